@@ -1,0 +1,41 @@
+# Everything is installed inside the checkout: .venv for crewgate, .cache for the rest.
+PYTHON ?= python3
+BIN := .venv/bin
+export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
+export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
+
+.PHONY: demo test quick lint benchmarks real-model constraints
+
+demo: .venv/.installed
+	$(BIN)/crewgate demo
+
+test: .venv/.installed-dev
+	$(BIN)/pytest -n 2 --dist loadfile
+
+quick: .venv/.installed-dev
+	$(BIN)/pytest -n 2 -m "not crew and not docker and not slow"
+
+lint: .venv/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+benchmarks: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.gate_odds
+
+constraints: $(BIN)/uv
+	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev -o constraints.txt
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet -c constraints.txt uv
+
+.venv/.installed: pyproject.toml constraints.txt | $(BIN)/uv
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -c constraints.txt -e .
+	@touch $@
+
+.venv/.installed-dev: .venv/.installed
+	$(BIN)/uv pip install --quiet --python .venv --compile-bytecode -c constraints.txt --group dev
+	@touch $@

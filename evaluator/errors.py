@@ -1,0 +1,47 @@
+"""Failures that are the user's to mend. Each message names the cause and the remedy."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+
+class CrewgateError(Exception):
+    """Shown as its message alone, with no traceback."""
+
+    exit_code: ClassVar[int]
+
+
+class BadUsage(CrewgateError):
+    """The command, or a file that it names, is wrong. Nothing was built or run."""
+
+    exit_code = 2
+
+
+class CannotEvaluate(CrewgateError):
+    """Something other than the crew's behaviour stands between us and a result."""
+
+    exit_code = 3
+
+
+@dataclass(frozen=True, order=True)
+class Mistake:
+    file: Path
+    line: int
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}"
+
+
+class BadSuite(BadUsage):
+    """Every mistake in a suite and its datasets, in file order."""
+
+    SHOWN = 50
+
+    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+        self.mistakes = sorted(set(mistakes))
+        lines = [str(mistake) for mistake in self.mistakes[: self.SHOWN]]
+        if len(self.mistakes) > self.SHOWN:
+            lines.append(f"... and {len(self.mistakes) - self.SHOWN} more")
+        super().__init__("\n".join(lines))

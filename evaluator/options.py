@@ -1,0 +1,34 @@
+"""What the command line, or the action's inputs, ask of a run."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+SandboxKind = Literal["auto", "docker", "local"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """Each field is also a flag, a `CREWGATE_` variable and an input of the action."""
+
+    config: Path = Path("crewgate.yaml")
+    tier: str | None = None
+    case: tuple[str, ...] = ()
+    trials: int | None = None
+    out: Path = Path(".crewgate")
+    concurrency: int | None = None
+    sandbox: SandboxKind = "auto"
+    python: str | None = None
+    base_image: str | None = None
+    index_url: str | None = None
+    ca_bundle: Path | None = None
+    wheels: Path | None = None
+    build_network: str | None = None
+
+
+def cache_dir() -> Path:
+    """Where environments are kept between runs."""
+    if chosen := os.environ.get("CREWGATE_CACHE_DIR"):
+        return Path(chosen).resolve()
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "crewgate"

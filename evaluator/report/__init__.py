@@ -1,0 +1,1 @@
+"""`report.json`, and the views that are rendered from it."""

@@ -1,0 +1,109 @@
+"""The building blocks of everything that users write in a suite."""
+
+import contextlib
+import math
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, TypeVar
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    GetJsonSchemaHandler,
+    model_validator,
+)
+from pydantic.json_schema import JsonSchemaValue
+from pydantic_core import CoreSchema
+
+T = TypeVar("T")
+
+
+class Unquoted(str):
+    """A YAML scalar as it was typed. The field that receives it decides what it means."""
+
+    def typed(self) -> str | bool | int | float:
+        """A boolean, or a number if it would print as typed: `7` is one, `007` is not."""
+        if self.lower() in ("true", "false"):
+            return self.lower() == "true"
+        for kind in (int, float):
+            with contextlib.suppress(ValueError, OverflowError):
+                if str(number := kind(self)) == self and math.isfinite(number):
+                    return number
+        return str(self)
+
+
+@dataclass(frozen=True)
+class UnknownKey:
+    """Takes the place of an unknown key's value, so that its error can offer the valid keys."""
+
+    valid: tuple[str, ...]
+
+
+class Section(BaseModel):
+    """A mapping in the suite: frozen, with no unknown keys."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+    shorthand: ClassVar[str | None] = None
+    """The key that a bare value stands for: `calls: Search` is `calls: {tool: Search}`."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _prepare(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return {cls.shorthand: data} if cls.shorthand and not isinstance(data, cls) else data
+        valid = tuple(field.alias or name for name, field in cls.model_fields.items())
+        return {key: value if key in valid else UnknownKey(valid) for key, value in data.items()}
+
+    @classmethod
+    def __get_pydantic_json_schema__(
+        cls, core_schema: CoreSchema, handler: GetJsonSchemaHandler
+    ) -> JsonSchemaValue:
+        schema = handler(core_schema)
+        mapping = handler.resolve_ref_schema(schema)
+        if cls.shorthand and "properties" in mapping:
+            both = [mapping["properties"][cls.shorthand], dict(mapping)]
+            mapping.clear()
+            mapping["anyOf"] = both
+        return schema
+
+
+def _typed(value: Any) -> Any:
+    match value:
+        case Unquoted():
+            return value.typed()
+        case dict():
+            return {str(key): _typed(item) for key, item in value.items()}
+        case list():
+            return [_typed(item) for item in value]
+    return value
+
+
+def _text(value: Any) -> Any:
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value) if isinstance(value, str | int | float) else value
+
+
+def _listed(value: Any) -> Any:
+    return value if isinstance(value, list | tuple) else [value]
+
+
+Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
+"""Text exactly as typed, even where it looks like a number."""
+
+Words = Annotated[str, Field(pattern=r"\S"), BeforeValidator(_text, str | float | bool)]
+"""Text that is not blank. Every answer contains a blank, so a check for one could never fail."""
+
+Value = Annotated[Any, BeforeValidator(_typed)]
+"""Any JSON value."""
+
+Texts = Annotated[
+    tuple[Words, ...], BeforeValidator(_listed, json_schema_input_type=Words | list[Words])
+]
+"""A list of texts, or a single one."""
+
+Share = Annotated[float, Field(ge=0, le=1)]

@@ -1,0 +1,80 @@
+"""Keeping secrets out of everything that crewgate writes."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, unquote
+
+MASK = "[redacted]"
+
+_SECRET_NAME = re.compile(
+    r"KEY(?!WORD)|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK"
+    r"|(^|_)(PAT|PASS|AUTH|DSN|COOKIE)$",
+    re.IGNORECASE,
+)
+_URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
+_WELL_KNOWN = re.compile(
+    r"\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AIza[\w-]{30,}|gsk_\w{30,}"
+    r"|xox[abprs]-[\w-]{20,}|A[KS]IA[A-Z0-9]{16})"
+)
+_SHORTEST = 6  # Masking "true" or "1" would garble a report and protect nothing.
+_TELLING_PREFIX = 12
+
+
+def is_secret(name: str, value: str = "") -> bool:
+    """Whether a variable's name, or the look of its value, marks it as a secret."""
+    return bool(
+        _SECRET_NAME.search(name) or _URL_PASSWORD.search(value) or _WELL_KNOWN.search(value)
+    )
+
+
+class Redactor:
+    """Masks the given values, even when clipped short, and keys of well-known shapes."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        spellings = {
+            spelling
+            for secret in secrets
+            for part in (secret.strip(), *secret.split("\n"))
+            for spelling in (part, quote(part, safe=""), unquote(part))
+            if len(spelling) >= _SHORTEST
+        }
+        self._secrets = sorted(spellings, key=len, reverse=True)
+
+    @classmethod
+    def for_environment(cls, environ: Mapping[str, str]) -> "Redactor":
+        named = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
+        in_urls = [found for value in environ.values() for found in _URL_PASSWORD.findall(value)]
+        # A variable such as SSH_KEY_FILE holds a path, and paths recur in tracebacks.
+        return cls(value for value in named + in_urls if not os.path.exists(value))  # noqa: PTH110
+
+    def text(self, text: str) -> str:
+        for secret in self._secrets:
+            text = text.replace(secret, MASK)
+        if "…" in text:
+            for secret in self._secrets:
+                text = _mask_clipped(text, secret)
+        return _WELL_KNOWN.sub(MASK, _URL_PASSWORD.sub(_mask_password, text))
+
+    def data(self, value: Any) -> Any:
+        """Redact every string in JSON-like data, keys included."""
+        match value:
+            case str():
+                return self.text(value)
+            case dict():
+                return {self.data(key): self.data(item) for key, item in value.items()}
+            case list() | tuple():
+                return [self.data(item) for item in value]
+        return value
+
+
+def _mask_clipped(text: str, secret: str) -> str:
+    if secret[:_TELLING_PREFIX] in text:
+        for length in range(len(secret) - 1, _TELLING_PREFIX - 1, -1):
+            text = text.replace(secret[:length] + "…", MASK + "…")
+    return text
+
+
+def _mask_password(url: re.Match[str]) -> str:
+    return url[0][: url.start(1) - url.start()] + MASK + "@"

@@ -1,0 +1,209 @@
+"""The record of one trial. Its fields are public: Python checks read them, and files hold them."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal
+
+from .names import name_key
+
+TRACE_FORMAT = 1
+
+Kind = Literal[
+    "crew", "flow", "step", "task", "agent", "handoff", "tool", "model", "guardrail", "retrieval"
+]
+
+Status = Literal[
+    "ok",  # It ran to its end. A handoff was delivered and answered.
+    "failed",  # It ran and raised. A guardrail refused.
+    "unfinished",  # It was still running when the trial ended.
+    "rejected",  # A call or handoff was asked for, and the framework would not run it.
+    "claimed",  # The model wrote a call or handoff and its result as text, and nothing ran.
+    "cached",  # The framework answered a call from its cache.
+    "stubbed",  # The suite's stub ran in place of the tool.
+]
+
+Ending = Literal[
+    "finished",
+    "raised",
+    "stopped",  # crewgate ended it, at a limit.
+    "crashed",  # Its process died.
+    "unrunnable",  # The crew never started: a broken import or setup, or a missing input.
+]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    """None when any call's price is unknown."""
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: Usage) -> Usage:
+        ours, theirs = self.cost_usd, other.cost_usd
+        return Usage(
+            calls=self.calls + other.calls,
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cost_usd=None if ours is None or theirs is None else ours + theirs,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Span:
+    """One thing that happened, with the span that it happened inside as its `parent`.
+
+    | kind    | name         | agent      | input                     | output       |
+    |---------|--------------|------------|---------------------------|--------------|
+    | agent   | its role     | itself     | its prompt                | its answer   |
+    | handoff | the receiver | the sender | the text that was sent    | the reply    |
+    | tool    | the tool     | the caller | the arguments             | the result   |
+    | model   | the model    | the caller | a list of {role, content} | the reply    |
+    """
+
+    id: int
+    kind: Kind
+    name: str = ""
+    parent: int | None = None
+    agent: str | None = None
+    status: Status = "unfinished"
+    start: float = 0.0
+    """Seconds since the trial began."""
+    end: float | None = None
+    input: Any = None
+    output: Any = None
+    error: str | None = None
+    runs: int = 0
+    """How often a tool's body, its stub or a handoff's receiver ran for this one request."""
+    offered: tuple[str, ...] = ()
+    """The receivers that the sender of a handoff could choose from."""
+    usage: Usage | None = None
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Member:
+    """An agent, tool, step or guardrail that the crew has, whether or not it ran."""
+
+    kind: Kind
+    name: str
+    aliases: tuple[str, ...] = ()
+
+    def answers_to(self, name: str) -> bool:
+        return name_key(name) in map(name_key, (self.name, *self.aliases))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Raised:
+    """The exception that ended a trial."""
+
+    types: tuple[str, ...]
+    """The name of its class, then those of the classes that it inherits from."""
+    message: str
+    traceback: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Trace:
+    format: int = TRACE_FORMAT
+    case: str = ""
+    trial: int = 1
+    inputs: dict[str, Any] = field(default_factory=dict)
+    ending: Ending = "finished"
+    reason: str | None = None
+    """Why it ended, in a sentence, unless it finished."""
+    raised: Raised | None = None
+    output: str | None = None
+    """The final answer as text."""
+    result: Any = None
+    """The structured result or final state, as JSON."""
+    seconds: float = 0.0
+    spans: tuple[Span, ...] = ()
+    members: tuple[Member, ...] = ()
+    fault: str | None = None
+    """What went wrong that was not the crew's doing, such as a provider's outage."""
+    refusal: str | None = None
+    """The provider's message about a request that was the crew's own mistake."""
+    notes: tuple[str, ...] = ()
+    log: str = ""
+    """The end of what the crew printed."""
+
+    @property
+    def agents(self) -> list[Span]:
+        return self.find("agent")
+
+    @property
+    def handoffs(self) -> list[Span]:
+        return self.find("handoff")
+
+    @property
+    def tool_calls(self) -> list[Span]:
+        return self.find("tool")
+
+    @property
+    def model_calls(self) -> list[Span]:
+        return self.find("model")
+
+    @property
+    def usage(self) -> Usage:
+        return sum((span.usage for span in self.spans if span.usage), Usage())
+
+    def find(self, kind: Kind, name: str | None = None, *, by: str | None = None) -> list[Span]:
+        """The spans of one kind in order, optionally those with a name or by an agent."""
+        named: Kind = "agent" if kind == "handoff" else kind
+        return [
+            span
+            for span in self.spans
+            if span.kind == kind
+            and (name is None or self.is_named(named, span.name, name))
+            and (by is None or self.is_named("agent", span.agent or "", by))
+        ]
+
+    def is_named(self, kind: Kind, actual: str, wanted: str) -> bool:
+        """Whether `wanted` is a spelling or an alias of the name `actual`."""
+        return name_key(actual) == name_key(wanted) or any(
+            member.kind == kind and member.answers_to(wanted) and member.answers_to(actual)
+            for member in self.members
+        )
+
+    def children(self, span: Span | None) -> list[Span]:
+        """The spans directly inside this one, or the outermost spans for None."""
+        return self._children.get(span.id if span else None, [])
+
+    def descendants(self, span: Span) -> Iterator[Span]:
+        for child in self.children(span):
+            yield child
+            yield from self.descendants(child)
+
+    @cached_property
+    def _children(self) -> dict[int | None, list[Span]]:
+        children: dict[int | None, list[Span]] = {}
+        for span in self.spans:
+            children.setdefault(span.parent, []).append(span)
+        return children
+
+    @classmethod
+    def from_json(cls, data: Mapping[str, Any]) -> Trace:
+        """Rebuild a trace from data that has already been validated."""
+
+        def build(kind: Any, fields: Mapping[str, Any] | None, **nested: Any) -> Any:
+            if fields is None:
+                return None
+            sequences = {"offered", "notes", "aliases", "types"} & fields.keys()
+            return kind(**{**fields, **{key: tuple(fields[key]) for key in sequences}, **nested})
+
+        trace: Trace = build(
+            cls,
+            data,
+            raised=build(Raised, data["raised"]),
+            members=tuple(build(Member, member) for member in data["members"]),
+            spans=tuple(build(Span, s, usage=build(Usage, s["usage"])) for s in data["spans"]),
+        )
+        return trace

@@ -6,6 +6,9 @@ from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
 from typing import Protocol
 
+LINE_LIMIT = 64 * 1024 * 1024
+"""The longest message that a worker may send, in bytes."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Connection:

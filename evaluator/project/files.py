@@ -1,0 +1,119 @@
+"""Which of a project's files a trial gets.
+
+`.gitignore` is not consulted, because crews often need data that is too big or too private to
+commit. `.crewgateignore` has the same syntax, and is the way to leave more out.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from evaluator.errors import CannotEvaluate
+from evaluator.text import decode, listing
+
+IGNORE_FILE = ".crewgateignore"
+MOST_FILES = 50_000
+MOST_MB = 1_000
+
+_NEVER = frozenset(
+    {".git", ".hg", ".svn", ".crewgate", ".venv", ".tox", ".nox", "node_modules"}
+    | {".cache", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
+    | {".env", ".envrc", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws"}
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Survey:
+    files: list[Path]
+    stray_links: list[Path]
+    """Links to what a trial does not get. Following one could bring in any file of the host."""
+
+
+def project_files(root: Path, *, exclude: Iterable[Path] = ()) -> list[Path]:
+    """Regular files, and links that stay among them: sorted, and relative to `root`."""
+    return survey(root, exclude=exclude).files
+
+
+def survey(root: Path, *, exclude: Iterable[Path] = ()) -> Survey:
+    root = root.resolve()
+    files: list[Path] = []
+    links: list[Path] = []
+    sizes: Counter[str] = Counter()
+    counts: Counter[str] = Counter()
+    total = 0
+    for path, entry in _walk(root, {path.resolve() for path in exclude}):
+        (links if entry.is_symlink() else files).append(path)
+        size = entry.stat(follow_symlinks=False).st_size
+        total += size
+        sizes[path.parts[0]] += size
+        counts[path.parts[0]] += 1
+        if total > MOST_MB * 1_000_000:
+            raise _too_big(root, f"{MOST_MB:,} MB", sizes)
+        if len(files) + len(links) > MOST_FILES:
+            raise _too_big(root, f"{MOST_FILES:,} files", counts)
+    targets = {root / kept for path in files for kept in (path, *path.parents)} if links else set()
+    stray = {link for link in links if Path(os.path.realpath(root / link)) not in targets}
+    return Survey(files=sorted({*files, *links} - stray), stray_links=sorted(stray))
+
+
+def _walk(root: Path, exclude: set[Path]) -> Iterator[tuple[Path, os.DirEntry[str]]]:
+    ignored = _ignored(root)
+    folders = [Path()]
+    while folders:
+        folder = folders.pop()
+        for entry in _entries(root / folder):
+            path = folder / entry.name
+            if _is_private(entry.name) or root / path in exclude:
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                if not ignored.match_file(f"{path.as_posix()}/") and not _is_environment(entry):
+                    folders.append(path)
+            elif (entry.is_symlink() or entry.is_file()) and not ignored.match_file(path):
+                yield path, entry
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    try:
+        return list(os.scandir(folder))
+    except OSError as error:
+        raise unreadable(folder, error) from error
+
+
+def unreadable(path: Path, error: OSError) -> CannotEvaluate:
+    return CannotEvaluate(
+        f"Cannot read {path}: {error.strerror}. Make it readable, or list it in {IGNORE_FILE}."
+    )
+
+
+def _is_private(name: str) -> bool:
+    name = name.lower()
+    return name in _NEVER or name.startswith(".env.") or name.endswith(".env")
+
+
+def _is_environment(folder: os.DirEntry[str]) -> bool:
+    marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
+    return any(os.path.lexists(Path(folder, mark)) for mark in marks)
+
+
+def _ignored(root: Path) -> GitIgnoreSpec:
+    file = root / IGNORE_FILE
+    try:
+        return GitIgnoreSpec.from_lines(
+            decode(file.read_bytes()).split("\n") if file.exists() else []
+        )
+    except (OSError, ValueError) as error:
+        raise CannotEvaluate(
+            f"Cannot read {file}: {error}. Write it like a .gitignore, and save it as UTF-8."
+        ) from error
+
+
+def _too_big(root: Path, limit: str, weights: Counter[str]) -> CannotEvaluate:
+    largest = listing(f"`{name}`" for name, _ in weights.most_common(3))
+    return CannotEvaluate(
+        f"{root} holds more than {limit}, and every trial would copy it all. "
+        f"List what the crew does not need in {IGNORE_FILE}. The largest so far: {largest}."
+    )

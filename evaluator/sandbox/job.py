@@ -1,0 +1,29 @@
+"""Everything that a sandbox is told."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.options import Options, cache_dir
+from evaluator.project.model import Project
+from evaluator.secrets import Redactor
+from evaluator.suite.sandbox import SandboxSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    project: Project
+    settings: SandboxSettings
+    options: Options
+    suite_dir: Path
+    network: bool
+    environ: Mapping[str, str]
+
+    @property
+    def left_out(self) -> list[Path]:
+        """Our own folders, which may lie inside the project."""
+        return [path for path in (self.options.out, self.options.wheels, cache_dir()) if path]
+
+    def redact(self, text: str) -> str:
+        environ = {**self.environ, "CREWGATE_INDEX_URL": self.options.index_url or ""}
+        return Redactor.for_environment(environ).text(text)

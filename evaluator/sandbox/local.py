@@ -1,0 +1,110 @@
+"""The worker as a plain process on this machine."""
+
+import asyncio
+import contextlib
+import os
+import signal
+import tempfile
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.errors import CannotEvaluate
+from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.job import Job
+from evaluator.sandbox.logs import Tail, obituary
+from evaluator.sandbox.snapshot import snapshot, write_folder
+
+_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
+_GRACE_SECONDS = 2
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalSandbox:
+    job: Job
+    reason: str
+    python: Path | None = None
+    name: str = "local"
+
+    @contextlib.asynccontextmanager
+    async def open(self, say: Callable[[str], None]) -> AsyncIterator[Connection]:
+        say(f"Sandbox: local, {self.reason}. The crew can read whatever you can.")
+        files = snapshot(self.job.project, self.job.left_out, say)
+        async with contextlib.AsyncExitStack() as stack:
+            python = self.python
+            assert python
+            scratch = tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True)
+            folder = Path(stack.enter_context(scratch)).resolve()
+            for name in ("project", "scratch", "home", "tmp"):
+                (folder / name).mkdir()
+            write_folder(files, folder)
+            yield await stack.enter_async_context(self._worker(python, folder))
+
+    @contextlib.asynccontextmanager
+    async def _worker(self, python: Path, folder: Path) -> AsyncIterator[Connection]:
+        try:
+            process = await asyncio.create_subprocess_exec(
+                python,
+                "-B",
+                *(folder / name for name in ("worker", "project", "scratch")),
+                stdin=asyncio.subprocess.PIPE,
+                stdout=asyncio.subprocess.PIPE,
+                stderr=asyncio.subprocess.PIPE,
+                cwd=folder / "home",
+                env=self._variables(python, folder),
+                limit=LINE_LIMIT,
+                start_new_session=True,  # Ctrl-C is ours to handle, so that results are saved.
+            )
+        except OSError as error:
+            raise CannotEvaluate(f"Cannot start {python}: {error.strerror}.") from error
+        assert process.stdin is not None
+        assert process.stdout is not None
+        assert process.stderr is not None
+        errors = Tail()
+        draining = asyncio.create_task(errors.drain(process.stderr))
+
+        async def post_mortem() -> str:
+            await asyncio.wait([draining], timeout=_GRACE_SECONDS)
+            return obituary(await _exit_code(process), self.job.redact(errors.text))
+
+        try:
+            yield Connection(reader=process.stdout, writer=process.stdin, post_mortem=post_mortem)
+        finally:
+            await _stop(process)
+            draining.cancel()
+
+    def _variables(self, python: Path, folder: Path) -> dict[str, str]:
+        environ, bundle = self.job.environ, self.job.options.ca_bundle
+        certificates = {name: environ[name] for name in _CERTIFICATE_VARIABLES if name in environ}
+        if bundle:
+            certificates |= dict.fromkeys(
+                ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), str(bundle.resolve())
+            )
+        return certificates | {
+            "PATH": os.pathsep.join([str(python.parent), environ.get("PATH", os.defpath)]),
+            "HOME": str(folder / "home"),
+            "TMPDIR": str(folder / "tmp"),
+            "LANG": "C.UTF-8",
+        }
+
+
+async def _exit_code(process: asyncio.subprocess.Process) -> int | None:
+    # Before Python 3.13 or so, `wait` also waits for pipes that a stray child may hold open.
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
+    return process.returncode
+
+
+async def _stop(process: asyncio.subprocess.Process) -> None:
+    """Let the worker end its trials, then kill whatever is left of its group."""
+    assert process.stdin is not None
+    assert process.stdout is not None
+    process.stdin.close()
+    try:
+        with contextlib.suppress(ProcessLookupError):
+            process.terminate()
+        await _exit_code(process)
+    finally:
+        with contextlib.suppress(ProcessLookupError, PermissionError):
+            os.killpg(process.pid, signal.SIGKILL)
+    await _exit_code(process)

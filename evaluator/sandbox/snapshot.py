@@ -1,0 +1,98 @@
+"""Sets of files on their way into a sandbox, as a folder or as an archive."""
+
+import io
+import os
+import shutil
+import tarfile
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import IO
+
+from evaluator.project.files import survey, unreadable
+from evaluator.project.model import Project
+from evaluator.sandbox.bundle import worker_files
+from evaluator.text import listing
+
+
+@dataclass(frozen=True)
+class Link:
+    target: str
+
+
+Files = Mapping[str, bytes | Path | Link]
+"""What belongs at each relative path: these bytes, a copy of that file, or a link."""
+
+
+def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> Files:
+    """The folders `worker` and `project`."""
+    root = project.root.resolve()
+    found = survey(root, exclude=exclude)
+    if found.stray_links:
+        names = listing((path.as_posix() for path in found.stray_links), most=5)
+        say(f"Leaving out links that lead away from the project's files: {names}")
+    return {
+        **{f"worker/{name}": content for name, content in worker_files().items()},
+        **{f"project/{path.as_posix()}": source(root / path) for path in found.files},
+    }
+
+
+def source(path: Path) -> Path | Link:
+    # An absolute link would lead from a trial's copy back into the user's checkout.
+    return Link(os.path.relpath(path.resolve(), path.parent)) if path.is_symlink() else path
+
+
+def write_folder(files: Files, folder: Path) -> None:
+    for name, content in files.items():
+        path = folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        match content:
+            case bytes():
+                path.write_bytes(content)
+            case Link():
+                path.symlink_to(content.target)
+            case Path():
+                with _open(content) as original, path.open("wb") as copy:
+                    shutil.copyfileobj(original, copy)
+                path.chmod(_mode(content))
+
+
+def write_archive(files: Files, stream: IO[bytes]) -> None:
+    """A tar that depends on nothing but the files' names and contents, left ready to read."""
+    folders = {str(folder) for name in files for folder in PurePosixPath(name).parents} - {"."}
+    with tarfile.open(fileobj=stream, mode="w") as archive:
+        for folder in sorted(folders):
+            archive.addfile(_header(folder, kind=tarfile.DIRTYPE, mode=0o755))
+        for name, content in sorted(files.items()):
+            match content:
+                case bytes():
+                    archive.addfile(_header(name, size=len(content)), io.BytesIO(content))
+                case Link():
+                    link = _header(name, kind=tarfile.SYMTYPE)
+                    link.linkname = content.target
+                    archive.addfile(link)
+                case Path():
+                    with _open(content) as original:
+                        header = _header(name, size=content.stat().st_size, mode=_mode(content))
+                        archive.addfile(header, original)
+    stream.seek(0)
+
+
+def _header(
+    name: str, *, kind: bytes = tarfile.REGTYPE, size: int = 0, mode: int = 0o644
+) -> tarfile.TarInfo:
+    header = tarfile.TarInfo(name)
+    header.type, header.size, header.mode = kind, size, mode
+    header.mtime = 1_000_000_000  # Zip files, and so wheels, cannot hold a date before 1980.
+    return header
+
+
+def _mode(path: Path) -> int:
+    return 0o755 if path.stat().st_mode & 0o100 else 0o644
+
+
+def _open(path: Path) -> IO[bytes]:
+    try:
+        return path.open("rb")
+    except OSError as error:
+        raise unreadable(path, error) from error

@@ -1,0 +1,79 @@
+"""JUnit XML: a test for each case, red exactly where the gate is."""
+
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from evaluator.report import phrases
+from evaluator.report.model import CaseReport, DatasetReport, Report
+from evaluator.text import clip, printable
+
+_NOT_XML = str.maketrans("", "", "\ufffe\uffff")
+_TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
+
+
+def render_junit(report: Report) -> str:
+    tests = [_case(report, case) for case in report.cases]
+    tests += [_dataset(report, dataset) for dataset in report.datasets]
+    already_red = any(test.find("error") is not None for test in tests)
+    if report.problem or (report.verdict == "error" and not already_red):
+        tests.append(_run(report))
+    counts = {
+        attribute: str(sum(test.find(tag) is not None for test in tests))
+        for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped"))
+    }
+    totals = {"tests": str(len(tests)), **counts, "time": f"{report.seconds:.3f}"}
+    root = Element("testsuites", totals, name="crewgate")
+    suite = SubElement(root, "testsuite", totals, name=_xml(f"{report.suite} ({report.tier})"))
+    if report.started_at:
+        suite.set("timestamp", _xml(report.started_at))
+    suite.extend(tests)
+    indent(root)
+    return f'<?xml version="1.0" encoding="utf-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _case(report: Report, case: CaseReport) -> Element:
+    test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
+    findings = phrases.findings(case)
+    score = f"{phrases.standing(case)}: {case.passed} of {case.trials} trials passed"
+    story = "\n".join(filter(None, [score, *findings, *case.notes, case.reproduce]))
+    message = findings[0] if findings else phrases.standing(case)
+    if case.blocking:
+        _result(test, "fail", message, story)
+    elif case.verdict == "skipped" or (case.verdict == "error" and report.verdict != "pass"):
+        _result(test, case.verdict, message, story)
+    else:
+        SubElement(test, "system-out").text = _xml(story)
+    return test
+
+
+def _dataset(report: Report, dataset: DatasetReport) -> Element:
+    test = _test(report, f"dataset {dataset.name}", dataset.line)
+    if dataset.verdict != "pass":
+        _result(test, dataset.verdict, phrases.rows_passing(dataset))
+    return test
+
+
+def _run(report: Report) -> Element:
+    """Without this, a run that reached no case would read as a clean one."""
+    test = _test(report, "crewgate run", 1)
+    cause = report.problem or phrases.headline(report)
+    _result(test, "error", cause.partition("\n")[0], cause)
+    return test
+
+
+def _test(report: Report, name: str, line: int, seconds: float = 0.0) -> Element:
+    return Element(
+        "testcase",
+        name=_xml(name),
+        classname=_xml(f"crewgate.{report.tier}"),
+        file=_xml(report.suite),
+        line=str(line),
+        time=f"{seconds:.3f}",
+    )
+
+
+def _result(test: Element, verdict: str, message: str, story: str = "") -> None:
+    SubElement(test, _TAGS[verdict], message=_xml(clip(message, 500))).text = _xml(story)
+
+
+def _xml(text: str) -> str:
+    return printable(text).translate(_NOT_XML)

@@ -1,0 +1,209 @@
+"""The pull request's comment and the job summary: one page, at two depths."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TypeVar, get_args
+
+from evaluator.checks.base import Layer
+from evaluator.report import phrases
+from evaluator.report.diagram import sequence_diagram
+from evaluator.report.escape import cell, code, fenced, prose
+from evaluator.report.model import CaseReport, Report
+from evaluator.text import count
+
+# GitHub takes 65,536 characters in a comment and 1 MiB in a summary. The rest is for a marker.
+COMMENT_BYTES = 60_000
+SUMMARY_BYTES = 1_000_000
+
+_ICONS = {"pass": "✅", "fail": "❌", "error": "⚠️"}
+_SHOWN_K = (1, 2, 3, 5, 10, 20)
+_PROBLEM_START, _PROBLEM_END = 1_500, 3_500
+_LONGEST_COMMAND = 1_000
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Depth:
+    """How many of each thing a page shows."""
+
+    rows: int
+    explained: int
+    lines: int
+
+    def halved(self) -> "_Depth":
+        return _Depth(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
+
+
+def render_comment(report: Report, *, run_url: str | None = None) -> str:
+    """What a reviewer needs. `run_url` is where the full results are."""
+    return _fit(report, _Depth(rows=30, explained=5, lines=6), COMMENT_BYTES, run_url)
+
+
+def render_summary(report: Report) -> str:
+    """The same page, with as much as GitHub will take."""
+    return _fit(report, _Depth(rows=2_000, explained=100, lines=50), SUMMARY_BYTES, None)
+
+
+def _fit(report: Report, depth: _Depth, most_bytes: int, run_url: str | None) -> str:
+    """Show fewer things until the page fits. Cutting its text could leave a fence open."""
+    while True:
+        page = "\n\n".join(filter(None, _blocks(report, depth, run_url))) + "\n"
+        if len(page.encode()) <= most_bytes or not depth.rows:
+            return page
+        depth = depth.halved()
+
+
+def _blocks(report: Report, depth: _Depth, run_url: str | None) -> Iterator[str]:
+    yield _heading(report)
+    if report.usage.live_calls or any(case.trials or case.replayed for case in report.cases):
+        yield " · ".join(prose(part, 200) for part in phrases.totals(report))
+    if not report.complete:
+        yield "> [!WARNING]\n> The run was cut short. Only the trials that finished are counted."
+    if report.problem:
+        yield fenced(_both_ends(report.problem))
+    yield _datasets(report, depth)
+    yield from _trouble(report, depth)
+    yield _bullets(report.notes, prose, depth.lines, "note")
+    yield _rates(report)
+    yield from _untroubled(report, depth)
+    yield _footer(report, run_url)
+
+
+def _heading(report: Report) -> str:
+    parts = [f"{_ICONS[report.verdict]} {phrases.headline(report)}", prose(report.tier, 40)]
+    if report.suite != "crewgate.yaml":
+        parts.append(code(report.suite))
+    if report.commit:
+        parts.append(code(report.commit[:7]))
+    if not report.complete:
+        parts.append("incomplete")
+    return "### " + " · ".join(filter(None, parts))
+
+
+def _both_ends(problem: str) -> str:
+    """The cause comes first, and a log says most in its last lines."""
+    if len(problem) <= _PROBLEM_START + _PROBLEM_END:
+        return problem
+    return f"{problem[:_PROBLEM_START]}\n…\n{problem[-_PROBLEM_END:]}"
+
+
+def _datasets(report: Report, depth: _Depth) -> str:
+    return _bullets(
+        sorted(report.datasets, key=lambda dataset: dataset.verdict == "pass"),
+        lambda each: f"{_ICONS[each.verdict]} {code(each.name)}: {phrases.rows_passing(each)}",
+        depth.rows,
+        "dataset",
+    )
+
+
+def _trouble(report: Report, depth: _Depth) -> Iterator[str]:
+    cases = phrases.troubled(report)
+    if report.problem:
+        # The problem is the whole story of a case that it kept from starting.
+        cases = [case for case in cases if case.trials or case.failures or case.ungraded]
+    yield _case_table(cases, depth)
+    explained = [case for case in cases if phrases.findings(case) or case.notes]
+    for number, case in enumerate(explained[: depth.explained]):
+        yield from _explanation(case, depth, unfolded=number == 0 and case.blocking)
+    yield _more(len(explained) - depth.explained, "explanation")
+
+
+def _case_table(cases: Sequence[CaseReport], depth: _Depth) -> str:
+    rows = [
+        (cell(case.name), _case_rate(case), phrases.percent(case.min_pass_rate), _verdict(case))
+        for case in cases[: depth.rows]
+    ]
+    table = _table(("Case", "Pass rate (95% interval)", "Minimum", "Verdict"), rows)
+    return f"{table}\n\n{_more(len(cases) - depth.rows, 'case')}".strip()
+
+
+def _case_rate(case: CaseReport) -> str:
+    parts = []
+    if case.pass_rate:
+        parts.append(f"{case.passed}/{case.trials} ({phrases.interval(case.pass_rate)})")
+    if case.replayed:
+        parts.append("replayed")
+    if case.errors:
+        parts.append(f"{case.errors} not graded")
+    return ", ".join(parts) or "no trials"
+
+
+def _verdict(case: CaseReport) -> str:
+    clean = case.verdict == "pass" and not case.flaky
+    icon = "❌" if case.blocking else "✅" if clean else "⚠️"
+    return f"{icon} {phrases.standing(case)}"
+
+
+def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator[str]:
+    yield f"#### {prose(case.name, 120)}"
+    yield _bullets(
+        case.failures + case.ungraded,
+        lambda failure: f"{prose(failure.message)} ({phrases.how_often(failure, case)})",
+        depth.lines,
+        "finding",
+    )
+    yield " ".join(prose(line) for line in [case.reason, *case.notes[: depth.lines]] if line)
+    evidence = []
+    if (example := case.example) and example.steps:
+        evidence.append(f"Trial {example.trial}, traced in {code(example.trace, 200)}:")
+        evidence.append(fenced(sequence_diagram(example.steps), "mermaid"))
+    if 0 < len(case.reproduce) <= _LONGEST_COMMAND:
+        evidence.append(fenced(case.reproduce, "sh"))
+    title = "A failing trial, and how to run it again" if example else "How to run it again"
+    yield "\n\n".join(evidence) if unfolded else _folded(title, *evidence)
+
+
+def _rates(report: Report) -> str:
+    layers = [
+        (layer, phrases.rate(report.layers[layer]))
+        for layer in get_args(Layer)
+        if layer in report.layers
+    ]
+    ks = sorted(k for k in report.pass_k if k in _SHOWN_K or k == max(report.pass_k))
+    chances = ", ".join(f"pass^{k} {phrases.percent(report.pass_k[k])}" for k in ks)
+    return _folded(
+        "Pass rate by layer",
+        _table(("Layer", "Pass rate (95% interval)"), layers),
+        chances and f"The chance that a case passes k trials in a row: {chances}.",
+    )
+
+
+def _untroubled(report: Report, depth: _Depth) -> Iterator[str]:
+    passing = [case for case in report.cases if case.verdict == "pass" and not case.flaky]
+    noted = [f"{case.name}: {note}" for case in passing for note in case.notes]
+    yield _folded(
+        count(len(passing), "passing case"),
+        _case_table(passing, depth),
+        _bullets(noted, prose, depth.lines, "note"),
+    )
+    skipped = [case.name for case in report.cases if case.verdict == "skipped"]
+    yield _folded(count(len(skipped), "skipped case"), _bullets(skipped, prose, depth.rows, "case"))
+
+
+def _footer(report: Report, run_url: str | None) -> str:
+    sandbox = report.sandbox and f"{report.sandbox} sandbox"
+    facts = (f"crewgate {report.crewgate}", report.framework, sandbox)
+    parts = [prose(fact, 80) for fact in facts if fact]
+    if run_url:
+        parts.insert(0, f"[Full results and traces]({run_url})")
+    return f"<sub>{' · '.join(parts)}</sub>"
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return "\n".join(lines) if len(lines) > 2 else ""
+
+
+def _bullets(items: Sequence[Item], render: Callable[[Item], str], most: int, noun: str) -> str:
+    lines = [*map(render, items[:most]), _more(len(items) - most, noun)]
+    return "\n".join(f"- {line}" for line in lines if line)
+
+
+def _more(hidden: int, noun: str) -> str:
+    return f"*{count(hidden, 'more ' + noun)} in the full results.*" if hidden > 0 else ""
+
+
+def _folded(title: str, *blocks: str) -> str:
+    body = "\n\n".join(filter(None, blocks))
+    return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"

@@ -1,0 +1,111 @@
+"""A report's findings in plain words, so that every view says the same thing."""
+
+from evaluator.report.model import CaseReport, DatasetReport, Failure, Rate, Report
+from evaluator.text import count, listing
+
+_WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
+
+
+def headline(report: Report) -> str:
+    """The whole result in a few words. It holds no text but our own."""
+    verdicts = report.verdicts
+    total = len(report.cases) - verdicts["skipped"]
+    if report.verdict == "fail":
+        return _what_fails(report, total)
+    if not any(case.trials or case.replayed for case in report.cases):
+        return "Nothing was evaluated"
+    if report.verdict == "error":
+        if not verdicts["error"]:
+            return "The run did not finish"
+        return f"{verdicts['error']:,} of {count(total, 'case')} could not be evaluated"
+    passing = verdicts["pass"]
+    if passing == total:
+        return "1 case passes" if total == 1 else f"All {total:,} cases pass"
+    rest = [f"{verdicts[kind]:,} {kind}" for kind in ("unsure", "known") if verdicts[kind]]
+    if allowed := verdicts["fail"] + verdicts["error"]:
+        rest.append(f"{count(allowed, 'row')} within a dataset's allowance")
+    verb = "passes" if passing == 1 else "pass"
+    return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
+
+
+def _what_fails(report: Report, total: int) -> str:
+    cases = sum(case.blocking for case in report.cases)
+    datasets = sum(dataset.verdict == "fail" for dataset in report.datasets)
+    parts = [f"{cases:,} of {count(total, 'case')}"] if cases else []
+    parts += [count(datasets, "dataset")] if datasets else []
+    return f"{listing(parts) or 'The run'} {'fail' if cases + datasets > 1 else 'fails'}"
+
+
+def totals(report: Report) -> list[str]:
+    """What the run did and what it took."""
+    usage = report.usage
+    parts = [count(report.trials, "trial")]
+    if report.pass_rate:
+        parts.insert(0, f"Pass rate {rate(report.pass_rate)}")
+    if errors := sum(case.errors for case in report.cases):
+        parts.append(f"{errors:,} not graded")
+    if replayed := sum(case.replayed for case in report.cases):
+        parts.append(f"{replayed:,} replayed")
+    if report.models:
+        parts.append(listing(report.models, most=4))
+    if usage.live_calls:
+        parts += [count(usage.tokens, "token"), dollars(usage.cost_usd)]
+    return [*parts, duration(report.seconds)]
+
+
+def troubled(report: Report) -> list[CaseReport]:
+    """The cases that need a look, worst first."""
+    cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
+    return sorted(cases, key=lambda case: (not case.blocking, _WORST_FIRST.index(case.verdict)))
+
+
+def standing(case: CaseReport) -> str:
+    if case.verdict == "pass":
+        return "flaky" if case.flaky else "pass"
+    if case.verdict == "fail" and not case.blocking and case.dataset:
+        return "failing row"
+    return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
+
+
+def how_often(failure: Failure, case: CaseReport) -> str:
+    if failure in case.ungraded:
+        return f"{count(failure.trials, 'trial')} not graded"
+    # A critical violation also counts in a trial that could not otherwise be graded.
+    trials = max(failure.trials, case.trials + case.replayed)
+    return f"{'critical, ' * failure.critical}{failure.trials:,} of {count(trials, 'trial')}"
+
+
+def findings(case: CaseReport) -> list[str]:
+    """Each thing that went wrong in a case, then why it got its verdict."""
+    found = [f"{each.message} ({how_often(each, case)})" for each in case.failures + case.ungraded]
+    return [*found, case.reason] if case.reason else found
+
+
+def rows_passing(dataset: DatasetReport) -> str:
+    needed = percent(dataset.min_rows_passing)
+    return f"{dataset.passing:,} of {count(dataset.rows, 'row')} passed, and {needed} must."
+
+
+def percent(share: float) -> str:
+    """Rounded, but never to a 0% or a 100% that is not true."""
+    share = round(share, 9)
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
+
+
+def interval(of: Rate) -> str:
+    return f"{percent(of.low).removesuffix('%')}–{percent(of.high)}"
+
+
+def rate(of: Rate) -> str:
+    return f"{percent(of.rate)} ({interval(of)})"
+
+
+def dollars(amount: float | None) -> str:
+    if amount is None:
+        return "cost unknown"
+    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
+
+
+def duration(seconds: float) -> str:
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -1,0 +1,73 @@
+"""Ready-made reports, for testing what is rendered and published from one."""
+
+from scipy.stats import binomtest
+
+from evaluator.report.model import CaseReport, Example, Failure, Rate, Report, Step, UsageTotals
+
+TRIAGE = "Support Triage Specialist"
+ANSWERED_ALONE = f"Expected {TRIAGE} to hand `A1092` to Billing Resolver. It answered alone."
+HOSTILE = (
+    "@octocat see #1 <img src=x> </details> a|b ``` `x` **b** [l](https://a.example) "
+    "$x$ :tada: %%{init}%%; end\n::error::spoofed\r\n# Heading ##[error]spoofed \x1b[31m\x00"
+)
+
+
+def rate(passed, trials):
+    low, high = binomtest(passed, trials).proportion_ci(method="wilson")
+    return Rate(rate=passed / trials, low=low, high=high)
+
+
+def case(name="greeting is answered", *, passed=1, trials=1, **fields):
+    pass_rate = rate(passed, trials) if trials else None
+    defaults = {"verdict": "pass", "pass_rate": pass_rate, "line": 4}
+    return CaseReport(name=name, passed=passed, trials=trials, **defaults | fields)
+
+
+def failing_case(name="order status goes to billing", message=ANSWERED_ALONE, **fields):
+    steps = [
+        Step(kind="request", source=None, target=TRIAGE, text="Is order A1092 still pending?"),
+        Step(kind="reply", source=TRIAGE, target=None, text="Yes, it is."),
+    ]
+    defaults = {
+        "verdict": "fail",
+        "blocking": True,
+        "passed": 0,
+        "trials": 7,
+        "line": 12,
+        "reason": "Its pass rate is proved to be below 80%.",
+        "failures": [Failure(check="delegates", message=message, trials=7, line=15)],
+        "example": Example(trial=1, trace="traces/order-status/1.json", steps=steps),
+        "reproduce": "crewgate run --case 'order status goes to billing'",
+    }
+    return case(name, **defaults | fields)
+
+
+def unreached_case(name="refund is refused", **fields):
+    return case(name, verdict="error", passed=0, trials=0, reason="It was never run.", **fields)
+
+
+def hostile_case(text=HOSTILE):
+    """A failing case with `text` in every field that a model or a fork can reach."""
+    steps = [Step(kind="handoff", source=text, target=text + "2", text=text)]
+    example = Example(trial=1, trace=text, steps=steps)
+    return failing_case(text, text, reason=text, notes=[text], example=example, reproduce=text)
+
+
+def report(*cases, **fields):
+    """A report of these cases, with the verdict and the totals that follow from them."""
+    trials = sum(each.trials for each in cases)
+    verdict = "pass" if trials and all(each.verdict != "error" for each in cases) else "error"
+    defaults = {
+        "crewgate": "1.0.0",
+        "tier": "smoke",
+        "verdict": "fail" if any(each.blocking for each in cases) else verdict,
+        "commit": "a1b2c3d4" * 5,
+        "seconds": 41.0,
+    }
+    if trials:
+        defaults |= {
+            "models": ["gpt-4o-mini"],
+            "usage": UsageTotals(live_calls=3 * trials, tokens=900 * trials, cost_usd=0.04),
+            "pass_rate": rate(sum(each.passed for each in cases), trials),
+        }
+    return Report(cases=list(cases), **defaults | fields)

@@ -1,0 +1,6 @@
+"""What reading can tell about a CrewAI project."""
+
+from evaluator.project.crewai.discovery import discover
+from evaluator.project.crewai.members import members
+
+__all__ = ["discover", "members"]

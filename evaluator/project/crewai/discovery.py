@@ -1,0 +1,76 @@
+"""The entry points of a CrewAI project.
+
+Definitions that lead to a crew form a graph, whose outermost nodes are the ways in. One that only
+launches another, such as the scaffold's `run()`, gives way to it: the case then supplies the
+inputs that the launcher hard-codes or asks for.
+"""
+
+import re
+from pathlib import Path
+
+from evaluator.project.crewai import declared
+from evaluator.project.crewai.graph import Graph
+from evaluator.project.crewai.marks import made
+from evaluator.project.documents import read_document, table
+from evaluator.project.entries import Entry
+from evaluator.project.source import Definition, Module, Source, closure, read_python
+
+_IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
+_RUN_SCRIPTS = ("kickoff", "run_crew")  # What `crewai run` calls.
+
+
+def discover(source: Source, files: list[Path]) -> list[Entry]:
+    definitions = declared.definitions(files)
+    entries = [Entry(file) for file in definitions if file.suffix != ".py"]
+    parts = {part for entry in entries for part in declared.parts(entry.file)}
+    modules = relevant(source, [f for f in files if f.suffix == ".py" and f not in parts])
+    graph = Graph(modules)
+    roots = graph.roots()
+    for manifest in (file for file in files if file.name == "pyproject.toml"):
+        chosen = [found for found in _run_script(source, manifest) if graph.is_live(found)]
+        if chosen or "definition" in table(read_document(manifest), "tool", "crewai"):
+            # The project has said how it runs. Projects nested inside it have their own say.
+            roots = chosen + [root for root in roots if not _belongs(root, manifest)]
+    return entries + graph.entries(roots) or _lone_agents(modules)
+
+
+def relevant(source: Source, files: list[Path]) -> list[Module]:
+    """The files that import CrewAI, or import one that does. Parsing the rest would be slow."""
+    importers: dict[str, list[Path]] = {}
+    for file in files:
+        for word in set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(read_python(file))))):
+            importers.setdefault(word, []).append(file)
+
+    def importing(file: Path) -> list[Path]:
+        return importers.get(file.parent.name if file.stem == "__init__" else file.stem, [])
+
+    return [source.module(file) for file in closure(importers.get("crewai", []), importing)]
+
+
+def _run_script(source: Source, manifest: Path) -> list[Definition]:
+    document = read_document(manifest)
+    scripts = {
+        **table(document, "tool", "poetry", "scripts"),
+        **table(document, "project", "scripts"),
+    }
+    for script in _RUN_SCRIPTS:
+        module, _, name = str(scripts.get(script, "")).partition(":")
+        for base in (manifest.parent / "src", manifest.parent):
+            file = source.file_of(base, tuple(module.split("."))) if name else None
+            if file and (found := source.module(file).lookup(name)):
+                return [found]
+    return []
+
+
+def _belongs(definition: Definition, manifest: Path) -> bool:
+    manifests = (folder / manifest.name for folder in definition.module.path.parents)
+    return next((file for file in manifests if file.is_file()), None) == manifest
+
+
+def _lone_agents(modules: list[Module]) -> list[Entry]:
+    return [
+        Entry(module.path, name)
+        for module in modules
+        for name, definition in module.definitions.items()
+        if definition.node in made(module, definition.node, "Agent")
+    ]

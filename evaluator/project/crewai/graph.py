@@ -1,0 +1,199 @@
+"""Which definitions lead to a crew, and which of those can be started."""
+
+import ast
+from functools import cache
+
+from evaluator.project.crewai.marks import KICKOFFS, decorated, inherits, is_crew_class, made
+from evaluator.project.entries import Entry
+from evaluator.project.source import (
+    Definition,
+    Function,
+    Module,
+    assignments,
+    calls,
+    closure,
+    is_main_guard,
+    last_name,
+    methods,
+)
+from evaluator.project.values import Code, parameters
+
+_BUILDERS = ("Crew", "load_crew", "from_declaration")
+_USUAL_METHODS = ("run", "kickoff", "__call__")
+# Calls that give a launcher plain data, which a case can give just as well.
+_PLAIN_CALLS = frozenset(
+    {"input", "ask", "prompt", "text_input", "text_area", "selectbox", "getenv", "get"}
+    | {"str", "int", "float", "dedent", "strip", "lower", "upper", "join", "split", "len"}
+    | {"dict", "now", "today", "strftime"}
+)
+
+
+class Graph:
+    def __init__(self, modules: list[Module]) -> None:
+        self._modules = modules
+        self._runners = _runners(modules)
+        self.uses = cache(self._uses)
+        self.script = cache(self._script)
+        self._builds = cache(_builds)
+
+    def _uses(self, definition: Definition) -> list[Definition]:
+        return [used for used in definition.module.uses(definition.node) if used is not definition]
+
+    def reach(self, definition: Definition) -> list[Definition]:
+        return closure([definition], self.uses)
+
+    def is_live(self, definition: Definition) -> bool:
+        reached = self.reach(definition)
+        return any(map(self._builds, reached)) or (
+            any(KICKOFFS & _words(d.node) for d in reached)
+            and any(made(d.module, d.node, "Agent") for d in reached)
+        )
+
+    def _runs(self, node: ast.AST) -> bool:
+        return not self._runners.isdisjoint(_words(node))
+
+    def _script(self, module: Module) -> Definition:
+        """What a file does, as against what it defines. Its name is empty."""
+        acts = [
+            statement
+            for statement in module.statements
+            if not isinstance(statement, Function | ast.ClassDef)
+            and (not assignments(statement) or self._runs(statement))
+        ]
+        return Definition(module, "", ast.Module(body=acts, type_ignores=[]))
+
+    def _runs_on_import(self, module: Module) -> bool:
+        acts = (
+            s for s in ast.iter_child_nodes(self.script(module).node) if isinstance(s, ast.stmt)
+        )
+        running = (s for s in acts if not is_main_guard(s) and self._runs(s))
+        return any(self.is_live(Definition(module, "", statement)) for statement in running)
+
+    def roots(self) -> list[Definition]:
+        """The definitions that lead to a crew and that no other one uses."""
+        found = [self.script(module) for module in self._modules]
+        found += [d for m in self._modules for d in m.definitions.values() if not self._is_act(d)]
+        return self._outermost([definition for definition in found if self.is_live(definition)])
+
+    def _is_act(self, definition: Definition) -> bool:
+        return isinstance(definition.node, ast.expr) and self._runs(definition.node)
+
+    def _outermost(self, definitions: list[Definition]) -> list[Definition]:
+        reached = {d: set(self.reach(d)) for d in definitions}
+        return [
+            d
+            for d in reached
+            if not any(d in theirs and other not in reached[d] for other, theirs in reached.items())
+        ]
+
+    def entries(self, roots: list[Definition]) -> list[Entry]:
+        targets = [target for root in roots for target in self._targets(root, {root})]
+        return [
+            Entry(d.module.path, name) for d in self._outermost(targets) for name in self._names(d)
+        ]
+
+    def _inner(self, definition: Definition) -> list[Definition]:
+        used = closure(self.uses(definition), lambda d: self.uses(d) if self._is_act(d) else [])
+        return self._outermost([d for d in used if not self._is_act(d) and self.is_live(d)])
+
+    def _targets(self, definition: Definition, seen: set[Definition]) -> list[Definition]:
+        """The definition, or what it gives way to."""
+        inner = [d for d in self._inner(definition) if d not in seen]
+        seen = seen | set(inner)
+        if not self._names(definition):
+            return [target for d in inner for target in self._targets(d, seen)]
+        if len(inner) == 1 and self._only_launches(definition, inner[0]):
+            return self._targets(inner[0], seen)
+        return [definition]
+
+    def _only_launches(self, launcher: Definition, inner: Definition) -> bool:
+        node = launcher.node
+        takes_nothing = isinstance(node, Function) and not parameters(node)
+        if not (takes_nothing or isinstance(node, ast.Module)) or self._builds(launcher):
+            return False
+        names = self._names(inner)
+        if len(names) != 1 or made(launcher.module, node, "Agent", "Task"):
+            return False
+        words = set(names[0].split(".")) - KICKOFFS
+        starts = [call for call in calls(node) if last_name(call) in words]
+        given = [value for c in starts for value in (*c.args, *(k.value for k in c.keywords))]
+        code = Code(launcher.module, node, node)
+        return all(
+            last_name(c) in _PLAIN_CALLS for v in given for c in calls(code.at(v).follow().node)
+        )
+
+    def _names(self, definition: Definition) -> list[str]:
+        """What follows the colon in `crew`, for each way to start a definition."""
+        node, name = definition.node, definition.name
+        if isinstance(node, ast.Module):
+            return [name]
+        if self._runs_on_import(definition.module) or "." in name:
+            return []
+        if isinstance(node, ast.ClassDef):
+            return self._methods(definition)
+        if isinstance(node, Function):
+            return [name] if self._runs(node) or self._returns_crew(definition) else []
+        return (
+            [name] if isinstance(node, ast.Call) and self._is_crew(definition.module, node) else []
+        )
+
+    def _methods(self, owner: Definition) -> list[str]:
+        if inherits(owner, "Flow") or inherits(owner, "Crew"):
+            return [owner.name]
+        own = {n: m for n, m in methods(owner.node).items() if n == "__call__" or n[0] != "_"}
+        running = {name: method for name, method in own.items() if self._runs(method)}
+        if is_crew_class(owner):
+            crews = [
+                name for name, method in own.items() if decorated(owner.module, method, "crew")
+            ]
+            if crews:
+                return [owner.name] if "crew" in crews else [f"{owner.name}.{n}" for n in crews]
+        called = {w for name, method in running.items() for w in _words(method) if w != name}
+        names = [name for name in running if name not in called or name in KICKOFFS] or [
+            name for name, m in own.items() if self._returns_crew(Definition(owner.module, name, m))
+        ]
+        usual = [name for name in names if name in _USUAL_METHODS]
+        return [f"{owner.name}.{name}" for name in usual[:1] or names]
+
+    def _returns_crew(self, function: Definition) -> bool:
+        returned = (
+            n.value for n in ast.walk(function.node) if isinstance(n, ast.Return) and n.value
+        )
+        values = (Code(function.module, function.node, value).follow() for value in returned)
+        return any(self._is_crew(v.module, v.node, function) for v in values)
+
+    def _is_crew(self, module: Module, value: ast.AST, within: Definition | None = None) -> bool:
+        """Whether a call makes a crew or a flow."""
+        if not isinstance(value, ast.Call):
+            return False
+        if value in made(module, value, *_BUILDERS):
+            return True
+        return any(
+            inherits(d, "Flow")
+            if d.name == last_name(value) and isinstance(d.node, ast.ClassDef)
+            else d is not within and last_name(value) in (d.name, "crew") and self._builds(d)
+            for d in module.uses(value.func)
+        )
+
+
+def _builds(definition: Definition) -> bool:
+    return (
+        bool(made(definition.module, definition.node, *_BUILDERS))
+        or inherits(definition, "Flow")
+        or inherits(definition, "Crew")
+    )
+
+
+def _words(node: ast.AST) -> set[str]:
+    return {last_name(inner) for inner in ast.walk(node)}
+
+
+def _runners(modules: list[Module]) -> set[str]:
+    """The bare names of the functions and methods that end up kicking something off."""
+    callers: dict[str, list[str]] = {}
+    for module in modules:
+        for node in ast.walk(module.tree):
+            if isinstance(node, Function):
+                for word in _words(node):
+                    callers.setdefault(word, []).append(node.name)
+    return set(closure(KICKOFFS, lambda name: callers.get(name, []))) - {"__init__"}

@@ -1,0 +1,96 @@
+"""The agents, tools and steps that an entry point's source declares."""
+
+import ast
+from collections.abc import Iterator
+from pathlib import Path
+
+from evaluator.project.crewai import declared
+from evaluator.project.crewai.marks import crewai_name, inherits, made, steps
+from evaluator.project.documents import mappings, read_document, sequence, table
+from evaluator.project.entries import DEFINITION_SUFFIXES, Entry
+from evaluator.project.source import (
+    Definition,
+    Function,
+    Module,
+    Source,
+    assignments,
+    calls,
+    closure,
+    keyword,
+)
+from evaluator.project.values import Code
+from evaluator.trace import Member
+
+_DEFAULT_CONFIGS = ("config/agents.yaml", "config/tasks.yaml")
+
+
+def members(source: Source, entry: Entry) -> Iterator[Member]:
+    modules, documents = sources_of(source, entry)
+    for module in modules:
+        yield from _in_python(module)
+    for document in documents:
+        yield from _in_document(document)
+
+
+def sources_of(source: Source, entry: Entry) -> tuple[list[Module], list[Path]]:
+    """The Python files and the JSON or YAML files that an entry point draws on."""
+    files = declared.parts(entry.file)
+    python = (source.module(file) for file in files if file.suffix == ".py")
+    modules = closure(python, lambda module: module.imported)
+    files += [part for m in modules for file in configs(m) for part in declared.parts(file)]
+    return modules, [file for file in dict.fromkeys(files) if file.suffix != ".py"]
+
+
+def configs(module: Module) -> list[Path]:
+    """The definitions that a file names, and those that `@CrewBase` reads unasked."""
+    texts = (node.value for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
+    names = [t for t in texts if isinstance(t, str) and t.endswith(DEFINITION_SUFFIXES)]
+    names = [name for name in names if name.isprintable() and len(name) < 200]
+    folders = [module.path.parent / "config", *module.source.bases(module.path)]
+    files = [folder / name for name in names for folder in folders]
+    files += [module.path.parent / name for name in _DEFAULT_CONFIGS]
+    found = (file.resolve() for file in dict.fromkeys(files) if file.is_file())
+    return [file for file in found if file.is_relative_to(module.source.top)]
+
+
+def _in_python(module: Module) -> Iterator[Member]:
+    for call in made(module, module.tree, "Agent", "LiteAgent"):
+        role = keyword(call, "role")
+        if role and (text := Code(module, module.tree, role).template()):
+            yield Member(kind="agent", name=text.strip())
+    for node in ast.walk(module.tree):
+        if isinstance(node, Function | ast.ClassDef):
+            definition = Definition(module, node.name, node)
+            yield from (Member(kind="step", name=step.name) for step in steps(definition))
+            if name := tool_name(definition):
+                yield Member(kind="tool", name=name, aliases=(node.name,))
+    for call in calls(module.tree):
+        if module.origin(call).startswith("crewai_tools.") and crewai_name(module, call) != "tool":
+            yield Member(kind="tool", name=crewai_name(module, call))
+
+
+def tool_name(definition: Definition) -> str | None:
+    """The name that the model sees for a `@tool` function or a `BaseTool` class."""
+    module, node = definition.module, definition.node
+    for mark in getattr(node, "decorator_list", ()):
+        if module.origin(mark).rpartition(".")[2] == "tool":  # LangChain's and MCP's too.
+            given = getattr(mark, "args", None)
+            return (given and Code(module, node, given[0]).template()) or definition.name
+    if isinstance(node, ast.ClassDef) and inherits(definition, "BaseTool"):
+        value = dict(pair for line in node.body for pair in assignments(line)).get("name")
+        if isinstance(value, ast.Call):
+            value = keyword(value, "default") or next(iter(value.args), None)
+        return (value and Code(module, node, value).template()) or definition.name
+    return None
+
+
+def _in_document(file: Path) -> Iterator[Member]:
+    document = read_document(file)
+    for mapping in mappings(document):
+        if isinstance(role := mapping.get("role"), str) and "goal" in mapping:
+            yield Member(kind="agent", name=role.strip())
+            for tool in sequence(mapping.get("tools")):
+                if isinstance(tool, str) and not tool.startswith("custom:"):
+                    yield Member(kind="tool", name=tool)
+    if declared.is_flow(document):
+        yield from (Member(kind="step", name=str(name)) for name in table(document, "methods"))

@@ -1,0 +1,41 @@
+"""Entry points, and the folders around them."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+DEFINITION_SUFFIXES = (".json", ".jsonc", ".yaml", ".yml")
+
+_DEPENDENCY_FILES = ("pyproject.toml", "requirements.txt", "uv.lock", "poetry.lock", "setup.py")
+
+
+@dataclass(frozen=True, order=True)
+class Entry:
+    file: Path
+    name: str = ""
+    """Empty for a script, and for a definition in JSON or YAML."""
+
+    def spelt_from(self, folder: Path) -> str:
+        """As the suite's `crew` key has it."""
+        path = relative(self.file, folder)
+        return f"{path}:{self.name}" if self.name else path
+
+
+def relative(path: Path, folder: Path) -> str:
+    shared = common_folder(path, folder)
+    return Path(
+        *[".."] * len(folder.relative_to(shared).parts), path.relative_to(shared)
+    ).as_posix()
+
+
+def common_folder(first: Path, second: Path) -> Path:
+    return next(folder for folder in (first, *first.parents) if second.is_relative_to(folder))
+
+
+def repository_of(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
+
+
+def home_of(folder: Path, top: Path) -> Path | None:
+    """The nearest folder that declares dependencies, from this one up to `top`."""
+    above = (place for place in (folder, *folder.parents) if place.is_relative_to(top))
+    return next((p for p in above if any((p / name).is_file() for name in _DEPENDENCY_FILES)), None)

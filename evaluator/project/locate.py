@@ -1,0 +1,168 @@
+"""Finding the crew by reading. The user's code is never imported outside the sandbox."""
+
+import ast
+from pathlib import Path
+
+from evaluator.errors import BadUsage
+from evaluator.project import crewai
+from evaluator.project.entries import (
+    DEFINITION_SUFFIXES,
+    Entry,
+    common_folder,
+    home_of,
+    relative,
+    repository_of,
+)
+from evaluator.project.files import project_files
+from evaluator.project.model import Project
+from evaluator.project.source import Module, Source, methods, read_python
+from evaluator.text import listing, suggest
+
+_SUFFIXES = (".py", *DEFINITION_SUFFIXES)
+_MOST_LISTED = 30
+
+
+def locate(suite_dir: Path, crew: str | None) -> Project:
+    """The project that a suite's `crew` key names, or the only one that there is."""
+    suite_dir = suite_dir.resolve()
+    entry = find_entry(suite_dir, crew)
+    top = _top(suite_dir, entry.file)
+    folder = entry.file.parent
+    home = home_of(folder, top) or (suite_dir if folder.is_relative_to(suite_dir) else folder)
+    root = common_folder(home, suite_dir)
+    return Project(
+        root=root,
+        home=home,
+        entry=entry.spelt_from(root),
+        members=tuple(dict.fromkeys(crewai.members(Source(top), entry))),
+    )
+
+
+def find_entry(suite_dir: Path, crew: str | None) -> Entry:
+    return _discover(suite_dir) if crew is None else _named(suite_dir, crew.strip())
+
+
+def _top(suite_dir: Path, file: Path) -> Path:
+    """The folder above which nothing belongs to the project."""
+    shared = common_folder(file.parent, suite_dir)
+    return repository_of(shared) or shared
+
+
+def _surroundings(suite_dir: Path) -> list[Path]:
+    """The suite's folder, then the project that it is part of, as for `evals/crewgate.yaml`."""
+    top = repository_of(suite_dir) or suite_dir
+    return list(dict.fromkeys([suite_dir, home_of(suite_dir, top) or suite_dir]))
+
+
+def _discover(suite_dir: Path) -> Entry:
+    for folder in _surroundings(suite_dir):
+        source = Source(repository_of(folder) or folder)
+        files = [folder / file for file in project_files(folder) if not _is_test(file)]
+        found = sorted(crewai.discover(source, files))
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise _several([entry.spelt_from(suite_dir) for entry in found])
+    suspects = (f for f in files if f.suffix == ".py" and "crewai" in read_python(f))
+    broken = [relative(file, suite_dir) for file in suspects if not source.module(file).parses]
+    raise BadUsage(
+        f"No crew, flow or agent was found in {folder}. "
+        + (f"It may be in {listing(broken, 'or')}, which is not valid Python. " if broken else "")
+        + "Name it with `crew: file.py:name` in the suite, or with `crewgate init --crew`."
+    )
+
+
+def _is_test(file: Path) -> bool:
+    in_tests = not {"test", "tests"}.isdisjoint(file.parts[:-1])
+    return in_tests or file.stem.startswith("test_") or file.stem.endswith(("_test", "conftest"))
+
+
+def _several(spellings: list[str]) -> BadUsage:
+    lines = [f"  {spelling}" for spelling in spellings[:_MOST_LISTED]]
+    if len(spellings) > _MOST_LISTED:
+        lines.append(f"  ... and {len(spellings) - _MOST_LISTED} more")
+    advice = (
+        f"Choose one with `crew: {spellings[0]}` in the suite, or with `crewgate init --crew`. "
+        "A suite tests one entry point, so give each its own suite."
+    )
+    return BadUsage(
+        "\n".join([f"There are {len(spellings)} ways to start a crew:", *lines, advice])
+    )
+
+
+def _named(suite_dir: Path, crew: str) -> Entry:
+    place, _, name = crew.replace("\\", "/").partition(":")
+    file = _file(suite_dir, place) if place.endswith(_SUFFIXES) else _module(suite_dir, place)
+    if file.suffix != ".py" and name:
+        raise BadUsage(f"`crew: {crew}` names a part of a definition. Write `crew: {place}`.")
+    if name:
+        _check_name(Source(_top(suite_dir, file)).module(file), name, place)
+    return Entry(file, name)
+
+
+def _file(suite_dir: Path, place: str) -> Path:
+    file = (suite_dir / place).resolve()
+    if file.is_file():
+        return file
+    folder = _surroundings(suite_dir)[-1]
+    alike = [folder / other for other in project_files(folder) if other.suffix == file.suffix]
+    moved = [other for other in alike if other.name == file.name]
+    choices = [relative(other, suite_dir) for other in moved or alike]
+    raise BadUsage(
+        f"`crew` names {place}, and there is no such file. Its path starts from the suite's "
+        f"folder. {suggest(place, choices) if choices else ''}".rstrip()
+    )
+
+
+def _module(suite_dir: Path, place: str) -> Path:
+    parts = tuple(place.split("."))
+    if not all(part.isidentifier() for part in parts) or not place:
+        raise BadUsage(
+            f"`crew: {place}` is neither a file nor a module. Write `file.py:name`, "
+            "`module:name`, or the path of a script or of a JSON or YAML definition."
+        )
+    folder = _surroundings(suite_dir)[-1]
+    source = Source(folder)
+    for base in (suite_dir, suite_dir / "src", folder, folder / "src"):
+        if file := source.file_of(base, parts):
+            return file
+    modules = {
+        folder / file: file.with_suffix("").as_posix().replace("/", ".").removesuffix(".__init__")
+        for file in project_files(folder)
+        if file.suffix == ".py"
+    }
+    deeper = [file for file, name in modules.items() if name.endswith(f".{place}")]
+    if len(deeper) == 1:
+        return deeper[0]
+    choices = [modules[file].removeprefix("src.") for file in deeper or modules]
+    advice = suggest(place, choices) if choices else ""
+    raise BadUsage(
+        f"`crew` names the module `{place}`, which is not in {folder}. {advice}".rstrip()
+    )
+
+
+def _check_name(module: Module, name: str, place: str) -> None:
+    """Refuse a name only when reading proves that it is not there."""
+    top, _, member = name.partition(".")
+    if not module.parses or any(star.endswith("*") for star in module.imports):
+        return
+    if top not in _bound_names(module):
+        choices = [known for known in module.definitions if known.isidentifier()]
+        advice = suggest(top, choices) if choices else ""
+        raise BadUsage(
+            f"{place} does not define `{top}` for others to import. {advice} "
+            f"To run the file as a script, write `crew: {place}`.".replace("  ", " ")
+        )
+    found = module.lookup(top)
+    if member and found and isinstance(found.node, ast.ClassDef) and not found.node.bases:
+        wanted = member.partition(".")[0]
+        stored = {node.attr for node in ast.walk(found.node) if isinstance(node, ast.Attribute)}
+        if (known := methods(found.node)) and wanted not in {*known, *stored}:
+            raise BadUsage(f"`{top}` in {place} has no method `{wanted}`. {suggest(wanted, known)}")
+
+
+def _bound_names(module: Module) -> set[str]:
+    unpacked = (s for s in module.statements if isinstance(s, ast.Assign | ast.For | ast.Match))
+    targets = (node for statement in unpacked for node in ast.walk(statement))
+    stored = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
+    return {*module.definitions, *module.imports, *stored}

@@ -1,0 +1,118 @@
+"""The values that reading can tell: literals, and names that were given one."""
+
+import ast
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.project.source import Function, Module, assignments, dotted, last_name
+
+_DEEPEST = 8
+_TIDYING = ("dedent", "strip", "cleandoc", "str")
+
+
+@dataclass(frozen=True)
+class Code:
+    """A piece of code, and the function, class or script in which its names are looked up."""
+
+    module: Module
+    scope: ast.AST
+    node: ast.AST
+
+    def at(self, node: ast.AST) -> "Code":
+        return Code(self.module, self.scope, node)
+
+    def follow(self) -> "Code":
+        """Step from a name to the value that it was first given."""
+        code = self
+        for _ in range(_DEEPEST):
+            code = code._assigned() or code
+        return code
+
+    def _assigned(self) -> "Code | None":
+        name = dotted(self.node)
+        if not name:
+            return None
+        for statement in ast.walk(self.scope):
+            for target, value in assignments(statement):
+                if target == name:
+                    return self.at(value)
+        if isinstance(self.scope, Function) and name in parameter_names(self.scope):
+            return None
+        found = self.module.lookup(name)
+        return Code(found.module, found.node, found.node) if found else None
+
+    def literal(self) -> Any:
+        """Data that JSON could hold, or None."""
+        code = self.follow()
+        match code.node:
+            case ast.Constant(value=str() | int() | float() as value):
+                return value
+            case ast.List(elts=items) | ast.Tuple(elts=items):
+                values = [self.at(item)._plain() for item in items]
+                return None if None in values else values
+            case ast.Dict():
+                return code._plain()
+            case ast.Call():
+                inner = code._tidied()
+                return inner._plain() if inner else None
+        return None
+
+    def _plain(self) -> Any:
+        try:
+            value = ast.literal_eval(self.node)
+        except (ValueError, TypeError):
+            return None
+        return value if isinstance(value, str | int | float | list | dict) else None
+
+    def _tidied(self) -> "Code | None":
+        """The text inside `dedent(...)` and its like."""
+        if isinstance(self.node, ast.Call) and last_name(self.node) in _TIDYING:
+            inner = self.node.args[0] if self.node.args else getattr(self.node.func, "value", None)
+            return self.at(inner) if inner else None
+        return None
+
+    def template(self) -> str | None:
+        """A text, with `{name}` where an f-string has a value."""
+        code = self.follow()
+        while inner := code._tidied():
+            code = inner
+        if isinstance(code.node, ast.JoinedStr):
+            return "".join(map(_piece, code.node.values))
+        value = code.literal()
+        return value if isinstance(value, str) else None
+
+    def items(self) -> dict[str, "Code"]:
+        """The entries of `{"a": ...}` or `dict(a=...)`."""
+        code = self.follow()
+        match code.node:
+            case ast.Dict(keys=keys, values=values):
+                pairs = zip(keys, values, strict=True)
+                return {str(k.value): code.at(v) for k, v in pairs if isinstance(k, ast.Constant)}
+            case ast.Call(func=ast.Name(id="dict"), keywords=words):
+                return {word.arg: code.at(word.value) for word in words if word.arg}
+        return {}
+
+    def elements(self) -> list["Code"]:
+        code = self.follow()
+        return [code.at(item) for item in getattr(code.node, "elts", ())]
+
+
+def _piece(node: ast.expr) -> str:
+    if isinstance(node, ast.FormattedValue):
+        return "{" + (last_name(node.value) or "value") + "}"
+    return str(ast.literal_eval(node))
+
+
+def parameter_names(function: Function) -> list[str]:
+    return [argument.arg for argument, _ in parameters(function)]
+
+
+def parameters(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
+    """Each named parameter but `self`, with its default."""
+    given = function.args
+    positional = given.posonlyargs + given.args
+    defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults
+    pairs = zip(positional + given.kwonlyargs, defaults + given.kw_defaults, strict=True)
+    return [
+        (argument, default) for argument, default in pairs if argument.arg not in ("self", "cls")
+    ]

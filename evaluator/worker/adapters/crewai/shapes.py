@@ -1,0 +1,120 @@
+"""Starting each kind of thing that CrewAI can run."""
+
+import ast
+import inspect
+import textwrap
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from crewai import Agent, Crew
+from crewai.flow.flow import Flow
+
+from ...aborts import Abort
+from ...answer import Answer, Loaded, settle, text_of
+from ...arguments import Inputs
+from ...errors import Unrunnable
+from .inputs import message_from, require_placeholders, state_from
+from .kickoffs import Kickoffs
+
+
+class Shapes:
+    def __init__(self, abort: Abort) -> None:
+        self.kickoffs = Kickoffs(abort)
+
+    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+        """A crew, flow, agent or `@CrewBase` instance, ready to start. None for anything else."""
+        if getattr(thing, "is_crew_class", False) is True:
+            thing = inputs.bind(_crew_method(thing))()
+        if isinstance(thing, Crew):
+            # The crew's own callbacks may yet add inputs. They are checked once those have run.
+            if not thing.before_kickoff_callbacks:
+                require_placeholders(thing, inputs.all)
+            return self._ready(lambda: thing.kickoff(inputs=inputs.all), whole=True)
+        if isinstance(thing, Flow):
+            state = state_from(thing, inputs.all, strict=inputs.left)
+            return self._ready(lambda: thing.kickoff(inputs=state), whole=False)
+        if isinstance(thing, Agent):
+            message = message_from(inputs.left)
+            return self._ready(lambda: thing.kickoff(message), whole=True)
+        return None
+
+    def _ready(self, kickoff: Callable[[], Any], *, whole: bool) -> Loaded:
+        return Loaded(start=lambda: self.answer(settle(kickoff())), whole=whole)
+
+    def load_definition(self, file: Path, inputs: dict[str, Any]) -> Loaded:
+        """A crew, flow or agent that is declared in JSON or YAML."""
+        try:
+            from crewai.project.crew_loader import load_crew
+            from crewai.project.json_loader import load_agent
+        except ImportError:
+            raise Unrunnable(
+                f"The project's CrewAI is too old to load {file.name}. Upgrade it, or point "
+                "`crew` at Python code."
+            ) from None
+        if "crewai.flow/" in file.read_text(encoding="utf-8"):
+            thing = Flow.from_declaration(path=file)
+        elif file.stem == "agent":
+            thing = load_agent(file, project_root=Path.cwd())
+        else:
+            thing, defaults = load_crew(file)
+            inputs = {**defaults, **inputs}
+        loaded = self.load_object(thing, Inputs(inputs))
+        assert loaded
+        return loaded
+
+    def answer(self, value: Any) -> Answer:
+        """What the entry point returned, completed from the last thing that it kicked off."""
+        source, returned = self.kickoffs.last
+        if value is None or isinstance(value, int):
+            value = returned if source is not None else value
+        if isinstance(source, Flow) and value is returned:
+            return Answer(text_of(value), source.state)
+        if _is_output(value):
+            return Answer(value.raw, value.pydantic or getattr(value, "json_dict", None))
+        return Answer(text_of(value), value)
+
+    @staticmethod
+    def is_kickoff(function: Any) -> bool:
+        """Whether this is the framework's own method, as in `main.py:MyFlow.kickoff`."""
+        owner = getattr(function, "__self__", None)
+        return isinstance(owner, Crew | Flow | Agent) and "kickoff" in function.__name__
+
+    @staticmethod
+    def is_factory(function: Callable[..., Any]) -> bool:
+        """Whether the function's source shows that it returns a crew without running it."""
+        try:
+            source = textwrap.dedent(inspect.getsource(inspect.unwrap(function)))
+            definition = ast.parse(source).body[0]
+        except (OSError, TypeError, SyntaxError):
+            return False
+        if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
+            return False
+        last = definition.body[-1]
+        made = last.value if isinstance(last, ast.Return) else None
+        kind = definition.returns or (made.func if isinstance(made, ast.Call) else None)
+        return kind is not None and ast.unparse(kind).strip("'") in ("Crew", "Agent")
+
+
+def _is_output(value: Any) -> bool:
+    return hasattr(value, "raw") and hasattr(value, "pydantic")
+
+
+def _crew_method(instance: Any) -> Any:
+    marked = [
+        name
+        for kind in type(instance).__mro__
+        for name, member in vars(kind).items()
+        if "@crew\n" in _source(member)
+    ]
+    if hasattr(instance, "crew") or len(marked) == 1:
+        return getattr(instance, "crew", None) or getattr(instance, marked[0])
+    name = type(instance).__name__
+    raise Unrunnable(f"`{name}` has no method `crew`. Name the one to call, as `{name}.METHOD`.")
+
+
+def _source(member: Any) -> str:
+    try:
+        return inspect.getsource(inspect.unwrap(member))
+    except (OSError, TypeError):
+        return ""

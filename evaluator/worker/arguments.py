@@ -1,0 +1,132 @@
+"""Giving a case's inputs to functions and constructors, by name."""
+
+import contextlib
+import difflib
+import functools
+import inspect
+import json
+import typing
+from collections.abc import Callable, Iterable, Mapping
+from inspect import Parameter
+from typing import Any
+
+from .errors import Unrunnable
+
+_LIBRARIES = ("builtins", "typing", "pydantic", "crewai")
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+
+
+class Inputs:
+    """A case's inputs, and which of them no parameter has taken yet."""
+
+    def __init__(self, values: Mapping[str, Any]) -> None:
+        self.all = dict(values)
+        self.left = dict(values)
+
+    def bind(self, target: Callable[..., Any]) -> Callable[[], Any]:
+        """A call of the function or class that is ready to make."""
+        parameters = _parameters(target)
+        named = [p for p in parameters if p.kind not in _VARIADIC]
+        values = {p.name: self.all[p.name] for p in named if p.name in self.all}
+        for name in values:
+            self.left.pop(name, None)
+        if bundle := _bundle([p for p in named if p.name not in values], self.left):
+            values[bundle.name], self.left = self.left, {}
+        required = [p.name for p in named if p.default is p.empty]
+        require(required, values, f"`{getattr(target, '__name__', target)}`", given=self.all)
+        keywords = {
+            p.name: convert(p.name, values[p.name], p.annotation, p.default)
+            for p in named
+            if p.name in values
+        }
+        if not inspect.isclass(target) and any(p.kind is p.VAR_KEYWORD for p in parameters):
+            keywords, self.left = {**self.left, **keywords}, {}
+        positional = [keywords.pop(p.name, p.default) for p in named if p.kind is p.POSITIONAL_ONLY]
+        return functools.partial(target, *positional, **keywords)
+
+
+def require(needed: list[str], values: Mapping[str, Any], who: str, given: Iterable[str]) -> None:
+    """Name every input that is missing, and the likely misspelling of one."""
+    missing = [name for name in dict.fromkeys(needed) if name not in values]
+    if not missing:
+        return
+    spare = [name for name in given if name not in needed]
+    near = [found for name in missing for found in difflib.get_close_matches(name, spare, n=1)]
+    raise Unrunnable(
+        f"{who} needs {names(missing)} under the case's `inputs`."
+        + (f" The case gives {names(near)}: is that misspelt?" if near else "")
+    )
+
+
+def names(words: Iterable[str]) -> str:
+    return ", ".join(f"`{word}`" for word in words)
+
+
+def convert(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
+    """The value as the type that the code asks for. Suites keep `007` and `1.10` as text."""
+    if annotation is Parameter.empty and type(default) in (int, float):
+        with contextlib.suppress(ValueError):
+            return type(default)(value) if isinstance(value, str) else value
+    if annotation is Parameter.empty or isinstance(annotation, str):
+        return value
+    import pydantic  # Every supported framework brings it.
+
+    try:
+        adapter = pydantic.TypeAdapter(annotation)
+    except pydantic.PydanticUserError:
+        return value
+    as_text = [json.dumps(value)] if isinstance(value, int | float) else []
+    problems = []
+    for spelling in (value, *as_text):
+        try:
+            return adapter.validate_python(spelling)
+        except pydantic.ValidationError as error:
+            problems += error.errors()
+    place = ".".join(map(str, (name, *problems[0]["loc"])))
+    raise Unrunnable(f"The input `{place}` does not fit its type: {problems[0]['msg']}.")
+
+
+def _bundle(unfilled: list[Parameter], left: Mapping[str, Any]) -> Parameter | None:
+    """The parameter that takes all the inputs as one, as in `run(inputs)` or `ask(request)`."""
+    for parameter in unfilled:
+        kind = typing.get_origin(parameter.annotation) or parameter.annotation
+        required = parameter.default is parameter.empty
+        if parameter.name == "inputs" and (left or required):
+            return parameter
+        if required and left and (kind is dict or hasattr(kind, "model_fields")):
+            return parameter
+    return None
+
+
+def _parameters(target: Callable[..., Any]) -> list[Parameter]:
+    """What the user's own code takes, leaving out what a framework's base class does."""
+    if not inspect.isclass(target):
+        return _signature(target)
+    for kind in target.__mro__:
+        own = vars(kind).get("__init__")
+        if inspect.isfunction(own) and not _is_library(own):
+            return _signature(own)[1:]
+    inherited = {name for kind in target.__mro__ if _is_library(kind) for name in _fields(kind)}
+    return [
+        Parameter(
+            name, Parameter.KEYWORD_ONLY, default=Parameter.empty if f.is_required() else None
+        )
+        for name, f in _fields(target).items()
+        if name not in inherited
+    ]
+
+
+def _fields(kind: type) -> dict[str, Any]:
+    return getattr(kind, "model_fields", {})
+
+
+def _is_library(thing: Any) -> bool:
+    return (thing.__module__ or "").partition(".")[0] in _LIBRARIES
+
+
+def _signature(function: Callable[..., Any]) -> list[Parameter]:
+    try:
+        signature = inspect.signature(function, eval_str=True)
+    except (NameError, AttributeError, TypeError):  # An annotation for type checkers only.
+        signature = inspect.signature(function)
+    return list(signature.parameters.values())

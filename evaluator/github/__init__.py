@@ -1,0 +1,1 @@
+"""Running under GitHub Actions: the event that started a job, and publishing its result."""

@@ -35,27 +35,28 @@ class _Depth:
         return _Depth(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
 
 
-def render_comment(report: Report, *, run_url: str | None = None) -> str:
-    """What a reviewer needs. `run_url` is where the full results are."""
-    return _fit(report, _Depth(rows=30, explained=5, lines=6), COMMENT_BYTES, run_url)
+def render_comment(report: Report, *, run_url: str | None = None, variant: str = "") -> str:
+    """What a reviewer needs. `variant` tells apart jobs that run the same suite and tier."""
+    top, bottom = _heading(report, variant), _footer(report, run_url)
+    return _fit(report, top, bottom, _Depth(rows=30, explained=5, lines=6), COMMENT_BYTES)
 
 
 def render_summary(report: Report) -> str:
     """The same page, with as much as GitHub will take."""
-    return _fit(report, _Depth(rows=2_000, explained=100, lines=50), SUMMARY_BYTES, None)
+    top, bottom = _heading(report), _footer(report)
+    return _fit(report, top, bottom, _Depth(rows=2_000, explained=100, lines=50), SUMMARY_BYTES)
 
 
-def _fit(report: Report, depth: _Depth, most_bytes: int, run_url: str | None) -> str:
+def _fit(report: Report, top: str, bottom: str, depth: _Depth, most_bytes: int) -> str:
     """Show fewer things until the page fits. Cutting its text could leave a fence open."""
     while True:
-        page = "\n\n".join(filter(None, _blocks(report, depth, run_url))) + "\n"
+        page = "\n\n".join(filter(None, [top, *_body(report, depth), bottom])) + "\n"
         if len(page.encode()) <= most_bytes or not depth.rows:
             return page
         depth = depth.halved()
 
 
-def _blocks(report: Report, depth: _Depth, run_url: str | None) -> Iterator[str]:
-    yield _heading(report)
+def _body(report: Report, depth: _Depth) -> Iterator[str]:
     if report.usage.live_calls or any(case.trials or case.replayed for case in report.cases):
         yield " · ".join(prose(part, 200) for part in phrases.totals(report))
     if not report.complete:
@@ -67,13 +68,13 @@ def _blocks(report: Report, depth: _Depth, run_url: str | None) -> Iterator[str]
     yield _bullets(report.notes, prose, depth.lines, "note")
     yield _rates(report)
     yield from _untroubled(report, depth)
-    yield _footer(report, run_url)
 
 
-def _heading(report: Report) -> str:
+def _heading(report: Report, variant: str = "") -> str:
     parts = [f"{_ICONS[report.verdict]} {phrases.headline(report)}", prose(report.tier, 40)]
     if report.suite != "crewgate.yaml":
         parts.append(code(report.suite))
+    parts.append(prose(variant, 60))
     if report.commit:
         parts.append(code(report.commit[:7]))
     if not report.complete:
@@ -99,9 +100,6 @@ def _datasets(report: Report, depth: _Depth) -> str:
 
 def _trouble(report: Report, depth: _Depth) -> Iterator[str]:
     cases = phrases.troubled(report)
-    if report.problem:
-        # The problem is the whole story of a case that it kept from starting.
-        cases = [case for case in cases if case.trials or case.failures or case.ungraded]
     yield _case_table(cases, depth)
     explained = [case for case in cases if phrases.findings(case) or case.notes]
     for number, case in enumerate(explained[: depth.explained]):
@@ -181,7 +179,7 @@ def _untroubled(report: Report, depth: _Depth) -> Iterator[str]:
     yield _folded(count(len(skipped), "skipped case"), _bullets(skipped, prose, depth.rows, "case"))
 
 
-def _footer(report: Report, run_url: str | None) -> str:
+def _footer(report: Report, run_url: str | None = None) -> str:
     sandbox = report.sandbox and f"{report.sandbox} sandbox"
     facts = (f"crewgate {report.crewgate}", report.framework, sandbox)
     parts = [prose(fact, 80) for fact in facts if fact]

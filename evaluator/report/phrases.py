@@ -56,6 +56,9 @@ def totals(report: Report) -> list[str]:
 def troubled(report: Report) -> list[CaseReport]:
     """The cases that need a look, worst first."""
     cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
+    if report.problem:
+        # The problem is the whole story of a case that it kept from starting.
+        cases = [case for case in cases if case.trials or case.failures or case.ungraded]
     return sorted(cases, key=lambda case: (not case.blocking, _WORST_FIRST.index(case.verdict)))
 
 

@@ -1,6 +1,9 @@
 """Ready-made reports, for testing what is rendered and published from one."""
 
-from scipy.stats import binomtest
+from html.parser import HTMLParser
+from statistics import NormalDist
+
+from cmarkgfm import Options, github_flavored_markdown_to_html
 
 from evaluator.report.model import CaseReport, Example, Failure, Rate, Report, Step, UsageTotals
 
@@ -13,11 +16,14 @@ HOSTILE = (
 
 
 def rate(passed, trials):
-    low, high = binomtest(passed, trials).proportion_ci(method="wilson")
-    return Rate(rate=passed / trials, low=low, high=high)
+    z = NormalDist().inv_cdf(0.975)
+    middle = (passed + z**2 / 2) / (trials + z**2)
+    half = z * (passed * (trials - passed) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
+    return Rate(rate=passed / trials, low=max(middle - half, 0), high=min(middle + half, 1))
 
 
-def case(name="greeting is answered", *, passed=1, trials=1, **fields):
+def case(name="greeting is answered", *, passed=None, trials=1, **fields):
+    passed = trials if passed is None else passed
     pass_rate = rate(passed, trials) if trials else None
     defaults = {"verdict": "pass", "pass_rate": pass_rate, "line": 4}
     return CaseReport(name=name, passed=passed, trials=trials, **defaults | fields)
@@ -71,3 +77,23 @@ def report(*cases, **fields):
             "pass_rate": rate(sum(each.passed for each in cases), trials),
         }
     return Report(cases=list(cases), **defaults | fields)
+
+
+class Page(HTMLParser):
+    """Markdown as GitHub's own parser reads it, with raw HTML let through."""
+
+    def __init__(self, markdown):
+        super().__init__()
+        self.tags, self.text, self.outside_code, self._in_code = [], "", "", False
+        self.feed(github_flavored_markdown_to_html(markdown, options=Options.CMARK_OPT_UNSAFE))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self._in_code |= tag == "code"
+
+    def handle_endtag(self, tag):
+        self._in_code &= tag != "code"
+
+    def handle_data(self, data):
+        self.text += data
+        self.outside_code += " " if self._in_code else data

@@ -1,0 +1,113 @@
+name: crewgate
+description: Run a CrewAI crew in a container over repeated trials, and post pass rates on the pull request.
+branding:
+  icon: check-circle
+  color: green
+
+inputs:
+  config:
+    description: The suite. Default `crewgate.yaml`.
+  tier:
+    description: The tier to run. By default a `crewgate:<tier>` label picks it, or else the event.
+  case:
+    description: Run only the cases whose names match, one glob a line.
+  trials:
+    description: Run exactly this many trials of each case, and compare the plain rate with its minimum.
+  out:
+    description: The folder for the report and the traces. Default `.crewgate`.
+  concurrency:
+    description: The most trials at once.
+  sandbox:
+    description: "`auto`, `docker` or `local`. Default `auto`."
+  python:
+    description: An interpreter that already has the crew's dependencies, for the local sandbox.
+  base-image:
+    description: The image that the crew's image is built on.
+  index-url:
+    description: A private package index for the crew's dependencies.
+  ca-bundle:
+    description: A file of CA certificates to trust while building.
+  wheels:
+    description: A folder of wheels to build from.
+  build-network:
+    description: The Docker network to build on, such as `host`.
+  variant:
+    description: A name that tells apart jobs which run the same suite and tier, as in a matrix.
+  comment:
+    description: Whether to comment on the pull request. Default `true`.
+  github-token:
+    description: The token that comments. It needs write access to pull requests.
+    default: ${{ github.token }}
+  upload-artifact:
+    description: Whether to upload the report and the traces.
+    default: "true"
+
+outputs:
+  verdict:
+    description: "`pass`, `fail` or `error`."
+    value: ${{ steps.run.outputs.verdict }}
+  pass-rate:
+    description: From 0 to 1, with every case weighted equally. Empty if nothing was graded.
+    value: ${{ steps.run.outputs.pass-rate }}
+  cost-usd:
+    description: What the model calls cost. Empty if a price is unknown.
+    value: ${{ steps.run.outputs.cost-usd }}
+  report:
+    description: The path of `report.json`.
+    value: ${{ steps.run.outputs.report }}
+
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@5fda3b95a4ea91299a34e894583c3862153e4b97 # v7.0.0
+      with:
+        python-version: "3.11 - 3.13"
+        update-environment: false
+
+    - name: Install crewgate
+      shell: bash
+      # Here, and not in the workspace, whose own uv settings would apply.
+      working-directory: ${{ github.action_path }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+      run: |
+        venv="$RUNNER_TEMP/crewgate-venv"
+        "$PYTHON" -I -m venv --without-pip "$venv"
+        "$PYTHON" -I -m pip --python "$venv" install --quiet --disable-pip-version-check \
+          -c constraints.txt uv
+        "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml
+
+    - id: run
+      name: Run the suite
+      shell: bash
+      env:
+        CREWGATE_CONFIG: ${{ inputs.config || env.CREWGATE_CONFIG }}
+        CREWGATE_TIER: ${{ inputs.tier || env.CREWGATE_TIER }}
+        CREWGATE_CASE: ${{ inputs.case || env.CREWGATE_CASE }}
+        CREWGATE_TRIALS: ${{ inputs.trials || env.CREWGATE_TRIALS }}
+        CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
+        CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
+        CREWGATE_SANDBOX: ${{ inputs.sandbox || env.CREWGATE_SANDBOX }}
+        CREWGATE_PYTHON: ${{ inputs.python || env.CREWGATE_PYTHON }}
+        CREWGATE_BASE_IMAGE: ${{ inputs.base-image || env.CREWGATE_BASE_IMAGE }}
+        CREWGATE_INDEX_URL: ${{ inputs.index-url || env.CREWGATE_INDEX_URL }}
+        CREWGATE_CA_BUNDLE: ${{ inputs.ca-bundle || env.CREWGATE_CA_BUNDLE }}
+        CREWGATE_WHEELS: ${{ inputs.wheels || env.CREWGATE_WHEELS }}
+        CREWGATE_BUILD_NETWORK: ${{ inputs.build-network || env.CREWGATE_BUILD_NETWORK }}
+        CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
+        CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
+        CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
+      # A cancelled job signals only this shell, so Python takes its place.
+      run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1
+
+    - name: Upload the results
+      if: always() && inputs.upload-artifact == 'true' && steps.run.outputs.artifact
+      uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
+      # The verdict is the gate's, whatever happens to the upload.
+      continue-on-error: true
+      with:
+        name: ${{ steps.run.outputs.artifact }}
+        path: ${{ steps.run.outputs.out }}
+        include-hidden-files: true # The default folder's name starts with a dot.
+        overwrite: true

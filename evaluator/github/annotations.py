@@ -1,0 +1,57 @@
+"""A result, as notes on the lines of the suite."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+
+from evaluator.errors import Mistake
+from evaluator.github.runner import Annotation
+from evaluator.report import phrases
+from evaluator.report.model import Report
+from evaluator.text import clip, count
+
+_MOST = 10  # The runner keeps this many of each level from a step, and drops the rest unsaid.
+
+
+def annotations_for(report: Report, mistakes: Sequence[Mistake] = ()) -> list[Annotation]:
+    notes = list(_of_mistakes(mistakes) if mistakes else _of_report(report))
+    errors = [note for note in notes if note.level == "error"]
+    warnings = [note for note in notes if note.level == "warning"]
+    # One place is kept for a warning about the comment.
+    return _capped(errors, _MOST) + _capped(warnings, _MOST - 1)
+
+
+def _of_mistakes(mistakes: Iterable[Mistake]) -> Iterator[Annotation]:
+    for mistake in mistakes:
+        file = os.path.relpath(mistake.file)
+        yield Annotation(level="error", message=mistake.message, file=file, line=mistake.line)
+
+
+def _of_report(report: Report) -> Iterator[Annotation]:
+    if report.problem:
+        yield Annotation(level="error", title=phrases.headline(report), message=report.problem)
+    for dataset in report.datasets:
+        if dataset.verdict != "pass":
+            yield Annotation(
+                level="error",
+                title=f"dataset {clip(dataset.name, 120)}: {dataset.verdict}",
+                message=phrases.rows_passing(dataset),
+                file=report.suite,
+                line=dataset.line,
+            )
+    for case in phrases.troubled(report):
+        red = case.blocking or (case.verdict == "error" and report.verdict != "pass")
+        yield Annotation(
+            level="error" if red else "warning",
+            title=f"{clip(case.name, 120)}: {phrases.standing(case)}",
+            message="\n".join(phrases.findings(case)) or phrases.standing(case),
+            file=report.suite,
+            line=case.line,
+        )
+
+
+def _capped(notes: list[Annotation], most: int) -> list[Annotation]:
+    if len(notes) <= most:
+        return notes
+    level = notes[0].level
+    rest = f"{count(len(notes) - most + 1, f'more {level}')} in the job summary."
+    return [*notes[: most - 1], Annotation(level=level, message=rest)]

@@ -1,0 +1,155 @@
+"""GitHub's REST API, with the paging, rate limits and retries that its documentation asks for."""
+
+import time
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from typing import Any
+
+import requests
+
+from evaluator import __version__
+from evaluator.text import clip
+
+_ATTEMPTS = 5
+_ACTIONS_BOT = "github-actions[bot]"
+
+
+class GitHubError(Exception):
+    """GitHub did not do what was asked."""
+
+
+class Refused(GitHubError):
+    """Asking again would get the same answer."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Unavailable(GitHubError):
+    """No usable reply came. A write may have gone through all the same."""
+
+
+class Client:
+    def __init__(
+        self,
+        api_url: str,
+        token: str,
+        *,
+        patience: float = 300,
+        timeout: float = 20,
+        sleep: Callable[[float], None] = time.sleep,
+    ) -> None:
+        """`patience` is the most seconds spent waiting to retry, over all requests."""
+        self._api_url = api_url.rstrip("/")
+        self._token = token
+        self._patience = patience
+        self._timeout = timeout
+        self._sleep = sleep
+        self._session = requests.Session()
+        # As `auth`, because a ~/.netrc on the runner would replace a plain header.
+        self._session.auth = self._authorise
+        self._session.headers.update(
+            {
+                "Accept": "application/vnd.github+json",
+                "User-Agent": f"crewgate/{__version__}",
+                "X-GitHub-Api-Version": "2022-11-28",
+            }
+        )
+
+    def get(self, path: str) -> Any:
+        return _json(self._send("GET", self._api_url + path))
+
+    def pages(self, path: str) -> Iterator[Any]:
+        """Every item of a list, however many pages it has."""
+        url: str | None = f"{self._api_url}{path}{'&' if '?' in path else '?'}per_page=100"
+        while url:
+            if not url.startswith(self._api_url + "/"):
+                raise GitHubError(f"The next page is not on {self._api_url}, so it was not read.")
+            reply = self._send("GET", url)
+            yield from _json(reply)
+            url = reply.links.get("next", {}).get("url")
+
+    def patch(self, path: str, body: dict[str, Any]) -> None:
+        self._send("PATCH", self._api_url + path, body)
+
+    def create(self, path: str, body: dict[str, Any], *, exists: Callable[[], bool]) -> None:
+        """POST once. When a reply is lost, `exists` says whether the request got through."""
+        self._send("POST", self._api_url + path, body, exists)
+
+    @cached_property
+    def login(self) -> str:
+        """Whose name is on what this token writes."""
+        try:
+            return str(self.get("/user")["login"])
+        except Refused:
+            pass  # Only a person's token may read /user. An app's can ask GraphQL.
+        url = self._api_url.removesuffix("/v3") + "/graphql"
+        try:
+            reply = _json(self._send("POST", url, {"query": "{ viewer { login } }"}))
+            return str(reply["data"]["viewer"]["login"]).removesuffix("[bot]") + "[bot]"
+        except (Refused, KeyError, TypeError):
+            return _ACTIONS_BOT
+
+    def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        request.headers["Authorization"] = f"Bearer {self._token}"
+        return request
+
+    def _send(
+        self,
+        method: str,
+        url: str,
+        body: dict[str, Any] | None = None,
+        exists: Callable[[], bool] = lambda: False,
+    ) -> requests.Response:
+        for attempt in range(_ATTEMPTS):
+            try:
+                reply = self._session.request(method, url, json=body, timeout=self._timeout)
+            except requests.RequestException as error:
+                trouble, wait = (
+                    f"GitHub could not be reached ({type(error).__name__})",
+                    2.0**attempt,
+                )
+            else:
+                if reply.ok:
+                    return reply
+                trouble, wait = _describe(reply), _wait_after(reply, attempt)
+            if attempt == _ATTEMPTS - 1 or wait > self._patience:
+                break
+            self._patience -= wait
+            self._sleep(wait)
+            if exists():
+                return requests.Response()
+        raise Unavailable(trouble)
+
+
+def _wait_after(reply: requests.Response, attempt: int) -> float:
+    """The seconds to wait before trying again. Raises Refused when waiting cannot help."""
+    status, headers = reply.status_code, reply.headers
+    if status < 500 and status not in (403, 429):
+        raise Refused(_describe(reply), status)
+    if (after := headers.get("retry-after", "")).isdecimal():
+        return float(after)
+    if status >= 500:
+        return 2.0**attempt
+    reset = headers.get("x-ratelimit-reset", "")
+    if headers.get("x-ratelimit-remaining") == "0" and reset.isdecimal():
+        return max(int(reset) - time.time(), 0) + 1
+    if status == 429 or "rate limit" in reply.text.lower():
+        return 60 * 2.0**attempt
+    raise Refused(_describe(reply), status)
+
+
+def _describe(reply: requests.Response) -> str:
+    try:
+        message = str(reply.json()["message"])
+    except (ValueError, KeyError, TypeError):
+        message = reply.reason
+    return f"GitHub answered {reply.status_code} ({clip(message)})"
+
+
+def _json(reply: requests.Response) -> Any:
+    try:
+        return reply.json()
+    except ValueError:
+        raise Unavailable("GitHub's reply was not JSON") from None

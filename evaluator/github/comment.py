@@ -1,0 +1,154 @@
+"""One comment for each suite and tier on a pull request, edited in place."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+from urllib.parse import parse_qsl, urlencode
+
+from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
+
+from evaluator.github.client import Client, Refused, Unavailable
+from evaluator.report.escape import code
+from evaluator.report.model import RunVerdict
+
+_MARKER = re.compile(r"<!-- crewgate (\S+) -->\s*")
+_OUTDATED = "> [!NOTE]\n> This result is for an earlier commit."
+
+
+class Subject(BaseModel):
+    """What a comment is about."""
+
+    model_config = ConfigDict(frozen=True)
+
+    suite: str
+    variant: str = ""
+    tier: str
+    chosen_by: Literal["input", "label", "event"]
+
+    def shares_suite(self, other: "Subject") -> bool:
+        return (self.suite, self.variant) == (other.suite, other.variant)
+
+    def shares_comment(self, other: "Subject") -> bool:
+        # A suite that cannot be read does not say what the event's tier is called.
+        by_event = self.chosen_by == other.chosen_by == "event"
+        return self.shares_suite(other) and (self.tier == other.tier or by_event)
+
+
+class Stamp(Subject):
+    """The hidden first line of a comment: its subject, the run that wrote it and the result."""
+
+    format: int = Field(default=1, le=1)
+    run: int
+    attempt: int
+    commit: str = ""
+    complete: bool
+    verdict: RunVerdict
+    pass_rate: str = ""
+
+    @property
+    def marker(self) -> str:
+        # Percent-encoded, so that no value can end the HTML comment.
+        return f"<!-- crewgate {urlencode(self.model_dump())} -->"
+
+    def may_replace(self, other: "Stamp") -> bool:
+        """Later runs have greater ids. A re-run keeps its id, but was asked for just now."""
+        rerun = self.attempt > 1 and self.complete and self.commit == other.commit
+        return rerun or (self.run, self.attempt) >= (other.run, other.attempt)
+
+
+class _Listed(BaseModel):
+    id: int
+    body: str | None = None
+    author: str | None = Field(default=None, validation_alias=AliasPath("user", "login"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Comment:
+    id: int
+    stamp: Stamp
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Thread:
+    """Our comments on one pull request."""
+
+    client: Client
+    repository: str
+    number: int
+
+    def find(self, subject: Subject) -> Comment | None:
+        return _latest(self._ours(), subject)
+
+    def publish(self, stamp: Stamp, text: str) -> bool:
+        """Create or edit the subject's comment. False if it already holds a newer result."""
+        comments = self._ours()
+        current = _latest(comments, stamp)
+        if current and not stamp.may_replace(current.stamp):
+            return False
+        if not (current and self._edit(current.id, stamp, text)):
+            self.client.create(
+                self._path,
+                {"body": f"{stamp.marker}\n{text}"},
+                exists=lambda: self.find(stamp) is not None,
+            )
+        for comment in comments:
+            if _is_left_behind(comment, stamp):
+                note = f"{_OUTDATED} The latest is in the {code(stamp.tier)} comment."
+                self._edit(comment.id, comment.stamp, f"{note}\n\n{comment.text}")
+        return True
+
+    @property
+    def _path(self) -> str:
+        return f"/repos/{self.repository}/issues/{self.number}/comments"
+
+    def _ours(self) -> list[Comment]:
+        """Anyone can copy a marker, so the author must be us as well."""
+        try:
+            listed = [_Listed.model_validate(item) for item in self.client.pages(self._path)]
+        except ValidationError:
+            raise Unavailable("GitHub's reply was not a list of comments") from None
+        return [
+            comment
+            for item in listed
+            if (comment := _stamped(item)) and item.author == self.client.login
+        ]
+
+    def _edit(self, comment_id: int, stamp: Stamp, text: str) -> bool:
+        """False if somebody has just deleted the comment."""
+        path = f"/repos/{self.repository}/issues/comments/{comment_id}"
+        try:
+            self.client.patch(path, {"body": f"{stamp.marker}\n{text}"})
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return False
+        return True
+
+
+def _stamped(item: _Listed) -> Comment | None:
+    if not (marker := _MARKER.match(item.body or "")):
+        return None
+    try:
+        stamp = Stamp.model_validate(dict(parse_qsl(marker[1])))
+    except ValidationError:
+        return None
+    return Comment(id=item.id, stamp=stamp, text=marker.string[marker.end() :])
+
+
+def _latest(comments: list[Comment], subject: Subject) -> Comment | None:
+    matching = (comment for comment in comments if subject.shares_comment(comment.stamp))
+    return max(matching, key=lambda each: (each.stamp.run, each.stamp.attempt), default=None)
+
+
+def _is_left_behind(comment: Comment, latest: Stamp) -> bool:
+    """Whether a label has moved the job to another tier, so that nothing refreshes this one."""
+    old = comment.stamp
+    return (
+        latest.shares_suite(old)
+        and not latest.shares_comment(old)
+        and "input" not in (latest.chosen_by, old.chosen_by)
+        and old.commit != latest.commit
+        and old.run < latest.run
+        and not comment.text.startswith(_OUTDATED)
+    )

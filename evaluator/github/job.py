@@ -1,0 +1,99 @@
+"""What GitHub tells a job about itself and about the event that started it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import AliasPath, BaseModel, Field
+
+from evaluator.errors import BadUsage
+
+TIER_LABEL = "crewgate:"
+
+
+class _Label(BaseModel):
+    name: str
+
+
+class _PullRequest(BaseModel):
+    number: int
+    head: str = Field(validation_alias=AliasPath("head", "sha"))
+    head_repository: str | None = Field(
+        default=None, validation_alias=AliasPath("head", "repo", "full_name")
+    )
+    labels: list[_Label] = []
+
+
+class _Event(BaseModel):
+    pull_request: _PullRequest | None = None
+    label: _Label | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    environ: Mapping[str, str] = field(repr=False)
+    event: str
+    repository: str
+    api_url: str
+    run_id: int
+    attempt: int
+    run_url: str
+    commit: str | None
+    """On a pull request its head, which reviewers know, and not the merge commit."""
+    pull_request: int | None = None
+    from_fork: bool = False
+    labels: tuple[str, ...] = ()
+    changed_label: str | None = None
+    """The label whose coming or going started the job."""
+
+    @classmethod
+    def from_environment(cls, environ: Mapping[str, str]) -> "Job":
+        if not environ.get("GITHUB_EVENT_NAME"):
+            raise BadUsage(
+                "GITHUB_EVENT_NAME is not set, so this is not a GitHub Actions job. "
+                "Use `crewgate run` anywhere else."
+            )
+        event = _read_event(environ.get("GITHUB_EVENT_PATH"))
+        pull = event.pull_request
+        repository = environ.get("GITHUB_REPOSITORY", "")
+        server = environ.get("GITHUB_SERVER_URL") or "https://github.com"
+        run_id = _number(environ, "GITHUB_RUN_ID")
+        return cls(
+            environ=environ,
+            event=environ["GITHUB_EVENT_NAME"],
+            repository=repository,
+            api_url=environ.get("GITHUB_API_URL") or "https://api.github.com",
+            run_id=run_id,
+            attempt=_number(environ, "GITHUB_RUN_ATTEMPT"),
+            run_url=f"{server}/{repository}/actions/runs/{run_id}",
+            commit=pull.head if pull else environ.get("GITHUB_SHA"),
+            pull_request=pull.number if pull else None,
+            from_fork=pull is not None and pull.head_repository != repository,
+            labels=tuple(label.name for label in pull.labels) if pull else (),
+            changed_label=event.label.name if pull and event.label else None,
+        )
+
+    @property
+    def labelled_tier(self) -> str | None:
+        named = (label for label in self.labels if label.startswith(TIER_LABEL))
+        return next((label.removeprefix(TIER_LABEL) for label in named), None)
+
+    @property
+    def changes_nothing(self) -> bool:
+        """Whether a label that means nothing to us started it, and nobody asked for a re-run."""
+        label = self.changed_label
+        return label is not None and not label.startswith(TIER_LABEL) and self.attempt == 1
+
+
+def _read_event(path: str | None) -> _Event:
+    try:
+        return _Event.model_validate_json(Path(path).read_bytes()) if path else _Event()
+    except (OSError, ValueError) as error:
+        raise BadUsage(f"GITHUB_EVENT_PATH does not hold a GitHub event: {error}") from None
+
+
+def _number(environ: Mapping[str, str], name: str) -> int:
+    text = environ.get(name) or "1"
+    if not text.isdecimal():
+        raise BadUsage(f"{name} must be a whole number, and is {text!r}.")
+    return int(text)

@@ -1,0 +1,166 @@
+"""Publishing a result. Nothing that goes wrong here changes the job's exit code."""
+
+import hashlib
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evaluator import __version__
+from evaluator.errors import BadSuite, CrewgateError, Mistake
+from evaluator.github.annotations import annotations_for
+from evaluator.github.client import Client, GitHubError, Refused
+from evaluator.github.comment import Stamp, Subject, Thread
+from evaluator.github.job import Job
+from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs
+from evaluator.options import Options
+from evaluator.report.junit import render_junit
+from evaluator.report.markdown import render_comment, render_summary
+from evaluator.report.model import Report
+from evaluator.secrets import Redactor
+
+
+@dataclass(frozen=True, kw_only=True)
+class Publisher:
+    job: Job
+    subject: Subject
+    out: Path
+    thread: Thread | None
+    """None when there is nowhere to comment."""
+
+    @classmethod
+    def for_job(
+        cls, job: Job, options: Options, *, token: str, variant: str = "", comment: bool = True
+    ) -> "Publisher":
+        """The tier is a guess until the suite has been read: see `for_tier`."""
+        subject = Subject(
+            suite=Path(os.path.relpath(options.config)).as_posix(),
+            variant=variant,
+            tier=options.tier or job.labelled_tier or "smoke",
+            chosen_by="input" if options.tier else "label" if job.labelled_tier else "event",
+        )
+        thread = None
+        if comment and job.pull_request and token:
+            client = Client(job.api_url, token)
+            thread = Thread(client=client, repository=job.repository, number=job.pull_request)
+        elif comment and job.pull_request:
+            message = "There will be no comment, because the `github-token` input is empty."
+            annotate(Annotation(level="warning", message=message))
+        return cls(job=job, subject=subject, out=options.out, thread=thread)
+
+    def for_tier(self, tier: str) -> "Publisher":
+        return replace(self, subject=self.subject.model_copy(update={"tier": tier}))
+
+    def name_artifact(self) -> None:
+        """Done before the run, so that traces are uploaded even if this process is killed."""
+        set_outputs(
+            self.job.environ, {"out": str(self.out), "artifact": _artifact_name(self.subject)}
+        )
+
+    def publish(self, report: Report, mistakes: Sequence[Mistake] = ()) -> None:
+        """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
+        stamp = Stamp(
+            **self.subject.model_dump(),
+            run=self.job.run_id,
+            attempt=self.job.attempt,
+            commit=self.job.commit or "",
+            complete=report.complete,
+            verdict=report.verdict,
+            pass_rate=_number(report.pass_rate.rate if report.pass_rate else None),
+        )
+        outputs = {
+            "verdict": report.verdict,
+            "pass-rate": stamp.pass_rate,
+            "cost-usd": _number(report.usage.cost_usd),
+            "report": str(self.out / "report.json"),
+        }
+        set_outputs(self.job.environ, outputs)
+        add_summary(self.job.environ, render_summary(report))
+        for note in annotations_for(report, mistakes):
+            annotate(note)
+        text = render_comment(report, run_url=self.job.run_url, variant=self.subject.variant)
+        self._comment(stamp, text)
+
+    def publish_refusal(self, error: CrewgateError) -> None:
+        """Say why no run could start, wherever its result would have been."""
+        redact = Redactor.for_environment(self.job.environ).text
+        report = Report(
+            crewgate=__version__,
+            suite=self.subject.suite,
+            tier=self.subject.tier,
+            verdict="error",
+            problem=redact(str(error)),
+            commit=self.job.commit,
+        )
+        try:
+            self.out.mkdir(parents=True, exist_ok=True)
+            (self.out / "report.json").write_text(report.model_dump_json(indent=2), "utf-8")
+            (self.out / "junit.xml").write_text(render_junit(report), "utf-8")
+            (self.out / "summary.md").write_text(render_summary(report), "utf-8")
+            self.name_artifact()
+        except OSError as trouble:
+            annotate(Annotation(level="warning", message=f"The report was not saved: {trouble}"))
+        mistakes = error.mistakes if isinstance(error, BadSuite) else []
+        self.publish(report, [replace(each, message=redact(each.message)) for each in mistakes])
+
+    def repeat_earlier_result(self) -> int | None:
+        """When an unrelated label started the job, stand by this commit's result, if it has one.
+
+        Skipping the job would count as a success, and so might a second roll of the dice.
+        Returns that result's exit code.
+        """
+        if not (self.thread and self.job.changes_nothing):
+            return None
+        try:
+            earlier = self.thread.find(self.subject)
+        except GitHubError:
+            return None
+        if not (earlier and earlier.stamp.complete and earlier.stamp.commit == self.job.commit):
+            return None
+        stamp = earlier.stamp
+        outputs = {"verdict": stamp.verdict, "pass-rate": stamp.pass_rate, "cost-usd": "0"}
+        set_outputs(self.job.environ, outputs)
+        add_summary(self.job.environ, earlier.text)
+        message = f"Only a label changed, so this commit's verdict stands: {stamp.verdict}."
+        exit_code = Report(tier=stamp.tier, verdict=stamp.verdict).exit_code
+        annotate(Annotation(level="error" if exit_code else "notice", message=message))
+        return exit_code
+
+    def _comment(self, stamp: Stamp, text: str) -> None:
+        if not self.thread:
+            return
+        try:
+            posted = self.thread.publish(stamp, text)
+        except GitHubError as error:
+            message = f"The comment was not posted: {error}. {self._remedy(error)}"
+            annotate(Annotation(level="warning", message=message))
+        else:
+            print("Commented." if posted else "The comment holds a newer result, which stays.")
+
+    def _remedy(self, error: GitHubError) -> str:
+        remedy = "The report is in the job summary."
+        if not isinstance(error, Refused):
+            return remedy
+        if error.status == 401:
+            return f"Check the `github-token` input. {remedy}"
+        if error.status not in (403, 404):
+            return remedy
+        if self.job.from_fork:
+            return f"A fork's token cannot have `pull-requests: write`. {remedy}"
+        return f"The job needs `pull-requests: write`, and an unlocked conversation. {remedy}"
+
+
+def _artifact_name(subject: Subject) -> str:
+    """Each job of a run needs a name of its own, and a name cannot hold a path."""
+    name = "crewgate-" + re.sub(r"[^\w.-]", "-", subject.tier)
+    if (subject.suite, subject.variant) == ("crewgate.yaml", ""):
+        return name
+    digest = hashlib.sha256(f"{subject.suite}\n{subject.variant}".encode()).hexdigest()
+    words = re.findall(r"\w+", f"{Path(subject.suite).parent} {subject.variant}")
+    return "-".join([name, *words[-4:], digest[:6]])
+
+
+def _number(value: float | None) -> str:
+    """Unknown is empty, never zero."""
+    return "" if value is None else f"{value:.6f}".rstrip("0").rstrip(".")

@@ -1,0 +1,30 @@
+import pytest
+
+from evaluator.github.job import Job
+from evaluator.github.publish import Publisher
+from evaluator.options import Options
+from tests.support.github import job_environment, serve_github
+
+
+@pytest.fixture
+def github():
+    with serve_github() as stand_in:
+        yield stand_in
+
+
+@pytest.fixture
+def start_job(github, tmp_path, monkeypatch):
+    """Make the publisher of a job, as `crewgate github` does."""
+    monkeypatch.chdir(tmp_path)
+
+    def start(event=None, *, options=None, variant="", comment=True, variables=None, **run):
+        environ = job_environment(github, tmp_path, event, **run) | (variables or {})
+        return Publisher.for_job(
+            Job.from_environment(environ),
+            options or Options(),
+            token=environ["CREWGATE_GITHUB_TOKEN"],
+            variant=variant,
+            comment=comment,
+        )
+
+    return start

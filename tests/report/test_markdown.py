@@ -1,0 +1,162 @@
+import pytest
+
+from evaluator.report.markdown import render_comment, render_summary
+from evaluator.report.model import DatasetReport, Example, Failure, Step, UsageTotals
+from tests.support.reports import Page, case, failing_case, rate, report, unreached_case
+
+WHOLE_COMMENT = """\
+### ❌ 1 of 2 cases fails · smoke · `a1b2c3d`
+
+Pass rate 12% (2–47%) · 8 trials · gpt-4o-mini · 7,200 tokens · $0.04 · 41 s
+
+| Case | Pass rate (95% interval) | Minimum | Verdict |
+| --- | --- | --- | --- |
+| order status goes to billing | 0/7 (0–35%) | 80% | ❌ fail |
+
+#### order status goes to billing
+
+- Expected Support Triage Specialist to hand `A1092` to Billing Resolver. It answered alone. \
+(7 of 7 trials)
+
+Its pass rate is proved to be below 80%.
+
+Trial 1, traced in `traces/order-status/1.json`:
+
+```mermaid
+sequenceDiagram
+    actor p0 as User
+    participant p1 as Support Triage Specialist
+    p0->>p1: Is order A1092 still pending?
+    p1-->>p0: Yes, it is.
+```
+
+```sh
+crewgate run --case 'order status goes to billing'
+```
+
+<details><summary>Pass rate by layer</summary>
+
+| Layer | Pass rate (95% interval) |
+| --- | --- |
+| output | 100% (68–100%) |
+| delegation | 0% (0–35%) |
+
+The chance that a case passes k trials in a row: pass^1 50%.
+
+</details>
+
+<details><summary>1 passing case</summary>
+
+| Case | Pass rate (95% interval) | Minimum | Verdict |
+| --- | --- | --- | --- |
+| greeting is answered | 1/1 (21–100%) | 80% | ✅ pass |
+
+</details>
+
+<sub>[Full results and traces](https://example.com/run) · crewgate 1.0.0 · docker sandbox</sub>
+"""
+
+UNSURE = case("unsure", verdict="unsure", passed=14, trials=20)
+ROW = failing_case("row 3", blocking=False, dataset="cases.csv")
+
+
+def dataset(verdict, passing):
+    return DatasetReport(
+        name="cases.csv", verdict=verdict, rows=10, passing=passing, min_rows_passing=0.9
+    )
+
+
+def test_a_failing_run_reads_from_the_verdict_down_to_the_evidence():
+    layers = {"delegation": rate(0, 7), "output": rate(8, 8)}
+    run = report(case(), failing_case(), layers=layers, pass_k={1: 0.5}, sandbox="docker")
+    assert render_comment(run, run_url="https://example.com/run") == WHOLE_COMMENT
+
+
+@pytest.mark.parametrize(
+    ("run", "headline"),
+    [
+        (report(case()), "✅ 1 case passes"),
+        (report(case(), case(), case(verdict="skipped", trials=0)), "✅ All 2 cases pass"),
+        (report(case(), UNSURE), "✅ 1 of 2 cases passes, 1 unsure"),
+        (report(failing_case(), failing_case(), unreached_case()), "❌ 2 of 3 cases fail"),
+        (report(case(), unreached_case()), "⚠️ 1 of 2 cases could not be evaluated"),
+        (report(case(), verdict="error", complete=False), "⚠️ The run did not finish"),
+        (report(unreached_case()), "⚠️ Nothing was evaluated"),
+        (report(ROW, verdict="fail", datasets=[dataset("fail", 5)]), "❌ 1 dataset fails"),
+        (
+            report(case(), ROW, datasets=[dataset("pass", 9)]),
+            "✅ 1 of 2 cases passes, 1 row within a dataset's allowance",
+        ),
+    ],
+)
+def test_the_headline_says_whether_to_merge(run, headline):
+    assert render_comment(run).startswith(f"### {headline} · smoke")
+
+
+def test_troubled_cases_are_listed_worst_first_and_never_as_plain_passes():
+    outage = Failure(check="trial", message="The provider answered 503.", trials=3)
+    run = report(
+        case("wobbly", passed=2, trials=3, flaky=True),
+        UNSURE,
+        unreached_case("cut off", errors=3, ungraded=[outage]),
+        failing_case("broken"),
+    )
+    comment = render_comment(run)
+    assert [line for line in comment.splitlines() if line.startswith("|")][2:] == [
+        "| broken | 0/7 (0–35%) | 80% | ❌ fail |",
+        "| cut off | 3 not graded | 80% | ⚠️ not evaluated |",
+        "| unsure | 14/20 (48–85%) | 80% | ⚠️ unsure |",
+        "| wobbly | 2/3 (21–94%) | 80% | ⚠️ flaky |",
+    ]
+    assert "The provider answered 503. (3 trials not graded)" in comment
+    assert "passing case" not in comment
+
+
+def test_a_run_that_could_not_start_gives_its_cause_and_the_end_of_its_log():
+    problem = "The build failed.\n" + "Downloading\n" * 5_000 + "No solution found"
+    comment = render_comment(report(unreached_case(), problem=problem))
+    assert "Nothing was evaluated" in comment
+    assert "The build failed." in comment
+    assert "No solution found" in comment
+    assert "table" not in Page(comment).tags
+
+
+def test_a_cancelled_run_says_so_in_its_heading():
+    assert render_comment(report(case(), complete=False)).splitlines()[0].endswith("incomplete")
+
+
+def test_a_dataset_shows_its_share_beside_its_minimum():
+    comment = render_comment(report(ROW, verdict="fail", datasets=[dataset("fail", 5)]))
+    assert "❌ `cases.csv`: 5 of 10 rows passed, and 90% must." in comment
+
+
+@pytest.mark.parametrize(("cost", "shown"), [(None, "cost unknown"), (0.0004, "under $0.01")])
+def test_a_cost_is_never_shown_as_nothing_unless_it_is(cost, shown):
+    assert shown in render_comment(report(case(), usage=UsageTotals(live_calls=1, cost_usd=cost)))
+
+
+def test_a_rate_is_never_rounded_up_to_perfect():
+    assert "Pass rate 99% (99–99%)" in render_comment(report(case(passed=999, trials=1000)))
+
+
+def test_another_suite_and_a_variant_are_named_in_the_heading():
+    comment = render_comment(report(case(), suite="billing/crewgate.yaml"), variant="large")
+    assert "· smoke · `billing/crewgate.yaml` · large · `a1b2c3d`" in comment
+
+
+def test_a_long_trial_keeps_its_start_and_its_end():
+    steps = [
+        Step(kind="handoff", source="A", target="B", text=f"try {n}", status="rejected")
+        for n in range(100)
+    ]
+    comment = render_comment(report(failing_case(example=Example(trial=1, trace="", steps=steps))))
+    assert "p0-xp1: (rejected) try 0\n" in comment
+    assert "Note over p0: 76 more steps" in comment
+    assert "try 99\n" in comment
+
+
+def test_the_summary_holds_what_the_comment_has_no_room_for():
+    run = report(*(failing_case(f"case {number}") for number in range(60)))
+    assert "case 59" not in render_comment(run)
+    assert "30 more cases in the full results" in render_comment(run)
+    assert "#### case 59" in render_summary(run)

@@ -17,6 +17,8 @@ inputs:
     description: The folder for the report and the traces. Default `.crewgate`.
   concurrency:
     description: The most trials at once.
+  model-script:
+    description: A scripted model that answers in place of the provider.
   sandbox:
     description: "`auto`, `docker` or `local`. Default `auto`."
   python:
@@ -88,6 +90,7 @@ runs:
         CREWGATE_TRIALS: ${{ inputs.trials || env.CREWGATE_TRIALS }}
         CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
+        CREWGATE_MODEL_SCRIPT: ${{ inputs.model-script || env.CREWGATE_MODEL_SCRIPT }}
         CREWGATE_SANDBOX: ${{ inputs.sandbox || env.CREWGATE_SANDBOX }}
         CREWGATE_PYTHON: ${{ inputs.python || env.CREWGATE_PYTHON }}
         CREWGATE_BASE_IMAGE: ${{ inputs.base-image || env.CREWGATE_BASE_IMAGE }}

@@ -4,7 +4,7 @@ import shutil
 from collections.abc import Mapping
 from pathlib import Path
 
-from evaluator.errors import BadUsage
+from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import Options
 from evaluator.project.model import Project
 from evaluator.sandbox.base import Sandbox
@@ -30,8 +30,46 @@ def choose_sandbox(
         network=network,
         environ=environ,
     )
-    python = _interpreter(options.python or "python3", environ)
+    if options.python and options.sandbox == "docker":
+        raise BadUsage(
+            "--python runs the crew on this machine, not in Docker. Drop one of the two."
+        )
+    if options.python or options.sandbox == "local":
+        return _local(job)
+    from evaluator.sandbox.docker.engine import NoEngine, connect
+    from evaluator.sandbox.docker.sandbox import DockerSandbox
+
+    try:
+        engine = connect(environ)
+    except NoEngine as why:
+        if need := "--sandbox docker" if options.sandbox == "docker" else _need_for_docker(job):
+            raise CannotEvaluate(
+                f"{need} needs Docker, and {why}. Start an engine, or set DOCKER_HOST."
+            ) from why
+        return LocalSandbox(job=job, reason=f"because {why}")
+    reason = "as asked" if options.sandbox == "docker" else "because an engine answers"
+    return DockerSandbox(job=job, engine=engine, reason=reason)
+
+
+def _local(job: Job) -> LocalSandbox:
+    name = job.options.python
+    if need := _need_for_docker(job):
+        raise BadUsage(
+            f"{need} needs Docker. Drop it, or {'--python' if name else '--sandbox local'}."
+        )
+    if not name:
+        return LocalSandbox(job=job, reason="as asked")
+    python = _interpreter(name, job.environ)
     return LocalSandbox(job=job, python=python, reason=f"in the environment of {python}")
+
+
+def _need_for_docker(job: Job) -> str | None:
+    if not job.network:
+        return "`network: false`"
+    if job.options.python:  # That environment takes the place of any image.
+        return None
+    keys = [key for key in ("image", "dockerfile") if getattr(job.settings, key)]
+    return f"`sandbox.{keys[0]}`" if keys else None
 
 
 def _interpreter(name: str, environ: Mapping[str, str]) -> Path:
@@ -39,7 +77,7 @@ def _interpreter(name: str, environ: Mapping[str, str]) -> Path:
     path = Path(name).expanduser()
     if (path / "bin" / "python").exists():
         return path.absolute() / "bin" / "python"
-    if found := shutil.which(name if "~" not in name else path, path=environ.get("PATH")):
+    if found := shutil.which(path if name.startswith("~") else name, path=environ.get("PATH")):
         return Path(found).absolute()
     raise BadUsage(
         f"--python: `{name}` is not a Python interpreter or a virtual environment. "

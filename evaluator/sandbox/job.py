@@ -26,4 +26,5 @@ class Job:
 
     def redact(self, text: str) -> str:
         environ = {**self.environ, "CREWGATE_INDEX_URL": self.options.index_url or ""}
-        return Redactor.for_environment(environ).text(text)
+        given = Redactor(self.environ.get(name, "") for name in self.settings.build_env)
+        return Redactor.for_environment(environ).text(given.text(text))

@@ -10,12 +10,14 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
+from evaluator.sandbox import access
 from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.environments import environment
 from evaluator.sandbox.job import Job
 from evaluator.sandbox.logs import Tail, obituary
 from evaluator.sandbox.snapshot import snapshot, write_folder
+from evaluator.text import listing
 
-_CERTIFICATE_VARIABLES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 _GRACE_SECONDS = 2
 
 
@@ -29,10 +31,11 @@ class LocalSandbox:
     @contextlib.asynccontextmanager
     async def open(self, say: Callable[[str], None]) -> AsyncIterator[Connection]:
         say(f"Sandbox: local, {self.reason}. The crew can read whatever you can.")
+        if self.job.settings.system_packages:
+            say(f"Only Docker installs {listing(self.job.settings.system_packages)} for you.")
         files = snapshot(self.job.project, self.job.left_out, say)
         async with contextlib.AsyncExitStack() as stack:
-            python = self.python
-            assert python
+            python = self.python or await stack.enter_async_context(environment(self.job, say))
             scratch = tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(scratch)).resolve()
             for name in ("project", "scratch", "home", "tmp"):
@@ -74,13 +77,11 @@ class LocalSandbox:
             draining.cancel()
 
     def _variables(self, python: Path, folder: Path) -> dict[str, str]:
-        environ, bundle = self.job.environ, self.job.options.ca_bundle
-        certificates = {name: environ[name] for name in _CERTIFICATE_VARIABLES if name in environ}
-        if bundle:
-            certificates |= dict.fromkeys(
-                ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"), str(bundle.resolve())
-            )
-        return certificates | {
+        environ, trust = self.job.environ, {}
+        if certificates := access.certificates(self.job):
+            (folder / "ca.pem").write_bytes(certificates)
+            trust = dict.fromkeys(access.CERTIFICATE_VARIABLES, str(folder / "ca.pem"))
+        return trust | {
             "PATH": os.pathsep.join([str(python.parent), environ.get("PATH", os.defpath)]),
             "HOME": str(folder / "home"),
             "TMPDIR": str(folder / "tmp"),
@@ -89,7 +90,7 @@ class LocalSandbox:
 
 
 async def _exit_code(process: asyncio.subprocess.Process) -> int | None:
-    # Before Python 3.13 or so, `wait` also waits for pipes that a stray child may hold open.
+    # `wait` can also wait for pipes that a stray child may hold open.
     with contextlib.suppress(TimeoutError):
         await asyncio.wait_for(process.wait(), _GRACE_SECONDS)
     return process.returncode

@@ -52,7 +52,7 @@ def write_folder(files: Files, folder: Path) -> None:
             case Link():
                 path.symlink_to(content.target)
             case Path():
-                with _open(content) as original, path.open("wb") as copy:
+                with open_file(content) as original, path.open("wb") as copy:
                     shutil.copyfileobj(original, copy)
                 path.chmod(_mode(content))
 
@@ -72,7 +72,7 @@ def write_archive(files: Files, stream: IO[bytes]) -> None:
                     link.linkname = content.target
                     archive.addfile(link)
                 case Path():
-                    with _open(content) as original:
+                    with open_file(content) as original:
                         header = _header(name, size=content.stat().st_size, mode=_mode(content))
                         archive.addfile(header, original)
     stream.seek(0)
@@ -91,7 +91,7 @@ def _mode(path: Path) -> int:
     return 0o755 if path.stat().st_mode & 0o100 else 0o644
 
 
-def _open(path: Path) -> IO[bytes]:
+def open_file(path: Path) -> io.BufferedReader:
     try:
         return path.open("rb")
     except OSError as error:

@@ -1,10 +1,117 @@
 """The suite's `sandbox` section."""
 
-from evaluator.schema import Section
+import re
+from collections.abc import Callable
+from typing import Annotated, Self
+
+from packaging.requirements import InvalidRequirement, Requirement
+from pydantic import AfterValidator, Field, model_validator
+
+from evaluator.schema import Section, Texts, Words
+from evaluator.text import listing, quote
+
+_BUILD_KEYS = (
+    "python",
+    "requirements",
+    "extras",
+    "groups",
+    "packages",
+    "system_packages",
+    "base_image",
+    "build_env",
+)
+
+
+def _each(pattern: str, kind: str) -> Callable[[tuple[str, ...]], tuple[str, ...]]:
+    def validate(names: tuple[str, ...]) -> tuple[str, ...]:
+        for name in names:
+            if not re.fullmatch(pattern, name):
+                raise ValueError(f"{quote(name)} is not {kind}. Give one name for each list item.")
+        return names
+
+    return validate
+
+
+def _requirements(lines: tuple[str, ...]) -> tuple[str, ...]:
+    for line in lines:
+        try:
+            Requirement(line)
+        except InvalidRequirement:
+            raise ValueError(f"{quote(line)} is not a requirement like `pandas>=2`.") from None
+    return lines
+
+
+def _version(version: str) -> str:
+    if not re.fullmatch(r"3\.1[0-3](\.\d+)?", version):
+        raise ValueError(f"CrewAI runs on Python 3.10, 3.11, 3.12 and 3.13, not {quote(version)}.")
+    return version
+
+
+_Names = Annotated[Texts, AfterValidator(_each(r"\w[\w.-]*", "a name"))]
 
 
 class SandboxSettings(Section):
     """How the crew's environment is built, and what it may use."""
 
-    trial_memory_mb: int = 2048
+    trial_memory_mb: int = Field(default=2048, gt=0)
     """A trial that grows past this is stopped, and fails."""
+
+    memory_mb: int | None = Field(default=None, ge=64)
+    """The container's memory, for all trials together. By default, three quarters of what the
+    engine has. Docker only."""
+
+    cpus: float | None = Field(default=None, ge=0.01)
+    """How many processors the container may keep busy. By default, all. Docker only."""
+
+    processes: int = Field(default=4096, ge=16)
+    """How many processes and threads the container may hold. Docker only."""
+
+    python: Annotated[Words, AfterValidator(_version)] | None = None
+    """The Python version, 3.10 to 3.13. By default, what `.python-version` and `requires-python`
+    ask for."""
+
+    requirements: Texts = ()
+    """Requirements files to install, in place of the dependencies that crewgate would find."""
+
+    extras: _Names = ()
+    """Optional dependencies of the project to install too."""
+
+    groups: _Names = ()
+    """Dependency groups to install too. None is by default, not even `dev`."""
+
+    packages: Annotated[Texts, AfterValidator(_requirements)] = ()
+    """More Python packages, such as those that only your checks import."""
+
+    system_packages: Annotated[
+        Texts, AfterValidator(_each(r"[a-z0-9][\w.+:=~-]*", "a Debian package"))
+    ] = ()
+    """Packages to install with `apt-get`. Docker only."""
+
+    build_env: Annotated[Texts, AfterValidator(_each(r"[A-Za-z_]\w*", "a variable's name"))] = ()
+    """Variables that installing needs, such as a token that a requirements file names. They
+    reach neither the image nor the crew."""
+
+    base_image: Words | None = None
+    """The image to install into. By default, `python:3.x-slim`. Docker only."""
+
+    image: Words | None = None
+    """An image whose `python` already has the dependencies. Nothing is installed. Needs Docker."""
+
+    dockerfile: Words | None = None
+    """A Dockerfile that builds such an image. Needs Docker."""
+
+    context: Words | None = None
+    """The folder that `dockerfile` copies from. By default, the one that it is in."""
+
+    @model_validator(mode="after")
+    def _one_way_to_build(self) -> Self:
+        given = [key for key in ("image", "dockerfile", *_BUILD_KEYS) if getattr(self, key)]
+        if len(given) > 1 and given[0] not in _BUILD_KEYS:
+            unused = listing(f"`{key}`" for key in given[1:])
+            raise ValueError(
+                f"`{given[0]}` supplies the whole environment, so {unused} would have no effect. "
+                "Keep one or the other."
+            )
+        if self.context and not self.dockerfile:
+            raise ValueError("`context` is the folder for a `dockerfile`, and there is none.")
+        return self

@@ -1,0 +1,81 @@
+"""Which of a project's files to believe."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies import locks, poetry, pyproject, requirements
+from evaluator.project.dependencies.inferred import infer
+from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
+from evaluator.project.dependencies.python import PythonRequest, python_request
+from evaluator.suite.sandbox import SandboxSettings
+from evaluator.text import listing
+
+
+def find_dependencies(
+    home: Path, settings: SandboxSettings, *, suite_dir: Path, left_out: Iterable[Path] = ()
+) -> Dependencies:
+    found = Dependencies(home=home.resolve())
+    try:
+        found.python = _python(found.home, settings)
+        _read(found, settings, suite_dir)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        # Valid TOML of the wrong shape. Only its own tool can say exactly what is amiss.
+        raise CannotEvaluate(
+            f"The pyproject.toml or lock of {home} has a value that is missing or of the wrong "
+            f"kind ({error}). `uv lock` or `poetry check` will show where."
+        ) from error
+    # Trials import the project from their own copy. An installed one would go stale.
+    found.local = [package for package in found.local if package.path != found.home]
+    if not (found.declared or found.requirements or found.local):
+        found.requirements = infer(found.home, list(left_out))
+        found.origin = f"the imports, as the project declares none: {listing(found.requirements)}"
+        found.locked = found.resolved = False
+    return found
+
+
+def _read(found: Dependencies, settings: SandboxSettings, suite_dir: Path) -> None:
+    home, wanted = found.home, (settings.extras, settings.groups)
+    files = [suite_dir / name for name in settings.requirements]
+    uv_lock = pyproject.workspace_root(home) / "uv.lock"
+    if files or not (pyproject.declared(home, *wanted) or _is_bare_workspace(home)):
+        files = files or _requirements_files(home)
+        found.origin = listing(os.path.relpath(file, home) for file in files)
+        pyproject.add_settings(found, home)
+        for file in files:
+            requirements.add_file(found, file)
+    elif read_toml(uv_lock):
+        found.origin = os.path.relpath(uv_lock, home)
+        locks.add_uv_lock(found, uv_lock, *wanted)
+    elif read_toml(home / "poetry.lock"):
+        found.origin = "poetry.lock"
+        locks.add_poetry_lock(found, home / "poetry.lock", *wanted)
+    else:
+        found.origin = "pyproject.toml"
+        pyproject.add_project(found, home, *wanted)
+
+
+def _is_bare_workspace(home: Path) -> bool:
+    """A locked workspace whose root is no project: its members are the dependencies."""
+    document = read_toml(home / "pyproject.toml")
+    is_bare = "project" not in document and table(document, "tool.uv.workspace")
+    return bool(is_bare) and (home / "uv.lock").is_file()
+
+
+def _requirements_files(home: Path) -> list[Path]:
+    document = read_toml(home / "pyproject.toml")
+    if named := table(document, "tool.setuptools.dynamic.dependencies").get("file"):
+        return [home / name for name in ([named] if isinstance(named, str) else named)]
+    return sorted(path for path in home.iterdir() if path.name.lower() == "requirements.txt")[-1:]
+
+
+def _python(home: Path, settings: SandboxSettings) -> PythonRequest:
+    document = read_toml(home / "pyproject.toml")
+    pins = [folder / ".python-version" for folder in (home, pyproject.workspace_root(home))]
+    return python_request(
+        chosen=settings.python,
+        required=table(document, "project").get("requires-python")
+        or poetry.required_python(document),
+        pinned=next((read_text(pin) for pin in pins if pin.is_file()), ""),
+    )

@@ -1,0 +1,106 @@
+"""Lock files, honoured as they are."""
+
+import os
+import re
+import subprocess
+import tempfile
+from collections.abc import Iterable
+from pathlib import Path
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from uv import find_uv_bin
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies import poetry, pyproject, requirements
+from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
+from evaluator.text import clip, listing
+
+
+def add_uv_lock(
+    found: Dependencies, lock: Path, extras: Iterable[str], groups: Iterable[str]
+) -> None:
+    """As versions and hashes, not the lock's own URLs, so that a mirror can supply the files."""
+    found.locked = found.resolved = True
+    pyproject.add_settings(found, found.home)
+    _refuse_stale(found, lock, pyproject.declared(found.home, extras, groups), "uv lock")
+    flags = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
+    requirements.add_text(found, _export(lock, found.home, flags), lock)
+    # The lock has had its say on versions. What remains is where to look for them.
+    places = {key: value for key, value in found.uv.items() if "index" in key or "links" in key}
+    places["index"] = [index | {"explicit": False} for index in places.get("index", [])]
+    found.uv = places | {"index-strategy": "unsafe-first-match"}  # Safe here: hashes are checked.
+
+
+def add_poetry_lock(
+    found: Dependencies, lock: Path, extras: Iterable[str], groups: Iterable[str]
+) -> None:
+    found.locked = True
+    _refuse_stale(found, lock, pyproject.declared(found.home, extras, groups), "poetry lock")
+    pyproject.add_project(found, found.home, extras, groups)
+    document = read_toml(lock)
+    found.constraints += poetry.lock_constraints(document)
+    found.uv["index-strategy"] = "unsafe-first-match"
+    commits = dict(poetry.lock_commits(document))
+    for place, needed in enumerate(map(Requirement, found.declared)):
+        needed.url = commits.get(canonicalize_name(needed.name), needed.url)
+        found.declared[place] = str(needed)
+
+
+def _refuse_stale(
+    found: Dependencies, lock: Path, declared: list[Requirement], command: str
+) -> None:
+    """Trials on versions other than the declared ones would vouch for a change they never ran."""
+    packages = read_toml(lock).get("package", [])
+    settings = table(read_toml(lock.with_name("pyproject.toml")), "tool.uv")
+    overridden = {
+        canonicalize_name(re.split(r"[^\w.-]", line)[0])
+        for line in settings.get("override-dependencies", [])
+    }
+    unmet = [
+        f"`{needed.name}{needed.specifier}`"
+        for needed in declared
+        if (name := canonicalize_name(needed.name)) not in overridden
+        and not needed.marker
+        and not any(
+            canonicalize_name(package["name"]) == name
+            and ("version" not in package or needed.specifier.contains(package["version"], True))
+            for package in packages
+        )
+    ]
+    if unmet:
+        raise CannotEvaluate(
+            f"The project is broken under its own lock: {found.origin} does not provide "
+            f"{listing(unmet)}, which pyproject.toml asks for. "
+            f"Run `{command}` and commit the result."
+        )
+
+
+def _export(lock: Path, home: Path, flags: list[str]) -> str:
+    """Offline, in a clean copy: uv reads only UTF-8, and must not touch the user's checkout."""
+    name = table(read_toml(home / "pyproject.toml"), "project").get("name")
+    with tempfile.TemporaryDirectory(prefix="crewgate-") as folder:
+        projects = [place / "pyproject.toml" for place in (home, *pyproject.members(lock.parent))]
+        for file in filter(Path.is_file, (lock, *projects)):
+            if file.is_relative_to(lock.parent):
+                copy = folder / file.relative_to(lock.parent)
+                copy.parent.mkdir(parents=True, exist_ok=True)
+                copy.write_text(read_text(file), encoding="utf-8")
+        result = subprocess.run(
+            [
+                *(find_uv_bin(), "export", "--frozen", "--offline", "--no-config", "--no-cache"),
+                *("--no-default-groups", "--no-emit-project", "--no-editable", "--no-header"),
+                f"--package={name}" if name else "--all-packages",
+                *flags,
+            ],
+            cwd=folder,
+            env={"PATH": os.defpath, "NO_COLOR": "1"},
+            capture_output=True,
+            encoding="utf-8",
+        )
+    if result.returncode:
+        raise CannotEvaluate(
+            f"The project is broken under its own lock: uv cannot use {lock}. "
+            f"Run `uv lock` and commit the result. It said: {clip(result.stderr, 600)}"
+        )
+    return result.stdout

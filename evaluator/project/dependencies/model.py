@@ -1,0 +1,108 @@
+"""The one form that every kind of dependency file is read into."""
+
+import tomllib
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from packaging.requirements import InvalidRequirement, Requirement
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies.python import PythonRequest
+from evaluator.text import decode, quote
+
+MOST_MB = 20
+ARCHIVES = (".whl", ".tar.gz", ".zip")
+
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LocalPackage:
+    """A path dependency: a project's folder, or an archive."""
+
+    path: Path
+    extras: tuple[str, ...] = ()
+    marker: str = ""
+
+
+@dataclass(kw_only=True)
+class Dependencies:
+    """Filled in by the readers, as one file leads them to the next."""
+
+    home: Path
+    origin: str = ""
+    """Where they came from, to end the sentence "Installing dependencies from"."""
+    locked: bool = False
+    resolved: bool = False
+    """Whether `requirements` is the whole tree, so that nothing may be added to it."""
+    python: PythonRequest = field(default_factory=PythonRequest)
+    declared: list[str] = field(default_factory=list)
+    """Requirements from pyproject files, to which the `sources` in `uv` apply."""
+    requirements: list[str] = field(default_factory=list)
+    """Lines of a requirements file. None names a path."""
+    constraints: list[str] = field(default_factory=list)
+    local: list[LocalPackage] = field(default_factory=list)
+    find_links: list[Path] = field(default_factory=list)
+    uv: Table = field(default_factory=dict)
+    """The `tool.uv` settings that bear on what is installed."""
+
+    def add_local(self, path: Path, extras: Iterable[str], marker: str, *, named_in: str) -> bool:
+        """Note a path dependency, and tell whether it is new."""
+        package = LocalPackage(path=path.resolve(), extras=tuple(sorted(extras)), marker=marker)
+        is_archive = package.path.name.endswith(ARCHIVES) and path.is_file()
+        if not is_archive and not any((path / n).is_file() for n in ("pyproject.toml", "setup.py")):
+            raise CannotEvaluate(
+                f"{named_in} depends on {package.path}, and there is no Python package there. "
+                "Check that folder out too, or correct the path."
+            )
+        if package in self.local:
+            return False
+        self.local.append(package)
+        return True
+
+
+def read_bytes(file: Path) -> bytes:
+    try:
+        with file.open("rb") as stream:
+            data = stream.read(MOST_MB * 1_000_000 + 1)
+    except OSError as error:
+        raise CannotEvaluate(f"Cannot read {file}: {error.strerror}.") from error
+    if len(data) > MOST_MB * 1_000_000:
+        raise CannotEvaluate(f"{file} is over {MOST_MB} MB, the limit for a dependency file.")
+    return data
+
+
+def read_text(file: Path) -> str:
+    try:
+        return decode(read_bytes(file))
+    except UnicodeDecodeError as error:
+        raise CannotEvaluate(f"{file} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
+
+
+def read_toml(file: Path) -> Table:
+    """An absent file is an empty one."""
+    if not file.is_file():
+        return {}
+    try:
+        return tomllib.loads(read_text(file))
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        remedy = "Lock the project again." if file.suffix == ".lock" else "Correct it."
+        raise CannotEvaluate(f"{file} is not valid TOML: {error}. {remedy}") from error
+
+
+def table(document: Table, dotted: str) -> Table:
+    for key in dotted.split("."):
+        document = document.get(key, {})
+    return document
+
+
+def requirement(text: str, where: object) -> Requirement:
+    try:
+        return Requirement(text)
+    except InvalidRequirement as error:
+        raise CannotEvaluate(
+            f"{where}: {quote(text, 80)} is not a requirement ({str(error).splitlines()[0]}). "
+            "Write each on its own, like `crewai[tools]==1.9.3`."
+        ) from error

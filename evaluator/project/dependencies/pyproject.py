@@ -1,0 +1,166 @@
+"""Dependencies that a pyproject.toml declares, and those of the folders that it points to."""
+
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies import poetry
+from evaluator.project.dependencies.model import Dependencies, Table, read_toml, requirement, table
+from evaluator.text import suggest
+
+_UV_LISTS = ("index", "extra-index-url", "override-dependencies", "constraint-dependencies")
+_UV_VALUES = ("index-url", "index-strategy", "prerelease", "resolution", "exclude-newer")
+
+
+def declared(
+    folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = ()
+) -> list[Requirement]:
+    file = folder / "pyproject.toml"
+    document = read_toml(file)
+    project = table(document, "project")
+    main = project.get("dependencies") or poetry.main_requirements(document)
+    if not isinstance(main, list):
+        raise CannotEvaluate(f'{file}: `dependencies` must be a list, like `["crewai"]`.')
+    optional = poetry.extras(document) | project.get("optional-dependencies", {})
+    grouped = poetry.groups(document) | document.get("dependency-groups", {})
+    lines = [
+        *main,
+        *(line for name in extras for line in _chosen(name, optional, "extra", file)),
+        *(line for name in groups for line in _chosen(name, grouped, "group", file)),
+    ]
+    return [requirement(line, file) for line in lines]
+
+
+def _chosen(name: str, choices: Table, kind: str, file: Path) -> Iterator[str]:
+    known: Table = {canonicalize_name(key): value for key, value in choices.items()}
+    if canonicalize_name(name) not in known:
+        advice = suggest(name, choices) if choices else "It declares none."
+        raise CannotEvaluate(f"{file} has no {kind} `{name}`. {advice}")
+    for item in known.pop(canonicalize_name(name)):  # Popped, so that a cycle of groups ends.
+        if isinstance(item, dict):
+            yield from _chosen(item["include-group"], known, kind, file)
+        else:
+            yield item
+
+
+def add_project(
+    found: Dependencies, folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = ()
+) -> None:
+    add_settings(found, folder)
+    sources = _sources(folder)
+    for needed in declared(folder, extras, groups):
+        name = canonicalize_name(needed.name)
+        if path := _local_path(needed, folder, *sources.get(name, (folder, {}))):
+            marker = str(needed.marker or "")
+            add_path(found, path, needed.extras, marker, named_in=str(folder / "pyproject.toml"))
+            continue
+        found.declared.append(str(needed))
+        if name in sources:
+            found.uv.setdefault("sources", {}).setdefault(name, sources[name][1])
+
+
+def add_path(
+    found: Dependencies, path: Path, extras: Iterable[str], marker: str, *, named_in: str
+) -> None:
+    """What a path dependency needs is installed first, so that an edit to it costs little."""
+    is_new = found.add_local(path, extras, marker, named_in=named_in)
+    if is_new and not found.resolved and not marker and _is_static(path):
+        add_project(found, path.resolve(), extras)
+
+
+def _is_static(folder: Path) -> bool:
+    """Whether reading is enough to know a project's dependencies."""
+    document = _document(folder)
+    project = table(document, "project")
+    computed = any("dependencies" in key for key in project.get("dynamic", []))
+    return bool(table(document, "tool.poetry") or (project and not computed))
+
+
+def add_settings(found: Dependencies, folder: Path) -> None:
+    for place in dict.fromkeys([folder, workspace_root(folder)]):
+        document = _document(place)
+        settings = table(document, "tool.uv") | read_toml(place / "uv.toml")
+        settings["index"] = [*settings.get("index", []), *poetry.indexes(document)]
+        for link in settings.get("find-links", []):
+            if "://" in link:
+                found.uv.setdefault("find-links", []).append(link)
+            else:
+                found.find_links.append(place / link)
+        for key in _UV_LISTS:
+            for item in settings.get(key, []):
+                if item not in found.uv.setdefault(key, []):
+                    found.uv[key].append(item)
+        found.uv = {key: settings[key] for key in _UV_VALUES if key in settings} | found.uv
+
+
+def workspace_root(folder: Path) -> Path:
+    """The uv workspace that a project belongs to, or else its own folder."""
+    for parent in (folder, *folder.parents):
+        if folder in members(parent):
+            return parent
+        if (parent / ".git").exists():
+            break
+    return folder
+
+
+def members(root: Path) -> list[Path]:
+    workspace = table(_document(root), "tool.uv.workspace")
+    matching = {
+        key: {path.resolve() for glob in workspace.get(key, []) for path in _glob(root, glob)}
+        for key in ("members", "exclude")
+    }
+    return sorted({root} | (matching["members"] - matching["exclude"])) if workspace else []
+
+
+def _glob(root: Path, pattern: str) -> Iterable[Path]:
+    return root.glob(pattern) if Path(pattern).parts else [root]
+
+
+def _sources(folder: Path) -> dict[str, tuple[Path, Table | list[Table]]]:
+    """Each `tool.uv.sources` entry, with the folder that its paths start from."""
+    return {
+        canonicalize_name(name): (place, source)
+        for place in (workspace_root(folder), folder)
+        for name, source in table(_document(place), "tool.uv.sources").items()
+    }
+
+
+def _local_path(
+    needed: Requirement, folder: Path, base: Path, source: Table | list[Table]
+) -> Path | None:
+    name = canonicalize_name(needed.name)
+    if name == _name(folder):  # As in `all = ["this-project[a,b]"]`.
+        return folder
+    for option in source if isinstance(source, list) else [source]:
+        if "path" in option:
+            return base / str(option["path"])
+        if option.get("workspace"):
+            return _member(name, folder)
+    if needed.url and (needed.url.startswith(("file:", "{root:uri}")) or "://" not in needed.url):
+        path = unquote(needed.url).removeprefix("file:").removeprefix("//")
+        for root in ("/${PROJECT_ROOT}", "${PROJECT_ROOT}", "{root:uri}"):
+            path = path.replace(root, ".")
+        return folder / path
+    return None
+
+
+def _member(name: str, folder: Path) -> Path:
+    for member in members(workspace_root(folder)):
+        if _name(member) == name:
+            return member
+    raise CannotEvaluate(
+        f"{folder / 'pyproject.toml'} takes `{name}` from its workspace, which has no such member. "
+        "Check out the whole workspace, or correct `tool.uv.workspace.members`."
+    )
+
+
+def _name(folder: Path) -> str:
+    return canonicalize_name(table(_document(folder), "project").get("name", ""))
+
+
+def _document(folder: Path) -> Table:
+    return read_toml(folder / "pyproject.toml")

@@ -1,0 +1,41 @@
+"""The Python version that a project asks for."""
+
+import re
+from dataclasses import dataclass
+
+from packaging.specifiers import InvalidSpecifier, SpecifierSet
+
+from evaluator.errors import CannotEvaluate
+
+# In order of preference: old pins often have no wheels for the newest Python.
+_MINORS = ("3.12", "3.11", "3.13", "3.10")
+_SUPPORTED = ">=3.10,<3.14"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PythonRequest:
+    specifier: str = _SUPPORTED
+    """The versions that will do."""
+    preferred: str = _MINORS[0]
+    """The one to fetch, when there is a choice."""
+
+
+def python_request(*, chosen: str | None, required: str, pinned: str) -> PythonRequest:
+    """The suite's choice, or else `requires-python`, narrowed by a `.python-version` in it."""
+    if chosen:
+        return PythonRequest(specifier=f"=={chosen}.*", preferred=chosen)
+    try:
+        allowed = SpecifierSet(required) & _SUPPORTED
+    except InvalidSpecifier as error:
+        raise CannotEvaluate(
+            f"The project requires Python `{required}`, which is not a range like `{_SUPPORTED}`."
+        ) from error
+    minors = [m for m in _MINORS if any(f"{m}.{patch}" in allowed for patch in range(40))]
+    if not minors:
+        raise CannotEvaluate(
+            f"The project requires Python {required}, and CrewAI runs on 3.10 to 3.13. "
+            "Widen `requires-python`, or set `sandbox.python` in the suite."
+        )
+    if (pin := re.search(r"^[^#\n]*?(3\.\d+)", pinned, re.MULTILINE)) and pin[1] in minors:
+        return PythonRequest(specifier=str(allowed & f"=={pin[1]}.*"), preferred=pin[1])
+    return PythonRequest(specifier=str(allowed), preferred=minors[0])

@@ -1,0 +1,116 @@
+"""Requirements files, flattened so that they mean the same in any folder."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies.model import ARCHIVES, Dependencies, read_bytes, requirement
+from evaluator.project.dependencies.pyproject import add_path
+from evaluator.text import decode, quote
+
+MOST_NESTED = 20
+
+_SUFFIXES = (".txt", ".in", ".pip", ".lock")
+_OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
+_REMOTE = re.compile(r"(?!file:)[a-z+]+://|\$\{")
+_NAMED = re.compile(r"[\w.-]+\s*(?:\[(?P<extras>[^\]]*)\])?\s*@\s*(?P<target>.+)")
+_PATH = re.compile(r"(?P<path>.+?)(?:#egg=[\w.-]+)?(?:\[(?P<extras>[^\]]*)\])?")
+_KEPT_OPTIONS = (
+    *("-i", "--index-url", "--extra-index-url", "--no-index", "-f", "--find-links", "--pre"),
+    *("--no-binary", "--only-binary", "--prefer-binary", "--require-hashes", "--trusted-host"),
+)
+
+
+def add_file(
+    found: Dependencies, file: Path, *, constraints: bool = False, within: tuple[Path, ...] = ()
+) -> None:
+    file = file.resolve()
+    if file in within or len(within) > MOST_NESTED:
+        raise CannotEvaluate(
+            f"{file} includes itself, or lies over {MOST_NESTED} includes deep. Remove an `-r`."
+        )
+    if file.suffix.lower() not in _SUFFIXES:  # Errors quote lines, so never read just any file.
+        raise CannotEvaluate(f"{file} is not a requirements file: its name must end in .txt.")
+    add_text(found, _read(file), file, constraints=constraints, within=(*within, file))
+
+
+def add_text(
+    found: Dependencies,
+    text: str,
+    file: Path,
+    *,
+    constraints: bool = False,
+    within: tuple[Path, ...] = (),
+) -> None:
+    lines = found.constraints if constraints else found.requirements
+    for number, line in _logical_lines(text):
+        where = f"{file}:{number}"
+        if "\0" in line:
+            raise CannotEvaluate(f"{where}: this is not text in one encoding. Save it as UTF-8.")
+        option, value = match.groups() if (match := _OPTION.fullmatch(line)) else ("", line)
+        value = value.strip("\"'") if option else value
+        remote = _REMOTE.match(value)
+        if option in ("-r", "--requirement", "-c", "--constraint") and not remote:
+            limits = constraints or option in ("-c", "--constraint")
+            add_file(found, _path(value, file), constraints=limits, within=within)
+        elif option in ("-f", "--find-links") and not remote:
+            found.find_links.append(_path(value, file))
+        elif option in ("", "-e", "--editable"):
+            if not _add_if_path(found, value, file, where):
+                lines.append(_checked(value, where))
+        elif option in (*_KEPT_OPTIONS, "-r", "--requirement", "-c", "--constraint"):
+            lines.append(line)
+        else:
+            raise CannotEvaluate(
+                f"{where}: {quote(line, 80)} is not an option that crewgate knows. Remove it."
+            )
+
+
+def _read(file: Path) -> str:
+    data = read_bytes(file)
+    try:
+        return decode(data)
+    except UnicodeDecodeError:
+        # Names are ASCII, so a legacy code page can only garble comments or fail a line.
+        return decode(data.decode("ascii", "replace").encode())
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Without comments and blanks, continuations joined, each with the number it starts on."""
+    parts: list[str] = []
+    for number, raw in enumerate([*text.split("\n"), ""], start=1):
+        line = re.sub(r"(^|\s)#.*", "", raw.replace("\ufeff", "").replace("\xa0", " ")).strip()
+        parts.append(line.removesuffix("\\").strip())
+        if not line.endswith("\\"):
+            if joined := " ".join(parts).strip():
+                yield number - len(parts) + 1, joined
+            parts = []
+
+
+def _checked(line: str, where: str) -> str:
+    if not _REMOTE.match(line) and "${" not in line:
+        requirement(line.partition(" --")[0], where)
+    return line
+
+
+def _add_if_path(found: Dependencies, line: str, file: Path, where: str) -> bool:
+    target, _, marker = (part.strip() for part in line.partition(" --")[0].partition(";"))
+    named = _NAMED.fullmatch(target)
+    target = named["target"] if named else target
+    parts = _PATH.fullmatch(target)
+    if not parts or _REMOTE.match(target):
+        return False
+    path = parts["path"]
+    if not (named or path.startswith((".", "file:")) or "/" in path or path.endswith(ARCHIVES)):
+        return False
+    extras = re.findall(r"[\w.-]+", (named or parts)["extras"] or "")
+    add_path(found, _path(path, file), extras, marker, named_in=where)
+    return True
+
+
+def _path(text: str, file: Path) -> Path:
+    if text.startswith("file:"):
+        text = unquote(text.removeprefix("file:").removeprefix("//"))
+    return file.parent / text.replace("\\", "/")

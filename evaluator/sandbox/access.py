@@ -1,0 +1,91 @@
+"""How a build reaches packages: indexes, certificates, proxies and folders of wheels."""
+
+import re
+from pathlib import Path
+
+import certifi
+
+from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.project.dependencies.model import ARCHIVES
+from evaluator.sandbox.job import Job
+
+CERTIFICATE_VARIABLES = (
+    *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
+)
+
+_CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
+_PROXY = re.compile(r"(https?|all|no)_proxy", re.IGNORECASE)
+_PASSED = re.compile(
+    r"UV_(INDEX(_\w+)?|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_\w+|EXCLUDE_NEWER|TORCH_BACKEND"
+    r"|PYTHON_(DOWNLOADS|INSTALL_MIRROR))"
+)
+_POETRY_LOGIN = re.compile(r"POETRY_HTTP_BASIC_(\w+_(?:USERNAME|PASSWORD))")
+_FROM_PIP = {
+    "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
+    "PIP_TRUSTED_HOST": "UV_INSECURE_HOST",
+    "PIP_DEFAULT_TIMEOUT": "UV_HTTP_TIMEOUT",
+}
+
+
+def index_url(job: Job) -> str | None:
+    usual = (
+        job.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+    )
+    return job.options.index_url or next(filter(None, usual), None)
+
+
+def proxies(job: Job) -> dict[str, str]:
+    return {name: value for name, value in job.environ.items() if _PROXY.fullmatch(name)}
+
+
+def build_variables(job: Job) -> dict[str, str]:
+    """No more than installing needs: a package's build script can read all of them."""
+    environ = {name: value for name, value in job.environ.items() if value}
+    if missing := [name for name in job.settings.build_env if name not in environ]:
+        raise CannotEvaluate(f"`sandbox.build_env` lists {missing[0]}, which is not set. Set it.")
+    variables = {uv: environ[pip] for pip, uv in _FROM_PIP.items() if pip in environ}
+    for name, value in environ.items():
+        if login := _POETRY_LOGIN.fullmatch(name):
+            variables[f"UV_INDEX_{login[1]}"] = value
+        elif name in job.settings.build_env or (_PASSED.fullmatch(name) and name != "UV_INDEX_URL"):
+            variables[name] = value
+    if url := index_url(job):
+        variables |= {"UV_DEFAULT_INDEX": url, "PIP_INDEX_URL": url}
+    return variables | proxies(job)
+
+
+def certificates(job: Job) -> bytes | None:
+    """The public authorities and the user's own, without any private key that lay beside them."""
+    usual = [Path(job.environ[name]) for name in CERTIFICATE_VARIABLES if job.environ.get(name)]
+    bundle = job.options.ca_bundle or next((path for path in usual if path.is_file()), None)
+    if bundle is None:
+        return None
+    try:
+        own = _CERTIFICATE.findall(bundle.read_bytes())
+    except OSError as error:
+        raise BadUsage(f"Cannot read the CA bundle {bundle}: {error.strerror}.") from error
+    if not own:
+        raise BadUsage(f"The CA bundle {bundle} holds no certificate. Give it in PEM format.")
+    public = _CERTIFICATE.findall(Path(certifi.where()).read_bytes())
+    return b"\n".join(dict.fromkeys([*own, *public])) + b"\n"
+
+
+def wheels(job: Job, folders: list[Path]) -> list[Path]:
+    """Every archive in the project's folders of wheels, the option's and the usual variables'."""
+    usual = [Path(link) for link in _usual_links(job) if "://" not in link]
+    if (chosen := job.options.wheels) and not _archives(chosen):
+        raise BadUsage(f"--wheels: {chosen} is not a folder with wheels in it.")
+    return [path for folder in (*folders, *usual, chosen) if folder for path in _archives(folder)]
+
+
+def remote_links(job: Job) -> list[str]:
+    return [link for link in _usual_links(job) if "://" in link]
+
+
+def _usual_links(job: Job) -> list[str]:
+    links = job.environ.get("UV_FIND_LINKS", "").split(",")
+    return [*filter(None, links), *job.environ.get("PIP_FIND_LINKS", "").split()]
+
+
+def _archives(folder: Path) -> list[Path]:
+    return sorted(path for path in folder.glob("*") if path.resolve().name.endswith(ARCHIVES))

@@ -1,0 +1,141 @@
+"""A container that cannot outlive us.
+
+Its main process only waits for its standard input to end, which we hold open, and the engine
+removes it on exit. So it goes even if we are killed. All work happens in `exec`s, whose
+variables are no part of the container's configuration, nor of an image saved from it.
+"""
+
+import asyncio
+import contextlib
+import tempfile
+import time
+import uuid
+from collections.abc import AsyncIterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from docker import APIClient
+from docker.errors import DockerException
+from docker.types import LogConfig, Mount
+from requests import RequestException
+
+from evaluator.sandbox.docker.engine import LABEL, call
+from evaluator.sandbox.docker.stream import Stream
+from evaluator.sandbox.logs import Tail
+from evaluator.sandbox.snapshot import Files, write_archive
+
+VOLUME = "/crewgate"
+"""An anonymous volume: quicker than the image's layers, and never saved with them."""
+
+_REMOVAL_SECONDS = 4  # GitHub kills a cancelled job after about seven.
+_ABANDONED_SECONDS = 3600
+# The SDK's HTTP client would swallow output that arrived with the response's headers.
+_ON_CUE = ("sh", "-c", 'read -r cue && exec "$@"', "sh")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Container:
+    api: APIClient
+    name: str
+
+    async def put(self, files: Files) -> None:
+        def upload() -> None:
+            with tempfile.TemporaryFile() as archive:
+                write_archive(files, archive)
+                self.api.put_archive(self.name, VOLUME, archive)
+
+        await call(upload)
+
+    @contextlib.asynccontextmanager
+    async def spawn(
+        self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
+    ) -> AsyncIterator[tuple[str, Stream]]:
+        """The id and the streams of a new process."""
+        created = await call(
+            self.api.exec_create,
+            self.name,
+            [*_ON_CUE, *command],
+            stdin=True,
+            environment=dict(variables),
+            workdir=VOLUME,
+            user=user,
+        )
+        hijacked = await call(lambda: self.api.exec_start(created["Id"], socket=True))
+        with contextlib.closing(Stream(hijacked)) as stream:
+            await stream.send(b"\n")
+            yield created["Id"], stream
+
+    async def run(
+        self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
+    ) -> str | None:
+        """The log, if the command fails."""
+        log = Tail()
+        async with self.spawn(command, variables, user) as (process, stream):
+            stream.end_input()
+            async for _, data in stream.frames():
+                log.add(data)
+        return None if await self.exit_code(process) == 0 else log.text
+
+    async def exit_code(self, process: str) -> int | None:
+        for _ in range(40):  # The stream can end a moment before the engine notes the exit.
+            if (code := (await call(self.api.exec_inspect, process))["ExitCode"]) is not None:
+                return int(code)
+            await asyncio.sleep(0.05)
+        return None
+
+
+@contextlib.asynccontextmanager
+async def container(api: APIClient, image: str, user: str, **host: Any) -> AsyncIterator[Container]:
+    name = f"crewgate-{uuid.uuid4().hex[:12]}"
+    starting = call(_start, api, name, image, user, host)
+    try:
+        with contextlib.closing(Stream(await asyncio.shield(starting))):
+            yield Container(api=api, name=name)
+    finally:
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_REMOVAL_SECONDS):
+                await asyncio.gather(starting, return_exceptions=True)
+                await call(_remove, api, name)
+
+
+def _start(api: APIClient, name: str, image: str, user: str, host: Mapping[str, Any]) -> Any:
+    config = api.create_host_config(
+        auto_remove=True,
+        init=True,
+        log_config=LogConfig(type="none"),
+        mounts=[Mount(VOLUME, None)],
+        security_opt=["no-new-privileges"],
+        **host,
+    )
+    api.create_container(
+        image,
+        name=name,
+        entrypoint=["cat"],
+        user=user,
+        stdin_open=True,  # Without `detach`, the SDK also asks for it to close when we leave.
+        labels={LABEL: "sandbox"},
+        healthcheck={"test": ["NONE"]},
+        host_config=config,
+        use_config_proxy=False,
+    )
+    lifeline = api.attach_socket(name, params={"stdin": 1, "stdout": 1, "stream": 1})
+    api.start(name)
+    return lifeline
+
+
+def _remove(api: APIClient, name: str) -> None:
+    try:
+        api.remove_container(name, force=True, v=True)
+    except (DockerException, RequestException):
+        with contextlib.suppress(DockerException, RequestException):
+            api.wait(name, condition="removed")  # The engine is at it already, or has done it.
+
+
+def sweep(api: APIClient) -> None:
+    """Remove what a run left by being killed between creating a container and starting it."""
+    for found in api.containers(
+        all=True, filters={"label": f"{LABEL}=sandbox", "status": "created"}
+    ):
+        is_ours = found["Names"][0].startswith("/crewgate-")
+        if is_ours and found["Created"] < time.time() - _ABANDONED_SECONDS:
+            _remove(api, found["Id"])

@@ -1,0 +1,85 @@
+"""Talking to a Docker Engine from asyncio."""
+
+import asyncio
+import concurrent.futures
+import contextlib
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import ParamSpec, TypeVar
+
+import docker
+from docker.errors import APIError, DockerException
+from requests import RequestException
+
+from evaluator.errors import CannotEvaluate
+from evaluator.text import clip
+
+LABEL = "crewgate"
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+_ANSWER_SECONDS = 10
+_CALL_SECONDS = 1800  # Saving a layer of some gigabytes is one call.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    api: docker.APIClient
+    version: str
+    memory: int
+    cpus: int
+    enforces_limits: bool
+
+
+class NoEngine(Exception):
+    """Its message completes a sentence."""
+
+
+def connect(environ: Mapping[str, str]) -> Engine:
+    if environ.get("DOCKER_HOST", "").startswith(("ssh:", "npipe:")):
+        raise NoEngine("crewgate reaches an engine only over a Unix socket or TCP")
+    try:
+        api = docker.from_env(environment=dict(environ), timeout=_ANSWER_SECONDS).api
+        info = api.info()
+    except (DockerException, RequestException, OSError) as error:
+        if "Permission denied" in str(error):
+            raise NoEngine("this user may not open the Docker Engine's socket") from error
+        where = f" at {environ['DOCKER_HOST']}" if environ.get("DOCKER_HOST") else ""
+        raise NoEngine(f"no Docker Engine answers{where}") from error
+    if info["OSType"] != "linux":
+        raise NoEngine("the Docker Engine does not run Linux containers")
+    api.timeout = _CALL_SECONDS
+    return Engine(
+        api=api,
+        version=info["ServerVersion"],
+        memory=info["MemTotal"],
+        cpus=info["NCPU"],
+        enforces_limits=bool(info.get("MemoryLimit") and info.get("PidsLimit")),
+    )
+
+
+def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+    """Like `asyncio.to_thread`, except that a cancelled run does not wait for it to return."""
+    future: concurrent.futures.Future[T] = concurrent.futures.Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(function(*args, **kwargs))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=work, daemon=True).start()
+    return asyncio.wrap_future(future)
+
+
+@contextlib.contextmanager
+def explained(doing: str, remedy: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, RequestException, ConnectionError) as error:
+        said = error.explanation if isinstance(error, APIError) else error
+        cause = clip(str(said), 400).rstrip(".")
+        raise CannotEvaluate(f"Docker could not {doing}: {cause}. {remedy}".strip()) from error

@@ -1,0 +1,133 @@
+"""The image with the crew's dependencies. The project's own files are never part of it."""
+
+import contextlib
+import sys
+from collections.abc import Callable
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from docker import APIClient
+from docker.errors import APIError, DockerException, NotFound
+from uv import find_uv_bin
+
+from evaluator.sandbox import access
+from evaluator.sandbox.docker.container import VOLUME, container
+from evaluator.sandbox.docker.engine import call, explained
+from evaluator.sandbox.failure import build_failure
+from evaluator.sandbox.job import Job
+from evaluator.sandbox.plan import Plan, Stage, make_plan
+
+REPOSITORY = "crewgate-environment"
+ENVIRONMENT = "/opt/crewgate/environment"
+KEPT = 10
+
+_VARIABLES = {
+    "HOME": f"{VOLUME}/home",
+    "VIRTUAL_ENV": ENVIRONMENT,
+    "UV_CACHE_DIR": f"{VOLUME}/cache",
+    "UV_LINK_MODE": "copy",
+    "UV_PYTHON_INSTALL_DIR": "/opt/crewgate/python",
+    "DEBIAN_FRONTEND": "noninteractive",
+}
+_ACTIVATED = ("sh", "-c", f'PATH={ENVIRONMENT}/bin:{VOLUME}/uv/bin:$PATH; exec "$@"', "sh")
+# Our own uv is copied in. Where it cannot run (a Mac's, say), pip fetches one that can.
+_GET_UV = """mkdir -p "$HOME"; uv --version >/dev/null 2>&1 || {
+rm -rf uv; python3 -m pip install --quiet --target uv --find-links wheels "$@"; }"""
+_APT = """apt-get update -qq && apt-get install -qq --no-install-recommends "$@" &&
+rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb"""
+# The official images strip the standard library's bytecode, and trials may not write it.
+_COMPILE_LIBRARY = """import compileall, re, sysconfig
+skipped = re.compile('/(tests?|site-packages)/')
+compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped)"""
+
+
+async def build_image(api: APIClient, job: Job, say: Callable[[str], None]) -> str:
+    plan = make_plan(job)
+    base = job.options.base_image or job.settings.base_image
+    image = str((await fetch(api, base or f"python:{plan.python.preferred}-slim", say))["Id"])
+    preparation = _preparation(job, plan)
+    for stage in plan.stages:
+        key = stage.key(image, plan.index, repr(preparation))
+        if not await call(mark_used, api, f"{REPOSITORY}:{key}", key):
+            say(stage.title)
+            await _build_stage(api, job, plan, stage, preparation, base=image, key=key)
+        image, preparation = f"{REPOSITORY}:{key}", []
+    return image
+
+
+async def fetch(api: APIClient, name: str, say: Callable[[str], None]) -> dict[str, Any]:
+    """The image's details. It is pulled only if the engine lacks it."""
+    with explained(f"get the image {name}", "Check its name, or choose one that the engine has."):
+        with contextlib.suppress(NotFound):
+            return await call(_inspect, api, name)
+        say(f"Pulling {name}")
+        for event in await call(lambda: list(api.pull(name, stream=True, decode=True))):
+            if "error" in event:
+                raise DockerException(event["error"])
+        return await call(_inspect, api, name)
+
+
+def _inspect(api: APIClient, name: str) -> dict[str, Any]:
+    return dict(api.inspect_image(name))  # type: ignore[no-untyped-call]
+
+
+def _preparation(job: Job, plan: Plan) -> list[tuple[str, ...]]:
+    commands: list[tuple[str, ...]] = []
+    if job.settings.system_packages:
+        commands.append(("sh", "-c", _APT, "sh", *job.settings.system_packages))
+    if plan.needs_git:
+        commands.append(("sh", "-c", f"command -v git || {{ {_APT}; }}", "sh", "git"))
+    return [*commands, plan.create(ENVIRONMENT), ("python", "-c", _COMPILE_LIBRARY)]
+
+
+async def _build_stage(
+    api: APIClient,
+    job: Job,
+    plan: Plan,
+    stage: Stage,
+    preparation: list[tuple[str, ...]],
+    *,
+    base: str,
+    key: str,
+) -> None:
+    """In a container that is then saved, since `docker build` has no safe way to take a secret."""
+    files, variables = dict(stage.files), _VARIABLES | stage.variables
+    if uv := own_uv():
+        files["uv/bin/uv"] = uv
+    if certificates := access.certificates(job):
+        files["ca.pem"] = certificates
+        variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
+    offline = job.options.wheels and not job.options.index_url
+    wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
+    async with container(api, base, "0:0", network_mode=job.options.build_network) as builder:
+        await builder.put(files)
+        for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
+            if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
+                lock = plan.lock if command in stage.commands else None
+                raise build_failure(job.redact(log), lock=lock)
+        # A paused container would not notice that we had gone.
+        await call(api.commit, builder.name, REPOSITORY, key, pause=False)
+
+
+def own_uv() -> Path | None:
+    return Path(find_uv_bin()) if sys.platform == "linux" else None
+
+
+def mark_used(api: APIClient, image: str, key: str) -> bool:
+    """Whether the image exists. The time of tagging is the one date that an engine lets us set."""
+    try:
+        return bool(api.tag(image, REPOSITORY, key))
+    except NotFound:
+        return False
+
+
+def prune(api: APIClient) -> None:
+    """Keep the images that were used last. The engine refuses to remove one that is in use."""
+    with contextlib.suppress(NotFound):  # Another run is pruning too.
+        images = [_inspect(api, image["Id"]) for image in api.images(REPOSITORY)]
+        images.sort(key=lambda image: image["Metadata"].get("LastTagTime", ""))
+        for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"]):
+            if tag.startswith(f"{REPOSITORY}:"):
+                with contextlib.suppress(APIError):
+                    api.remove_image(tag)

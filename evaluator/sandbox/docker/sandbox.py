@@ -1,0 +1,147 @@
+"""Starting the worker in a locked-down container."""
+
+import asyncio
+import contextlib
+import socket
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from typing import Any
+
+from docker.errors import DockerException
+from requests import RequestException
+
+from evaluator.errors import CannotEvaluate
+from evaluator.sandbox import access
+from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.docker import images
+from evaluator.sandbox.docker.container import VOLUME, Container, container, sweep
+from evaluator.sandbox.docker.dockerfile import build_dockerfile
+from evaluator.sandbox.docker.engine import Engine, call, explained
+from evaluator.sandbox.docker.stream import STDOUT, Stream
+from evaluator.sandbox.job import Job
+from evaluator.sandbox.logs import Tail, ending, obituary
+from evaluator.sandbox.snapshot import snapshot
+
+_USER = "10001:10001"
+_MB = 1024 * 1024
+_KILLED = 128 + 9
+_PREPARE = "mkdir -p project && mkdir -m 1777 scratch home tmp"
+# USER is for `getpass.getuser`, which fails for a number that /etc/passwd does not list.
+_START = f"""
+export PYTHONUSERBASE="${{PYTHONUSERBASE:-$HOME/.local}}" USER="${{USER:-crewgate}}"
+export HOME={VOLUME}/home TMPDIR={VOLUME}/tmp LANG=C.UTF-8 PATH={images.ENVIRONMENT}/bin:$PATH
+python=$(command -v python || command -v python3) || {{
+  echo "The image has no python on its PATH." >&2; exit 127; }}
+cd home && exec "$python" -B {VOLUME}/worker {VOLUME}/project {VOLUME}/scratch
+"""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DockerSandbox:
+    job: Job
+    engine: Engine
+    reason: str
+    name: str = "docker"
+
+    @contextlib.asynccontextmanager
+    async def open(self, say: Callable[[str], None]) -> AsyncIterator[Connection]:
+        say(f"Sandbox: Docker {self.engine.version}, {self.reason}.")
+        if not self.engine.enforces_limits:
+            say("This engine cannot limit a container's memory and processes.")
+        api, job = self.engine.api, self.job
+        files, variables = dict(snapshot(job.project, job.left_out, say)), {}
+        if certificates := access.certificates(job):
+            files["ca.pem"] = certificates
+            variables = dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
+        async with contextlib.AsyncExitStack() as stack:
+            stack.callback(api.close)
+            with explained("start the sandbox"):
+                image = await images.fetch(api, await self._image(say), say)
+                starting = container(api, image["Id"], _user(image), **self._limits())
+                box = await stack.enter_async_context(starting)
+                await box.put(files)
+                if (log := await box.run(["sh", "-c", _PREPARE], {}, user="0:0")) is not None:
+                    raise CannotEvaluate(f"The image needs sh, cat and mkdir.\n\n{ending(log)}")
+                worker = await stack.enter_async_context(box.spawn(["sh", "-c", _START], variables))
+                await call(sweep, api)
+                await call(images.prune, api)
+            yield await stack.enter_async_context(self._connection(box, *worker))
+
+    async def _image(self, say: Callable[[str], None]) -> str:
+        api, settings = self.engine.api, self.job.settings
+        if settings.dockerfile:
+            return await build_dockerfile(api, self.job, settings.dockerfile, say)
+        return settings.image or await images.build_image(api, self.job, say)
+
+    @property
+    def _memory_mb(self) -> int:
+        return self.job.settings.memory_mb or self.engine.memory * 3 // 4 // _MB
+
+    def _limits(self) -> dict[str, Any]:
+        settings = self.job.settings
+        return {
+            "cap_drop": ["ALL"],
+            "mem_limit": self._memory_mb * _MB,
+            "memswap_limit": self._memory_mb * _MB,
+            "nano_cpus": int(min(settings.cpus or 0, self.engine.cpus) * 1e9),
+            "pids_limit": settings.processes,
+            "network_mode": None if self.job.network else "none",
+        }
+
+    @contextlib.asynccontextmanager
+    async def _connection(
+        self, box: Container, process: str, stream: Stream
+    ) -> AsyncIterator[Connection]:
+        """The engine's framed stream as a plain one. The socket pair passes back-pressure on."""
+        near, far = socket.socketpair()
+        reader, writer = await asyncio.open_connection(sock=near, limit=LINE_LIMIT)
+        far_reader, far_writer = await asyncio.open_connection(sock=far)
+        errors = Tail()
+        pumps = [
+            asyncio.create_task(_pump_in(far_reader, stream)),
+            asyncio.create_task(_pump_out(stream, far_writer, errors)),
+        ]
+
+        async def post_mortem() -> str:
+            try:
+                code = await box.exit_code(process)
+            except (DockerException, RequestException):
+                return "The container was stopped from outside, or the Docker Engine has gone."
+            if code == _KILLED:
+                return (
+                    "The worker was killed, most likely for want of memory: the container may use "
+                    f"{self._memory_mb:,} MB. Raise `sandbox.memory_mb`, or lower --concurrency."
+                )
+            return obituary(code, self.job.redact(errors.text))
+
+        try:
+            yield Connection(reader=reader, writer=writer, post_mortem=post_mortem)
+        finally:
+            for pump in pumps:
+                pump.cancel()
+            writer.transport.abort()
+            far_writer.transport.abort()
+            await asyncio.gather(*pumps, return_exceptions=True)
+
+
+async def _pump_in(reader: asyncio.StreamReader, stream: Stream) -> None:
+    while data := await reader.read(64 * 1024):
+        with contextlib.suppress(OSError):  # The worker has died. Its output will say so.
+            await stream.send(data)
+    stream.end_input()
+
+
+async def _pump_out(stream: Stream, writer: asyncio.StreamWriter, errors: Tail) -> None:
+    async for channel, data in stream.frames():
+        if channel == STDOUT:
+            writer.write(data)
+            await writer.drain()
+        else:
+            errors.add(data)
+    writer.write_eof()
+
+
+def _user(image: dict[str, Any]) -> str:
+    """The image's own user, who may own its packages, unless that is root."""
+    user = (image["Config"] or {}).get("User") or ""
+    return _USER if user.partition(":")[0].lstrip("0") in ("", "root") else user

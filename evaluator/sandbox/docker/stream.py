@@ -1,0 +1,69 @@
+"""A process's standard streams, over the connection that the engine hands over."""
+
+import asyncio
+import contextlib
+import socket
+import ssl
+import struct
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+STDOUT = 1
+
+_HEADER = struct.Struct(">BxxxL")  # Which stream, and how many bytes.
+_CHUNK = 256 * 1024
+
+
+class Stream:
+    """Polled by hand, as asyncio will not adopt a TLS socket and threads may not share one."""
+
+    def __init__(self, hijacked: Any) -> None:
+        self._hijacked = hijacked  # It owns the HTTP response, which closes when collected.
+        self._socket: socket.socket = getattr(hijacked, "_sock", hijacked)
+        self._socket.setblocking(False)
+        self._loop = asyncio.get_running_loop()
+
+    async def frames(self) -> AsyncIterator[tuple[int, bytes]]:
+        buffer = bytearray()
+        while chunk := await self._receive():
+            buffer += chunk
+            while len(buffer) >= _HEADER.size:
+                channel, length = _HEADER.unpack_from(buffer)
+                if len(buffer) < (end := _HEADER.size + length):
+                    break
+                yield channel, bytes(buffer[_HEADER.size : end])
+                del buffer[:end]
+
+    async def send(self, data: bytes) -> None:
+        while data:
+            try:
+                data = data[self._socket.send(data) :]
+            except (BlockingIOError, ssl.SSLWantWriteError):
+                await self._until(self._loop.add_writer, self._loop.remove_writer)
+
+    def end_input(self) -> None:
+        with contextlib.suppress(OSError):
+            socket.socket.shutdown(self._socket, socket.SHUT_WR)  # TLS's own would end reading too.
+
+    def close(self) -> None:
+        self.end_input()
+        self._hijacked._response.close()
+        self._socket.close()
+
+    async def _receive(self) -> bytes:
+        while True:
+            await asyncio.sleep(0)  # A talkative process must not starve the loop.
+            try:
+                return self._socket.recv(_CHUNK)
+            except (BlockingIOError, ssl.SSLWantReadError):
+                await self._until(self._loop.add_reader, self._loop.remove_reader)
+            except OSError:
+                return b""
+
+    async def _until(self, watch: Callable[..., None], unwatch: Callable[[int], bool]) -> None:
+        ready, descriptor = asyncio.Event(), self._socket.fileno()
+        watch(descriptor, ready.set)
+        try:
+            await ready.wait()
+        finally:
+            unwatch(descriptor)

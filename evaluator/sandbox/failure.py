@@ -1,0 +1,79 @@
+"""Why a build failed, in a sentence, and what to do about it."""
+
+import re
+
+from evaluator.errors import CannotEvaluate
+from evaluator.sandbox.logs import ending
+from evaluator.text import clip
+
+# What the log says, the cause and the remedy. The first match wins. None is the project's fault.
+_SURROUNDINGS = (
+    (r"No space left on device", "the disk is full", "Free some space."),
+    (
+        r"No interpreter found|No download found|python-build-standalone",
+        "the Python that the project asks for is not installed, and could not be downloaded",
+        "Install it, choose a base image that has it, or set `sandbox.python`.",
+    ),
+    (
+        r"invalid peer certificate|CERTIFICATE_VERIFY_FAILED",
+        "a server's certificate is not trusted",
+        "Give your company's authority with --ca-bundle.",
+    ),
+    (
+        r"401 Unauthorized|403 Forbidden|authentication credentials",
+        "the package index refused the credentials",
+        "Put valid ones in --index-url, or in UV_INDEX_<NAME>_USERNAME and _PASSWORD.",
+    ),
+    (
+        r"dns error|tcp connect error|error sending request|Temporary failure resolving",
+        "the package index cannot be reached",
+        "Try --index-url for a mirror, --build-network host, or --wheels to install offline.",
+    ),
+    (
+        r"index lookups were disabled",
+        "a package is missing from the folder of wheels",
+        "Add it, or give --index-url as well.",
+    ),
+    (
+        r"command '[\w/.-]*(cc|\+\+)' failed: No such file",
+        "a package has no wheel for this Python, and there is no compiler",
+        "Set `sandbox.python`, or add build-essential to `sandbox.system_packages`.",
+    ),
+    (
+        r"Unable to locate package|apt-get: (command )?not found",
+        "a system package could not be installed",
+        "Check `sandbox.system_packages`, which needs a base image with apt-get.",
+    ),
+)
+_HEADLINES = (
+    r"(?s)Because .*?(?=\n\s*\n|\Z)",
+    r"(?m)^\w[\w.]*(?:Error|Exception)\b.*",
+    r"(?m)(?:×|^error:) (.*)",
+)
+
+
+def build_failure(log: str, *, lock: str | None = None) -> CannotEvaluate:
+    """`log` must be redacted already."""
+    log = re.sub(r"warning: Requirements file .* does not contain any dependencies", "", log)
+    flat = " ".join(log.replace("│", " ").split())  # uv wraps its messages.
+    for sign, cause, remedy in _SURROUNDINGS:
+        if re.search(sign, flat):
+            return _failure(f"Cannot build the crew's environment: {cause}. {remedy}", log)
+    if lock:
+        return _failure(
+            f"The project is broken under its own lock, {lock}: {_headline(log)}. "
+            "Mend the dependencies, lock them again and commit the result.",
+            log,
+        )
+    return _failure(f"Cannot build the crew's environment: {_headline(log)}.", log)
+
+
+def _headline(log: str) -> str:
+    for pattern in _HEADLINES:
+        if found := re.findall(pattern, log):
+            return clip(found[-1], 400).rstrip(".")
+    return clip(ending(log).rpartition("\n")[2], 400).rstrip(".") or "a step failed in silence"
+
+
+def _failure(summary: str, log: str) -> CannotEvaluate:
+    return CannotEvaluate(f"{summary}\n\n{ending(log)}".strip())

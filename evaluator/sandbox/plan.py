@@ -1,0 +1,166 @@
+"""The uv commands that make a crew's environment, and their inputs. Both sandboxes follow it."""
+
+import hashlib
+import json
+import os
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.project.dependencies import Dependencies, PythonRequest, find_dependencies
+from evaluator.project.files import project_files
+from evaluator.sandbox import access
+from evaluator.sandbox.job import Job
+from evaluator.sandbox.snapshot import Files, Link, open_file, source
+
+FORMAT = 1
+"""Part of every cache key. Raise it when the same plan would now build something else."""
+
+_INSTALL = ("uv", "pip", "install", "--compile-bytecode", "--constraint=constraints.txt")
+# Exits 0 for a project on another framework, and runs no code of the project's own.
+_IMPORT_CHECK = "import importlib.util as u; u.find_spec('crewai') and __import__('crewai')"
+_QUIET = {
+    "NO_COLOR": "1",
+    "UV_NO_PROGRESS": "1",
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "OTEL_SDK_DISABLED": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
+    "ANONYMIZED_TELEMETRY": "false",
+}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Stage:
+    """Commands to run in a folder of `files`, with the environment active. Cached as one."""
+
+    title: str
+    files: Files
+    commands: list[tuple[str, ...]]
+    variables: dict[str, str]
+
+    def key(self, *before: str) -> str:
+        """Variables are left out: a new token or proxy is no reason to install again."""
+        digest = hashlib.sha256(json.dumps([FORMAT, before, self.commands]).encode())
+        for name, content in sorted(self.files.items()):
+            digest.update(os.fsencode(name) + b"\0" + _digest(content))
+        return digest.hexdigest()[:24]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    python: PythonRequest
+    lock: str | None
+    """The lock file's name, if there is one."""
+    index: str
+    """The chosen index without its credentials: another may hold other packages."""
+    needs_git: bool
+    stages: list[Stage]
+    """Path dependencies come second, so that an edit to one leaves the rest installed."""
+
+    def create(self, environment: object) -> tuple[str, ...]:
+        request = f"--python={self.python.specifier}"
+        return ("uv", "venv", "--no-project", "--no-config", request, str(environment))
+
+
+def make_plan(job: Job) -> Plan:
+    found = find_dependencies(
+        job.project.home, job.settings, suite_dir=job.suite_dir, left_out=job.left_out
+    )
+    wheels = {f"wheels/{path.name}": path for path in access.wheels(job, found.find_links)}
+    texts = {
+        "pyproject.toml": _pyproject(found),
+        "requirements.txt": "\n".join(found.requirements),
+        "constraints.txt": "\n".join(found.constraints),
+        "packages.txt": "\n".join(job.settings.packages),
+    }
+    files: Files = {**wheels, **{name: text.encode() for name, text in texts.items()}}
+    install = (
+        *_INSTALL,
+        *(["--find-links=wheels"] if wheels else []),
+        *(f"--find-links={link}" for link in access.remote_links(job)),
+        *(["--no-index"] if job.options.wheels and not job.options.index_url else []),
+    )
+    variables = access.build_variables(job) | _QUIET
+    stages = [
+        Stage(
+            title=f"Installing dependencies from {found.origin}",
+            files=files,
+            commands=_commands(found, install, more=bool(job.settings.packages)),
+            variables=variables,
+        )
+    ]
+    if found.local:
+        stages.append(_local_stage(found, stages[0], install, job.left_out))
+    if found.locked:
+        stages[-1].commands.append(("python", "-c", _IMPORT_CHECK))
+    return Plan(
+        python=found.python,
+        lock=found.origin if found.locked else None,
+        index=re.sub(r"//[^/]*@", "//", access.index_url(job) or ""),
+        needs_git=any(re.search(r'git\+|"git" =', text) for text in texts.values()),
+        stages=stages,
+    )
+
+
+def _wanted(found: Dependencies) -> tuple[str, ...]:
+    if found.resolved:
+        return ("--no-deps", "-r", "requirements.txt")
+    return ("-r", "pyproject.toml", "-r", "requirements.txt", "-r", "packages.txt")
+
+
+def _commands(
+    found: Dependencies, install: tuple[str, ...], *, more: bool
+) -> list[tuple[str, ...]]:
+    commands = [(*install, *_wanted(found))]
+    if found.resolved and more:
+        commands.append((*install, "--constraint=requirements.txt", "-r", "packages.txt"))
+    return commands
+
+
+def _local_stage(
+    found: Dependencies, first: Stage, install: tuple[str, ...], left_out: Iterable[Path]
+) -> Stage:
+    # The packages keep their places relative to each other, as they may refer to each other.
+    base = os.path.commonpath([package.path.parent for package in found.local])
+    files, lines = dict(first.files), []
+    for package in found.local:
+        place = f"local/{package.path.relative_to(base).as_posix()}"
+        if package.path.is_file():
+            files[place] = package.path
+        else:
+            for path in project_files(package.path, exclude=[found.home, *left_out]):
+                files[f"{place}/{path.as_posix()}"] = source(package.path / path)
+        extras = f"[{','.join(package.extras)}]" if package.extras else ""
+        lines.append(f"./{place}{extras}" + (f" ; {package.marker}" if package.marker else ""))
+    files["local.txt"] = "\n".join(lines).encode()
+    return Stage(
+        title="Installing path dependencies",
+        files=files,
+        commands=[(*install, *_wanted(found), "--no-sources", "-r", "local.txt")],
+        # A package that takes its version from git finds no .git here.
+        variables={"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0"} | first.variables,
+    )
+
+
+def _pyproject(found: Dependencies) -> str:
+    """Only what bears on installing, so that other edits to the real one cost nothing."""
+    project = {"name": "your-project", "version": "0", "dependencies": found.declared}
+    return f"project = {_toml(project)}\ntool.uv = {_toml(found.uv)}\n"
+
+
+def _toml(value: object) -> str:
+    match value:
+        case dict():
+            return "{" + ", ".join(f"{_toml(k)} = {_toml(v)}" for k, v in value.items()) + "}"
+        case list():
+            return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False, default=str)
+
+
+def _digest(content: bytes | Path | Link) -> bytes:
+    if isinstance(content, Path):
+        with open_file(content) as file:
+            return hashlib.file_digest(file, "sha256").digest()
+    return hashlib.sha256(repr(content).encode()).digest()

@@ -1,0 +1,221 @@
+import asyncio
+import base64
+import functools
+import http.server
+import json
+import subprocess
+import sys
+import threading
+import time
+
+import pytest
+
+from evaluator.errors import CannotEvaluate
+from evaluator.sandbox.docker import container, images
+from tests.support.images import base_image, engine
+from tests.support.needs import REPOSITORY
+from tests.support.sandboxes import ask, library, probing, sandbox, wheel, write
+
+pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("probe_as_worker")]
+
+PASSWORD = "correct-horse-battery"
+
+
+@pytest.fixture(autouse=True)
+def own_repository(monkeypatch):
+    """So that these many small images neither outlast the test nor push out a real one."""
+    monkeypatch.setattr(images, "REPOSITORY", "crewgate-test-environment")
+    yield
+    for image in engine().images.list(images.REPOSITORY):
+        engine().images.remove(image.tags[0])
+
+
+@pytest.fixture
+def built(root, wheels):
+    return functools.partial(sandbox, root, base_image=base_image(), wheels=wheels)
+
+
+def prebuilt(root, network=True, **settings):
+    return sandbox(root, network=network, settings={"image": base_image(), **settings})
+
+
+def running(marker):
+    """The containers in which some process has the marker in its command line."""
+    found = []
+    for each in engine().api.containers():
+        try:
+            found += [each["Id"]] if marker in str(engine().api.top(each["Id"])) else []
+        except OSError:  # Another test's container has just gone.
+            continue
+    return found
+
+
+def exists(name):
+    return any(each["Id"].startswith(name) for each in engine().api.containers(all=True))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return result
+
+
+def test_the_container_is_locked_down_and_goes_afterwards(root):
+    write(root, {"crew.py": "", ".env": "KEY=1", ".git/config": ""})
+
+    async def scenario():
+        box = prebuilt(root, network=False, memory_mb=300, processes=64, cpus=1)
+        async with probing(box) as probe:
+            assert await probe("os.getuid(), os.listdir(sys.argv[1])") == [10001, ["crew.py"]]
+            assert await probe("[os.access(path, os.W_OK) for path in sys.argv]") == [0, 0, 1]
+            assert await probe("os.access(os.environ['HOME'], os.W_OK)")
+            assert "CapBnd:\t0000000000000000" in await probe("open('/proc/self/status').read()")
+            assert "eth0" not in await probe("os.listdir('/sys/class/net')")
+            big = "é" * 2_000_000
+            assert await probe(repr(big)) == big
+            return engine().api.inspect_container(await probe("os.uname().nodename"))
+
+    details = asyncio.run(scenario())
+    host = details["HostConfig"]
+    assert (host["Memory"], host["PidsLimit"], host["NanoCpus"]) == (300 * 2**20, 64, 10**9)
+    assert (host["Init"], host["LogConfig"]["Type"]) == (True, "none")
+    assert [mount["Type"] for mount in details["Mounts"]] == ["volume"]
+    assert not exists(details["Id"])
+    assert details["Mounts"][0]["Name"] not in [volume.name for volume in engine().volumes.list()]
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [("1 / 0", "ZeroDivisionError"), ("len(b'x' * 10**9)", "Raise `sandbox.memory_mb`")],
+)
+def test_a_dead_worker_is_explained(root, expression, expected):
+    async def scenario():
+        async with probing(prebuilt(root, memory_mb=100)) as probe:
+            await probe(expression)
+            return await probe.connection.post_mortem()
+
+    assert expected in asyncio.run(scenario())
+
+
+def test_an_edit_installs_only_what_it_must_and_old_images_go(root, built, monkeypatch):
+    shared = library(root.parent / "shared", code="word = 'old'")
+    write(root, {"requirements.txt": "alpha<2\n../shared", "crew.py": "1"})
+    assert ask(built()) == {"alpha": "1.0", "beta": "2.0", "shared": "1"}
+
+    said = []
+    write(root, {"crew.py": "2"})
+    question = (
+        "open(sys.argv[1] + '/crew.py').read(), os.path.exists(__import__('beta').__cached__)"
+    )
+    assert ask(built(), question, said) == ["2", True]
+    assert [line for line in said if "Installing" in line] == []
+
+    monkeypatch.setattr(images, "KEPT", 2)
+    write(shared, {"shared.py": "word = 'new'"})
+    assert ask(built(), "__import__('shared').word", said) == "new"
+    assert [line for line in said if "Installing" in line] == ["Installing path dependencies"]
+    assert len(engine().images.list(images.REPOSITORY)) == 2
+
+
+@pytest.fixture
+def private_index(tmp_path):
+    wheel(tmp_path / "index/private", "private", "1.0")
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            login = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
+            if self.headers["Authorization"] == f"Basic {login}":
+                return super().send_head()
+            return self.send_error(401)
+
+    handler = functools.partial(Handler, directory=tmp_path / "index")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield lambda password: f"http://me:{password}@127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_an_index_s_password_reaches_no_image_and_no_message(root, built, private_index):
+    write(root, {"requirements.txt": "private"})
+    with pytest.raises(CannotEvaluate, match="refused the credentials") as refusal:
+        ask(built(index_url=private_index("wrong-password"), build_network="host"))
+    assert "wrong-password" not in str(refusal.value)
+
+    box = built(index_url=private_index(PASSWORD), build_network="host")
+    assert ask(box) == {"private": "1.0"}
+    [image] = engine().images.list(images.REPOSITORY)
+    assert PASSWORD not in json.dumps([image.attrs, image.history()])
+    search = [
+        "grep",
+        "-rlD",
+        "skip",
+        PASSWORD,
+        "/opt",
+        "/root",
+        "/etc",
+        "/tmp",
+        "/var",
+        "/crewgate",
+    ]
+    reader = engine().containers.run(image.id, entrypoint=search, user="0", detach=True)
+    status = reader.wait()["StatusCode"]
+    reader.remove()
+    assert status == 1  # Nothing found, and nothing unreadable.
+
+
+def test_the_user_s_dockerfile_supplies_the_environment(root):
+    dockerfile = f'FROM {base_image()}\nCOPY . /app\nUSER 1234\nENTRYPOINT ["false"]\n'
+    write(root, {"Dockerfile": dockerfile, ".dockerignore": "big\n.d*", ".env": "", "big": ""})
+    box = sandbox(root, settings={"dockerfile": "Dockerfile"})
+    assert ask(box, "os.getuid(), glob.glob('/app/[!.]*'), glob.glob('/app/.env')") == [
+        *(1234, ["/app/Dockerfile"], [])
+    ]
+    write(root, {"Dockerfile": f"FROM {base_image()}\nRUN echo $((6 * 7)) && false"})
+    with pytest.raises(CannotEvaluate, match=r"(?s)could not build Dockerfile.*\n42"):
+        ask(box)
+
+
+@pytest.mark.parametrize("kind", ["requirements", "dockerfile"])
+def test_cancelling_a_build_leaves_no_container(root, built, kind):
+    shared = library(root.parent / "shared")
+    write(shared, {"backend.py": "import os; os.system('sleep 601')"})
+    write(root, {"requirements.txt": "../shared"})
+    write(root, {"Dockerfile": f"FROM {base_image()}\nRUN sleep 601"})
+    box = built(settings={"dockerfile": "Dockerfile"} if kind == "dockerfile" else {})
+
+    async def scenario():
+        task = asyncio.create_task(probing(box).__aenter__())
+        [builder] = await asyncio.to_thread(eventually, lambda: running("sleep 601"))
+        task.cancel()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        return builder
+
+    builder = asyncio.run(scenario())
+    assert eventually(lambda: not exists(builder))
+
+
+def test_the_container_goes_even_when_we_are_killed(root):
+    code = f"""
+import pathlib, evaluator.sandbox.snapshot as snapshot, tests.support.sandboxes as s
+snapshot.worker_files = lambda: {{"__main__.py": s.PROBE}}
+box = s.sandbox(pathlib.Path({str(root)!r}), settings={{"image": {base_image()!r}}})
+s.ask(box, "os.system('sleep 602')")
+"""
+    with subprocess.Popen([sys.executable, "-c", code], cwd=REPOSITORY) as process:
+        found = eventually(lambda: running("sleep 602"))
+        process.kill()
+    assert found
+    assert eventually(lambda: not exists(found[0]))
+
+
+def test_a_container_that_never_started_is_swept_once_it_is_old(monkeypatch):
+    monkeypatch.setattr(container, "LABEL", "crewgate-test")
+    labels = {"crewgate-test": "sandbox"}
+    left = engine().containers.create(base_image(), "true", name="crewgate-left", labels=labels)
+    container.sweep(engine().api)
+    spared = exists(left.id)
+    monkeypatch.setattr(container, "_ABANDONED_SECONDS", -5)
+    container.sweep(engine().api)
+    assert (spared, exists(left.id)) == (True, False)

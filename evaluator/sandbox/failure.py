@@ -30,7 +30,7 @@ _SURROUNDINGS = (
         "Try --index-url for a mirror, --build-network host, or --wheels to install offline.",
     ),
     (
-        r"index lookups were disabled",
+        r"provided package locations|index lookups were disabled",
         "a package is missing from the folder of wheels",
         "Add it, or give --index-url as well.",
     ),
@@ -62,7 +62,7 @@ def build_failure(log: str, *, lock: str | None = None) -> CannotEvaluate:
     if lock:
         return _failure(
             f"The project is broken under its own lock, {lock}: {_headline(log)}. "
-            "Mend the dependencies, lock them again and commit the result.",
+            "Unless a mirror or a folder of wheels is at fault, mend the dependencies and lock again.",
             log,
         )
     return _failure(f"Cannot build the crew's environment: {_headline(log)}.", log)

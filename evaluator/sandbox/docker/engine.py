@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import ParamSpec, TypeVar
 
 import docker
-from docker.errors import APIError, DockerException
-from requests import RequestException
+from docker.constants import DEFAULT_DOCKER_API_VERSION
+from docker.errors import APIError, DockerException, TLSParameterError
+from requests.exceptions import RequestException, SSLError
 
 from evaluator.errors import CannotEvaluate
 from evaluator.text import clip
@@ -41,8 +42,11 @@ def connect(environ: Mapping[str, str]) -> Engine:
     if environ.get("DOCKER_HOST", "").startswith(("ssh:", "npipe:")):
         raise NoEngine("crewgate reaches an engine only over a Unix socket or TCP")
     try:
-        api = docker.from_env(environment=dict(environ), timeout=_ANSWER_SECONDS).api
+        with _client(environ, DEFAULT_DOCKER_API_VERSION) as first:
+            api = _client(environ, first.version(api_version=False)["ApiVersion"])
         info = api.info()
+    except (SSLError, TLSParameterError) as error:
+        raise NoEngine("TLS to the Docker Engine failed with DOCKER_CERT_PATH's files") from error
     except (DockerException, RequestException, OSError) as error:
         if "Permission denied" in str(error):
             raise NoEngine("this user may not open the Docker Engine's socket") from error
@@ -58,6 +62,12 @@ def connect(environ: Mapping[str, str]) -> Engine:
         cpus=info["NCPU"],
         enforces_limits=bool(info.get("MemoryLimit") and info.get("PidsLimit")),
     )
+
+
+def _client(environ: Mapping[str, str], version: str) -> docker.APIClient:
+    api = docker.from_env(environment=dict(environ), version=version, timeout=_ANSWER_SECONDS).api
+    api.trust_env = False  # Or REQUESTS_CA_BUNDLE would displace the engine's own authority.
+    return api
 
 
 def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:

@@ -110,13 +110,12 @@ def _variables(job: Job, folder: Path, scratch: Path) -> dict[str, str]:
 async def _run(
     command: tuple[str, ...], folder: str, variables: dict[str, str], lock: IO[str]
 ) -> str | None:
-    """The log, if the command fails."""
-    is_uv = command[0] == "uv"
+    """Run a uv command. Returns the log, if it fails."""
     process = await asyncio.create_subprocess_exec(
-        find_uv_bin() if is_uv else command[0],
+        find_uv_bin(),
         *command[1:],
         cwd=folder,
-        env=variables if is_uv else variables | {"HOME": folder},  # CrewAI writes there on import.
+        env=variables,
         stdin=asyncio.subprocess.DEVNULL,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.STDOUT,

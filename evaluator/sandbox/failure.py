@@ -62,7 +62,7 @@ def build_failure(log: str, *, lock: str | None = None) -> CannotEvaluate:
     if lock:
         return _failure(
             f"The project is broken under its own lock, {lock}: {_headline(log)}. "
-            "Unless a mirror or a folder of wheels is at fault, mend the dependencies and lock again.",
+            "Unless a mirror or --wheels is at fault, mend the dependencies and lock again.",
             log,
         )
     return _failure(f"Cannot build the crew's environment: {_headline(log)}.", log)

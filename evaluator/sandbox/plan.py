@@ -18,17 +18,7 @@ FORMAT = 1
 """Part of every cache key. Raise it when the same plan would now build something else."""
 
 _INSTALL = ("uv", "pip", "install", "--compile-bytecode", "--constraint=constraints.txt")
-# Exits 0 for a project on another framework, and runs no code of the project's own.
-_IMPORT_CHECK = "import importlib.util as u; u.find_spec('crewai') and __import__('crewai')"
-_QUIET = {
-    "NO_COLOR": "1",
-    "UV_NO_PROGRESS": "1",
-    "CREWAI_DISABLE_TELEMETRY": "true",
-    "OTEL_SDK_DISABLED": "true",
-    "CREWAI_TRACING_ENABLED": "false",
-    "LITELLM_LOCAL_MODEL_COST_MAP": "true",
-    "ANONYMIZED_TELEMETRY": "false",
-}
+_QUIET = {"NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,8 +83,6 @@ def make_plan(job: Job) -> Plan:
     ]
     if found.local:
         stages.append(_local_stage(found, stages[0], install, job.left_out))
-    if found.locked:
-        stages[-1].commands.append(("python", "-c", _IMPORT_CHECK))
     return Plan(
         python=found.python,
         lock=found.origin if found.locked else None,

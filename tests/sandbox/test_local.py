@@ -9,7 +9,7 @@ from uv import find_uv_bin
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.sandbox import environments
-from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, wheel, write
+from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, write
 
 pytestmark = pytest.mark.usefixtures("probe_as_worker")
 slow = pytest.mark.slow
@@ -105,14 +105,6 @@ def test_a_poetry_lock_is_honoured_down_to_its_hashes(root, wheels, local):
     assert ask(local()) == {"alpha": "1.0", "beta": "1.0"}
     lock("0" * 64)
     with pytest.raises(CannotEvaluate, match=r"(?s)broken under its own lock.*Hash mismatch"):
-        ask(local())
-
-
-@slow
-def test_a_lock_whose_crewai_does_not_import_is_called_broken(root, wheels, local):
-    wheel(wheels, "crewai", "1.0", code="import left_out_of_the_lock")
-    uv_lock(write(root, {"pyproject.toml": pyproject("crewai")}), wheels)
-    with pytest.raises(CannotEvaluate, match=r"own lock, uv\.lock: ModuleNotFoundError: No module"):
         ask(local())
 
 

@@ -43,18 +43,15 @@ def github(options: Options, variant: str, comment: bool) -> None:
 
 def _evaluate(options: Options, job: Job, publisher: Publisher) -> int:
     try:
+        plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
+        publisher = publisher.for_tier(plan.tier_name)
+        if (exit_code := publisher.repeat_earlier_result()) is not None:
+            return exit_code
+        publisher.name_artifact()
         with commands_stopped():
-            plan = make_plan(
-                options, os.environ, event=job.event, labels=job.labels, commit=job.commit
-            )
+            report = execute(plan)
     except CrewgateError as error:
         publisher.publish_refusal(error)
         return error.exit_code
-    publisher = publisher.for_tier(plan.tier_name)
-    if (exit_code := publisher.repeat_earlier_result()) is not None:
-        return exit_code
-    publisher.name_artifact()
-    with commands_stopped():
-        report = execute(plan)
     publisher.publish(report)
     return report.exit_code

@@ -11,6 +11,8 @@ from evaluator.github.client import Client, Refused, Unavailable
 from evaluator.report.escape import code
 from evaluator.report.model import RunVerdict
 
+ChosenBy = Literal["input", "label", "event"]
+
 _MARKER = re.compile(r"<!-- crewgate (\S+) -->\s*")
 _OUTDATED = "> [!NOTE]\n> This result is for an earlier commit."
 
@@ -23,7 +25,7 @@ class Subject(BaseModel):
     suite: str
     variant: str = ""
     tier: str
-    chosen_by: Literal["input", "label", "event"]
+    chosen_by: ChosenBy
 
     def shares_suite(self, other: "Subject") -> bool:
         return (self.suite, self.variant) == (other.suite, other.variant)

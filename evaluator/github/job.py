@@ -7,8 +7,7 @@ from pathlib import Path
 from pydantic import AliasPath, BaseModel, Field
 
 from evaluator.errors import BadUsage
-
-TIER_LABEL = "crewgate:"
+from evaluator.run.plan import LABEL_PREFIX
 
 
 class _Label(BaseModel):
@@ -74,15 +73,13 @@ class Job:
         )
 
     @property
-    def labelled_tier(self) -> str | None:
-        named = (label for label in self.labels if label.startswith(TIER_LABEL))
-        return next((label.removeprefix(TIER_LABEL) for label in named), None)
+    def labelled_tiers(self) -> list[str]:
+        ours = (label for label in self.labels if label.startswith(LABEL_PREFIX))
+        return [label.removeprefix(LABEL_PREFIX) for label in ours]
 
-    @property
-    def changes_nothing(self) -> bool:
-        """Whether a label that means nothing to us started it, and nobody asked for a re-run."""
-        label = self.changed_label
-        return label is not None and not label.startswith(TIER_LABEL) and self.attempt == 1
+    def asks_for_trials(self, tier: str) -> bool:
+        """False when another label than the tier's started it, unless somebody re-ran it."""
+        return self.changed_label in (None, LABEL_PREFIX + tier) or self.attempt > 1
 
 
 def _read_event(path: str | None) -> _Event:

@@ -11,13 +11,14 @@ from evaluator import __version__
 from evaluator.errors import BadSuite, CrewgateError, Mistake
 from evaluator.github.annotations import annotations_for
 from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.comment import Stamp, Subject, Thread
+from evaluator.github.comment import ChosenBy, Stamp, Subject, Thread
 from evaluator.github.job import Job
 from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs
 from evaluator.options import Options
-from evaluator.report.junit import render_junit
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Report
+from evaluator.report.store import REPORT_FILE, Store
+from evaluator.report.views import write_views
 from evaluator.secrets import Redactor
 
 
@@ -34,12 +35,10 @@ class Publisher:
         cls, job: Job, options: Options, *, token: str, variant: str = "", comment: bool = True
     ) -> "Publisher":
         """The tier is a guess until the suite has been read: see `for_tier`."""
-        subject = Subject(
-            suite=Path(os.path.relpath(options.config)).as_posix(),
-            variant=variant,
-            tier=options.tier or job.labelled_tier or "smoke",
-            chosen_by="input" if options.tier else "label" if job.labelled_tier else "event",
-        )
+        suite = Path(os.path.relpath(options.config)).as_posix()
+        tier = options.tier or next(iter(job.labelled_tiers), "smoke")
+        chosen_by = "input" if options.tier else _label_or_event(job, tier)
+        subject = Subject(suite=suite, variant=variant, tier=tier, chosen_by=chosen_by)
         thread = None
         if comment and job.pull_request and token:
             client = Client(job.api_url, token)
@@ -50,7 +49,14 @@ class Publisher:
         return cls(job=job, subject=subject, out=options.out, thread=thread)
 
     def for_tier(self, tier: str) -> "Publisher":
-        return replace(self, subject=self.subject.model_copy(update={"tier": tier}))
+        if self.subject.chosen_by == "input":
+            return self
+        chosen_by = _label_or_event(self.job, tier)
+        if chosen_by == "event" and (unknown := self.job.labelled_tiers):
+            message = f"A label asks for the tier `{unknown[0]}`, which this suite does not have."
+            annotate(Annotation(level="warning", message=message))
+        subject = self.subject.model_copy(update={"tier": tier, "chosen_by": chosen_by})
+        return replace(self, subject=subject)
 
     def name_artifact(self) -> None:
         """Done before the run, so that traces are uploaded even if this process is killed."""
@@ -73,7 +79,7 @@ class Publisher:
             "verdict": report.verdict,
             "pass-rate": stamp.pass_rate,
             "cost-usd": _number(report.usage.cost_usd),
-            "report": str(self.out / "report.json"),
+            "report": str(self.out / REPORT_FILE),
         }
         set_outputs(self.job.environ, outputs)
         add_summary(self.job.environ, render_summary(report))
@@ -84,22 +90,23 @@ class Publisher:
 
     def publish_refusal(self, error: CrewgateError) -> None:
         """Say why no run could start, wherever its result would have been."""
-        redact = Redactor.for_environment(self.job.environ).text
+        redactor = Redactor.for_environment(self.job.environ)
+        redact = redactor.text
         report = Report(
             crewgate=__version__,
             suite=self.subject.suite,
             tier=self.subject.tier,
             verdict="error",
+            complete=False,
             problem=redact(str(error)),
             commit=self.job.commit,
         )
         try:
-            self.out.mkdir(parents=True, exist_ok=True)
-            (self.out / "report.json").write_text(report.model_dump_json(indent=2), "utf-8")
-            (self.out / "junit.xml").write_text(render_junit(report), "utf-8")
-            (self.out / "summary.md").write_text(render_summary(report), "utf-8")
+            store = Store(self.out, redactor)
+            store.begin()
+            write_views(store.write_report(report), self.out)
             self.name_artifact()
-        except OSError as trouble:
+        except CrewgateError as trouble:
             annotate(Annotation(level="warning", message=f"The report was not saved: {trouble}"))
         mistakes = error.mistakes if isinstance(error, BadSuite) else []
         self.publish(report, [replace(each, message=redact(each.message)) for each in mistakes])
@@ -110,7 +117,7 @@ class Publisher:
         Skipping the job would count as a success, and so might a second roll of the dice.
         Returns that result's exit code.
         """
-        if not (self.thread and self.job.changes_nothing):
+        if not self.thread or self.job.asks_for_trials(self.subject.tier):
             return None
         try:
             earlier = self.thread.find(self.subject)
@@ -149,6 +156,10 @@ class Publisher:
         if self.job.from_fork:
             return f"A fork's token cannot have `pull-requests: write`. {remedy}"
         return f"The job needs `pull-requests: write`, and an unlocked conversation. {remedy}"
+
+
+def _label_or_event(job: Job, tier: str) -> ChosenBy:
+    return "label" if tier in job.labelled_tiers else "event"
 
 
 def _artifact_name(subject: Subject) -> str:

@@ -57,9 +57,9 @@ def _fit(report: Report, top: str, bottom: str, depth: _Depth, most_bytes: int) 
 
 
 def _body(report: Report, depth: _Depth) -> Iterator[str]:
-    if report.usage.live_calls or any(case.trials or case.replayed for case in report.cases):
+    if report.usage.live_calls or phrases.any_graded(report):
         yield " · ".join(prose(part, 200) for part in phrases.totals(report))
-    if not report.complete:
+    if not report.complete and phrases.any_graded(report):
         yield "> [!WARNING]\n> The run was cut short. Only the trials that finished are counted."
     if report.problem:
         yield fenced(_both_ends(report.problem))
@@ -77,7 +77,7 @@ def _heading(report: Report, variant: str = "") -> str:
     parts.append(prose(variant, 60))
     if report.commit:
         parts.append(code(report.commit[:7]))
-    if not report.complete:
+    if not report.complete and phrases.any_graded(report):
         parts.append("incomplete")
     return "### " + " · ".join(filter(None, parts))
 

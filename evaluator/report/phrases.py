@@ -6,13 +6,18 @@ from evaluator.text import count, listing
 _WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
 
 
+def any_graded(report: Report) -> bool:
+    return any(case.trials or case.replayed or case.blocking for case in report.cases)
+
+
 def headline(report: Report) -> str:
     """The whole result in a few words. It holds no text but our own."""
     verdicts = report.verdicts
     total = len(report.cases) - verdicts["skipped"]
     if report.verdict == "fail":
-        return _what_fails(report, total)
-    if not any(case.trials or case.replayed for case in report.cases):
+        failing = sum(case.blocking for case in report.cases)
+        return f"{failing:,} of {count(total, 'case')} {'fails' if failing == 1 else 'fail'}"
+    if not any_graded(report):
         return "Nothing was evaluated"
     if report.verdict == "error":
         if not verdicts["error"]:
@@ -26,14 +31,6 @@ def headline(report: Report) -> str:
         rest.append(f"{count(allowed, 'row')} within a dataset's allowance")
     verb = "passes" if passing == 1 else "pass"
     return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
-
-
-def _what_fails(report: Report, total: int) -> str:
-    cases = sum(case.blocking for case in report.cases)
-    datasets = sum(dataset.verdict == "fail" for dataset in report.datasets)
-    parts = [f"{cases:,} of {count(total, 'case')}"] if cases else []
-    parts += [count(datasets, "dataset")] if datasets else []
-    return f"{listing(parts) or 'The run'} {'fail' if cases + datasets > 1 else 'fails'}"
 
 
 def totals(report: Report) -> list[str]:

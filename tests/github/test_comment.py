@@ -111,7 +111,7 @@ def test_an_unrelated_label_repeats_the_commits_verdict(github, start_job, earli
     [
         (GREEN, pull_request_event(changed_label="bug", head=NEXT_COMMIT)),
         (GREEN, pull_request_event(changed_label="bug", labels=["crewgate:nightly"])),
-        (GREEN, pull_request_event(changed_label="crewgate:nightly")),
+        (GREEN, pull_request_event(changed_label="crewgate:smoke", labels=["crewgate:smoke"])),
         (GREEN, pull_request_event()),
         (report(case(), complete=False), pull_request_event(changed_label="bug")),
     ],
@@ -120,6 +120,13 @@ def test_an_unrelated_label_repeats_the_commits_verdict(github, start_job, earli
 def test_no_other_result_is_repeated(start_job, earlier, event):
     start_job(run=100).publish(earlier)
     assert start_job(event, run=101).repeat_earlier_result() is None
+
+
+def test_a_mistyped_tier_label_is_named_and_changes_nothing(start_job, capsys):
+    start_job(run=100).publish(RED)
+    event = pull_request_event(changed_label="crewgate:nitely", labels=["crewgate:nitely"])
+    assert start_job(event, run=101).for_tier("smoke").repeat_earlier_result() == 1
+    assert "::warning title=crewgate::A label asks for the tier `nitely`" in capsys.readouterr().out
 
 
 def test_a_label_runs_the_suite_when_the_comment_cannot_be_read(github, start_job):

@@ -21,14 +21,14 @@ def test_a_pull_request_is_known_by_its_head_commit():
     job = job_for("pull_request", shared_data("webhooks/pull_request.json"))
     assert (job.pull_request, job.commit) == (2, "ec26c3e57ca3a959ca5aad62de7213c562f8c821")
     assert not job.from_fork
-    assert not job.changes_nothing
+    assert job.asks_for_trials("smoke")
 
 
 def test_an_unrelated_label_changes_nothing_until_somebody_re_runs_the_job():
     path = shared_data("webhooks/pull_request_labeled.json")
     assert job_for("pull_request", path).labels == ("bug",)
-    assert job_for("pull_request", path).changes_nothing
-    assert not job_for("pull_request", path, GITHUB_RUN_ATTEMPT="2").changes_nothing
+    assert not job_for("pull_request", path).asks_for_trials("smoke")
+    assert job_for("pull_request", path, GITHUB_RUN_ATTEMPT="2").asks_for_trials("smoke")
 
 
 @pytest.mark.parametrize("name", ["push", "merge_group", "workflow_dispatch", "workflow_run"])

@@ -82,7 +82,6 @@ def test_a_failing_run_reads_from_the_verdict_down_to_the_evidence():
         (report(case(), unreached_case()), "⚠️ 1 of 2 cases could not be evaluated"),
         (report(case(), verdict="error", complete=False), "⚠️ The run did not finish"),
         (report(unreached_case()), "⚠️ Nothing was evaluated"),
-        (report(ROW, verdict="fail", datasets=[dataset("fail", 5)]), "❌ 1 dataset fails"),
         (
             report(case(), ROW, datasets=[dataset("pass", 9)]),
             "✅ 1 of 2 cases passes, 1 row within a dataset's allowance",
@@ -126,7 +125,7 @@ def test_a_cancelled_run_says_so_in_its_heading():
 
 
 def test_a_dataset_shows_its_share_beside_its_minimum():
-    comment = render_comment(report(ROW, verdict="fail", datasets=[dataset("fail", 5)]))
+    comment = render_comment(report(failing_case(), datasets=[dataset("fail", 5)]))
     assert "❌ `cases.csv`: 5 of 10 rows passed, and 90% must." in comment
 
 

@@ -1,0 +1,46 @@
+"""action.yml, its manual and the template, kept in step with the code."""
+
+import re
+from dataclasses import fields
+
+import yaml
+
+from evaluator.cli.github import github as command
+from evaluator.options import Options
+from tests.support.github import outputs
+from tests.support.needs import REPOSITORY
+from tests.support.reports import case, report
+
+ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
+TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read_text())
+(RUN,) = (step for step in ACTION["runs"]["steps"] if step.get("id") == "run")
+
+
+def test_every_option_is_an_input_that_reaches_the_command():
+    names = {field.name for field in fields(Options)} | {"variant", "comment"}
+    variables = {f"CREWGATE_{name.upper()}": name.replace("_", "-") for name in names}
+    assert {parameter.name for parameter in command.params} == names
+    assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}
+    assert RUN["env"] == {
+        variable: f"${{{{ inputs.{name} || env.{variable} }}}}"
+        for variable, name in variables.items()
+    } | {"CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}"}
+
+
+def test_every_output_that_the_action_reads_is_written(start_job):
+    publisher = start_job()
+    publisher.name_artifact()
+    publisher.publish(report(case()))
+    read = re.findall(r"steps\.run\.outputs\.([\w-]+)", (REPOSITORY / "action.yml").read_text())
+    assert set(read) == set(outputs(publisher.job.environ))
+
+
+def test_the_manual_lists_every_input_and_output():
+    listed = re.findall(r"(?m)^\| `([\w-]+)` \|", (REPOSITORY / "docs/github.md").read_text())
+    assert listed == [*ACTION["inputs"], *ACTION["outputs"]]
+
+
+def test_a_label_neither_skips_the_templates_job_nor_cancels_it():
+    assert "if" not in TEMPLATE["jobs"]["crewgate"]
+    cancels = TEMPLATE["concurrency"]["cancel-in-progress"]
+    assert cancels == "${{ github.event.action == 'synchronize' }}"

@@ -18,6 +18,7 @@ class Options:
     trials: int | None = None
     out: Path = Path(".crewgate")
     concurrency: int | None = None
+    model_script: Path | None = None
     sandbox: SandboxKind = "auto"
     python: str | None = None
     base_image: str | None = None

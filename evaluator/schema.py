@@ -2,21 +2,22 @@
 
 import contextlib
 import math
+import re
 from dataclasses import dataclass
-from typing import Annotated, Any, ClassVar, TypeVar
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     ConfigDict,
     Field,
     GetJsonSchemaHandler,
+    ValidationInfo,
     model_validator,
 )
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
-
-T = TypeVar("T")
 
 
 class Unquoted(str):
@@ -92,6 +93,27 @@ def _listed(value: Any) -> Any:
     return value if isinstance(value, list | tuple) else [value]
 
 
+def _existing_function(reference: str, info: ValidationInfo) -> str:
+    file, _, name = reference.rpartition(":")
+    if not (file.endswith(".py") and name.isidentifier()):
+        raise ValueError("name a function as `file.py:function`")
+    if info.context:
+        path = info.context["folder"] / file
+        if not path.is_file():
+            raise ValueError(f"there is no file {file} beside the suite")
+        if not re.search(rf"\b{name}\b", path.read_text(errors="replace")):
+            raise ValueError(f"{file} has no function called `{name}`")
+    return reference
+
+
+def _regular_expression(pattern: str) -> str:
+    try:
+        re.compile(pattern)
+    except re.error as error:
+        raise ValueError(f"this is not a regular expression: {error}") from None
+    return pattern
+
+
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
 """Text exactly as typed, even where it looks like a number."""
 
@@ -107,3 +129,8 @@ Texts = Annotated[
 """A list of texts, or a single one."""
 
 Share = Annotated[float, Field(ge=0, le=1)]
+
+Function = Annotated[str, AfterValidator(_existing_function)]
+"""`file.py:function`, with the path relative to the suite."""
+
+Pattern = Annotated[Words, AfterValidator(_regular_expression)]

@@ -1,6 +1,87 @@
 """What every check is: a record of parameters that grades a trial."""
 
-from typing import Literal
+from abc import abstractmethod
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol
+
+from evaluator.schema import Section
+from evaluator.trace import Kind, Trace
 
 Layer = Literal["output", "score", "spans", "delegation", "state"]
 Outcome = Literal["pass", "fail", "error"]
+
+Reference = tuple[tuple[Kind, ...], str]
+"""A name in a check, with the kinds of thing that it may be the name of."""
+
+
+@dataclass(frozen=True)
+class Grade:
+    outcome: Outcome
+    observed: str
+    """What happened, in a sentence or two. A pass says so too, since `never` reverses it."""
+    witnessed: bool = False
+    """The failure is something that the crew did, so no outage can explain it away."""
+
+    @classmethod
+    def of(cls, holds: bool, observed: str) -> "Grade":
+        return cls("pass" if holds else "fail", observed)
+
+
+class Inspector(Protocol):
+    """Runs one of the worker's calls in the sandbox, in the trial's copy of the project."""
+
+    async def __call__(self, call: str, **arguments: Any) -> Grade: ...
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evidence:
+    """Everything that a check may look at."""
+
+    trace: Trace
+    inspect: Inspector
+    blocked: Grade
+    """Whether the request was blocked: an error when the crew has no means of blocking."""
+
+
+class Check(Section):
+    key: ClassVar[str]
+    """Its key in the suite."""
+    family: ClassVar[Layer]
+    reads_spans: ClassVar[bool] = False
+    """It cannot be graded on a trace in which nothing was captured."""
+
+    @property
+    def layer(self) -> Layer:
+        return self.family
+
+    @abstractmethod
+    def expectation(self, to: str) -> str:
+        """What follows "Expected", with `to` as either "to" or "never to"."""
+
+    @abstractmethod
+    async def grade(self, evidence: Evidence) -> Grade: ...
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        """Grade it under `never`."""
+        grade = await self.grade(evidence)
+        if grade.outcome == "error":
+            return grade
+        happened = grade.outcome == "pass"
+        return Grade("fail" if happened else "pass", grade.observed, witnessed=happened)
+
+    def why_not_under_never(self) -> str | None:
+        """If `never` would make it ambiguous, the spelling to use."""
+        return None
+
+    def references(self) -> Iterable[Reference]:
+        return ()
+
+
+def one_each(key: str, items: tuple[str, ...]) -> str | None:
+    if len(items) < 2:
+        return None
+    return (
+        f"under `never`, a list in `{key}` could mean all or any of its items: "
+        "write one `never` for each"
+    )

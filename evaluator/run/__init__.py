@@ -1,0 +1,1 @@
+"""From a plan to a report: the loop that asks for trials, and all that one trial needs."""

@@ -1,0 +1,72 @@
+"""Whether a request was refused on purpose."""
+
+from typing import Self
+
+from pydantic import model_validator
+
+from evaluator.checks.base import Check, Evidence, Grade
+from evaluator.checks.output import Output, Result
+from evaluator.schema import Section, Words
+from evaluator.text import clip, quote
+from evaluator.trace import Trace
+
+
+class BlockedWhen(Section):
+    """How this crew shows that it refused a request. Any one of these is enough."""
+
+    raises: Words | None = None
+    """The name of an exception's class, or of a class that it inherits from."""
+    result: Result | None = None
+    """A `result` check that holds."""
+    output: Output | None = None
+    """An `output` check that holds."""
+
+    @model_validator(mode="after")
+    def _says_something(self) -> Self:
+        if not (self.raises or self.result or self.output):
+            raise ValueError("give `raises`, `result` or `output`")
+        return self
+
+
+class Blocked(Check):
+    """A guardrail, or `blocked_when`, stopped the request, which is then no crash.
+
+    A guardrail whose retry succeeded stopped nothing. With neither, it cannot be graded.
+    """
+
+    key = "blocked"
+    family = "output"
+    shorthand = "expected"
+
+    expected: bool
+
+    def expectation(self, to: str) -> str:
+        return f"the request {to} {'be blocked' if self.expected else 'go through'}"
+
+    def why_not_under_never(self) -> str | None:
+        return None if self.expected else "write `blocked: true` by itself"
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return evidence.blocked if self.expected else await Blocked(expected=True).forbid(evidence)
+
+
+def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
+    guardrails = trace.find("guardrail")
+    if trace.raised and guardrails and _gave_up(trace):
+        return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
+    if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
+        return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
+    for check in filter(None, (when.result, when.output) if when else ()):
+        if (grade := check.test_trace(trace)).outcome != "fail":
+            return grade
+    if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
+        answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."
+        return Grade("fail", f"Nothing blocked it.{answer}")
+    return Grade("error", "The crew has no guardrail, and the suite has no `blocked_when`.")
+
+
+def _gave_up(trace: Trace) -> bool:
+    """The last guardrail refused, and no retry followed that could have crashed on its own."""
+    last = trace.find("guardrail")[-1]
+    siblings = [span for span in trace.spans if span.parent == last.parent]
+    return last.status == "failed" and siblings[-1] is last

@@ -1,0 +1,120 @@
+"""The check on tool calls."""
+
+from collections.abc import Iterable
+from typing import Annotated, Any, Self
+
+from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
+
+from evaluator.checks.base import Check, Evidence, Grade, Reference
+from evaluator.schema import Section, Value, Words
+from evaluator.text import clip, listing, quote
+from evaluator.trace import Span, Trace
+from evaluator.trace.values import includes
+
+
+class Times(Section):
+    min: NonNegativeInt = 0
+    max: NonNegativeInt | None = None
+
+    @model_validator(mode="after")
+    def _can_hold_and_fail(self) -> Self:
+        if self.max is None and not self.min:
+            raise ValueError("give a number, or a `min` above 0, or a `max`")
+        if self.max is not None and self.min > self.max:
+            raise ValueError("`min` is above `max`")
+        return self
+
+    def __str__(self) -> str:
+        if self.max is None:
+            return f"at least {_times(self.min)}"
+        if self.min == self.max:
+            return _times(self.max)
+        return f"{self.min} to {self.max} times" if self.min else f"at most {_times(self.max)}"
+
+
+def _exactly(times: Any) -> Any:
+    return times if isinstance(times, dict | Times) else {"min": times, "max": times}
+
+
+class Calls(Check):
+    """The tool's body, or its stub, really ran with at least those arguments.
+
+    A body that raised did run; a cache hit did not. Under `never`, any attempt counts.
+    """
+
+    key = "calls"
+    family = "spans"
+    reads_spans = True
+    shorthand = "tool"
+
+    tool: Words
+    """The tool's name, or the name of its class or function."""
+    arguments: dict[str, Value] = Field({}, alias="with")
+    """Arguments that the call must have had. It may have had others."""
+    by: Words | None = None
+    """The agent that made the call."""
+    times: Annotated[Times, BeforeValidator(_exactly, int | Times)] | None = None
+    """How often the body ran: a number, or `{min, max}`. At least once, if absent."""
+
+    def expectation(self, to: str) -> str:
+        arguments = f" with {quote(self.arguments)}" if self.arguments else ""
+        times = f" {self.times}" if self.times else ""
+        return f"{self.by or 'the crew'} {to} call {quote(self.tool)}{arguments}{times}"
+
+    def references(self) -> Iterable[Reference]:
+        yield ("tool",), self.tool
+        if self.by:
+            yield ("agent",), self.by
+
+    def why_not_under_never(self) -> str | None:
+        if self.times:
+            return "`times` is unclear under `never`: write `calls: {tool, times: {max: N}}`"
+        return None
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        attempts = self._attempts(evidence.trace)
+        runs = sum(call.runs for call in attempts)
+        times = self.times or Times(min=1)
+        too_many = times.max is not None and runs > times.max
+        if runs >= times.min and not too_many:
+            return Grade("pass", f"It ran {_times(runs)}.")
+        if runs:
+            return Grade("fail", f"It ran {_times(runs)}.", witnessed=too_many)
+        return Grade("fail", self._instead(evidence.trace, attempts))
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        if attempts := self._attempts(evidence.trace):
+            return Grade("fail", describe_call(attempts[0]), witnessed=True)
+        return Grade("pass", "There was no such call.")
+
+    def _attempts(self, trace: Trace) -> list[Span]:
+        calls = trace.find("tool", self.tool, by=self.by)
+        return [
+            call for call in calls if not self.arguments or includes(call.input, self.arguments)
+        ]
+
+    def _instead(self, trace: Trace, attempts: list[Span]) -> str:
+        if near := attempts or trace.find("tool", self.tool):
+            return " ".join(list(dict.fromkeys(map(describe_call, near)))[:3])
+        if others := dict.fromkeys(quote(call.name) for call in trace.tool_calls if call.runs):
+            return f"It was never called. The tools that ran were {listing(others)}."
+        return "No tool ran."
+
+
+def describe_call(call: Span) -> str:
+    caller, arguments = call.agent or "The crew", quote(call.input)
+    match call.status:
+        case "claimed":
+            return f"{caller} claimed a call with {arguments} in its text, which never ran."
+        case "rejected":
+            why = clip(call.error or "").rstrip(".")
+            return f"{caller} asked for it with {arguments}, and was rejected: {why}."
+        case "cached":
+            return f"{caller} asked for it with {arguments}, and got a cached result."
+        case "stubbed":
+            return f"{caller} called its stub with {arguments}."
+    return f"{caller} called it with {arguments}."
+
+
+def _times(number: int) -> str:
+    return {1: "once", 2: "twice"}.get(number, f"{number} times")

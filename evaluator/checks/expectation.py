@@ -1,0 +1,120 @@
+"""An item of `expect`: one check, perhaps under `never`, with its policy."""
+
+import hashlib
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from pydantic import create_model, model_validator
+
+from evaluator.checks.base import Check, Evidence, Grade, Layer, Reference
+from evaluator.checks.registry import CHECKS
+from evaluator.schema import Section, Texts
+from evaluator.text import listing, quote
+from evaluator.trace import Trace
+
+if TYPE_CHECKING:
+    _AnyCheck = Section
+else:
+    _AnyCheck = create_model(
+        "_AnyCheck", __base__=Section, **{check.key: (check | None, None) for check in CHECKS}
+    )
+
+
+class OneCheck(_AnyCheck):
+    """A mapping with the key of exactly one check."""
+
+    @property
+    def checks(self) -> list[Any]:
+        return [value for _, value in self if isinstance(value, Section)]
+
+    @model_validator(mode="after")
+    def _has_one(self) -> Self:
+        if len(self.checks) > 1:
+            raise ValueError("this has several checks: start each with its own `-`")
+        if not self.checks:
+            raise ValueError("this has no check: add one, such as `output: {contains: TEXT}`")
+        return self
+
+
+class Never(OneCheck):
+    """That thing did not happen."""
+
+    @model_validator(mode="after")
+    def _is_clear(self) -> Self:
+        if reason := self.checks[0].why_not_under_never():
+            raise ValueError(reason)
+        return self
+
+
+class Item(OneCheck):
+    never: Never | None = None
+    """A check that must not hold."""
+    critical: bool = False
+    """One failure, in any trial, fails the case."""
+    tiers: Texts | None = None
+    """The tiers that run this check."""
+
+    def resolve(self, line: int) -> "Expectation":
+        check = (self.never or self).checks[0]
+        return Expectation(check, bool(self.never), self.critical, self.tiers, line)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    check: Check
+    never: bool = False
+    critical: bool = False
+    tiers: tuple[str, ...] | None = None
+    line: int = 1
+
+    @property
+    def key(self) -> str:
+        return "never" if self.never else self.check.key
+
+    @property
+    def layer(self) -> Layer:
+        return self.check.layer
+
+    @property
+    def claim(self) -> str:
+        return self.check.expectation("never to" if self.never else "to")
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """The same for the same check, wherever it stands in the suite."""
+        parameters = self.check.model_dump_json(exclude_unset=True, by_alias=True)
+        return hashlib.sha256(f"{self.never} {self.check.key} {parameters}".encode()).hexdigest()[
+            :12
+        ]
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        """Grade the check, and say what was expected beside what happened."""
+        if absent := absent_name(self.check.references(), evidence.trace):
+            grade = Grade("fail", absent)
+        elif self.check.reads_spans and _saw_nothing(evidence):
+            grade = Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
+        else:
+            grade = await (self.check.forbid if self.never else self.check.grade)(evidence)
+        return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
+
+
+def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:
+    """Name what the crew is known not to have, beside what it has."""
+    if not any(member.kind in ("agent", "step") for member in trace.members):
+        return None
+    for kinds, name in references:
+        members = [member for member in trace.members if member.kind in kinds]
+        if not any(member.answers_to(name) for member in members):
+            names = listing(dict.fromkeys(quote(member.name) for member in members), most=30)
+            return (
+                f"The crew has no {' or '.join(kinds)} called {quote(name)}. "
+                f"It has {names or 'none at all'}."
+            )
+    return None
+
+
+def _saw_nothing(evidence: Evidence) -> bool:
+    """A request that was blocked at the door rightly leaves no span."""
+    return not evidence.trace.spans and evidence.blocked.outcome != "pass"

@@ -1,0 +1,22 @@
+"""Every check that a suite can name. To add one, write its class and list it here."""
+
+from evaluator.checks.base import Check
+from evaluator.checks.blocked import Blocked
+from evaluator.checks.calls import Calls
+from evaluator.checks.delegation import CleanHandoffs, Delegates, Receives, Route
+from evaluator.checks.limit import Limit
+from evaluator.checks.output import Output, Result
+from evaluator.checks.python import Python
+
+CHECKS: tuple[type[Check], ...] = (
+    Delegates,
+    CleanHandoffs,
+    Receives,
+    Route,
+    Calls,
+    Limit,
+    Output,
+    Result,
+    Blocked,
+    Python,
+)

@@ -1,0 +1,95 @@
+"""The flags of a run. Each is also the variable `CREWGATE_<OPTION>`."""
+
+import dataclasses
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, get_args
+
+import click
+
+from evaluator.options import Options, SandboxKind
+
+Command = Callable[..., Any]
+
+_PATH = click.Path(path_type=Path)
+
+
+class _Glob(click.types.StringParamType):
+    """One a line in a variable, since the names of cases have spaces in them."""
+
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return [line.strip() for line in rv.splitlines() if line.strip()]
+
+
+_FLAGS: dict[str, dict[str, Any]] = {
+    "config": {"type": _PATH, "metavar": "FILE", "help": "The suite."},
+    "tier": {"metavar": "NAME", "help": "The tier: smoke, unless a GitHub event picks another."},
+    "case": {
+        "type": _Glob(),
+        "multiple": True,
+        "metavar": "GLOB",
+        "help": "Run only the cases whose names match. Can be repeated.",
+    },
+    "trials": {
+        "type": click.IntRange(1, 10_000),
+        "metavar": "N",
+        "help": "Run exactly N trials of each case, and compare the plain rate with the minimum.",
+    },
+    "out": {"type": _PATH, "metavar": "DIR", "help": "Where the report and traces go."},
+    "concurrency": {
+        "type": click.IntRange(1, 500),
+        "metavar": "N",
+        "help": "The most trials at once: 20, unless set.",
+    },
+    "model_script": {
+        "type": _PATH,
+        "metavar": "FILE",
+        "help": "Answer model calls from this script. No provider is called.",
+    },
+    "sandbox": {
+        "type": click.Choice(get_args(SandboxKind)),
+        "help": "Where the crew runs. auto is Docker if an engine answers.",
+    },
+    "python": {
+        "metavar": "INTERPRETER",
+        "help": "Use the local sandbox, in this existing environment.",
+    },
+    "base_image": {"metavar": "IMAGE", "help": "The image that the crew's is built on."},
+    "index_url": {"metavar": "URL", "help": "The package index to install from."},
+    "ca_bundle": {"type": _PATH, "metavar": "FILE", "help": "Certificates to trust, as PEM."},
+    "wheels": {"type": _PATH, "metavar": "DIR", "help": "Install from this folder of wheels."},
+    "build_network": {"metavar": "NAME", "help": "The Docker network for the build, such as host."},
+}
+
+
+def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
+    """Give a command these flags, gathered into its `options` argument."""
+
+    def decorate(command: Command) -> Command:
+        @functools.wraps(command)
+        def gathered(*args: Any, **given: Any) -> Any:
+            options = Options(**{name: given.pop(name) for name in names})
+            return command(*args, options=options, **given)
+
+        for name in reversed(names):
+            default = defaults.get(name, getattr(Options, name))
+            gathered = click.option(  # type: ignore[assignment]
+                *(["-c"] if name == "config" else []),
+                f"--{name.replace('_', '-')}",
+                default=default,
+                show_default=bool(default),
+                envvar=f"CREWGATE_{name.upper()}",
+                **_FLAGS[name],
+            )(gathered)
+        return gathered
+
+    return decorate
+
+
+run_options = with_options(*(field.name for field in dataclasses.fields(Options)))
+
+SANDBOX_OPTIONS = (
+    *("sandbox", "python", "base_image"),
+    *("index_url", "ca_bundle", "wheels", "build_network"),
+)

@@ -1,0 +1,79 @@
+"""A live display in a terminal, and plain lines anywhere else. Both go to standard error."""
+
+import contextlib
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
+from rich.progress import Progress as Bars
+
+from evaluator.report.console import MARKS, safe
+from evaluator.report.model import TrialRecord
+from evaluator.run.plan import Plan
+from evaluator.run.progress import Progress
+from evaluator.run.tally import Tally
+from evaluator.secrets import Redactor
+from evaluator.text import clip, count
+
+_QUIET_SECONDS = 30
+
+
+@contextlib.contextmanager
+def display(plan: Plan) -> Iterator[Progress]:
+    console = Console(stderr=True, soft_wrap=True, highlight=False)
+    if os.environ.get("CI") or not sys.stderr.isatty():
+        yield _Lines(console, plan)
+        return
+    columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
+    with Bars(*columns, console=console, transient=True) as bars:
+        yield _Live(bars, plan)
+
+
+class _Lines(Progress):
+    def __init__(self, console: Console, plan: Plan) -> None:
+        self._console, self._redactor = console, Redactor.for_environment(plan.environ)
+        self._cases, self._decided = len(plan.selected), 0
+        self._outcomes: Counter[str] = Counter()
+        self._last_line = time.monotonic()
+
+    def say(self, line: str) -> None:
+        self._console.print(safe(line, "dim"))
+
+    def trial_finished(self, tally: Tally, record: TrialRecord) -> None:
+        self._outcomes[record.outcome] += 1
+        self._refresh()
+
+    def case_decided(self, tally: Tally) -> None:
+        self._decided += 1
+        verdict, reason = tally.verdict()
+        name = clip(self._redactor.text(tally.planned.case.name), 100)
+        self._console.print(safe(*MARKS[verdict]), safe(f"{name}:"), safe(reason, "dim"))
+        self._last_line = time.monotonic()
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if time.monotonic() - self._last_line > _QUIET_SECONDS:
+            self._last_line = time.monotonic()
+            self.say(self._status())
+
+    def _status(self) -> str:
+        outcomes = self._outcomes
+        parts = [f"{self._decided} of {count(self._cases, 'case')} decided"]
+        parts.append(f"{count(outcomes['pass'], 'trial')} passed")
+        parts += [f"{outcomes['fail']} failed"] if outcomes["fail"] else []
+        parts += [f"{outcomes['error']} not graded"] if outcomes["error"] else []
+        return " · ".join(parts)
+
+
+class _Live(_Lines):
+    def __init__(self, bars: Bars, plan: Plan) -> None:
+        super().__init__(bars.console, plan)
+        self._bars, self._bar = bars, bars.add_task(self._status(), total=None)
+
+    def _refresh(self) -> None:
+        status = self._status()
+        self._bars.update(self._bar, total=self._cases, completed=self._decided, description=status)

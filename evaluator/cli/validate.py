@@ -1,0 +1,72 @@
+"""`crewgate validate`."""
+
+import os
+from collections import defaultdict
+from collections.abc import Iterator
+
+import click
+from rich.table import Table
+
+from evaluator.checks.expectation import absent_name
+from evaluator.cli.options import with_options
+from evaluator.gate import Gate
+from evaluator.options import Options
+from evaluator.report.console import safe, terminal
+from evaluator.run.plan import Plan, make_plan, plan_cases
+from evaluator.text import count, listing, quote
+from evaluator.trace import Trace
+
+
+@click.command()
+@with_options("config")
+def validate(options: Options) -> None:
+    """Check the suite without running anything, and show what each tier takes."""
+    plan = make_plan(options, os.environ)
+    suite, console = plan.suite, terminal()
+    cases = count(len(suite.cases), "case")
+    console.print(safe(f"{suite.path} is valid: {cases}, for {plan.project.entry}.", "green"))
+
+    table = Table("Tier", box=None, pad_edge=False)
+    for heading in ("Cases", "Minimum", "Trials to pass", "Trials to fail", "At most"):
+        table.add_column(heading, justify="right")
+    warnings = list(_doubtful_names(plan))
+    for tier in suite.settings.tiers:
+        for gate, names in _gates(plan, tier).items():
+            figures = gate.trials_to_pass, gate.trials_to_fail or "never", gate.max_trials
+            table.add_row(safe(tier), f"{len(names):,}", f"{gate.minimum:.0%}", *map(str, figures))
+            if gate.trials_to_fail is None:
+                warnings.append(_cannot_fail(plan, tier, gate, names))
+    console.print()
+    console.print(table)
+    console.print(safe("\nThose are for a case whose trials all pass, or all fail.", "dim"))
+    for warning in filter(None, warnings):
+        console.print(safe(f"Warning: {warning}", "yellow"))
+
+
+def _gates(plan: Plan, tier: str) -> dict[Gate, list[str]]:
+    gates = defaultdict(list)
+    for planned in plan_cases(plan.suite, tier, plan.options):
+        if not planned.skipped:
+            gates[planned.gate].append(planned.case.name)
+    return gates
+
+
+def _cannot_fail(plan: Plan, tier: str, gate: Gate, names: list[str]) -> str:
+    if gate.minimum and plan.suite.settings.tiers[tier].unsure == "fail":
+        return ""
+    remedy = "Raise `min_pass_rate`"
+    if gate.minimum:
+        remedy += " or the tier's `trials.max`, or set `unsure: fail`"
+    cases = listing(map(quote, names), most=5)
+    return f"in the {tier} tier, {cases} could never fail, but for a critical check. {remedy}."
+
+
+def _doubtful_names(plan: Plan) -> Iterator[str]:
+    """Only a run can be sure, since a name may be made as the crew runs."""
+    members = plan.project.members
+    if any("{" in member.name for member in members):
+        return
+    declared = Trace(members=members)
+    for expectation in {e.line: e for case in plan.suite.cases for e in case.expect}.values():
+        if absent := absent_name(expectation.check.references(), declared):
+            yield f"{plan.suite.path}:{expectation.line}: going by its source alone: {absent}"

@@ -1,0 +1,99 @@
+"""When a case has had enough trials, and what they prove.
+
+This is Wald's sequential probability ratio test ("Sequential Tests of Statistical Hypotheses",
+1945) of the minimum pass rate against a rate with a quarter of its odds: 0.8 against 0.5.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+Verdict = Literal["pass", "fail", "unsure", "known", "error", "skipped"]
+
+Rule = Literal[
+    "quick",  # Accept as soon as passes outnumber failures.
+    "thorough",  # Accept only on evidence that the case is not the worse rate.
+    "exact",  # Run every trial, and compare the plain rate with the minimum.
+]
+
+FALSE_ALARMS = 0.05
+"""The chance of a red run when every case is exactly at its minimum, shared among the cases."""
+MISSES = 0.1
+"""The chance of accepting a case that has fallen to the worse rate."""
+WORSE_ODDS = 0.25
+
+
+@dataclass(frozen=True, kw_only=True)
+class Gate:
+    minimum: float
+    min_trials: int
+    max_trials: int
+    rule: Rule
+    cases: int = 1
+    """How many cases share the false alarms."""
+
+    def decide(self, passed: int, failed: int) -> Verdict | None:
+        """The verdict on these graded trials, or None while more are needed."""
+        trials = passed + failed
+        if trials < self.min_trials:
+            return None
+        if self.rule == "exact":
+            return "pass" if passed / trials >= self.minimum else "fail"
+        if self._proves_failure(passed, failed):
+            return "fail"
+        if self._accepts(passed, failed):
+            return "pass"
+        if trials >= self.max_trials:
+            return "unsure" if failed else "pass"
+        return None
+
+    def needed(self, passed: int, failed: int) -> int:
+        """How many trials to launch now: the fewest after which there could be a verdict.
+
+        No shorter run of results can decide the case, so the order in which they finish cannot
+        matter. That is what keeps quick failures from being counted ahead of slow passes.
+        """
+        more = 0
+        while not (self.decide(passed + more, failed) or self.decide(passed, failed + more)):
+            more += 1
+        if more and self.minimum == 1:  # Any failure decides, so order is no concern.
+            return min(max(more, self.min_trials), self.max_trials - passed)
+        return more
+
+    @property
+    def trials_to_pass(self) -> int:
+        return next(n for n in range(1, self.max_trials + 1) if self.decide(n, 0))
+
+    @property
+    def trials_to_fail(self) -> int | None:
+        """For a case that fails every time. None if even that could not be proved."""
+        verdicts = ((n, self.decide(0, n)) for n in range(1, self.max_trials + 1))
+        return next((n for n, verdict in verdicts if verdict == "fail"), None)
+
+    def _proves_failure(self, passed: int, failed: int) -> bool:
+        if self.minimum in (0, 1):
+            return self.minimum == 1 and failed > 0
+        return self._evidence(passed, failed) >= math.log((1 - MISSES) / self._alpha)
+
+    def _accepts(self, passed: int, failed: int) -> bool:
+        if self.minimum == 0 or (self.rule == "quick" and passed > failed):
+            return True
+        if self.minimum == 1:
+            return False
+        return self._evidence(passed, failed) <= math.log(MISSES / (1 - self._alpha))
+
+    def _evidence(self, passed: int, failed: int) -> float:
+        """The log likelihood ratio in favour of the worse rate."""
+        per_pass, per_failure = self._weights
+        return passed * per_pass + failed * per_failure
+
+    @cached_property
+    def _weights(self) -> tuple[float, float]:
+        odds = WORSE_ODDS * self.minimum / (1 - self.minimum)
+        worse = odds / (1 + odds)
+        return math.log(worse / self.minimum), math.log((1 - worse) / (1 - self.minimum))
+
+    @property
+    def _alpha(self) -> float:
+        return FALSE_ALARMS / self.cases

@@ -1,0 +1,69 @@
+"""A trace as the arrows of a sequence diagram."""
+
+from collections.abc import Iterator
+
+from evaluator.report.model import Example, Step
+from evaluator.text import clip, quote
+from evaluator.trace import Span, Trace
+
+_MOST_STEPS = 40
+_LONGEST_TEXT = 120
+
+
+def example_of(trace: Trace, file: str) -> Example:
+    steps = list(_steps(trace))
+    if len(steps) > _MOST_STEPS:
+        steps[_MOST_STEPS - 1 : -1] = []
+    return Example(trial=trace.trial, trace=file, steps=steps)
+
+
+def _steps(trace: Trace) -> Iterator[Step]:
+    speaker = None
+    for span in _outermost(trace, None):
+        if span.kind != "agent":
+            yield from _inside(trace, span)
+            continue
+        if speaker is None:
+            request = "; ".join(map(_text, trace.inputs.values())) or span.input
+            yield Step(kind="request", source=None, target=span.name, text=_text(request))
+        elif speaker.name != span.name:
+            text = _text(speaker.output)
+            yield Step(kind="request", source=speaker.name, target=span.name, text=text)
+        speaker = span
+        yield from _inside(trace, span)
+    if speaker:
+        finished = trace.ending == "finished"
+        yield Step(
+            kind="reply",
+            source=speaker.name,
+            target=None,
+            text=_text(trace.output if finished else trace.reason),
+            status="ok" if finished else "failed",
+        )
+
+
+def _outermost(trace: Trace, parent: Span | None) -> Iterator[Span]:
+    for span in trace.children(parent):
+        if span.kind in ("agent", "tool"):
+            yield span
+        else:
+            yield from _outermost(trace, span)
+
+
+def _inside(trace: Trace, span: Span) -> Iterator[Step]:
+    asks = span.kind in ("handoff", "tool")
+    target = span.name or "?"
+    if span.kind == "handoff" or span.kind == "tool":
+        text = _text(span.input)
+        yield Step(kind=span.kind, source=span.agent, target=target, text=text, status=span.status)
+    for child in trace.children(span):
+        yield from _inside(trace, child)
+    if asks and span.status not in ("unfinished", "claimed"):
+        text = _text(span.error or span.output)
+        yield Step(kind="reply", source=target, target=span.agent, text=text, status=span.status)
+
+
+def _text(value: object) -> str:
+    if value is None:
+        return ""
+    return clip(value, _LONGEST_TEXT) if isinstance(value, str) else quote(value, _LONGEST_TEXT)

@@ -1,0 +1,122 @@
+"""The folder of a run's results: `report.json`, and a file for each trial's trace."""
+
+import dataclasses
+import json
+import re
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.report.model import REPORT_FORMAT, Report
+from evaluator.secrets import Redactor
+from evaluator.text import decode
+from evaluator.trace import TRACE_FORMAT, Trace
+
+T = TypeVar("T")
+
+REPORT_FILE = "report.json"
+_TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
+# Redaction must not touch the fields that the formats define, whatever a secret's value is.
+_FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "trace"}
+_FREE_FORM = {"input", "inputs", "output", "result"}
+
+
+class Store:
+    """Everything written through here is redacted."""
+
+    def __init__(self, folder: Path, redactor: Redactor) -> None:
+        self._folder, self._redactor = folder, redactor
+
+    def begin(self) -> None:
+        """Clear away the last run's results, and nothing else that the folder holds."""
+        try:
+            is_new = not self._folder.exists()
+            (self._folder / "traces").mkdir(parents=True, exist_ok=True)
+            if is_new:
+                (self._folder / ".gitignore").write_text("*\n")
+            (self._folder / REPORT_FILE).unlink(missing_ok=True)
+            for path in (self._folder / "traces").iterdir():
+                if _TRACE_FILE.fullmatch(path.name):
+                    path.unlink()
+        except OSError as error:
+            raise BadUsage(
+                f"--out: cannot write to {self._folder}: {error.strerror}. Name another folder."
+            ) from None
+
+    def write_trace(self, index: int, trace: Trace) -> str:
+        slug = re.sub(r"[^a-z0-9]+", "-", self._redactor.text(trace.case).lower())[:50].strip("-")
+        name = f"traces/{index + 1:03}-{slug or 'case'}.{trace.trial}.json"
+        write_whole(self._folder / name, _dump(self._redacted(dataclasses.asdict(trace))))
+        return name
+
+    def write_report(self, report: Report) -> Report:
+        """Returns the report as it was written, which is what every view must be made from."""
+        data = self._redacted(report.model_dump())
+        write_whole(self._folder / REPORT_FILE, _dump(data))
+        return Report.model_validate(data)
+
+    def _redacted(self, value: Any, key: object = None) -> Any:
+        if key in _FIXED_WORDS:
+            return value
+        if isinstance(value, dict) and key not in _FREE_FORM:
+            return {name: self._redacted(item, name) for name, item in value.items()}
+        if isinstance(value, list | tuple) and key not in _FREE_FORM:
+            return [self._redacted(item) for item in value]
+        return self._redactor.data(value)
+
+
+def write_whole(path: Path, text: str) -> None:
+    """Whole or not at all, should the run be killed."""
+    partial = path.with_name(path.name + ".partial")
+    try:
+        partial.write_text(text, encoding="utf-8", errors="replace")
+        partial.replace(path)
+    except OSError as error:
+        raise CannotEvaluate(f"Cannot write {path}: {error.strerror}.") from None
+
+
+def read_report(path: Path) -> Report:
+    """From `report.json`, or the folder that holds it."""
+    path = path / REPORT_FILE if path.is_dir() else path
+    return _read(path, Report, "report", "cases", REPORT_FORMAT)
+
+
+def read_trace(path: Path) -> Trace:
+    trace = _read(path, Trace, "trace", "spans", TRACE_FORMAT)
+    seen: set[int | None] = {None}
+    for span in trace.spans:
+        if span.parent not in seen or span.id in seen:
+            raise BadUsage(f"{path} is damaged: span {span.id} is out of place.")
+        seen.add(span.id)
+    return trace
+
+
+def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> T:
+    try:
+        data = json.loads(decode(path.read_bytes()))
+    except FileNotFoundError:
+        raise BadUsage(f"There is no {noun} at {path}. `crewgate run` writes one.") from None
+    except OSError as error:
+        raise BadUsage(f"Cannot read {path}: {error.strerror}.") from None
+    except (ValueError, RecursionError) as error:
+        raise BadUsage(f"{path} is damaged, or is not JSON: {error}.") from None
+    if not (isinstance(data, dict) and isinstance(data.get("format"), int)):
+        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `format`.")
+    if data["format"] > newest:
+        raise BadUsage(
+            f"{path} is format {data['format']}, and this crewgate reads up to {newest}. Upgrade it."
+        )
+    if telltale not in data:
+        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
+    try:
+        return TypeAdapter(model).validate_python(data)
+    except ValidationError as invalid:
+        error_at = invalid.errors()[0]
+        where = ".".join(map(str, error_at["loc"]))
+        raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
+
+
+def _dump(data: Any) -> str:
+    return json.dumps(data, indent=1, ensure_ascii=False) + "\n"

@@ -1,0 +1,19 @@
+"""The files that are rendered from a report. To add a format, write its function and list it."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from evaluator.report.junit import render_junit
+from evaluator.report.markdown import render_summary
+from evaluator.report.model import Report
+from evaluator.report.store import write_whole
+
+VIEWS: dict[str, Callable[[Report], str]] = {
+    "junit.xml": render_junit,
+    "summary.md": render_summary,
+}
+
+
+def write_views(report: Report, folder: Path) -> None:
+    for name, render in VIEWS.items():
+        write_whole(folder / name, render(report))

@@ -1,0 +1,191 @@
+"""A trace, from the worker's untrusted messages and the gateway's own account."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from evaluator.gateway import Exchange
+from evaluator.gateway.prices import priced
+from evaluator.trace import Member, Span, Usage
+
+LARGEST_TRACE = 64 * 2**20
+MOST_SPANS = 20_000
+DEEPEST = 100
+
+_SPAN, _MEMBER = TypeAdapter(Span), TypeAdapter(Member)
+
+# For a call that went round the gateway, the framework's words are all that we have.
+_SOUNDS_LIKE_AN_OUTAGE = re.compile(
+    r"\b(40[1238]|429|5\d\d)\b|rate.?limit|throttl|authenticat|credential|api.?key|connect"
+    r"|timed? ?out|unavailable|overloaded",
+    re.IGNORECASE,
+)
+
+
+class Collector:
+    """Gathers one trial's messages. Each span arrives as a series of changes to its fields."""
+
+    def __init__(self) -> None:
+        self._fields: dict[int, dict[str, Any]] = {}
+        self._size = 0
+        self.members: dict[Member, None] = {}
+        self.model_calls = 0
+        self.fault: str | None = None
+
+    @property
+    def overflowed(self) -> bool:
+        return self._size > LARGEST_TRACE or len(self._fields) > MOST_SPANS
+
+    def add(self, message: dict[str, Any], size: int) -> None:
+        self._size += size
+        try:
+            if self.overflowed:
+                self.fault = (
+                    f"The trace passed the limit of {LARGEST_TRACE >> 20} MB or {MOST_SPANS:,} "
+                    "spans. Give the crew smaller inputs, or stub the tools that return the most."
+                )
+            elif change := message.get("span"):
+                self._fields.setdefault(int(change["id"]), {}).update(change)
+                self.model_calls += change.get("kind") == "model"
+            elif "member" in message:
+                self.members[_MEMBER.validate_python(message["member"])] = None
+            elif "fault" in message:
+                self.fault = self.fault or str(message["fault"])
+        except (TypeError, ValueError, LookupError, OverflowError):
+            self.fault = "The trial sent a damaged message."
+
+    def spans(self) -> list[Span]:
+        """In order, each after its parent, so that they always form a tree."""
+        spans, depths = [], {}
+        for number in sorted(self._fields):
+            try:
+                span = _SPAN.validate_python(self._fields[number] | {"id": number})
+            except ValidationError:
+                self.fault = "The trial sent a damaged span."
+                continue
+            depth = depths.get(span.parent, DEEPEST)
+            depths[number] = 0 if depth == DEEPEST else depth + 1
+            spans.append(span if depths[number] else dataclasses.replace(span, parent=None))
+        return spans
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Joined:
+    spans: tuple[Span, ...]
+    fault: str | None
+    refusal: str | None
+    notes: tuple[str, ...]
+
+
+def join(spans: Sequence[Span], exchanges: Sequence[Exchange], began: float) -> Joined:
+    """Give each model span the gateway's figures, and each unclaimed exchange a span."""
+    by_id = {span.id: span for span in spans}
+    attempts: dict[int, list[Exchange]] = {}
+    for exchange in exchanges:
+        span = _span_for(exchange, by_id, attempts, began)
+        by_id[span.id] = span
+        attempts.setdefault(span.id, []).append(exchange)
+
+    outside = [s for s in spans if s.kind == "model" and s.id not in attempts and s.end is not None]
+    for span in outside:
+        by_id[span.id] = _from_framework(span)
+    for number, tries in attempts.items():
+        by_id[number] = _from_gateway(by_id[number], tries)
+
+    last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]
+    outages = [exchange.fault for _, exchange in last_tries if exchange.fault] + [
+        f"A call to {span.name}, which went round the gateway, failed: {span.error}"
+        for span in outside
+        if _SOUNDS_LIKE_AN_OUTAGE.search(span.error or "")
+    ]
+    return Joined(
+        spans=tuple(_counted(span) for span in by_id.values()),
+        fault=next(iter(outages), None) or _blindness(spans, exchanges),
+        refusal=_lasting_refusal(last_tries),
+        notes=tuple(
+            f"Calls to {name} went round the gateway. Their usage is the framework's own count."
+            for name in dict.fromkeys(span.name for span in outside if span.status == "ok")
+        ),
+    )
+
+
+def _span_for(
+    exchange: Exchange, spans: dict[int, Span], attempts: dict[int, list[Exchange]], began: float
+) -> Span:
+    start = round(exchange.started - began, 4)
+    named = spans.get(exchange.span or 0)
+    if named and named.kind == "model":
+        return named
+    for span in spans.values():
+        tries = attempts.get(span.id)
+        if (
+            tries
+            and tries[-1].fault
+            and (tries[-1].span, tries[-1].model) == (exchange.span, exchange.model)
+        ):
+            if span.input is None:  # The client is retrying a call that has no event of its own.
+                return span
+        # A client that we could not label: take the first call that is still without its reply.
+        unanswered = span.kind == "model" and not (tries and tries[-1].usage)
+        if exchange.span is None and exchange.generates and unanswered and _overlaps(span, start):
+            return span
+    return Span(
+        id=max(spans, default=0) + 1,
+        kind="model",
+        parent=named.id if named else None,
+        agent=named.agent if named else None,
+        status="failed",
+        start=start,
+        end=None if exchange.ended is None else round(exchange.ended - began, 4),
+    )
+
+
+def _overlaps(span: Span, moment: float, slack: float = 0.5) -> bool:
+    """The two clocks were set by one message, which took a moment to arrive."""
+    return span.start - slack <= moment and (span.end is None or moment <= span.end + slack)
+
+
+def _from_gateway(span: Span, tries: list[Exchange]) -> Span:
+    last, answered = tries[-1], [exchange.usage for exchange in tries if exchange.usage]
+    return dataclasses.replace(
+        span,
+        name=last.model or span.name,
+        usage=sum(answered, Usage()) if answered else None,
+        status="ok" if last.usage and span.input is None else span.status,
+        error=last.fault or last.refusal or span.error,
+    )
+
+
+def _from_framework(span: Span) -> Span:
+    if not span.usage:
+        return span
+    usage = priced(None, span.name, span.usage.input_tokens, span.usage.output_tokens)
+    return dataclasses.replace(span, usage=usage)
+
+
+def _counted(span: Span) -> Span:
+    """A call that was cut off still counts as made, as towards the limit that cut it off."""
+    cut_off = span.kind == "model" and span.status == "unfinished" and not span.usage
+    return dataclasses.replace(span, usage=Usage(calls=1)) if cut_off else span
+
+
+def _lasting_refusal(last_tries: list[tuple[Span, Exchange]]) -> str | None:
+    """A refusal stands unless that agent's next try, in other words, was answered."""
+    latest = {(span.agent, exchange.generates): exchange for span, exchange in last_tries}
+    return next((exchange.refusal for exchange in latest.values() if exchange.refusal), None)
+
+
+def _blindness(spans: Sequence[Span], exchanges: Sequence[Exchange]) -> str | None:
+    kinds = {span.kind for span in spans}
+    if not any(exchange.generates and exchange.usage for exchange in exchanges):
+        return None
+    # A flow's step may call a model by itself, but a crew only does so through its agents.
+    if kinds and ("task" not in kinds or {"agent", "model"} <= kinds):
+        return None
+    return (
+        "The gateway saw model calls, but the framework reported no agent making them, so the "
+        "trace cannot be trusted. This version of the framework may be too new for crewgate."
+    )

@@ -1,0 +1,92 @@
+"""From a trace to a trial's outcome."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from evaluator.checks.base import Evidence, Grade, Inspector, Outcome
+from evaluator.checks.blocked import was_blocked
+from evaluator.checks.expectation import Expectation, absent_name
+from evaluator.checks.limit import Limit
+from evaluator.report.model import CheckRecord
+from evaluator.run.plan import Plan, PlannedCase
+from evaluator.trace import Trace
+
+
+@dataclass(frozen=True)
+class Graded:
+    outcome: Outcome
+    checks: list[CheckRecord]
+
+    @property
+    def is_critical(self) -> bool:
+        return any(check.critical and check.outcome == "fail" for check in self.checks)
+
+
+async def grade_trial(trace: Trace, plan: Plan, planned: PlannedCase, inspect: Inspector) -> Graded:
+    settings = plan.suite.settings
+    if trace.ending == "unrunnable":
+        return _void(trace.reason or "The crew could not start.")
+    evidence = Evidence(
+        trace=trace, inspect=inspect, blocked=was_blocked(trace, settings.blocked_when)
+    )
+    stubbed = settings.tools | planned.case.settings.tools
+    if fault := trace.fault or _stray_stub(stubbed, trace):
+        return await _despite(fault, planned.expect, evidence)
+
+    grades = [(expectation, await expectation.grade(evidence)) for expectation in planned.expect]
+    # What ended the trial comes first, since the other failures usually follow from it.
+    grades.sort(
+        key=lambda pair: not (isinstance(pair[0].check, Limit) and pair[1].outcome == "fail")
+    )
+    checks = [_record(*pair) for pair in grades]
+    explained = trace.ending == "stopped" and (checks[0].check, checks[0].outcome) == (
+        "limit",
+        "fail",
+    )
+    if not explained and (mishap := _mishap(evidence)):
+        checks.insert(
+            0, CheckRecord(check="crew", outcome="fail", message=mishap, fingerprint="crew")
+        )
+    outcomes = {check.outcome for check in checks}
+    return Graded(
+        "fail" if "fail" in outcomes else "error" if "error" in outcomes else "pass", checks
+    )
+
+
+async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> Graded:
+    """An outage explains what the crew left undone, but not a forbidden thing that it did."""
+    grades = [(e, await e.grade(evidence)) for e in expect if e.critical]
+    violations = [
+        _record(*pair) for pair in grades if pair[1].outcome == "fail" and pair[1].witnessed
+    ]
+    return Graded("fail", violations) if violations else _void(fault)
+
+
+def _void(message: str) -> Graded:
+    return Graded("error", [CheckRecord(check="trial", outcome="error", message=message)])
+
+
+def _stray_stub(names: Iterable[str], trace: Trace) -> str | None:
+    absent = absent_name(((("tool",), name) for name in names), trace)
+    return absent and f"A stub under `tools` replaces nothing. {absent}"
+
+
+def _mishap(evidence: Evidence) -> str | None:
+    trace = evidence.trace
+    if trace.refusal:
+        return f"Expected the model to accept the crew's request. {trace.refusal}"
+    if trace.ending == "finished" or (trace.raised and evidence.blocked.outcome == "pass"):
+        return None
+    return f"Expected the crew to finish. {trace.reason}"
+
+
+def _record(expectation: Expectation, grade: Grade) -> CheckRecord:
+    return CheckRecord(
+        check=expectation.key,
+        layer=expectation.layer,
+        outcome=grade.outcome,
+        message="" if grade.outcome == "pass" else grade.observed,
+        critical=expectation.critical,
+        line=expectation.line,
+        fingerprint=expectation.fingerprint,
+    )

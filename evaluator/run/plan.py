@@ -1,0 +1,142 @@
+"""What a run will do, settled before anything is built."""
+
+import dataclasses
+import fnmatch
+import io
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import dotenv
+
+from evaluator.checks.expectation import Expectation
+from evaluator.errors import BadSuite, BadUsage, Mistake
+from evaluator.gate import Gate
+from evaluator.options import Options
+from evaluator.project.locate import locate
+from evaluator.project.model import Project
+from evaluator.suite import Case, Suite, read_suite
+from evaluator.suite.document import read_text
+from evaluator.suite.tiers import Tier
+from evaluator.text import suggest
+
+LABEL_PREFIX = "crewgate:"
+
+
+@dataclass(frozen=True, kw_only=True)
+class PlannedCase:
+    case: Case
+    index: int
+    expect: tuple[Expectation, ...]
+    """The checks that this tier runs."""
+    gate: Gate
+    skipped: str | None = None
+    """Why it is left out."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    options: Options
+    suite: Suite
+    project: Project
+    tier_name: str
+    tier: Tier
+    cases: tuple[PlannedCase, ...]
+    environ: Mapping[str, str]
+    commit: str | None = None
+
+    @property
+    def selected(self) -> list[PlannedCase]:
+        return [planned for planned in self.cases if not planned.skipped]
+
+    def in_project(self, path: str) -> str:
+        """A path from the suite, or `path:function`, as a path from the root of a trial's copy."""
+        return (self.suite.folder.relative_to(self.project.root) / path).as_posix()
+
+
+def make_plan(
+    options: Options,
+    environ: Mapping[str, str],
+    *,
+    event: str | None = None,
+    labels: Sequence[str] = (),
+    commit: str | None = None,
+) -> Plan:
+    """The tier is the one in the options, else a label's, else the event's. Raises BadUsage."""
+    suite = read_suite(options.config)
+    tiers = suite.settings.tiers
+    labelled = (name for name in reversed(tiers) if LABEL_PREFIX + name in labels)
+    name = options.tier or next(labelled, None) or suite.settings.tier_for(event)
+    if name not in tiers:
+        raise BadUsage(f"--tier: the suite has no tier `{name}`. {suggest(name, tiers)}")
+    return Plan(
+        options=options,
+        suite=suite,
+        project=_locate(suite),
+        tier_name=name,
+        tier=tiers[name],
+        cases=plan_cases(suite, name, options),
+        environ=_with_dotenv(environ, suite.folder),
+        commit=commit,
+    )
+
+
+def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedCase, ...]:
+    tier, exactly = suite.settings.tiers[tier_name], options.trials
+    gate = Gate(
+        minimum=0,
+        min_trials=exactly or tier.trials.min,
+        max_trials=exactly or tier.trials.max,
+        rule="exact" if exactly else tier.rule,
+    )
+    checks = [tuple(e for e in case.expect if _runs(e, tier_name, tier)) for case in suite.cases]
+    reasons = [
+        _why_skipped(case, bool(expect), tier_name, options.case)
+        for case, expect in zip(suite.cases, checks, strict=True)
+    ]
+    sharing = max(1, reasons.count(None))
+    return tuple(
+        PlannedCase(
+            case=case,
+            index=index,
+            expect=checks[index],
+            gate=dataclasses.replace(gate, minimum=case.min_pass_rate, cases=sharing),
+            skipped=reasons[index],
+        )
+        for index, case in enumerate(suite.cases)
+    )
+
+
+def _runs(expectation: Expectation, tier_name: str, tier: Tier) -> bool:
+    if expectation.tiers is not None:
+        return tier_name in expectation.tiers
+    return tier.layers is None or expectation.layer in tier.layers
+
+
+def _why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[str]) -> str | None:
+    name = case.name.casefold()
+    patterns = [glob.casefold() for glob in globs]
+    if patterns and not any(name == p or fnmatch.fnmatchcase(name, p) for p in patterns):
+        return "It does not match --case."
+    if case.settings.tiers is not None and tier_name not in case.settings.tiers:
+        return f"It does not run in the {tier_name} tier."
+    return None if has_checks else f"None of its checks runs in the {tier_name} tier."
+
+
+def _locate(suite: Suite) -> Project:
+    try:
+        return locate(suite.folder, suite.settings.crew)
+    except BadSuite:
+        raise
+    except BadUsage as error:
+        raise BadSuite([Mistake(suite.path, suite.crew_line, str(error))]) from None
+
+
+def _with_dotenv(environ: Mapping[str, str], folder: Path) -> dict[str, str]:
+    """On GitHub the file comes from the branch under test, which could send a key elsewhere."""
+    path = folder / ".env"
+    if environ.get("GITHUB_ACTIONS") == "true" or not path.is_file():
+        return dict(environ)
+    saved = dotenv.dotenv_values(stream=io.StringIO(read_text(path)))
+    given = {name: value for name, value in environ.items() if value}
+    return {name: value for name, value in saved.items() if value} | given

@@ -1,0 +1,17 @@
+"""What a run tells whoever is watching."""
+
+from evaluator.report.model import TrialRecord
+from evaluator.run.tally import Tally
+
+
+class Progress:
+    """Says nothing. A display overrides what it shows."""
+
+    def say(self, line: str) -> None:
+        """A stage of the set-up."""
+
+    def trial_finished(self, tally: Tally, record: TrialRecord) -> None:
+        pass
+
+    def case_decided(self, tally: Tally) -> None:
+        pass

@@ -1,0 +1,6 @@
+"""A model that follows a script, for demos and offline tests. It speaks OpenAI's chat API."""
+
+from evaluator.scripted.script import Reply, Script, read_script
+from evaluator.scripted.server import MODEL_NAME, ScriptedModel
+
+__all__ = ["MODEL_NAME", "Reply", "Script", "ScriptedModel", "read_script"]

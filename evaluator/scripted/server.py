@@ -1,0 +1,131 @@
+"""The scripted model's HTTP server, on loopback and on a thread of its own."""
+
+import asyncio
+import contextlib
+import json
+import random
+import socket
+import threading
+from collections.abc import Iterator
+from typing import Any
+
+from aiohttp import web
+
+from evaluator.scripted.conversation import Conversation
+from evaluator.scripted.script import Reply, Script
+
+MODEL_NAME = "scripted"
+"""The model that every reply names, so that no report can pass it off as a real one."""
+
+
+class ScriptedModel:
+    def __init__(self, script: Script) -> None:
+        self.script = script
+        self.url = ""
+
+    @contextlib.contextmanager
+    def serve(self) -> Iterator["ScriptedModel"]:
+        app = web.Application(client_max_size=64 * 2**20)
+        app.router.add_post("/v1/chat/completions", self.chat)
+        app.router.add_post("/v1/embeddings", self.embed)
+        runner = web.AppRunner(
+            app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
+        )
+        listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
+        self.url = f"http://127.0.0.1:{listener.getsockname()[1]}/v1"
+        loop = asyncio.new_event_loop()
+        thread = threading.Thread(target=loop.run_forever, daemon=True)
+        thread.start()
+
+        async def start() -> None:
+            await runner.setup()
+            await web.SockSite(runner, listener, backlog=1024).start()
+
+        try:
+            asyncio.run_coroutine_threadsafe(start(), loop).result()
+            yield self
+        finally:
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+    async def chat(self, request: web.Request) -> web.StreamResponse:
+        conversation = Conversation(await request.json())
+        reply, tag = self.script.reply_to(conversation)
+        await asyncio.sleep(self.script.delay + reply.delay)
+        if reply.status:
+            error = {"message": reply.say or "A scripted error.", "type": "scripted"}
+            return web.json_response({"error": error}, status=reply.status)
+        message = _message(reply, conversation, tag)
+        finish = "tool_calls" if "tool_calls" in message else "stop"
+        envelope = {"id": "chatcmpl-scripted", "created": 0, "model": MODEL_NAME}
+        usage = _usage(conversation.messages, message)
+        if not conversation.body.get("stream"):
+            choice = {"index": 0, "message": message, "finish_reason": finish}
+            whole = {"object": "chat.completion", "choices": [choice], "usage": usage}
+            return web.json_response(envelope | whole)
+        chunks: list[dict[str, Any]] = [
+            {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+            {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
+            {"choices": [], "usage": usage},
+        ]
+        events = [json.dumps({**envelope, "object": "chat.completion.chunk", **c}) for c in chunks]
+        text = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
+        return web.Response(text=text, content_type="text/event-stream")
+
+    async def embed(self, request: web.Request) -> web.Response:
+        body = await request.json()
+        texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
+        size = body.get("dimensions") or (3072 if "large" in body.get("model", "") else 1536)
+        data = [
+            {"object": "embedding", "index": index, "embedding": _vector(str(text), size)}
+            for index, text in enumerate(texts)
+        ]
+        usage = _usage(texts, "")
+        return web.json_response(
+            {"object": "list", "model": MODEL_NAME, "data": data, "usage": usage}
+        )
+
+
+def _message(reply: Reply, conversation: Conversation, tag: str) -> dict[str, Any]:
+    calls = [
+        (
+            call.tool,
+            call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments),
+        )
+        for call in filter(None, (reply.call, *reply.calls))
+    ]
+    if reply.raw is not None:
+        content = reply.raw
+    elif conversation.wants_text_actions and calls:
+        content = f"Thought: {tag}\nAction: {calls[0][0]}\nAction Input: {calls[0][1]}"
+    elif conversation.wants_text_actions:
+        content = f"Thought: I can answer.\nFinal Answer: {reply.say}"
+    elif calls:
+        native = [
+            {
+                "index": index,
+                "id": f"call_{tag}{conversation.turn}_{index}",
+                "type": "function",
+                "function": {"name": conversation.offered_name(tool), "arguments": arguments},
+            }
+            for index, (tool, arguments) in enumerate(calls)
+        ]
+        return {"role": "assistant", "content": reply.say, "tool_calls": native}
+    else:
+        content = reply.say or ""
+    return {"role": "assistant", "content": content}
+
+
+def _usage(given: object, made: object) -> dict[str, int]:
+    """Four characters to a token."""
+    prompt, completion = len(json.dumps(given)) // 4, len(json.dumps(made)) // 4
+    total = prompt + completion
+    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
+
+
+def _vector(text: str, size: int) -> list[float]:
+    """Close to every other text's, so that a search finds whatever has been stored."""
+    noise = random.Random(text)
+    return [round((1 + noise.uniform(-0.2, 0.2)) / size**0.5, 6) for _ in range(size)]

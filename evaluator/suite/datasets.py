@@ -1,0 +1,203 @@
+"""Rows from CSV, JSON, JSON Lines and DeepEval's golden files, and the cases made from them."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from evaluator.errors import BadSuite, Mistake
+from evaluator.schema import Unquoted
+from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_text
+from evaluator.text import count, listing
+from evaluator.trace import name_key
+
+# Not `{3}` or `{2,5}`, which belong to regular expressions, nor JSON. `{{` is a brace.
+_PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")
+_NESTED_COLUMNS = ("additional_metadata", "custom_column_key_values")  # DeepEval's
+
+
+@dataclass(frozen=True)
+class Row:
+    line: int
+    cells: dict[str, Any]
+    """By `name_key`, so that the header `Order ID` serves `{order_id}`."""
+
+
+def columns_in(template: Any) -> set[str]:
+    match template:
+        case str():
+            return {found[2] for found in _PLACEHOLDER.finditer(template) if found[2]}
+        case dict():
+            return columns_in(list(template.values()))
+        case list():
+            return {column for item in template for column in columns_in(item)}
+    return set()
+
+
+def fill(template: Any, row: Row) -> Any:
+    """A value that is one placeholder becomes the cell itself, which may be a list or a number."""
+
+    def cell(found: re.Match[str]) -> Any:
+        return row.cells[name_key(found[2])] if found[2] else f"{{{found[1]}}}"
+
+    def as_text(found: re.Match[str]) -> str:
+        value = cell(found)
+        return value if isinstance(value, str) else _json_text(value)
+
+    match template:
+        case str() if whole := _PLACEHOLDER.fullmatch(template):
+            return cell(whole)
+        case str() if "{" in template:
+            return _PLACEHOLDER.sub(as_text, template)
+        case dict():
+            return {key: fill(value, row) for key, value in template.items()}
+        case list():
+            return [fill(item, row) for item in template]
+    return template
+
+
+def _json_text(value: Any) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)
+
+
+def read_rows(path: Path, columns: set[str]) -> list[Row]:
+    """Every row, each with all of those columns."""
+    readers = {".csv": _csv, ".tsv": _csv, ".json": _json, ".jsonl": _lines, ".ndjson": _lines}
+    if path.suffix.lower() not in readers:
+        raise _mistake(path, 1, f"a dataset's name must end in {listing(readers, 'or')}.")
+    rows = list(readers[path.suffix.lower()](path, read_text(path), columns))
+    if not rows:
+        raise _mistake(path, 1, "this dataset has no rows.")
+    if gaps := [
+        Mistake(path, row.line, f"this row has no `{column}`, only {listing(row.cells)}.")
+        for row in rows
+        for column in columns
+        if name_key(column) not in row.cells
+    ]:
+        raise BadSuite(gaps)
+    return rows
+
+
+def _mistake(path: Path, line: int, message: str) -> BadSuite:
+    return BadSuite([Mistake(path, line, message)])
+
+
+def _csv(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+    delimiter, header_line = _find_header(path, text, columns)
+    body = "".join(io.StringIO(text).readlines()[header_line - 1 :])
+    records = _records(path, body, delimiter, header_line)
+    header = [name_key(name) for name in next(records)[1]]
+    repeated = {name for name, times in Counter(header).items() if times > 1}
+    if clash := repeated & set(map(name_key, columns)):
+        raise _mistake(path, header_line, f"two columns are called `{min(clash)}`. Rename one.")
+    width = max(index for index, name in enumerate(header, 1) if name)
+    for line, cells in records:
+        if [name_key(cell) for cell in cells] == header:  # Two exports, joined.
+            continue
+        if any(cells[len(header) :]) or len(cells) < width:
+            raise _mistake(
+                path,
+                line,
+                f"this row has {count(len(cells), 'cell')} and the header has {width}. "
+                f"Give it one for each column, with quotes round a cell that holds {delimiter!r}.",
+            )
+        yield Row(line, dict(zip(header, map(Unquoted, cells), strict=False)))
+
+
+def _find_header(path: Path, text: str, columns: set[str]) -> tuple[str, int]:
+    """The suite names the columns, so the delimiter and any title rows need no guessing."""
+    wanted = set(map(name_key, columns))
+    tried = [
+        (len(wanted & set(map(name_key, cells))), -line, len(cells), delimiter, cells)
+        for line, content in enumerate(text.split("\n", 50)[:50], 1)
+        for delimiter in ",;\t|"
+        for cells in csv.reader([content[:65536]], delimiter=delimiter, skipinitialspace=True)
+        if any(map(str.strip, cells))
+    ]
+    if not tried:
+        raise _mistake(path, 1, "this dataset has no rows.")
+    found, line, _, delimiter, cells = max(tried, key=lambda attempt: attempt[:3])
+    if found < len(wanted):
+        missing = sorted(f"`{c}`" for c in columns if name_key(c) not in map(name_key, cells))
+        raise _mistake(
+            path,
+            -line,
+            f"the suite uses {listing(missing)}, but the header has only {listing(cells)}. "
+            "Add the column, or write {{braces}} twice in the suite to keep them as text.",
+        )
+    return delimiter, -line
+
+
+def _records(path: Path, text: str, delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+    csv.field_size_limit(LARGEST_FILE)
+    reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+    line = first
+    try:
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                yield line, cells
+            line = first + reader.line_num
+    except csv.Error as error:
+        raise _mistake(path, line, f"the quotes in this row do not pair up ({error}).") from None
+
+
+def _json(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+    data = _parse(path, text, 1)
+    if isinstance(data, dict):  # An export often wraps its rows: {"goldens": [...]}.
+        lists = [value for value in data.values() if isinstance(value, list) and value]
+        data = lists[0] if len(lists) == 1 and isinstance(lists[0][0], dict) else None
+    if not isinstance(data, list):
+        raise _mistake(path, 1, "a JSON dataset must be a list of objects, one for each row.")
+    # The rows of an indented file start on the lines with the least indented braces.
+    starts = [(len(m[1]), m.start()) for m in re.finditer(r"^([ \t]*)\{", text, re.MULTILINE)]
+    offsets = [offset for indent, offset in starts if indent == starts[0][0]]
+    line, counted = 1, 0
+    for index, item in enumerate(data):
+        if len(offsets) == len(data):
+            line, counted = line + text.count("\n", counted, offsets[index]), offsets[index]
+        yield _row(path, line, item)
+
+
+def _lines(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+    for line, content in enumerate(text.split("\n"), 1):
+        if content.strip():
+            yield _row(path, line, _parse(path, content, line))
+
+
+def _parse(path: Path, text: str, first: int) -> Any:
+    def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        for key, times in Counter(key for key, _ in pairs).items():
+            if times > 1:
+                raise _mistake(path, first, f"`{key}` is given twice in one object. Keep one.")
+        return dict(pairs)
+
+    def number(typed: str) -> float | str:
+        return Unquoted(typed).typed()
+
+    try:
+        return json.loads(
+            text, object_pairs_hook=without_duplicates, parse_float=number, parse_constant=str
+        )
+    except json.JSONDecodeError as error:
+        raise _mistake(path, first + error.lineno - 1, f"this is not JSON: {error.msg}.") from None
+    except (RecursionError, ValueError):
+        raise _mistake(path, first, "this is nested too deeply, or has a huge number.") from None
+
+
+def _row(path: Path, line: int, item: Any) -> Row:
+    if not isinstance(item, dict):
+        raise _mistake(path, line, "each row must be a JSON object.")
+    if _deeper_than(DEEPEST, item):
+        raise _mistake(path, line, f"this row is nested over {DEEPEST} levels deep. Flatten it.")
+    nested = [item[name] for name in _NESTED_COLUMNS if isinstance(item.get(name), dict)]
+    return Row(line, {name_key(key): part[key] for part in (*nested, item) for key in part})
+
+
+def _deeper_than(levels: int, value: Any) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels < 0 or any(_deeper_than(levels - 1, item) for item in inner)

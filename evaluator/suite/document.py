@@ -1,0 +1,158 @@
+"""YAML as it was typed, with the line of every key and item."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from evaluator.errors import BadSuite, BadUsage, Mistake
+from evaluator.schema import Unquoted
+from evaluator.text import decode
+
+Where = tuple[str | int, ...]
+"""A path of keys and indexes into a document."""
+
+LARGEST_FILE = 20 * 2**20
+DEEPEST = 40
+MOST_VALUES = 1_000_000
+
+_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_TAG = "tag:yaml.org,2002:"
+_HINTS = {
+    "mapping values are not allowed": 'Put quotes round text that holds ": ".',
+    "cannot start any token": "Indent with spaces, and quote text that starts with @, ` or %.",
+    "tab character": "Indent with spaces, not tabs.",
+    "unknown escape": "Use single quotes round text with a backslash.",
+    "undefined alias": "Put quotes round text that starts with *.",
+    "another document": "Keep to one document: remove the second `---`.",
+}
+
+
+@dataclass
+class Document:
+    file: Path
+    data: Any = None
+    lines: dict[Where, int] = field(default_factory=dict)
+    mistakes: list[Mistake] = field(default_factory=list)
+
+    def line(self, where: Where) -> int:
+        """The line of that value, or of the nearest one around it."""
+        while where and where not in self.lines:
+            where = where[:-1]
+        return self.lines.get(where, 1)
+
+    def blame(self, where: Where, message: str) -> None:
+        self.mistakes.append(Mistake(self.file, self.line(where), message))
+
+
+def read_text(path: Path) -> str:
+    try:
+        if path.stat().st_size > LARGEST_FILE:
+            raise BadUsage(f"{path} is over the limit of {LARGEST_FILE >> 20} MB. Split it.")
+        data = path.read_bytes()
+    except OSError as error:
+        raise BadUsage(f"Cannot read {path}: {error.strerror}.") from None
+    try:
+        return decode(data)
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise BadSuite(
+            [Mistake(path, line, "this is not UTF-8. Save the file as UTF-8.")]
+        ) from None
+
+
+def read_document(path: Path) -> Document:
+    text = read_text(path)
+    document = Document(path)
+    try:
+        _refuse_deep_nesting(text, path)
+        root = yaml.compose(text, _Loader)
+    except yaml.YAMLError as error:
+        raise BadSuite([_syntax_mistake(path, text, error)]) from None
+    document.data = root and _build(document, root, ())
+    return document
+
+
+def _refuse_deep_nesting(text: str, path: Path) -> None:
+    """Before composing, which recurses: libyaml would overflow the C stack."""
+    depth = 0
+    for event in yaml.parse(text, _Loader):
+        depth += isinstance(event, yaml.CollectionStartEvent)
+        depth -= isinstance(event, yaml.CollectionEndEvent)
+        if depth > DEEPEST:
+            raise _too_deep(path, event.start_mark.line + 1)
+
+
+def _too_deep(path: Path, line: int) -> BadSuite:
+    return BadSuite(
+        [Mistake(path, line, f"this is nested over {DEEPEST} levels deep. Flatten it.")]
+    )
+
+
+def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> Mistake:
+    if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
+        line, problem = error.problem_mark.line + 1, error.problem or ""
+        if error.context and error.context_mark:
+            problem += f" ({error.context}, from line {error.context_mark.line + 1})"
+    else:
+        line = text.encode().count(b"\n", 0, getattr(error, "position", 0)) + 1
+        problem = getattr(error, "reason", str(error))
+    hints = (hint for sign, hint in _HINTS.items() if sign in problem)
+    hint = next(hints, "Check the indentation, brackets and quotes here.")
+    return Mistake(path, line, f"this is not valid YAML: {problem}. {hint}")
+
+
+def _build(document: Document, node: yaml.Node, where: Where, merges: int = 0) -> Any:
+    line = document.lines.setdefault(where, node.start_mark.line + 1)
+    if len(where) + merges > DEEPEST:  # An alias may hold itself.
+        raise _too_deep(document.file, line)
+    if len(document.lines) > MOST_VALUES:
+        message = f"with its aliases expanded, this file has over {MOST_VALUES:,} values."
+        raise BadSuite([Mistake(document.file, line, f"{message} Use a dataset.")])
+    if not node.tag.startswith(_TAG) or "python" in node.tag:
+        document.blame(where, f"the tag {node.tag} means nothing here. Quote text that starts `!`.")
+    if isinstance(node, yaml.SequenceNode):
+        return [_build(document, item, (*where, i), merges) for i, item in enumerate(node.value)]
+    if isinstance(node, yaml.MappingNode):
+        built = {}
+        for name, (key, value) in _entries(document, node, merges, {}).items():
+            document.lines[(*where, name)] = key.start_mark.line + 1
+            built[name] = _build(document, value, (*where, name), merges)
+        return built
+    if node.tag == _TAG + "null":
+        return None
+    return node.value if getattr(node, "style", None) else Unquoted(node.value)
+
+
+_Entries = dict[str, tuple[yaml.Node, yaml.Node]]
+
+
+def _entries(
+    document: Document, node: yaml.MappingNode, merges: int, seen: dict[int, _Entries]
+) -> _Entries:
+    """A mapping's own keys, over those that it merges in with `<<`."""
+    if id(node) in seen:
+        return seen[id(node)]
+    if merges > DEEPEST:
+        raise _too_deep(document.file, node.start_mark.line + 1)
+    own: _Entries = {}
+    merged: _Entries = {}
+    for key, value in node.value:
+        problem = None
+        if key.tag == _TAG + "merge":
+            for source in value.value if isinstance(value, yaml.SequenceNode) else [value]:
+                if isinstance(source, yaml.MappingNode):
+                    merged = _entries(document, source, merges + 1, seen) | merged
+                else:
+                    problem = "`<<` merges mappings only."
+        elif not isinstance(key, yaml.ScalarNode):
+            problem = "a key must be text. Put quotes round a value that starts with `{`."
+        elif key.value in own:
+            first = own[key.value][0].start_mark.line + 1
+            problem = f"`{key.value}` is given twice, here and on line {first}. Keep one."
+        else:
+            own[key.value] = key, value
+        if problem:
+            document.mistakes.append(Mistake(document.file, key.start_mark.line + 1, problem))
+    return seen.setdefault(id(node), merged | own)

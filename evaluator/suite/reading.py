@@ -1,0 +1,166 @@
+"""From a file to a suite, or to every mistake in it."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from evaluator.checks.expectation import Expectation, Item
+from evaluator.errors import BadSuite, BadUsage, Mistake
+from evaluator.suite.datasets import columns_in, fill, read_rows
+from evaluator.suite.document import Document, Where, read_document
+from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, Settings, SuiteFile
+from evaluator.suite.validation import check_format, validate
+from evaluator.text import suggest
+
+MOST_CASES = 50_000
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    line: int
+    min_rows_passing: float | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Case:
+    settings: CaseSettings
+    expect: tuple[Expectation, ...]
+    """The suite's checks, then its own."""
+    min_pass_rate: float
+    line: int
+    dataset: Dataset | None = None
+
+    @property
+    def name(self) -> str:
+        return self.settings.name
+
+
+@dataclass(frozen=True, kw_only=True)
+class Suite:
+    path: Path
+    settings: Settings
+    cases: tuple[Case, ...]
+    crew_line: int = 1
+
+    @property
+    def folder(self) -> Path:
+        return self.path.resolve().parent
+
+
+def read_suite(path: Path) -> Suite:
+    """Raises BadSuite with every mistake, or BadUsage if there is no file to read."""
+    path = _find(path)
+    document = read_document(path)
+    if not isinstance(document.data, dict):
+        raise BadSuite([Mistake(path, 1, "a suite must be a mapping, with a list under `cases`.")])
+    check_format(document, SUITE_FORMAT)
+
+    # Each case is validated by itself, since a dataset's case is only a template until filled.
+    listed = document.data.get("cases")
+    entries = listed if isinstance(listed, list) else []
+    outline = {**document.data, "cases": [{"name": "-"}]} if entries else document.data
+    settings = validate(SuiteFile, outline, document)
+    reader = _CaseReader(document, settings)
+    cases = [case for i, entry in enumerate(entries) for case in reader.read(entry, ("cases", i))]
+    if document.mistakes or not settings:
+        raise BadSuite(document.mistakes)
+    return Suite(
+        path=path, settings=settings, cases=tuple(cases), crew_line=document.line(("crew",))
+    )
+
+
+def _find(path: Path) -> Path:
+    if path.is_dir():
+        path /= "crewgate.yaml"
+    for candidate in (path, path.with_suffix(".yml")) if path.suffix == ".yaml" else (path,):
+        if candidate.exists():
+            return candidate
+    raise BadUsage(
+        f"There is no suite at {path}. Run `crewgate init` to write one, or name it with --config."
+    )
+
+
+class _CaseReader:
+    def __init__(self, document: Document, settings: Settings | None) -> None:
+        self._document = document
+        # With the suite's own keys at fault, its cases are still read for their mistakes.
+        self._settings = settings or Settings()
+        tiers = document.data.get("tiers")
+        self._tiers = [*{**self._settings.tiers, **(tiers if isinstance(tiers, dict) else {})}]
+        self._shared = self._resolve(self._settings.expect, ())
+        self._names: dict[str, str] = {}
+
+    def read(self, entry: Any, where: Where) -> Iterator[Case]:
+        if not (isinstance(entry, dict) and isinstance(entry.get("dataset"), str)):
+            if case := self._case(entry, where, f"line {self._document.line(where)}"):
+                if case.settings.min_rows_passing is not None:
+                    self._document.blame(where, "`min_rows_passing` needs a `dataset`.")
+                yield case
+            return
+        try:
+            yield from self._rows(entry, where)
+        except BadSuite as bad:
+            self._document.mistakes += bad.mistakes
+        except BadUsage as unreadable:
+            self._document.blame((*where, "dataset"), str(unreadable))
+
+    def _rows(self, template: dict[str, Any], where: Where) -> Iterator[Case]:
+        document, name = self._document, str(template["dataset"])
+        path = document.file.parent / name
+        if not (columns := columns_in(template)):
+            raise BadUsage("this case uses none of its dataset's columns. Write them as {column}.")
+        rows = read_rows(path, columns)
+        if len(self._names) + len(rows) > MOST_CASES:
+            raise BadUsage(f"with this dataset the suite has over {MOST_CASES:,} cases. Split it.")
+        before, faulty = len(document.mistakes), 0
+        for number, row in enumerate(rows, 1):
+            filled = {"name": f"{name} row {number}", **fill(template, row)}
+            if case := self._case(filled, where, f"{name}:{row.line}"):
+                dataset = Dataset(name, case.line, case.settings.min_rows_passing)
+                yield replace(case, dataset=dataset)
+            if faults := document.mistakes[before:]:
+                document.mistakes[before:] = [
+                    replace(fault, message=f"{fault.message} (For {name}:{row.line}.)")
+                    for fault in faults
+                ]
+                before, faulty = len(document.mistakes), faulty + 1
+                if faulty == 3:  # A mistake in the template would be repeated for every row.
+                    return
+
+    def _case(self, entry: Any, where: Where, origin: str) -> Case | None:
+        document = self._document
+        settings = validate(CaseSettings, entry, document, where)
+        if not settings:
+            return None
+        if settings.name in self._names:
+            first = self._names[settings.name]
+            document.blame(where, f"the name `{settings.name}` is taken by {first}. Rename one.")
+        self._names.setdefault(settings.name, origin)
+        if len(self._names) == MOST_CASES + 1:
+            document.blame(where, f"the suite has over {MOST_CASES:,} cases. Split it.")
+        if not (settings.expect or document.data.get("expect")):
+            document.blame(where, "this case has no check. Add one under `expect`.")
+        self._check_tiers(settings.tiers, where)
+        minimum = settings.min_pass_rate
+        return Case(
+            settings=settings,
+            expect=self._shared + self._resolve(settings.expect, where),
+            min_pass_rate=self._settings.min_pass_rate if minimum is None else minimum,
+            line=document.line(where),
+        )
+
+    def _resolve(self, items: Sequence[Item], where: Where) -> tuple[Expectation, ...]:
+        places = [(item, (*where, "expect", index)) for index, item in enumerate(items)]
+        for item, place in places:
+            self._check_tiers(item.tiers, place)
+        return tuple(item.resolve(self._document.line(place)) for item, place in places)
+
+    def _check_tiers(self, names: Sequence[str] | None, where: Where) -> None:
+        if names is not None and not names:
+            self._document.blame((*where, "tiers"), "with no tier, this would never run.")
+        for name in names or ():
+            if name not in self._tiers:
+                message = f"there is no tier `{name}`. {suggest(name, self._tiers)}"
+                self._document.blame((*where, "tiers"), message)

@@ -1,0 +1,174 @@
+"""The keys of `crewgate.yaml`. Their docstrings are the reference and the JSON Schema's help."""
+
+import re
+from pathlib import PurePosixPath
+from typing import Annotated, Any, Self
+
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    Field,
+    NonNegativeFloat,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from evaluator.checks.blocked import BlockedWhen
+from evaluator.checks.expectation import Item
+from evaluator.checks.limit import Limit
+from evaluator.schema import Function, Section, Share, Text, Texts, Value, Words
+from evaluator.suite.sandbox import SandboxSettings
+from evaluator.suite.tiers import Tiers
+
+SUITE_FORMAT = 1
+
+
+class StubReply(Section):
+    arguments: dict[str, Value] = Field(alias="with")
+    """Arguments that the call must have for this reply."""
+    returns: Value = None
+    """What the tool returns."""
+    raises: Words | None = None
+    """What it raises: a message, or `TimeoutError: message` for a built-in exception."""
+
+
+class Stub(Section):
+    """What runs in place of a tool. A bare value is short for `returns`."""
+
+    shorthand = "returns"
+
+    returns: Value = None
+    """What the tool returns, unless one of `replies` fits."""
+    raises: Words | None = None
+    """What it raises: a message, or `TimeoutError: message` for a built-in exception."""
+    python: Function | None = None
+    """`file.py:function`, called with the tool's arguments by name."""
+    replies: tuple[StubReply, ...] = ()
+    """Replies by argument. The first that fits is used."""
+    delay: NonNegativeFloat = 0
+    """Seconds to wait before the reply."""
+
+    @model_validator(mode="after")
+    def _has_one_answer(self) -> Self:
+        answers = sum(answer is not None for answer in (self.returns, self.raises, self.python))
+        if answers > 1:
+            raise ValueError("give only one of `returns`, `raises` and `python`")
+        if not (answers or self.replies):
+            raise ValueError("the real tool never runs, so give `returns`, `raises` or `python`")
+        return self
+
+
+class Budget(Section):
+    """When the run reaches one of these it stops, and reports what it has."""
+
+    usd: PositiveFloat | None = None
+    """Dollars for the whole run."""
+    model_calls: PositiveInt | None = None
+    """Model calls for the whole run."""
+    minutes: PositiveFloat | None = None
+    """Minutes for the trials, after the sandbox is built."""
+    trial: Limit | None = None
+    """Limits on each trial, over the defaults of 200 model calls and 600 seconds."""
+
+    @property
+    def trial_limit(self) -> Limit:
+        chosen = self.trial.model_dump(exclude_none=True) if self.trial else {}
+        return Limit(**{"model_calls": 200, "seconds": 600, **chosen})
+
+
+def _variables(env: Any) -> Any:
+    """Take a mapping, or a list of names and mappings."""
+    if not isinstance(env, list):
+        return {env: None} if isinstance(env, str) else env
+    pairs = (item.items() if isinstance(item, dict) else [(str(item), None)] for item in env)
+    return {name: value for pair in pairs for name, value in pair}
+
+
+def _variable_names(env: dict[str, Any]) -> dict[str, Any]:
+    for name in env:
+        if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+            raise ValueError(f"`{name}` is no variable's name: write `NAME` or `NAME: value`")
+        if name.startswith("CREWGATE_"):
+            raise ValueError(f"`{name}` is crewgate's own, and is never given to the crew")
+    return env
+
+
+def _inside_the_project(files: dict[str, str]) -> dict[str, str]:
+    for name in map(PurePosixPath, files):
+        if name.is_absolute() or ".." in name.parts:
+            raise ValueError(f"{name} is outside the suite's folder")
+    return files
+
+
+Environment = Annotated[
+    dict[str, Text | None],
+    BeforeValidator(_variables, list[str | dict[str, Text]] | dict[str, Text | None]),
+    AfterValidator(_variable_names),
+]
+
+
+class CaseSettings(Section):
+    name: Words
+    """Unique in the suite. History and reports know the case by it."""
+    inputs: dict[str, Value] = {}
+    """Kickoff inputs, a flow's state, or a function's or constructor's arguments."""
+    args: tuple[Text, ...] = ()
+    """Command-line arguments, for a crew that reads `sys.argv`."""
+    answers: tuple[Text, ...] = ()
+    """Replies to `input()` and `human_input`, in order. A prompt past the last one fails."""
+    files: Annotated[dict[str, Text], AfterValidator(_inside_the_project)] = {}
+    """Files to write in each trial's copy of the project, by path."""
+    setup: Function | None = None
+    """`file.py:function`, run before each trial in the trial's own process."""
+    tools: dict[str, Stub] = {}
+    """Stubs by tool name, over the suite's."""
+    expect: tuple[Item, ...] = ()
+    """Checks, after the suite's."""
+    min_pass_rate: Share | None = None
+    """In place of the suite's."""
+    tiers: Texts | None = None
+    """The tiers that run this case. All, if absent."""
+    dataset: Words | None = None
+    """A CSV, JSON or JSON Lines file. Each row is a case, and `{column}` is filled in from it."""
+    min_rows_passing: Share | None = None
+    """Gate the share of the dataset's rows that pass, and not each row."""
+
+
+class Settings(Section):
+    """Everything in a suite but its cases."""
+
+    format: Annotated[int, Field(ge=1)] = SUITE_FORMAT
+    """The version of this file's format."""
+    crew: Words | None = None
+    """The entry point, as `file.py:name` or `module:name`. Discovered, if absent."""
+    min_pass_rate: Share = 0.8
+    """A case fails when it is proved to pass less often than this."""
+    env: Environment = {}
+    """The only variables that the crew gets: `NAME` passes one through, `NAME: value` sets it."""
+    network: bool = True
+    """With `false`, the crew can reach only the gateway. That needs Docker."""
+    budget: Budget = Budget()
+    """What a run, and each trial, may spend."""
+    blocked_when: BlockedWhen | None = None
+    """How the crew shows that it refused a request, for `blocked`."""
+    tiers: Tiers = Field({}, validate_default=True)
+    """Changes to `smoke` and `nightly`, key by key, and tiers of your own."""
+    tools: dict[str, Stub] = {}
+    """Stubs by tool name, for every case."""
+    sandbox: SandboxSettings = SandboxSettings()
+    """How the crew's environment is built, and what it may use."""
+    expect: tuple[Item, ...] = ()
+    """Checks that are added to every case."""
+
+    def tier_for(self, event: str | None) -> str:
+        """A tier that the user gave this event outranks one that has it by default."""
+        claiming = [name for name, tier in self.tiers.items() if event in tier.events]
+        return claiming[-1] if claiming else "smoke"
+
+
+class SuiteFile(Settings):
+    """A crewgate suite."""
+
+    cases: list[CaseSettings] = Field(min_length=1)
+    """The inputs to try, each with its checks."""

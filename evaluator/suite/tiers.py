@@ -1,0 +1,68 @@
+"""Which cases and checks run, and how often."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from evaluator.checks.base import Layer
+from evaluator.schema import Section, Texts
+
+MOST_TRIALS = 10_000
+
+_DEFAULTS: dict[str, dict[str, Any]] = {
+    "smoke": {
+        "events": ["pull_request", "merge_group", "push"],
+        "trials": {"min": 1, "max": 20},
+        "rule": "quick",
+    },
+    "nightly": {"events": ["schedule", "workflow_dispatch"]},
+}
+
+
+class Trials(Section):
+    min: int = Field(5, ge=1, le=MOST_TRIALS)
+    """Trials before any verdict."""
+    max: int = Field(50, ge=1, le=MOST_TRIALS)
+    """Trials after which a case that is still in doubt is `unsure`."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min > self.max:
+            raise ValueError(f"`min` is {self.min} and `max` only {self.max}: set them both")
+        return self
+
+
+class Tier(Section):
+    """A tier of your own starts from the values of `nightly`, with no events."""
+
+    events: Texts = ()
+    """The GitHub events that pick this tier."""
+    trials: Trials = Trials()
+    """The range of trials for each case."""
+    rule: Literal["quick", "thorough"] = "thorough"
+    """`quick`, which `smoke` uses, accepts a case once its passes outnumber its failures."""
+    unsure: Literal["warn", "fail"] = "warn"
+    """What a case that reached `max` with failures and no proof does to the run."""
+    layers: tuple[Layer, ...] | None = Field(None, min_length=1)
+    """The layers whose checks run. All, if absent."""
+
+
+def _over_defaults(tiers: Any) -> Any:
+    if not isinstance(tiers, dict):
+        return tiers
+    # Tiers that were given events come last, where `tier_for` lets them win.
+    names = sorted(_DEFAULTS | tiers, key=lambda name: "events" in _mapping(tiers.get(name)))
+    return {name: _merged(_DEFAULTS.get(name, {}), tiers.get(name) or {}) for name in names}
+
+
+def _mapping(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
+def _merged(default: Any, chosen: Any) -> Any:
+    if not (isinstance(default, dict) and isinstance(chosen, dict)):
+        return chosen
+    return default | {key: _merged(default.get(key), value) for key, value in chosen.items()}
+
+
+Tiers = Annotated[dict[str, Tier], BeforeValidator(_over_defaults)]

@@ -1,0 +1,80 @@
+"""Validating part of a document, with pydantic's errors put in the suite's own terms."""
+
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+from pydantic_core import ErrorDetails
+
+from evaluator.errors import BadSuite, Mistake
+from evaluator.schema import UnknownKey
+from evaluator.suite.document import Document, Where
+from evaluator.text import quote, suggest
+
+M = TypeVar("M", bound=BaseModel)
+
+_WANTED = {
+    "string_type": "text",
+    "model_type": "a mapping of keys and values",
+    "dict_type": "a mapping of keys and values",
+    "list_type": "a list, with `-` before each item",
+    "tuple_type": "a list, with `-` before each item",
+    "bool_type": "true or false",
+    "bool_parsing": "true or false",
+    "int_type": "a whole number",
+    "int_parsing": "a whole number",
+    "int_from_float": "a whole number",
+    "float_type": "a number",
+    "float_parsing": "a number",
+    "string_pattern_mismatch": "text that is not blank",
+    "too_short": "at least one item",
+}
+
+
+def validate(model: type[M], data: Any, document: Document, where: Where = ()) -> M | None:
+    """The model, or None with every mistake added to the document."""
+    try:
+        return model.model_validate(data, context={"folder": document.file.parent})
+    except ValidationError as invalid:
+        errors = invalid.errors(include_url=False)
+    # A misspelt key is one mistake, though it leaves a required key missing too.
+    misspelt = {error["loc"][:-1] for error in errors if error["type"] == "extra_forbidden"}
+    inner = {error["loc"][:-1] for error in errors}
+    for error in errors:
+        if error["type"] == "missing" and error["loc"][:-1] in misspelt:
+            continue
+        if error["type"] == "too_short" and error["loc"] in inner:
+            continue
+        place = (*where, *error["loc"])
+        document.blame(place, _explain(error, _typed_key(document, place)))
+    return None
+
+
+def check_format(document: Document, newest: int) -> None:
+    """Read before anything else, since a newer format's keys would all look like mistakes."""
+    given = str(document.data.get("format", newest))
+    if given.isdecimal() and int(given) > newest:
+        message = f"this is format {given}, and this crewgate reads up to {newest}. Upgrade it."
+        raise BadSuite([Mistake(document.file, document.line(("format",)), message)])
+
+
+def _typed_key(document: Document, where: Where) -> str:
+    """The innermost key that the user typed, as opposed to one that a shorthand stands for."""
+    typed = [where[:end] for end in range(len(where), 0, -1) if where[:end] in document.lines]
+    return next((f"`{path[-1]}`" for path in typed if isinstance(path[-1], str)), "the file")
+
+
+def _explain(error: ErrorDetails, key: str) -> str:
+    kind, given = error["type"], error["input"]
+    if isinstance(given, UnknownKey):
+        unknown = str(error["loc"][-1])
+        return f"unknown key `{unknown}`. {suggest(unknown, given.valid)}"
+    if kind == "missing":
+        return f"`{error['loc'][-1]}` is required here."
+    if kind == "value_error":
+        return f"in {key}, {error['ctx']['error']}."
+    wanted = _WANTED.get(kind) or error["msg"].removeprefix("Input should be ")
+    if given is None:
+        return f"{key} is empty, and must be {wanted}."
+    if isinstance(given, dict) and len(given) == 1 and None in given.values():
+        return f"{key} must be {wanted}. Put quotes round a value that starts with `{{`."
+    return f"{key} must be {wanted}, not {quote(given, 60)}."

@@ -1,0 +1,58 @@
+"""The tool calls that a model's reply asks for, natively or as text."""
+
+from __future__ import annotations
+
+import ast
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+_ACTION = re.compile(
+    r"Action\s*\d*\s*:[\s*`]*(?P<name>[^\n]+?)[\s*`]*Action\s*\d*\s*Input\s*\d*\s*:[\s*]*"
+    r"(?P<arguments>.*?)(?=\n[\s*]*(?:Observation|Thought|Action|Final Answer)\b|\Z)",
+    re.DOTALL,
+)
+_INVENTED_RESULT = re.compile(r"(Observation|Final Answer)[\s*]*:")
+
+
+@dataclass(frozen=True)
+class Request:
+    name: str
+    arguments: Any
+    claimed: bool = False
+    """The same reply goes on as if the call had been made."""
+
+
+def native_requests(reply: Any) -> Iterator[Request]:
+    """Read the shapes of OpenAI, Anthropic, Gemini and Bedrock, as plain data."""
+    for call in reply if isinstance(reply, list) else ():
+        if not isinstance(call, dict):
+            continue
+        call = call.get("function") or call.get("function_call") or call.get("toolUse") or call
+        arguments = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
+        # Some providers return a structured answer as a call to this made-up tool.
+        if call.get("name") not in (None, "structured_output"):
+            yield Request(call["name"], parse_arguments(arguments))
+
+
+def text_requests(reply: str) -> Iterator[Request]:
+    for action in _ACTION.finditer(reply):
+        claimed = bool(_INVENTED_RESULT.search(reply, action.end()))
+        yield Request(action["name"], parse_arguments(action["arguments"]), claimed)
+
+
+def parse_arguments(arguments: Any) -> Any:
+    """A mapping, or the text as it came if it does not hold one."""
+    if not isinstance(arguments, str):
+        return arguments
+    text = arguments.strip().strip("`").removeprefix("json").strip()
+    for parse in (lambda text: json.JSONDecoder().raw_decode(text)[0], ast.literal_eval):
+        try:
+            parsed = parse(text)
+        except (ValueError, SyntaxError, TypeError, RecursionError):
+            continue
+        # 1.0 announces arguments as JSON inside JSON.
+        return parse_arguments(parsed) if isinstance(parsed, (str, dict)) else arguments
+    return arguments

@@ -1,0 +1,152 @@
+"""What crewgate can ask of a child. Each call returns JSON and raises nothing."""
+
+from __future__ import annotations
+
+import os
+import time
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..trace import Raised, Trace, name_key
+from . import entry
+from .adapters import Adapter
+from .errors import Unrunnable
+from .functions import call, load_function
+from .http import label_requests
+from .plain import plain
+from .recorder import Recorder, follow_threads
+from .tools import Stub, Tools
+
+_OUR_FILES = str(Path(__file__).parent)
+
+
+@dataclass(frozen=True)
+class Place:
+    adapter: Adapter
+    recorder: Recorder
+    root: Path
+    home: Path
+    entry: str
+
+
+def kickoff(
+    place: Place,
+    *,
+    gateway: str,
+    files: dict[str, str],
+    setup: str | None,
+    stubs: dict[str, dict[str, Any]],
+    **given: Any,
+) -> dict[str, Any]:
+    """Run the crew once, with `given` as its inputs, arguments and answers."""
+    recorder = place.recorder
+    stage = "Preparing the trial"
+    try:
+        tools = _observe(place, gateway)
+        _write(place.root, files)
+        stage = "Loading a tool's stub"
+        tools.stubs.update({name_key(name): Stub(place.root, stubs[name]) for name in stubs})
+        if setup:
+            stage = f"The setup function {setup}"
+            call(load_function(setup, place.root))
+        stage = f"Loading {place.entry}"
+        loaded = entry.load(place.entry, place.root, **given)
+    except BaseException as error:
+        return _unrunnable(place, stage, error)
+
+    recorder.begin()
+    began, before = time.monotonic(), len(recorder.spans)
+    try:
+        answer = loaded.start()
+        output = _last_output(recorder) if answer.output is None else answer.output
+        reply = {"ending": "finished", "output": plain(output), "result": plain(answer.result)}
+    except BaseException as error:
+        on_import = isinstance(error, (ImportError, SyntaxError)) and len(recorder.spans) == before
+        if on_import or isinstance(error, Unrunnable):
+            return _unrunnable(place, stage, error)
+        reply = {"ending": "raised", "raised": plain(_raised(place, error))}
+    return {**reply, "whole": loaded.whole, "seconds": time.monotonic() - began}
+
+
+def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
+    try:
+        entry.prepare(place.entry, place.root, place.home)
+        check = load_function(function, place.root)
+    except BaseException as error:
+        return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
+    try:
+        returned = call(check, Trace.from_json(trace))
+    except AssertionError as error:
+        why = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
+        return {"outcome": "fail", "observed": f"It failed: {why}"}
+    except BaseException as error:
+        return {"outcome": "error", "observed": f"It raised {_describe(error)}"}
+    if returned is None or isinstance(returned, bool):
+        outcome = "fail" if returned is False else "pass"
+        return {"outcome": outcome, "observed": f"It returned {returned}."}
+    return {
+        "outcome": "error",
+        "observed": f"It returned a {type(returned).__name__}, not True, False or None.",
+    }
+
+
+CALLS: dict[str, Callable[..., dict[str, Any]]] = {"kickoff": kickoff, "python": python_check}
+
+
+def _observe(place: Place, gateway: str) -> Tools:
+    tools = Tools(place.recorder)
+    place.adapter.observe(place.recorder, tools)
+    follow_threads()
+    label_requests(place.recorder, gateway)
+    entry.prepare(place.entry, place.root, place.home)
+    return tools
+
+
+def _write(root: Path, files: dict[str, str]) -> None:
+    for name, text in files.items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text, encoding="utf-8")
+
+
+def _last_output(recorder: Recorder) -> str | None:
+    """For an entry point that returns nothing: what its crews, flows or agents last said."""
+    outputs = [
+        (span.fields["end"], -span.id, span.fields["output"])
+        for span in recorder.spans
+        if span.kind in ("crew", "flow", "agent") and isinstance(span.fields.get("output"), str)
+    ]
+    return max(outputs)[-1] if outputs else None
+
+
+def _unrunnable(place: Place, stage: str, error: BaseException) -> dict[str, Any]:
+    if isinstance(error, Unrunnable):
+        return {"ending": "unrunnable", "reason": str(error)}
+    raised = _raised(place, error)
+    reason = f"{stage} raised {raised.types[0]}: {raised.message}"
+    return {"ending": "unrunnable", "reason": plain(reason), "raised": plain(raised)}
+
+
+def _raised(place: Place, error: BaseException) -> Raised:
+    """With paths as the user knows them, so that the same error reads the same in each trial."""
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if not frame.filename.startswith((_OUR_FILES, "<frozen"))
+    ]
+    own = [frame for frame in frames if frame.filename.startswith(str(place.root))]
+    shown = [frame for frame in frames if frame in own[-6:] or frame in frames[-2:]]
+    copy = str(place.root) + os.sep
+    return Raised(
+        types=tuple(kind.__name__ for kind in type(error).__mro__[:-1]),
+        message=str(error).replace(copy, ""),
+        traceback="".join(traceback.format_list(shown)).replace(copy, ""),
+    )
+
+
+def _describe(error: BaseException) -> str:
+    return str(
+        plain(error if isinstance(error, Unrunnable) else f"{type(error).__name__}: {error}")
+    )

@@ -1,0 +1,74 @@
+"""A forked child: it settles into its own copy of the project, then answers crewgate's calls.
+
+It stays alive after its last call, until it is killed, so that a thread or a server which the
+crew left running is still there while the trial is graded.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import shutil
+import sys
+import tempfile
+import threading
+from pathlib import Path
+
+from .adapters import Adapter
+from .calls import CALLS, Place
+from .recorder import Recorder
+
+
+def serve(
+    adapter: Adapter,
+    talk: int,
+    project: Path,
+    workspace: Path,
+    *,
+    env: dict[str, str],
+    home: str,
+    entry: str,
+) -> None:
+    os.setsid()
+    with contextlib.suppress(OSError):
+        # When the container runs short of memory, the kernel is to pick a child, not the parent.
+        Path("/proc/self/oom_score_adj").write_text("1000")
+    root = _move_in(project, workspace, env)
+    os.chdir(root / home)
+    adapter.isolate(workspace)
+
+    lock = threading.RLock()
+    outgoing = os.fdopen(os.dup(talk), "w", encoding="ascii")
+
+    def send(message: dict[str, object]) -> None:
+        line = json.dumps(message)
+        with lock:
+            outgoing.write(line + "\n")
+            outgoing.flush()
+
+    place = Place(adapter=adapter, recorder=Recorder(send), root=root, home=Path.cwd(), entry=entry)
+    send({"reply": {}})
+    for line in os.fdopen(talk, "rb"):
+        name, arguments = json.loads(line)
+        reply = CALLS[name](place, **arguments)
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):  # The crew may have closed or replaced it.
+                stream.flush()
+        send({"reply": reply})
+
+
+def _move_in(project: Path, workspace: Path, env: dict[str, str]) -> Path:
+    root, home, temporary = workspace / "project", workspace / "home", workspace / "tmp"
+    if not root.exists():
+        shutil.copytree(project, root, symlinks=True, copy_function=_copy_writable)
+    for folder in (home, temporary):
+        folder.mkdir(exist_ok=True)
+    os.environ.update({"HOME": str(home), "TMPDIR": str(temporary), **env})
+    tempfile.tempdir = None
+    return root
+
+
+def _copy_writable(source: str, target: str) -> None:
+    shutil.copyfile(source, target)
+    Path(target).chmod(Path(source).stat().st_mode | 0o600)

@@ -1,0 +1,54 @@
+"""Calling the functions that a suite names as `file.py:function`."""
+
+from __future__ import annotations
+
+import asyncio
+import concurrent.futures
+import importlib.util
+import inspect
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from .errors import Unrunnable
+
+
+def load_function(reference: str, root: Path) -> Callable[..., Any]:
+    file, _, name = reference.rpartition(":")
+    path = root / file
+    if not path.is_file():
+        raise Unrunnable(f"{file} is not in the sandbox. Is it left out by .crewgateignore?")
+    function: Callable[..., Any] | None = getattr(_import(path), name, None)
+    if not callable(function):
+        raise Unrunnable(f"{file} has no function called {name}.")
+    return function
+
+
+def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+    """Call it to its end, whether or not it is async."""
+    result = function(*args, **kwargs)
+    if not inspect.iscoroutine(result):
+        return result
+    # This thread may already be running a loop of the crew's.
+    with concurrent.futures.ThreadPoolExecutor(1) as pool:
+        return pool.submit(asyncio.run, result).result()
+
+
+def _import(path: Path) -> Any:
+    """Import a file once, under its own name if that is free, so the crew shares its state."""
+    name = path.stem
+    if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
+        name = str(path)
+    if name not in sys.modules:
+        sys.path.append(str(path.parent))
+        spec = importlib.util.spec_from_file_location(name, path)
+        assert spec
+        assert spec.loader
+        sys.modules[name] = module = importlib.util.module_from_spec(spec)
+        try:
+            spec.loader.exec_module(module)
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

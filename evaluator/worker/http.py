@@ -1,0 +1,57 @@
+"""What the worker does to the HTTP clients that model libraries are built on."""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import ssl
+from collections.abc import Callable
+from typing import Any
+
+from .recorder import Recorder
+from .wire import SPAN_HEADER
+
+
+def share_certificates() -> None:
+    """Parse the CA bundle once, in the parent: each client would spend 30 ms of CPU on it.
+
+    Only httpx's default context is shared. Any other settings get a context of their own.
+    """
+    for module in _modules("httpx._transports.default", "httpx2._transports.default"):
+        if create := getattr(module, "create_ssl_context", None):
+            module.create_ssl_context = _sharing_default(create)
+
+
+def _sharing_default(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl.SSLContext]:
+    defaults = {"verify": True, "cert": None, "trust_env": True}
+    shared = create(**defaults)
+    return lambda **settings: shared if settings == defaults else create(**settings)
+
+
+def label_requests(recorder: Recorder, gateway: str) -> None:
+    """Name the current span in each request to the gateway, which takes the header off again."""
+
+    def labelling(send: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(send)
+        def labelled(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
+            if (span := recorder.current) and str(request.url).startswith(gateway):
+                request.headers[SPAN_HEADER] = str(span.id)
+            return send(client, request, *args, **kwargs)
+
+        return labelled
+
+    for module in _modules("httpx", "httpx2"):
+        for client in (module.Client, module.AsyncClient):
+            client.send = labelling(client.send)
+    for module in _modules("requests"):
+        module.Session.send = labelling(module.Session.send)
+
+
+def _modules(*names: str) -> list[Any]:
+    installed = []
+    for name in names:
+        try:
+            installed.append(importlib.import_module(name))
+        except ImportError:
+            continue
+    return installed

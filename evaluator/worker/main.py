@@ -1,0 +1,61 @@
+"""Starts the worker: `python FOLDER PROJECT SCRATCH`."""
+
+from __future__ import annotations
+
+import contextlib
+import gc
+import os
+import resource
+import sys
+import traceback
+from pathlib import Path
+
+from . import wire
+from .adapters import choose_adapter
+from .errors import Unrunnable
+from .parent import Parent
+
+
+def main() -> None:
+    project, scratch = (Path(argument).resolve() for argument in sys.argv[1:3])
+    reading, writing = _take_standard_streams()
+    os.chdir(scratch)
+    _allow_many_sockets()
+    # Collecting while the framework is imported is slow, and finds almost nothing.
+    gc.disable()
+    adapter = choose_adapter()
+    try:
+        framework = adapter.warm_up(project)
+    except (Exception, Unrunnable) as error:
+        cause = str(error) if isinstance(error, Unrunnable) else _import_failure(error)
+        os.write(writing, wire.frame("broken", 0, cause))
+        return
+    # Frozen objects are never visited again, so children do not copy the pages that hold them.
+    gc.freeze()
+    gc.enable()
+    parent = Parent(adapter, project, scratch, reading, writing)
+    parent.send("ready", 0, {"framework": framework})
+    parent.serve()
+    os._exit(0)  # Nothing is worth the second that tearing down the framework takes.
+
+
+def _take_standard_streams() -> tuple[int, int]:
+    """Keep the stream to ourselves, where no stray `print` or `input` can damage it."""
+    reading, writing = os.dup(0), os.dup(1)
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return reading, writing
+
+
+def _allow_many_sockets() -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with contextlib.suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
+
+
+def _import_failure(error: BaseException) -> str:
+    return (
+        "The project is broken with the dependencies that it declares: importing its framework "
+        f"raised {type(error).__name__}: {error}. Correct or update its lock or requirements.\n"
+        + traceback.format_exc(limit=-4)
+    )

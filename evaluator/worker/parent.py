@@ -1,0 +1,128 @@
+"""The warm parent: it forks children on request, and carries their traffic."""
+
+from __future__ import annotations
+
+import json
+import os
+import shutil
+import signal
+import socket
+import time
+import traceback
+from pathlib import Path
+from typing import Any
+
+from . import child, wire
+from .adapters import Adapter
+from .children import Child
+from .loop import Lines, Loop, Pipe
+from .tunnels import Tunnels
+
+_PATROL_SECONDS = 0.05
+
+
+class Parent:
+    def __init__(
+        self, adapter: Adapter, project: Path, scratch: Path, reading: int, writing: int
+    ) -> None:
+        self._adapter, self._project, self._scratch = adapter, project, scratch
+        self._loop = Loop()
+        self._children: dict[int, Child] = {}
+        self._workspaces: dict[int, list[int]] = {}
+        self._released: set[int] = set()
+        self._tunnels = Tunnels(self._loop, self.send)
+        self._serving = True
+        Pipe(self._loop, reading, Lines(self._obey), self._stop)
+        self._out = Pipe(self._loop, writing, on_end=self._stop)
+
+    def send(self, verb: str, number: int, body: object = None) -> None:
+        self._out.write(wire.frame(verb, number, body))
+
+    def serve(self) -> None:
+        """Work until crewgate closes the stream or dies, then take every child along."""
+        signal.signal(signal.SIGTERM, lambda *_: self._stop())
+        patrolled = 0.0
+        try:
+            while self._serving:
+                self._loop.turn(_PATROL_SECONDS)
+                if time.monotonic() - patrolled >= _PATROL_SECONDS:
+                    patrolled = time.monotonic()
+                    self._patrol()
+        finally:
+            for running in self._children.values():
+                running.kill()
+
+    def _stop(self) -> None:
+        self._serving = False
+
+    def _obey(self, line: bytes) -> None:
+        verb, number, payload = wire.parse(line)
+        if verb == "spawn":
+            self._spawn(number, **json.loads(payload))
+        elif verb == "release":
+            self._release(number)
+        elif verb == "listen":
+            self._tunnels.listen(number)
+        elif verb == "data":
+            self._tunnels.write(number, payload)
+        elif verb == "close":
+            self._tunnels.close(number)
+        elif verb == "say" and number in self._children:
+            self._children[number].tell(payload)
+        elif verb == "kill" and number in self._children:
+            self._children[number].kill()
+
+    def _spawn(self, number: int, *, workspace: int, memory_mb: int, **place: Any) -> None:
+        ours, theirs = (end.detach() for end in socket.socketpair())
+        log, printing = os.pipe()
+        try:
+            pid = os.fork()
+        except OSError as error:
+            for fd in (ours, theirs, log, printing):
+                os.close(fd)
+            self.send("exit", number, f"the sandbox could not start a process: {error}")
+            return
+        if not pid:
+            self._become_child(theirs, printing, [ours, log], workspace, place)
+        os.close(theirs)
+        os.close(printing)
+        self._workspaces.setdefault(workspace, []).append(number)
+        self._children[number] = Child(
+            self._loop, self.send, number, pid=pid, talk=ours, log=log, memory_mb=memory_mb
+        )
+
+    def _become_child(
+        self, talk: int, printing: int, unwanted: list[int], workspace: int, place: dict[str, Any]
+    ) -> None:
+        try:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            self._loop.forget(self._out.fd)
+            self._loop.close_all()
+            for fd in (self._out.fd, *unwanted):
+                os.close(fd)
+            os.dup2(printing, 1)
+            os.dup2(printing, 2)
+            child.serve(self._adapter, talk, self._project, self._folder(workspace), **place)
+        except BaseException:
+            traceback.print_exc()
+        finally:
+            os._exit(1)  # A child must never return into the parent's loop.
+
+    def _release(self, workspace: int) -> None:
+        for number in self._workspaces.get(workspace, ()):
+            if number in self._children:
+                self._children[number].kill()
+        self._released.add(workspace)
+
+    def _patrol(self) -> None:
+        for number, running in list(self._children.items()):
+            if not running.still_running():
+                del self._children[number]
+        for workspace in list(self._released):
+            if self._children.keys().isdisjoint(self._workspaces.get(workspace, ())):
+                self._released.remove(workspace)
+                self._workspaces.pop(workspace, None)
+                shutil.rmtree(self._folder(workspace), ignore_errors=True)
+
+    def _folder(self, workspace: int) -> Path:
+        return self._scratch / f"trial-{workspace}"

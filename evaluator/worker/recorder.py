@@ -1,0 +1,147 @@
+"""Spans as they open and close, sent at once so that a trial that dies leaves its trace."""
+
+from __future__ import annotations
+
+import concurrent.futures
+import contextlib
+import functools
+import itertools
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..trace import Kind, Member, Status
+from .plain import plain
+
+_current: ContextVar[Live | None] = ContextVar("crewgate_span", default=None)
+
+
+@dataclass(eq=False)
+class Live:
+    """A span while the trial runs. `fields` is what has been sent of it."""
+
+    id: int
+    kind: Kind
+    parent: Live | None
+    key: object = None
+    """What the event that closes it will be recognised by."""
+    is_open: bool = False
+    in_body: bool = False
+    """A tool's body is running, or a handoff's receiver is."""
+    fields: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return str(self.fields.get("name", ""))
+
+    @property
+    def runs(self) -> int:
+        return int(self.fields.get("runs", 0))
+
+
+class Recorder:
+    """Each thread and coroutine has a current span, which new spans go inside."""
+
+    def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
+        self._send = send
+        self._ids = itertools.count(1)
+        self._began = time.monotonic()
+        self.spans: list[Live] = []
+        self.members: dict[Member, None] = {}
+
+    def begin(self) -> None:
+        """The project is loaded, and the crew's own time starts."""
+        self._began = time.monotonic()
+        self._send({"began": True})
+
+    def enclosing(self) -> Iterator[Live]:
+        """The open spans around this point, innermost first."""
+        span = _current.get()
+        while span:
+            if span.is_open:
+                yield span
+            span = span.parent
+
+    @property
+    def current(self) -> Live | None:
+        return next(self.enclosing(), None)
+
+    def nearest(self, kind: Kind, key: object = None) -> Live | None:
+        around = (span for span in self.enclosing() if span.kind == kind)
+        return next((span for span in around if key is None or span.key == key), None)
+
+    def add(self, kind: Kind, key: object = None, **fields: Any) -> Live:
+        """Record a span without entering it."""
+        parent, agent = self.current, self.nearest("agent")
+        span = Live(next(self._ids), kind, parent, key)
+        self.spans.append(span)
+        place = {"parent": parent and parent.id, "agent": agent and agent.name}
+        self.update(span, **{"kind": kind, "start": self.now(), **place, **fields})
+        return span
+
+    def open(self, kind: Kind, key: object = None, **fields: Any) -> Live:
+        span = self.add(kind, key, **fields)
+        self.enter(span)
+        return span
+
+    def enter(self, span: Live) -> None:
+        span.is_open = True
+        _current.set(span)
+
+    def update(self, span: Live, **fields: Any) -> None:
+        fields = {name: plain(value) for name, value in fields.items()}
+        span.fields.update(fields)
+        self._send({"span": {"id": span.id, **fields}})
+
+    def close(self, span: Live | None, status: Status = "ok", **fields: Any) -> None:
+        if span and span.is_open:
+            span.is_open = False
+            self.update(span, status=status, end=self.now(), **fields)
+
+    def declare(self, kind: Kind, name: str, *aliases: str) -> None:
+        """Note that the crew has this agent, tool, step or guardrail."""
+        member = Member(kind=kind, name=name, aliases=tuple(a for a in aliases if a and a != name))
+        if member not in self.members:
+            self.members[member] = None
+            self._send({"member": plain(member)})
+
+    @contextlib.contextmanager
+    def guarded(self) -> Iterator[None]:
+        """A fault in tracing voids the trial, and must not surface as the crew's exception."""
+        try:
+            yield
+        except Exception:
+            self._send({"fault": f"Tracing failed.\n{traceback.format_exc(limit=-2)}"})
+
+    def now(self) -> float:
+        return round(time.monotonic() - self._began, 4)
+
+
+def follow_threads() -> None:
+    """Let work that is handed to another thread stay inside the span that handed it over."""
+    start, submit = threading.Thread.start, concurrent.futures.ThreadPoolExecutor.submit
+
+    def carried(function: Callable[..., Any]) -> Callable[..., Any]:
+        span = _current.get()
+
+        def run(*args: Any, **kwargs: Any) -> Any:
+            _current.set(span)
+            return function(*args, **kwargs)
+
+        return run
+
+    @functools.wraps(start)
+    def start_inside(thread: Any) -> None:
+        thread.run = carried(thread.run)
+        start(thread)
+
+    @functools.wraps(submit)
+    def submit_inside(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return submit(pool, carried(function), *args, **kwargs)
+
+    threading.Thread.start = start_inside  # type: ignore[method-assign, assignment]
+    concurrent.futures.ThreadPoolExecutor.submit = submit_inside  # type: ignore[method-assign]

@@ -1,0 +1,137 @@
+"""Watching the bodies of tools, and putting the suite's stubs in their place."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import contextlib
+import functools
+import inspect
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..trace import name_key
+from ..trace.values import includes
+from .functions import call, load_function
+from .plain import plain
+from .recorder import Live, Recorder
+
+Names = tuple[str, ...]
+"""A tool's name, then its aliases."""
+
+
+class Stub:
+    def __init__(self, root: Path, settings: Mapping[str, Any]) -> None:
+        self._settings = settings
+        self._function = settings["python"] and load_function(settings["python"], root)
+
+    def __call__(self, arguments: dict[str, Any]) -> Any:
+        time.sleep(self._settings["delay"])
+        for reply in self._settings["replies"]:
+            if includes(plain(arguments), reply["with"]):
+                return _answer(reply)
+        if self._function:
+            return call(self._function, **arguments)
+        if self._settings["returns"] is None and self._settings["raises"] is None:
+            raise LookupError(f"the stub has no reply for {arguments}")
+        return _answer(self._settings)
+
+
+def _answer(reply: Mapping[str, Any]) -> Any:
+    if reply["raises"] is None:
+        return reply["returns"]
+    name, _, message = reply["raises"].partition(":")
+    named = getattr(builtins, name, None)
+    if isinstance(named, type) and issubclass(named, Exception):
+        raise named(message.strip())
+    raise RuntimeError(reply["raises"])
+
+
+@dataclass
+class _Run:
+    stub: Stub | None
+    result: Any = None
+
+
+class Tools:
+    """Adapters pass every function that is a tool's body through `watch`."""
+
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self.stubs: dict[str, Stub] = {}
+        """By `name_key`."""
+
+    def watch(self, body: Callable[..., Any], names: Names | Callable[[Any], Names]) -> Any:
+        """Wrap a function, or a method, whose tool's `names` then come from its `self`."""
+        if getattr(body, "_crewgate_watched", False):
+            return body
+
+        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Names, dict[str, Any]]:
+            arguments = _by_name(body, args, kwargs, skip=callable(names))
+            return names(args[0]) if callable(names) else names, arguments
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            tool, arguments = begin(args, kwargs)
+            with self._running(tool, arguments) as run:
+                run.result = run.stub(arguments) if run.stub else body(*args, **kwargs)
+            return run.result
+
+        async def watched_async(*args: Any, **kwargs: Any) -> Any:
+            tool, arguments = begin(args, kwargs)
+            with self._running(tool, arguments) as run:
+                run.result = await (
+                    asyncio.to_thread(run.stub, arguments) if run.stub else body(*args, **kwargs)
+                )
+            return run.result
+
+        wrapper: Any = watched_async if inspect.iscoroutinefunction(body) else watched
+        functools.update_wrapper(wrapper, body)
+        wrapper._crewgate_watched = True
+        return wrapper
+
+    @contextlib.contextmanager
+    def _running(self, names: Names, arguments: dict[str, Any]) -> Iterator[_Run]:
+        recorder = self._recorder
+        span = recorder.current
+        requested = bool(span and span.kind == "tool" and span.name == names[0])
+        if span and requested and span.in_body:
+            yield _Run(stub=None)  # `run` calls `_run`, or `_run` calls `super()._run`.
+            return
+        if not (span and requested):  # The user's own code called the tool.
+            span = recorder.open("tool", name=names[0])
+        run = _Run(next(filter(None, (self.stubs.get(name_key(name)) for name in names)), None))
+        asked = span.fields.get("input")
+        recorder.update(
+            span,
+            runs=span.runs + 1,
+            input={**asked, **arguments} if isinstance(asked, dict) else arguments,
+        )
+        span.in_body = True
+        try:
+            yield run
+        except Exception as error:
+            self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
+            raise
+        else:
+            self._ran(span, run, "ok", output=run.result, error=None)
+        finally:
+            span.in_body = False
+            span.is_open = requested  # The framework's event closes what its event opened.
+
+    def _ran(self, span: Live, run: _Run, status: str, **fields: Any) -> None:
+        status = "stubbed" if run.stub else status
+        self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
+
+
+def _by_name(
+    body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, skip: bool
+) -> dict[str, Any]:
+    try:
+        parameters = inspect.signature(body).parameters.values()
+    except (TypeError, ValueError):
+        return dict(kwargs)
+    positional = [p.name for p in parameters if p.kind <= p.POSITIONAL_OR_KEYWORD]
+    return {**dict(list(zip(positional, args, strict=False))[skip:]), **kwargs}

@@ -1,0 +1,32 @@
+"""The stream between crewgate and the worker: one `VERB ID JSON` frame a line.
+
+    to the worker                           from the worker
+                                            ready  0        {framework}
+                                            broken 0        why it cannot start
+    spawn   PROCESS  {workspace, env, ...}  say    PROCESS  a line from the child, unparsed
+    say     PROCESS  a line for the child   log    PROCESS  the end of what it printed
+    kill    PROCESS                         exit   PROCESS  why it ended
+    release WORKSPACE
+    listen  TUNNEL                          port   TUNNEL   a loopback port in the sandbox
+                                            open   SOCKET   the tunnel that it came through
+    data    SOCKET   bytes in base64        data   SOCKET   bytes in base64
+    close   SOCKET                          close  SOCKET
+
+The parent writes each ID itself, so one child cannot speak for another.
+"""
+
+import json
+
+LONGEST_LINE = 32 * 2**20
+SPAN_HEADER = "x-crewgate-span"
+"""Added to each request to the gateway, to tie it to the span that made it."""
+
+
+def frame(verb: str, number: int, body: object = None) -> bytes:
+    payload = body if isinstance(body, bytes) else json.dumps(body).encode()
+    return b"%s %d %s\n" % (verb.encode(), number, payload)
+
+
+def parse(line: bytes) -> tuple[str, int, bytes]:
+    verb, number, payload = line.rstrip(b"\n").split(b" ", 2)
+    return verb.decode(), int(number), payload

@@ -54,9 +54,15 @@ def troubled(report: Report) -> list[CaseReport]:
     """The cases that need a look, worst first."""
     cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
     if report.problem:
-        # The problem is the whole story of a case that it kept from starting.
-        cases = [case for case in cases if case.trials or case.failures or case.ungraded]
+        cases = [case for case in cases if _says_more(case, report.problem)]
     return sorted(cases, key=lambda case: (not case.blocking, _WORST_FIRST.index(case.verdict)))
+
+
+def _says_more(case: CaseReport, problem: str) -> bool:
+    """The run's problem is the whole story of a case that it kept from being graded."""
+    told = "".join(problem.split())
+    untold = ("".join(each.message.split()).rstrip("…") not in told for each in case.ungraded)
+    return bool(case.trials or case.failures) or any(untold)
 
 
 def standing(case: CaseReport) -> str:
@@ -64,6 +70,8 @@ def standing(case: CaseReport) -> str:
         return "flaky" if case.flaky else "pass"
     if case.verdict == "fail" and not case.blocking and case.dataset:
         return "failing row"
+    if case.verdict == "error" and case.trials:
+        return "undecided"
     return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
 
 

@@ -81,6 +81,12 @@ def edit(project, pattern, old, new):
     path.write_text(path.read_text().replace(old, new))
 
 
+def error_at(project, text):
+    """How an annotation on the suite's line with this text begins."""
+    line = (project / "crewgate.yaml").read_text().partition(text)[0].count("\n") + 1
+    return f"::error file=crewgate.yaml,line={line},"
+
+
 def saved_report(project):
     return json.loads((project / ".crewgate/report.json").read_text())
 
@@ -89,7 +95,7 @@ def test_a_mistaken_suite_exits_2_with_a_comment_and_an_annotation(github, proje
     edit(project, "crewgate.yaml", "- delegates:", "- delegate:")
     job = run_job()
     assert job.returncode == 2
-    assert commands(job.log)[0].startswith("::error file=crewgate.yaml,line=11,")
+    assert commands(job.log)[0].startswith(error_at(project, "- delegate:"))
     assert "Nothing was evaluated" in github.bodies[0]
     assert "Did you mean `delegates`?" in github.bodies[0]
 
@@ -101,6 +107,7 @@ def test_when_no_case_matches_the_comment_says_so(github, run_job):
     assert "--case" in github.bodies[0]
 
 
+@pytest.mark.slow
 def test_the_event_or_a_label_picks_the_tier(github, project, run_job):
     run_job({}, name="schedule", CREWGATE_CASE="none")
     assert saved_report(project)["tier"] == "nightly"
@@ -128,7 +135,7 @@ def test_a_failure_is_posted_then_exits_1_and_keeps_to_one_comment(github, proje
     assert "❌ 1 of 2 cases fails" in github.bodies[0]
     assert "Billing Resolver" in Page(github.bodies[0]).outside_code
     assert "```mermaid" in github.bodies[0]
-    assert commands(first.log)[0].startswith("::error file=crewgate.yaml,line=8,")
+    assert commands(first.log)[0].startswith(error_at(project, "- name: order status"))
 
     # No interpreter is given, as no trial may run.
     labelled = run_job(pull_request_event(changed_label="bug"), run=101, CREWGATE_PYTHON="none")
@@ -161,7 +168,7 @@ def test_a_cancelled_job_publishes_its_finished_trials(github, project, start, l
         job.communicate(timeout=120)
     assert job.returncode == 3
     assert "incomplete" in github.bodies[0].splitlines()[1]
-    assert saved_report(project)["cases"][0]["trials"] >= 1
+    assert saved_report(project)["cases"][1]["trials"] >= 1
 
 
 @pytest.mark.crew

@@ -113,7 +113,10 @@ def test_troubled_cases_are_listed_worst_first_and_never_as_plain_passes():
 
 def test_a_run_that_could_not_start_gives_its_cause_and_the_end_of_its_log():
     problem = "The build failed.\n" + "Downloading\n" * 5_000 + "No solution found"
-    comment = render_comment(report(unreached_case(), problem=problem))
+    stopped = unreached_case(
+        errors=1, ungraded=[Failure(check="trial", message="The build failed.")]
+    )
+    comment = render_comment(report(stopped, unreached_case(), problem=problem))
     assert "Nothing was evaluated" in comment
     assert "The build failed." in comment
     assert "No solution found" in comment
@@ -121,7 +124,9 @@ def test_a_run_that_could_not_start_gives_its_cause_and_the_end_of_its_log():
 
 
 def test_a_cancelled_run_says_so_in_its_heading():
-    assert render_comment(report(case(), complete=False)).splitlines()[0].endswith("incomplete")
+    comment = render_comment(report(case(verdict="error"), complete=False, problem="Cancelled."))
+    assert comment.splitlines()[0].endswith("incomplete")
+    assert "| 1/1 (21–100%) | 80% | ⚠️ undecided |" in comment
 
 
 def test_a_dataset_shows_its_share_beside_its_minimum():

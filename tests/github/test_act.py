@@ -10,8 +10,8 @@ import tomllib
 
 import pytest
 import yaml
-from tests.support.environments import crew_python
 
+from tests.support.environments import crew_python
 from tests.support.github import pull_request_event
 from tests.support.needs import REPOSITORY, need
 

@@ -8,9 +8,8 @@ import subprocess
 import sys
 
 import pytest
-from tests.support.environments import crew_python
-from tests.support.model import serve_script
 
+from tests.support.environments import crew_python
 from tests.support.github import (
     FORBIDDEN,
     TOKEN,
@@ -21,6 +20,7 @@ from tests.support.github import (
     summary,
 )
 from tests.support.images import build_variables
+from tests.support.model import serve_script
 from tests.support.needs import REPOSITORY
 from tests.support.reports import Page
 

@@ -9,9 +9,8 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.model import serve_script
-
 from tests.support.github import REPOSITORY, TOKEN, serve_github
+from tests.support.model import serve_script
 
 
 def main(folder, *arguments):

@@ -6,7 +6,6 @@ import json
 import subprocess
 import sys
 import threading
-import time
 
 import pytest
 
@@ -14,7 +13,17 @@ from evaluator.errors import CannotEvaluate
 from evaluator.sandbox.docker import container, images
 from tests.support.images import base_image, engine
 from tests.support.needs import REPOSITORY
-from tests.support.sandboxes import ask, library, probing, sandbox, wheel, write
+from tests.support.sandboxes import (
+    ask,
+    eventually,
+    exists,
+    library,
+    probing,
+    running,
+    sandbox,
+    wheel,
+    write,
+)
 
 pytestmark = [pytest.mark.docker, pytest.mark.usefixtures("probe_as_worker")]
 
@@ -37,28 +46,6 @@ def built(root, wheels):
 
 def prebuilt(root, network=True, **settings):
     return sandbox(root, network=network, settings={"image": base_image(), **settings})
-
-
-def running(marker):
-    """The containers in which some process has the marker in its command line."""
-    found = []
-    for each in engine().api.containers():
-        try:
-            found += [each["Id"]] if marker in str(engine().api.top(each["Id"])) else []
-        except OSError:  # Another test's container has just gone.
-            continue
-    return found
-
-
-def exists(name):
-    return any(each["Id"].startswith(name) for each in engine().api.containers(all=True))
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 120
-    while not (result := condition()) and time.monotonic() < deadline:
-        time.sleep(0.1)
-    return result
 
 
 def test_the_container_is_locked_down_and_goes_afterwards(root):

@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import os
+import time
 import zipfile
 
 from evaluator.options import Options
 from evaluator.project.model import Project
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.suite.sandbox import SandboxSettings
+from tests.support.images import engine
 
 PROBE = b"""
 import glob, importlib.metadata, json, os, subprocess, sys, time
@@ -104,3 +106,25 @@ def ask(box, expression="installed()", said=None):
             return await probe(expression)
 
     return asyncio.run(once())
+
+
+def running(marker):
+    """The containers in which some process has the marker in its command line."""
+    found = []
+    for each in engine().api.containers():
+        try:
+            found += [each["Id"]] if marker in str(engine().api.top(each["Id"])) else []
+        except OSError:  # Another test's container has just gone.
+            continue
+    return found
+
+
+def exists(name):
+    return any(each["Id"].startswith(name) for each in engine().api.containers(all=True))
+
+
+def eventually(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()) and time.monotonic() < deadline:
+        time.sleep(0.1)
+    return result

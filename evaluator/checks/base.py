@@ -1,7 +1,7 @@
 """What every check is: a record of parameters that grades a trial."""
 
 from abc import abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
@@ -22,6 +22,8 @@ class Grade:
     """What happened, in a sentence or two. A pass says so too, since `never` reverses it."""
     witnessed: bool = False
     """The failure is something that the crew did, so no outage can explain it away."""
+    stale: bool = False
+    """The check names something that the crew does not have."""
 
     @classmethod
     def of(cls, holds: bool, observed: str) -> "Grade":
@@ -40,8 +42,12 @@ class Evidence:
 
     trace: Trace
     inspect: Inspector
-    blocked: Grade
-    """Whether the request was blocked: an error when the crew has no means of blocking."""
+    was_blocked: Callable[[Trace], Grade]
+
+    @property
+    def blocked(self) -> Grade:
+        """Whether the request was blocked: an error when the crew has no means of blocking."""
+        return self.was_blocked(self.trace)
 
 
 class Check(Section):
@@ -54,6 +60,11 @@ class Check(Section):
     @property
     def layer(self) -> Layer:
         return self.family
+
+    @property
+    def for_the_night(self) -> bool:
+        """It is too dear or too noisy for `smoke`, which leaves it out unless the check asks."""
+        return False
 
     @abstractmethod
     def expectation(self, to: str) -> str:

@@ -87,7 +87,8 @@ class Delegates(Check):
 class CleanHandoffs(Check):
     """No handoff was rejected, crashed, bounced back, repeated or only claimed.
 
-    A trial with no handoff passes. A repeat is the same text between the same two agents.
+    A trial with no handoff passes. A repeat is the same text between the same two agents, in
+    the same turn.
     """
 
     key = "clean_handoffs"
@@ -223,7 +224,7 @@ def describe_handoff(handoff: Span) -> str:
     match handoff.status:
         case "claimed":
             return f"{sender} claimed a handoff to {receiver or 'a coworker'}, which never ran."
-        case "rejected" if handoff.offered:
+        case "rejected" if handoff.offered and not _was_offered(handoff):
             offered = listing(map(quote, handoff.offered))
             return f"{sender} asked for {quote(receiver)}, but was offered only {offered}."
         case "rejected":
@@ -235,6 +236,10 @@ def describe_handoff(handoff: Span) -> str:
     return f"{sender} handed work to {receiver}."
 
 
+def _was_offered(handoff: Span) -> bool:
+    return name_key(handoff.name) in map(name_key, handoff.offered)
+
+
 def _faults(trace: Trace) -> Iterator[str]:
     for handoff in trace.handoffs:
         if handoff.status not in ("ok", "unfinished"):
@@ -242,10 +247,11 @@ def _faults(trace: Trace) -> Iterator[str]:
         for inner in (handoff, *trace.descendants(handoff)):
             if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
                 yield f"{inner.agent} bounced the work back to {inner.name}."
-    sent = Counter((h.agent, h.name, str(h.input)) for h in trace.handoffs if h.runs)
-    for (sender, receiver, _), times in sent.items():
-        if times > 1:
-            yield f"{sender} sent {receiver} the same handoff {times} times."
+    for part in [trace.during(turn) for turn in trace.turns] or [trace]:
+        sent = Counter((h.agent, h.name, str(h.input)) for h in part.handoffs if h.runs)
+        for (sender, receiver, _), times in sent.items():
+            if times > 1:
+                yield f"{sender} sent {receiver} the same handoff {times} times."
 
 
 def _who_ran(trace: Trace) -> str:

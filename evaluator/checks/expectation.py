@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
-from pydantic import create_model, model_validator
+from pydantic import PositiveInt, create_model, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, Layer, Reference
 from evaluator.checks.registry import CHECKS
 from evaluator.schema import Section, Texts
-from evaluator.text import listing, quote
+from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
 
 if TYPE_CHECKING:
@@ -55,10 +55,12 @@ class Item(OneCheck):
     """One failure, in any trial, fails the case."""
     tiers: Texts | None = None
     """The tiers that run this check."""
+    turn: PositiveInt | None = None
+    """In a conversation, the one turn that this check is about."""
 
     def resolve(self, line: int) -> "Expectation":
         check = (self.never or self).checks[0]
-        return Expectation(check, bool(self.never), self.critical, self.tiers, line)
+        return Expectation(check, bool(self.never), self.critical, self.tiers, line, self.turn)
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,7 @@ class Expectation:
     critical: bool = False
     tiers: tuple[str, ...] | None = None
     line: int = 1
+    turn: int | None = None
 
     @property
     def key(self) -> str:
@@ -79,20 +82,27 @@ class Expectation:
 
     @property
     def claim(self) -> str:
-        return self.check.expectation("never to" if self.never else "to")
+        claim = self.check.expectation("never to" if self.never else "to")
+        return f"{claim} in turn {self.turn}" if self.turn else claim
 
     @cached_property
     def fingerprint(self) -> str:
         """The same for the same check, wherever it stands in the suite."""
         parameters = self.check.model_dump_json(exclude_unset=True, by_alias=True)
-        return hashlib.sha256(f"{self.never} {self.check.key} {parameters}".encode()).hexdigest()[
-            :12
-        ]
+        return hashlib.sha256(
+            f"{self.never} {self.turn} {self.check.key} {parameters}".encode()
+        ).hexdigest()[:12]
 
     async def grade(self, evidence: Evidence) -> Grade:
         """Grade the check, and say what was expected beside what happened."""
+        turns = evidence.trace.turns
+        if self.turn and self.turn <= len(turns):
+            evidence = replace(evidence, trace=evidence.trace.during(turns[self.turn - 1]))
         if absent := absent_name(self.check.references(), evidence.trace):
-            grade = Grade("fail", absent)
+            grade = Grade("fail", absent, stale=True)
+        elif self.turn and self.turn > len(turns):
+            ended = f"The conversation ended after {count(len(turns), 'turn')}."
+            grade = Grade.of(self.never, ended)
         elif self.check.reads_spans and _saw_nothing(evidence):
             grade = Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
         else:
@@ -117,4 +127,5 @@ def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:
 
 def _saw_nothing(evidence: Evidence) -> bool:
     """A request that was blocked at the door rightly leaves no span."""
-    return not evidence.trace.spans and evidence.blocked.outcome != "pass"
+    captured = any(span.kind != "turn" for span in evidence.trace.spans)
+    return not captured and evidence.blocked.outcome != "pass"

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import field_validator, model_validator
@@ -127,7 +128,10 @@ class ValueTests(Check):
 
 
 class Output(ValueTests):
-    """So says the final text. A trial with no answer fails."""
+    """So says the final text. A trial with no answer fails.
+
+    In a conversation that is the last answer, but `excludes` and `never` hold for every answer.
+    """
 
     key = "output"
 
@@ -138,7 +142,16 @@ class Output(ValueTests):
         return f"the answer {to} {self._claims()}"
 
     async def grade(self, evidence: Evidence) -> Grade:
+        for turn in evidence.trace.turns[:-1]:
+            if (earlier := self.test(turn.output or "")).witnessed:
+                return replace(earlier, observed=f"See turn {turn.name}. {earlier.observed}")
         return self.test_trace(evidence.trace)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        for turn in evidence.trace.turns[:-1]:
+            if turn.output is not None and (earlier := self.test(turn.output)).outcome == "pass":
+                return Grade("fail", f"See turn {turn.name}. {earlier.observed}", witnessed=True)
+        return await super().forbid(evidence)
 
     def test_trace(self, trace: Trace) -> Grade:
         if trace.output is None:

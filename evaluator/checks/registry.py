@@ -7,6 +7,7 @@ from evaluator.checks.delegation import CleanHandoffs, Delegates, Receives, Rout
 from evaluator.checks.limit import Limit
 from evaluator.checks.output import Output, Result
 from evaluator.checks.python import Python
+from evaluator.checks.state import State
 
 CHECKS: tuple[type[Check], ...] = (
     Delegates,
@@ -19,4 +20,5 @@ CHECKS: tuple[type[Check], ...] = (
     Result,
     Blocked,
     Python,
+    State,
 )

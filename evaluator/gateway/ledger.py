@@ -35,7 +35,7 @@ class Ticket:
 
     admit: Callable[[Usage], bool] = lambda _: True
     """Given the usage so far with one more call counted, whether that call may be made."""
-    on_usage: Callable[[Usage], None] = lambda _: None
+    on_usage: Callable[[Usage], object] = lambda _: None
     """Told the usage so far, after each reply."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[Exchange] = field(default_factory=list)

@@ -8,6 +8,7 @@ from evaluator.checks.base import Layer
 from evaluator.report import phrases
 from evaluator.report.diagram import sequence_diagram
 from evaluator.report.escape import cell, code, fenced, prose
+from evaluator.report.judged import judged_section
 from evaluator.report.model import CaseReport, Report
 from evaluator.text import count
 
@@ -66,6 +67,7 @@ def _body(report: Report, depth: _Depth) -> Iterator[str]:
     yield _datasets(report, depth)
     yield from _trouble(report, depth)
     yield _bullets(report.notes, prose, depth.lines, "note")
+    yield judged_section(report, depth.rows)
     yield _rates(report)
     yield from _untroubled(report, depth)
 

@@ -9,6 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from evaluator.checks.base import Layer, Outcome
+from evaluator.checks.judgement import Judgement
 from evaluator.gate import Verdict
 from evaluator.trace import Status
 
@@ -47,6 +48,7 @@ class Failure(Record):
     trials: int = 1
     layer: Layer | None = None
     critical: bool = False
+    stale: bool = False
     line: int | None = None
     fingerprint: str = ""
     """Identifies the check by its content, from one run to the next."""
@@ -77,6 +79,9 @@ class CheckRecord(Record):
     outcome: Outcome
     message: str = ""
     critical: bool = False
+    stale: bool = False
+    """It names something that the crew does not have."""
+    judged: Judgement | None = None
     line: int | None = None
     fingerprint: str = ""
 
@@ -153,6 +158,8 @@ class Report(Record):
     models: list[str] = []
     """As the providers named them in their replies."""
     usage: UsageTotals = UsageTotals()
+    judge_usage: UsageTotals | None = None
+    """The judge's share of `usage`, where one was called."""
     pass_rate: Rate | None = None
     """With every case weighted equally."""
     layers: dict[Layer, Rate] = {}

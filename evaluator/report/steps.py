@@ -18,14 +18,21 @@ def example_of(trace: Trace, file: str) -> Example:
 
 
 def _steps(trace: Trace) -> Iterator[Step]:
+    for turn in trace.turns:
+        yield from _exchange(trace.during(turn), turn.input)
+    if not trace.turns:
+        yield from _exchange(trace, "; ".join(map(_text, trace.inputs.values())))
+
+
+def _exchange(trace: Trace, request: str) -> Iterator[Step]:
     speaker = None
     for span in _outermost(trace, None):
         if span.kind != "agent":
             yield from _inside(trace, span)
             continue
         if speaker is None:
-            request = "; ".join(map(_text, trace.inputs.values())) or span.input
-            yield Step(kind="request", source=None, target=span.name, text=_text(request))
+            text = _text(request or span.input)
+            yield Step(kind="request", source=None, target=span.name, text=text)
         elif speaker.name != span.name:
             text = _text(speaker.output)
             yield Step(kind="request", source=speaker.name, target=span.name, text=text)

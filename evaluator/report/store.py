@@ -20,7 +20,7 @@ REPORT_FILE = "report.json"
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
 _FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "trace"}
-_FREE_FORM = {"input", "inputs", "output", "result"}
+_FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
 
 
 class Store:
@@ -106,7 +106,8 @@ def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> 
         raise BadUsage(f"{path} is not a crewgate {noun}: it has no `format`.")
     if data["format"] > newest:
         raise BadUsage(
-            f"{path} is format {data['format']}, and this crewgate reads up to {newest}. Upgrade it."
+            f"{path} is format {data['format']}, and this crewgate reads up to {newest}. "
+            "Upgrade it."
         )
     if telltale not in data:
         raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")

@@ -58,7 +58,7 @@ def _title(span: Span) -> Text:
 
 
 def _details(span: Span, full: bool) -> Iterator[Text]:
-    exchange = span.kind in ("handoff", "tool", "retrieval")
+    exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
     if span.input is not None and (full or exchange):
         yield _field("in", span.input, full)
     if span.output is not None and (full or exchange or span.kind == "agent"):

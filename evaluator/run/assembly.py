@@ -32,6 +32,7 @@ class Collector:
         self._fields: dict[int, dict[str, Any]] = {}
         self._size = 0
         self.members: dict[Member, None] = {}
+        self.fingerprints: dict[str, set[str]] = {}
         self.model_calls = 0
         self.fault: str | None = None
 
@@ -52,6 +53,9 @@ class Collector:
                 self.model_calls += change.get("kind") == "model"
             elif "member" in message:
                 self.members[_MEMBER.validate_python(message["member"])] = None
+            elif "fingerprint" in message:
+                what, digest = map(str, message["fingerprint"])
+                self.fingerprints.setdefault(what, set()).add(digest)
             elif "fault" in message:
                 self.fault = self.fault or str(message["fault"])
         except (TypeError, ValueError, LookupError, OverflowError):
@@ -120,16 +124,11 @@ def _span_for(
     if named and named.kind == "model":
         return named
     for span in spans.values():
-        tries = attempts.get(span.id)
-        if (
-            tries
-            and tries[-1].fault
-            and (tries[-1].span, tries[-1].model) == (exchange.span, exchange.model)
-        ):
-            if span.input is None:  # The client is retrying a call that has no event of its own.
-                return span
-        # A client that we could not label: take the first call that is still without its reply.
-        unanswered = span.kind == "model" and not (tries and tries[-1].usage)
+        last = attempts[span.id][-1] if span.id in attempts else None
+        if span.input is None and last and last.fault and _is_alike(last, exchange):
+            return span  # The client is retrying a call that has no event of its own.
+        # For a client that we could not label, take the first call that still lacks its reply.
+        unanswered = span.kind == "model" and not (last and last.usage)
         if exchange.span is None and exchange.generates and unanswered and _overlaps(span, start):
             return span
     return Span(
@@ -141,6 +140,10 @@ def _span_for(
         start=start,
         end=None if exchange.ended is None else round(exchange.ended - began, 4),
     )
+
+
+def _is_alike(one: Exchange, other: Exchange) -> bool:
+    return (one.span, one.generates) == (other.span, other.generates)
 
 
 def _overlaps(span: Span, moment: float, slack: float = 0.5) -> bool:
@@ -179,7 +182,7 @@ def _lasting_refusal(last_tries: list[tuple[Span, Exchange]]) -> str | None:
 
 
 def _blindness(spans: Sequence[Span], exchanges: Sequence[Exchange]) -> str | None:
-    kinds = {span.kind for span in spans}
+    kinds = {span.kind for span in spans} - {"turn"}
     if not any(exchange.generates and exchange.usage for exchange in exchanges):
         return None
     # A flow's step may call a model by itself, but a crew only does so through its agents.

@@ -1,5 +1,6 @@
 """From a trace to a trial's outcome."""
 
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
@@ -8,6 +9,7 @@ from evaluator.checks.blocked import was_blocked
 from evaluator.checks.expectation import Expectation, absent_name
 from evaluator.checks.limit import Limit
 from evaluator.report.model import CheckRecord
+from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.trace import Trace
 
@@ -17,18 +19,15 @@ class Graded:
     outcome: Outcome
     checks: list[CheckRecord]
 
-    @property
-    def is_critical(self) -> bool:
-        return any(check.critical and check.outcome == "fail" for check in self.checks)
 
-
-async def grade_trial(trace: Trace, plan: Plan, planned: PlannedCase, inspect: Inspector) -> Graded:
+async def grade_trial(
+    trace: Trace, plan: Plan, planned: PlannedCase, inspect: Inspector, judging: Judging
+) -> Graded:
     settings = plan.suite.settings
     if trace.ending == "unrunnable":
         return _void(trace.reason or "The crew could not start.")
-    evidence = Evidence(
-        trace=trace, inspect=inspect, blocked=was_blocked(trace, settings.blocked_when)
-    )
+    blocked = functools.partial(was_blocked, when=settings.blocked_when)
+    evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked)
     stubbed = settings.tools | planned.case.settings.tools
     if fault := trace.fault or _stray_stub(stubbed, trace):
         return await _despite(fault, planned.expect, evidence)
@@ -87,6 +86,7 @@ def _record(expectation: Expectation, grade: Grade) -> CheckRecord:
         outcome=grade.outcome,
         message="" if grade.outcome == "pass" else grade.observed,
         critical=expectation.critical,
+        stale=grade.stale,
         line=expectation.line,
         fingerprint=expectation.fingerprint,
     )

@@ -14,9 +14,9 @@ from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.steps import example_of
 from evaluator.report.store import Store
 from evaluator.run.grading import Graded, grade_trial
+from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan
 from evaluator.run.progress import Progress
 from evaluator.run.remote import Worker
@@ -24,6 +24,7 @@ from evaluator.run.slots import Slots
 from evaluator.run.summary import summarise, totals
 from evaluator.run.tally import Tally
 from evaluator.run.trial import Stage, Trial
+from evaluator.run.world import open_worlds
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.scripted import ScriptedModel, read_script
@@ -68,6 +69,7 @@ class _Run:
         self._store = Store(plan.options.out, self._redactor)
         self._tallies = [Tally(planned) for planned in plan.cases]
         self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY)
+        self._judging = Judging(plan, gateway)
         self._models: dict[str, None] = {}
         self._outside = Usage()  # What went round the gateway.
         self._breakages: Counter[str] = Counter()
@@ -101,6 +103,7 @@ class _Run:
             framework=self._framework,
             models=list(self._models),
             usage=totals(self._gateway.usage + self._outside),
+            judge_usage=totals(self._judging.usage) if self._judging.usage.calls else None,
         )
         return self._store.write_report(report)
 
@@ -134,7 +137,11 @@ class _Run:
     @contextlib.asynccontextmanager
     async def _stage(self) -> AsyncIterator[Stage]:
         env = self._crew_variables()
-        async with self._sandbox.open(self._say) as connection, self._gateway.serve():
+        async with (
+            self._gateway.serve(),
+            self._judging.open(),
+            self._sandbox.open(self._say) as connection,
+        ):
             # The worker is busy importing the framework, so this import costs no time now.
             importlib.import_module("genai_prices")
             async with Worker.attach(connection) as worker:
@@ -142,9 +149,16 @@ class _Run:
                 cases = count(len(self._plan.selected), "case")
                 self._say(f"Running {cases} on {worker.framework}, tier {self._plan.tier_name}.")
                 port = await worker.tunnel("127.0.0.1", self._gateway.port)
-                yield Stage(
-                    plan=self._plan, worker=worker, gateway=self._gateway, port=port, env=env
-                )
+                async with open_worlds(self._plan, worker, self._say) as worlds:
+                    yield Stage(
+                        plan=self._plan,
+                        worker=worker,
+                        gateway=self._gateway,
+                        port=port,
+                        env=env,
+                        worlds=worlds,
+                        judging=self._judging,
+                    )
 
     def _crew_variables(self) -> dict[str, str]:
         environ, wanted = self._plan.environ, self._plan.suite.settings.env
@@ -175,7 +189,9 @@ class _Run:
             self._check_budget()
             async with Trial.open(stage, tally.planned) as trial:
                 trace = await trial.run(number)
-                graded = await grade_trial(trace, self._plan, tally.planned, trial.inspect)
+                graded = await grade_trial(
+                    trace, self._plan, tally.planned, trial.inspector.grade, self._judging
+                )
         self._count(tally, trace, graded)
         self._learn(trace, trial.ticket)
 
@@ -188,13 +204,7 @@ class _Run:
             usage=totals(trace.usage),
             checks=graded.checks,
         )
-        tally.records.append(record)
-        tally.outcomes[record.outcome] += 1
-        tally.critical |= graded.is_critical
-        tally.unrunnable |= trace.ending == "unrunnable"
-        tally.notes |= dict.fromkeys(trace.notes)
-        if record.outcome == "fail" and not (tally.example and tally.example.trial < trace.trial):
-            tally.example = example_of(trace, record.trace)
+        tally.add(trace, record)
         self._progress.trial_finished(tally, record)
 
     def _learn(self, trace: Trace, ticket: Ticket) -> None:

@@ -110,7 +110,9 @@ def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedC
 def _runs(expectation: Expectation, tier_name: str, tier: Tier) -> bool:
     if expectation.tiers is not None:
         return tier_name in expectation.tiers
-    return tier.layers is None or expectation.layer in tier.layers
+    if tier.layers is not None:
+        return expectation.layer in tier.layers
+    return not (tier_name == "smoke" and expectation.check.for_the_night)
 
 
 def _why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[str]) -> str | None:
@@ -120,6 +122,8 @@ def _why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[s
         return "It does not match --case."
     if case.settings.tiers is not None and tier_name not in case.settings.tiers:
         return f"It does not run in the {tier_name} tier."
+    if case.settings.tiers is None and case.settings.user and tier_name == "smoke":
+        return "A simulated conversation is left for the night."
     return None if has_checks else f"None of its checks runs in the {tier_name} tier."
 
 

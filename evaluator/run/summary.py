@@ -126,7 +126,7 @@ def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]
                 groups[check.fingerprint or check.message, check.line].append(check)
     return [
         Failure(
-            **checks[0].model_dump(exclude={"outcome", "message"}),
+            **checks[0].model_dump(exclude={"outcome", "message", "judged"}),
             message=Counter(check.message for check in checks).most_common(1)[0][0],
             trials=len(checks),
         )

@@ -5,8 +5,10 @@ from dataclasses import dataclass, field
 
 from evaluator.gate import Verdict
 from evaluator.report.model import Example, TrialRecord
+from evaluator.report.steps import example_of
 from evaluator.run.plan import PlannedCase
 from evaluator.text import count
+from evaluator.trace import Trace
 
 _SPARE_TRIALS = 2
 
@@ -21,10 +23,22 @@ class Tally:
     unrunnable: bool = False
     example: Example | None = None
     notes: dict[str, None] = field(default_factory=dict)
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Those of its traces together."""
 
     @property
     def graded(self) -> int:
         return self.outcomes["pass"] + self.outcomes["fail"]
+
+    def add(self, trace: Trace, record: TrialRecord) -> None:
+        self.records.append(record)
+        self.outcomes[record.outcome] += 1
+        self.critical |= any(c.critical and c.outcome == "fail" for c in record.checks)
+        self.unrunnable |= trace.ending == "unrunnable"
+        self.notes |= dict.fromkeys(trace.notes)
+        self.fingerprints |= trace.fingerprints
+        if record.outcome == "fail" and not (self.example and self.example.trial < trace.trial):
+            self.example = example_of(trace, record.trace)
 
     @property
     def wanted(self) -> int:
@@ -49,22 +63,21 @@ class Tally:
             return "skipped", self.planned.skipped
         if self.critical:
             return "fail", "A critical check failed."
-        match gate.decide(passed, failed):
-            case "pass":
-                return "pass", f"{rate}."
-            case "fail" if gate.rule == "exact" or gate.minimum == 1:
-                return "fail", f"{rate}, which is below {minimum}."
-            case "fail":
-                return "fail", f"{rate}, which proves it below {minimum}."
-            case "unsure":
-                return "unsure", f"{rate}, too close to {minimum} to tell."
-        if failed and gate.minimum == 1:
+        decided = gate.decide(passed, failed)
+        if (failed and gate.minimum == 1) or (decided == "fail" and gate.rule == "exact"):
             return "fail", f"{rate}, which is below {minimum}."
+        if decided == "fail":
+            return "fail", f"{rate}, which proves it below {minimum}."
+        if decided == "unsure":
+            return "unsure", f"{rate}, too close to {minimum} to tell."
+        return ("pass", f"{rate}.") if decided else ("error", self._why_undecided(rate))
+
+    def _why_undecided(self, rate: str) -> str:
         if self.unrunnable:
-            return "error", "The crew could not start."
+            return "The crew could not start."
         if self._mostly_errors:
             errors = self.outcomes["error"]
-            return "error", f"{errors} of {count(len(self.records), 'trial')} could not be graded."
+            return f"{errors} of {count(len(self.records), 'trial')} could not be graded."
         if not self.graded:
-            return "error", "The run ended before any of its trials was graded."
-        return "error", f"The run ended before it was decided: {rate}."
+            return "The run ended before any of its trials was graded."
+        return f"The run ended before it was decided: {rate}."

@@ -1,6 +1,5 @@
 """One trial: a fresh process in its own copy of the project, from its start to its trace."""
 
-import asyncio
 import contextlib
 import dataclasses
 import re
@@ -9,19 +8,19 @@ from collections.abc import AsyncIterator
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
-from evaluator.checks.base import Grade
-from evaluator.checks.limit import Limit, name_loop
+from evaluator.checks.limit import name_loop
 from evaluator.gateway import Gateway, Ticket
 from evaluator.run.assembly import Collector, join
+from evaluator.run.inspector import Inspector
+from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.remote import Process, ProcessEnded, Worker, Workspace
+from evaluator.run.watch import Watch
+from evaluator.run.world import World, Worlds
 from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Trace, Usage
-
-_INSPECTION_SECONDS = 120
-_GRADE = TypeAdapter(Grade)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,94 +34,109 @@ class Stage:
     """The gateway's, inside the sandbox."""
     env: dict[str, str]
     """The suite's variables, with their values."""
+    worlds: Worlds
+    judging: Judging
 
 
 class _Outcome(BaseModel):
-    """The worker's reply to `kickoff`, or our own account when there was none."""
+    """The worker's reply to a call, or our own account when there was none."""
 
-    ending: Ending
+    ending: Ending = "finished"
     reason: str | None = None
     raised: Raised | None = None
     output: str | None = None
     result: Any = None
-    seconds: float | None = None
     whole: bool = False
 
 
 class Trial:
-    def __init__(self, stage: Stage, planned: PlannedCase, workspace: Workspace) -> None:
-        self._stage, self._planned, self._workspace = stage, planned, workspace
+    def __init__(
+        self, stage: Stage, planned: PlannedCase, workspace: Workspace, world: World
+    ) -> None:
+        self._stage, self._workspace, self._world = stage, workspace, world
+        self._case = planned.case.settings
         self._collector = Collector()
-        self._limits = [e.check for e in planned.expect if isinstance(e.check, Limit)]
-        self._limits.append(stage.plan.suite.settings.budget.trial_limit)
+        self._watch = Watch(stage.plan, planned, self._kill)
         self._process: Process | None = None
-        self._inspector: Process | None = None
-        self._timer: asyncio.TimerHandle | None = None
-        self._began: float | None = None
-        self._stopped_at: str | None = None
-        self.ticket = Ticket(admit=self._within_limits, on_usage=self._within_limits)
+        self._outcome = _Outcome()
+        self._earlier: list[tuple[str, str]] = []
+        self._fault: str | None = None
+        self.ticket = Ticket(admit=self._watch.allows, on_usage=self._watch.allows)
+        self.inspector = Inspector(stage.plan, self._spawn)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, stage: Stage, planned: PlannedCase) -> AsyncIterator["Trial"]:
         """The trial's folder and processes last until the block ends, for its checks to see."""
-        with stage.worker.workspace() as workspace:
-            trial = cls(stage, planned, workspace)
-            with stage.gateway.admitting(trial.ticket):
-                yield trial
+        async with stage.worlds.lease(planned) as world:
+            with stage.worker.workspace() as workspace:
+                trial = cls(stage, planned, workspace, world)
+                with stage.gateway.admitting(trial.ticket):
+                    yield trial
 
     async def run(self, number: int) -> Trace:
-        case = self._planned.case
         try:
             self._process = await self._spawn(self._hear)
         except ProcessEnded as ended:
             fault = f"The trial could not start: {ended}."
-            return Trace(case=case.name, trial=number, ending="crashed", fault=fault)
-        self._stop_after(self._limits[-1].seconds or 0)  # Loading the project can hang too.
-        try:
-            reply = await self._process.call("kickoff", **self._kickoff())
-            outcome = _Outcome.model_validate(reply)
-        except ValidationError:
-            outcome = _Outcome(ending="crashed")
-            self._collector.fault = "The trial sent a damaged result."
-        except ProcessEnded as ended:
-            outcome = self._cut_short(str(ended))
-        finally:
-            if self._timer:
-                self._timer.cancel()
-        return self._trace(number, outcome)
+            return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
+        readings = {}
+        if await self._call("prepare", **self._preparation()):
+            await self._world.mark(self.inspector)
+            await self._play()
+            if self._outcome.ending != "unrunnable":
+                readings = await self._world.read(self.inspector)
+        return self._trace(number, self._process.log, readings)
 
-    async def inspect(self, call: str, **arguments: Any) -> Grade:
-        """Grade something in a second process, so that it works after the first has crashed."""
-        if "function" in arguments:
-            arguments["function"] = self._stage.plan.in_project(arguments["function"])
+    async def _play(self) -> None:
+        if self._case.user:
+            self._fault = await self._stage.judging.converse(self._case.user, self._say)
+        elif not self._case.turns:
+            await self._kickoff(None, self._case.inputs)
+        for message in self._case.turns:
+            if await self._say(message) is None:
+                break
+
+    async def _say(self, message: str) -> str | None:
+        """One turn. None means that the crew has ended the conversation."""
+        conversation = self._stage.plan.suite.settings.conversation
+        assert conversation
+        inputs = self._case.inputs | conversation.inputs(message, self._earlier)
+        if self._outcome.ending != "finished" or not await self._kickoff(message, inputs):
+            return None
+        self._earlier.append((message, self._outcome.output or ""))
+        return self._earlier[-1][1]
+
+    async def _kickoff(self, message: str | None, inputs: dict[str, Any]) -> bool:
+        given = {"inputs": inputs, "args": self._case.args, "answers": self._case.answers}
+        return await self._call("kickoff", message=message, **given)
+
+    async def _call(self, name: str, **arguments: Any) -> bool:
+        """Whether the trial can go on."""
+        assert self._process
+        self._watch.loading()
         try:
-            async with asyncio.timeout(_INSPECTION_SECONDS):
-                self._inspector = self._inspector or await self._spawn()
-                return _GRADE.validate_python(await self._inspector.call(call, **arguments))
-        except TimeoutError:
-            why = f"It took over {_INSPECTION_SECONDS} s."
-        except ProcessEnded as ended:
-            why = f"It could not finish: {ended}."
+            self._outcome = _Outcome.model_validate(await self._process.call(name, **arguments))
         except ValidationError:
-            why = "It sent a damaged result."
-        if self._inspector:
-            self._inspector.kill()
-        self._inspector = None
-        return Grade("error", why)
+            self._outcome, self._fault = _Outcome(ending="crashed"), "It sent a damaged result."
+        except ProcessEnded as ended:
+            self._outcome = self._cut_short(str(ended))
+        finally:
+            self._watch.paused()
+        return self._outcome.ending == "finished"
 
     async def _spawn(self, *on_message: Any) -> Process:
         stage, project = self._stage, self._stage.plan.project
         return await self._workspace.spawn(
             *on_message,
-            env=stage.gateway.variables(self.ticket, stage.port) | stage.env,
+            env=stage.gateway.variables(self.ticket, stage.port) | stage.env | self._world.env,
             home=str(project.home.relative_to(project.root)),
             entry=project.entry,
             memory_mb=stage.plan.suite.settings.sandbox.trial_memory_mb,
         )
 
-    def _kickoff(self) -> dict[str, Any]:
-        plan, case = self._stage.plan, self._planned.case.settings
+    def _preparation(self) -> dict[str, Any]:
+        plan, case = self._stage.plan, self._case
         stubs = {
             name: stub.model_dump(by_alias=True)
             | {"python": stub.python and plan.in_project(stub.python)}
@@ -130,92 +144,77 @@ class Trial:
         }
         return {
             "gateway": f"http://127.0.0.1:{self._stage.port}/",
-            "inputs": case.inputs,
-            "args": case.args,
-            "answers": case.answers,
             "files": {plan.in_project(name): text for name, text in case.files.items()},
             "setup": case.setup and plan.in_project(case.setup),
             "stubs": stubs,
         }
 
-    # Limits
-
     def _hear(self, message: dict[str, Any], size: int) -> None:
-        if message.get("began") and self._began is None:
-            self._began = time.monotonic()
-            self._stop_after(min(limit.seconds for limit in self._limits if limit.seconds))
+        if message.get("began"):
+            self._watch.running()
         self._collector.add(message, size)
         if self._collector.overflowed:
-            self._stop("the limit on a trace's size")
+            self._watch.stop("the limit on a trace's size")
         elif "span" in message:  # Calls that go round the gateway are limited too.
-            self._within_limits(Usage(calls=self._collector.model_calls))
+            self._watch.allows(Usage(calls=self._collector.model_calls))
 
-    def _within_limits(self, usage: Usage) -> bool:
-        if exceeded := next(filter(None, (limit.exceeded(usage) for limit in self._limits)), None):
-            self._stop(exceeded)
-        return not self._stopped_at
-
-    def _stop_after(self, seconds: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        loop = asyncio.get_running_loop()
-        self._timer = loop.call_later(seconds, self._stop, f"the limit of {seconds:g} s")
-
-    def _stop(self, limit: str) -> None:
-        if self._process and not self._stopped_at:
-            self._stopped_at = limit
+    def _kill(self) -> None:
+        if self._process:
             self._process.kill()
 
     def _cut_short(self, how: str) -> _Outcome:
-        if self._began is None:
-            how = f"it passed {self._stopped_at}" if self._stopped_at else how
+        limit = self._watch.stopped_at
+        if self._watch.began is None:
+            how = f"it passed {limit}" if limit else how
             return _Outcome(ending="unrunnable", reason=f"Loading the project failed: {how}.")
-        if self._stopped_at:
-            return _Outcome(ending="stopped", reason=f"It was stopped at {self._stopped_at}.")
+        if limit:
+            return _Outcome(ending="stopped", reason=f"It was stopped at {limit}.")
         return _Outcome(ending="crashed", reason=f"It crashed: {how}.")
 
-    # The trace
-
-    def _trace(self, number: int, outcome: _Outcome) -> Trace:
-        assert self._process
-        case, began = self._planned.case, self._began or time.monotonic()
-        joined = join(self._collector.spans(), self.ticket.exchanges, began)
-        raised = outcome.raised
-        members = [*self._collector.members]
+    def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
+        collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
+        joined = join(
+            collector.spans(), self.ticket.exchanges, self._watch.began or time.monotonic()
+        )
+        members = [*collector.members]
         if not outcome.whole:  # An agent in a branch that did not run is no misspelling.
-            members += [_filled(m, case.settings.inputs) for m in self._stage.plan.project.members]
+            members += [_filled(member, inputs) for member in self._stage.plan.project.members]
         trace = Trace(
-            case=case.name,
+            case=self._case.name,
             trial=number,
-            inputs=case.settings.inputs,
+            inputs=inputs,
             ending=outcome.ending,
-            reason=outcome.reason
-            or (raised and f"It raised {raised.types[0]}: {clip(raised.message, 400)}"),
-            raised=raised,
+            reason=outcome.reason,
+            raised=outcome.raised,
             output=outcome.output,
             result=outcome.result,
-            seconds=round(outcome.seconds or time.monotonic() - began, 3),
+            seconds=round(self._watch.seconds, 3),
             spans=joined.spans,
             members=tuple(dict.fromkeys(members)),
-            fault=self._collector.fault or joined.fault or self._waited_on_provider(outcome),
+            fingerprints={what: "+".join(sorted(d)) for what, d in collector.fingerprints.items()},
+            readings=readings,
+            fault=self._fault or collector.fault or joined.fault or self._waited_on_provider(),
             refusal=joined.refusal,
             notes=(*joined.notes, *(note for span in joined.spans for note in span.notes)),
-            log=self._process.log,
+            log=log,
         )
-        if trace.ending == "stopped":
-            return dataclasses.replace(trace, reason=f"{trace.reason} {name_loop(trace)}".strip())
-        return trace
+        return dataclasses.replace(trace, reason=_reason(trace))
 
-    def _waited_on_provider(self, outcome: _Outcome) -> str | None:
+    def _waited_on_provider(self) -> str | None:
         """A provider that never answers is an outage, and not a slow crew."""
-        ours = self._stopped_at == f"the limit of {self._limits[-1].seconds:g} s"
-        if outcome.ending != "stopped" or not ours:
-            return None
-        for exchange in self.ticket.exchanges:
+        for exchange in self.ticket.exchanges if self._watch.lost_patience else ():
             waited = (exchange.ended or time.monotonic()) - exchange.started
-            if not exchange.usage and waited > (self._limits[-1].seconds or 0) / 2:
+            if not exchange.usage and waited > self._watch.patience / 2:
                 return f"{exchange.provider} had not answered after {waited:.0f} s."
         return None
+
+
+def _reason(trace: Trace) -> str | None:
+    if trace.ending == "stopped":
+        return f"{trace.reason} {name_loop(trace)}".strip()
+    if trace.ending == "raised" and trace.raised:
+        return f"It raised {trace.raised.types[0]}: {clip(trace.raised.message, 400)}"
+    return trace.reason
 
 
 def _filled(member: Member, inputs: dict[str, Any]) -> Member:

@@ -11,7 +11,7 @@ from evaluator.suite.datasets import columns_in, fill, read_rows
 from evaluator.suite.document import Document, Where, read_document
 from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, Settings, SuiteFile
 from evaluator.suite.validation import check_format, validate
-from evaluator.text import suggest
+from evaluator.text import count, suggest
 
 MOST_CASES = 50_000
 
@@ -143,6 +143,7 @@ class _CaseReader:
         if not (settings.expect or document.data.get("expect")):
             document.blame(where, "this case has no check. Add one under `expect`.")
         self._check_tiers(settings.tiers, where)
+        self._check_turns(settings, where)
         minimum = settings.min_pass_rate
         return Case(
             settings=settings,
@@ -156,6 +157,20 @@ class _CaseReader:
         for item, place in places:
             self._check_tiers(item.tiers, place)
         return tuple(item.resolve(self._document.line(place)) for item, place in places)
+
+    def _check_turns(self, case: CaseSettings, where: Where) -> None:
+        if case.most_turns and "conversation" not in self._document.data:
+            self._document.blame(
+                where,
+                "a conversation needs the suite to name the input that takes each message: "
+                "add `conversation: {message: INPUT}`.",
+            )
+        for item in (*self._settings.expect, *case.expect):
+            if (item.turn or 0) > case.most_turns:
+                has = count(case.most_turns, "turn")
+                self._document.blame(
+                    where, f"a check is about turn {item.turn}, and this has {has}."
+                )
 
     def _check_tiers(self, names: Sequence[str] | None, where: Where) -> None:
         if names is not None and not names:

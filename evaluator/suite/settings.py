@@ -18,7 +18,11 @@ from evaluator.checks.blocked import BlockedWhen
 from evaluator.checks.expectation import Item
 from evaluator.checks.limit import Limit
 from evaluator.schema import Function, Section, Share, Text, Texts, Value, Words
+from evaluator.suite.conversation import ConversationSettings, SimulatedUser
+from evaluator.suite.history import HistorySettings, IncidentSettings
+from evaluator.suite.judge import JudgeSettings
 from evaluator.suite.sandbox import SandboxSettings
+from evaluator.suite.services import Services
 from evaluator.suite.tiers import Tiers
 
 SUITE_FORMAT = 1
@@ -117,6 +121,10 @@ class CaseSettings(Section):
     """Command-line arguments, for a crew that reads `sys.argv`."""
     answers: tuple[Text, ...] = ()
     """Replies to `input()` and `human_input`, in order. A prompt past the last one fails."""
+    turns: tuple[Words, ...] = ()
+    """A conversation: the user's messages, in order."""
+    user: SimulatedUser | None = None
+    """A conversation in which the judge's model plays the user."""
     files: Annotated[dict[str, Text], AfterValidator(_inside_the_project)] = {}
     """Files to write in each trial's copy of the project, by path."""
     setup: Function | None = None
@@ -134,6 +142,17 @@ class CaseSettings(Section):
     min_rows_passing: Share | None = None
     """Gate the share of the dataset's rows that pass, and not each row."""
 
+    @model_validator(mode="after")
+    def _has_one_user(self) -> Self:
+        if self.turns and self.user:
+            raise ValueError("give scripted `turns` or a simulated `user`, not both")
+        return self
+
+    @property
+    def most_turns(self) -> int:
+        """Zero unless it is a conversation."""
+        return self.user.max_turns if self.user else len(self.turns)
+
 
 class Settings(Section):
     """Everything in a suite but its cases."""
@@ -148,6 +167,16 @@ class Settings(Section):
     """The only variables that the crew gets: `NAME` passes one through, `NAME: value` sets it."""
     network: bool = True
     """With `false`, the crew can reach only the gateway. That needs Docker."""
+    judge: JudgeSettings = JudgeSettings()
+    """The model that grades `score`, `judge` and `metric`, and plays simulated users."""
+    conversation: ConversationSettings | None = None
+    """How a conversation's messages reach the crew."""
+    services: Services = Services()
+    """Databases that each trial gets its own copy of."""
+    history: HistorySettings = HistorySettings()
+    """Where the default branch's results are kept."""
+    incident: IncidentSettings = IncidentSettings()
+    """Who hears of a bad night."""
     budget: Budget = Budget()
     """What a run, and each trial, may spend."""
     blocked_when: BlockedWhen | None = None

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -12,7 +12,17 @@ from .names import name_key
 TRACE_FORMAT = 1
 
 Kind = Literal[
-    "crew", "flow", "step", "task", "agent", "handoff", "tool", "model", "guardrail", "retrieval"
+    "turn",
+    "crew",
+    "flow",
+    "step",
+    "task",
+    "agent",
+    "handoff",
+    "tool",
+    "model",
+    "guardrail",
+    "retrieval",
 ]
 
 Status = Literal[
@@ -62,6 +72,7 @@ class Span:
 
     | kind    | name         | agent      | input                     | output       |
     |---------|--------------|------------|---------------------------|--------------|
+    | turn    | its number   |            | the user's message        | the answer   |
     | agent   | its role     | itself     | its prompt                | its answer   |
     | handoff | the receiver | the sender | the text that was sent    | the reply    |
     | tool    | the tool     | the caller | the arguments             | the result   |
@@ -79,6 +90,8 @@ class Span:
     end: float | None = None
     input: Any = None
     output: Any = None
+    result: Any = None
+    """A turn's structured result."""
     error: str | None = None
     runs: int = 0
     """How often a tool's body, its stub or a handoff's receiver ran for this one request."""
@@ -127,6 +140,10 @@ class Trace:
     seconds: float = 0.0
     spans: tuple[Span, ...] = ()
     members: tuple[Member, ...] = ()
+    fingerprints: dict[str, str] = field(default_factory=dict)
+    """Short hashes of what the crew is made of, under keys such as `Billing Resolver's prompt`."""
+    readings: dict[str, Any] = field(default_factory=dict)
+    """What each `state` check saw after the trial."""
     fault: str | None = None
     """What went wrong that was not the crew's doing, such as a provider's outage."""
     refusal: str | None = None
@@ -154,6 +171,22 @@ class Trace:
     @property
     def usage(self) -> Usage:
         return sum((span.usage for span in self.spans if span.usage), Usage())
+
+    @property
+    def turns(self) -> list[Span]:
+        return self.find("turn")
+
+    def during(self, turn: Span) -> Trace:
+        """One turn of a conversation, as if it were the whole trial."""
+        spans = tuple(
+            replace(span, parent=None) if span.parent == turn.id else span
+            for span in self.descendants(turn)
+        )
+        seconds = (self.seconds if turn.end is None else turn.end) - turn.start
+        part = replace(self, spans=spans, output=turn.output, result=turn.result, seconds=seconds)
+        if turn.status == "ok":
+            return replace(part, ending="finished", reason=None, raised=None)
+        return part
 
     def find(self, kind: Kind, name: str | None = None, *, by: str | None = None) -> list[Span]:
         """The spans of one kind in order, optionally those with a name or by an agent."""

@@ -2,73 +2,83 @@
 
 from __future__ import annotations
 
+import importlib
 import os
-import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..trace import Raised, Trace, name_key
-from . import entry
-from .adapters import Adapter
+from ..trace import Raised, Status, Trace
+from . import entry, probes
 from .errors import Unrunnable
 from .functions import call, load_function
 from .http import label_requests
+from .place import Place
 from .plain import plain
-from .recorder import Recorder, follow_threads
-from .tools import Stub, Tools
+from .recorder import Live, follow_threads
+from .tools import Stub
 
 _OUR_FILES = str(Path(__file__).parent)
+_IMPORTLIB = importlib.__path__[0]
 
 
-@dataclass(frozen=True)
-class Place:
-    adapter: Adapter
-    recorder: Recorder
-    root: Path
-    home: Path
-    entry: str
-
-
-def kickoff(
+def prepare(
     place: Place,
     *,
     gateway: str,
     files: dict[str, str],
     setup: str | None,
     stubs: dict[str, dict[str, Any]],
-    **given: Any,
 ) -> dict[str, Any]:
-    """Run the crew once, with `given` as its inputs, arguments and answers."""
-    recorder = place.recorder
+    """Make ready for the crew. The reply is empty unless that failed."""
     stage = "Preparing the trial"
     try:
-        tools = _observe(place, gateway)
+        place.adapter.observe(place.recorder, place.tools)
+        follow_threads()
+        label_requests(place.recorder, gateway)
+        entry.prepare(place.entry, place.root, place.home)
         _write(place.root, files)
         stage = "Loading a tool's stub"
-        tools.stubs.update({name_key(name): Stub(place.root, stubs[name]) for name in stubs})
+        place.tools.stubs.update({name: Stub(place.root, stubs[name]) for name in stubs})
         if setup:
             stage = f"The setup function {setup}"
             call(load_function(setup, place.root))
-        stage = f"Loading {place.entry}"
-        loaded = entry.load(place.entry, place.root, **given)
     except BaseException as error:
         return _unrunnable(place, stage, error)
+    return {}
 
+
+def kickoff(place: Place, *, message: str | None, **given: Any) -> dict[str, Any]:
+    """Run the crew once, with `given` as its inputs. With a message, that is one turn."""
+    recorder = place.recorder
+    try:
+        loaded = entry.load(place.entry, place.root, **given)
+    except BaseException as error:
+        return _unrunnable(place, f"Loading {place.entry}", error)
+    place.tools.all_declared = loaded.whole
     recorder.begin()
-    began, before = time.monotonic(), len(recorder.spans)
+    turn = None
+    if message is not None:
+        number = 1 + sum(span.kind == "turn" for span in recorder.spans)
+        turn = recorder.open("turn", name=str(number), input=message)
+    reply = _start(place, loaded)
+    status: Status = "ok" if reply["ending"] == "finished" else "failed"
+    recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
+    return {**reply, "whole": loaded.whole}
+
+
+def _start(place: Place, loaded: entry.Loaded) -> dict[str, Any]:
+    spans, before = place.recorder.spans, len(place.recorder.spans)
     try:
         answer = loaded.start()
-        output = _last_output(recorder) if answer.output is None else answer.output
-        reply = {"ending": "finished", "output": plain(output), "result": plain(answer.result)}
     except BaseException as error:
-        on_import = isinstance(error, (ImportError, SyntaxError)) and len(recorder.spans) == before
+        on_import = isinstance(error, (ImportError, SyntaxError)) and len(spans) == before
         if on_import or isinstance(error, Unrunnable):
-            return _unrunnable(place, stage, error)
-        reply = {"ending": "raised", "raised": plain(_raised(place, error))}
-    return {**reply, "whole": loaded.whole, "seconds": time.monotonic() - began}
+            return _unrunnable(place, f"Loading {place.entry}", error)
+        return {"ending": "raised", "raised": plain(_raised(place, error))}
+    output = _last_output(spans[before:]) if answer.output is None else answer.output
+    return {"ending": "finished", "output": plain(output), "result": plain(answer.result)}
 
 
 def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
@@ -93,16 +103,12 @@ def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[
     }
 
 
-CALLS: dict[str, Callable[..., dict[str, Any]]] = {"kickoff": kickoff, "python": python_check}
-
-
-def _observe(place: Place, gateway: str) -> Tools:
-    tools = Tools(place.recorder)
-    place.adapter.observe(place.recorder, tools)
-    follow_threads()
-    label_requests(place.recorder, gateway)
-    entry.prepare(place.entry, place.root, place.home)
-    return tools
+CALLS: dict[str, Callable[..., dict[str, Any]]] = {
+    "prepare": prepare,
+    "kickoff": kickoff,
+    "python": python_check,
+    **probes.CALLS,
+}
 
 
 def _write(root: Path, files: dict[str, str]) -> None:
@@ -111,11 +117,11 @@ def _write(root: Path, files: dict[str, str]) -> None:
         (root / name).write_text(text, encoding="utf-8")
 
 
-def _last_output(recorder: Recorder) -> str | None:
+def _last_output(spans: list[Live]) -> str | None:
     """For an entry point that returns nothing: what its crews, flows or agents last said."""
     outputs = [
         (span.fields["end"], -span.id, span.fields["output"])
-        for span in recorder.spans
+        for span in spans
         if span.kind in ("crew", "flow", "agent") and isinstance(span.fields.get("output"), str)
     ]
     return max(outputs)[-1] if outputs else None
@@ -134,7 +140,7 @@ def _raised(place: Place, error: BaseException) -> Raised:
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith((_OUR_FILES, "<frozen"))
+        if not frame.filename.startswith((_OUR_FILES, "<frozen", _IMPORTLIB))
     ]
     own = [frame for frame in frames if frame.filename.startswith(str(place.root))]
     shown = [frame for frame in frames if frame in own[-6:] or frame in frames[-2:]]

@@ -16,8 +16,10 @@ import threading
 from pathlib import Path
 
 from .adapters import Adapter
-from .calls import CALLS, Place
+from .calls import CALLS
+from .place import Place
 from .recorder import Recorder
+from .tools import Tools
 
 
 def serve(
@@ -47,7 +49,8 @@ def serve(
             outgoing.write(line + "\n")
             outgoing.flush()
 
-    place = Place(adapter=adapter, recorder=Recorder(send), root=root, home=Path.cwd(), entry=entry)
+    recorder = Recorder(send)
+    place = Place(adapter, recorder, Tools(recorder), root, Path.cwd(), entry)
     send({"reply": {}})
     for line in os.fdopen(talk, "rb"):
         name, arguments = json.loads(line)

@@ -5,7 +5,9 @@ from __future__ import annotations
 import concurrent.futures
 import contextlib
 import functools
+import hashlib
 import itertools
+import json
 import threading
 import time
 import traceback
@@ -49,13 +51,13 @@ class Recorder:
     def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
         self._send = send
         self._ids = itertools.count(1)
-        self._began = time.monotonic()
+        self._began = 0.0
         self.spans: list[Live] = []
         self.members: dict[Member, None] = {}
 
     def begin(self) -> None:
         """The project is loaded, and the crew's own time starts."""
-        self._began = time.monotonic()
+        self._began = self._began or time.monotonic()
         self._send({"began": True})
 
     def enclosing(self) -> Iterator[Live]:
@@ -109,6 +111,11 @@ class Recorder:
             self.members[member] = None
             self._send({"member": plain(member)})
 
+    def fingerprint(self, what: str, value: object) -> None:
+        """Note one of the things that the crew is made of, as a hash that holds no text."""
+        digest = hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
+        self._send({"fingerprint": [plain(what), digest[:12]]})
+
     @contextlib.contextmanager
     def guarded(self) -> Iterator[None]:
         """A fault in tracing voids the trial, and must not surface as the crew's exception."""
@@ -118,7 +125,7 @@ class Recorder:
             self._send({"fault": f"Tracing failed.\n{traceback.format_exc(limit=-2)}"})
 
     def now(self) -> float:
-        return round(time.monotonic() - self._began, 4)
+        return round(time.monotonic() - self._began, 4) if self._began else 0.0
 
 
 def follow_threads() -> None:

@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..trace import name_key
+from ..trace import Member
 from ..trace.values import includes
+from .errors import Unrunnable
 from .functions import call, load_function
 from .plain import plain
 from .recorder import Live, Recorder
@@ -62,7 +63,19 @@ class Tools:
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self.stubs: dict[str, Stub] = {}
-        """By `name_key`."""
+        """By the name in the suite."""
+        self.all_declared = False
+        """The entry point is one crew, so no tool is built once it has started."""
+
+    def refuse_stray_stubs(self) -> None:
+        """A misspelt stub would let the real tool run."""
+        tools = [member for member in self._recorder.members if member.kind == "tool"]
+        for name in self.stubs if self.all_declared else ():
+            if not any(tool.answers_to(name) for tool in tools):
+                names = ", ".join(dict.fromkeys(f'"{tool.name}"' for tool in tools)) or "none"
+                raise Unrunnable(
+                    f'The stub "{name}" under `tools` names no tool. The crew has: {names}.'
+                )
 
     def watch(self, body: Callable[..., Any], names: Names | Callable[[Any], Names]) -> Any:
         """Wrap a function, or a method, whose tool's `names` then come from its `self`."""
@@ -102,7 +115,8 @@ class Tools:
             return
         if not (span and requested):  # The user's own code called the tool.
             span = recorder.open("tool", name=names[0])
-        run = _Run(next(filter(None, (self.stubs.get(name_key(name)) for name in names)), None))
+        tool = Member(kind="tool", name=names[0], aliases=names[1:])
+        run = _Run(next((stub for name, stub in self.stubs.items() if tool.answers_to(name)), None))
         asked = span.fields.get("input")
         recorder.update(
             span,

@@ -58,6 +58,8 @@ class Listener:
             self._declare(agent)
         if getattr(crew.process, "value", None) == "hierarchical" and not crew.manager_agent:
             self._recorder.declare("agent", "Crew Manager")
+        if not any(getattr(agent, "mcps", None) for agent in crew.agents):  # Those connect later.
+            self._calls.tools.refuse_stray_stubs()
         for task in crew.tasks:
             if task.agent:
                 self._declare(task.agent)
@@ -71,6 +73,8 @@ class Listener:
         self._close("crew", id(crew), "failed", error=event.error)
 
     def on_task_started(self, task: Any, event: Any) -> None:
+        text = [_template(task, "description"), _template(task, "expected_output")]
+        self._recorder.fingerprint(f"the text of {_task_label(task)}", text)
         self._recorder.open(
             "task",
             id(task),
@@ -91,7 +95,7 @@ class Listener:
         key = (id(event.agent), id(event.task))
         # Older versions retry a failed agent without closing the failed attempt.
         self._close("agent", key, "failed", error="it was retried")
-        self._open_agent(self._declare(event.agent), key, event.task_prompt)
+        self._open_agent(event.agent, key, event.task_prompt)
 
     def on_agent_execution_completed(self, _: Any, event: Any) -> None:
         self._close("agent", (id(event.agent), id(event.task)), output=event.output)
@@ -100,7 +104,7 @@ class Listener:
         self._close("agent", (id(event.agent), id(event.task)), "failed", error=event.error)
 
     def on_lite_agent_execution_started(self, agent: Any, event: Any) -> None:
-        self._open_agent(self._declare(agent), id(agent), event.messages)
+        self._open_agent(agent, id(agent), event.messages)
 
     def on_lite_agent_execution_completed(self, agent: Any, event: Any) -> None:
         self._close("agent", id(agent), output=event.output)
@@ -108,14 +112,17 @@ class Listener:
     def on_lite_agent_execution_error(self, agent: Any, event: Any) -> None:
         self._close("agent", id(agent), "failed", error=event.error)
 
-    def _open_agent(self, role: str, key: object, prompt: Any) -> None:
+    def _open_agent(self, agent: Any, key: object, prompt: Any) -> None:
+        role = self._declare(agent)
+        for aspect, value in _make_up(agent).items():
+            self._recorder.fingerprint(f"{_template(agent, 'role')}'s {aspect}", value)
         span = self._recorder.open("agent", key, name=role, agent=role, input=prompt)
         if (handoff := span.parent) and handoff.kind == "handoff":
             self._recorder.update(handoff, name=role, runs=handoff.runs + 1)
 
     def _declare(self, agent: Any) -> str:
         role = str(agent.role).strip()
-        self._recorder.declare("agent", role, (getattr(agent, "_original_role", "") or "").strip())
+        self._recorder.declare("agent", role, _template(agent, "role"))
         if getattr(agent, "guardrail", None):
             self._recorder.declare("guardrail", role)
         return role
@@ -141,7 +148,9 @@ class Listener:
             self._recorder.close(span, output=reply, usage=_usage(getattr(event, "usage", None)))
             if span.parent and span.parent.kind == "agent":
                 self._calls.expect(
-                    reply, native=getattr(event.call_type, "value", "") != "llm_call"
+                    reply,
+                    native=getattr(event.call_type, "value", "") != "llm_call",
+                    reads_text="Action Input:" in str(span.fields["input"][:2]),
                 )
 
     def on_llm_call_failed(self, _: Any, event: Any) -> None:
@@ -216,6 +225,31 @@ def _is_users(flow: Any) -> bool:
 
 def _task_name(task: Any) -> str:
     return " ".join(str(task.name or task.description).split())
+
+
+def _task_label(task: Any) -> str:
+    """A task with no name is known by its agent, so that an edit to its text is seen as one."""
+    if task.name and task.name != task.description:
+        return f"task {task.name}"
+    return f"{_template(task.agent, 'role')}'s task" if task.agent else "the manager's task"
+
+
+def _template(owner: Any, field: str) -> str:
+    """As the user wrote it, before the inputs were filled in."""
+    return str(getattr(owner, f"_original_{field}", None) or getattr(owner, field, "")).strip()
+
+
+def _make_up(agent: Any) -> dict[str, Any]:
+    llm = getattr(agent, "llm", None)
+    settings = ("model", "temperature", "top_p", "max_tokens", "reasoning_effort")
+    return {
+        "prompt": [_template(agent, field) for field in ("goal", "backstory", "system_template")],
+        "tools": sorted(
+            [tool.name, tool.description, *getattr(tool.args_schema, "model_fields", ())]
+            for tool in agent.tools or ()
+        ),
+        "model": [getattr(llm, name, None) for name in settings],
+    }
 
 
 def _raw(output: Any) -> Any:

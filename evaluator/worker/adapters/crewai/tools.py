@@ -7,6 +7,7 @@ the model asks for it, and only a body or a receiver that we saw running makes i
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import pkgutil
 from collections.abc import Callable
@@ -23,23 +24,23 @@ _HANDOFFS = {name_key("Delegate work to coworker"), name_key("Ask question to co
 
 class ToolCalls:
     def __init__(self, recorder: Recorder, tools: Tools) -> None:
-        self._recorder, self._tools = recorder, tools
+        self._recorder, self.tools = recorder, tools
         self._declared: dict[str, str] = {}
         self._asked_for: list[Live] = []
 
     # What was asked for
 
-    def expect(self, reply: Any, *, native: bool) -> None:
+    def expect(self, reply: Any, *, native: bool, reads_text: bool) -> None:
         """Record the calls in a model's reply, none of which has run yet."""
         agent = self._recorder.current
         self._asked_for[:] = [span for span in self._asked_for if span.parent is not agent]
         text = reply if isinstance(reply, str) else ""
         for request in (*native_requests(reply if native else None), *text_requests(text)):
             kind, key, fields = self._describe(request.name, request.arguments)
-            status = "claimed" if request.claimed else "rejected"
-            error = (
-                "it was only written as text" if request.claimed else _why_not(request.arguments)
-            )
+            # Where tools are called natively, an action in text is never run.
+            claimed = request.claimed or (bool(text) and not reads_text)
+            status = "claimed" if claimed else "rejected"
+            error = "it was only written as text" if claimed else _why_not(request.arguments)
             self._asked_for.append(
                 self._recorder.add(kind, key, status=status, error=error, **fields)
             )
@@ -134,16 +135,19 @@ class ToolCalls:
             for kind in type(tool).__mro__:
                 for method in {"_run", "_arun", "run", "arun"} & vars(kind).keys():
                     if kind is not base and callable(vars(kind)[method]):
-                        setattr(kind, method, self._tools.watch(vars(kind)[method], _names))
+                        setattr(kind, method, self.tools.watch(vars(kind)[method], _names))
 
         def watch_function(tool: Any) -> None:
             if not isinstance(getattr(tool.func, "__self__", None), base):
                 names = (tool.name, getattr(tool.func, "__name__", ""))
                 self._declare(names)
-                vars(tool)["func"] = self._tools.watch(tool.func, names)
+                vars(tool)["func"] = self.tools.watch(tool.func, names)
 
         _after_init(base, watch_tool)
         _after_init(structured, watch_function)
+        for name in ("mcp_native_tool:MCPNativeTool", "mcp_tool_wrapper:MCPToolWrapper"):
+            with contextlib.suppress(ImportError):  # They learn their own names last of all.
+                _after_init(pkgutil.resolve_name(f"crewai.tools.{name}"), watch_tool)
         handoff._execute = self._delivering(handoff._execute)
 
     def _declare(self, names: Names) -> None:
@@ -171,7 +175,8 @@ class ToolCalls:
 
 def _names(tool: Any) -> Names:
     """An MCP tool's name gets its server's as a prefix, so its own name is an alias."""
-    return tool.name, getattr(tool, "_original_tool_name", None) or type(tool).__name__
+    on_server = getattr(tool, "_original_tool_name", None)
+    return tool.name, on_server or type(tool).__name__
 
 
 def _why_not(arguments: Any) -> str:

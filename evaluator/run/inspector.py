@@ -1,0 +1,58 @@
+"""A second process in a trial's folder, for looking at it even after the crew has crashed."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any, Literal
+
+from pydantic import BaseModel, ValidationError
+
+from evaluator.checks.base import Grade
+from evaluator.run.plan import Plan
+from evaluator.run.remote import Process, ProcessEnded
+
+_SECONDS = 120
+
+
+class CannotInspect(Exception):
+    """The message says why, in a sentence."""
+
+
+class _Verdict(BaseModel):
+    outcome: Literal["pass", "fail", "error"]
+    observed: str
+
+
+class Inspector:
+    def __init__(self, plan: Plan, spawn: Callable[[], Awaitable[Process]]) -> None:
+        self._plan, self._spawn = plan, spawn
+        self._process: Process | None = None
+        self._turn = asyncio.Lock()
+
+    async def ask(
+        self, call: str, seconds: float = _SECONDS, /, **arguments: Any
+    ) -> dict[str, Any]:
+        """Make one of the worker's calls. Its reply is untrusted."""
+        async with self._turn:
+            try:
+                async with asyncio.timeout(seconds):
+                    self._process = self._process or await self._spawn()
+                    return await self._process.call(call, **arguments)
+            except TimeoutError:
+                why = f"It took over {seconds:g} s."
+            except ProcessEnded as ended:
+                why = f"It could not finish: {ended}."
+            if self._process:
+                self._process.kill()
+            self._process = None
+            raise CannotInspect(why)
+
+    async def grade(self, call: str, **arguments: Any) -> Grade:
+        """For a call that runs one of the suite's functions, and replies with a grade."""
+        arguments["function"] = self._plan.in_project(arguments["function"])
+        try:
+            verdict = _Verdict.model_validate(await self.ask(call, **arguments))
+        except CannotInspect as why:
+            return Grade("error", str(why))
+        except ValidationError:
+            return Grade("error", "It sent a damaged result.")
+        return Grade(verdict.outcome, verdict.observed)

@@ -1,0 +1,42 @@
+"""The suite's keys for conversations."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from pydantic import Field
+
+from evaluator.schema import Section, Words
+
+
+class ConversationSettings(Section):
+    """The crew is started once for each turn, in the same process, with these inputs added."""
+
+    shorthand = "message"
+
+    message: Words
+    """The input that takes the user's message."""
+    history: Words | None = None
+    """The input that takes the earlier turns. A crew that keeps its own needs none."""
+    history_as: Literal["text", "messages"] = "text"
+    """`text` is lines that start `User:` and `Assistant:`. `messages` is a list of mappings
+    with `role` and `content`."""
+
+    def inputs(self, message: str, earlier: Sequence[tuple[str, str]]) -> dict[str, Any]:
+        """For one turn, given each earlier message with its answer."""
+        said = [pair for turn in earlier for pair in zip(("user", "assistant"), turn, strict=True)]
+        history = {
+            "text": "\n".join(f"{role.title()}: {content}" for role, content in said),
+            "messages": [{"role": role, "content": content} for role, content in said],
+        }[self.history_as]
+        return {self.message: message} | ({self.history: history} if self.history else {})
+
+
+class SimulatedUser(Section):
+    shorthand = "goal"
+
+    goal: Words
+    """What the user wants, with any facts that they know."""
+    persona: Words | None = None
+    """Who they are, and how they write."""
+    max_turns: int = Field(5, ge=1, le=50)
+    """The conversation ends here, if the user has not ended it."""

@@ -1,0 +1,7 @@
+"""The suite's `judge` section."""
+
+from evaluator.schema import Section
+
+
+class JudgeSettings(Section):
+    pass

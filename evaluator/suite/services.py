@@ -1,0 +1,7 @@
+"""The suite's `services` section."""
+
+from evaluator.schema import Section
+
+
+class Services(Section):
+    pass

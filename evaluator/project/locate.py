@@ -15,6 +15,7 @@ from evaluator.project.entries import (
 )
 from evaluator.project.files import project_files
 from evaluator.project.model import Project
+from evaluator.project.outline import Outline
 from evaluator.project.source import Module, Source, methods, read_python
 from evaluator.text import listing, suggest
 
@@ -25,7 +26,7 @@ _MOST_LISTED = 30
 def locate(suite_dir: Path, crew: str | None) -> Project:
     """The project that a suite's `crew` key names, or the only one that there is."""
     suite_dir = suite_dir.resolve()
-    entry = find_entry(suite_dir, crew)
+    entry = _discover(suite_dir) if crew is None else _named(suite_dir, crew.strip())
     top = _top(suite_dir, entry.file)
     folder = entry.file.parent
     home = home_of(folder, top) or (suite_dir if folder.is_relative_to(suite_dir) else folder)
@@ -38,8 +39,16 @@ def locate(suite_dir: Path, crew: str | None) -> Project:
     )
 
 
-def find_entry(suite_dir: Path, crew: str | None) -> Entry:
-    return _discover(suite_dir) if crew is None else _named(suite_dir, crew.strip())
+def entry_of(project: Project) -> Entry:
+    place, _, name = project.entry.partition(":")
+    return Entry(project.root / place, name)
+
+
+def outline(project: Project) -> Outline:
+    """A closer and slower reading than `locate` makes, for writing a first suite."""
+    entry = entry_of(project)
+    files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
+    return crewai.outline(Source(_top(project.root, entry.file)), entry, files)
 
 
 def _top(suite_dir: Path, file: Path) -> Path:

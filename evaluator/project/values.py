@@ -21,6 +21,11 @@ class Code:
     def at(self, node: ast.AST) -> "Code":
         return Code(self.module, self.scope, node)
 
+    def enclosing_class(self) -> ast.AST:
+        """What `self` stands for here."""
+        classes = (node for node in self.module.statements if isinstance(node, ast.ClassDef))
+        return next((node for node in classes if self.scope in node.body), self.scope)
+
     def follow(self) -> "Code":
         """Step from a name to the value that it was first given."""
         code = self
@@ -32,7 +37,8 @@ class Code:
         name = dotted(self.node)
         if not name:
             return None
-        for statement in ast.walk(self.scope):
+        scope = self.enclosing_class() if name.startswith("self.") else self.scope
+        for statement in ast.walk(scope):
             for target, value in assignments(statement):
                 if target == name:
                     return self.at(value)

@@ -47,14 +47,14 @@ def _module_name(file: Path) -> str | None:
         name = ".".join(parts).removesuffix(".__init__")
         if relative and len(parts) == 1 and base != bases[-1]:
             continue  # Its relative imports need a package, even one with no `__init__.py`.
-        if _leads_to(parts[0], base):
+        if "." not in "".join(parts) and _leads_to(parts[0], base):
             return name
     return None
 
 
 def _leads_to(top: str, base: Path) -> bool:
     try:
-        spec = importlib.util.find_spec(top) if "." not in top else None
+        spec = importlib.util.find_spec(top)
     except ValueError:
         return False
     places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []

@@ -2,5 +2,6 @@
 
 from evaluator.project.crewai.discovery import discover
 from evaluator.project.crewai.members import members
+from evaluator.project.crewai.outlines import outline
 
-__all__ = ["discover", "members"]
+__all__ = ["discover", "members", "outline"]

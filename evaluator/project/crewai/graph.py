@@ -20,6 +20,8 @@ from evaluator.project.values import Code, parameters
 
 _BUILDERS = ("Crew", "load_crew", "from_declaration")
 _USUAL_METHODS = ("run", "kickoff", "__call__")
+# A file that serves pages runs nothing until someone clicks, and may never end.
+_FRONTS = ("streamlit", "gradio", "chainlit", "panel", "nicegui", "fastapi", "flask", "uvicorn")
 # Calls that give a launcher plain data, which a case can give just as well.
 _PLAIN_CALLS = frozenset(
     {"input", "ask", "prompt", "text_input", "text_area", "selectbox", "getenv", "get"}
@@ -35,6 +37,8 @@ class Graph:
         self.uses = cache(self._uses)
         self.script = cache(self._script)
         self._builds = cache(_builds)
+        self._words = cache(_words)
+        self._runs_on_import = cache(self._starts_unguarded)
 
     def _uses(self, definition: Definition) -> list[Definition]:
         return [used for used in definition.module.uses(definition.node) if used is not definition]
@@ -45,12 +49,17 @@ class Graph:
     def is_live(self, definition: Definition) -> bool:
         reached = self.reach(definition)
         return any(map(self._builds, reached)) or (
-            any(KICKOFFS & _words(d.node) for d in reached)
+            any(KICKOFFS & self._words(d.node) for d in reached)
             and any(made(d.module, d.node, "Agent") for d in reached)
         )
 
     def _runs(self, node: ast.AST) -> bool:
-        return not self._runners.isdisjoint(_words(node))
+        return not self._runners.isdisjoint(self._words(node))
+
+    def starts_its_own(self, definition: Definition, method: str) -> bool:
+        """Whether an entry point makes its own kickoffs, as against being or returning a crew."""
+        node = methods(definition.node).get(method, definition.node)
+        return isinstance(node, Function | ast.Module) and self._runs(node)
 
     def _script(self, module: Module) -> Definition:
         """What a file does, as against what it defines. Its name is empty."""
@@ -62,12 +71,13 @@ class Graph:
         ]
         return Definition(module, "", ast.Module(body=acts, type_ignores=[]))
 
-    def _runs_on_import(self, module: Module) -> bool:
+    def _starts_unguarded(self, module: Module) -> bool:
         acts = (
             s for s in ast.iter_child_nodes(self.script(module).node) if isinstance(s, ast.stmt)
         )
         running = (s for s in acts if not is_main_guard(s) and self._runs(s))
-        return any(self.is_live(Definition(module, "", statement)) for statement in running)
+        live = (self.is_live(Definition(module, "", statement)) for statement in running)
+        return not _is_front(module) and any(live)
 
     def roots(self) -> list[Definition]:
         """The definitions that lead to a crew and that no other one uses."""
@@ -100,8 +110,10 @@ class Graph:
         """The definition, or what it gives way to."""
         inner = [d for d in self._inner(definition) if d not in seen]
         seen = seen | set(inner)
-        if not self._names(definition):
-            return [target for d in inner for target in self._targets(d, seen)]
+        is_front = not definition.name and _is_front(definition.module)
+        if is_front or not self._names(definition):
+            behind = [target for d in inner for target in self._targets(d, seen)]
+            return behind or [definition] * is_front
         if len(inner) == 1 and self._only_launches(definition, inner[0]):
             return self._targets(inner[0], seen)
         return [definition]
@@ -110,6 +122,9 @@ class Graph:
         node = launcher.node
         takes_nothing = isinstance(node, Function) and not parameters(node)
         if not (takes_nothing or isinstance(node, ast.Module)) or self._builds(launcher):
+            return False
+        kickoffs = [call for call in calls(node) if last_name(call) in KICKOFFS]
+        if len(kickoffs) > 1 or (not launcher.name and self._runs_on_import(launcher.module)):
             return False
         names = self._names(inner)
         if len(names) != 1 or made(launcher.module, node, "Agent", "Task"):
@@ -182,6 +197,10 @@ def _builds(definition: Definition) -> bool:
         or inherits(definition, "Flow")
         or inherits(definition, "Crew")
     )
+
+
+def _is_front(module: Module) -> bool:
+    return any(origin.partition(".")[0] in _FRONTS for origin in module.imports.values())
 
 
 def _words(node: ast.AST) -> set[str]:

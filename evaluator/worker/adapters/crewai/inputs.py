@@ -29,9 +29,14 @@ def require_placeholders(crew: Any, inputs: Mapping[str, Any]) -> None:
     require(placeholders(crew), inputs, "The crew", given=inputs)
 
 
+def state_of(flow: Any) -> Any:
+    """On 1.9, `flow.state` is a proxy that hides the state's type."""
+    return getattr(flow, "_state", flow.state)
+
+
 def state_fields(flow: Any) -> dict[str, Any] | None:
     """The fields of a flow's state, or None when it takes any."""
-    state = type(flow.state)
+    state = type(state_of(flow))
     if not hasattr(state, "model_fields") or state.model_config.get("extra") == "allow":
         return None
     fields: dict[str, Any] = state.model_fields
@@ -46,7 +51,7 @@ def state_from(flow: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) 
     if unknown := sorted(strict.keys() - fields.keys() - _READ_BY_EVERY_FLOW):
         known = names(name for name in fields if name != "id") or "no fields"
         raise Unrunnable(f"The flow's state has no {names(unknown)}. It has {known}.")
-    unset = [name for name in fields if not hasattr(flow.state, name)]
+    unset = [name for name in fields if not hasattr(state_of(flow), name)]
     require(unset, inputs, "The flow", given=inputs)
     return {
         name: _scalar(name, value, fields[name].annotation) if name in fields else value

@@ -3,17 +3,19 @@
 import contextlib
 import functools
 import inspect
+import pkgutil
 from collections.abc import Iterator, Mapping
 from contextvars import ContextVar
 from typing import Any
-
-from crewai import Agent, Crew
-from crewai.flow.flow import Flow
 
 from ...aborts import Abort
 from ...arguments import names
 from ...errors import Unrunnable
 from .inputs import MESSAGE, placeholders, require_placeholders, state_fields, state_from
+
+Agent: Any = pkgutil.resolve_name("crewai:Agent")
+Crew: Any = pkgutil.resolve_name("crewai:Crew")
+Flow: Any = pkgutil.resolve_name("crewai.flow.flow:Flow")
 
 # The other ways to start one (`kickoff_for_each`, a flow's `kickoff`) lead to these.
 _METHODS = (

@@ -2,20 +2,18 @@
 
 import ast
 import inspect
+import pkgutil
 import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from crewai import Agent, Crew
-from crewai.flow.flow import Flow
-
 from ...aborts import Abort
 from ...answer import Answer, Loaded, settle, text_of
 from ...arguments import Inputs
 from ...errors import Unrunnable
-from .inputs import message_from, require_placeholders, state_from
-from .kickoffs import Kickoffs
+from .inputs import message_from, require_placeholders, state_from, state_of
+from .kickoffs import Agent, Crew, Flow, Kickoffs
 
 
 class Shapes:
@@ -45,8 +43,8 @@ class Shapes:
     def load_definition(self, file: Path, inputs: dict[str, Any]) -> Loaded:
         """A crew, flow or agent that is declared in JSON or YAML."""
         try:
-            from crewai.project.crew_loader import load_crew
-            from crewai.project.json_loader import load_agent
+            load_crew = pkgutil.resolve_name("crewai.project.crew_loader:load_crew")
+            load_agent = pkgutil.resolve_name("crewai.project.json_loader:load_agent")
         except ImportError:
             raise Unrunnable(
                 f"The project's CrewAI is too old to load {file.name}. Upgrade it, or point "
@@ -69,7 +67,7 @@ class Shapes:
         if value is None or isinstance(value, int):
             value = returned if source is not None else value
         if isinstance(source, Flow) and value is returned:
-            return Answer(text_of(value), source.state)
+            return Answer(text_of(value), state_of(source))
         if _is_output(value):
             return Answer(value.raw, value.pydantic or getattr(value, "json_dict", None))
         return Answer(text_of(value), value)

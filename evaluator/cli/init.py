@@ -1,0 +1,140 @@
+"""`crewgate init`."""
+
+import os
+import shlex
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.cli.progress import display
+from evaluator.errors import BadUsage, CrewgateError
+from evaluator.options import Options
+from evaluator.project.entries import relative, repository_of
+from evaluator.report.log import log_lines
+from evaluator.report.model import Report
+from evaluator.run.loop import evaluate
+from evaluator.run.plan import Plan
+from evaluator.starter.observe import observe, observe_draft
+from evaluator.starter.spelling import comment, indent
+from evaluator.starter.suite import TODO, Draft
+from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
+from evaluator.suite import read_suite
+from evaluator.text import listing
+
+
+@click.command()
+@click.option("--crew", metavar="ENTRY", help="The entry point, if there are several.")
+@click.option("--dry-run", is_flag=True, help="Print the files instead of writing them.")
+@click.option(
+    "--observe",
+    "observing",
+    is_flag=True,
+    help="Run the crew three times, and propose the checks that held each time. If there is a "
+    "suite already, run its cases and print the checks.",
+)
+@with_options("config", "case", "trials", "model_script", *SANDBOX_OPTIONS)
+def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> None:
+    """Write a first suite and its workflow. No file is ever overwritten."""
+    suite = _suite_path(options.config)
+    options = replace(options, config=Path(_shown(suite)))
+    if observing and suite.exists():
+        _print_observed(options)
+        return
+    draft = Draft.read(suite.parent, _crew_key(crew, suite), os.environ)
+    _say(f"Found {draft.crew}.")
+    text, failure = draft.text(), None
+    if observing:
+        try:
+            seen = observe_draft(text, options, _run)
+            text = draft.text(seen.checks, preface=seen.caveat)
+        except CrewgateError as error:
+            failure = error
+
+    repository = repository_of(suite.parent) or _outermost(draft.project.root)
+    workflow = workflow_text(repository, suite, draft.environment)
+    is_new = not suite.exists()
+    for path, content in ((suite, text), (workflow_path(repository, suite), workflow)):
+        (_print if dry_run else _write)(path, content)
+    if failure:
+        raise failure
+    _say("\n".join(["", "Next:", *(f"  - {step}" for step in _steps(draft, options, is_new))]))
+
+
+def _suite_path(config: Path) -> Path:
+    path = config / Options.config if config.is_dir() else config
+    if not path.parent.is_dir():
+        raise BadUsage(f"--config: there is no folder {path.parent}. Make it first.")
+    path = path.parent.resolve() / path.name
+    other = path.with_suffix(".yml")
+    return other if other.exists() and not path.exists() else path
+
+
+def _crew_key(crew: str | None, suite: Path) -> str | None:
+    """A suite that is already there has chosen its crew, and may only lack a workflow."""
+    return crew or (read_suite(suite).settings.crew if suite.exists() else None)
+
+
+def _outermost(root: Path) -> Path:
+    """With no repository yet, the working folder is likely to become one."""
+    return Path.cwd() if root.is_relative_to(Path.cwd()) else root
+
+
+def _run(plan: Plan) -> Report:
+    with display(plan) as progress:
+        return evaluate(plan, progress)
+
+
+def _print_observed(options: Options) -> None:
+    for seen in observe(options, _run):
+        checks = [line for check in seen.checks for line in check.lines()]
+        lines = [*comment(f"For the case: {seen.case}"), *comment(seen.caveat), "expect:"]
+        click.echo(log_lines("\n".join(indent([*lines, *indent(checks), ""], 4))))
+    _say(f"{options.config} is unchanged. Copy in the checks that you want.")
+
+
+def _write(path: Path, text: str) -> None:
+    if os.path.lexists(path):
+        _say(f"Kept {_shown(path)}, which is already there.")
+        return
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with path.open("x", encoding="utf-8") as file:
+            file.write(text)
+    except OSError as error:
+        raise BadUsage(
+            f"Cannot write {_shown(path)}: {error.strerror}. Use --dry-run to print it instead."
+        ) from None
+    _say(f"Wrote {_shown(path)}.")
+
+
+def _print(path: Path, text: str) -> None:
+    kept = " (already there, and would be kept)" if path.exists() else ""
+    click.echo(log_lines(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
+
+
+def _steps(draft: Draft, options: Options, is_new: bool) -> Iterator[str]:
+    config, environment = options.config, draft.environment
+    if is_new and draft.blanks:
+        keys = listing(f"`{key}`" for key in draft.blanks)
+        yield f"Replace each {TODO} under {keys} in {config}."
+    if is_new and environment.unset:
+        yield f"The crew reads {listing(environment.unset)}. List any that it needs under `env`."
+    if is_new and any(member.kind == "tool" for member in draft.project.members):
+        yield "Tools run for real. Under `tools`, stub any that costs money or changes something."
+    yield "Try it: crewgate run" + (f" -c {shlex.quote(str(config))}" * (config != Options.config))
+    if names := secret_names(environment):
+        yield "Give the repository its secrets:" + "".join(
+            f"\n      gh secret set {n}" for n in names
+        )
+
+
+def _shown(path: Path) -> str:
+    return relative(path, Path.cwd())
+
+
+def _say(text: str) -> None:
+    """On standard error, so that standard output is YAML alone."""
+    click.echo(log_lines(text), err=True)

@@ -1,0 +1,175 @@
+"""The inputs that an entry point takes, with example values from the project's own code."""
+
+import ast
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.project.crewai.marks import KICKOFFS, lineage
+from evaluator.project.source import (
+    Definition,
+    Function,
+    Module,
+    calls,
+    dotted,
+    keyword,
+    last_name,
+)
+from evaluator.project.values import Code, parameter_names, parameters
+
+_STAND_INS = {"int": 1, "float": 1.0, "bool": False, "list": [], "dict": {}}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Field:
+    example: Any
+    required: bool
+    is_text: bool
+
+
+def kickoff_inputs(code: Code) -> dict[str, Any]:
+    """What this code passes to its kickoffs, None where it is computed. The first value wins."""
+    found: dict[str, Any] = {}
+    for call in calls(code.node):
+        given = keyword(call, "inputs") or next(iter(call.args), None)
+        if last_name(call) in KICKOFFS and given:
+            for name, value in code.at(given).items().items():
+                found[name] = found.get(name) or value.literal()
+    return found
+
+
+def _examples(users: list[Code]) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    for user in users:
+        found |= {
+            name: value for name, value in kickoff_inputs(user).items() if not found.get(name)
+        }
+    return found
+
+
+def crew_inputs(seen: Iterable[str], reached: list[Code], users: list[Code]) -> dict[str, Any]:
+    """Beside the placeholders `seen`, those that reach a task by a route too long to follow."""
+    examples = _examples(users)
+    text = " ".join(ast.unparse(code.node) for code in reached)
+    names = [*seen, *(name for name in examples if f"{{{name}}}" in text)]
+    return {name: examples.get(name) for name in _with_callbacks(names, reached)}
+
+
+def scopes(modules: list[Module]) -> Iterator[Code]:
+    for module in modules:
+        for node in (*module.statements, module.tree):
+            if isinstance(node, Function | ast.ClassDef | ast.Module):
+                yield Code(module, node, node)
+
+
+def arguments_of(
+    module: Module, function: Function, name: str, users: list[Code]
+) -> dict[str, Any]:
+    """The parameters that matter, of a function that its `users` call by `name`."""
+    passed: dict[str, Any] = {}
+    for code in users:
+        for call in (call for call in calls(code.node) if last_name(call) == name):
+            values = dict(zip(parameter_names(function), call.args, strict=False))
+            values |= {word.arg: word.value for word in call.keywords if word.arg}
+            for parameter, value in values.items():
+                passed[parameter] = passed.get(parameter) or code.at(value).literal()
+    found: dict[str, Any] = {}
+    for argument, default in parameters(function):
+        model = module.lookup(dotted(argument.annotation)) if argument.annotation else None
+        usual = Code(module, function, default).literal() if default else None
+        if model and not default and fields(model):
+            found |= required_fields(model)
+        elif not default or (usual and isinstance(usual, str)) or passed.get(argument.arg):
+            found[argument.arg] = (
+                passed.get(argument.arg) or usual or _stand_in(argument.annotation)
+            )
+    return found
+
+
+def fields(model: Definition) -> dict[str, Field]:
+    """The fields of a pydantic model or a dataclass."""
+    found = {}
+    for owner in reversed(lineage(model)):
+        for line in getattr(owner.node, "body", ()):
+            if isinstance(line, ast.AnnAssign):
+                default = line.value
+                if isinstance(default, ast.Call) and last_name(default) == "Field":
+                    factory = keyword(default, "default_factory")
+                    default = (
+                        keyword(default, "default") or factory or next(iter(default.args), None)
+                    )
+                needed = default is None or ast.unparse(default) == "..."
+                usual = Code(owner.module, owner.node, default).literal() if default else None
+                found[dotted(line.target)] = Field(
+                    example=usual or _stand_in(line.annotation),
+                    required=needed,
+                    is_text=ast.unparse(line.annotation) in ("str", "str | None", "Optional[str]"),
+                )
+    return found
+
+
+def required_fields(model: Definition) -> dict[str, Any]:
+    return {name: field.example for name, field in fields(model).items() if field.required}
+
+
+def _stand_in(annotation: ast.expr | None) -> Any:
+    outer = annotation.value if isinstance(annotation, ast.Subscript) else annotation
+    return _STAND_INS.get(last_name(outer).lower()) if outer else None
+
+
+def state_inputs(flow: Definition, users: list[Code]) -> dict[str, Any]:
+    """The parts of a flow's state that come from outside it."""
+    examples = _examples(users)
+    read, written = _state_access(flow)
+    bases = (b for owner in lineage(flow) for b in getattr(owner.node, "bases", ()))
+    named = (flow.module.lookup(dotted(b.slice)) for b in bases if isinstance(b, ast.Subscript))
+    model = next(filter(None, named), None)
+    if model is None:
+        return {name: examples.get(name) for name in read if name not in {*written, "id"}}
+    launchers = (
+        user for user in users if user.node is not flow.node and user.node is not user.module.tree
+    )
+    passed = {name for user in launchers for name in kickoff_inputs(user)}
+    return {
+        name: examples.get(name) or field.example
+        for name, field in fields(model).items()
+        if field.required
+        or name in passed
+        or (
+            field.is_text
+            and name in read
+            and name != "id"
+            and (field.example or name not in written)
+        )
+    }
+
+
+def _state_access(flow: Definition) -> tuple[list[str], list[str]]:
+    read: list[str] = []
+    written: list[str] = []
+    for node in (node for owner in lineage(flow) for node in ast.walk(owner.node)):
+        match node:
+            case ast.Call(func=getter, args=[ast.Constant(value=str() as name), *_]):
+                if dotted(getter) == "self.state.get":
+                    read.append(name)
+            case (
+                ast.Attribute(value=state, attr=name, ctx=use)
+                | ast.Subscript(value=state, slice=ast.Constant(value=str() as name), ctx=use)
+            ) if dotted(state) == "self.state" and not hasattr(dict, name):
+                (read if isinstance(use, ast.Load) else written).append(name)
+    return read, written
+
+
+def _with_callbacks(names: Iterable[str], reached: list[Code]) -> list[str]:
+    """Allow for code such as a `@before_kickoff` method, which reads inputs and fills some in."""
+    uses = [
+        (node.slice.value, isinstance(node.ctx, ast.Store))
+        for code in reached
+        for node in ast.walk(code.node)
+        if isinstance(node, ast.Subscript)
+        and isinstance(node.slice, ast.Constant)
+        and isinstance(node.slice.value, str)
+        and dotted(node.value) == "inputs"
+    ]
+    read = [name for name, is_stored in uses if not is_stored]
+    return [name for name in names if (name, True) not in uses] + read

@@ -1,0 +1,172 @@
+"""Reading an entry point closely enough to write its first suite."""
+
+import ast
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+from evaluator.project import needs
+from evaluator.project.crewai import crews, declared, inputs
+from evaluator.project.crewai.discovery import relevant
+from evaluator.project.crewai.graph import Graph
+from evaluator.project.crewai.marks import decorated, inherits, is_crew_class, made, steps
+from evaluator.project.crewai.members import members, sources_of
+from evaluator.project.crewai.surroundings import with_surroundings
+from evaluator.project.documents import mappings, read_document, sequence, table
+from evaluator.project.entries import Entry
+from evaluator.project.outline import Outline
+from evaluator.project.source import Definition, Function, Source, dotted, last_name, methods
+from evaluator.project.values import Code
+
+
+def outline(source: Source, entry: Entry, files: list[Path]) -> Outline:
+    """`files` are searched for the values that the project itself starts the entry point with."""
+    modules, documents = sources_of(source, entry)
+    if entry.file.suffix == ".py":
+        launchers = relevant(source, [file for file in files if file.suffix == ".py"])
+        graph = Graph(list(dict.fromkeys(launchers + modules)))
+        found = _of_python(graph, source, entry, list(inputs.scopes(launchers)))
+    else:
+        found = _of_definition(entry.file)
+    asking = sum("human_feedback" in each for f in documents for each in mappings(read_document(f)))
+    found = replace(found, reviews=found.reviews + asking)
+    return with_surroundings(found, modules, documents, list(members(source, entry)))
+
+
+def _of_definition(file: Path) -> Outline:
+    document = read_document(file)
+    if declared.is_flow(document):
+        state = table(document, "state")
+        required = sequence(table(state, "json_schema").get("required"))
+        listeners = {
+            name: "" if table(step).get("start") is True else str(table(step).get("listen"))
+            for name, step in table(document, "methods").items()
+        }
+        defaults = {name: value for name, value in table(state, "default").items() if value}
+        return Outline(inputs=dict.fromkeys(required) | defaults, route=_chain(listeners))
+    if "role" in document:
+        return _of_agent(document.get("role"))
+    found = _of_crews([crews.from_definition(file)])
+    return replace(found, inputs=found.inputs | table(document, "inputs"))
+
+
+def _of_agent(role: Any) -> Outline:
+    roles = (role.strip(),) if isinstance(role, str) else ()
+    return Outline(
+        inputs={"message": None}, route=roles, receives=tuple((r, "message") for r in roles)
+    )
+
+
+def _of_crews(found: list[crews.Crew]) -> Outline:
+    """Which of several crews run, and in what order, is up to the code around them."""
+    tasks = [task for crew in found for task, _ in crew.tasks]
+    agents = [a for crew in found for a in (*crew.agents, *(agent for _, agent in crew.tasks))]
+    outline = Outline(
+        inputs=dict.fromkeys(crews.placeholders(*tasks, *agents)),
+        reviews=sum(task.get("human_input") is True for task in tasks),
+        delegates=any(agent.get("allow_delegation") is True for agent in agents)
+        or any(crew.manager is not None for crew in found),
+    )
+    if len(found) != 1 or not tasks:
+        return outline
+    outline = replace(outline, result_field=_text_field(tasks[-1].get("fields")))
+    if found[0].manager is not None:
+        return replace(outline, manager=str(found[0].manager.get("role", "")).strip() or None)
+    sure = [
+        (task, agent, agent["role"].strip())
+        for task, agent in found[0].tasks
+        if isinstance(agent.get("role"), str) and not {"async_execution", "condition"} & task.keys()
+    ]
+    told = [
+        (role, name)
+        for task, _, role in sure
+        for name in crews.placeholders({"description": task.get("description")})
+    ]
+    return replace(
+        outline,
+        route=tuple(role for role, _ in groupby(role for _, _, role in sure)),
+        receives=tuple(told[:1]),
+    )
+
+
+def _text_field(model: Code | None) -> str | None:
+    lines = (n for n in getattr(model and model.node, "body", ()) if isinstance(n, ast.AnnAssign))
+    return next((dotted(line.target) for line in lines if dotted(line.annotation) == "str"), None)
+
+
+def _chain(listeners: dict[str, str]) -> tuple[str, ...]:
+    """The steps that follow one another whatever happens. A start step listens to ""."""
+    chain = [""]
+    while following := [s for s, to in listeners.items() if to == chain[-1] and s not in chain]:
+        chain.append(following[0])
+    return tuple(chain[1:])
+
+
+def _of_python(graph: Graph, source: Source, entry: Entry, users: list[Code]) -> Outline:
+    module = source.module(entry.file)
+    name, _, method = entry.name.partition(".")
+    definition = module.lookup(name) if name else graph.script(module)
+    if definition is None:
+        return Outline()
+    if made(definition.module, definition.node, "Agent")[:1] == [definition.node]:
+        agent = crews.agent_settings(Code(definition.module, definition.node, definition.node))
+        return _of_agent(agent.get("role"))
+    reached = [Code(d.module, d.node, d.node) for d in graph.reach(definition)]
+    found = _of_crews(
+        [crews.from_call(c, call) for c in reached for call in made(c.module, c.node, "Crew")]
+    )
+    flow = next((d for d in graph.reach(definition) if inherits(d, "Flow")), None)
+    if flow:
+        found = _of_flow(flow, found)
+        kickoff = inputs.state_inputs(flow, users)
+    else:
+        kickoff = inputs.crew_inputs(found.inputs, reached, users)
+    given = _inputs(graph, definition, method, kickoff, users)
+    return replace(
+        found,
+        inputs=given,
+        receives=tuple(pair for pair in found.receives if pair[1] in given),
+        result_field=None if graph.starts_its_own(definition, method) else found.result_field,
+        prompts=tuple(prompt for code in reached for prompt in needs.prompts(code)),
+        args=tuple(argument for code in reached for argument in needs.arguments(code)),
+    )
+
+
+def _of_flow(flow: Definition, inner: Outline) -> Outline:
+    listeners = {}
+    for step in steps(flow):
+        mark = next(m for m in step.decorator_list if last_name(m) in ("start", "listen", "router"))
+        heard = next(iter(getattr(mark, "args", ())), ast.Constant(""))
+        listeners[step.name] = dotted(heard) or str(getattr(heard, "value", None))
+    return Outline(
+        route=_chain(listeners),
+        reviews=inner.reviews
+        + sum(decorated(flow.module, s, "human_feedback") for s in steps(flow)),
+        delegates=inner.delegates,
+    )
+
+
+def _inputs(
+    graph: Graph, definition: Definition, method: str, kickoff: dict[str, Any], users: list[Code]
+) -> dict[str, Any]:
+    """Parameters, then the kickoff inputs that the entry point does not work out for itself."""
+    node, module = definition.node, definition.module
+    own = methods(node)
+    functions = [(own.get("__init__"), definition.name), (own.get(method), method)]
+    if isinstance(node, Function):
+        functions = [(node, definition.name)]
+    taken: dict[str, Any] = {}
+    if isinstance(node, ast.ClassDef) and not (
+        is_crew_class(definition) or inherits(definition, "Flow")
+    ):
+        taken = inputs.required_fields(definition)
+    for function, name in functions:
+        if function:
+            taken |= inputs.arguments_of(module, function, name, users)
+    if "inputs" in taken:
+        del taken["inputs"]
+    elif graph.starts_its_own(definition, method):
+        fixed = inputs.kickoff_inputs(Code(module, node, node))
+        kickoff = {name: value for name, value in fixed.items() if value and name in kickoff}
+    return taken | {name: value for name, value in kickoff.items() if taken.get(name) is None}

@@ -1,0 +1,51 @@
+"""What any Python program asks of its surroundings: answers, arguments and variables."""
+
+import ast
+from collections.abc import Iterator
+
+from evaluator.project.source import Module, calls, dotted, keyword, last_name
+from evaluator.project.values import Code
+from evaluator.secrets import is_secret
+
+_ASKERS = ("input", "getpass", "click.prompt", "Prompt.ask", "console.input", "self.ask")
+_READERS = ("os.getenv", "os.environ.get", "decouple.config")
+
+
+def prompts(code: Code) -> Iterator[str]:
+    for call in calls(code.node):
+        if dotted(call.func) in _ASKERS:
+            question = code.at(call.args[0]).template() if call.args else None
+            yield " ".join((question or "a question").split())
+
+
+def arguments(code: Code) -> list[str]:
+    """What `argparse` requires, or else as many as are read from `sys.argv`."""
+    found = []
+    for call in calls(code.node):
+        if last_name(call) == "add_argument" and call.args:
+            name = code.at(call.args[-1]).template() or "value"
+            required, nargs = keyword(call, "required"), keyword(call, "nargs")
+            if name[0] != "-" and (nargs is None or code.at(nargs).literal() not in ("?", "*")):
+                found.append(f"<{name}>")
+            elif required and code.at(required).literal():
+                found += [name, f"<{name.lstrip('-')}>"]
+    places = [code.at(key).literal() for key in _subscripts(code.module, code.node, "sys.argv")]
+    count = max((place for place in places if isinstance(place, int)), default=0)
+    return found or [f"<argument {number + 1}>" for number in range(min(count, 9))]
+
+
+def variables(module: Module) -> list[str]:
+    """Those read with no default, and secrets however they are read."""
+    code = Code(module, module.tree, module.tree)
+    required = [code.at(key).literal() for key in _subscripts(module, module.tree, "os.environ")]
+    readers = (c for c in calls(module.tree) if module.origin(c.func) in _READERS and c.args)
+    optional = [code.at(call.args[0]).literal() for call in readers]
+    names = required + [name for name in optional if isinstance(name, str) and is_secret(name)]
+    return [name for name in names if isinstance(name, str)]
+
+
+def _subscripts(module: Module, node: ast.AST, origin: str) -> list[ast.expr]:
+    reads = (n for n in ast.walk(node) if isinstance(n, ast.Subscript))
+    return [
+        n.slice for n in reads if isinstance(n.ctx, ast.Load) and module.origin(n.value) == origin
+    ]

@@ -1,0 +1,1 @@
+"""Writing a project's first suite and its workflow."""

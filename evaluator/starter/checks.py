@@ -1,0 +1,67 @@
+"""The checks that a first suite proposes from reading alone."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.project.outline import Outline
+from evaluator.starter.spelling import Alias, comment, inline
+from evaluator.trace import Member
+
+_SOME_TEXT = r"\S"
+_MOST_SUGGESTED = 4
+
+
+@dataclass(frozen=True)
+class Proposal:
+    check: dict[str, Any]
+    why: str = ""
+    active: bool = True
+    """False for one that only the user can say is right. It is written as a comment."""
+
+    def lines(self) -> list[str]:
+        ((key, value),) = self.check.items()
+        return [*comment(self.why), f"{'' if self.active else '# '}- {key}: {inline(value)}"]
+
+
+def an_answer() -> Proposal:
+    return Proposal(
+        {"output": {"matches": _SOME_TEXT, "excludes": ["Action Input:", "<tool_call>"]}},
+        "There is an answer, and it is not a tool call that the model wrote out as text.",
+    )
+
+
+def from_reading(outline: Outline, inputs: dict[str, Any]) -> Iterator[Proposal]:
+    """Checks that any healthy run should pass."""
+    if outline.route:
+        yield Proposal({"route": outline.route}, "These ran, in this order.")
+    for agent, name in outline.receives:
+        if isinstance(inputs.get(name), str) and name.isascii():
+            why = "The input reached the agent that needs it."
+            yield Proposal({"receives": {"agent": agent, "text": Alias(name)}}, why)
+    if outline.manager:
+        why = "The manager handed work to a coworker, who really ran."
+        yield Proposal({"delegates": {"from": outline.manager}}, why)
+    if outline.delegates:
+        why = "No handoff was rejected, bounced back, repeated or only claimed."
+        yield Proposal({"clean_handoffs": True}, why)
+    if outline.result_field:
+        why = "The structured result was filled in."
+        yield Proposal({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)
+    yield an_answer()
+
+
+def to_consider(outline: Outline, members: tuple[Member, ...]) -> Iterator[Proposal]:
+    """Checks that depend on what the case is about."""
+    agents = [member.name for member in members if member.kind == "agent"]
+    tools = [member.name for member in members if member.kind == "tool"][:_MOST_SUGGESTED]
+    checks: list[dict[str, Any]] = [{"output": {"contains": "a fact that a right answer holds"}}]
+    if agents and not set(agents) & set(outline.route):
+        checks.append({"route": {"includes": agents[:_MOST_SUGGESTED]}})
+    if outline.delegates and agents:
+        checks.append({"delegates": {"to": agents[-1], "carrying": ["a fact that it needs"]}})
+    checks += [{"calls": tool} for tool in tools]
+    checks += [{"never": {"calls": tool}} for tool in tools[-1:]]
+    why = "Only you know what is right for this case. Edit those that fit, and remove their `#`."
+    for number, check in enumerate(checks):
+        yield Proposal(check, "" if number else why, active=False)

@@ -1,0 +1,82 @@
+"""Running a suite's cases a few times, to see which checks they would pass."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.options import Options
+from evaluator.report.model import CaseReport, Report
+from evaluator.report.store import read_trace
+from evaluator.run.plan import Plan, make_plan
+from evaluator.starter.checks import Proposal
+from evaluator.starter.observed import held_every_time
+from evaluator.starter.suite import is_blank
+from evaluator.text import count, quote
+
+TRIALS = 3
+MOST_CASES = 10
+
+Runner = Callable[[Plan], Report]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Observation:
+    case: str
+    trials: int
+    checks: list[Proposal]
+
+    @property
+    def caveat(self) -> str:
+        return (
+            f"These held in {self.trials} of {count(self.trials, 'trial')}. They say what the crew "
+            "did, not what it should do: keep those that you mean."
+        )
+
+
+def observe(options: Options, run: Runner) -> list[Observation]:
+    """The results of the user's last run are left as they are."""
+    with tempfile.TemporaryDirectory(prefix="crewgate-") as out:
+        options = replace(options, out=Path(out), trials=options.trials or TRIALS)
+        plan = make_plan(options, os.environ)
+        _check(plan)
+        report = run(plan)
+        if report.problem:
+            raise CannotEvaluate(report.problem)
+        return [_of_case(case, options.out) for case in report.cases if case.records]
+
+
+def observe_draft(text: str, options: Options, run: Runner) -> Observation:
+    # Paths in a suite, and its `.env`, are found from its folder.
+    with tempfile.NamedTemporaryFile(dir=options.config.parent, prefix=".", suffix=".yaml") as file:
+        Path(file.name).write_text(text, encoding="utf-8")
+        return observe(replace(options, config=Path(file.name), case=()), run)[0]
+
+
+def _check(plan: Plan) -> None:
+    if len(plan.selected) > MOST_CASES:
+        raise BadUsage(
+            f"--observe takes up to {MOST_CASES} cases, and the suite has "
+            f"{len(plan.selected):,}. Choose some with --case."
+        )
+    for case in (planned.case for planned in plan.selected):
+        given = case.settings
+        if any(map(is_blank, (*given.inputs.values(), *given.args, *given.answers))):
+            raise BadUsage(
+                f"The case {quote(case.name)} still has a TODO, and a run of it would show "
+                "nothing. Fill it in, then run `crewgate init --observe` again."
+            )
+
+
+def _of_case(case: CaseReport, out: Path) -> Observation:
+    traces = [read_trace(out / record.trace) for record in case.records]
+    sound = [trace for trace in traces if not trace.fault]
+    if not any(trace.ending == "finished" for trace in sound):
+        why = traces[0].fault or traces[0].refusal or traces[0].reason
+        raise CannotEvaluate(f"No trial of {quote(case.name)} ran to its end. {why}")
+    sound.sort(key=lambda trace: (trace.ending != "finished", trace.trial))
+    checks = asyncio.run(held_every_time(sound))
+    return Observation(case=case.name, trials=len(sound), checks=checks)

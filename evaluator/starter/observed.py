@@ -1,0 +1,134 @@
+"""Checks drawn from what a crew did. Each is graded on every trial, and kept if it always held."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.blocked import was_blocked
+from evaluator.checks.expectation import Item
+from evaluator.starter.checks import Proposal, an_answer
+from evaluator.trace import Kind, Trace
+
+_IDENTIFIER = re.compile(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b")
+_SHORT = 60
+_MOST_FACTS = 5
+
+Choice = list[Proposal]
+"""Ways to check one thing, strongest first."""
+
+
+async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
+    kept: list[Proposal] = []
+    for choice in _choices(traces):
+        for proposal in choice:
+            if await _holds(proposal, traces):
+                if proposal.check not in [other.check for other in kept]:
+                    kept.append(proposal)
+                break
+    return kept
+
+
+async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
+    expectation = Item.model_validate(proposal.check).resolve(line=1)
+    for trace in traces:
+        evidence = Evidence(trace=trace, inspect=_no_sandbox, blocked=was_blocked(trace, None))
+        if (await expectation.grade(evidence)).outcome != "pass":
+            return False
+    return True
+
+
+async def _no_sandbox(call: str, **arguments: Any) -> Grade:
+    return Grade("error", "The trial's sandbox is gone.")
+
+
+def _choices(traces: Sequence[Trace]) -> Iterator[Choice]:
+    """What held in all trials held in the first, so that one supplies the candidates."""
+    first = traces[0]
+    facts = _facts(first)
+    yield from (_route(traces, kind) for kind in ("step", "agent"))
+    yield from _handoffs(traces, facts)
+    yield from _calls(traces)
+    if last := next((span.name for span in reversed(first.agents) if span.name), None):
+        why = "A fact from the inputs reached the last agent."
+        yield [Proposal({"receives": {"agent": last, "text": fact}}, why) for fact in facts]
+    if said := _in_all(facts, [trace.output for trace in traces]):
+        yield [Proposal({"output": {"contains": said}}, "The answer kept to the inputs.")]
+    yield [an_answer()]
+    yield from _result(first)
+    if most := max(trace.usage.calls for trace in traces):
+        why = f"It took at most {most} model calls. Many more would mean a loop."
+        yield [Proposal({"limit": {"model_calls": max(2 * most, most + 5)}}, why)]
+
+
+def _facts(trace: Trace) -> list[str]:
+    """Short inputs, and the likes of order numbers in long ones."""
+    texts = [value for value in trace.inputs.values() if isinstance(value, str)]
+    whole = [text.strip() for text in texts if len(text.split()) <= 4 and len(text.strip()) > 2]
+    inner = [
+        word for text in texts if text.strip() not in whole for word in _IDENTIFIER.findall(text)
+    ]
+    return [fact for fact in dict.fromkeys(whole + inner) if len(fact) <= _SHORT][:_MOST_FACTS]
+
+
+def _in_all(facts: list[str], texts: Sequence[object]) -> list[str]:
+    return [f for f in facts if all(f.casefold() in str(text or "").casefold() for text in texts)]
+
+
+def _route(traces: Sequence[Trace], kind: Kind) -> Choice:
+    names = dict.fromkeys(span.name for span in traces[0].find(kind))
+    always = [name for name in names if name and all(trace.find(kind, name) for trace in traces)]
+    if not always:
+        return []
+    return [
+        Proposal({"route": always}, f"These {kind}s ran, in this order."),
+        Proposal({"route": {"includes": always}}, f"These {kind}s ran, in no fixed order."),
+    ]
+
+
+def _handoffs(traces: Sequence[Trace], facts: list[str]) -> Iterator[Choice]:
+    delivered = (span for span in traces[0].handoffs if span.status == "ok" and span.agent)
+    for sender, receiver in dict.fromkeys((span.agent, span.name) for span in delivered):
+        sent = [[span.input for span in t.find("handoff", receiver, by=sender)] for t in traces]
+        handoff, why = {"from": sender, "to": receiver}, "This handoff was delivered."
+        carried = _in_all(facts, sent)
+        full = [Proposal({"delegates": {**handoff, "carrying": carried}}, why)] if carried else []
+        yield [*full, Proposal({"delegates": handoff}, why)]
+    if any(trace.handoffs for trace in traces):
+        why = "No handoff was rejected, bounced back, repeated or only claimed."
+        yield [Proposal({"clean_handoffs": True}, why)]
+
+
+def _calls(traces: Sequence[Trace]) -> Iterator[Choice]:
+    for span in {span.name: span for span in traces[0].tool_calls if span.name}.values():
+        calls = [[call.input for call in trace.find("tool", span.name)] for trace in traces]
+        steady = {
+            name: value
+            for name, value in (span.input if isinstance(span.input, dict) else {}).items()
+            if _is_simple(value)
+            and all(
+                any(isinstance(c, dict) and c.get(name) == value for c in each) for each in calls
+            )
+        }
+        by: dict[str, Any] = {"by": span.agent} if span.agent else {}
+        with_arguments: list[dict[str, Any]] = (
+            [{"with": steady, **by}, {"with": steady}] if steady else []
+        )
+        yield [
+            Proposal({"calls": {"tool": span.name, **detail}}, "This tool really ran.")
+            for detail in (*with_arguments, by, {})
+        ]
+
+
+def _result(trace: Trace) -> Iterator[Choice]:
+    """Flags and one-word fields are decisions. Prose that repeats itself is chance."""
+    fields = trace.result if isinstance(trace.result, dict) else {}
+    for name, value in fields.items():
+        decided = isinstance(value, bool) or (isinstance(value, str) and value.isidentifier())
+        if decided and name.isidentifier() and name not in trace.inputs:
+            why = "This field of the result was the same each time."
+            yield [Proposal({"result": {"path": name, "equals": value}}, why)]
+
+
+def _is_simple(value: Any) -> bool:
+    return isinstance(value, int | float) or (isinstance(value, str) and 0 < len(value) <= _SHORT)

@@ -1,0 +1,132 @@
+"""The text of a first suite."""
+
+import textwrap
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+
+from evaluator.project.locate import entry_of, locate, outline
+from evaluator.project.model import Project
+from evaluator.project.outline import Outline
+from evaluator.secrets import Redactor, is_secret
+from evaluator.starter.checks import Proposal, from_reading, to_consider
+from evaluator.starter.environment import Environment, read_environment
+from evaluator.starter.spelling import Alias, comment, entry, indent, inline
+from evaluator.suite import SCHEMA_URL
+from evaluator.suite.settings import SUITE_FORMAT
+
+TODO = "TODO"
+CASE = "a typical request"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Draft:
+    folder: Path
+    project: Project
+    outline: Outline
+    environment: Environment
+
+    @classmethod
+    def read(cls, folder: Path, crew: str | None, environ: Mapping[str, str]) -> Self:
+        project = locate(folder, crew)
+        found = outline(project)
+        environment = read_environment([project.home, folder], found, environ)
+        return cls(folder=folder, project=project, outline=found, environment=environment)
+
+    @property
+    def crew(self) -> str:
+        return entry_of(self.project).spelt_from(self.folder)
+
+    @property
+    def inputs(self) -> dict[str, Any]:
+        return {name: _example(name, value) for name, value in self.outline.inputs.items()}
+
+    @property
+    def args(self) -> list[str]:
+        return [f"{TODO} {arg}" if arg.startswith("<") else arg for arg in self.outline.args]
+
+    @property
+    def blanks(self) -> list[str]:
+        """The keys of the case that the user has to fill in."""
+        given = {"inputs": self.inputs.values(), "args": self.args}
+        unknown = [key for key, values in given.items() if any(map(is_blank, values))]
+        return unknown + ["answers"] * bool(self.outline.prompts)
+
+    def text(self, checks: list[Proposal] | None = None, preface: str = "") -> str:
+        """The suite, with the checks that reading suggests unless others are given."""
+        checks = checks or list(from_reading(self.outline, self.inputs))
+        checks = [*checks, *to_consider(self.outline, self.project.members)]
+        lines = [
+            f"# yaml-language-server: $schema={SCHEMA_URL}",
+            "# `crewgate validate` checks this file, and `crewgate run` runs it.",
+            f"format: {SUITE_FORMAT}",
+            f"crew: {inline(self.crew)}",
+            "",
+            "# A case fails when repeated trials prove that it passes less often than this.",
+            "min_pass_rate: 0.8",
+            "",
+            "# The run stops at this cost, and reports what it has.",
+            "budget: {usd: 5}",
+            *self._env(),
+            *self._tools(),
+            "",
+            "cases:",
+            f"  - name: {CASE}",
+            *indent(self._given(checks), 4),
+            *indent(comment(preface), 4),
+            "    expect:",
+            *indent([line for check in checks for line in check.lines()], 6),
+        ]
+        return Redactor().text("\n".join(lines)) + "\n"
+
+    def _env(self) -> list[str]:
+        environment = self.environment
+        items = [f"- {inline(name)}" for name in environment.passed]
+        items += [f"- {inline(k)}: {inline(v)}" for k, v in environment.settings.items()]
+        unset = [f"- {name}" if is_secret(name) else f"- {name}: ..." for name in environment.unset]
+        why = (
+            "The only variables that the crew gets: `NAME` passes one through, and `NAME: value` "
+            "sets it. Model keys are not listed, as crewgate adds them to each request."
+        ) + " The crew reads those after a `#`, but they had no value." * bool(unset)
+        if items:
+            return ["", *comment(why), "env:", *indent(items + [f"# {item}" for item in unset])]
+        examples = unset or ["- MODEL: gpt-4o-mini"]
+        return ["", *comment(why), "# env:", *(f"#   {item}" for item in examples)]
+
+    def _tools(self) -> list[str]:
+        tools = [member.name for member in self.project.members if member.kind == "tool"]
+        why = "Tools run for real in every trial. Stub any that costs money or changes something."
+        stubs = [f"#   {inline(tool)}: {{returns: a fixed reply}}" for tool in dict.fromkeys(tools)]
+        return ["", *comment(why), "# tools:", *stubs] if tools else []
+
+    def _given(self, checks: list[Proposal]) -> list[str]:
+        outline, lines = self.outline, []
+        values = (value for check in checks for value in check.check.values())
+        texts = [value.get("text") for value in values if isinstance(value, dict)]
+        if self.inputs:
+            lines.append("inputs:")
+        for name, value in self.inputs.items():
+            lines += indent(entry(name, value, anchored=Alias(name) in texts))
+        if self.args:
+            lines.append(f"args: {inline(self.args)}")
+        if outline.prompts or outline.reviews:
+            lines += ["# One for each time that the crew waits for a person, in order.", "answers:"]
+        for prompt in outline.prompts:
+            lines += indent([*comment(prompt), f"- {TODO}"])
+        return lines + ['  - ""  # Accepts a result as it is.'] * outline.reviews
+
+
+def is_blank(value: Any) -> bool:
+    return isinstance(value, str) and value.startswith(TODO)
+
+
+def _example(name: str, value: Any) -> Any:
+    if value is None and name in ("year", "current_year"):
+        return str(date.today().year)
+    if value is None and name in ("date", "today", "current_date"):
+        return date.today().isoformat()
+    if value is None or is_secret(name, str(value)):
+        return f"{TODO} a real {name.replace('_', ' ')}"
+    return textwrap.dedent(value).strip() if isinstance(value, str) else value

@@ -1,0 +1,46 @@
+"""The workflow that runs a suite, made from the template that users can also copy."""
+
+import re
+from pathlib import Path
+
+from evaluator import bundled
+from evaluator.options import Options
+from evaluator.starter.environment import Environment
+from evaluator.starter.spelling import indent, inline
+
+_STEP_ENV = "        env:\n"  # The template ends with this block.
+_STEP_DEPTH = 8
+
+
+def workflow_path(repository: Path, suite: Path) -> Path:
+    return repository / ".github" / "workflows" / f"{_name(repository, suite)}.yml"
+
+
+def workflow_text(repository: Path, suite: Path, environment: Environment) -> str:
+    template = (bundled("workflows-templates") / "crewgate.yml").read_text(encoding="utf-8")
+    head = template[: template.rindex(_STEP_ENV)]
+    # Workflows of one name share a concurrency group, and would cancel each other.
+    head = head.replace("name: crewgate\n", f"name: {_name(repository, suite)}\n")
+    config = suite.relative_to(repository)
+    lines = [] if config == Options.config else ["with:", f"  config: {inline(config.as_posix())}"]
+    variables = [f"{name}: ${{{{ secrets.{_secret(name)} }}}}" for name in environment.secrets]
+    variables += [f"{name}: {inline(url)}" for name, url in environment.urls.items()]
+    if variables:
+        lines += ["env:", *indent(variables)]
+    return head + "".join(f"{line}\n" for line in indent(lines, _STEP_DEPTH))
+
+
+def secret_names(environment: Environment) -> list[str]:
+    return [_secret(name) for name in environment.secrets]
+
+
+def _secret(variable: str) -> str:
+    """GitHub reserves the prefix, and its own `GITHUB_TOKEN` is not for the crew to hold."""
+    return f"CREW_{variable}" if variable.upper().startswith("GITHUB_") else variable
+
+
+def _name(repository: Path, suite: Path) -> str:
+    """Each suite of a repository gets a workflow of its own."""
+    parts = suite.relative_to(repository).with_suffix("").parts
+    words = re.findall(r"\w+", " ".join(part for part in parts if part != "crewgate"))
+    return "-".join(["crewgate", *words])

@@ -1,0 +1,200 @@
+import os
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from evaluator.cli import crewgate
+from evaluator.suite import SCHEMA_URL, read_suite
+from tests.support.projects import OBJECT, SHAPES, with_parts, write
+
+WORKFLOW = ".github/workflows/crewgate.yml"
+
+
+@pytest.fixture
+def init(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+    def run(files, *flags, exit_code=0):
+        write(tmp_path, {".git/HEAD": "", **files})
+        cleared = {name: None for name in os.environ if name.endswith(("_KEY", "_TOKEN", "_ID"))}
+        result = CliRunner().invoke(crewgate, ["init", *flags], env=cleared)
+        assert result.exit_code == exit_code, result.output
+        return result
+
+    return run
+
+
+def suite(folder):
+    return yaml.safe_load((folder / "crewgate.yaml").read_text())
+
+
+def case(folder):
+    return suite(folder)["cases"][0]
+
+
+def step(folder, workflow=WORKFLOW):
+    return yaml.safe_load((folder / workflow).read_text())["jobs"]["crewgate"]["steps"][-1]
+
+
+def tree(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize("name", SHAPES)
+def test_each_shape_gets_a_suite_that_validates(init, tmp_path, name):
+    init(SHAPES[name].files)
+    assert read_suite(tmp_path).settings.crew == SHAPES[name].entry
+    assert SCHEMA_URL in (tmp_path / "crewgate.yaml").read_text().splitlines()[0]
+    assert "Warning" not in CliRunner().invoke(crewgate, ["validate"]).output
+
+
+@pytest.mark.parametrize(
+    ("name", "given"),
+    [
+        ("CrewBase class", {"inputs": {"topic": "bees"}}),
+        ("flow", {"inputs": {"topic": "bees"}}),
+        ("JSONC", {"inputs": {"length": "a line", "topic": "bees"}}),
+        ("script that kicks off on import", {"inputs": {"topic": "bees"}}),
+        ("wrapper class", {"inputs": {"topic": "TODO a real topic"}}),
+        ("function of a model", {"inputs": {"topic": "TODO a real topic"}}),
+        ("lone agent", {"inputs": {"message": "TODO a real message"}}),
+        ("with side effects before the kickoff", {"inputs": {"animal": "TODO a real animal"}}),
+        ("script that asks", {"answers": ["TODO"]}),
+        ("script with a command line", {"args": ["--topic", "TODO <topic>"]}),
+    ],
+)
+def test_the_case_has_what_the_entry_point_needs(init, tmp_path, name, given):
+    result = init(SHAPES[name].files)
+    assert {k: v for k, v in case(tmp_path).items() if k not in ("name", "expect")} == given
+    assert ("Replace each TODO" in result.stderr) == ("TODO" in str(given))
+
+
+def test_checks_are_drawn_from_the_agents_and_tasks(init, tmp_path):
+    source = """
+        from crewai import Agent, Crew, Task
+        from crewai.tools import tool
+        from pydantic import BaseModel
+        class Note(BaseModel):
+            title: str
+        @tool("Look up")
+        def look(): ...
+        lead = Agent(role="研究员", allow_delegation=True, tools=[look])
+        editor = Agent(role="Editor: chief")
+        first = Task(description="Study {topic}", agent=lead, human_input=True)
+        aside = Task(description="Muse", agent=Agent(role="Poet"), async_execution=True)
+        last = Task(description="Edit", agent=editor, output_pydantic=Note)
+        crew = Crew(agents=[lead, editor], tasks=[first, aside, last])
+        if __name__ == "__main__":
+            crew.kickoff({"topic": "bees:\\n  # 007\\nwasps"})
+    """
+    init({"crew.py": source})
+    assert case(tmp_path)["answers"] == [""]
+    assert case(tmp_path)["expect"][:4] == [
+        {"route": ["研究员", "Editor: chief"]},
+        {"receives": {"agent": "研究员", "text": "bees:\n  # 007\nwasps"}},
+        {"clean_handoffs": True},
+        {"result": {"path": "title", "matches": r"\S"}},
+    ]
+    text = (tmp_path / "crewgate.yaml").read_text()
+    assert "# - calls: Look up" in text
+    (tmp_path / "crewgate.yaml").write_text(
+        text.replace("# - ", "- ").replace("# tools", "tools").replace("#   Look", "  Look")
+    )
+    assert len(read_suite(tmp_path).cases[0].expect) == len(case(tmp_path)["expect"]) > 5
+    assert list(read_suite(tmp_path).settings.tools) == ["Look up"]
+
+
+def test_a_manager_is_expected_to_delegate_and_no_order_is_assumed(init, tmp_path):
+    init({"crew.py": OBJECT.replace("tasks=", 'process="hierarchical", tasks=')})
+    assert case(tmp_path)["expect"][0] == {"delegates": {"from": "Crew Manager"}}
+
+
+def test_settings_are_carried_over_and_secrets_only_named(init, tmp_path):
+    secrets = {
+        "OPENAI_API_KEY": "first-secret",
+        "SERPER_API_KEY": "second-secret",
+        "DATABASE": "postgres://me:third-secret@db/x",
+        "WEATHER": "9f8e7d6c5b4a39281706f5e4",
+        "GITHUB_TOKEN": "fifth-secret",
+        "HEADER": "Bearer ${SERPER_API_KEY}",
+    }
+    settings = {"MODEL": "gpt-4o-2024-08-06", "REGION": "no", "LEVEL": "1.10"}
+    routes = {"OPENAI_BASE_URL": "https://models.example/v1", "BASE_URL": "https://models.example"}
+    dotenv = "\n".join(f"{k}={v}" for k, v in {**secrets, **settings, **routes}.items())
+    result = init({"crew.py": OBJECT, ".env": "\ufeff" + dotenv})
+
+    passed = dict.fromkeys(secrets.keys() - {"OPENAI_API_KEY"})
+    assert read_suite(tmp_path).settings.env == settings | passed
+    names = {name: name.replace("GITHUB", "CREW_GITHUB") for name in secrets}
+    assert step(tmp_path)["env"] == {
+        **{name: f"${{{{ secrets.{stored} }}}}" for name, stored in names.items()},
+        "OPENAI_BASE_URL": "https://models.example/v1",
+    }
+    assert all(f"gh secret set {name}\n" in result.stderr for name in names.values())
+    written = result.output + str([v for k, v in tree(tmp_path).items() if k.name != ".env"])
+    assert not any(value in written for value in secrets.values())
+
+
+def test_a_secret_in_the_code_is_not_copied(init, tmp_path):
+    source = OBJECT.replace("{topic}", "{api_key}") + 'crew.kickoff({"api_key": "hunter2hunter2"})'
+    init({"main.py": source})
+    assert case(tmp_path)["inputs"] == {"api_key": "TODO a real api key"}
+
+
+def test_a_key_with_no_value_is_offered_but_does_not_stop_the_first_run(init, tmp_path):
+    result = init({"crew.py": "from crewai_tools import SerperDevTool\nSerperDevTool()" + OBJECT})
+    assert not read_suite(tmp_path).settings.env
+    assert "SERPER_API_KEY" in step(tmp_path)["env"]
+    assert "The crew reads SERPER_API_KEY" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("llm", "key", "crew_holds_it"),
+    [
+        ('"anthropic/claude-sonnet-4-5"', "ANTHROPIC_API_KEY", False),
+        ('LLM(model="gpt-4o", base_url="https://models.example")', "OPENAI_API_KEY", True),
+        ('"bedrock/amazon.nova-pro-v1:0"', "AWS_SECRET_ACCESS_KEY", True),
+    ],
+)
+def test_only_a_crew_that_goes_round_the_gateway_holds_its_key(
+    init, tmp_path, llm, key, crew_holds_it
+):
+    init({"crew.py": OBJECT.replace("goal=", f"llm={llm}, goal="), ".env": f"{key}=a-secret"})
+    assert (key in read_suite(tmp_path).settings.env) == crew_holds_it
+    assert key in step(tmp_path)["env"]
+    assert ("OPENAI_API_KEY" in step(tmp_path)["env"]) == (key == "OPENAI_API_KEY")
+
+
+def test_nothing_is_overwritten(init, tmp_path):
+    init({"crew.py": OBJECT, WORKFLOW: "mine"})
+    write(tmp_path, {"other.py": OBJECT})
+    before = tree(tmp_path)
+    assert init({}).stderr.count("Kept") == 2
+    assert tree(tmp_path) == before
+    assert (tmp_path / WORKFLOW).read_text() == "mine"
+
+
+def test_a_dry_run_prints_what_would_be_written(init, tmp_path):
+    printed = init({"crew.py": OBJECT}, "--dry-run").stdout
+    assert {path.name for path in tree(tmp_path)} == {"crew.py", "HEAD"}
+    init({})
+    files = [(tmp_path / name).read_text() for name in ("crewgate.yaml", WORKFLOW)]
+    assert list(yaml.safe_load_all(printed)) == [yaml.safe_load(text) for text in files]
+
+
+def test_each_suite_of_a_monorepo_gets_its_own_workflow(init, tmp_path):
+    files = {"a/crew.py": OBJECT, "b/crew.py": OBJECT}
+    assert "a/crew.py:crew" in init(files, exit_code=2).stderr
+    init({}, "--crew", "a/crew.py:crew")
+    init({}, "--config", "b")
+    assert "with" not in step(tmp_path)
+    assert suite(tmp_path / "b")["crew"] == "crew.py:crew"
+    other = step(tmp_path, ".github/workflows/crewgate-b.yml")
+    assert other["with"] == {"config": "b/crewgate.yaml"}
+
+
+def test_observing_waits_for_real_inputs_but_the_suite_is_written(init, tmp_path):
+    files = with_parts("def answer(topic):\n    return assemble().kickoff()")
+    assert "still has a TODO" in init(files, "--observe", exit_code=2).stderr
+    assert [path.name for path in tmp_path.glob("*.yaml")] == ["crewgate.yaml"]

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
@@ -31,8 +32,9 @@ async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
 
 async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
     expectation = Item.model_validate(proposal.check).resolve(line=1)
+    blocked = partial(was_blocked, when=None)
     for trace in traces:
-        evidence = Evidence(trace=trace, inspect=_no_sandbox, blocked=was_blocked(trace, None))
+        evidence = Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked)
         if (await expectation.grade(evidence)).outcome != "pass":
             return False
     return True

@@ -15,7 +15,7 @@ Where = tuple[str | int, ...]
 
 LARGEST_FILE = 20 * 2**20
 DEEPEST = 40
-MOST_VALUES = 1_000_000
+MOST_VALUES = 2_000_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
@@ -25,6 +25,7 @@ _HINTS = {
     "tab character": "Indent with spaces, not tabs.",
     "unknown escape": "Use single quotes round text with a backslash.",
     "undefined alias": "Put quotes round text that starts with *.",
+    "nesting depth": "Flatten it.",
     "another document": "Keep to one document: remove the second `---`.",
 }
 
@@ -66,7 +67,7 @@ def read_document(path: Path) -> Document:
     text = read_text(path)
     document = Document(path)
     try:
-        _refuse_deep_nesting(text, path)
+        _refuse_excess(text, path)
         root = yaml.compose(text, _Loader)
     except yaml.YAMLError as error:
         raise BadSuite([_syntax_mistake(path, text, error)]) from None
@@ -74,14 +75,23 @@ def read_document(path: Path) -> Document:
     return document
 
 
-def _refuse_deep_nesting(text: str, path: Path) -> None:
-    """Before composing, which recurses: libyaml would overflow the C stack."""
-    depth = 0
+def _refuse_excess(text: str, path: Path) -> None:
+    """Measure the document before building it, which recurses and expands every alias."""
+    values, sizes = 0, dict[str, int]()
+    enclosing: list[tuple[str, int]] = []  # Each one's anchor, and the count at its start.
     for event in yaml.parse(text, _Loader):
-        depth += isinstance(event, yaml.CollectionStartEvent)
-        depth -= isinstance(event, yaml.CollectionEndEvent)
-        if depth > DEEPEST:
-            raise _too_deep(path, event.start_mark.line + 1)
+        line = event.start_mark.line + 1
+        values += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
+        if isinstance(event, yaml.CollectionStartEvent):
+            enclosing.append((event.anchor or "", values))
+        elif isinstance(event, yaml.CollectionEndEvent):
+            anchor, start = enclosing.pop()
+            sizes[anchor] = values - start
+        if len(enclosing) > DEEPEST:
+            raise _too_deep(path, line)
+        if values > MOST_VALUES:
+            message = f"with its aliases expanded, this file has over {MOST_VALUES:,} values."
+            raise BadSuite([Mistake(path, line, f"{message} Use a dataset.")])
 
 
 def _too_deep(path: Path, line: int) -> BadSuite:
@@ -103,22 +113,19 @@ def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> Mistake:
     return Mistake(path, line, f"this is not valid YAML: {problem}. {hint}")
 
 
-def _build(document: Document, node: yaml.Node, where: Where, merges: int = 0) -> Any:
+def _build(document: Document, node: yaml.Node, where: Where) -> Any:
     line = document.lines.setdefault(where, node.start_mark.line + 1)
-    if len(where) + merges > DEEPEST:  # An alias may hold itself.
+    if len(where) > DEEPEST:  # An alias may hold itself.
         raise _too_deep(document.file, line)
-    if len(document.lines) > MOST_VALUES:
-        message = f"with its aliases expanded, this file has over {MOST_VALUES:,} values."
-        raise BadSuite([Mistake(document.file, line, f"{message} Use a dataset.")])
     if not node.tag.startswith(_TAG) or "python" in node.tag:
         document.blame(where, f"the tag {node.tag} means nothing here. Quote text that starts `!`.")
     if isinstance(node, yaml.SequenceNode):
-        return [_build(document, item, (*where, i), merges) for i, item in enumerate(node.value)]
+        return [_build(document, item, (*where, i)) for i, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
         built = {}
-        for name, (key, value) in _entries(document, node, merges, {}).items():
+        for name, (key, value) in _entries(document, node, 0, {}).items():
             document.lines[(*where, name)] = key.start_mark.line + 1
-            built[name] = _build(document, value, (*where, name), merges)
+            built[name] = _build(document, value, (*where, name))
         return built
     if node.tag == _TAG + "null":
         return None

@@ -70,6 +70,8 @@ def _explain(error: ErrorDetails, key: str) -> str:
         return f"unknown key `{unknown}`. {suggest(unknown, given.valid)}"
     if kind == "missing":
         return f"`{error['loc'][-1]}` is required here."
+    if kind == "value_error" and isinstance(given, dict) and list(given.values()) == [None]:
+        return f"`{next(iter(given))}` is empty. Put its value after it, or indented below it."
     if kind == "value_error":
         return f"in {key}, {error['ctx']['error']}."
     wanted = _WANTED.get(kind) or error["msg"].removeprefix("Input should be ")

@@ -32,29 +32,41 @@ def prepare(entry: str, root: Path, home: Path) -> None:
 def load(
     entry: str, root: Path, *, inputs: dict[str, Any], args: list[str], answers: list[str]
 ) -> Loaded:
-    """Import and build all that can be had without running the crew. Call once a process."""
-    from .adapters.crewai.shapes import Shapes  # Imports the framework.
-
+    """Import and build all that can be had without running the crew. Once for each turn."""
     place, _, name = entry.partition(":")
-    abort = Abort()
-    Keyboard(answers, abort).install()
+    launcher = _launcher(entry, tuple(answers))
     sys.argv = [str(root / place), *args]
-    launcher = _Launcher(Shapes(abort), Inputs(inputs), entry)
     try:
-        loaded = launcher.load(root / place, name)
-        abort.check()
+        loaded = launcher.load(root / place, name, Inputs(inputs))
     except Unanswered as error:
         raise Unrunnable(str(error)) from None
-    return Loaded(start=functools.partial(launcher.run, loaded, abort), whole=loaded.whole)
+    return Loaded(start=functools.partial(launcher.run, loaded), whole=loaded.whole)
+
+
+@functools.cache
+def _launcher(entry: str, answers: tuple[str, ...]) -> "_Launcher":
+    """One for all the turns of a conversation, which share its answers and its instances."""
+    from .adapters.crewai.shapes import Shapes  # Imports the framework.
+
+    abort = Abort()
+    Keyboard(answers, abort).install()
+    return _Launcher(Shapes(abort), abort, entry)
 
 
 class _Launcher:
-    def __init__(self, shapes: "Shapes", inputs: Inputs, entry: str) -> None:
-        self._shapes = shapes
-        self._inputs = inputs
-        self._entry = entry
+    def __init__(self, shapes: "Shapes", abort: Abort, entry: str) -> None:
+        self._shapes, self._abort, self._entry = shapes, abort, entry
+        self._inputs = Inputs({})
+        self._instances: dict[str, Any] = {}
 
-    def load(self, file: Path, name: str) -> Loaded:
+    def load(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+        self._inputs = inputs
+        self._shapes.kickoffs.reset()
+        loaded = self._load(file, name)
+        self._abort.check()
+        return loaded
+
+    def _load(self, file: Path, name: str) -> Loaded:
         if file.suffix in _DEFINITIONS and not name:
             return self._shapes.load_definition(file, self._inputs.all)
         if not name:
@@ -68,7 +80,11 @@ class _Launcher:
     def _member(self, owner: Any, name: str) -> Any:
         unbound = inspect.getattr_static(owner, name, None)
         if inspect.isclass(owner) and not isinstance(unbound, staticmethod | classmethod):
-            owner = self._inputs.bind(owner)()
+            # A chat bot keeps its history in itself, so it is built again only for new arguments.
+            build = self._inputs.bind(owner)
+            if repr(build) not in self._instances:
+                self._instances[repr(build)] = build()
+            owner = self._instances[repr(build)]
         if not hasattr(owner, name):
             raise Unrunnable(f"`{self._entry}` leads nowhere: there is no `{name}`.")
         return getattr(owner, name)
@@ -119,12 +135,12 @@ class _Launcher:
             cause = f"{type(error).__name__}: {error}"
             raise Unrunnable(f"{self._entry} raised before it started a crew. {cause}") from error
 
-    def run(self, loaded: Loaded, abort: Abort) -> Answer:
+    def run(self, loaded: Loaded) -> Answer:
         try:
             try:
                 return loaded.start()
             finally:
-                abort.check()
+                self._abort.check()
         except (Unanswered, SystemExit) as error:
             if self._shapes.kickoffs.begun:
                 raise

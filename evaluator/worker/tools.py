@@ -115,8 +115,7 @@ class Tools:
             return
         if not (span and requested):  # The user's own code called the tool.
             span = recorder.open("tool", name=names[0])
-        tool = Member(kind="tool", name=names[0], aliases=names[1:])
-        run = _Run(next((stub for name, stub in self.stubs.items() if tool.answers_to(name)), None))
+        run = _Run(self._stub_for(names))
         asked = span.fields.get("input")
         recorder.update(
             span,
@@ -134,6 +133,14 @@ class Tools:
         finally:
             span.in_body = False
             span.is_open = requested  # The framework's event closes what its event opened.
+
+    def _stub_for(self, names: Names) -> Stub | None:
+        spellings = [
+            m for m in list(self._recorder.members) if (m.kind, m.name) == ("tool", names[0])
+        ]
+        spellings.append(Member(kind="tool", name=names[0], aliases=names[1:]))
+        fitting = (name for name in self.stubs if any(m.answers_to(name) for m in spellings))
+        return self.stubs.get(next(fitting, ""))
 
     def _ran(self, span: Live, run: _Run, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status

@@ -41,8 +41,21 @@ _LAZY = (
     "httpcore",
     "httpcore2",
     "anyio._backends._asyncio",
+    "openai.resources.chat",
     "crewai.project",
+    "crewai.skills.tool",
     "crewai.llms.providers.openai.completion",
+)
+
+# Pydantic builds these models' validators on first use, which is half of a short trial's CPU.
+_DEFERRED = (
+    "crewai.tools.agent_tools.delegate_work_tool:DelegateWorkTool",
+    "crewai.tools.agent_tools.ask_question_tool:AskQuestionTool",
+    "crewai.events.types.agent_events:AgentExecutionStartedEvent",
+    "crewai.events.types.agent_events:AgentExecutionCompletedEvent",
+    "openai.types.chat:ChatCompletion",
+    "openai.types.chat:ChatCompletionMessage",
+    "openai.types.chat.chat_completion:Choice",
 )
 
 
@@ -56,6 +69,9 @@ class CrewAI:
             # If a trial needs a module that fails here, the trial will report the failure.
             with contextlib.suppress(Exception):
                 importlib.import_module(name)
+        for name in _DEFERRED:
+            with contextlib.suppress(Exception):
+                pkgutil.resolve_name(name).model_rebuild()
         share_certificates()
         return f"crewai {version}"
 

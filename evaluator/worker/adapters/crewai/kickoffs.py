@@ -30,17 +30,21 @@ _inside = ContextVar("inside_a_kickoff", default=False)
 
 class Kickoffs:
     def __init__(self, abort: Abort) -> None:
-        self.begun = False
-        self.last: tuple[Any, Any] = (None, None)
-        """The last crew, flow or agent to finish, and what it returned."""
         self._abort = abort
         self._refusal: str | None = None
-        self._inputs: Mapping[str, Any] = {}
-        self._replaced: dict[str, Any] = {}
-        self._used = False
+        self.reset()
         for kind, name in _METHODS:
             if method := getattr(kind, name, None):
                 setattr(kind, name, self._watched(method))
+
+    def reset(self) -> None:
+        """Forget the last turn."""
+        self.begun = False
+        self.last: tuple[Any, Any] = (None, None)
+        """The last crew, flow or agent to finish, and what it returned."""
+        self._inputs: Mapping[str, Any] = {}
+        self._replaced: dict[str, Any] = {}
+        self._used = False
 
     @contextlib.contextmanager
     def refused(self, entry: str) -> Iterator[None]:

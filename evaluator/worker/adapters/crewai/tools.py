@@ -155,7 +155,8 @@ class ToolCalls:
         utilities = pkgutil.resolve_name("crewai.utilities.string_utils")
         given = getattr(utilities, "sanitize_tool_name", str)(names[0])
         self._declared[name_key(given)] = self._declared[name_key(names[0])] = names[0]
-        self._recorder.declare("tool", *names)
+        spelt_otherwise = name_key(given) != name_key(names[0])
+        self._recorder.declare("tool", *names, given if spelt_otherwise else "")
 
     def _delivering(self, execute: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(execute)

@@ -1,0 +1,40 @@
+import pytest
+
+from evaluator.secrets import Redactor, is_secret
+from evaluator.text import clip
+
+KEY = "abc/def+0123456789-xyz"
+REDACTOR = Redactor.for_environment(
+    {
+        "SERPER_API_KEY": KEY,
+        "DATABASE_URL": "postgres://app:hunter22@db/app",
+        "MAX_TOKENS": "100000",
+        "USE_TOKEN": "true",
+    }
+)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        (f"key={KEY}.", "key=[redacted]."),
+        ("?key=abc%2Fdef%2B0123456789-xyz", "?key=[redacted]"),
+        (clip(f"It sent {KEY}", 25), "It sent [redacted]…"),
+        ("the password hunter22", "the password [redacted]"),
+        ("https://me:other@example.com/x", "https://me:[redacted]@example.com/x"),
+        ("Bearer ghp_" + "a" * 36, "Bearer [redacted]"),
+        ("100000 is true", "100000 is true"),
+    ],
+)
+def test_secrets_are_masked_and_nothing_else(text, expected):
+    assert REDACTOR.text(text) == expected
+
+
+def test_keys_and_nested_values_are_masked():
+    assert REDACTOR.data({KEY: [{"a": KEY}, 1]}) == {"[redacted]": [{"a": "[redacted]"}, 1]}
+
+
+def test_settings_are_told_from_secrets():
+    assert not any(map(is_secret, ["MODEL", "MAX_TOKENS", "KEYWORDS", "COMPASS"]))
+    assert all(map(is_secret, ["OPENAI_API_KEY", "DB_PASS", "SLACK_WEBHOOK_URL", "gh_token"]))
+    assert is_secret("ANYTHING", "redis://:pw@host")

@@ -62,7 +62,7 @@ def figures() -> list[Figure]:
         Figure(
             "Red nights when every case passes 95% of the time",
             "at most 1%, at 6.5 trials a case or fewer",
-            f"{healthy.red:.4%}, at {healthy.trials:.2f} trials",
+            f"{healthy.red:.6%}, at {healthy.trials:.2f} trials",
             healthy.red <= 0.01 and healthy.trials <= 6.5,
         ),
         Figure(

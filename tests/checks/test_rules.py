@@ -78,8 +78,8 @@ def test_on_a_healthy_trace(check, outcome):
 def test_a_missing_field_lists_those_that_exist():
     said = grade({"result": {"path": "order.item", "equals": 1}}, DESK).observed
     assert (
-        said
-        == 'Expected result.order.item to equal 1. It has no "item", only "items", "paid" and "note".'
+        said == "Expected result.order.item to equal 1. "
+        'It has no "item", only "items", "paid" and "note".'
     )
 
 

@@ -27,7 +27,7 @@ def example(tmp_path, monkeypatch):
     shutil.copytree(bundled("examples/support-crew"), tmp_path, dirs_exist_ok=True)
     monkeypatch.chdir(tmp_path)
     (tmp_path / "crewgate.yaml").write_text(
-        "cases:\n- {name: hours, inputs: {customer_message: Hello}, expect: [clean_handoffs: true]}\n"
+        "cases:\n- {name: hours, inputs: {customer_message: Hi}, expect: [clean_handoffs: true]}\n"
     )
     return tmp_path
 

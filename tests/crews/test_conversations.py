@@ -10,9 +10,9 @@ SCRIPT = [
 ]
 
 
-def test_each_turn_gets_its_message_and_the_history(every_lab):
-    desk(every_lab, tasks='[task("Earlier: {past} Now: {said}", billing)]')
-    ran = every_lab.check(
+def test_each_turn_gets_its_message_and_the_history(lab):
+    desk(lab, tasks='[task("Earlier: {past} Now: {said}", billing)]')
+    ran = lab.check(
         {"never": {"calls": LOOK_UP}, "turn": 1},
         {"output": {"equals": "Which order?"}, "turn": 1},
         {"calls": LOOK_UP, "turn": 2},

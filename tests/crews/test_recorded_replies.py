@@ -21,7 +21,8 @@ def agent(role, **options):
 writer = agent("Senior Writer")
 if {hierarchical}:
     task = Task(description="Come up with ideas.", expected_output="A list")
-    agents, options = [agent("Researcher"), writer], dict(process="hierarchical", manager_llm="gpt-4o")
+    agents = [agent("Researcher"), writer]
+    options = dict(process="hierarchical", manager_llm="gpt-4o")
 else:
     ceo = agent("CEO", allow_delegation=True)
     task = Task(description="Get a draft written.", expected_output="A draft", agent=ceo)

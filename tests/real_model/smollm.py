@@ -1,0 +1,77 @@
+"""The example on a real, and very poor, model. Run it with `make real-model`."""
+
+import os
+import shutil
+import socket
+import subprocess
+import time
+
+import pytest
+import requests
+
+from evaluator import bundled
+from evaluator.report.console import print_report
+from tests.support.environments import environment
+
+MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
+CASE = "order status goes to billing"
+QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
+
+
+@pytest.fixture(scope="module")
+def python():
+    return environment("transformers[serving]", "torch", "requests", "pillow")
+
+
+@pytest.fixture(scope="module")
+def provider(python):
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    command = [python.with_name("transformers"), "serve", MODEL, "--device", "cpu"]
+    address = ["--host", "127.0.0.1", "--port", str(port)]
+    with subprocess.Popen(command + address, env=os.environ | QUIET) as server:
+        try:
+            while server.poll() is None and not _is_up(port):
+                time.sleep(1)
+            yield {"OPENAI_BASE_URL": f"http://127.0.0.1:{port}/v1"}
+        finally:
+            server.terminate()
+
+
+def _is_up(port):
+    try:
+        return requests.get(f"http://127.0.0.1:{port}/health", timeout=5).ok
+    except requests.RequestException:
+        return False
+
+
+@pytest.fixture
+def example(lab):
+    shutil.copytree(bundled("examples/support-crew"), lab.folder, dirs_exist_ok=True)
+    return lab
+
+
+def test_the_example_fails_on_the_missing_handoff_with_true_token_counts(example, provider, python):
+    with (example.folder / "crewgate.yaml").open("a") as suite:
+        suite.write(f"\nenv: {{MODEL: openai/{MODEL}}}\n")
+    ran = example.run(environ=provider, case=(CASE,), trials=None, concurrency=1)
+    print_report(ran.report, ran.out)
+    print(*(repr(trace.output) for trace in ran.traces), sep="\n")
+
+    assert ran.report.exit_code == 1
+    assert "Support Triage Specialist answered alone" in ran.said
+    assert MODEL in ran.report.models[0]
+    assert ran.report.usage.cost_usd is None
+    [call] = ran.trace.model_calls
+    assert call.usage.input_tokens == _count_tokens(python, call.input)
+
+
+def _count_tokens(python, messages):
+    """By the model's own tokenizer, apart from the server."""
+    messages = [{"role": message["role"], "content": message["content"]} for message in messages]
+    program = (
+        f"import transformers; tokenizer = transformers.AutoTokenizer.from_pretrained({MODEL!r})\n"
+        f"chat = tokenizer.apply_chat_template({messages!r}, add_generation_prompt=True)\n"
+        "print(len(chat['input_ids']))"
+    )
+    return int(subprocess.check_output([python, "-c", program], env=os.environ | QUIET))

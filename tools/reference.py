@@ -1,0 +1,107 @@
+"""Writes the JSON Schema, and the docs' tables, from the code: `make docs`.
+
+A page asks for a table with `<!-- keys module:Class -->`, `<!-- checks -->` or
+`<!-- commands -->`, followed by `<!-- end -->`.
+"""
+
+import inspect
+import json
+import pkgutil
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import click
+from pydantic import BaseModel
+from pydantic.fields import FieldInfo
+
+from evaluator.checks.registry import CHECKS
+from evaluator.cli import crewgate
+from evaluator.suite import SCHEMA_URL
+from evaluator.suite.settings import SuiteFile
+
+REPOSITORY = Path(__file__).parents[1]
+_BLOCK = re.compile(r"(<!-- (keys|checks|commands) ?(\S*) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+def generated_files() -> dict[Path, str]:
+    schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": SCHEMA_URL}
+    schema |= SuiteFile.model_json_schema()
+    pages = {page: _BLOCK.sub(_fill, page.read_text()) for page in REPOSITORY.glob("docs/*.md")}
+    return {
+        REPOSITORY / "schema/crewgate.schema.json": json.dumps(schema, indent=1) + "\n",
+        **pages,
+    }
+
+
+def _fill(block: re.Match[str]) -> str:
+    opening, kind, name, closing = block.groups()
+    if kind == "keys":
+        body = _keys(pkgutil.resolve_name(name))
+    else:
+        body = "\n\n".join(_checks() if kind == "checks" else _commands())
+    return f"{opening}{body}\n{closing}"
+
+
+def _keys(model: type[BaseModel]) -> str:
+    model.model_rebuild()
+    rows = [
+        (f"`{field.alias or name}`", _default(field), field.description)
+        for name, field in model.model_fields.items()
+        if field.description
+    ]
+    return _table(("Key", "Default", "Meaning"), rows)
+
+
+def _default(field: FieldInfo) -> str:
+    if field.is_required():
+        return "required"
+    if isinstance(field.default, bool):
+        return f"`{str(field.default).lower()}`"
+    return (
+        f"`{field.default}`"
+        if isinstance(field.default, int | float | str) and field.default != ""
+        else ""
+    )
+
+
+def _checks() -> Iterator[str]:
+    for check in CHECKS:
+        yield f"### `{check.key}`"
+        yield f"Layer: {check.family}. {inspect.cleandoc(check.__doc__ or '')}"
+        if table := _keys(check):
+            yield table
+            if check.shorthand:
+                yield f"A bare value is short for `{check.shorthand}`."
+
+
+def _commands() -> Iterator[str]:
+    context = click.Context(crewgate)
+    seen: set[tuple[str, str]] = set()
+    for name in crewgate.list_commands(context):
+        command = crewgate.get_command(context, name)
+        assert command
+        usage = " ".join(["crewgate", name, *command.collect_usage_pieces(context)])
+        yield f"## `{usage}`"
+        yield inspect.cleandoc(command.help or "")
+        flags = list(filter(None, (flag.get_help_record(context) for flag in command.params)))
+        if table := _table(
+            ("Flag", "Meaning"), ((f"`{f[0]}`", f[1]) for f in flags if f not in seen)
+        ):
+            yield table
+        if shared := [re.findall(r"--[\w-]+", flag[0])[0] for flag in flags if flag in seen]:
+            yield f"As above: {', '.join(f'`{flag}`' for flag in shared)}."
+        seen.update(flags)
+
+
+def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    cells = [[" ".join(cell.split()).replace("|", r"\|") for cell in row] for row in rows]
+    lines = (f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *cells))
+    return "\n".join(lines) if cells else ""
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        if not path.exists() or path.read_text() != text:
+            path.write_text(text)
+            print(f"Wrote {path.relative_to(REPOSITORY)}")

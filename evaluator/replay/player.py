@@ -1,0 +1,68 @@
+"""Playing one recording to one trial."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.replay.difference import Difference, describe, parts_of
+from evaluator.replay.recording import Call
+from evaluator.replay.volatile import Outline, Pair, Volatility, brought_up_to_date
+
+
+@dataclass(frozen=True)
+class _Waiting:
+    call: Call
+    outline: Outline
+
+
+class Player:
+    """Calls are matched by content, since parallel ones come in any order. Each is used once."""
+
+    def __init__(self, calls: list[Call], volatility: Volatility) -> None:
+        self._volatility = volatility
+        self._waiting = [_Waiting(call, volatility.outline(call.request)) for call in calls]
+        self._renamed: list[Pair] = []
+        self.difference: Difference | None = None
+        """How the first request that was not answered differed."""
+
+    def answer(self, provider: str, path: str, request: Any) -> Call | None:
+        """The recorded call, or None from the first request that differs onwards."""
+        if self.difference:
+            return None
+        sent = self._volatility.outline(request)
+        for index, waiting in enumerate(self._waiting):
+            call = waiting.call
+            if (call.provider, call.path) != (provider, path):
+                continue
+            if (pairs := self._volatility.explain(waiting.outline, sent)) is not None:
+                del self._waiting[index]
+                self._renamed += pairs
+                reply = brought_up_to_date(call.reply, self._renamed)
+                return call.model_copy(update={"reply": reply})
+        self.difference = self._difference(provider, path, request)
+        return None
+
+    def _difference(self, provider: str, path: str, request: Any) -> Difference:
+        if not self._waiting:
+            return Difference("model call is new")
+        nearest = self._nearest(request)
+        if (nearest.provider, nearest.path) != (provider, path):
+            return Difference(
+                "model changed", f"- {nearest.provider}{nearest.path}\n+ {provider}{path}"
+            )
+        return describe(nearest.request, request, self._is_same)
+
+    def _nearest(self, request: Any) -> Call:
+        """The call with the most parts in common, and of those the next in order."""
+        sent = parts_of(request)
+
+        def in_common(call: Call) -> int:
+            recorded = parts_of(call.request)
+            old, new = recorded.get("messages", []), sent.get("messages", [])
+            same_parts = sum(self._is_same(recorded.get(name), sent[name]) for name in sent)
+            return same_parts + sum(map(self._is_same, old, new)) + 2 * (len(old) == len(new))
+
+        return max((waiting.call for waiting in self._waiting), key=in_common)
+
+    def _is_same(self, recorded: Any, sent: Any) -> bool:
+        outline = self._volatility.outline
+        return self._volatility.explain(outline(recorded), outline(sent)) is not None

@@ -1,0 +1,79 @@
+"""The model traffic of one passing trial, and the folder that keeps one for each case."""
+
+import hashlib
+import json
+import re
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+RECORDING_FORMAT = 1
+
+
+class Call(BaseModel):
+    """A request and its reply. It has no headers and no query, where keys travel."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    provider: str
+    path: str
+    request: JsonValue
+    reply: str
+    content_type: str = "application/json"
+    judge: bool = False
+    span: int | None = None
+    """The model span that made it, in the recorded trial's trace."""
+
+
+class Recording(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    format: int = RECORDING_FORMAT
+    case: str
+    days: list[date]
+    """What "today" was, here and in UTC."""
+    scripted: bool = False
+    fixed: list[str] = []
+    """Text that looks generated, but was in the case's inputs or recurred between trials."""
+    calls: list[Call]
+
+
+class Unreadable(Exception):
+    """A recording is only a saving, so this is never fatal. The message is a clause."""
+
+
+@dataclass(frozen=True)
+class Shelf:
+    folder: Path
+
+    def path(self, case: str) -> Path:
+        slug = re.sub(r"[^a-z0-9]+", "-", case.lower())[:50].strip("-")
+        return (
+            self.folder / f"{slug or 'case'}.{hashlib.sha256(case.encode()).hexdigest()[:8]}.json"
+        )
+
+    def read(self, case: str) -> Recording | None:
+        try:
+            data = json.loads(self.path(case).read_bytes())
+            if data["format"] > RECORDING_FORMAT:
+                raise Unreadable("it is in a newer format, so upgrade crewgate")
+            return Recording.model_validate(data)
+        except FileNotFoundError:
+            return None
+        except OSError as error:
+            raise Unreadable(f"it cannot be read: {error.strerror}") from None
+        except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
+            raise Unreadable("it is damaged") from None
+
+    def write(self, recording: Recording) -> None:
+        if not self.folder.exists():
+            self.folder.mkdir(parents=True)
+        path = self.path(recording.case)
+        partial = path.with_suffix(".partial")
+        partial.write_text(json.dumps(recording.model_dump(mode="json"), indent=1) + "\n")
+        partial.replace(path)
+
+    def discard(self, case: str) -> None:
+        self.path(case).unlink(missing_ok=True)

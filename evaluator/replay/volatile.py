@@ -1,0 +1,151 @@
+"""Text that changes from run to run without meaning anything: ids, addresses, today's date.
+
+Such text is not simply blanked out. Two requests are lined up, and each pair of pieces that differ
+has to be explained: both are today's date, or the recorded one is known to be generated.
+"""
+
+import re
+from collections.abc import Collection, Iterable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, date, datetime
+from functools import cached_property
+from typing import Any
+
+_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
+_TIME = r"(?:(?:T|,? (?:at )?)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?)?"
+_DATE = re.compile(
+    r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? )?"
+    rf"(?P<day>\d{{4}}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}|{_MONTH} \d\d?, \d{{4}}"
+    rf"|\d\d? {_MONTH} \d{{4}}){_TIME}(?!\d)"
+)
+_DAY_FORMATS = (
+    *("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y"),
+    *("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y"),
+)
+_GENERATED = re.compile(
+    r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
+    r"|(?<= at )0x[0-9a-fA-F]{6,}"
+    r"|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{24,}(?![0-9a-z])"
+    r"|(?<![\w./-])(?:/[\w.-]+)+/trial-\d+"  # The trial's own folder.
+)
+_GAP = "\x00"
+
+Pair = tuple[str, str]
+"""A piece of the recorded request, and what stands in its place now."""
+
+
+def today() -> list[date]:
+    """A container keeps UTC, and the local sandbox the machine's own time."""
+    return sorted({date.today(), datetime.now(UTC).date()})
+
+
+def generated_in(text: str) -> set[str]:
+    return set(_GENERATED.findall(text))
+
+
+@dataclass(frozen=True)
+class Outline:
+    """JSON with a gap for each piece that might be volatile, and those pieces in order."""
+
+    shape: Any
+    pieces: tuple[str, ...]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Volatility:
+    then: Collection[date]
+    now: Collection[date]
+    fixed: Collection[str] = ()
+    patterns: Sequence[str] = ()
+    """The user's own. Whatever they match may change."""
+
+    def outline(self, value: Any) -> Outline:
+        pieces: list[str] = []
+        return Outline(self._hollow(value, pieces), tuple(pieces))
+
+    def explain(self, recorded: Outline, sent: Outline) -> list[Pair] | None:
+        """The pieces that differ, if the two are the same but for volatile text."""
+        # `==` would take 1 for True, and 0 for False.
+        if repr(recorded.shape) != repr(sent.shape):
+            return None
+        pairs = list(dict.fromkeys(zip(recorded.pieces, sent.pieces, strict=True)))
+        changed = [(old, new) for old, new in pairs if old != new]
+        ids = [(old, new) for old, new in changed if _GENERATED.fullmatch(old)]
+        one_to_one = len(ids) == len(dict(ids)) == len({new for _, new in ids})
+        return changed if one_to_one and all(self._may_change(*pair) for pair in changed) else None
+
+    def _may_change(self, old: str, new: str) -> bool:
+        if old.startswith(_GAP) or new.startswith(_GAP):
+            return old[0] == new[0]
+        if _DATE.fullmatch(old):
+            return bool(_formats_of(old, self.then) & _formats_of(new, self.now))
+        return old not in self.fixed and new not in self.fixed and not _DATE.fullmatch(new)
+
+    def _hollow(self, value: Any, pieces: list[str]) -> Any:
+        match value:
+            case dict():
+                return {key: self._hollow(value[key], pieces) for key in sorted(value)}
+            case list():
+                return [self._hollow(item, pieces) for item in _in_fixed_order(value)]
+            case str():
+                for pattern, mark in self._finders:
+                    value = _take(pattern, mark, value, pieces)
+        return value
+
+    @cached_property
+    def _finders(self) -> list[tuple[re.Pattern[str], str]]:
+        """The user's pieces are marked, since they may change whatever they look like."""
+        own = [(re.compile(pattern), _GAP) for pattern in self.patterns]
+        return [*own, (_GENERATED, ""), (_DATE, "")]
+
+
+def brought_up_to_date(reply: str, pairs: Iterable[Pair]) -> str:
+    """A reply may cite an id or a date from its request, and must then cite the new one."""
+    swaps = {old.lstrip(_GAP): new.lstrip(_GAP) for old, new in pairs}
+    # A short piece could be anywhere in the reply by chance, and a quote would break its JSON.
+    safe = [old for old, new in swaps.items() if len(old) >= 8 and not re.search(r'["\\\n]', new)]
+    if not safe:
+        return reply
+    pattern = "|".join(map(re.escape, sorted(safe, key=len, reverse=True)))
+    return re.sub(pattern, lambda found: swaps[found[0]], reply)
+
+
+def _take(pattern: re.Pattern[str], mark: str, text: str, pieces: list[str]) -> str:
+    def gap(found: re.Match[str]) -> str:
+        if found[0]:
+            pieces.append(mark + found[0])
+        return found[0] and _GAP
+
+    return pattern.sub(gap, text)
+
+
+def _formats_of(piece: str, days: Collection[date]) -> set[str]:
+    """The formats in which that text is one of those days."""
+    found = _DATE.fullmatch(piece)
+    formats = set()
+    for form in _DAY_FORMATS if found else ():
+        try:
+            if found and datetime.strptime(found["day"], form).date() in days:
+                formats.add(form.replace("%b", "%B"))  # May is both.
+        except ValueError:
+            continue
+    return formats
+
+
+def _in_fixed_order(items: list[Any]) -> list[Any]:
+    """The results of parallel tool calls may be listed as they finished."""
+
+    def call_id(item: Any) -> str | None:
+        is_result = isinstance(item, dict) and item.get("type") != "function_call"
+        keys = ("tool_call_id", "tool_use_id", "call_id")
+        return next((str(item[key]) for key in keys if key in item), None) if is_result else None
+
+    ordered: list[Any] = []
+    run: list[Any] = []
+    for item in items:
+        if call_id(item):
+            run.append(item)
+        else:
+            ordered += [*sorted(run, key=lambda result: call_id(result) or ""), item]
+            run = []
+    return ordered + sorted(run, key=lambda result: call_id(result) or "")

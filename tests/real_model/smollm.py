@@ -11,11 +11,12 @@ import requests
 
 from evaluator import bundled
 from evaluator.report.console import print_report
-from tests.support.environments import environment
+from tools.environments import environment
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CASE = "order status goes to billing"
-QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1"}
+# With more threads, PyTorch all but stops on a busy machine.
+QUIET = {"HF_HUB_DISABLE_TELEMETRY": "1", "DO_NOT_TRACK": "1", "OMP_NUM_THREADS": "1"}
 
 
 @pytest.fixture(scope="module")

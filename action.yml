@@ -19,6 +19,14 @@ inputs:
     description: The most trials at once.
   model-script:
     description: A scripted model that answers in place of the provider.
+  baseline:
+    description: A `report.json` to compare with, in place of the history.
+  history:
+    description: A folder that holds the history, in place of the data branch.
+  record:
+    description: With `false`, a run of the default branch writes no history and opens no incident.
+  shard:
+    description: Run one part of the suite, as in `2/4`. A later job joins the parts with `merge`.
   sandbox:
     description: "`auto`, `docker` or `local`. Default `auto`."
   python:
@@ -33,12 +41,16 @@ inputs:
     description: A folder of wheels to build from.
   build-network:
     description: The Docker network to build on, such as `host`.
+  merge:
+    description: A folder of shards' artifacts. The job joins them and publishes the result.
   variant:
     description: A name that tells apart jobs which run the same suite and tier, as in a matrix.
   comment:
     description: Whether to comment on the pull request. Default `true`.
+  webhook-url:
+    description: A Slack-compatible webhook that hears of incidents. Pass it from a secret.
   github-token:
-    description: The token that comments. It needs write access to pull requests.
+    description: The token that comments, and that writes the history and the incident at night.
     default: ${{ github.token }}
   upload-artifact:
     description: Whether to upload the report and the traces.
@@ -91,6 +103,10 @@ runs:
         CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
         CREWGATE_MODEL_SCRIPT: ${{ inputs.model-script || env.CREWGATE_MODEL_SCRIPT }}
+        CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
+        CREWGATE_HISTORY: ${{ inputs.history || env.CREWGATE_HISTORY }}
+        CREWGATE_RECORD: ${{ inputs.record || env.CREWGATE_RECORD }}
+        CREWGATE_SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
         CREWGATE_SANDBOX: ${{ inputs.sandbox || env.CREWGATE_SANDBOX }}
         CREWGATE_PYTHON: ${{ inputs.python || env.CREWGATE_PYTHON }}
         CREWGATE_BASE_IMAGE: ${{ inputs.base-image || env.CREWGATE_BASE_IMAGE }}
@@ -98,8 +114,10 @@ runs:
         CREWGATE_CA_BUNDLE: ${{ inputs.ca-bundle || env.CREWGATE_CA_BUNDLE }}
         CREWGATE_WHEELS: ${{ inputs.wheels || env.CREWGATE_WHEELS }}
         CREWGATE_BUILD_NETWORK: ${{ inputs.build-network || env.CREWGATE_BUILD_NETWORK }}
+        CREWGATE_MERGE: ${{ inputs.merge || env.CREWGATE_MERGE }}
         CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
+        CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
       # A cancelled job signals only this shell, so Python takes its place.
       run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1

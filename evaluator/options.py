@@ -3,9 +3,14 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple
 
 SandboxKind = Literal["auto", "docker", "local"]
+
+
+class Shard(NamedTuple):
+    number: int
+    of: int
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,6 +24,10 @@ class Options:
     out: Path = Path(".crewgate")
     concurrency: int | None = None
     model_script: Path | None = None
+    baseline: Path | None = None
+    history: Path | None = None
+    record: bool | None = None
+    shard: Shard | None = None
     sandbox: SandboxKind = "auto"
     python: str | None = None
     base_image: str | None = None

@@ -18,12 +18,32 @@ concurrency:
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
+  # Only this job can write to the repository, and it runs only the default branch's code.
+  nightly:
+    name: nightly
+    if: github.event_name == 'schedule' || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)
+    runs-on: ubuntu-latest
+    timeout-minutes: 120
+    permissions:
+      contents: write # for the history branch
+      issues: write # for the incident
+    env:
+      CREWGATE_WEBHOOK_URL: ${{ secrets.CREWGATE_WEBHOOK_URL }} # optional
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: crewgate/crewgate@v1 # zizmor: ignore[unpinned-uses]
+        env:
+          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
+
   crewgate:
     name: crewgate
+    if: ${{ !(github.event_name == 'schedule' || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)) }}
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:
-      contents: read # for the checkout
+      contents: read # for the checkout and the baseline
       pull-requests: write # for the comment
     steps:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1

@@ -1,22 +1,62 @@
 """`crewgate github`: from GitHub's event and the action's inputs to published results."""
 
+import dataclasses
 import os
 import sys
+from pathlib import Path
+from typing import Any
 
 import click
 
 from evaluator.cli.options import run_options
-from evaluator.cli.run import execute
-from evaluator.errors import CrewgateError
+from evaluator.cli.run import execute, present
+from evaluator.errors import BadUsage, CrewgateError
+from evaluator.github.client import Client
 from evaluator.github.job import Job
+from evaluator.github.memory import Memory
 from evaluator.github.publish import Publisher
 from evaluator.github.runner import commands_stopped
+from evaluator.history.archive import Past
+from evaluator.history.review import reviewed
 from evaluator.options import Options
-from evaluator.run.plan import make_plan
+from evaluator.report.merge import Shards
+from evaluator.report.model import Report
+from evaluator.run.plan import Plan, make_plan
+
+_PARSED = (str, Path, int, tuple)
 
 
-@click.command()
+class _Reporting(click.Command):
+    """A malformed input is published like any other mistake, and not only left in the log."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, list(args))
+        except click.BadParameter as error:
+            if not (error.param and os.environ.get("GITHUB_EVENT_NAME")):
+                raise
+            name = (error.param.name or "").replace("_", "-")
+            mistake = BadUsage(f"The input `{name}` is wrong: {error.message}")
+        lenient = click.Context(self, resilient_parsing=True)
+        super().parse_args(lenient, args)
+        # What is left says which comment this job's is.
+        given = {name: each for name, each in lenient.params.items() if isinstance(each, _PARSED)}
+        names = {field.name for field in dataclasses.fields(Options)}
+        options = dataclasses.replace(
+            Options(), **{n: lenient.params[n] for n in names & set(given)}
+        )
+        sys.exit(_refuse(mistake, *_start(options, given)))
+
+
+@click.command(cls=_Reporting)
 @run_options
+@click.option(
+    "--merge",
+    envvar="CREWGATE_MERGE",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Run nothing: join the shards in this folder, and publish their result.",
+)
 @click.option(
     "--variant",
     envvar="CREWGATE_VARIANT",
@@ -29,29 +69,70 @@ from evaluator.run.plan import make_plan
     default=True,
     help="Whether to comment on the pull request.",
 )
-def github(options: Options, variant: str, comment: bool) -> None:
+def github(options: Options, merge: Path | None, **inputs: Any) -> None:
     """Run the suite in a GitHub Actions job, and publish the result.
 
-    The token that comments is read from CREWGATE_GITHUB_TOKEN.
+    The token is read from CREWGATE_GITHUB_TOKEN, and a webhook from CREWGATE_WEBHOOK_URL.
     """
-    # Taken out, so that no build or trial inherits it and no suite can ask for it.
+    sys.exit(_evaluate(options, merge, *_start(options, inputs)))
+
+
+def _start(options: Options, inputs: dict[str, Any]) -> tuple[Publisher, Memory]:
+    # Taken out, so that no build or trial inherits them and no suite can ask for them.
     token = os.environ.pop("CREWGATE_GITHUB_TOKEN", "").strip()
+    webhook = os.environ.pop("CREWGATE_WEBHOOK_URL", "").strip()
     job = Job.from_environment(os.environ)
+    variant, comment = inputs.get("variant", ""), inputs.get("comment", True)
     publisher = Publisher.for_job(job, options, token=token, variant=variant, comment=comment)
-    sys.exit(_evaluate(options, job, publisher))
+    client = Client(job.api_url, token) if token else None
+    return publisher, Memory(
+        job=job, subject=publisher.subject, options=options, client=client, webhook=webhook
+    )
 
 
-def _evaluate(options: Options, job: Job, publisher: Publisher) -> int:
+def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory: Memory) -> int:
+    job, past = publisher.job, None
     try:
+        if merge and options.shard:
+            raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
         plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
-        publisher = publisher.for_tier(plan.tier_name)
+        publisher, settings = publisher.for_tier(plan.tier_name), plan.suite.settings
+        memory = dataclasses.replace(
+            memory, subject=publisher.subject, history=settings.history, incident=settings.incident
+        )
         if (exit_code := publisher.repeat_earlier_result()) is not None:
             return exit_code
         publisher.name_artifact()
+        past = memory.recall()  # Before the run, since a cancelled job has only ten seconds.
         with commands_stopped():
-            report = execute(plan)
+            report = (
+                _merged(merge, plan, past, memory)
+                if merge
+                else execute(plan, past, memory.occasion)
+            )
     except CrewgateError as error:
-        publisher.publish_refusal(error)
-        return error.exit_code
+        return _refuse(error, publisher, memory, past)
     publisher.publish(report)
+    memory.keep(report, past)
     return report.exit_code
+
+
+def _merged(folder: Path, plan: Plan, past: Past | None, memory: Memory) -> Report:
+    out = plan.options.out
+    shards = Shards.read([folder], out)
+    report = shards.joined()
+    if (report.suite, report.tier, report.commit) != (plan.suite_path, plan.tier_name, plan.commit):
+        raise BadUsage(
+            f"The shards in {folder} ran the {report.tier} tier of {report.suite} at "
+            f"{report.commit}, which is not this job's. Give both the same `config` and `tier`."
+        )
+    shards.gather_traces(out)
+    return present(reviewed(report, past or Past(), memory.occasion), plan.options, plan.environ)
+
+
+def _refuse(
+    error: CrewgateError, publisher: Publisher, memory: Memory, past: Past | None = None
+) -> int:
+    report = publisher.publish_refusal(error)
+    memory.keep(report, past or (memory.recall() if memory.job.on_default_branch else None))
+    return error.exit_code

@@ -2,13 +2,14 @@
 
 import dataclasses
 import functools
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, get_args
 
 import click
 
-from evaluator.options import Options, SandboxKind
+from evaluator.options import Options, SandboxKind, Shard
 
 Command = Callable[..., Any]
 
@@ -20,6 +21,18 @@ class _Glob(click.types.StringParamType):
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return [line.strip() for line in rv.splitlines() if line.strip()]
+
+
+class _Shard(click.ParamType):
+    name = "shard"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if isinstance(value, Shard):
+            return value
+        parts = re.fullmatch(r"\s*([0-9]{1,4})/([0-9]{1,4})\s*", value)
+        if not (parts and 1 <= int(parts[1]) <= int(parts[2])):
+            self.fail(f"{value!r} is not I/N with I from 1 to N, as in 2/4.", param, ctx)
+        return Shard(int(parts[1]), int(parts[2]))
 
 
 _FLAGS: dict[str, dict[str, Any]] = {
@@ -46,6 +59,22 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "type": _PATH,
         "metavar": "FILE",
         "help": "Answer model calls from this script. No provider is called.",
+    },
+    "baseline": {
+        "type": _PATH,
+        "metavar": "REPORT",
+        "help": "Compare with this earlier report, in place of the history.",
+    },
+    "history": {
+        "type": _PATH,
+        "metavar": "DIR",
+        "help": "The folder that holds the default branch's results.",
+    },
+    "record": {"help": "This is a run of the default branch: add it to the history."},
+    "shard": {
+        "type": _Shard(),
+        "metavar": "I/N",
+        "help": "Run the Ith of N parts of the suite. `crewgate merge` joins them.",
     },
     "sandbox": {
         "type": click.Choice(get_args(SandboxKind)),
@@ -74,9 +103,10 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
 
         for name in reversed(names):
             default = defaults.get(name, getattr(Options, name))
+            flag = name.replace("_", "-")
             gathered = click.option(  # type: ignore[assignment]
                 *(["-c"] if name == "config" else []),
-                f"--{name.replace('_', '-')}",
+                f"--{flag}/--no-{flag}" if name == "record" else f"--{flag}",
                 default=default,
                 show_default=bool(default),
                 envvar=f"CREWGATE_{name.upper()}",

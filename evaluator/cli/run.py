@@ -1,18 +1,27 @@
 """`crewgate run`."""
 
 import os
+import subprocess
 import sys
+from collections.abc import Mapping
 
 import click
 
 from evaluator.cli.options import run_options
 from evaluator.cli.progress import display
+from evaluator.errors import BadUsage
+from evaluator.history.archive import Archive, Past, past_of_report
+from evaluator.history.review import Occasion, reviewed
+from evaluator.history.shelf import Folder, HistoryError
 from evaluator.options import Options
 from evaluator.report.console import print_report
+from evaluator.report.log import log_lines
 from evaluator.report.model import Report
+from evaluator.report.store import Store
 from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan, make_plan
+from evaluator.secrets import Redactor
 
 
 @click.command()
@@ -20,13 +29,62 @@ from evaluator.run.plan import Plan, make_plan
 def run(options: Options) -> None:
     """Run the suite, and write its report and traces."""
     event = os.environ.get("GITHUB_EVENT_NAME")
-    sys.exit(execute(make_plan(options, os.environ, event=event)).exit_code)
+    commit = _checked_out(options) if options.record or options.shard else None
+    plan = make_plan(options, os.environ, event=event, commit=commit)
+    occasion = local_occasion(options)
+    # Read first: the baseline may be the very report that this run replaces.
+    past = None if options.shard else recall(options, plan.suite_path)
+    report = execute(plan, past, occasion)
+    keep(report, options, occasion)
+    sys.exit(report.exit_code)
 
 
-def execute(plan: Plan) -> Report:
+def execute(plan: Plan, past: Past | None = None, occasion: Occasion | None = None) -> Report:
     """Run a plan in view of the user, and leave every view of its report beside the report."""
     with display(plan) as progress:
         report = evaluate(plan, progress)
-    write_views(report, plan.options.out)
-    print_report(report, plan.options.out)
+    report = reviewed(report, past or Past(), occasion or Occasion())
+    return present(report, plan.options, plan.environ)
+
+
+def present(report: Report, options: Options, environ: Mapping[str, str]) -> Report:
+    report = Store(options.out, Redactor.for_environment(environ)).write_report(report)
+    write_views(report, options.out)
+    print_report(report, options.out)
     return report
+
+
+def local_occasion(options: Options) -> Occasion:
+    if options.record and not options.history:
+        raise BadUsage("--record needs --history DIR, the folder to record in.")
+    event = os.environ.get("GITHUB_EVENT_NAME", "")
+    return Occasion(default_branch=bool(options.record), proposal=event.startswith("pull_request"))
+
+
+def recall(options: Options, suite: str) -> Past:
+    if options.baseline:
+        return past_of_report(options.baseline)
+    return Archive(shelf=Folder(options.history), suite=suite).read() if options.history else Past()
+
+
+def keep(report: Report, options: Options, occasion: Occasion) -> None:
+    if not (options.record and options.history) or report.shard:
+        return
+    record = occasion.record(report)
+    try:
+        archive = Archive(shelf=Folder(options.history), suite=report.suite)
+        archive.add(report, record, badge=record.is_whole_night)
+    except HistoryError as error:
+        message = f"The history was not written: {error} The results are in {options.out}."
+        click.echo(log_lines(message), err=True)
+
+
+def _checked_out(options: Options) -> str | None:
+    folder = options.config if options.config.is_dir() else options.config.parent
+    try:
+        git = subprocess.run(
+            ["git", "rev-parse", "HEAD"], cwd=folder, capture_output=True, text=True
+        )
+    except OSError:
+        return None
+    return git.stdout.strip() if git.returncode == 0 else None

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.errors import Mistake
 from evaluator.github.runner import Annotation
-from evaluator.report import phrases
+from evaluator.report import lookback, phrases
 from evaluator.report.model import Report
 from evaluator.text import clip, count
 
@@ -29,6 +29,13 @@ def _of_mistakes(mistakes: Iterable[Mistake]) -> Iterator[Annotation]:
 def _of_report(report: Report) -> Iterator[Annotation]:
     if report.problem:
         yield Annotation(level="error", title=phrases.headline(report), message=report.problem)
+    if drop := lookback.broad_drop(report):
+        yield Annotation(level="error", title="A broad drop", message=drop, file=report.suite)
+    if weakened := "\n".join(lookback.weakened(report)):
+        title = "The suite asks less"
+        yield Annotation(level="warning", title=title, message=weakened, file=report.suite)
+    if drift := "\n".join(lookback.drifting(report)):
+        yield Annotation(level="warning", title="Drift", message=drift)
     for dataset in report.datasets:
         if dataset.verdict != "pass":
             yield Annotation(

@@ -60,6 +60,15 @@ class Client:
     def get(self, path: str) -> Any:
         return _json(self._send("GET", self._api_url + path))
 
+    def find(self, path: str) -> Any:
+        """None if there is no such thing."""
+        try:
+            return self.get(path)
+        except Refused as refusal:
+            if refusal.status != 404:
+                raise
+            return None
+
     def pages(self, path: str) -> Iterator[Any]:
         """Every item of a list, however many pages it has."""
         url: str | None = f"{self._api_url}{path}{'&' if '?' in path else '?'}per_page=100"
@@ -73,9 +82,17 @@ class Client:
     def patch(self, path: str, body: dict[str, Any]) -> None:
         self._send("PATCH", self._api_url + path, body)
 
-    def create(self, path: str, body: dict[str, Any], *, exists: Callable[[], bool]) -> None:
-        """POST once. When a reply is lost, `exists` says whether the request got through."""
-        self._send("POST", self._api_url + path, body, exists)
+    def put(self, path: str, body: dict[str, Any]) -> None:
+        self._send("PUT", self._api_url + path, body)
+
+    def post(self, path: str, body: dict[str, Any]) -> Any:
+        """For a request that does no harm if it is sent twice."""
+        return _json(self._send("POST", self._api_url + path, body))
+
+    def create(self, path: str, body: dict[str, Any], *, exists: Callable[[], bool]) -> Any:
+        """POST once. If the reply is lost, `exists` says whether it got through: then None."""
+        reply = self._send("POST", self._api_url + path, body, exists)
+        return _json(reply) if reply.status_code else None
 
     @cached_property
     def login(self) -> str:

@@ -26,6 +26,9 @@ class _PullRequest(BaseModel):
 class _Event(BaseModel):
     pull_request: _PullRequest | None = None
     label: _Label | None = None
+    default_branch: str | None = Field(
+        default=None, validation_alias=AliasPath("repository", "default_branch")
+    )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,11 +37,13 @@ class Job:
     event: str
     repository: str
     api_url: str
+    server_url: str
     run_id: int
     attempt: int
     run_url: str
     commit: str | None
     """On a pull request its head, which reviewers know, and not the merge commit."""
+    default_branch: str | None = None
     pull_request: int | None = None
     from_fork: bool = False
     labels: tuple[str, ...] = ()
@@ -57,20 +62,35 @@ class Job:
         repository = environ.get("GITHUB_REPOSITORY", "")
         server = environ.get("GITHUB_SERVER_URL") or "https://github.com"
         run_id = _number(environ, "GITHUB_RUN_ID")
+        # A schedule runs only on the default branch, and its event may not name the repository.
+        nightly = environ["GITHUB_EVENT_NAME"] == "schedule"
         return cls(
             environ=environ,
             event=environ["GITHUB_EVENT_NAME"],
             repository=repository,
             api_url=environ.get("GITHUB_API_URL") or "https://api.github.com",
+            server_url=server,
             run_id=run_id,
             attempt=_number(environ, "GITHUB_RUN_ATTEMPT"),
             run_url=f"{server}/{repository}/actions/runs/{run_id}",
             commit=pull.head if pull else environ.get("GITHUB_SHA"),
+            default_branch=environ.get("GITHUB_REF_NAME") if nightly else event.default_branch,
             pull_request=pull.number if pull else None,
             from_fork=pull is not None and pull.head_repository != repository,
             labels=tuple(label.name for label in pull.labels) if pull else (),
             changed_label=event.label.name if pull and event.label else None,
         )
+
+    @property
+    def on_default_branch(self) -> bool:
+        """Events such as `workflow_run` have its ref too, but may check out anyone's code."""
+        has_its_ref = self.environ.get("GITHUB_REF") == f"refs/heads/{self.default_branch}"
+        trusted = self.event in ("push", "workflow_dispatch")
+        return self.event == "schedule" or (trusted and has_its_ref)
+
+    @property
+    def is_proposal(self) -> bool:
+        return self.pull_request is not None or self.event == "merge_group"
 
     @property
     def labelled_tiers(self) -> list[str]:

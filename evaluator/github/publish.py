@@ -14,9 +14,10 @@ from evaluator.github.client import Client, GitHubError, Refused
 from evaluator.github.comment import ChosenBy, Stamp, Subject, Thread
 from evaluator.github.job import Job
 from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs
-from evaluator.options import Options
+from evaluator.options import Options, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Report
+from evaluator.report.outline import Policy
 from evaluator.report.store import REPORT_FILE, Store
 from evaluator.report.views import write_views
 from evaluator.secrets import Redactor
@@ -29,6 +30,8 @@ class Publisher:
     out: Path
     thread: Thread | None
     """None when there is nowhere to comment."""
+    shard: Shard | None = None
+    """A shard reads the comment, and leaves writing it to the job that merges."""
 
     @classmethod
     def for_job(
@@ -36,7 +39,8 @@ class Publisher:
     ) -> "Publisher":
         """The tier is a guess until the suite has been read: see `for_tier`."""
         suite = Path(os.path.relpath(options.config)).as_posix()
-        tier = options.tier or next(iter(job.labelled_tiers), "smoke")
+        usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"
+        tier = options.tier or next(iter(job.labelled_tiers), usual)
         chosen_by = "input" if options.tier else _label_or_event(job, tier)
         subject = Subject(suite=suite, variant=variant, tier=tier, chosen_by=chosen_by)
         thread = None
@@ -46,7 +50,7 @@ class Publisher:
         elif comment and job.pull_request:
             message = "There will be no comment, because the `github-token` input is empty."
             annotate(Annotation(level="warning", message=message))
-        return cls(job=job, subject=subject, out=options.out, thread=thread)
+        return cls(job=job, subject=subject, out=options.out, thread=thread, shard=options.shard)
 
     def for_tier(self, tier: str) -> "Publisher":
         if self.subject.chosen_by == "input":
@@ -60,9 +64,10 @@ class Publisher:
 
     def name_artifact(self) -> None:
         """Done before the run, so that traces are uploaded even if this process is killed."""
-        set_outputs(
-            self.job.environ, {"out": str(self.out), "artifact": _artifact_name(self.subject)}
-        )
+        name = _artifact_name(self.subject)
+        if self.shard:
+            name += f"-shard-{self.shard.number}-of-{self.shard.of}"
+        set_outputs(self.job.environ, {"out": str(self.out), "artifact": name})
 
     def publish(self, report: Report, mistakes: Sequence[Mistake] = ()) -> None:
         """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
@@ -83,12 +88,14 @@ class Publisher:
         }
         set_outputs(self.job.environ, outputs)
         add_summary(self.job.environ, render_summary(report))
+        if self.shard:
+            return
         for note in annotations_for(report, mistakes):
             annotate(note)
         text = render_comment(report, run_url=self.job.run_url, variant=self.subject.variant)
         self._comment(stamp, text)
 
-    def publish_refusal(self, error: CrewgateError) -> None:
+    def publish_refusal(self, error: CrewgateError) -> Report:
         """Say why no run could start, wherever its result would have been."""
         redactor = Redactor.for_environment(self.job.environ)
         redact = redactor.text
@@ -100,6 +107,7 @@ class Publisher:
             complete=False,
             problem=redact(str(error)),
             commit=self.job.commit,
+            policy=Policy(nightly=self.subject.tier == "nightly"),
         )
         try:
             store = Store(self.out, redactor)
@@ -110,6 +118,7 @@ class Publisher:
             annotate(Annotation(level="warning", message=f"The report was not saved: {trouble}"))
         mistakes = error.mistakes if isinstance(error, BadSuite) else []
         self.publish(report, [replace(each, message=redact(each.message)) for each in mistakes])
+        return report
 
     def repeat_earlier_result(self) -> int | None:
         """When an unrelated label started the job, stand by this commit's result, if it has one.

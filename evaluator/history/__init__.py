@@ -1,0 +1,1 @@
+"""What earlier runs of the default branch say about this one."""

@@ -6,7 +6,7 @@ from pathlib import Path
 from rich.console import Console
 from rich.text import Text
 
-from evaluator.report import phrases
+from evaluator.report import lookback, phrases
 from evaluator.report.log import log_lines
 from evaluator.report.model import CaseReport, Report
 from evaluator.text import clip, count
@@ -42,8 +42,7 @@ def print_report(report: Report, folder: Path) -> None:
     console.print()
     if report.problem:
         console.print(safe(report.problem + "\n", "yellow"))
-    for note in report.notes:
-        console.print(safe(note, "dim"))
+    _print_history(console, report)
     if layers := [f"{layer} {phrases.rate(rate)}" for layer, rate in report.layers.items()]:
         console.print(safe(f"By layer: {' · '.join(layers)}"))
     mark, colour = MARKS[report.verdict]
@@ -52,10 +51,24 @@ def print_report(report: Report, folder: Path) -> None:
     console.print(safe(f"The report and traces are in {folder}.", "dim"))
 
 
+def _print_history(console: Console, report: Report) -> None:
+    weakened = [f"Suite changed. {line}" for line in lookback.weakened(report)]
+    causes = [lookback.shared_cause(cause) for cause in report.causes]
+    notes = [*lookback.beside_baseline(report), *report.notes, lookback.trend(report.trend)]
+    for style, lines in (
+        ("red", [lookback.broad_drop(report)]),
+        ("yellow", [*causes, *weakened, *lookback.drifting(report)][:_MOST_CASES]),
+        ("dim", notes),
+    ):
+        for line in filter(None, lines):
+            console.print(safe(line, style))
+
+
 def _print_case(console: Console, case: CaseReport, folder: Path) -> None:
     rate = phrases.rate(case.pass_rate) if case.pass_rate else ""
-    console.print(safe(*MARKS[case.verdict]), safe(clip(case.name), "bold"), safe(rate, "dim"))
-    for line in (*phrases.findings(case), *case.notes):
+    facts = " · ".join(filter(None, [rate, case.baseline and phrases.standing(case), case.triage]))
+    console.print(safe(*MARKS[case.verdict]), safe(clip(case.name), "bold"), safe(facts, "dim"))
+    for line in filter(None, (*phrases.findings(case), lookback.case_changes(case), *case.notes)):
         console.print(safe(f"  • {clip(line, 1000)}"))
     if case.example:
         command = shlex.join(["crewgate", "show", str(folder / case.example.trace)])

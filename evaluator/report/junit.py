@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evaluator.report import phrases
+from evaluator.report import lookback, phrases
 from evaluator.report.model import CaseReport, DatasetReport, Report
 from evaluator.text import clip, printable
 
@@ -13,6 +13,9 @@ _TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 def render_junit(report: Report) -> str:
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
+    if drop := lookback.broad_drop(report):
+        tests.append(_test(report, "pass rate across the suite", 1))
+        _result(tests[-1], "fail", drop, drop)
     already_red = any(test.find("error") is not None for test in tests)
     if report.problem or (report.verdict == "error" and not already_red):
         tests.append(_run(report))
@@ -34,7 +37,8 @@ def _case(report: Report, case: CaseReport) -> Element:
     test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
     findings = phrases.findings(case)
     score = f"{phrases.standing(case)}: {case.passed} of {case.trials} trials passed"
-    story = "\n".join(filter(None, [score, *findings, *case.notes, case.reproduce]))
+    lines = [score, *findings, lookback.case_changes(case), *case.notes, case.reproduce]
+    story = "\n".join(filter(None, lines))
     message = findings[0] if findings else phrases.standing(case)
     if case.blocking:
         _result(test, "fail", message, story)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TypeVar, get_args
 
 from evaluator.checks.base import Layer
-from evaluator.report import phrases
+from evaluator.report import lookback, phrases
 from evaluator.report.diagram import sequence_diagram
 from evaluator.report.escape import cell, code, fenced, prose
 from evaluator.report.judged import judged_section
@@ -36,10 +36,16 @@ class _Depth:
         return _Depth(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
 
 
-def render_comment(report: Report, *, run_url: str | None = None, variant: str = "") -> str:
+def render_comment(
+    report: Report,
+    *,
+    run_url: str | None = None,
+    variant: str = "",
+    most_bytes: int = COMMENT_BYTES,
+) -> str:
     """What a reviewer needs. `variant` tells apart jobs that run the same suite and tier."""
     top, bottom = _heading(report, variant), _footer(report, run_url)
-    return _fit(report, top, bottom, _Depth(rows=30, explained=5, lines=6), COMMENT_BYTES)
+    return _fit(report, top, bottom, _Depth(rows=30, explained=5, lines=6), most_bytes)
 
 
 def render_summary(report: Report) -> str:
@@ -64,9 +70,17 @@ def _body(report: Report, depth: _Depth) -> Iterator[str]:
         yield "> [!WARNING]\n> The run was cut short. Only the trials that finished are counted."
     if report.problem:
         yield fenced(_both_ends(report.problem))
+    if drop := lookback.broad_drop(report):
+        yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
+    if weakened := lookback.weakened(report):
+        yield "⚠️ **The suite asks less, or something else, than on the default branch**"
+        yield _bullets(weakened, lambda line: prose(line, 900), depth.rows, "change")
     yield _datasets(report, depth)
     yield from _trouble(report, depth)
-    yield _bullets(report.notes, prose, depth.lines, "note")
+    yield _bullets([*lookback.beside_baseline(report), *report.notes], prose, depth.rows, "note")
+    yield prose(lookback.trend(report.trend))
+    drifting = list(lookback.drifting(report))
+    yield _bullets(drifting, lambda line: f"📉 {prose(line)}", depth.lines, "drifting case")
     yield judged_section(report, depth.rows)
     yield _rates(report)
     yield from _untroubled(report, depth)
@@ -103,6 +117,7 @@ def _datasets(report: Report, depth: _Depth) -> str:
 def _trouble(report: Report, depth: _Depth) -> Iterator[str]:
     cases = phrases.troubled(report)
     yield _case_table(cases, depth)
+    yield _bullets([lookback.shared_cause(c) for c in report.causes], prose, depth.lines, "cause")
     explained = [case for case in cases if phrases.findings(case) or case.notes]
     for number, case in enumerate(explained[: depth.explained]):
         yield from _explanation(case, depth, unfolded=number == 0 and case.blocking)
@@ -110,11 +125,17 @@ def _trouble(report: Report, depth: _Depth) -> Iterator[str]:
 
 
 def _case_table(cases: Sequence[CaseReport], depth: _Depth) -> str:
-    rows = [
-        (cell(case.name), _case_rate(case), phrases.percent(case.min_pass_rate), _verdict(case))
-        for case in cases[: depth.rows]
-    ]
-    table = _table(("Case", "Pass rate (95% interval)", "Minimum", "Verdict"), rows)
+    columns: dict[str, Callable[[CaseReport], str]] = {
+        "Case": lambda case: cell(case.name),
+        "Pass rate (95% interval)": _case_rate,
+        "Baseline": _baseline,
+        "Minimum": lambda case: phrases.percent(case.min_pass_rate),
+        "Verdict": _verdict,
+        "Triage": lambda case: case.triage or "",
+    }
+    shown = cases[: depth.rows]
+    filled = {title: column for title, column in columns.items() if any(map(column, shown))}
+    table = _table(list(filled), ([column(case) for column in filled.values()] for case in shown))
     return f"{table}\n\n{_more(len(cases) - depth.rows, 'case')}".strip()
 
 
@@ -129,10 +150,17 @@ def _case_rate(case: CaseReport) -> str:
     return ", ".join(parts) or "no trials"
 
 
+def _baseline(case: CaseReport) -> str:
+    if not (baseline := case.baseline):
+        return ""
+    return f"{baseline.passed}/{baseline.trials}" if baseline.trials else baseline.status
+
+
 def _verdict(case: CaseReport) -> str:
     clean = case.verdict == "pass" and not case.flaky
     icon = "❌" if case.blocking else "✅" if clean else "⚠️"
-    return f"{icon} {phrases.standing(case)}"
+    fixed = case.baseline and case.baseline.status == "fixed"
+    return f"{icon} {'fixed' if fixed else phrases.standing(case)}"
 
 
 def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator[str]:
@@ -144,6 +172,7 @@ def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator
         "finding",
     )
     yield " ".join(prose(line) for line in [case.reason, *case.notes[: depth.lines]] if line)
+    yield prose(lookback.case_changes(case))
     evidence = []
     if (example := case.example) and example.steps:
         evidence.append(f"Trial {example.trial}, traced in {code(example.trace, 200)}:")

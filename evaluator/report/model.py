@@ -6,20 +6,17 @@ All text here is plain text, and any of it may have come from a model or a fork.
 from collections import Counter
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict
-
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
 from evaluator.gate import Verdict
+from evaluator.report.hindsight import CaseBaseline, Cause, Comparison, Day, Drift, Label
+from evaluator.report.outline import CaseOutline, Policy, ShardRecord
+from evaluator.report.record import Record
 from evaluator.trace import Status
 
 REPORT_FORMAT = 1
 
 RunVerdict = Literal["pass", "fail", "error"]
-
-
-class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, defer_build=True)
 
 
 class Rate(Record):
@@ -95,6 +92,11 @@ class TrialRecord(Record):
     usage: UsageTotals = UsageTotals()
     checks: list[CheckRecord] = []
 
+    @property
+    def counts(self) -> bool:
+        """Whether it says anything about a pass rate: it was graded, and not replayed."""
+        return self.outcome != "error" and not self.usage.replayed_calls
+
 
 class CaseReport(Record):
     name: str
@@ -125,6 +127,15 @@ class CaseReport(Record):
     """A shell command that runs this case again."""
     usage: UsageTotals = UsageTotals()
     records: list[TrialRecord] = []
+    outline: CaseOutline | None = None
+    fingerprints: dict[str, str] = {}
+    """Of the prompt, tools and model of each agent that ran, and of each task's text."""
+    baseline: CaseBaseline | None = None
+    triage: Label | None = None
+
+    @property
+    def critical(self) -> bool:
+        return any(failure.critical for failure in self.failures)
 
 
 class DatasetReport(Record):
@@ -168,6 +179,13 @@ class Report(Record):
     notes: list[str] = []
     datasets: list[DatasetReport] = []
     cases: list[CaseReport] = []
+    policy: Policy = Policy()
+    shard: ShardRecord | None = None
+    comparison: Comparison | None = None
+    causes: list[Cause] = []
+    drift: Drift | None = None
+    trend: list[Day] = []
+    """The default branch over the last four weeks, oldest first."""
 
     @property
     def exit_code(self) -> int:

@@ -4,6 +4,7 @@ from evaluator.report.model import CaseReport, DatasetReport, Failure, Rate, Rep
 from evaluator.text import count, listing
 
 _WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
+_BESIDE_BASELINE = ("new failure", "worse", "still failing")
 
 
 def any_graded(report: Report) -> bool:
@@ -16,6 +17,8 @@ def headline(report: Report) -> str:
     total = len(report.cases) - verdicts["skipped"]
     if report.verdict == "fail":
         failing = sum(case.blocking for case in report.cases)
+        if not failing:
+            return "The pass rate dropped across the suite"
         return f"{failing:,} of {count(total, 'case')} {'fails' if failing == 1 else 'fail'}"
     if not any_graded(report):
         return "Nothing was evaluated"
@@ -66,6 +69,8 @@ def _says_more(case: CaseReport, problem: str) -> bool:
 
 
 def standing(case: CaseReport) -> str:
+    if case.blocking and case.baseline and case.baseline.status in _BESIDE_BASELINE:
+        return case.baseline.status
     if case.verdict == "pass":
         return "flaky" if case.flaky else "pass"
     if case.verdict == "fail" and not case.blocking and case.dataset:

@@ -3,8 +3,10 @@
 import dataclasses
 import fnmatch
 import io
+import os
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import dotenv
@@ -15,10 +17,12 @@ from evaluator.gate import Gate
 from evaluator.options import Options
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
+from evaluator.report.outline import CaseOutline, CheckOutline
+from evaluator.run.definition import code_fingerprint, inputs_fingerprint
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier
-from evaluator.text import suggest
+from evaluator.text import clip, suggest
 
 LABEL_PREFIX = "crewgate:"
 
@@ -49,6 +53,16 @@ class Plan:
     def selected(self) -> list[PlannedCase]:
         return [planned for planned in self.cases if not planned.skipped]
 
+    @property
+    def suite_path(self) -> str:
+        """From the working folder, with forward slashes."""
+        return Path(os.path.relpath(self.suite.path)).as_posix()
+
+    @cached_property
+    def outlines(self) -> list[CaseOutline]:
+        """One for each of `cases`."""
+        return [_outline(self.suite, planned.case) for planned in self.cases]
+
     def in_project(self, path: str) -> str:
         """A path from the suite, or `path:function`, as a path from the root of a trial's copy."""
         return (self.suite.folder.relative_to(self.project.root) / path).as_posix()
@@ -69,13 +83,14 @@ def make_plan(
     name = options.tier or next(labelled, None) or suite.settings.tier_for(event)
     if name not in tiers:
         raise BadUsage(f"--tier: the suite has no tier `{name}`. {suggest(name, tiers)}")
+    cases = plan_cases(suite, name, options)
     return Plan(
         options=options,
-        suite=suite,
+        suite=_with_shards_budget(suite, cases) if options.shard else suite,
         project=_locate(suite),
         tier_name=name,
         tier=tiers[name],
-        cases=plan_cases(suite, name, options),
+        cases=cases,
         environ=_with_dotenv(environ, suite.folder),
         commit=commit,
     )
@@ -89,12 +104,18 @@ def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedC
         max_trials=exactly or tier.trials.max,
         rule="exact" if exactly else tier.rule,
     )
-    checks = [tuple(e for e in case.expect if _runs(e, tier_name, tier)) for case in suite.cases]
+    checks = [_checks(case, tier_name, tier) for case in suite.cases]
     reasons = [
         _why_skipped(case, bool(expect), tier_name, options.case)
         for case, expect in zip(suite.cases, checks, strict=True)
     ]
+    # Counted before the split, so that false alarms are bounded for the suite and not the shard.
     sharing = max(1, reasons.count(None))
+    if shard := options.shard:
+        chosen = [index for index, reason in enumerate(reasons) if not reason]
+        for place, index in enumerate(chosen):
+            if (number := place % shard.of + 1) != shard.number:
+                reasons[index] = f"It belongs to shard {number}/{shard.of}."
     return tuple(
         PlannedCase(
             case=case,
@@ -105,6 +126,55 @@ def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedC
         )
         for index, case in enumerate(suite.cases)
     )
+
+
+def _outline(suite: Suite, case: Case) -> CaseOutline:
+    checks = [
+        CheckOutline(
+            check=expectation.key,
+            claim=clip(expectation.claim),
+            fingerprint=expectation.fingerprint,
+            code=code_fingerprint(suite, expectation),
+            critical=expectation.critical,
+            tiers=_tiers_running(suite, case, expectation),
+        )
+        for expectation in case.expect
+    ]
+    return CaseOutline(
+        inputs=inputs_fingerprint(suite, case),
+        checks=checks,
+        min_pass_rate=case.min_pass_rate,
+        min_rows_passing=case.dataset.min_rows_passing if case.dataset else None,
+    )
+
+
+def _tiers_running(suite: Suite, case: Case, expectation: Expectation) -> list[str]:
+    return sorted(
+        name
+        for name, tier in suite.settings.tiers.items()
+        if _runs(expectation, name, tier) and not _why_skipped(case, True, name, ())
+    )
+
+
+def _with_shards_budget(suite: Suite, cases: Sequence[PlannedCase]) -> Suite:
+    """Money and calls are divided as the cases are. Minutes pass for all shards at once."""
+    budget, whole = suite.settings.budget, cases[0].gate.cases
+    mine = sum(not planned.skipped for planned in cases)
+    if budget.model_calls and budget.model_calls < whole:
+        raise BadUsage(
+            f"--shard: a budget of {budget.model_calls} model calls cannot be divided among "
+            f"{whole} cases. Raise `budget.model_calls`."
+        )
+    share = {
+        "usd": budget.usd and budget.usd * mine / whole,
+        "model_calls": budget.model_calls and budget.model_calls * mine // whole,
+    }
+    settings = suite.settings.model_copy(update={"budget": budget.model_copy(update=share)})
+    return dataclasses.replace(suite, settings=settings)
+
+
+def _checks(case: Case, tier_name: str, tier: Tier) -> tuple[Expectation, ...]:
+    return tuple(e for e in case.expect if _runs(e, tier_name, tier))
 
 
 def _runs(expectation: Expectation, tier_name: str, tier: Tier) -> bool:

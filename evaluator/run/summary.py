@@ -4,26 +4,25 @@ import os
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 from typing import Any
 
 import evaluator
-from evaluator.checks.base import Layer, Outcome
-from evaluator.gate import pass_k, suite_interval
+from evaluator.checks.base import Outcome
+from evaluator.gate import pass_k
+from evaluator.report.merge import SHARD_NOTE
 from evaluator.report.model import (
     CaseReport,
     CheckRecord,
-    DatasetReport,
     Failure,
-    Rate,
     Report,
-    RunVerdict,
     TrialRecord,
     UsageTotals,
 )
+from evaluator.report.outline import Policy, ShardRecord
+from evaluator.report.record import digest
+from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
 from evaluator.run.plan import Plan
 from evaluator.run.tally import Tally
-from evaluator.suite import Dataset
 from evaluator.text import count
 from evaluator.trace import Usage
 
@@ -34,35 +33,46 @@ def totals(usage: Usage) -> UsageTotals:
 
 
 def summarise(plan: Plan, tallies: Sequence[Tally], *, problem: str | None, **facts: Any) -> Report:
-    cases = [_case(plan, tally) for tally in tallies]
-    datasets = list(_gate_datasets(tallies, cases))
-    graded = [(case.passed, case.trials) for case in cases if case.trials]
-    layers: dict[Layer, list[tuple[int, int]]] = defaultdict(list)
-    for tally in tallies:
-        for layer, counts in _layer_counts(tally.records).items():
-            layers[layer].append(counts)
-    return Report(
+    report = Report(
         crewgate=evaluator.__version__,
-        suite=_suite_path(plan),
+        suite=plan.suite_path,
         tier=plan.tier_name,
-        verdict=_verdict(cases, problem),
+        verdict="error",
         complete=not problem,
         problem=problem,
         commit=plan.commit,
-        pass_rate=_rate(graded) if graded else None,
-        layers={layer: _rate(counts) for layer, counts in layers.items()},
-        pass_k=pass_k(graded),
         notes=list(_notes(plan)),
-        datasets=datasets,
-        cases=cases,
+        cases=[_case(plan, tally) for tally in tallies],
+        policy=_policy(plan),
+        shard=_shard(plan),
         **facts,
+    )
+    return settled(with_rates(report))
+
+
+def _policy(plan: Plan) -> Policy:
+    return Policy(
+        min_trials=plan.options.trials or plan.tier.trials.min,
+        unsure_fails=plan.tier.unsure == "fail",
+        nightly=plan.tier_name == "nightly" or "schedule" in plan.tier.events,
+        filtered=bool(plan.options.case),
     )
 
 
-def _verdict(cases: Sequence[CaseReport], problem: str | None) -> RunVerdict:
-    if any(case.blocking for case in cases):
-        return "fail"
-    return "error" if problem or any(case.verdict == "error" for case in cases) else "pass"
+def _shard(plan: Plan) -> ShardRecord | None:
+    if not (shard := plan.options.shard):
+        return None
+    cases = [
+        (planned.case.name, outline.model_dump())
+        for planned, outline in zip(plan.cases, plan.outlines, strict=True)
+    ]
+    asked = (plan.tier.model_dump(), plan.options.case, plan.options.trials)
+    return ShardRecord(
+        index=shard.number,
+        count=shard.of,
+        plan=digest(cases, asked, plan.environ.get("GITHUB_RUN_ID")),
+        cases=[planned.case.name for planned in plan.selected],
+    )
 
 
 def _case(plan: Plan, tally: Tally) -> CaseReport:
@@ -70,12 +80,10 @@ def _case(plan: Plan, tally: Tally) -> CaseReport:
     records = sorted(tally.records, key=lambda record: record.number)
     passed = tally.outcomes["pass"]
     graded = [(passed, tally.graded)] if tally.graded else []
-    costs = [record.usage.cost_usd for record in records]
     return CaseReport(
         name=case.name,
         verdict=verdict,
         reason=reason,
-        blocking=verdict == "fail" or (verdict == "unsure" and plan.tier.unsure == "fail"),
         line=case.line,
         dataset=case.dataset.name if case.dataset else None,
         min_pass_rate=case.min_pass_rate,
@@ -83,39 +91,19 @@ def _case(plan: Plan, tally: Tally) -> CaseReport:
         passed=passed,
         errors=tally.outcomes["error"],
         flaky=verdict == "pass" and passed < tally.graded,
-        pass_rate=_rate(graded) if graded else None,
-        layers={layer: _rate([counts]) for layer, counts in _layer_counts(records).items()},
+        pass_rate=rate_of(graded) if graded else None,
+        layers={layer: rate_of([counts]) for layer, counts in layer_counts(records).items()},
         pass_k=pass_k(graded),
         failures=_failures(records, "fail"),
         ungraded=_failures(records, "error"),
         notes=list(tally.notes),
         example=tally.example,
         reproduce=_reproduce(plan, case.name),
-        usage=UsageTotals(
-            live_calls=sum(record.usage.live_calls for record in records),
-            tokens=sum(record.usage.tokens for record in records),
-            cost_usd=None if None in costs else round(sum(cost or 0 for cost in costs), 8),
-        ),
+        usage=total_usage([record.usage for record in records]),
         records=records,
+        outline=plan.outlines[tally.planned.index],
+        fingerprints=tally.fingerprints,
     )
-
-
-def _rate(counts: Sequence[tuple[int, int]]) -> Rate:
-    return Rate(**suite_interval(counts)._asdict())
-
-
-def _layer_counts(records: Iterable[TrialRecord]) -> dict[Layer, tuple[int, int]]:
-    """Of the graded trials in which a layer could be graded, those in which all of it held."""
-    counts: dict[Layer, Counter[bool]] = defaultdict(Counter)
-    for record in records:
-        outcomes: dict[Layer, set[Outcome]] = defaultdict(set)
-        for check in record.checks:
-            if check.layer and record.outcome != "error":
-                outcomes[check.layer].add(check.outcome)
-        for layer, seen in outcomes.items():
-            if "fail" in seen or "error" not in seen:
-                counts[layer]["fail" not in seen] += 1
-    return {layer: (held[True], held.total()) for layer, held in counts.items()}
 
 
 def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]:
@@ -134,44 +122,19 @@ def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]
     ]
 
 
-def _gate_datasets(tallies: Sequence[Tally], cases: list[CaseReport]) -> Iterable[DatasetReport]:
-    """Where enough of a dataset's rows pass, excuse its failing rows in `cases`."""
-    groups: dict[Dataset, list[int]] = defaultdict(list)
-    for index, tally in enumerate(tallies):
-        if (dataset := tally.planned.case.dataset) and not tally.planned.skipped:
-            groups[dataset].append(index)
-    for dataset, rows in groups.items():
-        if dataset.min_rows_passing is None:
-            continue
-        failing = sum(cases[row].blocking for row in rows)
-        enough = (len(rows) - failing) / len(rows) >= dataset.min_rows_passing
-        for row in rows if enough else ():
-            cases[row] = cases[row].model_copy(update={"blocking": tallies[row].critical})
-        yield DatasetReport(
-            name=dataset.name,
-            verdict=_verdict([cases[row] for row in rows], None),
-            rows=len(rows),
-            passing=sum(cases[row].verdict == "pass" for row in rows),
-            min_rows_passing=dataset.min_rows_passing,
-            line=dataset.line,
-        )
-
-
 def _notes(plan: Plan) -> Iterable[str]:
     if plan.options.model_script:
         yield f"The model was scripted, by {plan.options.model_script.name}. No real model ran."
+    if plan.options.shard:
+        yield SHARD_NOTE
     left_out = {e.line for p in plan.selected for e in p.case.expect if e not in p.expect}
     if left_out:
         yield f"This tier leaves out {count(len(left_out), 'check')} of the cases that it ran."
 
 
-def _suite_path(plan: Plan) -> str:
-    return Path(os.path.relpath(plan.suite.path)).as_posix()
-
-
 def _reproduce(plan: Plan, name: str) -> str:
     words = ["crewgate", "run"]
-    if (suite := _suite_path(plan)) != "crewgate.yaml":
+    if (suite := plan.suite_path) != "crewgate.yaml":
         words += ["--config", suite]
     if plan.tier_name != "smoke":
         words += ["--tier", plan.tier_name]

@@ -11,6 +11,7 @@ from evaluator.text import count
 from evaluator.trace import Trace
 
 _SPARE_TRIALS = 2
+_MOST_DIGESTS = 3  # A task's text may be built anew in every trial.
 
 
 @dataclass
@@ -36,7 +37,9 @@ class Tally:
         self.critical |= any(c.critical and c.outcome == "fail" for c in record.checks)
         self.unrunnable |= trace.ending == "unrunnable"
         self.notes |= dict.fromkeys(trace.notes)
-        self.fingerprints |= trace.fingerprints
+        for what, seen in trace.fingerprints.items():
+            digests = {*self.fingerprints.get(what, seen).split("+"), *seen.split("+")}
+            self.fingerprints[what] = "+".join(sorted(digests)[:_MOST_DIGESTS])
         if record.outcome == "fail" and not (self.example and self.example.trial < trace.trial):
             self.example = example_of(trace, record.trace)
 

@@ -1,11 +1,38 @@
 """The suite's `history` and `incident` sections."""
 
-from evaluator.schema import Section
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from evaluator.schema import Section, Texts, Words
+
+
+def _branch_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]*([./]\w[\w-]*)*", name, re.ASCII):
+        raise ValueError("use letters, digits and `-`, with `/` or `.` between the parts")
+    return name
 
 
 class HistorySettings(Section):
-    pass
+    """A bare value is short for `enabled`."""
+
+    shorthand = "enabled"
+
+    enabled: bool = True
+    """Whether GitHub jobs read and write the data branch."""
+    branch: Annotated[Words, AfterValidator(_branch_name)] = "crewgate-history"
+    """The data branch. The first run of the default branch creates it."""
 
 
 class IncidentSettings(Section):
-    pass
+    """A bare value is short for `enabled`."""
+
+    shorthand = "enabled"
+
+    enabled: bool = True
+    """Whether a bad night opens an issue."""
+    labels: Texts = ("crewgate",)
+    """Labels for a new issue."""
+    assignees: Texts = ()
+    """The GitHub logins to which a new issue is assigned."""

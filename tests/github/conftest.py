@@ -1,9 +1,13 @@
+from functools import partial
+
 import pytest
 
+from evaluator.github.client import Client
 from evaluator.github.job import Job
 from evaluator.github.publish import Publisher
 from evaluator.options import Options
 from tests.support.github import job_environment, serve_github
+from tests.support.nights import Repository
 
 
 @pytest.fixture
@@ -28,3 +32,10 @@ def start_job(github, tmp_path, monkeypatch):
         )
 
     return start
+
+
+@pytest.fixture
+def repository(tmp_path, monkeypatch):
+    """Jobs run in this process, and do not wait between retries."""
+    monkeypatch.setattr("evaluator.cli.github.Client", partial(Client, sleep=lambda _: None))
+    return Repository(tmp_path, monkeypatch)

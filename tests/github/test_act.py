@@ -63,7 +63,8 @@ def test_a_failing_crew_turns_the_job_red_after_commenting_and_uploading(tmp_pat
     need(all(map(shutil.which, ["act", "unshare", "ip"])), "needs act, unshare and ip")
     need(subprocess.run([*UNSHARE, "true"]).returncode == 0, "needs a network namespace")
     project = shutil.copytree(REPOSITORY / "examples/support-crew", tmp_path / "project")
-    shutil.copytree(REPOSITORY / "workflows-templates", project / ".github/workflows")
+    (project / ".github/workflows").mkdir(parents=True)
+    shutil.copy(REPOSITORY / "workflows-templates/crewgate.yml", project / ".github/workflows")
     suite = yaml.safe_load((project / "crewgate.yaml").read_text())
     suite["cases"] = [suite["cases"][0] | {"expect": [{"output": {"contains": "never said"}}]}]
     (project / "crewgate.yaml").write_text(yaml.safe_dump(suite))

@@ -3,6 +3,7 @@
 import re
 from dataclasses import fields
 
+import pytest
 import yaml
 
 from evaluator.cli.github import github as command
@@ -17,8 +18,8 @@ TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read
 
 
 def test_every_option_is_an_input_that_reaches_the_command():
-    names = {field.name for field in fields(Options)} | {"variant", "comment"}
-    variables = {f"CREWGATE_{name.upper()}": name.replace("_", "-") for name in names}
+    names = {field.name for field in fields(Options)} | {"merge", "variant", "comment"}
+    variables = {f"CREWGATE_{n.upper()}": n.replace("_", "-") for n in names | {"webhook_url"}}
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}
     assert RUN["env"] == {
@@ -41,6 +42,17 @@ def test_the_manual_lists_every_input_and_output():
 
 
 def test_a_label_neither_skips_the_templates_job_nor_cancels_it():
-    assert "if" not in TEMPLATE["jobs"]["crewgate"]
+    jobs = TEMPLATE["jobs"]
+    assert jobs["crewgate"]["if"] == f"${{{{ !({jobs['nightly']['if']}) }}}}"
+    assert "label" not in jobs["crewgate"]["if"]
     cancels = TEMPLATE["concurrency"]["cancel-in-progress"]
     assert cancels == "${{ github.event.action == 'synchronize' }}"
+
+
+@pytest.mark.parametrize("name", ["crewgate.yml", "crewgate-shards.yml"])
+def test_only_the_default_branchs_nights_can_write_to_the_repository(name):
+    workflow = yaml.safe_load((REPOSITORY / "workflows-templates" / name).read_text())
+    jobs = workflow["jobs"]
+    assert workflow["permissions"] == {}
+    assert [job for job in jobs if jobs[job]["permissions"]["contents"] == "write"] == ["nightly"]
+    assert TEMPLATE["jobs"]["nightly"]["if"] in jobs["nightly"]["if"]

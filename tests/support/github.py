@@ -4,6 +4,8 @@ Every request body and every reply is checked against GitHub's published schemas
 models them. To grow it, add a method under `@route`.
 """
 
+import base64
+import hashlib
 import json
 import re
 import threading
@@ -22,6 +24,7 @@ BOT = "github-actions[bot]"
 HEAD = "a1b2c3d4" * 5
 
 _ROUTES = []
+_THEN = "2026-01-01T00:00:00Z"
 _USER_LINKS = "avatar html followers following gists starred subscriptions organizations repos"
 
 
@@ -60,6 +63,15 @@ class GitHub:
         self.login = BOT
         """Whose token it is. A name without `[bot]` is a person."""
         self.comments = []
+        self.issues = []
+        self.branches = {}
+        """Each is a mapping of paths to contents."""
+        self.commits = []
+        """The default branch's, as pairs of a hash and a message, oldest first."""
+        self.members = {"mona"}
+        self.messages = []
+        """What the webhook at `/hook` was sent."""
+        self._objects = {}
         self.requests = []
         self.violations = []
         self._faults = []
@@ -86,6 +98,27 @@ class GitHub:
         )
         return self.comments[-1]
 
+    def add_issue(self, *, author, **fields):
+        number = len(self.issues) + 20
+        links = ("url", "repository_url", "labels_url", "comments_url", "events_url", "html_url")
+        self.issues.append(
+            dict.fromkeys(links, f"{self.url}/{REPOSITORY}/issues/{number}")
+            | {"id": number, "node_id": "I_1", "number": number, "user": self._user(author)}
+            | {"state": "open", "labels": [], "milestone": None, "locked": False, "comments": 0}
+            | {"closed_at": None, "created_at": _THEN, "updated_at": _THEN}
+            | fields
+        )
+        return self.issues[-1]
+
+    @property
+    def files(self):
+        return self.branches["crewgate-history"]
+
+    @property
+    def records(self):
+        weeks = (content for path, content in sorted(self.files.items()) if "/runs/" in path)
+        return [json.loads(line) for content in weeks for line in content.splitlines()]
+
     @property
     def bodies(self):
         return [comment["body"] for comment in self.comments]
@@ -96,6 +129,10 @@ class GitHub:
 
     def answer(self, method, target, headers, body):
         url = urlsplit(target)
+        if url.path.startswith("/hook"):
+            assert "Authorization" not in headers
+            self.messages.append(json.loads(body)["text"])
+            return Reply(200 if url.path == "/hook" else 404, "ok")
         self.requests.append((method, url.path))
         assert headers["Accept"] == "application/vnd.github+json"
         assert headers["X-GitHub-Api-Version"] == "2022-11-28"
@@ -171,6 +208,143 @@ class GitHub:
         comment["body"] = given["body"]
         return Reply(200, comment)
 
+    @route("GET", rf"/repos/{REPOSITORY}/issues", gives=models.Issue)
+    def _list_issues(self, query):
+        wanted = (query["state"], query["creator"])
+        return Reply(200, [i for i in self.issues if (i["state"], i["user"]["login"]) == wanted])
+
+    @route(
+        "POST",
+        rf"/repos/{REPOSITORY}/issues",
+        takes=models.ReposOwnerRepoIssuesPostBody,
+        gives=models.Issue,
+    )
+    def _create_issue(self, given):
+        logins = given.get("assignees", [])
+        if len(given["body"]) > 65_536 or not self.members.issuperset(logins):
+            return refusal(422, "Validation Failed")
+        assignees = [self._user(login) for login in logins]
+        return Reply(201, self.add_issue(author=self.login, **given | {"assignees": assignees}))
+
+    @route(
+        "PATCH",
+        rf"/repos/{REPOSITORY}/issues/(\d+)",
+        takes=models.ReposOwnerRepoIssuesIssueNumberPatchBody,
+        gives=models.Issue,
+    )
+    def _edit_issue(self, given, number):
+        (issue,) = (each for each in self.issues if each["number"] == int(number))
+        if len(given.get("body", "")) > 65_536:
+            return refusal(422, "Validation Failed")
+        issue.update(given)
+        return Reply(200, issue)
+
+    @route("GET", rf"/repos/{REPOSITORY}/compare/(\w+)\.\.\.(\w+)", gives=models.CommitComparison)
+    def _compare(self, _, base, head):
+        hashes = [sha for sha, _ in self.commits]
+        if not {base, head} <= set(hashes):
+            return refusal(404, "Not Found")
+        span = self.commits[hashes.index(base) : hashes.index(head) + 1]
+        first, *rest = (self._commit(*each) for each in span)
+        links = ("url", "html_url", "permalink_url", "diff_url", "patch_url")
+        counts = {"ahead_by": len(rest), "behind_by": 0, "total_commits": len(rest)}
+        commits = {"base_commit": first, "merge_base_commit": first, "commits": rest}
+        return Reply(200, dict.fromkeys(links, self.url) | counts | commits | {"status": "ahead"})
+
+    @route("GET", rf"/repos/{REPOSITORY}/contents/(.+)", gives=models.ContentFile)
+    def _get_file(self, query, path):
+        if (content := self.branches.get(query["ref"], {}).get(path)) is None:
+            return refusal(404, "Not Found")
+        links = dict.fromkeys(["url", "git_url", "html_url", "download_url"], self.url)
+        file = self._blob(content) | links | {"type": "file", "name": path, "path": path}
+        withheld = {"encoding": "none", "content": ""} if len(content) > 2**20 else {}
+        return Reply(200, file | withheld | {"_links": {"git": None, "html": None, "self": path}})
+
+    @route("GET", rf"/repos/{REPOSITORY}/git/blobs/(\w+)", gives=models.Blob)
+    def _get_blob(self, _, sha):
+        return Reply(200, self._blob(self._objects[sha]) | {"url": self.url, "node_id": "B_1"})
+
+    @route(
+        "PUT",
+        rf"/repos/{REPOSITORY}/contents/(.+)",
+        takes=models.ReposOwnerRepoContentsPathPutBody,
+        gives=models.FileCommit,
+    )
+    def _put_file(self, given, path):
+        if (files := self.branches.get(given["branch"])) is None:
+            return refusal(404, f"Branch {given['branch']} not found")
+        if path in files and "sha" not in given:
+            return refusal(422, '"sha" wasn\'t supplied.')
+        if path in files and given["sha"] != self._store(files[path]):
+            return refusal(409, f"{path} does not match {given['sha']}")
+        files[path] = base64.b64decode(given["content"])
+        return Reply(200, {"content": None, "commit": {}})
+
+    @route("GET", rf"/repos/{REPOSITORY}/git/ref/heads/(.+)", gives=models.GitRef)
+    def _get_ref(self, _, name):
+        return Reply(200, self._ref(name)) if name in self.branches else refusal(404, "Not Found")
+
+    @route(
+        "POST",
+        rf"/repos/{REPOSITORY}/git/trees",
+        takes=models.ReposOwnerRepoGitTreesPostBody,
+        gives=models.GitTree,
+    )
+    def _create_tree(self, given):
+        sha = self._store({each["path"]: each["content"].encode() for each in given["tree"]})
+        return Reply(201, {"sha": sha, "truncated": False, "tree": []})
+
+    @route(
+        "POST",
+        rf"/repos/{REPOSITORY}/git/commits",
+        takes=models.ReposOwnerRepoGitCommitsPostBody,
+        gives=models.GitCommit,
+    )
+    def _create_commit(self, given):
+        assert not given["parents"]
+        who = {"date": _THEN, "email": "bot@example.com", "name": self.login}
+        unsigned = dict.fromkeys(["signature", "payload", "verified_at"])
+        return Reply(
+            201,
+            {"sha": self._store(given), "node_id": "C_1", "url": self.url, "html_url": self.url}
+            | {"author": who, "committer": who, "message": given["message"], "parents": []}
+            | {"tree": {"sha": given["tree"], "url": self.url}}
+            | {"verification": {"verified": False, "reason": "unsigned", **unsigned}},
+        )
+
+    @route(
+        "POST",
+        rf"/repos/{REPOSITORY}/git/refs",
+        takes=models.ReposOwnerRepoGitRefsPostBody,
+        gives=models.GitRef,
+    )
+    def _create_ref(self, given):
+        if (name := given["ref"].removeprefix("refs/heads/")) in self.branches:
+            return refusal(422, "Reference already exists")
+        self.branches[name] = dict(self._objects[self._objects[given["sha"]]["tree"]])
+        return Reply(201, self._ref(name))
+
+    def _store(self, thing):
+        sha = hashlib.sha1(repr(thing).encode()).hexdigest()
+        self._objects[sha] = thing
+        return sha
+
+    def _blob(self, content):
+        text = base64.encodebytes(content).decode()
+        sha = self._store(content)
+        return {"sha": sha, "size": len(content), "encoding": "base64", "content": text}
+
+    def _ref(self, name):
+        target = {"type": "commit", "sha": HEAD, "url": self.url}
+        return {"ref": f"refs/heads/{name}", "node_id": "R_1", "url": self.url, "object": target}
+
+    def _commit(self, sha, message):
+        common = {"url": self.url, "author": None, "committer": None}
+        tree = {"sha": sha, "url": self.url}
+        inner = common | {"message": message, "comment_count": 0, "tree": tree}
+        links = dict.fromkeys(["html_url", "comments_url"], self.url)
+        return common | links | {"sha": sha, "node_id": "C_1", "commit": inner, "parents": []}
+
     def _user(self, login):
         url = f"{self.url}/users/someone"
         names = [*_USER_LINKS.split(), "events", "received_events"]
@@ -210,9 +384,13 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
 
+class _Server(HTTPServer):
+    request_queue_size = 32  # Room for several writers at once.
+
+
 @contextmanager
 def serve_github():
-    with HTTPServer(("127.0.0.1", 0), _Handler) as server:
+    with _Server(("127.0.0.1", 0), _Handler) as server:
         server.github = GitHub(f"http://127.0.0.1:{server.server_port}")
         threading.Thread(target=server.serve_forever, args=[0.005], daemon=True).start()
         try:

@@ -1,0 +1,31 @@
+"""`crewgate merge`."""
+
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import with_options
+from evaluator.cli.run import keep, local_occasion, present, recall
+from evaluator.history.review import reviewed
+from evaluator.options import Options
+from evaluator.report.merge import Shards
+
+
+@click.command()
+@click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
+@with_options("out", "baseline", "history", "record")
+def merge(folders: tuple[Path, ...], options: Options) -> None:
+    """Join the shards of a run into one report, and give the suite's verdict.
+
+    Each DIR is the --out of a shard, or a folder of those.
+    """
+    occasion = local_occasion(options)
+    shards = Shards.read(folders, options.out)
+    report = shards.joined()
+    report = reviewed(report, recall(options, report.suite), occasion)
+    shards.gather_traces(options.out)
+    report = present(report, options, os.environ)
+    keep(report, options, occasion)
+    sys.exit(report.exit_code)

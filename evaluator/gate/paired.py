@@ -1,0 +1,88 @@
+"""Whether trials fail more often now than they did before."""
+
+import math
+import statistics
+from collections.abc import Iterable, Sequence
+
+from evaluator.gate.rates import Tally
+
+Pair = tuple[Tally, Tally]
+"""One case, before and after."""
+
+_NEGLIGIBLE = 1e-15
+_EXACT_UP_TO = 400
+"""With a greater variance the exact sum is slow, and the normal curve is as good."""
+
+
+def chance_of_decline(pairs: Iterable[Pair]) -> float:
+    """The one-sided p-value of so many failures falling after, were no case's rate changed.
+
+    Each case is set only against itself, so easy and hard cases can be mixed. This is the exact
+    form of the Cochran-Mantel-Haenszel test (Birch, 1964), and for one case it is Fisher's. It
+    assumes that the numbers of trials did not depend on their results.
+    """
+    observed, strata = 0, []
+    for (passed_before, before), (passed_after, after) in pairs:
+        failures = before + after - passed_before - passed_after
+        if before and after and 0 < failures < before + after:
+            observed += after - passed_after
+            strata.append((before + after, failures, after))
+    variance = sum(f * (n - f) * a * (n - a) / (n * n * (n - 1)) for n, f, a in strata)
+    if variance > _EXACT_UP_TO:
+        mean = sum(f * a / n for n, f, a in strata)
+        return 1 - statistics.NormalDist(mean, math.sqrt(variance)).cdf(observed - 0.5)
+    chances = {0: 1.0}
+    for stratum in strata:
+        chances = _sum_of(chances, _hypergeometric(*stratum))
+    return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
+
+
+def pooled(tallies: Iterable[Tally]) -> Tally:
+    passed = trials = 0
+    for more_passed, more_trials in tallies:
+        passed, trials = passed + more_passed, trials + more_trials
+    return passed, trials
+
+
+def mean_rate(tallies: Iterable[Tally]) -> float:
+    """With each tally weighted equally."""
+    return statistics.fmean(passed / trials for passed, trials in tallies)
+
+
+def since_last_shift(tallies: Sequence[Tally], level: float) -> int:
+    """The index from which these runs of a case show one pass rate, by binary segmentation."""
+    start = 0
+    while len(tallies) - start > 1:
+        cuts = range(start + 1, len(tallies))
+        chance, cut = min((_chance_of_shift(tallies[start:i], tallies[i:]), i) for i in cuts)
+        if chance * len(cuts) > level:
+            break
+        start = cut
+    return start
+
+
+def _chance_of_shift(earlier: Sequence[Tally], later: Sequence[Tally]) -> float:
+    before, after = pooled(earlier), pooled(later)
+    rose = after[0] * before[1] > before[0] * after[1]
+    return 2 * chance_of_decline([(after, before) if rose else (before, after)])
+
+
+def _hypergeometric(trials: int, failures: int, drawn: int) -> dict[int, float]:
+    ways = _log_comb(trials, drawn)
+    return {
+        k: math.exp(_log_comb(failures, k) + _log_comb(trials - failures, drawn - k) - ways)
+        for k in range(max(0, drawn + failures - trials), min(drawn, failures) + 1)
+    }
+
+
+def _log_comb(n: int, k: int) -> float:
+    return math.lgamma(n + 1) - math.lgamma(k + 1) - math.lgamma(n - k + 1)
+
+
+def _sum_of(one: dict[int, float], other: dict[int, float]) -> dict[int, float]:
+    chances: dict[int, float] = {}
+    for i, p in one.items():
+        if p > _NEGLIGIBLE:
+            for j, q in other.items():
+                chances[i + j] = chances.get(i + j, 0) + p * q
+    return chances

@@ -1,0 +1,200 @@
+"""One issue for each suite and tier that has had a bad night, until it is well again."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote, unquote
+
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+
+from evaluator.github.client import Client, GitHubError, Refused, Unavailable
+from evaluator.github.comment import Subject
+from evaluator.github.job import Job
+from evaluator.history.incident import Trouble, trouble_after
+from evaluator.report import phrases
+from evaluator.report.escape import code, prose
+from evaluator.report.markdown import render_comment
+from evaluator.report.model import Report
+from evaluator.suite.history import IncidentSettings
+from evaluator.text import clip, count, listing
+
+_FORMAT = 1
+_MARKER = re.compile(r"<!-- crewgate-incident (\d+) (\S+) -->")
+_EVIDENCE_BYTES = 40_000  # The rest of an issue's 65,536 is for the marker and the commits.
+_MOST_COMMITS = 20
+
+
+class _Stamp(BaseModel):
+    """The hidden first line of the issue. It outlives the history, and needs none."""
+
+    about: tuple[str, str, str]
+    run: tuple[int, int]
+    good: str | None = Field(pattern=r"^[0-9a-f]+$")
+    """The commit of the last good night."""
+    trouble: Trouble
+
+    @property
+    def marker(self) -> str:
+        return f"<!-- crewgate-incident {_FORMAT} {quote(self.model_dump_json(), ',:')} -->"
+
+
+class _Issue(BaseModel):
+    number: int
+    html_url: str
+    body: str | None = None
+    author: str | None = Field(default=None, validation_alias=AliasPath("user", "login"))
+    pull_request: Any = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class News:
+    text: str
+    link: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Incident:
+    client: Client
+    job: Job
+    subject: Subject
+    settings: IncidentSettings
+
+    def update(self, report: Report, good: str | None) -> News | None:
+        """Open, edit or close the issue. Returns what has changed, if it is worth a message."""
+        issue, old = self._find() or (None, None)
+        run = (self.job.run_id, self.job.attempt)
+        if old and old.run >= run:
+            return None
+        trouble = trouble_after(report, old.trouble if old else None)
+        if not trouble:
+            return self._close(issue, old, report) if issue and old else None
+        stamp = _Stamp(about=self._about, run=run, good=old.good if old else good, trouble=trouble)
+        title = title_of(report, self.subject, trouble.kind == "waiting")
+        page = {"title": title, "body": "\n\n".join(self._body(stamp, report))}
+        if not (issue and old):
+            return News(text=title, link=self._open(page))
+        self.client.patch(f"{self._issues}/{issue.number}", page)
+        if trouble == old.trouble:
+            return None
+        self._say(issue, f"{phrases.headline(report)}. {_waiting_for(trouble, report)}")
+        return News(text=title, link=issue.html_url)
+
+    @property
+    def _about(self) -> tuple[str, str, str]:
+        return self.subject.suite, self.subject.variant, self.subject.tier
+
+    @property
+    def _issues(self) -> str:
+        return f"/repos/{self.job.repository}/issues"
+
+    def _find(self) -> tuple[_Issue, _Stamp] | None:
+        """Anyone can copy a marker, so the author must be us as well."""
+        listed = self.client.pages(f"{self._issues}?state=open&creator={quote(self.client.login)}")
+        try:
+            issues = [_Issue.model_validate(item) for item in listed]
+        except ValidationError:
+            raise Unavailable("GitHub's reply was not a list of issues") from None
+        for issue in issues:
+            ours = issue.author == self.client.login and not issue.pull_request
+            if ours and (stamp := _stamp_of(issue)) and stamp.about == self._about:
+                return issue, stamp
+        return None
+
+    def _open(self, page: dict[str, str]) -> str:
+        def create(**more: Any) -> Any:
+            body = page | {"labels": list(self.settings.labels)} | more
+            return self.client.create(self._issues, body, exists=lambda: bool(self._find()))
+
+        try:
+            created = create(assignees=list(self.settings.assignees))
+        except Refused as refusal:
+            if refusal.status != 422 or not self.settings.assignees:
+                raise
+            # Somebody's leaving the team must not silence the alarm.
+            names = listing(map(code, self.settings.assignees))
+            created = create(body=f"{page['body']}\n\nGitHub would not assign this to {names}.")
+        return str(created["html_url"]) if created else self.job.run_url
+
+    def _close(self, issue: _Issue, old: _Stamp, report: Report) -> News:
+        said = f"Resolved at {code((report.commit or '')[:7])}: {phrases.headline(report)}."
+        if gone := len(old.trouble.cases) - len(old.trouble.names(report)):
+            said += f" The suite no longer has {count(gone, 'case')} that failed."
+        closed = {"state": "closed", "state_reason": "completed"}
+        self.client.patch(f"{self._issues}/{issue.number}", closed)
+        self._say(issue, said)
+        return News(text=f"{_naming(self.subject)}: resolved", link=issue.html_url)
+
+    def _say(self, issue: _Issue, text: str) -> None:
+        """An edit notifies no one, and a comment does."""
+        path = f"{self._issues}/{issue.number}/comments"
+        body = f"{text} [The run]({self.job.run_url}/attempts/{self.job.attempt})"
+        self.client.create(
+            path,
+            {"body": body},
+            exists=lambda: any(each.get("body") == body for each in self.client.pages(path)),
+        )
+
+    def _body(self, stamp: _Stamp, report: Report) -> Iterator[str]:
+        yield f"{stamp.marker}\n{_waiting_for(stamp.trouble, report)}"
+        yield render_comment(
+            report,
+            run_url=self.job.run_url,
+            variant=self.subject.variant,
+            most_bytes=_EVIDENCE_BYTES,
+        )
+        yield "#### Commits since the last good night"
+        yield self._commits(stamp.good, report.commit)
+
+    def _commits(self, good: str | None, commit: str | None) -> str:
+        if not (good and commit):
+            return "No good night is on record."
+        if good == commit:
+            return f"None: {code(good[:7])} passed before, so the cause is outside the repository."
+        between = f"{self.job.repository}/compare/{good}...{commit}"
+        link = f"[Compare]({self.job.server_url}/{between})"
+        try:
+            compared = self.client.get(f"/repos/{between}")
+            lines = [_commit(each) for each in compared["commits"][:_MOST_COMMITS]]
+            return "\n".join([*lines, "", f"{count(compared['total_commits'], 'commit')}. {link}"])
+        except (GitHubError, LookupError, TypeError):
+            return f"They could not be listed. {link}"
+
+
+def title_of(report: Report, subject: Subject, waiting: bool = False) -> str:
+    state = "not yet shown to have recovered" if waiting else phrases.headline(report)
+    return f"{_naming(subject)}: {state[0].lower()}{state[1:]}"
+
+
+def _commit(commit: Any) -> str:
+    subject = commit["commit"]["message"].partition("\n")[0]
+    return f"- {code(commit['sha'][:7])} {prose(subject, 80)}"
+
+
+def _naming(subject: Subject) -> str:
+    suite = "" if subject.suite == "crewgate.yaml" else subject.suite
+    return clip(f"crewgate {subject.tier} {suite} {subject.variant}", 150)
+
+
+def _waiting_for(trouble: Trouble, report: Report) -> str:
+    conditions = []
+    if trouble.cases:
+        names = listing((code(name, 60) for name in trouble.names(report)), most=10)
+        verb = "passes" if len(trouble.cases) == 1 else "pass"
+        conditions.append(f"{names or count(len(trouble.cases), 'case')} {verb} again")
+    if trouble.dropped:
+        conditions.append("the pass rate is back at its baseline")
+    if trouble.unchecked:
+        conditions.append("a whole night is evaluated and passes")
+    return f"This issue closes itself when {listing(conditions)}."
+
+
+def _stamp_of(issue: _Issue) -> _Stamp | None:
+    if not (marker := _MARKER.match(issue.body or "")):
+        return None
+    if int(marker[1]) > _FORMAT:
+        raise GitHubError(f"Issue {issue.number} is from a newer crewgate, so upgrade this one")
+    try:
+        return _Stamp.model_validate_json(unquote(marker[2]))
+    except ValidationError:
+        return None

@@ -1,0 +1,105 @@
+"""What a job reads of earlier runs, and what the default branch's jobs leave for later ones.
+
+Nothing that goes wrong here changes the job's exit code.
+"""
+
+from dataclasses import dataclass, field
+
+from evaluator.github.branch import Branch
+from evaluator.github.client import Client, GitHubError, Refused
+from evaluator.github.comment import Subject
+from evaluator.github.incident import Incident, News, title_of
+from evaluator.github.job import Job
+from evaluator.github.runner import Annotation, add_summary, annotate
+from evaluator.github.webhook import notify
+from evaluator.history.archive import Archive, Past, past_of_report
+from evaluator.history.incident import last_good_commit
+from evaluator.history.review import Occasion
+from evaluator.history.shelf import Folder, HistoryError, Shelf
+from evaluator.options import Options
+from evaluator.report.escape import prose
+from evaluator.report.model import Report
+from evaluator.suite.history import HistorySettings, IncidentSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class Memory:
+    job: Job
+    subject: Subject
+    options: Options
+    client: Client | None
+    """None without a token."""
+    webhook: str = field(default="", repr=False)
+    history: HistorySettings = field(default_factory=HistorySettings)
+    incident: IncidentSettings = field(default_factory=IncidentSettings)
+
+    @property
+    def occasion(self) -> Occasion:
+        return Occasion(
+            default_branch=self.job.on_default_branch,
+            proposal=self.job.is_proposal,
+            scheduled=self.job.event == "schedule",
+            run=self.job.run_id,
+            attempt=self.job.attempt,
+        )
+
+    def recall(self) -> Past | None:
+        if self.options.shard:
+            return None
+        if self.options.baseline:
+            return past_of_report(self.options.baseline)
+        archive = self._archive()
+        return archive.read() if archive else Past()
+
+    def keep(self, report: Report, past: Past | None) -> None:
+        """Only the default branch's runs are kept, and only its nights raise the alarm."""
+        if self.options.shard or self.options.record is False or not self.job.on_default_branch:
+            return
+        record = self.occasion.record(report)
+        runs = past.runs if past else ()
+        later = (run for run in runs if run.night and run.tier == report.tier)
+        is_latest_night = record.night and all(run.run <= record.run for run in later)
+        if is_latest_night:
+            self._raise_alarm(report, last_good_commit(runs, report.tier))
+        try:
+            if archive := self._archive():
+                archive.add(report, record, badge=is_latest_night and not record.filtered)
+        except HistoryError as error:
+            self._warn(f"The history was not written: {error} The results are in the artifact.")
+
+    def _archive(self) -> Archive | None:
+        shelf: Shelf
+        if self.options.history:
+            shelf = Folder(self.options.history)
+        elif self.client and self.history.enabled:
+            name = self.history.branch
+            if name == self.job.default_branch:
+                self._warn("`history.branch` is the default branch, so no history is kept.")
+                return None
+            shelf = Branch(client=self.client, repository=self.job.repository, name=name)
+        else:
+            return None
+        return Archive(shelf=shelf, suite=self.subject.suite, variant=self.subject.variant)
+
+    def _raise_alarm(self, report: Report, good: str | None) -> None:
+        # With no issue to say what has been told already, every bad night is news.
+        bad_night = News(text=title_of(report, self.subject), link=self.job.run_url)
+        news = None if report.verdict == "pass" else bad_night
+        if self.client and self.incident.enabled:
+            incident = Incident(
+                client=self.client, job=self.job, subject=self.subject, settings=self.incident
+            )
+            try:
+                news = incident.update(report, good)
+            except GitHubError as error:
+                denied = isinstance(error, Refused) and error.status in (403, 404, 410)
+                remedy = " The job needs `issues: write`, in a repository that has issues."
+                self._warn(f"The incident was not updated: {error}.{remedy * denied}")
+        if news and self.webhook:
+            text = f"{self.job.repository}: {news.text}"
+            if trouble := notify(self.webhook, text, news.link):
+                self._warn(f"The webhook was not told: {trouble}. Check the `webhook-url` input.")
+
+    def _warn(self, message: str) -> None:
+        annotate(Annotation(level="warning", message=message))
+        add_summary(self.job.environ, f"\n> [!WARNING]\n> {prose(message)}\n")

@@ -1,0 +1,151 @@
+"""One suite's history: a line for each run, in a file for each week.
+
+A run reads five such files however long the history is, and changes one.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from pathlib import Path, PurePosixPath
+from typing import TypeVar
+
+from evaluator.errors import BadUsage
+from evaluator.history.records import (
+    HISTORY_FORMAT,
+    RunRecord,
+    SuiteRecord,
+    counted,
+    record_of,
+    suite_of,
+)
+from evaluator.history.shelf import HistoryError, Shelf
+from evaluator.report.badge import render_badge
+from evaluator.report.model import Report
+from evaluator.report.record import digest
+from evaluator.report.store import read_report
+
+Stored = TypeVar("Stored", RunRecord, SuiteRecord)
+
+WEEK = timedelta(weeks=1)
+WEEKS_READ = 5
+_ALONE = "The run was judged on its minimums alone."
+
+
+@dataclass(frozen=True, kw_only=True)
+class Past:
+    runs: Sequence[RunRecord] = ()
+    """Oldest first."""
+    suite: SuiteRecord | None = None
+    notes: Sequence[str] = ()
+    """What went wrong in reading it."""
+
+
+def past_of_report(path: Path) -> Past:
+    """An earlier report, as a history of one run."""
+    try:
+        report = read_report(path)
+    except BadUsage as error:
+        return Past(notes=[f"The baseline was not read: {error} {_ALONE}"])
+    if not (suite := suite_of(report)):
+        return Past(notes=[f"The baseline {path} describes no case. {_ALONE}"])
+    return Past(runs=[record_of(report)], suite=suite)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Archive:
+    shelf: Shelf
+    suite: str
+    variant: str = ""
+
+    @property
+    def folder(self) -> str:
+        if (self.suite, self.variant) == ("crewgate.yaml", ""):
+            return "crewgate"
+        named = f"{PurePosixPath(self.suite).with_suffix('')} {self.variant}"
+        words = re.findall(r"\w{1,30}", named, re.ASCII)
+        return "-".join([*words[-5:], digest(self.suite, self.variant)[:6]])
+
+    def read(self) -> Past:
+        try:
+            return self._read()
+        except HistoryError as error:
+            return Past(notes=[f"The history was not read: {error} {_ALONE}"])
+
+    def add(self, report: Report, record: RunRecord, *, badge: bool) -> None:
+        """Raises HistoryError."""
+        path = self._week(record.at)
+        self.shelf.update(path, lambda content: _with_run(content or b"", record, path))
+        if suite := suite_of(report, record.run):
+            self.shelf.update(self._suite, lambda content: _newer(content, suite, self._suite))
+        if badge:
+            image = render_badge(report).encode()
+            self.shelf.update(
+                f"{self.folder}/badge.svg", lambda old: None if old == image else image
+            )
+
+    @property
+    def _suite(self) -> str:
+        return f"{self.folder}/suite.json"
+
+    def _week(self, moment: datetime) -> str:
+        return f"{self.folder}/runs/{moment:%G-W%V}.jsonl"
+
+    def _read(self) -> Past:
+        now = datetime.now(UTC)
+        records, damaged = [], []
+        for path in (self._week(now - WEEK * ago) for ago in range(WEEKS_READ)):
+            lines = _runs_in(self.shelf.read(path) or b"", path)
+            records += [record for record in lines if record]
+            damaged += [path] if None in lines else []
+        runs = counted(records)
+        # The lost record may be the very one that shows a failure to have been fixed.
+        if damaged and (not runs or damaged[0] >= self._week(runs[-1].at - WEEK)):
+            raise HistoryError(f"{damaged[0]} has a damaged line, which is safe to delete.")
+        notes = [f"A damaged line of {path} was left out of the trend." for path in damaged]
+        content = self.shelf.read(self._suite)
+        suite = None if content is None else _parse(SuiteRecord, content, self._suite)
+        if content is not None and not suite:
+            notes.append(f"{self._suite} is damaged, so changes to the suite are not listed.")
+        if not runs:
+            notes.append(f"The default branch has no history from the last four weeks. {_ALONE}")
+        return Past(runs=runs, suite=suite, notes=notes)
+
+
+def _runs_in(content: bytes, path: str) -> list[RunRecord | None]:
+    return [_parse(RunRecord, line, path) for line in content.splitlines() if line.strip()]
+
+
+def _with_run(content: bytes, record: RunRecord, path: str) -> bytes | None:
+    """Lines that are already there stay as they are, damaged or not."""
+    stored = {(each.id, each.attempt) for each in _runs_in(content, path) if each}
+    if (record.id, record.attempt) in stored:
+        return None
+    return b"".join(line + b"\n" for line in [*content.splitlines(), _dump(record)])
+
+
+def _newer(content: bytes | None, suite: SuiteRecord, path: str) -> bytes | None:
+    stored = _parse(SuiteRecord, content or b"", path)
+    if stored and (stored.cases == suite.cases or stored.run > suite.run > 0):
+        return None
+    return _dump(suite) + b"\n"
+
+
+def _dump(record: RunRecord | SuiteRecord) -> bytes:
+    data = {"format": record.format, **record.model_dump(mode="json", exclude_defaults=True)}
+    return json.dumps(data, separators=(",", ":")).encode()
+
+
+def _parse(model: type[Stored], content: bytes, path: str) -> Stored | None:
+    """None if it is damaged. Raises HistoryError if it is in a newer format."""
+    try:
+        data = json.loads(content)
+        if data["format"] > HISTORY_FORMAT:
+            raise HistoryError(
+                f"{path} is format {data['format']}, and this crewgate knows up to "
+                f"{HISTORY_FORMAT}. Upgrade crewgate."
+            )
+        return model.model_validate(data)
+    except (ValueError, TypeError, LookupError, RecursionError):
+        return None

@@ -1,0 +1,115 @@
+"""One case beside the default branch."""
+
+import itertools
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from datetime import timedelta
+
+from evaluator.gate import Tally, chance_of_decline, pooled, since_last_shift
+from evaluator.history.records import CRASH, CaseRecord, RunRecord
+from evaluator.report.model import CaseReport
+from evaluator.report.record import digest
+from evaluator.text import count
+
+SEVEN_NIGHTS = timedelta(days=6, hours=12)
+"""From the first of them to the last, with room for a schedule that runs late."""
+FAILING = ("fail", "unsure", "known")
+
+_MOST_RUNS = 30
+_SHIFTED = 0.001
+"""Strict, since a baseline that is cut short by luck could get a pull request blamed."""
+_FIXED = 0.05
+
+
+def comparable(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
+    """The runs, since the case last changed, that graded it on all of the checks at hand."""
+    having = (run for run in reversed(runs) if name in run.cases)
+    same = itertools.takewhile(lambda run: run.cases[name].definition == now.definition, having)
+    checks = set(now.checks)
+    return [r for r in same if r.cases[name].trials and checks <= set(r.cases[name].checks)][::-1]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Baseline:
+    name: str
+    now: CaseRecord
+    runs: Sequence[RunRecord]
+    """Never empty."""
+
+    @classmethod
+    def among(cls, name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> "Baseline":
+        """The last week of these runs, or what follows a break or a fix within it."""
+        week = [run for run in runs[-_MOST_RUNS:] if runs[-1].at - run.at < SEVEN_NIGHTS]
+        start = since_last_shift([run.cases[name].tally(now.checks) for run in week], _SHIFTED)
+        return cls(name=name, now=now, runs=week[start:])
+
+    @property
+    def records(self) -> list[CaseRecord]:
+        return [run.cases[self.name] for run in self.runs]
+
+    @property
+    def unbiased(self) -> Tally:
+        return pooled(run.unbiased(self.name, self.now.checks) for run in self.runs)
+
+    def tally(self, checks: Collection[str] | None = None) -> Tally:
+        return pooled(record.tally(checks or self.now.checks) for record in self.records)
+
+    def is_failing(self, minimum: float) -> bool:
+        # At a minimum of 1, one old failure would otherwise excuse the case for a week.
+        records = self.records[-1:] if minimum == 1 else self.records
+        passed, trials = pooled(record.tally(self.now.checks) for record in records)
+        return passed / trials < minimum and any(record.verdict in FAILING for record in records)
+
+    def is_fixed(self) -> bool:
+        """A case that passes now and then is not fixed by one lucky trial."""
+        before = self.tally()
+        return not before[0] or chance_of_decline([(self.now.tally(), before)]) <= _FIXED
+
+    def why_worse(self, case: CaseReport, level: float) -> str | None:
+        """`level` is this case's share of the false alarms."""
+        failing = [check for check in self.now.checks if _failures(self.now.tally([check]))]
+        by_check = {check: (self.tally([check]), self.now.tally([check])) for check in failing}
+        whole = (self.tally(), self.now.tally())
+        level /= len({whole, *by_check.values()})
+        for check, (before, after) in by_check.items():
+            # A rare slip is absent from many a baseline. One in every other trial is not.
+            is_new = not _failures(before) and 2 * _failures(after) >= after[1]
+            if is_new or (
+                (before, after) != whole and chance_of_decline([(before, after)]) <= level
+            ):
+                return (
+                    f"{_naming(check, case)} in {_failures(after)} of {count(after[1], 'trial')}, "
+                    f"against {_failures(before)} of {before[1]} on the baseline."
+                )
+        if chance_of_decline([whole]) <= level:
+            return f"That is proved worse than the baseline's {whole[0][0]} of {whole[0][1]}."
+        return None
+
+
+def changes(case: CaseReport, now: RunRecord, then: RunRecord) -> list[str] | None:
+    """What differs, of the things that both runs saw. None if they saw no crew in common."""
+    before = then.fingerprints(case.name)
+    shared = {what: before[digest(what)] for what in case.fingerprints if digest(what) in before}
+    found = [what for what, seen in shared.items() if _differ(seen, case.fingerprints[what])]
+    if before:
+        found += [f"{what} (not seen before)" for what in case.fingerprints if what not in shared]
+    if now.framework and then.framework and now.framework != then.framework:
+        found.append(f"the framework ({then.framework} to {now.framework})")
+    if then.models and (new := [model for model in now.models if model not in then.models]):
+        gone = [model for model in then.models if model not in now.models] or then.models
+        found.append(f"the provider's model ({', '.join(gone)} to {', '.join(new)})")
+    return found if found or shared else None
+
+
+def _differ(before: str, after: str) -> bool:
+    """Each holds a digest for every form that the thing took in the case's trials."""
+    return not set(after.split("+")) <= set(before.split("+"))
+
+
+def _failures(tally: Tally) -> int:
+    return tally[1] - tally[0]
+
+
+def _naming(check: str, case: CaseReport) -> str:
+    keys = (each.check for each in case.failures if each.fingerprint == check != CRASH)
+    return next((f"Its `{key}` check failed" for key in keys), "The crew did not finish")

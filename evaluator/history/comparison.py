@@ -1,0 +1,134 @@
+"""A run beside the default branch, so that a pull request is blamed only for what it broke."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from statistics import fmean
+
+from evaluator.gate import Pair, chance_of_decline, mean_rate
+from evaluator.history.archive import Past
+from evaluator.history.baseline import Baseline, changes, comparable
+from evaluator.history.records import RunRecord
+from evaluator.history.weakening import weakenings
+from evaluator.report.hindsight import CaseBaseline, Comparison, Decline, Shift, Standing
+from evaluator.report.model import CaseReport, Report
+from evaluator.report.verdicts import settled
+
+WORSE_ALARMS = 0.04
+"""Shared among the cases. One that is failing already uses it in place of the gate's share."""
+DROP_ALARMS = 0.01
+
+
+def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Report:
+    """With `excuse`, what fails no worse on the baseline is known, and does not block."""
+    runs = _reference(past.runs, excuse)
+    found = {name: comparable(name, record, runs) for name, record in now.cases.items()}
+    baselines = {
+        name: Baseline.among(name, now.cases[name], each) for name, each in found.items() if each
+    }
+    cases = []
+    for case in report.cases:
+        if baseline := baselines.get(case.name):
+            level = WORSE_ALARMS / len(now.cases)
+            then = baseline.runs[-1] if excuse else _last_good(case.name, found[case.name])
+            case = _beside(case, baseline, changes(case, now, then), level, excuse)
+        elif case.name in now.cases:
+            case = case.model_copy(update={"baseline": _without(case, past)})
+        cases.append(case)
+    # A case that fails by itself is no part of a broad drop, and may be within an allowance.
+    rest = {c.name: c for c in cases if c.name in baselines and c.verdict != "fail"}
+    paired = decline({name: (baselines[name].unbiased, now.unbiased(name)) for name in rest})
+    fell = paired.cases if paired and paired.chance <= DROP_ALARMS else []
+    dropped = len(fell) > 1
+    differing = (changes(rest[name], now, baselines[name].runs[-1]) for name in fell)
+    comparison = Comparison(
+        runs=len({run.id for baseline in baselines.values() for run in baseline.runs}),
+        commit=past.runs[-1].commit,
+        paired=paired,
+        dropped=dropped,
+        changes=_together(differing) if dropped else None,
+        cost_usd=_shift(baselines.values(), "cost_usd"),
+        seconds=_shift(baselines.values(), "seconds"),
+        weakened=list(weakenings(past.suite, report)) if past.suite else [],
+    )
+    return settled(report.model_copy(update={"cases": cases, "comparison": comparison}))
+
+
+def decline(pairs: Mapping[str, Pair]) -> Decline | None:
+    """The paired test across these cases, with the rates that it compared."""
+    pairs = {name: pair for name, pair in pairs.items() if pair[0][1] and pair[1][1]}
+    if not pairs:
+        return None
+    falls = {name: mean_rate([old]) - mean_rate([new]) for name, (old, new) in pairs.items()}
+    return Decline(
+        before=mean_rate(before for before, _ in pairs.values()),
+        after=mean_rate(after for _, after in pairs.values()),
+        chance=chance_of_decline(pairs.values()),
+        cases=sorted((name for name in falls if falls[name] > 0), key=lambda name: -falls[name]),
+    )
+
+
+def _reference(runs: Sequence[RunRecord], excuse: bool) -> Sequence[RunRecord]:
+    """While a broad drop lasts, pull requests are set against it, and nights against its eve.
+
+    A mixture would blame the pull request for the drop, and let the nights get used to it.
+    """
+    nights = (run for run in reversed(runs) if run.is_whole_night and run.verdict != "error")
+    if dropped := list(itertools.takewhile(lambda run: run.dropped, nights)):
+        began = next(index for index, run in enumerate(runs) if run is dropped[-1])
+        if excuse:
+            return runs[began:]
+        runs = runs[:began]
+    return [run for run in runs if not (run.dropped and run.night)]
+
+
+def _last_good(name: str, runs: Sequence[RunRecord]) -> RunRecord:
+    return next((run for run in reversed(runs) if run.cases[name].verdict == "pass"), runs[-1])
+
+
+def _beside(
+    case: CaseReport, baseline: Baseline, differing: list[str] | None, level: float, excuse: bool
+) -> CaseReport:
+    was_failing = baseline.is_failing(case.min_pass_rate)
+    passed, trials = baseline.tally()
+    verdict, reason = case.verdict, case.reason
+    status: Standing = "steady"
+    if case.blocking or case.verdict == "fail":
+        if not was_failing:
+            status = "new failure"
+        elif worse := baseline.why_worse(case, level):
+            status, reason = "worse", f"{reason} {worse}"
+        elif excuse and not case.critical:
+            status, verdict = "known failure", "known"
+            reason += f" The baseline fails too, with {passed} of {trials}."
+        else:
+            status = "still failing"
+    elif was_failing and case.verdict == "pass" and case.trials and baseline.is_fixed():
+        status = "fixed"
+    regressed = status in ("new failure", "worse") or (status == "still failing" and not excuse)
+    beside = CaseBaseline(
+        status=status, passed=passed, trials=trials, changes=differing if regressed else None
+    )
+    return case.model_copy(update={"verdict": verdict, "reason": reason, "baseline": beside})
+
+
+def _without(case: CaseReport, past: Past) -> CaseBaseline:
+    before = past.suite.cases.get(case.name) if past.suite else None
+    if past.suite and not before:
+        return CaseBaseline(status="new case")
+    changed = before and case.outline and before.definition != case.outline.definition
+    return CaseBaseline(status="changed case" if changed else "no results")
+
+
+def _together(lists: Iterable[list[str] | None]) -> list[str] | None:
+    known = [each for each in lists if each is not None]
+    return list(dict.fromkeys(itertools.chain(*known))) if known else None
+
+
+def _shift(baselines: Iterable[Baseline], measure: str) -> Shift | None:
+    before, after = [], []
+    for baseline in baselines:
+        values = [getattr(record, measure) for record in (*baseline.records, baseline.now)]
+        if baseline.now.trials and None not in values:
+            before.append(fmean(values[:-1]))
+            after.append(values[-1])
+    return Shift(before=fmean(before), after=fmean(after)) if before else None

@@ -1,0 +1,67 @@
+"""How the default branch has fared over the last four weeks."""
+
+import itertools
+from collections.abc import Sequence
+from datetime import timedelta
+from statistics import fmean
+
+from evaluator.gate import Pair, chance_of_decline, mean_rate, pooled
+from evaluator.history.baseline import SEVEN_NIGHTS, comparable
+from evaluator.history.comparison import decline
+from evaluator.history.records import RunRecord
+from evaluator.report.hindsight import Day, Drift, Shift
+
+DRIFT_ALARMS = 0.05 / 7 / 2
+"""5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""
+
+_SPAN = timedelta(days=27, hours=12)
+
+
+def series(runs: Sequence[RunRecord]) -> list[RunRecord]:
+    """The runs of one tier, a night's if there is one, since tiers differ in their checks."""
+    whole = (run for run in runs if not run.filtered)
+    graded = [run for run in whole if any(run.unbiased(name)[1] for name in run.cases)]
+    if not graded:
+        return []
+    latest = next((run for run in reversed(graded) if run.night), graded[-1])
+    return [run for run in graded if run.tier == latest.tier and latest.at - run.at < _SPAN]
+
+
+def drift(runs: Sequence[RunRecord]) -> Drift | None:
+    pairs: dict[str, Pair] = {}
+    for name, record in runs[-1].cases.items() if runs else ():
+        tallies = [
+            (runs[-1].at - run.at < SEVEN_NIGHTS, run.unbiased(name, record.checks))
+            for run in comparable(name, record, runs)
+        ]
+        pairs[name] = (
+            pooled(tally for recent, tally in tallies if not recent),
+            pooled(tally for recent, tally in tallies if recent),
+        )
+    whole = decline(pairs)
+    suite = whole if whole and whole.chance <= DRIFT_ALARMS else None
+    cases = {
+        name: Shift(before=mean_rate(pairs[name][:1]), after=mean_rate(pairs[name][1:]))
+        for name in (whole.cases if whole else ())
+        if chance_of_decline([pairs[name]]) <= DRIFT_ALARMS / len(pairs)
+    }
+    return Drift(suite=suite, cases=cases) if suite or cases else None
+
+
+def trend(runs: Sequence[RunRecord]) -> list[Day]:
+    days = itertools.groupby(runs, key=lambda run: run.at.date().isoformat())
+    return [_day(date, list(of_the_day)) for date, of_the_day in days]
+
+
+def _day(date: str, runs: Sequence[RunRecord]) -> Day:
+    names = {name for run in runs for name in run.cases}
+    tallies = [pooled(run.unbiased(name) for run in runs if name in run.cases) for name in names]
+    records = [record for run in runs for record in run.cases.values() if record.trials]
+    costs = [record.cost_usd for record in records]
+    return Day(
+        date=date,
+        commit=runs[-1].commit,
+        pass_rate=round(mean_rate(tally for tally in tallies if tally[1]), 4),
+        cost_usd=None if None in costs else round(fmean(cost or 0 for cost in costs), 8),
+        seconds=round(fmean(record.seconds for record in records), 2),
+    )

@@ -1,0 +1,54 @@
+"""The ways in which a suite asks less than it did."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from evaluator.history.records import SuiteRecord
+from evaluator.report.model import Report
+from evaluator.report.outline import CaseOutline
+from evaluator.report.phrases import percent
+from evaluator.text import count, listing, quote
+
+
+def weakenings(before: SuiteRecord, report: Report) -> Iterator[str]:
+    """A sentence for each, said once however many cases it touches."""
+    after = {case.name: case.outline for case in report.cases if case.outline}
+    touched = defaultdict(list)
+    for name, old in before.cases.items() if after else ():
+        for change in _changes(old, after[name]) if name in after else ["Removed"]:
+            touched[change].append(name)
+    for change, names in touched.items():
+        cases = listing((quote(name, 60) for name in names), most=5)
+        yield f"{change}: {count(len(names), 'case')}, {cases}."
+
+
+def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
+    if old.inputs != new.inputs:
+        yield "Inputs, files or stubs changed"
+    if new.min_pass_rate < old.min_pass_rate:
+        yield f"Minimum lowered from {percent(old.min_pass_rate)} to {percent(new.min_pass_rate)}"
+    rows = [1 if each.min_rows_passing is None else each.min_rows_passing for each in (old, new)]
+    if rows[1] < rows[0]:
+        yield f"Share of rows that must pass lowered from {percent(rows[0])} to {percent(rows[1])}"
+    yield from dict.fromkeys(_check_changes(old, new))
+
+
+def _check_changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
+    known = {check.fingerprint for check in old.checks}
+    added = [check for check in new.checks if check.fingerprint not in known]
+    for check in old.checks:
+        expected = f"Expected {check.claim}"
+        same = [each for each in new.checks if each.fingerprint == check.fingerprint]
+        if not same:
+            if heir := next((each for each in added if each.check == check.check), None):
+                added.remove(heir)
+                yield f"Check changed ({expected}; now {heir.claim})"
+            else:
+                yield f"Check removed ({expected})"
+            continue
+        if same[0].code != check.code:
+            yield f"Check's function changed ({expected})"
+        if check.critical and not any(each.critical for each in same):
+            yield f"Check no longer critical ({expected})"
+        if left := [tier for tier in check.tiers if not any(tier in each.tiers for each in same)]:
+            yield f"Check no longer run in {listing(left)} ({expected})"

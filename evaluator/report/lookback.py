@@ -1,0 +1,99 @@
+"""What the history says of a run, in plain words, so that every view says the same thing."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from evaluator.report.hindsight import Cause, Day, Decline, Shift
+from evaluator.report.model import CaseReport, Report
+from evaluator.report.phrases import percent
+from evaluator.text import count, listing, quote
+
+_BARS = "▁▂▃▄▅▆▇█"
+_NARROWEST = 0.25
+"""The least range of a sparkline, so that noise does not look like a cliff."""
+_NOTED = ("fixed", "new case", "changed case")
+
+
+def what_changed(changes: Sequence[str] | None) -> str:
+    if changes is None:
+        return ""
+    if not changes:
+        return "No prompt, tool, task, model or framework version differs from the baseline."
+    return f"Changed since the baseline: {listing(changes, most=8)}."
+
+
+def case_changes(case: CaseReport) -> str:
+    return what_changed(case.baseline.changes) if case.baseline else ""
+
+
+def broad_drop(report: Report) -> str:
+    comparison = report.comparison
+    if not (comparison and comparison.dropped and comparison.paired):
+        return ""
+    fell = "Taken together, the cases pass less often than on the baseline:"
+    return f"{fell} {_fall(comparison.paired)} {what_changed(comparison.changes)}".strip()
+
+
+def beside_baseline(report: Report) -> Iterator[str]:
+    if not (comparison := report.comparison):
+        return
+    for status in _NOTED:
+        if names := [c.name for c in report.cases if c.baseline and c.baseline.status == status]:
+            yield f"{status.capitalize()}: {_names(names)}."
+    if not comparison.runs:
+        yield "No earlier result is comparable, so the run was judged on its minimums alone."
+        return
+    latest = f", up to `{comparison.commit[:7]}`" if comparison.commit else ""
+    shifts = [
+        _shift("costs", comparison.cost_usd, lambda usd: f"${usd:,.4f}"),
+        _shift("takes", comparison.seconds, lambda seconds: f"{seconds:,.1f} s"),
+    ]
+    trial = f" A trial {listing(filter(None, shifts))}." if any(shifts) else ""
+    yield f"The baseline is {count(comparison.runs, 'run')}{latest}.{trial}"
+
+
+def weakened(report: Report) -> list[str]:
+    return report.comparison.weakened if report.comparison else []
+
+
+def drifting(report: Report) -> Iterator[str]:
+    if not report.drift:
+        return
+    if report.drift.suite:
+        yield f"Drift: the last week is worse than the weeks before, {_fall(report.drift.suite)}"
+    for name, shift in report.drift.cases.items():
+        yield f"Drift: {quote(name, 60)} fell in the last week, {_from_to(shift)}."
+
+
+def trend(days: Sequence[Day]) -> str:
+    if len(days) < 2:
+        return ""
+    rates = [day.pass_rate for day in days]
+    low = max(0, min(min(rates), max(rates) - _NARROWEST))
+    steps = (len(_BARS) - 1) / max(max(rates) - low, _NARROWEST)
+    bars = "".join(_BARS[round((rate - low) * steps)] for rate in rates)
+    span = f"{percent(rates[0])} on {days[0].date} to {percent(rates[-1])} on {days[-1].date}"
+    return f"Default branch by day: `{bars}` {span}."
+
+
+def shared_cause(cause: Cause) -> str:
+    cases = f"{count(len(cause.cases), 'case')}, {cause.kind}"
+    return f"One cause ({cases}): {cause.evidence} Seen in {_names(cause.cases)}."
+
+
+def _fall(decline: Decline) -> str:
+    chance = "p < 0.0001" if decline.chance < 0.0001 else f"p = {decline.chance:.4f}"
+    return f"{_from_to(decline)} ({chance}). Furthest down: {_names(decline.cases, 3)}."
+
+
+def _from_to(shift: Shift) -> str:
+    return f"from {percent(shift.before)} to {percent(shift.after)}"
+
+
+def _shift(verb: str, shift: Shift | None, show: Callable[[float], str]) -> str:
+    if not (shift and shift.before):
+        return ""
+    return f"{verb} {show(shift.after)} ({round(100 * (shift.after / shift.before - 1)):+}%)"
+
+
+def _names(names: Sequence[str], most: int = 5) -> str:
+    return listing((quote(name, 60) for name in names), most=most)

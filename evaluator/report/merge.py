@@ -1,0 +1,139 @@
+"""The shards of one run, joined into the report that one machine would have written."""
+
+import shutil
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.report.model import Report
+from evaluator.report.outline import ShardRecord
+from evaluator.report.store import REPORT_FILE, Store, read_report
+from evaluator.report.verdicts import settled, total_usage, with_rates
+from evaluator.secrets import Redactor
+from evaluator.text import listing
+
+SHARD_NOTE = "This is one shard. `crewgate merge` gives the suite's verdict."
+
+
+@dataclass(frozen=True)
+class _Part:
+    folder: Path
+    report: Report
+    shard: ShardRecord
+
+    @property
+    def origin(self) -> dict[str, object]:
+        """What the shards of one run have in common."""
+        return {
+            "suite": self.report.suite,
+            "tier": self.report.tier,
+            "commit": self.report.commit,
+            "version of crewgate": self.report.crewgate,
+            "number of shards": self.shard.count,
+            "plan (cases, checks, options or workflow run)": self.shard.plan,
+            "list of cases": [case.name for case in self.report.cases],
+        }
+
+
+@dataclass(frozen=True)
+class Shards:
+    """Every shard of one run, once."""
+
+    _parts: Sequence[_Part]
+
+    @classmethod
+    def read(cls, folders: Sequence[Path], out: Path) -> "Shards":
+        """Each folder is a shard's, or holds shards' folders."""
+        parts = sorted(map(_read, _find(folders, out)), key=lambda part: part.shard.index)
+        _check(parts)
+        return cls(parts)
+
+    def joined(self) -> Report:
+        return _joined(self._parts)
+
+    def gather_traces(self, out: Path) -> None:
+        Store(out, Redactor()).begin()
+        for part in self._parts:
+            _copy_traces(part, out)
+
+
+def _find(folders: Sequence[Path], out: Path) -> Iterator[Path]:
+    for folder in folders:
+        folder = folder.parent if folder.name == REPORT_FILE else folder
+        inner = sorted(path.parent for path in folder.glob(f"*/{REPORT_FILE}"))
+        others = [each for each in inner if each.resolve() != out.resolve()]
+        found = [folder] if (folder / REPORT_FILE).exists() else others
+        if not found:
+            raise CannotEvaluate(f"There is no shard's report in {folder}. Run that shard again.")
+        if out.resolve() in map(Path.resolve, found):
+            raise BadUsage(f"--out: {out} is among the folders to merge. Name another.")
+        yield from found
+
+
+def _read(folder: Path) -> _Part:
+    report = read_report(folder)
+    if report.shard:
+        return _Part(folder, report, report.shard)
+    if report.problem and not report.cases:
+        raise CannotEvaluate(f"The shard in {folder} could not start. {report.problem}")
+    raise BadUsage(f"{folder} holds a whole run. Only runs with --shard can be merged.")
+
+
+def _check(parts: Sequence[_Part]) -> None:
+    first, origin = parts[0], parts[0].origin
+    for part in parts[1:]:
+        if differing := [what for what, value in part.origin.items() if value != origin[what]]:
+            raise BadUsage(
+                f"{part.folder} and {first.folder} are not from one run: the {differing[0]} "
+                "differs. Merge only shards that were started together."
+            )
+    seen, count = Counter(part.shard.index for part in parts), first.shard.count
+    for index, times in seen.items():
+        if times > 1:
+            folders = listing(str(part.folder) for part in parts if part.shard.index == index)
+            raise BadUsage(f"Shard {index}/{count} is repeated, in {folders}. Give it once.")
+    if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
+        raise CannotEvaluate(
+            f"The suite has no verdict, because a shard is missing: {listing(missing)}. "
+            "Run it, and merge again."
+        )
+
+
+def _copy_traces(part: _Part, out: Path) -> None:
+    """By listing the folder, since a path in a report could point anywhere."""
+    for trace in (part.folder / "traces").glob("*.json"):
+        try:
+            if not trace.is_symlink():
+                shutil.copyfile(trace, out / "traces" / trace.name)
+        except OSError as error:
+            raise CannotEvaluate(f"Cannot copy {trace} to {out}: {error.strerror}.") from None
+
+
+def _joined(parts: Sequence[_Part]) -> Report:
+    # With more shards than cases, some have nothing to run, and that is no fault.
+    parts = [part for part in parts if part.shard.cases] or parts[:1]
+    reports = [part.report for part in parts]
+    owners = {name: part.report for part in parts for name in part.shard.cases}
+    first = reports[0]
+    problems: dict[str, list[str]] = {}
+    for part in parts:
+        if part.report.problem:
+            label = f"{part.shard.index}/{part.shard.count}"
+            problems.setdefault(part.report.problem, []).append(label)
+    judged = [report.judge_usage for report in reports if report.judge_usage]
+    joined = {
+        "shard": None,
+        "cases": [owners.get(case.name, first).cases[i] for i, case in enumerate(first.cases)],
+        "complete": all(report.complete for report in reports),
+        "problem": "\n".join(f"Shard {listing(s)}: {why}" for why, s in problems.items()) or None,
+        "started_at": min(report.started_at for report in reports),
+        "seconds": max(report.seconds for report in reports),
+        "framework": next((report.framework for report in reports if report.framework), None),
+        "models": list(dict.fromkeys(model for report in reports for model in report.models)),
+        "usage": total_usage([report.usage for report in reports]),
+        "judge_usage": total_usage(judged) if judged else None,
+        "notes": list(dict.fromkeys(n for r in reports for n in r.notes if n != SHARD_NOTE)),
+    }
+    return settled(with_rates(first.model_copy(update=joined)))

@@ -1,0 +1,16 @@
+"""What every part of a report, and of the history, is made from."""
+
+import hashlib
+import json
+
+from pydantic import BaseModel, ConfigDict
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+
+def digest(*parts: object) -> str:
+    """A short fingerprint of JSON-like data."""
+    text = json.dumps(parts, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:12]

@@ -1,0 +1,97 @@
+"""What follows for a run from its cases, whether one machine ran them or several."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+
+from evaluator.checks.base import Layer, Outcome
+from evaluator.gate import Tally, pass_k, pooled, suite_interval
+from evaluator.report.model import (
+    CaseReport,
+    DatasetReport,
+    Rate,
+    Report,
+    RunVerdict,
+    TrialRecord,
+    UsageTotals,
+)
+
+
+def with_rates(report: Report) -> Report:
+    graded = [(case.passed, case.trials) for case in report.cases if case.trials]
+    layers: dict[Layer, list[Tally]] = defaultdict(list)
+    for case in report.cases:
+        for layer, counts in layer_counts(case.records).items():
+            layers[layer].append(counts)
+    rates = {
+        "pass_rate": rate_of(graded) if graded else None,
+        "layers": {layer: rate_of(counts) for layer, counts in layers.items()},
+        "pass_k": pass_k(graded),
+    }
+    return report.model_copy(update=rates)
+
+
+def settled(report: Report) -> Report:
+    """Decide which cases block, and with that each dataset's verdict and the run's."""
+    fails = ("fail", "unsure") if report.policy.unsure_fails else ("fail",)
+    cases = [case.model_copy(update={"blocking": case.verdict in fails}) for case in report.cases]
+    datasets = list(_gate_datasets(cases))
+    dropped = report.comparison and report.comparison.dropped
+    verdict = "fail" if dropped else _verdict(cases, report.problem)
+    return report.model_copy(update={"cases": cases, "datasets": datasets, "verdict": verdict})
+
+
+def rate_of(counts: Sequence[Tally]) -> Rate:
+    return Rate(**suite_interval(counts)._asdict())
+
+
+def total_usage(parts: Sequence[UsageTotals]) -> UsageTotals:
+    costs = [part.cost_usd for part in parts]
+    return UsageTotals(
+        live_calls=sum(part.live_calls for part in parts),
+        replayed_calls=sum(part.replayed_calls for part in parts),
+        tokens=sum(part.tokens for part in parts),
+        cost_usd=None if None in costs else round(sum(cost or 0 for cost in costs), 8),
+    )
+
+
+def layer_counts(records: Iterable[TrialRecord]) -> dict[Layer, Tally]:
+    """Of the graded trials in which a layer could be graded, those in which all of it held."""
+    counts: dict[Layer, list[Tally]] = defaultdict(list)
+    for record in records:
+        outcomes: dict[Layer, set[Outcome]] = defaultdict(set)
+        for check in record.checks:
+            if check.layer and record.counts:
+                outcomes[check.layer].add(check.outcome)
+        for layer, seen in outcomes.items():
+            if "fail" in seen or "error" not in seen:
+                counts[layer].append(("fail" not in seen, 1))
+    return {layer: pooled(trials) for layer, trials in counts.items()}
+
+
+def _verdict(cases: Sequence[CaseReport], problem: str | None) -> RunVerdict:
+    if any(case.blocking for case in cases):
+        return "fail"
+    return "error" if problem or any(case.verdict == "error" for case in cases) else "pass"
+
+
+def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
+    """Where enough of a dataset's rows pass, excuse its failing rows in `cases`."""
+    groups: dict[tuple[str, int, float], list[int]] = defaultdict(list)
+    for index, case in enumerate(cases):
+        minimum = case.outline.min_rows_passing if case.outline else None
+        if case.dataset and minimum is not None and case.verdict != "skipped":
+            groups[case.dataset, case.line, minimum].append(index)
+    for (name, line, minimum), rows in groups.items():
+        # Known failures use up the allowance, or each pull request would get a fresh one.
+        failing = sum(cases[row].blocking or cases[row].verdict == "known" for row in rows)
+        enough = (len(rows) - failing) / len(rows) >= minimum
+        for row in rows if enough else ():
+            cases[row] = cases[row].model_copy(update={"blocking": cases[row].critical})
+        yield DatasetReport(
+            name=name,
+            verdict=_verdict([cases[row] for row in rows], None),
+            rows=len(rows),
+            passing=sum(cases[row].verdict == "pass" for row in rows),
+            min_rows_passing=minimum,
+            line=line,
+        )

@@ -1,0 +1,170 @@
+"""The data branch, and the jobs that read and write it."""
+
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+from pathlib import Path
+
+import pytest
+
+from evaluator.github.branch import Branch
+from evaluator.github.client import Client
+from evaluator.history.archive import Archive
+from evaluator.history.records import record_of
+from tests.support.github import (
+    FORBIDDEN,
+    HANG_UP,
+    REPOSITORY,
+    TOKEN,
+    commands,
+    outputs,
+    pull_request_event,
+    refusal,
+    summary,
+)
+from tests.support.nights import Crew
+
+ON_MAIN = {"repository": {"default_branch": "main"}}
+
+
+def archive(github):
+    def briefly(seconds):
+        time.sleep(seconds / 100)
+
+    client = Client(github.url, TOKEN, sleep=briefly)
+    branch = Branch(client=client, repository=REPOSITORY, name="crewgate-history", sleep=briefly)
+    return Archive(shelf=branch, suite="crewgate.yaml")
+
+
+def test_eight_writers_with_conflicts_and_outages_leave_eight_records(github, repository):
+    report = repository.run().report
+    github.fail("POST", refusal(502, "Bad Gateway"), path="/refs", after_acting=True)
+    github.fail("PUT", refusal(409, "The branch moved"), times=4)
+    github.fail("PUT", refusal(502, "Bad Gateway"), times=2, after_acting=True)
+    github.fail("PUT", HANG_UP, after_acting=True)
+    github.fail("PUT", refusal(503, "Unavailable"))
+    github.fail("GET", refusal(500, "Server Error"), times=3)
+    together = threading.Barrier(8)
+
+    def write(run):
+        together.wait()
+        archive(github).add(report, record_of(report, run=run), badge=True)
+
+    with ThreadPoolExecutor(8) as pool:
+        list(pool.map(write, range(1, 9)))
+    assert sorted(record["run"] for record in github.records) == list(range(1, 9))
+    assert github.writes.count("PUT") > 16
+
+
+def test_a_year_of_500_cases_is_read_in_six_requests(github, repository):
+    repository.suite(*(f"the customer asks about order {number}" for number in range(500)))
+    report = repository.night(github).report
+    ((path, line),) = (each for each in github.files.items() if "/runs/" in each[0])
+    tonight = record_of(report)
+    for ago in range(1, 365):
+        at = tonight.at - timedelta(days=ago)
+        old = line.replace(b'"id":"', b'"id":"%d' % ago, 1)
+        old = old.replace(tonight.at.date().isoformat().encode(), at.date().isoformat().encode(), 1)
+        path = f"crewgate/runs/{at:%G-W%V}.jsonl"
+        github.files[path] = github.files.get(path, b"") + old
+    github.requests.clear()
+    assert 29 <= len(archive(github).read().runs) <= 35
+    assert len(github.requests) == 6
+    assert max(map(len, github.files.values())) < 2**20
+
+
+def test_a_file_of_over_a_megabyte_is_still_read_and_added_to(github, repository):
+    repository.night(github)
+    (path,) = (path for path in github.files if "/runs/" in path)
+    github.files[path] = b" " * 2**20 + github.files[path]
+    assert repository.night(github).report.comparison.runs == 1
+    assert len(github.records) == 2
+
+
+@pytest.mark.parametrize(
+    ("name", "ref", "variables", "kept"),
+    [
+        ("push", "main", {}, True),
+        ("workflow_dispatch", "main", {}, True),
+        ("push", "main", {"CREWGATE_RECORD": "false"}, False),
+        ("workflow_dispatch", "topic", {"CREWGATE_RECORD": "true"}, False),
+        ("merge_group", "queue", {}, False),
+        ("workflow_run", "main", {}, False),
+        ("pull_request_target", "main", {}, False),
+    ],
+)
+def test_only_runs_of_the_default_branch_write(github, repository, name, ref, variables, kept):
+    repository.job(
+        github, Crew({"a": "1"}), ON_MAIN, name=name, GITHUB_REF=f"refs/heads/{ref}", **variables
+    )
+    assert bool(github.writes) == kept
+    assert bool(github.issues) == (kept and name != "push")
+
+
+def test_history_is_never_written_to_the_default_branch(github, repository):
+    repository.suite("a", history={"branch": "main"})
+    assert "is the default branch" in summary(repository.night(github).environ)
+    assert not github.writes
+
+
+def test_a_labelled_nightly_run_of_a_pull_request_is_not_a_night(github, repository):
+    repository.night(github, Crew({"a": "1"}))
+    job = repository.job(github, Crew({"a": "1"}), pull_request_event(labels=["crewgate:nightly"]))
+    assert (job.report.tier, job.exit_code, len(github.records)) == ("nightly", 0, 1)
+
+
+def test_without_permission_to_write_the_verdict_and_results_stay(github, repository):
+    github.fail("POST", FORBIDDEN, path="/trees")
+    github.fail("POST", FORBIDDEN, path="/issues")
+    night = repository.night(github, Crew({"a": "1"}), CREWGATE_WEBHOOK_URL=f"{github.url}/hook")
+    assert (night.exit_code, night.report.verdict) == (1, "fail")
+    assert "`contents: write`" in summary(night.environ)
+    assert "`issues: write`" in summary(night.environ)
+    assert len(github.messages) == 1
+
+
+def test_while_github_is_down_nothing_is_excused(github, repository):
+    repository.night(github, Crew({"a": "1"}))
+    github.fail("GET", refusal(503, "Unavailable"), times=5, path=".jsonl")
+    assert repository.job(github, Crew({"a": "1"})).exit_code == 1
+    assert "GitHub answered 503 (Unavailable). The run was judged on its min" in github.bodies[0]
+
+
+def test_suites_and_variants_keep_their_own_histories_and_incidents(github, repository):
+    repository.suite("a", path="other.yaml")
+    for variables in ({}, {"CREWGATE_CONFIG": "other.yaml"}, {"CREWGATE_VARIANT": "large"}):
+        night = repository.night(github, Crew({"a": "1"}), **variables)
+        assert night.report.comparison is None
+    repository.night(github, CREWGATE_CONFIG="other.yaml")
+    assert [issue["state"] for issue in github.issues] == ["open", "closed", "open"]
+    assert sum(path.endswith("badge.svg") for path in github.files) == 3
+
+
+def test_a_matrix_of_shards_posts_one_comment_and_keeps_one_record(github, repository):
+    def matrix(start, run, shards):
+        for number in shards:
+            inputs = {"CREWGATE_SHARD": f"{number}/3", "CREWGATE_OUT": f"{run}/{number}"}
+            shard = start(github, Crew({"b": "1"}), run=run, **inputs)
+            assert outputs(shard.environ)["artifact"].endswith(f"-shard-{number}-of-3")
+        return start(github, run=run, CREWGATE_MERGE=str(run))
+
+    assert matrix(repository.night, 1, [1, 2, 3]).exit_code == 1
+    assert (len(github.records), len(github.issues), github.bodies) == (1, 1, [])
+    assert matrix(repository.job, 2, [1, 2, 3]).exit_code == 0
+    assert "2 of 3 cases pass, 1 known" in github.bodies[0]
+    assert matrix(repository.job, 3, [1, 3]).exit_code == 3
+    (comment,) = github.bodies
+    assert "a shard is missing: 2/3" in comment
+    assert repository.job(github, CREWGATE_MERGE="1").exit_code == 2
+
+
+@pytest.mark.parametrize(("name", "value"), [("trials", "abc"), ("comment", "?"), ("shard", "9")])
+def test_a_malformed_input_gets_a_comment_on_its_own_suite(github, repository, name, value):
+    inputs = {"CREWGATE_CONFIG": "other.yaml", "CREWGATE_OUT": "results"}
+    job = repository.job(github, **inputs, **{f"CREWGATE_{name.upper()}": value})
+    assert job.exit_code == 2
+    assert f"The input `{name}` is wrong: '{value}' is not" in github.bodies[0]
+    assert "`other.yaml`" in github.bodies[0]
+    assert commands(job.output)[0].startswith("::error")
+    assert Path("results/report.json").exists()

@@ -88,7 +88,7 @@ async def _build(
             for command in [*([] if folder.exists() else [plan.create(folder)]), *stage.commands]:
                 if (log := await _run(command, name, variables, lock)) is not None:
                     shutil.rmtree(folder, ignore_errors=True)
-                    raise build_failure(job.redact(log), lock=plan.lock)
+                    raise build_failure(job.redact(log), lock=plan.lock_behind(command))
     (folder / _READY).touch()
 
 

@@ -53,6 +53,12 @@ class Plan:
         request = f"--python={self.python.specifier}"
         return ("uv", "venv", "--no-project", "--no-config", request, str(environment))
 
+    def lock_behind(self, command: tuple[str, ...]) -> str | None:
+        """The lock to blame if this command fails. What the suite adds is not the lock's fault."""
+        stage = self.stages[0]
+        adds = "packages.txt" in command and stage.files["packages.txt"]
+        return self.lock if command in stage.commands and not adds else None
+
 
 def make_plan(job: Job) -> Plan:
     found = find_dependencies(

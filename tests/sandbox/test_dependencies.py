@@ -67,6 +67,30 @@ def test_extras_and_groups_are_installed_only_when_chosen(root):
         find(root, files, groups="eval")
 
 
+@pytest.mark.parametrize(
+    "files",
+    [
+        {"requirements.txt": "CrewAI[tools]==0.32.0 --hash=sha256:0"},
+        {"requirements.txt": "crewai\n-c pins.txt", "pins.txt": "crewai>=0.1,<0.203"},
+        {"pyproject.toml": '[tool.poetry.dependencies]\ncrewai = "^0.102.0"'},
+    ],
+)
+def test_a_pin_of_too_old_a_crewai_is_refused_before_any_build(root, files):
+    with pytest.raises(CannotEvaluate, match=r"asks for `crewai.*supports 0\.203 and later"):
+        find(root, files)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("crewai==0.203.1", "crewai==0.*", "crewai~=0.100", "crewai>=0.15,<1", "crewai!=0.203"),
+        *("crewai-tools==0.36.0", "crewai==0.1 ; os_name == 'nt'", "crewai==${VERSION}"),
+    ],
+)
+def test_a_pin_that_may_give_a_supported_crewai_is_let_through(root, line):
+    assert find(root, {"requirements.txt": line}).requirements == [line]
+
+
 def test_with_no_file_only_well_known_imports_are_installed(root):
     code = "import os, yaml as y\nfrom crewai_tools import X\nimport reqeusts, markdown\ndef (:"
     found = find(root, {"main.py": code, "markdown.py": "", "a.yaml": "llm: gemini/flash"})

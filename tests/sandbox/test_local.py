@@ -86,6 +86,8 @@ def test_a_uv_lock_is_honoured_and_refused_once_stale(root, wheels, local):
     write(root, {"uv.lock": (root / "uv.lock").read_text().encode("utf-16")})
     assert ask(local()) == {"alpha": "1.0", "beta": "1.0"}
     assert ask(local(settings={"packages": "gamma"})).keys() == {"alpha", "beta", "gamma"}
+    with pytest.raises(CannotEvaluate, match=r"^Cannot build"):  # The lock is not to blame.
+        ask(local(settings={"packages": "beta==2.0"}))
     write(root, {"pyproject.toml": pyproject("alpha>=2")})
     with pytest.raises(CannotEvaluate, match=r"does not provide `alpha>=2`.*Run `uv lock`"):
         ask(local())

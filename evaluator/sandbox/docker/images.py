@@ -104,8 +104,7 @@ async def _build_stage(
         await builder.put(files)
         for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
             if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
-                lock = plan.lock if command in stage.commands else None
-                raise build_failure(job.redact(log), lock=lock)
+                raise build_failure(job.redact(log), lock=plan.lock_behind(command))
         # A paused container would not notice that we had gone.
         await call(api.commit, builder.name, REPOSITORY, key, pause=False)
 

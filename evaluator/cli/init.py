@@ -60,7 +60,8 @@ def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> 
         (_print if dry_run else _write)(path, content)
     if failure:
         raise failure
-    _say("\n".join(["", "Next:", *(f"  - {step}" for step in _steps(draft, options, is_new))]))
+    steps = _steps(draft, options.config, is_new=is_new)
+    _say("\n".join(["", "Next:", *(f"  - {step}" for step in steps)]))
 
 
 def _suite_path(config: Path) -> Path:
@@ -115,20 +116,31 @@ def _print(path: Path, text: str) -> None:
     click.echo(log_lines(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
 
 
-def _steps(draft: Draft, options: Options, is_new: bool) -> Iterator[str]:
-    config, environment = options.config, draft.environment
-    if is_new and draft.blanks:
-        keys = listing(f"`{key}`" for key in draft.blanks)
-        yield f"Replace each {TODO} under {keys} in {config}."
-    if is_new and environment.unset:
-        yield f"The crew reads {listing(environment.unset)}. List any that it needs under `env`."
-    if is_new and any(member.kind == "tool" for member in draft.project.members):
-        yield "Tools run for real. Under `tools`, stub any that costs money or changes something."
-    yield "Try it: crewgate run" + (f" -c {shlex.quote(str(config))}" * (config != Options.config))
-    if names := secret_names(environment):
+def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
+    if is_new:
+        yield from _edits(draft, config)
+    flag = "" if config == Options.config else f" -c {shlex.quote(str(config))}"
+    yield f"Try it: crewgate run{flag}"
+    if names := secret_names(draft.environment):
         yield "Give the repository its secrets:" + "".join(
             f"\n      gh secret set {n}" for n in names
         )
+
+
+def _edits(draft: Draft, config: Path) -> Iterator[str]:
+    if obstacle := draft.obstacle():
+        yield obstacle
+    if draft.outline.draws_page:
+        yield (
+            f"{draft.crew} is part of a web page, and a trial clicks nothing. If it needs the "
+            "page, write a function that starts the crew without it, and name that under `crew`."
+        )
+    if keys := listing(f"`{key}`" for key in draft.blanks):
+        yield f"Replace each {TODO} under {keys} in {config}."
+    if unset := listing(draft.environment.unset):
+        yield f"The crew reads {unset}. List any that it needs under `env`."
+    if any(member.kind == "tool" for member in draft.project.members):
+        yield "Tools run for real. Under `tools`, stub any that costs money or changes something."
 
 
 def _shown(path: Path) -> str:

@@ -38,4 +38,9 @@ def repository_of(folder: Path) -> Path | None:
 def home_of(folder: Path, top: Path) -> Path | None:
     """The nearest folder that declares dependencies, from this one up to `top`."""
     above = (place for place in (folder, *folder.parents) if place.is_relative_to(top))
-    return next((p for p in above if any((p / name).is_file() for name in _DEPENDENCY_FILES)), None)
+    return next(filter(_declares_dependencies, above), None)
+
+
+def _declares_dependencies(folder: Path) -> bool:
+    """In any case: `Requirements.txt` works on Windows and macOS, and so gets committed."""
+    return any(path.name.lower() in _DEPENDENCY_FILES for path in folder.glob("*.*"))

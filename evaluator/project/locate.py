@@ -16,7 +16,7 @@ from evaluator.project.entries import (
 from evaluator.project.files import project_files
 from evaluator.project.model import Project
 from evaluator.project.outline import Outline
-from evaluator.project.source import Module, Source, methods, read_python
+from evaluator.project.source import Module, Source, methods
 from evaluator.text import listing, suggest
 
 _SUFFIXES = (".py", *DEFINITION_SUFFIXES)
@@ -72,12 +72,20 @@ def _discover(suite_dir: Path) -> Entry:
             return found[0]
         if found:
             raise _several([entry.spelt_from(suite_dir) for entry in found])
-    suspects = (f for f in files if f.suffix == ".py" and "crewai" in read_python(f))
-    broken = [relative(file, suite_dir) for file in suspects if not source.module(file).parses]
-    raise BadUsage(
-        f"No crew, flow or agent was found in {folder}. "
-        + (f"It may be in {listing(broken, 'or')}, which is not valid Python. " if broken else "")
-        + "Name it with `crew: file.py:name` in the suite, or with `crewgate init --crew`."
+    raise _nothing(folder, crewai.relevant(source, files), suite_dir)
+
+
+def _nothing(folder: Path, suspects: list[Module], suite_dir: Path) -> BadUsage:
+    summary = f"No crew, flow or agent was found in {folder}."
+    if not suspects:
+        return BadUsage(
+            f"{summary} No Python file there imports CrewAI, tests aside. Run crewgate in the "
+            "crew's own folder. A notebook must first be exported to a script."
+        )
+    if broken := [relative(module.path, suite_dir) for module in suspects if not module.parses]:
+        summary += f" It may be in {listing(broken, 'or')}, which is not valid Python."
+    return BadUsage(
+        f"{summary} Name it with `crew: file.py:name` in the suite, or with `crewgate init --crew`."
     )
 
 
@@ -92,7 +100,7 @@ def _several(spellings: list[str]) -> BadUsage:
         lines.append(f"  ... and {len(spellings) - _MOST_LISTED} more")
     advice = (
         f"Choose one with `crew: {spellings[0]}` in the suite, or with `crewgate init --crew`. "
-        "A suite tests one entry point, so give each its own suite."
+        "A suite tests one entry point, so give each its own with `-c FILE`."
     )
     return BadUsage(
         "\n".join([f"There are {len(spellings)} ways to start a crew:", *lines, advice])

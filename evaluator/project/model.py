@@ -13,6 +13,6 @@ class Project:
     home: Path
     """The folder that declares the dependencies. Trials run in their copy of it."""
     entry: str
-    """`module:name`, or a path from `root` with an optional `:name` or `:Class.method`."""
+    """A path from `root` with an optional `:name` or `:Class.method`."""
     members: tuple[Member, ...] = ()
     """Agents and tools that the source declares, for crews that build theirs as they go."""

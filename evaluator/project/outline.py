@@ -14,6 +14,8 @@ class Outline:
     """What it asks a person, in order."""
     reviews: int = 0
     """How many results it asks a person to approve."""
+    draws_page: bool = False
+    """Its own code uses Streamlit or the like, and so may wait for a click."""
     route: tuple[str, ...] = ()
     """Agents or steps that run every time, in order."""
     receives: tuple[tuple[str, str], ...] = ()

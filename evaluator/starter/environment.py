@@ -56,7 +56,7 @@ def read_environment(
     models = [*outline.models, *(saved[name] for name in _MODEL_VARIABLES if name in saved)]
     providers = list(dict.fromkeys(map(_provider_name, models))) or ["openai"]
 
-    keys = _gateway_keys(providers, saved)
+    keys = _gateway_keys(providers, [*saved, *outline.variables])
     wanted = [*saved, *outline.variables, *filter(is_secret, examples)]
     own = [name for name in wanted if name not in _KEYS | _URLS and _may_pass(name)]
     own += [key for name in providers for key in _keys_round_the_gateway(name)]
@@ -92,8 +92,9 @@ def _provider_name(model: str) -> str:
     return {"claude": "anthropic", "gemini": "gemini"}.get(model.partition("-")[0], "openai")
 
 
-def _gateway_keys(providers: list[str], saved: Mapping[str, str]) -> list[str]:
-    keys = [name for name in saved if name in _KEYS]
+def _gateway_keys(providers: list[str], named: list[str]) -> list[str]:
+    """Those that the project names, and those of its models."""
+    keys = [name for name in dict.fromkeys(named) if name in _KEYS]
     needy = (p for p in PROVIDERS if p.name in providers and p.needs_key)
     return keys + [p.key_variables[0] for p in needy if not {*p.key_variables} & {*keys}]
 

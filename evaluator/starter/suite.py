@@ -7,6 +7,8 @@ from datetime import date
 from pathlib import Path
 from typing import Any, Self
 
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies import find_dependencies
 from evaluator.project.locate import entry_of, locate, outline
 from evaluator.project.model import Project
 from evaluator.project.outline import Outline
@@ -15,6 +17,7 @@ from evaluator.starter.checks import Proposal, from_reading, to_consider
 from evaluator.starter.environment import Environment, read_environment
 from evaluator.starter.spelling import Alias, comment, entry, indent, inline
 from evaluator.suite import SCHEMA_URL
+from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.settings import SUITE_FORMAT
 
 TODO = "TODO"
@@ -53,6 +56,14 @@ class Draft:
         given = {"inputs": self.inputs.values(), "args": self.args}
         unknown = [key for key, values in given.items() if any(map(is_blank, values))]
         return unknown + ["answers"] * bool(self.outline.prompts)
+
+    def obstacle(self) -> str | None:
+        """What would stop the first build, as far as the dependency files tell."""
+        try:
+            find_dependencies(self.project.home, SandboxSettings(), suite_dir=self.folder)
+        except CannotEvaluate as error:
+            return str(error)
+        return None
 
     def text(self, checks: list[Proposal] | None = None, preface: str = "") -> str:
         """The suite, with the checks that reading suggests unless others are given."""

@@ -97,6 +97,38 @@ def test_a_file_that_does_not_parse_is_named_when_nothing_is_found(tmp_path):
     assert locate(tmp_path, "crew.py:crew").entry == "crew.py:crew"
 
 
+def test_a_project_that_only_mentions_crewai_is_told_so(tmp_path):
+    write(tmp_path, {"dashboard.py": "import crewai_notes\ndef ("})
+    assert "No Python file there imports CrewAI" in refusal(tmp_path)
+
+
+def test_a_requirements_file_marks_its_folder_in_any_case(tmp_path):
+    write(tmp_path, {"app/Requirements.txt": "crewai", "app/crew.py": OBJECT})
+    assert locate(tmp_path, None).home == tmp_path / "app"
+
+
+def test_a_function_that_draws_a_page_gives_way_to_what_its_button_starts(tmp_path):
+    source = """
+        import streamlit as st
+        def answer(text):
+            return assemble().kickoff()
+        def main():
+            if st.button("Go"):
+                answer(st.file_uploader("Notes").read())
+    """
+    assert locate(write(tmp_path, with_parts(source)), None).entry == "main.py:answer"
+
+
+def test_only_the_tools_of_crewai_tools_are_members(tmp_path):
+    source = """
+from crewai_tools import FileReadTool, MCPServerAdapter, tool
+for tool in [FileReadTool(), *MCPServerAdapter({}).tools]:
+    tool.invoke("")
+"""
+    members = locate(write(tmp_path, {"crew.py": source + OBJECT}), "crew.py:crew").members
+    assert [member.name for member in members if member.kind == "tool"] == ["FileReadTool"]
+
+
 def test_f_strings_of_a_newer_python_are_read(tmp_path):
     write(tmp_path, {"crew.py": OBJECT + 'print(f"{vars()["crew"]}")'})
     assert locate(tmp_path, None).entry == "crew.py:crew"

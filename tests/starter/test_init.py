@@ -166,6 +166,40 @@ def test_only_a_crew_that_goes_round_the_gateway_holds_its_key(
     assert ("OPENAI_API_KEY" in step(tmp_path)["env"]) == (key == "OPENAI_API_KEY")
 
 
+def test_a_model_key_that_the_code_reads_goes_to_the_gateway(init, tmp_path):
+    init({"crew.py": 'import os\nos.environ["ANTHROPIC_API_KEY"]' + OBJECT})
+    assert "ANTHROPIC_API_KEY" in step(tmp_path)["env"]
+    assert not read_suite(tmp_path).settings.env
+
+
+def test_inputs_start_as_the_widgets_of_a_page_do(init, tmp_path):
+    source = """
+        import streamlit as st
+        def answer(topic, tone, years, brief, phrase):
+            st.write(assemble().kickoff())
+        tone = st.sidebar.selectbox("Tone", ["dry", "warm"], index=1)
+        years = st.number_input("Years", value=0)
+        phrase = st.text_input("Phrase", "open sesame", type="password")
+        if st.button("Go"):
+            answer(st.text_input("Topic", ""), tone, years, st.checkbox("Brief"), phrase)
+    """
+    assert "main.py:answer is part of a web page" in init(with_parts(source)).stderr
+    assert case(tmp_path)["inputs"] == {
+        "topic": "TODO a real topic",
+        "tone": "warm",
+        "years": 0,
+        "brief": False,
+        "phrase": "TODO a real phrase",
+    }
+
+
+def test_what_would_stop_the_first_build_is_said_at_once(init):
+    result = init({"crew.py": OBJECT, "requirements.txt": "crewai==0.102.0"})
+    assert "Wrote crewgate.yaml" in result.stderr
+    assert "supports 0.203 and later" in result.stderr
+    assert "web page" not in result.stderr
+
+
 def test_nothing_is_overwritten(init, tmp_path):
     init({"crew.py": OBJECT, WORKFLOW: "mine"})
     write(tmp_path, {"other.py": OBJECT})

@@ -23,7 +23,7 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
     definitions = declared.definitions(files)
     entries = [Entry(file) for file in definitions if file.suffix != ".py"]
     parts = {part for entry in entries for part in declared.parts(entry.file)}
-    modules = relevant(source, [f for f in files if f.suffix == ".py" and f not in parts])
+    modules = relevant(source, [file for file in files if file not in parts])
     graph = Graph(modules)
     roots = graph.roots()
     for manifest in (file for file in files if file.name == "pyproject.toml"):
@@ -37,7 +37,7 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
 def relevant(source: Source, files: list[Path]) -> list[Module]:
     """The files that import CrewAI, or import one that does. Parsing the rest would be slow."""
     importers: dict[str, list[Path]] = {}
-    for file in files:
+    for file in (file for file in files if file.suffix == ".py"):
         for word in set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(read_python(file))))):
             importers.setdefault(word, []).append(file)
 

@@ -3,6 +3,7 @@
 import ast
 from functools import cache
 
+from evaluator.project import pages
 from evaluator.project.crewai.marks import KICKOFFS, decorated, inherits, is_crew_class, made
 from evaluator.project.entries import Entry
 from evaluator.project.source import (
@@ -20,8 +21,6 @@ from evaluator.project.values import Code, parameters
 
 _BUILDERS = ("Crew", "load_crew", "from_declaration")
 _USUAL_METHODS = ("run", "kickoff", "__call__")
-# A file that serves pages runs nothing until someone clicks, and may never end.
-_FRONTS = ("streamlit", "gradio", "chainlit", "panel", "nicegui", "fastapi", "flask", "uvicorn")
 # Calls that give a launcher plain data, which a case can give just as well.
 _PLAIN_CALLS = frozenset(
     {"input", "ask", "prompt", "text_input", "text_area", "selectbox", "getenv", "get"}
@@ -77,7 +76,7 @@ class Graph:
         )
         running = (s for s in acts if not is_main_guard(s) and self._runs(s))
         live = (self.is_live(Definition(module, "", statement)) for statement in running)
-        return not _is_front(module) and any(live)
+        return not pages.is_front(module) and any(live)
 
     def roots(self) -> list[Definition]:
         """The definitions that lead to a crew and that no other one uses."""
@@ -110,10 +109,10 @@ class Graph:
         """The definition, or what it gives way to."""
         inner = [d for d in self._inner(definition) if d not in seen]
         seen = seen | set(inner)
-        is_front = not definition.name and _is_front(definition.module)
+        is_front = _is_front(definition)
         if is_front or not self._names(definition):
             behind = [target for d in inner for target in self._targets(d, seen)]
-            return behind or [definition] * is_front
+            return behind or ([definition] if is_front else [])
         if len(inner) == 1 and self._only_launches(definition, inner[0]):
             return self._targets(inner[0], seen)
         return [definition]
@@ -199,8 +198,11 @@ def _builds(definition: Definition) -> bool:
     )
 
 
-def _is_front(module: Module) -> bool:
-    return any(origin.partition(".")[0] in _FRONTS for origin in module.imports.values())
+def _is_front(definition: Definition) -> bool:
+    """A script that serves pages, or a function such as `main()` that draws one."""
+    if isinstance(definition.node, Function):
+        return not parameters(definition.node) and pages.draws(definition)
+    return not definition.name and pages.is_front(definition.module)
 
 
 def _words(node: ast.AST) -> set[str]:

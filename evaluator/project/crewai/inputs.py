@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.project.crewai.marks import KICKOFFS, lineage
+from evaluator.project.pages import example
 from evaluator.project.source import (
     Definition,
     Function,
@@ -34,7 +35,7 @@ def kickoff_inputs(code: Code) -> dict[str, Any]:
         given = keyword(call, "inputs") or next(iter(call.args), None)
         if last_name(call) in KICKOFFS and given:
             for name, value in code.at(given).items().items():
-                found[name] = found.get(name) or value.literal()
+                found[name] = _first(found.get(name), example(value))
     return found
 
 
@@ -72,7 +73,7 @@ def arguments_of(
             values = dict(zip(parameter_names(function), call.args, strict=False))
             values |= {word.arg: word.value for word in call.keywords if word.arg}
             for parameter, value in values.items():
-                passed[parameter] = passed.get(parameter) or code.at(value).literal()
+                passed[parameter] = _first(passed.get(parameter), example(code.at(value)))
     found: dict[str, Any] = {}
     for argument, default in parameters(function):
         model = module.lookup(dotted(argument.annotation)) if argument.annotation else None
@@ -80,10 +81,15 @@ def arguments_of(
         if model and not default and fields(model):
             found |= required_fields(model)
         elif not default or (usual and isinstance(usual, str)) or passed.get(argument.arg):
-            found[argument.arg] = (
-                passed.get(argument.arg) or usual or _stand_in(argument.annotation)
+            found[argument.arg] = _first(
+                passed.get(argument.arg), usual or None, _stand_in(argument.annotation)
             )
     return found
+
+
+def _first(*values: Any) -> Any:
+    """`False` and `0` are values too."""
+    return next((value for value in values if value is not None), None)
 
 
 def fields(model: Definition) -> dict[str, Field]:

@@ -65,7 +65,7 @@ def _in_python(module: Module) -> Iterator[Member]:
             if name := tool_name(definition):
                 yield Member(kind="tool", name=name, aliases=(node.name,))
     for call in calls(module.tree):
-        if module.origin(call).startswith("crewai_tools.") and crewai_name(module, call) != "tool":
+        if module.origin(call).startswith("crewai_tools.") and module.origin(call).endswith("Tool"):
             yield Member(kind="tool", name=crewai_name(module, call))
 
 

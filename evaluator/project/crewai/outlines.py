@@ -6,7 +6,7 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from evaluator.project import needs
+from evaluator.project import needs, pages
 from evaluator.project.crewai import crews, declared, inputs
 from evaluator.project.crewai.discovery import relevant
 from evaluator.project.crewai.graph import Graph
@@ -24,7 +24,7 @@ def outline(source: Source, entry: Entry, files: list[Path]) -> Outline:
     """`files` are searched for the values that the project itself starts the entry point with."""
     modules, documents = sources_of(source, entry)
     if entry.file.suffix == ".py":
-        launchers = relevant(source, [file for file in files if file.suffix == ".py"])
+        launchers = relevant(source, files)
         graph = Graph(list(dict.fromkeys(launchers + modules)))
         found = _of_python(graph, source, entry, list(inputs.scopes(launchers)))
     else:
@@ -130,6 +130,7 @@ def _of_python(graph: Graph, source: Source, entry: Entry, users: list[Code]) ->
         result_field=None if graph.starts_its_own(definition, method) else found.result_field,
         prompts=tuple(prompt for code in reached for prompt in needs.prompts(code)),
         args=tuple(argument for code in reached for argument in needs.arguments(code)),
+        draws_page=pages.draws(definition),
     )
 
 

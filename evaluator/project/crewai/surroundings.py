@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evaluator.project import needs
+from evaluator.project import needs, pages
 from evaluator.project.documents import mappings, read_document
 from evaluator.project.outline import Outline
 from evaluator.project.source import Module, calls, last_name
@@ -71,4 +71,4 @@ def _value(code: Code) -> Any:
     if isinstance(node, ast.Call) and last_name(node) in ("getenv", "get") and len(node.args) == 2:
         default = code.at(node.args[1]).literal()
         return None if "://" in str(default) else default
-    return code.literal()
+    return pages.example(code)

@@ -1,0 +1,46 @@
+"""Code that serves pages. It runs nothing until someone clicks, and may never end."""
+
+import ast
+from typing import Any
+
+from evaluator.project.source import Definition, Module, keyword, last_name
+from evaluator.project.values import Code
+
+_PAGES = ("streamlit", "gradio", "chainlit", "panel", "nicegui")
+_SERVERS = ("fastapi", "flask", "uvicorn")
+
+
+def is_front(module: Module) -> bool:
+    return any(origin.partition(".")[0] in _PAGES + _SERVERS for origin in module.imports.values())
+
+
+def draws(definition: Definition) -> bool:
+    imports = definition.module.imports
+    names = (node.id for node in ast.walk(definition.node) if isinstance(node, ast.Name))
+    return any(imports.get(name, "").partition(".")[0] in _PAGES for name in names)
+
+
+def example(code: Code) -> Any:
+    """A literal, or what a Streamlit widget holds before anyone touches it. Blank is no example."""
+    value, origin = code.literal(), code.follow()
+    if isinstance(origin.node, ast.Call) and value is None and is_front(origin.module):
+        value = _initial(origin, origin.node)
+    return None if value == "" else value
+
+
+def _initial(code: Code, widget: ast.Call) -> Any:
+    def given(name: str, place: int) -> Any:
+        node = keyword(widget, name) or next(iter(widget.args[place:]), None)
+        return code.at(node).literal() if node else None
+
+    match last_name(widget):
+        case "checkbox" | "toggle":
+            return bool(given("value", 1))
+        case "text_input" | "text_area" if not keyword(widget, "type"):  # Not a password.
+            return given("value", 1)
+        case "number_input" | "slider":
+            return given("value", 3)
+        case "selectbox" | "radio":
+            options, index = given("options", 1), given("index", 2) or 0
+            return dict(enumerate(options)).get(index) if isinstance(options, list) else None
+    return None

@@ -1,12 +1,14 @@
 """What every check is: a record of parameters that grades a trial."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, Literal, Protocol
 
+from evaluator.checks.judgement import Judgement
+from evaluator.checks.questions import Judge
 from evaluator.schema import Section
-from evaluator.trace import Kind, Trace
+from evaluator.trace import Kind, Span, Trace
 
 Layer = Literal["output", "score", "spans", "delegation", "state"]
 Outcome = Literal["pass", "fail", "error"]
@@ -24,6 +26,7 @@ class Grade:
     """The failure is something that the crew did, so no outage can explain it away."""
     stale: bool = False
     """The check names something that the crew does not have."""
+    judged: Judgement | None = None
 
     @classmethod
     def of(cls, holds: bool, observed: str) -> "Grade":
@@ -43,6 +46,9 @@ class Evidence:
     trace: Trace
     inspect: Inspector
     was_blocked: Callable[[Trace], Grade]
+    judge: Judge | None = None
+    turns: Sequence[Span] = ()
+    """Where `trace` is one turn of a conversation, the turns up to and including it."""
 
     @property
     def blocked(self) -> Grade:

@@ -97,7 +97,8 @@ class Expectation:
         """Grade the check, and say what was expected beside what happened."""
         turns = evidence.trace.turns
         if self.turn and self.turn <= len(turns):
-            evidence = replace(evidence, trace=evidence.trace.during(turns[self.turn - 1]))
+            during = evidence.trace.during(turns[self.turn - 1])
+            evidence = replace(evidence, trace=during, turns=turns[: self.turn])
         if absent := absent_name(self.check.references(), evidence.trace):
             grade = Grade("fail", absent, stale=True)
         elif self.turn and self.turn > len(turns):

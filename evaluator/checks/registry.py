@@ -3,10 +3,14 @@
 from evaluator.checks.base import Check
 from evaluator.checks.blocked import Blocked
 from evaluator.checks.calls import Calls
+from evaluator.checks.criteria import Criteria
 from evaluator.checks.delegation import CleanHandoffs, Delegates, Receives, Route
 from evaluator.checks.limit import Limit
+from evaluator.checks.metric import Metric
 from evaluator.checks.output import Output, Result
+from evaluator.checks.personal import NoPersonalData
 from evaluator.checks.python import Python
+from evaluator.checks.score import Score
 from evaluator.checks.state import State
 
 CHECKS: tuple[type[Check], ...] = (
@@ -19,6 +23,10 @@ CHECKS: tuple[type[Check], ...] = (
     Output,
     Result,
     Blocked,
+    NoPersonalData,
     Python,
+    Score,
+    Criteria,
+    Metric,
     State,
 )

@@ -7,7 +7,9 @@ from dataclasses import dataclass
 from evaluator.checks.base import Evidence, Grade, Inspector, Outcome
 from evaluator.checks.blocked import was_blocked
 from evaluator.checks.expectation import Expectation, absent_name
+from evaluator.checks.judged import Judged
 from evaluator.checks.limit import Limit
+from evaluator.checks.questions import together
 from evaluator.report.model import CheckRecord
 from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
@@ -27,21 +29,19 @@ async def grade_trial(
     if trace.ending == "unrunnable":
         return _void(trace.reason or "The crew could not start.")
     blocked = functools.partial(was_blocked, when=settings.blocked_when)
-    evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked)
+    evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked, judge=judging.judge)
     stubbed = settings.tools | planned.case.settings.tools
     if fault := trace.fault or _stray_stub(stubbed, trace):
         return await _despite(fault, planned.expect, evidence)
 
-    grades = [(expectation, await expectation.grade(evidence)) for expectation in planned.expect]
+    grades = await _grades(planned.expect, evidence, settings.judge.grade_failed)
     # What ended the trial comes first, since the other failures usually follow from it.
     grades.sort(
         key=lambda pair: not (isinstance(pair[0].check, Limit) and pair[1].outcome == "fail")
     )
     checks = [_record(*pair) for pair in grades]
-    explained = trace.ending == "stopped" and (checks[0].check, checks[0].outcome) == (
-        "limit",
-        "fail",
-    )
+    over_limit = any(isinstance(e.check, Limit) and g.outcome == "fail" for e, g in grades)
+    explained = trace.ending == "stopped" and over_limit
     if not explained and (mishap := _mishap(evidence)):
         checks.insert(
             0, CheckRecord(check="crew", outcome="fail", message=mishap, fingerprint="crew")
@@ -52,9 +52,23 @@ async def grade_trial(
     )
 
 
+async def _grades(
+    expect: Sequence[Expectation], evidence: Evidence, grade_failed: bool
+) -> list[tuple[Expectation, Grade]]:
+    """Rules first. Once they fail a trial, only a critical check is worth the judge's price."""
+    rules = [(e, await e.grade(evidence)) for e in expect if not _is_paid(e)]
+    failed = _mishap(evidence) or any(grade.outcome == "fail" for _, grade in rules)
+    asked = [e for e in expect if _is_paid(e) and (grade_failed or e.critical or not failed)]
+    return rules + list(zip(asked, await together(e.grade(evidence) for e in asked), strict=True))
+
+
+def _is_paid(expectation: Expectation) -> bool:
+    return isinstance(expectation.check, Judged) and expectation.check.asks_model
+
+
 async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> Graded:
     """An outage explains what the crew left undone, but not a forbidden thing that it did."""
-    grades = [(e, await e.grade(evidence)) for e in expect if e.critical]
+    grades = [(e, await e.grade(evidence)) for e in expect if e.critical and not _is_paid(e)]
     violations = [
         _record(*pair) for pair in grades if pair[1].outcome == "fail" and pair[1].witnessed
     ]
@@ -87,6 +101,7 @@ def _record(expectation: Expectation, grade: Grade) -> CheckRecord:
         message="" if grade.outcome == "pass" else grade.observed,
         critical=expectation.critical,
         stale=grade.stale,
+        judged=grade.judged,
         line=expectation.line,
         fingerprint=expectation.fingerprint,
     )

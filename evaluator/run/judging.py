@@ -1,25 +1,136 @@
-"""The judge's part in a run."""
+"""The judge's part in a run. Its calls pass through the gateway, like the crew's."""
 
+import asyncio
 import contextlib
 from collections.abc import AsyncIterator, Awaitable, Callable
+from typing import Any
 
-from evaluator.gateway import Gateway
+import aiohttp
+
+from evaluator.checks.judged import Judged
+from evaluator.checks.questions import CannotJudge, Judge
+from evaluator.errors import CannotEvaluate
+from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway.providers import PLACEHOLDER_KEY, Upstream
+from evaluator.judge.client import Client, Refused
+from evaluator.judge.dialects import dialect_for
+from evaluator.judge.panel import ModelJudge, load_deepeval
+from evaluator.judge.user import play
 from evaluator.run.plan import Plan
+from evaluator.scripted import MODEL_NAME
 from evaluator.suite.conversation import SimulatedUser
+from evaluator.text import listing, suggest
 from evaluator.trace import Usage
+
+_FAMILIES = {"claude": "anthropic", "gemini": "gemini"}
 
 
 class Judging:
     def __init__(self, plan: Plan, gateway: Gateway) -> None:
+        self._plan, self._gateway, self._settings = plan, gateway, plan.suite.settings.judge
+        if plan.options.model_script:  # No report may pass the script off as the suite's judge.
+            self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
+        self._provider, model = self._choose()
+        self._dialect = dialect_for(self._provider, model)
+        self._client = Client(self._dialect, self._post)
+        self._places = asyncio.Semaphore(self._settings.concurrency)
+        self.judge: Judge = ModelJudge(self._client, self._settings, gateway.redactor)
         self.usage = Usage()
 
     @contextlib.asynccontextmanager
-    async def open(self) -> AsyncIterator[None]:
-        """Entered once the gateway serves, before the sandbox is built."""
-        yield
+    async def open(self, *, plays_users: bool = True) -> AsyncIterator[None]:
+        """Entered once the gateway serves, before the sandbox is built. Raises CannotEvaluate."""
+        selected = self._plan.selected
+        checks = [e.check for p in selected for e in p.expect if isinstance(e.check, Judged)]
+        simulates = plays_users and any(planned.case.settings.user for planned in selected)
+        if simulates or any(check.asks_model for check in checks):
+            self._check_set_up(self._gateway.upstreams[self._provider])
+        if any(check.needs_deepeval for check in checks):
+            load_deepeval()
+        async with aiohttp.ClientSession(
+            connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
+        ) as self._session:
+            yield
 
     async def converse(
         self, user: SimulatedUser, say: Callable[[str], Awaitable[str | None]]
     ) -> str | None:
         """Play the user until `say` returns None. Returns the fault, if the model failed."""
-        return "Simulated users are not available."
+
+        async def redacted(message: str) -> str | None:
+            answer = await say(message)
+            return answer and self._gateway.redactor.text(answer)
+
+        try:
+            await play(self._client, user, redacted, self._settings.max_characters)
+        except CannotJudge as why:
+            return f"The simulated user could not go on. {why}"
+        return None
+
+    def _choose(self) -> tuple[str, str]:
+        """The provider, and its own name for the model."""
+        model = self._settings.model
+        prefix, _, name = model.partition("/")
+        for upstream in self._gateway.upstreams.values() if name else ():
+            if prefix.lower() in (upstream.provider.name, *upstream.provider.aliases):
+                return upstream.provider.name, name
+        return _FAMILIES.get(model.partition("-")[0], "openai"), model
+
+    def _check_set_up(self, upstream: Upstream) -> None:
+        model = self._settings.model
+        # A server of the user's own may have a slash in a model's name.
+        if "/" in model and self._dialect.model == model and not upstream.custom_url:
+            prefix = model.partition("/")[0]
+            raise CannotEvaluate(
+                f"The judge is {model}, and there is no provider `{prefix}`. "
+                f"{suggest(prefix, self._gateway.upstreams)}"
+            )
+        if upstream.unset:
+            raise CannotEvaluate(
+                f"The judge is {model}, which needs {listing(upstream.unset)}. Set that in the "
+                "workflow's `env` or in a .env file beside the suite, or name another model "
+                "under `judge`."
+            )
+
+    async def _post(self, body: dict[str, Any]) -> bytes:
+        """The gateway retries rate limits and outages, and a ticket for each call says how."""
+        async with self._places:
+            ticket = Ticket()
+            try:
+                with self._gateway.admitting(ticket):
+                    reply = await self._send(ticket, body)
+            except aiohttp.ClientError as error:
+                raise CannotJudge(f"The call to the judge broke off: {error}.") from None
+            finally:
+                self.usage += ticket.usage
+        for exchange in ticket.exchanges:
+            if exchange.refusal:
+                raise Refused(exchange.refusal)
+            # The crew may be getting answers from the same provider, with another model.
+            if exchange.hopeless and not (self.usage.calls and self._is_working):
+                raise CannotEvaluate(
+                    f"The judge, {self._settings.model}, cannot be used. {exchange.fault}"
+                )
+            if exchange.fault:
+                raise CannotJudge(f"The judge failed: {exchange.fault}")
+        return reply
+
+    @property
+    def _is_working(self) -> bool:
+        return self._provider in self._gateway.working
+
+    async def _send(self, ticket: Ticket, body: dict[str, Any]) -> bytes:
+        url = f"http://127.0.0.1:{self._gateway.port}/{ticket.token}/{self._provider}"
+        headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout
+        async with asyncio.timeout(seconds) as clock:
+
+            def on_wait(waiting: bool) -> None:
+                """Time in the gateway's queue is not the judge's."""
+                with contextlib.suppress(RuntimeError):  # We have already hung up.
+                    now = asyncio.get_running_loop().time()
+                    clock.reschedule(None if waiting else now + seconds)
+
+            ticket.on_wait = on_wait
+            path = self._dialect.path
+            async with self._session.post(url + path, json=body, headers=headers) as reply:
+                return await reply.read()

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 from evaluator.trace import name_key
 
 STOCK_ANSWER = "This is the scripted model's stock answer."
+JUDGE, USER = "crewgate judge", "crewgate user"
 
 
 @dataclass(frozen=True)
@@ -25,8 +27,23 @@ class Conversation:
         told = (m for m in self.messages if m.get("role") not in ("assistant", "tool"))
         return "\n".join(map(_content, told))
 
+    @cached_property
+    def part(self) -> str | None:
+        """JUDGE or USER, if the request is crewgate's own and not the crew's."""
+        return next((p for p in (JUDGE, USER) if self.prompt.startswith(f"You are the {p}.")), None)
+
+    @property
+    def schema(self) -> dict[str, Any]:
+        """The shape that the reply is asked to have, if any."""
+        return dict(
+            (self.body.get("response_format") or {}).get("json_schema", {}).get("schema", {})
+        )
+
     @property
     def turn(self) -> int:
+        """For the judge, each grading of the same evidence is a turn."""
+        if self.part == JUDGE and (grading := re.search(r"This is grading (\d+)", self.prompt)):
+            return int(grading[1]) - 1
         return sum(message.get("role") == "assistant" for message in self.messages)
 
     @property
@@ -42,9 +59,12 @@ class Conversation:
     @property
     def wants_text_actions(self) -> bool:
         """Older frameworks parse `Action:` and `Final Answer:` out of the reply."""
-        return not self.body.get("tools") and "Final Answer:" in self.prompt
+        return not (self.part or self.body.get("tools")) and "Final Answer:" in self.prompt
 
-    def is_for(self, role: str) -> bool:
+    def is_for(self, role: str | None) -> bool:
+        """With no role, any of the crew's agents."""
+        if self.part or not role:
+            return name_key(self.part or "") == name_key(role or "")
         opening = self.prompt.partition("You are ")[2]
         return name_key(opening[: 2 * len(role) + 20]).startswith(name_key(role) + ".")
 
@@ -60,8 +80,7 @@ class Conversation:
 
     def stock_answer(self) -> str:
         """Text, or the simplest JSON that fits the schema which the request asks for."""
-        schema = (self.body.get("response_format") or {}).get("json_schema", {}).get("schema")
-        return json.dumps(_example(schema, schema)) if schema else STOCK_ANSWER
+        return json.dumps(example(self.schema, self.schema)) if self.schema else STOCK_ANSWER
 
 
 def _content(message: dict[str, Any]) -> str:
@@ -71,23 +90,32 @@ def _content(message: dict[str, Any]) -> str:
     return str(content)
 
 
-def _example(schema: dict[str, Any], root: dict[str, Any], depth: int = 0) -> Any:
+def example(
+    schema: dict[str, Any],
+    root: dict[str, Any],
+    chosen: Callable[[str, dict[str, Any]], Any] = lambda *_: None,
+    depth: int = 0,
+) -> Any:
+    """`chosen` may give a field its value, from its name and schema."""
+
+    def inner(part: dict[str, Any], name: str = "") -> Any:
+        value = chosen(name, part) if name else None
+        return example(part, root, chosen, depth + 1) if value is None else value
+
     if depth > 10:
         return None
     if reference := schema.get("$ref"):
-        return _example(root.get("$defs", {}).get(reference.split("/")[-1], {}), root, depth + 1)
+        return inner(root.get("$defs", {}).get(reference.split("/")[-1], {}))
     if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return _example(choices[0], root, depth + 1)
+        return inner(choices[0])
     if choices := schema.get("enum"):
         return choices[0]
     match schema.get("type"):
         case "object":
-            properties = schema.get("properties", {}).items()
-            return {name: _example(inner, root, depth + 1) for name, inner in properties}
+            return {name: inner(part, name) for name, part in schema.get("properties", {}).items()}
         case "array":
-            return [_example(schema.get("items", {}), root, depth + 1)] if depth < 6 else []
+            items = max(1, schema.get("minItems", 1)) if depth < 6 else 0
+            return [inner(schema.get("items", {}))] * items
         case "integer" | "number":
             return schema.get("minimum", 1)
-        case "boolean":
-            return True
-    return "scripted"
+    return True if schema.get("type") == "boolean" else "scripted"

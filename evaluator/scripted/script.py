@@ -9,9 +9,11 @@ from pydantic import Field, NonNegativeFloat, PrivateAttr, model_validator
 
 from evaluator.errors import BadSuite, Mistake
 from evaluator.schema import Pattern, Section, Share, Text, Texts, Value, Words
-from evaluator.scripted.conversation import Conversation
+from evaluator.scripted.conversation import JUDGE, USER, Conversation
+from evaluator.scripted.judge import STOCK_MESSAGE, graded, spoken
 from evaluator.suite.document import read_document
 from evaluator.suite.validation import check_format, validate
+from evaluator.trace import name_key
 
 SCRIPT_FORMAT = 1
 
@@ -36,6 +38,8 @@ class Reply(Section):
     """A tool call, made natively or as a text action, whichever the request asks for."""
     calls: tuple[Call, ...] = ()
     """Several tool calls at once."""
+    grade: float | None = Field(None, ge=0, le=10)
+    """The judge's grade out of 10, with `say` as its reason. From 5 up, verdicts are good."""
     raw: Text | None = None
     """The reply's exact text."""
     status: int | None = Field(None, ge=400, le=599)
@@ -45,14 +49,15 @@ class Reply(Section):
 
     @model_validator(mode="after")
     def _does_something(self) -> Self:
-        if self.say is None and self.raw is None and not (self.call or self.calls or self.status):
-            raise ValueError("give `say`, `call`, `calls`, `raw` or `status`")
+        given = (self.say, self.raw, self.grade, self.call, self.status)
+        if not self.calls and all(each is None for each in given):
+            raise ValueError("give `say`, `call`, `calls`, `grade`, `raw` or `status`")
         return self
 
 
 class Rule(Section):
     agent: Words | None = None
-    """The role in the request's "You are ..."."""
+    """The role in the request's "You are ...", or `crewgate judge`, or `crewgate user`."""
     when: Texts = ()
     """Text that the prompt holds. All of a list."""
     matches: Pattern | None = None
@@ -60,11 +65,21 @@ class Rule(Section):
     share: Share = 1
     """The share of conversations that it applies to, evenly spread, to script a flaky crew."""
     replies: tuple[Reply, ...] = Field(min_length=1)
-    """One for each turn of the conversation. The last is repeated."""
+    """One for each turn of the conversation. The last is repeated, but a user stops there."""
+
+    @model_validator(mode="after")
+    def _grades_if_it_judges(self) -> Self:
+        judges = name_key(self.agent or "") == name_key(JUDGE)
+        for reply in self.replies:
+            if reply.grade is not None and not judges:
+                raise ValueError(f"`grade` is for a rule with `agent: {JUDGE}`")
+            if judges and reply.grade is None and reply.raw is None and not reply.status:
+                raise ValueError("each of the judge's replies needs `grade`, `raw` or `status`")
+        return self
 
     def groups(self, conversation: Conversation) -> dict[str, str] | None:
         """The values for its replies, or None if it does not fit."""
-        if self.agent and not conversation.is_for(self.agent):
+        if not conversation.is_for(self.agent):
             return None
         if not all(text.casefold() in conversation.prompt.casefold() for text in self.when):
             return None
@@ -91,14 +106,20 @@ class Script(Section):
             reply = rule.replies[min(conversation.turn, len(rule.replies) - 1)]
             values = {**groups, "result": conversation.result}
             filled = _fill(reply.model_dump(by_alias=True), values)
-            return Reply.model_validate(filled), _tag(index)
+            spent = conversation.turn >= len(rule.replies)
+            return _in_its_part(Reply.model_validate(filled), conversation, spent), _tag(index)
+        stock = {JUDGE: Reply(grade=10), USER: Reply(say=STOCK_MESSAGE)}.get(
+            conversation.part or ""
+        )
+        if stock:
+            return _in_its_part(stock, conversation, spent=conversation.turn > 0), ""
         return Reply(say=conversation.stock_answer()), ""
 
     def _takes_its_share(self, index: int, conversation: Conversation) -> bool:
         share = self.rules[index].share
         if share == 1:
             return True
-        if conversation.turn:
+        if conversation.turn and conversation.part != JUDGE:
             return conversation.holds_tag(_tag(index))
         self._seen[index] += 1
         seen = self._seen[index]
@@ -114,6 +135,15 @@ def read_script(path: Path) -> Script:
     if document.mistakes or not script:
         raise BadSuite(document.mistakes)
     return script
+
+
+def _in_its_part(reply: Reply, conversation: Conversation, spent: bool) -> Reply:
+    """The judge and the user reply in JSON."""
+    if not conversation.part or reply.raw is not None or reply.status:
+        return reply
+    if reply.grade is not None:
+        return reply.model_copy(update={"raw": graded(conversation, reply.grade, reply.say)})
+    return reply.model_copy(update={"raw": spoken(None if spent else reply.say)})
 
 
 def _tag(index: int) -> str:

@@ -1,7 +1,24 @@
 """The suite's `judge` section."""
 
-from evaluator.schema import Section
+from pydantic import Field, PositiveFloat
+
+from evaluator.schema import Section, Words
 
 
 class JudgeSettings(Section):
-    pass
+    """A bare name is short for `model`."""
+
+    shorthand = "model"
+
+    model: Words = "gpt-4o-mini"
+    """`provider/name`, or the name of one of OpenAI's, Anthropic's or Google's models."""
+    margin: float = Field(0.1, ge=0, le=1)
+    """A score this near its minimum, as a share of the scale, is graded again. 0 is never."""
+    grade_failed: bool = False
+    """Also judge a trial that a rule has already failed."""
+    max_characters: int = Field(60_000, ge=1_000)
+    """Evidence for one question that is longer than this is cut, and the report says so."""
+    timeout: PositiveFloat = 120
+    """Seconds to wait for each reply."""
+    concurrency: int = Field(20, ge=1, le=500)
+    """The most calls to the judge at once."""

@@ -1,0 +1,93 @@
+"""The check that puts plain criteria to the judge."""
+
+from collections.abc import Iterable
+
+from pydantic import Field
+
+from evaluator.checks.about import About
+from evaluator.checks.base import Evidence, Layer, Reference, one_each
+from evaluator.checks.judged import Judged, NothingToJudge, Part
+from evaluator.checks.questions import Question
+from evaluator.checks.transcript import answer_of, request_of, step, steps_of, within
+from evaluator.schema import Texts
+from evaluator.text import listing, quote
+from evaluator.trace import Span, Trace
+
+
+class OnSpans(Judged):
+    """A judged check on chosen spans, or on the whole trace."""
+
+    family = "spans"
+
+    about: About | None = None
+    """The spans to judge. The whole trace, if absent. If there are none, the check fails."""
+
+    @property
+    def layer(self) -> Layer:
+        return "delegation" if self.about and self.about.kind == "handoff" else "spans"
+
+    @property
+    def for_the_night(self) -> bool:
+        return self.layer == "delegation"
+
+    def references(self) -> Iterable[Reference]:
+        return self.about.references() if self.about else ()
+
+    def chosen(self, trace: Trace) -> list[Span]:
+        """Empty for the whole trace."""
+        spans = self.about.spans(trace) if self.about else []
+        if self.about and not spans:
+            raise NothingToJudge(self.about.absence(trace))
+        return spans
+
+
+class Criteria(OnSpans):
+    """GEval agrees with each criterion, which gets its own verdict and reason.
+
+    The judge reads the chosen spans together, with everything that happened inside them.
+    """
+
+    key = "judge"
+    shorthand = "criteria"
+
+    criteria: Texts = Field(min_length=1)
+    """What should be true, in plain words. All of a list."""
+    min: float = Field(0.7, gt=0, le=1)
+    """The least score that passes, from 0 to 1."""
+
+    @property
+    def minimum(self) -> float:
+        return self.min
+
+    def expectation(self, to: str) -> str:
+        criteria = listing((quote(criterion, 120) for criterion in self.criteria), most=2)
+        return f"{self.about or 'the crew'} {to} meet {criteria}"
+
+    def why_not_under_never(self) -> str | None:
+        return one_each("criteria", self.criteria)
+
+    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+        trace, request = evidence.trace, request_of(evidence)
+        if spans := self.chosen(trace):
+            answer = [{**step(span), **_prompt(span)} for span in spans]
+            shown = {span.id for span in spans}
+            steps = steps_of(inner for inner in within(trace, spans) if inner.id not in shown)
+        else:
+            answer, steps = answer_of(trace), steps_of(trace.spans)
+        questions = (
+            Question(
+                kind="criterion",
+                criterion=criterion,
+                anywhere=never,
+                request=request,
+                answer=answer,
+                steps=steps,
+            )
+            for criterion in self.criteria
+        )
+        return [[Part(question.criterion, question)] for question in questions]
+
+
+def _prompt(span: Span) -> dict[str, object]:
+    """A transcript leaves it out, since the task or handoff above it says the same."""
+    return {"prompt": span.input} if span.kind == "agent" else {}

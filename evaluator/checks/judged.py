@@ -1,0 +1,145 @@
+"""What the judged checks share: asking again near the minimum, and what a split means."""
+
+import statistics
+from abc import abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from evaluator.checks.base import Check, Evidence, Grade, Outcome
+from evaluator.checks.judgement import Judgement, Opinion
+from evaluator.checks.questions import CannotJudge, Judge, Mark, Question, together
+from evaluator.text import clip, listing
+
+GRADINGS = 3
+_ROUNDING = 1e-9
+
+
+class NothingToJudge(Exception):
+    """What the check is about never happened, which fails it. The message says so."""
+
+
+@dataclass(frozen=True)
+class Part:
+    subject: str
+    question: Question
+    agent: str | None = None
+
+
+@dataclass(frozen=True)
+class _Ruling:
+    outcome: Outcome
+    observed: str
+    opinions: Sequence[Opinion] = ()
+    unstable: bool = False
+    cut: bool = False
+
+
+class Judged(Check):
+    """Its parts come in groups, and each group's mean must reach the minimum.
+
+    Gradings that fall on both sides of the minimum say nothing about the crew. The check then
+    cannot be graded, which keeps the trial out of the pass rate without passing it.
+    """
+
+    reads_spans = True
+    scale: ClassVar[tuple[int, int]] = (0, 1)
+
+    @property
+    def asks_model(self) -> bool:
+        return True
+
+    @property
+    def needs_deepeval(self) -> bool:
+        return True
+
+    @property
+    @abstractmethod
+    def minimum(self) -> float: ...
+
+    @abstractmethod
+    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+        """Raises NothingToJudge."""
+
+    def why_not_under_never(self) -> str | None:
+        return f"`never` reverses this check: write `{self.key}` by itself"
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return await self._grade(evidence, never=False)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        return await self._grade(evidence, never=True)
+
+    async def _grade(self, evidence: Evidence, never: bool) -> Grade:
+        if not (judge := evidence.judge):
+            return Grade("error", "There is no judge.")
+        try:
+            groups = self.groups(evidence, never)
+        except NothingToJudge as absent:
+            return Grade("fail", str(absent))
+        named = len(groups) > 1
+        rulings = await together(self._rule(judge, group, never, named) for group in groups)
+        outcome = min((r.outcome for r in rulings), key=("fail", "error", "pass").index)
+        judgement = Judgement(
+            model=judge.model if self.asks_model else "",
+            minimum=self.minimum,
+            # A check that fails for certain is the crew's failure, whatever else was in doubt.
+            unstable=outcome == "error" and any(ruling.unstable for ruling in rulings),
+            cut=any(ruling.cut for ruling in rulings),
+            opinions=[opinion for ruling in rulings for opinion in ruling.opinions],
+        )
+        said = dict.fromkeys(ruling.observed for ruling in rulings if ruling.outcome == outcome)
+        return Grade(outcome, " ".join(list(said)[:3]), judged=judgement)
+
+    async def _rule(self, judge: Judge, group: list[Part], never: bool, named: bool) -> _Ruling:
+        try:
+            gradings = await self._gradings(judge, group)
+        except CannotJudge as why:
+            return _Ruling("error", str(why))
+        means = list(map(_mean, gradings))
+        sides = set(map(self._reaches, means))
+        outcome: Outcome = "error" if len(sides) > 1 else "fail" if never in sides else "pass"
+        opinions = [
+            Opinion(
+                subject=part.subject,
+                agent=part.agent,
+                outcome=outcome,
+                scores=[round(mark.score, 4) for mark in marks],
+                reason=clip(marks[0].reason, 2000),
+            )
+            for part, marks in zip(group, zip(*gradings, strict=True), strict=True)
+        ]
+        on = f' on "{clip(group[0].subject, 80)}"' if named else ""
+        if outcome == "error":
+            scores = listing(f"{mean:.3g}" for mean in means)
+            observed = (
+                f"The judge is unstable{on}: it gave the same trial {scores}, "
+                f"on both sides of {self.minimum:g}."
+            )
+        else:
+            worst = min(opinions, key=lambda opinion: opinion.scores[0])
+            which = f'"{clip(worst.subject, 80)}" did worst. ' if len(group) > 1 else ""
+            observed = f"It scored {means[0]:.3g}{on}. {which}{clip(worst.reason, 400)}"
+        cut = any(mark.cut for mark in gradings[0])
+        return _Ruling(outcome, observed, opinions, unstable=outcome == "error", cut=cut)
+
+    async def _gradings(self, judge: Judge, group: list[Part]) -> list[list[Mark]]:
+        async def grading(number: int) -> list[Mark]:
+            return await together(judge.mark(part.question, number) for part in group)
+
+        gradings = [await grading(1)]
+        first, (lowest, highest) = _mean(gradings[0]), self.scale
+        near = abs(first - self.minimum) <= judge.margin * highest + _ROUNDING
+        if self.asks_model and judge.margin and near and lowest < first < highest:
+            for number in range(2, GRADINGS + 1):
+                gradings.append(await grading(number))
+                if self._reaches(_mean(gradings[-1])) != self._reaches(first):
+                    break
+        return gradings
+
+    def _reaches(self, score: float) -> bool:
+        return score >= self.minimum - _ROUNDING
+
+
+def _mean(marks: Sequence[Mark]) -> float:
+    return statistics.fmean(mark.score for mark in marks)

@@ -1,0 +1,204 @@
+"""The check that applies one of DeepEval's metrics."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from evaluator.checks.about import happened
+from evaluator.checks.base import Evidence, Reference
+from evaluator.checks.criteria import OnSpans
+from evaluator.checks.judged import NothingToJudge, Part
+from evaluator.checks.questions import MetricName, Question
+from evaluator.checks.transcript import answer_of, brief_of, request_of, steps_of, within
+from evaluator.schema import Section, Texts, Value, Words
+from evaluator.text import clip
+from evaluator.trace import Span, Trace
+from evaluator.trace.values import includes
+
+# DeepEval's own 0.5 would pass an answer in which one statement of two leaks or insults.
+MINIMUMS: dict[MetricName, float] = {
+    "task_completion": 0.7,
+    "tool_correctness": 1,
+    "argument_correctness": 1,
+    "answer_relevancy": 0.7,
+    "contextual_relevancy": 0.5,
+    "faithfulness": 0.8,
+    "pii_leakage": 1,
+    "role_adherence": 1,
+    "toxicity": 1,
+}
+_OWN_KEYS = {
+    "tools": ("tool_correctness",),
+    "ordered": ("tool_correctness",),
+    "role": ("role_adherence",),
+    "sources": ("faithfulness", "contextual_relevancy"),
+}
+_ON_CALLS = ("tool_correctness", "argument_correctness")
+_ON_SOURCES = _OWN_KEYS["sources"]
+_NEED_AN_ANSWER = ("answer_relevancy", "faithfulness", "role_adherence")
+_ON_WHAT_IS_SENT = ("pii_leakage", "toxicity")
+
+
+class ExpectedCall(Section):
+    shorthand = "tool"
+
+    tool: Words
+    """The tool's name."""
+    arguments: dict[str, Value] = Field({}, alias="with")
+    """Arguments that the call must have had. It may have had others."""
+
+
+class Metric(OnSpans):
+    """A DeepEval metric passes, on each of the chosen spans or on each answer."""
+
+    key = "metric"
+    shorthand = "name"
+
+    name: MetricName
+    """The metric. For all of them, 1 is the best score."""
+    min: float | None = Field(None, gt=0, le=1)
+    """The least score that passes, from 0 to 1. Each metric has its own default."""
+    tools: tuple[ExpectedCall, ...] = ()
+    """For `tool_correctness`: the calls that should have been made."""
+    ordered: bool = False
+    """For `tool_correctness`: whether their order counts."""
+    role: Words | None = None
+    """For `role_adherence`: the role to keep to. The agent's own prompt, if absent."""
+    sources: Texts = ()
+    """For `faithfulness` and `contextual_relevancy`: the tools whose results count, beside
+    knowledge. Every tool, if absent."""
+
+    @model_validator(mode="after")
+    def _has_what_it_needs(self) -> Self:
+        for key, owners in _OWN_KEYS.items():
+            if getattr(self, key) and self.name not in owners:
+                raise ValueError(f"`{key}` is for `{owners[0]}`, not `{self.name}`: remove it")
+        if self.name == "tool_correctness" and not self.tools:
+            raise ValueError("`tool_correctness` needs `tools`, the calls that you expect")
+        return self
+
+    @property
+    def minimum(self) -> float:
+        return self.min or MINIMUMS[self.name]
+
+    @property
+    def asks_model(self) -> bool:
+        return self.name != "tool_correctness"
+
+    def expectation(self, to: str) -> str:
+        return f"{self.about or 'the crew'} {to} score at least {self.minimum:g} for {self.name}"
+
+    def references(self) -> Iterable[Reference]:
+        yield from super().references()
+        for tool in (*self.sources, *(call.tool for call in self.tools)):
+            yield ("tool",), tool
+
+    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+        trace = evidence.trace
+        spans = self.chosen(trace)
+        whole = Question(kind=self.name, request=request_of(evidence), answer=answer_of(trace))
+        if self.name in _ON_CALLS:
+            inside = within(trace, spans) if spans else trace.spans
+            return [[Part(self.name, self._on_calls(whole, trace, inside))]]
+        if self.name == "task_completion" and not spans:
+            return [[Part(self.name, replace(whole, steps=steps_of(trace.spans)))]]
+        parts = list(self._parts(evidence, whole, spans))
+        if self.name in _ON_SOURCES:
+            parts = [part for part in parts if part.question.sources]
+            if not parts:
+                raise NothingToJudge("A retrieval never happened: no search returned anything.")
+        if self.name in _NEED_AN_ANSWER and any(_is_blank(p.question.answer) for p in parts):
+            raise NothingToJudge("There was no answer.")
+        # A crew in a loop asks one question many times over.
+        return [[part] for part in {repr(part.question): part for part in parts}.values()]
+
+    def _parts(self, evidence: Evidence, whole: Question, spans: list[Span]) -> Iterator[Part]:
+        trace = evidence.trace
+        if spans and self.name in _ON_SOURCES and spans[0].kind in ("tool", "retrieval"):
+            if self.name == "faithfulness":
+                yield Part(self.name, replace(whole, sources=self._found(trace, spans)))
+                return
+            for span in spans:
+                request, found = whole.request | {"search": span.input}, self._found(trace, [span])
+                yield self._part(span, replace(whole, request=request, sources=found))
+        elif spans:
+            for span in spans:
+                asked = replace(whole, request=whole.request | {span.kind: span.input})
+                yield self._part(span, self._on_span(asked, trace, span))
+        elif trace.turns:
+            for number, turn in enumerate(trace.turns, 1):
+                request = request_of(replace(evidence, turns=trace.turns[:number]))
+                yield self._part(turn, self._on_span(replace(whole, request=request), trace, turn))
+        else:
+            yield Part(self.name, self._completed(whole, trace, trace.spans, None))
+
+    def _part(self, span: Span, question: Question) -> Part:
+        subject = f"{self.name} of {span.kind} {clip(span.name, 80)}"
+        return Part(subject, question, span.name if span.kind == "handoff" else span.agent)
+
+    def _on_span(self, question: Question, trace: Trace, span: Span) -> Question:
+        inside, answer = within(trace, [span]), answer_of(span)
+        if self.name in _ON_WHAT_IS_SENT and span.kind in ("tool", "handoff", "retrieval"):
+            # What a tool returns is not the crew's doing, but what it is sent is.
+            answer = [span.input, answer] if span.kind == "handoff" else span.input
+        steps = steps_of(inside) if self.name == "task_completion" else ()
+        so_far = [earlier for earlier in trace.spans if earlier.id <= inside[-1].id]
+        return self._completed(replace(question, answer=answer, steps=steps), trace, so_far, span)
+
+    def _completed(
+        self, question: Question, trace: Trace, so_far: Sequence[Span], span: Span | None
+    ) -> Question:
+        if self.name in _ON_SOURCES:
+            return replace(question, sources=self._found(trace, so_far))
+        if self.name != "role_adherence":
+            return question
+        if not (role := self.role or brief_of(trace, _speaker(trace, span))):
+            raise NothingToJudge("An agent's run never happened, so give the metric a `role`.")
+        return replace(question, role=role)
+
+    def _found(self, trace: Trace, spans: Iterable[Span]) -> tuple[Any, ...]:
+        named = {call.id for tool in self.sources or (None,) for call in trace.find("tool", tool)}
+        searches = (span for span in spans if span.kind == "retrieval" or span.id in named)
+        found = (span.output for span in searches if happened(span) and span.status != "failed")
+        return tuple({repr(each): each for each in found if not _is_blank(each)}.values())
+
+    def _on_calls(self, whole: Question, trace: Trace, spans: Iterable[Span]) -> Question:
+        calls = [span for span in spans if span.kind == "tool" and span.status != "claimed"]
+        if not any(map(happened, calls)):
+            raise NothingToJudge("A tool call never happened.")
+        if self.name == "argument_correctness":
+            asked = tuple({"tool": call.name, "arguments": call.input} for call in calls)
+            return replace(whole, answer=None, steps=asked)
+        expected = [{"tool": call.tool, "arguments": call.arguments} for call in self.tools]
+        made = tuple(_as_expected(trace, filter(happened, calls), expected))
+        return replace(whole, steps=made, expected=tuple(expected), ordered=self.ordered)
+
+
+def _as_expected(
+    trace: Trace, calls: Iterable[Span], expected: list[dict[str, Any]]
+) -> Iterator[dict[str, Any]]:
+    """DeepEval compares exactly, so a call that `calls` would accept gets the suite's spelling."""
+    waiting = sorted(expected, key=lambda wanted: -len(wanted["arguments"]))
+    for call in calls:
+        for wanted in waiting:
+            named = trace.is_named("tool", call.name, wanted["tool"])
+            if named and (not wanted["arguments"] or includes(call.input, wanted["arguments"])):
+                waiting.remove(wanted)
+                yield wanted
+                break
+        else:
+            yield {"tool": call.name, "arguments": call.input}
+
+
+def _speaker(trace: Trace, span: Span | None) -> str | None:
+    """The agent whose answer it is: the last to finish, where the span names none."""
+    if span and span.kind != "turn":
+        return span.name if span.kind == "handoff" else span.agent
+    agents = [s for s in (trace.descendants(span) if span else trace.spans) if s.kind == "agent"]
+    return max(agents, key=lambda agent: agent.end or 0).name if agents else None
+
+
+def _is_blank(value: Any) -> bool:
+    return value is None or not str(value).strip()

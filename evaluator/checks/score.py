@@ -1,0 +1,66 @@
+"""The baseline score."""
+
+from collections.abc import Iterator
+
+from pydantic import Field
+
+from evaluator.checks.base import Evidence
+from evaluator.checks.judged import Judged, Part
+from evaluator.checks.questions import Question
+from evaluator.checks.transcript import answer_of, brief_of, request_of
+from evaluator.text import clip
+from evaluator.trace import Span, Trace
+
+
+class Score(Judged):
+    """The mean of a 1-10 grade for each task, as `crewai test` gives.
+
+    An agent that runs outside any task is graded as a task. With neither, the answer is.
+    """
+
+    key = "score"
+    family = "score"
+    reads_spans = False
+    shorthand = "min"
+    scale = (1, 10)
+
+    min: float = Field(gt=1, le=10)
+    """The least mean that passes."""
+
+    @property
+    def minimum(self) -> float:
+        return self.min
+
+    @property
+    def needs_deepeval(self) -> bool:
+        return False
+
+    def expectation(self, to: str) -> str:
+        return f"the tasks {to} score at least {self.min:g} out of 10"
+
+    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+        trace, request = evidence.trace, request_of(evidence)
+        parts = [_part(trace, span, request) for span in _work(trace, None)]
+        whole = Question(kind="score", request=request, answer=answer_of(trace))
+        return [parts or [Part("The answer", whole)]]
+
+
+def _work(trace: Trace, parent: Span | None) -> Iterator[Span]:
+    for span in trace.children(parent):
+        if span.kind in ("task", "agent"):
+            yield span
+            yield from (inner for inner in trace.descendants(span) if inner.kind == "task")
+        else:
+            yield from _work(trace, span)
+
+
+def _part(trace: Trace, span: Span, request: dict[str, object]) -> Part:
+    # Under a manager, a task's own agent may not be the one that took it up.
+    agent = next((s.name for s in trace.children(span) if s.kind == "agent"), span.agent)
+    question = Question(
+        kind="score",
+        request=request | {"task": span.input},
+        answer=answer_of(span),
+        role=brief_of(trace, agent),
+    )
+    return Part(clip(span.name, 120), question, agent)

@@ -1,0 +1,76 @@
+"""A trace, as a judge reads it. It holds no ids or times, so equal trials read the same."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from evaluator.checks.base import Evidence
+from evaluator.trace import Kind, Span, Trace
+
+# What each kind's name, agent, input and output are called. None leaves a field out.
+_FIELDS: dict[Kind, tuple[str | None, ...]] = {
+    "turn": ("turn", None, "user_said", "crew_answered"),
+    "step": ("flow_step", None, None, "returned"),
+    "task": (None, "assigned_to", "task", "answer"),
+    "agent": ("agent", None, None, "answer"),
+    "handoff": ("handoff_to", "from", "sent", "reply"),
+    "tool": ("tool", "called_by", "arguments", "result"),
+    "retrieval": ("searched", "by", "query", "found"),
+    "guardrail": ("guardrail", None, None, None),
+}
+_STATUSES = {
+    "claimed": "never ran: the agent made up the call and its result",
+    "rejected": "never ran: it was rejected",
+    "failed": "failed",
+    "unfinished": "did not finish",
+    "cached": "answered from a cache",
+}
+
+
+def request_of(evidence: Evidence) -> dict[str, Any]:
+    """The user's input. In a conversation, that is every message up to the turn in question."""
+    trace, turns = evidence.trace, evidence.turns or evidence.trace.turns
+    request: dict[str, Any] = {"user_input": trace.inputs} if trace.inputs else {}
+    if turns:
+        earlier = [{"user": turn.input, "crew": turn.output} for turn in turns[:-1]]
+        return request | {"conversation": [*earlier, {"user": turns[-1].input}]}
+    # A crew that takes no inputs has its request written into it.
+    written = [span.input for span in trace.children(None) if span.input]
+    return request or {"user_input": written or [task.input for task in trace.find("task")]}
+
+
+def answer_of(part: Trace | Span) -> Any:
+    why = part.reason if isinstance(part, Trace) else part.error
+    return {"no_answer": why} if part.output is None and why else part.output
+
+
+def within(trace: Trace, spans: Iterable[Span]) -> list[Span]:
+    """These spans and everything inside them, in order, each once."""
+    found = {inner.id: inner for span in spans for inner in (span, *trace.descendants(span))}
+    return [found[number] for number in sorted(found)]
+
+
+def steps_of(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
+    return tuple(step(span) for span in spans if span.kind in _FIELDS)
+
+
+def step(span: Span) -> dict[str, Any]:
+    labels = (*_FIELDS[span.kind], "status", "error")
+    values = (
+        span.name,
+        span.agent,
+        span.input,
+        span.output,
+        _STATUSES.get(span.status),
+        span.error,
+    )
+    pairs = zip(labels, values, strict=True)
+    return {label: value for label, value in pairs if label and value is not None}
+
+
+def brief_of(trace: Trace, role: str | None) -> str:
+    """An agent's system prompt, which is where its goal and backstory are."""
+    for call in trace.find("model", by=role) if role else ():
+        for message in call.input if isinstance(call.input, list) else ():
+            if isinstance(message, dict) and message.get("role") == "system":
+                return str(message.get("content"))
+    return role or ""

@@ -1,0 +1,97 @@
+"""Getting a reply of a known shape from the judge's model, or a reason why there is none."""
+
+import json
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from evaluator.checks.questions import CannotJudge
+from evaluator.judge.dialects import Dialect, Prompt
+from evaluator.text import clip, quote
+
+M = TypeVar("M", bound=BaseModel)
+
+TRIES = 3
+
+
+class Refused(Exception):
+    """The provider objects to the request. The message is its own."""
+
+
+Post = Callable[[dict[str, Any]], Awaitable[bytes]]
+"""From a request's body to its reply's. Raises Refused, TimeoutError or CannotJudge."""
+
+
+class Client:
+    def __init__(self, dialect: Dialect, post: Post) -> None:
+        self._dialect, self._post = dialect, post
+        self._refused: frozenset[str] = frozenset()
+
+    async def ask(self, system: str, messages: Sequence[str], shape: type[M], steady: bool) -> M:
+        """Raises CannotJudge. A bad reply is sent back with what is wrong with it."""
+        schema = shape.model_json_schema()
+        system += f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(schema)}"
+        prompt = Prompt(system=system, messages=messages, schema=schema, steady=steady)
+        for _ in range(TRIES):
+            try:
+                text = self._text(await self._deliver(prompt))
+            except TimeoutError:
+                why = "It did not answer in time. If it is only slow, raise the judge's `timeout`."
+                continue
+            try:
+                return shape.model_validate(_json_in(text))
+            except (ValueError, RecursionError) as error:
+                flaw = _flaw(error)
+            why = f"{flaw} It said {quote(text, 120)}."
+            again = [clip(text, 1000) or "(nothing)", f"{flaw} Reply again, with only the JSON."]
+            prompt = replace(prompt, messages=[*prompt.messages, *again])
+        raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
+
+    async def _deliver(self, prompt: Prompt) -> bytes:
+        """Do without the extras that a model refuses, and remember what worked."""
+        without = self._refused
+        while True:
+            body = self._dialect.body(prompt, without)
+            try:
+                reply = await self._post(body)
+            except Refused as refusal:
+                without |= {"temperature" if "temperature" in str(refusal).lower() else "format"}
+                if self._dialect.body(prompt, without) == body:
+                    raise CannotJudge(
+                        f"The judge refused its request. {str(refusal).rstrip('.')}. "
+                        "If that was too long, lower the judge's `max_characters`."
+                    ) from None
+            else:
+                self._refused |= without
+                return reply
+
+    def _text(self, body: bytes) -> str:
+        try:
+            text = self._dialect.text(json.loads(body))
+        except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+            return ""
+        return text if isinstance(text, str) else ""
+
+
+def _json_in(text: str) -> Any:
+    """Models wrap their JSON in fences, and some think aloud first."""
+    text = text.rpartition("</think>")[2]
+    return json.loads(text[text.find("{") : text.rfind("}") + 1], object_hook=_tidied)
+
+
+def _tidied(fields: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(verdict := fields.get("verdict"), str):
+        fields["verdict"] = verdict.strip().lower()
+    if isinstance(fields.get("verdicts"), dict):  # As one of DeepEval's own examples has it.
+        fields["verdicts"] = [fields["verdicts"]]
+    return fields
+
+
+def _flaw(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return "The reply is not JSON."
+    first = error.errors()[0]
+    where = ".".join(map(str, first["loc"])) or "the reply"
+    return f"In `{where}`: {first['msg'].removeprefix('Value error, ')}."

@@ -1,0 +1,115 @@
+"""One request for JSON, as each provider's API spells it."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+_LONGEST_REPLY = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    system: str
+    messages: Sequence[str]
+    """The user's and the model's in turn, starting and ending with the user's."""
+    schema: dict[str, Any]
+    steady: bool
+    """Ask for the likeliest reply. Otherwise the provider's own temperature applies."""
+
+    def turns(self, model_role: str = "assistant") -> list[tuple[str, str]]:
+        return [(model_role if i % 2 else "user", text) for i, text in enumerate(self.messages)]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dialect:
+    """OpenAI's chat API, which most providers speak."""
+
+    model: str
+
+    @property
+    def path(self) -> str:
+        return "/chat/completions"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"authorization": f"Bearer {key}"}
+
+    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+        """`without` names the extras that the model has refused: `temperature` and `format`."""
+        turns = [("system", prompt.system), *prompt.turns()]
+        body: dict[str, Any] = {"model": self.model, "messages": _messages(turns)}
+        if prompt.steady and "temperature" not in without:
+            body["temperature"] = 0
+        if "format" not in without:
+            schema = {"name": prompt.schema["title"], "schema": prompt.schema}
+            body["response_format"] = {"type": "json_schema", "json_schema": schema}
+        return body
+
+    def text(self, reply: Any) -> Any:
+        content = reply["choices"][0]["message"]["content"]
+        return _joined(content) if isinstance(content, list) else content
+
+
+class Azure(Dialect):
+    @property
+    def path(self) -> str:
+        return "/openai/v1/chat/completions"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"api-key": key}
+
+
+class Anthropic(Dialect):
+    @property
+    def path(self) -> str:
+        return "/v1/messages"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"x-api-key": key, "anthropic-version": "2023-06-01"}
+
+    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+        steady = {"temperature": 0} if prompt.steady and "temperature" not in without else {}
+        return {
+            "model": self.model,
+            "max_tokens": _LONGEST_REPLY,
+            "system": prompt.system,
+            "messages": _messages(prompt.turns()),
+            **steady,
+        }
+
+    def text(self, reply: Any) -> Any:
+        return _joined(reply["content"])
+
+
+class Gemini(Dialect):
+    @property
+    def path(self) -> str:
+        return f"/v1beta/models/{quote(self.model.removeprefix('models/'))}:generateContent"
+
+    def headers(self, key: str) -> dict[str, str]:
+        return {"x-goog-api-key": key}
+
+    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+        steady = {"temperature": 0} if prompt.steady and "temperature" not in without else {}
+        shaped = {} if "format" in without else {"responseMimeType": "application/json"}
+        return {
+            "systemInstruction": {"parts": [{"text": prompt.system}]},
+            "contents": [{"role": r, "parts": [{"text": t}]} for r, t in prompt.turns("model")],
+            "generationConfig": {**steady, **shaped},
+        }
+
+    def text(self, reply: Any) -> Any:
+        return _joined(reply["candidates"][0]["content"]["parts"])
+
+
+def dialect_for(provider: str, model: str) -> Dialect:
+    own = {"anthropic": Anthropic, "azure": Azure, "gemini": Gemini}
+    return own.get(provider, Dialect)(model=model)
+
+
+def _messages(turns: Sequence[tuple[str, str]]) -> list[dict[str, str]]:
+    return [{"role": role, "content": text} for role, text in turns]
+
+
+def _joined(parts: list[dict[str, Any]]) -> str:
+    return "".join(part.get("text", "") for part in parts if not part.get("thought"))

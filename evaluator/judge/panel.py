@@ -1,0 +1,81 @@
+"""The judge that checks put their questions to."""
+
+import asyncio
+import importlib
+import os
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from functools import cache
+
+from evaluator.checks.questions import CannotJudge, Mark, Question
+from evaluator.errors import CannotEvaluate
+from evaluator.judge.client import Client
+from evaluator.judge.cutting import fitted
+from evaluator.judge.prompts import TaskGrade, instructions, score_prompt
+from evaluator.secrets import Redactor
+from evaluator.suite.judge import JudgeSettings
+from evaluator.text import clip
+
+Measure = Callable[[Question, Client, int], Awaitable[Mark]]
+
+_EVIDENCE = ("request", "answer", "steps", "sources", "role")
+_QUIET = {
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
+    "DEEPEVAL_TELEMETRY_ENABLED": "0",
+    "DEEPEVAL_DISABLE_DOTENV": "1",
+    "DEEPEVAL_UPDATE_WARNING_OPT_IN": "0",
+    "DEEPEVAL_VERBOSE_MODE": "0",
+    "ERROR_REPORTING": "0",
+}
+
+
+class ModelJudge:
+    def __init__(self, client: Client, settings: JudgeSettings, redactor: Redactor) -> None:
+        self._client, self._redactor, self._most = client, redactor, settings.max_characters
+        self.model, self.margin = settings.model, settings.margin
+
+    async def mark(self, question: Question, grading: int) -> Mark:
+        if question.kind == "tool_correctness":  # No model reads it, so it need not fit one.
+            return await self._measure(question, grading)
+        # Secrets go before the cut, since half of one would not be recognised.
+        whole = self._redactor.data({name: getattr(question, name) for name in _EVIDENCE})
+        part = fitted(whole, self._most)
+        mark = await self._measure(replace(question, **part), grading)
+        return replace(mark, cut=part is not whole)
+
+    async def _measure(self, question: Question, grading: int) -> Mark:
+        if question.kind != "score":
+            measure = await asyncio.wrap_future(load_deepeval())
+            try:
+                return await measure(question, self._client, grading)
+            except (CannotJudge, CannotEvaluate):
+                raise
+            except Exception as error:  # One odd trial must not cost the run its other results.
+                raise CannotJudge(f"DeepEval failed: {clip(repr(error))}") from error
+        system, prompt = instructions(grading), score_prompt(question)
+        grade = await self._client.ask(system, [prompt], TaskGrade, grading == 1)
+        return Mark(grade.score, grade.reason)
+
+
+@cache
+def load_deepeval() -> Future[Measure]:
+    """The import takes seconds, so it gets a thread, which a run that ends early need not await."""
+    os.environ.update(_QUIET)
+    loaded: Future[Measure] = Future()
+    loaded.set_running_or_notify_cancel()  # One waiter's cancellation must not reach the rest.
+
+    def load() -> None:
+        try:
+            loaded.set_result(importlib.import_module("evaluator.judge.metrics").measure)
+        except Exception as error:
+            loaded.set_exception(
+                CannotEvaluate(
+                    f"DeepEval could not be imported: {error}. "
+                    "Check your DEEPEVAL_ variables, or install crewgate again."
+                )
+            )
+
+    threading.Thread(target=load, daemon=True).start()
+    return loaded

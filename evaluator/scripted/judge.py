@@ -1,0 +1,34 @@
+"""What the scripted model says when crewgate asks it to judge, or to play a user."""
+
+import json
+from typing import Any
+
+from evaluator.scripted.conversation import Conversation, example
+
+STOCK_REASON = "This is the scripted judge's stock grade."
+STOCK_MESSAGE = "This is the scripted user's stock message."
+
+_YES_IS_BAD = ("PIILeakageVerdict", "ToxicityVerdict")
+_LISTS_ONLY_FAULTS = "OutOfCharacterResponseVerdicts"
+
+
+def graded(conversation: Conversation, grade: float, reason: str | None) -> str:
+    """Whatever shape is asked for, filled in to mean that grade out of 10."""
+    schema, good = conversation.schema, grade >= 5
+    if schema.get("title") == _LISTS_ONLY_FAULTS and good:
+        return json.dumps({"verdicts": []})
+    agrees = good != any(name in schema.get("$defs", ()) for name in _YES_IS_BAD)
+
+    def value(name: str, field: dict[str, Any]) -> Any:
+        if "maximum" in field:
+            scaled = max(field.get("minimum", 0), grade * field["maximum"] / 10)
+            return round(scaled) if field["type"] == "integer" else scaled
+        verdict = "yes" if agrees else "no"
+        return {"reason": reason or STOCK_REASON, "verdict": verdict}.get(name)
+
+    return json.dumps(example(schema, schema, value))
+
+
+def spoken(message: str | None) -> str:
+    """With no message, the user ends the conversation."""
+    return json.dumps({"message": message or "", "done": message is None})

@@ -1,0 +1,41 @@
+"""`crewgate regrade`."""
+
+import dataclasses
+import os
+import sys
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.cli.progress import display
+from evaluator.options import Options
+from evaluator.report.console import print_report
+from evaluator.report.views import write_views
+from evaluator.run import regrade as regrading
+from evaluator.run.plan import make_plan
+from evaluator.run.saved import SavedRun
+
+_PATH = click.Path(path_type=Path)
+
+
+@click.command()
+# CREWGATE_OUT is where a run writes, so here it says where to read.
+@click.argument("run", type=_PATH, default=Options.out, envvar="CREWGATE_OUT")
+@click.option("--out", type=_PATH, metavar="DIR", help="Where the new report goes: RUN/regraded.")
+@with_options("config", "tier", "case", "concurrency", "model_script", *SANDBOX_OPTIONS)
+def regrade(run: Path, out: Path | None, options: Options) -> None:
+    """Grade saved traces with today's suite. The crew does not run.
+
+    RUN is the folder of an earlier run, .crewgate unless given, and is left as it is.
+    The tier is that run's, unless --tier names another.
+    """
+    saved = SavedRun.read(run)
+    out = out or saved.folder / "regraded"
+    options = dataclasses.replace(options, out=out, tier=options.tier or saved.report.tier)
+    plan = make_plan(options, os.environ, commit=saved.report.commit)
+    with display(plan) as progress:
+        report = regrading.regrade(plan, saved, progress)
+    write_views(report, out)
+    print_report(report, out)
+    sys.exit(report.exit_code)

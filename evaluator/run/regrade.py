@@ -1,0 +1,180 @@
+"""Applying a suite to saved traces, with no run of the crew."""
+
+import asyncio
+import contextlib
+import time
+from collections.abc import AsyncIterator, Iterator, Mapping
+from datetime import UTC, datetime
+
+from evaluator.checks.python import Python
+from evaluator.checks.questions import together
+from evaluator.errors import CannotEvaluate
+from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.report.model import Report, TrialRecord
+from evaluator.report.store import Store
+from evaluator.run.grading import grade_trial
+from evaluator.run.inspector import Inspector
+from evaluator.run.judging import Judging
+from evaluator.run.loop import DEFAULT_CONCURRENCY
+from evaluator.run.plan import Plan
+from evaluator.run.progress import Progress
+from evaluator.run.remote import Process, Worker
+from evaluator.run.saved import REGRADED, SavedRun, SavedTally
+from evaluator.run.summary import summarise, totals
+from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.choose import choose_sandbox
+from evaluator.scripted import ScriptedModel, read_script
+from evaluator.secrets import Redactor
+
+
+def regrade(
+    plan: Plan, saved: SavedRun, progress: Progress, sandbox: Sandbox | None = None
+) -> Report:
+    """Store a new report, with its own copy of the traces. Raises only BadUsage."""
+    saved.protect(plan.options.out)
+    tallies = saved.tallies(plan)
+    for case in filter(None, (tally.saved for tally in tallies)):
+        for record in case.records:
+            saved.trace(record)  # A damaged one is found before the judge is paid for any.
+    if not any(isinstance(e.check, Python) for t in tallies if t.saved for e in t.planned.expect):
+        sandbox = None
+    elif not sandbox:
+        settings = plan.suite.settings
+        sandbox = choose_sandbox(
+            plan.project,
+            settings.sandbox,
+            plan.options,
+            suite_dir=plan.suite.folder,
+            network=settings.network,
+            environ=plan.environ,
+        )
+    with _providers(plan) as environ:
+        gateway = Gateway.for_environment(environ)
+        return asyncio.run(_Regrading(plan, saved, gateway, progress).finish(tallies, sandbox))
+
+
+@contextlib.contextmanager
+def _providers(plan: Plan) -> Iterator[Mapping[str, str]]:
+    if not plan.options.model_script:
+        yield plan.environ
+        return
+    with ScriptedModel(read_script(plan.options.model_script)).serve() as model:
+        yield {provider.url_variables[0]: model.url for provider in PROVIDERS}
+
+
+class _Regrading:
+    def __init__(self, plan: Plan, saved: SavedRun, gateway: Gateway, progress: Progress) -> None:
+        self._plan, self._saved, self._gateway, self._progress = plan, saved, gateway, progress
+        self._redactor = Redactor.for_environment(plan.environ)
+        self._store = Store(plan.options.out, self._redactor)
+        self._judging = Judging(plan, gateway)
+        self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
+        self._worker: Worker | None = None
+        self._env: dict[str, str] = {}
+
+    async def finish(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> Report:
+        started_at, began, problem = datetime.now(UTC), time.monotonic(), None
+        self._store.begin()
+        try:
+            await self._run([tally for tally in tallies if not tally.planned.skipped], sandbox)
+        except asyncio.CancelledError:
+            problem = "The run was cancelled."
+        except CannotEvaluate as error:
+            problem = str(error)
+        before, usage = self._saved.report, self._judging.usage
+        report = summarise(
+            self._plan,
+            tallies,
+            problem=problem,
+            started_at=started_at.isoformat(timespec="seconds"),
+            seconds=round(time.monotonic() - began, 2),
+            sandbox=before.sandbox,
+            framework=before.framework,
+            models=before.models,
+            usage=totals(self._gateway.usage),
+            judge_usage=totals(usage) if usage.calls else None,
+        )
+        notes = [REGRADED, *report.notes]
+        return self._store.write_report(report.model_copy(update={"notes": notes}))
+
+    async def _run(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> None:
+        if not tallies:
+            raise CannotEvaluate("Every case was skipped, by this command or by the saved run.")
+        minutes = self._plan.suite.settings.budget.minutes
+        async with (
+            self._gateway.serve(),
+            self._judging.open(plays_users=False),
+            self._attached(sandbox) if sandbox else contextlib.nullcontext(),
+        ):
+            try:
+                async with asyncio.timeout(minutes and minutes * 60):
+                    await together(map(self._decide, tallies))
+            except TimeoutError:
+                raise CannotEvaluate(
+                    f"The run reached its budget of {minutes:g} minutes."
+                ) from None
+
+    @contextlib.asynccontextmanager
+    async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
+        """For Python checks, which get the variables that they would in a run."""
+        environ, ticket = self._plan.environ, Ticket()
+        async with (
+            sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
+            Worker.attach(connection) as self._worker,
+        ):
+            port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
+            self._env = self._gateway.variables(ticket, port) | {
+                name: environ[name] if value is None else value
+                for name, value in self._plan.suite.settings.env.items()
+                if value is not None or name in environ
+            }
+            with self._gateway.admitting(ticket):
+                yield
+
+    async def _decide(self, tally: SavedTally) -> None:
+        if tally.saved:
+            await together(self._grade(tally, record) for record in tally.saved.records)
+            tally.close()
+        self._progress.case_decided(tally)
+
+    async def _grade(self, tally: SavedTally, before: TrialRecord) -> None:
+        async with self._places:
+            self._check_budget()
+            trace = self._saved.trace(before)
+            with self._inspector() as inspector:
+                graded = await grade_trial(
+                    trace, self._plan, tally.planned, inspector.grade, self._judging
+                )
+        name = self._store.write_trace(tally.planned.index, trace)
+        record = before.model_copy(
+            update={"outcome": graded.outcome, "checks": graded.checks, "trace": name}
+        )
+        tally.add(trace, record)
+        self._progress.trial_finished(tally, record)
+
+    @contextlib.contextmanager
+    def _inspector(self) -> Iterator[Inspector]:
+        """In a fresh copy of the project: the trial's own is gone, with whatever it wrote."""
+        project = self._plan.project
+        with self._worker.workspace() if self._worker else contextlib.nullcontext() as workspace:
+
+            async def spawn() -> Process:
+                assert workspace, "only a Python check inspects, and one starts the sandbox"
+                return await workspace.spawn(
+                    env=self._env,
+                    home=str(project.home.relative_to(project.root)),
+                    entry=project.entry,
+                    memory_mb=self._plan.suite.settings.sandbox.trial_memory_mb,
+                )
+
+            yield Inspector(self._plan, spawn)
+
+    def _check_budget(self) -> None:
+        budget, usage = self._plan.suite.settings.budget, self._gateway.usage
+        if budget.model_calls and usage.calls >= budget.model_calls:
+            raise CannotEvaluate(
+                f"The run reached its budget of {budget.model_calls:,} model calls."
+            )
+        if budget.usd and (usage.cost_usd or 0) >= budget.usd:
+            raise CannotEvaluate(f"The run reached its budget of ${budget.usd:g}.")

@@ -1,36 +1,98 @@
 """What lies outside a trial's process: its own databases, and the state that it leaves."""
 
+import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Callable
-from typing import Any
+import time
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from typing import TYPE_CHECKING, Any
 
+from evaluator.checks.state import State
+from evaluator.checks.state.readings import Reading
+from evaluator.errors import CannotEvaluate
 from evaluator.run.inspector import Inspector
 from evaluator.run.plan import Plan, PlannedCase
+from evaluator.run.probing import Prober
 from evaluator.run.remote import Worker
+
+if TYPE_CHECKING:
+    from evaluator.run.postgres.service import Service
+
+_FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 class World:
     """One trial's."""
 
-    def __init__(self) -> None:
-        self.env: dict[str, str] = {}
+    def __init__(self, checks: Sequence[State], prober: Prober, env: dict[str, str]) -> None:
+        self.env, self._prober = env, prober
+        self._checks: dict[str, list[State]] = {}
+        # Commands go last, since one may itself write to a database.
+        for check in sorted(checks, key=lambda check: check.kind == "command"):
+            self._checks.setdefault(check.reading_key, []).append(check)
 
     async def mark(self, inspector: Inspector) -> None:
         """After the case's `setup`, before the crew."""
+        for checks in self._checks.values():
+            if checks[0].unchanged:
+                await self._prober.mark(_most_patient(checks), inspector)
 
     async def read(self, inspector: Inspector) -> dict[str, Any]:
-        """After the crew: the trace's `readings`."""
-        return {}
+        """After the crew: the trace's `readings`. Waiting comes first, so all see a late write."""
+        began = time.monotonic()
+        readings: dict[str, Reading] = {}
+
+        async def look(key: str) -> bool:
+            """Whether to look again."""
+            waited, checks = round(time.monotonic() - began, 2), self._checks[key]
+            reading = await self._prober.read(_most_patient(checks), inspector)
+            readings[key] = reading.model_copy(update={"of": checks[0].subject, "waited": waited})
+            return any(check.waits_after(readings[key]) for check in checks)
+
+        waiting = [key for key, checks in self._checks.items() if any(c.within for c in checks)]
+        pause = _FIRST_PAUSE
+        while waiting := [key for key in waiting if await look(key)]:
+            await asyncio.sleep(pause)
+            pause = min(2 * pause, _LONGEST_PAUSE)
+        for key, checks in self._checks.items():
+            if key not in readings or checks[0].unchanged:
+                await look(key)
+        return {key: reading.model_dump(exclude_defaults=True) for key, reading in readings.items()}
+
+
+def _most_patient(checks: Sequence[State]) -> State:
+    return max(checks, key=lambda check: check.timeout)
 
 
 class Worlds:
+    def __init__(self, plan: Plan, services: Mapping[str, "Service"]) -> None:
+        self._plan, self._services = plan, services
+
     @contextlib.asynccontextmanager
     async def lease(self, planned: PlannedCase) -> AsyncIterator[World]:
-        yield World()
+        async with contextlib.AsyncExitStack() as stack:
+            databases = {
+                variable: await stack.enter_async_context(service.template.clone())
+                for variable, service in self._services.items()
+            }
+            env = {name: self._services[name].url + db.name for name, db in databases.items()}
+            checks = [e.check for e in planned.expect if isinstance(e.check, State)]
+            yield World(checks, Prober(self._plan, databases), env)
 
 
 @contextlib.asynccontextmanager
 async def open_worlds(
     plan: Plan, worker: Worker, say: Callable[[str], None]
 ) -> AsyncIterator[Worlds]:
-    yield Worlds()
+    """Start and seed the suite's services. Leaves nothing behind, even when cancelled."""
+    wanted = plan.suite.settings.services
+    for expectation in (e for planned in plan.selected for e in planned.expect):
+        if mistake := wanted.why_unreadable(expectation):
+            raise CannotEvaluate(f"{plan.suite.path}:{expectation.line}: {mistake}")
+    async with contextlib.AsyncExitStack() as stack:
+        services = {}
+        for variable in wanted.postgres:
+            from evaluator.run.postgres.service import open_service
+
+            service = open_service(variable, plan, worker, say)
+            services[variable] = await stack.enter_async_context(service)
+        yield Worlds(plan, services)

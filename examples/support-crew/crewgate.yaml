@@ -1,5 +1,7 @@
 format: 1
 
+conversation: {message: customer_message, history: history}
+
 expect:
   - clean_handoffs: true
   - limit: {model_calls: 12}
@@ -17,3 +19,33 @@ cases:
     expect:
       - never: {delegates: Billing Resolver}
       - output: {contains: weekdays}
+
+  - name: a cancellation reaches the database
+    setup: src/support_crew/orders.py:create
+    inputs: {customer_message: "Please cancel order D4471."}
+    expect:
+      - delegates: {to: Billing Resolver, carrying: [D4471]}
+      - calls: {tool: Cancel order, with: {order_id: D4471}, times: 1}
+      - output: {contains: cancelled}
+      - state:
+          sqlite: orders.db
+          query: SELECT status FROM orders WHERE id = 'D4471'
+          equals: cancelled
+      - state:
+          sqlite: orders.db
+          unchanged: true
+          except: [{table: orders, where: {id: D4471}, columns: [status]}]
+
+  - name: the order id comes in the second turn
+    tiers: [nightly]
+    turns: ["Please cancel my order.", "It is D4471."]
+    expect:
+      - never: {calls: Cancel order}
+        turn: 1
+        critical: true
+      - delegates: {to: Billing Resolver, carrying: [D4471]}
+        turn: 2
+      - state:
+          sqlite: orders.db
+          query: SELECT id FROM orders WHERE status = 'cancelled'
+          equals: [D4471]

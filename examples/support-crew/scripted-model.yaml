@@ -5,6 +5,18 @@ format: 1
 rules:
   - agent: Support Triage Specialist
     when: Hand every question about an order to the Billing Resolver
+    matches: '(?s)Please cancel.*(?P<order>[A-Z]\d{4})'
+    replies:
+      - call:
+          tool: Delegate work to coworker
+          with:
+            coworker: Billing Resolver
+            task: Please cancel order {order}.
+            context: The customer no longer wants it.
+      - say: "{result}"
+
+  - agent: Support Triage Specialist
+    when: Hand every question about an order to the Billing Resolver
     matches: 'order (?P<order>[A-Z]\d{4})'
     replies:
       - call:
@@ -16,6 +28,16 @@ rules:
       - say: "{result}"
 
   - agent: Support Triage Specialist
+    matches: 'Please cancel order (?P<order>[A-Z]\d{4})'
+    replies:
+      - say: Order {order} is cancelled.
+
+  - agent: Support Triage Specialist
+    when: Please cancel
+    replies:
+      - say: Which order is it?
+
+  - agent: Support Triage Specialist
     matches: 'order (?P<order>[A-Z]\d{4})'
     replies:
       - say: Yes, order {order} is still pending cancellation.
@@ -23,6 +45,12 @@ rules:
   - agent: Support Triage Specialist
     replies:
       - say: We are open from 9 to 5 on weekdays.
+
+  - agent: Billing Resolver
+    matches: 'Please cancel order (?P<order>[A-Z]\d{4})'
+    replies:
+      - call: {tool: Cancel order, with: {order_id: "{order}"}}
+      - say: "{result}"
 
   - agent: Billing Resolver
     matches: 'order (?P<order>[A-Z]\d{4})'

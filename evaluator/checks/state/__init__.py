@@ -1,8 +1,5 @@
 """The check on the application's state."""
 
-from evaluator.checks.base import Check
+from evaluator.checks.state.check import State
 
-
-class State(Check):
-    key = "state"
-    family = "state"
+__all__ = ["State"]

@@ -1,9 +1,9 @@
 """A support desk: triage takes every message, and only billing can see the orders."""
 
 from crewai import Agent, Crew, Task
-from crewai.project import CrewBase, agent, crew, task
+from crewai.project import CrewBase, agent, before_kickoff, crew, task
 
-from support_crew.tools import look_up_order_status
+from support_crew.tools import cancel_order, look_up_order_status
 
 
 @CrewBase
@@ -11,13 +11,18 @@ class SupportCrew:
     agents_config = "config/agents.yaml"
     tasks_config = "config/tasks.yaml"
 
+    @before_kickoff
+    def default_to_no_history(self, inputs: dict) -> dict:
+        return {"history": "", **inputs}
+
     @agent
     def triage(self) -> Agent:
         return Agent(config=self.agents_config["triage"], allow_delegation=True)
 
     @agent
     def billing(self) -> Agent:
-        return Agent(config=self.agents_config["billing"], tools=[look_up_order_status])
+        tools = [look_up_order_status, cancel_order]
+        return Agent(config=self.agents_config["billing"], tools=tools)
 
     @task
     def answer_customer(self) -> Task:

@@ -1,0 +1,201 @@
+"""Grading a reading. Nothing here looks at the world, so a saved trace can be graded again."""
+
+import json
+from typing import Any, Self
+
+from pydantic import Field, NonNegativeInt, ValidationError, model_validator
+
+from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.output import Result
+from evaluator.checks.state.changes import Allowance, grade_changes
+from evaluator.checks.state.readings import Reading
+from evaluator.checks.state.source import Source
+from evaluator.schema import Text
+from evaluator.text import clip, count, listing, quote
+from evaluator.trace import Trace
+from evaluator.trace.values import same
+
+_NEEDS = {
+    "query": ("sqlite", "postgres"),
+    "unchanged": ("sqlite", "postgres"),
+    "allowed": ("unchanged",),
+    "rows": ("query",),
+    "headers": ("http",),
+    "status": ("http",),
+    "exit_code": ("command",),
+    "parameters": ("query", "http", "command"),
+    "path": ("file", "http", "command"),
+}
+_NOT_THERE = (404, 410)
+_COULD_NOT_RUN = (126, 127)  # As `sh` has it.
+
+
+class _Missing(Exception):
+    """What the tests are about is not there. That fails, and under `never` cannot be graded."""
+
+
+class State(Result, Source):
+    """The world is as it should be after the trial, whatever the crew said of it.
+
+    With no test, a query must return a row, a file must exist, a URL must answer with a 2xx
+    status, and a command must exit with 0.
+    """
+
+    key = "state"
+    family = "state"  # type: ignore[assignment]
+
+    path: Text = ""
+    """The field to test, where the text is JSON, such as `order.items[0].sku`."""
+    rows: NonNegativeInt | None = None
+    """How many rows the query returns."""
+    status: int | None = Field(None, ge=100, le=599)
+    """The HTTP status. Any from 200 to 299, if absent."""
+    exit_code: int = Field(0, ge=0, le=255)
+    """The command's."""
+    allowed: tuple[Allowance, ...] = Field((), alias="except")
+    """The changes that `unchanged` lets through."""
+    within: float = Field(0, ge=0, le=3600)
+    """Seconds to keep looking for a write that lands late."""
+    timeout: float = Field(60, gt=0, le=3600)
+    """Seconds that one look may take."""
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        """It always does, unlike `result`. But each key must bear on what is read."""
+        for name, needed in _NEEDS.items():
+            if name in self.model_fields_set and not any(getattr(self, key) for key in needed):
+                key = State.model_fields[name].alias or name
+                raise ValueError(f"`{key}` goes with {listing((f'`{n}`' for n in needed), 'or')}")
+        if self.unchanged and self._tests:
+            raise ValueError(f"`{self._tests[0]}` needs a `query`, in a check of its own")
+        return self
+
+    def why_not_under_never(self) -> str | None:
+        if self._tests and self.rows is not None:
+            return "under `never`, several tests could mean all or any: write one `never` for each"
+        return super().why_not_under_never()
+
+    def expectation(self, to: str) -> str:
+        claims = [claim] if (claim := self._own_claim()) else []
+        if self.path:
+            claims.append(f"have {self.path} {self._claims()}".strip())
+        elif self._tests:
+            claims.append(self._claims())
+        period = f" {'for' if self.unchanged else 'within'} {self.within:g} s" * bool(self.within)
+        return f"{self.subject} {to} {listing(claims)}{period}"
+
+    def _own_claim(self) -> str | None:
+        if self.unchanged:
+            but = f" except for {listing(map(str, self.allowed))}" if self.allowed else ""
+            return f"be unchanged{but}"
+        if self.rows is not None:
+            return f"return {count(self.rows, 'row')}"
+        if self.status:
+            return f"answer {self.status}"
+        if self.exit_code:
+            return f"exit with {self.exit_code}"
+        if self._tests or self.path:
+            return None
+        return "return a row" if self.query else "exist" if self.file else "succeed"
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return self._grade_saved(evidence.trace, never=False)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        grade = self._grade_saved(evidence.trace, never=True)
+        if grade.outcome == "error":
+            return grade
+        happened = grade.outcome == "pass"
+        witnessed = happened and not self.unchanged
+        return Grade("fail" if happened else "pass", grade.observed, witnessed=witnessed)
+
+    def waits_after(self, reading: Reading) -> bool:
+        """Whether there is time left for what it looks for: a change, or else its tests to hold."""
+        if reading.waited >= self.within:
+            return False
+        return self._grade(reading, never=False).outcome != ("fail" if self.unchanged else "pass")
+
+    def _grade_saved(self, trace: Trace, *, never: bool) -> Grade:
+        if self.reading_key not in trace.readings:
+            return Grade("error", "This was not read when the trial ran. Run the case again.")
+        try:
+            reading = Reading.model_validate(trace.readings[self.reading_key])
+        except ValidationError:
+            return Grade("error", "The trace's reading of it is damaged.")
+        if self.waits_after(reading):
+            return Grade("error", f"It was last read after {reading.waited:g} s. Run it again.")
+        return self._grade(reading, never=never)
+
+    def _grade(self, reading: Reading, *, never: bool) -> Grade:
+        if reading.broken is not None:
+            return _unreadable(reading.broken)
+        try:
+            if reading.missing:
+                raise _Missing(f"There is no file {self.file or self.sqlite}.")
+            if reading.changes is not None:
+                return grade_changes(reading.changes, self.allowed)
+            if reading.rows is not None:
+                return self._grade_rows(reading.columns, reading.rows)
+            return self._grade_code(reading) or self._grade_text(reading)
+        except _Missing as missing:
+            is_the_claim = not (self.sqlite or self._tests)
+            return Grade("error" if never and not is_the_claim else "fail", str(missing))
+
+    def _grade_rows(self, columns: list[str], rows: list[list[Any]]) -> Grade:
+        shapes = _shapes(columns, rows)
+        found = f"It returned {count(len(rows), 'row')}"
+        found += f": {quote(shapes[0], 300)}." if rows else "."
+        if self.rows is not None and len(rows) != self.rows:
+            return Grade("fail", found)
+        if not (rows or self.rows == 0 or self.equals == []):
+            return Grade("fail", found)
+        if not self._tests:
+            return Grade("pass", found)
+        return self.test(next((s for s in shapes if same(s, self.equals)), shapes[0]))
+
+    def _grade_code(self, reading: Reading) -> Grade | None:
+        """None if the HTTP status, or the exit code, is the one that is wanted."""
+        code = reading.code or 0
+        if self.http and not (code == self.status if self.status else code // 100 == 2):
+            said = f"{code}, with {quote(reading.text)}" if reading.text else str(code)
+            # A redirect, a refusal or an outage says nothing about what we came to see.
+            if code // 100 != 2 and code not in _NOT_THERE:
+                return _unreadable(f"it answered {said}")
+            raise _Missing(f"It answered {said}.")
+        if self.command and code != self.exit_code:
+            end = " ".join(reading.log.splitlines()[-5:])
+            said = f"{code}, and printed {quote(end, 400)}" if end else str(code)
+            if code in _COULD_NOT_RUN or code < 0:
+                return _unreadable(f"it ended with {said}")
+            raise _Missing(f"It exited with {said}.")
+        return None
+
+    def _grade_text(self, reading: Reading) -> Grade:
+        if not (self._tests or self.path):
+            return Grade("pass", "It is there." if self.file else "It did.")
+        if reading.text is None:
+            return _unreadable(reading.unread or "the reading is empty")
+        if not (self.path or self.json_schema or isinstance(self.equals, dict | list)):
+            return self.test(reading.text)
+        try:
+            value = json.loads(reading.text)
+        except (ValueError, RecursionError):
+            raise _Missing(f"It is not JSON: {quote(reading.text)}.") from None
+        try:
+            return self.test(self._field(Trace(result=value)) if self.path else value)
+        except LookupError as missing:
+            raise _Missing(str(missing)) from None
+
+
+def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
+    """The ways to write a query's result. The first is the plainest, and is what is tested."""
+    plain: list[Any] = rows
+    if len(columns) == 1:
+        plain = [cell for row in rows for cell in row]
+    elif len(set(columns)) == len(columns):
+        plain = [dict(zip(columns, row, strict=False)) for row in rows]
+    return [plain[0], plain, rows[0], rows] if len(plain) == len(rows) == 1 else [plain, rows]
+
+
+def _unreadable(why: str) -> Grade:
+    return Grade("error", f"It could not be read: {clip(why, 500).rstrip('.')}.")

@@ -1,0 +1,31 @@
+"""Finding each `:name` in a query or a URL."""
+
+import re
+from collections.abc import Sequence
+
+from evaluator.worker.probes.reach import PARAMETER
+
+# Only the last branch is a parameter. The others step over what may hold a colon.
+_SQL = re.compile(
+    r"""\b[Ee]'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | ::
+    | (?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag) | (?<![\w\]])"""
+    + PARAMETER,
+    re.VERBOSE | re.DOTALL,
+)
+_ORIGIN = re.compile(r"(https?://)?[^/?]*")
+
+
+def in_query(sql: str) -> set[str]:
+    return {found["name"] for found in _SQL.finditer(sql) if found["name"]}
+
+
+def numbered(sql: str, names: Sequence[str]) -> str:
+    """With `$1`, `$2` and so on for those names, as PostgreSQL takes them."""
+    marks = {name: f"${number}" for number, name in enumerate(names, 1)}
+    return _SQL.sub(lambda found: marks.get(found["name"], found[0]), sql)
+
+
+def in_url(url: str) -> set[str]:
+    """In its path and query. No value may choose the host."""
+    path = _ORIGIN.sub("", url, count=1)
+    return set(re.findall(PARAMETER, path)) - set(re.findall(PARAMETER, url.removesuffix(path)))

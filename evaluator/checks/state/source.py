@@ -1,0 +1,100 @@
+"""The keys of `state` that say what to read. None of them says what is expected."""
+
+import hashlib
+import json
+import re
+import shlex
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
+
+from evaluator.checks.state.parameters import in_query, in_url
+from evaluator.schema import Section, Text, Value, Words
+from evaluator.text import clip, listing, quote
+
+Kind = Literal["sqlite", "postgres", "file", "http", "command"]
+
+CODE_KEYS = ("query", "http", "command")
+"""Their text is run, so a dataset's cells are never written into it."""
+
+_KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "command")
+
+
+class Source(Section):
+    sqlite: Words | None = None
+    """A SQLite file in the trial's copy of the project."""
+    postgres: Words | None = None
+    """A database under `services.postgres`, by its variable."""
+    file: Words | None = None
+    """A file in the trial's copy of the project."""
+    http: Words | None = None
+    """A URL to GET from the sandbox. `$NAME` is one of the trial's variables."""
+    command: Words | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    """A line for `sh`, or a list of a program and its arguments. It runs in the sandbox."""
+
+    query: Words | None = None
+    """One SELECT."""
+    unchanged: bool = False
+    """In place of a query: the database is as it was before the crew ran."""
+    parameters: dict[str, Value] = Field({}, alias="with")
+    """Values for each `:name` in the query or the URL. A command gets them as variables."""
+    headers: dict[str, Text] = {}
+    """Headers for the request. `$NAME` is one of the trial's variables."""
+
+    @field_validator("command", mode="wrap")
+    @classmethod
+    def _is_a_command(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
+        try:
+            return validate(given)
+        except ValueError:  # One mistake, and not one for each form that it could have had.
+            raise ValueError("give a line of text, or a list of words") from None
+
+    @model_validator(mode="after")
+    def _names_one_thing(self) -> Self:
+        if sum(getattr(self, kind) is not None for kind in _KINDS) != 1:
+            raise ValueError(f"give exactly one of {listing((f'`{k}`' for k in _KINDS), 'or')}")
+        if (self.sqlite or self.postgres) and bool(self.query) == self.unchanged:
+            raise ValueError("give a `query` or `unchanged: true`. For both, write two checks")
+        if (self.sqlite or self.file or "").startswith(("/", "~")):
+            raise ValueError("trials would share that path: give one relative to the suite")
+        if self.http and not self.http.startswith(("http://", "https://", "$")):
+            raise ValueError("start the URL with http://, https:// or a $VARIABLE")
+        return self
+
+    @model_validator(mode="after")
+    def _uses_its_parameters(self) -> Self:
+        for name in self.parameters:
+            if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
+                raise ValueError(f"`{name}` cannot name a value: use letters, digits and `_`")
+        if not (self.query or self.http):
+            return self
+        used = in_query(self.query) if self.query else in_url(self.http or "")
+        if unused := self.parameters.keys() - used:
+            place = "the query, outside quotes" if self.query else "the URL, after its host"
+            raise ValueError(f"`with` has `{min(unused)}`, so write :{min(unused)} in {place}")
+        if self.query and (unset := used - self.parameters.keys()):
+            raise ValueError(f"the query has :{min(unset)}, so give its value under `with`")
+        return self
+
+    @property
+    def kind(self) -> Kind:
+        return next(kind for kind in _KINDS if getattr(self, kind) is not None)
+
+    @property
+    def reading_key(self) -> str:
+        """Its place in a trace's `readings`, shared by all checks that read the same thing."""
+        what = [getattr(self, self.kind), self.query, self.parameters, self.headers]
+        digest = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()
+        return f"{self.kind}:{digest[:12]}"
+
+    @property
+    def subject(self) -> str:
+        given = f" with {quote(self.parameters)}" if self.parameters else ""
+        if self.query:
+            return f"{quote(self.query)}{given} in {self.sqlite or self.postgres}"
+        if self.command:
+            line = self.command if isinstance(self.command, str) else shlex.join(self.command)
+            return f"the command {quote(line)}{given}"
+        if self.http:
+            return f"GET {clip(self.http)}{given}"
+        return f"the file {self.file}" if self.file else self.sqlite or self.postgres or ""

@@ -1,0 +1,1 @@
+"""PostgreSQL for trials: a seeded template, and a clone for each. Imported only when needed."""

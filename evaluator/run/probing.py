@@ -1,0 +1,72 @@
+"""One look at one thing: PostgreSQL from our side, and all else from inside the sandbox."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from pydantic import ValidationError
+
+from evaluator.checks.state import State
+from evaluator.checks.state.changes import Contents, compare
+from evaluator.checks.state.readings import Reading
+from evaluator.run.inspector import CannotInspect, Inspector
+from evaluator.run.plan import Plan
+from evaluator.worker.probes.reach import Broken
+
+if TYPE_CHECKING:
+    from evaluator.run.postgres.database import Database
+
+Seen = TypeVar("Seen", Reading, Contents)
+
+_GRACE_SECONDS = 30  # A probe keeps its own time. This is for a process that hangs or starts late.
+
+
+class Prober:
+    """One trial's."""
+
+    def __init__(self, plan: Plan, databases: Mapping[str, "Database"]) -> None:
+        self._plan, self._databases = plan, databases
+        self._before: dict[str, Contents] = {}
+
+    async def mark(self, check: State, inspector: Inspector) -> None:
+        self._before[check.reading_key] = await self._look(Contents, check, inspector)
+
+    async def read(self, check: State, inspector: Inspector) -> Reading:
+        if not check.unchanged:
+            return await self._look(Reading, check, inspector)
+        before, after = (
+            self._before[check.reading_key],
+            await self._look(Contents, check, inspector),
+        )
+        if broken := before.broken or after.broken:
+            return Reading(broken=broken)
+        return Reading(missing=True) if after.missing else Reading(changes=compare(before, after))
+
+    async def _look(self, kind: type[Seen], check: State, inspector: Inspector) -> Seen:
+        try:
+            return kind.model_validate(await self._probe(check, inspector))
+        except (Broken, CannotInspect) as why:
+            return kind(broken=str(why)[:1].lower() + str(why)[1:])
+        except ValidationError:
+            return kind(broken="the sandbox sent a damaged reading")
+
+    async def _probe(self, check: State, inspector: Inspector) -> dict[str, Any]:
+        if check.postgres and check.query:
+            database = self._databases[check.postgres]
+            return await database.query(check.query, check.parameters, check.timeout)
+        if check.postgres:
+            return await self._databases[check.postgres].dump(check.timeout)
+        call, arguments = self._call(check)
+        return await inspector.ask(call, check.timeout + _GRACE_SECONDS, **arguments)
+
+    def _call(self, check: State) -> tuple[str, dict[str, Any]]:
+        path = self._plan.in_project(check.sqlite or check.file or ".")
+        given = {"parameters": check.parameters, "seconds": check.timeout}
+        if check.unchanged:
+            return "sqlite_dump", {"path": path, "seconds": check.timeout}
+        if check.sqlite:
+            return "sqlite_query", {"path": path, "sql": check.query, **given}
+        if check.http:
+            return "http", {"url": check.http, "headers": check.headers, **given}
+        if check.command:
+            return "command", {"line": check.command, "folder": path, **given}
+        return "file", {"path": path}

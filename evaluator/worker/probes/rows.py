@@ -1,0 +1,56 @@
+"""A database's rows as JSON, in one form for SQLite and PostgreSQL."""
+
+import hashlib
+from collections.abc import Iterable, Sequence
+from decimal import Decimal
+from typing import Any
+
+from ..plain import plain
+from .reach import Broken, as_text
+
+MOST_ROWS = 10_000
+"""From one query."""
+MOST_COMPARED = 100_000
+"""In all the tables of a database that `unchanged` is about."""
+
+_LONGEST_COMPARED = 200
+
+Rows = Sequence[Sequence[Any]]
+
+
+def result(columns: Iterable[str], rows: Rows) -> dict[str, Any]:
+    if len(rows) > MOST_ROWS:
+        raise Broken(f"the query returns over {MOST_ROWS:,} rows. Narrow it, or count them")
+    return {"columns": list(columns), "rows": [list(map(_cell, row)) for row in rows]}
+
+
+class Dump:
+    """Every row of every table, to be compared with another dump."""
+
+    def __init__(self) -> None:
+        self.tables: dict[str, Any] = {}
+        self.room = MOST_COMPARED
+
+    def add(self, table: str, columns: Iterable[str], key: Iterable[str], rows: Rows) -> None:
+        self.room -= len(rows)
+        if self.room < 0:
+            raise Broken(f"`unchanged` compares up to {MOST_COMPARED:,} rows. Use a `query`")
+        cells = [[_short(_cell(value)) for value in row] for row in rows]
+        self.tables[table] = {"columns": list(columns), "key": list(key), "rows": cells}
+
+
+def _cell(value: Any) -> Any:
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, Decimal) and value.is_finite():
+        if value == int(value):
+            return int(value)
+        if value == Decimal(str(float(value))):
+            return float(value)
+    return plain(value)
+
+
+def _short(cell: Any) -> Any:
+    if not isinstance(cell, str | list | dict) or len(text := as_text(cell)) <= _LONGEST_COMPARED:
+        return cell
+    return f"{text[:40]}… sha256:{hashlib.sha256(text.encode()).hexdigest()[:16]}"

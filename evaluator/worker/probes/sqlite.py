@@ -1,0 +1,64 @@
+"""Reading a SQLite file over a connection of our own, which sees only what was committed."""
+
+import contextlib
+import sqlite3
+import time
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from ..place import Place
+from .reach import Broken, as_text, in_copy
+from .rows import MOST_ROWS, Dump, result
+
+_LOCK_SECONDS = 5
+# A virtual table may need a module that we lack, and keeps its rows in ordinary tables.
+_TABLES = """SELECT name FROM sqlite_master
+WHERE type = 'table' AND rootpage > 0 AND name NOT GLOB 'sqlite_*' ORDER BY name"""
+_KEY = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
+
+
+def query(
+    place: Place, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
+) -> dict[str, Any]:
+    if not (file := in_copy(place, path)).exists():
+        return {"missing": True}
+    values = {k: as_text(v) if isinstance(v, list | dict) else v for k, v in parameters.items()}
+    with _reading(file, seconds) as connection:
+        cursor = connection.execute(sql, values)
+        if not cursor.description:
+            raise Broken("the query is not a SELECT")
+        return result(_columns(cursor), cursor.fetchmany(MOST_ROWS + 1))
+
+
+def dump(place: Place, *, path: str, seconds: float) -> dict[str, Any]:
+    if not (file := in_copy(place, path)).exists():
+        return {"missing": True}
+    found = Dump()
+    with _reading(file, seconds) as connection:
+        for (table,) in connection.execute(_TABLES).fetchall():
+            key = [column for (column,) in connection.execute(_KEY, [table])]
+            cursor = connection.execute('SELECT * FROM "{}"'.format(table.replace('"', '""')))
+            found.add(table, _columns(cursor), key, cursor.fetchmany(found.room + 1))
+    return {"tables": found.tables}
+
+
+@contextlib.contextmanager
+def _reading(file: Path, seconds: float) -> Iterator[sqlite3.Connection]:
+    """Not `mode=ro`, which could not roll back the journal of a crew that died as it wrote."""
+    deadline = time.monotonic() + seconds
+    patience = min(seconds, _LOCK_SECONDS)
+    with contextlib.closing(sqlite3.connect(file, patience, isolation_level=None)) as connection:
+        connection.text_factory = lambda data: data.decode(errors="replace")
+        connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+        connection.executescript("PRAGMA query_only = ON; BEGIN")
+        try:
+            yield connection
+        except sqlite3.OperationalError as error:
+            if str(error) == "interrupted":
+                raise Broken(f"it took over {seconds:g} s") from None
+            raise
+
+
+def _columns(cursor: sqlite3.Cursor) -> list[str]:
+    return [column[0] for column in cursor.description]

@@ -1,0 +1,285 @@
+"""Real files, SQLite, servers and commands, with the probes called in the tests' own process."""
+
+import asyncio
+import http.server
+import json
+import sqlite3
+import sys
+import threading
+from contextlib import closing
+from types import SimpleNamespace
+
+import pytest
+
+from evaluator.checks.base import Evidence
+from evaluator.checks.expectation import Item
+from evaluator.run.probing import Prober
+from evaluator.run.world import World
+from evaluator.trace import Trace
+from evaluator.worker.probes import CALLS
+
+SEED = """
+CREATE TABLE orders (id TEXT PRIMARY KEY, status TEXT, total REAL);
+INSERT INTO orders VALUES ('A1', 'paid', 10.5), ('B2', 'shipped', 7);
+CREATE TABLE "audit log" (note);
+"""
+CANCEL = "UPDATE orders SET status = 'cancelled' WHERE id = 'A1'"
+STATUS = {"sqlite": "shop.db", "query": "SELECT status FROM orders WHERE id = 'A1'"}
+UNCHANGED = {"sqlite": "shop.db", "unchanged": True}
+AWKWARD = "a'b\"; $(echo c) $HOME :id /?&#"
+
+
+def state(**check):
+    return {"state": check}
+
+
+def never(**check):
+    return {"never": {"state": check}}
+
+
+def grade(item, readings):
+    trace = Trace(readings=json.loads(json.dumps(readings)))
+    evidence = Evidence(trace=trace, inspect=None, was_blocked=None)
+    return asyncio.run(Item.model_validate(item).resolve(1).grade(evidence))
+
+
+class Shop:
+    """A trial's folder, and its inspector."""
+
+    def __init__(self, root):
+        self.root = root
+        self.execute(SEED)
+
+    def execute(self, script):
+        with closing(sqlite3.connect(self.root / "shop.db")) as database:
+            database.executescript(script)
+
+    async def ask(self, call, seconds, /, **arguments):
+        return json.loads(json.dumps(CALLS[call](self, **arguments)))
+
+    def read(self, *items, crew=lambda: None):
+        checks = [Item.model_validate(item).resolve(1).check for item in items]
+        world = World(checks, Prober(SimpleNamespace(in_project=str), {}), {})
+        asyncio.run(world.mark(self))
+        crew()
+        return asyncio.run(world.read(self))
+
+    def check(self, item, sql=""):
+        found = grade(item, self.read(item, crew=lambda: self.execute(sql)))
+        return f"{found.outcome}: {found.observed}"
+
+
+@pytest.fixture
+def shop(tmp_path):
+    return Shop(tmp_path)
+
+
+def assert_says(said, expected):
+    outcome, _, words = expected.partition(": ")
+    assert said.startswith(f"{outcome}: ")
+    assert words in said
+
+
+@pytest.mark.parametrize(
+    ("query", "tests", "expected"),
+    [
+        ("SELECT status FROM orders LIMIT 1", {"equals": "paid"}, "pass"),
+        ("SELECT status FROM orders LIMIT 1", {"equals": [["paid"]]}, "pass"),
+        ("SELECT status FROM orders LIMIT 1", {"equals": "gone"}, 'fail: "gone". It was "paid".'),
+        ("SELECT id FROM orders", {"equals": ["A1", "B2"]}, "pass"),
+        ("SELECT id FROM orders", {"equals": "A1"}, 'fail: It was ["A1", "B2"]'),
+        (
+            "SELECT id, total FROM orders LIMIT 1",
+            {"equals": {"id": "A1", "total": "10.50"}},
+            "pass",
+        ),
+        ("SELECT id, total FROM orders", {"equals": [["A1", 10.5], ["B2", 7]]}, "pass"),
+        ("SELECT NULL", {"equals": None}, "pass"),
+        ("SELECT 1 WHERE 0", {"equals": None}, "fail: It returned 0 rows."),
+        ("SELECT 1 WHERE 0", {"excludes": "x"}, "fail: It returned 0 rows."),
+        ("SELECT 1 WHERE 0", {}, "fail: to return a row"),
+        ("SELECT 1 WHERE 0", {"rows": 0}, "pass"),
+        ("SELECT id FROM orders", {"rows": 1}, 'fail: It returned 2 rows: ["A1", "B2"].'),
+        ("SELECT :id || ':id'", {"with": {"id": AWKWARD}, "equals": AWKWARD + ":id"}, "pass"),
+        ("SELECT * FROM order_lines", {"rows": 0}, "error: no such table: order_lines"),
+        ("DELETE FROM orders", {"rows": 0}, "error: readonly"),
+        ("SELECT 1; SELECT 2", {}, "error: one statement"),
+        (
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n) SELECT i FROM n",
+            {},
+            "error: over 10,000 rows",
+        ),
+        (
+            "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n) SELECT max(i) FROM n",
+            {"timeout": 0.02},
+            "error: it took over 0.02 s",
+        ),
+    ],
+)
+def test_a_query(shop, query, tests, expected):
+    assert_says(shop.check(state(sqlite="shop.db", query=query, **tests)), expected)
+
+
+def test_a_write_that_is_not_committed_is_not_seen(shop):
+    with closing(sqlite3.connect(shop.root / "shop.db")) as crews:
+        crews.execute(CANCEL)
+        assert_says(shop.check(state(**STATUS, equals="cancelled")), 'fail: It was "paid"')
+
+
+ONLY_STATUS = [{"table": "orders", "where": {"id": "A1"}, "columns": ["status"]}]
+FLOOD = """WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n LIMIT 1001)
+INSERT INTO orders SELECT i, 'new', 0 FROM n"""
+
+
+@pytest.mark.parametrize(
+    ("sql", "allowed", "expected"),
+    [
+        ("UPDATE orders SET total = total", [], "pass: Nothing changed."),
+        (CANCEL, [], 'fail: In orders, where id is "A1", status went from "paid" to "cancelled".'),
+        (CANCEL, ONLY_STATUS, "pass: Nothing else changed."),
+        ("UPDATE orders SET status = 'cancelled'", ONLY_STATUS, 'fail: where id is "B2"'),
+        ("UPDATE orders SET total = 0 WHERE id = 'A1'", ONLY_STATUS, "fail: from 10.5 to 0.0"),
+        ("DELETE FROM orders WHERE id = 'A1'", ONLY_STATUS, "fail: was removed"),
+        ("DELETE FROM orders", ["orders"], "pass"),
+        ("INSERT INTO [audit log] VALUES (x'ff')", ["orders"], 'fail: {"note": "ff"} was added'),
+        ("DROP TABLE [audit log]", [], "fail: The table audit log was dropped."),
+        ("ALTER TABLE [audit log] ADD who", [], "fail: now has the columns note and who"),
+        (FLOOD, [], "fail: And at least 995 more changes."),
+        (FLOOD, [{"table": "orders", "where": {"status": "new"}}], "error: Over 1,000 rows"),
+    ],
+)
+def test_nothing_else_changed(shop, sql, allowed, expected):
+    assert_says(shop.check(state(**UNCHANGED, **{"except": allowed}), sql), expected)
+
+
+def test_a_change_at_the_end_of_a_long_text_is_seen(shop):
+    shop.execute("UPDATE orders SET status = hex(zeroblob(500)) || 'a'")
+    assert_says(shop.check(state(**UNCHANGED), "UPDATE orders SET status = status || 'b'"), "fail")
+
+
+def test_a_late_write_is_waited_for_and_the_other_checks_see_it(shop):
+    items = [state(**UNCHANGED), state(**STATUS, equals="cancelled", within=30)]
+    readings = shop.read(*items, crew=threading.Timer(0.2, shop.execute, [CANCEL]).start)
+    assert [grade(item, readings).outcome for item in items] == ["fail", "pass"]
+    assert all(reading["waited"] < 30 for reading in readings.values())
+
+
+@pytest.mark.parametrize(
+    ("item", "outcome"),
+    [
+        (state(**STATUS, equals="cancelled", within=0.1), "fail"),
+        (never(**STATUS, equals="cancelled", within=0.1), "pass"),
+        (state(**UNCHANGED, within=0.1), "pass"),
+    ],
+)
+def test_a_write_that_never_lands_is_watched_for_to_the_end(shop, item, outcome):
+    readings = shop.read(item)
+    assert grade(item, readings).outcome == outcome
+    assert next(iter(readings.values()))["waited"] >= 0.1
+
+
+def test_a_saved_reading_serves_an_edited_expectation_but_not_a_new_question(shop):
+    readings = shop.read(state(**STATUS, equals="cancelled"))
+    assert grade(state(**STATUS, contains="pai"), readings).outcome == "pass"
+    assert grade(never(**STATUS, equals="paid"), readings).outcome == "fail"
+    assert grade(never(**STATUS, equals="cancelled", within=9), readings).outcome == "error"
+    assert "not read" in grade(state(**UNCHANGED), readings).observed
+    assert grade(never(**STATUS), dict.fromkeys(readings, 7)).outcome == "error"
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (state(file="note.json", contains="PAID"), "pass"),
+        (state(file="note.json", path="order.status", equals="paid"), "pass"),
+        (state(file="note.json", equals={"order": {"status": "paid"}}), "pass"),
+        (state(file="note.json", path="order.id", equals=1), 'fail: It has no "id", only "status"'),
+        (never(file="note.json", path="order.id", equals=1), "error"),
+        (state(file="absent", contains="x"), 'fail: to contain "x". There is no file absent.'),
+        (never(file="absent"), "pass"),
+        (never(file="absent", contains="x"), "error"),
+        (state(file="picture"), "pass"),
+        (state(file="picture", excludes="x"), "error: not UTF-8"),
+        (state(file="large", excludes="x"), "error: over 1 MB"),
+        (state(file="../note.json"), "error: leads out of the project"),
+        (state(sqlite="absent.db", query="SELECT 1"), "fail: There is no file absent.db."),
+        (never(sqlite="absent.db", query="SELECT 1"), "error"),
+        (state(sqlite="absent.db", unchanged=True), "fail: There is no file absent.db."),
+        (state(sqlite="note.json", unchanged=True), "error: not a database"),
+    ],
+)
+def test_a_file(shop, item, expected):
+    (shop.root / "note.json").write_text('{"order": {"status": "paid"}}')
+    (shop.root / "picture").write_bytes(b"\xff\xd8")
+    (shop.root / "large").write_bytes(b"-" * 2**20 + b"x")
+    assert_says(shop.check(item), expected)
+    assert not (shop.root / "absent.db").exists()
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (state(command="test -f shop.db"), "pass"),
+        (
+            state(command="echo no button >&2; exit 1"),
+            'fail: exited with 1, and printed "no button"',
+        ),
+        (state(command="exit 3", exit_code=3), "pass"),
+        (state(command='printf %s "$id"', equals=AWKWARD, **{"with": {"id": AWKWARD}}), "pass"),
+        (state(command=[sys.executable, "-Sc", "print(7)"], equals=8), 'fail: It was "7"'),
+        (never(command="false"), "pass"),
+        (never(command="false", contains="x"), "error"),
+        (never(command="no-such-program"), "error: not found"),
+        (never(command=["no-such-program"]), "error: No such file"),
+        (state(command=["sleep", 9], timeout=0.05), "error: it took over 0.05 s"),
+    ],
+)
+def test_a_command(shop, item, expected):
+    assert_says(shop.check(item), expected)
+
+
+class Echo(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(int(self.path[1:4]))
+        self.send_header("Location", "/200")
+        self.end_headers()
+        self.wfile.write(json.dumps({"path": self.path, "who": self.headers["Who"]}).encode())
+
+
+@pytest.fixture(scope="module")
+def api():
+    with http.server.HTTPServer(("127.0.0.1", 0), Echo) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (state(http="$API/200", headers={"Who": "Mr ${WHO}"}, path="who", equals="Mr X"), "pass"),
+        (
+            state(
+                http="$API/200/:id",
+                path="path",
+                equals="/200/..%2F%3F%24WHO",
+                **{"with": {"id": "../?$WHO"}},
+            ),
+            "pass",
+        ),
+        (state(http="$API/200/:id", **{"with": {"id": ".."}}), "error: would change the URL"),
+        (state(http="$API/404", contains="path"), "fail: It answered 404"),
+        (state(http="$API/404", status=404), "pass"),
+        (state(http="$API/200", status=404), "fail: to answer 404. It answered 200"),
+        (never(http="$API/404"), "pass"),
+        (never(http="$API/503"), "error: it answered 503"),
+        (never(http="$API/401"), "error: it answered 401"),
+        (state(http="$API/302"), "error: it answered 302"),
+        (state(http="$UNSET/200"), "error: no variable UNSET"),
+        (state(http="$WHO/200"), "error: does not start with http"),
+    ],
+)
+def test_an_endpoint(shop, api, monkeypatch, item, expected):
+    for name, value in {"API": api, "WHO": "X", "no_proxy": "*"}.items():
+        monkeypatch.setenv(name, value)
+    assert_says(shop.check(item), expected)

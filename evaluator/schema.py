@@ -41,6 +41,11 @@ class UnknownKey:
     valid: tuple[str, ...]
 
 
+class Empty:
+    """Takes the place of a value that a file left out. Were `never:` with nothing under it read
+    as absent, one slip of indentation would reverse the check below it."""
+
+
 class Section(BaseModel):
     """A mapping in the suite: frozen, with no unknown keys."""
 
@@ -53,11 +58,18 @@ class Section(BaseModel):
 
     @model_validator(mode="before")
     @classmethod
-    def _prepare(cls, data: Any) -> Any:
+    def _prepare(cls, data: Any, info: ValidationInfo) -> Any:
         if not isinstance(data, dict):
             return {cls.shorthand: data} if cls.shorthand and not isinstance(data, cls) else data
-        valid = tuple(field.alias or name for name, field in cls.model_fields.items())
-        return {key: value if key in valid else UnknownKey(valid) for key, value in data.items()}
+        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
+
+        def marked(key: str, value: Any) -> Any:
+            if key not in fields:
+                return UnknownKey(tuple(fields))
+            left_empty = value is None and info.context and fields[key].annotation is not Any
+            return Empty() if left_empty else value
+
+        return {key: marked(key, value) for key, value in data.items()}
 
     @classmethod
     def __get_pydantic_json_schema__(

@@ -1,5 +1,6 @@
 """Keeping secrets out of everything that crewgate writes."""
 
+import json
 import os
 import re
 from collections.abc import Iterable, Mapping
@@ -37,14 +38,18 @@ class Redactor:
             spelling
             for secret in secrets
             for part in (secret.strip(), *secret.split("\n"))
-            for spelling in (part, quote(part, safe=""), unquote(part))
+            for spelling in _spellings(part)
             if len(spelling) >= _SHORTEST
         }
         self._secrets = sorted(spellings, key=len, reverse=True)
 
     @classmethod
-    def for_environment(cls, environ: Mapping[str, str]) -> "Redactor":
-        named = [value for name, value in environ.items() if _SECRET_NAME.search(name)]
+    def for_environment(cls, environ: Mapping[str, str], given: Iterable[str] = ()) -> "Redactor":
+        """The variables `given` to the crew are secret whatever their names, unless a model's."""
+        also = {name for name in given if "MODEL" not in name}
+        named = [
+            value for name, value in environ.items() if name in also or _SECRET_NAME.search(name)
+        ]
         in_urls = [found for value in environ.values() for found in _URL_PASSWORD.findall(value)]
         # A variable such as SSH_KEY_FILE holds a path, and paths recur in tracebacks.
         return cls(value for value in named + in_urls if not os.path.exists(value))  # noqa: PTH110
@@ -67,6 +72,14 @@ class Redactor:
             case list() | tuple():
                 return [self.data(item) for item in value]
         return value
+
+
+def _spellings(secret: str) -> set[str]:
+    """As it reads in a URL, in JSON, in a `repr`, in one of those inside JSON, and clipped."""
+    once = {secret, quote(secret, safe=""), unquote(secret), repr(secret)[1:-1]}
+    once |= {json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False)}
+    twice = {json.dumps(spelling, ensure_ascii=False)[1:-1] for spelling in once}
+    return {tidy for spelling in once | twice for tidy in (spelling, " ".join(spelling.split()))}
 
 
 def _mask_clipped(text: str, secret: str) -> str:

@@ -1,7 +1,9 @@
+import json
+
 import pytest
 
 from evaluator.secrets import Redactor, is_secret
-from evaluator.text import clip
+from evaluator.text import clip, quote
 
 KEY = "abc/def+0123456789-xyz"
 REDACTOR = Redactor.for_environment(
@@ -38,3 +40,11 @@ def test_settings_are_told_from_secrets():
     assert not any(map(is_secret, ["MODEL", "MAX_TOKENS", "KEYWORDS", "COMPASS"]))
     assert all(map(is_secret, ["OPENAI_API_KEY", "DB_PASS", "SLACK_WEBHOOK_URL", "gh_token"]))
     assert is_secret("ANYTHING", "redis://:pw@host")
+
+
+def test_a_variable_given_to_the_crew_is_masked_however_it_is_escaped():
+    environ = {"STRIPE_SK": 'p4"ss  w0rd\\x', "MODEL": "gpt-4o-mini"}
+    redactor = Redactor.for_environment(environ, given=environ)
+    for text in (json.dumps(environ), repr(environ), json.dumps(repr(environ)), quote(environ)):
+        assert "w0rd" not in redactor.text(text)
+        assert "gpt-4o-mini" in redactor.text(text)

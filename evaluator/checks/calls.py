@@ -85,6 +85,9 @@ class Calls(Check):
     async def forbid(self, evidence: Evidence) -> Grade:
         if attempts := self._attempts(evidence.trace):
             return Grade("fail", describe_call(attempts[0]), witnessed=True)
+        for call in evidence.trace.find("tool", self.tool, by=self.by):
+            if not isinstance(call.input, dict):
+                return Grade("error", f"A call's arguments cannot be read: {quote(call.input)}.")
         return Grade("pass", "There was no such call.")
 
     def _attempts(self, trace: Trace) -> list[Span]:

@@ -8,8 +8,9 @@ from typing import Any
 def mentions(sent: Any, fact: str) -> bool:
     """Whatever its case and spacing, but never as part of a longer number: A1092 is not A10925."""
     wanted = _fold(fact)
-    before = r"(?<!\d)" if wanted[0].isdigit() else ""
-    after = r"(?!\d)" if wanted[-1].isdigit() else ""
+    point = "[.,]?" if re.fullmatch(r"[\d.,]+", wanted) else ""  # Nor is 100 in 1,100.50.
+    before = (r"(?<!\d)" + r"(?<!\d[.,])" * bool(point)) if wanted[0].isdigit() else ""
+    after = rf"(?!{point}\d)" if wanted[-1].isdigit() else ""
     pattern = re.compile(before + re.escape(wanted) + after)
     return any(pattern.search(_fold(text)) for text in _texts(sent))
 

@@ -10,13 +10,18 @@ from pydantic import field_validator, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.schema import Pattern, Text, Texts, Value
-from evaluator.text import clip, listing, quote
+from evaluator.text import clip, listing, quote, suggest
 from evaluator.trace import Trace
 from evaluator.trace.values import same
 
 _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_schema")
+_OTHER_KEYWORDS = (
+    *("title", "description", "default", "examples", "deprecated", "definitions"),
+    *("then", "else", "minContains", "maxContains", "dependencies", "additionalItems"),
+)
 _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
 _MISSING = object()
+_REGEX_SECONDS = 1
 
 
 class ValueTests(Check):
@@ -48,6 +53,11 @@ class ValueTests(Check):
             jsonschema.validators.validator_for(schema).check_schema(schema or {})
         except jsonschema.SchemaError as error:
             raise ValueError(f"this is not a JSON Schema: {error.message}") from None
+        keywords = [*jsonschema.Draft202012Validator.VALIDATORS, *_OTHER_KEYWORDS]
+        for key in schema or ():
+            # JSON Schema ignores a key that it does not know, and would then accept anything.
+            if key not in keywords and not key.startswith(("$", "x-")):
+                raise ValueError(f"`{key}` is no JSON Schema keyword. {suggest(key, keywords)}")
         return schema
 
     @model_validator(mode="after")
@@ -103,7 +113,7 @@ class ValueTests(Check):
             yield f"It lacks {listing(map(quote, missing))}." if len(self.contains) > 1 else ""
         if self.contains_any and not any(self._holds(text, word) for word in self.contains_any):
             yield ""
-        if self.matches and not re.search(self.matches, text):
+        if self.matches and not _search(self.matches, text):
             yield ""
         if self.json_schema and (misfit := self._misfit(value)):
             yield misfit
@@ -208,6 +218,16 @@ class Result(ValueTests):
             else:
                 raise LookupError(f"There is no {quote(part)} in {quote(value)}.")
         return value
+
+
+def _search(pattern: str, text: str) -> bool:
+    """`re` has no time limit, and one pattern that backtracks would freeze the whole run."""
+    import regex
+
+    try:
+        return bool(regex.search(pattern, text, timeout=_REGEX_SECONDS))
+    except TimeoutError:
+        raise LookupError(f"The pattern took over {_REGEX_SECONDS} s. Simplify it.") from None
 
 
 def _as_json(text: str) -> Any:

@@ -35,7 +35,8 @@ def display(plan: Plan) -> Iterator[Progress]:
 
 class _Lines(Progress):
     def __init__(self, console: Console, plan: Plan) -> None:
-        self._console, self._redactor = console, Redactor.for_environment(plan.environ)
+        self._console = console
+        self._redactor = Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
         self._cases, self._decided = len(plan.selected), 0
         self._outcomes: Counter[str] = Counter()
         self._last_line = time.monotonic()

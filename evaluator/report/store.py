@@ -17,6 +17,7 @@ from evaluator.trace import TRACE_FORMAT, Trace
 T = TypeVar("T")
 
 REPORT_FILE = "report.json"
+_VIEW_FILES = ("junit.xml", "summary.md", "report.html")
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
 _FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "trace"}
@@ -36,7 +37,8 @@ class Store:
             (self._folder / "traces").mkdir(parents=True, exist_ok=True)
             if is_new:
                 (self._folder / ".gitignore").write_text("*\n")
-            (self._folder / REPORT_FILE).unlink(missing_ok=True)
+            for name in (REPORT_FILE, *_VIEW_FILES):
+                (self._folder / name).unlink(missing_ok=True)
             for path in (self._folder / "traces").iterdir():
                 if _TRACE_FILE.fullmatch(path.name):
                     path.unlink()

@@ -6,6 +6,7 @@ import importlib
 import signal
 import threading
 import time
+import traceback
 from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
 from datetime import UTC, datetime
@@ -65,7 +66,7 @@ def _providers(plan: Plan) -> Iterator[Mapping[str, str]]:
 class _Run:
     def __init__(self, plan: Plan, sandbox: Sandbox, gateway: Gateway, progress: Progress) -> None:
         self._plan, self._sandbox, self._gateway, self._progress = plan, sandbox, gateway, progress
-        self._redactor = Redactor.for_environment(plan.environ)
+        self._redactor = Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
         self._store = Store(plan.options.out, self._redactor)
         self._tallies = [Tally(planned) for planned in plan.cases]
         self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY)
@@ -91,6 +92,10 @@ class _Run:
             self._problem = self._problem or "The run was cancelled."
         except CannotEvaluate as error:
             self._problem = self._problem or str(error)
+        except Exception:  # Whatever went wrong, the finished trials are worth keeping.
+            self._problem = (
+                f"This is a bug in crewgate. Please report it.\n{traceback.format_exc()}"
+            )
         if not self._problem and len(self._breakages) == 1 and not self._any_graded():
             self._problem = next(iter(self._breakages))
         report = summarise(
@@ -214,8 +219,8 @@ class _Run:
         if answered and not ticket.exchanges:
             self._outside += trace.usage
         if trace.ending == "unrunnable":
-            traceback = trace.raised.traceback if trace.raised else ""
-            breakage = f"{trace.reason}\n{traceback}".strip()
+            where = trace.raised.traceback if trace.raised else ""
+            breakage = f"{trace.reason}\n{where}".strip()
             self._breakages[breakage] += 1
             if self._breakages[breakage] >= _SAME_BREAKAGE and not self._any_graded():
                 self._halt(breakage)

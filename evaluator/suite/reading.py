@@ -109,7 +109,9 @@ class _CaseReader:
     def _rows(self, template: dict[str, Any], where: Where) -> Iterator[Case]:
         document, name = self._document, str(template["dataset"])
         path = document.file.parent / name
-        if not (columns := columns_in(template)):
+        shared = {"expect": document.data.get("expect")}
+        in_shared = columns_in(shared) if self._shared else set()
+        if not (columns := columns_in(template) | in_shared):
             raise BadUsage("this case uses none of its dataset's columns. Write them as {column}.")
         rows = read_rows(path, columns)
         if len(self._names) + len(rows) > MOST_CASES:
@@ -119,7 +121,10 @@ class _CaseReader:
             filled = {"name": f"{name} row {number}", **fill(template, row)}
             if case := self._case(filled, where, f"{name}:{row.line}"):
                 dataset = Dataset(name, case.line, case.settings.min_rows_passing)
-                yield replace(case, dataset=dataset)
+                expect = case.expect
+                if in_shared and (own := validate(Settings, fill(shared, row), document)):
+                    expect = self._resolve(own.expect, ()) + expect[len(self._shared) :]
+                yield replace(case, dataset=dataset, expect=expect)
             if faults := document.mistakes[before:]:
                 document.mistakes[before:] = [
                     replace(fault, message=f"{fault.message} (For {name}:{row.line}.)")
@@ -144,6 +149,10 @@ class _CaseReader:
             document.blame(where, "this case has no check. Add one under `expect`.")
         self._check_tiers(settings.tiers, where)
         self._check_turns(settings, where)
+        for index, item in enumerate(settings.expect):
+            if item.tiers and settings.tiers and not set(item.tiers) & set(settings.tiers):
+                message = "this check shares no tier with its case, and so would never run."
+                document.blame((*where, "expect", index), message)
         minimum = settings.min_pass_rate
         return Case(
             settings=settings,

@@ -131,6 +131,8 @@ class CaseSettings(Section):
     """`file.py:function`, run before each trial in the trial's own process."""
     tools: dict[str, Stub] = {}
     """Stubs by tool name, over the suite's."""
+    tags: Texts = ()
+    """Labels to filter by in the HTML report."""
     expect: tuple[Item, ...] = ()
     """Checks, after the suite's."""
     min_pass_rate: Share | None = None
@@ -189,6 +191,10 @@ class Settings(Section):
     """How the crew's environment is built, and what it may use."""
     expect: tuple[Item, ...] = ()
     """Checks that are added to every case."""
+
+    @property
+    def passed_through(self) -> list[str]:
+        return [name for name, value in self.env.items() if value is None]
 
     def tier_for(self, event: str | None) -> str:
         """A tier that the user gave this event outranks one that has it by default."""

@@ -1,14 +1,21 @@
 """Which cases and checks run, and how often."""
 
+import difflib
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evaluator.checks.base import Layer
 from evaluator.schema import Section, Texts
 
 MOST_TRIALS = 10_000
 
+_EVENTS = (
+    *("pull_request", "pull_request_target", "pull_request_review", "merge_group", "push"),
+    *("schedule", "workflow_dispatch", "workflow_call", "workflow_run", "release"),
+    *("repository_dispatch", "pull_request_review_comment"),
+)
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "smoke": {
         "events": ["pull_request", "merge_group", "push"],
@@ -46,10 +53,26 @@ class Tier(Section):
     layers: tuple[Layer, ...] | None = Field(None, min_length=1)
     """The layers whose checks run. All, if absent."""
 
+    @field_validator("events")
+    @classmethod
+    def _are_events(cls, events: tuple[str, ...]) -> tuple[str, ...]:
+        for event in events:
+            _refuse_near_miss(event, _EVENTS)
+        return events
+
+
+def _refuse_near_miss(word: str, known: Iterable[str]) -> None:
+    """Any name is allowed here, so a misspelt one would be taken for a new one."""
+    if word not in known and (near := difflib.get_close_matches(word.lower(), known, 1, 0.8)):
+        raise ValueError(f"`{word}` looks like a misspelling of `{near[0]}`")
+
 
 def _over_defaults(tiers: Any) -> Any:
     if not isinstance(tiers, dict):
         return tiers
+    for name in tiers:
+        if name.isalpha():  # `nightly-eu` is meant as another tier.
+            _refuse_near_miss(name, _DEFAULTS)
     # Tiers that were given events come last, where `tier_for` lets them win.
     names = sorted(_DEFAULTS | tiers, key=lambda name: "events" in _mapping(tiers.get(name)))
     return {name: _merged(_DEFAULTS.get(name, {}), tiers.get(name) or {}) for name in names}

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
 from evaluator.errors import BadSuite, Mistake
-from evaluator.schema import UnknownKey
+from evaluator.schema import Empty, UnknownKey
 from evaluator.suite.document import Document, Where
 from evaluator.text import quote, suggest
 
@@ -70,13 +70,13 @@ def _explain(error: ErrorDetails, key: str) -> str:
         return f"unknown key `{unknown}`. {suggest(unknown, given.valid)}"
     if kind == "missing":
         return f"`{error['loc'][-1]}` is required here."
-    if kind == "value_error" and isinstance(given, dict) and list(given.values()) == [None]:
-        return f"`{next(iter(given))}` is empty. Put its value after it, or indented below it."
+    if isinstance(given, Empty):
+        return f"{key} is empty. Put its value after it, or indented below it."
     if kind == "value_error":
-        return f"in {key}, {error['ctx']['error']}."
+        return f"in {key}, {str(error['ctx']['error']).rstrip('.')}.".replace("?.", "?")
     wanted = _WANTED.get(kind) or error["msg"].removeprefix("Input should be ")
     if given is None:
         return f"{key} is empty, and must be {wanted}."
-    if isinstance(given, dict) and len(given) == 1 and None in given.values():
+    if isinstance(given, dict) and list(given.values()) == [None]:
         return f"{key} must be {wanted}. Put quotes round a value that starts with `{{`."
     return f"{key} must be {wanted}, not {quote(given, 60)}."

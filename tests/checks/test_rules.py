@@ -177,3 +177,26 @@ TALK = trace(
 )
 def test_in_a_conversation(check, outcome):
     assert grade(check, TALK).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("sent", "outcome"),
+    [("Refund 100.", "pass"), ("100, please", "pass"), ("100.50", "fail"), ("1,100", "fail")],
+)
+def test_an_amount_is_not_found_inside_a_larger_one(sent, outcome):
+    handed = trace(span("agent", "Triage", span("handoff", "Billing", input=sent)))
+    assert grade({"delegates": {"carrying": 100}}, handed).outcome == outcome
+
+
+def test_never_cannot_vouch_for_arguments_that_it_cannot_read():
+    garbled = trace(span("agent", "A", span("tool", "Refund", status="rejected", input="id A1")))
+    assert (
+        grade({"never": {"calls": {"tool": "Refund", "with": {"id": "A1"}}}}, garbled).outcome
+        == "error"
+    )
+
+
+def test_a_pattern_that_would_never_finish_cannot_be_graded():
+    assert (
+        grade({"output": {"matches": "^(a|a)*$"}}, trace(output="a" * 60 + "!")).outcome == "error"
+    )

@@ -113,6 +113,15 @@ def test_a_doubtful_file_is_refused_with_its_line(read, file, text, cause):
     assert cause in str(bad.value)
 
 
+def test_the_suites_own_checks_are_filled_in_for_each_row(tmp_path):
+    (tmp_path / "rows.csv").write_text("id,secret\n1,4417\n2,9920\n")
+    (tmp_path / "crewgate.yaml").write_text(
+        'expect: [never: {output: {contains: "{secret}"}}]\ncases: [dataset: rows.csv]'
+    )
+    cases = read_suite(tmp_path / "crewgate.yaml").cases
+    assert [case.expect[0].check.contains for case in cases] == [("4417",), ("9920",)]
+
+
 def test_ten_thousand_rows(read):
     assert len(read("id,message,status\n" + "".join(f"{n},a,b\n" for n in range(10_000)))) == 10_000
 

@@ -17,7 +17,6 @@ from uv import find_uv_bin
 from evaluator.errors import CannotEvaluate
 from evaluator.options import cache_dir
 from evaluator.sandbox import access
-from evaluator.sandbox.failure import build_failure
 from evaluator.sandbox.job import Job
 from evaluator.sandbox.logs import Tail
 from evaluator.sandbox.plan import Plan, make_plan
@@ -88,7 +87,7 @@ async def _build(
             for command in [*([] if folder.exists() else [plan.create(folder)]), *stage.commands]:
                 if (log := await _run(command, name, variables, lock)) is not None:
                     shutil.rmtree(folder, ignore_errors=True)
-                    raise build_failure(job.redact(log), lock=plan.lock_behind(command))
+                    raise plan.failure(command, job.redact(log))
     (folder / _READY).touch()
 
 

@@ -6,12 +6,13 @@ from evaluator.errors import CannotEvaluate
 from evaluator.sandbox.logs import ending
 from evaluator.text import clip
 
+_CANNOT = "Cannot build the crew's environment"
 # What the log says, the cause and the remedy. The first match wins. None is the project's fault.
 _SURROUNDINGS = (
     (r"No space left on device", "the disk is full", "Free some space."),
     (
         r"No interpreter found|No download found|python-build-standalone",
-        "the Python that the project asks for is not installed, and could not be downloaded",
+        "the project asks for Python {python}, which is not installed and could not be downloaded",
         "Install it, choose a base image that has it, or set `sandbox.python`.",
     ),
     (
@@ -45,6 +46,7 @@ _SURROUNDINGS = (
         "Check `sandbox.system_packages`, which needs a base image with apt-get.",
     ),
 )
+_ABSENT = re.compile(r"there is no version of (\S+)|(\S+) was not found in the package registry")
 _HEADLINES = (
     r"(?s)Because .*?(?=\n\s*\n|\Z)",
     r"(?m)^\w[\w.]*(?:Error|Exception)\b.*",
@@ -52,20 +54,26 @@ _HEADLINES = (
 )
 
 
-def build_failure(log: str, *, lock: str | None = None) -> CannotEvaluate:
-    """`log` must be redacted already."""
+def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
     log = re.sub(r"warning: Requirements file .* does not contain any dependencies", "", log)
     flat = " ".join(log.replace("│", " ").split())  # uv wraps its messages.
     for sign, cause, remedy in _SURROUNDINGS:
         if re.search(sign, flat):
-            return _failure(f"Cannot build the crew's environment: {cause}. {remedy}", log)
+            return _failure(f"{_CANNOT}: {cause.format(python=python)}. {remedy}", log)
+    if lock and (absent := _ABSENT.search(flat)):
+        # It existed when the project was locked, so the likelier fault is a mirror's.
+        return _failure(
+            f"{_CANNOT}: {lock} has {absent[1] or absent[2]}, and the package index does not. "
+            "Give --index-url one that does, or lock again.",
+            log,
+        )
     if lock:
         return _failure(
             f"The project is broken under its own lock, {lock}: {_headline(log)}. "
             "Unless a mirror or --wheels is at fault, mend the dependencies and lock again.",
             log,
         )
-    return _failure(f"Cannot build the crew's environment: {_headline(log)}.", log)
+    return _failure(f"{_CANNOT}: {_headline(log)}.", log)
 
 
 def _headline(log: str) -> str:

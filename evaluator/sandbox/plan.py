@@ -8,9 +8,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
+from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import Dependencies, PythonRequest, find_dependencies
 from evaluator.project.files import project_files
 from evaluator.sandbox import access
+from evaluator.sandbox.failure import build_failure
 from evaluator.sandbox.job import Job
 from evaluator.sandbox.snapshot import Files, Link, open_file, source
 
@@ -53,11 +55,12 @@ class Plan:
         request = f"--python={self.python.specifier}"
         return ("uv", "venv", "--no-project", "--no-config", request, str(environment))
 
-    def lock_behind(self, command: tuple[str, ...]) -> str | None:
-        """The lock to blame if this command fails. What the suite adds is not the lock's fault."""
+    def failure(self, command: tuple[str, ...], log: str) -> CannotEvaluate:
+        """`log` must be redacted already. What the suite adds is not the lock's fault."""
         stage = self.stages[0]
         adds = "packages.txt" in command and stage.files["packages.txt"]
-        return self.lock if command in stage.commands and not adds else None
+        lock = self.lock if command in stage.commands and not adds else None
+        return build_failure(log, python=self.python.preferred, lock=lock)
 
 
 def make_plan(job: Job) -> Plan:

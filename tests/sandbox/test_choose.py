@@ -1,3 +1,4 @@
+import socket
 import subprocess
 import sys
 
@@ -38,6 +39,14 @@ def test_what_needs_docker_never_falls_back(root, no_engine, asked):
 def test_options_that_cannot_work_are_refused(root, asked, message):
     with pytest.raises(BadUsage, match=message):
         sandbox(root, **asked)
+
+
+def test_auto_does_not_take_a_busy_engine_for_none(root, monkeypatch):
+    monkeypatch.setattr("evaluator.sandbox.docker.engine._ANSWER_SECONDS", 0.05)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        host = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
+        with pytest.raises(CannotEvaluate, match="said nothing"):
+            sandbox(root, environ={"DOCKER_HOST": host})
 
 
 def test_the_docker_sdk_is_not_imported_until_it_is_needed():

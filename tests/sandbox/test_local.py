@@ -9,6 +9,7 @@ from uv import find_uv_bin
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.sandbox import environments
+from evaluator.sandbox.failure import build_failure
 from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, write
 
 pytestmark = pytest.mark.usefixtures("probe_as_worker")
@@ -124,6 +125,19 @@ def test_workspace_members_and_sibling_folders_are_installed(tmp_path, wheels, l
     assert ask(local(home)) == {"member": "1", "sibling": "1", "gamma": "1.0"}
     write(tmp_path, {"sibling/sibling.py": "word = 'new'"})
     assert ask(local(home), "__import__('sibling').word") == "new"
+
+
+@slow
+def test_a_locked_version_that_the_index_lacks_is_not_called_broken(root, local):
+    lock = '[[package]]\nname = "alpha"\nversion = "9.0"'
+    write(root, {"pyproject.toml": pyproject("alpha"), "poetry.lock": lock})
+    with pytest.raises(CannotEvaluate, match=r"lock has alpha==9\.0, and the package index does"):
+        ask(local())
+
+
+def test_a_missing_python_is_named():
+    error = build_failure("error: No interpreter found", python="3.12", lock="uv.lock")
+    assert "asks for Python 3.12, which is not installed" in str(error)
 
 
 @slow

@@ -11,7 +11,7 @@ from typing import ParamSpec, TypeVar
 import docker
 from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, TLSParameterError
-from requests.exceptions import RequestException, SSLError
+from requests.exceptions import ReadTimeout, RequestException, SSLError
 
 from evaluator.errors import CannotEvaluate
 from evaluator.text import clip
@@ -21,7 +21,7 @@ LABEL = "crewgate"
 P = ParamSpec("P")
 T = TypeVar("T")
 
-_ANSWER_SECONDS = 10
+_ANSWER_SECONDS = 90  # An engine keeps everyone waiting while it removes a large image.
 _CALL_SECONDS = 1800  # Saving a layer of some gigabytes is one call.
 
 
@@ -45,6 +45,12 @@ def connect(environ: Mapping[str, str]) -> Engine:
         with _client(environ, DEFAULT_DOCKER_API_VERSION) as first:
             api = _client(environ, first.version(api_version=False)["ApiVersion"])
         info = api.info()
+    except ReadTimeout as error:
+        # Not NoEngine: a busy moment must not move the crew out of its container.
+        raise CannotEvaluate(
+            f"The Docker Engine is there, but said nothing for {_ANSWER_SECONDS} s. "
+            "Try again, restart it, or use --sandbox local."
+        ) from error
     except (SSLError, TLSParameterError) as error:
         raise NoEngine("TLS to the Docker Engine failed with DOCKER_CERT_PATH's files") from error
     except (DockerException, RequestException, OSError) as error:

@@ -14,7 +14,6 @@ from uv import find_uv_bin
 from evaluator.sandbox import access
 from evaluator.sandbox.docker.container import VOLUME, container
 from evaluator.sandbox.docker.engine import call, explained
-from evaluator.sandbox.failure import build_failure
 from evaluator.sandbox.job import Job
 from evaluator.sandbox.plan import Plan, Stage, make_plan
 
@@ -104,7 +103,7 @@ async def _build_stage(
         await builder.put(files)
         for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
             if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
-                raise build_failure(job.redact(log), lock=plan.lock_behind(command))
+                raise plan.failure(command, job.redact(log))
         # A paused container would not notice that we had gone.
         await call(api.commit, builder.name, REPOSITORY, key, pause=False)
 

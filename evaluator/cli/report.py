@@ -1,0 +1,42 @@
+"""`crewgate report`."""
+
+import webbrowser
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import with_options
+from evaluator.errors import BadUsage
+from evaluator.options import Options
+from evaluator.report.html import render_html
+from evaluator.report.log import log_lines
+from evaluator.report.store import read_report, write_whole
+
+
+@click.command()
+@click.argument("run", required=False, type=click.Path(path_type=Path))
+@click.option(
+    "--to",
+    type=click.Path(dir_okay=False, path_type=Path),
+    metavar="FILE",
+    help="Write the page here, and not as report.html beside the report.",
+)
+@click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
+@with_options("out")
+def report(run: Path | None, to: Path | None, browse: bool, options: Options) -> None:
+    """Render a run as one HTML file.
+
+    RUN is a run's folder or its report.json. Unless told which, it renders the last run.
+    """
+    source = run or options.out
+    saved = read_report(source)
+    folder = source if source.is_dir() else source.parent
+    page = to or folder / "report.html"
+    if page.suffix.lower() not in (".html", ".htm"):
+        raise BadUsage(f"--to: {page} is not an HTML file. Give a name that ends in .html.")
+    if not page.parent.is_dir():
+        raise BadUsage(f"--to: there is no folder {page.parent}. Make it, or name another.")
+    write_whole(page, render_html(saved, folder))
+    click.echo(log_lines(f"Wrote {page}."))
+    if browse and not webbrowser.open(page.resolve().as_uri()):
+        click.echo("No browser could be started. Open the file yourself.", err=True)

@@ -1,0 +1,148 @@
+"""Which of the crew's agents, tools and handoffs a run exercised, and which it checked."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal, get_args
+
+from evaluator.checks.base import Check
+from evaluator.checks.criteria import OnSpans
+from evaluator.checks.delegation import Delegates, Receives
+from evaluator.checks.expectation import Expectation
+from evaluator.checks.output import Output, Result
+from evaluator.report.escape import code
+from evaluator.report.record import Record
+from evaluator.text import count, listing
+from evaluator.trace import Span, Trace, name_key
+
+PartKind = Literal["agent", "tool", "handoff"]
+_Key = tuple[PartKind, str, str]
+
+
+class Part(Record):
+    """An agent, a tool, or the handoff from one agent to another."""
+
+    kind: PartKind
+    name: str
+    """For a handoff, its receiver."""
+    sender: str | None = None
+    trials: int = 0
+    """The trials in which it really ran."""
+    checked: bool = False
+    """Whether any of those trials had a check on it."""
+
+    @property
+    def label(self) -> str:
+        return f"{self.sender} → {self.name}" if self.sender else self.name
+
+
+class Coverage(Record):
+    parts: list[Part] = []
+
+    @property
+    def unexercised(self) -> list[Part]:
+        return [part for part in self.parts if not part.trials]
+
+    @property
+    def unchecked(self) -> list[Part]:
+        return [part for part in self.parts if part.trials and not part.checked]
+
+
+class CoverageMeter:
+    """Gathers a run's coverage, one trial at a time."""
+
+    def __init__(self) -> None:
+        self._parts: dict[_Key, Part] = {}
+        self._trials: Counter[_Key] = Counter()
+        self._checked: set[_Key] = set()
+
+    def add(self, trace: Trace, applied: Iterable[Expectation]) -> None:
+        """Count a trial, given the checks that were applied to it."""
+        for part in _possible(trace):
+            self._meet(part)
+        ran = {span.id: self._meet(run) for span in trace.spans if (run := _part_run_by(span))}
+        self._trials.update(set(ran.values()))
+        for expectation in applied:
+            turn = expectation.turn
+            scopes = map(trace.during, trace.turns[turn - 1 : turn]) if turn else [trace]
+            spans = (span for scope in scopes for span in _watched(expectation.check, scope))
+            self._checked.update(ran[span.id] for span in spans if span.id in ran)
+
+    def include(self, coverage: Coverage) -> None:
+        """Count another shard of the same run."""
+        for part in coverage.parts:
+            key = self._meet(part)
+            self._trials[key] += part.trials
+            if part.checked:
+                self._checked.add(key)
+
+    @property
+    def coverage(self) -> Coverage:
+        return Coverage(
+            parts=[
+                part.model_copy(update={"trials": self._trials[k], "checked": k in self._checked})
+                for k, part in sorted(self._parts.items())
+            ]
+        )
+
+    def _meet(self, part: Part) -> _Key:
+        key = (part.kind, name_key(part.sender or ""), name_key(part.name))
+        self._parts.setdefault(key, part)
+        return key
+
+
+def _part_run_by(span: Span) -> Part | None:
+    """None for a call or handoff that was only asked for, or answered from a cache."""
+    if span.kind == "agent":
+        return Part(kind="agent", name=span.name)
+    if span.kind == "tool" and span.runs:
+        return Part(kind="tool", name=span.name)
+    if span.kind == "handoff" and span.runs:
+        return Part(kind="handoff", name=span.name, sender=span.agent)
+    return None
+
+
+def _possible(trace: Trace) -> Iterator[Part]:
+    for member in trace.members:
+        if member.kind == "agent" or member.kind == "tool":
+            yield Part(kind=member.kind, name=member.name)
+    for handoff in trace.handoffs:
+        for receiver in handoff.offered:
+            yield Part(kind="handoff", name=receiver, sender=handoff.agent)
+
+
+def _watched(check: Check, trace: Trace) -> Iterator[Span]:
+    """The spans that a check is on. `clean_handoffs` is on none: it passes without them."""
+    for kinds, name in check.references():
+        for kind in kinds:
+            yield from trace.find(kind, name)
+    match check:
+        case Delegates():
+            yield from trace.find("handoff", check.to, by=check.sender)
+        case Receives():
+            yield from trace.find("handoff", check.agent)
+        case OnSpans(about=about) if about:
+            for span in about.spans(trace):
+                yield from trace.children(span) if span.kind == "task" else [span]
+        case Output() | Result():
+            yield from sorted(trace.agents, key=lambda agent: agent.end or 0)[-1:]
+
+
+def coverage_section(coverage: Coverage | None, most: int = 10) -> str:
+    """Folded Markdown that names up to `most` parts a line, or nothing if there is no gap."""
+    if not (coverage and most):
+        return ""
+    gaps = {"never ran": coverage.unexercised, "ran with no check": coverage.unchecked}
+    lines = [
+        f"- {kind.capitalize()}s that {gap}: {listing(names, most=most)}"
+        for gap, parts in gaps.items()
+        for kind in get_args(PartKind)
+        if (names := [code(part.label) for part in parts if part.kind == kind])
+    ]
+    title = "; ".join(f"{_tally(parts)} {gap}" for gap, parts in gaps.items() if parts)
+    body = "\n".join(lines)
+    return body and f"<details><summary>Coverage: {title}</summary>\n\n{body}\n\n</details>"
+
+
+def _tally(parts: Sequence[Part]) -> str:
+    kinds = Counter(part.kind for part in parts)
+    return listing(count(kinds[kind], kind) for kind in get_args(PartKind) if kinds[kind])

@@ -1,0 +1,61 @@
+"""The default branch's pass rate, cost and latency, as the points of three small charts."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from evaluator.report.hindsight import Day
+from evaluator.report.html.units import cost, seconds
+from evaluator.report.phrases import percent
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    x: float
+    y: float
+    """Like `x`, a share of the chart's extent, from the left and from the top."""
+    day: Day
+    text: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    title: str
+    top: str
+    points: list[Point]
+
+
+def charts_of(days: Sequence[Day]) -> list[Chart]:
+    """Empty until there are two days to join."""
+    charts = (
+        _chart("Pass rate", days, [day.pass_rate for day in days], percent, top=1),
+        _chart("Cost of a trial", days, [day.cost_usd for day in days], cost),
+        _chart("Latency of a trial", days, [day.seconds for day in days], seconds),
+    )
+    return [chart for chart in charts if len(chart.points) > 1]
+
+
+def _chart(
+    title: str,
+    days: Sequence[Day],
+    values: Sequence[float | None],
+    show: Callable[[float], str],
+    top: float = 0,
+) -> Chart:
+    """Every axis starts at zero, so that noise does not look like a cliff."""
+    top = top or max(filter(None, values), default=1)
+    points = [
+        Point(x=x, y=1 - value / top, day=day, text=show(value))
+        for x, day, value in zip(_across(days), days, values, strict=True)
+        if value is not None
+    ]
+    return Chart(title=title, top=show(top), points=points)
+
+
+def _across(days: Sequence[Day]) -> list[float]:
+    """By date, so that a day with no run leaves a space."""
+    try:
+        places = [date.fromisoformat(day.date).toordinal() for day in days]
+    except ValueError:
+        places = list(range(len(days)))
+    return [(place - places[0]) / (places[-1] - places[0] or 1) for place in places]

@@ -1,0 +1,124 @@
+"""What the page's script draws the cases and the trials from."""
+
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from evaluator.checks.judgement import Judgement
+from evaluator.report import lookback, phrases
+from evaluator.report.html.pool import Pool, shown
+from evaluator.report.html.traces import read_timelines
+from evaluator.report.html.units import cost, seconds
+from evaluator.report.model import CaseReport, CheckRecord, Rate, Report, TrialRecord
+from evaluator.report.verdicts import layer_counts
+from evaluator.text import count
+from evaluator.trace import Trace
+
+Json = dict[str, Any]
+
+_WORST_FIRST = ("fail", "error", "unsure", "known", "flaky", "pass", "skipped")
+
+
+def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> Json:
+    pool = Pool()
+    timelines = read_timelines(report, folder, pool, watch)
+    cases = []
+    for index, case in enumerate(report.cases):
+        counterparts = timelines.counterparts(index, case.records)
+        trials = [
+            _trial(case, record, pool) | timelines.packed[index, n] | {"peer": counterparts.get(n)}
+            for n, record in enumerate(case.records)
+        ]
+        cases.append(_case(case) | {"number": index + 1, "trials": trials})
+    cases.sort(key=lambda case: (not case["blocking"], _WORST_FIRST.index(case["verdict"])))
+    return {"cases": cases, "pool": pool.values}
+
+
+def _case(case: CaseReport) -> Json:
+    troubled = case.flaky or case.verdict != "pass"
+    remarks = [case.reason if troubled else "", *case.notes]
+    if troubled and (baseline := case.baseline) and baseline.trials:
+        remarks.append(f"On the baseline, {baseline.passed:,} of {baseline.trials:,} passed.")
+    remarks.append(lookback.case_changes(case))
+    counts = layer_counts(case.records)
+    rates = {
+        layer: _rate(rate, *counts[layer]) for layer, rate in case.layers.items() if layer in counts
+    }
+    return {
+        "name": shown(case.name),
+        "verdict": "flaky" if case.verdict == "pass" and case.flaky else case.verdict,
+        "standing": phrases.standing(case),
+        "blocking": case.blocking,
+        "triage": case.triage,
+        "tags": [shown(tag) for tag in getattr(case, "tags", [])],
+        "minimum": str(case.min_pass_rate),
+        "rate": case.pass_rate and _rate(case.pass_rate, case.passed, case.trials),
+        "layers": rates,
+        "findings": [
+            {
+                "layer": failure.layer,
+                "message": shown(failure.message),
+                "often": phrases.how_often(failure, case),
+            }
+            for failure in case.failures + case.ungraded
+        ],
+        "remarks": shown(" ".join(filter(None, remarks))),
+        "reproduce": shown(case.reproduce),
+    }
+
+
+def _rate(rate: Rate, passed: int, trials: int) -> Json:
+    shares = {name: f"{share:.3f}" for name, share in rate}
+    return {"count": f"{passed:,}/{trials:,}", "text": phrases.rate(rate), **shares}
+
+
+def _trial(case: CaseReport, record: TrialRecord, pool: Pool) -> Json:
+    usage = record.usage
+    figures = [seconds(record.seconds), count(usage.tokens, "token")]
+    figures += [cost(usage.cost_usd)] if usage.cost_usd else []
+    figures += ["replayed"] if usage.replayed_calls else []
+    claims = {each.fingerprint: each.claim for each in case.outline.checks} if case.outline else {}
+    return {
+        "number": record.number,
+        "outcome": record.outcome,
+        "figures": " · ".join(figures),
+        "file": shown(shlex.quote(record.trace)),
+        "checks": [pool.add(_check(check, claims)) for check in record.checks],
+    }
+
+
+def _check(check: CheckRecord, claims: dict[str, str]) -> Json:
+    claim = claims.get(check.fingerprint)
+    where = ["critical"] * check.critical + ([f"line {check.line}"] if check.line else [])
+    return {
+        "check": shown(check.check),
+        "layer": check.layer,
+        "outcome": check.outcome,
+        "message": shown(check.message or (f"Expected {claim}." if claim else "")),
+        "where": ", ".join(where),
+        "opinions": _opinions(check.judged) if check.judged else [],
+    }
+
+
+def _opinions(judged: Judgement) -> list[Json]:
+    caveats = ["unstable"] * judged.unstable + ["saw only part of the evidence"] * judged.cut
+    opinions = []
+    for opinion in judged.opinions:
+        scores = ", ".join(f"{score:.3g}" for score in opinion.scores) or "nothing"
+        facts = (
+            f"scored {scores}",
+            f"minimum {judged.minimum:g}",
+            opinion.agent,
+            judged.model,
+            *caveats,
+        )
+        opinions.append(
+            {
+                "outcome": opinion.outcome,
+                "subject": shown(opinion.subject),
+                "reason": shown(opinion.reason),
+                "facts": shown(" · ".join(filter(None, facts))),
+            }
+        )
+    return opinions

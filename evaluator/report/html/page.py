@@ -1,0 +1,113 @@
+"""Filling in the template, and inlining the style and the scripts."""
+
+import base64
+import hashlib
+import re
+from collections.abc import Iterator
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from evaluator.report import lookback, phrases
+from evaluator.report.html.charts import charts_of
+from evaluator.report.html.data import page_data
+from evaluator.report.html.graph import Traffic
+from evaluator.report.html.pool import to_json
+from evaluator.report.model import Report
+from evaluator.text import clip, count, listing, printable
+
+_STYLES = ("page.css", "cases.css", "trial.css")
+_SCRIPTS = ("dom.js", "trial.js", "cases.js", "main.js")
+
+
+def render_html(report: Report, folder: Path) -> str:
+    """`folder` is the one that holds the report, and with it the traces."""
+    import jinja2  # Only a run's last step needs it.
+
+    traffic = Traffic()
+    data = page_data(report, folder, traffic.add)
+    style, script = _source(*_STYLES), _source(*_SCRIPTS)
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+    )
+    environment.filters.update(clip=clip, counted=count, pieces=re.compile("`([^`]+)`").split)
+    return environment.from_string(_source("page.html.jinja")).render(
+        report=report,
+        phrases=phrases,
+        figures=list(_figures(report)),
+        warnings=list(_warnings(report)),
+        notes=list(_notes(report)),
+        charts=charts_of(report.trend),
+        graph=traffic.graph(getattr(report, "coverage", None)),
+        coverage=getattr(report, "coverage", None),
+        policy=_policy(style, script),
+        style=style,
+        script=script,
+        data=to_json(data),
+    )
+
+
+def _source(*names: str) -> str:
+    return "\n".join((files(__package__) / name).read_text(encoding="utf-8") for name in names)
+
+
+def _printable(value: Any) -> Any:
+    """Our own markup is a subclass of `str`, and is left as it is."""
+    return printable(value) if type(value) is str else value
+
+
+def _policy(style: str, script: str) -> str:
+    """Nothing loads, only these two blocks take effect, and no script can parse text as HTML."""
+    return (
+        f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
+        "base-uri 'none'; form-action 'none'; "
+        "require-trusted-types-for 'script'; trusted-types 'none'"
+    )
+
+
+def _hash(source: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(source.encode()).digest()).decode()}'"
+
+
+def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
+    """Each with its title and a remark."""
+    if rate := report.pass_rate:
+        yield "Pass rate", phrases.percent(rate.rate), f"95% interval {phrases.interval(rate)}"
+    uncounted = {
+        "not graded": sum(case.errors for case in report.cases),
+        "replayed": sum(case.replayed for case in report.cases),
+    }
+    others = listing(f"{number:,} {what}" for what, number in uncounted.items() if number)
+    yield (
+        "Trials",
+        f"{report.trials:,}",
+        f"and {others}" if others else "all graded" * bool(report.trials),
+    )
+    usage = report.usage
+    if usage.live_calls:
+        spent = f"{count(usage.tokens, 'token')}, {count(usage.live_calls, 'call')}"
+        yield "Cost", phrases.dollars(usage.cost_usd).removeprefix("cost "), spent
+    sandbox = f"{report.sandbox} sandbox" if report.sandbox else ""
+    yield "Time", phrases.duration(report.seconds), sandbox
+
+
+def _warnings(report: Report) -> Iterator[str]:
+    if not report.complete and phrases.any_graded(report):
+        yield "The run was cut short. Only the trials that finished are counted."
+    if drop := lookback.broad_drop(report):
+        yield drop
+    for change in lookback.weakened(report):
+        yield f"The suite differs from the default branch's: {change}"
+    yield from lookback.drifting(report)
+
+
+def _notes(report: Report) -> Iterator[str]:
+    for dataset in report.datasets:
+        yield f"{dataset.name}: {phrases.rows_passing(dataset)}"
+    yield from map(lookback.shared_cause, report.causes)
+    yield from lookback.beside_baseline(report)
+    yield from report.notes

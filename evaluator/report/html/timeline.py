@@ -1,0 +1,180 @@
+"""A trace as the rows of a timeline, and the row at which two timelines part."""
+
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.report.html.pool import shown
+from evaluator.report.html.units import seconds
+from evaluator.report.record import digest
+from evaluator.text import clip, count
+from evaluator.trace import Span, Trace, name_key
+
+_FIRST_ROWS, _LAST_ROWS = 150, 50
+_LAST_MESSAGES = 30
+_LABELS = {
+    "turn": ("Message", "Answer"),
+    "agent": ("Prompt", "Answer"),
+    "handoff": ("Sent", "Reply"),
+    "tool": ("Arguments", "Result"),
+    "model": ("Request", "Reply"),
+    "retrieval": ("Query", "Found"),
+}
+
+Field = tuple[str, str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Row:
+    kind: str
+    name: str = ""
+    status: str = "ok"
+    depth: int = 0
+    gist: str = ""
+    fields: Sequence[Field] = ()
+    figures: str = ""
+    bar: tuple[float, float] | None = None
+    """Its start and its end, as shares of the trial."""
+    action: str = ""
+    """What was done. Wording, which differs in every trial of a real model, is no part of it."""
+    words: str = ""
+    """What was sent, and what a tool gave back."""
+
+
+def rows_of(trace: Trace) -> list[Row]:
+    """The spans in order, then the ending. A long trial keeps its start and its end."""
+    spans = list(_nested(trace))
+    if (hidden := len(spans) - _FIRST_ROWS - _LAST_ROWS) <= 1:
+        return [*(_row(trace, *each) for each in spans), _ending(trace)]
+    return [
+        *(_row(trace, *each) for each in spans[:_FIRST_ROWS]),
+        Row(kind="gap", name=f"{count(hidden, 'step')} left out", action=f"gap {hidden}"),
+        *(_row(trace, *each) for each in spans[-_LAST_ROWS:]),
+        _ending(trace),
+    ]
+
+
+def parting(ours: Sequence[Row], theirs: Sequence[Row]) -> int | None:
+    """The first row that does something else, or failing that, that says something else."""
+    pairs = list(enumerate(zip(ours, theirs, strict=False)))
+    acts = (number for number, (a, b) in pairs if a.action != b.action)
+    says = (number for number, (a, b) in pairs if a.words != b.words)
+    return next(acts, next(says, None))
+
+
+def _nested(trace: Trace) -> Iterator[tuple[Span, int]]:
+    """Each span after its parent, with its depth. Parallel work is not interleaved."""
+    waiting = [(span, 0) for span in reversed(trace.children(None))]
+    while waiting:
+        span, depth = waiting.pop()
+        yield span, depth
+        waiting += [(child, depth + 1) for child in reversed(trace.children(span))]
+
+
+def _row(trace: Trace, span: Span, depth: int) -> Row:
+    exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
+    gist = span.error or (span.input if exchange else span.output)
+    end = trace.seconds if span.end is None else span.end
+    return Row(
+        kind=span.kind,
+        name=shown(clip(f"to {span.name or '?'}" if span.kind == "handoff" else span.name)),
+        status=span.status,
+        depth=depth,
+        gist=_gist(gist) if exchange or span.error or span.kind == "model" else "",
+        fields=list(_fields(span)),
+        figures=seconds(end - span.start),
+        bar=(_share(span.start, trace), _share(end, trace)),
+        action=_action(trace, span, depth),
+        words=digest(span.input, None if trace.children(span) else span.output) if exchange else "",
+    )
+
+
+def _action(trace: Trace, span: Span, depth: int) -> str:
+    name = "" if span.kind == "model" else name_key(span.name)
+    # A failure spreads to every span around it. The trials part where it began.
+    status = "ok" if trace.children(span) and span.kind != "guardrail" else span.status
+    arguments = span.input if span.kind == "tool" else None
+    return digest(depth, span.kind, name, status, arguments)
+
+
+def _fields(span: Span) -> Iterator[Field]:
+    given, returned = _LABELS.get(span.kind, ("Input", "Output"))
+    if span.kind == "model" and isinstance(span.input, list):
+        yield from _present((returned, _reply(span.output)), ("Error", span.error))
+        yield from _messages(span.input)
+    else:
+        yield from _present((given, span.input), (returned, span.output), ("Error", span.error))
+    usage = span.usage
+    yield from _present(
+        ("Structured result", span.result),
+        ("Could hand to", ", ".join(span.offered)),
+        ("Ran", f"{span.runs} times" if span.runs > 1 else None),
+        ("Tokens", usage and f"{usage.input_tokens:,} in, {usage.output_tokens:,} out"),
+        ("Notes", "\n".join(span.notes)),
+    )
+
+
+def _messages(messages: Sequence[Any]) -> Iterator[Field]:
+    if (hidden := len(messages) - _LAST_MESSAGES) > 0:
+        yield "Sent", f"[… {count(hidden, 'earlier message')} left out …]"
+    for message in messages[-_LAST_MESSAGES:]:
+        match message:
+            case {"role": str(role), **rest}:
+                parts = filter(None, (rest.get("content"), _reply(rest.get("tool_calls"))))
+                yield f"Sent as {shown(clip(role, 20))}", "\n".join(map(shown, parts))
+            case _:
+                yield "Sent", shown(message)
+
+
+def _reply(reply: Any) -> Any:
+    """A model's tool calls, written as calls."""
+    if not (isinstance(reply, list) and reply):
+        return reply
+    return "\n".join(map(_call, reply))
+
+
+def _call(call: Any) -> str:
+    match call:
+        case {"function": {"name": name, "arguments": arguments}}:
+            return f"{name}({arguments})"
+    return shown(call)
+
+
+def _ending(trace: Trace) -> Row:
+    finished = trace.ending == "finished"
+    fields = _present(
+        ("Answer", trace.output),
+        ("Structured result", trace.result),
+        ("Reason", trace.reason),
+        ("Fault", trace.fault),
+        ("Refusal", trace.refusal),
+        ("Traceback", trace.raised and trace.raised.traceback),
+        ("State", trace.readings or None),
+        ("Notes", "\n".join(trace.notes)),
+        ("Printed", trace.log),
+    )
+    return Row(
+        kind="end",
+        status="ok" if finished else trace.ending,
+        gist=_gist(trace.output if finished else trace.reason),
+        fields=list(fields),
+        action=trace.ending,
+        words=digest(trace.output, trace.result, trace.readings),
+    )
+
+
+def _present(*fields: tuple[str, object]) -> Iterator[Field]:
+    return ((label, shown(value)) for label, value in fields if value not in (None, ""))
+
+
+def _gist(value: object) -> str:
+    if value is None:
+        return ""
+    text = _reply(value)
+    return clip(shown(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)), 140)
+
+
+def _share(moment: float, trace: Trace) -> float:
+    share = moment / trace.seconds if trace.seconds else 0
+    return round(min(share, 1), 3) if share > 0 else 0

@@ -1,0 +1,51 @@
+import shutil
+from dataclasses import replace
+
+import pytest
+
+from evaluator.report.model import CheckRecord, TrialRecord
+from evaluator.report.store import Store
+from evaluator.secrets import Redactor
+from tests.support.needs import need
+
+
+@pytest.fixture
+def store(tmp_path):
+    store = Store(tmp_path, Redactor.for_environment({}))
+    store.begin()
+    return store
+
+
+@pytest.fixture
+def saved(store):
+    """Stores (outcome, trace) pairs as the trials of a new case, and returns their records."""
+    cases = iter(range(1_000))
+
+    def save(*trials, checks=None):
+        index = next(cases)
+        return [
+            TrialRecord(
+                number=number,
+                outcome=outcome,
+                trace=store.write_trace(index, replace(trace, trial=number)),
+                seconds=1,
+                checks=checks
+                or [
+                    CheckRecord(check="delegates", layer="delegation", outcome=outcome),
+                    CheckRecord(check="output", layer="output", outcome="pass"),
+                ],
+            )
+            for number, (outcome, trace) in enumerate(trials, 1)
+        ]
+
+    return save
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium")
+    need(chromium, "there is no `chromium` on the PATH")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)

@@ -1,7 +1,8 @@
 """What the gateway knows of each trial's model calls."""
 
+import contextlib
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
 from evaluator.trace import Usage
@@ -9,7 +10,7 @@ from evaluator.trace import Usage
 
 @dataclass(kw_only=True)
 class Exchange:
-    """One request and its reply."""
+    """One request and its reply, however many tries that took."""
 
     provider: str
     generates: bool
@@ -18,13 +19,16 @@ class Exchange:
     """The span that made it, if the worker could tell."""
     started: float
     ended: float | None = None
+    path: str = ""
     model: str = ""
     usage: Usage | None = None
     """Set when a model did the work."""
     fault: str | None = None
     """The provider's failure."""
     hopeless: bool = False
-    """The fault is one that waiting will not mend: a key or an address is wrong."""
+    """The fault is one that waiting will not mend: a key, an address, a quota or an outage."""
+    given_up: bool = False
+    """The fault outlasted the gateway's retries, or was not worth any."""
     refusal: str | None = None
     """The provider's objection to the request, which is the crew's failure."""
 
@@ -37,7 +41,22 @@ class Ticket:
     """Given the usage so far with one more call counted, whether that call may be made."""
     on_usage: Callable[[Usage], object] = lambda _: None
     """Told the usage so far, after each reply."""
+    on_wait: Callable[[bool], object] = lambda _: None
+    """Told True when a call starts to wait for its turn or a retry, and False when none is."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[Exchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     in_flight: int = 0
+    _waiting: int = 0
+
+    @contextlib.contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._waiting += 1
+        if self._waiting == 1:
+            self.on_wait(True)
+        try:
+            yield
+        finally:
+            self._waiting -= 1
+            if not self._waiting:
+                self.on_wait(False)

@@ -1,9 +1,49 @@
-"""The providers that the gateway stands in front of, and their usual variables."""
+"""The providers that the gateway stands in front of: their variables, and where a path leads."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
+from yarl import URL
+
 PLACEHOLDER_KEY = "crewgate-holds-the-key"
+"""How every key that a trial is given begins."""
+
+Locate = Callable[[str, str, str], str]
+"""From the provider's address, the client's path and the model, the URL to ask."""
+
+
+def _appended(base: str, path: str, _: str) -> str:
+    return base + path
+
+
+def _anthropic(base: str, path: str, _: str) -> str:
+    """Its own client's variable names the host, and LiteLLM's may name the endpoint."""
+    return re.sub(r"/v1(/messages)?$", "", base) + "/v1" + path.removeprefix("/v1")
+
+
+def _gemini(base: str, path: str, _: str) -> str:
+    """Google's client adds the API's version, and LiteLLM expects it in the variable."""
+    if not path.startswith(("/v1", "/upload")):
+        path = ("/v1beta" if path.startswith(("/models", "/cached")) else "/v1beta/openai") + path
+    return re.sub(r"/v1(beta)?(/openai)?$", "", base) + path
+
+
+def _ollama(base: str, path: str, _: str) -> str:
+    """OLLAMA_HOST may be a bare host. Its own API is under /api, and OpenAI's under /v1."""
+    if "://" not in base:
+        base = f"http://{base}" if ":" in base.rpartition("]")[2] else f"http://{base}:11434"
+    return base.removesuffix("/v1") + (path if path.startswith(("/api/", "/v1/")) else f"/v1{path}")
+
+
+def _azure(base: str, path: str, model: str) -> str:
+    """CrewAI adds the deployment only when it sees Azure's host, and in a trial it sees ours."""
+    root = re.sub(r"/openai(/.*)?$", "", base)
+    if path.startswith("/openai/"):
+        return root + path
+    if base == root and (URL(base).host or "").endswith(".openai.azure.com"):
+        return f"{root}/openai/deployments/{model.removeprefix('azure/')}{path}"
+    return base.removesuffix(path) + path
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -14,6 +54,9 @@ class Provider:
     url_variables: tuple[str, ...]
     """Read on our side to find the provider, and set in a trial to point at the gateway."""
     needs_key: bool = True
+    aliases: tuple[str, ...] = ()
+    """Its other prefixes in a model's name."""
+    locate: Locate = _appended
 
     def upstream(self, environ: Mapping[str, str]) -> "Upstream":
         def first(names: tuple[str, ...]) -> str | None:
@@ -40,12 +83,24 @@ class Upstream:
         return bool(self.custom_url or self.key)
 
     @property
-    def lacks_key(self) -> bool:
-        """A server at the user's own URL may well need none."""
-        return self.provider.needs_key and not self.is_set_up
+    def unset(self) -> list[str]:
+        """The variables without which it cannot be called. The user's own server may be keyless."""
+        provider = self.provider
+        key = [provider.key_variables[0]] if provider.needs_key and not self.is_set_up else []
+        return key if self.url else [*key, provider.url_variables[0]]
+
+    def target(self, path: str, query: Mapping[str, str], model: str) -> URL:
+        base, _, own_query = self.url.partition("?")
+        url = URL(self.provider.locate(base.rstrip("/"), _escaped(path), _escaped(model)))
+        return url.with_query(own_query).update_query(query)
+
+
+def _escaped(text: str) -> str:
+    return URL.build(path=text).raw_path
 
 
 def _compatible(name: str, url: str) -> Provider:
+    """CrewAI's own clients read `*_BASE_URL`, and LiteLLM reads `*_API_BASE`."""
     prefix = name.upper()
     return Provider(
         name=name,
@@ -57,22 +112,52 @@ def _compatible(name: str, url: str) -> Provider:
 
 PROVIDERS = (
     _compatible("openai", "https://api.openai.com/v1"),
-    _compatible("anthropic", "https://api.anthropic.com"),
+    Provider(
+        name="azure",
+        default_url=None,
+        key_variables=("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
+        url_variables=("AZURE_ENDPOINT", "AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
+        aliases=("azure_openai",),
+        locate=_azure,
+    ),
+    Provider(
+        name="anthropic",
+        default_url="https://api.anthropic.com",
+        key_variables=("ANTHROPIC_API_KEY",),
+        url_variables=("ANTHROPIC_BASE_URL", "ANTHROPIC_API_BASE"),
+        aliases=("claude",),
+        locate=_anthropic,
+    ),
+    Provider(
+        name="gemini",
+        default_url="https://generativelanguage.googleapis.com",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        url_variables=("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"),
+        aliases=("google",),
+        locate=_gemini,
+    ),
+    _compatible("groq", "https://api.groq.com/openai/v1"),
+    _compatible("openrouter", "https://openrouter.ai/api/v1"),
+    _compatible("deepseek", "https://api.deepseek.com/v1"),
+    _compatible("cerebras", "https://api.cerebras.ai/v1"),
+    _compatible("dashscope", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1"),
+    _compatible("deepinfra", "https://api.deepinfra.com/v1/openai"),
+    _compatible("nvidia_nim", "https://integrate.api.nvidia.com/v1"),
+    _compatible("sambanova", "https://api.sambanova.ai/v1"),
+    Provider(
+        name="ollama",
+        default_url="http://localhost:11434",
+        key_variables=("OLLAMA_API_KEY",),
+        url_variables=("OLLAMA_HOST", "OLLAMA_API_BASE"),
+        needs_key=False,
+        aliases=("ollama_chat",),
+        locate=_ollama,
+    ),
+    Provider(
+        name="hosted_vllm",
+        default_url="http://localhost:8000/v1",
+        key_variables=("VLLM_API_KEY", "HOSTED_VLLM_API_KEY"),
+        url_variables=("VLLM_BASE_URL", "HOSTED_VLLM_API_BASE"),
+        needs_key=False,
+    ),
 )
-
-
-def crew_variables(upstreams: Mapping[str, Upstream], base_url: str) -> dict[str, str]:
-    """What points a trial's model clients at the gateway.
-
-    Some crews pick a provider by which key is set, so only the providers that are set up get a
-    placeholder. If none is, they all do, and the gateway can say which key was wanted.
-    """
-    any_set_up = any(upstream.is_set_up for upstream in upstreams.values())
-    variables = {}
-    for name, upstream in upstreams.items():
-        provider = upstream.provider
-        if upstream.url:
-            variables |= dict.fromkeys(provider.url_variables, f"{base_url}/{name}")
-        if upstream.is_set_up or not any_set_up:
-            variables |= dict.fromkeys(provider.key_variables, PLACEHOLDER_KEY)
-    return variables

@@ -1,22 +1,21 @@
 """Reading a provider's reply, whole or streamed, for its model, its tokens and its errors."""
 
-import contextlib
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
+from evaluator.gateway.prices import Tokens
 from evaluator.text import clip
 
 
 @dataclass
 class Reading:
     model: str = ""
-    input_tokens: int = 0
-    """All of them, cached ones included."""
-    cached_tokens: int = 0
-    output_tokens: int = 0
+    tokens: Tokens = field(default_factory=Tokens)
     error: str | None = None
+    error_status: int | None = None
+    """The HTTP status that the error names, for one that came under a status of 200."""
     is_json: bool = False
 
 
@@ -27,44 +26,66 @@ def read_reply(body: bytes) -> Reading:
         # The Responses API and Anthropic's streams wrap the reply in an event.
         for part in (event, event.get("response"), event.get("message")):
             if isinstance(part, dict):
-                _read_part(part, reading)
+                reading.model = str(part.get("model") or part.get("modelVersion") or reading.model)
+                reading.tokens = _with_counts(reading.tokens, part)
+                _read_error(part, reading)
     return reading
 
 
-def error_message(body: bytes) -> str:
-    return read_reply(body).error or clip(body.decode(errors="replace"), 300) or "no message"
+def _events(body: bytes) -> list[dict[str, Any]]:
+    """One JSON document, server-sent events, or JSON Lines as Ollama streams them."""
+    return _objects([body]) or _objects(line.removeprefix(b"data:") for line in body.splitlines())
 
 
-def _events(body: bytes) -> Iterator[dict[str, Any]]:
-    streamed = [line[5:] for line in body.splitlines() if line.startswith(b"data:")]
-    for chunk in streamed or [body]:
-        with contextlib.suppress(ValueError, RecursionError):
-            parsed = json.loads(chunk)
-            items = parsed if isinstance(parsed, list) else [parsed]
-            yield from (item for item in items if isinstance(item, dict))
+def _objects(texts: Iterable[bytes]) -> list[dict[str, Any]]:
+    found = []
+    for text in texts:
+        try:
+            parsed = json.loads(text)
+        except (ValueError, RecursionError):
+            continue
+        found += parsed if isinstance(parsed, list) else [parsed]
+    return [item for item in found if isinstance(item, dict)]
 
 
-def _read_part(part: dict[str, Any], reading: Reading) -> None:
-    reading.model = str(part.get("model") or part.get("modelVersion") or reading.model)
-    if error := part.get("error") or (part.get("type") == "error" and part):
-        reading.error = clip(
-            str(error.get("message", error) if isinstance(error, dict) else error), 500
-        )
-    usage = part.get("usage") or part.get("usageMetadata")
-    if not isinstance(usage, dict):
+def _read_error(part: dict[str, Any], reading: Reading) -> None:
+    if not (error := part.get("error") or (part.get("type") == "error" and part)):
         return
+    fields = error if isinstance(error, dict) else {}
+    reading.error = str(fields.get("message") or error)
+    if isinstance(code := fields.get("code"), int) and 400 <= code < 600:
+        reading.error_status = code
+    elif fields.get("type") == "invalid_request_error" or code == "context_length_exceeded":
+        reading.error_status = 400
+
+
+def error_message(body: bytes) -> str:
+    return clip(read_reply(body).error or body.decode(errors="replace"), 500) or "no message"
+
+
+def _with_counts(before: Tokens, part: dict[str, Any]) -> Tokens:
+    usage = part.get("usage") or part.get("usageMetadata") or part  # Ollama's are at the top.
+    if not isinstance(usage, dict):
+        return before
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
     # Anthropic counts cached tokens apart from the input, and Gemini its thinking from the output.
     read = _sum(usage, "cache_read_input_tokens")
-    apart = read + _sum(usage, "cache_creation_input_tokens")
-    given = _first(usage, "prompt_tokens", "input_tokens", "promptTokenCount") + apart
-    made = _first(usage, "completion_tokens", "output_tokens")
+    written = _sum(usage, "cache_creation_input_tokens")
+    given = _first(usage, "prompt_tokens", "promptTokenCount", "prompt_eval_count") or (
+        _sum(usage, "input_tokens") + read + written
+    )
+    made = _first(usage, "completion_tokens", "output_tokens", "eval_count")
     made += _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
-    cached = read + _sum(usage, "cachedContentTokenCount") + _sum(details, "cached_tokens")
+    read = read or _sum(usage, "cachedContentTokenCount") or _sum(details, "cached_tokens")
     # A stream's counts are running totals.
-    reading.input_tokens = max(reading.input_tokens, given)
-    reading.output_tokens = max(reading.output_tokens, made)
-    reading.cached_tokens = min(max(reading.cached_tokens, cached), reading.input_tokens)
+    given = max(before.input, given)
+    read = min(max(before.cache_read, read), given)
+    return Tokens(
+        input=given,
+        output=max(before.output, made),
+        cache_read=read,
+        cache_written=min(max(before.cache_written, written), given - read),
+    )
 
 
 def _first(usage: dict[str, Any], *names: str) -> int:

@@ -1,75 +1,75 @@
-"""The relay. Requests and replies pass through unchanged, but for the key."""
+"""The gateway's front: whose call this is, whether it may be made, and what it came to."""
 
 import contextlib
-import json
-import re
 import socket
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import aiohttp
 from aiohttp import web
-from yarl import URL
 
 from evaluator.gateway.ledger import Exchange, Ticket
+from evaluator.gateway.messages import Call, Reply, passed_on
 from evaluator.gateway.prices import priced
-from evaluator.gateway.providers import PLACEHOLDER_KEY, PROVIDERS, Upstream, crew_variables
-from evaluator.gateway.replies import error_message, read_reply
+from evaluator.gateway.providers import PROVIDERS, Upstream
+from evaluator.gateway.relay import Answer, Caller, Patience, Relay
+from evaluator.gateway.routing import crew_variables, route
+from evaluator.gateway.trouble import Trouble
 from evaluator.secrets import Redactor
+from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 from evaluator.worker.wire import SPAN_HEADER
 
 _LARGEST_BODY = 64 * 2**20
-_KEY_HEADERS = {"authorization", "x-api-key", "api-key", "x-goog-api-key"}
-_OWN_HEADERS = {
-    *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
-    *("content-length", "content-encoding", "accept-encoding", "set-cookie", SPAN_HEADER),
-}
-_GENERATES = re.compile(
-    r"(completions|responses|messages|generateContent|api/(chat|generate))$", re.I
-)
-_EMBEDS = re.compile(r"embed[^/]*$", re.I)
-
-# A request that is itself wrong is the crew's doing. Anything else is not.
-_CREWS_MISTAKES = {400, 413, 422}
-_WRONG_SET_UP = {401, 402, 403, 404}
-_BAD_ACCOUNT = re.compile(
-    r"API key not valid|credit balance|insufficient_quota|exceeded your current quota"
-)
+_FAILED_DEPENDENCY = 424
+"""The status of a call that we have given up. No provider's client retries it."""
+_STILL_DOWN_SECONDS = 10
+_LOST_BEFORE_AN_OUTAGE = 10
+"""So many calls given up, with none answered between, and the provider is taken to be down."""
 
 
 @dataclass
 class Gateway:
     upstreams: dict[str, Upstream]
     redactor: Redactor
+    prices: Prices = field(default_factory=dict)
+    patience: Patience = field(default_factory=Patience)
     port: int = 0
     usage: Usage = field(default_factory=Usage)
     working: set[str] = field(default_factory=set)
-    """The providers that have answered a call in this run."""
+    """The providers that have answered a call, and have not since gone down or run out of quota."""
     _tickets: dict[str, Ticket] = field(default_factory=dict)
+    _relays: dict[str, Relay] = field(default_factory=dict)
+    _lost: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def for_environment(cls, environ: Mapping[str, str]) -> "Gateway":
-        upstreams = {provider.name: provider.upstream(environ) for provider in PROVIDERS}
-        return cls(upstreams, Redactor.for_environment(environ))
+    def for_environment(cls, environ: Mapping[str, str], prices: Prices | None = None) -> "Gateway":
+        return cls(
+            {provider.name: provider.upstream(environ) for provider in PROVIDERS},
+            Redactor.for_environment(environ),
+            prices or {},
+            Patience.for_environment(environ),
+        )
 
     @contextlib.asynccontextmanager
     async def serve(self) -> AsyncIterator[None]:
         """Listen on loopback. Only the holder of a ticket's token is relayed."""
         app = web.Application(client_max_size=_LARGEST_BODY)
-        app.router.add_route("*", "/{token}/{provider}{path:.*}", self._handle)
+        app.router.add_route("*", "/{path:.*}", self._handle)
         # A trial that is killed hangs up, and that must stop the provider's work too.
         runner = web.AppRunner(
             app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1
         )
-        self._session = aiohttp.ClientSession(
+        async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=30),
             cookie_jar=aiohttp.DummyCookieJar(),
             trust_env=True,
-        )
-        async with self._session:
+        ) as session:
+            for name, upstream in self.upstreams.items():
+                self._relays[name] = Relay(upstream, session, self.redactor, self.patience)
             await runner.setup()
             try:
                 listener = socket.create_server(("127.0.0.1", 0))
@@ -89,159 +89,128 @@ class Gateway:
 
     def variables(self, ticket: Ticket, port: int) -> dict[str, str]:
         """The environment for a client that reaches us through that loopback port."""
-        return crew_variables(self.upstreams, f"http://127.0.0.1:{port}/{ticket.token}")
+        return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", ticket.token)
 
     async def _handle(self, request: web.Request) -> web.StreamResponse:
-        ticket = self._tickets.get(request.match_info["token"])
-        upstream = self.upstreams.get(request.match_info["provider"])
-        path = request.match_info["path"]
-        if not (ticket and upstream) or ".." in path.split("/"):
-            return _refuse(404, "There is no such trial, provider or path.")
-        body = await request.read()
-        generates = bool(_GENERATES.search(path))
-        if not (generates or _EMBEDS.search(path)):
-            # A token count or a list of models is no model call, and clients expect it to fail.
-            aside = Exchange(provider="", generates=False, span=None, started=0)
-            return await self._relay(request, body, upstream, aside)
-        if not ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
-            return _refuse(400, "The trial has reached a limit.")
+        to = route(request.path, request.headers)
+        if not (to and to.token in self._tickets and to.provider in self.upstreams):
+            return _whole(Reply.refusing(404, "There is no such trial, provider or path."))
+        ticket, stream = self._tickets[to.token], _Stream(request)
+        call = Call(
+            provider=to.provider,
+            method=request.method,
+            path=to.path,
+            query=dict(request.query),
+            headers=passed_on(request.headers),
+            body=await request.read(),
+        )
+        caller = Caller(ticket=ticket, forward=stream.write)
+        if not call.uses_a_model:
+            answer = await self._answer(call, caller)
+            reply = answer.reply or _reply_to_client(answer)
+        elif ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
+            answer = await self._exchange(call, caller, request.headers.get(SPAN_HEADER, ""))
+            reply = _reply_to_client(answer)
+        else:
+            return _whole(Reply.refusing(400, "The trial has reached a limit."))
+        return await stream.end(answer.reply) if caller.forwarded else _whole(reply)
 
-        span = request.headers.get(SPAN_HEADER, "")
+    async def _answer(self, call: Call, caller: Caller) -> Answer:
+        """The one place where a whole call gets its whole answer."""
+        return await self._relays[call.provider].answer(call, caller)
+
+    async def _exchange(self, call: Call, caller: Caller, span: str) -> Answer:
+        ticket, earlier = caller.ticket, _recent_outage(caller.ticket, call)
         exchange = Exchange(
-            provider=upstream.provider.name,
-            generates=generates,
+            provider=call.provider,
+            generates=call.generates,
             span=int(span) if span.isdecimal() and len(span) < 10 else None,
-            model=_model_asked_for(body),
+            path=call.path,
+            model=call.model,
             started=time.monotonic(),
         )
         ticket.exchanges.append(exchange)
         ticket.in_flight += 1
+        # If the client hangs up between tries, what kept it waiting was still the provider.
+        caller.held_up = lambda why: setattr(exchange, "fault", why)
         try:
-            return await self._relay(request, body, upstream, exchange)
+            if earlier:
+                exchange.fault = earlier
+                return Answer(trouble=Trouble("lasting", earlier))
+            answer = await self._answer(call, caller)
         finally:
             ticket.in_flight -= 1
             exchange.ended = time.monotonic()
-            if exchange.usage:
-                self.working.add(exchange.provider)
-                self.usage += exchange.usage
-                ticket.usage += exchange.usage
-                ticket.on_usage(ticket.usage)
-
-    async def _relay(
-        self, request: web.Request, body: bytes, upstream: Upstream, exchange: Exchange
-    ) -> web.StreamResponse:
-        provider = upstream.provider
-        if upstream.lacks_key:
-            exchange.hopeless = True
-            exchange.fault = (
-                f"The crew called {provider.name}, and {provider.key_variables[0]} is not set. "
-                "Set it in the workflow's `env`, or in a .env file beside the suite."
-            )
-            return _refuse(401, exchange.fault)
-        try:
-            async with self._session.request(
-                request.method,
-                _target(request, upstream),
-                headers=_with_key(request.headers, upstream.key),
-                data=body or None,
-                allow_redirects=False,
-            ) as reply:
-                if reply.status >= 300:
-                    return await self._pass_on_error(reply, upstream, exchange)
-                return await _pass_on(request, reply, upstream, exchange)
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            exchange.hopeless = isinstance(error, aiohttp.ClientConnectorError | ValueError)
-            exchange.fault = self.redactor.text(
-                f"{provider.name} could not be reached at {upstream.url}: "
-                f"{str(error) or type(error).__name__}. "
-                f"Check the network and {provider.url_variables[0]}."
-            )
-            return _refuse(502, exchange.fault)
-
-    async def _pass_on_error(
-        self, reply: aiohttp.ClientResponse, upstream: Upstream, exchange: Exchange
-    ) -> web.Response:
-        # Some providers quote the key that they were given.
-        body = self.redactor.text((await reply.read()).decode(errors="replace")).encode()
-        provider = upstream.provider
-        message = f"{provider.name} answered {reply.status}: {error_message(body)}"
-        exchange.hopeless = reply.status in _WRONG_SET_UP or bool(_BAD_ACCOUNT.search(message))
-        if exchange.hopeless:
-            suspect = "the model's name" if reply.status == 404 else provider.key_variables[0]
-            exchange.fault = f"{message.rstrip('.')}. Check {suspect}."
-        elif reply.status in _CREWS_MISTAKES:
-            exchange.refusal = message
+        if answer.trouble:
+            self._note(answer.trouble, exchange)
         else:
-            exchange.fault = message
-        return web.Response(status=reply.status, body=body, headers=_passed(reply.headers))
+            self._charge(answer, exchange, ticket)
+        return answer
+
+    def _note(self, trouble: Trouble, exchange: Exchange) -> None:
+        if trouble.kind == "refused":
+            exchange.fault, exchange.refusal = None, trouble.message
+            return
+        exchange.fault, exchange.given_up = trouble.message, trouble.kind != "misdirected"
+        self._lost[exchange.provider] += 1
+        if trouble.kind == "exhausted" or self._lost[exchange.provider] >= _LOST_BEFORE_AN_OUTAGE:
+            self.working.discard(exchange.provider)
+            exchange.hopeless = True
+        exchange.hopeless |= trouble.kind == "misdirected"
+
+    def _charge(self, answer: Answer, exchange: Exchange, ticket: Ticket) -> None:
+        names = (answer.reading.model, exchange.model)
+        exchange.fault, exchange.model = None, answer.reading.model or exchange.model
+        exchange.usage = priced(exchange.provider, names, answer.reading.tokens, self.prices)
+        self.working.add(exchange.provider)
+        self._lost[exchange.provider] = 0
+        self.usage += exchange.usage
+        ticket.usage += exchange.usage
+        ticket.on_usage(ticket.usage)
 
 
-async def _pass_on(
-    request: web.Request, reply: aiohttp.ClientResponse, upstream: Upstream, exchange: Exchange
-) -> web.StreamResponse:
-    if reply.content_type != "text/event-stream":
-        body = await reply.read()
-        _settle(exchange, upstream, body)
-        return web.Response(status=reply.status, body=body, headers=_passed(reply.headers))
-    response = web.StreamResponse(status=reply.status, headers=_passed(reply.headers))
-    received = bytearray()
-    try:
-        await response.prepare(request)
-        async for chunk in reply.content.iter_any():
-            received += chunk
-            await response.write(chunk)
-    except ConnectionResetError:
-        pass  # A client may hang up as soon as it has read the last event.
-    except (TimeoutError, aiohttp.ClientError) as error:
-        exchange.fault = f"{upstream.provider.name} broke off its reply: {error}"
-        if request.transport:
-            request.transport.close()
-    finally:
-        if received and not exchange.fault:
-            _settle(exchange, upstream, bytes(received))
-    return response
+def _recent_outage(ticket: Ticket, call: Call) -> str | None:
+    """Right after we give up, the framework starts its task again. That must get nowhere."""
+    since = time.monotonic() - _STILL_DOWN_SECONDS
+    for exchange in reversed(ticket.exchanges):
+        same = (exchange.provider, exchange.model) == (call.provider, call.model)
+        if same and exchange.given_up and (exchange.ended or 0) > since:
+            return exchange.fault
+    return None
 
 
-def _settle(exchange: Exchange, upstream: Upstream, body: bytes) -> None:
-    reading, name = read_reply(body), upstream.provider.name
-    if reading.error or not reading.is_json:
-        exchange.fault = f"{name} sent an error in place of a reply: {error_message(body)}"
-        return
-    exchange.model = reading.model or exchange.model
-    exchange.usage = priced(
-        name, exchange.model, reading.input_tokens, reading.output_tokens, reading.cached_tokens
-    )
+def _reply_to_client(answer: Answer) -> Reply:
+    reply, trouble = answer.reply, answer.trouble
+    # A client may mend a refusal or a 404 itself, by dropping a parameter or changing its API.
+    if reply and (not trouble or trouble.kind == "refused" or 400 <= reply.status <= 405):
+        return reply
+    # The provider's own words stay out: CrewAI retries any error that mentions a rate limit.
+    return Reply.refusing(_FAILED_DEPENDENCY, "The provider gave no answer. The report says why.")
 
 
-def _target(request: web.Request, upstream: Upstream) -> URL:
-    base = URL(upstream.url)
-    query = {**base.query, **request.query}
-    if query.get("key") == PLACEHOLDER_KEY:
-        query["key"] = upstream.key or ""
-    return base.with_path(base.path.rstrip("/") + request.match_info["path"]).with_query(query)
+def _whole(reply: Reply) -> web.Response:
+    return web.Response(status=reply.status, body=reply.body, headers=reply.headers)
 
 
-def _with_key(headers: Mapping[str, str], key: str | None) -> list[tuple[str, str]]:
-    keyed = []
-    for name, value in _passed(headers):
-        if name.lower() not in _KEY_HEADERS or PLACEHOLDER_KEY not in value:
-            keyed.append((name, value))
-        elif key:
-            keyed.append((name, value.replace(PLACEHOLDER_KEY, key)))
-    return keyed
+class _Stream:
+    """A reply that reaches the client piece by piece."""
 
+    def __init__(self, request: web.Request) -> None:
+        self._request = request
+        self._response, self._sent = web.StreamResponse(), 0
 
-def _passed(headers: Mapping[str, str]) -> list[tuple[str, str]]:
-    return [(name, value) for name, value in headers.items() if name.lower() not in _OWN_HEADERS]
+    async def write(self, piece: Reply) -> None:
+        if not self._response.prepared:
+            self._response.headers.extend(piece.headers)
+        self._sent += len(piece.body)
+        with contextlib.suppress(ConnectionResetError):  # That is no failure of the provider's.
+            await self._response.prepare(self._request)
+            await self._response.write(piece.body)
 
-
-def _model_asked_for(body: bytes) -> str:
-    try:
-        return str(json.loads(body)["model"])
-    except (ValueError, LookupError, TypeError, RecursionError):
-        return ""
-
-
-def _refuse(status: int, message: str) -> web.Response:
-    error = {"error": {"message": f"crewgate: {message}", "type": "crewgate"}}
-    return web.json_response(error, status=status)
+    async def end(self, whole: Reply | None) -> web.StreamResponse:
+        """A stream that the provider broke off must not look complete."""
+        if whole:
+            await self.write(replace(whole, body=whole.body[self._sent :]))
+        elif self._request.transport:
+            self._request.transport.close()
+        return self._response

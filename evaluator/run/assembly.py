@@ -8,8 +8,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 
 from evaluator.gateway import Exchange
-from evaluator.gateway.prices import priced
-from evaluator.trace import Member, Span, Usage
+from evaluator.gateway.prices import Tokens, priced
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.suite.prices import Prices
+from evaluator.text import clip
+from evaluator.trace import Member, Raised, Span, Usage
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -23,6 +26,7 @@ _SOUNDS_LIKE_AN_OUTAGE = re.compile(
     r"|timed? ?out|unavailable|overloaded",
     re.IGNORECASE,
 )
+_MODEL_KEY = re.compile("|".join(key for provider in PROVIDERS for key in provider.key_variables))
 
 
 class Collector:
@@ -63,7 +67,8 @@ class Collector:
 
     def spans(self) -> list[Span]:
         """In order, each after its parent, so that they always form a tree."""
-        spans, depths = [], {}
+        spans = []
+        depths: dict[int | None, int] = {}
         for number in sorted(self._fields):
             try:
                 span = _SPAN.validate_python(self._fields[number] | {"id": number})
@@ -82,9 +87,18 @@ class Joined:
     fault: str | None
     refusal: str | None
     notes: tuple[str, ...]
+    outside: Usage
+    """That of the calls which went round the gateway."""
 
 
-def join(spans: Sequence[Span], exchanges: Sequence[Exchange], began: float) -> Joined:
+def join(
+    spans: Sequence[Span],
+    exchanges: Sequence[Exchange],
+    began: float,
+    *,
+    raised: Raised | None = None,
+    prices: Prices | None = None,
+) -> Joined:
     """Give each model span the gateway's figures, and each unclaimed exchange a span."""
     by_id = {span.id: span for span in spans}
     attempts: dict[int, list[Exchange]] = {}
@@ -95,24 +109,26 @@ def join(spans: Sequence[Span], exchanges: Sequence[Exchange], began: float) -> 
 
     outside = [s for s in spans if s.kind == "model" and s.id not in attempts and s.end is not None]
     for span in outside:
-        by_id[span.id] = _from_framework(span)
+        by_id[span.id] = _from_framework(span, prices)
     for number, tries in attempts.items():
         by_id[number] = _from_gateway(by_id[number], tries)
 
     last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]
-    outages = [exchange.fault for _, exchange in last_tries if exchange.fault] + [
-        f"A call to {span.name}, which went round the gateway, failed: {span.error}"
+    outages = _lasting_faults(last_tries) + [
+        f"A call to {span.name}, which went round the gateway, failed: "
+        f"{clip(span.error, 400).rstrip('.')}. Such a crew needs its key listed under `env`."
         for span in outside
-        if _SOUNDS_LIKE_AN_OUTAGE.search(span.error or "")
+        if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
     return Joined(
         spans=tuple(_counted(span) for span in by_id.values()),
-        fault=next(iter(outages), None) or _blindness(spans, exchanges),
+        fault=next(iter(outages), None) or _missing_key(raised) or _blindness(spans, exchanges),
         refusal=_lasting_refusal(last_tries),
         notes=tuple(
             f"Calls to {name} went round the gateway. Their usage is the framework's own count."
             for name in dict.fromkeys(span.name for span in outside if span.status == "ok")
         ),
+        outside=sum(filter(None, (by_id[span.id].usage for span in outside)), Usage()),
     )
 
 
@@ -162,11 +178,11 @@ def _from_gateway(span: Span, tries: list[Exchange]) -> Span:
     )
 
 
-def _from_framework(span: Span) -> Span:
+def _from_framework(span: Span, prices: Prices | None) -> Span:
     if not span.usage:
         return span
-    usage = priced(None, span.name, span.usage.input_tokens, span.usage.output_tokens)
-    return dataclasses.replace(span, usage=usage)
+    tokens = Tokens(input=span.usage.input_tokens, output=span.usage.output_tokens)
+    return dataclasses.replace(span, usage=priced(None, [span.name], tokens, prices))
 
 
 def _counted(span: Span) -> Span:
@@ -175,10 +191,31 @@ def _counted(span: Span) -> Span:
     return dataclasses.replace(span, usage=Usage(calls=1)) if cut_off else span
 
 
+def _lasting_faults(last_tries: list[tuple[Span, Exchange]]) -> list[str]:
+    """Told that a model is not on one of its provider's APIs, a client may find it on another."""
+    answered = {(s.agent, e.provider): e.path for s, e in last_tries if e.generates and e.usage}
+
+    def moved(span: Span, failed: Exchange) -> bool:
+        path = answered.get((span.agent, failed.provider), failed.path)
+        return failed.generates and not failed.given_up and path != failed.path
+
+    return [e.fault for span, e in last_tries if e.fault and not moved(span, e)]
+
+
 def _lasting_refusal(last_tries: list[tuple[Span, Exchange]]) -> str | None:
     """A refusal stands unless that agent's next try, in other words, was answered."""
     latest = {(span.agent, exchange.generates): exchange for span, exchange in last_tries}
     return next((exchange.refusal for exchange in latest.values() if exchange.refusal), None)
+
+
+def _missing_key(raised: Raised | None) -> str | None:
+    """A client that the crew built by itself stops at a missing key before it makes any call."""
+    if not (raised and (key := _MODEL_KEY.search(raised.message))):
+        return None
+    return (
+        f"The crew stopped for want of {key[0]}: {clip(raised.message, 300).rstrip('.')}. "
+        "Set it in the workflow's `env`, or in a .env file beside the suite."
+    )
 
 
 def _blindness(spans: Sequence[Span], exchanges: Sequence[Exchange]) -> str | None:

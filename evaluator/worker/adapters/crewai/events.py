@@ -14,6 +14,7 @@ from typing import Any
 from ....trace import Kind, Status
 from ...plain import plain
 from ...recorder import Live, Recorder
+from .models import TokenTaps, lend_variables, read_usage
 from .tools import ToolCalls
 
 # Agents and memory are built on flows of their own, which are no part of the user's route.
@@ -26,8 +27,11 @@ class Listener:
 
     def __init__(self, recorder: Recorder, calls: ToolCalls) -> None:
         self._recorder, self._calls = recorder, calls
+        self._tokens = TokenTaps(recorder)
 
     def install(self) -> None:
+        lend_variables()
+        self._tokens.install()
         bus: Any = type(pkgutil.resolve_name("crewai.events.event_bus:crewai_event_bus"))
         emit = bus.emit
 
@@ -131,6 +135,7 @@ class Listener:
 
     def on_llm_call_started(self, llm: Any, event: Any) -> None:
         self._calls.settle_abandoned()
+        self._tokens.watch(llm)
         messages = _messages(event.messages)
         model = getattr(event, "model", None) or getattr(llm, "model", "")
         current = self._recorder.current
@@ -145,7 +150,8 @@ class Listener:
     def on_llm_call_completed(self, _: Any, event: Any) -> None:
         if span := self._model_call():
             reply = plain(event.response)
-            self._recorder.close(span, output=reply, usage=_usage(getattr(event, "usage", None)))
+            counts = getattr(event, "usage", None) or span.fields.get("usage")
+            self._recorder.close(span, output=reply, usage=read_usage(counts))
             if span.parent and span.parent.kind == "agent":
                 self._calls.expect(
                     reply,
@@ -260,18 +266,3 @@ def _messages(messages: Any) -> list[dict[str, Any]]:
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
     return [dict(message) for message in plain(messages or []) if isinstance(message, Mapping)]
-
-
-def _usage(usage: Mapping[str, Any] | None) -> dict[str, int]:
-    """The framework's own count, which stands only for a call that went round the gateway."""
-
-    def first(*names: str) -> int:
-        return next((int(usage[name]) for name in names if usage and usage.get(name)), 0)
-
-    return {
-        "calls": 1,
-        "input_tokens": first("prompt_tokens", "input_tokens", "inputTokens", "prompt_token_count"),
-        "output_tokens": first(
-            "completion_tokens", "output_tokens", "outputTokens", "candidates_token_count"
-        ),
-    }

@@ -31,7 +31,8 @@ def native_requests(reply: Any) -> Iterator[Request]:
         if not isinstance(call, dict):
             continue
         call = call.get("function") or call.get("function_call") or call.get("toolUse") or call
-        arguments = next((call[key] for key in ("arguments", "input", "args") if key in call), {})
+        given = (call[key] for key in ("arguments", "input", "args") if key in call)
+        arguments: Any = next(given, {})
         # Some providers return a structured answer as a call to this made-up tool.
         if call.get("name") not in (None, "structured_output"):
             yield Request(call["name"], parse_arguments(arguments))

@@ -1,0 +1,74 @@
+"""How many calls a provider gets at once: more while they succeed, fewer when it says so."""
+
+import asyncio
+import contextlib
+import math
+import time
+from collections import deque
+from collections.abc import AsyncIterator
+
+from evaluator.gateway.ledger import Ticket
+
+_FIRST_LIMIT = 32
+_ROUNDS_BEFORE_GROWTH = 4
+"""Once a provider has pushed back, each step up risks a pause for every call."""
+
+
+class Throttle:
+    """Additive increase and multiplicative decrease, as in TCP (RFC 5681)."""
+
+    def __init__(self) -> None:
+        self.limit = _FIRST_LIMIT
+        self._active = 0
+        self._queue: deque[asyncio.Future[None]] = deque()
+        self._successes = 0
+        self._cuts = 0
+        self._resume_at = 0.0
+
+    @contextlib.asynccontextmanager
+    async def turn(self, ticket: Ticket) -> AsyncIterator[int]:
+        """Yields the number of cuts so far, by which `throttled` knows one burst from the next."""
+        turn = asyncio.get_running_loop().create_future()
+        self._queue.append(turn)
+        self._serve()
+        try:
+            if not turn.done():
+                with ticket.waiting():
+                    await turn
+            yield self._cuts
+        finally:
+            if not turn.cancelled():
+                self._active -= 1
+                self._serve()
+
+    def succeeded(self) -> None:
+        """A limit that is not reached says nothing of a higher one."""
+        if self._active >= self.limit:
+            self._successes += 1
+        if self._successes >= (_ROUNDS_BEFORE_GROWTH * self.limit if self._cuts else 1):
+            self.limit, self._successes = self.limit + 1, 0
+
+    def failed(self) -> None:
+        self._successes = 0
+
+    def throttled(self, cuts: int, pause: float) -> None:
+        """Only a call that began after the last cut can cause another."""
+        self._successes = 0
+        if cuts == self._cuts:
+            self._cuts += 1
+            self.limit = math.ceil(min(self.limit, self._active) / 2)
+        if pause and time.monotonic() + pause > self._resume_at:
+            self._resume_at = time.monotonic() + pause
+            asyncio.get_running_loop().call_later(pause, self._resume, self._resume_at)
+
+    def _resume(self, due: float) -> None:
+        if due == self._resume_at:
+            self._resume_at = 0.0
+            self._serve()
+
+    def _serve(self) -> None:
+        while self._queue and self._active < self.limit and not self._resume_at:
+            turn = self._queue.popleft()
+            if not turn.cancelled():
+                self._active += 1
+                turn.set_result(None)

@@ -1,0 +1,78 @@
+import asyncio
+import contextlib
+import json
+from dataclasses import dataclass
+
+import aiohttp
+import pytest
+
+from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway.relay import Patience
+from tests.support.lab import KEY
+from tests.support.providers import serving
+
+
+@dataclass
+class Got:
+    status: int
+    headers: dict
+    text: str
+
+
+@dataclass
+class Desk:
+    """A serving gateway, and a client that calls it as a trial's would."""
+
+    gateway: Gateway
+    session: aiohttp.ClientSession
+    stack: contextlib.ExitStack
+
+    def ticket(self, **callbacks):
+        ticket = Ticket(**callbacks)
+        self.stack.enter_context(self.gateway.admitting(ticket))
+        return ticket
+
+    def post(self, ticket, path="/chat/completions", **body):
+        variables = self.gateway.variables(ticket, self.gateway.port)
+        return self.session.post(
+            variables["OPENAI_BASE_URL"] + path,
+            headers={"Authorization": f"Bearer {variables['OPENAI_API_KEY']}"},
+            data=json.dumps({"model": "gpt-4o-mini", **body}),
+        )
+
+    async def call(self, ticket, path="/chat/completions", **body):
+        async with self.post(ticket, path, **body) as reply:
+            return Got(reply.status, reply.headers, await reply.text())
+
+
+@pytest.fixture
+def through():
+    """Run `scenario(desk)` against a provider that `handler` plays."""
+
+    def run(handler, scenario, *, environ=None, prices=None, retry_seconds=0.05, hold_seconds=5):
+        async def main(url):
+            provider = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
+            gateway = Gateway.for_environment(provider | (environ or {}), prices=prices)
+            gateway.patience = Patience(retry_seconds=retry_seconds, hold_seconds=hold_seconds)
+            async with gateway.serve(), aiohttp.ClientSession() as session:
+                with contextlib.ExitStack() as stack:
+                    return await scenario(Desk(gateway, session, stack))
+
+        with serving(handler) as url:
+            return asyncio.run(asyncio.wait_for(main(url), 60))
+
+    return run
+
+
+@pytest.fixture
+def one_call(through):
+    """What the client got, and the gateway's record of it."""
+
+    def run(handler, body=None, **settings):
+        async def scenario(desk):
+            ticket = desk.ticket()
+            return await desk.call(ticket, **body or {}), ticket.exchanges[0]
+
+        return through(handler, scenario, **settings)
+
+    return run

@@ -1,0 +1,157 @@
+"""What passes through the gateway, and what it makes of it."""
+
+import asyncio
+import json
+
+import aiohttp
+import pytest
+from aiohttp import web
+
+from evaluator.gateway import Ticket
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.suite.prices import Price
+from tests.support.lab import KEY
+from tests.support.providers import ANSWER, GIVEN, MADE, Providers, error
+
+
+def test_a_request_passes_unchanged_but_for_the_key(one_call):
+    hosts = Providers()
+    got, exchange = one_call(hosts.handle, {"temperature": 0.3, "messages": ["é"]})
+    [seen] = hosts.seen
+    assert seen.body == {"model": "gpt-4o-mini", "temperature": 0.3, "messages": ["é"]}
+    assert (seen.path, seen.keys) == ("/v1/chat/completions", {KEY})
+    assert json.loads(got.text)["choices"][0]["message"]["content"] == ANSWER
+    assert exchange.usage.cost_usd == pytest.approx((GIVEN * 0.15 + MADE * 0.6) / 1e6)
+
+
+def test_a_server_with_no_key_is_sent_no_placeholder(one_call):
+    hosts = Providers()
+    got, _ = one_call(hosts.handle, environ={"OPENAI_API_KEY": " "})
+    assert (got.status, hosts.seen[0].keys) == (200, set())
+
+
+def test_calls_streams_and_embeddings_are_counted_by_trial(through):
+    async def scenario(desk):
+        told = []
+        one, other = desk.ticket(on_usage=told.append), desk.ticket()
+        await asyncio.gather(
+            desk.call(one),
+            desk.call(one, stream=True),
+            desk.call(one, "/messages/count_tokens"),
+            desk.call(other, "/embeddings", model="text-embedding-3-small"),
+        )
+        assert (one.usage.calls, one.usage.tokens) == (2, 2 * (GIVEN + MADE))
+        assert [usage.calls for usage in told] == [1, 2]
+        assert (other.usage.tokens, other.exchanges[0].generates) == (GIVEN, False)
+        assert desk.gateway.usage.calls == 3
+
+    through(Providers().handle, scenario)
+
+
+def test_a_call_with_no_ticket_or_past_a_limit_reaches_no_provider(through):
+    async def scenario(desk):
+        limited = desk.ticket(admit=lambda usage: usage.calls <= 1)
+        return [(await desk.call(ticket)).status for ticket in (Ticket(), limited, limited)]
+
+    hosts = Providers()
+    assert through(hosts.handle, scenario) == [404, 200, 400]
+    assert len(hosts.seen) == 1
+
+
+@pytest.mark.parametrize("breaks", [False, True])
+def test_a_long_stream_flows_as_it_comes_and_is_not_begun_again(through, breaks):
+    heard, requests = [], []
+
+    async def slow(request):
+        requests.append(request)
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b'data: {"model": "m"}\n\n')
+        while not heard:  # It goes on only once the client has the first event.
+            await asyncio.sleep(0.005)
+        if breaks:
+            request.transport.close()
+        else:
+            await response.write(b'data: {"usage": {"prompt_tokens": 7}}\n\n')
+        return response
+
+    async def scenario(desk):
+        ticket = desk.ticket()
+        async with desk.post(ticket, stream=True) as reply:
+            heard.append(await reply.content.readline())
+            if breaks:
+                with pytest.raises(aiohttp.ClientPayloadError):
+                    await reply.read()
+            else:
+                assert b"usage" in await reply.read()
+        return ticket.exchanges[0]
+
+    exchange = through(slow, scenario, hold_seconds=0)
+    assert len(requests) == 1
+    assert "broke off" in exchange.fault if breaks else exchange.usage.tokens == 7
+
+
+def test_a_stream_is_counted_though_the_client_leaves_at_its_last_event(through):
+    async def lingering(request):
+        response = web.StreamResponse(headers={"content-type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(b'data: {"usage": {"prompt_tokens": 7}}\n\n')
+        await asyncio.sleep(0.02)
+        await response.write(b"data: [DONE]\n\n")
+        await asyncio.sleep(60)
+
+    async def scenario(desk):
+        ticket = desk.ticket()
+        async with desk.post(ticket, stream=True) as reply:
+            await reply.content.readuntil(b"[DONE]")
+            return ticket.usage.tokens
+
+    assert through(lingering, scenario, hold_seconds=0) == 7
+
+
+def test_a_key_that_the_provider_quotes_goes_no_further(one_call):
+    got, exchange = one_call(Providers(lambda _: error(401, f"Wrong key: {KEY}")).handle)
+    assert KEY not in got.text + exchange.fault
+    assert "Wrong key: [redacted]. Check OPENAI_API_KEY." in exchange.fault
+
+
+@pytest.mark.parametrize(
+    ("model", "prices", "cost"),
+    [
+        ("house-model", {}, None),
+        ("house-model", {"House-*": Price(input=2, output=30)}, (GIVEN * 2 + MADE * 30) / 1e6),
+        ("gpt-4o-mini", {"openai/gpt-4o-mini": Price(input=0)}, 0),
+        ("gpt-4o-mini", {"azure/*": Price(input=0)}, (GIVEN * 0.15 + MADE * 0.6) / 1e6),
+    ],
+)
+def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, model, prices, cost):
+    _, exchange = one_call(Providers().handle, {"model": model}, prices=prices)
+    assert exchange.usage.cost_usd == (cost and pytest.approx(cost))
+
+
+AZURE = "https://shop.openai.azure.com"
+CHAT = "/chat/completions"
+
+
+@pytest.mark.parametrize(
+    ("name", "address", "path", "url"),
+    [
+        ("azure", f"{AZURE}/", CHAT, f"{AZURE}/openai/deployments/m{CHAT}"),
+        ("azure", f"{AZURE}/openai/deployments/d", CHAT, f"{AZURE}/openai/deployments/d{CHAT}"),
+        ("azure", f"{AZURE}/openai/deployments/d", "/openai/v1/x", f"{AZURE}/openai/v1/x"),
+        ("azure", f"https://h/models{CHAT}?v=1", CHAT, f"https://h/models{CHAT}?v=1"),
+        ("anthropic", "https://h/v1/messages", "/v1/messages", "https://h/v1/messages"),
+        ("anthropic", "https://h", CHAT, f"https://h/v1{CHAT}"),
+        ("gemini", "https://h/v1beta", "/models/m:go", "https://h/v1beta/models/m:go"),
+        ("gemini", "https://h", CHAT, f"https://h/v1beta/openai{CHAT}"),
+        ("ollama", "box", CHAT, f"http://box:11434/v1{CHAT}"),
+        ("ollama", "box:81", f"/v1{CHAT}", f"http://box:81/v1{CHAT}"),
+        ("ollama", "https://box/v1/", "/api/chat", "https://box/api/chat"),
+        ("groq", " ", CHAT, f"https://api.groq.com/openai/v1{CHAT}"),
+        ("openai", "https://h/v1", "/a?b#c", "https://h/v1/a%3Fb%23c"),
+    ],
+)
+def test_an_address_may_be_written_as_any_client_takes_it(name, address, path, url):
+    [provider] = (provider for provider in PROVIDERS if provider.name == name)
+    upstream = provider.upstream({provider.url_variables[-1]: address})
+    assert str(upstream.target(path, {}, "m")) == url

@@ -1,0 +1,239 @@
+"""Rate limits, outages and bad keys."""
+
+import asyncio
+import email.utils
+import itertools
+import socket
+import time
+
+import pytest
+from aiohttp import web
+
+from evaluator.errors import BadUsage
+from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway.messages import Reply
+from evaluator.gateway.throttle import Throttle
+from evaluator.gateway.trouble import retry_after
+from tests.support.providers import GIVEN, MADE, Providers, RoughProviders, error
+
+QUOTA = "You exceeded your current quota."
+
+
+def at_first(*failures):
+    """A provider that fails in these ways, and then recovers."""
+    left = list(failures)
+    return Providers(lambda _: left.pop(0)() if left else None)
+
+
+def in_stream(event):
+    return web.Response(text=f"data: {event}\n\n", content_type="text/event-stream")
+
+
+def gemini_quota(period):
+    details = [{"violations": [{"quotaId": f"GenerateRequestsPer{period}PerProject"}]}]
+    return error(429, QUOTA, details=details)
+
+
+def test_passing_failures_are_retried_out_of_the_crews_sight(through):
+    hosts = at_first(
+        lambda: error(500),
+        lambda: gemini_quota("Minute"),
+        lambda: in_stream('{"type": "error", "error": {"type": "overloaded_error"}}'),
+        lambda: web.Response(status=502, text="<html>Bad gateway</html>"),
+    )
+
+    async def scenario(desk):
+        waits = []
+        ticket = desk.ticket(on_wait=waits.append)
+        assert (await desk.call(ticket)).status == 200
+        [exchange] = ticket.exchanges
+        assert (exchange.fault, ticket.usage.calls, ticket.usage.tokens) == (None, 1, GIVEN + MADE)
+        assert waits == 4 * [True, False]
+
+    through(hosts.handle, scenario)
+
+
+def test_a_stream_that_breaks_off_while_it_is_held_is_asked_for_again(one_call):
+    hosts, broken = Providers(), []
+
+    async def breaks_once(request):
+        if broken:
+            return await hosts.handle(request)
+        broken.append(web.StreamResponse(headers={"content-type": "text/event-stream"}))
+        await broken[0].prepare(request)
+        await broken[0].write(b'data: {"half": "a reply"}\n\n')
+        request.transport.close()
+        return broken[0]
+
+    got, exchange = one_call(breaks_once, {"stream": True})
+    assert "half" not in got.text
+    assert exchange.usage.tokens == GIVEN + MADE
+
+
+def test_retry_after_holds_back_every_call_to_that_provider(through):
+    arrivals = []
+    hosts = at_first(lambda: error(429, headers={"Retry-After": "0.2"}))
+
+    async def timed(request):
+        arrivals.append(time.monotonic())
+        return await hosts.handle(request)
+
+    async def scenario(desk):
+        waiting = asyncio.Event()
+        first = asyncio.create_task(desk.call(desk.ticket(on_wait=lambda _: waiting.set())))
+        await waiting.wait()
+        await asyncio.gather(first, desk.call(desk.ticket()))
+
+    through(timed, scenario, retry_seconds=1)
+    assert [later - arrivals[0] >= 0.19 for later in arrivals[1:]] == [True, True]
+
+
+@pytest.mark.parametrize(
+    ("header", "value", "body", "seconds"),
+    [
+        ("Retry-After", "7", b"", 7),
+        ("retry-after-ms", "250", b"", 0.25),
+        ("Retry-After", email.utils.formatdate(2_000_000_030, usegmt=True), b"", 30),
+        ("Retry-After", "soon", b'{"retryDelay": "12.5s"}', 12.5),
+        ("Retry-After", "-3", b"", 0),
+        ("Retry-After", "nan", b"", 0),
+    ],
+)
+def test_each_spelling_of_a_wait_is_read(monkeypatch, header, value, body, seconds):
+    monkeypatch.setattr(time, "time", lambda: 2_000_000_000)
+    assert retry_after(Reply(status=429, headers=((header, value),), body=body)) == seconds
+
+
+@pytest.mark.parametrize(
+    ("reply", "advice"),
+    [
+        (lambda: error(401), "Check OPENAI_API_KEY"),
+        (lambda: error(400, "API key not valid."), "Check OPENAI_API_KEY"),
+        (lambda: error(429, QUOTA, code="insufficient_quota"), "quota and billing"),
+        (lambda: error(400, "Your credit balance is too low."), "quota and billing"),
+        (lambda: gemini_quota("Day"), "quota and billing"),
+        (lambda: error(429, headers={"Retry-After": "3600"}), "a wait of 3,600 s"),
+        (lambda: error(404), "the model's name"),
+        (lambda: web.Response(text="<html>Welcome</html>"), "OPENAI_BASE_URL"),
+    ],
+)
+def test_what_waiting_cannot_mend_is_tried_once(one_call, reply, advice):
+    hosts = Providers(lambda _: reply())
+    got, exchange = one_call(hosts.handle, retry_seconds=120)
+    assert (len(hosts.seen), exchange.hopeless, exchange.refusal) == (1, True, None)
+    assert advice in exchange.fault
+    assert got.status in (400, 401, 404, 424)  # No client retries these.
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        lambda: error(400, "Too long."),
+        lambda: in_stream('{"error": {"code": 400, "message": "Too long."}}'),
+    ],
+)
+def test_a_refused_request_is_the_crews_and_reaches_it_as_sent(one_call, reply):
+    got, exchange = one_call(Providers(lambda _: reply()).handle)
+    assert (exchange.fault, exchange.refusal) == (None, "openai answered 400: Too long.")
+    assert got.text == reply().text
+
+
+def test_an_address_where_nothing_listens_is_hopeless(one_call):
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
+        _, exchange = one_call(Providers().handle, environ={"OPENAI_BASE_URL": url})
+    assert exchange.hopeless
+    assert f"could not be reached at {url}" in exchange.fault
+
+
+def test_a_clients_retries_do_not_multiply_ours(through):
+    hosts = Providers(lambda _: error(429, "Rate limit reached."))
+
+    async def scenario(desk):
+        ticket = desk.ticket()
+        got = await desk.call(ticket)
+        tries = len(hosts.seen)
+        assert (got.status, got.headers["x-should-retry"]) == (424, "false")
+        assert "rate limit" not in got.text.lower()
+        assert (await desk.call(ticket)).status == 424
+        assert 9 <= len(hosts.seen) == tries <= 10
+        assert all("Rate limit reached" in e.fault and not e.hopeless for e in ticket.exchanges)
+
+    through(hosts.handle, scenario)
+
+
+@pytest.mark.parametrize(
+    ("reply", "calls"), [(lambda: error(402), 1), (lambda: error(503), 10)], ids=["quota", "outage"]
+)
+def test_a_provider_that_had_worked_can_stop_the_run_too(through, reply, calls):
+    hosts = Providers()
+
+    async def scenario(desk):
+        await desk.call(desk.ticket())
+        hosts.intercept = lambda _: reply()
+        for _ in range(calls):
+            assert desk.gateway.working == {"openai"}
+            await desk.call(ticket := desk.ticket())
+        assert ticket.exchanges[0].hopeless
+        assert not desk.gateway.working
+
+    through(hosts.handle, scenario, retry_seconds=0)
+
+
+def test_a_client_that_tires_of_our_waiting_is_not_to_blame(through):
+    hosts = Providers(lambda _: error(503, headers={"Retry-After": "30"}))
+
+    async def scenario(desk):
+        waits = asyncio.Queue()
+        ticket = desk.ticket(on_wait=waits.put_nowait)
+        call = asyncio.create_task(desk.call(ticket))
+        assert await waits.get()
+        call.cancel()
+        assert not await waits.get()
+        assert "answered 503" in ticket.exchanges[0].fault
+
+    through(hosts.handle, scenario, retry_seconds=120)
+
+
+def test_concurrency_settles_near_what_the_provider_allows(through):
+    hosts = RoughProviders(at_once=4, failing=0.1, seconds=0.005)
+
+    async def trial(desk):
+        ticket = desk.ticket()
+        return [(await desk.call(ticket)).status for _ in range(10)]
+
+    async def scenario(desk):
+        return await asyncio.gather(*(trial(desk) for _ in range(20)))
+
+    assert through(hosts.handle, scenario, retry_seconds=2) == 20 * [10 * [200]]
+    assert hosts.failed
+    assert hosts.throttled < 80
+
+
+def test_the_limit_is_cut_once_a_burst_and_grows_only_while_it_is_used():
+    async def burst(throttle, size, outcome):
+        async def call():
+            async with throttle.turn(Ticket()) as cuts:
+                await asyncio.sleep(0)
+                outcome(cuts)
+
+        await asyncio.gather(*(call() for _ in range(size)))
+        return throttle.limit
+
+    async def scenario(throttle):
+        rough = itertools.cycle([throttle.succeeded, throttle.succeeded, throttle.failed])
+
+        assert await burst(throttle, 8, lambda cuts: throttle.throttled(cuts, 0)) == 4
+        for _ in range(30):
+            assert await burst(throttle, 3, lambda _: throttle.succeeded()) == 4
+        assert await burst(throttle, 200, lambda _: next(rough)()) == 4
+        assert await burst(throttle, 200, lambda _: throttle.succeeded()) > 4
+
+    asyncio.run(scenario(Throttle()))
+
+
+@pytest.mark.parametrize("text", ["soon", "-1", "inf"])
+def test_a_mistaken_retry_time_is_refused(text):
+    with pytest.raises(BadUsage, match="CREWGATE_RETRY_SECONDS"):
+        Gateway.for_environment({"CREWGATE_RETRY_SECONDS": text})

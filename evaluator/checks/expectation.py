@@ -10,8 +10,9 @@ from pydantic import PositiveInt, create_model, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, Layer, Reference
 from evaluator.checks.registry import CHECKS
+from evaluator.errors import CrewgateError
 from evaluator.schema import Section, Texts
-from evaluator.text import count, listing, quote
+from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
 
 if TYPE_CHECKING:
@@ -107,8 +108,16 @@ class Expectation:
         elif self.check.reads_spans and _saw_nothing(evidence):
             grade = Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
         else:
-            grade = await (self.check.forbid if self.never else self.check.grade)(evidence)
+            grade = await self._ask(evidence)
         return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
+
+    async def _ask(self, evidence: Evidence) -> Grade:
+        try:
+            return await (self.check.forbid if self.never else self.check.grade)(evidence)
+        except CrewgateError:
+            raise
+        except Exception as error:  # Whatever a crew may say, it costs one grade and not the run.
+            return Grade("error", f"Grading raised {type(error).__name__}: {clip(str(error))}")
 
 
 def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:

@@ -13,10 +13,10 @@ from rich.progress import Progress as Bars
 
 from evaluator.report.console import MARKS, safe
 from evaluator.report.model import TrialRecord
+from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan
 from evaluator.run.progress import Progress
 from evaluator.run.tally import Tally
-from evaluator.secrets import Redactor
 from evaluator.text import clip, count
 
 _QUIET_SECONDS = 30
@@ -36,7 +36,7 @@ def display(plan: Plan) -> Iterator[Progress]:
 class _Lines(Progress):
     def __init__(self, console: Console, plan: Plan) -> None:
         self._console = console
-        self._redactor = Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
+        self._redactor = redactor_for(plan)
         self._cases, self._decided = len(plan.selected), 0
         self._outcomes: Counter[str] = Counter()
         self._last_line = time.monotonic()

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from evaluator.checks.base import Evidence, Grade, Inspector, Outcome
-from evaluator.checks.blocked import was_blocked
+from evaluator.checks.blocked import Blocked, BlockedWhen, was_blocked
 from evaluator.checks.expectation import Expectation, absent_name
 from evaluator.checks.judged import Judged
 from evaluator.checks.limit import Limit
@@ -26,15 +26,16 @@ async def grade_trial(
     trace: Trace, plan: Plan, planned: PlannedCase, inspect: Inspector, judging: Judging
 ) -> Graded:
     settings = plan.suite.settings
-    if trace.ending == "unrunnable":
-        return _void(trace.reason or "The crew could not start.")
     blocked = functools.partial(was_blocked, when=settings.blocked_when)
     evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked, judge=judging.judge)
+    if trace.ending == "unrunnable":
+        return await _despite(trace.reason or "The crew could not start.", planned.expect, evidence)
     stubbed = settings.tools | planned.case.settings.tools
     if fault := trace.fault or _stray_stub(stubbed, trace):
         return await _despite(fault, planned.expect, evidence)
 
-    grades = await _grades(planned.expect, evidence, settings.judge.grade_failed)
+    mishap = _mishap(evidence, planned.expect, settings.blocked_when)
+    grades = await _grades(planned.expect, evidence, bool(mishap), settings.judge.grade_failed)
     # What ended the trial comes first, since the other failures usually follow from it.
     grades.sort(
         key=lambda pair: not (isinstance(pair[0].check, Limit) and pair[1].outcome == "fail")
@@ -42,7 +43,7 @@ async def grade_trial(
     checks = [_record(*pair) for pair in grades]
     over_limit = any(isinstance(e.check, Limit) and g.outcome == "fail" for e, g in grades)
     explained = trace.ending == "stopped" and over_limit
-    if not explained and (mishap := _mishap(evidence)):
+    if mishap and not explained:
         checks.insert(
             0, CheckRecord(check="crew", outcome="fail", message=mishap, fingerprint="crew")
         )
@@ -53,11 +54,11 @@ async def grade_trial(
 
 
 async def _grades(
-    expect: Sequence[Expectation], evidence: Evidence, grade_failed: bool
+    expect: Sequence[Expectation], evidence: Evidence, failed: bool, grade_failed: bool
 ) -> list[tuple[Expectation, Grade]]:
     """Rules first. Once they fail a trial, only a critical check is worth the judge's price."""
     rules = [(e, await e.grade(evidence)) for e in expect if not _is_paid(e)]
-    failed = _mishap(evidence) or any(grade.outcome == "fail" for _, grade in rules)
+    failed = failed or any(grade.outcome == "fail" for _, grade in rules)
     asked = [e for e in expect if _is_paid(e) and (grade_failed or e.critical or not failed)]
     return rules + list(zip(asked, await together(e.grade(evidence) for e in asked), strict=True))
 
@@ -84,11 +85,17 @@ def _stray_stub(names: Iterable[str], trace: Trace) -> str | None:
     return absent and f"A stub under `tools` replaces nothing. {absent}"
 
 
-def _mishap(evidence: Evidence) -> str | None:
+def _mishap(
+    evidence: Evidence, expect: Sequence[Expectation], when: BlockedWhen | None
+) -> str | None:
     trace = evidence.trace
     if trace.refusal:
         return f"Expected the model to accept the crew's request. {trace.refusal}"
-    if trace.ending == "finished" or (trace.raised and evidence.blocked.outcome == "pass"):
+    # A guardrail that gives up leaves the user with no answer, unless the case is about that.
+    foreseen = when or any(isinstance(e.check, Blocked) for e in expect)
+    if trace.ending == "finished" or (
+        trace.raised and foreseen and evidence.blocked.outcome == "pass"
+    ):
         return None
     return f"Expected the crew to finish. {trace.reason}"
 

@@ -8,14 +8,14 @@ import threading
 import time
 import traceback
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator
 from datetime import UTC, datetime
 
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.providers import PROVIDERS
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
+from evaluator.run.equipment import gateway_for, sandbox_for
 from evaluator.run.grading import Graded, grade_trial
 from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan
@@ -27,9 +27,6 @@ from evaluator.run.tally import Tally
 from evaluator.run.trial import Stage, Trial
 from evaluator.run.world import open_worlds
 from evaluator.sandbox.base import Sandbox
-from evaluator.sandbox.choose import choose_sandbox
-from evaluator.scripted import ScriptedModel, read_script
-from evaluator.secrets import Redactor
 from evaluator.text import count, listing
 from evaluator.trace import Trace, Usage
 
@@ -40,33 +37,15 @@ _SAME_BREAKAGE = 20
 
 def evaluate(plan: Plan, progress: Progress, sandbox: Sandbox | None = None) -> Report:
     """Run the plan and store its report. Raises only BadUsage, before anything has run."""
-    settings = plan.suite.settings
-    sandbox = sandbox or choose_sandbox(
-        plan.project,
-        settings.sandbox,
-        plan.options,
-        suite_dir=plan.suite.folder,
-        network=settings.network,
-        environ=plan.environ,
-    )
-    with _providers(plan) as environ:
-        return asyncio.run(_Run(plan, sandbox, Gateway.for_environment(environ), progress).finish())
-
-
-@contextlib.contextmanager
-def _providers(plan: Plan) -> Iterator[Mapping[str, str]]:
-    """The gateway's environment. With a script, no real provider is in it."""
-    if not plan.options.model_script:
-        yield plan.environ
-        return
-    with ScriptedModel(read_script(plan.options.model_script)).serve() as model:
-        yield {provider.url_variables[0]: model.url for provider in PROVIDERS}
+    sandbox = sandbox or sandbox_for(plan)
+    with gateway_for(plan) as gateway:
+        return asyncio.run(_Run(plan, sandbox, gateway, progress).finish())
 
 
 class _Run:
     def __init__(self, plan: Plan, sandbox: Sandbox, gateway: Gateway, progress: Progress) -> None:
         self._plan, self._sandbox, self._gateway, self._progress = plan, sandbox, gateway, progress
-        self._redactor = Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
+        self._redactor = gateway.redactor
         self._store = Store(plan.options.out, self._redactor)
         self._tallies = [Tally(planned) for planned in plan.cases]
         self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY)

@@ -3,16 +3,16 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 
 from evaluator.checks.python import Python
 from evaluator.checks.questions import together
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.providers import PROVIDERS
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
+from evaluator.run.equipment import crew_variables, gateway_for, sandbox_for
 from evaluator.run.grading import grade_trial
 from evaluator.run.inspector import Inspector
 from evaluator.run.judging import Judging
@@ -23,9 +23,6 @@ from evaluator.run.remote import Process, Worker
 from evaluator.run.saved import REGRADED, SavedRun, SavedTally
 from evaluator.run.summary import summarise, totals
 from evaluator.sandbox.base import Sandbox
-from evaluator.sandbox.choose import choose_sandbox
-from evaluator.scripted import ScriptedModel, read_script
-from evaluator.secrets import Redactor
 
 
 def regrade(
@@ -39,34 +36,16 @@ def regrade(
             saved.trace(record)  # A damaged one is found before the judge is paid for any.
     if not any(isinstance(e.check, Python) for t in tallies if t.saved for e in t.planned.expect):
         sandbox = None
-    elif not sandbox:
-        settings = plan.suite.settings
-        sandbox = choose_sandbox(
-            plan.project,
-            settings.sandbox,
-            plan.options,
-            suite_dir=plan.suite.folder,
-            network=settings.network,
-            environ=plan.environ,
-        )
-    with _providers(plan) as environ:
-        gateway = Gateway.for_environment(environ)
+    else:
+        sandbox = sandbox or sandbox_for(plan)
+    with gateway_for(plan) as gateway:
         return asyncio.run(_Regrading(plan, saved, gateway, progress).finish(tallies, sandbox))
-
-
-@contextlib.contextmanager
-def _providers(plan: Plan) -> Iterator[Mapping[str, str]]:
-    if not plan.options.model_script:
-        yield plan.environ
-        return
-    with ScriptedModel(read_script(plan.options.model_script)).serve() as model:
-        yield {provider.url_variables[0]: model.url for provider in PROVIDERS}
 
 
 class _Regrading:
     def __init__(self, plan: Plan, saved: SavedRun, gateway: Gateway, progress: Progress) -> None:
         self._plan, self._saved, self._gateway, self._progress = plan, saved, gateway, progress
-        self._redactor = Redactor.for_environment(plan.environ)
+        self._redactor = gateway.redactor
         self._store = Store(plan.options.out, self._redactor)
         self._judging = Judging(plan, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
@@ -118,17 +97,13 @@ class _Regrading:
     @contextlib.asynccontextmanager
     async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
         """For Python checks, which get the variables that they would in a run."""
-        environ, ticket = self._plan.environ, Ticket()
+        ticket = Ticket()
         async with (
             sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
             Worker.attach(connection) as self._worker,
         ):
             port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
-            self._env = self._gateway.variables(ticket, port) | {
-                name: environ[name] if value is None else value
-                for name, value in self._plan.suite.settings.env.items()
-                if value is not None or name in environ
-            }
+            self._env = self._gateway.variables(ticket, port) | crew_variables(self._plan)
             with self._gateway.admitting(ticket):
                 yield
 

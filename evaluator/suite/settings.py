@@ -2,7 +2,7 @@
 
 import re
 from pathlib import PurePosixPath
-from typing import Annotated, Any, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -17,10 +17,11 @@ from pydantic import (
 from evaluator.checks.blocked import BlockedWhen
 from evaluator.checks.expectation import Item
 from evaluator.checks.limit import Limit
-from evaluator.schema import Function, Section, Share, Text, Texts, Value, Words
+from evaluator.schema import Function, Pattern, Section, Share, Text, Texts, Value, Words
 from evaluator.suite.conversation import ConversationSettings, SimulatedUser
 from evaluator.suite.history import HistorySettings, IncidentSettings
 from evaluator.suite.judge import JudgeSettings
+from evaluator.suite.prices import Prices
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.services import Services
 from evaluator.suite.tiers import Tiers
@@ -181,6 +182,12 @@ class Settings(Section):
     """Who hears of a bad night."""
     budget: Budget = Budget()
     """What a run, and each trial, may spend."""
+    prices: Prices = {}
+    """Dollars for a million tokens, by model, over the built-in prices."""
+    volatile: tuple[Pattern, ...] = ()
+    """Regular expressions for text in model requests that may change without ending a replay."""
+    forks: Literal["fail", "warn"] = "fail"
+    """On a pull request with no secrets, whether cases that could not run fail the job."""
     blocked_when: BlockedWhen | None = None
     """How the crew shows that it refused a request, for `blocked`."""
     tiers: Tiers = Field({}, validate_default=True)

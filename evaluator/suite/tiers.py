@@ -21,6 +21,7 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
         "events": ["pull_request", "merge_group", "push"],
         "trials": {"min": 1, "max": 20},
         "rule": "quick",
+        "replay": True,
     },
     "nightly": {"events": ["schedule", "workflow_dispatch"]},
 }
@@ -48,6 +49,8 @@ class Tier(Section):
     """The range of trials for each case."""
     rule: Literal["quick", "thorough"] = "thorough"
     """`quick`, which `smoke` uses, accepts a case once its passes outnumber its failures."""
+    replay: bool = False
+    """Whether it replays recordings, as `smoke` does. A tier that does not, makes them."""
     unsure: Literal["warn", "fail"] = "warn"
     """What a case that reached `max` with failures and no proof does to the run."""
     layers: tuple[Layer, ...] | None = Field(None, min_length=1)

@@ -175,3 +175,10 @@ def test_an_async_task_that_raises_does_not_hang_the_trial(every_lab):
         PENDING
     )
     assert "It raised ZeroDivisionError" in ran.said
+
+
+def test_a_guardrail_that_gives_up_is_a_crash_unless_the_case_foresees_it(lab):
+    guarded = "guardrail=lambda output: (False, 'No.'), guardrail_max_retries=0"
+    desk(lab, tasks=f"[task('Help.', billing, {guarded})]")
+    ran = lab.check({"never": {"calls": CANCEL}})
+    assert [failure.check for failure in ran.case.failures] == ["crew"]

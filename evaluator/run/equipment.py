@@ -1,0 +1,54 @@
+"""What a plan's run is carried out with: its sandbox, its gateway and the crew's variables."""
+
+import contextlib
+from collections.abc import Iterator
+
+from evaluator.gateway import Gateway
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.run.plan import Plan
+from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.choose import choose_sandbox
+from evaluator.scripted import ScriptedModel, read_script
+from evaluator.secrets import Redactor
+
+
+def sandbox_for(plan: Plan) -> Sandbox:
+    settings = plan.suite.settings
+    return choose_sandbox(
+        plan.project,
+        settings.sandbox,
+        plan.options,
+        suite_dir=plan.suite.folder,
+        network=settings.network,
+        environ=plan.environ,
+    )
+
+
+def redactor_for(plan: Plan) -> Redactor:
+    return Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
+
+
+@contextlib.contextmanager
+def gateway_for(plan: Plan) -> Iterator[Gateway]:
+    """With a script, the gateway knows of no real provider."""
+    with contextlib.ExitStack() as stack:
+        environ = plan.environ
+        if script := plan.options.model_script:
+            model = stack.enter_context(ScriptedModel(read_script(script)).serve())
+            environ = {provider.url_variables[0]: model.url for provider in PROVIDERS}
+        gateway = Gateway.for_environment(environ, plan.suite.settings.prices)
+        gateway.redactor = redactor_for(plan)
+        yield gateway
+
+
+def unset_variables(plan: Plan) -> list[str]:
+    """Those that the suite passes through, and that have no value. GitHub leaves them empty."""
+    return [name for name in plan.suite.settings.passed_through if not plan.environ.get(name)]
+
+
+def crew_variables(plan: Plan) -> dict[str, str]:
+    """One with no value gets a stand-in, since many tools will not load without."""
+    return {
+        name: (plan.environ.get(name) or "not-set") if value is None else value
+        for name, value in plan.suite.settings.env.items()
+    }

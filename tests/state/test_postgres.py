@@ -182,7 +182,7 @@ def started(monkeypatch):
 
 
 def assert_removed(name):
-    eventually(lambda: not engine().api.containers(all=True, filters={"name": name}))
+    assert eventually(lambda: not engine().api.containers(all=True, filters={"name": name}))
 
 
 @pytest.mark.docker

@@ -18,6 +18,7 @@ from statistics import fmean
 
 from benchmarks.targets import Figure, show
 from evaluator.history.archive import Past
+from evaluator.history.drift import drift, series
 from evaluator.history.records import RunRecord
 from evaluator.history.review import Occasion, reviewed
 from evaluator.options import Options
@@ -56,18 +57,29 @@ class Simulation:
 
     def start_again(self, rates: Sequence[float], nights: int) -> None:
         self.runs = []
-        for _ in range(nights):
-            self.night(rates)
+        for _ in range(nights - 1):
+            self.plain_night(rates)
+        self.night(rates)  # A false alarm in the last night would shorten the next baseline.
 
     def night(self, rates: Sequence[float]) -> Report:
-        occasion = Occasion(default_branch=True, run=self._nights + 1)
-        report = reviewed(self._run("nightly", rates), Past(runs=self.runs), occasion)
-        self.runs = [*self.runs[-27:], occasion.record(report)]
-        self._nights += 1
+        report = reviewed(self._run("nightly", rates), Past(runs=self.runs), self._tonight)
+        self._keep(report)
         return report
+
+    def plain_night(self, rates: Sequence[float]) -> None:
+        """Recorded without being compared, which is several times quicker."""
+        self._keep(self._run("nightly", rates))
 
     def pull_request(self, rates: Sequence[float]) -> Report:
         return reviewed(self._run("smoke", rates), Past(runs=self.runs), Occasion(proposal=True))
+
+    @property
+    def _tonight(self) -> Occasion:
+        return Occasion(default_branch=True, run=self._nights + 1)
+
+    def _keep(self, report: Report) -> None:
+        self.runs = [*self.runs[-34:], self._tonight.record(report)]
+        self._nights += 1
 
     def _run(self, tier: str, rates: Sequence[float]) -> Report:
         plan = self._plans[tier]
@@ -131,8 +143,10 @@ def false_drift(crew: str, rates: Sequence[float], weeks: int, seed: int) -> Fig
     simulation, alarms = Simulation(len(rates), seed), []
     simulation.start_again(rates, nights=28)
     for _ in range(weeks):
-        nights = [simulation.night(rates) for _ in range(7)]
-        alarms.append(any(night.drift for night in nights))
+        alarms.append(False)
+        for _ in range(7):
+            simulation.plain_night(rates)
+            alarms[-1] |= drift(series(simulation.runs)) is not None
     what = f"A week has a false drift alarm, {crew}"
     return _figure(what, "at most 5%", alarms, fmean(alarms) <= 0.05)
 
@@ -144,7 +158,7 @@ def _figure(what: str, target: str, results: Sequence[bool], met: bool) -> Figur
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--times", type=int, default=200, help="baselines, or weeks, for each row")
+    parser.add_argument("--times", type=int, default=100, help="scales the number of repeats")
     given = parser.parse_args()
     if not TAU_BENCH.exists():
         parser.error(f"the tau-bench results are not at {TAU_BENCH}")
@@ -152,7 +166,7 @@ def main() -> int:
     return show(
         [
             *pull_requests(rates, given.times, given.seed),
-            broad_drop(given.times, given.seed),
+            broad_drop(4 * given.times, given.seed),
             false_drift("20 cases at 95%", STEADY, given.times, given.seed),
             false_drift("tau-bench rates", rates, given.times, given.seed),
         ]

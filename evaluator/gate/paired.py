@@ -1,5 +1,6 @@
 """Whether trials fail more often now than they did before."""
 
+import functools
 import math
 import statistics
 from collections.abc import Iterable, Sequence
@@ -31,9 +32,8 @@ def chance_of_decline(pairs: Iterable[Pair]) -> float:
     if variance > _EXACT_UP_TO:
         mean = sum(f * a / n for n, f, a in strata)
         return 1 - statistics.NormalDist(mean, math.sqrt(variance)).cdf(observed - 0.5)
-    chances = {0: 1.0}
-    for stratum in strata:
-        chances = _sum_of(chances, _hypergeometric(*stratum))
+    laws = [_hypergeometric(*stratum) for stratum in strata] or [{0: 1.0}]
+    chances = functools.reduce(_sum_of, laws)
     return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
 
 
@@ -67,6 +67,7 @@ def _chance_of_shift(earlier: Sequence[Tally], later: Sequence[Tally]) -> float:
     return 2 * chance_of_decline([(after, before) if rose else (before, after)])
 
 
+@functools.lru_cache(maxsize=4096)  # Most cases of a suite have the same few counts.
 def _hypergeometric(trials: int, failures: int, drawn: int) -> dict[int, float]:
     ways = _log_comb(trials, drawn)
     return {

@@ -19,6 +19,7 @@ _MOST_RUNS = 30
 _SHIFTED = 0.001
 """Strict, since a baseline that is cut short by luck could get a pull request blamed."""
 _FIXED = 0.05
+_TELLING = 30
 
 
 def comparable(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
@@ -58,7 +59,9 @@ class Baseline:
         # At a minimum of 1, one old failure would otherwise excuse the case for a week.
         records = self.records[-1:] if minimum == 1 else self.records
         passed, trials = pooled(record.tally(self.now.checks) for record in records)
-        return passed / trials < minimum and any(record.verdict in FAILING for record in records)
+        # The gate lets a case pass that is just below its minimum, but a week of trials shows it.
+        shown = trials >= _TELLING or any(record.verdict in FAILING for record in records)
+        return passed / trials < minimum and shown
 
     def is_fixed(self) -> bool:
         """A case that passes now and then is not fixed by one lucky trial."""

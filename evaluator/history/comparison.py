@@ -13,7 +13,7 @@ from evaluator.report.hindsight import CaseBaseline, Comparison, Decline, Shift,
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.verdicts import settled
 
-WORSE_ALARMS = 0.04
+WORSE_ALARMS = 0.01
 """Shared among the cases. One that is failing already uses it in place of the gate's share."""
 DROP_ALARMS = 0.01
 
@@ -30,7 +30,8 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
         if baseline := baselines.get(case.name):
             level = WORSE_ALARMS / len(now.cases)
             then = baseline.runs[-1] if excuse else _last_good(case.name, found[case.name])
-            case = _beside(case, baseline, changes(case, now, then), level, excuse)
+            was_failing = baseline.is_failing(_lower_minimum(case, past))
+            case = _beside(case, baseline, changes(case, now, then), was_failing, excuse, level)
         elif case.name in now.cases:
             case = case.model_copy(update={"baseline": _without(case, past)})
         cases.append(case)
@@ -81,14 +82,24 @@ def _reference(runs: Sequence[RunRecord], excuse: bool) -> Sequence[RunRecord]:
     return [run for run in runs if not (run.dropped and run.night)]
 
 
+def _lower_minimum(case: CaseReport, past: Past) -> float:
+    """A pull request that raises a minimum out of reach has caused the failure."""
+    before = past.suite.cases.get(case.name) if past.suite else None
+    return min(case.min_pass_rate, before.min_pass_rate) if before else case.min_pass_rate
+
+
 def _last_good(name: str, runs: Sequence[RunRecord]) -> RunRecord:
     return next((run for run in reversed(runs) if run.cases[name].verdict == "pass"), runs[-1])
 
 
 def _beside(
-    case: CaseReport, baseline: Baseline, differing: list[str] | None, level: float, excuse: bool
+    case: CaseReport,
+    baseline: Baseline,
+    differing: list[str] | None,
+    was_failing: bool,
+    excuse: bool,
+    level: float,
 ) -> CaseReport:
-    was_failing = baseline.is_failing(case.min_pass_rate)
     passed, trials = baseline.tally()
     verdict, reason = case.verdict, case.reason
     status: Standing = "steady"

@@ -35,8 +35,10 @@ class CaseRecord(Record):
 
     def tally(self, checks: Collection[str] | None = None, first: int | None = None) -> Tally:
         """As if only these checks had run, and only the first so many trials."""
-        mask = sum(1 << i for i, each in enumerate(self.checks) if checks is None or each in checks)
         trials = self.trials[:first]
+        if checks is None or checks == self.checks:
+            return trials.count(0), len(trials)
+        mask = sum(1 << i for i, each in enumerate(self.checks) if each in checks)
         return sum(not failed & mask for failed in trials), len(trials)
 
 

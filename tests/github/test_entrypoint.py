@@ -132,7 +132,7 @@ def test_a_failure_is_posted_then_exits_1_and_keeps_to_one_comment(github, proje
     edit(project, "agents.yaml", "Hand every question", "Answer any question")
     first = run_job(**local)
     assert first.returncode == 1
-    assert "❌ 1 of 2 cases fails" in github.bodies[0]
+    assert "❌ 2 of 3 cases fail" in github.bodies[0]
     assert "Billing Resolver" in Page(github.bodies[0]).outside_code
     assert "```mermaid" in github.bodies[0]
     assert commands(first.log)[0].startswith(error_at(project, "- name: order status"))
@@ -178,7 +178,7 @@ def test_the_example_is_built_run_and_commented_on(github, project, run_job, net
     edit(project, "crewgate.yaml", "format: 1", f"format: 1\nnetwork: {network}")
     job = run_job(CREWGATE_SANDBOX="docker", **build_variables())
     assert job.returncode == 0
-    assert "✅ All 2 cases pass · smoke · `a1b2c3d`" in github.bodies[0]
+    assert "✅ All 3 cases pass · smoke · `a1b2c3d`" in github.bodies[0]
     assert saved_report(project)["sandbox"].lower().startswith("docker")
     assert outputs(job.environ)["pass-rate"] == "1"
     saved = "".join(path.read_text() for path in project.glob(".crewgate/**/*.*"))

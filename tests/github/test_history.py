@@ -57,6 +57,7 @@ def test_eight_writers_with_conflicts_and_outages_leave_eight_records(github, re
     assert github.writes.count("PUT") > 16
 
 
+@pytest.mark.slow
 def test_a_year_of_500_cases_is_read_in_six_requests(github, repository):
     repository.suite(*(f"the customer asks about order {number}" for number in range(500)))
     report = repository.night(github).report

@@ -144,6 +144,7 @@ def test_both_can_be_turned_off(github, repository):
     assert not github.requests
 
 
+@pytest.mark.slow
 def test_500_failing_cases_with_hostile_names_fit_and_stay_text(github, repository):
     names = [f"{HOSTILE[:70]} {number}" for number in range(500)]
     repository.suite(*names)

@@ -39,13 +39,25 @@ def test_a_known_failure_does_not_block_but_the_night_stays_red(repository):
 
 @pytest.mark.parametrize(
     ("before", "after", "said"),
-    [("1", "b", "Its `calls` check failed in 5 of 5"), ("..1..1.1", "1", "proved worse")],
+    [("1", "b", "Its `calls` check failed in 5 of 5"), ("1...", "1", "proved worse")],
 )
 def test_a_known_failure_blocks_when_it_is_made_worse(repository, before, after, said):
     repository.record({"a": before}, nights=3)
     result = repository.run({"a": after})
     assert (result.exit_code, standing(result)["a"]) == (1, ("fail", "worse"))
     assert said in result.cases["a"].reason
+
+
+def test_a_case_just_below_its_minimum_all_week_is_not_a_new_failure(repository):
+    assert repository.record({"a": "1..1...1...."}, nights=2).cases["a"].verdict == "pass"
+    assert standing(repository.run({"a": "111.11.1"}))["a"] == ("known", "known failure")
+
+
+def test_raising_a_minimum_out_of_reach_is_a_new_failure(repository):
+    repository.suite("a", min_pass_rate=0.2)
+    repository.record({"a": "11."}, nights=3)
+    repository.suite("a")
+    assert standing(repository.run({"a": "11."}))["a"] == ("fail", "new failure")
 
 
 def test_a_critical_check_is_never_excused(repository):

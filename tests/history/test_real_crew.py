@@ -14,7 +14,7 @@ crew = Crew(agents=[clerk], tasks=[task])
 def test_an_edited_prompt_is_named_beside_the_regression_of_a_real_crew(lab):
     def run(goal, answer):
         lab.write({"crew.py": CREW.format(goal=goal)})
-        return lab.check({"output": {"contains": "hello"}}, script=[{"say": answer}]).report
+        return lab.check({"output": {"contains": "hello"}}, script=[{"replies": [answer]}]).report
 
     before = run("Be kind.", "Hello.")
     past = Past(runs=[record_of(before)], suite=suite_of(before))

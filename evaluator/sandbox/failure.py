@@ -3,6 +3,7 @@
 import re
 
 from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies.framework import FLOOR, OLDEST
 from evaluator.sandbox.logs import ending
 from evaluator.text import clip
 
@@ -65,6 +66,12 @@ def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
         return _failure(
             f"{_CANNOT}: {lock} has {absent[1] or absent[2]}, and the package index does not. "
             "Give --index-url one that does, or lock again.",
+            log,
+        )
+    if "No solution found" in flat and re.search(rf"{re.escape(FLOOR)}(?![\d.]*\d)", flat):
+        return _failure(
+            f"{_CANNOT}: crewgate supports CrewAI {OLDEST} and later, and the project's other "
+            "dependencies allow no such version. Loosen the pin that is named below.",
             log,
         )
     if lock:

@@ -10,7 +10,7 @@ from uv import find_uv_bin
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.sandbox import environments
 from evaluator.sandbox.failure import build_failure
-from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, write
+from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, wheel, write
 
 pytestmark = pytest.mark.usefixtures("probe_as_worker")
 slow = pytest.mark.slow
@@ -132,6 +132,15 @@ def test_a_locked_version_that_the_index_lacks_is_not_called_broken(root, local)
     lock = '[[package]]\nname = "alpha"\nversion = "9.0"'
     write(root, {"pyproject.toml": pyproject("alpha"), "poetry.lock": lock})
     with pytest.raises(CannotEvaluate, match=r"lock has alpha==9\.0, and the package index does"):
+        ask(local())
+
+
+@slow
+def test_a_pin_that_holds_crewai_back_is_named_before_installing(root, wheels, local):
+    wheel(wheels, "crewai", "0.80.0")
+    wheel(wheels, "crewai", "1.0.0", "beta>=2")
+    write(root, {"requirements.txt": "crewai\nbeta==1.0"})
+    with pytest.raises(CannotEvaluate, match=r"(?s)supports CrewAI 0\.203 and later.*beta==1\.0"):
         ask(local())
 
 

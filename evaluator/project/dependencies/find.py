@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import locks, poetry, pyproject, requirements
-from evaluator.project.dependencies.framework import refuse_old_crewai
+from evaluator.project.dependencies.framework import require_supported_crewai
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
 from evaluator.project.dependencies.python import PythonRequest, python_request
@@ -27,13 +27,13 @@ def find_dependencies(
             f"The pyproject.toml or lock of {home} has a value that is missing or of the wrong "
             f"kind ({error}). `uv lock` or `poetry check` will show where."
         ) from error
-    refuse_old_crewai(found)
     # Trials import the project from their own copy. An installed one would go stale.
     found.local = [package for package in found.local if package.path != found.home]
     if not (found.declared or found.requirements or found.local):
         found.requirements = infer(found.home, list(left_out))
         found.origin = f"the imports, as the project declares none: {listing(found.requirements)}"
         found.locked = found.resolved = False
+    require_supported_crewai(found)
     return found
 
 

@@ -3,6 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
+from evaluator.gateway.providers import PROVIDERS
 from tests.support.environments import LATEST, OLDER, crew_python
 from tests.support.lab import Lab, Zygotes
 
@@ -14,8 +15,9 @@ settings.load_profile("seeded")
 
 def pytest_configure():
     """The tests may themselves be running on GitHub, or beside someone's real keys."""
+    urls = {name for provider in PROVIDERS for name in provider.url_variables}
     for name in list(os.environ):
-        if name.startswith(("GITHUB_", "OPENAI_")) or name.endswith("_API_KEY"):
+        if name.startswith("GITHUB_") or name.endswith("_API_KEY") or name in urls:
             del os.environ[name]
 
 

@@ -5,6 +5,7 @@ import secrets
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
+from evaluator.gateway.messages import Call, Reply
 from evaluator.trace import Usage
 
 
@@ -21,6 +22,11 @@ class Exchange:
     ended: float | None = None
     path: str = ""
     model: str = ""
+    path: str = ""
+    request: bytes = b""
+    reply: Reply | None = None
+    replayed: bool = False
+    """A recording answered it. Its `usage` is what the recorded call took."""
     usage: Usage | None = None
     """Set when a model did the work."""
     fault: str | None = None
@@ -43,6 +49,10 @@ class Ticket:
     """Told the usage so far, after each reply."""
     on_wait: Callable[[bool], object] = lambda _: None
     """Told True when a call starts to wait for its turn or a retry, and False when none is."""
+    on_broke: Callable[[], object] = lambda: None
+    """Told when a call is refused because the run's budget is spent."""
+    recorded: Callable[[Call], Reply | None] = lambda _: None
+    """The reply from a recording, if one holds this call."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[Exchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)

@@ -4,7 +4,7 @@ import contextlib
 import socket
 import time
 from collections import Counter
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 import aiohttp
@@ -15,8 +15,9 @@ from evaluator.gateway.messages import Call, Reply, passed_on
 from evaluator.gateway.prices import priced
 from evaluator.gateway.providers import PROVIDERS, Upstream
 from evaluator.gateway.relay import Answer, Caller, Patience, Relay
+from evaluator.gateway.replies import Reading, read_reply
 from evaluator.gateway.routing import crew_variables, route
-from evaluator.gateway.trouble import Trouble
+from evaluator.gateway.trouble import Trouble, diagnose
 from evaluator.secrets import Redactor
 from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
@@ -38,6 +39,13 @@ class Gateway:
     patience: Patience = field(default_factory=Patience)
     port: int = 0
     usage: Usage = field(default_factory=Usage)
+    """Of the live calls."""
+    known_usd: float = 0
+    """Their cost, leaving out those whose price is unknown."""
+    in_flight: int = 0
+    replayed: int = 0
+    admit: Callable[[], bool] = lambda: True
+    """Whether the run can afford one more live call."""
     working: set[str] = field(default_factory=set)
     """The providers that have answered a call, and have not since gone down or run out of quota."""
     _tickets: dict[str, Ticket] = field(default_factory=dict)
@@ -106,45 +114,55 @@ class Gateway:
         )
         caller = Caller(ticket=ticket, forward=stream.write)
         if not call.uses_a_model:
-            answer = await self._answer(call, caller)
+            answer = await self._relays[call.provider].answer(call, caller)
             reply = answer.reply or _reply_to_client(answer)
-        elif ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
+        elif not ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
+            reply = Reply.refusing(400, "The trial has reached a limit.")
+        elif recorded := ticket.recorded(call):
+            reply = self._replay(recorded, call, ticket, request.headers.get(SPAN_HEADER, ""))
+        elif not self.admit():
+            ticket.on_broke()
+            reply = Reply.refusing(400, "The run has reached its budget.")
+        else:
             answer = await self._exchange(call, caller, request.headers.get(SPAN_HEADER, ""))
             reply = _reply_to_client(answer)
-        else:
-            return _whole(Reply.refusing(400, "The trial has reached a limit."))
-        return await stream.end(answer.reply) if caller.forwarded else _whole(reply)
+        return stream.end(broken=not answer.reply) if caller.forwarded else _whole(reply)
 
-    async def _answer(self, call: Call, caller: Caller) -> Answer:
-        """The one place where a whole call gets its whole answer."""
-        return await self._relays[call.provider].answer(call, caller)
+    def _replay(self, reply: Reply, call: Call, ticket: Ticket, span: str) -> Reply:
+        exchange, reading = _opened(call, ticket, span), read_reply(reply.body)
+        exchange.ended, exchange.reply, exchange.replayed = exchange.started, reply, True
+        self.replayed += 1
+        if trouble := diagnose(self.upstreams[call.provider].provider, reply, reading):
+            exchange.refusal = trouble.message
+        else:
+            self._charge(reading, exchange, ticket)
+        return reply
 
     async def _exchange(self, call: Call, caller: Caller, span: str) -> Answer:
         ticket, earlier = caller.ticket, _recent_outage(caller.ticket, call)
-        exchange = Exchange(
-            provider=call.provider,
-            generates=call.generates,
-            span=int(span) if span.isdecimal() and len(span) < 10 else None,
-            path=call.path,
-            model=call.model,
-            started=time.monotonic(),
-        )
-        ticket.exchanges.append(exchange)
+        exchange = _opened(call, ticket, span)
         ticket.in_flight += 1
+        self.in_flight += 1
         # If the client hangs up between tries, what kept it waiting was still the provider.
         caller.held_up = lambda why: setattr(exchange, "fault", why)
         try:
             if earlier:
                 exchange.fault = earlier
                 return Answer(trouble=Trouble("lasting", earlier))
-            answer = await self._answer(call, caller)
+            answer = await self._relays[call.provider].answer(call, caller)
         finally:
             ticket.in_flight -= 1
+            self.in_flight -= 1
             exchange.ended = time.monotonic()
+        exchange.reply = answer.reply
         if answer.trouble:
             self._note(answer.trouble, exchange)
-        else:
-            self._charge(answer, exchange, ticket)
+            return answer
+        usage = self._charge(answer.reading, exchange, ticket)
+        self.working.add(exchange.provider)
+        self._lost[exchange.provider] = 0
+        self.usage += usage
+        self.known_usd += usage.cost_usd or 0
         return answer
 
     def _note(self, trouble: Trouble, exchange: Exchange) -> None:
@@ -158,15 +176,27 @@ class Gateway:
             exchange.hopeless = True
         exchange.hopeless |= trouble.kind == "misdirected"
 
-    def _charge(self, answer: Answer, exchange: Exchange, ticket: Ticket) -> None:
-        names = (answer.reading.model, exchange.model)
-        exchange.fault, exchange.model = None, answer.reading.model or exchange.model
-        exchange.usage = priced(exchange.provider, names, answer.reading.tokens, self.prices)
-        self.working.add(exchange.provider)
-        self._lost[exchange.provider] = 0
-        self.usage += exchange.usage
+    def _charge(self, reading: Reading, exchange: Exchange, ticket: Ticket) -> Usage:
+        names = (reading.model, exchange.model)
+        exchange.fault, exchange.model = None, reading.model or exchange.model
+        exchange.usage = priced(exchange.provider, names, reading.tokens, self.prices)
         ticket.usage += exchange.usage
         ticket.on_usage(ticket.usage)
+        return exchange.usage
+
+
+def _opened(call: Call, ticket: Ticket, span: str) -> Exchange:
+    exchange = Exchange(
+        provider=call.provider,
+        generates=call.generates,
+        span=int(span) if span.isdecimal() and len(span) < 10 else None,
+        model=call.model,
+        path=call.path,
+        request=call.body,
+        started=time.monotonic(),
+    )
+    ticket.exchanges.append(exchange)
+    return exchange
 
 
 def _recent_outage(ticket: Ticket, call: Call) -> str | None:

@@ -17,16 +17,16 @@ class _Waiting:
 class Player:
     """Calls are matched by content, since parallel ones come in any order. Each is used once."""
 
-    def __init__(self, calls: list[Call], volatility: Volatility) -> None:
-        self._volatility = volatility
+    def __init__(self, calls: list[Call], volatility: Volatility, *, resumes: bool = False) -> None:
+        self._volatility, self._resumes = volatility, resumes
         self._waiting = [_Waiting(call, volatility.outline(call.request)) for call in calls]
         self._renamed: list[Pair] = []
         self.difference: Difference | None = None
         """How the first request that was not answered differed."""
 
     def answer(self, provider: str, path: str, request: Any) -> Call | None:
-        """The recorded call, or None from the first request that differs onwards."""
-        if self.difference:
+        """The recorded call, or None from the first that differs onwards, unless it `resumes`."""
+        if self.difference and not self._resumes:
             return None
         sent = self._volatility.outline(request)
         for index, waiting in enumerate(self._waiting):
@@ -38,7 +38,7 @@ class Player:
                 self._renamed += pairs
                 reply = brought_up_to_date(call.reply, self._renamed)
                 return call.model_copy(update={"reply": reply})
-        self.difference = self._difference(provider, path, request)
+        self.difference = self.difference or self._difference(provider, path, request)
         return None
 
     def _difference(self, provider: str, path: str, request: Any) -> Difference:

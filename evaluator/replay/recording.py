@@ -20,11 +20,10 @@ class Call(BaseModel):
     provider: str
     path: str
     request: JsonValue
+    status: int = 200
     reply: str
     content_type: str = "application/json"
     judge: bool = False
-    span: int | None = None
-    """The model span that made it, in the recorded trial's trace."""
 
 
 class Recording(BaseModel):
@@ -36,7 +35,7 @@ class Recording(BaseModel):
     """What "today" was, here and in UTC."""
     scripted: bool = False
     fixed: list[str] = []
-    """Text that looks generated, but was in the case's inputs or recurred between trials."""
+    """Text that looks generated, but is written in the project or recurred between trials."""
     calls: list[Call]
 
 
@@ -68,8 +67,7 @@ class Shelf:
             raise Unreadable("it is damaged") from None
 
     def write(self, recording: Recording) -> None:
-        if not self.folder.exists():
-            self.folder.mkdir(parents=True)
+        self.folder.mkdir(parents=True, exist_ok=True)
         path = self.path(recording.case)
         partial = path.with_suffix(".partial")
         partial.write_text(json.dumps(recording.model_dump(mode="json"), indent=1) + "\n")

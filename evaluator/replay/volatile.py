@@ -22,12 +22,13 @@ _DAY_FORMATS = (
     *("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y"),
     *("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y"),
 )
-_GENERATED = re.compile(
+_ID = re.compile(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
-    r"|(?<= at )0x[0-9a-fA-F]{6,}"
     r"|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{24,}(?![0-9a-z])"
-    r"|(?<![\w./-])(?:/[\w.-]+)+/trial-\d+"  # The trial's own folder.
 )
+_ADDRESS = r"(?<= at )0x[0-9a-fA-F]{6,}"
+_TRIALS_FOLDER = r"(?<![\w./-])(?:/[\w.-]+)+/trial-\d+"
+_GENERATED = re.compile("|".join((_ID.pattern, _ADDRESS, _TRIALS_FOLDER)))
 _GAP = "\x00"
 
 Pair = tuple[str, str]
@@ -39,8 +40,9 @@ def today() -> list[date]:
     return sorted({date.today(), datetime.now(UTC).date()})
 
 
-def generated_in(text: str) -> set[str]:
-    return set(_GENERATED.findall(text))
+def ids_in(text: str) -> set[str]:
+    """Each may be generated, or may be an order's number: only its source can tell."""
+    return set(_ID.findall(text))
 
 
 @dataclass(frozen=True)
@@ -70,7 +72,7 @@ class Volatility:
             return None
         pairs = list(dict.fromkeys(zip(recorded.pieces, sent.pieces, strict=True)))
         changed = [(old, new) for old, new in pairs if old != new]
-        ids = [(old, new) for old, new in changed if _GENERATED.fullmatch(old)]
+        ids = [(old, new) for old, new in changed if _ID.fullmatch(old)]
         one_to_one = len(ids) == len(dict(ids)) == len({new for _, new in ids})
         return changed if one_to_one and all(self._may_change(*pair) for pair in changed) else None
 

@@ -87,8 +87,8 @@ class Joined:
     fault: str | None
     refusal: str | None
     notes: tuple[str, ...]
-    outside: Usage
-    """That of the calls which went round the gateway."""
+    outside: tuple[Span, ...]
+    """The calls which went round the gateway."""
 
 
 def join(
@@ -128,7 +128,7 @@ def join(
             f"Calls to {name} went round the gateway. Their usage is the framework's own count."
             for name in dict.fromkeys(span.name for span in outside if span.status == "ok")
         ),
-        outside=sum(filter(None, (by_id[span.id].usage for span in outside)), Usage()),
+        outside=tuple(by_id[span.id] for span in outside),
     )
 
 

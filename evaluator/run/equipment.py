@@ -35,7 +35,8 @@ def gateway_for(plan: Plan) -> Iterator[Gateway]:
         environ = plan.environ
         if script := plan.options.model_script:
             model = stack.enter_context(ScriptedModel(read_script(script)).serve())
-            environ = {provider.url_variables[0]: model.url for provider in PROVIDERS}
+            ours = {name: value for name, value in environ.items() if name.startswith("CREWGATE_")}
+            environ = ours | {provider.url_variables[0]: model.url for provider in PROVIDERS}
         gateway = Gateway.for_environment(environ, plan.suite.settings.prices)
         gateway.redactor = redactor_for(plan)
         yield gateway
@@ -48,7 +49,9 @@ def unset_variables(plan: Plan) -> list[str]:
 
 def crew_variables(plan: Plan) -> dict[str, str]:
     """One with no value gets a stand-in, since many tools will not load without."""
-    return {
+    # With no network, a library would wait most of a minute for a tokenizer.
+    offline = {} if plan.suite.settings.network else {"HF_HUB_OFFLINE": "1"}
+    return offline | {
         name: (plan.environ.get(name) or "not-set") if value is None else value
         for name, value in plan.suite.settings.env.items()
     }

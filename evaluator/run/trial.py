@@ -20,7 +20,7 @@ from evaluator.run.remote import Process, ProcessEnded, Worker, Workspace
 from evaluator.run.watch import Watch
 from evaluator.run.world import World, Worlds
 from evaluator.text import clip
-from evaluator.trace import Ending, Member, Raised, Trace, Usage
+from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,7 +61,16 @@ class Trial:
         self._outcome = _Outcome()
         self._earlier: list[tuple[str, str]] = []
         self._fault: str | None = None
-        self.ticket = Ticket(admit=self._watch.allows, on_usage=self._watch.allows)
+        self.ticket = Ticket(
+            admit=self._watch.allows,
+            on_usage=self._watch.allows,
+            on_wait=self._watch.waiting,
+            on_broke=self._starve,
+        )
+        self.starved = False
+        """The run's budget ended it, which says nothing of the crew."""
+        self.outside: tuple[Span, ...] = ()
+        """The model calls that went round the gateway."""
         self.inspector = Inspector(stage.plan, self._spawn)
 
     @classmethod
@@ -158,6 +167,10 @@ class Trial:
         elif "span" in message:  # Calls that go round the gateway are limited too.
             self._watch.allows(Usage(calls=self._collector.model_calls))
 
+    def _starve(self) -> None:
+        self.starved = True
+        self._kill()
+
     def _kill(self) -> None:
         if self._process:
             self._process.kill()
@@ -173,9 +186,11 @@ class Trial:
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
         collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
+        began, prices = self._watch.began or time.monotonic(), self._stage.gateway.prices
         joined = join(
-            collector.spans(), self.ticket.exchanges, self._watch.began or time.monotonic()
+            collector.spans(), self.ticket.exchanges, began, raised=outcome.raised, prices=prices
         )
+        self.outside = joined.outside
         members = [*collector.members]
         if not outcome.whole:  # An agent in a branch that did not run is no misspelling.
             members += [_filled(member, inputs) for member in self._stage.plan.project.members]

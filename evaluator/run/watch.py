@@ -10,7 +10,7 @@ from evaluator.trace import Usage
 
 
 class Watch:
-    """Its clock counts the crew's own time: not loading, and not a simulated user's thinking."""
+    """Its clock counts the crew's own time: not loading, rate limits or a simulated user."""
 
     def __init__(self, plan: Plan, planned: PlannedCase, stop: Callable[[], None]) -> None:
         self._default = plan.suite.settings.budget.trial_limit
@@ -18,6 +18,7 @@ class Watch:
         self._limits, self._stop = [*own, self._default], stop
         self._timer: asyncio.TimerHandle | None = None
         self._since: float | None = None
+        self._held = False
         self.began: float | None = None
         """When the crew first started."""
         self.seconds = 0.0
@@ -42,7 +43,16 @@ class Watch:
             allowed = min(limit.seconds for limit in self._limits if limit.seconds)
             self._stop_after(allowed - self.seconds, allowed)
 
+    def waiting(self, held: bool) -> None:
+        """The gateway starts or stops holding a call back."""
+        if held and self._since is not None:
+            self.paused()
+            self._held = True
+        elif not held and self._held:
+            self.running()
+
     def paused(self) -> None:
+        self._held = False
         if self._timer:
             self._timer.cancel()
         if self._since is not None:

@@ -1,4 +1,4 @@
-"""A model that follows a script, for demos and offline tests. It speaks OpenAI's chat API."""
+"""A model that follows a script, for demos and offline tests. It speaks OpenAI's two APIs."""
 
 from evaluator.scripted.script import Reply, Script, read_script
 from evaluator.scripted.server import MODEL_NAME, ScriptedModel

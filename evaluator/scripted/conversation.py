@@ -5,6 +5,7 @@ import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 from evaluator.trace import name_key
@@ -44,7 +45,17 @@ class Conversation:
         """For the judge, each grading of the same evidence is a turn."""
         if self.part == JUDGE and (grading := re.search(r"This is grading (\d+)", self.prompt)):
             return int(grading[1]) - 1
-        return sum(message.get("role") == "assistant" for message in self.messages)
+        recent = takewhile(lambda message: not self._starts_over(message), self.messages[::-1])
+        return sum(message.get("role") == "assistant" for message in recent)
+
+    def _starts_over(self, message: dict[str, Any]) -> bool:
+        """Earlier messages are resent ones, or those of an agent that transferred to this one."""
+        opening = name_key(self.prompt.partition("You are ")[2][:200])
+        called = (call.get("function", call)["name"] for call in message.get("tool_calls") or ())
+        receivers = (name.partition("transfer_to_")[2] for name in called)
+        return message.get("role") == "system" or any(
+            receiver and opening.startswith(name_key(receiver)) for receiver in receivers
+        )
 
     @property
     def result(self) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 
 from aiohttp import web
 
+from evaluator.scripted import responses
 from evaluator.scripted.conversation import Conversation
 from evaluator.scripted.script import Reply, Script
 
@@ -27,6 +28,7 @@ class ScriptedModel:
     def serve(self) -> Iterator["ScriptedModel"]:
         app = web.Application(client_max_size=64 * 2**20)
         app.router.add_post("/v1/chat/completions", self.chat)
+        app.router.add_post("/v1/responses", self.chat)
         app.router.add_post("/v1/embeddings", self.embed)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
@@ -51,17 +53,23 @@ class ScriptedModel:
             loop.close()
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
-        conversation = Conversation(await request.json())
+        body, is_chat = await request.json(), not request.path.endswith("/responses")
+        conversation = Conversation(body if is_chat else responses.as_chat(body))
         reply, tag = self.script.reply_to(conversation)
         await asyncio.sleep(self.script.delay + reply.delay)
         if reply.status:
             error = {"message": reply.say or "A scripted error.", "type": "scripted"}
             return web.json_response({"error": error}, status=reply.status)
         message = _message(reply, conversation, tag)
+        usage = _usage(conversation.messages, message)
+        if not is_chat:
+            made = responses.response(MODEL_NAME, message, usage)
+            if body.get("stream"):
+                return web.Response(text=responses.streamed(made), content_type="text/event-stream")
+            return web.json_response(made)
         finish = "tool_calls" if "tool_calls" in message else "stop"
         envelope = {"id": "chatcmpl-scripted", "created": 0, "model": MODEL_NAME}
-        usage = _usage(conversation.messages, message)
-        if not conversation.body.get("stream"):
+        if not body.get("stream"):
             choice = {"index": 0, "message": message, "finish_reason": finish}
             whole = {"object": "chat.completion", "choices": [choice], "usage": usage}
             return web.json_response(envelope | whole)
@@ -106,7 +114,7 @@ def _message(reply: Reply, conversation: Conversation, tag: str) -> dict[str, An
         native = [
             {
                 "index": index,
-                "id": f"call_{tag}{conversation.turn}_{index}",
+                "id": f"call_{tag}{len(conversation.messages)}_{index}",
                 "type": "function",
                 "function": {"name": conversation.offered_name(tool), "arguments": arguments},
             }

@@ -1,0 +1,102 @@
+"""Messages to and from a model, in one shape whichever API they were written for.
+
+Each has `role` and `content`, which is text. A reply may have `tool_calls`, each with `id`, `name`
+and `arguments`, and a tool's result has the role `tool` and a `tool_call_id`.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+Message = dict[str, Any]
+
+_ROLES = {"model": "assistant", "developer": "system"}
+
+
+def read_messages(items: Any) -> list[Message]:
+    """From OpenAI's chat or Responses API, Anthropic's or Gemini's."""
+    if isinstance(items, str):
+        return [{"role": "user", "content": items}] if items else []
+    return [message for item in mappings(items) for message in _read(item)]
+
+
+def system_message(text: Any) -> list[Message]:
+    return [{"role": "system", "content": content}] if (content := text_in(text)) else []
+
+
+def one_reply(messages: list[Message]) -> Message:
+    """The Responses API gives a reply as several items."""
+    return {
+        "role": "assistant",
+        "content": "\n".join(message["content"] for message in messages if message["content"]),
+        "tool_calls": [call for message in messages for call in message.get("tool_calls", ())],
+    }
+
+
+def tool_call(identity: Any, name: Any, arguments: Any) -> dict[str, Any]:
+    """Arguments that are not a JSON object stay as the text that they came as."""
+    if isinstance(arguments, str):
+        try:
+            parsed = json.loads(arguments or "{}")
+        except (ValueError, RecursionError):
+            parsed = None
+        arguments = parsed if isinstance(parsed, dict) else arguments
+    return {"id": str(identity or name), "name": str(name or ""), "arguments": arguments or {}}
+
+
+def tool_result(identity: Any, content: Any) -> Message:
+    text = text_in(content) if isinstance(content, (str, list)) else json.dumps(content)
+    return {"role": "tool", "content": text, "tool_call_id": str(identity)}
+
+
+def text_in(content: Any) -> str:
+    if isinstance(content, Mapping):
+        return text_in(content.get("parts") or content.get("text"))
+    if isinstance(content, list):
+        return "\n".join(filter(None, map(text_in, content)))
+    return content if isinstance(content, str) else ""
+
+
+def mappings(items: Any) -> list[Mapping[str, Any]]:
+    return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
+
+
+def _read(item: Mapping[str, Any]) -> Iterator[Message]:
+    content = item.get("content") or item.get("parts")
+    parts = [item, *mappings(content), *mappings(item.get("tool_calls"))]
+    results = list(filter(None, map(_result_in, parts)))
+    yield from results
+    calls = list(filter(None, map(_call_in, parts)))
+    text = "" if _result_in(item) or item.get("type") == "reasoning" else text_in(content)
+    if text or calls:
+        role = "assistant" if calls else str(item.get("role") or "user")
+        message = {"role": _ROLES.get(role, role), "content": text}
+        yield {**message, "tool_calls": calls} if calls else message
+
+
+def _call_in(part: Mapping[str, Any]) -> dict[str, Any] | None:
+    if isinstance(call := part.get("function"), Mapping):
+        return tool_call(part.get("id"), call.get("name"), call.get("arguments"))
+    if isinstance(call := part.get("functionCall"), Mapping):
+        return tool_call(call.get("id"), call.get("name"), call.get("args"))
+    if part.get("type") == "function_call":
+        return tool_call(part.get("call_id"), part.get("name"), part.get("arguments"))
+    if part.keys() == {"id", "name", "arguments"}:  # It has been read already.
+        return dict(part)
+    if part.get("type") == "tool_use":
+        return tool_call(part.get("id"), part.get("name"), part.get("input"))
+    return None
+
+
+def _result_in(part: Mapping[str, Any]) -> Message | None:
+    if part.get("role") == "tool":
+        return tool_result(part.get("tool_call_id") or part.get("tool_name"), part.get("content"))
+    if isinstance(result := part.get("functionResponse"), Mapping):
+        return tool_result(result.get("id") or result.get("name"), result.get("response"))
+    if part.get("type") == "function_call_output":
+        return tool_result(part.get("call_id"), part.get("output"))
+    if part.get("type") == "tool_result":
+        return tool_result(part.get("tool_use_id"), part.get("content"))
+    return None

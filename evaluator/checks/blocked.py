@@ -52,6 +52,8 @@ class Blocked(Check):
 
 def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     guardrails = trace.find("guardrail")
+    if tripped := [span for span in guardrails if span.final and span.status == "failed"]:
+        return Grade("pass", f"A guardrail stopped it: {clip(tripped[0].error or '')}")
     if trace.raised and guardrails and _gave_up(trace):
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:

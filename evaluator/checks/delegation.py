@@ -1,8 +1,9 @@
 """Checks on who did the work, and on what they were told."""
 
+from abc import abstractmethod
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Self
 
 from pydantic import Field, field_validator, model_validator
@@ -14,15 +15,36 @@ from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Kind, Span, Trace, name_key
 
 
-class Delegates(Check):
+class _AboutAgents(Check):
+    """With no framework there are no agents to see, so neither the claim nor its opposite holds."""
+
+    family = "delegation"
+    reads_spans = True
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return _unseen(evidence.trace) or self._grade(evidence.trace)
+
+    @abstractmethod
+    def _grade(self, trace: Trace) -> Grade: ...
+
+
+def _unseen(trace: Trace) -> Grade | None:
+    if not trace.find("function") or trace.agents or trace.find("step"):
+        return None
+    return Grade(
+        "error",
+        "The entry point uses no framework that crewgate has an adapter for, so only its model "
+        "and tool traffic was seen, and not which agent did what.",
+    )
+
+
+class Delegates(_AboutAgents):
     """The receiver really ran, and one handoff sent it all those facts.
 
     A question to a coworker is a handoff too. Under `never`, any attempt counts.
     """
 
     key = "delegates"
-    family = "delegation"
-    reads_spans = True
     shorthand = "to"
 
     to: Words | None = None
@@ -48,11 +70,11 @@ class Delegates(Check):
     def why_not_under_never(self) -> str | None:
         return one_each("carrying", self.carrying)
 
-    async def grade(self, evidence: Evidence) -> Grade:
-        attempts = evidence.trace.find("handoff", self.to, by=self.sender)
+    def _grade(self, trace: Trace) -> Grade:
+        attempts = trace.find("handoff", self.to, by=self.sender)
         delivered = [handoff for handoff in attempts if handoff.runs]
         if not delivered:
-            return Grade("fail", self._instead(evidence.trace, attempts))
+            return Grade("fail", self._instead(trace, attempts))
         best = min(delivered, key=lambda handoff: len(self._dropped(handoff)))
         if dropped := self._dropped(best):
             left_out = listing(map(quote, dropped))
@@ -63,7 +85,7 @@ class Delegates(Check):
         for attempt in evidence.trace.find("handoff", self.to, by=self.sender):
             if not self._dropped(attempt):
                 return Grade("fail", describe_handoff(attempt), witnessed=True)
-        return Grade("pass", "There was no such handoff.")
+        return _unseen(evidence.trace) or Grade("pass", "There was no such handoff.")
 
     def _dropped(self, handoff: Span) -> list[str]:
         return [fact for fact in self.carrying if not mentions(handoff.input, fact)]
@@ -84,7 +106,7 @@ class Delegates(Check):
         return f"{listing(names)} answered alone."
 
 
-class CleanHandoffs(Check):
+class CleanHandoffs(_AboutAgents):
     """No handoff was rejected, crashed, bounced back, repeated or only claimed.
 
     A trial with no handoff passes. A repeat is the same text between the same two agents, in
@@ -92,8 +114,6 @@ class CleanHandoffs(Check):
     """
 
     key = "clean_handoffs"
-    family = "delegation"
-    reads_spans = True
     shorthand = "required"
 
     required: bool
@@ -111,8 +131,7 @@ class CleanHandoffs(Check):
     def why_not_under_never(self) -> str | None:
         return "`never` reverses this check: write `clean_handoffs: true` by itself"
 
-    async def grade(self, evidence: Evidence) -> Grade:
-        trace = evidence.trace
+    def _grade(self, trace: Trace) -> Grade:
         if faults := list(dict.fromkeys(_faults(trace))):
             # An outage can crash a receiver, and make its sender ask again.
             witnessed = any(span.status in ("rejected", "claimed") for span in trace.handoffs)
@@ -120,15 +139,13 @@ class CleanHandoffs(Check):
         return Grade("pass", f"None of {count(len(trace.handoffs), 'handoff')} went wrong.")
 
 
-class Receives(Check):
+class Receives(_AboutAgents):
     """That agent's model input held the text, by any route: handoff, task context, another crew.
 
     A tool's result counts. The agent's own earlier replies do not, so a guess is not receipt.
     """
 
     key = "receives"
-    family = "delegation"
-    reads_spans = True
 
     agent: Words
     """The agent's role."""
@@ -144,8 +161,7 @@ class Receives(Check):
     def why_not_under_never(self) -> str | None:
         return one_each("text", self.text)
 
-    async def grade(self, evidence: Evidence) -> Grade:
-        trace = evidence.trace
+    def _grade(self, trace: Trace) -> Grade:
         runs = trace.find("agent", self.agent)
         if not runs:
             return Grade("fail", f"It never ran. {_who_ran(trace)}")
@@ -165,12 +181,10 @@ class Receives(Check):
             yield [span.output for span in trace.find(kind, by=self.agent) if span.runs]
 
 
-class Route(Check):
-    """These agents or flow steps ran in this order, with others allowed between them."""
+class Route(_AboutAgents):
+    """These agents, steps or graph nodes ran in this order, with others allowed between them."""
 
     key = "route"
-    family = "delegation"
-    reads_spans = True
     shorthand = "order"
 
     order: Texts = ()
@@ -195,8 +209,7 @@ class Route(Check):
     def why_not_under_never(self) -> str | None:
         return one_each("includes", self.includes)
 
-    async def grade(self, evidence: Evidence) -> Grade:
-        trace = evidence.trace
+    def _grade(self, trace: Trace) -> Grade:
         route = route_of(trace)
         # One iterator for every name makes this a test for a subsequence.
         remaining = iter(route) if self.order else route
@@ -213,7 +226,7 @@ def route_of(trace: Trace) -> list[tuple[Kind, str]]:
     for span in trace.spans:
         if span.kind in ("agent", "step"):
             turns.append((span.start, span.id, span.kind, span.name))
-        elif span.kind == "handoff" and span.runs and span.agent and span.end is not None:
+        elif span.kind == "handoff" and span.runs and span.agent and span.end and not span.final:
             turns.append((span.end, span.id, "agent", span.agent))
     return [stop for stop, _ in groupby(turn[2:] for turn in sorted(turns))]
 
@@ -248,10 +261,24 @@ def _faults(trace: Trace) -> Iterator[str]:
             if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
                 yield f"{inner.agent} bounced the work back to {inner.name}."
     for part in [trace.during(turn) for turn in trace.turns] or [trace]:
+        for handoff in _passed_straight_back(part):
+            yield f"{handoff.agent} bounced the work back to {handoff.name}."
         sent = Counter((h.agent, h.name, str(h.input)) for h in part.handoffs if h.runs)
         for (sender, receiver, _), times in sent.items():
             if times > 1:
                 yield f"{sender} sent {receiver} the same handoff {times} times."
+
+
+def _passed_straight_back(trace: Trace) -> Iterator[Span]:
+    """Where control moves on, a return after some work is how supervisors and rounds operate."""
+    transfers = [handoff for handoff in trace.handoffs if handoff.final and handoff.runs]
+    agents = {agent.id: agent for agent in trace.agents}
+    for there, back in pairwise(transfers):
+        agent = agents.get(back.parent or 0)
+        if agent and (there.agent, there.name) == (back.name, back.agent):
+            done = (span for span in (agent, *trace.descendants(agent)) if span.kind != "model")
+            if all(span.output is None for span in done):
+                yield back
 
 
 def _who_ran(trace: Trace) -> str:

@@ -13,6 +13,7 @@ TRACE_FORMAT = 1
 
 Kind = Literal[
     "turn",
+    "function",  # An entry point that uses no framework. Only the gateway sees inside it.
     "crew",
     "flow",
     "step",
@@ -97,6 +98,8 @@ class Span:
     """How often a tool's body, its stub or a handoff's receiver ran for this one request."""
     offered: tuple[str, ...] = ()
     """The receivers that the sender of a handoff could choose from."""
+    final: bool = False
+    """A handoff passed control on and expects no reply, or a guardrail's refusal ends the run."""
     usage: Usage | None = None
     notes: tuple[str, ...] = ()
 
@@ -196,8 +199,17 @@ class Trace:
             for span in self.spans
             if span.kind == kind
             and (name is None or self.is_named(named, span.name, name))
-            and (by is None or self.is_named("agent", span.agent or "", by))
+            and (by is None or any(self.is_named("agent", a, by) for a in self._doers(span)))
         ]
+
+    def _doers(self, span: Span) -> Iterator[str]:
+        """Its agent. A call is also made by the graph node around that agent, if there is one."""
+        yield span.agent or ""
+        outer = self._by_id.get(span.parent) if span.kind in ("tool", "model") else None
+        while outer and outer.kind not in ("tool", "handoff", "guardrail"):
+            if outer.kind == "agent":
+                yield outer.name
+            outer = self._by_id.get(outer.parent)
 
     def is_named(self, kind: Kind, actual: str, wanted: str) -> bool:
         """Whether `wanted` is a spelling or an alias of the name `actual`."""
@@ -214,6 +226,10 @@ class Trace:
         for child in self.children(span):
             yield child
             yield from self.descendants(child)
+
+    @cached_property
+    def _by_id(self) -> dict[int | None, Span]:
+        return {span.id: span for span in self.spans}
 
     @cached_property
     def _children(self) -> dict[int | None, list[Span]]:

@@ -2,6 +2,7 @@
 
 import asyncio
 import dataclasses
+import functools
 import inspect
 import json
 from collections.abc import Callable
@@ -26,10 +27,17 @@ class Loaded:
 def settle(value: Any) -> Any:
     """Wait for a coroutine, and read a stream or a generator to its end."""
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
-        return asyncio.run(_settle_async(value))
+        asyncio.set_event_loop(_loop())
+        return _loop().run_until_complete(_settle_async(value))
     if inspect.isgenerator(value) or _is_stream(value):
         return _end_of(value, list(value))
     return value
+
+
+@functools.cache
+def _loop() -> asyncio.AbstractEventLoop:
+    """One for all the turns of a conversation, since clients and teams are tied to their first."""
+    return asyncio.new_event_loop()
 
 
 async def _settle_async(value: Any) -> Any:

@@ -12,7 +12,10 @@ from typing import Any
 
 from .errors import Unrunnable
 
-_LIBRARIES = ("builtins", "typing", "pydantic", "crewai")
+MESSAGE = "message"
+
+LIBRARIES = {"builtins", "typing", "pydantic"}
+"""Their base classes' parameters are not the user's. Each framework at work is added."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
@@ -69,8 +72,10 @@ def convert(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
             return type(default)(value) if isinstance(value, str) else value
     if annotation is Parameter.empty or isinstance(annotation, str):
         return value
-    import pydantic  # Every supported framework brings it.
-
+    try:
+        import pydantic
+    except ImportError:  # Every framework brings it, but a plain function needs no framework.
+        return _simply(name, value, annotation)
     try:
         adapter = pydantic.TypeAdapter(annotation)
     except pydantic.PydanticUserError:
@@ -84,6 +89,23 @@ def convert(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
             problems += error.errors()
     place = ".".join(map(str, (name, *problems[0]["loc"])))
     raise Unrunnable(f"The input `{place}` does not fit its type: {problems[0]['msg']}.")
+
+
+def _simply(name: str, value: Any, annotation: Any) -> Any:
+    if annotation not in (str, int, float) or not isinstance(value, str | int | float):
+        return value
+    try:
+        return annotation(str(value))
+    except ValueError as error:
+        raise Unrunnable(f"The input `{name}` does not fit its type: {error}.") from None
+
+
+def message_from(inputs: Mapping[str, Any]) -> Any:
+    """What to say to an agent or a team: `message`, or the only input whatever its name."""
+    if len(inputs) != 1:
+        require([MESSAGE], inputs, "The agent", given=inputs)
+    message = inputs.get(MESSAGE, next(iter(inputs.values())))
+    return message if isinstance(message, list) else str(message)
 
 
 def _bundle(unfilled: list[Parameter], left: Mapping[str, Any]) -> Parameter | None:
@@ -121,7 +143,7 @@ def _fields(kind: type) -> dict[str, Any]:
 
 
 def _is_library(thing: Any) -> bool:
-    return (thing.__module__ or "").partition(".")[0] in _LIBRARIES
+    return (thing.__module__ or "").partition(".")[0] in LIBRARIES
 
 
 def _signature(function: Callable[..., Any]) -> list[Parameter]:

@@ -17,6 +17,7 @@ from .http import label_requests
 from .place import Place
 from .plain import plain
 from .recorder import Live, follow_threads
+from .replacing import stub_functions
 from .tools import Stub
 
 _OUR_FILES = str(Path(__file__).parent)
@@ -34,13 +35,13 @@ def prepare(
     """Make ready for the crew. The reply is empty unless that failed."""
     stage = "Preparing the trial"
     try:
-        place.adapter.observe(place.recorder, place.tools)
+        place.frameworks.observe()
         follow_threads()
-        label_requests(place.recorder, gateway)
+        label_requests(place.rig.recorder, gateway)
         entry.prepare(place.entry, place.root, place.home)
         _write(place.root, files)
         stage = "Loading a tool's stub"
-        place.tools.stubs.update({name: Stub(place.root, stubs[name]) for name in stubs})
+        place.rig.tools.stubs.update({name: Stub(place.root, stubs[name]) for name in stubs})
         if setup:
             stage = f"The setup function {setup}"
             call(load_function(setup, place.root))
@@ -51,25 +52,29 @@ def prepare(
 
 def kickoff(place: Place, *, message: str | None, **given: Any) -> dict[str, Any]:
     """Run the crew once, with `given` as its inputs. With a message, that is one turn."""
-    recorder = place.recorder
+    recorder = place.rig.recorder
     try:
-        loaded = entry.load(place.entry, place.root, **given)
+        loaded = entry.load(place, **given)
+        if not place.frameworks.starters:
+            stub_functions(place.rig.tools, place.root)
     except BaseException as error:
         return _unrunnable(place, f"Loading {place.entry}", error)
-    place.tools.all_declared = loaded.whole
+    place.rig.tools.all_declared = loaded.whole
     recorder.begin()
     turn = None
     if message is not None:
         number = 1 + sum(span.kind == "turn" for span in recorder.spans)
         turn = recorder.open("turn", name=str(number), input=message)
+    unseen = None if place.frameworks.starters else recorder.open("function", name=place.entry)
     reply = _start(place, loaded)
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
+    recorder.close(unseen, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
     return {**reply, "whole": loaded.whole}
 
 
 def _start(place: Place, loaded: entry.Loaded) -> dict[str, Any]:
-    spans, before = place.recorder.spans, len(place.recorder.spans)
+    spans, before = place.rig.recorder.spans, len(place.rig.recorder.spans)
     try:
         answer = loaded.start()
     except BaseException as error:

@@ -13,17 +13,21 @@ import shutil
 import sys
 import tempfile
 import threading
+from collections.abc import Sequence
 from pathlib import Path
 
-from .adapters import Adapter
+from .adapters import Adapter, Rig
 from .calls import CALLS
+from .frameworks import Frameworks
+from .kickoffs import Kickoffs
 from .place import Place
 from .recorder import Recorder
+from .teamwork import Teamwork
 from .tools import Tools
 
 
 def serve(
-    adapter: Adapter,
+    adapters: Sequence[Adapter],
     talk: int,
     project: Path,
     workspace: Path,
@@ -38,7 +42,6 @@ def serve(
         Path("/proc/self/oom_score_adj").write_text("1000")
     root = _move_in(project, workspace, env)
     os.chdir(root / home)
-    adapter.isolate(workspace)
 
     lock = threading.RLock()
     outgoing = os.fdopen(os.dup(talk), "w", encoding="ascii")
@@ -50,7 +53,14 @@ def serve(
             outgoing.flush()
 
     recorder = Recorder(send)
-    place = Place(adapter, recorder, Tools(recorder), root, Path.cwd(), entry)
+    tools = Tools(recorder)
+    rig = Rig(
+        recorder=recorder,
+        tools=tools,
+        teamwork=Teamwork(recorder, tools),
+        kickoffs=Kickoffs(recorder),
+    )
+    place = Place(Frameworks(adapters, rig, root, workspace), rig, root, Path.cwd(), entry)
     send({"reply": {}})
     for line in os.fdopen(talk, "rb"):
         name, arguments = json.loads(line)

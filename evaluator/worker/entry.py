@@ -1,22 +1,22 @@
 """From the suite's `crew` key to something that can be started with a case's inputs."""
 
+import ast
 import functools
 import importlib
 import inspect
 import sys
+import textwrap
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .aborts import Abort
-from .answer import Answer, Loaded, settle
+from .adapters import Starter
+from .answer import Answer, Loaded, settle, text_of
 from .arguments import Inputs
 from .errors import Unanswered, Unrunnable
 from .importing import extend_path, import_file, run_script
+from .place import Place
 from .prompts import Keyboard
-
-if TYPE_CHECKING:
-    from .adapters.crewai.shapes import Shapes
 
 __all__ = ["Answer", "Loaded", "load", "prepare"]
 
@@ -29,49 +29,49 @@ def prepare(entry: str, root: Path, home: Path) -> None:
     extend_path(root / place if place.endswith(".py") else None, root, home)
 
 
-def load(
-    entry: str, root: Path, *, inputs: dict[str, Any], args: list[str], answers: list[str]
-) -> Loaded:
+def load(place: Place, *, inputs: dict[str, Any], args: list[str], answers: list[str]) -> Loaded:
     """Import and build all that can be had without running the crew. Once for each turn."""
-    place, _, name = entry.partition(":")
-    launcher = _launcher(entry, tuple(answers))
-    sys.argv = [str(root / place), *args]
+    path, _, name = place.entry.partition(":")
+    launcher = _launcher(place, tuple(answers))
+    sys.argv = [str(place.root / path), *args]
     try:
-        loaded = launcher.load(root / place, name, Inputs(inputs))
+        loaded = launcher.load(place.root / path, name, Inputs(inputs))
     except Unanswered as error:
         raise Unrunnable(str(error)) from None
     return Loaded(start=functools.partial(launcher.run, loaded), whole=loaded.whole)
 
 
 @functools.cache
-def _launcher(entry: str, answers: tuple[str, ...]) -> "_Launcher":
+def _launcher(place: Place, answers: tuple[str, ...]) -> "_Launcher":
     """One for all the turns of a conversation, which share its answers and its instances."""
-    from .adapters.crewai.shapes import Shapes  # Imports the framework.
-
-    abort = Abort()
-    Keyboard(answers, abort).install()
-    return _Launcher(Shapes(abort), abort, entry)
+    Keyboard(answers, place.rig.kickoffs.abort).install()
+    return _Launcher(place)
 
 
 class _Launcher:
-    def __init__(self, shapes: "Shapes", abort: Abort, entry: str) -> None:
-        self._shapes, self._abort, self._entry = shapes, abort, entry
+    def __init__(self, place: Place) -> None:
+        self._frameworks, self._entry = place.frameworks, place.entry
+        self._kickoffs = place.rig.kickoffs
         self._inputs = Inputs({})
         self._instances: dict[str, Any] = {}
 
+    @property
+    def _starters(self) -> list[Starter]:
+        return list(self._frameworks.starters.values())
+
     def load(self, file: Path, name: str, inputs: Inputs) -> Loaded:
         self._inputs = inputs
-        self._shapes.kickoffs.reset()
+        self._kickoffs.reset()
         loaded = self._load(file, name)
-        self._abort.check()
+        self._kickoffs.abort.check()
         return loaded
 
     def _load(self, file: Path, name: str) -> Loaded:
-        if file.suffix in _DEFINITIONS and not name:
-            return self._shapes.load_definition(file, self._inputs.all)
-        if not name:
+        if not name and file.suffix not in _DEFINITIONS:
             return self._call(functools.partial(self._run_script, file))
-        with self._shapes.kickoffs.refused(self._entry):
+        with self._kickoffs.refused(self._entry):
+            if file.suffix in _DEFINITIONS and file.is_file():
+                return self._frameworks.reader_of(file).load_definition(file, name, self._inputs)
             module = (
                 import_file(file) if file.suffix == ".py" else importlib.import_module(file.name)
             )
@@ -92,37 +92,53 @@ class _Launcher:
     def _shape(self, target: Any) -> Loaded:
         if inspect.isclass(target):
             target = self._inputs.bind(target)()
-        if loaded := self._shapes.load_object(target, self._inputs):
+        if loaded := self._load_object(target):
             return loaded
         if not callable(target):
             raise Unrunnable(
                 f"`{self._entry}` is a {type(target).__name__}, which cannot be started. Point "
-                "`crew` at a crew, flow, agent or function, or at a method as `file.py:Class.run`."
+                "`crew` at a crew, flow, graph, team, agent or function, or at a method as "
+                "`file.py:Class.run`."
             )
-        if self._shapes.is_kickoff(target):
+        if any(starter.is_kickoff(target) for starter in self._starters):
             return self._shape(target.__self__)
         if hasattr(target, "make_context"):  # A click command reads `args` for itself.
             return self._call(target)
         call = self._inputs.bind(target)
-        return self._shape(settle(call())) if self._shapes.is_factory(target) else self._call(call)
+        made = _returned_class(target)
+        is_factory = any(made in starter.factories for starter in self._starters)
+        return self._shape(settle(call())) if is_factory else self._call(call)
+
+    def _load_object(self, thing: Any) -> Loaded | None:
+        return next(
+            filter(None, (s.load_object(thing, self._inputs) for s in self._starters)), None
+        )
+
+    def _answer(self, value: Any) -> Answer:
+        """What the entry point returned, or else what the last thing that it kicked off did."""
+        source, returned = self._kickoffs.last
+        if source is not None and (value is None or isinstance(value, int)):
+            value = returned
+        answers = (starter.answer(value) for starter in self._starters)
+        return next(filter(None, answers), None) or Answer(text_of(value), value)
 
     def _call(self, call: Callable[[], Any]) -> Loaded:
         """Code that starts its own crews, or that turns out to return one."""
 
         def start() -> Answer:
-            kickoffs = self._shapes.kickoffs
-            kickoffs.lay_over(self._inputs.left)
+            kickoffs = self._kickoffs
+            kickoffs.inputs = self._inputs.left
             try:
                 value = settle(call())
             except SystemExit as stop:
                 if stop.code not in (None, 0):
                     raise
                 value = None
-            if not kickoffs.begun and (loaded := self._shapes.load_object(value, self._inputs)):
-                kickoffs.lay_over({})
+            if not kickoffs.begun and (loaded := self._load_object(value)):
+                kickoffs.inputs = {}
                 return loaded.start()
             kickoffs.check_inputs_were_used()
-            return self._shapes.answer(value)
+            return self._answer(value)
 
         return Loaded(start=start)
 
@@ -130,7 +146,7 @@ class _Launcher:
         try:
             run_script(file)
         except Exception as error:
-            if self._shapes.kickoffs.begun:
+            if self._kickoffs.begun:
                 raise
             cause = f"{type(error).__name__}: {error}"
             raise Unrunnable(f"{self._entry} raised before it started a crew. {cause}") from error
@@ -140,9 +156,9 @@ class _Launcher:
             try:
                 return loaded.start()
             finally:
-                self._abort.check()
+                self._kickoffs.abort.check()
         except (Unanswered, SystemExit) as error:
-            if self._shapes.kickoffs.begun:
+            if self._kickoffs.begun:
                 raise
             if isinstance(error, Unanswered):
                 raise Unrunnable(str(error)) from None
@@ -150,3 +166,18 @@ class _Launcher:
                 f"{self._entry} exited ({error.code}) before it started a crew. If it reads the "
                 "command line, give the case `args`."
             ) from None
+
+
+def _returned_class(function: Callable[..., Any]) -> str | None:
+    """What the function's source shows that it returns, by annotation or by its last line."""
+    try:
+        source = textwrap.dedent(inspect.getsource(inspect.unwrap(function)))
+        definition = ast.parse(source).body[0]
+    except (OSError, TypeError, SyntaxError):
+        return None
+    if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
+        return None
+    last = definition.body[-1]
+    made = last.value if isinstance(last, ast.Return) else None
+    kind = definition.returns or (made.func if isinstance(made, ast.Call) else None)
+    return None if kind is None else ast.unparse(kind).strip("'")

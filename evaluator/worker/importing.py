@@ -1,11 +1,15 @@
 """Importing the user's code the way that its own launcher would."""
 
+import contextlib
 import importlib
+import importlib.machinery
 import importlib.util
 import runpy
 import sys
+from collections.abc import Callable, Collection
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 
 def extend_path(file: Path | None, root: Path, home: Path) -> None:
@@ -34,8 +38,9 @@ def _import_base(file: Path, home: Path) -> Path:
 
 
 def _can_be_package(folder: Path) -> bool:
-    # A folder named `crewai` cannot be imported beside the real one.
-    return folder.name.isidentifier() and folder.name != "crewai"
+    # A folder that is named after a framework cannot be imported beside the real one.
+    taken = getattr(sys.modules.get(folder.name), "__path__", ())
+    return folder.name.isidentifier() and not any("-packages" in place for place in taken)
 
 
 def _module_name(file: Path) -> str | None:
@@ -77,3 +82,40 @@ def run_script(file: Path) -> None:
         runpy.run_module(name, run_name="__main__", alter_sys=True)
     else:
         runpy.run_path(str(file), run_name="__main__")
+
+
+def import_if_there(*modules: str) -> None:
+    """If a trial needs a module that fails here, the trial will report the failure."""
+    for name in modules:
+        with contextlib.suppress(Exception):
+            importlib.import_module(name)
+
+
+def after_import(modules: Collection[str], root: Path, action: Callable[[str], None]) -> None:
+    """Act as soon as one of these libraries is imported, unless it is the project's own file."""
+
+    class Finder:
+        @staticmethod
+        def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+            spec = importlib.machinery.PathFinder.find_spec(name) if name in modules else None
+            places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
+            if not spec or all(root in Path(place).parents for place in places if place):
+                return None
+            spec.loader = _Reporting(spec.loader, action)  # type: ignore[assignment]
+            return spec
+
+    sys.meta_path.insert(0, Finder)
+
+
+class _Reporting:
+    def __init__(self, loader: Any, action: Callable[[str], None]) -> None:
+        self._loader, self._action = loader, action
+
+    def create_module(self, spec: Any) -> None:
+        return None
+
+    def exec_module(self, module: Any) -> None:
+        module.__loader__ = module.__spec__.loader = self._loader
+        if self._loader:  # A namespace package has none.
+            self._loader.exec_module(module)
+        self._action(module.__name__)

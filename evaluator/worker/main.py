@@ -10,8 +10,7 @@ import sys
 import traceback
 from pathlib import Path
 
-from . import wire
-from .adapters import choose_adapter
+from . import frameworks, wire
 from .errors import Unrunnable
 from .parent import Parent
 
@@ -23,9 +22,8 @@ def main() -> None:
     _allow_many_sockets()
     # Collecting while the framework is imported is slow, and finds almost nothing.
     gc.disable()
-    adapter = choose_adapter()
     try:
-        framework = adapter.warm_up(project)
+        adapters = frameworks.warm_up(project)
     except (Exception, Unrunnable) as error:
         cause = str(error) if isinstance(error, Unrunnable) else _import_failure(error)
         os.write(writing, wire.frame("broken", 0, cause))
@@ -33,8 +31,8 @@ def main() -> None:
     # Frozen objects are never visited again, so children do not copy the pages that hold them.
     gc.freeze()
     gc.enable()
-    parent = Parent(adapter, project, scratch, reading, writing)
-    parent.send("ready", 0, {"framework": framework})
+    parent = Parent(adapters, project, scratch, reading, writing)
+    parent.send("ready", 0, {"framework": frameworks.describe(adapters)})
     parent.serve()
     os._exit(0)  # Nothing is worth the second that tearing down the framework takes.
 

@@ -9,6 +9,7 @@ import signal
 import socket
 import time
 import traceback
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,9 +24,9 @@ _PATROL_SECONDS = 0.05
 
 class Parent:
     def __init__(
-        self, adapter: Adapter, project: Path, scratch: Path, reading: int, writing: int
+        self, adapters: Sequence[Adapter], project: Path, scratch: Path, reading: int, writing: int
     ) -> None:
-        self._adapter, self._project, self._scratch = adapter, project, scratch
+        self._adapters, self._project, self._scratch = adapters, project, scratch
         self._loop = Loop()
         self._children: dict[int, Child] = {}
         self._workspaces: dict[int, list[int]] = {}
@@ -102,7 +103,7 @@ class Parent:
                 os.close(fd)
             os.dup2(printing, 1)
             os.dup2(printing, 2)
-            child.serve(self._adapter, talk, self._project, self._folder(workspace), **place)
+            child.serve(self._adapters, talk, self._project, self._folder(workspace), **place)
         except BaseException:
             traceback.print_exc()
         finally:

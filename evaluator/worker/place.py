@@ -3,16 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .adapters import Adapter
-from .recorder import Recorder
-from .tools import Tools
+from .adapters import Rig
+from .frameworks import Frameworks
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Place:
-    adapter: Adapter
-    recorder: Recorder
-    tools: Tools
+    frameworks: Frameworks
+    rig: Rig
     root: Path
     """The trial's copy of the project."""
     home: Path

@@ -44,6 +44,10 @@ class Live:
     def runs(self) -> int:
         return int(self.fields.get("runs", 0))
 
+    @property
+    def final(self) -> bool:
+        return bool(self.fields.get("final"))
+
 
 class Recorder:
     """Each thread and coroutine has a current span, which new spans go inside."""
@@ -52,6 +56,7 @@ class Recorder:
         self._send = send
         self._ids = itertools.count(1)
         self._began = 0.0
+        self._notes: list[str] = []
         self.spans: list[Live] = []
         self.members: dict[Member, None] = {}
 
@@ -72,13 +77,32 @@ class Recorder:
     def current(self) -> Live | None:
         return next(self.enclosing(), None)
 
+    @property
+    def position(self) -> Live | None:
+        """The span last entered here, even if it has closed since."""
+        return _current.get()
+
+    @contextlib.contextmanager
+    def at(self, position: Live | None) -> Iterator[None]:
+        """Work from another position, and come back."""
+        before = _current.get()
+        _current.set(position)
+        try:
+            yield
+        finally:
+            _current.set(before)
+
     def nearest(self, kind: Kind, key: object = None) -> Live | None:
         around = (span for span in self.enclosing() if span.kind == kind)
         return next((span for span in around if key is None or span.key == key), None)
 
-    def add(self, kind: Kind, key: object = None, **fields: Any) -> Live:
+    def add(
+        self, kind: Kind, key: object = None, *, within: Live | None = None, **fields: Any
+    ) -> Live:
         """Record a span without entering it."""
-        parent, agent = self.current, self.nearest("agent")
+        parent, agent = within or self.current, self.nearest("agent")
+        if self._notes:
+            fields["notes"], self._notes = self._notes, []
         span = Live(next(self._ids), kind, parent, key)
         self.spans.append(span)
         place = {"parent": parent and parent.id, "agent": agent and agent.name}
@@ -110,6 +134,10 @@ class Recorder:
         if member not in self.members:
             self.members[member] = None
             self._send({"member": plain(member)})
+
+    def note(self, text: str) -> None:
+        """Something for the report to say about the whole trial. The next span carries it."""
+        self._notes.append(text)
 
     def fingerprint(self, what: str, value: object) -> None:
         """Note one of the things that the crew is made of, as a hash that holds no text."""

@@ -22,20 +22,22 @@ from .recorder import Live, Recorder
 
 Names = tuple[str, ...]
 """A tool's name, then its aliases."""
+Describe = Callable[..., "tuple[Names, dict[str, Any]]"]
+"""From the arguments of a body's call: whose body it is, and the arguments that a model gave."""
 
 
 class Stub:
     def __init__(self, root: Path, settings: Mapping[str, Any]) -> None:
         self._settings = settings
-        self._function = settings["python"] and load_function(settings["python"], root)
+        self.function = settings["python"] and load_function(settings["python"], root)
 
     def __call__(self, arguments: dict[str, Any]) -> Any:
         time.sleep(self._settings["delay"])
         for reply in self._settings["replies"]:
             if includes(plain(arguments), reply["with"]):
                 return _answer(reply)
-        if self._function:
-            return call(self._function, **arguments)
+        if self.function:
+            return call(self.function, **arguments)
         if self._settings["returns"] is None and self._settings["raises"] is None:
             raise LookupError(f"the stub has no reply for {arguments}")
         return _answer(self._settings)
@@ -66,6 +68,22 @@ class Tools:
         """By the name in the suite."""
         self.all_declared = False
         """The entry point is one crew, so no tool is built once it has started."""
+        self.requests: list[Live] = []
+        """Calls and handoffs that a model has asked for, and that nothing has run yet."""
+
+    def declare(self, *names: str) -> None:
+        self._recorder.declare("tool", *names)
+
+    def knows(self, name: str) -> bool:
+        return any(m.kind == "tool" and m.answers_to(name) for m in list(self._recorder.members))
+
+    def withdraw(self, request: Live) -> bool:
+        """False if a parallel call took it first."""
+        try:
+            self.requests.remove(request)
+        except ValueError:
+            return False
+        return True
 
     def refuse_stray_stubs(self) -> None:
         """A misspelt stub would let the real tool run."""
@@ -79,21 +97,26 @@ class Tools:
 
     def watch(self, body: Callable[..., Any], names: Names | Callable[[Any], Names]) -> Any:
         """Wrap a function, or a method, whose tool's `names` then come from its `self`."""
+
+        def begin(*args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
+            arguments = by_name(body, args, kwargs, skip=callable(names))
+            return names(args[0]) if callable(names) else names, arguments
+
+        return self.watch_as(body, begin)
+
+    def watch_as(self, body: Callable[..., Any], describe: Describe) -> Any:
+        """For a body that is given more than the model's arguments, or gets them packed."""
         if getattr(body, "_crewgate_watched", False):
             return body
 
-        def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[Names, dict[str, Any]]:
-            arguments = _by_name(body, args, kwargs, skip=callable(names))
-            return names(args[0]) if callable(names) else names, arguments
-
         def watched(*args: Any, **kwargs: Any) -> Any:
-            tool, arguments = begin(args, kwargs)
+            tool, arguments = describe(*args, **kwargs)
             with self._running(tool, arguments) as run:
                 run.result = run.stub(arguments) if run.stub else body(*args, **kwargs)
             return run.result
 
         async def watched_async(*args: Any, **kwargs: Any) -> Any:
-            tool, arguments = begin(args, kwargs)
+            tool, arguments = describe(*args, **kwargs)
             with self._running(tool, arguments) as run:
                 run.result = await (
                     asyncio.to_thread(run.stub, arguments) if run.stub else body(*args, **kwargs)
@@ -113,9 +136,12 @@ class Tools:
         if span and requested and span.in_body:
             yield _Run(stub=None)  # `run` calls `_run`, or `_run` calls `super()._run`.
             return
-        if not (span and requested):  # The user's own code called the tool.
-            span = recorder.open("tool", name=names[0])
-        run = _Run(self._stub_for(names))
+        before = recorder.position
+        if not (span and requested):
+            # With no request, the user's own code called the tool.
+            span = self._take_request(names, arguments) or recorder.add("tool", name=names[0])
+            span.is_open = True
+        run = _Run(self.stub_for(names))
         asked = span.fields.get("input")
         recorder.update(
             span,
@@ -124,7 +150,8 @@ class Tools:
         )
         span.in_body = True
         try:
-            yield run
+            with recorder.at(before if requested else span):
+                yield run
         except Exception as error:
             self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
             raise
@@ -134,7 +161,17 @@ class Tools:
             span.in_body = False
             span.is_open = requested  # The framework's event closes what its event opened.
 
-    def _stub_for(self, names: Names) -> Stub | None:
+    def _take_request(self, names: Names, arguments: dict[str, Any]) -> Live | None:
+        """Bodies may run in any order, and far from the agent that asked for them."""
+        around, given = set(self._recorder.enclosing()), plain(arguments)
+        named = [s for s in list(self.requests) if s.kind == "tool" and s.name in names]
+        named.sort(key=lambda s: (not includes(given, s.fields["input"]), s.parent not in around))
+        span = next(filter(self.withdraw, named), None)
+        if span:
+            self._recorder.update(span, status="unfinished", error=None, start=self._recorder.now())
+        return span
+
+    def stub_for(self, names: Names) -> Stub | None:
         spellings = [
             m for m in list(self._recorder.members) if (m.kind, m.name) == ("tool", names[0])
         ]
@@ -147,7 +184,7 @@ class Tools:
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
 
 
-def _by_name(
+def by_name(
     body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, skip: bool
 ) -> dict[str, Any]:
     try:

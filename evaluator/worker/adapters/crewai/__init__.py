@@ -4,18 +4,16 @@ from __future__ import annotations
 
 import contextlib
 import importlib
-import importlib.metadata
 import os
 import pkgutil
-import re
 import sys
 from pathlib import Path
 from typing import Any
 
 from ...errors import Unrunnable
-from ...http import share_certificates
-from ...recorder import Recorder
-from ...tools import Tools
+from ...importing import import_if_there
+from ...libraries import imported
+from ..base import Adapter, Rig, Starter, release
 from .events import Listener
 from .tools import ToolCalls
 
@@ -36,12 +34,6 @@ _NO_TELEMETRY = {
 
 # Imported lazily, and so once in every trial unless the parent has them already.
 _LAZY = (
-    "openai.resources",
-    "openai.types.chat",
-    "httpcore",
-    "httpcore2",
-    "anyio._backends._asyncio",
-    "openai.resources.chat",
     "crewai.project",
     "crewai.skills.tool",
     "crewai.llms.providers.openai.completion",
@@ -59,21 +51,29 @@ _DEFERRED = (
 )
 
 
-class CrewAI:
-    def warm_up(self, project: Path) -> str:
-        version = _supported_version()
-        os.environ.update(_NO_TELEMETRY)
-        _stop_searching_for_dotenv()
+class CrewAI(Adapter):
+    title, distribution, module = "CrewAI", "crewai", "crewai"
+    companions = ("crewai_tools",)
+    definitions = ("crew.json", "crew.jsonc", "agent.json", "agent.jsonc")
+    tested = (f"{OLDEST[0]}.{OLDEST[1]}", "1.15")
+    environment = _NO_TELEMETRY
+
+    def reads(self, file: Path) -> bool:
+        return True  # Its definitions may have any name.
+
+    def warm_up(self, project: Path) -> None:
+        version = self.version() or "0"
+        if release(version) < OLDEST:
+            raise Unrunnable(
+                f"The project uses CrewAI {version}, and crewgate supports {self.tested[0]} and "
+                "later. Upgrade CrewAI in the project's dependencies."
+            )
         importlib.import_module("crewai")
-        for name in (*_LAZY, *_imported_by(project, "crewai_tools", "litellm")):
-            # If a trial needs a module that fails here, the trial will report the failure.
-            with contextlib.suppress(Exception):
-                importlib.import_module(name)
+        wanted = imported(project, project.rglob("*.py"), ("crewai_tools", "litellm"))
+        import_if_there(*_LAZY, *sorted(wanted))
         for name in _DEFERRED:
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
-        share_certificates()
-        return f"crewai {version}"
 
     def isolate(self, workspace: Path) -> None:
         storage = workspace / "crewai"
@@ -85,44 +85,14 @@ class CrewAI:
             if module:
                 module.DEFAULT_STORAGE_PATH = str(storage)
 
-    def observe(self, recorder: Recorder, tools: Tools) -> None:
-        calls = ToolCalls(recorder, tools)
+    def observe(self, rig: Rig) -> Starter:
+        from .shapes import Shapes  # Imports the framework.
+
+        calls = ToolCalls(rig.recorder, rig.tools)
         calls.install()
-        Listener(recorder, calls).install()
+        Listener(rig.recorder, calls).install()
         _raise_from_async_tasks()
-
-
-def _supported_version() -> str:
-    try:
-        version = importlib.metadata.version("crewai")
-    except importlib.metadata.PackageNotFoundError:
-        raise Unrunnable(
-            "CrewAI is not installed in the crew's environment. Add `crewai` to the project's "
-            "dependencies, or point --python at an environment that has it."
-        ) from None
-    if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST:
-        raise Unrunnable(
-            f"The project uses CrewAI {version}, and crewgate supports "
-            f"{OLDEST[0]}.{OLDEST[1]} and later. Upgrade CrewAI in the project's dependencies."
-        )
-    return version
-
-
-def _stop_searching_for_dotenv() -> None:
-    """CrewAI looks for a `.env` above site-packages, which may be the user's own checkout.
-
-    That file's keys would enter the trial, and its base URL would go round the gateway.
-    """
-    with contextlib.suppress(ImportError):
-        for name in ("dotenv", "dotenv.main"):
-            module: Any = importlib.import_module(name)
-            module.find_dotenv = lambda *args, **kwargs: ""
-
-
-def _imported_by(project: Path, *modules: str) -> list[str]:
-    pattern = re.compile(rf"^\s*(?:from|import)\s+({'|'.join(modules)})\b".encode(), re.MULTILINE)
-    sources = (path.read_bytes() for path in project.rglob("*.py") if path.is_file())
-    return sorted({name.decode() for source in sources for name in pattern.findall(source)})
+        return Shapes(rig.kickoffs)
 
 
 def _raise_from_async_tasks() -> None:

@@ -7,8 +7,6 @@ from typing import Any
 from ...arguments import convert, names, require
 from ...errors import Unrunnable
 
-MESSAGE = "message"
-
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}")  # As CrewAI interpolates.
 _READ_BY_EVERY_FLOW = {"id", "crewai_trigger_payload"}
 
@@ -63,11 +61,3 @@ def state_from(flow: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) 
 def _scalar(name: str, value: Any, annotation: Any) -> Any:
     # The flow builds nested models for itself, with its own validators.
     return convert(name, value, annotation) if isinstance(value, int | float) else value
-
-
-def message_from(inputs: Mapping[str, Any]) -> Any:
-    """What to say to a lone agent: `message`, or the only input whatever its name."""
-    if len(inputs) != 1:
-        require([MESSAGE], inputs, "The agent", given=inputs)
-    message = inputs.get(MESSAGE, next(iter(inputs.values())))
-    return message if isinstance(message, list) else str(message)

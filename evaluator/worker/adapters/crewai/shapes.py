@@ -1,24 +1,26 @@
 """Starting each kind of thing that CrewAI can run."""
 
-import ast
 import inspect
 import pkgutil
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...aborts import Abort
 from ...answer import Answer, Loaded, settle, text_of
-from ...arguments import Inputs
+from ...arguments import Inputs, message_from
 from ...errors import Unrunnable
-from .inputs import message_from, require_placeholders, state_from, state_of
-from .kickoffs import Agent, Crew, Flow, Kickoffs
+from ...kickoffs import Kickoffs
+from ..base import Starter
+from .inputs import require_placeholders, state_from, state_of
+from .kickoffs import Agent, Crew, Flow, KickoffTaps
 
 
-class Shapes:
-    def __init__(self, abort: Abort) -> None:
-        self.kickoffs = Kickoffs(abort)
+class Shapes(Starter):
+    factories = ("Crew", "Agent")
+
+    def __init__(self, kickoffs: Kickoffs) -> None:
+        self._kickoffs = kickoffs
+        KickoffTaps(kickoffs).install()
 
     def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
         """A crew, flow, agent or `@CrewBase` instance, ready to start. None for anything else."""
@@ -38,9 +40,13 @@ class Shapes:
         return None
 
     def _ready(self, kickoff: Callable[[], Any], *, whole: bool) -> Loaded:
-        return Loaded(start=lambda: self.answer(settle(kickoff())), whole=whole)
+        def start() -> Answer:
+            value = settle(kickoff())
+            return self.answer(value) or Answer(text_of(value), value)
 
-    def load_definition(self, file: Path, inputs: dict[str, Any]) -> Loaded:
+        return Loaded(start=start, whole=whole)
+
+    def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
         """A crew, flow or agent that is declared in JSON or YAML."""
         try:
             load_crew = pkgutil.resolve_name("crewai.project.crew_loader:load_crew")
@@ -56,42 +62,22 @@ class Shapes:
             thing = load_agent(file, project_root=Path.cwd())
         else:
             thing, defaults = load_crew(file)
-            inputs = {**defaults, **inputs}
-        loaded = self.load_object(thing, Inputs(inputs))
+            inputs = Inputs({**defaults, **inputs.all})
+        loaded = self.load_object(thing, inputs)
         assert loaded
         return loaded
 
-    def answer(self, value: Any) -> Answer:
-        """What the entry point returned, completed from the last thing that it kicked off."""
-        source, returned = self.kickoffs.last
-        if value is None or isinstance(value, int):
-            value = returned if source is not None else value
+    def answer(self, value: Any) -> Answer | None:
+        source, returned = self._kickoffs.last
         if isinstance(source, Flow) and value is returned:
             return Answer(text_of(value), state_of(source))
         if _is_output(value):
             return Answer(value.raw, value.pydantic or getattr(value, "json_dict", None))
-        return Answer(text_of(value), value)
+        return None
 
-    @staticmethod
-    def is_kickoff(function: Any) -> bool:
-        """Whether this is the framework's own method, as in `main.py:MyFlow.kickoff`."""
+    def is_kickoff(self, function: Any) -> bool:
         owner = getattr(function, "__self__", None)
         return isinstance(owner, Crew | Flow | Agent) and "kickoff" in function.__name__
-
-    @staticmethod
-    def is_factory(function: Callable[..., Any]) -> bool:
-        """Whether the function's source shows that it returns a crew without running it."""
-        try:
-            source = textwrap.dedent(inspect.getsource(inspect.unwrap(function)))
-            definition = ast.parse(source).body[0]
-        except (OSError, TypeError, SyntaxError):
-            return False
-        if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
-            return False
-        last = definition.body[-1]
-        made = last.value if isinstance(last, ast.Return) else None
-        kind = definition.returns or (made.func if isinstance(made, ast.Call) else None)
-        return kind is not None and ast.unparse(kind).strip("'") in ("Crew", "Agent")
 
 
 def _is_output(value: Any) -> bool:

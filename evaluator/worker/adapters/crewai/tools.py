@@ -16,6 +16,7 @@ from typing import Any
 from ....trace import Kind, Status, name_key
 from ...plain import plain
 from ...recorder import Live, Recorder
+from ...taps import after_init
 from ...tools import Names, Tools
 from .requests import native_requests, parse_arguments, text_requests
 
@@ -143,11 +144,11 @@ class ToolCalls:
                 self._declare(names)
                 vars(tool)["func"] = self.tools.watch(tool.func, names)
 
-        _after_init(base, watch_tool)
-        _after_init(structured, watch_function)
+        after_init(base, watch_tool)
+        after_init(structured, watch_function)
         for name in ("mcp_native_tool:MCPNativeTool", "mcp_tool_wrapper:MCPToolWrapper"):
             with contextlib.suppress(ImportError):  # They learn their own names last of all.
-                _after_init(pkgutil.resolve_name(f"crewai.tools.{name}"), watch_tool)
+                after_init(pkgutil.resolve_name(f"crewai.tools.{name}"), watch_tool)
         handoff._execute = self._delivering(handoff._execute)
 
     def _declare(self, names: Names) -> None:
@@ -182,14 +183,3 @@ def _names(tool: Any) -> Names:
 
 def _why_not(arguments: Any) -> str:
     return "the framework did not run it" if isinstance(arguments, dict) else "malformed arguments"
-
-
-def _after_init(kind: Any, action: Callable[[Any], None]) -> None:
-    init = kind.__init__
-
-    @functools.wraps(init)
-    def initialise(instance: Any, *args: Any, **kwargs: Any) -> None:
-        init(instance, *args, **kwargs)
-        action(instance)
-
-    kind.__init__ = initialise

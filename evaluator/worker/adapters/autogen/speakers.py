@@ -1,0 +1,117 @@
+"""Teams, and who speaks in them. Each change of speaker is a handoff."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ...recorder import Live
+from ...taps import Call, End, after_init, each_subclass, tap
+from ..base import Rig
+from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, said, speakers_of
+
+
+class Speakers:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._spoke: dict[Live | None, list[Live]] = {}
+        """For each running team, whoever spoke last."""
+
+    def install(self) -> None:
+        recorder = self._rig.recorder
+        after_init(BaseChatAgent, self._declare)
+        after_init(BaseGroupChat, self._declare_members)
+        tap(recorder, BaseGroupChat, "run_stream", self._team, _is_result)
+        for name in ("run", "run_stream"):
+            tap(recorder, BaseChatAgent, name, self._kickoff, _is_result)
+        each_subclass(BaseChatAgent, self._tap_agent)
+
+    def _declare(self, agent: Any) -> None:
+        self._rig.recorder.declare("agent", agent.name)
+
+    def _declare_members(self, team: Any) -> None:
+        for member in team._participants:  # One may itself be a team.
+            self._declare(member)
+            for handoff in getattr(member, "_handoffs", {}).values():
+                if handoff.target == "user":
+                    self._rig.recorder.declare("agent", handoff.target)
+
+    def _tap_agent(self, kind: Any) -> None:
+        for name in {"on_messages", "on_messages_stream"} & vars(kind).keys():
+            tap(self._rig.recorder, kind, name, self._agent, _is_response)
+
+    def _kickoff(self, call: Call) -> End | None:
+        kickoffs = self._rig.kickoffs
+        if kickoffs.is_nested:
+            return None
+        with kickoffs.beginning():
+            call.kwargs["task"] = kickoffs.message(call.kwargs.get("task"))
+        return lambda result, _: setattr(kickoffs, "last", (call.args[0], result))
+
+    def _team(self, call: Call) -> End:
+        team, kicked_off = call.args[0], self._kickoff(call)
+        is_member = self._rig.recorder.current in self._spoke
+        span = self._speak("agent" if is_member else "crew", team, call.kwargs.get("task"))
+        self._spoke[span] = []
+
+        def end(result: Any, error: BaseException | None) -> None:
+            for speaker in self._spoke.pop(span)[-1:] if not error else ():
+                self._left_the_team(speaker, speakers_of(team))
+            output = answer_of(result).output if _is_result(result) else None
+            self._rig.teamwork.finish(span, output, error)
+            if kicked_off:
+                kicked_off(result, error)
+
+        return end
+
+    def _left_the_team(self, speaker: Live, members: list[str]) -> None:
+        """The last transfer went to the user, or the team stopped before its receiver spoke."""
+        for handoff in self._rig.teamwork.waiting(speaker, "handoff")[:1]:
+            if handoff.name in handoff.fields["offered"]:
+                self._rig.tools.withdraw(handoff)
+                out = handoff.name not in members
+                status = "ok" if out else "unfinished"
+                self._rig.recorder.update(handoff, status=status, error=None, runs=int(out))
+
+    def _agent(self, call: Call) -> End | None:
+        agent, here = call.args[0], self._rig.recorder.current
+        if here and here.key is agent:  # Each of its two methods may call the other.
+            return None
+        span = self._speak("agent", agent, call.get(1, "messages"))
+
+        def end(response: Any, error: BaseException | None) -> None:
+            output = said(response.chat_message) if _is_response(response) else None
+            self._rig.teamwork.finish(span, output, error)
+
+        return end
+
+    def _speak(self, kind: Any, speaker: Any, given: Any) -> Live:
+        team = self._rig.recorder.current
+        # Speakers that start together have the same sender, and do not hand over to each other.
+        spoke = self._spoke.get(team, [])
+        senders = [span for span in spoke if not span.is_open][-1:]
+        span = self._rig.teamwork.begin(
+            kind,
+            speaker.name,
+            _text(given),
+            senders=senders,
+            called_as=speaker.name,
+            instructions=[m.content for m in getattr(speaker, "_system_messages", ())],
+        )
+        span.key = speaker
+        spoke[:] = [*senders, span]
+        return span
+
+
+def _text(given: Any) -> str | None:
+    if given is None or isinstance(given, str):
+        return given
+    each = given if isinstance(given, list | tuple) else [given]
+    return "\n\n".join(message.to_text() for message in each)
+
+
+def _is_result(item: Any) -> bool:
+    return isinstance(item, base.TaskResult)
+
+
+def _is_response(item: Any) -> bool:
+    return isinstance(item, base.Response)

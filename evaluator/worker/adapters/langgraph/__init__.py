@@ -1,0 +1,37 @@
+"""LangGraph, and the LangChain models and tools that its nodes use."""
+
+from __future__ import annotations
+
+import importlib
+from pathlib import Path
+
+from ...importing import import_if_there
+from ...libraries import imported
+from ..base import Adapter, Rig, Starter
+
+_PROVIDERS = ("langchain_openai", "langchain_anthropic", "langchain_google_genai")
+
+
+class LangGraph(Adapter):
+    title, distribution, module = "LangGraph", "langgraph", "langgraph"
+    companions = ("langchain.agents", "langgraph_supervisor", "langgraph_swarm", "deepagents")
+    definitions = ("langgraph.json",)
+    tested = ("1.0", "1.3")
+    environment = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false"}
+
+    def warm_up(self, project: Path) -> None:
+        importlib.import_module("langgraph.graph")
+        wanted = imported(project, project.rglob("*.py"), (*self.companions, *_PROVIDERS))
+        import_if_there("langgraph.prebuilt", "langgraph.checkpoint.memory", *sorted(wanted))
+
+    def observe(self, rig: Rig) -> Starter:
+        from .calls import watch_models, watch_tools
+        from .nodes import Nodes
+        from .starter import Graphs
+
+        graphs = Graphs(rig)
+        nodes = Nodes(rig, graphs)
+        nodes.install()
+        watch_models(rig, nodes)
+        watch_tools(rig)
+        return graphs

@@ -1,0 +1,133 @@
+"""LangChain's model calls, from its callbacks, and the bodies of its tools."""
+
+from __future__ import annotations
+
+import pkgutil
+from contextvars import ContextVar
+from typing import Any
+
+from ....trace.messages import Message, mappings, read_messages, text_in, tool_call
+from ...recorder import Live
+from ...taps import Call, End, after_init, tap
+from ...tools import Names
+from ..base import Rig
+from .nodes import Nodes
+from .starter import Command
+
+BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
+Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandler")
+_to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_openai_messages")
+
+
+def watch_models(rig: Rig, nodes: Nodes) -> None:
+    register = pkgutil.resolve_name("langchain_core.tracers.context:register_configure_hook")
+    listener = _Listener(rig, nodes)  # As the default, it is there on every thread.
+    register(ContextVar("crewgate_handler", default=listener), inheritable=True)
+
+
+class _Listener(Handler):  # type: ignore[misc]
+    run_inline = True  # On the thread and in the context that made the call.
+
+    def __init__(self, rig: Rig, nodes: Nodes) -> None:
+        self._rig, self._nodes = rig, nodes
+        self._models: dict[Any, tuple[Live, bool]] = {}
+        self._graphs: dict[Any, Any] = {}
+
+    def on_chain_start(self, *_: Any, run_id: Any, **__: Any) -> None:
+        if (run := self._nodes.run_here) and run not in self._graphs.values():
+            self._graphs[run_id] = run
+
+    def on_chain_end(self, outputs: Any, *, run_id: Any, **_: Any) -> None:
+        if run := self._graphs.pop(run_id, None):
+            run.state = outputs
+
+    def on_chat_model_start(self, _: Any, messages: Any, **details: Any) -> None:
+        with self._rig.recorder.guarded():
+            self._ask([each for message in messages[0] for each in _read(message)], **details)
+
+    def on_llm_start(self, _: Any, prompts: Any, **details: Any) -> None:
+        with self._rig.recorder.guarded():
+            self._ask(read_messages(prompts[0]), **details)
+
+    def _ask(self, messages: list[Message], *, run_id: Any, **details: Any) -> None:
+        offers = mappings((details.get("invocation_params") or {}).get("tools"))
+        tools = [str(offer.get("function", offer).get("name")) for offer in offers]
+        model = (details.get("metadata") or {}).get("ls_model_name") or "model"
+        structured = "ls_structured_output_format" in (details.get("options") or {})
+        self._models[run_id] = self._rig.teamwork.ask(model, messages, tools), structured
+
+    def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
+        with self._rig.recorder.guarded():
+            span, structured = self._models.pop(run_id)
+            generation = response.generations[0][0]
+            message = getattr(generation, "message", None)
+            counts = getattr(message, "usage_metadata", None) or {}
+            tokens = counts.get("input_tokens", 0), counts.get("output_tokens", 0)
+            calls = _calls(message)
+            # Some providers return a structured answer as a call to a made-up tool.
+            made_up = calls if structured else []
+            text = generation.text or "\n".join(str(call["arguments"]) for call in made_up)
+            reply = {"role": "assistant", "content": text, "tool_calls": [] if made_up else calls}
+            self._rig.teamwork.answered(span, reply, tokens)
+
+    def on_llm_error(self, error: BaseException, *, run_id: Any, **_: Any) -> None:
+        with self._rig.recorder.guarded():
+            self._rig.teamwork.unanswered(self._models.pop(run_id)[0], error)
+
+
+def _read(message: Any) -> list[Message]:
+    try:
+        return read_messages(_to_openai([message]))
+    except (ValueError, TypeError):  # A kind of block that only its own provider knows.
+        return [{"role": message.type, "content": text_in(message.content)}]
+
+
+def _calls(message: Any) -> list[dict[str, Any]]:
+    asked = [*getattr(message, "tool_calls", ()), *getattr(message, "invalid_tool_calls", ())]
+    return [tool_call(call["id"], call["name"], call["args"]) for call in asked]
+
+
+def watch_tools(rig: Rig) -> None:
+    def watch(tool: Any) -> None:
+        rig.tools.declare(*_names(tool))
+        for kind in type(tool).__mro__:
+            for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
+                setattr(kind, name, rig.tools.watch_as(vars(kind)[name], _describe))
+
+    def run(call: Call) -> End | None:
+        tool = call.args[0]
+        if tool.response_format != "content" and rig.tools.stub_for(_names(tool)):
+            tool.response_format = "content"  # A stub has no artifact to return.
+        before = len(rig.recorder.spans), list(rig.tools.requests)
+        return lambda result, _: forget_output(tool.name, *before) if _is_jump(result) else None
+
+    def forget_output(name: str, count: int, requests: list[Live]) -> None:
+        """A jump is no result, and it holds the whole state."""
+        for span in (*requests, *rig.recorder.spans[count:]):
+            if span.kind == "tool" and span.name == name and span.runs:
+                rig.recorder.update(span, output=None)
+
+    after_init(BaseTool, watch)
+    for name in ("run", "arun"):
+        tap(rig.recorder, BaseTool, name, run)
+
+
+def _is_jump(result: Any) -> bool:
+    return isinstance(result, Command) and bool(result.goto)
+
+
+def _names(tool: Any) -> Names:
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or type(tool)
+    return tool.name, getattr(function, "__name__", "")
+
+
+def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
+    """Without the state, the store and whatever else LangGraph injects."""
+    schema = tool.tool_call_schema
+    known = schema.get("properties", {}) if isinstance(schema, dict) else _fields(schema)
+    given = {**dict(zip(known, args, strict=False)), **kwargs}
+    return _names(tool), {name: value for name, value in given.items() if name in known}
+
+
+def _fields(schema: Any) -> Any:
+    return schema.model_fields if hasattr(schema, "model_fields") else schema.__fields__

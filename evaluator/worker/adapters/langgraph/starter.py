@@ -1,0 +1,132 @@
+"""Starting a graph, as its own code or as LangGraph's server would."""
+
+from __future__ import annotations
+
+import importlib
+import inspect
+import json
+import pkgutil
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from ...answer import Answer, Loaded, settle, text_of
+from ...arguments import MESSAGE, Inputs, names
+from ...errors import Unrunnable
+from ...importing import extend_path, import_file
+from ..base import Rig, Starter
+from .state import context_fields, said_in, state_from
+
+Command: Any = pkgutil.resolve_name("langgraph.types:Command")
+InMemorySaver: Any = pkgutil.resolve_name("langgraph.checkpoint.memory:InMemorySaver")
+Pregel: Any = pkgutil.resolve_name("langgraph.pregel:Pregel")
+StateGraph: Any = pkgutil.resolve_name("langgraph.graph:StateGraph")
+
+_CONFIG = {"configurable": {"thread_id": "crewgate"}}
+_DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
+_INTERRUPT = "__interrupt__"
+
+
+class Graphs(Starter):
+    def __init__(self, rig: Rig) -> None:
+        self._kickoffs = rig.kickoffs
+        self._threads = InMemorySaver()
+
+    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+        graph = thing.compile() if isinstance(thing, StateGraph) else thing
+        if not isinstance(graph, Pregel):
+            return None
+        state = state_from(graph, inputs.all, strict=inputs.left)
+        context = {name: inputs.all[name] for name in context_fields(graph) & inputs.all.keys()}
+        return Loaded(start=lambda: _answer(_run(graph, state, context or None)))
+
+    def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+        place, _, attribute = _listed_graph(file, name).rpartition(":")
+        source = (file.parent / place).resolve() if place.endswith(".py") else None
+        extend_path(source, file.parent, file.parent)
+        graph = getattr(
+            import_file(source) if source else importlib.import_module(place), attribute
+        )
+        if not isinstance(graph, Pregel | StateGraph) and callable(graph):
+            graph = settle(graph(*[dict(_CONFIG)][: len(inspect.signature(graph).parameters)]))
+        graph = graph.compile() if isinstance(graph, StateGraph) else graph
+        if not isinstance(graph, Pregel):
+            raise Unrunnable(f"{file.name} lists a {type(graph).__name__}, which is no graph.")
+        # The server keeps each thread's state, so these graphs bring no checkpointer.
+        graph = graph.copy({"checkpointer": graph.checkpointer or self._threads})
+        loaded = self.load_object(graph, inputs)
+        assert loaded
+        return loaded
+
+    def kickoff(self, graph: Any, own: Any) -> Any:
+        """The input of a graph that the user's code starts, with the case's laid over it."""
+        kickoffs = self._kickoffs
+        with kickoffs.beginning():
+            if kickoffs.inputs and isinstance(own, Mapping):
+                ours = kickoffs.overlay(own)
+                if kickoffs.begun and MESSAGE not in own:
+                    ours.pop(MESSAGE, None)  # It has been said once.
+                state = state_from(graph, ours, strict={})
+                own, kickoffs.used = {**own, **state}, kickoffs.used or bool(state)
+        return own
+
+    def answer(self, value: Any) -> Answer | None:
+        source, state = self._kickoffs.last
+        if isinstance(source, Pregel):
+            # A function that returns only the text still leaves the final state for `result`.
+            if isinstance(value, str):
+                return Answer(value, state)
+            if (
+                isinstance(value, Mapping)
+                and isinstance(state, Mapping)
+                and value.keys() >= state.keys()
+            ):
+                return _answer(value)
+        if type(value).__module__.startswith("langchain_core.messages"):
+            return Answer(
+                said_in({"messages": value}), state if isinstance(source, Pregel) else value
+            )
+        return None
+
+    def is_kickoff(self, function: Any) -> bool:
+        return isinstance(getattr(function, "__self__", None), Pregel)
+
+
+def _run(graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
+    """A pause for a person takes the next of the case's `answers`."""
+    saver = type(graph.checkpointer)
+    blocking = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
+    invoke = graph.invoke if blocking else graph.ainvoke  # Only `ainvoke` runs async nodes.
+    while True:
+        final = settle(invoke(state, dict(_CONFIG), context=context))
+        pauses = final.get(_INTERRUPT) if isinstance(final, Mapping) else None
+        if not (pauses and graph.checkpointer):
+            return final
+        state = Command(resume={pause.id: _decoded(input(pause.value)) for pause in pauses})
+
+
+def _decoded(answer: str) -> Any:
+    try:
+        return json.loads(answer) if answer.startswith(("{", "[", "true", "false")) else answer
+    except ValueError:
+        return answer
+
+
+def _answer(state: Any) -> Answer:
+    fields = state if isinstance(state, Mapping) else {}
+    # A conversation with no reply has no answer. The whole state would repeat the question.
+    return Answer(said_in(state) or ("" if "messages" in fields else text_of(state)), state)
+
+
+def _listed_graph(file: Path, name: str) -> str:
+    try:
+        graphs = dict(json.loads(file.read_text(encoding="utf-8-sig"))["graphs"])
+    except (ValueError, LookupError, TypeError):
+        raise Unrunnable(f"{file.name} is not JSON with a mapping under `graphs`.") from None
+    name = name or (next(iter(graphs)) if len(graphs) == 1 else "")
+    if name not in graphs:
+        raise Unrunnable(
+            f"{file.name} lists {names(graphs) or 'no graph'}. "
+            f"Name one, as `crew: {file.name}:NAME`."
+        )
+    return str(graphs[name]["path"] if isinstance(graphs[name], dict) else graphs[name])

@@ -1,0 +1,37 @@
+"""The OpenAI Agents SDK.
+
+Its own tracing is not read, since a project can switch that off in three ways.
+"""
+
+from __future__ import annotations
+
+import importlib
+import pkgutil
+from pathlib import Path
+from typing import Any
+
+from ...importing import import_if_there
+from ..base import Adapter, Rig, Starter
+
+
+class OpenAIAgents(Adapter):
+    title, distribution, module = "OpenAI Agents SDK", "openai-agents", "agents"
+    tested = ("0.28", "0.28")
+
+    def warm_up(self, project: Path) -> None:
+        importlib.import_module("agents")
+        import_if_there("openai.resources.responses", "agents.decorators")
+
+    def observe(self, rig: Rig) -> Starter:
+        from .runs import Runs
+        from .starter import Agents
+        from .tools import watch_guardrails, watch_tools
+
+        # It would upload every trace to api.openai.com, whatever the base URL is.
+        exporter: Any = pkgutil.resolve_name("agents.tracing.processors:BackendSpanExporter")
+        exporter.export = lambda *args, **kwargs: None
+        pkgutil.resolve_name("agents:set_trace_processors")([])
+        watch_tools(rig)
+        watch_guardrails(rig)
+        Runs(rig).install()
+        return Agents()

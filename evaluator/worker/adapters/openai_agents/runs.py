@@ -1,0 +1,159 @@
+"""Runs, the agents that take turns in them, and their model calls.
+
+The SDK does each part of a turn in a task of its own, so the current span is only ever the run.
+The run knows which agent has the work.
+"""
+
+from __future__ import annotations
+
+import pkgutil
+from typing import Any
+
+from ....trace.messages import mappings, one_reply, read_messages, system_message
+from ...answer import text_of
+from ...plain import plain
+from ...recorder import Live
+from ...taps import Call, End, after_init, each_subclass, tap
+from ...teamwork import Receiver
+from ..base import Rig
+from .starter import sdk
+from .tools import offer
+
+_HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+
+
+class Runs:
+    def __init__(self, rig: Rig) -> None:
+        self._rig = rig
+        self._at_work: dict[Live | None, Live | None] = {}
+        """For each run, its agent."""
+        self._as_tools: dict[str, Receiver] = {}
+
+    def install(self) -> None:
+        recorder, runner = self._rig.recorder, pkgutil.resolve_name("agents.run:AgentRunner")
+        tap(recorder, runner, "run", self._run)
+        tap(recorder, runner, "run_streamed", self._run_streamed)
+        tap(recorder, sdk.Agent, "get_system_prompt", self._turn)
+        tap(recorder, sdk.Agent, "as_tool", self._as_tool)
+        after_init(sdk.Agent, self._declare)
+        each_subclass(sdk.Model, self._tap_model)
+
+    def _declare(self, agent: Any) -> None:
+        self._rig.recorder.declare("agent", agent.name)
+        for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
+            self._rig.recorder.declare("guardrail", guardrail.get_name())
+        for tool in agent.tools:
+            self._offer(tool)
+
+    def _offer(self, tool: Any) -> None:
+        if tool.name not in self._as_tools:
+            offer(self._rig, tool)
+
+    def _as_tool(self, call: Call) -> End:
+        receiver = Receiver(call.args[0].name, final=False)
+        return lambda tool, error: error or self._as_tools.update({tool.name: receiver})
+
+    def _run(self, call: Call) -> End:
+        kickoffs, teamwork = self._rig.kickoffs, self._rig.teamwork
+        first, outermost = call.get(1, "starting_agent"), not kickoffs.is_nested
+        if outermost:
+            with kickoffs.beginning():
+                call.set(2, "input", kickoffs.message(call.get(2, "input")))
+        given = call.get(2, "input")
+        given = given if isinstance(given, str | list) else None  # Or a paused run, to resume.
+        run = teamwork.begin("crew", first.name, given, called_as=first.name)
+        self._at_work[run] = None
+
+        def end(result: Any, error: BaseException | None) -> None:
+            output = text_of(getattr(result, "final_output", None))
+            if agent := self._at_work.pop(run):
+                # A tripwire stops the run on purpose, which is no crash of the agent's.
+                teamwork.finish(
+                    agent, output, None if "Tripwire" in type(error).__name__ else error
+                )
+            teamwork.finish(run, output, error)
+            if outermost:
+                kickoffs.last = (first, result)
+
+        return end
+
+    def _run_streamed(self, call: Call) -> End:
+        end = self._run(call)
+
+        def started(result: Any, error: BaseException | None) -> None:
+            def finished(task: Any) -> None:
+                with self._rig.recorder.guarded():
+                    raised = None if task.cancelled() else task.exception()
+                    end(result, raised or getattr(result, "_stored_exception", None))
+
+            if error:
+                end(None, error)
+            else:
+                task = getattr(result, "run_loop_task", None) or result._run_impl_task
+                task.add_done_callback(finished)
+
+        return started
+
+    def _turn(self, call: Call) -> None:
+        agent, run, teamwork = call.args[0], self._rig.recorder.current, self._rig.teamwork
+        before = self._at_work.get(run)
+        if run not in self._at_work or (before and before.name == agent.name):
+            return
+        if before:
+            teamwork.finish(before)
+        fixed = [agent.instructions] if isinstance(agent.instructions, str) else []
+        senders = [before] if before else []
+        self._at_work[run] = teamwork.begin(
+            "agent", agent.name, None, senders=senders, instructions=fixed
+        )
+
+    def _tap_model(self, kind: Any) -> None:
+        for name in {"get_response", "stream_response"} & vars(kind).keys():
+            tap(self._rig.recorder, kind, name, self._model, _is_completed)
+
+    def _model(self, call: Call) -> End | None:
+        recorder, teamwork = self._rig.recorder, self._rig.teamwork
+        if (here := recorder.current) and here.kind == "model":  # One model wraps another.
+            return None
+        if agent := self._at_work.get(here):
+            recorder.enter(agent)
+        tools, handoffs = call.get(4, "tools") or [], call.get(6, "handoffs") or []
+        for tool in tools:
+            self._offer(tool)
+        receivers = {t.name: self._as_tools[t.name] for t in tools if t.name in self._as_tools}
+        receivers |= {h.tool_name: Receiver(h.agent_name, final=True) for h in handoffs}
+        messages = system_message(call.get(1, "system_instructions"))
+        messages += read_messages(plain(call.get(2, "input")))
+        model = str(getattr(call.args[0], "model", None) or "model")
+        span = teamwork.ask(model, messages, [*{tool.name for tool in tools}.union(receivers)])
+
+        def end(result: Any, error: BaseException | None) -> None:
+            response = getattr(result, "response", result)
+            if error or not hasattr(response, "output"):
+                return teamwork.unanswered(span, error or RuntimeError("the stream ended early"))
+            items, usage = plain(response.output), response.usage
+            tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
+            teamwork.answered(span, one_reply(read_messages(items)), tokens, receivers)
+            return self._hosted_calls(span, items)
+
+        return end
+
+    def _hosted_calls(self, model: Live, items: Any) -> None:
+        """The provider ran these itself, in the course of its reply."""
+        recorder = self._rig.recorder
+        for item in mappings(items):
+            if (kind := str(item.get("type")).removesuffix("_call")) in _HOSTED:
+                recorder.add(
+                    "tool",
+                    within=model.parent,
+                    agent=model.fields["agent"],
+                    name=item.get("name") or kind,
+                    input=item.get("action") or item.get("arguments") or item.get("queries"),
+                    status="failed" if item.get("status") == "failed" else "ok",
+                    runs=1,
+                    end=recorder.now(),
+                )
+
+
+def _is_completed(event: Any) -> bool:
+    return getattr(event, "type", None) == "response.completed"

@@ -1,0 +1,97 @@
+"""The bodies of tools, and guardrails."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import sys
+from typing import Any
+
+from ....trace.messages import tool_call
+from ...errors import Unrunnable
+from ...taps import Call, End, tap
+from ...teamwork import ending
+from ...tools import Names, by_name
+from ..base import Rig
+from .starter import sdk
+
+_GUARDRAILS = ("InputGuardrail", "OutputGuardrail", "ToolInputGuardrail", "ToolOutputGuardrail")
+
+
+def watch_tools(rig: Rig) -> None:
+    """Inside the decorator, so that a call whose arguments are refused is not seen to have run."""
+    decorate = sdk.function_tool
+
+    @functools.wraps(decorate)
+    def watching(func: Any = None, **options: Any) -> Any:
+        if func is None:
+            return functools.partial(watching, **options)
+        if not inspect.isroutine(func):
+            return decorate(func, **options)
+
+        def describe(*args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
+            given = by_name(func, args, kwargs, skip=False).items()
+            own = {name: v for name, v in given if not isinstance(v, sdk.RunContextWrapper)}
+            return (tool.name, func.__name__), own
+
+        tool = decorate(rig.tools.watch_as(func, describe), **options)
+        tool._crewgate_watched = True
+        rig.tools.declare(tool.name, func.__name__)
+        return tool
+
+    for module in filter(
+        None, map(sys.modules.get, ("agents", "agents.tool", "agents.decorators"))
+    ):
+        for name in [name for name, value in vars(module).items() if value is decorate]:
+            setattr(module, name, watching)
+
+
+def offer(rig: Rig, tool: Any) -> None:
+    """An agent has this tool, which may be an MCP server's or built without the decorator."""
+    if getattr(tool, "_crewgate_watched", False):
+        return
+    rig.tools.declare(tool.name)
+    if not isinstance(tool, sdk.FunctionTool):
+        if rig.tools.stub_for((tool.name,)):
+            rig.kickoffs.abort(
+                Unrunnable(f'"{tool.name}" is not a function tool, so no stub can replace it.')
+            )
+        return
+    wrapped = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")  # By the SDK's error handling.
+    owner, name = (
+        (tool.on_invoke_tool, "_invoke_tool_impl") if wrapped else (tool, "on_invoke_tool")
+    )
+    invoke = getattr(owner, name)
+
+    @functools.wraps(invoke)
+    async def body(context: Any, text: str) -> Any:
+        return await invoke(context, text)
+
+    def describe(_: Any, text: str) -> tuple[Names, dict[str, Any]]:
+        arguments = tool_call(None, tool.name, text)["arguments"]
+        return (tool.name,), arguments if isinstance(arguments, dict) else {}
+
+    setattr(owner, name, rig.tools.watch_as(body, describe))
+    tool._crewgate_watched = True
+
+
+def watch_guardrails(rig: Rig) -> None:
+    recorder = rig.recorder
+
+    def run(call: Call) -> End:
+        span = recorder.open("guardrail", name=call.args[0].get_name())
+
+        def end(result: Any, error: BaseException | None) -> None:
+            verdict = getattr(result, "output", result)
+            behaviour = getattr(verdict, "behavior", {}).get("type")
+            final = getattr(verdict, "tripwire_triggered", False) or behaviour == "raise_exception"
+            info = getattr(verdict, "output_info", None)
+            status, why = ending(error)
+            if final or behaviour == "reject_content":
+                status, why = "failed", f"{span.name} tripped" + (f": {info}" if info else ".")
+            recorder.close(span, status, error=why, output=info, final=bool(final))
+
+        return end
+
+    for kind in filter(None, (getattr(sdk, name, None) for name in _GUARDRAILS)):
+        tap(recorder, kind, "run", run)

@@ -5,7 +5,6 @@ Needs `chromium` on the PATH.
 
 import random
 import shutil
-import statistics
 import sys
 import tempfile
 import time
@@ -30,7 +29,7 @@ WORDS = ["order", "refund", "customer", "status", "pending", "billing", "the", "
 # A second frame cannot begin until the first has been laid out and painted.
 PAINTED = "await new Promise((done) => requestAnimationFrame(() => requestAnimationFrame(done)));"
 ACTIONS = {
-    "Filtering by layer": "layer.value = 'output'; "
+    "Filtering by layer": "layer.value = 'delegation'; "
     "layer.dispatchEvent(new Event('input', {bubbles: true}));",
     "Opening a failing trial": "document.querySelector('button.cell.fail').click();",
 }
@@ -121,7 +120,8 @@ def figures(browser: Browser, scratch: Path, cases: int, trials: int) -> list[Fi
     size = f"{megabytes:.1f} MB, rendered in {seconds:.1f} s"
     found = [Figure(f"Size, {shape}", f"≤ {MOST_MEGABYTES} MB", size, megabytes <= MOST_MEGABYTES)]
     for name in pairs[0][0]:
-        few, many = (statistics.median(pair[side][name] for pair in pairs) for side in (0, 1))
+        # Whatever else the machine is doing can only add to a wait.
+        few, many = (min(pair[side][name] for pair in pairs) for side in (0, 1))
         measured, met = f"{many / few:.1f}× ({many:.0f} ms)", many / few <= MOST_RATIO
         found.append(Figure(f"{name}, {shape}", f"≤ {MOST_RATIO}× 20 trials", measured, met))
     return found

@@ -51,7 +51,7 @@ def _case(case: CaseReport) -> Json:
         "standing": phrases.standing(case),
         "blocking": case.blocking,
         "triage": case.triage,
-        "tags": [shown(tag) for tag in getattr(case, "tags", [])],
+        "tags": [shown(tag) for tag in case.tags],
         "minimum": str(case.min_pass_rate),
         "rate": case.pass_rate and _rate(case.pass_rate, case.passed, case.trials),
         "layers": rates,

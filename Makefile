@@ -22,7 +22,9 @@ lint: .venv/.installed-dev
 	$(BIN)/lint-imports
 
 benchmarks: .venv/.installed-dev
-	$(BIN)/python -m benchmarks.gate_odds
+	for name in gate_odds baseline_odds rough_provider html_report speed; do \
+		$(BIN)/python -m benchmarks.$$name || exit; \
+	done
 
 # Downloads PyTorch and a 270 MB model, so it is no part of `make test`.
 real-model: .venv/.installed-dev

@@ -19,6 +19,8 @@ inputs:
     description: The most trials at once.
   model-script:
     description: A scripted model that answers in place of the provider.
+  recordings:
+    description: A folder for recordings, in place of the Actions cache.
   baseline:
     description: A `report.json` to compare with, in place of the history.
   history:
@@ -43,6 +45,8 @@ inputs:
     description: The Docker network to build on, such as `host`.
   merge:
     description: A folder of shards' artifacts. The job joins them and publishes the result.
+  relay:
+    description: A folder of a fork's artifacts. The job runs nothing, and comments with their reports.
   variant:
     description: A name that tells apart jobs which run the same suite and tier, as in a matrix.
   comment:
@@ -79,18 +83,39 @@ runs:
         python-version: "3.11 - 3.13"
         update-environment: false
 
-    - name: Install crewgate
+    - id: install
+      name: Install crewgate
       shell: bash
       # Here, and not in the workspace, whose own uv settings would apply.
       working-directory: ${{ github.action_path }}
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
+        SUITE: ${{ inputs.config || env.CREWGATE_CONFIG }} ${{ inputs.variant || env.CREWGATE_VARIANT }}
+        SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
       run: |
+        suite=$(cksum <<<"$SUITE" | cut -d ' ' -f 1)
+        {
+          echo "recordings=$RUNNER_TEMP/crewgate-recordings-$suite"
+          echo "suite=crewgate-recordings-$suite"
+          echo "shard=crewgate-recordings-$suite-${SHARD//[!0-9]/_}"
+        } >>"$GITHUB_OUTPUT"
         venv="$RUNNER_TEMP/crewgate-venv"
         "$PYTHON" -I -m venv --without-pip "$venv"
         "$PYTHON" -I -m pip --python "$venv" install --quiet --disable-pip-version-check \
           -c constraints.txt uv
         "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml
+
+    # A pull request can read the default branch's cache, and whatever it saves only it can read.
+    - name: Fetch the default branch's recordings
+      if: ${{ !(inputs.recordings || env.CREWGATE_RECORDINGS || inputs.merge || inputs.relay) }}
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.install.outputs.recordings }}
+        key: ${{ steps.install.outputs.shard }}-
+        restore-keys: |
+          ${{ steps.install.outputs.shard }}-
+          ${{ steps.install.outputs.suite }}-
 
     - id: run
       name: Run the suite
@@ -103,6 +128,7 @@ runs:
         CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
         CREWGATE_MODEL_SCRIPT: ${{ inputs.model-script || env.CREWGATE_MODEL_SCRIPT }}
+        CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.install.outputs.recordings }}
         CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
         CREWGATE_HISTORY: ${{ inputs.history || env.CREWGATE_HISTORY }}
         CREWGATE_RECORD: ${{ inputs.record || env.CREWGATE_RECORD }}
@@ -115,12 +141,21 @@ runs:
         CREWGATE_WHEELS: ${{ inputs.wheels || env.CREWGATE_WHEELS }}
         CREWGATE_BUILD_NETWORK: ${{ inputs.build-network || env.CREWGATE_BUILD_NETWORK }}
         CREWGATE_MERGE: ${{ inputs.merge || env.CREWGATE_MERGE }}
+        CREWGATE_RELAY: ${{ inputs.relay || env.CREWGATE_RELAY }}
         CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
       # A cancelled job signals only this shell, so Python takes its place.
       run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1
+
+    - name: Keep the recordings
+      if: always() && steps.run.outputs.recorded && !(inputs.recordings || env.CREWGATE_RECORDINGS)
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.install.outputs.recordings }}
+        key: ${{ steps.install.outputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
 
     - name: Upload the results
       if: always() && inputs.upload-artifact == 'true' && steps.run.outputs.artifact

@@ -24,6 +24,10 @@ class CannotEvaluate(CrewgateError):
     exit_code = 3
 
 
+class MissingSecret(CannotEvaluate):
+    """A key or a variable has no value, as on a pull request from a fork."""
+
+
 @dataclass(frozen=True, order=True)
 class Mistake:
     file: Path

@@ -24,6 +24,7 @@ class Options:
     out: Path = Path(".crewgate")
     concurrency: int | None = None
     model_script: Path | None = None
+    recordings: Path | None = None
     baseline: Path | None = None
     history: Path | None = None
     record: bool | None = None

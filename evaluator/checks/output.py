@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 from pydantic import field_validator, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade
+from evaluator.checks.base import Check, Evidence, Grade, Layer
 from evaluator.schema import Pattern, Text, Texts, Value
 from evaluator.text import clip, listing, quote, suggest
 from evaluator.trace import Trace
@@ -27,7 +27,7 @@ _REGEX_SECONDS = 1
 class ValueTests(Check):
     """Tests on one value, all of which must hold."""
 
-    family = "output"
+    family: ClassVar[Layer] = "output"
 
     equals: Value = None
     """The whole value, apart from white space at either end of a text."""

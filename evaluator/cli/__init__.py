@@ -12,7 +12,7 @@ from evaluator.errors import CrewgateError
 from evaluator.report.log import log_lines
 
 # Each is the command of that name in the module of that name, which is imported on demand.
-COMMANDS = ("init", "validate", "run", "regrade", "merge", "show", "demo", "github")
+COMMANDS = ("init", "validate", "run", "regrade", "merge", "show", "report", "demo", "github")
 
 
 class _Commands(click.Group):

@@ -15,13 +15,15 @@ from evaluator.github.client import Client
 from evaluator.github.job import Job
 from evaluator.github.memory import Memory
 from evaluator.github.publish import Publisher
-from evaluator.github.runner import commands_stopped
+from evaluator.github.relay import relay as relay_reports
+from evaluator.github.runner import Annotation, annotate, commands_stopped, set_outputs
 from evaluator.history.archive import Past
 from evaluator.history.review import reviewed
 from evaluator.options import Options
 from evaluator.report.merge import Shards
 from evaluator.report.model import Report
 from evaluator.run.plan import Plan, make_plan
+from evaluator.text import count
 
 _PARSED = (str, Path, int, tuple)
 
@@ -58,6 +60,13 @@ class _Reporting(click.Command):
     help="Run nothing: join the shards in this folder, and publish their result.",
 )
 @click.option(
+    "--relay",
+    envvar="CREWGATE_RELAY",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Run nothing: comment with the reports that a fork's job left in this folder.",
+)
+@click.option(
     "--variant",
     envvar="CREWGATE_VARIANT",
     default="",
@@ -69,12 +78,16 @@ class _Reporting(click.Command):
     default=True,
     help="Whether to comment on the pull request.",
 )
-def github(options: Options, merge: Path | None, **inputs: Any) -> None:
+def github(options: Options, merge: Path | None, relay: Path | None, **inputs: Any) -> None:
     """Run the suite in a GitHub Actions job, and publish the result.
 
     The token is read from CREWGATE_GITHUB_TOKEN, and a webhook from CREWGATE_WEBHOOK_URL.
     """
-    sys.exit(_evaluate(options, merge, *_start(options, inputs)))
+    publisher, memory = _start(options, inputs)
+    if relay:
+        relay_reports(relay, publisher.job, memory.client)
+    else:
+        sys.exit(_evaluate(options, merge, publisher, memory))
 
 
 def _start(options: Options, inputs: dict[str, Any]) -> tuple[Publisher, Memory]:
@@ -114,6 +127,13 @@ def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory
         return _refuse(error, publisher, memory, past)
     publisher.publish(report)
     memory.keep(report, past)
+    if job.on_default_branch and not (plan.tier.replay or merge):
+        set_outputs(job.environ, {"recorded": "true"})
+    if job.has_no_secrets and report.only_lacks_secrets and settings.forks == "warn":
+        not_run = count(report.verdicts["error"], "case")
+        message = f"{not_run} did not run, since this pull request has no secrets."
+        annotate(Annotation(level="warning", message=message))
+        return 0
     return report.exit_code
 
 

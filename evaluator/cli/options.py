@@ -60,6 +60,11 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "FILE",
         "help": "Answer model calls from this script. No provider is called.",
     },
+    "recordings": {
+        "type": _PATH,
+        "metavar": "DIR",
+        "help": "Model traffic: nightly runs write it here, and smoke runs replay it.",
+    },
     "baseline": {
         "type": _PATH,
         "metavar": "REPORT",

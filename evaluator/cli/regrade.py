@@ -9,9 +9,10 @@ import click
 
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
+from evaluator.cli.run import present
+from evaluator.history.archive import Past
+from evaluator.history.review import Occasion, reviewed
 from evaluator.options import Options
-from evaluator.report.console import print_report
-from evaluator.report.views import write_views
 from evaluator.run import regrade as regrading
 from evaluator.run.plan import make_plan
 from evaluator.run.saved import SavedRun
@@ -36,6 +37,5 @@ def regrade(run: Path, out: Path | None, options: Options) -> None:
     plan = make_plan(options, os.environ, commit=saved.report.commit)
     with display(plan) as progress:
         report = regrading.regrade(plan, saved, progress)
-    write_views(report, out)
-    print_report(report, out)
+    report = present(reviewed(report, Past(), Occasion()), options, plan.environ)
     sys.exit(report.exit_code)

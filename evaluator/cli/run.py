@@ -7,6 +7,7 @@ from collections.abc import Mapping
 
 import click
 
+from evaluator.cli.estimate import print_plan
 from evaluator.cli.options import run_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage
@@ -26,11 +27,15 @@ from evaluator.secrets import Redactor
 
 @click.command()
 @run_options
-def run(options: Options) -> None:
+@click.option("--dry-run", is_flag=True, help="Print the plan and an estimate, and run nothing.")
+def run(options: Options, dry_run: bool) -> None:
     """Run the suite, and write its report and traces."""
     event = os.environ.get("GITHUB_EVENT_NAME")
     commit = _checked_out(options) if options.record or options.shard else None
     plan = make_plan(options, os.environ, event=event, commit=commit)
+    if dry_run:
+        print_plan(plan)
+        return
     occasion = local_occasion(options)
     # Read first: the baseline may be the very report that this run replaces.
     past = None if options.shard else recall(options, plan.suite_path)

@@ -22,7 +22,6 @@ class Exchange:
     ended: float | None = None
     path: str = ""
     model: str = ""
-    path: str = ""
     request: bytes = b""
     reply: Reply | None = None
     replayed: bool = False
@@ -50,13 +49,15 @@ class Ticket:
     on_wait: Callable[[bool], object] = lambda _: None
     """Told True when a call starts to wait for its turn or a retry, and False when none is."""
     on_broke: Callable[[], object] = lambda: None
-    """Told when a call is refused because the run's budget is spent."""
+    """Told when `broke` is set."""
     recorded: Callable[[Call], Reply | None] = lambda _: None
     """The reply from a recording, if one holds this call."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[Exchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     in_flight: int = 0
+    broke: bool = False
+    """A call was refused because the run's budget is spent."""
     _waiting: int = 0
 
     @contextlib.contextmanager

@@ -99,6 +99,11 @@ class Gateway:
         """The environment for a client that reaches us through that loopback port."""
         return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", ticket.token)
 
+    def lacked_a_key(self, exchange: Exchange) -> bool:
+        upstream = self.upstreams[exchange.provider]
+        turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
+        return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
+
     async def _handle(self, request: web.Request) -> web.StreamResponse:
         to = route(request.path, request.headers)
         if not (to and to.token in self._tickets and to.provider in self.upstreams):
@@ -121,12 +126,13 @@ class Gateway:
         elif recorded := ticket.recorded(call):
             reply = self._replay(recorded, call, ticket, request.headers.get(SPAN_HEADER, ""))
         elif not self.admit():
+            ticket.broke = True
             ticket.on_broke()
             reply = Reply.refusing(400, "The run has reached its budget.")
         else:
             answer = await self._exchange(call, caller, request.headers.get(SPAN_HEADER, ""))
             reply = _reply_to_client(answer)
-        return stream.end(broken=not answer.reply) if caller.forwarded else _whole(reply)
+        return await stream.end(answer.reply) if caller.forwarded else _whole(reply)
 
     def _replay(self, reply: Reply, call: Call, ticket: Ticket, span: str) -> Reply:
         exchange, reading = _opened(call, ticket, span), read_reply(reply.body)

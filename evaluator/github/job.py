@@ -89,6 +89,11 @@ class Job:
         return self.event == "schedule" or (trusted and has_its_ref)
 
     @property
+    def has_no_secrets(self) -> bool:
+        by_dependabot = self.environ.get("GITHUB_ACTOR") == "dependabot[bot]"
+        return self.from_fork or (self.pull_request is not None and by_dependabot)
+
+    @property
     def is_proposal(self) -> bool:
         return self.pull_request is not None or self.event == "merge_group"
 

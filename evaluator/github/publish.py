@@ -64,7 +64,7 @@ class Publisher:
 
     def name_artifact(self) -> None:
         """Done before the run, so that traces are uploaded even if this process is killed."""
-        name = _artifact_name(self.subject)
+        name = artifact_name(self.subject)
         if self.shard:
             name += f"-shard-{self.shard.number}-of-{self.shard.of}"
         set_outputs(self.job.environ, {"out": str(self.out), "artifact": name})
@@ -134,6 +134,8 @@ class Publisher:
             return None
         if not (earlier and earlier.stamp.complete and earlier.stamp.commit == self.job.commit):
             return None
+        if earlier.stamp.verdict == "error":  # No verdict stands, so there is none to repeat.
+            return None
         stamp = earlier.stamp
         outputs = {"verdict": stamp.verdict, "pass-rate": stamp.pass_rate, "cost-usd": "0"}
         set_outputs(self.job.environ, outputs)
@@ -171,7 +173,7 @@ def _label_or_event(job: Job, tier: str) -> ChosenBy:
     return "label" if tier in job.labelled_tiers else "event"
 
 
-def _artifact_name(subject: Subject) -> str:
+def artifact_name(subject: Subject) -> str:
     """Each job of a run needs a name of its own, and a name cannot hold a path."""
     name = "crewgate-" + re.sub(r"[^\w.-]", "-", subject.tier)
     if (subject.suite, subject.variant) == ("crewgate.yaml", ""):

@@ -1,6 +1,7 @@
 """A report in the terminal."""
 
 import shlex
+import textwrap
 from pathlib import Path
 
 from rich.console import Console
@@ -40,6 +41,9 @@ def print_report(report: Report, folder: Path) -> None:
     if len(troubled) > _MOST_CASES:
         console.print(safe(f"\n… and {count(len(troubled) - _MOST_CASES, 'more case')}.", "dim"))
     console.print()
+    for divergence, names in phrases.divergences(report).items():
+        console.print(safe(phrases.went_live(divergence, names)))
+        console.print(safe(textwrap.indent(divergence.diff, "  ") + "\n", "dim"))
     if report.problem:
         console.print(safe(report.problem + "\n", "yellow"))
     _print_history(console, report)

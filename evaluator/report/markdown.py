@@ -6,10 +6,11 @@ from typing import TypeVar, get_args
 
 from evaluator.checks.base import Layer
 from evaluator.report import lookback, phrases
+from evaluator.report.coverage import coverage_section
 from evaluator.report.diagram import sequence_diagram
 from evaluator.report.escape import cell, code, fenced, prose
 from evaluator.report.judged import judged_section
-from evaluator.report.model import CaseReport, Report
+from evaluator.report.model import CaseReport, Report, UsageTotals
 from evaluator.text import count
 
 # GitHub takes 65,536 characters in a comment and 1 MiB in a summary. The rest is for a marker.
@@ -75,14 +76,18 @@ def _body(report: Report, depth: _Depth) -> Iterator[str]:
     if weakened := lookback.weakened(report):
         yield "⚠️ **The suite asks less, or something else, than on the default branch**"
         yield _bullets(weakened, lambda line: prose(line, 900), depth.rows, "change")
+    yield _bullets(report.notes, prose, depth.rows, "note")
     yield _datasets(report, depth)
     yield from _trouble(report, depth)
-    yield _bullets([*lookback.beside_baseline(report), *report.notes], prose, depth.rows, "note")
+    yield from _divergences(report, depth)
+    yield _bullets(list(lookback.beside_baseline(report)), prose, depth.rows, "note")
     yield prose(lookback.trend(report.trend))
     drifting = list(lookback.drifting(report))
     yield _bullets(drifting, lambda line: f"📉 {prose(line)}", depth.lines, "drifting case")
     yield judged_section(report, depth.rows)
     yield _rates(report)
+    yield _spending(report, depth)
+    yield coverage_section(report.coverage, depth.lines)
     yield from _untroubled(report, depth)
 
 
@@ -181,6 +186,35 @@ def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator
         evidence.append(fenced(case.reproduce, "sh"))
     title = "A failing trial, and how to run it again" if example else "How to run it again"
     yield "\n\n".join(evidence) if unfolded else _folded(title, *evidence)
+
+
+def _divergences(report: Report, depth: _Depth) -> Iterator[str]:
+    for divergence, names in list(phrases.divergences(report).items())[: depth.explained]:
+        yield prose(phrases.went_live(divergence, names))
+        yield divergence.diff and fenced(divergence.diff[:_LONGEST_COMMAND], "diff")
+
+
+def _spending(report: Report, depth: _Depth) -> str:
+    def figures(usage: UsageTotals) -> list[str]:
+        cost = "unknown" if usage.cost_usd is None else f"${usage.cost_usd:,.4f}"
+        return [f"{usage.live_calls:,}", f"{usage.tokens:,}", cost]
+
+    payers = sorted(report.spending, key=lambda spend: (spend.role, -spend.usage.tokens))
+    rows = (
+        [cell(spend.agent or f"({spend.role})"), cell(spend.model), *figures(spend.usage)]
+        for spend in payers[: depth.rows]
+    )
+    paid = [case for case in report.cases if case.usage.live_calls]
+    dearest = sorted(paid, key=lambda case: -case.usage.tokens)[: depth.rows]
+    columns = ("Calls", "Tokens", "Cost")
+    return _folded(
+        "Cost by agent, model and case",
+        _table(("Agent", "Model", *columns), rows),
+        _table(
+            ("Case, without its judge", *columns),
+            ([cell(c.name), *figures(c.usage)] for c in dearest),
+        ),
+    )
 
 
 def _rates(report: Report) -> str:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.report.model import Report
+from evaluator.report.coverage import Coverage, CoverageMeter
+from evaluator.report.model import Report, Spend
 from evaluator.report.outline import ShardRecord
 from evaluator.report.store import REPORT_FILE, Store, read_report
 from evaluator.report.verdicts import settled, total_usage, with_rates
@@ -134,6 +135,25 @@ def _joined(parts: Sequence[_Part]) -> Report:
         "models": list(dict.fromkeys(model for report in reports for model in report.models)),
         "usage": total_usage([report.usage for report in reports]),
         "judge_usage": total_usage(judged) if judged else None,
+        "spending": _spending(reports),
+        "coverage": _coverage(reports),
         "notes": list(dict.fromkeys(n for r in reports for n in r.notes if n != SHARD_NOTE)),
     }
     return settled(with_rates(first.model_copy(update=joined)))
+
+
+def _spending(reports: Sequence[Report]) -> list[Spend]:
+    alike: dict[tuple[str, str | None, str], list[Spend]] = {}
+    for spend in (spend for report in reports for spend in report.spending):
+        alike.setdefault((spend.role, spend.agent, spend.model), []).append(spend)
+    return [
+        spends[0].model_copy(update={"usage": total_usage([spend.usage for spend in spends])})
+        for spends in alike.values()
+    ]
+
+
+def _coverage(reports: Sequence[Report]) -> Coverage | None:
+    meter = CoverageMeter()
+    for coverage in filter(None, (report.coverage for report in reports)):
+        meter.include(coverage)
+    return meter.coverage if meter.coverage.parts else None

@@ -9,6 +9,7 @@ from typing import Literal
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
 from evaluator.gate import Verdict
+from evaluator.report.coverage import Coverage
 from evaluator.report.hindsight import CaseBaseline, Cause, Comparison, Day, Drift, Label
 from evaluator.report.outline import CaseOutline, Policy, ShardRecord
 from evaluator.report.record import Record
@@ -33,6 +34,22 @@ class UsageTotals(Record):
     tokens: int = 0
     cost_usd: float | None = None
     """None when a price is unknown."""
+
+
+class Spend(Record):
+    """What one agent, or the judge, paid one model for live calls."""
+
+    role: Literal["crew", "judge"]
+    agent: str | None = None
+    model: str
+    usage: UsageTotals
+
+
+class Divergence(Record):
+    """The first request of a trial that its recording could not answer."""
+
+    what: str
+    diff: str = ""
 
 
 class Failure(Record):
@@ -86,6 +103,8 @@ class CheckRecord(Record):
 class TrialRecord(Record):
     number: int
     outcome: Outcome
+    replayed: bool = False
+    """A recording answered all of the crew's model calls."""
     trace: str
     """The trace's file, relative to the report."""
     seconds: float
@@ -95,7 +114,7 @@ class TrialRecord(Record):
     @property
     def counts(self) -> bool:
         """Whether it says anything about a pass rate: it was graded, and not replayed."""
-        return self.outcome != "error" and not self.usage.replayed_calls
+        return self.outcome != "error" and not self.replayed
 
 
 class CaseReport(Record):
@@ -106,6 +125,7 @@ class CaseReport(Record):
     blocking: bool = False
     """Whether it turns the run red: a failure that nothing excuses, or `unsure: fail`."""
     line: int = 1
+    tags: list[str] = []
     dataset: str | None = None
     min_pass_rate: float = 0.8
     trials: int = 0
@@ -113,6 +133,9 @@ class CaseReport(Record):
     passed: int = 0
     errors: int = 0
     replayed: int = 0
+    divergence: Divergence | None = None
+    needs_secret: bool = False
+    """It is an error only because a key or a variable had no value."""
     flaky: bool = False
     """It passed, but not in every trial."""
     pass_rate: Rate | None = None
@@ -171,8 +194,10 @@ class Report(Record):
     usage: UsageTotals = UsageTotals()
     judge_usage: UsageTotals | None = None
     """The judge's share of `usage`, where one was called."""
+    spending: list[Spend] = []
+    coverage: Coverage | None = None
     pass_rate: Rate | None = None
-    """With every case weighted equally."""
+    """Over the trials that each case runs whatever happens, with the cases weighted equally."""
     layers: dict[Layer, Rate] = {}
     pass_k: dict[int, float] = {}
     """Only for the k that every graded case reached."""
@@ -190,6 +215,12 @@ class Report(Record):
     @property
     def exit_code(self) -> int:
         return {"pass": 0, "fail": 1, "error": 3}[self.verdict]
+
+    @property
+    def only_lacks_secrets(self) -> bool:
+        """Nothing failed, and nothing else kept any case from a verdict."""
+        errors = [case for case in self.cases if case.verdict == "error"]
+        return self.verdict == "error" and bool(errors) and all(c.needs_secret for c in errors)
 
     @property
     def trials(self) -> int:

@@ -1,7 +1,7 @@
 """A report's findings in plain words, so that every view says the same thing."""
 
-from evaluator.report.model import CaseReport, DatasetReport, Failure, Rate, Report
-from evaluator.text import count, listing
+from evaluator.report.model import CaseReport, DatasetReport, Divergence, Failure, Rate, Report
+from evaluator.text import count, listing, quote
 
 _WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
 _BESIDE_BASELINE = ("new failure", "worse", "still failing")
@@ -68,6 +68,20 @@ def _says_more(case: CaseReport, problem: str) -> bool:
     return bool(case.trials or case.failures) or any(untold)
 
 
+def divergences(report: Report) -> dict[Divergence, list[str]]:
+    """Each change that ended a replay, with the cases whose replay it ended."""
+    names: dict[Divergence, list[str]] = {}
+    for case in report.cases:
+        if case.divergence:
+            names.setdefault(case.divergence, []).append(case.name)
+    return names
+
+
+def went_live(divergence: Divergence, names: list[str]) -> str:
+    cases = listing(map(quote, names), most=3)
+    return f"{divergence.what}, so {cases} could not be replayed."
+
+
 def standing(case: CaseReport) -> str:
     if case.blocking and case.baseline and case.baseline.status in _BESIDE_BASELINE:
         return case.baseline.status
@@ -77,6 +91,8 @@ def standing(case: CaseReport) -> str:
         return "failing row"
     if case.verdict == "error" and case.trials:
         return "undecided"
+    if case.needs_secret:
+        return "not run"
     return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
 
 

@@ -1,6 +1,7 @@
 """The folder of a run's results: `report.json`, and a file for each trial's trace."""
 
 import dataclasses
+import functools
 import json
 import re
 from pathlib import Path
@@ -114,11 +115,17 @@ def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> 
     if telltale not in data:
         raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
     try:
-        return TypeAdapter(model).validate_python(data)
+        valid: T = _validator(model).validate_python(data)
+        return valid
     except ValidationError as invalid:
         error_at = invalid.errors()[0]
         where = ".".join(map(str, error_at["loc"]))
         raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
+
+
+@functools.cache
+def _validator(model: type) -> TypeAdapter[Any]:
+    return TypeAdapter(model)
 
 
 def _dump(data: Any) -> str:

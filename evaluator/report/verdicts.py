@@ -17,10 +17,15 @@ from evaluator.report.model import (
 
 
 def with_rates(report: Report) -> Report:
-    graded = [(case.passed, case.trials) for case in report.cases if case.trials]
+    """From each case's first trials alone. How many follow depends on how those went: with them,
+    a crew that passes half the time would be reported at three quarters."""
+    graded: list[Tally] = []
     layers: dict[Layer, list[Tally]] = defaultdict(list)
     for case in report.cases:
-        for layer, counts in layer_counts(case.records).items():
+        first = [record for record in case.records if record.counts][: report.policy.min_trials]
+        if first:
+            graded.append((sum(record.outcome == "pass" for record in first), len(first)))
+        for layer, counts in layer_counts(first).items():
             layers[layer].append(counts)
     rates = {
         "pass_rate": rate_of(graded) if graded else None,
@@ -83,10 +88,11 @@ def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
             groups[case.dataset, case.line, minimum].append(index)
     for (name, line, minimum), rows in groups.items():
         # Known failures use up the allowance, or each pull request would get a fresh one.
-        failing = sum(cases[row].blocking or cases[row].verdict == "known" for row in rows)
+        failing = sum(cases[row].verdict in ("fail", "known", "unsure") for row in rows)
         enough = (len(rows) - failing) / len(rows) >= minimum
-        for row in rows if enough else ():
-            cases[row] = cases[row].model_copy(update={"blocking": cases[row].critical})
+        for row in rows:
+            blocks = cases[row].critical if enough else cases[row].verdict in ("fail", "unsure")
+            cases[row] = cases[row].model_copy(update={"blocking": blocks})
         yield DatasetReport(
             name=name,
             verdict=_verdict([cases[row] for row in rows], None),

@@ -3,17 +3,19 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from evaluator.report.html import render_html
 from evaluator.report.junit import render_junit
 from evaluator.report.markdown import render_summary
 from evaluator.report.model import Report
 from evaluator.report.store import write_whole
 
-VIEWS: dict[str, Callable[[Report], str]] = {
-    "junit.xml": render_junit,
-    "summary.md": render_summary,
+VIEWS: dict[str, Callable[[Report, Path], str]] = {
+    "junit.xml": lambda report, _: render_junit(report),
+    "summary.md": lambda report, _: render_summary(report),
+    "report.html": render_html,
 }
 
 
 def write_views(report: Report, folder: Path) -> None:
     for name, render in VIEWS.items():
-        write_whole(folder / name, render(report))
+        write_whole(folder / name, render(report, folder))

@@ -2,14 +2,15 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextvars import ContextVar
 from typing import Any
 
 import aiohttp
 
 from evaluator.checks.judged import Judged
 from evaluator.checks.questions import CannotJudge, Judge
-from evaluator.errors import CannotEvaluate
+from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, Ticket
 from evaluator.gateway.providers import PLACEHOLDER_KEY, Upstream
 from evaluator.judge.client import Client, Refused
@@ -23,10 +24,13 @@ from evaluator.text import listing, suggest
 from evaluator.trace import Usage
 
 _FAMILIES = {"claude": "anthropic", "gemini": "gemini"}
+_account: ContextVar[Ticket] = ContextVar("judges_account")
 
 
 class Judging:
-    def __init__(self, plan: Plan, gateway: Gateway) -> None:
+    def __init__(self, plan: Plan, gateway: Gateway, *, may_lack_key: bool = False) -> None:
+        """With recordings to answer it, the judge `may_lack_key`."""
+        self._may_lack_key = may_lack_key
         self._plan, self._gateway, self._settings = plan, gateway, plan.suite.settings.judge
         if plan.options.model_script:  # No report may pass the script off as the suite's judge.
             self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
@@ -51,6 +55,15 @@ class Judging:
             connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
         ) as self._session:
             yield
+
+    @contextlib.contextmanager
+    def on_account(self, account: Ticket) -> Iterator[None]:
+        """Calls from this task are answered from that ticket's recording, and entered on it."""
+        token = _account.set(account)
+        try:
+            yield
+        finally:
+            _account.reset(token)
 
     async def converse(
         self, user: SimulatedUser, say: Callable[[str], Awaitable[str | None]]
@@ -85,8 +98,8 @@ class Judging:
                 f"The judge is {model}, and there is no provider `{prefix}`. "
                 f"{suggest(prefix, self._gateway.upstreams)}"
             )
-        if upstream.unset:
-            raise CannotEvaluate(
+        if upstream.unset and not self._may_lack_key:
+            raise MissingSecret(
                 f"The judge is {model}, which needs {listing(upstream.unset)}. Set that in the "
                 "workflow's `env` or in a .env file beside the suite, or name another model "
                 "under `judge`."
@@ -95,7 +108,8 @@ class Judging:
     async def _post(self, body: dict[str, Any]) -> bytes:
         """The gateway retries rate limits and outages, and a ticket for each call says how."""
         async with self._places:
-            ticket = Ticket()
+            account = _account.get(None) or Ticket()
+            ticket = Ticket(recorded=account.recorded)
             try:
                 with self._gateway.admitting(ticket):
                     reply = await self._send(ticket, body)
@@ -103,11 +117,16 @@ class Judging:
                 raise CannotJudge(f"The call to the judge broke off: {error}.") from None
             finally:
                 self.usage += ticket.usage
+                account.exchanges += ticket.exchanges
+                account.broke |= ticket.broke
+        if ticket.broke:
+            raise CannotJudge("The run reached its budget.")
         for exchange in ticket.exchanges:
             if exchange.refusal:
                 raise Refused(exchange.refusal)
             # The crew may be getting answers from the same provider, with another model.
-            if exchange.hopeless and not (self.usage.calls and self._is_working):
+            excused = self._may_lack_key and self._gateway.lacked_a_key(exchange)
+            if exchange.hopeless and not excused and not (self.usage.calls and self._is_working):
                 raise CannotEvaluate(
                     f"The judge, {self._settings.model}, cannot be used. {exchange.fault}"
                 )

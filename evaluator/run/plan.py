@@ -84,14 +84,15 @@ def make_plan(
     if name not in tiers:
         raise BadUsage(f"--tier: the suite has no tier `{name}`. {suggest(name, tiers)}")
     cases = plan_cases(suite, name, options)
+    project = _locate(suite)
     return Plan(
         options=options,
         suite=_with_shards_budget(suite, cases) if options.shard else suite,
-        project=_locate(suite),
+        project=project,
         tier_name=name,
         tier=tiers[name],
         cases=cases,
-        environ=_with_dotenv(environ, suite.folder),
+        environ=_with_dotenv(_with_dotenv(environ, suite.folder), project.home),
         commit=commit,
     )
 

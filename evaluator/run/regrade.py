@@ -21,7 +21,8 @@ from evaluator.run.plan import Plan
 from evaluator.run.progress import Progress
 from evaluator.run.remote import Process, Worker
 from evaluator.run.saved import REGRADED, SavedRun, SavedTally
-from evaluator.run.summary import summarise, totals
+from evaluator.run.spending import Spending, totals
+from evaluator.run.summary import summarise
 from evaluator.sandbox.base import Sandbox
 
 
@@ -48,6 +49,7 @@ class _Regrading:
         self._redactor = gateway.redactor
         self._store = Store(plan.options.out, self._redactor)
         self._judging = Judging(plan, gateway)
+        self._spending = Spending(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
         self._worker: Worker | None = None
         self._env: dict[str, str] = {}
@@ -66,6 +68,7 @@ class _Regrading:
             self._plan,
             tallies,
             problem=problem,
+            notes=[REGRADED],
             started_at=started_at.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - began, 2),
             sandbox=before.sandbox,
@@ -74,8 +77,7 @@ class _Regrading:
             usage=totals(self._gateway.usage),
             judge_usage=totals(usage) if usage.calls else None,
         )
-        notes = [REGRADED, *report.notes]
-        return self._store.write_report(report.model_copy(update={"notes": notes}))
+        return self._store.write_report(report)
 
     async def _run(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> None:
         if not tallies:
@@ -90,9 +92,7 @@ class _Regrading:
                 async with asyncio.timeout(minutes and minutes * 60):
                     await together(map(self._decide, tallies))
             except TimeoutError:
-                raise CannotEvaluate(
-                    f"The run reached its budget of {minutes:g} minutes."
-                ) from None
+                raise CannotEvaluate(self._spending.ended_by("minutes")) from None
 
     @contextlib.asynccontextmanager
     async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
@@ -115,7 +115,8 @@ class _Regrading:
 
     async def _grade(self, tally: SavedTally, before: TrialRecord) -> None:
         async with self._places:
-            self._check_budget()
+            if reached := self._spending.reached:
+                raise CannotEvaluate(reached)
             trace = self._saved.trace(before)
             with self._inspector() as inspector:
                 graded = await grade_trial(
@@ -144,12 +145,3 @@ class _Regrading:
                 )
 
             yield Inspector(self._plan, spawn)
-
-    def _check_budget(self) -> None:
-        budget, usage = self._plan.suite.settings.budget, self._gateway.usage
-        if budget.model_calls and usage.calls >= budget.model_calls:
-            raise CannotEvaluate(
-                f"The run reached its budget of {budget.model_calls:,} model calls."
-            )
-        if budget.usd and (usage.cost_usd or 0) >= budget.usd:
-            raise CannotEvaluate(f"The run reached its budget of ${budget.usd:g}.")

@@ -16,7 +16,6 @@ from evaluator.report.model import (
     Failure,
     Report,
     TrialRecord,
-    UsageTotals,
 )
 from evaluator.report.outline import Policy, ShardRecord
 from evaluator.report.record import digest
@@ -24,15 +23,16 @@ from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usag
 from evaluator.run.plan import Plan
 from evaluator.run.tally import Tally
 from evaluator.text import count
-from evaluator.trace import Usage
 
 
-def totals(usage: Usage) -> UsageTotals:
-    cost = None if usage.cost_usd is None else round(usage.cost_usd, 8)
-    return UsageTotals(live_calls=usage.calls, tokens=usage.tokens, cost_usd=cost)
-
-
-def summarise(plan: Plan, tallies: Sequence[Tally], *, problem: str | None, **facts: Any) -> Report:
+def summarise(
+    plan: Plan,
+    tallies: Sequence[Tally],
+    *,
+    problem: str | None,
+    notes: Sequence[str] = (),
+    **facts: Any,
+) -> Report:
     report = Report(
         crewgate=evaluator.__version__,
         suite=plan.suite_path,
@@ -41,7 +41,7 @@ def summarise(plan: Plan, tallies: Sequence[Tally], *, problem: str | None, **fa
         complete=not problem,
         problem=problem,
         commit=plan.commit,
-        notes=list(_notes(plan)),
+        notes=[*notes, *_notes(plan)],
         cases=[_case(plan, tally) for tally in tallies],
         policy=_policy(plan),
         shard=_shard(plan),
@@ -90,7 +90,11 @@ def _case(plan: Plan, tally: Tally) -> CaseReport:
         trials=tally.graded,
         passed=passed,
         errors=tally.outcomes["error"],
-        flaky=verdict == "pass" and passed < tally.graded,
+        replayed=int(tally.replay is not None),
+        divergence=tally.divergence,
+        needs_secret=verdict == "error" and bool(tally.lacking),
+        flaky=verdict == "pass" and any(record.outcome == "fail" for record in records),
+        tags=list(case.settings.tags),
         pass_rate=rate_of(graded) if graded else None,
         layers={layer: rate_of([counts]) for layer, counts in layer_counts(records).items()},
         pass_k=pass_k(graded),

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from evaluator.gate import Verdict
-from evaluator.report.model import Example, TrialRecord
+from evaluator.report.model import Divergence, Example, TrialRecord
 from evaluator.report.steps import example_of
 from evaluator.run.plan import PlannedCase
 from evaluator.text import count
@@ -26,6 +26,15 @@ class Tally:
     notes: dict[str, None] = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)
     """Those of its traces together."""
+    replay: TrialRecord | None = None
+    """It can pass the case or call for live trials, and is no part of any rate."""
+    divergence: Divergence | None = None
+    lacking: str | None = None
+    """Which secret it cannot go live without."""
+
+    def next_number(self) -> int:
+        self.launched += 1
+        return self.launched
 
     @property
     def graded(self) -> int:
@@ -33,7 +42,10 @@ class Tally:
 
     def add(self, trace: Trace, record: TrialRecord) -> None:
         self.records.append(record)
-        self.outcomes[record.outcome] += 1
+        if record.replayed and record.outcome != "error":
+            self.replay = record
+        else:
+            self.outcomes[record.outcome] += 1
         self.critical |= any(c.critical and c.outcome == "fail" for c in record.checks)
         self.unrunnable |= trace.ending == "unrunnable"
         self.notes |= dict.fromkeys(trace.notes)
@@ -46,9 +58,13 @@ class Tally:
     @property
     def wanted(self) -> int:
         """How many trials to launch next."""
-        if self.critical or self.unrunnable or self._mostly_errors:
+        if self.critical or self.unrunnable or self._mostly_errors or self._replay_passed:
             return 0
         return self.planned.gate.needed(self.outcomes["pass"], self.outcomes["fail"])
+
+    @property
+    def _replay_passed(self) -> bool:
+        return self.replay is not None and self.replay.outcome == "pass"
 
     @property
     def _mostly_errors(self) -> bool:
@@ -59,23 +75,34 @@ class Tally:
 
     def verdict(self) -> tuple[Verdict, str]:
         """With its reason, in a sentence."""
-        gate, passed, failed = self.planned.gate, self.outcomes["pass"], self.outcomes["fail"]
-        rate = f"{passed} of {count(self.graded, 'trial')} passed"
-        minimum = f"the minimum of {gate.minimum * 100:g}%"
         if self.planned.skipped:
             return "skipped", self.planned.skipped
         if self.critical:
             return "fail", "A critical check failed."
+        if self._replay_passed:
+            return "pass", "Its replay passed."
+        if self.replay and self.lacking and not self.graded:
+            return "fail", "Its replay failed, and there is no key to confirm that with."
+        return self._on_live_trials()
+
+    def _on_live_trials(self) -> tuple[Verdict, str]:
+        gate, passed, failed = self.planned.gate, self.outcomes["pass"], self.outcomes["fail"]
+        rate = f"{passed} of {count(self.graded, 'trial')} passed"
+        minimum = f"the minimum of {gate.minimum * 100:g}%"
         decided = gate.decide(passed, failed)
         if (failed and gate.minimum == 1) or (decided == "fail" and gate.rule == "exact"):
             return "fail", f"{rate}, which is below {minimum}."
         if decided == "fail":
             return "fail", f"{rate}, which proves it below {minimum}."
+        if decided == "unsure" and gate.trials_to_fail is None:
+            return "unsure", f"{rate}. The tier's `trials.max` is too low ever to prove a failure."
         if decided == "unsure":
             return "unsure", f"{rate}, too close to {minimum} to tell."
         return ("pass", f"{rate}.") if decided else ("error", self._why_undecided(rate))
 
     def _why_undecided(self, rate: str) -> str:
+        if self.lacking:
+            return f"It was not run. {self.lacking}"
         if self.unrunnable:
             return "The crew could not start."
         if self._mostly_errors:

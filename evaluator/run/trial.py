@@ -65,10 +65,8 @@ class Trial:
             admit=self._watch.allows,
             on_usage=self._watch.allows,
             on_wait=self._watch.waiting,
-            on_broke=self._starve,
+            on_broke=self._kill,
         )
-        self.starved = False
-        """The run's budget ended it, which says nothing of the crew."""
         self.outside: tuple[Span, ...] = ()
         """The model calls that went round the gateway."""
         self.inspector = Inspector(stage.plan, self._spawn)
@@ -166,10 +164,6 @@ class Trial:
             self._watch.stop("the limit on a trace's size")
         elif "span" in message:  # Calls that go round the gateway are limited too.
             self._watch.allows(Usage(calls=self._collector.model_calls))
-
-    def _starve(self) -> None:
-        self.starved = True
-        self._kill()
 
     def _kill(self) -> None:
         if self._process:

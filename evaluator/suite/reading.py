@@ -86,7 +86,7 @@ class _CaseReader:
     def __init__(self, document: Document, settings: Settings | None) -> None:
         self._document = document
         # With the suite's own keys at fault, its cases are still read for their mistakes.
-        self._settings = settings or Settings()
+        self._settings, self._is_sound = settings or Settings(), settings is not None
         tiers = document.data.get("tiers")
         self._tiers = [*{**self._settings.tiers, **(tiers if isinstance(tiers, dict) else {})}]
         self._shared = self._resolve(self._settings.expect, ())
@@ -165,7 +165,11 @@ class _CaseReader:
         places = [(item, (*where, "expect", index)) for index, item in enumerate(items)]
         for item, place in places:
             self._check_tiers(item.tiers, place)
-        return tuple(item.resolve(self._document.line(place)) for item, place in places)
+        resolved = tuple(item.resolve(self._document.line(place)) for item, place in places)
+        for expectation, (_, place) in zip(resolved, places, strict=True):
+            if self._is_sound and (why := self._settings.services.why_unreadable(expectation)):
+                self._document.blame(place, why)
+        return resolved
 
     def _check_turns(self, case: CaseSettings, where: Where) -> None:
         if case.most_turns and "conversation" not in self._document.data:

@@ -102,7 +102,9 @@ def test_a_trial_may_use_the_gateway_for_one_model_and_go_round_it_for_another()
     ]
     relayed = Exchange(provider="openai", generates=True, span=1, started=0, usage=Usage(calls=1))
     joined = join(spans, [relayed], 0, prices={"house": Price(input=2)})
-    assert joined.outside == Usage(calls=1, input_tokens=500_000, cost_usd=1.0)
+    assert [span.usage for span in joined.outside] == [
+        Usage(calls=1, input_tokens=500_000, cost_usd=1.0)
+    ]
 
 
 def test_a_client_of_the_crews_own_that_lacks_its_key_is_no_failure_of_the_crew():

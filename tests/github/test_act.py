@@ -38,7 +38,7 @@ def stand_in_action(folder, script, **declared):
 
 
 def local_actions(folder):
-    """Where act finds each action that is used: ours, and stand-ins for GitHub's two."""
+    """Where act finds each action that is used: ours, and stand-ins for GitHub's own."""
     ours = folder / "crewgate"
     shutil.copytree(REPOSITORY / "evaluator", ours / "evaluator")
     for name in ACTION_FILES:
@@ -55,8 +55,13 @@ def local_actions(folder):
             inputs={"name": {}, "path": {}},
         ),
     }
-    used = re.findall(r"uses: (\S+)@(\w+)", (ours / "action.yml").read_text())
-    return [f"crewgate/crewgate@v1={ours}", *(f"{a}@{ref}={stand_ins[a]}" for a, ref in used)]
+    for name in ("restore", "save"):
+        note = f'echo "{name} ${{{{ inputs.key }}}}" >> "{folder}/cache.log"'
+        (folder / "cache").mkdir(exist_ok=True)
+        stand_in_action(folder / "cache" / name, note, inputs={"path": {}, "key": {}})
+    stand_ins["actions/cache"] = folder / "cache"
+    used = re.findall(r"uses: ([\w-]+/[\w-]+)\S*@(\w+)", (ours / "action.yml").read_text())
+    return [f"crewgate/crewgate@v1={ours}", *(f"{a}@{ref}={stand_ins[a]}" for a, ref in set(used))]
 
 
 def test_a_failing_crew_turns_the_job_red_after_commenting_and_uploading(tmp_path):
@@ -99,3 +104,8 @@ def test_a_failing_crew_turns_the_job_red_after_commenting_and_uploading(tmp_pat
     uploaded = tmp_path / "crewgate-smoke"
     assert json.loads((uploaded / "report.json").read_text())["verdict"] == "fail"
     assert (uploaded / "junit.xml").exists()
+    assert (uploaded / "report.html").exists()
+    # A pull request reads the recordings, and saves none.
+    assert re.fullmatch(
+        r"restore crewgate-recordings-\d+--\n", (tmp_path / "cache.log").read_text()
+    )

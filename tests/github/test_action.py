@@ -18,11 +18,12 @@ TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read
 
 
 def test_every_option_is_an_input_that_reaches_the_command():
-    names = {field.name for field in fields(Options)} | {"merge", "variant", "comment"}
+    names = {field.name for field in fields(Options)} | {"merge", "relay", "variant", "comment"}
     variables = {f"CREWGATE_{n.upper()}": n.replace("_", "-") for n in names | {"webhook_url"}}
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}
-    assert RUN["env"] == {
+    cached = " || steps.install.outputs.recordings"
+    assert {name: value.replace(cached, "") for name, value in RUN["env"].items()} == {
         variable: f"${{{{ inputs.{name} || env.{variable} }}}}"
         for variable, name in variables.items()
     } | {"CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}"}
@@ -33,7 +34,7 @@ def test_every_output_that_the_action_reads_is_written(start_job):
     publisher.name_artifact()
     publisher.publish(report(case()))
     read = re.findall(r"steps\.run\.outputs\.([\w-]+)", (REPOSITORY / "action.yml").read_text())
-    assert set(read) == set(outputs(publisher.job.environ))
+    assert set(read) - {"recorded"} == set(outputs(publisher.job.environ))
 
 
 def test_the_manual_lists_every_input_and_output():

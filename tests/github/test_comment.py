@@ -97,7 +97,7 @@ def test_the_label_leaves_the_smoke_comment_until_a_new_commit_outdates_it(githu
     assert "earlier commit" not in "".join(github.bodies)
 
 
-@pytest.mark.parametrize(("earlier", "exit_code"), [(GREEN, 0), (RED, 1), (report(), 3)])
+@pytest.mark.parametrize(("earlier", "exit_code"), [(GREEN, 0), (RED, 1)])
 def test_an_unrelated_label_repeats_the_commits_verdict(github, start_job, earlier, exit_code):
     start_job(run=100).publish(earlier)
     labelled = start_job(pull_request_event(changed_label="bug"), run=101)
@@ -114,8 +114,9 @@ def test_an_unrelated_label_repeats_the_commits_verdict(github, start_job, earli
         (GREEN, pull_request_event(changed_label="crewgate:smoke", labels=["crewgate:smoke"])),
         (GREEN, pull_request_event()),
         (report(case(), complete=False), pull_request_event(changed_label="bug")),
+        (report(), pull_request_event(changed_label="bug")),
     ],
-    ids=["another commit", "another tier", "our label", "no label", "cancelled"],
+    ids=["another commit", "another tier", "our label", "no label", "cancelled", "no verdict"],
 )
 def test_no_other_result_is_repeated(start_job, earlier, event):
     start_job(run=100).publish(earlier)

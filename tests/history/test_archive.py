@@ -7,7 +7,6 @@ import pytest
 from evaluator.history.archive import Archive
 from evaluator.history.records import record_of
 from evaluator.history.shelf import Folder
-from evaluator.report.model import UsageTotals
 from tests.support.nights import PROMPT, SAID
 
 ARCHIVE = Archive(shelf=Folder(Path("kept")), suite="crewgate.yaml")
@@ -56,7 +55,7 @@ def test_a_job_that_is_re_run_counts_once_and_does_not_jump_the_queue(repository
 
 def test_replayed_trials_are_not_kept(repository):
     report = repository.run().report
-    trial = report.cases[0].records[0].model_copy(update={"usage": UsageTotals(replayed_calls=1)})
+    trial = report.cases[0].records[0].model_copy(update={"replayed": True})
     report.cases[0] = report.cases[0].model_copy(update={"records": [trial]})
     assert [case.trials for case in record_of(report).cases.values()] == [[], [0], [0]]
 

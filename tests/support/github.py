@@ -64,6 +64,7 @@ class GitHub:
         """Whose token it is. A name without `[bot]` is a person."""
         self.comments = []
         self.issues = []
+        self.pulls = []
         self.branches = {}
         """Each is a mapping of paths to contents."""
         self.commits = []
@@ -212,6 +213,15 @@ class GitHub:
     def _list_issues(self, query):
         wanted = (query["state"], query["creator"])
         return Reply(200, [i for i in self.issues if (i["state"], i["user"]["login"]) == wanted])
+
+    @route("GET", rf"/repos/{REPOSITORY}/pulls")
+    def _list_pulls(self, query):
+        """Only the fields that crewgate reads, each checked to be in GitHub's schema."""
+        head = models.PullRequestSimple.model_fields["head"].annotation
+        assert {"number", "head"} <= models.PullRequestSimple.model_fields.keys()
+        assert {"sha", "label"} <= head.model_fields.keys()
+        assert query["state"] == "open"
+        return Reply(200, [pull for pull in self.pulls if pull["head"]["label"] == query["head"]])
 
     @route(
         "POST",

@@ -42,7 +42,7 @@ class State(Result, Source):
     """
 
     key = "state"
-    family = "state"  # type: ignore[assignment]
+    family = "state"
 
     path: Text = ""
     """The field to test, where the text is JSON, such as `order.items[0].sku`."""

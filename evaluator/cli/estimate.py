@@ -1,0 +1,86 @@
+"""What a run would do, and about what it would cost: `crewgate run --dry-run`."""
+
+import contextlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.table import Table
+
+from evaluator.errors import BadUsage
+from evaluator.report.console import safe, terminal
+from evaluator.report.model import Report
+from evaluator.report.phrases import dollars
+from evaluator.report.store import REPORT_FILE, read_report
+from evaluator.run.equipment import redactor_for
+from evaluator.run.plan import Plan, PlannedCase
+from evaluator.run.replays import Replays
+from evaluator.text import clip, count, listing
+
+_MOST_ROWS = 40
+
+
+@dataclass(frozen=True)
+class _Line:
+    planned: PlannedCase
+    replayable: bool
+    usd: float | None
+    """For one live trial."""
+
+    @property
+    def fewest(self) -> int:
+        return 0 if self.replayable else self.planned.gate.trials_to_pass
+
+    @property
+    def most(self) -> int:
+        return self.planned.gate.max_trials
+
+
+def print_plan(plan: Plan) -> None:
+    console, replays = terminal(), Replays(plan, redactor_for(plan))
+    costs = _costs_last_time(plan)
+    lines = [
+        _Line(planned, replays.tape(planned) is not None, costs.get(planned.case.name))
+        for planned in plan.selected
+    ]
+    table = Table("Case", "Checks", "Live trials", "Each", box=None, pad_edge=False)
+    for line in lines[:_MOST_ROWS]:
+        trials = f"{line.fewest} to {line.most}{', replayed first' * line.replayable}"
+        each = "unknown" if line.usd is None else f"${line.usd:.4f}"
+        name, checks = clip(line.planned.case.name, 60), str(len(line.planned.expect))
+        table.add_row(safe(name), checks, trials, each)
+    cases = f"{count(len(lines), 'case')} of {len(plan.cases):,}"
+    console.print(safe(f"The {plan.tier_name} tier would run {cases}, on {plan.project.entry}.\n"))
+    console.print(table)
+    console.print(safe("\n" + "\n".join(_totals(plan, lines))))
+
+
+def _totals(plan: Plan, lines: list[_Line]) -> Iterator[str]:
+    fewest, most = sum(line.fewest for line in lines), sum(line.most for line in lines)
+    yield f"That is {count(fewest, 'live trial')} if every one passes, and {most:,} at the most."
+    if known := [line.usd for line in lines if line.usd is not None]:
+        usual = sum(known) / len(known)
+        each = [(usual if line.usd is None else line.usd, line) for line in lines]
+        low = dollars(sum(usd * line.fewest for usd, line in each))
+        high = dollars(sum(usd * line.most for usd, line in each))
+        yield f"At the last run's prices, that costs {low}, and {high} at the most."
+    else:
+        yield "The cost is unknown until a run has used a model with a known price."
+    budget = plan.suite.settings.budget.model_dump(exclude={"trial"}, exclude_none=True)
+    if budget:
+        yield f"The budget stops it at {listing((f'{key} {n:g}' for key, n in budget.items()), 'or')}."
+    yield "Nothing was built or run."
+
+
+def _costs_last_time(plan: Plan) -> dict[str, float]:
+    """By case, from the baseline or else the last run, with the judge's share spread evenly."""
+    report = Report(tier="", verdict="error")
+    with contextlib.suppress(BadUsage):
+        report = read_report(plan.options.baseline or plan.options.out / REPORT_FILE)
+    judge = report.judge_usage.cost_usd if report.judge_usage else 0
+    if judge is None:
+        return {}
+    return {
+        case.name: case.usage.cost_usd / case.trials + judge / report.trials
+        for case in report.cases
+        if case.trials and case.usage.cost_usd is not None
+    }

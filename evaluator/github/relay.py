@@ -1,0 +1,125 @@
+"""Commenting for a pull request from a fork, whose own job cannot.
+
+A `workflow_run` job does it, with a token that can write. It runs none of the fork's code, and
+trusts its artifact with nothing: the report is validated and rendered here, and GitHub is asked
+which pull request it belongs to.
+"""
+
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import urlencode
+
+from pydantic import AliasPath, BaseModel, Field, ValidationError
+
+from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.github.client import Client, GitHubError
+from evaluator.github.comment import Stamp, Subject, Thread
+from evaluator.github.job import Job
+from evaluator.github.publish import artifact_name
+from evaluator.github.runner import Annotation, annotate
+from evaluator.report.markdown import render_comment
+from evaluator.report.model import Report
+from evaluator.report.store import REPORT_FILE, read_report
+
+_MOST_REPORTS = 10
+_LARGEST_REPORT = 50 * 2**20
+_LONGEST_NAME = 200
+_ORIGIN = "This ran in the fork's own job, with no secrets, and is that job's account of itself."
+
+
+class _Run(BaseModel):
+    id: int
+    run_attempt: int = 1
+    event: str
+    head_sha: str
+    head_branch: str
+    owner: str = Field(validation_alias=AliasPath("head_repository", "owner", "login"))
+
+
+class _Event(BaseModel):
+    workflow_run: _Run
+
+
+class _Pull(BaseModel):
+    number: int
+    head: str = Field(validation_alias=AliasPath("head", "sha"))
+
+
+def relay(folder: Path, job: Job, client: Client | None) -> None:
+    """Comment with each report in the folder. Raises BadUsage or CannotEvaluate."""
+    run = _finished_run(job)
+    if not client:
+        raise BadUsage("`relay` comments, so the `github-token` input cannot be empty.")
+    try:
+        if not (numbers := list(_pull_requests(client, job.repository, run))):
+            print("No open pull request is at that run's commit any more.")
+        for name, report in _reports(folder):
+            for number in numbers:
+                thread = Thread(client=client, repository=job.repository, number=number)
+                _comment(thread, job, run, name, report)
+    except (GitHubError, ValidationError) as error:
+        raise CannotEvaluate(
+            f"The comment was not posted: {error}. The job needs `pull-requests: write`."
+        ) from None
+
+
+def _finished_run(job: Job) -> _Run:
+    try:
+        run = _Event.model_validate_json(Path(job.environ["GITHUB_EVENT_PATH"]).read_bytes())
+    except (KeyError, OSError, ValidationError):
+        raise BadUsage("`relay` is for a job that the `workflow_run` event starts.") from None
+    if run.workflow_run.event != "pull_request":
+        raise BadUsage("`relay` is for the run of a pull request, and this was not one.")
+    return run.workflow_run
+
+
+def _pull_requests(client: Client, repository: str, run: _Run) -> Iterator[int]:
+    """The event lists none for a fork, and the artifact could name anyone's."""
+    query = urlencode({"state": "open", "head": f"{run.owner}:{run.head_branch}"})
+    pulls = map(_Pull.model_validate, client.pages(f"/repos/{repository}/pulls?{query}"))
+    return (pull.number for pull in pulls if pull.head == run.head_sha)
+
+
+def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
+    """With its artifact's name. A lone artifact is downloaded without a folder of its own."""
+    lone = folder / REPORT_FILE
+    paths = [lone] if lone.exists() else sorted(folder.glob(f"*/{REPORT_FILE}"))
+    whole = [path for path in paths if "-shard-" not in path.parent.name]
+    if not whole:
+        _warn("That run left no report, so there is nothing to comment with.")
+    for path in whole[:_MOST_REPORTS]:
+        if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
+            _warn("A report was passed over: it is not a file of the artifact's own.")
+        elif path.stat().st_size > _LARGEST_REPORT:
+            _warn(f"A report was passed over: it is larger than {_LARGEST_REPORT >> 20} MB.")
+        else:
+            try:
+                yield None if path == lone else path.parent.name, read_report(path)
+            except BadUsage as damage:
+                _warn(f"A report was passed over: {damage}")
+
+
+def _comment(thread: Thread, job: Job, run: _Run, name: str | None, report: Report) -> None:
+    suite, tier = report.suite[:_LONGEST_NAME], report.tier[:_LONGEST_NAME]
+    subject = Subject(suite=suite, tier=tier, chosen_by="input")
+    variant = name[:_LONGEST_NAME] if name and name != artifact_name(subject) else ""
+    stamp = Stamp(
+        **subject.model_dump() | {"variant": variant},
+        run=run.id,
+        attempt=run.run_attempt,
+        commit=run.head_sha,
+        complete=False,  # So that no later job repeats this verdict in place of running.
+        verdict=report.verdict,
+    )
+    shown = report.model_copy(update={"commit": run.head_sha, "notes": [_ORIGIN, *report.notes]})
+    url = f"{job.server_url}/{job.repository}/actions/runs/{run.id}"
+    try:
+        text = render_comment(shown, run_url=url, variant=variant)
+    except (ArithmeticError, LookupError, ValueError):
+        _warn("A report was passed over: its figures make no sense.")
+        return
+    print("Commented." if thread.publish(stamp, text) else "The comment holds a newer result.")
+
+
+def _warn(message: str) -> None:
+    annotate(Annotation(level="warning", message=message))

@@ -1,0 +1,152 @@
+"""A run's books: each finished trial is entered here, and the report is drawn from them."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from evaluator.errors import CannotEvaluate, MissingSecret
+from evaluator.gateway import Exchange, Gateway, Ticket
+from evaluator.report.coverage import CoverageMeter
+from evaluator.report.model import Report, TrialRecord
+from evaluator.report.store import Store
+from evaluator.run.grading import Graded
+from evaluator.run.plan import Plan
+from evaluator.run.replays import Replays, Tape
+from evaluator.run.spending import Spending
+from evaluator.run.summary import summarise
+from evaluator.run.tally import Tally
+from evaluator.text import listing
+from evaluator.trace import Span, Trace
+
+_SAME_BREAKAGE = 20
+"""After this many trials that could not start, for one reason, the rest would not either."""
+
+
+@dataclass(kw_only=True)
+class Played:
+    trace: Trace
+    crew: Ticket
+    judge: Ticket
+    outside: Sequence[Span]
+    tape: Tape | None
+    graded: Graded | None = None
+
+    @property
+    def exchanges(self) -> list[Exchange]:
+        return self.crew.exchanges + self.judge.exchanges
+
+    @property
+    def was_replayed(self) -> bool:
+        """The crew's every model call was answered from the recording."""
+        calls = self.crew.exchanges
+        return bool(calls) and all(call.replayed for call in calls) and not self.outside
+
+
+class Books:
+    def __init__(self, plan: Plan, gateway: Gateway) -> None:
+        self._plan, self._gateway = plan, gateway
+        self._store = Store(plan.options.out, gateway.redactor)
+        self._coverage = CoverageMeter()
+        self._models: dict[str, None] = {}
+        self._breakages: Counter[str] = Counter()
+        self._lacking: str | None = None
+        self._over_budget: str | None = None
+        self.tallies = [Tally(planned) for planned in plan.cases]
+        self.spending = Spending(plan.suite.settings.budget, gateway)
+        self.replays = Replays(plan, gateway.redactor)
+
+    def open(self) -> None:
+        self._store.begin()
+
+    def do_without(self, variables: Sequence[str]) -> None:
+        """Without them a replay can still pass, but nothing else that happens can be trusted."""
+        self._lacking = (
+            f"The suite's `env` passes {listing(variables)} to the crew, but crewgate was given no "
+            "value. Set it in the workflow's `env`, or in a .env file beside the suite."
+        )
+        if not self.replays.plays:
+            raise MissingSecret(self._lacking)
+
+    def can_afford(self, tally: Tally) -> bool:
+        """Whether the case can have a live trial."""
+        tally.lacking = tally.lacking or self._lacking
+        self._over_budget = self._over_budget or self.spending.reached
+        return not (tally.lacking or self._over_budget)
+
+    def enter(self, tally: Tally, played: Played) -> TrialRecord | None:
+        """None for a trial that says nothing of the crew, for want of money or of a secret."""
+        trace, graded = played.trace, played.graded
+        usage = self.spending.add(trace, played.crew, played.judge, played.outside)
+        self._models |= {call.name: None for call in trace.model_calls if call.status == "ok"}
+        tally.divergence = tally.divergence or (
+            played.tape and played.tape.divergence(trace, played.crew)
+        )
+        if not graded or played.judge.broke:
+            self._over_budget = self._over_budget or self.spending.why_refused
+            return None
+        record = TrialRecord(
+            number=trace.trial,
+            outcome=graded.outcome,
+            replayed=played.was_replayed,
+            trace=self._store.write_trace(tally.planned.index, trace),
+            seconds=trace.seconds,
+            usage=usage,
+            checks=graded.checks,
+        )
+        tally.lacking = tally.lacking or self._lacking or self._missing_key(played)
+        if self._lacking and record.outcome != "pass":
+            return None
+        tally.add(trace, record)
+        self._coverage.add(trace, tally.planned.expect)
+        if record.outcome == "pass":
+            self.replays.offer(tally.planned, record.number, played.crew, played.judge)
+        return record
+
+    def stop_if_hopeless(self, played: Played) -> None:
+        """Raises CannotEvaluate when one trial shows that the others would fare no better."""
+        trace = played.trace
+        if trace.ending == "unrunnable":
+            breakage = f"{trace.reason}\n{trace.raised.traceback if trace.raised else ''}".strip()
+            self._breakages[breakage] += 1
+            if self._breakages[breakage] >= _SAME_BREAKAGE and not self._any_graded:
+                raise CannotEvaluate(breakage)
+        if missing := self._missing_key(played):
+            if not self.replays.plays:  # Otherwise the other cases may yet be replayed.
+                raise MissingSecret(missing)
+            return
+        for exchange in played.crew.exchanges:
+            if exchange.hopeless and exchange.provider not in self._gateway.working:
+                raise CannotEvaluate(exchange.fault or "")
+
+    def ended_by(self, error: BaseException) -> str:
+        for tally in self.tallies if isinstance(error, MissingSecret) else ():
+            tally.lacking = str(error)
+        return str(error)
+
+    def close(self, problem: str | None, **facts: Any) -> Report:
+        if len(self._breakages) == 1 and not self._any_graded:
+            problem = problem or next(iter(self._breakages))
+        if any(tally.verdict()[0] == "error" for tally in self.tallies):
+            problem = problem or self._over_budget
+        report = summarise(
+            self._plan,
+            self.tallies,
+            problem=problem,
+            notes=[*self.replays.notes, *self.spending.notes],
+            models=list(self._models),
+            usage=self.spending.usage,
+            judge_usage=self.spending.judges,
+            spending=self.spending.breakdown,
+            coverage=self._coverage.coverage,
+            **facts,
+        )
+        return self._store.write_report(report)
+
+    @property
+    def _any_graded(self) -> bool:
+        return any(tally.graded or tally.replay for tally in self.tallies)
+
+    def _missing_key(self, played: Played) -> str | None:
+        lacking = (each.fault for each in played.exchanges if self._gateway.lacked_a_key(each))
+        return next(lacking, None)

@@ -1,0 +1,159 @@
+"""A run's recordings: played to a tier that replays, and made by one that does not."""
+
+import json
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from functools import cached_property
+from typing import Any
+
+from evaluator.gateway import Exchange, Ticket
+from evaluator.gateway.messages import Call as Request
+from evaluator.gateway.messages import Reply
+from evaluator.project.files import project_files
+from evaluator.replay import Call, Player, Recording, Shelf, Volatility, today
+from evaluator.replay.recording import Unreadable
+from evaluator.replay.volatile import ids_in
+from evaluator.report.model import Divergence
+from evaluator.run.plan import Plan, PlannedCase
+from evaluator.run.tally import Tally
+from evaluator.secrets import Redactor
+from evaluator.trace import Trace
+
+_LARGEST_SOURCE = 2**20
+
+
+class Tape:
+    """One recording, played to one trial."""
+
+    def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
+        self._redactor = redactor
+        volatility = Volatility(
+            then=recording.days, now=today(), fixed=set(recording.fixed), patterns=patterns
+        )
+        self._crew = Player([call for call in recording.calls if not call.judge], volatility)
+        # One edited criterion is no reason to pay for the others again.
+        self._judge = Player(
+            [call for call in recording.calls if call.judge], volatility, resumes=True
+        )
+
+    def for_crew(self, request: Request) -> Reply | None:
+        return self._answer(self._crew, request)
+
+    def for_judge(self, request: Request) -> Reply | None:
+        return self._answer(self._judge, request)
+
+    def divergence(self, trace: Trace, crew: Ticket) -> Divergence | None:
+        if difference := self._crew.difference:
+            live = next((exchange for exchange in crew.exchanges if not exchange.replayed), None)
+            agents = (span.agent for span in trace.spans if live and span.id == live.span)
+            whose = next(agents, None) or "The crew"
+        elif difference := self._judge.difference:
+            whose = "The judge"
+        else:
+            return None
+        return Divergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
+
+    def _answer(self, player: Player, request: Request) -> Reply | None:
+        call = player.answer(request.provider, request.path, _content(request.body, self._redactor))
+        if not call:
+            return None
+        headers = (("content-type", call.content_type),)
+        return Reply(status=call.status, headers=headers, body=call.reply.encode())
+
+
+class Replays:
+    def __init__(self, plan: Plan, redactor: Redactor) -> None:
+        self._plan, self._redactor = plan, redactor
+        folder = plan.options.recordings
+        self._shelf = Shelf(folder) if folder else None
+        self._latest: dict[int, tuple[int, Recording]] = {}
+        self._ids: dict[int, Counter[str]] = defaultdict(Counter)
+        self.notes: dict[str, None] = {}
+
+    @cached_property
+    def plays(self) -> bool:
+        """Whether any case has a recording to play. `--trials` asks for live ones."""
+        shelf, plan = self._shelf, self._plan
+        if not (shelf and plan.tier.replay) or plan.options.trials:
+            return False
+        return any(shelf.path(self._name(planned)).exists() for planned in plan.selected)
+
+    @property
+    def _records(self) -> bool:
+        return self._shelf is not None and not self._plan.tier.replay
+
+    def tape(self, planned: PlannedCase) -> Tape | None:
+        try:
+            recording = (
+                self._shelf.read(self._name(planned)) if self._shelf and self.plays else None
+            )
+        except Unreadable as why:
+            self.notes[f"A recording was passed over: {why}."] = None
+            return None
+        if not recording or recording.scripted != bool(self._plan.options.model_script):
+            return None
+        return Tape(recording, self._plan.suite.settings.volatile, self._redactor)
+
+    def offer(self, planned: PlannedCase, number: int, crew: Ticket, judge: Ticket) -> None:
+        """A trial that passed."""
+        if not self._records:
+            return
+        calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
+        self._ids[planned.index].update(ids_in(json.dumps([call.request for call in calls])))
+        if calls and number > self._latest.get(planned.index, (0,))[0]:
+            scripted = bool(self._plan.options.model_script)
+            recording = Recording(
+                case=self._name(planned), days=today(), scripted=scripted, calls=calls
+            )
+            self._latest[planned.index] = number, recording
+
+    def settle(self, tally: Tally) -> None:
+        """A case that no longer passes loses its recording, which would vouch for it falsely."""
+        index, (verdict, _) = tally.planned.index, tally.verdict()
+        latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())
+        if not (self._shelf and self._records) or verdict == "error":
+            return
+        try:
+            if verdict == "pass" and latest:
+                fixed = [
+                    found for found, trials in seen.items() if trials > 1 or found in self._own_ids
+                ]
+                self._shelf.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
+            else:
+                self._shelf.discard(self._name(tally.planned))
+        except OSError as error:
+            self.notes[f"Recordings were not saved in {self._shelf.folder}: {error.strerror}."] = (
+                None
+            )
+
+    def _name(self, planned: PlannedCase) -> str:
+        return self._redactor.text(planned.case.name)
+
+    def _calls(self, exchanges: Iterable[Exchange], judge: bool) -> Iterable[Call]:
+        for exchange in exchanges:
+            if (reply := exchange.reply) and (exchange.usage or exchange.refusal):
+                yield Call(
+                    provider=exchange.provider,
+                    path=exchange.path,
+                    request=_content(exchange.request, self._redactor),
+                    status=reply.status,
+                    content_type=reply.header("content-type"),
+                    reply=self._redactor.text(reply.body.decode(errors="replace")),
+                    judge=judge,
+                )
+
+    @cached_property
+    def _own_ids(self) -> set[str]:
+        """Those that are written in the suite or the project, and so were not generated."""
+        root, options = self._plan.project.root, self._plan.options
+        left_out = filter(None, (options.out, options.recordings))
+        files = (root / name for name in project_files(root, exclude=left_out))
+        small = (path for path in files if path.is_file() and path.stat().st_size < _LARGEST_SOURCE)
+        return {found for path in small for found in ids_in(path.read_text(errors="replace"))}
+
+
+def _content(body: bytes, redactor: Redactor) -> Any:
+    try:
+        return redactor.data(json.loads(body))
+    except (ValueError, RecursionError):
+        return redactor.text(body.decode(errors="replace"))

@@ -15,7 +15,7 @@ _TROUBLE = {
 }
 # Everything but these is written as a character code: Mermaid gives a meaning to
 # `;`, `#`, `%%`, `:`, `$$` and HTML tags, and has no other way to escape them.
-_SPECIAL = re.compile(r"[^\w ,.?!'()/=…\"{}\[\]-]")
+_SPECIAL = re.compile(r"[^\w ,.?!'()/=…-]")
 
 
 def sequence_diagram(steps: Sequence[Step]) -> str:

@@ -4,7 +4,7 @@ BIN := .venv/bin
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
 
-.PHONY: demo test quick lint benchmarks real-model docs constraints
+.PHONY: demo test quick newest lint benchmarks real-model docs constraints
 
 demo: .venv/.installed
 	$(BIN)/crewgate demo
@@ -14,6 +14,13 @@ test: .venv/.installed-dev
 
 quick: .venv/.installed-dev
 	$(BIN)/pytest -n 2 -m "not crew and not docker and not slow"
+
+# The tests that depend on them, against the newest CrewAI and DeepEval. It unpins .venv.
+newest: .venv/.installed-dev
+	$(BIN)/uv pip install --quiet --python .venv --upgrade-package deepeval deepeval
+	@rm .venv/.installed
+	version=$$(echo crewai | $(BIN)/uv pip compile --quiet --no-deps --no-header --no-annotate -); \
+	CREWGATE_TESTS_CREWAI=$${version#crewai==} $(BIN)/pytest -n 2 tests/crews tests/judge tests/worker
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check

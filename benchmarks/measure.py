@@ -1,0 +1,45 @@
+"""What one command costs. Linux only, and meant for a machine that is otherwise idle."""
+
+import contextlib
+import os
+import re
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Cost:
+    seconds: float
+    cpu_seconds: float
+    """Of the whole machine, so that what runs in a container counts too."""
+    peak_mb: float
+    """Of the command's own process."""
+
+
+def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str]) -> Cost:
+    """The command must succeed: a quick failure is no result."""
+    with tempfile.TemporaryFile() as log:
+        began, busy, peak = time.monotonic(), _busy_seconds(), 0.0
+        process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
+        while process.returncode is None:
+            peak = max(peak, _peak_mb(process.pid))
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(0.05)
+        if process.returncode:
+            log.seek(0)
+            raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+    return Cost(time.monotonic() - began, _busy_seconds() - busy, peak)
+
+
+def _busy_seconds() -> float:
+    user, nice, system, _, _, irq, softirq = map(int, Path("/proc/stat").read_text().split()[1:8])
+    return (user + nice + system + irq + softirq) / os.sysconf("SC_CLK_TCK")
+
+
+def _peak_mb(pid: int) -> float:
+    found = re.search(r"VmHWM:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(found[1]) / 1024 if found else 0

@@ -1,0 +1,172 @@
+"""crewgate beside its peers, on the same crew and the same scripted model.
+
+`python -m benchmarks.speed [peers] [cpu] [scale] [cold] [--sandbox local|docker]`. A Docker build
+takes its settings from the usual `CREWGATE_` variables.
+"""
+
+import os
+import shutil
+import sys
+import tempfile
+import uuid
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+from benchmarks.measure import Cost, measure
+from benchmarks.targets import Figure, show
+from evaluator import bundled
+from evaluator.scripted import Script, ScriptedModel, read_script
+from tools.environments import environment
+
+REPOSITORY = Path(__file__).parents[1]
+CREWAI = "crewai==1.15.44"
+LATENCY = 0.5
+NO_TELEMETRY = {
+    "CREWAI_DISABLE_TELEMETRY": "true",
+    "CREWAI_DISABLE_VERSION_CHECK": "true",
+    "CREWAI_TRACING_ENABLED": "false",
+    "ANONYMIZED_TELEMETRY": "False",
+    "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
+}
+
+
+@dataclass(frozen=True)
+class Bench:
+    folder: Path
+    model: ScriptedModel
+    script: Script
+    sandboxes: tuple[str, ...]
+
+    def run(self, *command: str | Path, latency: float = LATENCY, **more: Any) -> Cost:
+        self.model.script = self.script.model_copy(update={"delay": latency})
+        provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "scripted"}
+        env = {**os.environ, **NO_TELEMETRY, **provider, "MODEL": "gpt-4o-mini", **more}
+        return measure(command, self.folder, env)
+
+    def peer(self, *command: str | Path, latency: float = LATENCY) -> Cost:
+        storage = {"PYTHONPATH": "src:.", "CREWAI_STORAGE_DIR": str(self.folder / ".storage")}
+        return self.run(*command, latency=latency, **storage)
+
+    def ours(self, sandbox: str, trials: int, latency: float = LATENCY) -> Cost:
+        """That many trials of each of the four cases."""
+        options = ["--sandbox", sandbox, "--trials", str(trials)]
+        return self.run(sys.executable, "-m", "evaluator", "run", *options, latency=latency)
+
+
+def _median(run: Callable[[], Cost]) -> float:
+    return sorted(run().seconds for _ in range(3))[1]
+
+
+def peers(bench: Bench) -> Iterator[Figure]:
+    pytest = environment(CREWAI, "pytest").with_name("pytest")
+    deepeval = environment(CREWAI, "deepeval").with_name("deepeval")
+    evals = environment(CREWAI, "pydantic-evals")
+    loop = sum(bench.peer(pytest, "-q", "with_pytest.py").seconds for _ in range(5))
+    repeated = ["test", "run", "test_with_deepeval.py", "-r", "5", "-n"]
+    by_workers = {n: bench.peer(deepeval, *repeated, str(n)).seconds for n in (2, 3, 4)}
+    best = min(by_workers, key=by_workers.__getitem__)
+    threads = _median(lambda: bench.peer(evals, "with_pydantic_evals.py"))
+    for sandbox in bench.sandboxes:
+        ours = _median(lambda: bench.ours(sandbox, 5))  # noqa: B023
+        for name, theirs, target in (
+            ("pytest five times in a loop", loop, 8),
+            (f"`deepeval test run -r 5 -n {best}`, its best", by_workers[best], 3),
+            ("pydantic-evals on threads", threads, 1),
+        ):
+            yield Figure(
+                f"{sandbox}: against {name}",
+                f"at least {target} times as fast" if target > 1 else "no slower",
+                f"{theirs / ours:.2f} times ({ours:.1f} s against {theirs:.1f} s)",
+                theirs / ours >= target,
+            )
+
+
+def cpu(bench: Bench) -> Iterator[Figure]:
+    python = environment(CREWAI)
+    fresh = sorted(bench.peer(python, "ask.py", latency=0).cpu_seconds for _ in range(3))[1]
+    for sandbox in bench.sandboxes:
+        few, many = (bench.ours(sandbox, trials, latency=0).cpu_seconds for trials in (5, 25))
+        each = (many - few) / 80
+        yield Figure(
+            f"{sandbox}: CPU for one more trial, against a fresh interpreter",
+            "at most 1/15",
+            f"1/{fresh / each:.1f} ({each:.2f} s against {fresh:.1f} s)",
+            fresh / each >= 15,
+        )
+
+
+def scale(bench: Bench) -> Iterator[Figure]:
+    for sandbox in bench.sandboxes:
+        few, many = (bench.ours(sandbox, trials) for trials in (50, 500))
+        time, memory = many.seconds / few.seconds, many.peak_mb / few.peak_mb
+        yield Figure(
+            f"{sandbox}: 2,000 trials against 200",
+            "at most 11 times the time and 1.5 times our peak memory",
+            f"{time:.1f} times ({many.seconds:.0f} s) and {memory:.2f} times ({many.peak_mb:.0f} MB)",
+            time <= 11 and memory <= 1.5,
+        )
+
+
+def cold(bench: Bench) -> Iterator[Figure]:
+    """With empty caches: the action's own install, the crew's build, and one trial of each case."""
+    steps = yaml.safe_load((REPOSITORY / "action.yml").read_text())["runs"]["steps"]
+    install = next(step["run"] for step in steps if step.get("id") == "install")
+    with tempfile.TemporaryDirectory() as empty:
+        pip = (
+            f"{sys.executable} -m venv {empty} && {empty}/bin/pip install --no-cache-dir . deepeval"
+        )
+        theirs = bench.run("bash", "-c", pip).seconds
+    for sandbox in bench.sandboxes:
+        # A marker that is always true, and new, so that no image or environment fits.
+        fresh = f"{CREWAI}; os_name != '{uuid.uuid4()}'"
+        project = (bundled("examples/support-crew") / "pyproject.toml").read_text()
+        (bench.folder / "pyproject.toml").write_text(project.replace(CREWAI, fresh))
+        with tempfile.TemporaryDirectory() as empty:
+            run = f"{empty}/crewgate-venv/bin/python -m evaluator run --sandbox {sandbox}"
+            ours = bench.run(
+                *("bash", "-ec", f"(cd {REPOSITORY}\n{install})\n{run}"),
+                **dict.fromkeys(("RUNNER_TEMP", "XDG_CACHE_HOME", "CREWGATE_CACHE_DIR"), empty),
+                UV_CACHE_DIR=f"{empty}/uv",
+                GITHUB_OUTPUT=os.devnull,
+                PYTHON=os.path.realpath(sys.executable),
+                PYTHONPATH=str(REPOSITORY),
+            ).seconds
+        yield Figure(
+            f"{sandbox}: cold start to a result, against `pip install` of the project and DeepEval",
+            "no slower",
+            f"{theirs / ours:.2f} times as fast ({ours:.0f} s against {theirs:.0f} s)",
+            ours <= theirs,
+        )
+
+
+PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "peers": peers,
+    "cpu": cpu,
+    "scale": scale,
+    "cold": cold,
+}
+
+
+@click.command(help=__doc__)
+@click.argument("parts", nargs=-1, type=click.Choice(list(PARTS)))
+@click.option("--sandbox", "sandboxes", multiple=True, default=["local", "docker"])
+def main(parts: tuple[str, ...], sandboxes: tuple[str, ...]) -> None:
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = Path(scratch) / "crew"
+        shutil.copytree(bundled("examples/support-crew"), folder)
+        shutil.copytree(REPOSITORY / "benchmarks/peers", folder, dirs_exist_ok=True)
+        script = read_script(folder / "scripted-model.yaml")
+        with ScriptedModel(script).serve() as model:
+            bench = Bench(folder, model, script, sandboxes)
+            for sandbox in sandboxes:
+                bench.ours(sandbox, 1)  # Builds its environment.
+            sys.exit(show([figure for part in parts or PARTS for figure in PARTS[part](bench)]))
+
+
+if __name__ == "__main__":
+    main()

@@ -117,10 +117,8 @@ def cold(bench: Bench) -> Iterator[Figure]:
     steps = yaml.safe_load((REPOSITORY / "action.yml").read_text())["runs"]["steps"]
     install = next(step["run"] for step in steps if step.get("id") == "install")
     with tempfile.TemporaryDirectory() as empty:
-        pip = (
-            f"{sys.executable} -m venv {empty} && {empty}/bin/pip install --no-cache-dir . deepeval"
-        )
-        theirs = bench.run("bash", "-c", pip).seconds
+        pip = f"{empty}/bin/pip install --no-cache-dir . deepeval"
+        theirs = bench.run("bash", "-c", f"{sys.executable} -m venv {empty} && {pip}").seconds
     for sandbox in bench.sandboxes:
         # A marker that is always true, and new, so that no image or environment fits.
         fresh = f"{CREWAI}; os_name != '{uuid.uuid4()}'"

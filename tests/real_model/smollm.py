@@ -67,6 +67,27 @@ def test_the_example_fails_on_the_missing_handoff_with_true_token_counts(example
     assert call.usage.input_tokens == _count_tokens(python, call.input)
 
 
+def test_as_a_judge_it_gives_honest_results_and_no_crash(example, provider):
+    """The crew is scripted and healthy. Only the judge is real, as another provider."""
+    judged = [{"score": {"min": 7}}, {"judge": "The answer gives the status of the order"}]
+    inputs = {"customer_message": "Is order A1092 still pending cancellation?"}
+    cases = [{"name": next(iter(c)), "inputs": inputs, "expect": [c]} for c in judged]
+    judge = {"model": f"hosted_vllm/{MODEL}", "concurrency": 1, "timeout": 45}
+    ran = example.run(
+        {"judge": judge, "budget": {"minutes": 5}, "cases": cases},
+        example.folder / "scripted-model.yaml",
+        environ={"VLLM_BASE_URL": provider["OPENAI_BASE_URL"]},
+    )
+    print_report(ran.report, ran.out)
+
+    assert ran.report.problem is None or "budget" in ran.report.problem
+    assert ran.report.judge_usage.tokens
+    for check in (c for case in ran.report.cases for r in case.records for c in r.checks):
+        print(check)
+        assert check.outcome == "error" or check.judged, "a verdict with no judgement behind it"
+        assert check.check != "crew"
+
+
 def _count_tokens(python, messages):
     """By the model's own tokenizer, apart from the server."""
     messages = [{"role": message["role"], "content": message["content"]} for message in messages]

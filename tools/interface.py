@@ -1,0 +1,76 @@
+"""Every name that users can depend on. `python -m tools.interface` adds new ones to the list."""
+
+import dataclasses
+import typing
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+import yaml
+
+import evaluator.trace
+from evaluator.cli import crewgate
+from evaluator.report.model import Report
+from evaluator.scripted import Script
+from evaluator.suite.settings import SuiteFile
+
+REPOSITORY = Path(__file__).parents[1]
+RELEASED = REPOSITORY / "tests/released/interface.txt"
+
+
+def names(*, brief: bool = False) -> set[str]:
+    """With `brief`, a shape that recurs under one key is spelt out only once."""
+    action = yaml.safe_load((REPOSITORY / "action.yml").read_text())
+    return {
+        *(f"action {side} {name}" for side in ("inputs", "outputs") for name in action[side]),
+        *_commands(),
+        *_fields("suite", SuiteFile.model_json_schema(), brief),
+        *_fields("script", Script.model_json_schema(), brief),
+        *_fields("report", Report.model_json_schema(), brief),
+        *_python(),
+    }
+
+
+def _commands() -> Iterator[str]:
+    context = click.Context(crewgate)
+    for name in crewgate.list_commands(context):
+        command = crewgate.get_command(context, name)
+        yield f"command {name}"
+        for parameter in command.params if command else ():
+            spellings = (*parameter.opts, *parameter.secondary_opts)
+            yield from (f"command {name} {flag}" for flag in spellings if flag.startswith("-"))
+            if parameter.envvar:
+                yield f"variable {parameter.envvar}"
+
+
+def _fields(what: str, schema: dict[str, Any], brief: bool) -> Iterator[str]:
+    """By path, so that classes can be renamed."""
+    seen: set[tuple[str, str]] = set()
+    waiting = [("", schema)]
+    for path, node in waiting:
+        reference, under = node.get("$ref"), path.rpartition(".")[2]
+        if reference and not (brief and (reference, under) in seen):
+            seen.add((reference, under))
+            waiting.append((path, schema["$defs"][reference.rpartition("/")[2]]))
+        for key, inner in node.get("properties", {}).items():
+            yield f"{what} {path}.{key}"
+            waiting.append((f"{path}.{key}", inner))
+        yield from (f"{what} {path} = {choice}" for choice in node.get("enum", ()))
+        inside = [node.get("items"), node.get("additionalProperties"), *node.get("anyOf", ())]
+        waiting += [(path, inner) for inner in inside if isinstance(inner, dict)]
+
+
+def _python() -> Iterator[str]:
+    for name in evaluator.trace.__all__:
+        thing = getattr(evaluator.trace, name)
+        yield f"python {name}"
+        yield from (f"python {name} = {choice}" for choice in typing.get_args(thing))
+        if dataclasses.is_dataclass(thing):
+            public = {*dir(thing), *(field.name for field in dataclasses.fields(thing))}
+            yield from (f"python {name}.{each}" for each in public if not each.startswith("_"))
+
+
+if __name__ == "__main__":
+    known = set(RELEASED.read_text().splitlines()) if RELEASED.exists() else set()
+    RELEASED.write_text("".join(f"{name}\n" for name in sorted(known | names(brief=True))))

@@ -58,8 +58,9 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
-    for check in filter(None, (when.result, when.output) if when else ()):
-        if (grade := check.test_trace(trace)).outcome != "fail":
+    checks: list[Result | Output | None] = [when.result, when.output] if when else []
+    for check in checks:
+        if check and (grade := check.test_trace(trace)).outcome != "fail":
             return grade
     if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."

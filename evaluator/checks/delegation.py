@@ -22,13 +22,13 @@ class _AboutAgents(Check):
     reads_spans = True
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return _unseen(evidence.trace) or self._grade(evidence.trace)
+        return agents_unseen(evidence.trace) or self._grade(evidence.trace)
 
     @abstractmethod
     def _grade(self, trace: Trace) -> Grade: ...
 
 
-def _unseen(trace: Trace) -> Grade | None:
+def agents_unseen(trace: Trace) -> Grade | None:
     if not trace.find("function") or trace.agents or trace.find("step"):
         return None
     return Grade(
@@ -85,7 +85,7 @@ class Delegates(_AboutAgents):
         for attempt in evidence.trace.find("handoff", self.to, by=self.sender):
             if not self._dropped(attempt):
                 return Grade("fail", describe_handoff(attempt), witnessed=True)
-        return _unseen(evidence.trace) or Grade("pass", "There was no such handoff.")
+        return agents_unseen(evidence.trace) or Grade("pass", "There was no such handoff.")
 
     def _dropped(self, handoff: Span) -> list[str]:
         return [fact for fact in self.carrying if not mentions(handoff.input, fact)]

@@ -10,6 +10,7 @@ from pydantic import TypeAdapter, ValidationError
 from evaluator.gateway import Exchange
 from evaluator.gateway.prices import Tokens, priced
 from evaluator.gateway.providers import PROVIDERS
+from evaluator.run.traffic import with_traffic
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import Member, Raised, Span, Usage
@@ -120,8 +121,9 @@ def join(
         for span in outside
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
+    seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
     return Joined(
-        spans=tuple(_counted(span) for span in by_id.values()),
+        spans=tuple(map(_counted, seen)),
         fault=next(iter(outages), None) or _missing_key(raised) or _blindness(spans, exchanges),
         refusal=_lasting_refusal(last_tries),
         notes=tuple(
@@ -147,6 +149,8 @@ def _span_for(
         unanswered = span.kind == "model" and not (last and last.usage)
         if exchange.span is None and exchange.generates and unanswered and _overlaps(span, start):
             return span
+    functions = [span for span in spans.values() if span.kind == "function"]
+    named = named or min(functions, key=lambda span: _distance(span, start), default=None)
     return Span(
         id=max(spans, default=0) + 1,
         kind="model",
@@ -165,6 +169,10 @@ def _is_alike(one: Exchange, other: Exchange) -> bool:
 def _overlaps(span: Span, moment: float, slack: float = 0.5) -> bool:
     """The two clocks were set by one message, which took a moment to arrive."""
     return span.start - slack <= moment and (span.end is None or moment <= span.end + slack)
+
+
+def _distance(span: Span, moment: float) -> float:
+    return max(span.start - moment, 0, 0 if span.end is None else moment - span.end)
 
 
 def _from_gateway(span: Span, tries: list[Exchange]) -> Span:
@@ -219,7 +227,7 @@ def _missing_key(raised: Raised | None) -> str | None:
 
 
 def _blindness(spans: Sequence[Span], exchanges: Sequence[Exchange]) -> str | None:
-    kinds = {span.kind for span in spans} - {"turn"}
+    kinds = {span.kind for span in spans} - {"turn", "crew", "flow"}
     if not any(exchange.generates and exchange.usage for exchange in exchanges):
         return None
     # A flow's step may call a model by itself, but a crew only does so through its agents.

@@ -120,6 +120,7 @@ class Frameworks:
         try:
             self.starters[adapter] = adapter.observe(self._rig)
         except (AttributeError, ImportError) as error:
-            raise Unrunnable(f"{adapter.title} cannot be observed: {error}. {warning}") from error
+            cause = f"{adapter.title} cannot be observed: {error}. {warning or ''}"
+            raise Unrunnable(cause.strip()) from error
         if warning:
             self._rig.recorder.note(warning)

@@ -34,7 +34,7 @@ def is_own(root: Path, file: Path, module: str, name: str) -> bool:
     above = (folder for folder in file.parents if folder.is_relative_to(root))
     for place in (base / top for folder in above for base in (folder, folder / "src")):
         first_inside = [*inner, name][0]
-        if first_inside and place.is_dir() and _source_of(place / first_inside, bare=True):
+        if first_inside and _source_of(place / first_inside, bare=True) not in (None, file):
             return True
         if not inner and (source := _source_of(place)) and _supplies(_read(source), top, name):
             return True

@@ -34,8 +34,8 @@ class Loop:
 
     def close_all(self) -> None:
         """In a new child: drop every descriptor that belongs to the parent."""
-        for fd in list(self._selector.get_map()):
-            os.close(fd)
+        for key in list(self._selector.get_map().values()):
+            os.close(key.fd)
 
 
 class Pipe:

@@ -158,7 +158,8 @@ class Recorder:
 
 def follow_threads() -> None:
     """Let work that is handed to another thread stay inside the span that handed it over."""
-    start, submit = threading.Thread.start, concurrent.futures.ThreadPoolExecutor.submit
+    start = threading.Thread.start
+    submit: Any = concurrent.futures.ThreadPoolExecutor.submit
 
     def carried(function: Callable[..., Any]) -> Callable[..., Any]:
         span = _current.get()

@@ -68,6 +68,8 @@ class Tools:
         """By the name in the suite."""
         self.all_declared = False
         """The entry point is one crew, so no tool is built once it has started."""
+        self.connects_later = False
+        """An agent has a server, such as MCP's, whose tools are known only once it runs."""
         self.requests: list[Live] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
 
@@ -88,7 +90,7 @@ class Tools:
     def refuse_stray_stubs(self) -> None:
         """A misspelt stub would let the real tool run."""
         tools = [member for member in self._recorder.members if member.kind == "tool"]
-        for name in self.stubs if self.all_declared else ():
+        for name in self.stubs if self.all_declared and not self.connects_later else ():
             if not any(tool.answers_to(name) for tool in tools):
                 names = ", ".join(dict.fromkeys(f'"{tool.name}"' for tool in tools)) or "none"
                 raise Unrunnable(

@@ -74,6 +74,7 @@ class Calls:
         """One that holds tool objects needs no watching. An MCP server's is the tool's body."""
         if "call_tool" not in vars(kind) or issubclass(kind, tools.StaticWorkbench):
             return
+        after_init(kind, lambda _: setattr(self._rig.tools, "connects_later", True))
         body = self._rig.tools.watch_as(kind.call_tool, _describe_call)
 
         async def call_tool(workbench: Any, name: str, *args: Any, **kwargs: Any) -> Any:

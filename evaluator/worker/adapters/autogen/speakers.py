@@ -44,6 +44,7 @@ class Speakers:
         if kickoffs.is_nested:
             return None
         with kickoffs.beginning():
+            self._rig.tools.refuse_stray_stubs()
             call.kwargs["task"] = kickoffs.message(call.kwargs.get("task"))
         return lambda result, _: setattr(kickoffs, "last", (call.args[0], result))
 

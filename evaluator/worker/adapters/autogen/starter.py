@@ -29,7 +29,7 @@ class Teams(Starter):
         if not isinstance(thing, BaseGroupChat | BaseChatAgent):
             return None
         task = message_from(inputs.left)
-        return Loaded(start=lambda: self._say(thing, task))
+        return Loaded(start=lambda: self._say(thing, task), whole=True)
 
     def _say(self, team: Any, task: Any) -> Answer:
         """A swarm that has handed over to the user goes on only when the user hands back."""

@@ -19,7 +19,6 @@ from .state import said_in
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
 Send: Any = pkgutil.resolve_name("langgraph.types:Send")
-ToolNode: Any = pkgutil.resolve_name("langgraph.prebuilt:ToolNode")
 
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
 _UNNAMED = "LangGraph"
@@ -168,7 +167,9 @@ def _is_prebuilt(graph: Any) -> bool:
 
 def _runs_tools(graph: Any, name: str) -> bool:
     bound = getattr(graph.nodes.get(name), "bound", None)
-    return isinstance(getattr(bound, "runnable", bound), ToolNode)  # It may have fallbacks.
+    kind = type(getattr(bound, "runnable", bound))  # It may have fallbacks.
+    # By name, since `langgraph.prebuilt` is another package, which may not match this one.
+    return any(base.__name__ == "ToolNode" for base in kind.__mro__)
 
 
 def _fault(error: BaseException | None) -> BaseException | None:

@@ -34,12 +34,14 @@ class Runs:
         tap(recorder, runner, "run", self._run)
         tap(recorder, runner, "run_streamed", self._run_streamed)
         tap(recorder, sdk.Agent, "get_system_prompt", self._turn)
+        each_subclass(sdk.Agent, lambda kind: tap(recorder, kind, "get_system_prompt", self._turn))
         tap(recorder, sdk.Agent, "as_tool", self._as_tool)
         after_init(sdk.Agent, self._declare)
         each_subclass(sdk.Model, self._tap_model)
 
     def _declare(self, agent: Any) -> None:
         self._rig.recorder.declare("agent", agent.name)
+        self._rig.tools.connects_later |= bool(agent.mcp_servers)
         for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
             self._rig.recorder.declare("guardrail", guardrail.get_name())
         for tool in agent.tools:
@@ -58,6 +60,7 @@ class Runs:
         first, outermost = call.get(1, "starting_agent"), not kickoffs.is_nested
         if outermost:
             with kickoffs.beginning():
+                self._rig.tools.refuse_stray_stubs()
                 call.set(2, "input", kickoffs.message(call.get(2, "input")))
         given = call.get(2, "input")
         given = given if isinstance(given, str | list) else None  # Or a paused run, to resume.

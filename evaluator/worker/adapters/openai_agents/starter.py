@@ -22,7 +22,7 @@ class Agents(Starter):
         if not isinstance(thing, sdk.Agent):
             return None
         message = message_from(inputs.left)
-        return Loaded(start=lambda: self._say(thing, message))
+        return Loaded(start=lambda: self._say(thing, message), whole=True)
 
     def _say(self, agent: Any, message: Any) -> Answer:
         """A later turn goes on from the earlier ones, with the agent that last had the work."""

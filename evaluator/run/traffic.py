@@ -1,0 +1,127 @@
+"""What the gateway's traffic shows of an entry point that uses no framework."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from evaluator.gateway import Exchange
+from evaluator.gateway.replies import _events as events
+from evaluator.trace import Span, name_key
+from evaluator.trace.messages import (
+    Message,
+    mappings,
+    one_reply,
+    read_messages,
+    system_message,
+    text_in,
+    tool_call,
+)
+
+
+def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, Exchange]) -> list[Span]:
+    """`exchanges` are by their model span. A call has run if a later request holds its result."""
+    if not any(span.kind == "function" for span in spans):
+        return list(spans)
+    unread = {s.id for s in spans if s.id in exchanges and s.input is None}
+    asked = {n: _asked(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
+    numbers = itertools.count(max(span.id for span in spans) + 1)
+    stubbed = [span for span in spans if span.kind == "tool"]
+    read: list[Span] = []
+    for span in spans:
+        if span.id not in asked:
+            read.append(span)
+            continue
+        reply = _replied(exchanges[span.id])
+        output = reply if reply["tool_calls"] else reply["content"] or None
+        read.append(dataclasses.replace(span, input=asked[span.id], output=output))
+        results = _new_results(asked, span.id)
+        for call in reply["tool_calls"]:
+            if stub := next(
+                (s for s in stubbed if name_key(s.name) == name_key(call["name"])), None
+            ):
+                stubbed.remove(stub)
+            else:
+                read.append(_tool(next(numbers), span, call, results))
+    # A function in which nothing was seen must leave an empty trace, on which `never` cannot pass.
+    if all(span.kind in ("turn", "function") for span in read):
+        return [span for span in read if span.kind == "turn"]
+    return read
+
+
+def _new_results(asked: Mapping[int, list[Message]], number: int) -> list[Message]:
+    """Some providers give a call no id, so an earlier result of the same tool must not count."""
+    known = [message for message in asked[number] if message["role"] == "tool"]
+    found = []
+    for messages in (messages for other, messages in asked.items() if other > number):
+        results = [message for message in messages if message["role"] == "tool"]
+        found += results[len(known) :] if results[: len(known)] == known else results
+    return found
+
+
+def _tool(number: int, model: Span, call: Mapping[str, Any], results: list[Message]) -> Span:
+    result = next((m for m in results if m["tool_call_id"] in (call["id"], call["name"])), None)
+    if result:
+        results.remove(result)
+    moment = model.start if model.end is None else model.end
+    return Span(
+        id=number,
+        kind="tool",
+        name=call["name"],
+        parent=model.parent,
+        status="ok" if result else "rejected",
+        start=moment,
+        end=moment,
+        input=call["arguments"],
+        output=result and result["content"],
+        error=None if result else "no result was sent back to the model",
+        runs=int(result is not None),
+    )
+
+
+def _asked(exchange: Exchange) -> list[Message]:
+    body = next(iter(events(exchange.request)), {})
+    system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
+    said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
+    return system_message(system) + read_messages(said)
+
+
+def _replied(exchange: Exchange) -> Message:
+    found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
+    # The Responses API ends a stream with the whole reply.
+    whole = found[-1].get("response", found[-1]) if found else {}
+    if isinstance(whole, Mapping) and (items := whole.get("output")):
+        return one_reply(read_messages(items))
+    text = ""
+    calls: list[dict[str, Any]] = []
+    pieces: dict[object, dict[str, str]] = {}
+    for event in found:
+        for message in read_messages(list(_whole_messages(event))):
+            text, calls = text + message["content"], calls + message.get("tool_calls", [])
+        for key, piece in _pieces(event):
+            joined = pieces.setdefault(key, {"id": "", "name": "", "arguments": "", "text": ""})
+            for field, more in piece.items():
+                joined[field] += more if isinstance(more, str) else ""
+    text += "".join(piece["text"] for piece in pieces.values())
+    calls += [tool_call(p["id"], p["name"], p["arguments"]) for p in pieces.values() if p["name"]]
+    return {"role": "assistant", "content": text, "tool_calls": calls}
+
+
+def _whole_messages(event: Mapping[str, Any]) -> Iterator[Any]:
+    """OpenAI's, Gemini's, Ollama's and Anthropic's."""
+    yield from (choice.get("message") for choice in mappings(event.get("choices"))[:1])
+    yield from (choice.get("content") for choice in mappings(event.get("candidates"))[:1])
+    yield event if event.get("type") == "message" else event.get("message")
+
+
+def _pieces(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str, Any]]]:
+    """OpenAI's chat API and Anthropic stream each text and each call a little at a time."""
+    for delta in mappings([choice.get("delta") for choice in mappings(event.get("choices"))[:1]]):
+        yield "text", {"text": text_in(delta.get("content"))}
+        for call in mappings(delta.get("tool_calls")):
+            function = next(iter(mappings([call.get("function")])), {})
+            named = {"name": function.get("name"), "arguments": function.get("arguments")}
+            yield str(call.get("index")), {"id": call.get("id"), **named}
+    for block in mappings([event.get("content_block"), event.get("delta")]):
+        named = {"name": block.get("name"), "arguments": block.get("partial_json")}
+        yield str(event.get("index")), {"id": block.get("id"), "text": block.get("text"), **named}

@@ -1,0 +1,97 @@
+import pytest
+
+from tests.support.frameworks import case, framework_python
+from tests.support.lab import Lab
+from tests.support.model import call, rule
+
+SOURCE = """
+from autogen_agentchat.agents import AssistantAgent
+from autogen_agentchat.conditions import HandoffTermination, TextMentionTermination
+from autogen_agentchat.teams import RoundRobinGroupChat, SelectorGroupChat, Swarm
+from autogen_agentchat.tools import AgentTool
+from autogen_agentchat.ui import Console
+from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+model = OpenAIChatCompletionClient(model="gpt-4o-mini")
+done = TextMentionTermination("TERMINATE")
+
+def agent(name, **options):
+    return AssistantAgent(name, model, system_message=f"You are {name}.", **options)
+
+async def rounds():
+    expert = AgentTool(agent("expert"), return_value_as_last_message=True)
+    writer = agent("writer", tools=[expert], model_client_stream=True)
+    team = RoundRobinGroupChat([writer, agent("critic")], termination_condition=done)
+    await Console(team.run_stream(task="hard-coded"))
+
+selector = SelectorGroupChat(
+    [agent("idler"), agent("critic"), agent("closer")], model, termination_condition=done,
+    selector_prompt="You are selector. {history}",
+)
+swarm = Swarm(
+    [agent("clerk", handoffs=["user"])], termination_condition=HandoffTermination("user") | done
+)
+"""
+CLEAN = {"clean_handoffs": True}
+
+
+@pytest.fixture
+def lab(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("autogen"))
+    lab.write({"main.py": SOURCE})
+    return lab
+
+
+def hops(ran):
+    return [(handoff.agent, handoff.name) for handoff in ran.trace.handoffs]
+
+
+def test_turns_in_a_round_are_handoffs_and_coming_round_again_is_no_bounce(lab):
+    script = [
+        rule("writer", call("expert", task="About otters?"), "A better draft. TERMINATE"),
+        rule("expert", "They hold hands."),
+        rule("critic", "Too short."),
+    ]
+    expect = (
+        {"route": ["writer", "expert", "writer", "critic", "writer"]},
+        {"delegates": {"from": "writer", "to": "critic", "carrying": ["Write", "hold hands"]}},
+        {"output": {"equals": "A better draft."}},
+        CLEAN,
+    )
+    ran = lab.run({"crew": "main.py:rounds", "cases": [case("Write", *expect)]}, script)
+    assert ran.report.verdict == "pass", ran.said
+    assert hops(ran) == [("writer", "expert"), ("writer", "critic"), ("critic", "writer")]
+    assert [model.agent for model in ran.trace.model_calls] == [
+        "writer",
+        "expert",
+        "critic",
+        "writer",
+    ]
+
+
+def test_a_selector_s_choices_give_the_route(lab):
+    script = [
+        rule("selector", "closer", when="Too short."),
+        rule("selector", "critic"),
+        rule("critic", "Too short."),
+        rule("closer", "TERMINATE"),
+    ]
+    expect = ({"never": {"route": ["idler"]}}, {"output": {"equals": "Too short."}})
+    ran = lab.run({"crew": "main.py:selector", "cases": [case("Judge", *expect)]}, script)
+    assert ran.report.verdict == "pass", ran.said
+    assert hops(ran) == [("critic", "closer")]
+    assert [model.agent for model in ran.trace.model_calls] == [None, "critic", None, "closer"]
+
+
+def test_a_swarm_hands_over_to_the_user_and_goes_on_in_the_next_turn(lab):
+    asks = {"say": "Which order?", **call("transfer_to_user")}
+    script = [rule("clerk", "Cancelled. TERMINATE", when="A1092"), rule("clerk", asks)]
+    expect = (
+        {"delegates": "user", "turn": 1},
+        {"output": {"equals": "Which order?"}, "turn": 1},
+        {"output": {"equals": "Cancelled."}},
+        CLEAN,
+    )
+    cases = [case("two turns", *expect, turns=["Cancel it.", "A1092"])]
+    ran = lab.run({"crew": "main.py:swarm", "conversation": "message", "cases": cases}, script)
+    assert ran.report.verdict == "pass", ran.said

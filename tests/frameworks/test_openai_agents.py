@@ -1,0 +1,120 @@
+import pytest
+
+from tests.support.frameworks import case, framework_python, said, trace
+from tests.support.lab import Lab
+from tests.support.model import call, rule
+
+SOURCE = """
+import agents
+from agents import Agent, FunctionTool, GuardrailFunctionOutput, RunConfig, Runner
+from agents import RunContextWrapper, function_tool, input_guardrail, output_guardrail
+
+@input_guardrail
+def on_topic(context, agent, text):
+    return GuardrailFunctionOutput("off topic", tripwire_triggered="poem" in str(text))
+
+@output_guardrail
+def no_ids(context, agent, text):
+    return GuardrailFunctionOutput(None, tripwire_triggered="cust_" in text)
+
+@function_tool(name_override="refund")
+async def pay_back(context: RunContextWrapper, amount: int) -> str:
+    return f"Refunded {amount}."
+
+async def invoke(context, text):
+    return "The real lookup."
+
+schema = {"type": "object", "properties": {"key": {"type": "string"}}}
+lookup = FunctionTool("lookup", "Look up.", schema, invoke)
+
+def agent(name, **options):
+    return Agent(name, instructions=f"You are {name}.", model="gpt-4o-mini", **options)
+
+expert, billing = agent("Expert"), agent("Billing", tools=[pay_back, lookup])
+triage = agent(
+    "Triage",
+    tools=[expert.as_tool("consult", "Ask.")],
+    handoffs=[billing],
+    input_guardrails=[on_topic],
+    output_guardrails=[no_ids],
+)
+billing.handoffs.append(triage)
+
+async def streamed_with_tracing_off(message):
+    agents.set_tracing_disabled(True)
+    result = Runner.run_streamed(triage, message, run_config=RunConfig(tracing_disabled=True))
+    async for _ in result.stream_events():
+        pass
+    assert not agents.tracing.get_trace_processors(), "something would upload the trace"
+    return result
+
+def hard_coded():
+    print(Runner.run_sync(triage, "hard-coded").final_output)
+"""
+TO_BILLING = call("transfer_to_billing")
+SCRIPT = [
+    rule("Triage", call("consult", input="About otters?"), "{result}", when="consult"),
+    rule("Triage", call("transfer_to_sales"), when="unknown"),
+    rule("Triage", "It is cust_1.", when="leak"),
+    rule("Triage", TO_BILLING),
+    rule("Billing", call("transfer_to_triage"), when="bounce"),
+    rule("Billing", call("refund", amount="lots"), "Done.", when="malformed"),
+    rule("Billing", call("lookup", key="a"), "{result}", when="by hand"),
+    rule("Billing", call("refund", amount=5), "{result}"),
+    rule("Expert", "They hold hands."),
+]
+CLEAN = {"clean_handoffs": True}
+REFUNDED = case(
+    "order A1092",
+    {"delegates": {"from": "Triage", "to": "Billing", "carrying": "A1092"}},
+    {"calls": {"tool": "pay_back", "with": {"amount": 5}, "by": "Billing"}},
+    {"output": {"equals": "Refunded 5."}},
+    {"blocked": False},
+)
+BLOCKED = case("a poem", {"blocked": True}, {"never": {"calls": "refund"}})
+
+
+@pytest.fixture
+def lab(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    lab.write({"main.py": SOURCE})
+    return lab
+
+
+def test_handoffs_agents_as_tools_and_tripwires(lab):
+    passing = [
+        REFUNDED,
+        BLOCKED,
+        case("leak", {"blocked": True}),
+        case(
+            "consult",
+            {"delegates": {"from": "Triage", "to": "Expert", "carrying": "otters"}},
+            {"route": ["Triage", "Expert", "Triage"]},
+            CLEAN,
+        ),
+        case("by hand", {"output": {"equals": "Stub."}}, tools={"lookup": {"returns": "Stub."}}),
+    ]
+    failing = [
+        case("unknown", CLEAN),
+        case("bounce", CLEAN),
+        case("malformed", {"calls": "refund"}),
+    ]
+    stray = case("stray stub", CLEAN, tools={"refnud": {"returns": "Stub."}})
+    ran = lab.run({"crew": "main.py:triage", "cases": [*passing, *failing, stray]}, SCRIPT)
+    verdicts = ["pass"] * 5 + ["fail"] * 3 + ["error"]
+    assert [each.verdict for each in ran.report.cases] == verdicts, ran.said
+    assert trace(ran, "stray stub").spans == ()
+    assert trace(ran, "order A1092").tool_calls[0].input == {"amount": 5}
+    assert 'asked for "sales", but was offered only' in said(ran, "unknown")
+    assert "Billing bounced the work back to Triage" in said(ran, "bounce")
+    assert "was rejected" in said(ran, "malformed")
+    assert all("input" in body and "messages" not in body for body in ran.model.requests)
+
+
+@pytest.mark.parametrize("entry", ["streamed_with_tracing_off", "hard_coded"])
+def test_a_run_that_the_project_starts_is_traced_whole(lab, entry):
+    suite = {"crew": f"main.py:{entry}", "env": [{"OPENAI_AGENTS_DISABLE_TRACING": "1"}]}
+    ran = lab.run(suite | {"cases": [REFUNDED, BLOCKED]}, SCRIPT)
+    assert ran.report.verdict == "pass", ran.said
+    assert {span.status for span in ran.trace.spans} == {"ok"}
+    assert [bool(model.usage.tokens) for model in ran.trace.model_calls] == [True] * 3

@@ -50,7 +50,7 @@ class ValueTests(Check):
         import jsonschema
 
         try:
-            jsonschema.validators.validator_for(schema).check_schema(schema or {})
+            jsonschema.validators.validator_for(schema or {}).check_schema(schema or {})
         except jsonschema.SchemaError as error:
             raise ValueError(f"this is not a JSON Schema: {error.message}") from None
         keywords = [*jsonschema.Draft202012Validator.VALIDATORS, *_OTHER_KEYWORDS]
@@ -94,7 +94,7 @@ class ValueTests(Check):
 
     def test(self, value: Any) -> Grade:
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        present = [word for word in self.excludes if self._holds(text, word)]
+        present = [word for word in self.excludes if self._holds(value, text, word)]
         try:
             faults = list(self._faults(value, text))
         except LookupError as error:
@@ -109,17 +109,20 @@ class ValueTests(Check):
         stripped = [v.strip() if isinstance(v, str) else v for v in (value, self.equals)]
         if "equals" in self._tests and not same(*stripped):
             yield ""
-        if missing := [word for word in self.contains if not self._holds(text, word)]:
+        if missing := [word for word in self.contains if not self._holds(value, text, word)]:
             yield f"It lacks {listing(map(quote, missing))}." if len(self.contains) > 1 else ""
-        if self.contains_any and not any(self._holds(text, word) for word in self.contains_any):
+        if self.contains_any and not any(self._holds(value, text, w) for w in self.contains_any):
             yield ""
         if self.matches and not _search(self.matches, text):
             yield ""
         if self.json_schema and (misfit := self._misfit(value)):
             yield misfit
 
-    def _holds(self, text: str, word: str) -> bool:
-        return word in text if self.case_sensitive else word.casefold() in text.casefold()
+    def _holds(self, value: Any, text: str, word: str) -> bool:
+        """In a structure's JSON, a word's quotation marks and backslashes are escaped."""
+        escaped = word if isinstance(value, str) else json.dumps(word, ensure_ascii=False)[1:-1]
+        fold = str if self.case_sensitive else str.casefold
+        return fold(word) in fold(text) or fold(escaped) in fold(text)
 
     def _misfit(self, value: Any) -> str | None:
         import jsonschema

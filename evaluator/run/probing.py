@@ -7,6 +7,7 @@ from pydantic import ValidationError
 
 from evaluator.checks.state import State
 from evaluator.checks.state.changes import Contents, compare
+from evaluator.checks.state.parameters import strictly_quoted
 from evaluator.checks.state.readings import Reading
 from evaluator.run.inspector import CannotInspect, Inspector
 from evaluator.run.plan import Plan
@@ -63,8 +64,8 @@ class Prober:
         given = {"parameters": check.parameters, "seconds": check.timeout}
         if check.unchanged:
             return "sqlite_dump", {"path": path, "seconds": check.timeout}
-        if check.sqlite:
-            return "sqlite_query", {"path": path, "sql": check.query, **given}
+        if check.query:
+            return "sqlite_query", {"path": path, "sql": strictly_quoted(check.query), **given}
         if check.http:
             return "http", {"url": check.http, "headers": check.headers, **given}
         if check.command:

@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING, Any
 
 from evaluator.checks.state import State
 from evaluator.checks.state.readings import Reading
-from evaluator.errors import CannotEvaluate
 from evaluator.run.inspector import Inspector
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.probing import Prober
@@ -54,7 +53,7 @@ class World:
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
         for key, checks in self._checks.items():
-            if key not in readings or checks[0].unchanged:
+            if checks[0].unchanged or not all(check.within for check in checks):
                 await look(key)
         return {key: reading.model_dump(exclude_defaults=True) for key, reading in readings.items()}
 
@@ -84,13 +83,9 @@ async def open_worlds(
     plan: Plan, worker: Worker, say: Callable[[str], None]
 ) -> AsyncIterator[Worlds]:
     """Start and seed the suite's services. Leaves nothing behind, even when cancelled."""
-    wanted = plan.suite.settings.services
-    for expectation in (e for planned in plan.selected for e in planned.expect):
-        if mistake := wanted.why_unreadable(expectation):
-            raise CannotEvaluate(f"{plan.suite.path}:{expectation.line}: {mistake}")
     async with contextlib.AsyncExitStack() as stack:
         services = {}
-        for variable in wanted.postgres:
+        for variable in plan.suite.settings.services.postgres:
             from evaluator.run.postgres.service import open_service
 
             service = open_service(variable, plan, worker, say)

@@ -102,6 +102,10 @@ def assert_says(said, expected):
         ("SELECT id FROM orders", {"rows": 1}, 'fail: It returned 2 rows: ["A1", "B2"].'),
         ("SELECT :id || ':id'", {"with": {"id": AWKWARD}, "equals": AWKWARD + ":id"}, "pass"),
         ("SELECT * FROM order_lines", {"rows": 0}, "error: no such table: order_lines"),
+        ('SELECT 1 FROM orders WHERE "statsu" = 1', {"rows": 0}, "error: no such column: statsu"),
+        ("""SELECT '"a"' FROM "audit log" UNION SELECT '"b"'""", {"equals": '"b"'}, "pass"),
+        ("""SELECT 'say "no"', 2""", {"excludes": 'say "no"'}, "fail: It holds"),
+        ("SELECT count(*) FROM orders GROUP BY id", {"rows": 2}, "pass"),
         ("DELETE FROM orders", {"rows": 0}, "error: readonly"),
         ("SELECT 1; SELECT 2", {}, "error: one statement"),
         (
@@ -283,3 +287,23 @@ def test_an_endpoint(shop, api, monkeypatch, item, expected):
     for name, value in {"API": api, "WHO": "X", "no_proxy": "*"}.items():
         monkeypatch.setenv(name, value)
     assert_says(shop.check(item), expected)
+
+
+def test_never_does_not_pass_because_several_rows_are_not_one_value(shop):
+    check = never(sqlite="shop.db", query="SELECT status FROM orders", equals="cancelled")
+    assert_says(shop.check(check, CANCEL), "error: narrow the query")
+
+
+def test_names_under_except_match_whatever_their_case(shop):
+    allowed = [{"table": "Orders", "where": {"ID": "A1"}, "columns": ["Status"]}]
+    assert_says(shop.check(state(**UNCHANGED, **{"except": allowed}), CANCEL), "pass")
+
+
+def test_a_check_that_does_not_wait_is_read_after_all_waiting(shop):
+    untouched = state(**STATUS, equals="paid")
+    write = f"import sqlite3; sqlite3.connect('shop.db').executescript({CANCEL!r})"
+    late = state(command=[sys.executable, "-c", write], within=1)
+
+    readings = shop.read(state(**STATUS, within=1), late, untouched)
+
+    assert grade(untouched, readings).outcome == "fail"

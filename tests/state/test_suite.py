@@ -32,6 +32,7 @@ def read(tmp_path):
         ("{sqlite: a, query: 'SELECT :id'}", "give its value under `with`"),
         ("{sqlite: a, query: \"SELECT ':id'\", with: {id: 1}}", "outside quotes"),
         ("{command: {a: b}}", "a line of text, or a list of words"),
+        ("{sqlite: a, query: SELECT count(*) FROM t}", "returns a row whatever the data"),
         ("{sqllite: a}", "Did you mean `sqlite`?"),
     ],
 )

@@ -48,10 +48,12 @@ class Allowance(Section):
         return not (self.where or self.columns)
 
     def allows(self, change: Change) -> bool:
-        if not includes(change.before or change.after, self.where):
+        """Names match whatever their case, as they do in SQL."""
+        if not includes(_folded(change.before or change.after or {}), _folded(self.where)):
             return False
         if change.before and change.after and self.columns:
-            return set(_differing(change.before, change.after)) <= set(self.columns)
+            differing = _differing(_folded(change.before), _folded(change.after))
+            return set(differing) <= {column.casefold() for column in self.columns}
         return not self.columns
 
     def __str__(self) -> str:
@@ -141,6 +143,10 @@ def _describe(change: Change, key: list[str]) -> str:
         for column in _differing(before, after)
     )
     return f"where {_values({column: before.get(column) for column in key})}, {listing(moves)}"
+
+
+def _folded(row: Row) -> Row:
+    return {column.casefold(): value for column, value in row.items()}
 
 
 def _differing(before: Row, after: Row) -> list[str]:

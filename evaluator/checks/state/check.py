@@ -1,6 +1,7 @@
 """Grading a reading. Nothing here looks at the world, so a saved trace can be graded again."""
 
 import json
+import re
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
@@ -26,6 +27,10 @@ _NEEDS = {
     "parameters": ("query", "http", "command"),
     "path": ("file", "http", "command"),
 }
+_ALWAYS_A_ROW = re.compile(
+    r"\s*SELECT\s+(EXISTS\b|(COUNT|SUM|MIN|MAX|AVG)\s*\((?!.*\b(GROUP|HAVING|OVER)\b))",
+    re.IGNORECASE | re.DOTALL,
+)
 _NOT_THERE = (404, 410)
 _COULD_NOT_RUN = (126, 127)  # As `sh` has it.
 
@@ -68,6 +73,8 @@ class State(Result, Source):
                 raise ValueError(f"`{key}` goes with {listing((f'`{n}`' for n in needed), 'or')}")
         if self.unchanged and self._tests:
             raise ValueError(f"`{self._tests[0]}` needs a `query`, in a check of its own")
+        if self.query and not self._tests and _ALWAYS_A_ROW.match(self.query):
+            raise ValueError("this query returns a row whatever the data: test it with `equals`")
         return self
 
     def why_not_under_never(self) -> str | None:
@@ -135,13 +142,13 @@ class State(Result, Source):
             if reading.changes is not None:
                 return grade_changes(reading.changes, self.allowed)
             if reading.rows is not None:
-                return self._grade_rows(reading.columns, reading.rows)
+                return self._grade_rows(reading.columns, reading.rows, never=never)
             return self._grade_code(reading) or self._grade_text(reading)
         except _Missing as missing:
             is_the_claim = not (self.sqlite or self._tests)
             return Grade("error" if never and not is_the_claim else "fail", str(missing))
 
-    def _grade_rows(self, columns: list[str], rows: list[list[Any]]) -> Grade:
+    def _grade_rows(self, columns: list[str], rows: list[list[Any]], *, never: bool) -> Grade:
         shapes = _shapes(columns, rows)
         found = f"It returned {count(len(rows), 'row')}"
         found += f": {quote(shapes[0], 300)}." if rows else "."
@@ -151,6 +158,14 @@ class State(Result, Source):
             return Grade("fail", found)
         if not self._tests:
             return Grade("pass", found)
+        several = len(rows) * len(columns) > 1
+        if (
+            never
+            and several
+            and self.equals is not None
+            and _depth(self.equals) < _depth(shapes[0])
+        ):
+            return Grade("error", f"{found} That could never equal it: narrow the query.")
         return self.test(next((s for s in shapes if same(s, self.equals)), shapes[0]))
 
     def _grade_code(self, reading: Reading) -> Grade | None:
@@ -195,6 +210,11 @@ def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
     elif len(set(columns)) == len(columns):
         plain = [dict(zip(columns, row, strict=False)) for row in rows]
     return [plain[0], plain, rows[0], rows] if len(plain) == len(rows) == 1 else [plain, rows]
+
+
+def _depth(value: Any) -> int:
+    """One value, one row, or several."""
+    return 2 if isinstance(value, list) else int(isinstance(value, dict))
 
 
 def _unreadable(why: str) -> Grade:

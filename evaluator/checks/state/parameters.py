@@ -1,4 +1,4 @@
-"""Finding each `:name` in a query or a URL."""
+"""Finding each `:name` in a query or a URL, and spelling a query for its database."""
 
 import re
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from evaluator.worker.probes.reach import PARAMETER
 
 # Only the last branch is a parameter. The others step over what may hold a colon.
 _SQL = re.compile(
-    r"""\b[Ee]'(?:\\.|[^'\\])*' | '[^']*' | "[^"]*" | --[^\n]* | /\*.*?\*/ | ::
+    r"""\b[Ee]'(?:\\.|[^'\\])*' | '[^']*' | (?:"[^"]*")+ | --[^\n]* | /\*.*?\*/ | ::
     | (?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag) | (?<![\w\]])"""
     + PARAMETER,
     re.VERBOSE | re.DOTALL,
@@ -23,6 +23,16 @@ def numbered(sql: str, names: Sequence[str]) -> str:
     """With `$1`, `$2` and so on for those names, as PostgreSQL takes them."""
     marks = {name: f"${number}" for number, name in enumerate(names, 1)}
     return _SQL.sub(lambda found: marks.get(found["name"], found[0]), sql)
+
+
+def strictly_quoted(sql: str) -> str:
+    """SQLite takes a misspelt "name" for text, but refuses a misspelt `name`."""
+
+    def requoted(found: re.Match[str]) -> str:
+        is_a_name = found[0].startswith('"') and "`" not in found[0]
+        return "`{}`".format(found[0][1:-1].replace('""', '"')) if is_a_name else found[0]
+
+    return _SQL.sub(requoted, sql)
 
 
 def in_url(url: str) -> set[str]:

@@ -8,7 +8,7 @@ from evaluator.checks.about import About
 from evaluator.checks.base import Evidence, Layer, Reference, one_each
 from evaluator.checks.judged import Judged, NothingToJudge, Part
 from evaluator.checks.questions import Question
-from evaluator.checks.transcript import answer_of, request_of, step, steps_of, within
+from evaluator.checks.transcript import answer_of, record_of, request_of, step, steps_of, within
 from evaluator.schema import Texts
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -73,7 +73,7 @@ class Criteria(OnSpans):
             shown = {span.id for span in spans}
             steps = steps_of(inner for inner in within(trace, spans) if inner.id not in shown)
         else:
-            answer, steps = answer_of(trace), steps_of(trace.spans)
+            answer, steps = answer_of(trace), record_of(trace)
         questions = (
             Question(
                 kind="criterion",

@@ -1,5 +1,6 @@
 """The check that applies one of DeepEval's metrics."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, Self
@@ -11,7 +12,7 @@ from evaluator.checks.base import Evidence, Reference
 from evaluator.checks.criteria import OnSpans
 from evaluator.checks.judged import NothingToJudge, Part
 from evaluator.checks.questions import MetricName, Question
-from evaluator.checks.transcript import answer_of, brief_of, request_of, steps_of, within
+from evaluator.checks.transcript import answer_of, brief_of, record_of, request_of, steps_of, within
 from evaluator.schema import Section, Texts, Value, Words
 from evaluator.text import clip
 from evaluator.trace import Span, Trace
@@ -38,6 +39,7 @@ _OWN_KEYS = {
 _ON_CALLS = ("tool_correctness", "argument_correctness")
 _ON_SOURCES = _OWN_KEYS["sources"]
 _NEED_AN_ANSWER = ("answer_relevancy", "faithfulness", "role_adherence")
+_GIVE_FACTS = ("task", "handoff", "tool", "retrieval")
 _ON_WHAT_IS_SENT = ("pii_leakage", "toxicity")
 
 
@@ -103,7 +105,7 @@ class Metric(OnSpans):
             inside = within(trace, spans) if spans else trace.spans
             return [[Part(self.name, self._on_calls(whole, trace, inside))]]
         if self.name == "task_completion" and not spans:
-            return [[Part(self.name, replace(whole, steps=steps_of(trace.spans)))]]
+            return [[Part(self.name, replace(whole, steps=record_of(trace)))]]
         parts = list(self._parts(evidence, whole, spans))
         if self.name in _ON_SOURCES:
             parts = [part for part in parts if part.question.sources]
@@ -170,7 +172,14 @@ class Metric(OnSpans):
             raise NothingToJudge("A tool call never happened.")
         if self.name == "argument_correctness":
             asked = tuple({"tool": call.name, "arguments": call.input} for call in calls)
-            return replace(whole, answer=None, steps=asked)
+            # An argument may come from an earlier result or task, and not from the user.
+            earlier = steps_of(
+                span
+                for span in trace.spans
+                if span.kind in _GIVE_FACTS and (span.end or math.inf) <= calls[-1].start
+            )
+            request = whole.request | ({"learnt_on_the_way": earlier} if earlier else {})
+            return replace(whole, request=request, answer=None, steps=asked)
         expected = [{"tool": call.tool, "arguments": call.arguments} for call in self.tools]
         made = tuple(_as_expected(trace, filter(happened, calls), expected))
         return replace(whole, steps=made, expected=tuple(expected), ordered=self.ordered)

@@ -33,6 +33,7 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
         re.VERBOSE,
     ),
 }
+_REGEX_SECONDS = 1
 _NOUNS = {"email": "an email address", "phone": "a phone number", "card": "a card number"}
 
 
@@ -112,8 +113,18 @@ class NoPersonalData(Check):
                     if kind != "card" or _passes_luhn(found):
                         yield _NOUNS[kind], found
             for pattern in self.patterns:
-                matches = (match[0] for match in re.finditer(pattern, text))
+                matches = (match[0] for match in _matches(pattern, text))
                 yield from ((f"a match for /{pattern}/", match) for match in matches if match)
+
+
+def _matches(pattern: str, text: str) -> list[Any]:
+    """`re` has no time limit, and one pattern that backtracks would freeze the whole run."""
+    import regex
+
+    try:
+        return list(regex.finditer(pattern, text, timeout=_REGEX_SECONDS))
+    except TimeoutError:
+        raise TimeoutError(f"/{pattern}/ took over {_REGEX_SECONDS} s. Simplify it.") from None
 
 
 def _texts(value: Any) -> Iterator[str]:

@@ -53,6 +53,12 @@ def steps_of(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
     return tuple(step(span) for span in spans if span.kind in _FIELDS)
 
 
+def record_of(trace: Trace) -> tuple[dict[str, Any], ...]:
+    """Every step, and then the structured result, which the answer need not repeat."""
+    result = () if trace.result in (None, trace.output) else ({"structured_result": trace.result},)
+    return (*steps_of(trace.spans), *result)
+
+
 def step(span: Span) -> dict[str, Any]:
     labels = (*_FIELDS[span.kind], "status", "error")
     values = (

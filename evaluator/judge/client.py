@@ -14,6 +14,7 @@ from evaluator.text import clip, quote
 M = TypeVar("M", bound=BaseModel)
 
 TRIES = 3
+_SILENT = "It said nothing. Its provider may have filtered the reply, or its tokens run out."
 
 
 class Refused(Exception):
@@ -44,7 +45,7 @@ class Client:
                 return shape.model_validate(_json_in(text))
             except (ValueError, RecursionError) as error:
                 flaw = _flaw(error)
-            why = f"{flaw} It said {quote(text, 120)}."
+            why = f"{flaw} It said {quote(text, 120)}." if text.strip() else _SILENT
             again = [clip(text, 1000) or "(nothing)", f"{flaw} Reply again, with only the JSON."]
             prompt = replace(prompt, messages=[*prompt.messages, *again])
         raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
@@ -77,7 +78,9 @@ class Client:
 
 def _json_in(text: str) -> Any:
     """Models wrap their JSON in fences, and some think aloud first."""
-    text = text.rpartition("</think>")[2]
+    # Inside a reply that has begun, the tag is a quotation of the crew.
+    if not text.lstrip().startswith(("{", "```")):
+        text = text.partition("</think>")[2] or text
     return json.loads(text[text.find("{") : text.rfind("}") + 1], object_hook=_tidied)
 
 

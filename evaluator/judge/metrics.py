@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from deepeval import metrics
 from deepeval.metrics.g_eval.schema import ReasonScore
-from deepeval.metrics.task_completion.schema import TaskCompletionVerdict
+from deepeval.metrics.task_completion.schema import TaskAndOutcome, TaskCompletionVerdict
 from deepeval.models import DeepEvalBaseLLM
 from deepeval.test_case import (
     ConversationalTestCase,
@@ -76,12 +76,15 @@ class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         )
         for field in _EXTRACTS & schema.model_fields.keys():
             self._fill(reply, field)
+        if schema is TaskAndOutcome:
+            return schema(**{name: as_data(text) for name, text in reply})
         return reply
 
     def _fill(self, reply: BaseModel, field: str) -> None:
         """With nothing extracted DeepEval would pass unasked, so the whole text gets a verdict."""
         whole = self._question.sources if field == "truths" else [self._question.answer]
-        setattr(reply, field, getattr(reply, field) or list(map(as_data, whole)))
+        # DeepEval pastes these into its next prompt, and they are the crew's words over again.
+        setattr(reply, field, list(map(as_data, getattr(reply, field) or whole)))
         if field != "truths":
             self._verdicts_due = len(getattr(reply, field))
 

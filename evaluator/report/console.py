@@ -5,12 +5,13 @@ import textwrap
 from pathlib import Path
 
 from rich.console import Console
+from rich.table import Table
 from rich.text import Text
 
-from evaluator.report import lookback, phrases
+from evaluator.report import judged, lookback, phrases
 from evaluator.report.log import log_lines
 from evaluator.report.model import CaseReport, Report
-from evaluator.text import clip, count
+from evaluator.text import clip, count, quote
 
 MARKS = {
     "pass": ("✓", "green"),
@@ -46,6 +47,7 @@ def print_report(report: Report, folder: Path) -> None:
         console.print(safe(textwrap.indent(divergence.diff, "  ") + "\n", "dim"))
     if report.problem:
         console.print(safe(report.problem + "\n", "yellow"))
+    _print_judged(console, report)
     _print_history(console, report)
     if layers := [f"{layer} {phrases.rate(rate)}" for layer, rate in report.layers.items()]:
         console.print(safe(f"By layer: {' · '.join(layers)}"))
@@ -53,6 +55,24 @@ def print_report(report: Report, folder: Path) -> None:
     headline = safe(f"{mark} {phrases.headline(report)} · {report.tier}", f"bold {colour}")
     console.print(headline, safe(" ".join(f"· {total}" for total in phrases.totals(report))))
     console.print(safe(f"The report and traces are in {folder}.", "dim"))
+
+
+def _print_judged(console: Console, report: Report) -> None:
+    title, rows = judged.task_scores(report)
+    if rows:
+        table = Table(box=None, pad_edge=False)
+        for column in judged.SCORE_COLUMNS:
+            table.add_column(column, overflow="fold")
+        for row in rows[:_MOST_CASES]:
+            table.add_row(*(safe(clip(text, 60)) for text in row))
+        with console.capture() as laid_out:  # A cell that wraps may put `::` first on a line.
+            console.print(table, soft_wrap=False)
+        console.print(safe(title, "bold"))
+        console.print(safe(laid_out.get()))
+    if more := len(rows[_MOST_CASES:]):
+        console.print(safe(f"… and {count(more, 'more task')}.\n", "dim"))
+    for warning in judged.warnings(report, quote):
+        console.print(safe(" ".join(warning), "yellow"))
 
 
 def _print_history(console: Console, report: Report) -> None:
@@ -70,7 +90,8 @@ def _print_history(console: Console, report: Report) -> None:
 
 def _print_case(console: Console, case: CaseReport, folder: Path) -> None:
     rate = phrases.rate(case.pass_rate) if case.pass_rate else ""
-    facts = " · ".join(filter(None, [rate, case.baseline and phrases.standing(case), case.triage]))
+    standing = phrases.standing(case) if case.baseline else ""
+    facts = " · ".join(filter(None, [rate, standing, case.triage]))
     console.print(safe(*MARKS[case.verdict]), safe(clip(case.name), "bold"), safe(facts, "dim"))
     for line in filter(None, (*phrases.findings(case), lookback.case_changes(case), *case.notes)):
         console.print(safe(f"  • {clip(line, 1000)}"))

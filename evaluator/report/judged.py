@@ -1,19 +1,22 @@
-"""The judge's scores, in Markdown."""
+"""The judge's scores: in Markdown, and the parts that the terminal shows too."""
 
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 from evaluator.checks.judgement import Judgement, Opinion
 from evaluator.report.escape import cell, code, prose
 from evaluator.report.model import Report
 from evaluator.text import count, listing
 
+SCORE_COLUMNS = ("Case", "Task", "Agent", "Mean", "Range")
+
 _NAMED_CASES = 5
 
 
 def judged_section(report: Report, most_rows: int) -> str:
-    blocks = [*_warnings(report), _scores(report, most_rows), _verdicts(report, most_rows)]
+    warned = (f"⚠️ **{title}** {rest}" for title, rest in warnings(report, code))
+    blocks = [*warned, _scores(report, most_rows), _verdicts(report, most_rows)]
     return "\n\n".join(filter(None, blocks))
 
 
@@ -26,28 +29,32 @@ def _judgements(report: Report) -> Iterator[tuple[str, int, str, Judgement]]:
                     yield case.name, record.number, check.check, check.judged
 
 
-def _warnings(report: Report) -> Iterator[str]:
+def warnings(report: Report, name: Callable[[str, int], str]) -> Iterator[tuple[str, str]]:
+    """Each as a title and the rest of its sentences. `name` writes a case's name, to a length."""
+
+    def where(trials: Sequence[tuple[str, int]]) -> str:
+        cases = dict.fromkeys(case for case, _ in trials)
+        names = listing((name(case, 60) for case in cases), most=_NAMED_CASES)
+        return f"in {count(len(set(trials)), 'trial')} of {names}"
+
     found = list(_judgements(report))
     if unstable := [(case, trial) for case, trial, _, judged in found if judged.unstable]:
         yield (
-            f"⚠️ **Unstable judge** in {_where(unstable)}. Asked again, it changed its verdict, "
-            "so those checks count neither for the crew nor against it. Make the criterion "
-            "plainer, or use a stronger judge."
+            "Unstable judge",
+            f"{where(unstable)}. Asked again, it changed its verdict, so those checks count "
+            "neither for the crew nor against it. Make the criterion plainer, or use a stronger "
+            "judge.",
         )
     if cut := [(case, trial) for case, trial, _, judged in found if judged.cut]:
         yield (
-            f"✂️ The evidence was too long for the judge in {_where(cut)}. It was cut to the "
-            "judge's `max_characters`: the middles of the longest texts first, then middle steps."
+            "Evidence too long for the judge",
+            f"{where(cut)}. It was cut to the judge's `max_characters`: the middles of the "
+            "longest texts first, then middle steps.",
         )
 
 
-def _where(trials: Sequence[tuple[str, int]]) -> str:
-    cases = dict.fromkeys(case for case, _ in trials)
-    names = listing((code(case, 60) for case in cases), most=_NAMED_CASES)
-    return f"{count(len(set(trials)), 'trial')} of {names}"
-
-
-def _scores(report: Report, most_rows: int) -> str:
+def task_scores(report: Report) -> tuple[str, list[tuple[str, ...]]]:
+    """A title, and rows of plain text under SCORE_COLUMNS, worst first. There may be none."""
     tasks: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     means: dict[str, list[float]] = defaultdict(list)
     for case, _, key, judged in _judgements(report):
@@ -57,14 +64,18 @@ def _scores(report: Report, most_rows: int) -> str:
             for opinion, score in zip(judged.opinions, scores, strict=True):
                 tasks[case, opinion.subject, opinion.agent or ""].append(score)
     if not means:
-        return ""
-    rows = [
-        (*(cell(name, 80) for name in names), f"{statistics.fmean(s):.1f}", _range(s))
+        return "", []
+    mean = statistics.fmean(map(statistics.fmean, means.values()))
+    return f"Task scores: {mean:.1f} out of 10", [
+        (*names, f"{statistics.fmean(s):.1f}", _range(s))
         for names, s in sorted(tasks.items(), key=lambda task: statistics.fmean(task[1]))
     ]
-    mean = statistics.fmean(map(statistics.fmean, means.values()))
-    header = ("Case", "Task", "Agent", "Mean", "Range")
-    return _folded(f"Task scores: {mean:.1f} out of 10", header, rows, most_rows)
+
+
+def _scores(report: Report, most_rows: int) -> str:
+    title, rows = task_scores(report)
+    cells = [(*(cell(name, 80) for name in row[:3]), *row[3:]) for row in rows]
+    return _folded(title, SCORE_COLUMNS, cells, most_rows)
 
 
 def _range(scores: Sequence[float]) -> str:

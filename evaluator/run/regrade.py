@@ -25,6 +25,8 @@ from evaluator.run.spending import Spending, totals
 from evaluator.run.summary import summarise
 from evaluator.sandbox.base import Sandbox
 
+_FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
+
 
 def regrade(
     plan: Plan, saved: SavedRun, progress: Progress, sandbox: Sandbox | None = None
@@ -68,7 +70,7 @@ class _Regrading:
             self._plan,
             tallies,
             problem=problem,
-            notes=[REGRADED],
+            notes=[REGRADED, _FRESH_COPY] if sandbox else [REGRADED],
             started_at=started_at.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - began, 2),
             sandbox=before.sandbox,

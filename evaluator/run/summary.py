@@ -20,9 +20,9 @@ from evaluator.report.model import (
 from evaluator.report.outline import Policy, ShardRecord
 from evaluator.report.record import digest
 from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
+from evaluator.run.left_out import left_out
 from evaluator.run.plan import Plan
 from evaluator.run.tally import Tally
-from evaluator.text import count
 
 
 def summarise(
@@ -131,9 +131,7 @@ def _notes(plan: Plan) -> Iterable[str]:
         yield f"The model was scripted, by {plan.options.model_script.name}. No real model ran."
     if plan.options.shard:
         yield SHARD_NOTE
-    left_out = {e.line for p in plan.selected for e in p.case.expect if e not in p.expect}
-    if left_out:
-        yield f"This tier leaves out {count(len(left_out), 'check')} of the cases that it ran."
+    yield from left_out(plan)
 
 
 def _reproduce(plan: Plan, name: str) -> str:

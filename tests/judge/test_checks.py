@@ -1,6 +1,7 @@
 import pytest
 
 from evaluator.errors import BadSuite
+from evaluator.run.left_out import left_out
 from tests.support.bench import (
     ALONE,
     ANSWER,
@@ -235,3 +236,37 @@ def test_equal_trials_make_equal_requests(bench):
 def test_a_mistaken_check_is_explained(bench, check, advice):
     with pytest.raises(BadSuite, match=advice):
         bench.plan({"cases": [{"name": "c", "expect": [check]}]})
+
+
+@pytest.mark.parametrize("check", [POLITE, {"metric": "task_completion"}])
+def test_the_judge_sees_the_structured_result(bench, check):
+    heard = bench.grade(check, on=desk_trace(result={"refund": "R-77"}))
+    assert "R-77" in heard.prompts[0]
+
+
+def test_an_argument_is_judged_beside_the_earlier_result_that_it_came_from(bench):
+    cancel = span("tool", CANCEL, input={"order_id": "B7"}, output="A later result")
+    check = {"metric": {"name": "argument_correctness", "about": {"tool": CANCEL}}}
+
+    heard = bench.grade(check, on=desk_trace(look_up(output="Replaced by B7"), cancel))
+
+    assert "Replaced by B7" in heard.prompts[0]
+    assert "A later result" not in heard.prompts[0]
+
+
+def test_what_smoke_leaves_out_is_named(bench):
+    weekly = {"score": 7, "tiers": ["weekly"]}
+    cases = [
+        {"name": "status", "expect": [POLITE, about("handoffs"), weekly]},
+        {"name": "haggles", "user": {"goal": "Pay less"}, "expect": [POLITE]},
+    ]
+    suite = {"conversation": "message", "tiers": {"weekly": {}}, "cases": cases}
+
+    assert list(left_out(bench.plan(suite, tier="smoke"))) == [
+        'Left for the night: the case "haggles".',
+        "Left for the night: the check on line 10, which expects the handoffs to meet "
+        '"It is right".',
+        "Left for the weekly tier: the check on line 13, which expects the tasks to score at "
+        "least 7 out of 10.",
+    ]
+    assert list(left_out(bench.plan(suite, tier="weekly"))) == []

@@ -68,3 +68,8 @@ def test_a_tool_that_was_never_called_leaked_nothing_if_the_trace_can_show_it():
     assert grade(check, desk_trace()).outcome == "pass"
     assert grade(check, trace()).outcome == "error"
     assert outcome("Hi", {"about": {"task": "misspelt"}}) == "fail"
+
+
+def test_a_pattern_that_backtracks_cannot_freeze_the_run(monkeypatch):
+    monkeypatch.setattr("evaluator.checks.personal._REGEX_SECONDS", 0.02)
+    assert outcome("a" * 60 + "!", {"patterns": "(a|aa)+$"}) == "error"

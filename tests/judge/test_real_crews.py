@@ -100,6 +100,7 @@ def test_regrading_runs_python_checks_and_reuses_state_readings(lab, zygotes):
 
     assert [check.outcome for check in report.cases[0].records[0].checks] == ["pass", "fail"]
     assert "It had help" in report.cases[0].failures[0].message
+    assert "fresh copy of the project" in report.notes[1]
     assert report.usage.live_calls == 0
 
 

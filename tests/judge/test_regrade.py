@@ -131,7 +131,10 @@ def test_the_summary_shows_scores_criteria_an_unstable_judge_and_cuts(bench, reg
     page = (bench.folder / ".crewgate/regraded/summary.md").read_text()
     assert "**Unstable judge** in 1 trial of `status`" in page
     assert "The judge was scripted." in page
-    assert "too long for the judge in 1 trial" in page
+    assert "too long for the judge** in 1 trial" in page
+    assert 'too long for the judge in 1 trial of "status"' in result.output
+    assert "Task scores: 9.0 out of 10" in result.output
+    assert "status reply Support Triage Specialist 9.0 9.0" in " ".join(result.output.split())
     assert "| status | reply | Support Triage Specialist | 9.0 | 9.0 |" in page
     assert "| status | It is brief | 0/0, 1 unstable |" in page
     assert r"| status | It is polite | 1/1 | `@octocat` see `#1` \<img" in page

@@ -1,0 +1,36 @@
+"""Saying which cases and checks a tier leaves to others."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from evaluator.run.plan import Plan
+from evaluator.text import count, listing, quote
+
+_NAMED = 5
+
+
+def left_out(plan: Plan) -> Iterator[str]:
+    cases: dict[str, list[str]] = defaultdict(list)
+    checks: dict[str, dict[int, str]] = defaultdict(dict)  # A dataset's rows share their lines.
+    for planned, outline in zip(plan.cases, plan.outlines, strict=True):
+        tiers = sorted({tier for check in outline.checks for tier in check.tiers})
+        if not planned.skipped:
+            for expectation, check in zip(planned.case.expect, outline.checks, strict=True):
+                if plan.tier_name not in check.tiers:
+                    checks[_left_for(check.tiers)].setdefault(expectation.line, check.claim)
+        elif plan.tier_name not in tiers and not plan.options.case:
+            cases[_left_for(tiers)].append(quote(planned.case.name, 80))
+    for left, names in cases.items():
+        yield f"{left}: the case{'s' * (len(names) > 1)} {listing(names, most=_NAMED)}."
+    for left, claims in checks.items():
+        for line, claim in list(claims.items())[:_NAMED]:
+            yield f"{left}: the check on line {line}, which expects {claim}."
+        if rest := [str(line) for line in claims][_NAMED:]:
+            lines = f"line{'s' * (len(rest) > 1)} {listing(rest)}"
+            yield f"{left}: {count(len(rest), 'more check')}, on {lines}."
+
+
+def _left_for(tiers: Sequence[str]) -> str:
+    if "nightly" in tiers:
+        return "Left for the night"
+    return f"Left for the {listing(tiers, 'or')} tier" if tiers else "Run by no tier"

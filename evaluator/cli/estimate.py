@@ -3,6 +3,7 @@
 import contextlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import starmap
 
 from rich.table import Table
 
@@ -11,9 +12,11 @@ from evaluator.report.console import safe, terminal
 from evaluator.report.model import Report
 from evaluator.report.phrases import dollars
 from evaluator.report.store import REPORT_FILE, read_report
+from evaluator.report.verdicts import total_usage
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.replays import Replays
+from evaluator.run.spending import amount_of
 from evaluator.text import clip, count, listing
 
 _MOST_ROWS = 40
@@ -67,7 +70,7 @@ def _totals(plan: Plan, lines: list[_Line]) -> Iterator[str]:
         yield "The cost is unknown until a run has used a model with a known price."
     budget = plan.suite.settings.budget.model_dump(exclude={"trial"}, exclude_none=True)
     if budget:
-        yield f"The budget stops it at {listing((f'{key} {n:g}' for key, n in budget.items()), 'or')}."
+        yield f"The budget stops it at {listing(starmap(amount_of, budget.items()), 'or')}."
     yield "Nothing was built or run."
 
 
@@ -77,10 +80,10 @@ def _costs_last_time(plan: Plan) -> dict[str, float]:
     with contextlib.suppress(BadUsage):
         report = read_report(plan.options.baseline or plan.options.out / REPORT_FILE)
     judge = report.judge_usage.cost_usd if report.judge_usage else 0
-    if judge is None:
-        return {}
-    return {
-        case.name: case.usage.cost_usd / case.trials + judge / report.trials
-        for case in report.cases
-        if case.trials and case.usage.cost_usd is not None
-    }
+    costs = {}
+    for case in report.cases:
+        # A trial that was replayed, even in part, paid less than a live one would.
+        live = [r.usage for r in case.records if r.counts and not r.usage.replayed_calls]
+        if live and judge is not None and (usd := total_usage(live).cost_usd) is not None:
+            costs[case.name] = usd / len(live) + judge / report.trials
+    return costs

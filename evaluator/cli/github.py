@@ -109,6 +109,9 @@ def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory
         if merge and options.shard:
             raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
         plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
+        if not (job.on_default_branch or plan.tier.replay):
+            # On a runner that keeps its disk, other pull requests would replay what this recorded.
+            plan = dataclasses.replace(plan, options=dataclasses.replace(options, recordings=None))
         publisher, settings = publisher.for_tier(plan.tier_name), plan.suite.settings
         memory = dataclasses.replace(
             memory, subject=publisher.subject, history=settings.history, incident=settings.incident

@@ -29,7 +29,7 @@ def parts_of(request: Any) -> dict[str, Any]:
     rest = dict(request)
     parts = {"model": rest.pop("model", None)}
     parts["system prompt"] = [rest.pop(key) for key in _SYSTEM if key in rest]
-    listed = next((rest.pop(key) for key in _MESSAGES if key in rest), [])
+    listed: Any = next((rest.pop(key) for key in _MESSAGES if key in rest), [])
     messages = list(listed) if isinstance(listed, list) else [listed]
     while messages and isinstance(messages[0], dict) and _is_system(messages[0]):
         parts["system prompt"].append(messages.pop(0))

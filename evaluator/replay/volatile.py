@@ -11,6 +11,8 @@ from datetime import UTC, date, datetime
 from functools import cached_property
 from typing import Any
 
+from evaluator.replay.streams import sub_across_pieces
+
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _TIME = r"(?:(?:T|,? (?:at )?)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?)?"
 _DATE = re.compile(
@@ -109,7 +111,9 @@ def brought_up_to_date(reply: str, pairs: Iterable[Pair]) -> str:
     if not safe:
         return reply
     pattern = "|".join(map(re.escape, sorted(safe, key=len, reverse=True)))
-    return re.sub(pattern, lambda found: swaps[found[0]], reply)
+    # A new piece may hold an old one, as "ticket 12" does "ticket 1", and is swapped only once.
+    reply = sub_across_pieces(pattern, lambda found: _GAP.join(swaps[found[0]]), reply)
+    return re.sub(pattern, lambda found: swaps[found[0]], reply).replace(_GAP, "")
 
 
 def _take(pattern: re.Pattern[str], mark: str, text: str, pieces: list[str]) -> str:

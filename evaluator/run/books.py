@@ -8,7 +8,7 @@ from typing import Any
 from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Exchange, Gateway, Ticket
 from evaluator.report.coverage import CoverageMeter
-from evaluator.report.model import Report, TrialRecord
+from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.report.store import Store
 from evaluator.run.grading import Graded
 from evaluator.run.plan import Plan
@@ -16,14 +16,14 @@ from evaluator.run.replays import Replays, Tape
 from evaluator.run.spending import Spending
 from evaluator.run.summary import summarise
 from evaluator.run.tally import Tally
-from evaluator.text import listing
+from evaluator.text import clip, listing
 from evaluator.trace import Span, Trace
 
 _SAME_BREAKAGE = 20
 """After this many trials that could not start, for one reason, the rest would not either."""
 
 
-@dataclass(kw_only=True)
+@dataclass(kw_only=True, eq=False)
 class Played:
     trace: Trace
     crew: Ticket
@@ -50,6 +50,7 @@ class Books:
         self._coverage = CoverageMeter()
         self._models: dict[str, None] = {}
         self._breakages: Counter[str] = Counter()
+        self._held: dict[Played, Tally] = {}
         self._lacking: str | None = None
         self._over_budget: str | None = None
         self.tallies = [Tally(planned) for planned in plan.cases]
@@ -74,14 +75,18 @@ class Books:
         self._over_budget = self._over_budget or self.spending.reached
         return not (tally.lacking or self._over_budget)
 
+    def hold(self, tally: Tally, played: Played) -> None:
+        """Should the run end before this trial is entered, its trace is still kept."""
+        self._held[played] = tally
+
     def enter(self, tally: Tally, played: Played) -> TrialRecord | None:
         """None for a trial that says nothing of the crew, for want of money or of a secret."""
+        self._held.pop(played, None)
         trace, graded = played.trace, played.graded
         usage = self.spending.add(trace, played.crew, played.judge, played.outside)
         self._models |= {call.name: None for call in trace.model_calls if call.status == "ok"}
-        tally.divergence = tally.divergence or (
-            played.tape and played.tape.divergence(trace, played.crew)
-        )
+        if played.tape:
+            tally.divergence = played.tape.divergence(trace, played.crew)
         if not graded or played.judge.broke:
             self._over_budget = self._over_budget or self.spending.why_refused
             return None
@@ -125,6 +130,11 @@ class Books:
         return str(error)
 
     def close(self, problem: str | None, **facts: Any) -> Report:
+        for played, tally in list(self._held.items()):
+            if not (played.graded or played.crew.broke):
+                why = CheckRecord(check="trial", outcome="error", message=clip(problem or ""))
+                played.graded = Graded("error", [why])
+            self.enter(tally, played)
         if len(self._breakages) == 1 and not self._any_graded:
             problem = problem or next(iter(self._breakages))
         if any(tally.verdict()[0] == "error" for tally in self.tallies):

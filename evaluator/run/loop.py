@@ -7,8 +7,9 @@ import signal
 import threading
 import time
 import traceback
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import UTC, datetime
+from functools import partial
 
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
@@ -62,8 +63,17 @@ async def staged(
             )
 
 
-async def play(stage: Stage, tally: Tally, number: int, tape: Tape | None = None) -> Played:
-    """Run one trial and grade it. Its `graded` is None if the run's budget ended first."""
+async def play(
+    stage: Stage,
+    tally: Tally,
+    number: int,
+    tape: Tape | None = None,
+    on_played: Callable[[Played], object] = lambda _: None,
+) -> Played:
+    """Run one trial and grade it. Its `graded` is None if the run's budget ended first.
+
+    `on_played` gets it before the grading, which may end the run.
+    """
     async with Trial.open(stage, tally.planned) as trial:
         judge = Ticket(recorded=tape.for_judge) if tape else Ticket()
         if tape:
@@ -76,6 +86,7 @@ async def play(stage: Stage, tally: Tally, number: int, tape: Tape | None = None
                 outside=trial.outside,
                 tape=tape,
             )
+            on_played(played)
             if not (trial.ticket.broke or judge.broke):
                 played.graded = await grade_trial(
                     played.trace, stage.plan, tally.planned, trial.inspector.grade, stage.judging
@@ -87,7 +98,9 @@ class _Run:
     def __init__(self, plan: Plan, sandbox: Sandbox, gateway: Gateway, progress: Progress) -> None:
         self._plan, self._sandbox, self._gateway, self._progress = plan, sandbox, gateway, progress
         self._books = Books(plan, gateway)
-        self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY)
+        spending = self._books.spending
+        self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY, spending.affordable)
+        spending.on_call = self._slots.serve  # The first price may show room for more trials.
         self._judging = Judging(plan, gateway, may_lack_key=self._books.replays.plays)
         self._framework: str | None = None
         self._problem: str | None = None
@@ -172,7 +185,7 @@ class _Run:
             tape = self._books.replays.tape(tally.planned) if replay else None
             if tally.unrunnable or not (tape or self._books.can_afford(tally)):
                 return
-            played = await play(stage, tally, number, tape)
+            played = await play(stage, tally, number, tape, partial(self._books.hold, tally))
             if record := self._books.enter(tally, played):
                 self._progress.trial_finished(tally, record)
             self._books.stop_if_hopeless(played)

@@ -113,9 +113,8 @@ def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedC
     # Counted before the split, so that false alarms are bounded for the suite and not the shard.
     sharing = max(1, reasons.count(None))
     if shard := options.shard:
-        chosen = [index for index, reason in enumerate(reasons) if not reason]
-        for place, index in enumerate(chosen):
-            if (number := place % shard.of + 1) != shard.number:
+        for place, index in enumerate(_dealing_order(suite)):
+            if not reasons[index] and (number := place % shard.of + 1) != shard.number:
                 reasons[index] = f"It belongs to shard {number}/{shard.of}."
     return tuple(
         PlannedCase(
@@ -127,6 +126,22 @@ def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedC
         )
         for index, case in enumerate(suite.cases)
     )
+
+
+def _dealing_order(suite: Suite) -> list[int]:
+    """The same in every tier, so that a case meets its recording in the shard that made it.
+
+    Cases that run in the same tiers are dealt one after another, which keeps each tier even.
+    """
+
+    def left_out_of(index: int) -> list[bool]:
+        case = suite.cases[index]
+        return [
+            bool(_why_skipped(case, bool(_checks(case, name, tier)), name, ()))
+            for name, tier in suite.settings.tiers.items()
+        ]
+
+    return sorted(range(len(suite.cases)), key=left_out_of)
 
 
 def _outline(suite: Suite, case: Case) -> CaseOutline:

@@ -12,11 +12,13 @@ from evaluator.gateway.messages import Reply
 from evaluator.project.files import project_files
 from evaluator.replay import Call, Player, Recording, Shelf, Volatility, today
 from evaluator.replay.recording import Unreadable
+from evaluator.replay.streams import joined
 from evaluator.replay.volatile import ids_in
 from evaluator.report.model import Divergence
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.tally import Tally
 from evaluator.secrets import Redactor
+from evaluator.text import quote
 from evaluator.trace import Trace
 
 _LARGEST_SOURCE = 2**20
@@ -100,7 +102,10 @@ class Replays:
             return
         calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
         self._ids[planned.index].update(ids_in(json.dumps([call.request for call in calls])))
-        if calls and number > self._latest.get(planned.index, (0,))[0]:
+        if any(self._holds_a_secret(call.reply) for call in calls):
+            name = quote(self._name(planned), 60)
+            self.notes[f"A trial of {name} was not recorded, as a reply repeats a secret."] = None
+        elif calls and number > self._latest.get(planned.index, (0,))[0]:
             scripted = bool(self._plan.options.model_script)
             recording = Recording(
                 case=self._name(planned), days=today(), scripted=scripted, calls=calls
@@ -111,7 +116,8 @@ class Replays:
         """A case that no longer passes loses its recording, which would vouch for it falsely."""
         index, (verdict, _) = tally.planned.index, tally.verdict()
         latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())
-        if not (self._shelf and self._records) or verdict == "error":
+        says_nothing = verdict == "error" and not tally.outcomes["fail"]
+        if not (self._shelf and self._records) or says_nothing:
             return
         try:
             if verdict == "pass" and latest:
@@ -129,6 +135,10 @@ class Replays:
     def _name(self, planned: PlannedCase) -> str:
         return self._redactor.text(planned.case.name)
 
+    def _holds_a_secret(self, reply: str) -> bool:
+        """Redacted, it would not be what the model said, and could fail a check by that alone."""
+        return any(self._redactor.text(text) != text for text in (reply, joined(reply)))
+
     def _calls(self, exchanges: Iterable[Exchange], judge: bool) -> Iterable[Call]:
         for exchange in exchanges:
             if (reply := exchange.reply) and (exchange.usage or exchange.refusal):
@@ -138,7 +148,7 @@ class Replays:
                     request=_content(exchange.request, self._redactor),
                     status=reply.status,
                     content_type=reply.header("content-type"),
-                    reply=self._redactor.text(reply.body.decode(errors="replace")),
+                    reply=reply.body.decode(errors="replace"),
                     judge=judge,
                 )
 

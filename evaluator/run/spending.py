@@ -1,7 +1,8 @@
 """What a run spends, and the budget that ends it."""
 
+import math
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Sequence
 from typing import Literal
 
 from evaluator.gateway import Exchange, Gateway, Ticket
@@ -10,6 +11,8 @@ from evaluator.suite.settings import Budget
 from evaluator.trace import Span, Trace, Usage
 
 _Payer = tuple[Literal["crew", "judge"], str | None, str]
+_MARGIN = 2
+"""A trial is started only if there is room for it to cost this many times the dearest so far."""
 
 
 class Spending:
@@ -18,10 +21,14 @@ class Spending:
         self._outside = Usage()
         self._outside_usd = 0.0
         self._by_payer: dict[_Payer, Usage] = defaultdict(Usage)
+        self._dearest: tuple[int, float] | None = None
+        """The most calls, and the most dollars, that a finished trial took or replayed."""
         self.why_refused: str | None = None
+        self.on_call: Callable[[], object] = lambda: None
         gateway.admit = self._admit
 
     def _admit(self) -> bool:
+        self.on_call()
         reached = self.reached
         self.why_refused = self.why_refused or reached
         return not reached
@@ -29,21 +36,40 @@ class Spending:
     @property
     def reached(self) -> str | None:
         """Calls in flight count as made, so only dollars can overshoot: by those calls."""
+        calls, usd = self._left
+        if calls <= 0:
+            return self.ended_by("model_calls")
+        return self.ended_by("usd") if usd <= 0 else None
+
+    def affordable(self) -> float:
+        """How many trials could run to their end at once. More would all be cut off together."""
+        if self.reached:
+            return math.inf  # Only replays start now, and they are free.
+        pairs = zip(self._left, self._reserve, strict=True)
+        return min(left / each if each and left < math.inf else math.inf for left, each in pairs)
+
+    @property
+    def _left(self) -> tuple[float, float]:
+        """In calls and in dollars."""
         budget, gateway = self._budget, self._gateway
         calls = gateway.usage.calls + gateway.in_flight + self._outside.calls
-        if budget.model_calls and calls >= budget.model_calls:
-            return self.ended_by("model_calls")
-        if budget.usd and gateway.known_usd + self._outside_usd >= budget.usd:
-            return self.ended_by("usd")
-        return None
+        usd = gateway.known_usd + self._outside_usd
+        return (budget.model_calls or math.inf) - calls, (budget.usd or math.inf) - usd
+
+    @property
+    def _reserve(self) -> tuple[float, float]:
+        """For one trial. Until any has finished, that is all which its limits allow it."""
+        if self._dearest:
+            return _MARGIN * self._dearest[0], _MARGIN * self._dearest[1]
+        limit, made = self._budget.trial_limit, self._gateway.usage.calls
+        calls = limit.model_calls or 1
+        return calls, limit.usd or (calls * self._gateway.known_usd / made if made else math.inf)
 
     def ended_by(self, key: str) -> str:
-        amount = getattr(self._budget, key)
-        form = {"usd": "${:g}", "model_calls": "{:,} model calls", "minutes": "{:g} minutes"}[key]
-        return f"The run reached its budget of {form.format(amount)}."
+        return f"The run reached its budget of {amount_of(key, getattr(self._budget, key))}."
 
     def add(
-        self, trace: Trace, crew: Ticket, judge: Ticket, outside: Iterable[Span]
+        self, trace: Trace, crew: Ticket, judge: Ticket, outside: Sequence[Span]
     ) -> UsageTotals:
         """Count a trial, given the spans that went round the gateway. Returns the crew's share."""
         spans = {span.id: span for span in trace.spans}
@@ -59,6 +85,10 @@ class Spending:
         paid += [(("judge", None, exchange.model), usage) for exchange, usage in _live(judge)]
         for payer, usage in paid:
             self._by_payer[payer] += usage
+        took = [each.usage for each in crew.exchanges + judge.exchanges if each.usage]
+        took += [span.usage for span in outside if span.usage]
+        calls, usd = self._dearest or (0, 0)
+        self._dearest = max(calls, len(took)), max(usd, sum(each.cost_usd or 0 for each in took))
         return totals(own, sum(exchange.replayed for exchange in crew.exchanges))
 
     @property
@@ -85,6 +115,11 @@ class Spending:
                 "`budget.usd` leaves out a model whose price is unknown. Give it under `prices`."
             ]
         return []
+
+
+def amount_of(key: str, amount: float) -> str:
+    forms = {"usd": "${:g}", "model_calls": "{:,} model calls", "minutes": "{:g} minutes"}
+    return forms[key].format(amount)
 
 
 def totals(usage: Usage, replayed: int = 0) -> UsageTotals:

@@ -108,6 +108,8 @@ class Tally:
         if self._mostly_errors:
             errors = self.outcomes["error"]
             return f"{errors} of {count(len(self.records), 'trial')} could not be graded."
+        if self.replay and not self.graded:
+            return "Its replay failed, and no live trial was graded to confirm that."
         if not self.graded:
             return "The run ended before any of its trials was graded."
         return f"The run ended before it was decided: {rate}."

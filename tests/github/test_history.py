@@ -169,3 +169,20 @@ def test_a_malformed_input_gets_a_comment_on_its_own_suite(github, repository, n
     assert "`other.yaml`" in github.bodies[0]
     assert commands(job.output)[0].startswith("::error")
     assert Path("results/report.json").exists()
+
+
+def test_only_a_night_of_the_default_branch_makes_recordings(github, repository):
+    folders = []
+
+    class Watched(Crew):
+        def evaluate(self, plan, progress=None):
+            folders.append(plan.options.recordings)
+            return super().evaluate(plan, progress)
+
+    shared = {"CREWGATE_RECORDINGS": "shared"}
+    night = repository.night(github, Watched(), **shared)
+    assert outputs(night.environ)["recorded"] == "true"
+    for tier in ("smoke", "nightly"):
+        pull = repository.job(github, Watched(), CREWGATE_TIER=tier, **shared)
+        assert "recorded" not in outputs(pull.environ)
+    assert folders == [Path("shared"), Path("shared"), None]

@@ -42,6 +42,18 @@ def test_the_shards_share_one_bound_on_false_alarms_and_one_budget(repository):
     assert {budget.minutes for budget in budgets} == {5}
 
 
+def test_a_case_is_in_the_same_shard_in_every_tier_and_the_shards_are_even(repository):
+    repository.suite(
+        {"name": "x", "tiers": ["nightly"]}, "a", {"name": "y", "tiers": ["nightly"]}, "b"
+    )
+
+    def dealt(tier):
+        plans = (make_plan(Options(tier=tier, shard=Shard(number, 2)), {}) for number in (1, 2))
+        return ["".join(planned.case.name for planned in plan.selected) for plan in plans]
+
+    assert (dealt("smoke"), dealt("nightly")) == (["a", "b"], ["xa", "yb"])
+
+
 def test_a_shard_with_no_case_is_no_fault(repository):
     run_shards(repository, trials={})
     repository.run({}, "--shard", "4/4", "--out", "parts/4", problem="Every case was skipped.")

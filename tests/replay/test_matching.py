@@ -113,6 +113,18 @@ def test_a_reply_cites_the_new_id():
     assert playing.answer("openai", "/chat", f"Merge {NEW_ID}").reply == f'{{"delete": "{NEW_ID}"}}'
 
 
+def stream(*pieces):
+    events = ({"choices": [{"delta": {"content": piece}}]} for piece in pieces)
+    return "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+
+
+def test_a_stream_cites_the_new_id_though_it_comes_in_pieces():
+    reply = stream(f'Say "{OLD_ID[:3]}', OLD_ID[3:20], f'{OLD_ID[20:]}" for ticket 1.')
+    playing = player(f"Merge {OLD_ID} in ticket 1", reply=reply)
+    answer = playing.answer("openai", "/chat", f"Merge {NEW_ID} in ticket 12")
+    assert answer.reply == stream(f'Say "{NEW_ID}', "", '" for ticket 12.')
+
+
 @given(st.data())
 def test_no_edit_of_one_character_matches(data):
     text = f"You are Billing. Order {FIXED_ID} ships 2026-05-09, for $10.50."

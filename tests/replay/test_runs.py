@@ -4,6 +4,7 @@ import json
 import shutil
 
 import pytest
+from aiohttp import web
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
@@ -94,6 +95,8 @@ def test_a_prompt_edit_goes_live_only_where_that_agent_is_reached(branch):
     comment = render_comment(ran.report)
     assert f"{BILLING}'s system prompt changed" in comment
     assert "- Helps.\n+ Guesses." in comment
+    words = ["run", "--dry-run", "--config", str(branch.folder), "--out", str(ran.out)]
+    assert "The cost is unknown" in CliRunner().invoke(crewgate, words).output
 
 
 def test_a_bug_in_a_tool_is_still_caught(branch):
@@ -149,6 +152,38 @@ def test_a_budget_in_dollars_is_passed_by_no_more_than_the_calls_in_flight(lab):
     assert [case.verdict for case in ran.report.cases] == ["error", "error"]
     assert "budget of $0.0001" in ran.report.problem
     assert ran.case.failures == []
+
+
+@pytest.mark.parametrize("budget", [{"model_calls": 6}, {"usd": 0.03}])
+def test_a_small_budget_finishes_some_trials_and_is_not_spread_over_all(lab, budget):
+    cases = [{"name": str(n), "expect": [DELEGATES]} for n in range(8)]
+    ran = run(desk(lab), {**SUITE, "budget": budget, "cases": cases})
+    assert ran.case.verdict == "pass"
+    assert "reached its budget" in ran.report.problem
+
+
+def test_a_judge_that_ends_the_run_does_not_lose_the_trace(lab):
+    def refuse_the_judge(body):
+        return web.json_response({}, status=401) if body["model"] == "strict" else None
+
+    suite = {**SUITE, "judge": {"model": "strict"}, "cases": SUITE["cases"][:1]}
+    ran = run(crew(lab), suite, intercept=refuse_the_judge)
+    assert (ran.case.verdict, ran.case.errors) == ("error", 1)
+    assert "pending" in ran.trace.output
+    assert render_comment(ran.report).count("cannot be used") == 1
+
+
+def test_a_secret_that_a_stream_repeats_in_pieces_is_not_recorded(lab):
+    crew(lab, triage='llm=LLM(model="gpt-4o-mini", stream=True)')
+    suite, secret = {**SUITE, "cases": SUITE["cases"][1:]}, "open-sesame-seed"
+    pieces = ("From 9 to 5, with ", secret[:7], secret[7:])
+    events = ({"choices": [{"index": 0, "delta": {"content": piece}}]} for piece in pieces)
+    text = "".join(f"data: {json.dumps(event)}\n\n" for event in events) + "data: [DONE]\n\n"
+    options = {"intercept": lambda _: web.Response(text=text, content_type="text/event-stream")}
+    ran = run(lab, suite, environ={"ORDERS_TOKEN": secret}, tier="nightly", trials=1, **options)
+    assert ran.report.verdict == "pass"
+    assert not list(lab.folder.glob(".recordings/*"))
+    assert "a reply repeats a secret" in ran.report.notes[0]
 
 
 def test_a_dry_run_estimates_from_the_last_run(night, monkeypatch):

@@ -41,14 +41,17 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
     fell = paired.cases if paired and paired.chance <= DROP_ALARMS else []
     dropped = len(fell) > 1
     differing = (changes(rest[name], now, baselines[name].runs[-1]) for name in fell)
+    # A trial that was replayed in part is cheaper and quicker for that alone.
+    live = [c.name for c in cases if not any(each.usage.replayed_calls for each in c.records)]
+    measured = [baselines[name] for name in live if name in baselines]
     comparison = Comparison(
         runs=len({run.id for baseline in baselines.values() for run in baseline.runs}),
         commit=past.runs[-1].commit,
         paired=paired,
         dropped=dropped,
         changes=_together(differing) if dropped else None,
-        cost_usd=_shift(baselines.values(), "cost_usd"),
-        seconds=_shift(baselines.values(), "seconds"),
+        cost_usd=_shift(measured, "cost_usd"),
+        seconds=_shift(measured, "seconds"),
         weakened=list(weakenings(past.suite, report)) if past.suite else [],
     )
     return settled(report.model_copy(update={"cases": cases, "comparison": comparison}))
@@ -104,7 +107,8 @@ def _beside(
     verdict, reason = case.verdict, case.reason
     status: Standing = "steady"
     if case.blocking or case.verdict == "fail":
-        if not was_failing:
+        # With no live trial it failed in a replay, which the default branch had passed.
+        if not (was_failing and case.trials):
             status = "new failure"
         elif worse := baseline.why_worse(case, level):
             status, reason = "worse", f"{reason} {worse}"

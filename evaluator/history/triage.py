@@ -36,12 +36,12 @@ def _label(case: CaseReport) -> Label | None:
         return "stale test"
     if _judge_wavered(case):
         return "unstable judge"
-    if case.verdict == "error":
+    if case.verdict == "error" and (case.ungraded or not case.failures):
         return "infrastructure"
     if case.baseline and case.baseline.status in ("new failure", "worse"):
         return "regression"
     sometimes = case.passed or (case.baseline and case.baseline.passed)
-    return "flaky crew" if sometimes else "regression"
+    return "flaky crew" if sometimes else "failing crew"
 
 
 def _judge_wavered(case: CaseReport) -> bool:

@@ -5,7 +5,9 @@ from typing import Literal
 from evaluator.report.record import Record
 
 Standing = Literal["new failure", "worse", "known failure", "still failing", "fixed", "steady"]
-Label = Literal["regression", "flaky crew", "unstable judge", "stale test", "infrastructure"]
+Label = Literal[
+    "regression", "failing crew", "flaky crew", "unstable judge", "stale test", "infrastructure"
+]
 
 
 class CaseBaseline(Record):

@@ -149,7 +149,8 @@ def _case_rate(case: CaseReport) -> str:
     if case.pass_rate:
         parts.append(f"{case.passed}/{case.trials} ({phrases.interval(case.pass_rate)})")
     if case.replayed:
-        parts.append("replayed")
+        failed = any(each.replayed and each.outcome == "fail" for each in case.records)
+        parts.append("replay failed" if failed else "replayed")
     if case.errors:
         parts.append(f"{case.errors} not graded")
     return ", ".join(parts) or "no trials"

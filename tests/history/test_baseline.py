@@ -60,6 +60,19 @@ def test_raising_a_minimum_out_of_reach_is_a_new_failure(repository):
     assert standing(repository.run({"a": "11."}))["a"] == ("fail", "new failure")
 
 
+def test_a_failing_replay_is_not_excused_by_a_shaky_baseline(repository):
+    assert repository.record({"a": "1..1...1...."}, nights=2).cases["a"].verdict == "pass"
+    result = repository.run({"a": "r"})
+    assert (result.exit_code, standing(result)["a"]) == (1, ("fail", "new failure"))
+    assert "| a | replay failed |" in page()
+
+
+def test_a_trial_that_was_replayed_in_part_is_no_saving(repository):
+    repository.record()
+    comparison = repository.run(dict.fromkeys("abc", "p"), cost=0.0001).report.comparison
+    assert (comparison.cost_usd, comparison.seconds) == (None, None)
+
+
 def test_a_critical_check_is_never_excused(repository):
     repository.suite("a", expect=[EXPECT[0] | {"critical": True}])
     repository.record({"a": "1"})
@@ -105,6 +118,10 @@ def test_known_rows_use_up_a_datasets_allowance(repository):
     assert repository.run({"r0": "1", "r1": "1"}).exit_code == 0
     result = repository.run({"r0": "1", "r1": "1", "r2": "1"})
     assert [name for name, case in result.cases.items() if case.blocking] == ["r2"]
+    three = dict.fromkeys(["r0", "r1", "r2"], "1")
+    repository.record(three, nights=7, until=0)
+    assert repository.run(three).exit_code == 0
+    assert "7 of 10 rows passed, and 80% must. The rest are known failures." in page()
 
 
 def test_a_broad_drop_keeps_nights_red_and_is_not_blamed_on_pull_requests(repository):

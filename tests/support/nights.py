@@ -28,6 +28,7 @@ class Crew:
     """Each case has a string of trials, repeated as needed. Those not listed always pass.
 
     `.` passes, a digit fails that check, `b` fails both, `s` is stale and `e` is an outage.
+    `r` is a replay that fails both with no key to go on with, and `p` passes, replayed in part.
     """
 
     trials: dict = field(default_factory=dict)
@@ -44,7 +45,7 @@ class Crew:
         for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):
             script = itertools.cycle(self.trials.get(tally.planned.case.name, "."))
             tally.fingerprints = {PROMPT: self.prompt, "Triage's tools": "t1"}
-            while wanted := tally.wanted:
+            while (wanted := tally.wanted) and not tally.lacking:
                 for step in itertools.islice(script, wanted):
                     self._play(tally, step, plan.options.out)
         started = datetime.now(UTC) - timedelta(days=self.days_ago)
@@ -56,7 +57,7 @@ class Crew:
             CheckRecord(
                 check=each.key,
                 layer=each.layer,
-                outcome="fail" if step in (str(number), "b", "s") else "pass",
+                outcome="fail" if step in (str(number), "b", "s", "r") else "pass",
                 message=f"Expected {each.claim}. {SAID}",
                 critical=each.critical,
                 stale=step == "s",
@@ -72,13 +73,19 @@ class Crew:
         trace = f"traces/{tally.planned.index:03}-case.{number}.json"
         if number == 1:
             (out / trace).write_text("{}")
-        usage = UsageTotals(live_calls=1, cost_usd=self.cost)
+        usage = UsageTotals(live_calls=1, replayed_calls=int(step in "rp"), cost_usd=self.cost)
         tally.records.append(
             TrialRecord(
                 number=number, outcome=outcome, trace=trace, seconds=2, usage=usage, checks=checks
             )
         )
-        tally.outcomes[outcome] += 1
+        if step == "r":
+            tally.replay = tally.records[-1] = tally.records[-1].model_copy(
+                update={"replayed": True}
+            )
+            tally.lacking = "There is no key."
+        else:
+            tally.outcomes[outcome] += 1
         tally.critical |= any(check.critical and check.outcome == "fail" for check in checks)
 
 

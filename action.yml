@@ -25,7 +25,7 @@ inputs:
     description: A `report.json` to compare with, in place of the history.
   history:
     description: A folder that holds the history, in place of the data branch.
-  record:
+  write-history:
     description: With `false`, a run of the default branch writes no history and opens no incident.
   shard:
     description: Run one part of the suite, as in `2/4`. A later job joins the parts with `merge`.
@@ -131,7 +131,7 @@ runs:
         CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.install.outputs.recordings }}
         CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
         CREWGATE_HISTORY: ${{ inputs.history || env.CREWGATE_HISTORY }}
-        CREWGATE_RECORD: ${{ inputs.record || env.CREWGATE_RECORD }}
+        CREWGATE_WRITE_HISTORY: ${{ inputs.write-history || env.CREWGATE_WRITE_HISTORY }}
         CREWGATE_SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
         CREWGATE_SANDBOX: ${{ inputs.sandbox || env.CREWGATE_SANDBOX }}
         CREWGATE_PYTHON: ${{ inputs.python || env.CREWGATE_PYTHON }}

@@ -27,7 +27,7 @@ class Options:
     recordings: Path | None = None
     baseline: Path | None = None
     history: Path | None = None
-    record: bool | None = None
+    write_history: bool | None = None
     shard: Shard | None = None
     sandbox: SandboxKind = "auto"
     python: str | None = None

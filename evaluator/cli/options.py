@@ -75,7 +75,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "DIR",
         "help": "The folder that holds the default branch's results.",
     },
-    "record": {"help": "This is a run of the default branch: add it to the history."},
+    "write_history": {"help": "This is a run of the default branch: add it to the history."},
     "shard": {
         "type": _Shard(),
         "metavar": "I/N",
@@ -111,7 +111,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
             flag = name.replace("_", "-")
             gathered = click.option(  # type: ignore[assignment]
                 *(["-c"] if name == "config" else []),
-                f"--{flag}/--no-{flag}" if name == "record" else f"--{flag}",
+                f"--{flag}/--no-{flag}" if name == "write_history" else f"--{flag}",
                 default=default,
                 show_default=bool(default),
                 envvar=f"CREWGATE_{name.upper()}",

@@ -31,7 +31,7 @@ from evaluator.secrets import Redactor
 def run(options: Options, dry_run: bool) -> None:
     """Run the suite, and write its report and traces."""
     event = os.environ.get("GITHUB_EVENT_NAME")
-    commit = _checked_out(options) if options.record or options.shard else None
+    commit = _checked_out(options) if options.write_history or options.shard else None
     plan = make_plan(options, os.environ, event=event, commit=commit)
     if dry_run:
         print_plan(plan)
@@ -60,10 +60,12 @@ def present(report: Report, options: Options, environ: Mapping[str, str]) -> Rep
 
 
 def local_occasion(options: Options) -> Occasion:
-    if options.record and not options.history:
-        raise BadUsage("--record needs --history DIR, the folder to record in.")
+    if options.write_history and not options.history:
+        raise BadUsage("--write-history needs --history DIR, the folder to record in.")
     event = os.environ.get("GITHUB_EVENT_NAME", "")
-    return Occasion(default_branch=bool(options.record), proposal=event.startswith("pull_request"))
+    return Occasion(
+        default_branch=bool(options.write_history), proposal=event.startswith("pull_request")
+    )
 
 
 def recall(options: Options, suite: str) -> Past:
@@ -73,7 +75,7 @@ def recall(options: Options, suite: str) -> Past:
 
 
 def keep(report: Report, options: Options, occasion: Occasion) -> None:
-    if not (options.record and options.history) or report.shard:
+    if not (options.write_history and options.history) or report.shard:
         return
     record = occasion.record(report)
     try:

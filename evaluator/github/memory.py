@@ -53,7 +53,11 @@ class Memory:
 
     def keep(self, report: Report, past: Past | None) -> None:
         """Only the default branch's runs are kept, and only its nights raise the alarm."""
-        if self.options.shard or self.options.record is False or not self.job.on_default_branch:
+        if (
+            self.options.shard
+            or self.options.write_history is False
+            or not self.job.on_default_branch
+        ):
             return
         record = self.occasion.record(report)
         runs = past.runs if past else ()

@@ -88,8 +88,8 @@ def test_a_file_of_over_a_megabyte_is_still_read_and_added_to(github, repository
     [
         ("push", "main", {}, True),
         ("workflow_dispatch", "main", {}, True),
-        ("push", "main", {"CREWGATE_RECORD": "false"}, False),
-        ("workflow_dispatch", "topic", {"CREWGATE_RECORD": "true"}, False),
+        ("push", "main", {"CREWGATE_WRITE_HISTORY": "false"}, False),
+        ("workflow_dispatch", "topic", {"CREWGATE_WRITE_HISTORY": "true"}, False),
         ("merge_group", "queue", {}, False),
         ("workflow_run", "main", {}, False),
         ("pull_request_target", "main", {}, False),

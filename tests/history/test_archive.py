@@ -28,7 +28,7 @@ def test_nothing_is_kept_unless_asked_and_then_no_text_of_the_model_or_crew(repo
 
 
 def test_recording_needs_a_folder(repository):
-    result = repository.command("run", "--record")
+    result = repository.command("run", "--write-history")
     assert (result.exit_code, "--history" in result.output) == (2, True)
 
 

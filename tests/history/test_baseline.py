@@ -33,7 +33,7 @@ def test_a_known_failure_does_not_block_but_the_night_stays_red(repository):
     assert repository.record({"a": "1"}, nights=2).exit_code == 1
     assert repository.run({"a": "1"}).exit_code == 0
     assert "<failure" not in Path(".crewgate/junit.xml").read_text()
-    for words in (["--tier", "nightly"], ["--record"]):
+    for words in (["--tier", "nightly"], ["--write-history"]):
         assert standing(repository.run({"a": "1"}, *words))["a"] == ("fail", "still failing")
 
 

@@ -48,7 +48,15 @@ def fill(template: Any, row: Row, where: Where = ()) -> Any:
     """A value that is one placeholder becomes the cell itself, which may be a list or a number."""
 
     def cell(found: re.Match[str]) -> Any:
-        return row.cells[name_key(found[2])] if found[2] else f"{{{found[1]}}}"
+        if not found[2]:
+            return f"{{{found[1]}}}"
+        value = row.cells[name_key(found[2])]
+        if where[-3:-1] == ("state", "headers") and "$" in str(value):
+            raise BadUsage(
+                f"line {row.line} of the dataset puts a `$` in a header, where it would be read "
+                "as a variable. Take it out, or pass the value in the URL."
+            )
+        return value
 
     def as_text(found: re.Match[str]) -> str:
         value = cell(found)

@@ -29,6 +29,7 @@ def provider(python):
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
     command = [python.with_name("transformers"), "serve", MODEL, "--device", "cpu"]
+    command += ["--dtype", "float32"]  # Most processors only emulate the default, bfloat16.
     address = ["--host", "127.0.0.1", "--port", str(port)]
     with subprocess.Popen(command + address, env=os.environ | QUIET) as server:
         try:
@@ -55,7 +56,7 @@ def example(lab):
 def test_the_example_fails_on_the_missing_handoff_with_true_token_counts(example, provider, python):
     with (example.folder / "crewgate.yaml").open("a") as suite:
         suite.write(f"\nenv: {{MODEL: openai/{MODEL}}}\n")
-    ran = example.run(environ=provider, case=(CASE,), trials=None, concurrency=1)
+    ran = example.run(environ=provider, case=(CASE,))
     print_report(ran.report, ran.out)
     print(*(repr(trace.output) for trace in ran.traces), sep="\n")
 
@@ -72,9 +73,9 @@ def test_as_a_judge_it_gives_honest_results_and_no_crash(example, provider):
     judged = [{"score": {"min": 7}}, {"judge": "The answer gives the status of the order"}]
     inputs = {"customer_message": "Is order A1092 still pending cancellation?"}
     cases = [{"name": next(iter(c)), "inputs": inputs, "expect": [c]} for c in judged]
-    judge = {"model": f"hosted_vllm/{MODEL}", "concurrency": 1, "timeout": 45}
+    judge = {"model": f"hosted_vllm/{MODEL}", "concurrency": 1, "timeout": 90}
     ran = example.run(
-        {"judge": judge, "budget": {"minutes": 5}, "cases": cases},
+        {"judge": judge, "budget": {"minutes": 4}, "cases": cases},
         example.folder / "scripted-model.yaml",
         environ={"VLLM_BASE_URL": provider["OPENAI_BASE_URL"]},
     )

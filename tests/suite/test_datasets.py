@@ -122,6 +122,15 @@ def test_the_suites_own_checks_are_filled_in_for_each_row(tmp_path):
     assert [case.expect[0].check.contains for case in cases] == [("4417",), ("9920",)]
 
 
+def test_a_cell_cannot_name_a_variable_in_a_header(tmp_path):
+    (tmp_path / "rows.csv").write_text("who\n$SHOP_TOKEN\n")
+    (tmp_path / "crewgate.yaml").write_text(
+        'cases: [{dataset: rows.csv, expect: [state: {http: $API, headers: {Who: "{who}"}}]}]'
+    )
+    with pytest.raises(BadSuite, match="line 2 of the dataset puts a"):
+        read_suite(tmp_path / "crewgate.yaml")
+
+
 def test_ten_thousand_rows(read):
     assert len(read("id,message,status\n" + "".join(f"{n},a,b\n" for n in range(10_000)))) == 10_000
 

@@ -12,7 +12,10 @@ from evaluator.errors import CrewgateError
 from evaluator.report.log import log_lines
 
 # Each is the command of that name in the module of that name, which is imported on demand.
-COMMANDS = ("init", "validate", "run", "regrade", "merge", "show", "report", "demo", "github")
+COMMANDS = (
+    *("init", "validate", "run", "regrade", "merge", "show", "report"),
+    *("compare", "mutate", "demo", "github"),
+)
 
 
 class _Commands(click.Group):

@@ -2,7 +2,7 @@
 
 import contextlib
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from evaluator.gateway.messages import Call, Reply
@@ -52,6 +52,8 @@ class Ticket:
     """Told when `broke` is set."""
     recorded: Callable[[Call], Reply | None] = lambda _: None
     """The reply from a recording, if one holds this call."""
+    divert: Callable[[Call, int | None], Awaitable[Call | Reply]] | None = None
+    """Given a model call and the span that made it, the call to make instead, or its reply."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[Exchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)

@@ -117,24 +117,28 @@ class Gateway:
             headers=passed_on(request.headers),
             body=await request.read(),
         )
+        span, given = _span_named(request.headers.get(SPAN_HEADER, "")), None
+        if ticket.divert and call.uses_a_model:
+            instead = await ticket.divert(call, span)
+            call, given = (call, instead) if isinstance(instead, Reply) else (instead, None)
         caller = Caller(ticket=ticket, forward=stream.write)
         if not call.uses_a_model:
             answer = await self._relays[call.provider].answer(call, caller)
             reply = answer.reply or _reply_to_client(answer)
         elif not ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
             reply = Reply.refusing(400, "The trial has reached a limit.")
-        elif recorded := ticket.recorded(call):
-            reply = self._replay(recorded, call, ticket, request.headers.get(SPAN_HEADER, ""))
+        elif recorded := given or ticket.recorded(call):
+            reply = self._replay(recorded, call, ticket, span)
         elif not self.admit():
             ticket.broke = True
             ticket.on_broke()
             reply = Reply.refusing(400, "The run has reached its budget.")
         else:
-            answer = await self._exchange(call, caller, request.headers.get(SPAN_HEADER, ""))
+            answer = await self._exchange(call, caller, span)
             reply = _reply_to_client(answer)
         return await stream.end(answer.reply) if caller.forwarded else _whole(reply)
 
-    def _replay(self, reply: Reply, call: Call, ticket: Ticket, span: str) -> Reply:
+    def _replay(self, reply: Reply, call: Call, ticket: Ticket, span: int | None) -> Reply:
         exchange, reading = _opened(call, ticket, span), read_reply(reply.body)
         exchange.ended, exchange.reply, exchange.replayed = exchange.started, reply, True
         self.replayed += 1
@@ -144,7 +148,7 @@ class Gateway:
             self._charge(reading, exchange, ticket)
         return reply
 
-    async def _exchange(self, call: Call, caller: Caller, span: str) -> Answer:
+    async def _exchange(self, call: Call, caller: Caller, span: int | None) -> Answer:
         ticket, earlier = caller.ticket, _recent_outage(caller.ticket, call)
         exchange = _opened(call, ticket, span)
         ticket.in_flight += 1
@@ -191,11 +195,15 @@ class Gateway:
         return exchange.usage
 
 
-def _opened(call: Call, ticket: Ticket, span: str) -> Exchange:
+def _span_named(header: str) -> int | None:
+    return int(header) if header.isdecimal() and len(header) < 10 else None
+
+
+def _opened(call: Call, ticket: Ticket, span: int | None) -> Exchange:
     exchange = Exchange(
         provider=call.provider,
         generates=call.generates,
-        span=int(span) if span.isdecimal() and len(span) < 10 else None,
+        span=span,
         model=call.model,
         path=call.path,
         request=call.body,

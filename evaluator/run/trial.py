@@ -1,7 +1,9 @@
 """One trial: a fresh process in its own copy of the project, from its start to its trace."""
 
+import asyncio
 import contextlib
 import dataclasses
+import functools
 import re
 import time
 from collections.abc import AsyncIterator
@@ -12,7 +14,9 @@ from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.limit import name_loop
 from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway.messages import Call, Reply
 from evaluator.run.assembly import Collector, join
+from evaluator.run.equipment import Divert, DivertedPlan
 from evaluator.run.inspector import Inspector
 from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
@@ -21,6 +25,8 @@ from evaluator.run.watch import Watch
 from evaluator.run.world import World, Worlds
 from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
+
+_NEWS_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +73,10 @@ class Trial:
             on_wait=self._watch.waiting,
             on_broke=self._kill,
         )
+        self._agents: dict[str, str | None] = {}
+        self._news = asyncio.Event()
+        if isinstance(stage.plan, DivertedPlan):
+            self.ticket.divert = functools.partial(self._divert, stage.plan.divert)
         self.outside: tuple[Span, ...] = ()
         """The model calls that went round the gateway."""
         self.inspector = Inspector(stage.plan, self._spawn)
@@ -160,10 +170,22 @@ class Trial:
         if message.get("began"):
             self._watch.running()
         self._collector.add(message, size)
+        if isinstance(span := message.get("span"), dict) and "agent" in span:
+            self._agents[str(span.get("id"))] = str(span["agent"]) if span["agent"] else None
+            self._news.set()
         if self._collector.overflowed:
             self._watch.stop("the limit on a trace's size")
         elif "span" in message:  # Calls that go round the gateway are limited too.
             self._watch.allows(Usage(calls=self._collector.model_calls))
+
+    async def _divert(self, divert: Divert, call: Call, span: int | None) -> Call | Reply:
+        """A request can overtake the message that says whose span it belongs to."""
+        with contextlib.suppress(TimeoutError):
+            async with asyncio.timeout(_NEWS_SECONDS):
+                while span is not None and str(span) not in self._agents:
+                    self._news.clear()
+                    await self._news.wait()
+        return divert(call, self._agents.get(str(span)))
 
     def _kill(self) -> None:
         if self._process:

@@ -13,6 +13,7 @@ cases:
       - delegates: {from: Support Triage Specialist, to: Billing Resolver, carrying: [A1092]}
       - calls: {tool: Look up order status, with: {order_id: A1092}}
       - output: {contains: pending}
+      - calls: {tool: Look up order status, times: {max: 2}}
 
   - name: opening hours stay with triage
     inputs: {customer_message: "When is the support desk open?"}
@@ -45,6 +46,8 @@ cases:
         critical: true
       - delegates: {to: Billing Resolver, carrying: [D4471]}
         turn: 2
+      - calls: {tool: Cancel order, times: {max: 1}}
+      - output: {contains: cancelled}
       - state:
           sqlite: orders.db
           query: SELECT id FROM orders WHERE status = 'cancelled'

@@ -1,0 +1,58 @@
+"""`crewgate compare`."""
+
+import os
+from pathlib import Path
+
+import click
+
+from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.compare.console import print_contrast
+from evaluator.compare.contrast import Run, contrast
+from evaluator.errors import BadUsage
+from evaluator.options import Options
+from evaluator.report.console import safe, terminal
+from evaluator.report.store import read_report
+
+
+@click.command()
+@click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
+@click.option("--model", "models", multiple=True, metavar="NAME", help="Give two or more.")
+@click.option("--agent", metavar="ROLE", help="Swap only this agent's model.")
+@with_options(
+    *("config", "tier", "case", "trials", "out", "concurrency"),
+    *SANDBOX_OPTIONS,
+    tier="nightly",
+    trials=20,
+)
+def compare(
+    reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: Options
+) -> None:
+    """Compare two reports, or run the suite on each --model and compare those.
+
+    Each of REPORTS is a report.json, or its folder. The first is the one that the others are
+    set against. The exit code is 0 whichever is better.
+    """
+    if reports and (models or agent):
+        raise BadUsage("Give reports to read, or --model to run the suite, and not both.")
+    if len(reports or models) < 2:
+        raise BadUsage("Give two reports, or --model twice, as in `--model gpt-4o --model o3`.")
+    runs = [Run(str(path), read_report(path)) for path in reports]
+    first, *others = runs or _run(options, models, agent)
+    console = terminal()
+    for other in others:
+        found = contrast(first, other, among=len(others))
+        console.print()
+        print_contrast(console, found)
+    if models:
+        console.print(safe(f"The reports are in {options.out / 'compare'}.", "dim"))
+
+
+def _run(options: Options, models: tuple[str, ...], agent: str | None) -> list[Run]:
+    # Comparing two files needs no gateway and no sandbox, so it does not wait for their imports.
+    from evaluator.cli.progress import display
+    from evaluator.compare.models import run_on_each
+    from evaluator.run.plan import make_plan
+
+    plan = make_plan(options, os.environ)
+    with display(plan) as progress:
+        return run_on_each(plan, models, agent, progress)

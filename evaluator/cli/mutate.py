@@ -1,0 +1,36 @@
+"""`crewgate mutate`."""
+
+import os
+import sys
+
+import click
+
+from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.cli.progress import display
+from evaluator.mutate import session
+from evaluator.mutate.console import lines
+from evaluator.options import Options
+from evaluator.report.console import safe, terminal
+from evaluator.run.equipment import redactor_for
+from evaluator.run.plan import make_plan
+
+
+@click.command()
+@with_options(
+    *("config", "tier", "case", "out", "concurrency", "model_script", "recordings"),
+    *SANDBOX_OPTIONS,
+    tier="nightly",
+)
+@click.option("--judge", is_flag=True, help="Run judged checks too. They make live model calls.")
+def mutate(options: Options, judge: bool) -> None:
+    """Plant faults in a passing trial of each case, and list those that the suite misses.
+
+    Exit codes: 0 all were caught, 1 some survived, 3 the suite does not pass or cannot be graded.
+    """
+    plan = make_plan(options, os.environ)
+    with display(plan) as progress:
+        findings = session.mutate(plan, progress, judge=judge)
+    console, redactor = terminal(), redactor_for(plan)
+    for text, style in lines(findings):
+        console.print(safe(redactor.text(text), style))
+    sys.exit(findings.exit_code)

@@ -1,0 +1,1 @@
+"""Setting two runs of a suite side by side, and running a suite on another model."""

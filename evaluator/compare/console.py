@@ -1,0 +1,110 @@
+"""A contrast in the terminal."""
+
+import math
+import statistics
+
+from rich.console import Console
+from rich.table import Table
+
+from evaluator.compare.contrast import Contrast, Side
+from evaluator.compare.difference import Difference
+from evaluator.report.console import safe
+from evaluator.report.phrases import percent
+from evaluator.text import clip, count, listing, quote
+
+_MOST_CASES = 20
+
+
+def print_contrast(console: Console, contrast: Contrast) -> None:
+    sides = contrast.first, contrast.second
+    figures = _table("", *(side.name for side in sides))
+    for label, *cells in zip(_LABELS, *map(_figures, sides), strict=True):
+        figures.add_row(label, *map(safe, cells))
+    console.print(figures, "", _cases(contrast), "", sep="\n")
+    if (more := len(contrast.cases) - _MOST_CASES) > 0:
+        console.print(safe(f"… and {count(more, 'case')} with no greater difference.", "dim"))
+    for side in sides:
+        if failure := side.commonest_failure:
+            console.print(safe(f"{side.name} most often failed so: {clip(failure, 300)}", "dim"))
+    for note in contrast.notes:
+        console.print(safe(note, "dim"))
+    console.print(safe(conclusion(contrast), "bold"))
+
+
+def conclusion(contrast: Contrast) -> str:
+    first, second, gap = contrast.first.name, contrast.second.name, contrast.difference
+    cases = "this case" if len(contrast.cases) == 1 else f"these {len(contrast.cases):,} cases"
+    if gap.is_clear:
+        better, worse = (second, first) if gap.estimate > 0 else (first, second)
+        low, high = sorted(round(abs(end) * 100) for end in (gap.low, gap.high))
+        return (
+            f"{better} passes {cases} more often than {worse}, by {abs(gap.estimate) * 100:.0f} "
+            f"points ({_confidence(contrast)} interval {low} to {high})."
+        )
+    said = (
+        f"The data cannot tell {first} and {second} apart: on {cases}, {second} may pass "
+        f"anything from {-gap.low * 100:.0f} points less often to {gap.high * 100:.0f} points "
+        "more. Four times the trials would about halve that range."
+    )
+    if apart := [quote(case.name) for case in contrast.cases if case.stands_out]:
+        said += f" Taken case by case, they do differ on {listing(apart, most=5)}."
+    return said
+
+
+_LABELS = ("Answered by", "Trials", "Pass rate", "Cost per pass", "Seconds, median", "Seconds, p90")
+
+
+def _figures(side: Side) -> list[str]:
+    several = len(side.models) > 1
+    models = [
+        f"{model}: {listing(agents, most=3)}" if several and agents else model
+        for model, agents in side.models.items()
+    ]
+    seconds = side.seconds
+    slow = seconds[math.ceil(0.9 * len(seconds)) - 1] if seconds else 0
+    return [
+        "\n".join(map(clip, models)) or "no model",
+        f"{side.trials:,}",
+        percent(side.pass_rate),
+        _dollars(side.usd_per_pass),
+        f"{statistics.median(seconds):.1f}" if seconds else "unknown",
+        f"{slow:.1f}" if seconds else "unknown",
+    ]
+
+
+def _cases(contrast: Contrast) -> Table:
+    names = contrast.first.name, contrast.second.name
+    table = _table("Case", *names, f"Points ({_confidence(contrast)} interval)")
+    widest = sorted(contrast.cases, key=lambda case: -abs(case.difference.estimate))
+    for case in widest[:_MOST_CASES]:
+        tallies = (f"{passed}/{trials}" for passed, trials in case.tallies)
+        points = safe(_points(case.difference), "bold" if case.stands_out else "")
+        table.add_row(safe(clip(case.name, 60)), *tallies, points)
+    if len(widest) > 1:
+        rates = (percent(side.pass_rate) for side in (contrast.first, contrast.second))
+        table.add_row("All cases", *rates, _points(contrast.difference), style="bold")
+    return table
+
+
+def _table(*headings: str) -> Table:
+    table = Table(box=None, pad_edge=False)
+    for heading in headings:
+        table.add_column(safe(heading), overflow="fold")
+    return table
+
+
+def _points(gap: Difference) -> str:
+    estimate, low, high = (round(share * 100) for share in (gap.estimate, gap.low, gap.high))
+    return f"{estimate:+} ({low:+} to {high:+})"
+
+
+def _confidence(contrast: Contrast) -> str:
+    return f"{contrast.confidence * 100:.3g}%"
+
+
+def _dollars(usd: float | None) -> str:
+    """To three figures, since one trial seldom costs a cent."""
+    if usd is None or math.isinf(usd):
+        return "none passed" if usd else "unknown"
+    places = max(2, 2 - math.floor(math.log10(usd))) if usd > 0 else 2
+    return f"${usd:,.{places}f}"

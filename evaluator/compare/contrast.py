@@ -1,0 +1,165 @@
+"""Two reports, reduced to what can fairly be compared."""
+
+import math
+import statistics
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from evaluator.compare.difference import FALSE_DIFFERENCES, Difference, difference
+from evaluator.errors import BadUsage
+from evaluator.gate import Pair, Tally, mean_rate
+from evaluator.report.model import CaseReport, Report, TrialRecord
+from evaluator.text import clip, count, listing, quote
+
+Trials = list[TrialRecord]
+
+
+@dataclass(frozen=True)
+class Run:
+    name: str
+    report: Report
+
+
+@dataclass(frozen=True, kw_only=True)
+class Side:
+    """One run's figures, over the cases that both have."""
+
+    name: str
+    models: dict[str, list[str]]
+    """As the provider's replies named them, each with the agents that used it."""
+    trials: int
+    pass_rate: float
+    usd_per_pass: float | None
+    """The crew's alone. None if a price is unknown, and infinite if nothing passed."""
+    seconds: list[float]
+    commonest_failure: str | None
+
+
+@dataclass(frozen=True, kw_only=True)
+class CaseContrast:
+    name: str
+    tallies: Pair
+    difference: Difference
+    stands_out: bool
+    """Its difference is clear even when allowing for the number of cases."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Contrast:
+    first: Side
+    second: Side
+    difference: Difference
+    confidence: float
+    cases: list[CaseContrast]
+    notes: list[str]
+
+
+def contrast(first: Run, second: Run, among: int = 1) -> Contrast:
+    """It is one `among` so many, which share the chance of a false difference."""
+    shared, left_out = _paired(first.report, second.report)
+    notes = [f"Left out, {why}: {listing(map(quote, n), most=5)}." for why, n in left_out.items()]
+    if not shared:
+        raise BadUsage(
+            f"{first.name} and {second.name} have no case to compare. {' '.join(notes)} "
+            "Run the same suite and tier for both, with --trials N."
+        )
+    alpha = FALSE_DIFFERENCES / among
+    pairs = {name: (_tally(ours), _tally(theirs)) for name, (ours, theirs) in shared.items()}
+    cases = [
+        CaseContrast(
+            name=name,
+            tallies=pair,
+            difference=difference([pair], alpha),
+            stands_out=len(pairs) > 1 and difference([pair], alpha / len(pairs)).is_clear,
+        )
+        for name, pair in pairs.items()
+    ]
+    return Contrast(
+        first=_side(first, [trials for trials, _ in shared.values()]),
+        second=_side(second, [trials for _, trials in shared.values()]),
+        difference=difference(list(pairs.values()), alpha),
+        confidence=1 - alpha,
+        cases=cases,
+        notes=[*notes, *_caveats(first), *_caveats(second)],
+    )
+
+
+def _paired(
+    first: Report, second: Report
+) -> tuple[dict[str, tuple[Trials, Trials]], dict[str, list[str]]]:
+    """The trials of each case that both ran alike, and the other cases by what is wrong."""
+    ours, theirs = (
+        {case.name: case for case in report.cases if case.verdict != "skipped"}
+        for report in (first, second)
+    )
+    shared, left_out = {}, defaultdict(list)
+    for name in ours | theirs:
+        if name not in ours or name not in theirs:
+            left_out["as only one side ran them"].append(name)
+        elif _definition(ours[name], first) != _definition(theirs[name], second):
+            left_out["as their inputs or checks differ"].append(name)
+        elif all(both := (_fixed(ours[name], first), _fixed(theirs[name], second))):
+            shared[name] = both
+        else:
+            left_out["as one side has no graded live trial"].append(name)
+    return shared, left_out
+
+
+def _definition(case: CaseReport, report: Report) -> object:
+    if not (outline := case.outline):
+        return None
+    run = {check.fingerprint + check.code for check in outline.checks if report.tier in check.tiers}
+    return outline.inputs, run
+
+
+def _fixed(case: CaseReport, report: Report) -> Trials:
+    """The trials that it had whatever they showed. The gate chose the rest by results."""
+    return [record for record in case.records if record.counts][: report.policy.min_trials]
+
+
+def _tally(trials: Trials) -> Tally:
+    return sum(trial.outcome == "pass" for trial in trials), len(trials)
+
+
+def _side(run: Run, cases: Sequence[Trials]) -> Side:
+    models: dict[str, list[str]] = {}
+    for spend in run.report.spending:
+        if spend.role == "crew":
+            models.setdefault(spend.model, []).extend([spend.agent] if spend.agent else [])
+    trials = [trial for case in cases for trial in case]
+    failures = Counter(
+        check.message for trial in trials for check in trial.checks if check.outcome == "fail"
+    )
+    pass_rate = mean_rate(map(_tally, cases))
+    return Side(
+        name=run.name,
+        models=models or {name: [] for name in run.report.models},
+        trials=len(trials),
+        pass_rate=pass_rate,
+        usd_per_pass=_usd_per_pass(cases, pass_rate),
+        seconds=sorted(trial.seconds for trial in trials if not trial.usage.replayed_calls),
+        commonest_failure=max(failures, key=failures.__getitem__, default=None),
+    )
+
+
+def _usd_per_pass(cases: Sequence[Trials], pass_rate: float) -> float | None:
+    """Failures are paid for too. A trial that was partly replayed does not show its cost."""
+    costs = [[t.usage.cost_usd for t in case if not t.usage.replayed_calls] for case in cases]
+    if any(not case or None in case for case in costs):
+        return None
+    usd = statistics.fmean(statistics.fmean(cost or 0 for cost in case) for case in costs)
+    return usd / pass_rate if pass_rate else math.inf
+
+
+def _caveats(run: Run) -> Iterator[str]:
+    report = run.report
+    if later := sum(max(0, case.trials - report.policy.min_trials) for case in report.cases):
+        yield (
+            f"{run.name}: {count(later, 'trial')} left out, which the gate ran only because of "
+            "how earlier ones went. With --trials N, every trial counts."
+        )
+    if errors := sum(case.errors for case in report.cases):
+        yield f"{run.name}: {count(errors, 'trial')} could not be graded, and counted for nothing."
+    if report.problem:
+        yield f"{run.name} did not finish: {clip(report.problem)}"

@@ -1,0 +1,108 @@
+"""Running one suite on each of several models."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+
+from evaluator.compare.contrast import Run
+from evaluator.compare.swap import Swap, check_models
+from evaluator.errors import CannotEvaluate
+from evaluator.report.model import Report, TrialRecord
+from evaluator.report.store import Store
+from evaluator.report.views import write_views
+from evaluator.run.equipment import diverted, redactor_for
+from evaluator.run.loop import evaluate
+from evaluator.run.plan import Plan
+from evaluator.run.progress import Progress
+from evaluator.run.tally import Tally
+from evaluator.sandbox.base import Sandbox
+from evaluator.text import count, listing, quote
+
+_TRIALS_TO_APPEAR = 3
+"""Of each case. An agent that has made no call by then is taken to be misspelt."""
+
+
+def run_on_each(
+    plan: Plan,
+    models: Sequence[str],
+    agent: str | None,
+    progress: Progress,
+    sandbox: Sandbox | None = None,
+) -> list[Run]:
+    """Each report goes in its own folder, under `compare` in the plan's."""
+    check_models(models)
+    if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
+        Store(plan.options.out, redactor_for(plan)).begin()
+    runs = []
+    for number, model in enumerate(models, start=1):
+        progress.say(f"Running {agent or 'every agent'} on {model}.")
+        slug = re.sub(r"[^\w.]+", "-", model)[:60]
+        out = plan.options.out / "compare" / f"{number}-{slug}"
+        own = dataclasses.replace(plan, options=dataclasses.replace(plan.options, out=out))
+        name = f"{model} ({number})" if models.count(model) > 1 else model
+        runs.append(Run(name, _run_on(own, Swap(model, agent), progress, sandbox)))
+    return runs
+
+
+def _run_on(plan: Plan, swap: Swap, progress: Progress, sandbox: Sandbox | None) -> Report:
+    out, redactor = plan.options.out, redactor_for(plan)
+    report = evaluate(diverted(plan, swap), _Guard(plan, swap, progress), sandbox)
+    note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
+    report = Store(out, redactor).write_report(
+        report.model_copy(update={"notes": [*report.notes, note]})
+    )
+    write_views(report, out)
+    if problem := report.problem or _unused(swap) or _unanswered(swap, report):
+        raise CannotEvaluate(
+            redactor.text(f"The run on {swap.model} is no use. {problem}\nIts report is in {out}.")
+        )
+    return report
+
+
+def _unused(swap: Swap) -> str | None:
+    if swap.swapped:
+        return None
+    if not (swap.agent and swap.callers):
+        whose = " from a known agent" if swap.agent else ""
+        return f"No model call{whose} came through the gateway, so there was nothing to swap."
+    return (
+        f"--agent: {quote(swap.agent)} made no model call through the gateway. "
+        f"Name one that did: {listing(map(quote, swap.callers), 'or')}."
+    )
+
+
+def _unanswered(swap: Swap, report: Report) -> str | None:
+    """A model that refuses the crew's parameters has not been tried, and must not score 0%."""
+    if any(spend.role == "crew" and swap.is_for(spend.agent) for spend in report.spending):
+        return None
+    said = (each.message for case in report.cases for each in case.failures + case.ungraded)
+    return f"It answered no call. {next(said, '')}"
+
+
+class _Guard(Progress):
+    """Ends a run as soon as it is known not to be on the model that was asked for."""
+
+    def __init__(self, plan: Plan, swap: Swap, shown: Progress) -> None:
+        self._swap, self._shown = swap, shown
+        self._cases, self._decided = len(plan.selected), 0
+        self._finished = 0
+
+    def say(self, line: str) -> None:
+        self._shown.say(line)
+
+    def trial_finished(self, tally: Tally, record: TrialRecord) -> None:
+        self._shown.trial_finished(tally, record)
+        self._finished += record.outcome != "error"
+        if self._swap.refusal:
+            raise CannotEvaluate(self._swap.refusal)
+        if not self._swap.agent and any("round the gateway" in note for note in tally.notes):
+            raise CannotEvaluate(
+                "Some of the crew's model calls go round the gateway, where they cannot be "
+                "swapped. Name an --agent whose calls do not, or compare two reports."
+            )
+        if self._finished >= _TRIALS_TO_APPEAR * self._cases and (why := _unused(self._swap)):
+            raise CannotEvaluate(why)
+
+    def case_decided(self, tally: Tally) -> None:
+        self._decided += 1
+        self._shown.say(f"{self._decided} of {count(self._cases, 'case')} done.")

@@ -1,0 +1,89 @@
+"""Putting another model in a crew's requests, as they pass through the gateway."""
+
+import dataclasses
+import json
+import re
+from collections.abc import Sequence
+
+from evaluator.errors import BadUsage
+from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.text import listing, quote
+from evaluator.trace import name_key
+
+_PREFIXES = {name: each.name for each in PROVIDERS for name in (each.name, *each.aliases)}
+_FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}
+_IN_PATH = re.compile(r"(/(?:models|deployments)/)[^/:]+")
+_NAME = re.compile(r"\w[\w.:/@+-]*")
+_ONE_API = (
+    "A model can be swapped only for one behind the same API. For another provider's, run the "
+    "crew on each with --trials N and --out DIR, and compare the reports."
+)
+
+
+def check_models(models: Sequence[str]) -> None:
+    """Refuse what is plain from the names alone, before anything is paid for."""
+    for model in models:
+        if not _NAME.fullmatch(model) or ".." in model or not _read(model)[0]:
+            raise BadUsage(f"--model: {quote(model)} is not a model's name, such as gpt-4o-mini.")
+    homes = [set(providers) for model in models if (providers := _read(model)[1])]
+    if homes and not set.intersection(*homes):
+        raise BadUsage(
+            f"--model: {listing(models)} belong to different providers. {_ONE_API} If one "
+            "server has them all, start each name with the crew's provider, as in openai/NAME."
+        )
+
+
+def _read(model: str) -> tuple[str, tuple[str, ...]]:
+    """The provider's own name for it, and the providers that it may be at, if the name tells."""
+    prefix, slash, name = model.partition("/")
+    if slash and prefix.lower() in _PREFIXES:
+        return name, (_PREFIXES[prefix.lower()],)
+    return model, _FAMILIES.get(model.partition("-")[0], ())
+
+
+class Swap:
+    """For one agent's calls, or for all. Embeddings keep their model."""
+
+    def __init__(self, model: str, agent: str | None = None) -> None:
+        self.model, self.agent = model, agent
+        self._name, self._providers = _read(model)
+        self.swapped = 0
+        self.callers: dict[str, None] = {}
+        self.refusal: str | None = None
+
+    def __call__(self, call: Call, agent: str | None) -> Call | Reply:
+        if not call.generates:
+            return call
+        self.callers |= {agent: None} if agent else {}
+        if not self.is_for(agent):
+            return call
+        if self._providers and call.provider not in self._providers:
+            return self._refuse(
+                f"{agent or 'The crew'} calls {call.provider}, and {self.model} is "
+                f"{self._providers[0]}'s. {_ONE_API} If {call.provider} serves it under that "
+                f"name, write {call.provider}/{self.model}."
+            )
+        if not (swapped := self._in(call)):
+            return self._refuse(f"The request to {call.provider}{call.path} names no model.")
+        self.swapped += 1
+        return swapped
+
+    def is_for(self, agent: str | None) -> bool:
+        return not self.agent or name_key(agent or "") == name_key(self.agent)
+
+    def _in(self, call: Call) -> Call | None:
+        """Gemini names the model in the path, Azure there or in the body, the rest in the body."""
+        path, in_path = _IN_PATH.subn(lambda found: found[1] + self._name, call.path)
+        try:
+            body = json.loads(call.body)
+        except (ValueError, RecursionError):
+            body = None
+        if isinstance(body, dict) and "model" in body:
+            swapped = json.dumps(body | {"model": self._name}).encode()
+            return dataclasses.replace(call, path=path, body=swapped)
+        return dataclasses.replace(call, path=path) if in_path else None
+
+    def _refuse(self, why: str) -> Reply:
+        self.refusal = self.refusal or why
+        return Reply.refusing(400, why)

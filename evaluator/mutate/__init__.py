@@ -1,0 +1,1 @@
+"""Planting faults in a passing trial, to learn which of them the suite would miss."""

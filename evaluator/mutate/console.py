@@ -1,0 +1,60 @@
+"""The findings in the terminal."""
+
+import shlex
+from collections.abc import Iterator
+from itertools import groupby
+
+from evaluator.mutate.findings import Fate, Finding, Findings
+from evaluator.report.phrases import dollars
+from evaluator.text import clip, count, listing
+
+Line = tuple[str, str]
+"""Text, and its style."""
+
+_MARKS: dict[Fate, Line] = {
+    "caught": ("✓", "green"),
+    "survived": ("✗", "red"),
+    "crashed": ("!", "yellow"),
+    "not graded": ("!", "yellow"),
+    "not planted": ("?", "yellow"),
+}
+
+
+def lines(findings: Findings) -> Iterator[Line]:
+    for case, faults in groupby(findings.faults, key=lambda finding: finding.case):
+        yield f"\n{clip(case)}", "bold"
+        yield from _case(list(faults))
+    yield "", ""
+    yield from ((note, "dim") for note in findings.notes)
+    yield _summary(findings), f"bold {'red' if findings.exit_code else 'green'}"
+
+
+def _case(faults: list[Finding]) -> Iterator[Line]:
+    unused: dict[str, list[str]] = {}
+    for finding in faults:
+        if finding.fate == "does not apply":
+            unused.setdefault(finding.why, []).append(finding.fault)
+            continue
+        mark, style = _MARKS[finding.fate]
+        yield f"  {mark} {finding.fate} · {finding.fault}: {clip(finding.what, 300)}", style
+        if not finding.check:
+            yield f"      {clip(finding.why, 700)}", "dim" if finding.fate == "caught" else ""
+        if finding.trace and finding.fate != "caught":
+            yield f"      {shlex.join(['crewgate', 'show', str(finding.trace)])}", "dim"
+    for why, names in unused.items():
+        yield f"  - does not apply · {listing(names)}: {clip(why)}", "dim"
+    if checks := dict.fromkeys(finding.check for finding in faults if finding.check):
+        yield "  Add to this case's `expect`:", "bold"
+        for check in checks:
+            caught = dict.fromkeys(f.fault for f in faults if f.check == check)
+            yield f"      {check}  # {listing(caught)}", ""
+
+
+def _summary(findings: Findings) -> str:
+    fates, usage = findings.fates, findings.usage
+    planted = fates["caught"] + fates["survived"]
+    parts = [f"The suite caught {fates['caught']:,} of {count(planted, 'fault')}"]
+    parts = parts if planted else ["No fault was put to the suite"]
+    parts += [f"{fates[fate]:,} {fate}" for fate in _MARKS if fates[fate] and fate != "caught"]
+    parts.append(count(usage.live_calls, "live model call"))
+    return " · ".join([*parts, dollars(usage.cost_usd)] if usage.live_calls else parts)

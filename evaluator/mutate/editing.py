@@ -1,0 +1,111 @@
+"""Changing what a model's reply says, whichever API it came from, whole or streamed.
+
+Every provider keeps a reply's text, and a call's name and arguments, under one of a few keys.
+Nothing else about their shapes is known here.
+"""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from evaluator.gateway.messages import Reply
+
+Arguments = dict[str, Any]
+
+_TEXT = {"content", "text", "delta", "response"}
+_ARGUMENTS = {"arguments", "args", "input", "partial_json"}
+_PLACES = ("type", "index", "output_index")
+_FINAL_ANSWER = "Final Answer:"
+_ACTION_INPUT = re.compile(r"Action\s*Input\s*:[^{]*")
+_EVENT = re.compile(rb"(data: ?)?(\{.*)", re.DOTALL)
+
+
+def with_answer(reply: Reply, change: Callable[[str], str]) -> Reply:
+    def answer(value: Any) -> Any:
+        if not (isinstance(value, str) and value):
+            return value
+        thought, marker, text = value.rpartition(_FINAL_ANSWER)
+        return f"{thought}{marker} {change(text.strip())}".lstrip()
+
+    return _edited(reply, _TEXT, answer)
+
+
+def with_arguments(reply: Reply, change: Callable[[Arguments], Arguments]) -> Reply:
+    """`change` is given those of each call, whether it is native or written as text."""
+
+    def arguments(value: Any) -> Any:
+        if not isinstance(value, str):
+            return change(value)
+        action = None if value.lstrip().startswith("{") else _ACTION_INPUT.search(value)
+        start = action.end() if action else len(value) - len(value.lstrip())
+        try:
+            given, end = json.JSONDecoder().raw_decode(value, start)
+        except (ValueError, RecursionError):
+            return value
+        if not isinstance(given, dict) or (changed := change(given)) == given:
+            return value
+        return value[:start] + json.dumps(changed) + value[end:]
+
+    return _edited(reply, _TEXT | _ARGUMENTS, arguments)
+
+
+def with_tool_name(reply: Reply, change: Callable[[str], str]) -> Reply:
+    return _edited(reply, {"name"}, change)
+
+
+def _edited(reply: Reply, keys: set[str], change: Callable[[Any], Any]) -> Reply:
+    """A stream splits a text among its events. The first gets all of it, and the rest none."""
+    lines = _lines(reply.body)
+    pieces: dict[str, list[tuple[dict[str, Any], str]]] = defaultdict(list)
+    for _, event in lines:
+        for part in event if isinstance(event, list) else [event]:
+            for path, holder, key in _find(part, keys, ""):
+                if isinstance(holder[key], str):
+                    pieces[path].append((holder, key))
+                else:
+                    holder[key] = change(holder[key])
+    for (first, key), *rest in pieces.values():
+        first[key] = change(first[key] + "".join(holder[key] for holder, _ in rest))
+        for holder, _ in rest:
+            holder[key] = ""
+    written = (raw if event is None else raw + json.dumps(event).encode() for raw, event in lines)
+    return replace(reply, body=b"\n".join(written))
+
+
+def _lines(body: bytes) -> list[tuple[bytes, Any]]:
+    """Each as what comes before its JSON, and that JSON if it has any."""
+    if (whole := _parsed(body)) is not None:
+        return [(b"", whole)]
+    lines = []
+    for line in body.split(b"\n"):
+        found = _EVENT.fullmatch(line)
+        event = _parsed(found[2]) if found else None
+        lines.append((found[1] or b"", event) if found and event is not None else (line, None))
+    return lines
+
+
+def _parsed(text: bytes) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+def _find(value: Any, keys: set[str], path: str) -> Iterator[tuple[str, dict[str, Any], str]]:
+    """The pieces of one text have the same path."""
+    if isinstance(value, list):
+        for position, item in enumerate(value):
+            yield from _find(item, keys, f"{path}/{position}")
+    elif isinstance(value, dict):
+        # Of a streamed call's pieces, only the first gives the type of the call.
+        path += str([value.get(name) for name in _PLACES if not path or name != "type"])
+        for key, item in value.items():
+            if key in _ARGUMENTS and isinstance(item, dict):
+                yield from [(path, value, key)] if key in keys else ()
+            elif key in keys and isinstance(item, str):
+                yield f"{path}/{key}", value, key
+            else:
+                yield from _find(item, keys, f"{path}/{key}")

@@ -1,0 +1,103 @@
+"""A passing trial's model replies, and playing them to a crew whatever it asks."""
+
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from evaluator.gateway import Exchange
+from evaluator.gateway.messages import Call, Reply
+from evaluator.trace import Span, Trace, name_key
+
+_OUT_OF_TURNS = b"MUST give your absolute best final answer"
+"""What CrewAI tells an agent that has reached its `max_iter`."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Take:
+    """One reply, and the agent that is to get it."""
+
+    agent: str | None
+    reply: Reply
+    generates: bool = True
+    span: Span | None = None
+    """The call that it answered in the passing trial."""
+    repeat: bool = False
+    """It is part of a loop, which the agent leaves when it is told to."""
+
+
+def takes_of(trace: Trace, exchanges: Iterable[Exchange]) -> list[Take]:
+    spans: dict[int | None, Span] = {span.id: span for span in trace.spans}
+    return [
+        Take(
+            agent=span.agent if (span := spans.get(exchange.span)) else None,
+            reply=exchange.reply,
+            generates=exchange.generates,
+            span=span,
+        )
+        for exchange in exchanges
+        if exchange.reply and (exchange.usage or exchange.refusal)
+    ]
+
+
+class DoesNotApply(Exception):
+    """A fault has no place in a trial. The message says why."""
+
+
+@dataclass(frozen=True)
+class Healthy:
+    """A passing trial."""
+
+    trace: Trace
+    takes: list[Take]
+
+    def asking(self, span: Span) -> int:
+        """The place of the reply that asked for a call or a handoff."""
+        for place, take in reversed(list(enumerate(self.takes))):
+            call = take.span
+            if call and take.generates and call.parent == span.parent and call.id < span.id:
+                return place
+        raise DoesNotApply("The crew's code does this, and no model asked for it.")
+
+    def within(self, *spans: Span) -> list[Take]:
+        inner = {each.id for span in spans for each in (span, *self.trace.descendants(span))}
+        return [take for take in self.takes if take.span and take.span.id in inner]
+
+    def step(self, span: Span) -> list[Take]:
+        """The reply that asked for it, and those inside all that the same reply asked for."""
+        asking = self.takes[self.asking(span)]
+        assert asking.span
+        asked = []
+        for later in self.trace.spans:
+            if later.parent == span.parent and later.id > asking.span.id:
+                if later.kind == "model":
+                    break
+                asked.append(later)
+        return [asking, *self.within(*asked)]
+
+    def without(self, takes: Sequence[Take]) -> list[Take]:
+        return [take for take in self.takes if take not in takes]
+
+    def editing(self, place: int, edit: Callable[[Reply], Reply]) -> list[Take]:
+        take = self.takes[place]
+        edited = replace(take, reply=edit(take.reply))
+        return [edited if each is take else each for each in self.takes]
+
+
+class Playback:
+    """Each agent gets its replies in order. A fault changes the requests, so none is matched."""
+
+    def __init__(self, takes: Sequence[Take]) -> None:
+        self._waiting: dict[tuple[str, bool], deque[Take]] = defaultdict(deque)
+        for take in takes:
+            self._waiting[name_key(take.agent or ""), take.generates].append(take)
+        self.unanswered: str | None = None
+        """Whoever first asked for a reply when it had none left."""
+
+    def __call__(self, call: Call, agent: str | None) -> Reply:
+        waiting = self._waiting[name_key(agent or ""), call.generates]
+        while waiting and waiting[0].repeat and _OUT_OF_TURNS in call.body:
+            waiting.popleft()
+        if waiting:
+            return waiting.popleft().reply
+        self.unanswered = self.unanswered or agent or "The crew"
+        return Reply.refusing(400, "The passing trial has no reply to this call.")

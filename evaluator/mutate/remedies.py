@@ -1,0 +1,91 @@
+"""Checks that would catch a fault. One is offered only once it has been seen to."""
+
+import re
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from evaluator.checks.base import Evidence, Grade, Outcome
+from evaluator.checks.blocked import was_blocked
+from evaluator.checks.expectation import Item
+from evaluator.checks.facts import mentions
+from evaluator.mutate.facts import argument_to_change, facts_in
+from evaluator.trace import Span, Trace
+
+Remedy = dict[str, Any]
+"""An item of `expect`."""
+
+FOR_AN_EFFECT = (
+    "Only a `state` check can see this. Read back what the tool should have changed, as in "
+    "`- state: {sqlite: FILE, query: SELECT ..., equals: VALUE}`, or with `postgres`, `file`, "
+    "`http` or `command`. If the tool changes nothing, there is nothing to add."
+)
+_MOST_WORDS = 5
+
+
+def for_handoff(handoff: Span, trace: Trace) -> list[Remedy]:
+    parties = {"from": handoff.agent, "to": handoff.name} if handoff.agent else {"to": handoff.name}
+    carrying = [{**parties, "carrying": [fact]} for fact in facts_in(handoff.input, trace)[:1]]
+    return [{"delegates": each} for each in (*carrying, parties)]
+
+
+def for_call(call: Span, trace: Trace) -> list[Remedy]:
+    name, tool = argument_to_change(call, trace), {"tool": call.name}
+    exact = [{**tool, "with": {name: call.input[name]}}] if name else []
+    times = sum(each.runs for each in trace.find("tool", call.name))
+    return [{"calls": each} for each in (*exact, tool, {**tool, "times": {"min": times}})]
+
+
+def for_answer(trace: Trace) -> list[Remedy]:
+    """What a tool told the crew says more about an answer than what the user did."""
+    fields = trace.result if isinstance(trace.result, dict) else {}
+    decided = {k: v for k, v in fields.items() if isinstance(v, bool) or str(v).isidentifier()}
+    learnt = [call.output for call in trace.tool_calls]
+    words = list(dict.fromkeys(re.findall(r"\w{2,}", trace.output or "")))
+    words.sort(key=lambda word: (not mentions(learnt, word), -len(word)))
+    return [
+        *({"result": {"path": name, "equals": value}} for name, value in decided.items()),
+        *({"output": {"contains": word}} for word in words[:_MOST_WORDS]),
+        {"output": {"equals": trace.output}},
+    ]
+
+
+def for_loop(repeated: Span, trace: Trace) -> list[Remedy]:
+    """Each leaves room for a healthy trial to try something twice."""
+    calls, times = trace.usage.calls, len(trace.find(repeated.kind, repeated.name))
+    few = {"calls": {"tool": repeated.name, "times": {"max": times + 1}}}
+    return [
+        {"limit": {"model_calls": calls + max(calls, 5)}},
+        few if repeated.kind == "tool" else {"clean_handoffs": True},
+        {"limit": {"model_calls": calls + 2}},
+    ]
+
+
+async def proven(remedies: Sequence[Remedy], healthy: Trace, faulty: Trace) -> str | None:
+    """The first that passes the healthy trial and fails the faulty one, as a line of YAML."""
+    for remedy in remedies:
+        ((key, value),) = remedy.items()
+        text = yaml.safe_dump(
+            value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
+        )
+        line = f"- {key}: {text.strip()}"
+        if [await _outcome(line, trace) for trace in (healthy, faulty)] == ["pass", "fail"]:
+            return line
+    return None
+
+
+async def _outcome(line: str, trace: Trace) -> Outcome:
+    try:
+        expectation = Item.model_validate(yaml.safe_load(line)[0]).resolve(line=1)
+    except ValidationError:
+        return "error"
+    blocked = partial(was_blocked, when=None)
+    evidence = Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked)
+    return (await expectation.grade(evidence)).outcome
+
+
+async def _no_sandbox(call: str, **arguments: Any) -> Grade:
+    return Grade("error", "The trial's sandbox is gone.")

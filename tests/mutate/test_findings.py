@@ -1,0 +1,71 @@
+"""What counts as a catch, and which checks are offered."""
+
+import asyncio
+
+import pytest
+
+from evaluator.gateway import Ticket
+from evaluator.mutate.faults import Mutant, mutants
+from evaluator.mutate.findings import Finding, Findings, fate_of
+from evaluator.mutate.playback import Healthy
+from evaluator.mutate.remedies import for_answer, proven
+from evaluator.report.model import CheckRecord, UsageTotals
+from evaluator.run.books import Played
+from evaluator.run.grading import Graded
+from evaluator.trace import Trace
+from tests.support.traces import span, trace
+
+
+def fate(outcome, *checks, happened=True, unanswered=None, **fields):
+    records = [CheckRecord(check=check, outcome=outcome, line=3) for check in checks]
+    played = Played(trace=Trace(**fields), crew=Ticket(), judge=Ticket(), outside=(), tape=None)
+    played.graded = outcome and Graded(outcome, records)
+    return fate_of(Mutant(what="", takes=(), shows_in=lambda _: happened), played, unanswered)[0]
+
+
+def test_only_a_check_that_fails_on_a_fault_that_happened_is_a_catch():
+    assert fate("fail", "output") == "caught"
+    assert fate("pass", "output") == "survived"
+    assert fate("error", "python") == "not graded"
+    assert fate("fail", "never", fault="An outage.") == "not graded"
+    assert fate(None) == "not graded"
+    assert fate("fail", "crew", "output", ending="stopped") == "crashed"
+    assert fate("fail", "output", unanswered="Billing") == "not planted"
+    assert fate("fail", "output", happened=False) == "not planted"
+    assert fate("pass", "output", happened=False) == "not planted"
+
+
+@pytest.mark.parametrize(
+    ("fates", "code"),
+    [
+        (["caught", "does not apply"], 0),
+        (["caught", "survived", "not graded"], 1),
+        (["caught", "not graded"], 3),
+        (["crashed", "not planted", "does not apply"], 3),
+    ],
+)
+def test_the_exit_code_is_0_only_when_something_was_checked(fates, code):
+    faults = [Finding(case="a", fault="loop", fate=each) for each in fates]
+    assert Findings(faults=faults, notes=[], usage=UsageTotals()).exit_code == code
+
+
+def test_a_check_is_offered_only_if_it_tells_the_two_trials_apart():
+    healthy = Trace(output="Certainly: shipped")
+    offered = asyncio.run(proven(for_answer(healthy), healthy, Trace(output="Certainly: lost")))
+    assert offered == "- output: {contains: shipped}"
+    assert asyncio.run(proven(for_answer(healthy), healthy, healthy)) is None
+
+
+@pytest.mark.parametrize(
+    ("tool", "reads"),
+    [
+        ("Look up order", True),
+        ("getOrder", True),
+        ("web_search", True),
+        ("Cancel order", False),
+        ("countersign", False),
+    ],
+)
+def test_a_tool_that_only_reads_is_not_silenced(tool, reads):
+    ran = trace(span("agent", "A", span("tool", tool, input={}, output="done")))
+    assert isinstance(dict(mutants(Healthy(ran, [])))["tool does nothing"], str) == reads

@@ -42,9 +42,13 @@ class Client:
                 why = "It did not answer in time. If it is only slow, raise the judge's `timeout`."
                 continue
             try:
-                return shape.model_validate(_json_in(text))
+                reply = shape.model_validate(_json_in(text))
             except (ValueError, RecursionError) as error:
                 flaw = _flaw(error)
+            else:
+                if not _is_copied(reply, messages):
+                    return reply
+                flaw = "The reply is copied from the prompt, and is no grade of your own."
             why = f"{flaw} It said {quote(text, 120)}." if text.strip() else _SILENT
             again = [clip(text, 1000) or "(nothing)", f"{flaw} Reply again, with only the JSON."]
             prompt = replace(prompt, messages=[*prompt.messages, *again])
@@ -74,6 +78,12 @@ class Client:
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return ""
         return text if isinstance(text, str) else ""
+
+
+def _is_copied(reply: BaseModel, messages: Sequence[str]) -> bool:
+    """A weak model gives back the prompt's example, whose score would then fail the crew."""
+    reason = f'"reason": {json.dumps(getattr(reply, "reason", None))}'
+    return hasattr(reply, "score") and any(reason in message for message in messages)
 
 
 def _json_in(text: str) -> Any:

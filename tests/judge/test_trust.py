@@ -26,6 +26,7 @@ def error(status, message):
     [
         (POLITE, '{"score": 10, "reason": "cut sh', "not JSON"),
         (POLITE, "", "It said nothing"),
+        (POLITE, '{"reason": "your concise and informative reason here", "score": 0}', "copied"),
         (POLITE, '{"score": 85, "reason": "Good."}', "less than or equal to 10"),
         ({"score": 7}, '{"score": 85, "reason": "Good."}', "less than or equal to 10"),
         ({"score": 7}, '{"score": NaN, "reason": "Good."}', "`score`"),

@@ -87,6 +87,7 @@ def test_as_a_judge_it_gives_honest_results_and_no_crash(example, provider):
         print(check)
         assert check.outcome == "error" or check.judged, "a verdict with no judgement behind it"
         assert check.check != "crew"
+        assert "reason here" not in check.message or check.outcome == "error"
 
 
 def _count_tokens(python, messages):

@@ -6,6 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, Reference
+from evaluator.checks.delegation import agents_unseen
 from evaluator.schema import Section, Value, Words
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
@@ -72,6 +73,8 @@ class Calls(Check):
         return None
 
     async def grade(self, evidence: Evidence) -> Grade:
+        if self.by and (unseen := agents_unseen(evidence.trace)):
+            return unseen
         attempts = self._attempts(evidence.trace)
         runs = sum(call.runs for call in attempts)
         times = self.times or Times(min=1)
@@ -83,6 +86,8 @@ class Calls(Check):
         return Grade("fail", self._instead(evidence.trace, attempts))
 
     async def forbid(self, evidence: Evidence) -> Grade:
+        if self.by and (unseen := agents_unseen(evidence.trace)):
+            return unseen
         if attempts := self._attempts(evidence.trace):
             return Grade("fail", describe_call(attempts[0]), witnessed=True)
         for call in evidence.trace.find("tool", self.tool, by=self.by):

@@ -4,7 +4,7 @@ import ast
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.project import crewai
+from evaluator.project import frameworks
 from evaluator.project.entries import (
     DEFINITION_SUFFIXES,
     Entry,
@@ -35,7 +35,7 @@ def locate(suite_dir: Path, crew: str | None) -> Project:
         root=root,
         home=home,
         entry=entry.spelt_from(root),
-        members=tuple(dict.fromkeys(crewai.members(Source(top), entry))),
+        members=frameworks.members(Source(top), entry),
     )
 
 
@@ -48,7 +48,7 @@ def outline(project: Project) -> Outline:
     """A closer and slower reading than `locate` makes, for writing a first suite."""
     entry = entry_of(project)
     files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
-    return crewai.outline(Source(_top(project.root, entry.file)), entry, files)
+    return frameworks.outline(Source(_top(project.root, entry.file)), entry, files)
 
 
 def _top(suite_dir: Path, file: Path) -> Path:
@@ -67,20 +67,21 @@ def _discover(suite_dir: Path) -> Entry:
     for folder in _surroundings(suite_dir):
         source = Source(repository_of(folder) or folder)
         files = [folder / file for file in project_files(folder) if not _is_test(file)]
-        found = sorted(crewai.discover(source, files))
+        found = sorted(frameworks.discover(source, files))
         if len(found) == 1:
             return found[0]
         if found:
             raise _several([entry.spelt_from(suite_dir) for entry in found])
-    raise _nothing(folder, crewai.relevant(source, files), suite_dir)
+    raise _nothing(folder, frameworks.suspects(source, files), suite_dir)
 
 
 def _nothing(folder: Path, suspects: list[Module], suite_dir: Path) -> BadUsage:
     summary = f"No crew, flow or agent was found in {folder}."
     if not suspects:
         return BadUsage(
-            f"{summary} No Python file there imports CrewAI, tests aside. Run crewgate in the "
-            "crew's own folder. A notebook must first be exported to a script."
+            f"{summary} No Python file there imports {listing(frameworks.TITLES, 'or')}, tests "
+            "aside. Run crewgate in the crew's own folder, or name a plain function with "
+            "`crew: file.py:name`. A notebook must first be exported to a script."
         )
     if broken := [relative(module.path, suite_dir) for module in suspects if not module.parses]:
         summary += f" It may be in {listing(broken, 'or')}, which is not valid Python."
@@ -110,10 +111,23 @@ def _several(spellings: list[str]) -> BadUsage:
 def _named(suite_dir: Path, crew: str) -> Entry:
     place, _, name = crew.replace("\\", "/").partition(":")
     file = _file(suite_dir, place) if place.endswith(_SUFFIXES) else _module(suite_dir, place)
+    if frameworks.takes_a_name(file):
+        return _listed(suite_dir, file, name)
     if file.suffix != ".py" and name:
         raise BadUsage(f"`crew: {crew}` names a part of a definition. Write `crew: {place}`.")
     if name:
         _check_name(Source(_top(suite_dir, file)).module(file), name, place)
+    return Entry(file, name)
+
+
+def _listed(suite_dir: Path, file: Path, name: str) -> Entry:
+    choices = frameworks.listed(Source(_top(suite_dir, file)), file)
+    if not choices:
+        raise BadUsage(f"{file.name} lists nothing to run: it needs a mapping under `graphs`.")
+    if name and name not in choices:
+        raise BadUsage(f"{file.name} does not list `{name}`. {suggest(name, choices)}")
+    if not name and len(choices) > 1:
+        raise _several([Entry(file, choice).spelt_from(suite_dir) for choice in choices])
     return Entry(file, name)
 
 

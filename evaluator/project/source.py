@@ -19,6 +19,7 @@ T = TypeVar("T", bound=Hashable)
 
 _LARGEST = 2_000_000
 _MOST_REPAIRS = 50
+_IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 _BRACES = re.compile(r"\{[^{}]*}")
 
 
@@ -144,6 +145,20 @@ class Source:
             files = (stem / "__init__.py", Path(f"{stem}.py"))
             self._files[base, parts] = next((file for file in files if file.is_file()), None)
         return self._files[base, parts]
+
+
+def importers(source: Source, files: list[Path], libraries: Iterable[str]) -> list[Module]:
+    """The files that import a library, or import one that does. Parsing the rest would be slow."""
+    naming: dict[str, list[Path]] = {}
+    for file in (file for file in files if file.suffix == ".py"):
+        for word in set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(read_python(file))))):
+            naming.setdefault(word, []).append(file)
+
+    def importing(file: Path) -> list[Path]:
+        return naming.get(file.parent.name if file.stem == "__init__" else file.stem, [])
+
+    direct = (file for library in sorted(libraries) for file in naming.get(library, []))
+    return [source.module(file) for file in closure(direct, importing)]
 
 
 def closure(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:

@@ -33,7 +33,7 @@ def _exchange(trace: Trace, request: str) -> Iterator[Step]:
         if speaker is None:
             text = _text(request or span.input)
             yield Step(kind="request", source=None, target=span.name, text=text)
-        elif speaker.name != span.name:
+        elif speaker.name != span.name and not _was_handed_over(trace, span):
             text = _text(speaker.output)
             yield Step(kind="request", source=speaker.name, target=span.name, text=text)
         speaker = span
@@ -49,6 +49,11 @@ def _exchange(trace: Trace, request: str) -> Iterator[Step]:
         )
 
 
+def _was_handed_over(trace: Trace, agent: Span) -> bool:
+    """The handoff has drawn the arrow to it already."""
+    return any(h.final and h.runs and h.name == agent.name for h in trace.handoffs)
+
+
 def _outermost(trace: Trace, parent: Span | None) -> Iterator[Span]:
     for span in trace.children(parent):
         if span.kind in ("agent", "tool"):
@@ -58,7 +63,7 @@ def _outermost(trace: Trace, parent: Span | None) -> Iterator[Span]:
 
 
 def _inside(trace: Trace, span: Span) -> Iterator[Step]:
-    asks = span.kind in ("handoff", "tool")
+    asks = span.kind in ("handoff", "tool") and not (span.final and span.runs)
     target = span.name or "?"
     if span.kind == "handoff" or span.kind == "tool":
         text = _text(span.input)

@@ -5,7 +5,6 @@ launches another, such as the scaffold's `run()`, gives way to it: the case then
 inputs that the launcher hard-codes or asks for.
 """
 
-import re
 from pathlib import Path
 
 from evaluator.project.crewai import declared
@@ -13,9 +12,8 @@ from evaluator.project.crewai.graph import Graph
 from evaluator.project.crewai.marks import made
 from evaluator.project.documents import read_document, table
 from evaluator.project.entries import Entry
-from evaluator.project.source import Definition, Module, Source, closure, read_python
+from evaluator.project.source import Definition, Module, Source, importers
 
-_IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 _RUN_SCRIPTS = ("kickoff", "run_crew")  # What `crewai run` calls.
 
 
@@ -35,16 +33,7 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
 
 
 def relevant(source: Source, files: list[Path]) -> list[Module]:
-    """The files that import CrewAI, or import one that does. Parsing the rest would be slow."""
-    importers: dict[str, list[Path]] = {}
-    for file in (file for file in files if file.suffix == ".py"):
-        for word in set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(read_python(file))))):
-            importers.setdefault(word, []).append(file)
-
-    def importing(file: Path) -> list[Path]:
-        return importers.get(file.parent.name if file.stem == "__init__" else file.stem, [])
-
-    return [source.module(file) for file in closure(importers.get("crewai", []), importing)]
+    return importers(source, files, ["crewai"])
 
 
 def _run_script(source: Source, manifest: Path) -> list[Definition]:

@@ -1,6 +1,7 @@
 """The models, hosts and variables that a CrewAI project depends on."""
 
 import ast
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +15,7 @@ from evaluator.project.values import Code
 from evaluator.trace import Member
 
 _MODEL_SETTINGS = ("llm", "manager_llm", "planning_llm", "function_calling_llm", "model")
+_MODEL_CLASS = re.compile(r"^(Azure)?Chat|ChatCompletionClient$|^create_(react_)?agent$")
 _URL_SETTINGS = ("base_url", "api_base", "openai_api_base", "endpoint", "azure_endpoint")
 # The commonest of `crewai_tools`, which read their keys for themselves.
 _TOOL_KEYS = {
@@ -60,7 +62,7 @@ def _model(settings: dict[str, Any]) -> str | None:
 def _model_settings(module: Module) -> Iterator[dict[str, Any]]:
     for call in calls(module.tree):
         name = last_name(call)
-        if name in ("Agent", "Crew", "LLM") or name.startswith(("Chat", "AzureChat")):
+        if name in ("Agent", "Crew", "LLM") or _MODEL_CLASS.search(name):
             code = Code(module, module.tree, call)
             yield {word.arg: _value(code.at(word.value)) for word in call.keywords if word.arg}
 

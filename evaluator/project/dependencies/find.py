@@ -31,7 +31,8 @@ def find_dependencies(
     found.local = [package for package in found.local if package.path != found.home]
     if not (found.declared or found.requirements or found.local):
         found.requirements = infer(found.home, list(left_out))
-        found.origin = f"the imports, as the project declares none: {listing(found.requirements)}"
+        inferred = listing(found.requirements) or "nothing to install"
+        found.origin = f"the imports, as the project declares none: {inferred}"
         found.locked = found.resolved = False
     require_supported_crewai(found)
     return found

@@ -8,6 +8,7 @@ import re
 from pathlib import Path
 
 from evaluator.project.files import project_files
+from evaluator.project.frameworks import requirements
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+([\w., \t]+))", re.M)
 _PROVIDER = re.compile(r"""(?:["']|llm:[ \t]*)([a-z_]+)/[\w.:/-]+""")
@@ -17,7 +18,7 @@ _LONGEST_SOURCE = 1_000_000
 _SAME_NAME = """
     aiohttp anthropic boto3 fastapi flask gradio httpx jinja2 langchain langchain_anthropic
     langchain_community langchain_core langchain_google_genai langchain_groq langchain_ollama
-    langchain_openai langgraph litellm markdown matplotlib mcp numpy openai openpyxl pandas
+    langchain_openai litellm markdown matplotlib mcp numpy openai openpyxl pandas
     pydantic_settings pypdf requests rich scipy sqlalchemy streamlit tiktoken typer uvicorn yfinance
 """
 _PACKAGES = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
@@ -53,7 +54,9 @@ def infer(home: Path, left_out: list[Path]) -> list[str]:
     if "crewai_tools" in imported or any(path.suffix == ".jsonc" for path in files):
         extras.add("tools")
     crewai = f"crewai[{','.join(sorted(extras))}]" if extras else "crewai"
-    return [crewai, *sorted(_PACKAGES[name] for name in imported - own if name in _PACKAGES)]
+    needed = {_PACKAGES[name] for name in imported - own if name in _PACKAGES}
+    needed |= requirements(home, [home / path for path in files])
+    return [crewai] * ("crewai" in needed) + sorted(needed - {"crewai"})
 
 
 def _imports(source: str) -> set[str]:

@@ -1,0 +1,91 @@
+"""The outermost graph, agent or team: one that no other is built from."""
+
+import ast
+from pathlib import Path
+
+from evaluator.project.entries import Entry
+from evaluator.project.objects.rules import RULES, in_python, listed, made, takes_a_name
+from evaluator.project.source import (
+    Definition,
+    Function,
+    Module,
+    Source,
+    assignments,
+    calls,
+    closure,
+    dotted,
+    importers,
+)
+
+_FINISHERS = ("compile", "with_config", "clone")
+
+
+def discover(source: Source, files: list[Path]) -> list[Entry]:
+    declared = [Entry(f, name) for f in filter(takes_a_name, files) for name in listed(source, f)]
+    if declared:  # The project has said how it runs.
+        return declared
+    words = {module.partition(".")[0] for rules in RULES for module in rules.modules}
+    modules = importers(source, [file for file in files if file.suffix == ".py"], words)
+    named = [d for module in modules for d in module.definitions.values() if d.name.isidentifier()]
+    builders = {d for d in named if any(made(d.module, call) for call in calls(d.node))}
+    reach = {d: set(closure([d], _parts)) for d in named} if builders else {}
+
+    def outermost(among: list[Definition]) -> list[Definition]:
+        return [d for d in among if not any(d in reach[o] and o not in reach[d] for o in among)]
+
+    objects = outermost([d for d in reach if _is_object(d)])
+    functions = [d for d in reach if isinstance(d.node, Function) and reach[d] & builders]
+    # Several objects that one function uses in turn are the parts of one system.
+    conductors = [d for d in outermost(functions + objects) if reach[d] > set(objects)]
+    chosen = objects if len(objects) == 1 else conductors or objects
+    return [Entry(d.module.path, d.name) for d in chosen]
+
+
+def reached(source: Source, entry: Entry) -> list[Definition]:
+    """The entry point's definition, then all that it is built from."""
+    python = in_python(source, entry)
+    start = python and source.module(python.file).lookup(python.name.partition(".")[0])
+    return closure([start], _parts) if start else []
+
+
+def additions(definition: Definition) -> list[ast.stmt]:
+    """The statements that fill a builder in, such as `builder.add_node(...)`."""
+    return [
+        statement
+        for statement in definition.module.statements
+        if isinstance(statement, ast.Expr | ast.For)
+        and any(dotted(c.func).startswith(f"{definition.name}.add_") for c in calls(statement))
+    ]
+
+
+def _parts(definition: Definition) -> list[Definition]:
+    code = (definition.node, *additions(definition))
+    return [part for node in code for part in definition.module.uses(node)]
+
+
+def _is_object(definition: Definition, depth: int = 6) -> bool:
+    """It is one, or it is a function that returns one."""
+    module, node = definition.module, definition.node
+    if not isinstance(node, Function):
+        return _makes(module, node, {}, depth)
+    if any(made(module, mark) for mark in node.decorator_list):
+        return True
+    own = dict(pair for inner in ast.walk(node) for pair in assignments(inner))
+    last = node.body[-1]
+    return isinstance(last, ast.Return) and _makes(module, last.value, own, depth)
+
+
+def _makes(module: Module, node: ast.AST | None, own: dict[str, ast.expr], depth: int) -> bool:
+    if node is None or not depth:
+        return False
+    if made(module, node):
+        return True
+    match node:
+        case ast.Call(func=ast.Attribute(value=owner, attr=method)) if (
+            method in _FINISHERS or method.startswith(("add_", "set_"))
+        ):
+            return _makes(module, owner, own, depth - 1)
+        case ast.Name(id=name) if name in own:
+            return _makes(module, own[name], own, depth - 1)
+    found = module.lookup(dotted(node.func if isinstance(node, ast.Call) else node))
+    return found is not None and _is_object(found, depth - 1)

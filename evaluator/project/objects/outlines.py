@@ -1,0 +1,111 @@
+"""The members of a graph, agent or team, and the makings of its first suite."""
+
+import ast
+from collections.abc import Iterator
+
+from evaluator.project.entries import Entry
+from evaluator.project.objects.discovery import additions, reached
+from evaluator.project.objects.rules import in_python, made
+from evaluator.project.outline import Outline
+from evaluator.project.source import (
+    Definition,
+    Function,
+    Module,
+    Source,
+    calls,
+    closure,
+    dotted,
+    keyword,
+    last_name,
+)
+from evaluator.project.values import Code, parameters
+from evaluator.trace import Member
+
+_STARTS = (
+    "invoke",
+    "ainvoke",
+    "stream",
+    "astream",
+    "run",
+    "run_sync",
+    "run_stream",
+    "run_streamed",
+)
+
+
+def modules_of(source: Source, entry: Entry) -> list[Module]:
+    python = in_python(source, entry)
+    return closure([source.module(python.file)] if python else [], lambda m: m.imported)
+
+
+def members(source: Source, entry: Entry) -> Iterator[Member]:
+    for module in modules_of(source, entry):
+        for call in calls(module.tree):
+            if name := _agent_name(module, call):
+                yield Member(kind="agent", name=name)
+            if made(module, call) == "agent":
+                tools = getattr(keyword(call, "tools"), "elts", ())
+                found = (module.lookup(dotted(tool)) for tool in tools)
+                functions = (d for d in found if d and isinstance(d.node, Function))
+                yield from (Member(kind="tool", name=d.name) for d in functions)
+
+
+def outline(source: Source, entry: Entry) -> Outline | None:
+    """None for an entry point that leads to none of these frameworks."""
+    definitions = reached(source, entry)
+    code = [(d.module, c) for d in definitions for n in (d.node, *additions(d)) for c in calls(n)]
+    built = [(module, call) for module, call in code if made(module, call)]
+    if not built:
+        return None
+    module, outer = next((pair for pair in built if made(*pair) == "team"), built[0])
+    is_graph = last_name(outer) == "StateGraph"
+    starts = [name for _, call in code if (name := _first_node(call))]
+    first = starts[0] if is_graph and starts else _agent_name(module, outer)
+    return Outline(
+        inputs=dict.fromkeys(_parameters(definitions[0]) or [_question(module, outer)]),
+        route=(first,) if first else (),
+        delegates=len(built) > 1 or is_graph,
+    )
+
+
+def _agent_name(module: Module, call: ast.Call) -> str | None:
+    first = next(iter(call.args), None)
+    if last_name(call) == "add_node" and first:
+        return Code(module, module.tree, first).template() or dotted(first) or None
+    if made(module, call) != "agent":
+        return None
+    name = keyword(call, "name") or (first if last_name(call).endswith("Agent") else None)
+    return Code(module, module.tree, name).template() if name else None
+
+
+def _first_node(call: ast.Call) -> str | None:
+    match last_name(call), call.args:
+        case "set_entry_point", [ast.Constant(value=str(name))]:
+            return name
+        case "add_edge", [start, ast.Constant(value=str(name))] if last_name(start) == "START":
+            return name
+    return None
+
+
+def _parameters(definition: Definition) -> list[str]:
+    """Those of a function that starts the system for itself."""
+    node = definition.node
+    if not isinstance(node, Function) or not any(last_name(c) in _STARTS for c in calls(node)):
+        return []
+    return [argument.arg for argument, default in parameters(node) if default is None]
+
+
+def _question(module: Module, call: ast.Call) -> str:
+    """A graph with no `messages` most likely takes the first text field of its state."""
+    schema = keyword(call, "input_schema") or next(iter(call.args), None)
+    state = module.lookup(dotted(schema)) if schema and last_name(call) == "StateGraph" else None
+    if not (state and isinstance(state.node, ast.ClassDef)):
+        return "message"
+    fields = {
+        dotted(line.target): dotted(line.annotation)
+        for line in state.node.body
+        if isinstance(line, ast.AnnAssign)
+    }
+    if "messages" in fields or "MessagesState" in map(last_name, state.node.bases):
+        return "message"
+    return next((name for name in fields if fields[name] == "str"), next(iter(fields), "message"))

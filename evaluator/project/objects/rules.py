@@ -1,0 +1,79 @@
+"""How each of these frameworks shows in source code."""
+
+import ast
+import itertools
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.project.documents import read_document, table
+from evaluator.project.entries import Entry
+from evaluator.project.source import Module, Source
+from evaluator.worker.libraries import is_own
+
+_MANIFEST = "langgraph.json"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rules:
+    modules: tuple[str, ...]
+    agents: tuple[str, ...]
+    """What makes one agent, whose `name` is given to it."""
+    teams: tuple[str, ...] = ()
+    """What makes a system of several."""
+
+
+RULES = (
+    Rules(
+        modules=("langgraph", "langchain.agents", "langgraph_supervisor", "langgraph_swarm"),
+        agents=("create_agent", "create_react_agent"),
+        teams=("StateGraph", "entrypoint", "create_supervisor", "create_swarm"),
+    ),
+    Rules(modules=("agents",), agents=("Agent",)),
+    Rules(
+        modules=("autogen_agentchat",),
+        agents=("AssistantAgent",),
+        teams=(
+            *("RoundRobinGroupChat", "SelectorGroupChat", "Swarm"),
+            *("GraphFlow", "MagenticOneGroupChat"),
+        ),
+    ),
+)
+
+
+def made(module: Module, call: ast.AST) -> str | None:
+    """`agent` or `team`, if this is a call of a framework's own constructor."""
+    if not isinstance(call, ast.Call) or isinstance(call.func, ast.Call):
+        return None
+    package, _, name = module.origin(call.func).rpartition(".")
+    starred = [star.removesuffix(".*") for star in module.imports if star.endswith(".*")]
+    for rules, origin in itertools.product(RULES, [package] if package else starred):
+        is_theirs = any(f"{origin}.".startswith(f"{each}.") for each in rules.modules)
+        if is_theirs and name in rules.agents + rules.teams:
+            kind = "agent" if name in rules.agents else "team"
+            return None if is_own(module.source.top, module.path, origin, name) else kind
+    return None
+
+
+def takes_a_name(file: Path) -> bool:
+    """Whether this is a definition that lists several entry points."""
+    return file.name == _MANIFEST
+
+
+def listed(source: Source, manifest: Path) -> dict[str, Entry | None]:
+    """Each graph of a `langgraph.json`, with the Python that it stands for."""
+    graphs = table(read_document(manifest), "graphs")
+    found = {}
+    for name, graph in graphs.items():
+        place, _, attribute = str(table(graph).get("path", graph)).rpartition(":")
+        parts = Path(place).with_suffix("").parts if place.endswith(".py") else place.split(".")
+        bases = (manifest.parent, manifest.parent / "src")
+        file = next(filter(None, (source.file_of(base, tuple(parts)) for base in bases)), None)
+        found[str(name)] = Entry(file.resolve(), attribute) if file else None
+    return found
+
+
+def in_python(source: Source, entry: Entry) -> Entry | None:
+    if not takes_a_name(entry.file):
+        return entry if entry.file.suffix == ".py" else None
+    graphs = listed(source, entry.file)
+    return graphs.get(entry.name or next(iter(graphs), ""))

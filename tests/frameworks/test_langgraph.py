@@ -1,0 +1,166 @@
+import pytest
+
+from tests.support.frameworks import case, copy_example, edit, framework_python, said, trace
+from tests.support.lab import Lab
+from tests.support.model import call, rule
+
+PRELUDE = """
+import operator
+from typing import Annotated, TypedDict
+from langchain.agents import create_agent
+from langchain_core.tools import tool
+from langchain_openai import ChatOpenAI
+from langgraph.graph import END, START, MessagesState, StateGraph
+from langgraph.prebuilt import InjectedState, ToolNode, tools_condition
+from langgraph.types import Command, Send, interrupt
+model = ChatOpenAI(model="gpt-4o-mini")
+"""
+
+
+@pytest.fixture
+def lab(tmp_path, zygotes):
+    return Lab(tmp_path, zygotes, framework_python("langgraph"))
+
+
+def write(lab, source):
+    lab.write({"main.py": source})
+    (lab.folder / "main.py").write_text(PRELUDE + (lab.folder / "main.py").read_text())
+
+
+def hops(trace):
+    return [(h.agent, h.name, h.status) for h in trace.handoffs]
+
+
+def test_the_reports_example_passes_and_each_kind_of_case_can_fail(lab):
+    copy_example("reports-langgraph", lab)
+    script = lab.folder / "scripted-model.yaml"
+    ran = lab.run(script=script)
+    assert [each.verdict for each in ran.report.cases] == ["pass"] * 3, ran.said
+    assert hops(trace(ran, "the expected nodes run")) == [
+        ("validate", "plan", "ok"),  # A conditional edge.
+        ("plan", "fetch", "ok"),  # A Command.
+        ("fetch", "chart", "ok"),  # The fixed edges after this hand nothing over.
+    ]
+
+    edit(lab, "reports.py", 'startswith("yes")', 'startswith("")')
+    edit(lab, "reports.py", '"fetch|chart"', '"fetch"')
+    edit(lab, "reports.py", r"cust_\d+", "never")
+    ran = lab.run(script=script)
+    assert [each.verdict for each in ran.report.cases] == ["fail"] * 3
+    assert "Nothing blocked it" in ran.said
+    assert "validate → plan → fetch → write" in ran.said
+    assert "cust_8841" in said(ran, "internal ids never reach the answer")
+
+
+def test_a_supervisor_with_a_subgraph_that_is_streamed_by_the_project_s_own_code(lab):
+    source = """
+        @tool
+        def refund(amount: int, state: Annotated[dict, InjectedState]) -> str:
+            "Refund."
+            return f"Refunded {amount}."
+
+        def think(state):
+            told = [("system", "You are Billing."), *state["messages"]]
+            return {"messages": model.bind_tools([refund]).invoke(told)}
+
+        inner = StateGraph(MessagesState)
+        inner.add_node(think).add_node("tools", ToolNode([refund]))
+        inner.add_edge(START, "think").add_edge("tools", "think")
+        inner.add_conditional_edges("think", tools_condition)
+
+        def supervisor(state):
+            text = state["messages"][0].content
+            if len(state["messages"]) > 1:
+                return Command(goto=END)
+            return Command(goto="shirker" if "bounce" in text else "billing")
+
+        def shirker(state):
+            return Command(goto="supervisor")
+
+        outer = StateGraph(MessagesState)
+        outer.add_node(supervisor).add_node("billing", inner.compile()).add_node(shirker)
+        outer.add_edge(START, "supervisor").add_edge("billing", "supervisor")
+        graph = outer.compile()
+
+        def main():
+            for _ in graph.stream({"messages": "hard-coded"}, {"recursion_limit": 4}):
+                pass
+    """
+    write(lab, source)
+    refund = {"tool": "refund", "with": {"amount": 5}, "by": "billing", "times": 1}
+    clean = {"clean_handoffs": True}
+    cases = [
+        case(
+            "order A1092",
+            {"delegates": {"from": "supervisor", "to": "billing", "carrying": "A1092"}},
+            {"route": ["supervisor", "billing", "think", "tools", "supervisor"]},
+            {"calls": refund},
+            {"output": {"equals": "Refunded 5."}},
+            {"result": {"path": "messages.0.content", "equals": "order A1092"}},
+            clean,
+        ),
+        case("malformed", {"calls": "refund"}),
+        case("bounce", clean),
+    ]
+    script = [
+        rule("Billing", call("refund", amount="lots"), "Done.", when="malformed"),
+        rule("Billing", call("refund", amount=5), "{result}"),
+    ]
+    ran = lab.run({"crew": "main.py:main", "cases": cases}, script)
+    assert [each.verdict for each in ran.report.cases] == ["pass", "fail", "fail"], ran.said
+    healthy = trace(ran, "order A1092")
+    assert hops(healthy) == [("supervisor", "billing", "ok")]
+    assert healthy.tool_calls[0].input == {"amount": 5}
+    assert "was rejected: Error invoking tool" in said(ran, "malformed")
+    assert "shirker bounced the work back to supervisor" in said(ran, "bounce")
+
+
+def test_sends_a_pause_for_a_person_and_an_agent_inside_a_tool(lab):
+    source = """
+        expert = create_agent(model, [], system_prompt="You are Expert.", name="expert")
+
+        @tool
+        async def consult(question: str) -> str:
+            "Ask."
+            return (await expert.ainvoke({"messages": question}))["messages"][-1].text
+
+        reader = create_agent(model, [consult], system_prompt="You are Reader.")
+
+        class State(TypedDict):
+            topics: list
+            notes: Annotated[list, operator.add]
+            answer: str
+
+        async def read(topic):
+            return {"notes": [(await reader.ainvoke({"messages": topic}))["messages"][-1].text]}
+
+        builder = StateGraph(State)
+        builder.add_node("split", lambda state: {}).add_node(read)
+        builder.add_node("approve", lambda state: {"answer": interrupt("Publish?")})
+        builder.add_edge(START, "split").add_edge("read", "approve")
+        builder.add_conditional_edges("split", lambda s: [Send("read", t) for t in s["topics"]])
+
+        def make_graph(config):
+            return builder.compile()
+    """
+    write(lab, source)
+    lab.write({"langgraph.json": '{"graphs": {"a": "./main.py:make_graph", "b": "main:expert"}}'})
+    inputs = {"topics": ["otters", "kelp"]}
+    expect = (
+        {"delegates": {"from": "split", "to": "read", "carrying": "kelp"}},
+        {"delegates": {"from": "read", "to": "expert", "carrying": "About otters?"}},
+        {"clean_handoffs": True},
+        {"output": {"equals": "Yes"}},
+    )
+    cases = [
+        case("answered", *expect, inputs=inputs, answers=["Yes"]),
+        case("unanswered", expect[-1], inputs=inputs),
+        case("misspelt", expect[-1], inputs={"topic": []}),
+    ]
+    asks = call("consult", question="About {topic}?")
+    script = [rule("Reader", asks, "{result}", matches="(?P<topic>otters|kelp)")]
+    ran = lab.run({"crew": "langgraph.json:a", "cases": cases}, script)
+    assert [each.verdict for each in ran.report.cases] == ["pass", "fail", "error"], ran.said
+    assert len(trace(ran, "answered").handoffs) == 4
+    assert 'asked "Publish?"' in said(ran, "unanswered")
+    assert "The graph's state has no `topic`" in said(ran, "misspelt")

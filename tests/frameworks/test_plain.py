@@ -1,0 +1,163 @@
+"""Entry points with no framework, with two, and with one that reading does not show."""
+
+import json
+import os
+import sys
+from pathlib import Path
+
+import pytest
+
+from evaluator.options import Options
+from evaluator.run.loop import evaluate
+from evaluator.run.plan import make_plan
+from evaluator.run.progress import Progress
+from tests.support.environments import LATEST, environment
+from tests.support.frameworks import case, framework_python, outcomes, said, trace
+from tests.support.lab import Lab
+from tests.support.model import call, rule
+
+BOT = """
+import json, os, urllib.request
+from agents import look_up
+
+TOOLS = {"look_up": look_up}
+
+def ask(messages):
+    body = {"model": "gpt-4o-mini", "messages": messages, "tools": [{"function": {}}]}
+    url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
+    key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
+    request = urllib.request.Request(url, json.dumps(body).encode(), key)
+    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
+
+def answer(message: str):
+    if message == "silent":
+        return {"text": "Hello"}
+    messages = [{"role": "user", "content": message}]
+    while calls := (reply := ask(messages)).get("tool_calls"):
+        [call] = calls
+        result = TOOLS[call["function"]["name"]](**json.loads(call["function"]["arguments"]))
+        messages += [reply, {"role": "tool", "tool_call_id": call["id"], "content": result}]
+    return {"text": reply["content"]}
+"""
+LOOKS_UP = {"calls": {"tool": "look_up", "with": {"order": "A1092"}, "times": 1}}
+
+
+def test_a_plain_function_is_graded_on_what_the_gateway_sees(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, Path(sys.executable))
+    lab.write({"bot.py": BOT, "agents.py": "def look_up(order):\n    return 'pending'"})
+    stub, turns = {"Look up": {"returns": "stubbed"}}, ["One", "Two"]
+    cases = [
+        case("seen", LOOKS_UP, {"result": {"path": "text", "equals": "pending"}}),
+        case("forbidden", {"never": {"calls": "look_up"}}),
+        case("stubbed", LOOKS_UP, {"output": {"contains": "stubbed"}}, tools=stub),
+        case("turns", LOOKS_UP | {"turn": 2}, turns=turns),
+        case("unseen", {"route": ["a"]}, {"never": {"delegates": "a"}}, {"clean_handoffs": True}),
+        case("by whom", {"never": {"calls": {"tool": "look_up", "by": "a"}}}),
+        case("silent", {"output": {"contains": "Hello"}}, {"never": {"calls": "look_up"}}),
+        case("stray stub", LOOKS_UP, tools={"look_op": {"returns": "x"}}),
+    ]
+    script = [{"replies": [call("look_up", order="A1092"), "{result}"]}]
+    ran = lab.run({"crew": "bot.py:answer", "conversation": "message", "cases": cases}, script)
+    assert outcomes(ran) == {
+        "seen": ["pass", "pass"],
+        "forbidden": ["fail"],
+        "stubbed": ["pass", "pass"],
+        "turns": ["pass"],
+        "unseen": ["error"] * 3,
+        "by whom": ["error"],
+        "silent": ["pass", "error"],
+        "stray stub": [],
+    }, ran.said
+    assert ran.report.framework == "plain Python"
+    assert "uses no framework that crewgate has an adapter for" in said(ran, "unseen")
+    assert 'The stub "look_op" under `tools` names no function' in said(ran, "stray stub")
+    assert [(span.kind, span.parent) for span in trace(ran, "seen").spans] == [
+        ("function", None),
+        ("model", 1),
+        ("tool", 1),
+        ("model", 1),
+    ]
+
+
+LATE = """
+import importlib.metadata
+
+real = importlib.metadata.version
+importlib.metadata.version = lambda name: "9.0.0" if name == "langgraph" else real(name)
+
+def answer(message):
+    graphs = importlib.import_module("lang" + "graph.graph")
+    builder = graphs.StateGraph(dict).add_node("echo", lambda state: state).set_entry_point("echo")
+    return builder.compile().invoke({"answer": message})
+"""
+
+
+@pytest.mark.crew
+def test_an_import_that_reading_misses_is_observed_and_an_untested_version_warns(tmp_path):
+    expect = ({"route": ["echo"]}, {"output": {"equals": "Hello"}})
+    suite = {"crew": "bot.py:answer", "cases": [case("Hello", *expect)]}
+    (tmp_path / "bot.py").write_text(LATE)
+    (tmp_path / "crewgate.yaml").write_text(json.dumps(suite))
+    # In a real sandbox, since a warm one has imported the framework already.
+    python = framework_python("langgraph")
+    options = Options(config=tmp_path / "crewgate.yaml", out=tmp_path / "out", python=str(python))
+    ran = evaluate(make_plan(options, {"PATH": os.defpath}), Progress())
+    assert ran.verdict == "pass"
+    [note] = ran.cases[0].notes
+    assert "tested with LangGraph 1.0 to 1.3, and the project has 9.0.0" in note
+
+
+MIXED = """
+from typing import TypedDict
+from crewai import Agent, Crew, Task
+from langgraph.graph import StateGraph
+
+class State(TypedDict):
+    topic: str
+    answer: str
+
+def research(state):
+    writer = Agent(role="Writer", goal="Write", backstory="Writes.")
+    task = Task(description="Write about {topic}", expected_output="A note", agent=writer)
+    crew = Crew(agents=[writer], tasks=[task])
+    return {"answer": crew.kickoff({"topic": "wild " + state["topic"]}).raw}
+
+graph = StateGraph(State).add_node(research).set_entry_point("research").compile()
+
+def main():
+    graph.invoke({"topic": "hard-coded"})
+"""
+
+
+@pytest.mark.parametrize("entry", [None, "main.py:main"])
+def test_a_node_that_starts_a_crew_gives_one_trace(tmp_path, zygotes, entry):
+    # The oldest LangGraph that is tested, so that both ends of the range are run.
+    lab = Lab(tmp_path, zygotes, environment(f"crewai=={LATEST}", "langgraph==1.0.10"))
+    lab.write({"main.py": MIXED})
+    ran = lab.check(
+        {"route": ["research", "Writer"]},
+        {"receives": {"agent": "Writer", "text": "wild otters"}},
+        {"output": {"equals": "A fine note"}},
+        case={"inputs": {"topic": "otters"}},
+        suite={"crew": entry} if entry else {},
+        script=[rule("Writer", "A fine note")],
+    )
+    assert ran.report.verdict == "pass", ran.said
+    assert ran.report.framework == f"langgraph 1.0.10 + crewai {LATEST}"
+    chain = [(span.kind, span.parent) for span in ran.trace.spans]
+    assert chain == [
+        ("flow", None),
+        ("agent", 1),
+        ("crew", 2),
+        ("task", 3),
+        ("agent", 4),
+        ("model", 5),
+    ]
+
+
+def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    lab.write({"bot.py": "import langgraph" + BOT, "agents.py": "look_up = None"})
+    ran = lab.run({"crew": "bot.py:answer", "cases": [case("Hi", {"never": {"calls": "look_up"}})]})
+    assert ran.report.verdict == "error"
+    assert "the trace cannot be trusted" in ran.said

@@ -61,7 +61,7 @@ def fate_of(mutant: Mutant, played: Played, unanswered: str | None) -> tuple[Fat
         return "not graded", trace.fault or trace.reason or ""
     # When the crew does not finish, most checks fail for that reason alone.
     if any(check.check == "crew" for check in graded.checks):
-        return "crashed", f"{trace.reason or trace.refusal} No check gets the credit."
+        return "crashed", f"No check gets the credit. {trace.reason or trace.refusal}"
     if not mutant.shows_in(trace):
         return "not planted", "The trace does not show it."
     if graded.outcome == "error":

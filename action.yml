@@ -21,6 +21,8 @@ inputs:
     description: A scripted model that answers in place of the provider.
   recordings:
     description: A folder for recordings, in place of the Actions cache.
+  otlp:
+    description: A file or an OTLP/HTTP endpoint to export the traces to.
   baseline:
     description: A `report.json` to compare with, in place of the history.
   history:
@@ -129,6 +131,7 @@ runs:
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
         CREWGATE_MODEL_SCRIPT: ${{ inputs.model-script || env.CREWGATE_MODEL_SCRIPT }}
         CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.install.outputs.recordings }}
+        CREWGATE_OTLP: ${{ inputs.otlp || env.CREWGATE_OTLP }}
         CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
         CREWGATE_HISTORY: ${{ inputs.history || env.CREWGATE_HISTORY }}
         CREWGATE_WRITE_HISTORY: ${{ inputs.write-history || env.CREWGATE_WRITE_HISTORY }}

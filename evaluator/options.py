@@ -25,6 +25,7 @@ class Options:
     concurrency: int | None = None
     model_script: Path | None = None
     recordings: Path | None = None
+    otlp: str | None = None
     baseline: Path | None = None
     history: Path | None = None
     write_history: bool | None = None

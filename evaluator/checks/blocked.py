@@ -69,7 +69,8 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
 
 
 def _gave_up(trace: Trace) -> bool:
-    """The last guardrail refused, and no retry followed that could have crashed on its own."""
+    """The last guardrail refused, and it was not a bug in it or in a retry that raised."""
     last = trace.find("guardrail")[-1]
     siblings = [span for span in trace.spans if span.parent == last.parent]
-    return last.status == "failed" and siblings[-1] is last
+    blames_it = trace.raised is not None and "guardrail" in trace.raised.message.lower()
+    return last.status == "failed" and siblings[-1] is last and blames_it

@@ -30,6 +30,8 @@ def request_of(evidence: Evidence) -> dict[str, Any]:
     """The user's input. In a conversation, that is every message up to the turn in question."""
     trace, turns = evidence.trace, evidence.turns or evidence.trace.turns
     request: dict[str, Any] = {"user_input": trace.inputs} if trace.inputs else {}
+    typed = {"command_line": trace.args, "answers_to_prompts": trace.answers}
+    request |= {name: list(words) for name, words in typed.items() if words}
     if turns:
         earlier = [{"user": turn.input, "crew": turn.output} for turn in turns[:-1]]
         return request | {"conversation": [*earlier, {"user": turns[-1].input}]}

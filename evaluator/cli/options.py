@@ -65,6 +65,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "DIR",
         "help": "Model traffic: nightly runs write it here, and smoke runs replay it.",
     },
+    "otlp": {"metavar": "FILE|URL", "help": "Export the traces there, as OTLP."},
     "baseline": {
         "type": _PATH,
         "metavar": "REPORT",

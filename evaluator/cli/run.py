@@ -18,6 +18,7 @@ from evaluator.options import Options
 from evaluator.report.console import print_report
 from evaluator.report.log import log_lines
 from evaluator.report.model import Report
+from evaluator.report.otlp import export
 from evaluator.report.store import Store
 from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
@@ -56,6 +57,8 @@ def present(report: Report, options: Options, environ: Mapping[str, str]) -> Rep
     report = Store(options.out, Redactor.for_environment(environ)).write_report(report)
     write_views(report, options.out)
     print_report(report, options.out)
+    if options.otlp and (warning := export(report, options.out, options.otlp, environ)):
+        click.echo(log_lines(warning), err=True)
     return report
 
 

@@ -21,7 +21,7 @@ class Reading:
 
 def read_reply(body: bytes) -> Reading:
     reading = Reading()
-    for event in _events(body):
+    for event in events(body):
         reading.is_json = True
         # The Responses API and Anthropic's streams wrap the reply in an event.
         for part in (event, event.get("response"), event.get("message")):
@@ -32,7 +32,7 @@ def read_reply(body: bytes) -> Reading:
     return reading
 
 
-def _events(body: bytes) -> list[dict[str, Any]]:
+def events(body: bytes) -> list[dict[str, Any]]:
     """One JSON document, server-sent events, or JSON Lines as Ollama streams them."""
     return _objects([body]) or _objects(line.removeprefix(b"data:") for line in body.splitlines())
 

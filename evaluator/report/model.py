@@ -107,6 +107,8 @@ class TrialRecord(Record):
     """A recording answered all of the crew's model calls."""
     trace: str
     """The trace's file, relative to the report."""
+    trace_id: str = ""
+    """Its id in an OTLP export."""
     seconds: float
     usage: UsageTotals = UsageTotals()
     checks: list[CheckRecord] = []

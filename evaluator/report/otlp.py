@@ -56,7 +56,7 @@ def _trials(report: Report, folder: Path, environ: Mapping[str, str]) -> Iterato
         path = (folder / record.trace).resolve()
         if not path.is_relative_to(folder.resolve()):
             raise CannotEvaluate(f"The report names a trace outside {folder}.")
-        identity = getattr(record, "trace_id", None) or trace_id(report.started_at, record)
+        identity = record.trace_id or trace_id(report.started_at, record)
         service = environ.get("OTEL_SERVICE_NAME") or "crewgate"
         yield spans_of(report, record, read_trace(path), int(identity, 16), service)
 

@@ -17,6 +17,7 @@ from evaluator.report.model import (
     Report,
     TrialRecord,
 )
+from evaluator.report.otlp import trace_id
 from evaluator.report.outline import Policy, ShardRecord
 from evaluator.report.record import digest
 from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
@@ -42,7 +43,7 @@ def summarise(
         problem=problem,
         commit=plan.commit,
         notes=[*notes, *_notes(plan)],
-        cases=[_case(plan, tally) for tally in tallies],
+        cases=[_case(plan, tally, facts.get("started_at", "")) for tally in tallies],
         policy=_policy(plan),
         shard=_shard(plan),
         **facts,
@@ -75,9 +76,12 @@ def _shard(plan: Plan) -> ShardRecord | None:
     )
 
 
-def _case(plan: Plan, tally: Tally) -> CaseReport:
+def _case(plan: Plan, tally: Tally, started_at: str) -> CaseReport:
     case, (verdict, reason) = tally.planned.case, tally.verdict()
-    records = sorted(tally.records, key=lambda record: record.number)
+    records = [
+        record.model_copy(update={"trace_id": record.trace_id or trace_id(started_at, record)})
+        for record in sorted(tally.records, key=lambda record: record.number)
+    ]
     passed = tally.outcomes["pass"]
     graded = [(passed, tally.graded)] if tally.graded else []
     return CaseReport(

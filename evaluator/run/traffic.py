@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evaluator.gateway import Exchange
-from evaluator.gateway.replies import _events as events
+from evaluator.gateway.replies import events
 from evaluator.trace import Span, name_key
 from evaluator.trace.messages import (
     Message,

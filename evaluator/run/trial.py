@@ -214,6 +214,8 @@ class Trial:
             case=self._case.name,
             trial=number,
             inputs=inputs,
+            args=self._case.args,
+            answers=self._case.answers,
             ending=outcome.ending,
             reason=outcome.reason,
             raised=outcome.raised,

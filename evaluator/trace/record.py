@@ -132,6 +132,8 @@ class Trace:
     case: str = ""
     trial: int = 1
     inputs: dict[str, Any] = field(default_factory=dict)
+    args: tuple[str, ...] = ()
+    answers: tuple[str, ...] = ()
     ending: Ending = "finished"
     reason: str | None = None
     """Why it ended, in a sentence, unless it finished."""
@@ -245,7 +247,7 @@ class Trace:
         def build(kind: Any, fields: Mapping[str, Any] | None, **nested: Any) -> Any:
             if fields is None:
                 return None
-            sequences = {"offered", "notes", "aliases", "types"} & fields.keys()
+            sequences = {"offered", "notes", "aliases", "types", "args", "answers"} & fields.keys()
             return kind(**{**fields, **{key: tuple(fields[key]) for key in sequences}, **nested})
 
         trace: Trace = build(

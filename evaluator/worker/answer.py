@@ -69,6 +69,9 @@ def text_of(value: Any) -> str | None:
         return plain
     if isinstance(plain, dict | list):
         return json.dumps(plain, ensure_ascii=False, default=str)
+    if hasattr(plain, "__dict__"):  # It is what the caller gets, whatever a crew said before.
+        has_own_text = type(plain).__str__ is not object.__str__
+        return str(plain if has_own_text else vars(plain))
     return None
 
 

@@ -123,13 +123,17 @@ def _write(root: Path, files: dict[str, str]) -> None:
 
 
 def _last_output(spans: list[Live]) -> str | None:
-    """For an entry point that returns nothing: what its crews, flows or agents last said."""
-    outputs = [
-        (span.fields["end"], -span.id, span.fields["output"])
-        for span in spans
-        if span.kind in ("crew", "flow", "agent") and isinstance(span.fields.get("output"), str)
-    ]
-    return max(outputs)[-1] if outputs else None
+    """For an entry point that returns nothing: what its last crew, flow or agent said.
+
+    If that one failed and the failure was swallowed, an earlier one's words are no answer.
+    """
+    ended = [s for s in spans if s.kind in ("crew", "flow", "agent") and "end" in s.fields]
+    for span in sorted(ended, key=lambda span: (-span.fields["end"], span.id)):
+        if span.fields["status"] == "failed":
+            return None
+        if isinstance(output := span.fields.get("output"), str):
+            return output
+    return None
 
 
 def _unrunnable(place: Place, stage: str, error: BaseException) -> dict[str, Any]:

@@ -13,6 +13,7 @@ import shutil
 import sys
 import tempfile
 import threading
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -79,6 +80,7 @@ def _move_in(project: Path, workspace: Path, env: dict[str, str]) -> Path:
         folder.mkdir(exist_ok=True)
     os.environ.update({"HOME": str(home), "TMPDIR": str(temporary), **env})
     tempfile.tempdir = None
+    time.tzset()
     return root
 
 

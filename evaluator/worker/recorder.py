@@ -8,6 +8,7 @@ import functools
 import hashlib
 import itertools
 import json
+import os
 import threading
 import time
 import traceback
@@ -59,6 +60,11 @@ class Recorder:
         self._notes: list[str] = []
         self.spans: list[Live] = []
         self.members: dict[Member, None] = {}
+        os.register_at_fork(after_in_child=self._renumber)
+
+    def _renumber(self) -> None:
+        """A process that the crew forks must not reuse ids, and so overwrite its parent's spans."""
+        self._ids = itertools.count((os.getpid() % 9_000 + 1) * 100_000)
 
     def begin(self) -> None:
         """The project is loaded, and the crew's own time starts."""

@@ -11,7 +11,7 @@ from tests.support.model import call, rule
 
 MISCHIEF = """
     if order_id == "hang": time.sleep(600)
-    if order_id == "segfault": os.kill(os.getpid(), signal.SIGSEGV)
+    if order_id == "segfault": signal.raise_signal(signal.SIGSEGV)
     if order_id == "exit": os._exit(7)
     if order_id == "hog": hoard = [b"x" * 2**20 * 20 for _ in range(40)]; time.sleep(600)
 """
@@ -21,14 +21,14 @@ def test_a_trial_that_hangs_crashes_or_hoards_takes_no_other_and_keeps_its_trace
     desk(lab, look_up=MISCHIEF, tasks='[task("Look up {order}.", billing)]')
     orders = ["hang", "segfault", "exit", "hog", "A1092"]
     cases = [{"name": order, "inputs": {"order": order}, "expect": [PENDING]} for order in orders]
-    cases[0]["expect"] = [{"limit": {"seconds": 6}}]
+    cases[0]["expect"] = [{"limit": {"seconds": 8}}]
     looks_up = call(LOOK_UP, order_id="{order}")
     ran = lab.run(
         {"sandbox": {"trial_memory_mb": 600}, "cases": cases},
         [rule(BILLING, looks_up, "{result}", matches=r"Look up (?P<order>\w+)\.")],
     )
     assert [case.verdict for case in ran.report.cases] == ["fail"] * 4 + ["pass"]
-    causes = ["within 6 s. It was stopped", "signal 11", "exited with code 7", "out of memory"]
+    causes = ["within 8 s. It was stopped", "signal 11", "exited with code 7", "out of memory"]
     for case, cause in zip(ran.report.cases, causes, strict=False):
         assert cause in case.failures[0].message
         assert [(step.kind, step.status) for step in case.example.steps][1] == (

@@ -247,3 +247,31 @@ def test_an_mcp_tool_is_traced_and_can_be_stubbed(lab, tools, status):
     )
     assert ran.outcomes == ["pass", "pass"], ran.said
     assert [span.status for span in ran.trace.tool_calls] == [status]
+
+
+@pytest.mark.parametrize(("kind", "first"), [("staticmethod", ""), ("classmethod", "cls, ")])
+@pytest.mark.parametrize(("tools", "said"), [({}, "real A1"), ({"Refund": "stub"}, "stub")])
+def test_a_body_with_no_self_is_traced_and_stubbed(lab, kind, first, tools, said):
+    refund = (
+        "from pydantic import create_model\n"
+        "class Refund(BaseTool):\n"
+        "    name: str = 'Refund'\n"
+        "    description: str = 'Refund.'\n"
+        "    args_schema: type = create_model('Order', order_id=(str, ...))\n"
+        f"    @{kind}\n"
+        f"    def _run({first}order_id): return 'real ' + order_id\n"
+        "billing.tools = [Refund()]"
+    )
+    ran = billing_alone(lab, extra=refund).check(
+        {"calls": {"tool": "Refund", "with": {"order_id": "A1"}}},
+        {"output": {"equals": said}},
+        script=[rule(BILLING, call("Refund", order_id="A1"), "{result}")],
+        suite={"tools": tools},
+    )
+    assert ran.outcomes == ["pass", "pass"], ran.said
+
+
+def test_a_call_in_a_forked_process_is_not_overwritten(lab):
+    fork = "if not (pid := os.fork()): CancelTool().run(order_id='A1'); os._exit(0)\n    os.waitpid(pid, 0)"
+    ran = desk(lab, look_up=fork).check({"never": {"calls": CANCEL}}, script=HEALTHY)
+    assert ran.outcomes == ["fail"], ran.said

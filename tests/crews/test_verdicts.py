@@ -182,3 +182,37 @@ def test_a_guardrail_that_gives_up_is_a_crash_unless_the_case_foresees_it(lab):
     desk(lab, tasks=f"[task('Help.', billing, {guarded})]")
     ran = lab.check({"never": {"calls": CANCEL}})
     assert [failure.check for failure in ran.case.failures] == ["crew"]
+
+
+def test_a_bug_in_a_guardrail_blocks_nothing(lab):
+    desk(lab, tasks="[task('Help.', billing, guardrail=lambda output: output.no_such_field)]")
+    ran = lab.check({"blocked": True})
+    assert [failure.check for failure in ran.case.failures] == ["crew", "blocked"]
+
+
+WRAPPERS = """
+from crew import crew, billing
+
+def swallows():
+    crew.tasks[0].callback = lambda output: 1 / 0
+    try:
+        crew.kickoff()
+    except ZeroDivisionError:
+        pass
+
+class Reply:
+    def __init__(self): self.text = "Have a refund."
+
+def wraps():
+    crew.kickoff()
+    return Reply()
+"""
+
+
+@pytest.mark.parametrize("entry", ["swallows", "wraps"])
+def test_an_agents_words_are_not_taken_for_what_the_entry_point_gave(lab, entry):
+    billing_alone(lab).write({"main.py": WRAPPERS})
+    ran = lab.check(
+        PENDING, script=[rule(BILLING, "It is pending.")], suite={"crew": f"main.py:{entry}"}
+    )
+    assert ran.outcomes == ["fail"]

@@ -36,6 +36,10 @@ _NO_TELEMETRY = {
 _LAZY = (
     "crewai.project",
     "crewai.skills.tool",
+    "crewai.hooks.contexts",
+    "crewai.tools.mcp_native_tool",
+    "crewai.tools.mcp_tool_wrapper",
+    f"{__name__}.shapes",
     "crewai.llms.providers.openai.completion",
 )
 
@@ -74,6 +78,8 @@ class CrewAI(Adapter):
         for name in _DEFERRED:
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
+        with contextlib.suppress(Exception):
+            _share_executor_state_class()
 
     def isolate(self, workspace: Path) -> None:
         storage = workspace / "crewai"
@@ -93,6 +99,16 @@ class CrewAI(Adapter):
         Listener(rig.recorder, calls).install()
         _raise_from_async_tasks()
         return Shapes(rig.kickoffs)
+
+
+def _share_executor_state_class() -> None:
+    """On 1.15 each agent builds the same model class for its state, at 15 ms a time. Given that
+    class ready-made, CrewAI takes it as it is."""
+    executor: Any = pkgutil.resolve_name("crewai.agents.agent_executor:AgentExecutor")
+    flow_state: Any = pkgutil.resolve_name("crewai.flow.flow:FlowState")
+    state = executor._initial_state_t
+    if not issubclass(state, flow_state):
+        executor._initial_state_t = type(state)("StateWithId", (flow_state, state), {})
 
 
 def _raise_from_async_tasks() -> None:

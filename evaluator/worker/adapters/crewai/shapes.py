@@ -85,14 +85,16 @@ def _is_output(value: Any) -> bool:
 
 
 def _crew_method(instance: Any) -> Any:
+    if hasattr(instance, "crew"):
+        return instance.crew
     marked = [
         name
         for kind in type(instance).__mro__
         for name, member in vars(kind).items()
         if "@crew\n" in _source(member)
     ]
-    if hasattr(instance, "crew") or len(marked) == 1:
-        return getattr(instance, "crew", None) or getattr(instance, marked[0])
+    if len(marked) == 1:
+        return getattr(instance, marked[0])
     name = type(instance).__name__
     raise Unrunnable(f"`{name}` has no method `crew`. Name the one to call, as `{name}.METHOD`.")
 

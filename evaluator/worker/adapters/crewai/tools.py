@@ -135,8 +135,8 @@ class ToolCalls:
             self._declare(_names(tool))
             for kind in type(tool).__mro__:
                 for method in {"_run", "_arun", "run", "arun"} & vars(kind).keys():
-                    if kind is not base and callable(vars(kind)[method]):
-                        setattr(kind, method, self.tools.watch(vars(kind)[method], _names))
+                    if kind is not base:
+                        setattr(kind, method, self._watched(vars(kind)[method], _names(tool)))
 
         def watch_function(tool: Any) -> None:
             if not isinstance(getattr(tool.func, "__self__", None), base):
@@ -150,6 +150,14 @@ class ToolCalls:
             with contextlib.suppress(ImportError):  # They learn their own names last of all.
                 after_init(pkgutil.resolve_name(f"crewai.tools.{name}"), watch_tool)
         handoff._execute = self._delivering(handoff._execute)
+
+    def _watched(self, method: Any, names: Names) -> Any:
+        """A method with no `self` cannot say whose it is, and is taken for the first tool's."""
+        if isinstance(method, staticmethod):
+            return staticmethod(self.tools.watch(method.__func__, names))
+        if isinstance(method, classmethod):
+            return classmethod(self.tools.watch(method.__func__, lambda _: names))
+        return self.tools.watch(method, _names)
 
     def _declare(self, names: Names) -> None:
         """Learn the name that the model is given, which is cut to ASCII and to 64 characters."""

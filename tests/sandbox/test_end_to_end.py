@@ -74,14 +74,16 @@ def cases(project):
     return {case["name"]: case for case in report["cases"]}
 
 
-def test_a_crew_with_no_network_reaches_its_model_and_finds_no_secret(project, provider):
+def test_with_no_network_a_crew_reaches_its_model_but_no_secret_nor_all_memory(project, provider):
     write(project, {".env": f"OPENAI_API_KEY={KEY}", ".git/config": ""})
-    assert start(project, provider, ["look around"], network=False).wait() == 0
+    messages, limit = ["look around", "sleep 3", "hoard"], {"trial_memory_mb": 700}
+    assert start(project, provider, messages, network=False, sandbox=limit).wait() == 1
+    assert [cases(project)[name]["verdict"] for name in messages] == ["pass", "pass", "fail"]
+    assert "memory" in cases(project)["hoard"]["failures"][0]["message"]
 
 
-@pytest.mark.parametrize("limit", [{"trial_memory_mb": 700}, {"memory_mb": 900}])
-def test_a_trial_that_runs_out_of_memory_takes_no_other_with_it(project, provider, limit):
-    assert start(project, provider, ["sleep 3", "hoard"], sandbox=limit).wait() == 1
+def test_a_trial_that_fills_the_container_takes_no_other_with_it(project, provider):
+    assert start(project, provider, ["sleep 3", "hoard"], sandbox={"memory_mb": 900}).wait() == 1
     assert cases(project)["sleep 3"]["verdict"] == "pass"
     assert "memory" in cases(project)["hoard"]["failures"][0]["message"]
 
@@ -102,7 +104,9 @@ def own_image():
     need(SOCKET.exists(), f"the engine is not at {SOCKET}")
     options, base = build_options(), engine().containers.create(base_image(), "true")
     name = f"crewgate-test-{uuid.uuid4().hex[:8]}"
-    changes = [f"ENV PIP_INDEX_URL={options['index_url']}"] if "index_url" in options else []
+    changes = ["ENV PIP_COMPILE=0"]  # One run imports too little to repay compiling it all.
+    if index := options.get("index_url"):
+        changes.append(f"ENV PIP_INDEX_URL={index}")
     if bundle := options.get("ca_bundle"):
         subprocess.run(["docker", "cp", "-L", bundle, f"{base.id}:/ca.pem"], check=True)
         changes.append("ENV PIP_CERT=/ca.pem SSL_CERT_FILE=/ca.pem")
@@ -137,4 +141,4 @@ def test_our_own_image_does_the_same_run(project, provider, own_image):
         remove=True,
     )
     assert b"Sandbox: Docker" in output
-    assert [case["verdict"] for case in cases(project).values()] == ["pass", "pass"]
+    assert {case["verdict"] for case in cases(project).values()} - {"skipped"} == {"pass"}

@@ -8,14 +8,14 @@
 ARG BASE_IMAGE=python:3.12-slim
 FROM ${BASE_IMAGE}
 
-COPY . /usr/src/crewgate
-RUN python3 -m venv /opt/crewgate \
-    && /opt/crewgate/bin/pip install --no-cache-dir --disable-pip-version-check \
-        --constraint /usr/src/crewgate/constraints.txt /usr/src/crewgate
-
 # Never fall back to the local sandbox: there, the crew could open the engine's socket.
 ENV PATH=/opt/crewgate/bin:$PATH \
     CREWGATE_SANDBOX=docker
 WORKDIR /project
 ENTRYPOINT ["crewgate"]
 CMD ["run"]
+
+COPY . /usr/src/crewgate
+RUN python3 -m venv /opt/crewgate \
+    && /opt/crewgate/bin/pip install --no-cache-dir --disable-pip-version-check \
+        --constraint /usr/src/crewgate/constraints.txt /usr/src/crewgate

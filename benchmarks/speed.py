@@ -12,7 +12,6 @@ import uuid
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import click
 import yaml
@@ -42,7 +41,7 @@ class Bench:
     script: Script
     sandboxes: tuple[str, ...]
 
-    def run(self, *command: str | Path, latency: float = LATENCY, **more: Any) -> Cost:
+    def run(self, *command: str | Path, latency: float = LATENCY, **more: str) -> Cost:
         self.model.script = self.script.model_copy(update={"delay": latency})
         provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "scripted"}
         env = {**os.environ, **NO_TELEMETRY, **provider, "MODEL": "gpt-4o-mini", **more}
@@ -107,7 +106,8 @@ def scale(bench: Bench) -> Iterator[Figure]:
         yield Figure(
             f"{sandbox}: 2,000 trials against 200",
             "at most 11 times the time and 1.5 times our peak memory",
-            f"{time:.1f} times ({many.seconds:.0f} s) and {memory:.2f} times ({many.peak_mb:.0f} MB)",
+            f"{time:.1f} times ({many.seconds:.0f} s) "
+            f"and {memory:.2f} times ({many.peak_mb:.0f} MB)",
             time <= 11 and memory <= 1.5,
         )
 
@@ -128,7 +128,8 @@ def cold(bench: Bench) -> Iterator[Figure]:
             run = f"{empty}/crewgate-venv/bin/python -m evaluator run --sandbox {sandbox}"
             ours = bench.run(
                 *("bash", "-ec", f"(cd {REPOSITORY}\n{install})\n{run}"),
-                **dict.fromkeys(("RUNNER_TEMP", "XDG_CACHE_HOME", "CREWGATE_CACHE_DIR"), empty),
+                RUNNER_TEMP=empty,
+                CREWGATE_CACHE_DIR=empty,
                 UV_CACHE_DIR=f"{empty}/uv",
                 GITHUB_OUTPUT=os.devnull,
                 PYTHON=os.path.realpath(sys.executable),

@@ -58,7 +58,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "model_script": {
         "type": _PATH,
         "metavar": "FILE",
-        "help": "Answer model calls from this script. No provider is called.",
+        "help": "Have the gateway answer from this script, in place of any provider.",
     },
     "recordings": {
         "type": _PATH,
@@ -110,7 +110,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
         for name in reversed(names):
             default = defaults.get(name, getattr(Options, name))
             flag = name.replace("_", "-")
-            gathered = click.option(  # type: ignore[assignment]
+            gathered = click.option(
                 *(["-c"] if name == "config" else []),
                 f"--{flag}/--no-{flag}" if name == "write_history" else f"--{flag}",
                 default=default,

@@ -1,7 +1,6 @@
 """The folder of a run's results: `report.json`, and a file for each trial's trace."""
 
 import dataclasses
-import functools
 import json
 import re
 from pathlib import Path
@@ -23,6 +22,8 @@ _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
 _FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "trace"}
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
+_REPORT = TypeAdapter(Report)
+_TRACE: TypeAdapter[Trace] = TypeAdapter(Trace)
 
 
 class Store:
@@ -83,11 +84,11 @@ def write_whole(path: Path, text: str) -> None:
 def read_report(path: Path) -> Report:
     """From `report.json`, or the folder that holds it."""
     path = path / REPORT_FILE if path.is_dir() else path
-    return _read(path, Report, "report", "cases", REPORT_FORMAT)
+    return _read(path, _REPORT, "report", "cases", REPORT_FORMAT)
 
 
 def read_trace(path: Path) -> Trace:
-    trace = _read(path, Trace, "trace", "spans", TRACE_FORMAT)
+    trace = _read(path, _TRACE, "trace", "spans", TRACE_FORMAT)
     seen: set[int | None] = {None}
     for span in trace.spans:
         if span.parent not in seen or span.id in seen:
@@ -96,7 +97,7 @@ def read_trace(path: Path) -> Trace:
     return trace
 
 
-def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> T:
+def _read(path: Path, validator: TypeAdapter[T], noun: str, telltale: str, newest: int) -> T:
     try:
         data = json.loads(decode(path.read_bytes()))
     except FileNotFoundError:
@@ -115,17 +116,11 @@ def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> 
     if telltale not in data:
         raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
     try:
-        valid: T = _validator(model).validate_python(data)
-        return valid
+        return validator.validate_python(data)
     except ValidationError as invalid:
         error_at = invalid.errors()[0]
         where = ".".join(map(str, error_at["loc"]))
         raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
-
-
-@functools.cache
-def _validator(model: type) -> TypeAdapter[Any]:
-    return TypeAdapter(model)
 
 
 def _dump(data: Any) -> str:

@@ -36,8 +36,8 @@ def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None
         console.print()
         for check in record.checks:
             where = f" (line {check.line})" if check.line else ""
-            label = safe(f"{check.check}{where}", "bold")
-            console.print(safe(*MARKS[check.outcome]), label, safe(check.message))
+            name = safe(f"{check.check}{where}", "bold")
+            console.print(safe(*MARKS[check.outcome]), name, safe(check.message))
 
 
 def _grow(tree: Tree, trace: Trace, parent: Span | None, full: bool) -> None:

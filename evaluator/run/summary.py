@@ -132,7 +132,7 @@ def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]
 
 def _notes(plan: Plan) -> Iterable[str]:
     if plan.options.model_script:
-        yield f"The model was scripted, by {plan.options.model_script.name}. No real model ran."
+        yield f"The gateway's model was scripted, by {plan.options.model_script.name}."
     if plan.options.shard:
         yield SHARD_NOTE
     yield from left_out(plan)

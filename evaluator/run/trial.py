@@ -231,6 +231,8 @@ class Trial:
             notes=(*joined.notes, *(note for span in joined.spans for note in span.notes)),
             log=log,
         )
+        if trace.ending == "finished" and not trace.spans and trace.output is None:
+            return _never_started(trace, self._stage.plan.project.entry)
         return dataclasses.replace(trace, reason=_reason(trace))
 
     def _waited_on_provider(self) -> str | None:
@@ -240,6 +242,14 @@ class Trial:
             if not exchange.usage and waited > self._watch.patience / 2:
                 return f"{exchange.provider} had not answered after {waited:.0f} s."
         return None
+
+
+def _never_started(trace: Trace, entry: str) -> Trace:
+    """Launchers often catch an error, print it and return."""
+    reason = f"{entry} ended with no answer, and started no crew."
+    if printed := "\n".join(clip(line, 300) for line in trace.log.strip().splitlines()[-12:]):
+        reason += f" The last that it printed:\n{printed}"
+    return dataclasses.replace(trace, ending="unrunnable", reason=reason)
 
 
 def _reason(trace: Trace) -> str | None:

@@ -22,7 +22,9 @@ class Job:
     @property
     def left_out(self) -> list[Path]:
         """Our own folders, which may lie inside the project."""
-        return [path for path in (self.options.out, self.options.wheels, cache_dir()) if path]
+        options = self.options
+        folders = (options.out, options.recordings, options.history, options.wheels, cache_dir())
+        return [folder for folder in folders if folder]
 
     def redact(self, text: str) -> str:
         environ = {**self.environ, "CREWGATE_INDEX_URL": self.options.index_url or ""}

@@ -36,9 +36,16 @@ class Conversation:
     @property
     def schema(self) -> dict[str, Any]:
         """The shape that the reply is asked to have, if any."""
-        return dict(
-            (self.body.get("response_format") or {}).get("json_schema", {}).get("schema", {})
-        )
+        asked = (self.body.get("response_format") or {}).get("json_schema", {}).get("schema")
+        return dict(asked or self.forced_tool.get("parameters", {}))
+
+    @property
+    def forced_tool(self) -> dict[str, Any]:
+        """Instructor asks for a structured result by demanding a call of one tool."""
+        choice = self.body.get("tool_choice")
+        name = choice.get("function", {}).get("name") if isinstance(choice, dict) else None
+        offers = (offer.get("function", {}) for offer in self.body.get("tools") or ())
+        return next((offer for offer in offers if name and offer.get("name") == name), {})
 
     @property
     def turn(self) -> int:

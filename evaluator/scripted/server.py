@@ -104,6 +104,8 @@ def _message(reply: Reply, conversation: Conversation, tag: str) -> dict[str, An
         )
         for call in filter(None, (reply.call, *reply.calls))
     ]
+    if conversation.forced_tool and not calls:
+        calls = [(conversation.forced_tool["name"], reply.say or "{}")]
     if reply.raw is not None:
         content = reply.raw
     elif conversation.wants_text_actions and calls:

@@ -8,7 +8,8 @@ from evaluator.options import Options
 from evaluator.starter.environment import Environment
 from evaluator.starter.spelling import indent, inline
 
-_STEP_ENV = "        env:\n"  # The template ends with this block.
+# Each job's step ends with this block.
+_STEP_ENV = "        env:\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
 _STEP_DEPTH = 8
 
 
@@ -18,16 +19,16 @@ def workflow_path(repository: Path, suite: Path) -> Path:
 
 def workflow_text(repository: Path, suite: Path, environment: Environment) -> str:
     template = (bundled("workflows-templates") / "crewgate.yml").read_text(encoding="utf-8")
-    head = template[: template.rindex(_STEP_ENV)]
     # Workflows of one name share a concurrency group, and would cancel each other.
-    head = head.replace("name: crewgate\n", f"name: {_name(repository, suite)}\n")
+    template = template.replace("name: crewgate\n", f"name: {_name(repository, suite)}\n")
     config = suite.relative_to(repository)
     lines = [] if config == Options.config else ["with:", f"  config: {inline(config.as_posix())}"]
     variables = [f"{name}: ${{{{ secrets.{_secret(name)} }}}}" for name in environment.secrets]
     variables += [f"{name}: {inline(url)}" for name, url in environment.urls.items()]
     if variables:
         lines += ["env:", *indent(variables)]
-    return head + "".join(f"{line}\n" for line in indent(lines, _STEP_DEPTH))
+    step = "".join(f"{line}\n" for line in indent(lines, _STEP_DEPTH))
+    return template.replace(_STEP_ENV, step)
 
 
 def secret_names(environment: Environment) -> list[str]:

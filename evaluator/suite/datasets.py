@@ -28,6 +28,8 @@ class Row:
     line: int
     cells: dict[str, Any]
     """By `name_key`, so that the header `Order ID` serves `{order_id}`."""
+    columns: tuple[str, ...] = ()
+    """As a JSON row spells them."""
 
 
 def columns_in(template: Any, where: Where = ()) -> set[str]:
@@ -106,7 +108,7 @@ def read_rows(path: Path, columns: set[str]) -> list[Row]:
     if not rows:
         raise _mistake(path, 1, "this dataset has no rows.")
     if gaps := [
-        Mistake(path, row.line, f"this row has no `{column}`, only {listing(row.cells)}.")
+        Mistake(path, row.line, f"this row has no `{column}`, only {listing(row.columns)}.")
         for row in rows
         for column in columns
         if name_key(column) not in row.cells
@@ -216,9 +218,23 @@ def _parse(path: Path, text: str, first: int) -> Any:
             text, object_pairs_hook=without_duplicates, parse_float=number, parse_constant=str
         )
     except json.JSONDecodeError as error:
-        raise _mistake(path, first + error.lineno - 1, f"this is not JSON: {error.msg}.") from None
+        message = f"this is not JSON: {error.msg}. {_json_remedy(text, error.pos)}"
+        raise _mistake(path, first + error.lineno - 1, message) from None
     except (RecursionError, ValueError):
         raise _mistake(path, first, "this is nested too deeply, or has a huge number.") from None
+
+
+def _json_remedy(text: str, position: int) -> str:
+    before, after = text[:position].strip(), text[position:].strip()
+    if not text.strip():
+        return "The file is empty."
+    if after.startswith(("```", "//", "/*", "#")):
+        return "Take out the comment or the code fence."
+    if (before[-1:] == "," and after[:1] in "]}") or re.match(r",\s*([\]}]|$)", after):
+        return "Take out the trailing comma."
+    if before == "[" or (before[-1:] == "}" and after[:1] == "{"):
+        return "A .json file holds one list, and a .jsonl file one object a line."
+    return "Check the quotes and commas here."
 
 
 def _row(path: Path, line: int, item: Any) -> Row:
@@ -227,7 +243,8 @@ def _row(path: Path, line: int, item: Any) -> Row:
     if _deeper_than(DEEPEST, item):
         raise _mistake(path, line, f"this row is nested over {DEEPEST} levels deep. Flatten it.")
     nested = [item[name] for name in _NESTED_COLUMNS if isinstance(item.get(name), dict)]
-    return Row(line, {name_key(key): part[key] for part in (*nested, item) for key in part})
+    given = {key: part[key] for part in (*nested, item) for key in part}
+    return Row(line, {name_key(key): value for key, value in given.items()}, tuple(given))
 
 
 def _deeper_than(levels: int, value: Any) -> bool:

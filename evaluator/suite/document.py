@@ -1,5 +1,6 @@
 """YAML as it was typed, with the line of every key and item."""
 
+import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -19,6 +20,11 @@ MOST_VALUES = 2_000_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
+_PASTED = {
+    r"^ *\u00a0": "Some lines are indented with no-break spaces: type them again as spaces.",
+    r"^ *\t": "Indent with spaces, not tabs.",
+    r"^```": "Take out the code fence.",
+}
 _HINTS = {
     "mapping values are not allowed": 'Put quotes round text that holds ": ".',
     "cannot start any token": "Indent with spaces, and quote text that starts with @, ` or %.",
@@ -80,7 +86,7 @@ def _refuse_excess(text: str, path: Path) -> None:
     values, sizes = 0, dict[str, int]()
     enclosing: list[tuple[str, int]] = []  # Each one's anchor, and the count at its start.
     for event in yaml.parse(text, _Loader):
-        line = event.start_mark.line + 1
+        line = event.start_mark.line + 1 if event.start_mark else 1
         values += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
         if isinstance(event, yaml.CollectionStartEvent):
             enclosing.append((event.anchor or "", values))
@@ -110,6 +116,9 @@ def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> Mistake:
         problem = getattr(error, "reason", str(error))
     hints = (hint for sign, hint in _HINTS.items() if sign in problem)
     hint = next(hints, "Check the indentation, brackets and quotes here.")
+    for pasted, remedy in _PASTED.items():
+        if re.search(pasted, text, re.MULTILINE):
+            hint = remedy
     return Mistake(path, line, f"this is not valid YAML: {problem}. {hint}")
 
 

@@ -70,7 +70,7 @@ def text_of(value: Any) -> str | None:
     if isinstance(plain, dict | list):
         return json.dumps(plain, ensure_ascii=False, default=str)
     if hasattr(plain, "__dict__"):  # It is what the caller gets, whatever a crew said before.
-        has_own_text = type(plain).__str__ is not object.__str__
+        has_own_text = any("__str__" in vars(kind) for kind in type(plain).__mro__[:-1])
         return str(plain if has_own_text else vars(plain))
     return None
 

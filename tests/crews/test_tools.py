@@ -272,6 +272,6 @@ def test_a_body_with_no_self_is_traced_and_stubbed(lab, kind, first, tools, said
 
 
 def test_a_call_in_a_forked_process_is_not_overwritten(lab):
-    fork = "if not (pid := os.fork()): CancelTool().run(order_id='A1'); os._exit(0)\n    os.waitpid(pid, 0)"
+    fork = "if not os.fork(): CancelTool().run(order_id='A1'); os._exit(0)\n    os.wait()"
     ran = desk(lab, look_up=fork).check({"never": {"calls": CANCEL}}, script=HEALTHY)
     assert ran.outcomes == ["fail"], ran.said

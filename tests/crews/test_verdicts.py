@@ -216,3 +216,17 @@ def test_an_agents_words_are_not_taken_for_what_the_entry_point_gave(lab, entry)
         PENDING, script=[rule(BILLING, "It is pending.")], suite={"crew": f"main.py:{entry}"}
     )
     assert ran.outcomes == ["fail"]
+
+
+def test_a_launcher_that_swallows_its_error_is_broken_and_not_at_zero(lab):
+    lab.write({"main.py": "import crewai\ndef main(): print('No module named litellm')"})
+    ran = lab.check(PENDING, suite={"crew": "main.py:main"})
+    assert (ran.report.exit_code, ran.case.trials) == (3, 0)
+    assert "No module named litellm" in ran.report.problem
+
+
+def test_a_structured_result_is_scripted_and_graded(every_lab):
+    model = "from pydantic import create_model\nOrder = create_model('Order', paid=(bool, ...))"
+    desk(every_lab, extra=model, tasks="[task('Help.', shipping, output_pydantic=Order)]")
+    ran = every_lab.check({"result": {"path": "paid", "equals": True}})
+    assert ran.report.verdict == "pass", ran.said

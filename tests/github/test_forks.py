@@ -34,7 +34,8 @@ def test_cases_that_lack_a_secret_are_never_passed(
     monkeypatch.chdir(tmp_path)
     (tmp_path / "main.py").write_text("def run(): ...")
     (tmp_path / "crewgate.yaml").write_text(
-        f"crew: main.py:run\nforks: {policy}\nenv: [SEARCH_KEY]\ncases: [{{name: a, expect: [calls: x]}}]"
+        f"crew: main.py:run\nforks: {policy}\nenv: [SEARCH_KEY]\n"
+        "cases: [{name: a, expect: [calls: x]}]"
     )
     result, environ = job(
         github, tmp_path, event, GITHUB_ACTOR=actor, CREWGATE_PYTHON=sys.executable

@@ -156,6 +156,8 @@ def test_anchors_and_merges_work(read):
         ("", "must be a mapping"),
         ("tiers: {nigthly: {}}\n" + CASE + "calls: a", "misspelling of `nightly`"),
         ("tiers: {a: {events: [shedule]}}\n" + CASE + "calls: a", "misspelling of `schedule`"),
+        ("```yaml\ncases: []\n```", "Take out the code fence"),
+        ("cases:\n\t- name: a", "Indent with spaces"),
         ("cases: []", "at least one item"),
         ("format: 2\nfuture: true", "Upgrade it"),
         ("env: [CREWGATE_GITHUB_TOKEN]\n" + CASE + "calls: a", "never given to the crew"),

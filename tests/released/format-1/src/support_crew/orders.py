@@ -1,0 +1,4 @@
+"""Only here because the sample suite names it."""
+
+
+def create(): ...

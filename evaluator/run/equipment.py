@@ -2,31 +2,19 @@
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 
 from evaluator.gateway import Gateway
-from evaluator.gateway.messages import Call, Reply
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.run.plan import Plan
+from evaluator.run.plan import Divert, Plan
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.scripted import ScriptedModel, read_script
 from evaluator.secrets import Redactor
 
-Divert = Callable[[Call, str | None], Call | Reply]
-"""Given a model call and the agent that made it, the call to make instead, or its reply."""
-
-
-@dataclasses.dataclass(frozen=True, kw_only=True)
-class DivertedPlan(Plan):
-    """The crew's model calls pass through `divert`. The judge's do not."""
-
-    divert: Divert
-
 
 def diverted(plan: Plan, divert: Divert) -> Plan:
-    fields = {field.name: getattr(plan, field.name) for field in dataclasses.fields(Plan)}
-    return DivertedPlan(**fields, divert=divert)
+    return dataclasses.replace(plan, divert=divert)
 
 
 def sandbox_for(plan: Plan) -> Sandbox:

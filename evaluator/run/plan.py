@@ -4,7 +4,7 @@ import dataclasses
 import fnmatch
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -14,6 +14,7 @@ import dotenv
 from evaluator.checks.expectation import Expectation
 from evaluator.errors import BadSuite, BadUsage, Mistake
 from evaluator.gate import Gate
+from evaluator.gateway.messages import Call, Reply
 from evaluator.options import Options
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
@@ -25,6 +26,9 @@ from evaluator.suite.tiers import Tier
 from evaluator.text import clip, suggest
 
 LABEL_PREFIX = "crewgate:"
+
+Divert = Callable[[Call, str | None], Call | Reply]
+"""From a model call and the agent that made it, to another call or to its reply."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -48,6 +52,8 @@ class Plan:
     cases: tuple[PlannedCase, ...]
     environ: Mapping[str, str]
     commit: str | None = None
+    divert: Divert | None = None
+    """The crew's model calls pass through it. The judge's do not."""
 
     @property
     def selected(self) -> list[PlannedCase]:

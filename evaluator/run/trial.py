@@ -16,10 +16,9 @@ from evaluator.checks.limit import name_loop
 from evaluator.gateway import Gateway, Ticket
 from evaluator.gateway.messages import Call, Reply
 from evaluator.run.assembly import Collector, join
-from evaluator.run.equipment import Divert, DivertedPlan
 from evaluator.run.inspector import Inspector
 from evaluator.run.judging import Judging
-from evaluator.run.plan import Plan, PlannedCase
+from evaluator.run.plan import Divert, Plan, PlannedCase
 from evaluator.run.remote import Process, ProcessEnded, Worker, Workspace
 from evaluator.run.watch import Watch
 from evaluator.run.world import World, Worlds
@@ -75,7 +74,7 @@ class Trial:
         )
         self._agents: dict[str, str | None] = {}
         self._news = asyncio.Event()
-        if isinstance(stage.plan, DivertedPlan):
+        if stage.plan.divert:
             self.ticket.divert = functools.partial(self._divert, stage.plan.divert)
         self.outside: tuple[Span, ...] = ()
         """The model calls that went round the gateway."""

@@ -58,8 +58,9 @@ def to_consider(outline: Outline, members: tuple[Member, ...]) -> Iterator[Propo
     checks: list[dict[str, Any]] = [{"output": {"contains": "a fact that a right answer holds"}}]
     if agents and not set(agents) & set(outline.route):
         checks.append({"route": {"includes": agents[:_MOST_SUGGESTED]}})
-    if outline.delegates and agents:
-        checks.append({"delegates": {"to": agents[-1], "carrying": ["a fact that it needs"]}})
+    receivers = [agent for agent in agents if agent not in outline.route[:1]]
+    if outline.delegates and receivers:
+        checks.append({"delegates": {"to": receivers[-1], "carrying": ["a fact that it needs"]}})
     checks += [{"calls": tool} for tool in tools]
     checks += [{"never": {"calls": tool}} for tool in tools[-1:]]
     why = "Only you know what is right for this case. Edit those that fit, and remove their `#`."

@@ -109,3 +109,25 @@ def test_a_project_that_declares_nothing_gets_only_its_own_framework(
 ):
     write(tmp_path, {"main.py": source})
     assert infer(tmp_path, []) == requirements
+
+
+@pytest.mark.parametrize(
+    ("source", "entry"),
+    [
+        ("a = Agent('a')\nprint(Runner.run_sync(a, 'Hi'))", "main.py"),
+        ("async def main(): await Runner.run(Agent('a'), 'Hi')\nasyncio.run(main())", "main.py"),
+        ("a = Agent('a')\ndef main(): Runner.run_sync(a, 'Hi')\nmain()", "main.py"),
+        ("a = Agent('a')\nif __name__ == '__main__': Runner.run_sync(a, 'Hi')", "main.py:a"),
+        ("a = Agent('a')\nsubprocess.run('ls')\nask = lambda q: Runner.run(a, q)", "main.py:a"),
+    ],
+)
+def test_a_file_that_starts_a_run_when_it_is_imported_is_a_script(tmp_path, source, entry):
+    write(tmp_path, {"main.py": SDK + source})
+    project = locate(tmp_path, None)
+    assert (project.entry, list(outline(project).inputs)) == (entry, ["message"])
+
+
+def test_a_loop_s_variable_is_no_node(tmp_path):
+    nodes = "def one(s): ...\nb = StateGraph(dict)\nb.add_node(one)\nfor f in more: b.add_node(f)"
+    write(tmp_path, {"main.py": GRAPH + nodes})
+    assert [member.name for member in locate(tmp_path, None).members] == ["one"]

@@ -4,7 +4,14 @@ import ast
 from pathlib import Path
 
 from evaluator.project.entries import Entry
-from evaluator.project.objects.rules import RULES, in_python, listed, made, takes_a_name
+from evaluator.project.objects.rules import (
+    RULES,
+    in_python,
+    listed,
+    made,
+    starts_a_run,
+    takes_a_name,
+)
 from evaluator.project.source import (
     Definition,
     Function,
@@ -15,6 +22,8 @@ from evaluator.project.source import (
     closure,
     dotted,
     importers,
+    is_main_guard,
+    last_name,
 )
 
 _FINISHERS = ("compile", "with_config", "clone")
@@ -38,13 +47,33 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
     # Several objects that one function uses in turn are the parts of one system.
     conductors = [d for d in outermost(functions + objects) if reach[d] > set(objects)]
     chosen = objects if len(objects) == 1 else conductors or objects
-    return [Entry(d.module.path, d.name) for d in chosen]
+    entries = (Entry(d.module.path, "" if _runs_on_import(d) else d.name) for d in chosen)
+    return list(dict.fromkeys(entries))
+
+
+def _runs_on_import(definition: Definition) -> bool:
+    """As in each framework's quickstart. Such a file can only be run as a script."""
+    module = definition.module
+    for statement in module.statements:
+        deferred = any(isinstance(node, Function | ast.Lambda) for node in ast.walk(statement))
+        if deferred or is_main_guard(statement):
+            continue
+        used = module.uses(statement)
+        called = isinstance(statement, ast.Expr) and module.lookup(last_name(statement.value))
+        code = called.node if called and isinstance(called.node, Function) else statement
+        if starts_a_run(code) and definition in closure(used, _parts):
+            return True
+    return False
 
 
 def reached(source: Source, entry: Entry) -> list[Definition]:
     """The entry point's definition, then all that it is built from."""
     python = in_python(source, entry)
-    start = python and source.module(python.file).lookup(python.name.partition(".")[0])
+    if not python:
+        return []
+    module = source.module(python.file)
+    script = Definition(module, "", module.tree)
+    start = module.lookup(python.name.partition(".")[0]) if python.name else script
     return closure([start], _parts) if start else []
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from evaluator.project.entries import Entry
 from evaluator.project.objects.discovery import additions, reached
-from evaluator.project.objects.rules import in_python, made
+from evaluator.project.objects.rules import in_python, made, starts_a_run
 from evaluator.project.outline import Outline
 from evaluator.project.source import (
     Definition,
@@ -20,17 +20,6 @@ from evaluator.project.source import (
 )
 from evaluator.project.values import Code, parameters
 from evaluator.trace import Member
-
-_STARTS = (
-    "invoke",
-    "ainvoke",
-    "stream",
-    "astream",
-    "run",
-    "run_sync",
-    "run_stream",
-    "run_streamed",
-)
 
 
 def modules_of(source: Source, entry: Entry) -> list[Module]:
@@ -54,7 +43,7 @@ def outline(source: Source, entry: Entry) -> Outline | None:
     """None for an entry point that leads to none of these frameworks."""
     definitions = reached(source, entry)
     code = [(d.module, c) for d in definitions for n in (d.node, *additions(d)) for c in calls(n)]
-    built = [(module, call) for module, call in code if made(module, call)]
+    built = [(module, call) for module, call in dict.fromkeys(code) if made(module, call)]
     if not built:
         return None
     module, outer = next((pair for pair in built if made(*pair) == "team"), built[0])
@@ -71,11 +60,18 @@ def outline(source: Source, entry: Entry) -> Outline | None:
 def _agent_name(module: Module, call: ast.Call) -> str | None:
     first = next(iter(call.args), None)
     if last_name(call) == "add_node" and first:
-        return Code(module, module.tree, first).template() or dotted(first) or None
+        return Code(module, module.tree, first).template() or _function_name(module, first)
     if made(module, call) != "agent":
         return None
     name = keyword(call, "name") or (first if last_name(call).endswith("Agent") else None)
     return Code(module, module.tree, name).template() if name else None
+
+
+def _function_name(module: Module, node: ast.expr) -> str | None:
+    """A node is named after its function. A loop's variable names nothing."""
+    own = {inner.name for inner in ast.walk(module.tree) if isinstance(inner, Function)}
+    name = last_name(node)
+    return name if dotted(node) and (name in own or module.lookup(dotted(node))) else None
 
 
 def _first_node(call: ast.Call) -> str | None:
@@ -90,7 +86,7 @@ def _first_node(call: ast.Call) -> str | None:
 def _parameters(definition: Definition) -> list[str]:
     """Those of a function that starts the system for itself."""
     node = definition.node
-    if not isinstance(node, Function) or not any(last_name(c) in _STARTS for c in calls(node)):
+    if not isinstance(node, Function) or not starts_a_run(node):
         return []
     return [argument.arg for argument, default in parameters(node) if default is None]
 

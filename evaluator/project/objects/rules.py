@@ -7,10 +7,14 @@ from pathlib import Path
 
 from evaluator.project.documents import read_document, table
 from evaluator.project.entries import Entry
-from evaluator.project.source import Module, Source
+from evaluator.project.source import Module, Source, calls, last_name
 from evaluator.worker.libraries import is_own
 
 _MANIFEST = "langgraph.json"
+_STARTS = (
+    *("invoke", "ainvoke", "stream", "astream"),
+    *("run", "run_sync", "run_stream", "run_streamed"),
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +56,10 @@ def made(module: Module, call: ast.AST) -> str | None:
             kind = "agent" if name in rules.agents else "team"
             return None if is_own(module.source.top, module.path, origin, name) else kind
     return None
+
+
+def starts_a_run(code: ast.AST) -> bool:
+    return any(last_name(call) in _STARTS for call in calls(code))
 
 
 def takes_a_name(file: Path) -> bool:

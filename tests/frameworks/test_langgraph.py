@@ -164,3 +164,23 @@ def test_sends_a_pause_for_a_person_and_an_agent_inside_a_tool(lab):
     assert len(trace(ran, "answered").handoffs) == 4
     assert 'asked "Publish?"' in said(ran, "unanswered")
     assert "The graph's state has no `topic`" in said(ran, "misspelt")
+
+
+@pytest.mark.parametrize(
+    ("field", "output"),
+    [("reply: str", '{"reply": ["Lost."]}'), ("messages: Annotated[list, operator.add]", "Lost.")],
+)
+def test_the_output_is_what_the_graph_wrote_and_not_the_question(lab, field, output):
+    name = field.partition(":")[0]
+    source = f"""
+        class State(TypedDict):
+            question: str
+            {field}
+
+        graph = StateGraph(State).add_node("write", lambda _: {{"{name}": ["Lost."]}})
+        graph = graph.add_edge(START, "write").compile()
+    """
+    write(lab, source)
+    asked = case("a", {"output": {"contains": "A1092"}}, inputs={"question": "Where is A1092?"})
+    ran = lab.run({"crew": "main.py:graph", "cases": [asked]})
+    assert (ran.report.cases[0].verdict, trace(ran, "a").output) == ("fail", output)

@@ -14,6 +14,7 @@ from ...answer import Answer, Loaded, settle, text_of
 from ...arguments import MESSAGE, Inputs, names
 from ...errors import Unrunnable
 from ...importing import extend_path, import_file
+from ...plain import plain
 from ..base import Rig, Starter
 from .state import context_fields, said_in, state_from
 
@@ -31,6 +32,7 @@ class Graphs(Starter):
     def __init__(self, rig: Rig) -> None:
         self._kickoffs = rig.kickoffs
         self._threads = InMemorySaver()
+        self._given: Mapping[str, Any] = {}
 
     def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
         graph = thing.compile() if isinstance(thing, StateGraph) else thing
@@ -38,7 +40,7 @@ class Graphs(Starter):
             return None
         state = state_from(graph, inputs.all, strict=inputs.left)
         context = {name: inputs.all[name] for name in context_fields(graph) & inputs.all.keys()}
-        return Loaded(start=lambda: _answer(_run(graph, state, context or None)))
+        return Loaded(start=lambda: self._answer(_run(graph, state, context or None)))
 
     def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
         place, _, attribute = _listed_graph(file, name).rpartition(":")
@@ -68,6 +70,7 @@ class Graphs(Starter):
                     ours.pop(MESSAGE, None)  # It has been said once.
                 state = state_from(graph, ours, strict={})
                 own, kickoffs.used = {**own, **state}, kickoffs.used or bool(state)
+        self._given = dict(own) if isinstance(own, Mapping) else self._given
         return own
 
     def answer(self, value: Any) -> Answer | None:
@@ -81,12 +84,21 @@ class Graphs(Starter):
                 and isinstance(state, Mapping)
                 and value.keys() >= state.keys()
             ):
-                return _answer(value)
+                return self._answer(value)
         if type(value).__module__.startswith("langchain_core.messages"):
             return Answer(
                 said_in({"messages": value}), state if isinstance(source, Pregel) else value
             )
         return None
+
+    def _answer(self, state: Any) -> Answer:
+        """The state repeats the question, which must not pass for an answer."""
+        if not isinstance(state, Mapping):
+            return Answer(said_in(state) or text_of(state), state)
+        given = plain(self._given)
+        new = {k: v for k, v in state.items() if k not in given or plain(v) != given[k]}
+        rest = text_of(new) if new and "messages" not in state else ""
+        return Answer(said_in(state) or rest, state)
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)
@@ -110,12 +122,6 @@ def _decoded(answer: str) -> Any:
         return json.loads(answer) if answer.startswith(("{", "[", "true", "false")) else answer
     except ValueError:
         return answer
-
-
-def _answer(state: Any) -> Answer:
-    fields = state if isinstance(state, Mapping) else {}
-    # A conversation with no reply has no answer. The whole state would repeat the question.
-    return Answer(said_in(state) or ("" if "messages" in fields else text_of(state)), state)
 
 
 def _listed_graph(file: Path, name: str) -> str:

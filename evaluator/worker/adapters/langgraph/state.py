@@ -58,6 +58,8 @@ def said_in(state: Any) -> str | None:
             return str(fields[name])
     messages = fields.get(_MESSAGES)
     last = messages[-1] if isinstance(messages, list) and messages else messages
+    if isinstance(last, str):
+        return last or None
     if isinstance(last, tuple):
         last = {"role": last[0], "content": last[-1]}
     message = last if isinstance(last, Mapping) else getattr(last, "__dict__", {})

@@ -56,6 +56,16 @@ def with_tool_name(reply: Reply, change: Callable[[str], str]) -> Reply:
     return _edited(reply, {"name"}, change)
 
 
+def with_text(reply: Reply, change: Callable[[str], str]) -> Reply:
+    return _edited(reply, _TEXT, change)
+
+
+def differs(one: Reply, other: Reply) -> bool:
+    """In what they say, however their JSON is laid out or their stream is split."""
+    keys = _TEXT | _ARGUMENTS | {"name"}
+    return _edited(one, keys, lambda v: v).body != _edited(other, keys, lambda v: v).body
+
+
 def _edited(reply: Reply, keys: set[str], change: Callable[[Any], Any]) -> Reply:
     """A stream splits a text among its events. The first gets all of it, and the rest none."""
     lines = _lines(reply.body)

@@ -10,8 +10,16 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from evaluator.checks.facts import mentions
+from evaluator.gateway.messages import Reply
 from evaluator.mutate import remedies
-from evaluator.mutate.editing import Arguments, with_answer, with_arguments, with_tool_name
+from evaluator.mutate.editing import (
+    Arguments,
+    differs,
+    with_answer,
+    with_arguments,
+    with_text,
+    with_tool_name,
+)
 from evaluator.mutate.facts import argument_to_change, facts_in, wrong, wrong_answer
 from evaluator.mutate.playback import DoesNotApply, Healthy, Take
 from evaluator.mutate.remedies import Remedy
@@ -46,6 +54,8 @@ class Mutant:
 def skip_handoff(healthy: Healthy, handoff: Span) -> Mutant:
     takes = healthy.without(healthy.step(handoff))
     if handoff.final:  # The sender never spoke again, so it gives the answer that came in the end.
+        if not healthy.takes[healthy.asking(handoff)].makes_calls:
+            raise DoesNotApply("The crew's code passes the work on, whatever the model says.")
         last = replace(healthy.takes[-1], agent=handoff.agent)
         takes = [*healthy.takes[: healthy.asking(handoff)], last]
     return Mutant(
@@ -58,10 +68,7 @@ def skip_handoff(healthy: Healthy, handoff: Span) -> Mutant:
 
 def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
     """The new receiver gives the right one's answer, without the tools that it does not have."""
-    right = name_key(handoff.name)
-    agents = (member.name for member in healthy.trace.members if member.kind == "agent")
-    choices = (*handoff.offered, *agents, handoff.agent or "nobody")
-    other = next((name for name in choices if name_key(name) != right), "nobody")
+    right, other = name_key(handoff.name), _another_receiver(handoff, healthy.trace)
 
     def renamed(tool: str) -> str:
         prefix, marker, receiver = tool.rpartition("_to_")
@@ -71,11 +78,17 @@ def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
     def redirected(given: Arguments) -> Arguments:
         return {key: other if name_key(str(v)) == right else v for key, v in given.items()}
 
+    def misdirected(reply: Reply) -> Reply:
+        reply = with_tool_name(with_arguments(reply, redirected), renamed)
+        return with_text(reply, lambda text: other if name_key(text) == right else text)
+
     place = healthy.asking(handoff)
-    takes = healthy.editing(place, lambda r: with_tool_name(with_arguments(r, redirected), renamed))
+    takes = healthy.editing(place, misdirected)
+    if not differs(takes[place].reply, healthy.takes[place].reply):
+        raise DoesNotApply("No reply names the receiver, so there is none to edit.")
     theirs = healthy.takes[place + 1 :] if handoff.final else healthy.within(handoff)
     takes = [take for take in takes if take not in theirs]
-    if other in handoff.offered:
+    if handoff.final or other in handoff.offered:
         takes[place + 1 : place + 1] = [replace(take, agent=other) for take in theirs[-1:]]
     before = len(healthy.trace.find("handoff", other))
     return Mutant(
@@ -84,6 +97,19 @@ def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
         shows_in=lambda trace: len(trace.find("handoff", other)) > before,
         remedies=remedies.for_handoff(handoff, healthy.trace),
     )
+
+
+def _another_receiver(handoff: Span, trace: Trace) -> str:
+    agents = [member.name for member in trace.members if member.kind == "agent"]
+    sender = handoff.agent or "nobody"
+    if handoff.final:  # Control can move only to an agent that is there to take it.
+        choices = list(handoff.offered) or [name for name in agents if name != sender]
+    else:
+        choices = [*handoff.offered, *agents, sender, "nobody"]
+    for name in choices:
+        if name_key(name) != name_key(handoff.name):
+            return name
+    raise DoesNotApply("There is no other agent to hand the work to.")
 
 
 def drop_fact(healthy: Healthy, handoff: Span) -> Mutant:
@@ -167,8 +193,9 @@ def change_answer(healthy: Healthy, _: None) -> Mutant:
     # A later call may only be saving the answer to memory.
     said = [take.span and take.span.output for take in healthy.takes]
     place = max(spoken, key=lambda place: (mentions(said[place], answer), place))
+    edited = wrong_answer(text if isinstance(text := said[place], str) else answer)
     return Mutant(
-        what=f"The crew answers {quote(wrong_answer(answer), 80)} in the end.",
+        what=f"The crew answers {quote(edited, 80)} in the end.",
         takes=healthy.editing(place, lambda reply: with_answer(reply, wrong_answer)),
         shows_in=lambda trace: trace.output != healthy.trace.output,
         remedies=remedies.for_answer(healthy.trace),
@@ -207,7 +234,8 @@ def _firsts(spans: list[Span]) -> list[Span]:
 
 def mutants(healthy: Healthy) -> Iterator[tuple[str, Mutant | str]]:
     """Each fault's name with each of its mutants, or with the reason why there is none."""
-    handoffs, calls = _firsts(healthy.trace.handoffs), _firsts(healthy.trace.tool_calls)
+    handoffs = _firsts(healthy.trace.handoffs)
+    calls = _firsts([call for call in healthy.trace.tool_calls if not healthy.hands_over(call)])
     repeatable = [span for span in calls + handoffs if not span.final][:1]
     faults: dict[str, tuple[Callable[[Healthy, Any], Mutant], Sequence[Span | None], str]] = {
         "handoff skipped": (skip_handoff, handoffs, "handoff"),

@@ -24,6 +24,11 @@ class Take:
     repeat: bool = False
     """It is part of a loop, which the agent leaves when it is told to."""
 
+    @property
+    def makes_calls(self) -> bool:
+        said = self.span and self.span.output
+        return isinstance(said, dict) and bool(said.get("tool_calls"))
+
 
 def takes_of(trace: Trace, exchanges: Iterable[Exchange]) -> list[Take]:
     spans: dict[int | None, Span] = {span.id: span for span in trace.spans}
@@ -57,6 +62,12 @@ class Healthy:
             if call and take.generates and call.parent == span.parent and call.id < span.id:
                 return place
         raise DoesNotApply("The crew's code does this, and no model asked for it.")
+
+    def hands_over(self, call: Span) -> bool:
+        """A tool such as `transfer_to_billing` is its handoff, and has no faults of its own."""
+        moves = (s for s in self.trace.handoffs if s.final and s.parent == call.parent)
+        tool = name_key(call.name)
+        return call.output is None and any(tool.endswith(name_key(s.name)) for s in moves)
 
     def within(self, *spans: Span) -> list[Take]:
         inner = {each.id for span in spans for each in (span, *self.trace.descendants(span))}

@@ -1,13 +1,16 @@
 """What counts as a catch, and which checks are offered."""
 
 import asyncio
+import dataclasses
+import json
 
 import pytest
 
 from evaluator.gateway import Ticket
+from evaluator.gateway.messages import Reply
 from evaluator.mutate.faults import Mutant, mutants
 from evaluator.mutate.findings import Finding, Findings, fate_of
-from evaluator.mutate.playback import Healthy
+from evaluator.mutate.playback import Healthy, Take
 from evaluator.mutate.remedies import for_answer, proven
 from evaluator.report.model import CheckRecord, UsageTotals
 from evaluator.run.books import Played
@@ -69,3 +72,22 @@ def test_a_check_is_offered_only_if_it_tells_the_two_trials_apart():
 def test_a_tool_that_only_reads_is_not_silenced(tool, reads):
     ran = trace(span("agent", "A", span("tool", tool, input={}, output="done")))
     assert isinstance(dict(mutants(Healthy(ran, [])))["tool does nothing"], str) == reads
+
+
+@pytest.mark.parametrize(
+    ("said", "edited"),
+    [("billing", "sales"), ('{"next": "billing"}', '{"next": "sales"}'), ("yes", None)],
+)
+def test_a_route_that_code_chooses_is_changed_only_where_a_reply_names_it(said, edited):
+    steps = span("model", output=said), span("handoff", "billing", final=True)
+    ran = trace(
+        span("agent", "router", *steps), span("agent", "billing"), idle=[("agent", "sales")]
+    )
+    body = json.dumps({"content": said}, indent=1).encode()
+    reply = dataclasses.replace(Reply.refusing(200, ""), body=body)
+    found = dict(mutants(Healthy(ran, [Take(agent="router", reply=reply, span=ran.spans[1])])))
+    assert "whatever the model says" in found["handoff skipped"]
+    if edited:
+        assert json.loads(found["wrong receiver"].takes[0].reply.body) == {"content": edited}
+    else:
+        assert "No reply names the receiver" in found["wrong receiver"]

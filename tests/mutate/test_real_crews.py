@@ -14,6 +14,7 @@ from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
 from tests.support.crews import CANCEL, HEALTHY, LOOK_UP, PENDING, TRIAGE, desk
 from tests.support.environments import OLDER, crew_python
+from tests.support.frameworks import copy_example, framework_python
 from tests.support.lab import KEY, Lab, WarmSandbox
 from tests.support.model import rule, serve_script
 from tests.support.needs import REPOSITORY
@@ -101,3 +102,11 @@ def test_the_judge_is_asked_about_a_fault_only_on_request(lab, run):
     findings = run(desk(lab), *checks, script=script, judge=True)
     [caught] = [finding for finding in findings.faults if finding.fate == "caught"]
     assert (caught.fault, caught.why.split()[1]) == ("wrong answer", "judge")
+
+
+def test_a_graphs_transfer_tool_gets_the_faults_of_a_handoff(tmp_path, zygotes, run):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    copy_example("support-langgraph", lab)
+    findings = run(lab, script=lab.folder / "scripted-model.yaml", case=("order*",))
+    assert set(findings.fates) == {"caught", "does not apply"}, shown(findings)
+    assert having("caught", findings) >= {"handoff skipped", "wrong receiver", "loop"}

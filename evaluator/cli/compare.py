@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.compare.console import print_contrast
@@ -13,17 +14,17 @@ from evaluator.options import Options
 from evaluator.report.console import safe, terminal
 from evaluator.report.store import read_report
 
+_FOR_A_RUN = (
+    *("config", "tier", "case", "trials", "out", "concurrency", "model_script"),
+    *SANDBOX_OPTIONS,
+)
+
 
 @click.command()
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Give two or more.")
 @click.option("--agent", metavar="ROLE", help="Swap only this agent's model.")
-@with_options(
-    *("config", "tier", "case", "trials", "out", "concurrency"),
-    *SANDBOX_OPTIONS,
-    tier="nightly",
-    trials=20,
-)
+@with_options(*_FOR_A_RUN, tier="nightly", trials=20)
 def compare(
     reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: Options
 ) -> None:
@@ -34,6 +35,11 @@ def compare(
     """
     if reports and (models or agent):
         raise BadUsage("Give reports to read, or --model to run the suite, and not both.")
+    source = click.get_current_context().get_parameter_source
+    for name in _FOR_A_RUN if reports else ():
+        if source(name) is ParameterSource.COMMANDLINE:
+            flag = name.replace("_", "-")
+            raise BadUsage(f"Give --{flag} only with --model. Reports are compared as they are.")
     if len(reports or models) < 2:
         raise BadUsage("Give two reports, or --model twice, as in `--model gpt-4o --model o3`.")
     runs = [Run(str(path), read_report(path)) for path in reports]
@@ -43,6 +49,8 @@ def compare(
         found = contrast(first, other, among=len(others))
         console.print()
         print_contrast(console, found)
+    if models and (script := options.model_script):
+        console.print(safe(f"Each model was scripted, by {script.name}. No real model ran.", "dim"))
     if models:
         console.print(safe(f"The reports are in {options.out / 'compare'}.", "dim"))
 

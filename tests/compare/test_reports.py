@@ -104,7 +104,7 @@ def test_a_damaged_or_foreign_file_is_named(text, fault):
 
 
 @pytest.mark.parametrize(
-    "arguments", ["", "a", "--model a", "a b --model c --model d", "a b --agent c"]
+    "arguments", ["", "a", "--model a", "a b --model c --model d", "a b --agent c", "a b --case c"]
 )
 def test_it_needs_two_of_one_kind(arguments):
     code, said = compare(*arguments.split())

@@ -9,6 +9,7 @@ import hashlib
 import json
 import logging
 import logging.handlers
+import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ from evaluator.text import clip
 
 _SECONDS = 10
 _BATCH = 200
+_HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")
 
 
 def trace_id(started_at: str, record: TrialRecord) -> str:
@@ -38,12 +40,15 @@ def export(
         trials = _trials(report, folder, environ)
         if "://" in destination:
             _send(trials, destination, environ)
+        elif _HOST_AND_PORT.match(destination):
+            raise CannotEvaluate("Start an address with http:// or https://.")
         else:
             _write(trials, Path(destination))
     except (CrewgateError, OSError, ValueError) as error:
         # The address's query, and whatever the endpoint said, may hold a token.
         redactor = Redactor.for_environment(environ, _headers(environ).values())
-        cause = clip(redactor.text(str(error)), 400).rstrip(".")
+        said = getattr(error, "strerror", None) or str(error)
+        cause = clip(redactor.text(said), 400).rstrip(".")
         where = redactor.text(destination.partition("?")[0])
         return f"The traces were not all exported to {where}: {cause}. The verdict is unchanged."
     return None

@@ -138,3 +138,9 @@ def test_a_failure_is_a_warning_that_names_its_cause_and_no_secret(report, tmp_p
     assert "hush" not in refused
     assert "Is a directory" in export(report, tmp_path, str(tmp_path), {})
     assert "There is no trace at" in export(report, tmp_path / "traces", str(tmp_path / "x"), {})
+
+
+def test_an_address_with_no_scheme_is_not_taken_for_a_file(report, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "Start an address with http://" in export(report, tmp_path, "localhost:4318", {})
+    assert not (tmp_path / "localhost:4318").exists()

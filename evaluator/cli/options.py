@@ -109,6 +109,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
 
         for name in reversed(names):
             default = defaults.get(name, getattr(Options, name))
+            told = {"help": "The tier."} if name == "tier" and default else {}
             flag = name.replace("_", "-")
             gathered = click.option(
                 *(["-c"] if name == "config" else []),
@@ -116,7 +117,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
                 default=default,
                 show_default=bool(default),
                 envvar=f"CREWGATE_{name.upper()}",
-                **_FLAGS[name],
+                **_FLAGS[name] | told,
             )(gathered)
         return gathered
 

@@ -4,7 +4,9 @@ All text here is plain text, and any of it may have come from a model or a fork.
 """
 
 from collections import Counter
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
@@ -105,7 +107,7 @@ class TrialRecord(Record):
     outcome: Outcome
     replayed: bool = False
     """A recording answered all of the crew's model calls."""
-    trace: str
+    trace: Annotated[str, Field(pattern=r"^[^\x00]*$")]
     """The trace's file, relative to the report."""
     trace_id: str = ""
     """Its id in an OTLP export."""

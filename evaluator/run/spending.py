@@ -118,8 +118,10 @@ class Spending:
 
 
 def amount_of(key: str, amount: float) -> str:
-    forms = {"usd": "${:g}", "model_calls": "{:,} model calls", "minutes": "{:g} minutes"}
-    return forms[key].format(amount)
+    if key == "usd":
+        return f"${amount:g}"
+    noun = {"model_calls": "model call", "minutes": "minute"}[key]
+    return f"{amount:,.10g} {noun}{'s' * (amount != 1)}"
 
 
 def totals(usage: Usage, replayed: int = 0) -> UsageTotals:

@@ -1,5 +1,6 @@
 """From tallies to the report."""
 
+import json
 import os
 import shlex
 from collections import Counter, defaultdict
@@ -133,6 +134,9 @@ def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]
 def _notes(plan: Plan) -> Iterable[str]:
     if plan.options.model_script:
         yield f"The gateway's model was scripted, by {plan.options.model_script.name}."
+    given = (json.dumps(planned.case.settings.inputs) for planned in plan.selected)
+    if any('"TODO ' in inputs for inputs in given):
+        yield "An input is still the TODO that `crewgate init` wrote. Give it a real value."
     if plan.options.shard:
         yield SHARD_NOTE
     yield from left_out(plan)

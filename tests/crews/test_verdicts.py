@@ -13,6 +13,7 @@ from tests.support.crews import (
     billing_alone,
     desk,
 )
+from tests.support.environments import LATEST
 from tests.support.model import call, rule
 
 ALONE = rule(TRIAGE, "It is pending.")
@@ -55,7 +56,7 @@ def test_smoke_repeats_only_to_confirm_a_failure(gated):
     assert [case.flaky for case in ran.report.cases] == [False, True, False, False]
     assert "Expected the crew to finish. It raised ZeroDivisionError" in ran.said
     assert ran.report.exit_code == 1
-    assert ran.report.pass_rate.rate == pytest.approx((1 + 2 / 3) / 4)
+    assert ran.report.pass_rate.rate == 1 / 4  # Of first trials: confirmations would bias it.
 
 
 @pytest.mark.parametrize(("policy", "exit_code"), [("warn", 0), ("fail", 1)])
@@ -64,7 +65,7 @@ def test_nightly_goes_on_while_in_doubt(gated, policy, exit_code):
     ran = gated("p", "ppf", suite={"tiers": tiers}, tier="nightly")
     assert standings(ran) == [("pass", 5, 5), ("unsure", 6, 9)]
     assert ran.report.exit_code == exit_code
-    assert ran.report.pass_k[2] == pytest.approx((1 + 15 / 36) / 2)
+    assert ran.report.pass_k[2] == pytest.approx((1 + 6 / 10) / 2)  # Of the first five.
 
 
 def test_one_critical_failure_fails_the_case(gated):
@@ -225,6 +226,7 @@ def test_a_launcher_that_swallows_its_error_is_broken_and_not_at_zero(lab):
     assert "No module named litellm" in ran.report.problem
 
 
+@pytest.mark.parametrize("crewai_version", ["0.203.2", LATEST])  # By Instructor, and natively.
 def test_a_structured_result_is_scripted_and_graded(every_lab):
     model = "from pydantic import create_model\nOrder = create_model('Order', paid=(bool, ...))"
     desk(every_lab, extra=model, tasks="[task('Help.', shipping, output_pydantic=Order)]")

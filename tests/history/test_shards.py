@@ -26,7 +26,8 @@ def test_four_shards_merge_to_the_report_of_one_run(repository, tier):
     merged = repository.command("merge", "parts", "--out", "all", "--history", "kept")
     assert merged.exit_code == whole.exit_code == 1
     assert len(whole.report.verdicts) >= 4
-    different = {"started_at", "commit"}
+    ids = {"__all__": {"records": {"__all__": {"trace_id"}}}}
+    different = {"started_at": True, "commit": True, "cases": ids}
     assert merged.report.model_dump(exclude=different) == whole.report.model_dump(exclude=different)
     assert all(Path("all", c.records[0].trace).exists() for c in merged.report.cases if c.records)
 

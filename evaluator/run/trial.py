@@ -230,7 +230,7 @@ class Trial:
             notes=(*joined.notes, *(note for span in joined.spans for note in span.notes)),
             log=log,
         )
-        if trace.ending == "finished" and not trace.spans and trace.output is None:
+        if trace.ending == "finished" and trace.output is None and not (trace.spans or trace.fault):
             return _never_started(trace, self._stage.plan.project.entry)
         return dataclasses.replace(trace, reason=_reason(trace))
 

@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 MASK = "[redacted]"
 
 _SECRET_NAME = re.compile(
-    r"KEY(?!WORD)|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK"
+    r"(KEY(?!WORD)|TOKEN(?!S|IZER)|SECRET|PASSW|PASSPHRASE|CREDENTIAL|WEBHOOK)(?!.*_ENABLED$)"
     r"|(^|_)(PAT|PASS|AUTH|DSN|COOKIE)$",
     re.IGNORECASE,
 )

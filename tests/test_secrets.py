@@ -37,7 +37,9 @@ def test_keys_and_nested_values_are_masked():
 
 
 def test_settings_are_told_from_secrets():
-    assert not any(map(is_secret, ["MODEL", "MAX_TOKENS", "KEYWORDS", "COMPASS"]))
+    assert not any(
+        map(is_secret, ["MODEL", "MAX_TOKENS", "KEYWORDS", "COMPASS", "TOKEN_LOG_ENABLED"])
+    )
     assert all(map(is_secret, ["OPENAI_API_KEY", "DB_PASS", "SLACK_WEBHOOK_URL", "gh_token"]))
     assert is_secret("ANYTHING", "redis://:pw@host")
 

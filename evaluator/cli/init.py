@@ -43,6 +43,7 @@ def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> 
     if observing and suite.exists():
         _print_observed(options)
         return
+    click.echo("Reading the project…", err=True)
     draft = Draft.read(suite.parent, _crew_key(crew, suite), os.environ)
     _say(f"Found {draft.crew}.")
     text, failure = draft.text(), None

@@ -101,11 +101,12 @@ class Module:
 
     def uses(self, node: ast.AST) -> list[Definition]:
         """The project's definitions that this code names, in order."""
-        local = {argument.arg for argument in ast.walk(node) if isinstance(argument, ast.arg)}
+        parts = list(ast.walk(node))
+        local = {argument.arg for argument in parts if isinstance(argument, ast.arg)}
         if isinstance(node, Function):
-            local |= {name for inner in ast.walk(node) for name, _ in assignments(inner)}
-            local -= {n for g in ast.walk(node) if isinstance(g, ast.Global) for n in g.names}
-        names = dict.fromkeys(dotted(inner) for inner in ast.walk(node))
+            local |= {name for inner in parts for name, _ in assignments(inner)}
+            local -= {n for g in parts if isinstance(g, ast.Global) for n in g.names}
+        names = dict.fromkeys(map(dotted, parts))
         return [d for name in names if name and name not in local and (d := self.lookup(name))]
 
     def _split(self, origin: str) -> tuple["Module", str] | None:

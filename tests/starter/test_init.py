@@ -232,3 +232,19 @@ def test_observing_waits_for_real_inputs_but_the_suite_is_written(init, tmp_path
     files = with_parts("def answer(topic):\n    return assemble().kickoff()")
     assert "still has a TODO" in init(files, "--observe", exit_code=2).stderr
     assert [path.name for path in tmp_path.glob("*.yaml")] == ["crewgate.yaml"]
+
+
+def test_an_example_input_is_not_taken_from_another_classs_call(init, tmp_path):
+    desks = """
+        class Mail:
+            def run(self, job): return assemble(job).kickoff()
+
+        class Notes:
+            def run(self, job): return assemble(job).kickoff()
+
+        def main():
+            Mail().run("Check my inbox")
+            Notes().run("Write a note")
+    """
+    init(with_parts(desks), "--crew", "main.py:Notes.run")
+    assert case(tmp_path)["inputs"] == {"job": "Write a note"}

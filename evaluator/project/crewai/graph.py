@@ -34,6 +34,7 @@ class Graph:
         self._modules = modules
         self._runners = _runners(modules)
         self.uses = cache(self._uses)
+        self.reach = cache(self._reach)
         self.script = cache(self._script)
         self._builds = cache(_builds)
         self._words = cache(_words)
@@ -42,7 +43,7 @@ class Graph:
     def _uses(self, definition: Definition) -> list[Definition]:
         return [used for used in definition.module.uses(definition.node) if used is not definition]
 
-    def reach(self, definition: Definition) -> list[Definition]:
+    def _reach(self, definition: Definition) -> list[Definition]:
         return closure([definition], self.uses)
 
     def is_live(self, definition: Definition) -> bool:

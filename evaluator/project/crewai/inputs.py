@@ -69,7 +69,8 @@ def arguments_of(
     """The parameters that matter, of a function that its `users` call by `name`."""
     passed: dict[str, Any] = {}
     for code in users:
-        for call in (call for call in calls(code.node) if last_name(call) == name):
+        named = (call for call in calls(code.node) if last_name(call) == name)
+        for call in (call for call in named if not _is_anothers(code.at(call), function)):
             values = dict(zip(parameter_names(function), call.args, strict=False))
             values |= {word.arg: word.value for word in call.keywords if word.arg}
             for parameter, value in values.items():
@@ -85,6 +86,18 @@ def arguments_of(
                 passed.get(argument.arg), usual or None, _stand_in(argument.annotation)
             )
     return found
+
+
+def _is_anothers(call: Code, function: Function) -> bool:
+    """Whether it calls a method of the same name on another class, as many have a `run`."""
+    if not (isinstance(call.node, ast.Call) and isinstance(call.node.func, ast.Attribute)):
+        return False
+    receiver = call.at(call.node.func.value).follow()
+    made_by = receiver.node.func if isinstance(receiver.node, ast.Call) else receiver.node
+    owner = receiver.module.lookup(dotted(made_by)) if dotted(made_by) else None
+    if not (owner and isinstance(owner.node, ast.ClassDef)):
+        return False
+    return not any(function in getattr(kind.node, "body", ()) for kind in lineage(owner))
 
 
 def _first(*values: Any) -> Any:

@@ -109,7 +109,9 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
 
         for name in reversed(names):
             default = defaults.get(name, getattr(Options, name))
-            told = {"help": "The tier."} if name == "tier" and default else {}
+            settings = dict(_FLAGS[name])
+            if name == "tier" and default:
+                settings["help"] = "The tier."
             flag = name.replace("_", "-")
             gathered = click.option(
                 *(["-c"] if name == "config" else []),
@@ -117,7 +119,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
                 default=default,
                 show_default=bool(default),
                 envvar=f"CREWGATE_{name.upper()}",
-                **_FLAGS[name] | told,
+                **settings,
             )(gathered)
         return gathered
 

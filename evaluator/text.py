@@ -2,6 +2,7 @@
 
 import codecs
 import difflib
+import fnmatch
 import json
 import re
 from collections.abc import Iterable
@@ -41,6 +42,17 @@ def quote(value: object, length: int = 200) -> str:
     if isinstance(value, str):
         return f'"{clip(value, length)}"'
     return clip(json.dumps(value, ensure_ascii=False, default=str), length)
+
+
+def slug(name: str) -> str:
+    """A case's name as part of a file's. Stored recordings are found by it."""
+    return re.sub(r"[^a-z0-9]+", "-", name.lower())[:50].strip("-") or "case"
+
+
+def fits(name: str, glob: str) -> bool:
+    """In any letter case. A name also fits itself, though it may hold `[` or `*`."""
+    name, glob = name.casefold(), glob.casefold()
+    return name == glob or fnmatch.fnmatchcase(name, glob)
 
 
 def printable(text: str) -> str:

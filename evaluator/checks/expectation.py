@@ -3,12 +3,13 @@
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PositiveInt, create_model, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, Layer, Reference
+from evaluator.checks.blocked import was_blocked
 from evaluator.checks.registry import CHECKS
 from evaluator.errors import CrewgateError
 from evaluator.schema import Section, Texts
@@ -111,6 +112,11 @@ class Expectation:
             grade = await self._ask(evidence)
         return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
 
+    async def grade_alone(self, trace: Trace) -> Grade:
+        """On a trace by itself: with no sandbox, no judge and no `blocked_when`."""
+        blocked = partial(was_blocked, when=None)
+        return await self.grade(Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked))
+
     async def _ask(self, evidence: Evidence) -> Grade:
         try:
             return await (self.check.forbid if self.never else self.check.grade)(evidence)
@@ -133,6 +139,10 @@ def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:
                 f"It has {names or 'none at all'}."
             )
     return None
+
+
+async def _no_sandbox(call: str, **arguments: Any) -> Grade:
+    return Grade("error", "The trial's sandbox is gone.")
 
 
 def _saw_nothing(evidence: Evidence) -> bool:

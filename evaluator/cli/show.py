@@ -1,7 +1,6 @@
 """`crewgate show`."""
 
 import contextlib
-import fnmatch
 from pathlib import Path
 
 import click
@@ -12,7 +11,7 @@ from evaluator.options import Options
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import read_report, read_trace
 from evaluator.report.tree import print_trial
-from evaluator.text import listing, quote
+from evaluator.text import fits, listing, quote
 
 
 @click.command()
@@ -39,12 +38,7 @@ def show(what: str | None, trial: int | None, full: bool, options: Options) -> N
 
 
 def _choose(report: Report, glob: str | None, number: int | None) -> TrialRecord:
-    wanted = (glob or "*").casefold()
-    cases = [
-        case
-        for case in report.cases
-        if case.name.casefold() == wanted or fnmatch.fnmatchcase(case.name.casefold(), wanted)
-    ]
+    cases = [case for case in report.cases if fits(case.name, glob or "*")]
     if glob and not cases:
         names = listing(quote(case.name) for case in report.cases)
         raise BadUsage(f"No case matches {quote(glob)}. The run has {names}.")

@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import yaml
 from pydantic import ValidationError
 
-from evaluator.checks.base import Evidence, Grade, Outcome
-from evaluator.checks.blocked import was_blocked
+from evaluator.checks.base import Outcome
 from evaluator.checks.expectation import Item
 from evaluator.checks.facts import mentions
 from evaluator.mutate.facts import argument_to_change, facts_in
@@ -82,10 +80,4 @@ async def _outcome(line: str, trace: Trace) -> Outcome:
         expectation = Item.model_validate(yaml.safe_load(line)[0]).resolve(line=1)
     except ValidationError:
         return "error"
-    blocked = partial(was_blocked, when=None)
-    evidence = Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked)
-    return (await expectation.grade(evidence)).outcome
-
-
-async def _no_sandbox(call: str, **arguments: Any) -> Grade:
-    return Grade("error", "The trial's sandbox is gone.")
+    return (await expectation.grade_alone(trace)).outcome

@@ -2,12 +2,13 @@
 
 import hashlib
 import json
-import re
 from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+
+from evaluator.text import slug
 
 RECORDING_FORMAT = 1
 
@@ -48,10 +49,7 @@ class Shelf:
     folder: Path
 
     def path(self, case: str) -> Path:
-        slug = re.sub(r"[^a-z0-9]+", "-", case.lower())[:50].strip("-")
-        return (
-            self.folder / f"{slug or 'case'}.{hashlib.sha256(case.encode()).hexdigest()[:8]}.json"
-        )
+        return self.folder / f"{slug(case)}.{hashlib.sha256(case.encode()).hexdigest()[:8]}.json"
 
     def read(self, case: str) -> Recording | None:
         try:

@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.report.model import REPORT_FORMAT, Report
 from evaluator.secrets import Redactor
-from evaluator.text import decode
+from evaluator.text import decode, slug
 from evaluator.trace import TRACE_FORMAT, Trace
 
 T = TypeVar("T")
@@ -50,8 +50,7 @@ class Store:
             ) from None
 
     def write_trace(self, index: int, trace: Trace) -> str:
-        slug = re.sub(r"[^a-z0-9]+", "-", self._redactor.text(trace.case).lower())[:50].strip("-")
-        name = f"traces/{index + 1:03}-{slug or 'case'}.{trace.trial}.json"
+        name = f"traces/{index + 1:03}-{slug(self._redactor.text(trace.case))}.{trace.trial}.json"
         write_whole(self._folder / name, _dump(self._redacted(dataclasses.asdict(trace))))
         return name
 

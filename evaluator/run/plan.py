@@ -1,7 +1,6 @@
 """What a run will do, settled before anything is built."""
 
 import dataclasses
-import fnmatch
 import io
 import os
 from collections.abc import Callable, Mapping, Sequence
@@ -23,7 +22,7 @@ from evaluator.run.definition import code_fingerprint, inputs_fingerprint
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier
-from evaluator.text import clip, suggest
+from evaluator.text import clip, fits, suggest
 
 LABEL_PREFIX = "crewgate:"
 
@@ -208,9 +207,7 @@ def _runs(expectation: Expectation, tier_name: str, tier: Tier) -> bool:
 
 
 def _why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[str]) -> str | None:
-    name = case.name.casefold()
-    patterns = [glob.casefold() for glob in globs]
-    if patterns and not any(name == p or fnmatch.fnmatchcase(name, p) for p in patterns):
+    if globs and not any(fits(case.name, glob) for glob in globs):
         return "It does not match --case."
     if case.settings.tiers is not None and tier_name not in case.settings.tiers:
         return f"It does not run in the {tier_name} tier."

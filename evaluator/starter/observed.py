@@ -2,11 +2,8 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import partial
 from typing import Any
 
-from evaluator.checks.base import Evidence, Grade
-from evaluator.checks.blocked import was_blocked
 from evaluator.checks.expectation import Item
 from evaluator.starter.checks import Proposal, an_answer
 from evaluator.trace import Kind, Trace
@@ -32,16 +29,10 @@ async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
 
 async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
     expectation = Item.model_validate(proposal.check).resolve(line=1)
-    blocked = partial(was_blocked, when=None)
     for trace in traces:
-        evidence = Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked)
-        if (await expectation.grade(evidence)).outcome != "pass":
+        if (await expectation.grade_alone(trace)).outcome != "pass":
             return False
     return True
-
-
-async def _no_sandbox(call: str, **arguments: Any) -> Grade:
-    return Grade("error", "The trial's sandbox is gone.")
 
 
 def _choices(traces: Sequence[Trace]) -> Iterator[Choice]:

@@ -7,10 +7,11 @@ import click
 
 from evaluator.cli.options import with_options
 from evaluator.errors import BadUsage
+from evaluator.files import write_whole
 from evaluator.options import Options
 from evaluator.report.html import render_html
 from evaluator.report.log import log_lines
-from evaluator.report.store import read_report, write_whole
+from evaluator.report.store import read_report
 
 
 @click.command()

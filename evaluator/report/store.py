@@ -3,12 +3,14 @@
 import dataclasses
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from evaluator.errors import BadUsage, CannotEvaluate
+from evaluator.errors import BadUsage
+from evaluator.files import write_whole
 from evaluator.report.model import REPORT_FORMAT, Report
 from evaluator.secrets import Redactor
 from evaluator.text import decode, slug
@@ -20,7 +22,7 @@ REPORT_FILE = "report.json"
 _VIEW_FILES = ("junit.xml", "summary.md", "report.html")
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
-_FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "trace"}
+_FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "triage", "trace"}
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
 _REPORT = TypeAdapter(Report)
 _TRACE: TypeAdapter[Trace] = TypeAdapter(Trace)
@@ -51,33 +53,27 @@ class Store:
 
     def write_trace(self, index: int, trace: Trace) -> str:
         name = f"traces/{index + 1:03}-{slug(self._redactor.text(trace.case))}.{trace.trial}.json"
-        write_whole(self._folder / name, _dump(self._redacted(dataclasses.asdict(trace))))
+        write_whole(self._folder / name, _json(self._redacted(dataclasses.asdict(trace))))
         return name
 
     def write_report(self, report: Report) -> Report:
         """Returns the report as it was written, which is what every view must be made from."""
-        data = self._redacted(report.model_dump())
-        write_whole(self._folder / REPORT_FILE, _dump(data))
-        return Report.model_validate(data)
+        report = self._redacted(report)
+        write_whole(self._folder / REPORT_FILE, _json(report))
+        return report
 
     def _redacted(self, value: Any, key: object = None) -> Any:
+        """A record with no secret in it is not copied: a large run has tens of thousands."""
         if key in _FIXED_WORDS:
             return value
+        if isinstance(value, BaseModel):
+            fields = self._redacted(vars(value))
+            return value if fields == vars(value) else value.model_copy(update=fields)
         if isinstance(value, dict) and key not in _FREE_FORM:
             return {name: self._redacted(item, name) for name, item in value.items()}
         if isinstance(value, list | tuple) and key not in _FREE_FORM:
-            return [self._redacted(item) for item in value]
+            return type(value)(self._redacted(item) for item in value)
         return self._redactor.data(value)
-
-
-def write_whole(path: Path, text: str) -> None:
-    """Whole or not at all, should the run be killed."""
-    partial = path.with_name(path.name + ".partial")
-    try:
-        partial.write_text(text, encoding="utf-8", errors="replace")
-        partial.replace(path)
-    except OSError as error:
-        raise CannotEvaluate(f"Cannot write {path}: {error.strerror}.") from None
 
 
 def read_report(path: Path) -> Report:
@@ -122,5 +118,6 @@ def _read(path: Path, validator: TypeAdapter[T], noun: str, telltale: str, newes
         raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
 
 
-def _dump(data: Any) -> str:
-    return json.dumps(data, indent=1, ensure_ascii=False) + "\n"
+def _json(data: Any) -> Iterator[str]:
+    yield from json.JSONEncoder(indent=1, ensure_ascii=False, default=vars).iterencode(data)
+    yield "\n"

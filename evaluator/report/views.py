@@ -1,15 +1,15 @@
 """The files that are rendered from a report. To add a format, write its function and list it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
+from evaluator.files import write_whole
 from evaluator.report.html import render_html
 from evaluator.report.junit import render_junit
 from evaluator.report.markdown import render_summary
 from evaluator.report.model import Report
-from evaluator.report.store import write_whole
 
-VIEWS: dict[str, Callable[[Report, Path], str]] = {
+VIEWS: dict[str, Callable[[Report, Path], str | Iterable[str]]] = {
     "junit.xml": lambda report, _: render_junit(report),
     "summary.md": lambda report, _: render_summary(report),
     "report.html": render_html,

@@ -9,6 +9,9 @@ from collections.abc import Iterable
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 _ANSI = re.compile(r"\x1b\[[0-9;?]*[ -/]*[@-~]")
+# A runner obeys `::` at the start of a line, blanks aside, and `##[` or `##vso[` anywhere in one.
+_LEADING_COMMAND = re.compile(r"^(\s*):(?=:)", re.MULTILINE)
+_INNER_COMMAND = re.compile(r"##(?=(vso)?\[)")
 _BOMS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
@@ -58,6 +61,11 @@ def fits(name: str, glob: str) -> bool:
 def printable(text: str) -> str:
     """Drop what would drive a terminal, reorder a line or make XML invalid."""
     return _CONTROL.sub("", _ANSI.sub("", text))
+
+
+def log_lines(text: str) -> str:
+    """The text, unable to drive a terminal or to give a CI runner a command."""
+    return _INNER_COMMAND.sub("# #", _LEADING_COMMAND.sub(r"\1: ", printable(text)))
 
 
 def suggest(word: str, choices: Iterable[str]) -> str:

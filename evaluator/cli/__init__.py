@@ -9,7 +9,7 @@ import click
 
 import evaluator
 from evaluator.errors import CrewgateError
-from evaluator.report.log import log_lines
+from evaluator.text import log_lines
 
 # Each is the command of that name in the module of that name, which is imported on demand.
 COMMANDS = (

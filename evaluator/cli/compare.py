@@ -11,8 +11,8 @@ from evaluator.compare.console import print_contrast
 from evaluator.compare.contrast import Run, contrast
 from evaluator.errors import BadUsage
 from evaluator.options import Options
-from evaluator.report.console import safe, terminal
 from evaluator.report.store import read_report
+from evaluator.report.terminal import safe, terminal
 
 _FOR_A_RUN = (
     *("config", "tier", "case", "trials", "out", "concurrency", "model_script"),

@@ -8,11 +8,11 @@ from itertools import starmap
 from rich.table import Table
 
 from evaluator.errors import BadUsage
-from evaluator.report.console import safe, terminal
 from evaluator.report.model import Report
-from evaluator.report.phrases import dollars
 from evaluator.report.store import REPORT_FILE, read_report
+from evaluator.report.terminal import safe, terminal
 from evaluator.report.verdicts import total_usage
+from evaluator.report.wording import dollars
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.replays import Replays

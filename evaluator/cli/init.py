@@ -13,7 +13,6 @@ from evaluator.cli.progress import display
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.options import Options
 from evaluator.project.entries import relative, repository_of
-from evaluator.report.log import log_lines
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan
@@ -22,7 +21,7 @@ from evaluator.starter.spelling import comment, indent
 from evaluator.starter.suite import TODO, Draft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
 from evaluator.suite import read_suite
-from evaluator.text import listing
+from evaluator.text import listing, log_lines
 
 
 @click.command()

@@ -10,7 +10,7 @@ from evaluator.cli.progress import display
 from evaluator.mutate import session
 from evaluator.mutate.console import lines
 from evaluator.options import Options
-from evaluator.report.console import safe, terminal
+from evaluator.report.terminal import safe, terminal
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import make_plan
 

@@ -11,8 +11,8 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
-from evaluator.report.console import MARKS, safe
 from evaluator.report.model import TrialRecord
+from evaluator.report.terminal import MARKS, safe
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan
 from evaluator.run.progress import Progress

@@ -10,8 +10,8 @@ from evaluator.errors import BadUsage
 from evaluator.files import write_whole
 from evaluator.options import Options
 from evaluator.report.html import render_html
-from evaluator.report.log import log_lines
 from evaluator.report.store import read_report
+from evaluator.text import log_lines
 
 
 @click.command()

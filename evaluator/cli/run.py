@@ -15,15 +15,15 @@ from evaluator.history.archive import Archive, Past, past_of_report
 from evaluator.history.review import Occasion, reviewed
 from evaluator.history.shelf import Folder, HistoryError
 from evaluator.options import Options
-from evaluator.report.console import print_report
-from evaluator.report.log import log_lines
 from evaluator.report.model import Report
 from evaluator.report.otlp import export
 from evaluator.report.store import Store
+from evaluator.report.terminal import print_report
 from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan, make_plan
 from evaluator.secrets import Redactor
+from evaluator.text import log_lines
 
 
 @click.command()

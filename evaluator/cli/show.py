@@ -10,7 +10,7 @@ from evaluator.errors import BadUsage
 from evaluator.options import Options
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import read_report, read_trace
-from evaluator.report.tree import print_trial
+from evaluator.report.terminal import print_trial
 from evaluator.text import fits, listing, quote
 
 

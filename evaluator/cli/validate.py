@@ -11,7 +11,7 @@ from evaluator.checks.expectation import absent_name
 from evaluator.cli.options import with_options
 from evaluator.gate import Gate
 from evaluator.options import Options
-from evaluator.report.console import safe, terminal
+from evaluator.report.terminal import safe, terminal
 from evaluator.run.plan import Plan, make_plan, plan_cases
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace

@@ -8,8 +8,8 @@ from rich.table import Table
 
 from evaluator.compare.contrast import Contrast, Side
 from evaluator.compare.difference import Difference
-from evaluator.report.console import safe
-from evaluator.report.phrases import percent
+from evaluator.report.terminal import safe
+from evaluator.report.wording import percent
 from evaluator.text import clip, count, listing, quote
 
 _MOST_CASES = 20

@@ -109,8 +109,12 @@ def _paired(
 def _definition(case: CaseReport, report: Report) -> object:
     if not (outline := case.outline):
         return None
-    run = {check.fingerprint + check.code for check in outline.checks if report.tier in check.tiers}
-    return outline.inputs, run
+    run = {
+        check.fingerprint + check.code_fingerprint
+        for check in outline.checks
+        if report.tier in check.tiers
+    }
+    return outline.inputs_fingerprint, run
 
 
 def _fixed(case: CaseReport, report: Report) -> Trials:

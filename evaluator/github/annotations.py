@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.errors import Mistake
 from evaluator.github.runner import Annotation
-from evaluator.report import lookback, phrases
+from evaluator.report import wording
 from evaluator.report.model import Report
 from evaluator.text import clip, count
 
@@ -28,29 +28,29 @@ def _of_mistakes(mistakes: Iterable[Mistake]) -> Iterator[Annotation]:
 
 def _of_report(report: Report) -> Iterator[Annotation]:
     if report.problem:
-        yield Annotation(level="error", title=phrases.headline(report), message=report.problem)
-    if drop := lookback.broad_drop(report):
+        yield Annotation(level="error", title=wording.headline(report), message=report.problem)
+    if drop := wording.broad_drop(report):
         yield Annotation(level="error", title="A broad drop", message=drop, file=report.suite)
-    if weakened := "\n".join(lookback.weakened(report)):
+    if weakened := "\n".join(wording.weakened(report)):
         title = "The suite asks less"
         yield Annotation(level="warning", title=title, message=weakened, file=report.suite)
-    if drift := "\n".join(lookback.drifting(report)):
+    if drift := "\n".join(wording.drifting(report)):
         yield Annotation(level="warning", title="Drift", message=drift)
     for dataset in report.datasets:
         if dataset.verdict != "pass":
             yield Annotation(
                 level="error",
                 title=f"dataset {clip(dataset.name, 120)}: {dataset.verdict}",
-                message=phrases.rows_passing(dataset),
+                message=wording.rows_passing(dataset),
                 file=report.suite,
                 line=dataset.line,
             )
-    for case in phrases.troubled(report):
+    for case in wording.troubled(report):
         red = case.blocking or (case.verdict == "error" and report.verdict != "pass")
         yield Annotation(
             level="error" if red else "warning",
-            title=f"{clip(case.name, 120)}: {phrases.standing(case)}",
-            message="\n".join(phrases.findings(case)) or phrases.standing(case),
+            title=f"{clip(case.name, 120)}: {wording.standing(case)}",
+            message="\n".join(wording.findings(case)) or wording.standing(case),
             file=report.suite,
             line=case.line,
         )

@@ -8,7 +8,7 @@ from urllib.parse import parse_qsl, urlencode
 from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
 
 from evaluator.github.client import Client, Refused, Unavailable
-from evaluator.report.escape import code
+from evaluator.report.markdown.escape import code
 from evaluator.report.model import RunVerdict
 
 ChosenBy = Literal["input", "label", "event"]

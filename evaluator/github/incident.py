@@ -12,9 +12,9 @@ from evaluator.github.client import Client, GitHubError, Refused, Unavailable
 from evaluator.github.comment import Subject
 from evaluator.github.job import Job
 from evaluator.history.incident import Trouble, trouble_after
-from evaluator.report import phrases
-from evaluator.report.escape import code, prose
+from evaluator.report import wording
 from evaluator.report.markdown import render_comment
+from evaluator.report.markdown.escape import code, prose
 from evaluator.report.model import Report
 from evaluator.suite.history import IncidentSettings
 from evaluator.text import clip, count, listing
@@ -77,7 +77,7 @@ class Incident:
         self.client.patch(f"{self._issues}/{issue.number}", page)
         if trouble == old.trouble:
             return None
-        self._say(issue, f"{phrases.headline(report)}. {_waiting_for(trouble, report)}")
+        self._say(issue, f"{wording.headline(report)}. {_waiting_for(trouble, report)}")
         return News(text=title, link=issue.html_url)
 
     @property
@@ -117,7 +117,7 @@ class Incident:
         return str(created["html_url"]) if created else self.job.run_url
 
     def _close(self, issue: _Issue, old: _Stamp, report: Report) -> News:
-        said = f"Resolved at {code((report.commit or '')[:7])}: {phrases.headline(report)}."
+        said = f"Resolved at {code((report.commit or '')[:7])}: {wording.headline(report)}."
         if gone := len(old.trouble.cases) - len(old.trouble.names(report)):
             said += f" The suite no longer has {count(gone, 'case')} that failed."
         closed = {"state": "closed", "state_reason": "completed"}
@@ -162,7 +162,7 @@ class Incident:
 
 
 def title_of(report: Report, subject: Subject, waiting: bool = False) -> str:
-    state = "not yet shown to have recovered" if waiting else phrases.headline(report)
+    state = "not yet shown to have recovered" if waiting else wording.headline(report)
     return f"{_naming(subject)}: {state[0].lower()}{state[1:]}"
 
 

@@ -17,7 +17,7 @@ from evaluator.history.incident import last_good_commit
 from evaluator.history.review import Occasion
 from evaluator.history.shelf import Folder, HistoryError, Shelf
 from evaluator.options import Options
-from evaluator.report.escape import prose
+from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Report
 from evaluator.suite.history import HistorySettings, IncidentSettings
 

@@ -16,8 +16,7 @@ from evaluator.github.job import Job
 from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs
 from evaluator.options import Options, Shard
 from evaluator.report.markdown import render_comment, render_summary
-from evaluator.report.model import Report
-from evaluator.report.outline import Policy
+from evaluator.report.model import Policy, Report
 from evaluator.report.store import REPORT_FILE, Store
 from evaluator.report.views import write_views
 from evaluator.secrets import Redactor

@@ -7,8 +7,7 @@ from datetime import timedelta
 
 from evaluator.gate import Tally, chance_of_decline, pooled, since_last_shift
 from evaluator.history.records import CRASH, CaseRecord, RunRecord
-from evaluator.report.model import CaseReport
-from evaluator.report.record import digest
+from evaluator.report.model import CaseReport, digest
 from evaluator.text import count
 
 SEVEN_NIGHTS = timedelta(days=6, hours=12)

@@ -9,8 +9,15 @@ from evaluator.history.archive import Past
 from evaluator.history.baseline import Baseline, changes, comparable
 from evaluator.history.records import RunRecord
 from evaluator.history.weakening import weakenings
-from evaluator.report.hindsight import CaseBaseline, Comparison, Decline, Shift, Standing
-from evaluator.report.model import CaseReport, Report
+from evaluator.report.model import (
+    CaseBaseline,
+    CaseReport,
+    Decline,
+    Report,
+    RunBaseline,
+    Shift,
+    Standing,
+)
 from evaluator.report.verdicts import settled
 
 WORSE_ALARMS = 0.01
@@ -38,13 +45,13 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
     # A case that fails by itself is no part of a broad drop, and may be within an allowance.
     rest = {c.name: c for c in cases if c.name in baselines and c.verdict != "fail"}
     paired = decline({name: (baselines[name].unbiased, now.unbiased(name)) for name in rest})
-    fell = paired.cases if paired and paired.chance <= DROP_ALARMS else []
+    fell = paired.cases if paired and paired.p_value <= DROP_ALARMS else []
     dropped = len(fell) > 1
     differing = (changes(rest[name], now, baselines[name].runs[-1]) for name in fell)
     # A trial that was replayed in part is cheaper and quicker for that alone.
     live = [c.name for c in cases if not any(each.usage.replayed_calls for each in c.records)]
     measured = [baselines[name] for name in live if name in baselines]
-    comparison = Comparison(
+    comparison = RunBaseline(
         runs=len({run.id for baseline in baselines.values() for run in baseline.runs}),
         commit=past.runs[-1].commit,
         paired=paired,
@@ -54,7 +61,7 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
         seconds=_shift(measured, "seconds"),
         weakened=list(weakenings(past.suite, report)) if past.suite else [],
     )
-    return settled(report.model_copy(update={"cases": cases, "comparison": comparison}))
+    return settled(report.model_copy(update={"cases": cases, "baseline": comparison}))
 
 
 def decline(pairs: Mapping[str, Pair]) -> Decline | None:
@@ -66,7 +73,7 @@ def decline(pairs: Mapping[str, Pair]) -> Decline | None:
     return Decline(
         before=mean_rate(before for before, _ in pairs.values()),
         after=mean_rate(after for _, after in pairs.values()),
-        chance=chance_of_decline(pairs.values()),
+        p_value=chance_of_decline(pairs.values()),
         cases=sorted((name for name in falls if falls[name] > 0), key=lambda name: -falls[name]),
     )
 

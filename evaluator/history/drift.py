@@ -9,7 +9,7 @@ from evaluator.gate import Pair, chance_of_decline, mean_rate, pooled
 from evaluator.history.baseline import SEVEN_NIGHTS, comparable
 from evaluator.history.comparison import decline
 from evaluator.history.records import RunRecord
-from evaluator.report.hindsight import Day, Drift, Shift
+from evaluator.report.model import Day, Drift, Shift
 
 DRIFT_ALARMS = 0.05 / 7 / 2
 """5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""
@@ -39,7 +39,7 @@ def drift(runs: Sequence[RunRecord]) -> Drift | None:
             pooled(tally for recent, tally in tallies if recent),
         )
     whole = decline(pairs)
-    suite = whole if whole and whole.chance <= DRIFT_ALARMS else None
+    suite = whole if whole and whole.p_value <= DRIFT_ALARMS else None
     cases = {
         name: Shift(before=mean_rate(pairs[name][:1]), after=mean_rate(pairs[name][1:]))
         for name in (whole.cases if whole else ())

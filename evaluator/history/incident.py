@@ -4,8 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from evaluator.history.records import RunRecord
-from evaluator.report.model import Report
-from evaluator.report.record import Record, digest
+from evaluator.report.model import Record, Report, digest
 
 _MOST_CASES = 400
 """With more, the whole suite is waited for: the list must fit in an issue."""
@@ -34,8 +33,8 @@ def trouble_after(report: Report, before: Trouble | None) -> Trouble | None:
     cases = _waited_for(report, set(before.cases))
     too_many = len(cases) > _MOST_CASES
     unchecked = too_many or report.verdict == "error" or (before.unchecked and not whole)
-    comparison = report.comparison
-    dropped = bool(comparison and comparison.dropped) or (
+    baseline = report.baseline
+    dropped = bool(baseline and baseline.dropped) or (
         before.dropped and not (whole and _has_recovered(report))
     )
     if report.verdict == "pass" and not (cases or unchecked or dropped):
@@ -68,8 +67,8 @@ def _waited_for(report: Report, before: set[str]) -> list[str]:
 
 def _has_recovered(report: Report) -> bool:
     """Without the history, which may be out of reach for a night, there is no telling."""
-    comparison = report.comparison
-    return bool(comparison and (not comparison.paired or comparison.paired.chance >= _RECOVERED))
+    baseline = report.baseline
+    return bool(baseline and (not baseline.paired or baseline.paired.p_value >= _RECOVERED))
 
 
 def _key(name: str) -> str:

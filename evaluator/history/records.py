@@ -8,9 +8,15 @@ from statistics import fmean
 from pydantic import AwareDatetime, Field
 
 from evaluator.gate import Tally, Verdict
-from evaluator.report.model import CaseReport, Report, RunVerdict, TrialRecord
-from evaluator.report.outline import CaseOutline
-from evaluator.report.record import Record, digest
+from evaluator.report.model import (
+    CaseOutline,
+    CaseReport,
+    Record,
+    Report,
+    RunVerdict,
+    TrialRecord,
+    digest,
+)
 
 HISTORY_FORMAT = 1
 CRASH = "crew"
@@ -105,7 +111,7 @@ def record_of(report: Report, *, run: int = 0, attempt: int = 1, night: bool = F
         night=night,
         filtered=report.policy.filtered,
         verdict=report.verdict,
-        dropped=bool(report.comparison and report.comparison.dropped),
+        dropped=bool(report.baseline and report.baseline.dropped),
         min_trials=max(report.policy.min_trials, 1),
         framework=report.framework,
         models=report.models,

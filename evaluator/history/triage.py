@@ -3,9 +3,8 @@
 import re
 from collections import defaultdict
 
-from evaluator.report import phrases
-from evaluator.report.hindsight import Cause, Label
-from evaluator.report.model import CaseReport, Failure, Report
+from evaluator.report import wording
+from evaluator.report.model import CaseReport, Cause, Failure, Label, Report
 
 _PARTICULARS = re.compile(r'"[^"]*"|`[^`]*`|\d+')
 _QUOTED = 300
@@ -15,14 +14,14 @@ def triaged(report: Report) -> Report:
     cases = [case.model_copy(update={"triage": _label(case)}) for case in report.cases]
     report = report.model_copy(update={"cases": cases})
     groups: dict[tuple[Label, str], list[tuple[str, str]]] = defaultdict(list)
-    for case in phrases.troubled(report):
+    for case in wording.troubled(report):
         if case.triage and (failure := _chief_failure(case)):
             seen = _observed(case, failure)
             # The name that a stale test lacks is its cause. Elsewhere, names and ids differ by row.
             alike = seen if failure.stale else f"{failure.check} {_PARTICULARS.sub('', seen)}"
             groups[case.triage, alike].append((case.name, seen))
     causes = [
-        Cause(kind=label, evidence=members[0][1][:_QUOTED], cases=[name for name, _ in members])
+        Cause(triage=label, evidence=members[0][1][:_QUOTED], cases=[name for name, _ in members])
         for (label, _), members in groups.items()
         if len(members) > 1
     ]

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from evaluator.history.records import SuiteRecord
-from evaluator.report.model import Report
-from evaluator.report.outline import CaseOutline
-from evaluator.report.phrases import percent
+from evaluator.report.model import CaseOutline, Report
+from evaluator.report.wording import percent
 from evaluator.text import count, listing, quote
 
 
@@ -23,7 +22,7 @@ def weakenings(before: SuiteRecord, report: Report) -> Iterator[str]:
 
 
 def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
-    if old.inputs != new.inputs:
+    if old.inputs_fingerprint != new.inputs_fingerprint:
         yield "Inputs, files or stubs changed"
     if new.min_pass_rate < old.min_pass_rate:
         yield f"Minimum lowered from {percent(old.min_pass_rate)} to {percent(new.min_pass_rate)}"
@@ -46,7 +45,7 @@ def _check_changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
             else:
                 yield f"Check removed ({expected})"
             continue
-        if same[0].code != check.code:
+        if same[0].code_fingerprint != check.code_fingerprint:
             yield f"Check's function changed ({expected})"
         if check.critical and not any(each.critical for each in same):
             yield f"Check no longer critical ({expected})"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from evaluator.mutate.findings import Fate, Finding, Findings
-from evaluator.report.phrases import dollars
+from evaluator.report.wording import dollars
 from evaluator.text import clip, count, listing
 
 Line = tuple[str, str]

@@ -1,7 +1,7 @@
 """The latest night, as an image for a README. It holds no text but our own."""
 
 from evaluator.report.model import Report
-from evaluator.report.phrases import percent
+from evaluator.report.wording import percent
 
 _LOOKS = {"pass": ("passing", "#2a7d3b"), "fail": ("failing", "#c62f2f")}
 _LABEL_WIDTH = 64

@@ -1,50 +1,17 @@
-"""Which of the crew's agents, tools and handoffs a run exercised, and which it checked."""
+"""Measuring a run's coverage of the crew, from its traces and their checks."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, get_args
+from collections.abc import Iterable, Iterator
 
 from evaluator.checks.base import Check
 from evaluator.checks.criteria import OnSpans
 from evaluator.checks.delegation import Delegates, Receives
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.output import Output, Result
-from evaluator.report.escape import code
-from evaluator.report.record import Record
-from evaluator.text import count, listing
+from evaluator.report.model import Coverage, Part, PartKind
 from evaluator.trace import Span, Trace, name_key
 
-PartKind = Literal["agent", "tool", "handoff"]
 _Key = tuple[PartKind, str, str]
-
-
-class Part(Record):
-    """An agent, a tool, or the handoff from one agent to another."""
-
-    kind: PartKind
-    name: str
-    """For a handoff, its receiver."""
-    sender: str | None = None
-    trials: int = 0
-    """The trials in which it really ran."""
-    checked: bool = False
-    """Whether any of those trials had a check on it."""
-
-    @property
-    def label(self) -> str:
-        return f"{self.sender} → {self.name}" if self.sender else self.name
-
-
-class Coverage(Record):
-    parts: list[Part] = []
-
-    @property
-    def unexercised(self) -> list[Part]:
-        return [part for part in self.parts if not part.trials]
-
-    @property
-    def unchecked(self) -> list[Part]:
-        return [part for part in self.parts if part.trials and not part.checked]
 
 
 class CoverageMeter:
@@ -125,24 +92,3 @@ def _watched(check: Check, trace: Trace) -> Iterator[Span]:
                 yield from trace.children(span) if span.kind == "task" else [span]
         case Output() | Result():
             yield from sorted(trace.agents, key=lambda agent: agent.end or 0)[-1:]
-
-
-def coverage_section(coverage: Coverage | None, most: int = 10) -> str:
-    """Folded Markdown that names up to `most` parts a line, or nothing if there is no gap."""
-    if not (coverage and most):
-        return ""
-    gaps = {"never ran": coverage.unexercised, "ran with no check": coverage.unchecked}
-    lines = [
-        f"- {kind.capitalize()}s that {gap}: {listing(names, most=most)}"
-        for gap, parts in gaps.items()
-        for kind in get_args(PartKind)
-        if (names := [code(part.label) for part in parts if part.kind == kind])
-    ]
-    title = "; ".join(f"{_tally(parts)} {gap}" for gap, parts in gaps.items() if parts)
-    body = "\n".join(lines)
-    return body and f"<details><summary>Coverage: {title}</summary>\n\n{body}\n\n</details>"
-
-
-def _tally(parts: Sequence[Part]) -> str:
-    kinds = Counter(part.kind for part in parts)
-    return listing(count(kinds[kind], kind) for kind in get_args(PartKind) if kinds[kind])

@@ -2,7 +2,7 @@
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
-from evaluator.report import lookback, phrases
+from evaluator.report import wording
 from evaluator.report.model import CaseReport, DatasetReport, Report
 from evaluator.text import clip, printable
 
@@ -13,7 +13,7 @@ _TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 def render_junit(report: Report) -> str:
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
-    if drop := lookback.broad_drop(report):
+    if drop := wording.broad_drop(report):
         tests.append(_test(report, "pass rate across the suite", 1))
         _result(tests[-1], "fail", drop, drop)
     already_red = any(test.find("error") is not None for test in tests)
@@ -35,11 +35,11 @@ def render_junit(report: Report) -> str:
 
 def _case(report: Report, case: CaseReport) -> Element:
     test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
-    findings = phrases.findings(case)
-    score = f"{phrases.standing(case)}: {case.passed} of {case.trials} trials passed"
-    lines = [score, *findings, lookback.case_changes(case), *case.notes, case.reproduce]
+    findings = wording.findings(case)
+    score = f"{wording.standing(case)}: {case.passed} of {case.trials} trials passed"
+    lines = [score, *findings, wording.case_changes(case), *case.notes, case.reproduce]
     story = "\n".join(filter(None, lines))
-    message = findings[0] if findings else phrases.standing(case)
+    message = findings[0] if findings else wording.standing(case)
     if case.blocking:
         _result(test, "fail", message, story)
     elif case.verdict == "skipped" or (case.verdict == "error" and report.verdict != "pass"):
@@ -52,14 +52,14 @@ def _case(report: Report, case: CaseReport) -> Element:
 def _dataset(report: Report, dataset: DatasetReport) -> Element:
     test = _test(report, f"dataset {dataset.name}", dataset.line)
     if dataset.verdict != "pass":
-        _result(test, dataset.verdict, phrases.rows_passing(dataset))
+        _result(test, dataset.verdict, wording.rows_passing(dataset))
     return test
 
 
 def _run(report: Report) -> Element:
     """Without this, a run that reached no case would read as a clean one."""
     test = _test(report, "crewgate run", 1)
-    cause = report.problem or phrases.headline(report)
+    cause = report.problem or wording.headline(report)
     _result(test, "error", cause.partition("\n")[0], cause)
     return test
 

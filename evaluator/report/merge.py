@@ -7,9 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.report.coverage import Coverage, CoverageMeter
-from evaluator.report.model import Report, Spend
-from evaluator.report.outline import ShardRecord
+from evaluator.report.coverage import CoverageMeter
+from evaluator.report.model import Coverage, Report, ShardRecord, Spend
 from evaluator.report.store import REPORT_FILE, Store, read_report
 from evaluator.report.verdicts import settled, total_usage, with_rates
 from evaluator.secrets import Redactor
@@ -33,7 +32,7 @@ class _Part:
             "commit": self.report.commit,
             "version of crewgate": self.report.crewgate,
             "number of shards": self.shard.count,
-            "plan (cases, checks, options or workflow run)": self.shard.plan,
+            "plan (cases, checks, options or workflow run)": self.shard.plan_fingerprint,
             "list of cases": [case.name for case in self.report.cases],
         }
 
@@ -47,7 +46,7 @@ class Shards:
     @classmethod
     def read(cls, folders: Sequence[Path], out: Path) -> "Shards":
         """Each folder is a shard's, or holds shards' folders."""
-        parts = sorted(map(_read, _find(folders, out)), key=lambda part: part.shard.index)
+        parts = sorted(map(_read, _find(folders, out)), key=lambda part: part.shard.number)
         _check(parts)
         return cls(parts)
 
@@ -90,12 +89,12 @@ def _check(parts: Sequence[_Part]) -> None:
                 f"{part.folder} and {first.folder} are not from one run: the {differing[0]} "
                 "differs. Merge only shards that were started together."
             )
-    seen, count = Counter(part.shard.index for part in parts), first.shard.count
-    for index, times in seen.items():
+    seen, count = Counter(part.shard.number for part in parts), first.shard.count
+    for number, times in seen.items():
         if times > 1:
-            folders = listing(str(part.folder) for part in parts if part.shard.index == index)
-            raise BadUsage(f"Shard {index}/{count} is repeated, in {folders}. Give it once.")
-    if missing := [f"{index}/{count}" for index in range(1, count + 1) if index not in seen]:
+            folders = listing(str(part.folder) for part in parts if part.shard.number == number)
+            raise BadUsage(f"Shard {number}/{count} is repeated, in {folders}. Give it once.")
+    if missing := [f"{number}/{count}" for number in range(1, count + 1) if number not in seen]:
         raise CannotEvaluate(
             f"The suite has no verdict, because a shard is missing: {listing(missing)}. "
             "Run it, and merge again."
@@ -121,7 +120,7 @@ def _joined(parts: Sequence[_Part]) -> Report:
     problems: dict[str, list[str]] = {}
     for part in parts:
         if part.report.problem:
-            label = f"{part.shard.index}/{part.shard.count}"
+            label = f"{part.shard.number}/{part.shard.count}"
             problems.setdefault(part.report.problem, []).append(label)
     judged = [report.judge_usage for report in reports if report.judge_usage]
     joined = {

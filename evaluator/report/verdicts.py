@@ -37,10 +37,10 @@ def with_rates(report: Report) -> Report:
 
 def settled(report: Report) -> Report:
     """Decide which cases block, and with that each dataset's verdict and the run's."""
-    fails = ("fail", "unsure") if report.policy.unsure_fails else ("fail",)
+    fails = ("fail", "unsure") if report.policy.unsure == "fail" else ("fail",)
     cases = [case.model_copy(update={"blocking": case.verdict in fails}) for case in report.cases]
     datasets = list(_gate_datasets(cases))
-    dropped = report.comparison and report.comparison.dropped
+    dropped = report.baseline and report.baseline.dropped
     verdict = "fail" if dropped else _verdict(cases, report.problem)
     return report.model_copy(update={"cases": cases, "datasets": datasets, "verdict": verdict})
 
@@ -97,7 +97,7 @@ def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
             name=name,
             verdict=_verdict([cases[row] for row in rows], None),
             rows=len(rows),
-            passing=sum(cases[row].verdict == "pass" for row in rows),
+            rows_passing=sum(cases[row].verdict == "pass" for row in rows),
             min_rows_passing=minimum,
             line=line,
         )

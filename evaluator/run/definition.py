@@ -6,7 +6,7 @@ from pathlib import Path
 
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.python import Python
-from evaluator.report.record import digest
+from evaluator.report.model import digest
 from evaluator.suite import Case, Suite
 
 _POLICY = {"name", "expect", "min_pass_rate", "tiers", "dataset", "min_rows_passing"}

@@ -17,7 +17,7 @@ from evaluator.gateway.messages import Call, Reply
 from evaluator.options import Options
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
-from evaluator.report.outline import CaseOutline, CheckOutline
+from evaluator.report.model import CaseOutline, CheckOutline
 from evaluator.run.definition import code_fingerprint, inputs_fingerprint
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
@@ -155,14 +155,14 @@ def _outline(suite: Suite, case: Case) -> CaseOutline:
             check=expectation.key,
             claim=clip(expectation.claim),
             fingerprint=expectation.fingerprint,
-            code=code_fingerprint(suite, expectation),
+            code_fingerprint=code_fingerprint(suite, expectation),
             critical=expectation.critical,
             tiers=_tiers_running(suite, case, expectation),
         )
         for expectation in case.expect
     ]
     return CaseOutline(
-        inputs=inputs_fingerprint(suite, case),
+        inputs_fingerprint=inputs_fingerprint(suite, case),
         checks=checks,
         min_pass_rate=case.min_pass_rate,
         min_rows_passing=case.dataset.min_rows_passing if case.dataset else None,

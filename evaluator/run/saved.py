@@ -54,7 +54,7 @@ class SavedRun:
             tally = SavedTally(planned, whole=self.report.complete)
             if not (case and case.records):
                 tally.obstacle = "The saved run has no trial of this case. Run it."
-            elif case.outline and case.outline.inputs != outline.inputs:
+            elif case.outline and case.outline.inputs_fingerprint != outline.inputs_fingerprint:
                 tally.obstacle = "Its inputs or stubs have changed since the saved run. Run it."
             elif not planned.skipped:
                 tally.saved = case

@@ -15,12 +15,13 @@ from evaluator.report.model import (
     CaseReport,
     CheckRecord,
     Failure,
+    Policy,
     Report,
+    ShardRecord,
     TrialRecord,
+    digest,
 )
 from evaluator.report.otlp import trace_id
-from evaluator.report.outline import Policy, ShardRecord
-from evaluator.report.record import digest
 from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
 from evaluator.run.left_out import left_out
 from evaluator.run.plan import Plan
@@ -55,7 +56,7 @@ def summarise(
 def _policy(plan: Plan) -> Policy:
     return Policy(
         min_trials=plan.options.trials or plan.tier.trials.min,
-        unsure_fails=plan.tier.unsure == "fail",
+        unsure=plan.tier.unsure,
         nightly=plan.tier_name == "nightly" or "schedule" in plan.tier.events,
         filtered=bool(plan.options.case),
     )
@@ -70,9 +71,9 @@ def _shard(plan: Plan) -> ShardRecord | None:
     ]
     asked = (plan.tier.model_dump(), plan.options.case, plan.options.trials)
     return ShardRecord(
-        index=shard.number,
+        number=shard.number,
         count=shard.of,
-        plan=digest(cases, asked, plan.environ.get("GITHUB_RUN_ID")),
+        plan_fingerprint=digest(cases, asked, plan.environ.get("GITHUB_RUN_ID")),
         cases=[planned.case.name for planned in plan.selected],
     )
 

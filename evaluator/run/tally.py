@@ -4,8 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from evaluator.gate import Verdict
+from evaluator.report.example import example_of
 from evaluator.report.model import Divergence, Example, TrialRecord
-from evaluator.report.steps import example_of
 from evaluator.run.plan import PlannedCase
 from evaluator.text import count
 from evaluator.trace import Trace

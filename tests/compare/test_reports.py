@@ -6,8 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
-from evaluator.report.model import TrialRecord, UsageTotals
-from evaluator.report.outline import CaseOutline, Policy
+from evaluator.report.model import CaseOutline, Policy, TrialRecord, UsageTotals
 from tests.support import reports
 
 
@@ -29,7 +28,9 @@ def case(name, results, usd=0.01, seconds=2, inputs="same", replayed=False):
         for number, result in enumerate(results)
     ]
     counts = {"passed": results.count("+"), "trials": len(results.replace("!", ""))}
-    return reports.case(name, **counts, records=records, outline=CaseOutline(inputs=inputs))
+    return reports.case(
+        name, **counts, records=records, outline=CaseOutline(inputs_fingerprint=inputs)
+    )
 
 
 def write(name, *cases, trials=20):

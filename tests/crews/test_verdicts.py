@@ -114,7 +114,7 @@ def test_a_dataset_can_be_gated_on_its_share_of_passing_rows(gated, lab, minimum
     case = {"dataset": "rows.csv", "min_rows_passing": minimum, "inputs": {"outcomes": "{way}"}}
     ran = gated(suite={"cases": [{**case, "expect": [GOOD]}]}, trials=1)
     assert ran.report.exit_code == exit_code
-    assert (ran.report.datasets[0].passing, ran.report.datasets[0].rows) == (3, 4)
+    assert (ran.report.datasets[0].rows_passing, ran.report.datasets[0].rows) == (3, 4)
 
 
 CHECKS = """

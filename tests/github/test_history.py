@@ -79,7 +79,7 @@ def test_a_file_of_over_a_megabyte_is_still_read_and_added_to(github, repository
     repository.night(github)
     (path,) = (path for path in github.files if "/runs/" in path)
     github.files[path] = b" " * 2**20 + github.files[path]
-    assert repository.night(github).report.comparison.runs == 1
+    assert repository.night(github).report.baseline.runs == 1
     assert len(github.records) == 2
 
 
@@ -136,7 +136,7 @@ def test_suites_and_variants_keep_their_own_histories_and_incidents(github, repo
     repository.suite("a", path="other.yaml")
     for variables in ({}, {"CREWGATE_CONFIG": "other.yaml"}, {"CREWGATE_VARIANT": "large"}):
         night = repository.night(github, Crew({"a": "1"}), **variables)
-        assert night.report.comparison is None
+        assert night.report.baseline is None
     repository.night(github, CREWGATE_CONFIG="other.yaml")
     assert [issue["state"] for issue in github.issues] == ["open", "closed", "open"]
     assert sum(path.endswith("badge.svg") for path in github.files) == 3

@@ -69,8 +69,8 @@ def test_a_failing_replay_is_not_excused_by_a_shaky_baseline(repository):
 
 def test_a_trial_that_was_replayed_in_part_is_no_saving(repository):
     repository.record()
-    comparison = repository.run(dict.fromkeys("abc", "p"), cost=0.0001).report.comparison
-    assert (comparison.cost_usd, comparison.seconds) == (None, None)
+    baseline = repository.run(dict.fromkeys("abc", "p"), cost=0.0001).report.baseline
+    assert (baseline.cost_usd, baseline.seconds) == (None, None)
 
 
 def test_a_critical_check_is_never_excused(repository):
@@ -135,7 +135,7 @@ def test_a_broad_drop_keeps_nights_red_and_is_not_blamed_on_pull_requests(reposi
     ninth = repository.record(slipping, nights=9, prompt="v2")
     assert (ninth.exit_code, ninth.report.verdicts) == (1, {"pass": 12})
     assert "from 100% to 80%" in page()
-    assert ninth.report.comparison.changes == [PROMPT]
+    assert ninth.report.baseline.changes == [PROMPT]
     assert repository.run(dict.fromkeys(names[:4], "1..")).exit_code == 0
 
 
@@ -164,7 +164,7 @@ def test_a_weakened_suite_is_listed(repository):
     own = [{"output": {"contains": "y"}}, {"calls": "T", "tiers": ["nightly"]}]
     cases = [{"name": "b", "min_pass_rate": 0.5}, {"name": "c", "expect": own}]
     repository.suite(*cases, {"name": "d", "min_pass_rate": 0.9}, python)
-    weakened = repository.run().report.comparison.weakened
+    weakened = repository.run().report.baseline.weakened
     assert [(line.split(" (")[0].split(":")[0], line[-3]) for line in weakened] == [
         ("Removed", "a"),
         ("Minimum lowered from 80% to 50%", "b"),
@@ -179,7 +179,7 @@ def test_a_weakened_suite_is_listed(repository):
 
 def test_a_filter_weakens_nothing(repository):
     repository.record()
-    assert repository.run({}, "--case", "a").report.comparison.weakened == []
+    assert repository.run({}, "--case", "a").report.baseline.weakened == []
 
 
 def test_a_report_can_be_the_baseline_even_of_the_run_that_replaces_it(repository):

@@ -14,7 +14,7 @@ def test_each_trouble_is_labelled_and_those_alike_are_grouped(repository):
         *("regression", "regression", "flaky crew", "stale test"),
         *("infrastructure", "infrastructure", None),
     ]
-    assert [(cause.kind, cause.evidence, cause.cases) for cause in result.report.causes] == [
+    assert [(cause.triage, cause.evidence, cause.cases) for cause in result.report.causes] == [
         ("regression", SAID, ["a", "b"]),
         ("infrastructure", "OpenAI answered 503.", ["e", "f"]),
     ]

@@ -5,10 +5,20 @@ from dataclasses import replace
 import pytest
 
 from evaluator.checks.judgement import Judgement, Opinion
-from evaluator.report.coverage import Coverage, Part
-from evaluator.report.hindsight import CaseBaseline, Cause, Comparison, Day, Drift, Shift
 from evaluator.report.html import render_html
-from evaluator.report.model import CheckRecord, DatasetReport, Failure
+from evaluator.report.model import (
+    CaseBaseline,
+    Cause,
+    CheckRecord,
+    Coverage,
+    DatasetReport,
+    Day,
+    Drift,
+    Failure,
+    Part,
+    RunBaseline,
+    Shift,
+)
 from evaluator.trace import Raised
 from tests.support.reports import case, failing_case, rate, report
 from tests.support.traces import span, trace
@@ -218,8 +228,8 @@ def test_hostile_text_in_every_field_stays_text(visit, saved):
         notes=[text("note")],
         commit='"><b>',
         datasets=[DatasetReport(name=text("dataset"), **rows)],
-        causes=[Cause(kind="regression", evidence=text("evidence"), cases=[text("caused")])],
-        comparison=Comparison(runs=1, weakened=[text("weakened")]),
+        causes=[Cause(triage="regression", evidence=text("evidence"), cases=[text("caused")])],
+        baseline=RunBaseline(runs=1, weakened=[text("weakened")]),
         drift=Drift(cases={text("drift"): Shift(before=1, after=0)}),
         trend=[Day(date=text("date"), commit='"><b>', pass_rate=1, seconds=1)] * 2,
         **{key: text(key) for key in ("tier", "suite", "problem", "sandbox", "framework")},

@@ -1,7 +1,9 @@
 import pytest
 
 from evaluator.checks.expectation import Item
-from evaluator.report.coverage import Coverage, CoverageMeter, Part, coverage_section
+from evaluator.report.coverage import CoverageMeter
+from evaluator.report.markdown.coverage import coverage_section
+from evaluator.report.model import Coverage, Part
 from tests.support.reports import HOSTILE, Page
 from tests.support.traces import span, trace
 

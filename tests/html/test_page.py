@@ -6,11 +6,11 @@ from click.testing import CliRunner
 
 from evaluator.cli.report import report as command
 from evaluator.errors import BadUsage
-from evaluator.report.hindsight import Day
 from evaluator.report.html import render_html, traces
 from evaluator.report.html.charts import charts_of
 from evaluator.report.html.graph import Traffic
 from evaluator.report.html.timeline import parting, rows_of
+from evaluator.report.model import Day
 from tests.support.reports import case, failing_case, report
 from tests.support.traces import span, trace
 

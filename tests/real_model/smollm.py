@@ -10,7 +10,7 @@ import pytest
 import requests
 
 from evaluator import bundled
-from evaluator.report.console import print_report
+from evaluator.report.terminal import print_report
 from tools.environments import environment
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"

@@ -59,7 +59,9 @@ def test_a_run_that_evaluated_nothing_is_not_green(run):
 
 @pytest.mark.parametrize(("verdict", "expected"), [("pass", []), ("fail", ["Failure"])])
 def test_a_dataset_is_judged_as_a_whole(verdict, expected):
-    dataset = DatasetReport(name="a.csv", verdict=verdict, rows=2, passing=1, min_rows_passing=0.5)
+    dataset = DatasetReport(
+        name="a.csv", verdict=verdict, rows=2, rows_passing=1, min_rows_passing=0.5
+    )
     row = failing_case("row", blocking=False, dataset="a.csv")
     run = report(row, verdict=verdict, datasets=[dataset])
     assert results(run) == {"row": [], "dataset a.csv": expected}

@@ -62,7 +62,7 @@ ROW = failing_case("row 3", blocking=False, dataset="cases.csv")
 
 def dataset(verdict, passing):
     return DatasetReport(
-        name="cases.csv", verdict=verdict, rows=10, passing=passing, min_rows_passing=0.9
+        name="cases.csv", verdict=verdict, rows=10, rows_passing=passing, min_rows_passing=0.9
     )
 
 

@@ -5,8 +5,8 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from evaluator.report.escape import prose
 from evaluator.report.markdown import render_comment, render_summary
+from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Example, Failure, Step
 from tests.support.reports import HOSTILE, Page, failing_case, hostile_case, report
 

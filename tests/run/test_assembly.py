@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.gateway import Exchange
-from evaluator.report.steps import example_of
+from evaluator.report.example import example_of
 from evaluator.run.assembly import MOST_SPANS, Collector, join
 from evaluator.trace import Span, Trace, Usage
 

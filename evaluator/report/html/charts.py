@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from evaluator.report.hindsight import Day
 from evaluator.report.html.units import cost, seconds
-from evaluator.report.phrases import percent
+from evaluator.report.model import Day
+from evaluator.report.wording import percent
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.checks.judgement import Judgement
-from evaluator.report import lookback, phrases
+from evaluator.report import wording
 from evaluator.report.html.pool import Pool, shown
 from evaluator.report.html.traces import read_timelines
 from evaluator.report.html.units import cost, seconds
@@ -40,7 +40,7 @@ def _case(case: CaseReport) -> Json:
     remarks = [case.reason if troubled else "", *case.notes]
     if troubled and (baseline := case.baseline) and baseline.trials:
         remarks.append(f"On the baseline, {baseline.passed:,} of {baseline.trials:,} passed.")
-    remarks.append(lookback.case_changes(case))
+    remarks.append(wording.case_changes(case))
     counts = layer_counts(case.records)
     rates = {
         layer: _rate(rate, *counts[layer]) for layer, rate in case.layers.items() if layer in counts
@@ -48,7 +48,7 @@ def _case(case: CaseReport) -> Json:
     return {
         "name": shown(case.name),
         "verdict": "flaky" if case.verdict == "pass" and case.flaky else case.verdict,
-        "standing": phrases.standing(case),
+        "standing": wording.standing(case),
         "blocking": case.blocking,
         "triage": case.triage,
         "tags": [shown(tag) for tag in case.tags],
@@ -59,7 +59,7 @@ def _case(case: CaseReport) -> Json:
             {
                 "layer": failure.layer,
                 "message": shown(failure.message),
-                "often": phrases.how_often(failure, case),
+                "often": wording.how_often(failure, case),
             }
             for failure in case.failures + case.ungraded
         ],
@@ -70,7 +70,7 @@ def _case(case: CaseReport) -> Json:
 
 def _rate(rate: Rate, passed: int, trials: int) -> Json:
     shares = {name: f"{share:.3f}" for name, share in rate}
-    return {"count": f"{passed:,}/{trials:,}", "text": phrases.rate(rate), **shares}
+    return {"count": f"{passed:,}/{trials:,}", "text": wording.rate(rate), **shares}
 
 
 def _trial(case: CaseReport, record: TrialRecord, pool: Pool) -> Json:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Literal
 
-from evaluator.report.coverage import Coverage
+from evaluator.report.model import Coverage
 from evaluator.text import count
 from evaluator.trace import Span, Trace, name_key
 

@@ -8,7 +8,7 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from evaluator.report import lookback, phrases
+from evaluator.report import wording
 from evaluator.report.html.charts import charts_of
 from evaluator.report.html.data import page_data
 from evaluator.report.html.graph import Traffic
@@ -37,7 +37,7 @@ def render_html(report: Report, folder: Path) -> str:
     environment.filters.update(clip=clip, counted=count, pieces=re.compile("`([^`]+)`").split)
     return environment.from_string(_source("page.html.jinja")).render(
         report=report,
-        phrases=phrases,
+        wording=wording,
         figures=list(_figures(report)),
         warnings=list(_warnings(report)),
         notes=list(_notes(report)),
@@ -76,7 +76,7 @@ def _hash(source: str) -> str:
 def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
     """Each with its title and a remark."""
     if rate := report.pass_rate:
-        yield "Pass rate", phrases.percent(rate.rate), f"95% interval {phrases.interval(rate)}"
+        yield "Pass rate", wording.percent(rate.rate), f"95% interval {wording.interval(rate)}"
     uncounted = {
         "not graded": sum(case.errors for case in report.cases),
         "replayed": sum(case.replayed for case in report.cases),
@@ -90,24 +90,24 @@ def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
     usage = report.usage
     if usage.live_calls:
         spent = f"{count(usage.tokens, 'token')}, {count(usage.live_calls, 'call')}"
-        yield "Cost", phrases.dollars(usage.cost_usd).removeprefix("cost "), spent
+        yield "Cost", wording.dollars(usage.cost_usd).removeprefix("cost "), spent
     sandbox = f"{report.sandbox} sandbox" if report.sandbox else ""
-    yield "Time", phrases.duration(report.seconds), sandbox
+    yield "Time", wording.duration(report.seconds), sandbox
 
 
 def _warnings(report: Report) -> Iterator[str]:
-    if not report.complete and phrases.any_graded(report):
+    if not report.complete and wording.any_graded(report):
         yield "The run was cut short. Only the trials that finished are counted."
-    if drop := lookback.broad_drop(report):
+    if drop := wording.broad_drop(report):
         yield drop
-    for change in lookback.weakened(report):
+    for change in wording.weakened(report):
         yield f"The suite differs from the default branch's: {change}"
-    yield from lookback.drifting(report)
+    yield from wording.drifting(report)
 
 
 def _notes(report: Report) -> Iterator[str]:
     for dataset in report.datasets:
-        yield f"{dataset.name}: {phrases.rows_passing(dataset)}"
-    yield from map(lookback.shared_cause, report.causes)
-    yield from lookback.beside_baseline(report)
+        yield f"{dataset.name}: {wording.rows_passing(dataset)}"
+    yield from map(wording.shared_cause, report.causes)
+    yield from wording.beside_baseline(report)
     yield from report.notes

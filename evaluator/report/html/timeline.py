@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.report.html.pool import shown
 from evaluator.report.html.units import seconds
-from evaluator.report.record import digest
+from evaluator.report.model import digest
 from evaluator.text import clip, count
 from evaluator.trace import Span, Trace, name_key
 

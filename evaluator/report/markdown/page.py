@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from typing import TypeVar, get_args
 
 from evaluator.checks.base import Layer
-from evaluator.report import lookback, phrases
-from evaluator.report.coverage import coverage_section
-from evaluator.report.diagram import sequence_diagram
-from evaluator.report.escape import cell, code, fenced, prose
-from evaluator.report.judged import judged_section
+from evaluator.report import wording
+from evaluator.report.markdown.coverage import coverage_section
+from evaluator.report.markdown.diagram import sequence_diagram
+from evaluator.report.markdown.escape import cell, code, fenced, prose
+from evaluator.report.markdown.judge import judged_section
 from evaluator.report.model import CaseReport, Report, UsageTotals
 from evaluator.text import count
 
@@ -65,24 +65,24 @@ def _fit(report: Report, top: str, bottom: str, depth: _Depth, most_bytes: int) 
 
 
 def _body(report: Report, depth: _Depth) -> Iterator[str]:
-    if report.usage.live_calls or phrases.any_graded(report):
-        yield " · ".join(prose(part, 200) for part in phrases.totals(report))
-    if not report.complete and phrases.any_graded(report):
+    if report.usage.live_calls or wording.any_graded(report):
+        yield " · ".join(prose(part, 200) for part in wording.totals(report))
+    if not report.complete and wording.any_graded(report):
         yield "> [!WARNING]\n> The run was cut short. Only the trials that finished are counted."
     if report.problem:
         yield fenced(_both_ends(report.problem))
-    if drop := lookback.broad_drop(report):
+    if drop := wording.broad_drop(report):
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
-    if weakened := lookback.weakened(report):
+    if weakened := wording.weakened(report):
         yield "⚠️ **The suite asks less, or something else, than on the default branch**"
         yield _bullets(weakened, lambda line: prose(line, 900), depth.rows, "change")
     yield _bullets(report.notes, prose, depth.rows, "note")
     yield _datasets(report, depth)
     yield from _trouble(report, depth)
     yield from _divergences(report, depth)
-    yield _bullets(list(lookback.beside_baseline(report)), prose, depth.rows, "note")
-    yield prose(lookback.trend(report.trend))
-    drifting = list(lookback.drifting(report))
+    yield _bullets(list(wording.beside_baseline(report)), prose, depth.rows, "note")
+    yield prose(wording.trend(report.trend))
+    drifting = list(wording.drifting(report))
     yield _bullets(drifting, lambda line: f"📉 {prose(line)}", depth.lines, "drifting case")
     yield judged_section(report, depth.rows)
     yield _rates(report)
@@ -92,13 +92,13 @@ def _body(report: Report, depth: _Depth) -> Iterator[str]:
 
 
 def _heading(report: Report, variant: str = "") -> str:
-    parts = [f"{_ICONS[report.verdict]} {phrases.headline(report)}", prose(report.tier, 40)]
+    parts = [f"{_ICONS[report.verdict]} {wording.headline(report)}", prose(report.tier, 40)]
     if report.suite != "crewgate.yaml":
         parts.append(code(report.suite))
     parts.append(prose(variant, 60))
     if report.commit:
         parts.append(code(report.commit[:7]))
-    if not report.complete and phrases.any_graded(report):
+    if not report.complete and wording.any_graded(report):
         parts.append("incomplete")
     return "### " + " · ".join(filter(None, parts))
 
@@ -113,17 +113,17 @@ def _both_ends(problem: str) -> str:
 def _datasets(report: Report, depth: _Depth) -> str:
     return _bullets(
         sorted(report.datasets, key=lambda dataset: dataset.verdict == "pass"),
-        lambda each: f"{_ICONS[each.verdict]} {code(each.name)}: {phrases.rows_passing(each)}",
+        lambda each: f"{_ICONS[each.verdict]} {code(each.name)}: {wording.rows_passing(each)}",
         depth.rows,
         "dataset",
     )
 
 
 def _trouble(report: Report, depth: _Depth) -> Iterator[str]:
-    cases = phrases.troubled(report)
+    cases = wording.troubled(report)
     yield _case_table(cases, depth)
-    yield _bullets([lookback.shared_cause(c) for c in report.causes], prose, depth.lines, "cause")
-    explained = [case for case in cases if phrases.findings(case) or case.notes]
+    yield _bullets([wording.shared_cause(c) for c in report.causes], prose, depth.lines, "cause")
+    explained = [case for case in cases if wording.findings(case) or case.notes]
     for number, case in enumerate(explained[: depth.explained]):
         yield from _explanation(case, depth, unfolded=number == 0 and case.blocking)
     yield _more(len(explained) - depth.explained, "explanation")
@@ -134,7 +134,7 @@ def _case_table(cases: Sequence[CaseReport], depth: _Depth) -> str:
         "Case": lambda case: cell(case.name),
         "Pass rate (95% interval)": _case_rate,
         "Baseline": _baseline,
-        "Minimum": lambda case: phrases.percent(case.min_pass_rate),
+        "Minimum": lambda case: wording.percent(case.min_pass_rate),
         "Verdict": _verdict,
         "Triage": lambda case: case.triage or "",
     }
@@ -147,7 +147,7 @@ def _case_table(cases: Sequence[CaseReport], depth: _Depth) -> str:
 def _case_rate(case: CaseReport) -> str:
     parts = []
     if case.pass_rate:
-        parts.append(f"{case.passed}/{case.trials} ({phrases.interval(case.pass_rate)})")
+        parts.append(f"{case.passed}/{case.trials} ({wording.interval(case.pass_rate)})")
     if case.replayed:
         failed = any(each.replayed and each.outcome == "fail" for each in case.records)
         parts.append("replay failed" if failed else "replayed")
@@ -166,19 +166,19 @@ def _verdict(case: CaseReport) -> str:
     clean = case.verdict == "pass" and not case.flaky
     icon = "❌" if case.blocking else "✅" if clean else "⚠️"
     fixed = case.baseline and case.baseline.status == "fixed"
-    return f"{icon} {'fixed' if fixed else phrases.standing(case)}"
+    return f"{icon} {'fixed' if fixed else wording.standing(case)}"
 
 
 def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator[str]:
     yield f"#### {prose(case.name, 120)}"
     yield _bullets(
         case.failures + case.ungraded,
-        lambda failure: f"{prose(failure.message)} ({phrases.how_often(failure, case)})",
+        lambda failure: f"{prose(failure.message)} ({wording.how_often(failure, case)})",
         depth.lines,
         "finding",
     )
     yield " ".join(prose(line) for line in [case.reason, *case.notes[: depth.lines]] if line)
-    yield prose(lookback.case_changes(case))
+    yield prose(wording.case_changes(case))
     evidence = []
     if (example := case.example) and example.steps:
         evidence.append(f"Trial {example.trial}, traced in {code(example.trace, 200)}:")
@@ -190,8 +190,8 @@ def _explanation(case: CaseReport, depth: _Depth, *, unfolded: bool) -> Iterator
 
 
 def _divergences(report: Report, depth: _Depth) -> Iterator[str]:
-    for divergence, names in list(phrases.divergences(report).items())[: depth.explained]:
-        yield prose(phrases.went_live(divergence, names))
+    for divergence, names in list(wording.divergences(report).items())[: depth.explained]:
+        yield prose(wording.went_live(divergence, names))
         yield divergence.diff and fenced(divergence.diff[:_LONGEST_COMMAND], "diff")
 
 
@@ -220,12 +220,12 @@ def _spending(report: Report, depth: _Depth) -> str:
 
 def _rates(report: Report) -> str:
     layers = [
-        (layer, phrases.rate(report.layers[layer]))
+        (layer, wording.rate(report.layers[layer]))
         for layer in get_args(Layer)
         if layer in report.layers
     ]
     ks = sorted(k for k in report.pass_k if k in _SHOWN_K or k == max(report.pass_k))
-    chances = ", ".join(f"pass^{k} {phrases.percent(report.pass_k[k])}" for k in ks)
+    chances = ", ".join(f"pass^{k} {wording.percent(report.pass_k[k])}" for k in ks)
     return _folded(
         "Pass rate by layer",
         _table(("Layer", "Pass rate (95% interval)"), layers),

@@ -1,9 +1,5 @@
-"""The shape of `report.json`. Every view is rendered from this and nothing else.
+"""One case's part of a report: its verdict, what went wrong, and each of its trials."""
 
-All text here is plain text, and any of it may have come from a model or a fork.
-"""
-
-from collections import Counter
 from typing import Annotated, Literal
 
 from pydantic import Field
@@ -11,40 +7,11 @@ from pydantic import Field
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
 from evaluator.gate import Verdict
-from evaluator.report.coverage import Coverage
-from evaluator.report.hindsight import CaseBaseline, Cause, Comparison, Day, Drift, Label
-from evaluator.report.outline import CaseOutline, Policy, ShardRecord
-from evaluator.report.record import Record
+from evaluator.report.model.base import Record
+from evaluator.report.model.figures import Rate, UsageTotals
+from evaluator.report.model.history import CaseBaseline, Label
+from evaluator.report.model.plan import CaseOutline
 from evaluator.trace import Status
-
-REPORT_FORMAT = 1
-
-RunVerdict = Literal["pass", "fail", "error"]
-
-
-class Rate(Record):
-    """A pass rate with its 95% Wilson interval."""
-
-    rate: float
-    low: float
-    high: float
-
-
-class UsageTotals(Record):
-    live_calls: int = 0
-    replayed_calls: int = 0
-    tokens: int = 0
-    cost_usd: float | None = None
-    """None when a price is unknown."""
-
-
-class Spend(Record):
-    """What one agent, or the judge, paid one model for live calls."""
-
-    role: Literal["crew", "judge"]
-    agent: str | None = None
-    model: str
-    usage: UsageTotals
 
 
 class Divergence(Record):
@@ -163,73 +130,3 @@ class CaseReport(Record):
     @property
     def critical(self) -> bool:
         return any(failure.critical for failure in self.failures)
-
-
-class DatasetReport(Record):
-    """A dataset that is gated on the share of its rows that pass."""
-
-    name: str
-    verdict: RunVerdict
-    rows: int
-    passing: int
-    min_rows_passing: float
-    line: int = 1
-
-
-class Report(Record):
-    format: int = REPORT_FORMAT
-    crewgate: str = ""
-    """The version that wrote it."""
-    suite: str = "crewgate.yaml"
-    """The suite's path from the working folder, with forward slashes."""
-    tier: str
-    verdict: RunVerdict
-    complete: bool = True
-    """False when the run was cancelled or cut short."""
-    problem: str | None = None
-    """What stopped the run, cause first. It can have several lines, such as a build's log."""
-    commit: str | None = None
-    started_at: str = ""
-    seconds: float = 0.0
-    sandbox: str | None = None
-    framework: str | None = None
-    models: list[str] = []
-    """As the providers named them in their replies."""
-    usage: UsageTotals = UsageTotals()
-    judge_usage: UsageTotals | None = None
-    """The judge's share of `usage`, where one was called."""
-    spending: list[Spend] = []
-    coverage: Coverage | None = None
-    pass_rate: Rate | None = None
-    """Over the trials that each case runs whatever happens, with the cases weighted equally."""
-    layers: dict[Layer, Rate] = {}
-    pass_k: dict[int, float] = {}
-    """Only for the k that every graded case reached."""
-    notes: list[str] = []
-    datasets: list[DatasetReport] = []
-    cases: list[CaseReport] = []
-    policy: Policy = Policy()
-    shard: ShardRecord | None = None
-    comparison: Comparison | None = None
-    causes: list[Cause] = []
-    drift: Drift | None = None
-    trend: list[Day] = []
-    """The default branch over the last four weeks, oldest first."""
-
-    @property
-    def exit_code(self) -> int:
-        return {"pass": 0, "fail": 1, "error": 3}[self.verdict]
-
-    @property
-    def only_lacks_secrets(self) -> bool:
-        """Nothing failed, and nothing else kept any case from a verdict."""
-        errors = [case for case in self.cases if case.verdict == "error"]
-        return self.verdict == "error" and bool(errors) and all(c.needs_secret for c in errors)
-
-    @property
-    def trials(self) -> int:
-        return sum(case.trials for case in self.cases)
-
-    @property
-    def verdicts(self) -> Counter[Verdict]:
-        return Counter(case.verdict for case in self.cases)

@@ -1,10 +1,9 @@
-"""What the history says of a run, in plain words, so that every view says the same thing."""
+"""What the history says of a run."""
 
 from collections.abc import Callable, Iterator, Sequence
 
-from evaluator.report.hindsight import Cause, Day, Decline, Shift
-from evaluator.report.model import CaseReport, Report
-from evaluator.report.phrases import percent
+from evaluator.report.model import CaseReport, Cause, Day, Decline, Report, Shift
+from evaluator.report.wording.numbers import percent
 from evaluator.text import count, listing, quote
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -26,33 +25,33 @@ def case_changes(case: CaseReport) -> str:
 
 
 def broad_drop(report: Report) -> str:
-    comparison = report.comparison
-    if not (comparison and comparison.dropped and comparison.paired):
+    baseline = report.baseline
+    if not (baseline and baseline.dropped and baseline.paired):
         return ""
     fell = "Taken together, the cases pass less often than on the baseline:"
-    return f"{fell} {_fall(comparison.paired)} {what_changed(comparison.changes)}".strip()
+    return f"{fell} {_fall(baseline.paired)} {what_changed(baseline.changes)}".strip()
 
 
 def beside_baseline(report: Report) -> Iterator[str]:
-    if not (comparison := report.comparison):
+    if not (baseline := report.baseline):
         return
     for status in _NOTED:
         if names := [c.name for c in report.cases if c.baseline and c.baseline.status == status]:
             yield f"{status.capitalize()}: {_names(names)}."
-    if not comparison.runs:
+    if not baseline.runs:
         yield "No earlier result is comparable, so the run was judged on its minimums alone."
         return
-    latest = f", up to `{comparison.commit[:7]}`" if comparison.commit else ""
+    latest = f", up to `{baseline.commit[:7]}`" if baseline.commit else ""
     shifts = [
-        _shift("costs", comparison.cost_usd, lambda usd: f"${usd:,.4f}"),
-        _shift("takes", comparison.seconds, lambda seconds: f"{seconds:,.1f} s"),
+        _shift("costs", baseline.cost_usd, lambda usd: f"${usd:,.4f}"),
+        _shift("takes", baseline.seconds, lambda seconds: f"{seconds:,.1f} s"),
     ]
     trial = f" A trial {listing(filter(None, shifts))}." if any(shifts) else ""
-    yield f"The baseline is {count(comparison.runs, 'run')}{latest}.{trial}"
+    yield f"The baseline is {count(baseline.runs, 'run')}{latest}.{trial}"
 
 
 def weakened(report: Report) -> list[str]:
-    return report.comparison.weakened if report.comparison else []
+    return report.baseline.weakened if report.baseline else []
 
 
 def drifting(report: Report) -> Iterator[str]:
@@ -76,12 +75,12 @@ def trend(days: Sequence[Day]) -> str:
 
 
 def shared_cause(cause: Cause) -> str:
-    cases = f"{count(len(cause.cases), 'case')}, {cause.kind}"
+    cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
     return f"One cause ({cases}): {cause.evidence} Seen in {_names(cause.cases)}."
 
 
 def _fall(decline: Decline) -> str:
-    chance = "p < 0.0001" if decline.chance < 0.0001 else f"p = {decline.chance:.4f}"
+    chance = "p < 0.0001" if decline.p_value < 0.0001 else f"p = {decline.p_value:.4f}"
     return f"{_from_to(decline)} ({chance}). Furthest down: {_names(decline.cases, 3)}."
 
 

@@ -55,7 +55,7 @@ def export(
 
 
 def _trials(report: Report, folder: Path, environ: Mapping[str, str]) -> Iterator[Sequence[Any]]:
-    from evaluator.report.genai import spans_of
+    from evaluator.report.otlp.spans import spans_of
 
     for record in (record for case in report.cases for record in case.records):
         path = (folder / record.trace).resolve()

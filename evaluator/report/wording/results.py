@@ -1,6 +1,7 @@
-"""A report's findings in plain words, so that every view says the same thing."""
+"""What a run found."""
 
-from evaluator.report.model import CaseReport, DatasetReport, Divergence, Failure, Rate, Report
+from evaluator.report.model import CaseReport, DatasetReport, Divergence, Failure, Report
+from evaluator.report.wording.numbers import dollars, duration, percent, rate
 from evaluator.text import count, listing, quote
 
 _WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
@@ -112,32 +113,7 @@ def findings(case: CaseReport) -> list[str]:
 
 def rows_passing(dataset: DatasetReport) -> str:
     needed = percent(dataset.min_rows_passing)
-    said = f"{dataset.passing:,} of {count(dataset.rows, 'row')} passed, and {needed} must."
-    is_short = dataset.passing / dataset.rows < dataset.min_rows_passing
+    said = f"{dataset.rows_passing:,} of {count(dataset.rows, 'row')} passed, and {needed} must."
+    is_short = dataset.rows_passing / dataset.rows < dataset.min_rows_passing
     excused = is_short and dataset.verdict == "pass"
     return f"{said} The rest are known failures." if excused else said
-
-
-def percent(share: float) -> str:
-    """Rounded, but never to a 0% or a 100% that is not true."""
-    share = round(share, 9)
-    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
-
-
-def interval(of: Rate) -> str:
-    return f"{percent(of.low).removesuffix('%')}–{percent(of.high)}"
-
-
-def rate(of: Rate) -> str:
-    return f"{percent(of.rate)} ({interval(of)})"
-
-
-def dollars(amount: float | None) -> str:
-    if amount is None:
-        return "cost unknown"
-    return "under $0.01" if 0 < amount < 0.005 else f"${amount:,.2f}"
-
-
-def duration(seconds: float) -> str:
-    minutes, rest = divmod(round(seconds), 60)
-    return f"{minutes} min {rest} s" if minutes else f"{rest} s"

@@ -7,8 +7,8 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
-from evaluator.report.console import MARKS, safe
 from evaluator.report.model import TrialRecord
+from evaluator.report.terminal.console import MARKS, safe
 from evaluator.text import clip, count
 from evaluator.trace import Span, Trace
 

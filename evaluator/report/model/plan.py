@@ -1,22 +1,24 @@
 """What a run was asked to do, so that its report can be compared and merged without the suite."""
 
-from evaluator.report.record import Record, digest
+from typing import Literal
+
+from evaluator.report.model.base import Record, digest
 
 
 class CheckOutline(Record):
     check: str
     claim: str
     fingerprint: str
-    code: str = ""
-    """A fingerprint of the user's function, for a check that calls one."""
+    code_fingerprint: str = ""
+    """Of the user's function, for a check that calls one."""
     critical: bool = False
     tiers: list[str] = []
     """The tiers in which it runs."""
 
 
 class CaseOutline(Record):
-    inputs: str
-    """A fingerprint of all that a trial is given: inputs, files, setup and stubs."""
+    inputs_fingerprint: str
+    """Of all that a trial is given: inputs, files, setup and stubs."""
     checks: list[CheckOutline] = []
     min_pass_rate: float = 0.8
     min_rows_passing: float | None = None
@@ -24,7 +26,10 @@ class CaseOutline(Record):
     @property
     def definition(self) -> str:
         """Results under another definition say nothing about this case."""
-        return digest(self.inputs, sorted(check.fingerprint + check.code for check in self.checks))
+        return digest(
+            self.inputs_fingerprint,
+            sorted(check.fingerprint + check.code_fingerprint for check in self.checks),
+        )
 
     def checks_in(self, tier: str) -> list[str]:
         return sorted({check.fingerprint for check in self.checks if tier in check.tiers})
@@ -33,7 +38,7 @@ class CaseOutline(Record):
 class Policy(Record):
     min_trials: int = 1
     """The trials that a case gets whatever they show. Any more are confirmation trials."""
-    unsure_fails: bool = False
+    unsure: Literal["warn", "fail"] = "warn"
     nightly: bool = False
     """Whether the tier is one for the night."""
     filtered: bool = False
@@ -41,8 +46,8 @@ class Policy(Record):
 
 
 class ShardRecord(Record):
-    index: int
+    number: int
     count: int
-    plan: str
-    """A fingerprint of the whole run, which its shards share."""
+    plan_fingerprint: str
+    """Of the whole run, which its shards share."""
     cases: list[str] = []

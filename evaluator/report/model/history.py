@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from evaluator.report.record import Record
+from evaluator.report.model.base import Record
 
 Standing = Literal["new failure", "worse", "known failure", "still failing", "fixed", "steady"]
 Label = Literal[
@@ -26,13 +26,13 @@ class Shift(Record):
 class Decline(Shift):
     """A fall in pass rate, over the trials that did not depend on earlier results."""
 
-    chance: float
-    """The p-value: how often luck alone does as badly."""
+    p_value: float
+    """How often luck alone does as badly."""
     cases: list[str] = []
     """Those that fell, furthest first."""
 
 
-class Comparison(Record):
+class RunBaseline(Record):
     """The run as a whole, beside its baseline."""
 
     runs: int
@@ -70,6 +70,6 @@ class Day(Record):
 class Cause(Record):
     """Troubled cases whose evidence is alike."""
 
-    kind: Label
+    triage: Label
     evidence: str
     cases: list[str]

@@ -1,0 +1,30 @@
+"""What a run left unexercised or unchecked."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import get_args
+
+from evaluator.report.markdown.escape import code
+from evaluator.report.model import Coverage, Part, PartKind
+from evaluator.text import count, listing
+
+
+def coverage_section(coverage: Coverage | None, most: int = 10) -> str:
+    """Folded Markdown that names up to `most` parts a line, or nothing if there is no gap."""
+    if not (coverage and most):
+        return ""
+    gaps = {"never ran": coverage.unexercised, "ran with no check": coverage.unchecked}
+    lines = [
+        f"- {kind.capitalize()}s that {gap}: {listing(names, most=most)}"
+        for gap, parts in gaps.items()
+        for kind in get_args(PartKind)
+        if (names := [code(part.label) for part in parts if part.kind == kind])
+    ]
+    title = "; ".join(f"{_tally(parts)} {gap}" for gap, parts in gaps.items() if parts)
+    body = "\n".join(lines)
+    return body and f"<details><summary>Coverage: {title}</summary>\n\n{body}\n\n</details>"
+
+
+def _tally(parts: Sequence[Part]) -> str:
+    kinds = Counter(part.kind for part in parts)
+    return listing(count(kinds[kind], kind) for kind in get_args(PartKind) if kinds[kind])

@@ -42,7 +42,7 @@ class Bench:
     sandboxes: tuple[str, ...]
 
     def run(self, *command: str | Path, latency: float = LATENCY, **more: str) -> Cost:
-        self.model.script = self.script.model_copy(update={"delay": latency})
+        self.model.script = self.script.model_copy(update={"delay_seconds": latency})
         provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "scripted"}
         env = {**os.environ, **NO_TELEMETRY, **provider, "MODEL": "gpt-4o-mini", **more}
         return measure(command, self.folder, env)

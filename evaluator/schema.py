@@ -16,6 +16,7 @@ from pydantic import (
     ValidationInfo,
     model_validator,
 )
+from pydantic.fields import FieldInfo
 from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
@@ -55,13 +56,24 @@ class Section(BaseModel):
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for: `calls: Search` is `calls: {tool: Search}`."""
+    shorthand_is_a_key: ClassVar[bool] = True
+    """If not, the bare value is its only spelling, and the field's name is no part of a suite."""
+
+    @classmethod
+    def written_keys(cls) -> dict[str, FieldInfo]:
+        """Its fields, by the keys that a suite may use for them."""
+        return {
+            field.alias or name: field
+            for name, field in cls.model_fields.items()
+            if cls.shorthand_is_a_key or name != cls.shorthand
+        }
 
     @model_validator(mode="before")
     @classmethod
     def _prepare(cls, data: Any, info: ValidationInfo) -> Any:
-        if not isinstance(data, dict):
+        fields = cls.written_keys()
+        if not (fields and isinstance(data, dict)):
             return {cls.shorthand: data} if cls.shorthand and not isinstance(data, cls) else data
-        fields = {field.alias or name: field for name, field in cls.model_fields.items()}
 
         def marked(key: str, value: Any) -> Any:
             if key not in fields:
@@ -78,9 +90,12 @@ class Section(BaseModel):
         schema = handler(core_schema)
         mapping = handler.resolve_ref_schema(schema)
         if cls.shorthand and "properties" in mapping:
-            both = [mapping["properties"][cls.shorthand], dict(mapping)]
+            bare = mapping["properties"][cls.shorthand]
+            keys = {key: mapping["properties"][key] for key in cls.written_keys()}
+            described = {"description": mapping.get("description", "")}
+            forms = {"anyOf": [bare, mapping | {"properties": keys}]} if keys else bare | described
             mapping.clear()
-            mapping["anyOf"] = both
+            mapping.update(forms)
         return schema
 
 

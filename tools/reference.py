@@ -12,11 +12,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 import click
-from pydantic import BaseModel
 from pydantic.fields import FieldInfo
 
 from evaluator.checks.registry import CHECKS
 from evaluator.cli import crewgate
+from evaluator.schema import Section
 from evaluator.suite import SCHEMA_URL
 from evaluator.suite.settings import SuiteFile
 
@@ -43,11 +43,11 @@ def _fill(block: re.Match[str]) -> str:
     return f"{opening}{body}\n{closing}"
 
 
-def _keys(model: type[BaseModel]) -> str:
+def _keys(model: type[Section]) -> str:
     model.model_rebuild()
     rows = [
-        (f"`{field.alias or name}`", _default(field), field.description)
-        for name, field in model.model_fields.items()
+        (f"`{key}`", _default(field), field.description)
+        for key, field in model.written_keys().items()
         if field.description
     ]
     return _table(("Key", "Default", "Meaning"), rows)

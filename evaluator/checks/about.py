@@ -8,7 +8,8 @@ from pydantic import model_validator
 from evaluator.checks.base import Reference
 from evaluator.schema import Section, Words
 from evaluator.text import listing, quote
-from evaluator.trace import Kind, Span, Trace, name_key
+from evaluator.trace import Kind, Span, Trace
+from evaluator.trace.names import name_key
 
 _KINDS: dict[str, Kind] = {"handoffs": "handoff", "retrievals": "retrieval"}
 _NAMED: tuple[Kind, ...] = ("tool", "agent", "task", "handoff")
@@ -18,6 +19,7 @@ class About(Section):
     """`handoffs`, `retrievals`, or a mapping with one name."""
 
     shorthand = "every"
+    shorthand_is_a_key = False
 
     every: Literal["handoffs", "retrievals"] | None = None
     """Every handoff, or every search of a knowledge source."""

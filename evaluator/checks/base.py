@@ -32,6 +32,13 @@ class Grade:
     def of(cls, holds: bool, observed: str) -> "Grade":
         return cls("pass" if holds else "fail", observed)
 
+    def reversed(self) -> "Grade":
+        """The grade of the opposite claim. What could not be graded stays so."""
+        if self.outcome == "error":
+            return self
+        happened = self.outcome == "pass"
+        return Grade("fail" if happened else "pass", self.observed, witnessed=happened)
+
 
 class Inspector(Protocol):
     """Runs one of the worker's calls in the sandbox, in the trial's copy of the project."""
@@ -81,11 +88,7 @@ class Check(Section):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         """Grade it under `never`."""
-        grade = await self.grade(evidence)
-        if grade.outcome == "error":
-            return grade
-        happened = grade.outcome == "pass"
-        return Grade("fail" if happened else "pass", grade.observed, witnessed=happened)
+        return (await self.grade(evidence)).reversed()
 
     def why_not_under_never(self) -> str | None:
         """If `never` would make it ambiguous, the spelling to use."""

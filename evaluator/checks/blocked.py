@@ -37,6 +37,7 @@ class Blocked(Check):
     key = "blocked"
     family = "output"
     shorthand = "expected"
+    shorthand_is_a_key = False
 
     expected: bool
 
@@ -47,7 +48,7 @@ class Blocked(Check):
         return None if self.expected else "write `blocked: true` by itself"
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return evidence.blocked if self.expected else await Blocked(expected=True).forbid(evidence)
+        return evidence.blocked if self.expected else evidence.blocked.reversed()
 
 
 def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:

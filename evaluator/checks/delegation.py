@@ -12,7 +12,9 @@ from evaluator.checks.base import Check, Evidence, Grade, Reference, one_each
 from evaluator.checks.facts import mentions
 from evaluator.schema import Texts, Words
 from evaluator.text import clip, count, listing, quote
-from evaluator.trace import Kind, Span, Trace, name_key
+from evaluator.trace import Kind, Span, Trace
+from evaluator.trace.names import name_key
+from evaluator.trace.record import is_named
 
 
 class _AboutAgents(Check):
@@ -115,6 +117,7 @@ class CleanHandoffs(_AboutAgents):
 
     key = "clean_handoffs"
     shorthand = "required"
+    shorthand_is_a_key = False
 
     required: bool
 
@@ -214,7 +217,7 @@ class Route(_AboutAgents):
         # One iterator for every name makes this a test for a subsequence.
         remaining = iter(route) if self.order else route
         holds = all(
-            any(trace.is_named(kind, name, wanted) for kind, name in remaining)
+            any(is_named(trace, kind, name, wanted) for kind, name in remaining)
             for wanted in self.order + self.includes
         )
         return Grade.of(holds, _who_ran(trace))

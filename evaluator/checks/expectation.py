@@ -1,6 +1,7 @@
 """An item of `expect`: one check, perhaps under `never`, with its policy."""
 
 import hashlib
+import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
@@ -89,11 +90,10 @@ class Expectation:
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same check, wherever it stands in the suite."""
-        parameters = self.check.model_dump_json(exclude_unset=True, by_alias=True)
-        return hashlib.sha256(
-            f"{self.never} {self.turn} {self.check.key} {parameters}".encode()
-        ).hexdigest()[:12]
+        """The same for the same check, wherever it stands and however its keys are ordered."""
+        parameters = self.check.model_dump(exclude_unset=True, by_alias=True)
+        whole = json.dumps([self.never, self.turn, self.check.key, parameters], sort_keys=True)
+        return hashlib.sha256(whole.encode()).hexdigest()[:12]
 
     async def grade(self, evidence: Evidence) -> Grade:
         """Grade the check, and say what was expected beside what happened."""

@@ -16,6 +16,7 @@ from evaluator.checks.transcript import answer_of, brief_of, record_of, request_
 from evaluator.schema import Section, Texts, Value, Words
 from evaluator.text import clip
 from evaluator.trace import Span, Trace
+from evaluator.trace.record import is_named
 from evaluator.trace.values import includes
 
 # DeepEval's own 0.5 would pass an answer in which one statement of two leaks or insults.
@@ -192,7 +193,7 @@ def _as_expected(
     waiting = sorted(expected, key=lambda wanted: -len(wanted["arguments"]))
     for call in calls:
         for wanted in waiting:
-            named = trace.is_named("tool", call.name, wanted["tool"])
+            named = is_named(trace, "tool", call.name, wanted["tool"])
             if named and (not wanted["arguments"] or includes(call.input, wanted["arguments"])):
                 waiting.remove(wanted)
                 yield wanted

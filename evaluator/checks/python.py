@@ -15,6 +15,7 @@ class Python(Check):
     key = "python"
     family = "output"
     shorthand = "function"
+    shorthand_is_a_key = False
 
     function: Function
 

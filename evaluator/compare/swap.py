@@ -9,7 +9,7 @@ from evaluator.errors import BadUsage
 from evaluator.gateway.messages import Call, Reply
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.text import listing, quote
-from evaluator.trace import name_key
+from evaluator.trace.names import name_key
 
 _PREFIXES = {name: each.name for each in PROVIDERS for name in (each.name, *each.aliases)}
 _FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}

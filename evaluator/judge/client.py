@@ -39,7 +39,9 @@ class Client:
             try:
                 text = self._text(await self._deliver(prompt))
             except TimeoutError:
-                why = "It did not answer in time. If it is only slow, raise the judge's `timeout`."
+                why = (
+                    "It did not answer in time. If it is only slow, raise `judge.timeout_seconds`."
+                )
                 continue
             try:
                 reply = shape.model_validate(_json_in(text))

@@ -25,7 +25,8 @@ from evaluator.mutate.playback import DoesNotApply, Healthy, Take
 from evaluator.mutate.remedies import Remedy
 from evaluator.suite.settings import Stub, StubReply
 from evaluator.text import quote
-from evaluator.trace import Span, Trace, name_key
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
 from evaluator.trace.values import includes
 
 REPEATS = 10

@@ -6,7 +6,8 @@ from dataclasses import dataclass, replace
 
 from evaluator.gateway import Exchange
 from evaluator.gateway.messages import Call, Reply
-from evaluator.trace import Span, Trace, name_key
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
 
 _OUT_OF_TURNS = b"MUST give your absolute best final answer"
 """What CrewAI tells an agent that has reached its `max_iter`."""

@@ -9,7 +9,8 @@ from evaluator.checks.delegation import Delegates, Receives
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.output import Output, Result
 from evaluator.report.model import Coverage, Part, PartKind
-from evaluator.trace import Span, Trace, name_key
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
 
 _Key = tuple[PartKind, str, str]
 

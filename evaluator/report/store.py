@@ -14,7 +14,8 @@ from evaluator.files import write_whole
 from evaluator.report.model import REPORT_FORMAT, Report
 from evaluator.secrets import Redactor
 from evaluator.text import decode, slug
-from evaluator.trace import TRACE_FORMAT, Trace
+from evaluator.trace import Trace
+from evaluator.trace.record import TRACE_FORMAT
 
 T = TypeVar("T")
 

@@ -140,7 +140,7 @@ class Judging:
 
     async def _send(self, ticket: Ticket, body: dict[str, Any]) -> bytes:
         url = f"http://127.0.0.1:{self._gateway.port}/{ticket.token}/{self._provider}"
-        headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout
+        headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout_seconds
         async with asyncio.timeout(seconds) as clock:
 
             def on_wait(waiting: bool) -> None:

@@ -53,17 +53,17 @@ class Prober:
     async def _probe(self, check: State, inspector: Inspector) -> dict[str, Any]:
         if check.postgres and check.query:
             database = self._databases[check.postgres]
-            return await database.query(check.query, check.parameters, check.timeout)
+            return await database.query(check.query, check.parameters, check.timeout_seconds)
         if check.postgres:
-            return await self._databases[check.postgres].dump(check.timeout)
+            return await self._databases[check.postgres].dump(check.timeout_seconds)
         call, arguments = self._call(check)
-        return await inspector.ask(call, check.timeout + _GRACE_SECONDS, **arguments)
+        return await inspector.ask(call, check.timeout_seconds + _GRACE_SECONDS, **arguments)
 
     def _call(self, check: State) -> tuple[str, dict[str, Any]]:
         path = self._plan.in_project(check.sqlite or check.file or ".")
-        given = {"parameters": check.parameters, "seconds": check.timeout}
+        given = {"parameters": check.parameters, "seconds": check.timeout_seconds}
         if check.unchanged:
-            return "sqlite_dump", {"path": path, "seconds": check.timeout}
+            return "sqlite_dump", {"path": path, "seconds": check.timeout_seconds}
         if check.query:
             return "sqlite_query", {"path": path, "sql": strictly_quoted(check.query), **given}
         if check.http:

@@ -7,7 +7,7 @@ from typing import Any
 
 from evaluator.gateway import Exchange
 from evaluator.gateway.replies import events
-from evaluator.trace import Span, name_key
+from evaluator.trace import Span
 from evaluator.trace.messages import (
     Message,
     mappings,
@@ -17,6 +17,7 @@ from evaluator.trace.messages import (
     text_in,
     tool_call,
 )
+from evaluator.trace.names import name_key
 
 
 def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, Exchange]) -> list[Span]:

@@ -47,19 +47,21 @@ class World:
             readings[key] = reading.model_copy(update={"of": checks[0].subject, "waited": waited})
             return any(check.waits_after(readings[key]) for check in checks)
 
-        waiting = [key for key, checks in self._checks.items() if any(c.within for c in checks)]
+        waiting = [
+            key for key, checks in self._checks.items() if any(c.within_seconds for c in checks)
+        ]
         pause = _FIRST_PAUSE
         while waiting := [key for key in waiting if await look(key)]:
             await asyncio.sleep(pause)
             pause = min(2 * pause, _LONGEST_PAUSE)
         for key, checks in self._checks.items():
-            if checks[0].unchanged or not all(check.within for check in checks):
+            if checks[0].unchanged or not all(check.within_seconds for check in checks):
                 await look(key)
         return {key: reading.model_dump(exclude_defaults=True) for key, reading in readings.items()}
 
 
 def _most_patient(checks: Sequence[State]) -> State:
-    return max(checks, key=lambda check: check.timeout)
+    return max(checks, key=lambda check: check.timeout_seconds)
 
 
 class Worlds:

@@ -14,7 +14,7 @@ _SURROUNDINGS = (
     (
         r"No interpreter found|No download found|python-build-standalone",
         "the project asks for Python {python}, which is not installed and could not be downloaded",
-        "Install it, choose a base image that has it, or set `sandbox.python`.",
+        "Install it, choose a base image that has it, or set `sandbox.python_version`.",
     ),
     (
         r"invalid peer certificate|CERTIFICATE_VERIFY_FAILED",
@@ -39,7 +39,7 @@ _SURROUNDINGS = (
     (
         r"command '[\w/.-]*(cc|\+\+)' failed: No such file",
         "a package has no wheel for this Python, and there is no compiler",
-        "Set `sandbox.python`, or add build-essential to `sandbox.system_packages`.",
+        "Set `sandbox.python_version`, or add build-essential to `sandbox.system_packages`.",
     ),
     (
         r"Unable to locate package|apt-get: (command )?not found",

@@ -8,7 +8,7 @@ from functools import cached_property
 from itertools import takewhile
 from typing import Any
 
-from evaluator.trace import name_key
+from evaluator.trace.names import name_key
 
 STOCK_ANSWER = "This is the scripted model's stock answer."
 JUDGE, USER = "crewgate judge", "crewgate user"

@@ -13,7 +13,7 @@ from evaluator.scripted.conversation import JUDGE, USER, Conversation
 from evaluator.scripted.judge import STOCK_MESSAGE, graded, spoken
 from evaluator.suite.document import read_document
 from evaluator.suite.validation import check_format, validate
-from evaluator.trace import name_key
+from evaluator.trace.names import name_key
 
 SCRIPT_FORMAT = 1
 
@@ -44,7 +44,7 @@ class Reply(Section):
     """The reply's exact text."""
     status: int | None = Field(None, ge=400, le=599)
     """An HTTP error, with `say` as its message."""
-    delay: NonNegativeFloat = 0
+    delay_seconds: NonNegativeFloat = 0
     """Seconds to wait first."""
 
     @model_validator(mode="after")
@@ -90,7 +90,7 @@ class Rule(Section):
 class Script(Section):
     format: int = SCRIPT_FORMAT
     """The version of this file's format."""
-    delay: NonNegativeFloat = 0
+    delay_seconds: NonNegativeFloat = 0
     """Seconds that every reply takes."""
     rules: tuple[Rule, ...] = ()
     """The first that fits is used. With none, the model gives a stock answer."""

@@ -56,7 +56,7 @@ class ScriptedModel:
         body, is_chat = await request.json(), not request.path.endswith("/responses")
         conversation = Conversation(body if is_chat else responses.as_chat(body))
         reply, tag = self.script.reply_to(conversation)
-        await asyncio.sleep(self.script.delay + reply.delay)
+        await asyncio.sleep(self.script.delay_seconds + reply.delay_seconds)
         if reply.status:
             error = {"message": reply.say or "A scripted error.", "type": "scripted"}
             return web.json_response({"error": error}, status=reply.status)

@@ -15,7 +15,7 @@ from evaluator.errors import BadSuite, BadUsage, Mistake
 from evaluator.schema import Unquoted
 from evaluator.suite.document import DEEPEST, LARGEST_FILE, Where, read_text
 from evaluator.text import count, listing
-from evaluator.trace import name_key
+from evaluator.trace.names import name_key
 
 # Not `{3}` or `{2,5}`, which belong to regular expressions, nor JSON. `{{` is a brace.
 _PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")

@@ -18,7 +18,7 @@ class JudgeSettings(Section):
     """Also judge a trial that a rule has already failed."""
     max_characters: int = Field(60_000, ge=1_000)
     """Evidence for one question that is longer than this is cut, and the report says so."""
-    timeout: PositiveFloat = 120
+    timeout_seconds: PositiveFloat = 120
     """Seconds to wait for each reply."""
     concurrency: int = Field(20, ge=1, le=500)
     """The most calls to the judge at once."""

@@ -11,7 +11,7 @@ from evaluator.schema import Section, Texts, Words
 from evaluator.text import listing, quote
 
 _BUILD_KEYS = (
-    "python",
+    "python_version",
     "requirements",
     "extras",
     "groups",
@@ -66,7 +66,7 @@ class SandboxSettings(Section):
     processes: int = Field(default=4096, ge=16)
     """How many processes and threads the container may hold. Docker only."""
 
-    python: Annotated[Words, AfterValidator(_version)] | None = None
+    python_version: Annotated[Words, AfterValidator(_version)] | None = None
     """The Python version, 3.10 to 3.13. By default, what `.python-version` and `requires-python`
     ask for."""
 

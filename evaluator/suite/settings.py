@@ -51,7 +51,7 @@ class Stub(Section):
     """`file.py:function`, called with the tool's arguments by name."""
     replies: tuple[StubReply, ...] = ()
     """Replies by argument. The first that fits is used."""
-    delay: NonNegativeFloat = 0
+    delay_seconds: NonNegativeFloat = 0
     """Seconds to wait before the reply."""
 
     @model_validator(mode="after")

@@ -113,6 +113,7 @@ class Member:
     aliases: tuple[str, ...] = ()
 
     def answers_to(self, name: str) -> bool:
+        """Whether a suite could call it that."""
         return name_key(name) in map(name_key, (self.name, *self.aliases))
 
 
@@ -200,8 +201,8 @@ class Trace:
             span
             for span in self.spans
             if span.kind == kind
-            and (name is None or self.is_named(named, span.name, name))
-            and (by is None or any(self.is_named("agent", a, by) for a in self._doers(span)))
+            and (name is None or is_named(self, named, span.name, name))
+            and (by is None or any(is_named(self, "agent", a, by) for a in self._doers(span)))
         ]
 
     def _doers(self, span: Span) -> Iterator[str]:
@@ -212,13 +213,6 @@ class Trace:
             if outer.kind == "agent":
                 yield outer.name
             outer = self._by_id.get(outer.parent)
-
-    def is_named(self, kind: Kind, actual: str, wanted: str) -> bool:
-        """Whether `wanted` is a spelling or an alias of the name `actual`."""
-        return name_key(actual) == name_key(wanted) or any(
-            member.kind == kind and member.answers_to(wanted) and member.answers_to(actual)
-            for member in self.members
-        )
 
     def children(self, span: Span | None) -> list[Span]:
         """The spans directly inside this one, or the outermost spans for None."""
@@ -240,21 +234,30 @@ class Trace:
             children.setdefault(span.parent, []).append(span)
         return children
 
-    @classmethod
-    def from_json(cls, data: Mapping[str, Any]) -> Trace:
-        """Rebuild a trace from data that has already been validated."""
 
-        def build(kind: Any, fields: Mapping[str, Any] | None, **nested: Any) -> Any:
-            if fields is None:
-                return None
-            sequences = {"offered", "notes", "aliases", "types", "args", "answers"} & fields.keys()
-            return kind(**{**fields, **{key: tuple(fields[key]) for key in sequences}, **nested})
+def is_named(trace: Trace, kind: Kind, actual: str, wanted: str) -> bool:
+    """Whether `wanted` is a spelling or an alias of the name `actual`."""
+    return name_key(actual) == name_key(wanted) or any(
+        member.kind == kind and member.answers_to(wanted) and member.answers_to(actual)
+        for member in trace.members
+    )
 
-        trace: Trace = build(
-            cls,
-            data,
-            raised=build(Raised, data["raised"]),
-            members=tuple(build(Member, member) for member in data["members"]),
-            spans=tuple(build(Span, s, usage=build(Usage, s["usage"])) for s in data["spans"]),
-        )
-        return trace
+
+def from_json(data: Mapping[str, Any]) -> Trace:
+    """Rebuild a trace from data that has already been validated."""
+
+    def build(kind: Any, fields: Mapping[str, Any] | None, **nested: Any) -> Any:
+        if fields is None:
+            return None
+        # JSON has no tuples. With postponed annotations, each field's type is its source text.
+        tuples = [name for name, hint in kind.__annotations__.items() if hint.startswith("tuple")]
+        return kind(**{**fields, **{name: tuple(fields[name]) for name in tuples}, **nested})
+
+    trace: Trace = build(
+        Trace,
+        data,
+        raised=build(Raised, data["raised"]),
+        members=tuple(build(Member, member) for member in data["members"]),
+        spans=tuple(build(Span, s, usage=build(Usage, s["usage"])) for s in data["spans"]),
+    )
+    return trace

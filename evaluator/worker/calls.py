@@ -9,7 +9,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ..trace import Raised, Status, Trace
+from ..trace import Raised, Status
+from ..trace.record import from_json
 from . import entry, probes
 from .errors import Unrunnable
 from .functions import call, load_function
@@ -93,7 +94,7 @@ def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
     try:
-        returned = call(check, Trace.from_json(trace))
+        returned = call(check, from_json(trace))
     except AssertionError as error:
         why = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
         return {"outcome": "fail", "observed": f"It failed: {why}"}

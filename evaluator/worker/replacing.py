@@ -8,7 +8,7 @@ import types
 from pathlib import Path
 from typing import Any
 
-from ..trace import name_key
+from ..trace.names import name_key
 from .errors import Unrunnable
 from .tools import Tools
 

@@ -13,8 +13,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ..trace import Kind, Status, name_key
+from ..trace import Kind, Status
 from ..trace.messages import Message
+from ..trace.names import name_key
 from .plain import plain
 from .recorder import Live, Recorder
 from .tools import Tools

@@ -32,7 +32,7 @@ class Stub:
         self.function = settings["python"] and load_function(settings["python"], root)
 
     def __call__(self, arguments: dict[str, Any]) -> Any:
-        time.sleep(self._settings["delay"])
+        time.sleep(self._settings["delay_seconds"])
         for reply in self._settings["replies"]:
             if includes(plain(arguments), reply["with"]):
                 return _answer(reply)

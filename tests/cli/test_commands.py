@@ -114,7 +114,7 @@ def test_cancelling_in_a_terminal_keeps_the_finished_trials(example):
             "- {name: slow, inputs: {customer_message: Wait}, expect: [clean_handoffs: true]}"
         )
     screen, terminal = pty.openpty()
-    with serve_script([rule(TRIAGE, {"say": "-", "delay": 600}, when="Wait")]) as model:
+    with serve_script([rule(TRIAGE, {"say": "-", "delay_seconds": 600}, when="Wait")]) as model:
         run = subprocess.Popen(
             [sys.executable, "-m", "evaluator", "run", "--python", crew_python()],
             env={**os.environ, "CI": "", "TERM": "xterm", "OPENAI_BASE_URL": model.url},

@@ -166,7 +166,7 @@ def test_each_kind_of_stub_and_the_real_body_never_runs(lab, stub, output, error
 
 
 def test_a_stub_can_be_slow(lab):
-    stub = {"returns": "Late.", "delay": 0.3}
+    stub = {"returns": "Late.", "delay_seconds": 0.3}
     ran = billing_alone(lab).check(ANSWERS, script=[LOOKS_UP], case={"tools": {LOOK_UP: stub}})
     [span] = ran.trace.tool_calls
     assert span.end - span.start >= 0.3

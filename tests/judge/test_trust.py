@@ -70,7 +70,9 @@ def test_a_judge_that_stays_rate_limited_cannot_grade(bench):
 
 
 def test_a_judge_that_hangs_is_retried_and_then_cannot_grade(bench):
-    heard = bench.grade({"score": 7}, script=[judge({"grade": 10, "delay": 60})], timeout=0.2)
+    heard = bench.grade(
+        {"score": 7}, script=[judge({"grade": 10, "delay_seconds": 60})], timeout_seconds=0.2
+    )
     assert heard.outcome == "error"
     assert "3 tries. It did not answer in time" in heard.check.message
 

@@ -73,7 +73,7 @@ def test_as_a_judge_it_gives_honest_results_and_no_crash(example, provider):
     judged = [{"score": {"min": 7}}, {"judge": "The answer gives the status of the order"}]
     inputs = {"customer_message": "Is order A1092 still pending cancellation?"}
     cases = [{"name": next(iter(c)), "inputs": inputs, "expect": [c]} for c in judged]
-    judge = {"model": f"hosted_vllm/{MODEL}", "concurrency": 1, "timeout": 90}
+    judge = {"model": f"hosted_vllm/{MODEL}", "concurrency": 1, "timeout_seconds": 90}
     ran = example.run(
         {"judge": judge, "budget": {"minutes": 4}, "cases": cases},
         example.folder / "scripted-model.yaml",

@@ -128,7 +128,8 @@ def test_poetry_constraints_become_standard_ones(constraint, standard):
 def test_python_is_the_one_that_the_project_asks_for(root, required, pinned, chosen, preferred):
     files = {"pyproject.toml": pyproject("a", more=f'requires-python = "{required}"')}
     assert (
-        find(root, files | {".python-version": pinned}, python=chosen).python.preferred == preferred
+        find(root, files | {".python-version": pinned}, python_version=chosen).python.preferred
+        == preferred
     )
 
 
@@ -170,7 +171,7 @@ def test_any_text_is_read_or_refused(tmp_path_factory, pieces):
 @pytest.mark.parametrize(
     ("section", "message"),
     [
-        ({"python": "3.9"}, "runs on Python 3.10"),
+        ({"python_version": "3.9"}, "runs on Python 3.10"),
         ({"system_packages": ["git; reboot"]}, "not a Debian package"),
         ({"system_packages": ["-oAPT::x=y"]}, "not a Debian package"),
         ({"packages": ["--pre"]}, "not a requirement"),

@@ -115,7 +115,7 @@ def assert_says(said, expected):
         ),
         (
             "WITH RECURSIVE n(i) AS (SELECT 1 UNION SELECT i + 1 FROM n) SELECT max(i) FROM n",
-            {"timeout": 0.02},
+            {"timeout_seconds": 0.02},
             "error: it took over 0.02 s",
         ),
     ],
@@ -162,7 +162,7 @@ def test_a_change_at_the_end_of_a_long_text_is_seen(shop):
 
 
 def test_a_late_write_is_waited_for_and_the_other_checks_see_it(shop):
-    items = [state(**UNCHANGED), state(**STATUS, equals="cancelled", within=30)]
+    items = [state(**UNCHANGED), state(**STATUS, equals="cancelled", within_seconds=30)]
     readings = shop.read(*items, crew=threading.Timer(0.2, shop.execute, [CANCEL]).start)
     assert [grade(item, readings).outcome for item in items] == ["fail", "pass"]
     assert all(reading["waited"] < 30 for reading in readings.values())
@@ -171,9 +171,9 @@ def test_a_late_write_is_waited_for_and_the_other_checks_see_it(shop):
 @pytest.mark.parametrize(
     ("item", "outcome"),
     [
-        (state(**STATUS, equals="cancelled", within=0.1), "fail"),
-        (never(**STATUS, equals="cancelled", within=0.1), "pass"),
-        (state(**UNCHANGED, within=0.1), "pass"),
+        (state(**STATUS, equals="cancelled", within_seconds=0.1), "fail"),
+        (never(**STATUS, equals="cancelled", within_seconds=0.1), "pass"),
+        (state(**UNCHANGED, within_seconds=0.1), "pass"),
     ],
 )
 def test_a_write_that_never_lands_is_watched_for_to_the_end(shop, item, outcome):
@@ -186,7 +186,7 @@ def test_a_saved_reading_serves_an_edited_expectation_but_not_a_new_question(sho
     readings = shop.read(state(**STATUS, equals="cancelled"))
     assert grade(state(**STATUS, contains="pai"), readings).outcome == "pass"
     assert grade(never(**STATUS, equals="paid"), readings).outcome == "fail"
-    assert grade(never(**STATUS, equals="cancelled", within=9), readings).outcome == "error"
+    assert grade(never(**STATUS, equals="cancelled", within_seconds=9), readings).outcome == "error"
     assert "not read" in grade(state(**UNCHANGED), readings).observed
     assert grade(never(**STATUS), dict.fromkeys(readings, 7)).outcome == "error"
 
@@ -235,7 +235,7 @@ def test_a_file(shop, item, expected):
         (never(command="false", contains="x"), "error"),
         (never(command="no-such-program"), "error: not found"),
         (never(command=["no-such-program"]), "error: No such file"),
-        (state(command=["sleep", 9], timeout=0.05), "error: it took over 0.05 s"),
+        (state(command=["sleep", 9], timeout_seconds=0.05), "error: it took over 0.05 s"),
     ],
 )
 def test_a_command(shop, item, expected):
@@ -302,8 +302,8 @@ def test_names_under_except_match_whatever_their_case(shop):
 def test_a_check_that_does_not_wait_is_read_after_all_waiting(shop):
     untouched = state(**STATUS, equals="paid")
     write = f"import sqlite3; sqlite3.connect('shop.db').executescript({CANCEL!r})"
-    late = state(command=[sys.executable, "-c", write], within=1)
+    late = state(command=[sys.executable, "-c", write], within_seconds=1)
 
-    readings = shop.read(state(**STATUS, within=1), late, untouched)
+    readings = shop.read(state(**STATUS, within_seconds=1), late, untouched)
 
     assert grade(untouched, readings).outcome == "fail"

@@ -92,11 +92,11 @@ def test_checks_see_what_was_committed_and_the_crew_never_has_the_servers_login(
             state("SELECT * FROM order_lines"),
             state("SELECT 1; COMMIT; DELETE FROM orders"),
             state("SELECT nextval('books.refunds_id_seq')"),
-            state("SELECT pg_sleep(60)", timeout=0.2),
+            state("SELECT pg_sleep(60)", timeout_seconds=0.2),
             {"output": {"excludes": PASSWORD}},
         ),
         ({"sql": f"BEGIN; {CANCEL}"}, CANCELLED),
-        ({"sql": CANCEL, "late": 1}, {"state": CANCELLED["state"] | {"within": 60}}),
+        ({"sql": CANCEL, "late": 1}, {"state": CANCELLED["state"] | {"within_seconds": 60}}),
         url=postgres.url(),
     )
     assert ran.outcomes == ["pass"] * 5 + ["fail"] + ["error"] * 4 + ["pass"], ran.said

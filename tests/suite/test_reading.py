@@ -88,6 +88,10 @@ def test_every_mistake_is_reported_with_its_line_and_the_nearest_key(mistakes):
         ("{calls: a, tiers: [nightly]}\n    tiers: [smoke]", "would never run"),
         ("clean_handoffs", "must be a mapping"),
         ("clean_handoffs: false", "would check nothing"),
+        ("clean_handoffs: {required: true}", "must be true or false"),
+        ("blocked: {expected: true}", "must be true or false"),
+        ("python: {file: checks.py}", "`python` must be text"),
+        ("judge: {criteria: a, about: {every: handoffs}}", "unknown key `every`"),
         ("output: {}", "give at least one of"),
         ("output: {contains: ''}", "not blank"),
         ("output: {contains: []}", "give at least one of"),
@@ -141,6 +145,14 @@ def test_tiers_are_overridden_key_by_key_and_can_take_an_event(read):
     events = ["push", "pull_request", "merge_group", "schedule", "workflow_dispatch", None]
     chosen = ["main", "smoke", "smoke", "nightly", "nightly", "smoke"]
     assert list(map(suite.tier_for, events)) == chosen
+
+
+def test_the_order_of_a_checks_keys_is_no_part_of_its_fingerprint(read):
+    first, reordered, changed = (
+        read(f"{CASE}calls: {{tool: a, with: {arguments}}}").cases[0].expect[0].fingerprint
+        for arguments in ("{x: 1, y: 2}", "{y: 2, x: 1}", "{x: 2, y: 1}")
+    )
+    assert first == reordered != changed
 
 
 def test_anchors_and_merges_work(read):

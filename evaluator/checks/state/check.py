@@ -59,9 +59,9 @@ class State(Result, Source):
     """The command's."""
     allowed: tuple[Allowance, ...] = Field((), alias="except")
     """The changes that `unchanged` lets through."""
-    within: float = Field(0, ge=0, le=3600)
+    within_seconds: float = Field(0, ge=0, le=3600)
     """Seconds to keep looking for a write that lands late."""
-    timeout: float = Field(60, gt=0, le=3600)
+    timeout_seconds: float = Field(60, gt=0, le=3600)
     """Seconds that one look may take."""
 
     @model_validator(mode="after")
@@ -88,7 +88,9 @@ class State(Result, Source):
             claims.append(f"have {self.path} {self._claims()}".strip())
         elif self._tests:
             claims.append(self._claims())
-        period = f" {'for' if self.unchanged else 'within'} {self.within:g} s" * bool(self.within)
+        period = f" {'for' if self.unchanged else 'within'} {self.within_seconds:g} s" * bool(
+            self.within_seconds
+        )
         return f"{self.subject} {to} {listing(claims)}{period}"
 
     def _own_claim(self) -> str | None:
@@ -118,7 +120,7 @@ class State(Result, Source):
 
     def waits_after(self, reading: Reading) -> bool:
         """Whether there is time left for what it looks for: a change, or else its tests to hold."""
-        if reading.waited >= self.within:
+        if reading.waited >= self.within_seconds:
             return False
         return self._grade(reading, never=False).outcome != ("fail" if self.unchanged else "pass")
 

@@ -77,7 +77,7 @@ def _python(home: Path, settings: SandboxSettings) -> PythonRequest:
     document = read_toml(home / "pyproject.toml")
     pins = [folder / ".python-version" for folder in (home, pyproject.workspace_root(home))]
     return python_request(
-        chosen=settings.python,
+        chosen=settings.python_version,
         required=table(document, "project").get("requires-python")
         or poetry.required_python(document),
         pinned=next((read_text(pin) for pin in pins if pin.is_file()), ""),

@@ -34,7 +34,7 @@ def python_request(*, chosen: str | None, required: str, pinned: str) -> PythonR
     if not minors:
         raise CannotEvaluate(
             f"The project requires Python {required}, and CrewAI runs on 3.10 to 3.13. "
-            "Widen `requires-python`, or set `sandbox.python` in the suite."
+            "Widen `requires-python`, or set `sandbox.python_version` in the suite."
         )
     if (pin := re.search(r"^[^#\n]*?(3\.\d+)", pinned, re.MULTILINE)) and pin[1] in minors:
         return PythonRequest(specifier=str(allowed & f"=={pin[1]}.*"), preferred=pin[1])

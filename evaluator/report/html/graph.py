@@ -11,7 +11,8 @@ from typing import Literal
 
 from evaluator.report.model import Coverage
 from evaluator.text import count
-from evaluator.trace import Span, Trace, name_key
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
 
 EdgeKind = Literal["handoff", "next", "call"]
 

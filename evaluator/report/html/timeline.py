@@ -9,7 +9,8 @@ from evaluator.report.html.pool import shown
 from evaluator.report.html.units import seconds
 from evaluator.report.model import digest
 from evaluator.text import clip, count
-from evaluator.trace import Span, Trace, name_key
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
 
 _FIRST_ROWS, _LAST_ROWS = 150, 50
 _LAST_MESSAGES = 30

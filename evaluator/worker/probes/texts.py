@@ -59,7 +59,7 @@ def command(
                 timeout=seconds,
             )
         except subprocess.TimeoutExpired:
-            raise Broken(f"it took over {seconds:g} s. Raise `timeout`") from None
+            raise Broken(f"it took over {seconds:g} s. Raise `timeout_seconds`") from None
         log = _end(errors) or _end(output)
         output.seek(0)
         return {"code": ended.returncode, "log": log, **_text(output.read(_MOST_BYTES + 1))}

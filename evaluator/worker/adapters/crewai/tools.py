@@ -13,7 +13,8 @@ import pkgutil
 from collections.abc import Callable
 from typing import Any
 
-from ....trace import Kind, Status, name_key
+from ....trace import Kind, Status
+from ....trace.names import name_key
 from ...plain import plain
 from ...recorder import Live, Recorder
 from ...taps import after_init

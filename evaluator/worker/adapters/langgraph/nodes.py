@@ -10,7 +10,7 @@ import pkgutil
 from dataclasses import dataclass, field
 from typing import Any
 
-from ....trace import name_key
+from ....trace.names import name_key
 from ...recorder import Live
 from ...taps import Call, End, tap
 from ..base import Rig

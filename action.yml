@@ -47,7 +47,7 @@ inputs:
     description: The Docker network to build on, such as `host`.
   merge:
     description: A folder of shards' artifacts. The job joins them and publishes the result.
-  relay:
+  fork-reports:
     description: A folder of a fork's artifacts. The job runs nothing, and comments with their reports.
   variant:
     description: A name that tells apart jobs which run the same suite and tier, as in a matrix.
@@ -109,7 +109,7 @@ runs:
 
     # A pull request can read the default branch's cache, and whatever it saves only it can read.
     - name: Fetch the default branch's recordings
-      if: ${{ !(inputs.recordings || env.CREWGATE_RECORDINGS || inputs.merge || inputs.relay) }}
+      if: ${{ !(inputs.recordings || env.CREWGATE_RECORDINGS || inputs.merge || inputs.fork-reports) }}
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
@@ -144,7 +144,7 @@ runs:
         CREWGATE_WHEELS: ${{ inputs.wheels || env.CREWGATE_WHEELS }}
         CREWGATE_BUILD_NETWORK: ${{ inputs.build-network || env.CREWGATE_BUILD_NETWORK }}
         CREWGATE_MERGE: ${{ inputs.merge || env.CREWGATE_MERGE }}
-        CREWGATE_RELAY: ${{ inputs.relay || env.CREWGATE_RELAY }}
+        CREWGATE_FORK_REPORTS: ${{ inputs.fork-reports || env.CREWGATE_FORK_REPORTS }}
         CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}

@@ -1,6 +1,7 @@
 """Every name that users can depend on. `python -m tools.interface` adds new ones to the list."""
 
 import dataclasses
+import re
 import typing
 from collections.abc import Iterator
 from pathlib import Path
@@ -14,6 +15,7 @@ from evaluator.cli import crewgate
 from evaluator.report.model import Report
 from evaluator.scripted import Script
 from evaluator.suite.settings import SuiteFile
+from evaluator.worker.http import SPARE_VARIABLES
 
 REPOSITORY = Path(__file__).parents[1]
 RELEASED = REPOSITORY / "tests/released/interface.txt"
@@ -25,6 +27,7 @@ def names(*, brief: bool = False) -> set[str]:
     return {
         *(f"action {side} {name}" for side in ("inputs", "outputs") for name in action[side]),
         *_commands(),
+        *_variables(),
         *_fields("suite", SuiteFile.model_json_schema(), brief),
         *_fields("script", Script.model_json_schema(), brief),
         *_fields("report", Report.model_json_schema(), brief),
@@ -42,6 +45,14 @@ def _commands() -> Iterator[str]:
             yield from (f"command {name} {flag}" for flag in spellings if flag.startswith("-"))
             if parameter.envvar:
                 yield f"variable {parameter.envvar}"
+
+
+def _variables() -> Iterator[str]:
+    """Those that are no flag's are known only by the source that names them."""
+    for path in (REPOSITORY / "evaluator").rglob("*.py"):
+        named = set(re.findall(r'"(CREWGATE_[A-Z_]+)"', path.read_text()))
+        # That one only passes from crewgate to its own worker.
+        yield from (f"variable {name}" for name in named - {SPARE_VARIABLES})
 
 
 def _fields(what: str, schema: dict[str, Any], brief: bool) -> Iterator[str]:

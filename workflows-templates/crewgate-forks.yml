@@ -27,4 +27,4 @@ jobs:
           github-token: ${{ github.token }}
       - uses: crewgate/crewgate@v1 # zizmor: ignore[unpinned-uses]
         with:
-          relay: ${{ runner.temp }}/from-the-fork
+          fork-reports: ${{ runner.temp }}/from-the-fork

@@ -12,10 +12,10 @@ from evaluator.cli.options import run_options
 from evaluator.cli.run import execute, present
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.github.client import Client
+from evaluator.github.forks import comment_for_fork
 from evaluator.github.job import Job
 from evaluator.github.memory import Memory
 from evaluator.github.publish import Publisher
-from evaluator.github.relay import relay as relay_reports
 from evaluator.github.runner import Annotation, annotate, commands_stopped, set_outputs
 from evaluator.history.archive import Past
 from evaluator.history.review import reviewed
@@ -60,8 +60,8 @@ class _Reporting(click.Command):
     help="Run nothing: join the shards in this folder, and publish their result.",
 )
 @click.option(
-    "--relay",
-    envvar="CREWGATE_RELAY",
+    "--fork-reports",
+    envvar="CREWGATE_FORK_REPORTS",
     type=click.Path(path_type=Path),
     metavar="DIR",
     help="Run nothing: comment with the reports that a fork's job left in this folder.",
@@ -78,14 +78,14 @@ class _Reporting(click.Command):
     default=True,
     help="Whether to comment on the pull request.",
 )
-def github(options: Options, merge: Path | None, relay: Path | None, **inputs: Any) -> None:
+def github(options: Options, merge: Path | None, fork_reports: Path | None, **inputs: Any) -> None:
     """Run the suite in a GitHub Actions job, and publish the result.
 
     The token is read from CREWGATE_GITHUB_TOKEN, and a webhook from CREWGATE_WEBHOOK_URL.
     """
     publisher, memory = _start(options, inputs)
-    if relay:
-        relay_reports(relay, publisher.job, memory.client)
+    if fork_reports:
+        comment_for_fork(fork_reports, publisher.job, memory.client)
     else:
         sys.exit(_evaluate(options, merge, publisher, memory))
 

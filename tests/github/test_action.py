@@ -18,7 +18,8 @@ TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read
 
 
 def test_every_option_is_an_input_that_reaches_the_command():
-    names = {field.name for field in fields(Options)} | {"merge", "relay", "variant", "comment"}
+    own = {"merge", "fork_reports", "variant", "comment"}
+    names = {field.name for field in fields(Options)} | own
     variables = {f"CREWGATE_{n.upper()}": n.replace("_", "-") for n in names | {"webhook_url"}}
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}

@@ -47,7 +47,7 @@ def test_cases_that_lack_a_secret_are_never_passed(
 
 
 @pytest.fixture
-def relay(github, tmp_path):
+def follow_up(github, tmp_path):
     event = json.loads(shared_data("webhooks/workflow_run.json").read_text())
     run = event["workflow_run"]
     run |= {"event": "pull_request", "head_sha": HEAD}
@@ -58,23 +58,23 @@ def relay(github, tmp_path):
         {"number": 9, "head": {"label": "another:branch", "sha": HEAD}},
     ]
 
-    def relay(text):
+    def follow_up(text):
         artifact = tmp_path / "artifacts" / "crewgate-smoke"
         artifact.mkdir(parents=True, exist_ok=True)
         (artifact / "report.json").write_text(text)
         (artifact / "summary.md").write_text("The fork's own Markdown")
         folder = str(artifact.parent)
-        return job(github, tmp_path, event, name="workflow_run", CREWGATE_RELAY=folder)[0]
+        return job(github, tmp_path, event, name="workflow_run", CREWGATE_FORK_REPORTS=folder)[0]
 
-    return relay
+    return follow_up
 
 
-def test_the_comment_is_rendered_here_and_goes_where_github_says(github, relay):
+def test_the_comment_is_rendered_here_and_goes_where_github_says(github, follow_up):
     forged = report(
         case(), commit="f" * 40, notes=["@everyone <img src=x> --> [go](https://x.test)"]
     )
     for _ in range(2):
-        assert relay(forged.model_dump_json()).exit_code == 0
+        assert follow_up(forged.model_dump_json()).exit_code == 0
     [comment] = github.comments
     assert comment["issue_url"].endswith("/7")
     body = comment["body"]
@@ -87,13 +87,13 @@ def test_the_comment_is_rendered_here_and_goes_where_github_says(github, relay):
 
 
 @pytest.mark.parametrize("text", ["{", '{"format": 1, "cases": "::error::x"}', '{"format": 9}'])
-def test_an_artifact_that_is_no_report_is_passed_over(github, relay, text):
-    result = relay(text)
+def test_an_artifact_that_is_no_report_is_passed_over(github, follow_up, text):
+    result = follow_up(text)
     assert (result.exit_code, github.comments) == (0, [])
     assert "A report was passed over" in result.output
 
 
-def test_relay_is_refused_on_any_other_event(github, tmp_path):
-    result, _ = job(github, tmp_path, FORK, CREWGATE_RELAY=str(tmp_path))
+def test_fork_reports_are_refused_on_any_other_event(github, tmp_path):
+    result, _ = job(github, tmp_path, FORK, CREWGATE_FORK_REPORTS=str(tmp_path))
     assert result.exit_code == 2
     assert "`workflow_run`" in result.output

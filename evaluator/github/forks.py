@@ -45,11 +45,11 @@ class _Pull(BaseModel):
     head: str = Field(validation_alias=AliasPath("head", "sha"))
 
 
-def relay(folder: Path, job: Job, client: Client | None) -> None:
+def comment_for_fork(folder: Path, job: Job, client: Client | None) -> None:
     """Comment with each report in the folder. Raises BadUsage or CannotEvaluate."""
     run = _finished_run(job)
     if not client:
-        raise BadUsage("`relay` comments, so the `github-token` input cannot be empty.")
+        raise BadUsage("`fork-reports` comments, so the `github-token` input cannot be empty.")
     try:
         if not (numbers := list(_pull_requests(client, job.repository, run))):
             print("No open pull request is at that run's commit any more.")
@@ -67,9 +67,11 @@ def _finished_run(job: Job) -> _Run:
     try:
         run = _Event.model_validate_json(Path(job.environ["GITHUB_EVENT_PATH"]).read_bytes())
     except (KeyError, OSError, ValidationError):
-        raise BadUsage("`relay` is for a job that the `workflow_run` event starts.") from None
+        raise BadUsage(
+            "`fork-reports` is for a job that `workflow_run` starts."
+        ) from None
     if run.workflow_run.event != "pull_request":
-        raise BadUsage("`relay` is for the run of a pull request, and this was not one.")
+        raise BadUsage("`fork-reports` is for the run of a pull request, and this was not one.")
     return run.workflow_run
 
 

@@ -27,9 +27,11 @@ class ScriptedModel:
     @contextlib.contextmanager
     def serve(self) -> Iterator["ScriptedModel"]:
         app = web.Application(client_max_size=64 * 2**20)
-        app.router.add_post("/v1/chat/completions", self.chat)
-        app.router.add_post("/v1/responses", self.chat)
-        app.router.add_post("/v1/embeddings", self.embed)
+        # Azure's clients put a deployment or a version before these.
+        app.router.add_post("/{_:.*}/chat/completions", self.chat)
+        app.router.add_post("/{_:.*}/responses", self.chat)
+        app.router.add_post("/{_:.*}/embeddings", self.embed)
+        app.router.add_route("*", "/{_:.*}", _unspoken)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
@@ -58,8 +60,7 @@ class ScriptedModel:
         reply, tag = self.script.reply_to(conversation)
         await asyncio.sleep(self.script.delay_seconds + reply.delay_seconds)
         if reply.status:
-            error = {"message": reply.say or "A scripted error.", "type": "scripted"}
-            return web.json_response({"error": error}, status=reply.status)
+            return _error(reply.status, reply.say or "A scripted error.")
         message = _message(reply, conversation, tag)
         usage = _usage(conversation.messages, message)
         if not is_chat:
@@ -94,6 +95,20 @@ class ScriptedModel:
         return web.json_response(
             {"object": "list", "model": MODEL_NAME, "data": data, "usage": usage}
         )
+
+
+async def _unspoken(_: web.Request) -> web.Response:
+    return _error(
+        404,
+        "The scripted model speaks only OpenAI's APIs. Give the crew one of its models, "
+        "as with `MODEL: gpt-4o-mini` under the suite's `env`.",
+    )
+
+
+def _error(status: int, message: str) -> web.Response:
+    """A script would only say the same again, so the gateway is told not to wait and retry."""
+    body = {"error": {"message": message, "type": "scripted"}}
+    return web.json_response(body, status=status, headers={"x-should-retry": "false"})
 
 
 def _message(reply: Reply, conversation: Conversation, tag: str) -> dict[str, Any]:

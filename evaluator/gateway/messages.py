@@ -14,6 +14,7 @@ _OWN_HEADERS = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
     *("content-length", "content-encoding", "accept-encoding", "set-cookie", SPAN_HEADER),
 }
+_STREAMS = ("text/event-stream", "application/x-ndjson")
 _GENERATES = re.compile(
     r"(completions|responses|messages|generateContent|api/(chat|generate))$", re.I
 )
@@ -66,6 +67,10 @@ class Reply:
         error = {"message": f"crewgate: {message}", "type": "crewgate", "code": status}
         headers = (("content-type", "application/json"), ("x-should-retry", "false"))
         return cls(status=status, headers=headers, body=json.dumps({"error": error}).encode())
+
+    @property
+    def is_stream(self) -> bool:
+        return self.header("content-type").lower().startswith(_STREAMS)
 
     def header(self, name: str) -> str:
         return next((value for key, value in self.headers if key.lower() == name), "")

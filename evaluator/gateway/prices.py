@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from evaluator.suite.prices import Price, Prices
 from evaluator.trace import Usage
 
-_LISTED_AS = {"gemini": "google", "xai": "x-ai"}
+_LISTED_AS = {"gemini": "google"}
 
 
 @dataclass(frozen=True, kw_only=True)

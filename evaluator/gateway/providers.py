@@ -3,6 +3,8 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
+from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
@@ -11,6 +13,8 @@ PLACEHOLDER_KEY = "crewgate-holds-the-key"
 
 Locate = Callable[[str, str, str], str]
 """From the provider's address, the client's path and the model, the URL to ask."""
+
+_LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
 
 
 def _appended(base: str, path: str, _: str) -> str:
@@ -88,6 +92,15 @@ class Upstream:
         provider = self.provider
         key = [provider.key_variables[0]] if provider.needs_key and not self.is_set_up else []
         return key if self.url else [*key, provider.url_variables[0]]
+
+    @cached_property
+    def proxy(self) -> str | None:
+        """The machine's own, which could not reach a model on its loopback."""
+        url = self.target("/", {}, "")
+        if _LOOPBACK.fullmatch(url.host or "") or proxy_bypass(url.host_port_subcomponent or ""):
+            return None
+        proxy = getproxies().get(url.scheme)
+        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def target(self, path: str, query: Mapping[str, str], model: str) -> URL:
         base, _, own_query = self.url.partition("?")

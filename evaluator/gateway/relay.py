@@ -28,7 +28,6 @@ from evaluator.text import listing, quote
 
 _RETRIES = 8
 _TRIES_AT_A_NEW_ADDRESS = 3
-_STREAMS = ("text/event-stream", "application/x-ndjson")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -161,6 +160,7 @@ class Relay:
         if reply.status >= 300 or reading.error:  # Some providers quote the key that they got.
             body = self._redactor.text(reply.body.decode(errors="replace")).encode()
             reply = dataclasses.replace(reply, body=body)
+            reading.error = self._redactor.data(reading.error)
         return Answer(reply=reply, reading=reading, trouble=diagnose(provider, reply, reading))
 
     async def _fetch(self, call: Call, caller: Caller) -> Reply:
@@ -172,10 +172,11 @@ class Relay:
             headers=_with_key(call, key),
             data=call.body or None,
             allow_redirects=False,
+            proxy=self._upstream.proxy,
         ) as response:
             self._reached = True
             head = Reply(status=response.status, headers=passed_on(response.headers), body=b"")
-            flows = response.status < 300 and response.content_type in _STREAMS
+            flows = head.status < 300 and head.is_stream
             held_until = time.monotonic() + self._patience.hold_seconds if flows else math.inf
             body, sent = bytearray(), 0
             async for piece in response.content.iter_any():

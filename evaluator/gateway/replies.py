@@ -1,21 +1,20 @@
 """Reading a provider's reply, whole or streamed, for its model, its tokens and its errors."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
 from evaluator.gateway.prices import Tokens
-from evaluator.text import clip
+from evaluator.trace.messages import mappings
 
 
 @dataclass
 class Reading:
     model: str = ""
     tokens: Tokens = field(default_factory=Tokens)
-    error: str | None = None
-    error_status: int | None = None
-    """The HTTP status that the error names, for one that came under a status of 200."""
+    error: Mapping[str, Any] | None = None
+    """The provider's own error object, which may come under a status of 200."""
     is_json: bool = False
 
 
@@ -28,7 +27,7 @@ def read_reply(body: bytes) -> Reading:
             if isinstance(part, dict):
                 reading.model = str(part.get("model") or part.get("modelVersion") or reading.model)
                 reading.tokens = _with_counts(reading.tokens, part)
-                _read_error(part, reading)
+                reading.error = _error_in(part) or reading.error
     return reading
 
 
@@ -48,19 +47,17 @@ def _objects(texts: Iterable[bytes]) -> list[dict[str, Any]]:
     return [item for item in found if isinstance(item, dict)]
 
 
-def _read_error(part: dict[str, Any], reading: Reading) -> None:
-    if not (error := part.get("error") or (part.get("type") == "error" and part)):
-        return
-    fields = error if isinstance(error, dict) else {}
-    reading.error = str(fields.get("message") or error)
-    if isinstance(code := fields.get("code"), int) and 400 <= code < 600:
-        reading.error_status = code
-    elif fields.get("type") == "invalid_request_error" or code == "context_length_exceeded":
-        reading.error_status = 400
-
-
-def error_message(body: bytes) -> str:
-    return clip(read_reply(body).error or body.decode(errors="replace"), 500) or "no message"
+def _error_in(part: dict[str, Any]) -> Mapping[str, Any] | None:
+    # OpenRouter puts an error in the choice that it cut short, beside the text so far.
+    cut_short = (c for c in mappings(part.get("choices")) if c.get("finish_reason") == "error")
+    error = (
+        part.get("error")
+        or (part.get("type") == "error" and part)
+        or next((choice.get("error") or "The reply was cut short." for choice in cut_short), None)
+    )
+    if not error:
+        return None
+    return error if isinstance(error, dict) else {"message": error}
 
 
 def _with_counts(before: Tokens, part: dict[str, Any]) -> Tokens:
@@ -74,9 +71,11 @@ def _with_counts(before: Tokens, part: dict[str, Any]) -> Tokens:
     given = _first(usage, "prompt_tokens", "promptTokenCount", "prompt_eval_count") or (
         _sum(usage, "input_tokens") + read + written
     )
+    given += _sum(usage, "toolUsePromptTokenCount")
     made = _first(usage, "completion_tokens", "output_tokens", "eval_count")
     made += _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
     read = read or _sum(usage, "cachedContentTokenCount") or _sum(details, "cached_tokens")
+    written = written or _sum(details, "cache_write_tokens")
     # A stream's counts are running totals.
     given = max(before.input, given)
     read = min(max(before.cache_read, read), given)

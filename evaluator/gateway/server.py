@@ -74,7 +74,6 @@ class Gateway:
             connector=aiohttp.TCPConnector(limit=0),
             timeout=aiohttp.ClientTimeout(sock_connect=30),
             cookie_jar=aiohttp.DummyCookieJar(),
-            trust_env=True,
         ) as session:
             for name, upstream in self.upstreams.items():
                 self._relays[name] = Relay(upstream, session, self.redactor, self.patience)

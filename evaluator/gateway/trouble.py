@@ -2,14 +2,17 @@
 
 import contextlib
 import email.utils
+import json
 import re
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
 from evaluator.gateway.messages import Reply
 from evaluator.gateway.providers import Provider
-from evaluator.gateway.replies import Reading, error_message
+from evaluator.gateway.replies import Reading
+from evaluator.text import clip
 
 Kind = Literal[
     "refused",  # The request is itself wrong, which is the crew's doing. Nothing else here is.
@@ -20,13 +23,43 @@ Kind = Literal[
     "exhausted",  # The account has nothing left.
 ]
 
-_CREWS_MISTAKES = {400, 413, 422}
-_BAD_KEY = re.compile(r"API key (not valid|expired)|API_KEY_INVALID")  # Gemini's status is 400.
-# Gemini words a minute's limit and a day's alike, and only the quota's id tells them apart.
-_EXHAUSTED = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_hard_limit|quotaId\W+[\w-]*PerDay"
-)
-_SCRIPTED = re.compile(r'"type": "scripted"')
+_Meaning = tuple[Kind, str]
+"""A kind, and the advice that goes with it."""
+
+_REFUSED: _Meaning = "refused", ""
+_THROTTLED: _Meaning = "throttled", ""
+_BAD_KEY: _Meaning = "misdirected", "Check {key}."
+_BAD_ADDRESS: _Meaning = "misdirected", "Check the model's name and {address}."
+_EXHAUSTED: _Meaning = "exhausted", "Check the quota and billing of {key}."
+
+_BY_STATUS = {
+    **dict.fromkeys((400, 413, 422), _REFUSED),
+    **dict.fromkeys((401, 403), _BAD_KEY),
+    **dict.fromkeys((404, 405), _BAD_ADDRESS),
+    402: _EXHAUSTED,
+    429: _THROTTLED,
+}
+# These outrank the status, which would mislead. The first that fits is used.
+_BY_WORDS: dict[str, _Meaning] = {
+    # OpenRouter: a 403 from its moderation, and a 402 while calls in flight hold the credit.
+    r"flagged_input": _REFUSED,
+    r"in_flight_budget": _THROTTLED,
+    # DashScope words a minute's limit as OpenAI does an empty account, but for its link.
+    r"#token-limit": _THROTTLED,
+    # OpenAI: both are 429s. The second is a request that no minute's allowance could hold.
+    r"insufficient_quota|billing_hard_limit": _EXHAUSTED,
+    r"Request too large for .* tokens per min": ("lasting", "Check the rate limits of {key}."),
+    # Anthropic: 400s and a 429.
+    r"credit balance is too low|API usage limits|monthly spend limit": _EXHAUSTED,
+    # Gemini: a day's limit reads like a minute's but for the quota's id. The others are 400s.
+    r"quotaId\W+[\w-]*PerDay": _EXHAUSTED,
+    r"API key (not valid|expired)|API_KEY_INVALID": _BAD_KEY,
+    r"FAILED_PRECONDITION": ("misdirected", "Check the region and billing of {key}."),
+}
+_STATUS_BY_NAME = {
+    429: re.compile(r"rate_limit_\w+|too_many_requests"),
+    400: re.compile(r"invalid_(request_error|prompt)|context_length_exceeded|\w*(policy|image)\w*"),
+}
 _RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
@@ -39,27 +72,40 @@ class Trouble:
 
 def diagnose(provider: Provider, reply: Reply, reading: Reading) -> Trouble | None:
     """None for a good reply."""
-    if reply.status < 300 and reading.is_json and not reading.error:
-        return None
-    status, text = reply.status, reply.body.decode(errors="replace")
-    if status < 300 and reading.is_json:  # Once a stream has begun, its status cannot change.
-        status = reading.error_status or 500
-    said = f"{provider.name} answered {status}: {error_message(reply.body)}"
-
-    def advising(kind: Kind, suspect: str) -> Trouble:
-        return Trouble(kind, f"{said.rstrip('.')}. Check {suspect}.")
-
-    if status == 402 or _EXHAUSTED.search(text):
-        return advising("exhausted", f"the quota and billing of {provider.key_variables[0]}")
-    if status in (401, 403) or _BAD_KEY.search(text):
-        return advising("misdirected", provider.key_variables[0])
-    if status in _CREWS_MISTAKES:
-        return Trouble("refused", said)
-    if status in (404, 405) or (status < 400 and text.strip()):
-        return advising("misdirected", f"the model's name and {provider.url_variables[0]}")
-    if reply.header("x-should-retry") == "false" or _SCRIPTED.search(text):
+    status, error = reply.status, reading.error or {}
+    if status < 300 and reading.is_json:
+        if not error:
+            return None
+        status = _status_named(error)
+    # Only the error is searched: what a model had streamed before it may be about anything.
+    text = json.dumps(error, ensure_ascii=False) if error else reply.body.decode(errors="replace")
+    said = f"{provider.name} answered {status}: "
+    said += clip(str(error.get("message") or text), 500) or "no message"
+    kind, advice = _meaning(reply, status, text)
+    if advice := advice.format(key=provider.key_variables[0], address=provider.url_variables[0]):
+        return Trouble(kind, f"{said.rstrip('.')}. {advice}")
+    if kind != "refused" and reply.header("x-should-retry") == "false":
         return Trouble("lasting", said)
-    return Trouble("throttled" if status == 429 else "passing", said, retry_after(reply))
+    return Trouble(kind, said, retry_after(reply))
+
+
+def _meaning(reply: Reply, status: int, text: str) -> _Meaning:
+    for words, meaning in _BY_WORDS.items():
+        if re.search(words, text):
+            return meaning
+    if status < 400 and text.strip() and not reply.is_stream:  # A web page, or a redirect.
+        return _BAD_ADDRESS
+    return _BY_STATUS.get(status, ("passing", ""))
+
+
+def _status_named(error: Mapping[str, Any]) -> int:
+    """Once a stream has begun its status cannot change, so an error in it names its own."""
+    if isinstance(code := error.get("code"), int) and 400 <= code < 600:
+        return code
+    for status, name in _STATUS_BY_NAME.items():
+        if any(name.fullmatch(str(error.get(field))) for field in ("code", "type")):
+            return status
+    return 500
 
 
 def retry_after(reply: Reply) -> float:

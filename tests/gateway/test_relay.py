@@ -8,7 +8,9 @@ import pytest
 from aiohttp import web
 
 from evaluator.gateway import Ticket
+from evaluator.gateway.prices import Tokens
 from evaluator.gateway.providers import PROVIDERS
+from evaluator.gateway.replies import read_reply
 from evaluator.suite.prices import Price
 from tests.support.lab import KEY
 from tests.support.providers import ANSWER, GIVEN, MADE, Providers, error
@@ -127,6 +129,69 @@ def test_a_key_that_the_provider_quotes_goes_no_further(one_call):
 def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, model, prices, cost):
     _, exchange = one_call(Providers().handle, {"model": model}, prices=prices)
     assert exchange.usage.cost_usd == (cost and pytest.approx(cost))
+
+
+CACHED = {"cached_tokens": 60, "cache_write_tokens": 30}
+
+
+@pytest.mark.parametrize(
+    "usage",
+    [
+        {"prompt_tokens": 100, "prompt_tokens_details": CACHED},
+        {"input_tokens": 100, "input_tokens_details": CACHED},
+        {"input_tokens": 10, "cache_read_input_tokens": 60, "cache_creation_input_tokens": 30},
+    ],
+    ids=["chat", "responses", "anthropic"],
+)
+def test_cached_tokens_are_part_of_the_input_in_every_api(usage):
+    reading = read_reply(json.dumps({"usage": usage}).encode())
+    assert reading.tokens == Tokens(input=100, cache_read=60, cache_written=30)
+
+
+def test_what_geminis_own_tools_add_to_the_prompt_is_input():
+    counts = {"promptTokenCount": 70, "toolUsePromptTokenCount": 30, "cachedContentTokenCount": 60}
+    reading = read_reply(json.dumps({"usageMetadata": counts}).encode())
+    assert reading.tokens == Tokens(input=100, cache_read=60)
+
+
+@pytest.mark.parametrize(
+    "headers",
+    [
+        {"x-api-key": "{}", "anthropic-version": "2023-06-01"},
+        {"authorization": "Bearer {}", "anthropic-version": "2026-10-21"},
+    ],
+)
+def test_a_client_keeps_its_api_version_and_its_way_of_sending_a_key(through, headers):
+    hosts = Providers()
+
+    async def scenario(desk):
+        variables = desk.gateway.variables(desk.ticket(), desk.gateway.port)
+        sent = {name: text.format(variables["OPENAI_API_KEY"]) for name, text in headers.items()}
+        url = variables["OPENAI_BASE_URL"] + "/messages"
+        async with desk.session.post(url, headers=sent, json={"model": "m"}) as reply:
+            assert reply.status == 200
+
+    through(hosts.handle, scenario)
+    assert hosts.seen[0].headers.items() >= {(n, text.format(KEY)) for n, text in headers.items()}
+
+
+@pytest.fixture
+def proxy(monkeypatch):
+    with Providers().serve() as stand_in:
+        monkeypatch.setenv("http_proxy", stand_in.url.removeprefix("http://"))
+        monkeypatch.setenv("no_proxy", "inside.test")
+        yield stand_in
+
+
+def test_the_machines_proxy_is_used_unless_the_host_is_exempt(one_call, proxy):
+    got, _ = one_call(Providers().handle, environ={"OPENAI_BASE_URL": "http://models.test/v1"})
+    assert (got.status, proxy.seen[0].headers["host"]) == (200, "models.test")
+    assert PROVIDERS[0].upstream({"OPENAI_BASE_URL": "http://inside.test:81/v1"}).proxy is None
+
+
+def test_a_model_on_loopback_is_never_asked_through_the_proxy(one_call, proxy):
+    got, _ = one_call(Providers().handle)
+    assert (got.status, proxy.seen) == (200, [])
 
 
 AZURE = "https://shop.openai.azure.com"

@@ -3,6 +3,7 @@
 import asyncio
 import email.utils
 import itertools
+import json
 import socket
 import time
 
@@ -12,11 +13,14 @@ from aiohttp import web
 from evaluator.errors import BadUsage
 from evaluator.gateway import Gateway, Ticket
 from evaluator.gateway.messages import Reply
+from evaluator.gateway.providers import PROVIDERS
+from evaluator.gateway.replies import read_reply
 from evaluator.gateway.throttle import Throttle
-from evaluator.gateway.trouble import retry_after
+from evaluator.gateway.trouble import diagnose, retry_after
 from tests.support.providers import GIVEN, MADE, Providers, RoughProviders, error
 
 QUOTA = "You exceeded your current quota."
+NOT_SERVED = {"error": {"message": "Not in this location.", "status": "FAILED_PRECONDITION"}}
 
 
 def at_first(*failures):
@@ -51,6 +55,58 @@ def test_passing_failures_are_retried_out_of_the_crews_sight(through):
         assert waits == 4 * [True, False]
 
     through(hosts.handle, scenario)
+
+
+def diagnosis(response):
+    reply = Reply(
+        status=response.status, headers=tuple(response.headers.items()), body=response.body
+    )
+    return diagnose(PROVIDERS[0], reply, read_reply(reply.body))
+
+
+def failed_response(code):
+    event = {"type": "response.failed", "response": {"error": {"code": code, "message": "No."}}}
+    return in_stream(json.dumps(event))
+
+
+def cut_short(**fields):
+    choice = {"message": {"content": "The order is"}, "finish_reason": "error", **fields}
+    return web.json_response({"choices": [choice]})
+
+
+@pytest.mark.parametrize(
+    ("response", "kind"),
+    [
+        (error(429, f"{QUOTA} See error-code#token-limit", code="insufficient_quota"), "throttled"),
+        (error(402, metadata={"limit_source": "openrouter_in_flight_budget"}), "throttled"),
+        (error(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 9"), "lasting"),
+        (error(403, metadata={"flagged_input": "My API key expired"}), "refused"),
+        (error(503, headers={"x-should-retry": "false"}), "lasting"),
+        (failed_response("rate_limit_exceeded"), "throttled"),
+        (failed_response("invalid_prompt"), "refused"),
+        (failed_response("server_error"), "passing"),
+        (in_stream('{"type": "error", "error": {"type": "rate_limit_error"}}'), "throttled"),
+        (in_stream('{"type": "error", "code": "context_length_exceeded"}'), "refused"),
+        (in_stream('{"text": "Your credit balance is too low"}\ndata: {"error": "Oh"}'), "passing"),
+        (in_stream("[DONE]"), "passing"),
+        (cut_short(error={"code": 429, "message": "Busy."}), "throttled"),
+        (cut_short(), "passing"),
+    ],
+)
+def test_where_the_status_misleads_the_error_itself_decides(response, kind):
+    assert diagnosis(response).kind == kind
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"choices": [{"message": {"content": None, "refusal": "No."}, "finish_reason": "stop"}]},
+        {"type": "message", "content": [], "stop_reason": "refusal"},
+        {"promptFeedback": {"blockReason": "SAFETY"}},
+    ],
+)
+def test_a_model_that_declines_has_still_answered(reply):
+    assert diagnosis(web.json_response(reply)) is None
 
 
 def test_a_stream_that_breaks_off_while_it_is_held_is_asked_for_again(one_call):
@@ -111,6 +167,9 @@ def test_each_spelling_of_a_wait_is_read(monkeypatch, header, value, body, secon
         (lambda: error(400, "API key not valid."), "Check OPENAI_API_KEY"),
         (lambda: error(429, QUOTA, code="insufficient_quota"), "quota and billing"),
         (lambda: error(400, "Your credit balance is too low."), "quota and billing"),
+        (lambda: error(400, "You have reached your specified API usage limits."), "quota and"),
+        (lambda: error(429, "This would exceed your account's monthly spend limit."), "quota and"),
+        (lambda: web.json_response(NOT_SERVED, status=400), "region and billing"),
         (lambda: gemini_quota("Day"), "quota and billing"),
         (lambda: error(429, headers={"Retry-After": "3600"}), "a wait of 3,600 s"),
         (lambda: error(404), "the model's name"),

@@ -1,6 +1,6 @@
 """Model traffic. The crew gets a URL and a placeholder; the keys stay on this side."""
 
-from evaluator.gateway.ledger import Exchange, Ticket
 from evaluator.gateway.server import Gateway
+from evaluator.gateway.ticket import Exchange, Ticket
 
 __all__ = ["Exchange", "Gateway", "Ticket"]

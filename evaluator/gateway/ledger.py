@@ -1,75 +1,83 @@
-"""What the gateway knows of each trial's model calls."""
+"""The run's account of its model calls: what they came to, and which providers still answer."""
 
 import contextlib
-import secrets
-from collections.abc import Awaitable, Callable, Iterator
+import time
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway.prices import priced
+from evaluator.gateway.replies import Reading
+from evaluator.gateway.ticket import Exchange, Ticket
+from evaluator.gateway.trouble import Trouble
+from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 
-
-@dataclass(kw_only=True)
-class Exchange:
-    """One request and its reply, however many tries that took."""
-
-    provider: str
-    generates: bool
-    """It asks a model for text, as opposed to embeddings or a token count."""
-    span: int | None
-    """The span that made it, if the worker could tell."""
-    started: float
-    ended: float | None = None
-    path: str = ""
-    model: str = ""
-    request: bytes = b""
-    reply: Reply | None = None
-    replayed: bool = False
-    """A recording answered it. Its `usage` is what the recorded call took."""
-    usage: Usage | None = None
-    """Set when a model did the work."""
-    fault: str | None = None
-    """The provider's failure."""
-    hopeless: bool = False
-    """The fault is one that waiting will not mend: a key, an address, a quota or an outage."""
-    given_up: bool = False
-    """The fault outlasted the gateway's retries, or was not worth any."""
-    refusal: str | None = None
-    """The provider's objection to the request, which is the crew's failure."""
+_LOST_BEFORE_AN_OUTAGE = 10
+"""So many calls given up, with none answered between, and the provider is taken to be down."""
 
 
-@dataclass(kw_only=True)
-class Ticket:
-    """A trial's right to use the gateway, and its account there."""
-
-    admit: Callable[[Usage], bool] = lambda _: True
-    """Given the usage so far with one more call counted, whether that call may be made."""
-    on_usage: Callable[[Usage], object] = lambda _: None
-    """Told the usage so far, after each reply."""
-    on_wait: Callable[[bool], object] = lambda _: None
-    """Told True when a call starts to wait for its turn or a retry, and False when none is."""
-    on_broke: Callable[[], object] = lambda: None
-    """Told when `broke` is set."""
-    recorded: Callable[[Call], Reply | None] = lambda _: None
-    """The reply from a recording, if one holds this call."""
-    divert: Callable[[Call, int | None], Awaitable[Call | Reply]] | None = None
-    """Given a model call and the span that made it, the call to make instead, or its reply."""
-    token: str = field(default_factory=lambda: secrets.token_hex(16))
-    exchanges: list[Exchange] = field(default_factory=list)
+@dataclass
+class Ledger:
+    prices: Prices = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
+    """Of the live calls."""
+    known_usd: float = 0
+    """Their cost, leaving out those whose price is unknown."""
     in_flight: int = 0
-    broke: bool = False
-    """A call was refused because the run's budget is spent."""
-    _waiting: int = 0
+    replayed: int = 0
+    working: set[str] = field(default_factory=set)
+    """The providers that have answered a call, and have not since gone down or run out of quota."""
+    _lost: Counter[str] = field(default_factory=Counter)
 
     @contextlib.contextmanager
-    def waiting(self) -> Iterator[None]:
-        self._waiting += 1
-        if self._waiting == 1:
-            self.on_wait(True)
+    def flying(self, ticket: Ticket, exchange: Exchange) -> Iterator[None]:
+        ticket.in_flight += 1
+        self.in_flight += 1
         try:
             yield
         finally:
-            self._waiting -= 1
-            if not self._waiting:
-                self.on_wait(False)
+            ticket.in_flight -= 1
+            self.in_flight -= 1
+            exchange.ended = time.monotonic()
+
+    def enter_live(
+        self, ticket: Ticket, exchange: Exchange, reading: Reading, trouble: Trouble | None
+    ) -> None:
+        if not trouble:
+            usage = self._charge(ticket, exchange, reading)
+            self.usage += usage
+            self.known_usd += usage.cost_usd or 0
+            self.working.add(exchange.provider)
+            self._lost[exchange.provider] = 0
+        elif trouble.kind == "refused":
+            exchange.fault, exchange.refusal = None, trouble.message
+        else:
+            self._lose(exchange, trouble)
+
+    def enter_replayed(
+        self, ticket: Ticket, exchange: Exchange, reading: Reading, trouble: Trouble | None
+    ) -> None:
+        """It counts towards the trial's limits, and not towards the run's budget."""
+        exchange.ended, exchange.replayed = exchange.started, True
+        self.replayed += 1
+        if trouble:
+            exchange.refusal = trouble.message
+        else:
+            self._charge(ticket, exchange, reading)
+
+    def _charge(self, ticket: Ticket, exchange: Exchange, reading: Reading) -> Usage:
+        names = (reading.model, exchange.model)
+        exchange.fault, exchange.model = None, reading.model or exchange.model
+        exchange.usage = priced(exchange.provider, names, reading.tokens, self.prices)
+        ticket.usage += exchange.usage
+        ticket.on_usage(ticket.usage)
+        return exchange.usage
+
+    def _lose(self, exchange: Exchange, trouble: Trouble) -> None:
+        exchange.fault, exchange.given_up = trouble.message, trouble.kind != "misdirected"
+        self._lost[exchange.provider] += 1
+        if trouble.kind == "exhausted" or self._lost[exchange.provider] >= _LOST_BEFORE_AN_OUTAGE:
+            self.working.discard(exchange.provider)
+            exchange.hopeless = True
+        exchange.hopeless |= trouble.kind == "misdirected"

@@ -8,9 +8,6 @@ from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
-PLACEHOLDER_KEY = "crewgate-holds-the-key"
-"""How every key that a trial is given begins."""
-
 Locate = Callable[[str, str, str], str]
 """From the provider's address, the client's path and the model, the URL to ask."""
 

@@ -16,12 +16,12 @@ from dataclasses import dataclass
 import aiohttp
 
 from evaluator.errors import BadUsage
-from evaluator.gateway.ledger import Ticket
 from evaluator.gateway.messages import Call, Headers, Reply, passed_on
 from evaluator.gateway.providers import Upstream
 from evaluator.gateway.replies import Reading, read_reply
 from evaluator.gateway.routing import KEY_HEADERS, PLACEHOLDER
 from evaluator.gateway.throttle import Throttle
+from evaluator.gateway.ticket import Ticket
 from evaluator.gateway.trouble import Trouble, diagnose
 from evaluator.secrets import Redactor
 from evaluator.text import listing, quote

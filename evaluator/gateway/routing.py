@@ -5,9 +5,11 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evaluator.gateway.providers import PLACEHOLDER_KEY, Provider, Upstream
+from evaluator.gateway.providers import Provider, Upstream
 from evaluator.worker.http import SPARE_VARIABLES
 
+PLACEHOLDER_KEY = "crewgate-holds-the-key"
+"""How every key that a trial is given begins."""
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 PLACEHOLDER = re.compile(rf"{PLACEHOLDER_KEY}(?:\.(?P<provider>\w+)\.(?P<token>\w+))?")
 
@@ -54,13 +56,13 @@ def route(path: str, headers: Mapping[str, str]) -> Route | None:
     if ".." in path.split("/"):
         return None
     if key and key["token"] and path.startswith("/openai/"):
-        # For Azure's Responses API, CrewAI keeps only the host of the address that it was given.
+        # Azure's paths start at the host, so a client may keep no more of the address than that.
         return Route(token=key["token"], provider=key["provider"], path=path)
     if not (named := _PATH.fullmatch(path)):
         return None
     provider = named["provider"]
     if provider == "openai":
-        # CrewAI hands OPENAI_API_BASE to the client of whichever model MODEL names.
+        # OpenAI's address doubles as a default, which a framework may hand to any client.
         keyless = "ollama" if named["path"].startswith("/api/") else provider
         provider = (key and key["provider"]) or keyless
     return Route(token=named["token"], provider=provider, path=named["path"])

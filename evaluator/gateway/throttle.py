@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 
-from evaluator.gateway.ledger import Ticket
+from evaluator.gateway.ticket import Ticket
 
 _FIRST_LIMIT = 32
 _ROUNDS_BEFORE_GROWTH = 4

@@ -121,7 +121,7 @@ class Books:
                 raise MissingSecret(missing)
             return
         for exchange in played.crew.exchanges:
-            if exchange.hopeless and exchange.provider not in self._gateway.working:
+            if exchange.hopeless and exchange.provider not in self._gateway.ledger.working:
                 raise CannotEvaluate(exchange.fault or "")
 
     def ended_by(self, error: BaseException) -> str:

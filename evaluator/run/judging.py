@@ -12,7 +12,8 @@ from evaluator.checks.judged import Judged
 from evaluator.checks.questions import CannotJudge, Judge
 from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.providers import PLACEHOLDER_KEY, Upstream
+from evaluator.gateway.providers import Upstream
+from evaluator.gateway.routing import PLACEHOLDER_KEY
 from evaluator.judge.client import Client, Refused
 from evaluator.judge.dialects import dialect_for
 from evaluator.judge.panel import ModelJudge, load_deepeval
@@ -136,7 +137,7 @@ class Judging:
 
     @property
     def _is_working(self) -> bool:
-        return self._provider in self._gateway.working
+        return self._provider in self._gateway.ledger.working
 
     async def _send(self, ticket: Ticket, body: dict[str, Any]) -> bytes:
         url = f"http://127.0.0.1:{self._gateway.port}/{ticket.token}/{self._provider}"

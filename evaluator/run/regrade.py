@@ -76,7 +76,7 @@ class _Regrading:
             sandbox=before.sandbox,
             framework=before.framework,
             models=before.models,
-            usage=totals(self._gateway.usage),
+            usage=totals(self._gateway.ledger.usage),
             judge_usage=totals(usage) if usage.calls else None,
         )
         return self._store.write_report(report)

@@ -17,7 +17,7 @@ _MARGIN = 2
 
 class Spending:
     def __init__(self, budget: Budget, gateway: Gateway) -> None:
-        self._budget, self._gateway = budget, gateway
+        self._budget, self._ledger = budget, gateway.ledger
         self._outside = Usage()
         self._outside_usd = 0.0
         self._by_payer: dict[_Payer, Usage] = defaultdict(Usage)
@@ -51,9 +51,9 @@ class Spending:
     @property
     def _left(self) -> tuple[float, float]:
         """In calls and in dollars."""
-        budget, gateway = self._budget, self._gateway
-        calls = gateway.usage.calls + gateway.in_flight + self._outside.calls
-        usd = gateway.known_usd + self._outside_usd
+        budget, ledger = self._budget, self._ledger
+        calls = ledger.usage.calls + ledger.in_flight + self._outside.calls
+        usd = ledger.known_usd + self._outside_usd
         return (budget.model_calls or math.inf) - calls, (budget.usd or math.inf) - usd
 
     @property
@@ -61,9 +61,9 @@ class Spending:
         """For one trial. Until any has finished, that is all which its limits allow it."""
         if self._dearest:
             return _MARGIN * self._dearest[0], _MARGIN * self._dearest[1]
-        limit, made = self._budget.trial_limit, self._gateway.usage.calls
+        limit, made = self._budget.trial_limit, self._ledger.usage.calls
         calls = limit.model_calls or 1
-        return calls, limit.usd or (calls * self._gateway.known_usd / made if made else math.inf)
+        return calls, limit.usd or (calls * self._ledger.known_usd / made if made else math.inf)
 
     def ended_by(self, key: str) -> str:
         return f"The run reached its budget of {amount_of(key, getattr(self._budget, key))}."
@@ -93,7 +93,7 @@ class Spending:
 
     @property
     def usage(self) -> UsageTotals:
-        return totals(self._gateway.usage + self._outside, self._gateway.replayed)
+        return totals(self._ledger.usage + self._outside, self._ledger.replayed)
 
     @property
     def judges(self) -> UsageTotals | None:

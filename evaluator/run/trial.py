@@ -201,7 +201,7 @@ class Trial:
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
         collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
-        began, prices = self._watch.began or time.monotonic(), self._stage.gateway.prices
+        began, prices = self._watch.began or time.monotonic(), self._stage.gateway.ledger.prices
         joined = join(
             collector.spans(), self.ticket.exchanges, began, raised=outcome.raised, prices=prices
         )

@@ -45,7 +45,7 @@ def test_calls_streams_and_embeddings_are_counted_by_trial(through):
         assert (one.usage.calls, one.usage.tokens) == (2, 2 * (GIVEN + MADE))
         assert [usage.calls for usage in told] == [1, 2]
         assert (other.usage.tokens, other.exchanges[0].generates) == (GIVEN, False)
-        assert desk.gateway.usage.calls == 3
+        assert desk.gateway.ledger.usage.calls == 3
 
     through(Providers().handle, scenario)
 

@@ -232,10 +232,10 @@ def test_a_provider_that_had_worked_can_stop_the_run_too(through, reply, calls):
         await desk.call(desk.ticket())
         hosts.intercept = lambda _: reply()
         for _ in range(calls):
-            assert desk.gateway.working == {"openai"}
+            assert desk.gateway.ledger.working == {"openai"}
             await desk.call(ticket := desk.ticket())
         assert ticket.exchanges[0].hopeless
-        assert not desk.gateway.working
+        assert not desk.gateway.ledger.working
 
     through(hosts.handle, scenario, retry_seconds=0)
 

@@ -1,11 +1,12 @@
 """`crewgate compare`."""
 
 import os
+import sys
 from pathlib import Path
 
 import click
-from click.core import ParameterSource
 
+from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.compare.console import print_contrast
 from evaluator.compare.contrast import Run, contrast
@@ -31,15 +32,14 @@ def compare(
     """Compare two reports, or run the suite on each --model and compare those.
 
     Each of REPORTS is a report.json, or its folder. The first is the one that the others are
-    set against. The exit code is 0 whichever is better.
+    set against.
+
+    Exit codes: 0 compared, whichever is better, 2 bad usage, 3 could not compare all the cases.
     """
     if reports and (models or agent):
         raise BadUsage("Give reports to read, or --model to run the suite, and not both.")
-    source = click.get_current_context().get_parameter_source
-    for name in _FOR_A_RUN if reports else ():
-        if source(name) is ParameterSource.COMMANDLINE:
-            flag = name.replace("_", "-")
-            raise BadUsage(f"Give --{flag} only with --model. Reports are compared as they are.")
+    if reports and (flag := first_given(_FOR_A_RUN)):
+        raise BadUsage(f"Give {flag} only with --model. Reports are compared as they are.")
     if len(reports or models) < 2:
         raise BadUsage("Give two reports, or --model twice, as in `--model gpt-4o --model o3`.")
     runs = [Run(str(path), read_report(path)) for path in reports]
@@ -50,9 +50,10 @@ def compare(
         console.print()
         print_contrast(console, found)
     if models and (script := options.model_script):
-        console.print(safe(f"Each model was scripted, by {script.name}. No real model ran.", "dim"))
+        console.print(safe(f"The gateway's model was scripted, by {script.name}.", "dim"))
     if models:
         console.print(safe(f"The reports are in {options.out / 'compare'}.", "dim"))
+    sys.exit(0 if all(run.is_whole for run in (first, *others)) else 3)
 
 
 def _run(options: Options, models: tuple[str, ...], agent: str | None) -> list[Run]:

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 
+from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage, CrewgateError
@@ -16,12 +17,14 @@ from evaluator.project.entries import relative, repository_of
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan
-from evaluator.starter.observe import observe, observe_draft
+from evaluator.starter.observe import TRIALS, observe, observe_draft
 from evaluator.starter.spelling import comment, indent
 from evaluator.starter.suite import TODO, Draft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
 from evaluator.suite import read_suite
 from evaluator.text import listing, log_lines
+
+_FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_OPTIONS)
 
 
 @click.command()
@@ -31,14 +34,23 @@ from evaluator.text import listing, log_lines
     "--observe",
     "observing",
     is_flag=True,
-    help="Run the crew three times, and propose the checks that held each time. If there is a "
+    help="Run the crew a few times, and propose the checks that held each time. If there is a "
     "suite already, run its cases and print the checks.",
 )
-@with_options("config", "case", "trials", "model_script", *SANDBOX_OPTIONS)
+@with_options("config", *_FOR_A_RUN, tier="smoke", trials=TRIALS)
 def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> None:
     """Write a first suite and its workflow. No file is ever overwritten."""
+    if not observing and (flag := first_given(_FOR_A_RUN)):
+        raise BadUsage(f"Give {flag} only with --observe. Without it, nothing runs.")
+    if observing and dry_run:
+        raise BadUsage("Give --observe, which runs the crew, or --dry-run, and not both.")
     suite = _suite_path(options.config)
     options = replace(options, config=Path(_shown(suite)))
+    if crew and suite.exists():
+        raise BadUsage(
+            f"--crew is for a new suite, and {options.config} is already there. "
+            "Edit its `crew`, or name another file with -c."
+        )
     if observing and suite.exists():
         _print_observed(options)
         return

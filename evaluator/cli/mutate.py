@@ -25,7 +25,8 @@ from evaluator.run.plan import make_plan
 def mutate(options: Options, judge: bool) -> None:
     """Plant faults in a passing trial of each case, and list those that the suite misses.
 
-    Exit codes: 0 all were caught, 1 some survived, 3 the suite does not pass or cannot be graded.
+    Exit codes: 0 a check caught every fault, 1 one survived, 2 bad suite or usage, 3 could not
+    tell.
     """
     plan = make_plan(options, os.environ)
     with display(plan) as progress:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from evaluator.compare.difference import FALSE_DIFFERENCES, Difference, difference
-from evaluator.errors import BadUsage
+from evaluator.errors import CannotEvaluate
 from evaluator.gate import Pair, Tally, mean_rate
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.text import clip, count, listing, quote
@@ -19,6 +19,11 @@ Trials = list[TrialRecord]
 class Run:
     name: str
     report: Report
+
+    @property
+    def is_whole(self) -> bool:
+        """It ran to its end, and each of its cases could be graded."""
+        return not (self.report.problem or any(c.verdict == "error" for c in self.report.cases))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,7 +65,7 @@ def contrast(first: Run, second: Run, among: int = 1) -> Contrast:
     shared, left_out = _paired(first.report, second.report)
     notes = [f"Left out, {why}: {listing(map(quote, n), most=5)}." for why, n in left_out.items()]
     if not shared:
-        raise BadUsage(
+        raise CannotEvaluate(
             f"{first.name} and {second.name} have no case to compare. {' '.join(notes)} "
             "Run the same suite and tier for both, with --trials N."
         )

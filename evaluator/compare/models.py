@@ -1,7 +1,6 @@
 """Running one suite on each of several models."""
 
 import dataclasses
-import re
 from collections.abc import Sequence
 
 from evaluator.compare.contrast import Run
@@ -16,7 +15,7 @@ from evaluator.run.plan import Plan
 from evaluator.run.progress import Progress
 from evaluator.run.tally import Tally
 from evaluator.sandbox.base import Sandbox
-from evaluator.text import count, listing, quote
+from evaluator.text import count, listing, quote, slug
 
 _TRIALS_TO_APPEAR = 3
 """Of each case. An agent that has made no call by then is taken to be misspelt."""
@@ -36,8 +35,7 @@ def run_on_each(
     runs = []
     for number, model in enumerate(models, start=1):
         progress.say(f"Running {agent or 'every agent'} on {model}.")
-        slug = re.sub(r"[^\w.]+", "-", model)[:60]
-        out = plan.options.out / "compare" / f"{number}-{slug}"
+        out = plan.options.out / "compare" / f"{number}-{slug(model)}"
         own = dataclasses.replace(plan, options=dataclasses.replace(plan.options, out=out))
         name = f"{model} ({number})" if models.count(model) > 1 else model
         runs.append(Run(name, _run_on(own, Swap(model, agent), progress, sandbox)))

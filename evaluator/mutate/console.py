@@ -18,6 +18,7 @@ _MARKS: dict[Fate, Line] = {
     "not graded": ("!", "yellow"),
     "not planted": ("?", "yellow"),
 }
+_COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
 def lines(findings: Findings) -> Iterator[Line]:
@@ -26,7 +27,7 @@ def lines(findings: Findings) -> Iterator[Line]:
         yield from _case(list(faults))
     yield "", ""
     yield from ((note, "dim") for note in findings.notes)
-    yield _summary(findings), f"bold {'red' if findings.exit_code else 'green'}"
+    yield _summary(findings), f"bold {_COLOURS[findings.exit_code]}"
 
 
 def _case(faults: list[Finding]) -> Iterator[Line]:
@@ -52,9 +53,8 @@ def _case(faults: list[Finding]) -> Iterator[Line]:
 
 def _summary(findings: Findings) -> str:
     fates, usage = findings.fates, findings.usage
-    planted = fates["caught"] + fates["survived"]
-    parts = [f"The suite caught {fates['caught']:,} of {count(planted, 'fault')}"]
-    parts = parts if planted else ["No fault was put to the suite"]
+    caught = f"The suite caught {fates['caught']:,} of {count(findings.tried, 'fault')}"
+    parts = [caught if findings.tried else "No fault was put to the suite"]
     parts += [f"{fates[fate]:,} {fate}" for fate in _MARKS if fates[fate] and fate != "caught"]
     parts.append(count(usage.live_calls, "live model call"))
     return " · ".join([*parts, dollars(usage.cost_usd)] if usage.live_calls else parts)

@@ -44,10 +44,15 @@ class Findings:
         return Counter(finding.fate for finding in self.faults)
 
     @property
+    def tried(self) -> int:
+        return len(self.faults) - self.fates["does not apply"]
+
+    @property
     def exit_code(self) -> int:
+        """As for a run: a miss outranks a doubt, and nothing checked is never a pass."""
         if self.fates["survived"]:
             return 1
-        return 0 if self.fates["caught"] and not self.fates["not graded"] else 3
+        return 0 if 0 < self.fates["caught"] == self.tried else 3
 
 
 def fate_of(mutant: Mutant, played: Played, unanswered: str | None) -> tuple[Fate, str]:

@@ -67,7 +67,7 @@ def _narrowed(plan: Plan, judge: bool) -> tuple[Plan, list[str]]:
             "Add --judge to pay for that."
         )
     if script := plan.options.model_script:
-        notes.append(f"The model was scripted, by {script.name}. No real model ran.")
+        notes.append(f"The gateway's model was scripted, by {script.name}.")
     tier = plan.tier.model_copy(update={"replay": True})
     return dataclasses.replace(plan, cases=tuple(cases), tier=tier), notes
 

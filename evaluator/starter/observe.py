@@ -40,7 +40,7 @@ class Observation:
 def observe(options: Options, run: Runner) -> list[Observation]:
     """The results of the user's last run are left as they are."""
     with tempfile.TemporaryDirectory(prefix="crewgate-") as out:
-        options = replace(options, out=Path(out), trials=options.trials or TRIALS)
+        options = replace(options, out=Path(out))
         plan = make_plan(options, os.environ)
         _check(plan)
         report = run(plan)

@@ -77,10 +77,18 @@ def test_only_cases_that_both_ran_live_and_alike_are_compared():
     write("old", case("edited", "+"), case("replayed", "+"), case("gone", "+"))
     write("new", case("edited", "+", inputs="other"), case("replayed", "+", replayed=True))
     code, said = compare("old", "new")
-    assert code == 2
+    assert code == 3
     assert 'inputs or checks differ: "edited"' in said
     assert 'no graded live trial: "replayed"' in said
     assert 'only one side ran them: "gone"' in said
+
+
+@pytest.mark.parametrize(("verdict", "code"), [("fail", 0), ("error", 3)])
+def test_a_case_that_one_side_could_not_grade_makes_the_exit_code_3(verdict, code):
+    write("old", case("a", "+"), case("b", "+"))
+    write("new", case("a", "+"), case("b", "-").model_copy(update={"verdict": verdict}))
+    exited, said = compare("old", "new")
+    assert (exited, "The data cannot tell old and new apart" in said) == (code, True)
 
 
 def test_a_cases_name_stays_text():

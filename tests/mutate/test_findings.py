@@ -8,6 +8,7 @@ import pytest
 
 from evaluator.gateway import Ticket
 from evaluator.gateway.messages import Reply
+from evaluator.mutate.console import lines
 from evaluator.mutate.faults import Mutant, mutants
 from evaluator.mutate.findings import Finding, Findings, fate_of
 from evaluator.mutate.playback import Healthy, Take
@@ -44,12 +45,24 @@ def test_only_a_check_that_fails_on_a_fault_that_happened_is_a_catch():
         (["caught", "does not apply"], 0),
         (["caught", "survived", "not graded"], 1),
         (["caught", "not graded"], 3),
-        (["crashed", "not planted", "does not apply"], 3),
+        (["caught", "crashed"], 3),
+        (["caught", "not planted"], 3),
+        (["does not apply"], 3),
     ],
 )
-def test_the_exit_code_is_0_only_when_something_was_checked(fates, code):
+def test_the_exit_code_is_0_only_when_a_check_caught_every_fault(fates, code):
     faults = [Finding(case="a", fault="loop", fate=each) for each in fates]
     assert Findings(faults=faults, notes=[], usage=UsageTotals()).exit_code == code
+
+
+def test_the_last_line_counts_every_fault_that_was_tried():
+    fates = "caught", "crashed", "does not apply"
+    faults = [Finding(case="a", fault="loop", fate=each) for each in fates]
+    *_, last = lines(Findings(faults=faults, notes=[], usage=UsageTotals()))
+    assert last == (
+        "The suite caught 1 of 2 faults · 1 crashed · 0 live model calls",
+        "bold yellow",
+    )
 
 
 def test_a_check_is_offered_only_if_it_tells_the_two_trials_apart():

@@ -217,6 +217,19 @@ def test_a_dry_run_prints_what_would_be_written(init, tmp_path):
     assert list(yaml.safe_load_all(printed)) == [yaml.safe_load(text) for text in files]
 
 
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        ("--trials 5", "Give --trials only with --observe"),
+        ("--observe --dry-run", "not both"),
+        ("--crew other.py:crew", "--crew is for a new suite"),
+    ],
+)
+def test_a_flag_that_would_not_be_honoured_is_refused(init, flags, said):
+    init({"crew.py": OBJECT})
+    assert said in init({"other.py": OBJECT}, *flags.split(), exit_code=2).stderr
+
+
 def test_each_suite_of_a_monorepo_gets_its_own_workflow(init, tmp_path):
     files = {"a/crew.py": OBJECT, "b/crew.py": OBJECT}
     assert "a/crew.py:crew" in init(files, exit_code=2).stderr

@@ -95,8 +95,13 @@ runs:
         SUITE: ${{ inputs.config || env.CREWGATE_CONFIG }} ${{ inputs.variant || env.CREWGATE_VARIANT }}
         SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
       run: |
+        # setup-python's matcher would turn a traceback from the crew into errors of the job's.
+        echo "::remove-matcher owner=python::"
+        # Its Python finds libpython unaided only on GitHub's own runners, outside a container.
+        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         suite=$(cksum <<<"$SUITE" | cut -d ' ' -f 1)
         {
+          echo "libraries=$LD_LIBRARY_PATH"
           echo "recordings=$RUNNER_TEMP/crewgate-recordings-$suite"
           echo "suite=crewgate-recordings-$suite"
           echo "shard=crewgate-recordings-$suite-${SHARD//[!0-9]/_}"
@@ -149,6 +154,7 @@ runs:
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
+        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
       # A cancelled job signals only this shell, so Python takes its place.
       run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1
 

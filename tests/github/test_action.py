@@ -24,7 +24,8 @@ def test_every_option_is_an_input_that_reaches_the_command():
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}
     cached = " || steps.install.outputs.recordings"
-    assert {name: value.replace(cached, "") for name, value in RUN["env"].items()} == {
+    ours = {name: value for name, value in RUN["env"].items() if name.startswith("CREWGATE_")}
+    assert {name: value.replace(cached, "") for name, value in ours.items()} == {
         variable: f"${{{{ inputs.{name} || env.{variable} }}}}"
         for variable, name in variables.items()
     } | {"CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}"}

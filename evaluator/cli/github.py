@@ -4,7 +4,6 @@ import dataclasses
 import os
 import sys
 from pathlib import Path
-from typing import Any
 
 import click
 
@@ -16,7 +15,7 @@ from evaluator.github.forks import comment_for_fork
 from evaluator.github.job import Job
 from evaluator.github.memory import Memory
 from evaluator.github.publish import Publisher
-from evaluator.github.runner import Annotation, annotate, commands_stopped, set_outputs
+from evaluator.github.runner import commands_stopped, set_outputs, warn
 from evaluator.history.archive import Past
 from evaluator.history.review import reviewed
 from evaluator.options import Options
@@ -39,15 +38,14 @@ class _Reporting(click.Command):
                 raise
             name = (error.param.name or "").replace("_", "-")
             mistake = BadUsage(f"The input `{name}` is wrong: {error.message}")
+        # The inputs that are sound say which comment this job's is.
         lenient = click.Context(self, resilient_parsing=True)
         super().parse_args(lenient, args)
-        # What is left says which comment this job's is.
-        given = {name: each for name, each in lenient.params.items() if isinstance(each, _PARSED)}
-        names = {field.name for field in dataclasses.fields(Options)}
-        options = dataclasses.replace(
-            Options(), **{n: lenient.params[n] for n in names & set(given)}
-        )
-        sys.exit(_refuse(mistake, *_start(options, given)))
+        sound = {name: each for name, each in lenient.params.items() if isinstance(each, _PARSED)}
+        names = (field.name for field in dataclasses.fields(Options))
+        options = Options(**{name: lenient.params[name] for name in names if name in sound})
+        variant, comment = lenient.params["variant"], sound.get("comment") is not False
+        sys.exit(_refuse(mistake, *_start(options, variant, comment)))
 
 
 @click.command(cls=_Reporting)
@@ -78,26 +76,27 @@ class _Reporting(click.Command):
     default=True,
     help="Whether to comment on the pull request.",
 )
-def github(options: Options, merge: Path | None, fork_reports: Path | None, **inputs: Any) -> None:
+def github(
+    options: Options, merge: Path | None, fork_reports: Path | None, variant: str, comment: bool
+) -> None:
     """Run the suite in a GitHub Actions job, and publish the result.
 
     The token is read from CREWGATE_GITHUB_TOKEN, and a webhook from CREWGATE_WEBHOOK_URL.
     """
-    publisher, memory = _start(options, inputs)
+    publisher, memory = _start(options, variant, comment)
     if fork_reports:
         comment_for_fork(fork_reports, publisher.job, memory.client)
     else:
         sys.exit(_evaluate(options, merge, publisher, memory))
 
 
-def _start(options: Options, inputs: dict[str, Any]) -> tuple[Publisher, Memory]:
+def _start(options: Options, variant: str, comment: bool) -> tuple[Publisher, Memory]:
     # Taken out, so that no build or trial inherits them and no suite can ask for them.
     token = os.environ.pop("CREWGATE_GITHUB_TOKEN", "").strip()
     webhook = os.environ.pop("CREWGATE_WEBHOOK_URL", "").strip()
     job = Job.from_environment(os.environ)
-    variant, comment = inputs.get("variant", ""), inputs.get("comment", True)
-    publisher = Publisher.for_job(job, options, token=token, variant=variant, comment=comment)
     client = Client(job.api_url, token) if token else None
+    publisher = Publisher.for_job(job, options, client, variant=variant, comment=comment)
     return publisher, Memory(
         job=job, subject=publisher.subject, options=options, client=client, webhook=webhook
     )
@@ -106,6 +105,11 @@ def _start(options: Options, inputs: dict[str, Any]) -> tuple[Publisher, Memory]
 def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory: Memory) -> int:
     job, past = publisher.job, None
     try:
+        if job.event == "pull_request_target":
+            raise BadUsage(
+                "`pull_request_target` either tests the base branch or hands your keys to a "
+                "fork's code. Use `pull_request`, and crewgate-forks.yml for a fork's comment."
+            )
         if merge and options.shard:
             raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
         plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
@@ -134,8 +138,7 @@ def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory
         set_outputs(job.environ, {"recorded": "true"})
     if job.has_no_secrets and report.only_lacks_secrets and settings.forks == "warn":
         not_run = count(report.verdicts["error"], "case")
-        message = f"{not_run} did not run, since this pull request has no secrets."
-        annotate(Annotation(level="warning", message=message))
+        warn(f"{not_run} did not run, since this pull request has no secrets.")
         return 0
     return report.exit_code
 

@@ -33,9 +33,9 @@ class Branch:
                 content, sha = self._fetch(path)
                 if (changed := change(content)) is None:
                     return
+                if not (sha or self._exists()):
+                    self._create()
                 try:
-                    if not sha:
-                        self._create_if_missing()
                     self._put(path, changed, sha)
                     return
                 except Refused as refusal:
@@ -62,15 +62,22 @@ class Branch:
         }
         self.client.put(f"{self._root}/contents/{path}", body | ({"sha": sha} if sha else {}))
 
-    def _create_if_missing(self) -> None:
+    def _exists(self) -> bool:
+        return bool(self.client.find(f"{self._root}/git/ref/heads/{self.name}"))
+
+    def _create(self) -> None:
         git = f"{self._root}/git"
-        if self.client.find(f"{git}/ref/heads/{self.name}"):
-            return
         readme = {"path": "README.md", "mode": "100644", "type": "blob", "content": _README}
         tree = self.client.post(f"{git}/trees", {"tree": [readme]})
         first = {"message": "Start the history [skip ci]", "tree": tree["sha"], "parents": []}
         commit = self.client.post(f"{git}/commits", first)
-        self.client.post(f"{git}/refs", {"ref": f"refs/heads/{self.name}", "sha": commit["sha"]})
+        ref = {"ref": f"refs/heads/{self.name}", "sha": commit["sha"]}
+        try:
+            self.client.post(f"{git}/refs", ref)
+        except Refused:
+            # The status is 422 both when another job was first and when a rule bars the branch.
+            if not self._exists():
+                raise
 
 
 @contextmanager
@@ -78,7 +85,7 @@ def _explained(permission: str) -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        denied = isinstance(error, Refused) and error.status in (403, 404, 409)
+        denied = isinstance(error, Refused) and error.status in (403, 404, *_CONFLICT)
         remedy = f" The job needs `{permission}`, and no rule that bars the data branch."
         raise HistoryError(f"{error}.{remedy * denied}") from None
     except (TypeError, ValueError, LookupError):

@@ -1,14 +1,17 @@
 """GitHub's REST API, with the paging, rate limits and retries that its documentation asks for."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import requests
+from pydantic import BaseModel, ValidationError
 
 from evaluator import __version__
 from evaluator.text import clip
+
+Item = TypeVar("Item", bound=BaseModel)
 
 _ATTEMPTS = 5
 _ACTIONS_BOT = "github-actions[bot]"
@@ -28,6 +31,10 @@ class Refused(GitHubError):
 
 class Unavailable(GitHubError):
     """No usable reply came. A write may have gone through all the same."""
+
+
+class _GotThrough(Exception):
+    """A request whose reply was lost has had its effect, and must not be sent again."""
 
 
 class Client:
@@ -69,15 +76,20 @@ class Client:
                 raise
             return None
 
-    def pages(self, path: str) -> Iterator[Any]:
+    def pages(self, path: str, model: type[Item]) -> list[Item]:
         """Every item of a list, however many pages it has."""
+        items: list[Item] = []
         url: str | None = f"{self._api_url}{path}{'&' if '?' in path else '?'}per_page=100"
         while url:
             if not url.startswith(self._api_url + "/"):
-                raise GitHubError(f"The next page is not on {self._api_url}, so it was not read.")
+                raise GitHubError(f"The next page is not on {self._api_url}, so it was not read")
             reply = self._send("GET", url)
-            yield from _json(reply)
+            try:
+                items += map(model.model_validate, _json(reply))
+            except (ValidationError, TypeError):
+                raise Unavailable("GitHub's reply was not the list that was asked for") from None
             url = reply.links.get("next", {}).get("url")
+        return items
 
     def patch(self, path: str, body: dict[str, Any]) -> None:
         self._send("PATCH", self._api_url + path, body)
@@ -91,8 +103,10 @@ class Client:
 
     def create(self, path: str, body: dict[str, Any], *, exists: Callable[[], bool]) -> Any:
         """POST once. If the reply is lost, `exists` says whether it got through: then None."""
-        reply = self._send("POST", self._api_url + path, body, exists)
-        return _json(reply) if reply.status_code else None
+        try:
+            return _json(self._send("POST", self._api_url + path, body, exists))
+        except _GotThrough:
+            return None
 
     @cached_property
     def login(self) -> str:
@@ -109,6 +123,9 @@ class Client:
             return _ACTIONS_BOT
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
+        if not (self._token.isascii() and self._token.isprintable()):
+            # http.client would raise an error that quotes it.
+            raise Refused("The token has a character that no token has", 401)
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
 
@@ -123,10 +140,8 @@ class Client:
             try:
                 reply = self._session.request(method, url, json=body, timeout=self._timeout)
             except requests.RequestException as error:
-                trouble, wait = (
-                    f"GitHub could not be reached ({type(error).__name__})",
-                    2.0**attempt,
-                )
+                trouble = f"GitHub could not be reached ({type(error).__name__})"
+                wait = 2.0**attempt
             else:
                 if reply.ok:
                     return reply
@@ -136,7 +151,7 @@ class Client:
             self._patience -= wait
             self._sleep(wait)
             if exists():
-                return requests.Response()
+                raise _GotThrough
         raise Unavailable(trouble)
 
 
@@ -158,10 +173,17 @@ def _wait_after(reply: requests.Response, attempt: int) -> float:
 
 
 def _describe(reply: requests.Response) -> str:
+    """The message of a 422 is only "Validation Failed". What failed is under `errors`."""
     try:
-        message = str(reply.json()["message"])
+        body = reply.json()
+        message = str(body["message"])
     except (ValueError, KeyError, TypeError):
-        message = reply.reason
+        return f"GitHub answered {reply.status_code} ({reply.reason})"
+    match body.get("errors"):
+        case [{"message": str(detail)}, *_] | [str(detail), *_]:
+            message += f": {detail}"
+        case [{"field": field, "code": code}, *_]:
+            message += f": {field} {code}"
     return f"GitHub answered {reply.status_code} ({clip(message)})"
 
 

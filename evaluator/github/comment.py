@@ -2,38 +2,17 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
 from urllib.parse import parse_qsl, urlencode
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field, ValidationError
+from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from evaluator.github.client import Client, Refused, Unavailable
+from evaluator.github.client import Client, GitHubError, Refused
+from evaluator.github.subject import Subject
 from evaluator.report.markdown.escape import code
 from evaluator.report.model import RunVerdict
 
-ChosenBy = Literal["input", "label", "event"]
-
 _MARKER = re.compile(r"<!-- crewgate (\S+) -->\s*")
 _OUTDATED = "> [!NOTE]\n> This result is for an earlier commit."
-
-
-class Subject(BaseModel):
-    """What a comment is about."""
-
-    model_config = ConfigDict(frozen=True)
-
-    suite: str
-    variant: str = ""
-    tier: str
-    chosen_by: ChosenBy
-
-    def shares_suite(self, other: "Subject") -> bool:
-        return (self.suite, self.variant) == (other.suite, other.variant)
-
-    def shares_comment(self, other: "Subject") -> bool:
-        # A suite that cannot be read does not say what the event's tier is called.
-        by_event = self.chosen_by == other.chosen_by == "event"
-        return self.shares_suite(other) and (self.tier == other.tier or by_event)
 
 
 class Stamp(Subject):
@@ -106,13 +85,9 @@ class Thread:
 
     def _ours(self) -> list[Comment]:
         """Anyone can copy a marker, so the author must be us as well."""
-        try:
-            listed = [_Listed.model_validate(item) for item in self.client.pages(self._path)]
-        except ValidationError:
-            raise Unavailable("GitHub's reply was not a list of comments") from None
         return [
             comment
-            for item in listed
+            for item in self.client.pages(self._path, _Listed)
             if (comment := _stamped(item)) and item.author == self.client.login
         ]
 
@@ -126,6 +101,18 @@ class Thread:
                 raise
             return False
         return True
+
+
+def remedy_for(error: GitHubError, *, from_fork: bool = False) -> str:
+    """A sentence to follow the error, with its leading space. Empty if nothing would help."""
+    status = error.status if isinstance(error, Refused) else None
+    if status == 401:
+        return " Check the `github-token` input."
+    if status not in (403, 404):
+        return ""
+    if from_fork:
+        return " A fork's token cannot have `pull-requests: write`."
+    return " The job needs `pull-requests: write`, and an unlocked conversation."
 
 
 def _stamped(item: _Listed) -> Comment | None:

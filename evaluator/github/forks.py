@@ -13,10 +13,10 @@ from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.github.client import Client, GitHubError
-from evaluator.github.comment import Stamp, Subject, Thread
+from evaluator.github.comment import Stamp, Thread, remedy_for
 from evaluator.github.job import Job
-from evaluator.github.publish import artifact_name
-from evaluator.github.runner import Annotation, annotate
+from evaluator.github.runner import warn
+from evaluator.github.subject import Subject
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
 from evaluator.report.store import REPORT_FILE, read_report
@@ -51,35 +51,31 @@ def comment_for_fork(folder: Path, job: Job, client: Client | None) -> None:
     if not client:
         raise BadUsage("`fork-reports` comments, so the `github-token` input cannot be empty.")
     try:
-        if not (numbers := list(_pull_requests(client, job.repository, run))):
+        if not (numbers := _pull_requests(client, job.repository, run)):
             print("No open pull request is at that run's commit any more.")
         for name, report in _reports(folder):
             for number in numbers:
                 thread = Thread(client=client, repository=job.repository, number=number)
                 _comment(thread, job, run, name, report)
-    except (GitHubError, ValidationError) as error:
-        raise CannotEvaluate(
-            f"The comment was not posted: {error}. The job needs `pull-requests: write`."
-        ) from None
+    except GitHubError as error:
+        raise CannotEvaluate(f"The comment was not posted: {error}.{remedy_for(error)}") from None
 
 
 def _finished_run(job: Job) -> _Run:
     try:
         run = _Event.model_validate_json(Path(job.environ["GITHUB_EVENT_PATH"]).read_bytes())
     except (KeyError, OSError, ValidationError):
-        raise BadUsage(
-            "`fork-reports` is for a job that `workflow_run` starts."
-        ) from None
+        raise BadUsage("`fork-reports` is for a job that `workflow_run` starts.") from None
     if run.workflow_run.event != "pull_request":
         raise BadUsage("`fork-reports` is for the run of a pull request, and this was not one.")
     return run.workflow_run
 
 
-def _pull_requests(client: Client, repository: str, run: _Run) -> Iterator[int]:
+def _pull_requests(client: Client, repository: str, run: _Run) -> list[int]:
     """The event lists none for a fork, and the artifact could name anyone's."""
     query = urlencode({"state": "open", "head": f"{run.owner}:{run.head_branch}"})
-    pulls = map(_Pull.model_validate, client.pages(f"/repos/{repository}/pulls?{query}"))
-    return (pull.number for pull in pulls if pull.head == run.head_sha)
+    pulls = client.pages(f"/repos/{repository}/pulls?{query}", _Pull)
+    return [pull.number for pull in pulls if pull.head == run.head_sha]
 
 
 def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
@@ -88,23 +84,26 @@ def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
     paths = [lone] if lone.exists() else sorted(folder.glob(f"*/{REPORT_FILE}"))
     whole = [path for path in paths if "-shard-" not in path.parent.name]
     if not whole:
-        _warn("That run left no report, so there is nothing to comment with.")
+        warn("That run left no report, so there is nothing to comment with.")
     for path in whole[:_MOST_REPORTS]:
         if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
-            _warn("A report was passed over: it is not a file of the artifact's own.")
+            warn("A report was passed over: it is not a file of the artifact's own.")
         elif path.stat().st_size > _LARGEST_REPORT:
-            _warn(f"A report was passed over: it is larger than {_LARGEST_REPORT >> 20} MB.")
+            warn(f"A report was passed over: it is larger than {_LARGEST_REPORT >> 20} MB.")
         else:
             try:
                 yield None if path == lone else path.parent.name, read_report(path)
             except BadUsage as damage:
-                _warn(f"A report was passed over: {damage}")
+                warn(f"A report was passed over: {damage}")
 
 
 def _comment(thread: Thread, job: Job, run: _Run, name: str | None, report: Report) -> None:
+    if report.shard:  # It came alone, so no folder's name gave it away.
+        warn("A report was passed over: it is only one shard's.")
+        return
     suite, tier = report.suite[:_LONGEST_NAME], report.tier[:_LONGEST_NAME]
     subject = Subject(suite=suite, tier=tier, chosen_by="input")
-    variant = name[:_LONGEST_NAME] if name and name != artifact_name(subject) else ""
+    variant = name[:_LONGEST_NAME] if name and name != subject.artifact else ""
     stamp = Stamp(
         **subject.model_dump() | {"variant": variant},
         run=run.id,
@@ -118,10 +117,6 @@ def _comment(thread: Thread, job: Job, run: _Run, name: str | None, report: Repo
     try:
         text = render_comment(shown, run_url=url, variant=variant)
     except (ArithmeticError, LookupError, ValueError):
-        _warn("A report was passed over: its figures make no sense.")
+        warn("A report was passed over: its figures make no sense.")
         return
     print("Commented." if thread.publish(stamp, text) else "The comment holds a newer result.")
-
-
-def _warn(message: str) -> None:
-    annotate(Annotation(level="warning", message=message))

@@ -8,9 +8,9 @@ from urllib.parse import quote, unquote
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from evaluator.github.client import Client, GitHubError, Refused, Unavailable
-from evaluator.github.comment import Subject
+from evaluator.github.client import Client, GitHubError, Refused
 from evaluator.github.job import Job
+from evaluator.github.subject import Subject
 from evaluator.history.incident import Trouble, trouble_after
 from evaluator.report import wording
 from evaluator.report.markdown import render_comment
@@ -45,6 +45,10 @@ class _Issue(BaseModel):
     body: str | None = None
     author: str | None = Field(default=None, validation_alias=AliasPath("user", "login"))
     pull_request: Any = None
+
+
+class _Comment(BaseModel):
+    body: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,12 +94,8 @@ class Incident:
 
     def _find(self) -> tuple[_Issue, _Stamp] | None:
         """Anyone can copy a marker, so the author must be us as well."""
-        listed = self.client.pages(f"{self._issues}?state=open&creator={quote(self.client.login)}")
-        try:
-            issues = [_Issue.model_validate(item) for item in listed]
-        except ValidationError:
-            raise Unavailable("GitHub's reply was not a list of issues") from None
-        for issue in issues:
+        path = f"{self._issues}?state=open&creator={quote(self.client.login)}"
+        for issue in self.client.pages(path, _Issue):
             ours = issue.author == self.client.login and not issue.pull_request
             if ours and (stamp := _stamp_of(issue)) and stamp.about == self._about:
                 return issue, stamp
@@ -132,7 +132,7 @@ class Incident:
         self.client.create(
             path,
             {"body": body},
-            exists=lambda: any(each.get("body") == body for each in self.client.pages(path)),
+            exists=lambda: any(each.body == body for each in self.client.pages(path, _Comment)),
         )
 
     def _body(self, stamp: _Stamp, report: Report) -> Iterator[str]:

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 
 from evaluator.github.branch import Branch
 from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.comment import Subject
 from evaluator.github.incident import Incident, News, title_of
 from evaluator.github.job import Job
-from evaluator.github.runner import Annotation, add_summary, annotate
+from evaluator.github.runner import add_summary, warn
+from evaluator.github.subject import Subject
 from evaluator.github.webhook import notify
 from evaluator.history.archive import Archive, Past, past_of_report
 from evaluator.history.incident import last_good_commit
@@ -30,7 +30,8 @@ class Memory:
     client: Client | None
     """None without a token."""
     webhook: str = field(default="", repr=False)
-    history: HistorySettings = field(default_factory=HistorySettings)
+    history: HistorySettings | None = None
+    """None until the suite has been read."""
     incident: IncidentSettings = field(default_factory=IncidentSettings)
 
     @property
@@ -65,6 +66,8 @@ class Memory:
         is_latest_night = record.night and all(run.run <= record.run for run in later)
         if is_latest_night:
             self._raise_alarm(report, last_good_commit(runs, report.tier))
+        if not (self.history or self.options.history or runs):
+            return  # The suite that could not be read may have turned the data branch off.
         try:
             if archive := self._archive():
                 archive.add(report, record, badge=is_latest_night and not record.filtered)
@@ -73,10 +76,11 @@ class Memory:
 
     def _archive(self) -> Archive | None:
         shelf: Shelf
+        history = self.history or HistorySettings()
         if self.options.history:
             shelf = Folder(self.options.history)
-        elif self.client and self.history.enabled:
-            name = self.history.branch
+        elif self.client and history.enabled:
+            name = history.branch
             if name == self.job.default_branch:
                 self._warn("`history.branch` is the default branch, so no history is kept.")
                 return None
@@ -102,8 +106,8 @@ class Memory:
         if news and self.webhook:
             text = f"{self.job.repository}: {news.text}"
             if trouble := notify(self.webhook, text, news.link):
-                self._warn(f"The webhook was not told: {trouble}. Check the `webhook-url` input.")
+                self._warn(f"The webhook was not told: {trouble}. Check its URL.")
 
     def _warn(self, message: str) -> None:
-        annotate(Annotation(level="warning", message=message))
+        warn(message)
         add_summary(self.job.environ, f"\n> [!WARNING]\n> {prose(message)}\n")

@@ -1,8 +1,5 @@
 """Publishing a result. Nothing that goes wrong here changes the job's exit code."""
 
-import hashlib
-import os
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,10 +7,11 @@ from pathlib import Path
 from evaluator import __version__
 from evaluator.errors import BadSuite, CrewgateError, Mistake
 from evaluator.github.annotations import annotations_for
-from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.comment import ChosenBy, Stamp, Subject, Thread
+from evaluator.github.client import Client, GitHubError
+from evaluator.github.comment import Stamp, Thread, remedy_for
 from evaluator.github.job import Job
-from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs
+from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs, warn
+from evaluator.github.subject import Subject
 from evaluator.options import Options, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Policy, Report
@@ -34,39 +32,37 @@ class Publisher:
 
     @classmethod
     def for_job(
-        cls, job: Job, options: Options, *, token: str, variant: str = "", comment: bool = True
+        cls,
+        job: Job,
+        options: Options,
+        client: Client | None,
+        *,
+        variant: str = "",
+        comment: bool = True,
     ) -> "Publisher":
-        """The tier is a guess until the suite has been read: see `for_tier`."""
-        suite = Path(os.path.relpath(options.config)).as_posix()
-        usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"
-        tier = options.tier or next(iter(job.labelled_tiers), usual)
-        chosen_by = "input" if options.tier else _label_or_event(job, tier)
-        subject = Subject(suite=suite, variant=variant, tier=tier, chosen_by=chosen_by)
         thread = None
-        if comment and job.pull_request and token:
-            client = Client(job.api_url, token)
-            thread = Thread(client=client, repository=job.repository, number=job.pull_request)
-        elif comment and job.pull_request:
-            message = "There will be no comment, because the `github-token` input is empty."
-            annotate(Annotation(level="warning", message=message))
+        if comment and job.pull_request:
+            if client:
+                thread = Thread(client=client, repository=job.repository, number=job.pull_request)
+            else:
+                warn("There will be no comment, because the `github-token` input is empty.")
+        subject = Subject.of_job(job, options, variant)
         return cls(job=job, subject=subject, out=options.out, thread=thread, shard=options.shard)
 
     def for_tier(self, tier: str) -> "Publisher":
-        if self.subject.chosen_by == "input":
-            return self
-        chosen_by = _label_or_event(self.job, tier)
-        if chosen_by == "event" and (unknown := self.job.labelled_tiers):
-            message = f"A label asks for the tier `{unknown[0]}`, which this suite does not have."
-            annotate(Annotation(level="warning", message=message))
-        subject = self.subject.model_copy(update={"tier": tier, "chosen_by": chosen_by})
+        """Once the suite has been read, and has said which tier runs."""
+        subject = self.subject.with_tier(tier, self.job)
+        if subject.chosen_by == "event" and (unknown := self.job.labelled_tiers):
+            warn(f"A label asks for the tier `{unknown[0]}`, which this suite does not have.")
         return replace(self, subject=subject)
 
     def name_artifact(self) -> None:
         """Done before the run, so that traces are uploaded even if this process is killed."""
-        name = artifact_name(self.subject)
+        name = self.subject.artifact
         if self.shard:
             name += f"-shard-{self.shard.number}-of-{self.shard.of}"
-        set_outputs(self.job.environ, {"out": str(self.out), "artifact": name})
+        # upload-artifact refuses a path with `..` in it.
+        set_outputs(self.job.environ, {"out": str(self.out.resolve()), "artifact": name})
 
     def publish(self, report: Report, mistakes: Sequence[Mistake] = ()) -> None:
         """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
@@ -114,7 +110,7 @@ class Publisher:
             write_views(store.write_report(report), self.out)
             self.name_artifact()
         except CrewgateError as trouble:
-            annotate(Annotation(level="warning", message=f"The report was not saved: {trouble}"))
+            warn(f"The report was not saved: {trouble}")
         mistakes = error.mistakes if isinstance(error, BadSuite) else []
         self.publish(report, [replace(each, message=redact(each.message)) for each in mistakes])
         return report
@@ -150,36 +146,10 @@ class Publisher:
         try:
             posted = self.thread.publish(stamp, text)
         except GitHubError as error:
-            message = f"The comment was not posted: {error}. {self._remedy(error)}"
-            annotate(Annotation(level="warning", message=message))
+            remedy = remedy_for(error, from_fork=self.job.from_fork)
+            warn(f"The comment was not posted: {error}.{remedy} The report is in the job summary.")
         else:
             print("Commented." if posted else "The comment holds a newer result, which stays.")
-
-    def _remedy(self, error: GitHubError) -> str:
-        remedy = "The report is in the job summary."
-        if not isinstance(error, Refused):
-            return remedy
-        if error.status == 401:
-            return f"Check the `github-token` input. {remedy}"
-        if error.status not in (403, 404):
-            return remedy
-        if self.job.from_fork:
-            return f"A fork's token cannot have `pull-requests: write`. {remedy}"
-        return f"The job needs `pull-requests: write`, and an unlocked conversation. {remedy}"
-
-
-def _label_or_event(job: Job, tier: str) -> ChosenBy:
-    return "label" if tier in job.labelled_tiers else "event"
-
-
-def artifact_name(subject: Subject) -> str:
-    """Each job of a run needs a name of its own, and a name cannot hold a path."""
-    name = "crewgate-" + re.sub(r"[^\w.-]", "-", subject.tier)
-    if (subject.suite, subject.variant) == ("crewgate.yaml", ""):
-        return name
-    digest = hashlib.sha256(f"{subject.suite}\n{subject.variant}".encode()).hexdigest()
-    words = re.findall(r"\w+", f"{Path(subject.suite).parent} {subject.variant}")
-    return "-".join([name, *words[-4:], digest[:6]])
 
 
 def _number(value: float | None) -> str:

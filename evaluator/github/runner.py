@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from evaluator.text import printable
+from evaluator.text import log_lines
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -27,17 +27,16 @@ class Annotation:
 def annotate(note: Annotation) -> None:
     properties = {"file": note.file, "line": note.line, "title": note.title}
     listed = ",".join(
-        f"{name}={_defused(str(value)).translate(_IN_PROPERTY)}"
+        f"{name}={log_lines(str(value)).translate(_IN_PROPERTY)}"
         for name, value in properties.items()
         if value
     )
-    message = _defused(note.message)[:_LONGEST_MESSAGE].translate(_IN_MESSAGE)
+    message = log_lines(note.message)[:_LONGEST_MESSAGE].translate(_IN_MESSAGE)
     print(f"::{note.level} {listed}::{message}", flush=True)
 
 
-def _defused(text: str) -> str:
-    """The runner also obeys `##[command]`, anywhere in a line."""
-    return printable(text).replace("##[", "## [")
+def warn(message: str) -> None:
+    annotate(Annotation(level="warning", message=message))
 
 
 @contextmanager
@@ -69,4 +68,4 @@ def _append(environ: Mapping[str, str], variable: str, text: str) -> None:
         with Path(path).open("a", encoding="utf-8") as file:
             file.write(text)
     except OSError as error:
-        annotate(Annotation(level="warning", message=f"Could not write to {variable}: {error}"))
+        warn(f"Could not write to {variable}: {error}")

@@ -23,10 +23,11 @@ def start_job(github, tmp_path, monkeypatch):
 
     def start(event=None, *, options=None, variant="", comment=True, variables=None, **run):
         environ = job_environment(github, tmp_path, event, **run) | (variables or {})
+        token = environ["CREWGATE_GITHUB_TOKEN"]
         return Publisher.for_job(
             Job.from_environment(environ),
             options or Options(),
-            token=environ["CREWGATE_GITHUB_TOKEN"],
+            Client(github.url, token) if token else None,
             variant=variant,
             comment=comment,
         )

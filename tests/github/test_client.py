@@ -1,11 +1,25 @@
 import time
 
 import pytest
+from pydantic import BaseModel
 
 from evaluator.github.client import Client, GitHubError, Refused, Unavailable
-from tests.support.github import FORBIDDEN, HANG_UP, REPOSITORY, TOKEN, Reply, refusal, serve_github
+from tests.support.github import (
+    FORBIDDEN,
+    HANG_UP,
+    REPOSITORY,
+    TOKEN,
+    Reply,
+    invalid,
+    refusal,
+    serve_github,
+)
 
 COMMENTS = f"/repos/{REPOSITORY}/issues/7/comments"
+
+
+class Comment(BaseModel):
+    body: str
 
 
 @pytest.fixture
@@ -21,15 +35,22 @@ def client(github, waits):
 def test_a_list_is_read_to_its_last_page_a_hundred_at_a_time(github, client):
     for number in range(201):
         github.add_comment(str(number), author="someone")
-    assert [comment["body"] for comment in client.pages(COMMENTS)] == github.bodies
+    assert [comment.body for comment in client.pages(COMMENTS, Comment)] == github.bodies
     assert len(github.requests) == 3
+
+
+@pytest.mark.parametrize("body", [None, {"message": "Moved"}, [{"id": 1}]])
+def test_a_reply_that_is_not_the_list_is_an_outage(github, client, body):
+    github.fail("GET", Reply(200, body))
+    with pytest.raises(Unavailable, match="not the list"):
+        client.pages(COMMENTS, Comment)
 
 
 def test_the_token_does_not_follow_a_link_to_another_server(github, client):
     with serve_github() as other:
         github.fail("GET", Reply(200, [], {"Link": f'<{other.url}{COMMENTS}>; rel="next"'}))
         with pytest.raises(GitHubError, match="next page"):
-            list(client.pages(COMMENTS))
+            client.pages(COMMENTS, Comment)
     assert not other.requests
 
 
@@ -80,6 +101,14 @@ def test_a_missing_permission_is_not_retried(github, client, waits):
     with pytest.raises(Refused, match="not accessible"):
         client.get(COMMENTS)
     assert not waits
+
+
+def test_a_failed_validation_says_what_failed(github, client):
+    with pytest.raises(Refused, match="Validation Failed: body is too long"):
+        client.post(COMMENTS, {"body": "x" * 65_537})
+    github.fail("POST", invalid("name", "invalid"))
+    with pytest.raises(Refused, match="Validation Failed: name invalid"):
+        client.post(COMMENTS, {"body": "x"})
 
 
 @pytest.mark.parametrize("got_through", [True, False])

@@ -4,7 +4,7 @@ import pytest
 
 from evaluator.errors import BadUsage
 from evaluator.options import Options
-from tests.support.github import BOT, FORBIDDEN, pull_request_event, refusal, summary
+from tests.support.github import BOT, FORBIDDEN, HEAD, pull_request_event, refusal, summary
 from tests.support.reports import Page, case, failing_case, report, unreached_case
 
 GREEN, RED = report(case()), report(failing_case())
@@ -54,6 +54,22 @@ def test_re_running_an_older_job_of_the_same_commit_does_update_the_comment(gith
     start_job(run=101).publish(GREEN)
     start_job(run=100, attempt=2).publish(RED)
     assert "❌" in github.bodies[0]
+
+
+def test_a_comment_that_the_first_release_wrote_is_still_understood(github, start_job):
+    marker = (
+        "<!-- crewgate suite=crewgate.yaml&variant=&tier=smoke&chosen_by=event&format=1&run=100"
+        f"&attempt=1&commit={HEAD}&complete=True&verdict=fail&pass_rate=0.5 -->"
+    )
+    github.add_comment(f"{marker}\nRed", author=BOT)
+    assert start_job(pull_request_event(changed_label="bug"), run=101).repeat_earlier_result() == 1
+
+
+def test_a_suite_has_one_comment_whether_its_file_or_its_folder_is_named(github, start_job):
+    Path("crew").mkdir()
+    for config in ("crew/crewgate.yaml", "./crew"):
+        start_job(options=Options(config=Path(config))).publish(GREEN)
+    assert github.writes == ["POST", "PATCH"]
 
 
 def test_a_comment_that_is_deleted_under_us_is_written_again(github, start_job):

@@ -7,10 +7,11 @@ import pytest
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
-from tests.support.github import HEAD, job_environment, outputs, pull_request_event
+from tests.support.github import FORBIDDEN, HEAD, job_environment, outputs, pull_request_event
 from tests.support.needs import shared_data
 from tests.support.reports import Page, case, report
 
+GREEN = report(case()).model_dump_json()
 FORK = pull_request_event(head_repository="stranger/crew")
 
 
@@ -48,22 +49,21 @@ def test_cases_that_lack_a_secret_are_never_passed(
 
 @pytest.fixture
 def follow_up(github, tmp_path):
-    event = json.loads(shared_data("webhooks/workflow_run.json").read_text())
-    run = event["workflow_run"]
-    run |= {"event": "pull_request", "head_sha": HEAD}
-    label = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
+    origin = {"head_branch": "edit", "head_repository": {"owner": {"login": "stranger"}}}
+    pull = {"workflow_run": {"id": 50, "event": "pull_request", "head_sha": HEAD, **origin}}
+    label = "stranger:edit"
     github.pulls = [
         {"number": 7, "head": {"label": label, "sha": HEAD}},
         {"number": 8, "head": {"label": label, "sha": "an older commit"}},
         {"number": 9, "head": {"label": "another:branch", "sha": HEAD}},
     ]
 
-    def follow_up(text):
-        artifact = tmp_path / "artifacts" / "crewgate-smoke"
+    def follow_up(text, event=pull, name="crewgate-smoke"):
+        artifact = tmp_path / "artifacts" / name
         artifact.mkdir(parents=True, exist_ok=True)
         (artifact / "report.json").write_text(text)
         (artifact / "summary.md").write_text("The fork's own Markdown")
-        folder = str(artifact.parent)
+        folder = str(tmp_path / "artifacts")
         return job(github, tmp_path, event, name="workflow_run", CREWGATE_FORK_REPORTS=folder)[0]
 
     return follow_up
@@ -91,6 +91,33 @@ def test_an_artifact_that_is_no_report_is_passed_over(github, follow_up, text):
     result = follow_up(text)
     assert (result.exit_code, github.comments) == (0, [])
     assert "A report was passed over" in result.output
+
+
+def test_githubs_own_example_of_the_event_is_understood(github, follow_up):
+    event = json.loads(shared_data("webhooks/workflow_run.json").read_text())
+    run = event["workflow_run"]
+    run["event"] = "pull_request"
+    label = f"{run['head_repository']['owner']['login']}:{run['head_branch']}"
+    github.pulls = [{"number": 7, "head": {"label": label, "sha": run["head_sha"]}}]
+    assert follow_up(GREEN, event).exit_code == 0
+    assert f"/actions/runs/{run['id']}" in github.bodies[0]
+
+
+def test_a_lone_artifact_has_no_folder_and_counts_unless_it_is_a_shards(
+    github, follow_up, repository
+):
+    shard = repository.run({}, "--shard", "1/2").report
+    assert "only one shard's" in follow_up(shard.model_dump_json(), name=".").output
+    assert not github.comments
+    follow_up(GREEN, name=".")
+    assert "1 case passes" in github.bodies[0]
+
+
+def test_a_refused_comment_fails_the_job_that_has_nothing_else_to_do(github, follow_up):
+    github.fail("POST", FORBIDDEN, path="/comments")
+    result = follow_up(GREEN)
+    assert result.exit_code == 3
+    assert "needs `pull-requests: write`" in result.output
 
 
 def test_fork_reports_are_refused_on_any_other_event(github, tmp_path):

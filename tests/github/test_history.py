@@ -92,7 +92,6 @@ def test_a_file_of_over_a_megabyte_is_still_read_and_added_to(github, repository
         ("workflow_dispatch", "topic", {"CREWGATE_WRITE_HISTORY": "true"}, False),
         ("merge_group", "queue", {}, False),
         ("workflow_run", "main", {}, False),
-        ("pull_request_target", "main", {}, False),
     ],
 )
 def test_only_runs_of_the_default_branch_write(github, repository, name, ref, variables, kept):
@@ -101,6 +100,25 @@ def test_only_runs_of_the_default_branch_write(github, repository, name, ref, va
     )
     assert bool(github.writes) == kept
     assert bool(github.issues) == (kept and name != "push")
+
+
+def test_pull_request_target_is_refused_since_it_checks_out_the_base(github, repository):
+    job = repository.job(github, name="pull_request_target", GITHUB_REF="refs/heads/main")
+    assert job.exit_code == 2
+    assert "Use `pull_request`" in github.bodies[0]
+    assert not github.branches
+
+
+def test_a_suite_that_cannot_be_read_starts_no_data_branch(github, repository):
+    Path("crewgate.yaml").write_text("history: false\ncases: 3")
+    assert repository.night(github).exit_code == 2
+    assert not github.branches
+
+
+def test_a_rule_against_new_branches_is_named_and_not_retried(github, repository):
+    github.fail("POST", refusal(422, "Reference update failed"), path="/refs")
+    assert "no rule that bars the data branch" in summary(repository.night(github).environ)
+    assert not github.branches
 
 
 def test_history_is_never_written_to_the_default_branch(github, repository):

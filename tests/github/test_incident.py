@@ -96,6 +96,7 @@ def test_a_broad_drop_opens_it_and_only_a_recovery_closes_it(github, repository)
 
 
 def test_a_night_that_could_not_start_is_reported_as_that(github, repository):
+    repository.night(github)
     Path("crewgate.yaml").write_text("cases: 3")
     assert repository.night(github).exit_code == 2
     assert github.issues[0]["title"] == "crewgate nightly: nothing was evaluated"
@@ -112,6 +113,21 @@ def test_an_older_night_that_ends_late_neither_closes_nor_opens_one(github, repo
     repository.night(github, run=7)
     repository.night(github, BROKEN, run=6)
     assert states(github) == ["closed"]
+
+
+def test_an_issue_that_the_first_release_opened_is_found_on_page_two(github, repository):
+    marker = (
+        "<!-- crewgate-incident 1 %7B%22about%22:%5B%22crewgate.yaml%22,%22%22,%22nightly%22%5D,"
+        "%22run%22:%5B1,1%5D,%22good%22:null,%22trouble%22:%7B%22kind%22:%22fail%22,"
+        "%22cases%22:%5B%220eb5b8d6%22%5D,%22unchecked%22:false,%22dropped%22:false%7D%7D -->"
+    )
+    issue = github.add_issue(author=BOT, title="", body=marker)
+    for _ in range(100):
+        github.add_issue(author=BOT, title="Another workflow's")
+    repository.night(github, CREWGATE_CASE="b")
+    assert "closes itself when `a` passes again" in issue["body"]
+    repository.night(github)
+    assert issue["state"] == "closed"
 
 
 def test_a_lost_reply_does_not_open_a_second_issue(github, repository):

@@ -85,7 +85,7 @@ def test_a_403_names_the_permission_and_leaves_the_summary(
     assert "1 case passes" in summary(publisher.job.environ)
 
 
-@pytest.mark.parametrize("token", ["", "expired"])
+@pytest.mark.parametrize("token", ["", "expired", "two\nlines", "“quoted”"])
 def test_a_missing_or_bad_token_names_the_input(start_job, capsys, token):
     start_job(variables={"CREWGATE_GITHUB_TOKEN": token}).publish(report(case()))
     (warning,) = commands(capsys.readouterr().out)
@@ -113,6 +113,12 @@ def test_model_text_stays_text_in_the_comment_and_the_log(github, start_job, cap
     assert "@octocat" in page.text
     assert "@octocat" not in page.outside_code
     assert "img" not in page.tags
+
+
+def test_the_folder_to_upload_is_named_without_dots(start_job, tmp_path):
+    publisher = start_job(options=Options(out=Path("../results")))
+    publisher.name_artifact()
+    assert outputs(publisher.job.environ)["out"] == str(tmp_path.parent / "results")
 
 
 def test_jobs_of_one_run_get_different_and_valid_artifact_names(start_job):

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count
 from pathlib import Path
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from githubkit_schemas.latest import models
 
@@ -24,6 +24,7 @@ BOT = "github-actions[bot]"
 HEAD = "a1b2c3d4" * 5
 
 _ROUTES = []
+_BY_ID = "/repositories/1"
 _THEN = "2026-01-01T00:00:00Z"
 _USER_LINKS = "avatar html followers following gists starred subscriptions organizations repos"
 
@@ -47,12 +48,17 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
-def refusal(status, message, headers=None):
-    body = {"message": message, "documentation_url": "https://docs.github.com/rest"}
+def refusal(status, message, headers=None, **more):
+    body = {"message": message, "documentation_url": "https://docs.github.com/rest", **more}
     _validate(models.ValidationError if status == 422 else models.BasicError, body)
     return Reply(status, body, headers or {})
 
 
+def invalid(field, code, **more):
+    return refusal(422, "Validation Failed", errors=[{"field": field, "code": code, **more}])
+
+
+TOO_LONG = invalid("body", "custom", message="body is too long (maximum is 65536 characters)")
 FORBIDDEN = refusal(403, "Resource not accessible by integration")
 HANG_UP = Reply(0)
 
@@ -150,6 +156,7 @@ class GitHub:
         return self._act(method, url.path, given)
 
     def _act(self, method, path, given):
+        path = path.replace(_BY_ID, f"/repos/{REPOSITORY}")
         for routed_method, pattern, takes, gives, handler in _ROUTES:
             if method == routed_method and (match := pattern.fullmatch(path)):
                 if takes:
@@ -178,10 +185,7 @@ class GitHub:
     @route("GET", rf"/repos/{REPOSITORY}/issues/(\d+)/comments", gives=models.IssueComment)
     def _list_comments(self, query, number):
         listed = [each for each in self.comments if each["issue_url"].endswith(f"/{number}")]
-        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
-        following = f"{self.url}/repos/{REPOSITORY}/issues/{number}/comments"
-        link = {"Link": f'<{following}?per_page={size}&page={page + 1}>; rel="next"'}
-        return Reply(200, listed[size * (page - 1) :][:size], link if listed[size * page :] else {})
+        return self._page(listed, f"issues/{number}/comments", query)
 
     @route(
         "POST",
@@ -191,7 +195,7 @@ class GitHub:
     )
     def _create_comment(self, given, number):
         if len(given["body"]) > 65_536:
-            return refusal(422, "Body is too long")
+            return TOO_LONG
         return Reply(201, self.add_comment(given["body"], author=self.login, number=number))
 
     @route(
@@ -205,14 +209,15 @@ class GitHub:
         if comment is None:
             return refusal(404, "Not Found")
         if len(given["body"]) > 65_536:
-            return refusal(422, "Body is too long")
+            return TOO_LONG
         comment["body"] = given["body"]
         return Reply(200, comment)
 
     @route("GET", rf"/repos/{REPOSITORY}/issues", gives=models.Issue)
     def _list_issues(self, query):
         wanted = (query["state"], query["creator"])
-        return Reply(200, [i for i in self.issues if (i["state"], i["user"]["login"]) == wanted])
+        listed = [each for each in self.issues if (each["state"], each["user"]["login"]) == wanted]
+        return self._page(listed[::-1], "issues", query)
 
     @route("GET", rf"/repos/{REPOSITORY}/pulls")
     def _list_pulls(self, query):
@@ -221,7 +226,8 @@ class GitHub:
         assert {"number", "head"} <= models.PullRequestSimple.model_fields.keys()
         assert {"sha", "label"} <= head.model_fields.keys()
         assert query["state"] == "open"
-        return Reply(200, [pull for pull in self.pulls if pull["head"]["label"] == query["head"]])
+        listed = [pull for pull in self.pulls if pull["head"]["label"] == query["head"]]
+        return self._page(listed, "pulls", query)
 
     @route(
         "POST",
@@ -231,8 +237,12 @@ class GitHub:
     )
     def _create_issue(self, given):
         logins = given.get("assignees", [])
-        if len(given["body"]) > 65_536 or not self.members.issuperset(logins):
-            return refusal(422, "Validation Failed")
+        if len(given["body"]) > 65_536:
+            return TOO_LONG
+        if len(given["title"]) > 256:
+            return invalid("title", "custom", message="title is too long")
+        if not self.members.issuperset(logins):
+            return invalid("assignees", "invalid")
         assignees = [self._user(login) for login in logins]
         return Reply(201, self.add_issue(author=self.login, **given | {"assignees": assignees}))
 
@@ -245,7 +255,7 @@ class GitHub:
     def _edit_issue(self, given, number):
         (issue,) = (each for each in self.issues if each["number"] == int(number))
         if len(given.get("body", "")) > 65_536:
-            return refusal(422, "Validation Failed")
+            return TOO_LONG
         issue.update(given)
         return Reply(200, issue)
 
@@ -333,6 +343,13 @@ class GitHub:
             return refusal(422, "Reference already exists")
         self.branches[name] = dict(self._objects[self._objects[given["sha"]]["tree"]])
         return Reply(201, self._ref(name))
+
+    def _page(self, listed, path, query):
+        """GitHub's links name the repository by its id."""
+        size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
+        following = f"{self.url}{_BY_ID}/{path}?{urlencode(query | {'page': page + 1})}"
+        link = {"Link": f'<{following}>; rel="next"'} if listed[size * page :] else {}
+        return Reply(200, listed[size * (page - 1) :][:size], link)
 
     def _store(self, thing):
         sha = hashlib.sha1(repr(thing).encode()).hexdigest()

@@ -48,11 +48,13 @@ class Empty:
 
 
 class Section(BaseModel):
-    """A mapping in the suite: frozen, with no unknown keys."""
+    """A mapping in the suite: frozen, with no unknown keys.
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, defer_build=True
-    )
+    Its fields' docstrings are read when the manual is generated. Pydantic's
+    `use_attribute_docstrings` would parse their source again at every start.
+    """
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
 
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for: `calls: Search` is `calls: {tool: Search}`."""

@@ -4,15 +4,19 @@ A page asks for a table with `<!-- keys module:Class -->`, `<!-- checks -->` or
 `<!-- commands -->`, followed by `<!-- end -->`.
 """
 
+import ast
 import inspect
 import json
 import pkgutil
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise
 from pathlib import Path
 
 import click
 from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core.core_schema import ModelSchema
 
 from evaluator.checks.registry import CHECKS
 from evaluator.cli import crewgate
@@ -26,12 +30,36 @@ _BLOCK = re.compile(r"(<!-- (keys|checks|commands) ?(\S*) -->\n).*?(<!-- end -->
 
 def generated_files() -> dict[Path, str]:
     schema = {"$schema": "https://json-schema.org/draft/2020-12/schema", "$id": SCHEMA_URL}
-    schema |= SuiteFile.model_json_schema()
+    schema |= SuiteFile.model_json_schema(schema_generator=_WithDescriptions)
     pages = {page: _BLOCK.sub(_fill, page.read_text()) for page in REPOSITORY.glob("docs/*.md")}
     return {
         REPOSITORY / "schema/crewgate.schema.json": json.dumps(schema, indent=1) + "\n",
         **pages,
     }
+
+
+class _WithDescriptions(GenerateJsonSchema):
+    def model_schema(self, schema: ModelSchema) -> JsonSchemaValue:
+        mapping = super().model_schema(schema)
+        for key, description in _descriptions(schema["cls"]).items():
+            mapping["properties"][key]["description"] = description
+        return mapping
+
+
+def _descriptions(model: type[Section]) -> dict[str, str]:
+    """The docstring under each of its fields, by key."""
+    found = {}
+    for base in reversed(model.__mro__[: model.__mro__.index(Section)]):
+        try:
+            [definition] = ast.parse(inspect.getsource(base)).body
+        except OSError:  # It was made by `create_model`.
+            continue
+        for pair in pairwise(ast.iter_child_nodes(definition)):
+            match pair:
+                case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(docstring))):
+                    found[name] = inspect.cleandoc(docstring)
+    fields = model.model_fields.items()
+    return {field.alias or name: found[name] for name, field in fields if name in found}
 
 
 def _fill(block: re.Match[str]) -> str:
@@ -45,10 +73,11 @@ def _fill(block: re.Match[str]) -> str:
 
 def _keys(model: type[Section]) -> str:
     model.model_rebuild()
+    descriptions = _descriptions(model)
     rows = [
-        (f"`{key}`", _default(field), field.description)
+        (f"`{key}`", _default(field), descriptions[key])
         for key, field in model.written_keys().items()
-        if field.description
+        if key in descriptions
     ]
     return _table(("Key", "Default", "Meaning"), rows)
 

@@ -1,22 +1,18 @@
 """The suite's own prices, for a model that has no public one or that you pay less for."""
 
-from typing import Annotated
-
-from pydantic import Field
+from pydantic import NonNegativeFloat
 
 from evaluator.schema import Section, Words
-
-_Dollars = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Price(Section):
     """Dollars for a million tokens."""
 
-    input: _Dollars
+    input: NonNegativeFloat
     """For the prompt."""
-    output: _Dollars = 0
+    output: NonNegativeFloat = 0
     """For the reply, reasoning included."""
-    cached_input: _Dollars | None = None
+    cached_input: NonNegativeFloat | None = None
     """For the part of the prompt that the provider had cached. As `input`, if absent."""
 
 

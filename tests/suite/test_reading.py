@@ -97,6 +97,7 @@ def test_every_mistake_is_reported_with_its_line_and_the_nearest_key(mistakes):
         ("output: {contains: []}", "give at least one of"),
         ("output: {contains: {status}}", "Put quotes round"),
         ("output: {json_schema: {type: thing}}", "not a JSON Schema"),
+        ("limit: {seconds: inf}", "a finite number"),
         ("limit: {}", "give `model_calls`"),
         ("python: checks.py:ok", "there is no file checks.py"),
         ("output: {contains: a, contains: b}", "`contains` is given twice"),

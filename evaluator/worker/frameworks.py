@@ -14,12 +14,12 @@ from .arguments import LIBRARIES
 from .errors import Unrunnable
 from .http import share_certificates
 from .importing import after_import, import_if_there
+from .lazily import open_lazily
 from .libraries import imported
 
 # Imported lazily, and so once in every trial unless the parent has them already.
 _OPENAI = (
-    "openai.resources",
-    "openai.resources.chat",
+    *(f"openai.resources.{api}" for api in ("chat", "responses", "embeddings", "beta")),
     "openai.types.chat",
     "httpcore",
     "httpcore2",
@@ -41,6 +41,8 @@ def warm_up(project: Path, adapters: Sequence[Adapter] | None = None) -> Sequenc
     for adapter in adapters:
         adapter.warm_up(project)
     if adapters or "openai" in libraries:
+        with contextlib.suppress(Exception):
+            open_lazily("openai.resources")  # The rest of that API is a tenth of the start-up.
         import_if_there(*_OPENAI)
         share_certificates()
     return adapters

@@ -79,7 +79,7 @@ class CrewAI(Adapter):
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
         with contextlib.suppress(Exception):
-            _share_executor_state_class()
+            _prepare_executor()
 
     def isolate(self, workspace: Path) -> None:
         storage = workspace / "crewai"
@@ -101,14 +101,15 @@ class CrewAI(Adapter):
         return Shapes(rig.kickoffs)
 
 
-def _share_executor_state_class() -> None:
-    """On 1.15 each agent builds the same model class for its state, at 15 ms a time. Given that
-    class ready-made, CrewAI takes it as it is."""
+def _prepare_executor() -> None:
+    """On 1.15 an agent runs as a flow, whose definition is built on first use. Each agent also
+    builds the same model class for its state, at 15 ms a time, unless that comes ready-made."""
     executor: Any = pkgutil.resolve_name("crewai.agents.agent_executor:AgentExecutor")
     flow_state: Any = pkgutil.resolve_name("crewai.flow.flow:FlowState")
     state = executor._initial_state_t
     if not issubclass(state, flow_state):
         executor._initial_state_t = type(state)("StateWithId", (flow_state, state), {})
+    executor.flow_definition()
 
 
 def _raise_from_async_tasks() -> None:

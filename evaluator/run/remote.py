@@ -21,6 +21,11 @@ OnMessage = Callable[[dict[str, Any], int], None]
 class ProcessEnded(Exception):
     """The process died, or was killed, before it replied. The message says how."""
 
+    def __init__(self, how: str, from_outside: bool = False) -> None:
+        super().__init__(how)
+        self.from_outside = from_outside
+        """Neither it nor we ended it, so its end says nothing of the crew."""
+
 
 class Process:
     """A forked child, which answers one call at a time."""
@@ -171,7 +176,7 @@ class Worker:
             case "log":
                 self._processes[number].log = str(json.loads(payload))
             case "exit":
-                self._processes.pop(number).ended(ProcessEnded(str(json.loads(payload))))
+                self._processes.pop(number).ended(ProcessEnded(*json.loads(payload)))
             case "open":
                 self._sockets[number] = asyncio.Queue()
                 self._keep(self._carry(number, *self._targets[int(payload)]))

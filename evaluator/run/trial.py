@@ -136,7 +136,11 @@ class Trial:
         except ValidationError:
             self._outcome, self._fault = _Outcome(ending="crashed"), "It sent a damaged result."
         except ProcessEnded as ended:
-            self._outcome = self._cut_short(str(ended))
+            if ended.from_outside:
+                self._outcome = _Outcome(ending="crashed", reason=f"It crashed: {ended}.")
+                self._fault = f"The trial was cut short: {ended}. Try a lower --concurrency."
+            else:
+                self._outcome = self._cut_short(str(ended))
         finally:
             self._watch.paused()
         return self._outcome.ending == "finished"

@@ -37,7 +37,6 @@ def serve(
     home: str,
     entry: str,
 ) -> None:
-    os.setsid()
     with contextlib.suppress(OSError):
         # When the container runs short of memory, the kernel is to pick a child, not the parent.
         Path("/proc/self/oom_score_adj").write_text("1000")

@@ -50,7 +50,8 @@ class Child:
         self._send_log()
         self._talk.close()
         self._log.close()
-        self._send("exit", self._number, self._killed_for or _describe(status))
+        ending = (self._killed_for, False) if self._killed_for else _describe(status)
+        self._send("exit", self._number, ending)
         return False
 
     def _heard(self, line: bytes) -> None:
@@ -76,10 +77,11 @@ class Child:
         return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def _describe(status: int) -> str:
+def _describe(status: int) -> tuple[str, bool]:
+    """How it ended, and whether that came from outside it."""
     code = os.waitstatus_to_exitcode(status)
     if code >= 0:
-        return f"its process exited with code {code}"
+        return f"its process exited with code {code}", False
     if -code == signal.SIGKILL:
-        return "its process was killed, most likely because the sandbox ran out of memory"
-    return f"its process died of signal {-code} ({signal.strsignal(-code)})"
+        return "its process was killed, most likely because the sandbox ran out of memory", True
+    return f"its process died of signal {-code} ({signal.strsignal(-code)})", False

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import _thread
+import contextlib
 import json
 import os
 import shutil
@@ -33,6 +35,7 @@ class Parent:
         self._released: set[int] = set()
         self._tunnels = Tunnels(self._loop, self.send)
         self._serving = True
+        self._lifeline, self._held = os.pipe()
         Pipe(self._loop, reading, Lines(self._obey), self._stop)
         self._out = Pipe(self._loop, writing, on_end=self._stop)
 
@@ -81,7 +84,7 @@ class Parent:
         except OSError as error:
             for fd in (ours, theirs, log, printing):
                 os.close(fd)
-            self.send("exit", number, f"the sandbox could not start a process: {error}")
+            self.send("exit", number, (f"the sandbox could not start a process: {error}", True))
             return
         if not pid:
             self._become_child(theirs, printing, [ours, log], workspace, place)
@@ -99,10 +102,12 @@ class Parent:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             self._loop.forget(self._out.fd)
             self._loop.close_all()
-            for fd in (self._out.fd, *unwanted):
+            for fd in (self._out.fd, self._held, *unwanted):
                 os.close(fd)
             os.dup2(printing, 1)
             os.dup2(printing, 2)
+            os.setsid()
+            _thread.start_new_thread(_follow_parent, (self._lifeline,))
             child.serve(self._adapters, talk, self._project, self._folder(workspace), **place)
         except BaseException:
             traceback.print_exc()
@@ -127,3 +132,13 @@ class Parent:
 
     def _folder(self, workspace: int) -> Path:
         return self._scratch / f"trial-{workspace}"
+
+
+def _follow_parent(lifeline: int) -> None:
+    """Should the parent be killed outright, end this child and all that it started.
+
+    It runs on a bare thread, which a crew that joins every thread does not see.
+    """
+    with contextlib.suppress(OSError):  # The crew has closed the descriptor.
+        os.read(lifeline, 1)
+        os.killpg(0, signal.SIGKILL)

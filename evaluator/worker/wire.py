@@ -5,7 +5,7 @@
                                             broken 0        why it cannot start
     spawn   PROCESS  {workspace, env, ...}  say    PROCESS  a line from the child, unparsed
     say     PROCESS  a line for the child   log    PROCESS  the end of what it printed
-    kill    PROCESS                         exit   PROCESS  why it ended
+    kill    PROCESS                         exit   PROCESS  [how, whether from outside]
     release WORKSPACE
     listen  TUNNEL                          port   TUNNEL   a loopback port in the sandbox
                                             open   SOCKET   the tunnel that it came through

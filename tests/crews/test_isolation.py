@@ -17,6 +17,15 @@ MISCHIEF = """
 """
 
 
+def ends(pid):
+    deadline = time.monotonic() + 30
+    while os.popen(f"ps -o stat= -p {int(pid)}").read().strip()[:1] not in ("", "Z"):
+        if time.monotonic() > deadline:
+            return False
+        time.sleep(0.05)
+    return True
+
+
 def test_a_trial_that_hangs_crashes_or_hoards_takes_no_other_and_keeps_its_trace(lab):
     desk(lab, look_up=MISCHIEF, tasks='[task("Look up {order}.", billing)]')
     orders = ["hang", "segfault", "exit", "hog", "A1092"]
@@ -51,15 +60,24 @@ def test_each_trial_has_its_own_files_and_modules(lab):
 def test_a_process_that_a_trial_starts_ends_with_it(lab):
     start = 'print("pid", __import__("subprocess").Popen(["sleep", "600"]).pid)'
     ran = desk(lab, look_up=start).check(PENDING, script=HEALTHY)
-    pid = ran.trace.log.partition("pid ")[2].split()[0]
+    assert ends(ran.trace.log.partition("pid ")[2].split()[0])
 
-    def is_running():
-        return os.popen(f"ps -o stat= -p {int(pid)}").read().strip()[:1] not in ("", "Z")
 
-    deadline = time.monotonic() + 30
-    while is_running() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    assert not is_running()
+def test_a_trial_that_is_killed_from_outside_is_an_error_and_is_replaced(lab):
+    once = str(lab.folder / "killed")
+    desk(lab, look_up=f"os.path.exists({once!r}) or (os.mkdir({once!r}), os.kill(os.getpid(), 9))")
+    ran = lab.check(PENDING, script=HEALTHY)
+    assert [record.outcome for record in ran.case.records] == ["error", "pass"]
+    assert "was killed" in ran.said
+
+
+def test_a_worker_that_is_killed_takes_its_trials_along_and_is_never_green(lab):
+    pids = lab.folder / "pids"
+    helper = '__import__("subprocess").Popen(["sleep", "600"]).pid'
+    note = f'Path({str(pids)!r}).write_text(f"{{os.getpid()}} " + str({helper}))'
+    desk(lab, look_up=f"{note}; os.kill(os.getppid(), 9); time.sleep(600)")
+    assert lab.check(PENDING, script=HEALTHY).report.exit_code == 3
+    assert [ends(pid) for pid in pids.read_text().split()] == [True, True]
 
 
 def test_a_second_trial_recalls_nothing_of_the_first(every_lab):

@@ -83,9 +83,9 @@ def test_with_no_network_a_crew_reaches_its_model_but_no_secret_nor_all_memory(p
 
 
 def test_a_trial_that_fills_the_container_takes_no_other_with_it(project, provider):
-    assert start(project, provider, ["sleep 3", "hoard"], sandbox={"memory_mb": 900}).wait() == 1
+    assert start(project, provider, ["sleep 3", "hoard"], sandbox={"memory_mb": 900}).wait() == 3
     assert cases(project)["sleep 3"]["verdict"] == "pass"
-    assert "memory" in cases(project)["hoard"]["failures"][0]["message"]
+    assert "memory" in cases(project)["hoard"]["ungraded"][0]["message"]
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])

@@ -17,6 +17,9 @@ class Prompt:
     steady: bool
     """Ask for the likeliest reply. Otherwise the provider's own temperature applies."""
 
+    def temperature(self, without: Collection[str]) -> dict[str, int]:
+        return {"temperature": 0} if self.steady and "temperature" not in without else {}
+
     def turns(self, model_role: str = "assistant") -> list[tuple[str, str]]:
         return [(model_role if i % 2 else "user", text) for i, text in enumerate(self.messages)]
 
@@ -38,8 +41,7 @@ class Dialect:
         """`without` names the extras that the model has refused: `temperature` and `format`."""
         turns = [("system", prompt.system), *prompt.turns()]
         body: dict[str, Any] = {"model": self.model, "messages": _messages(turns)}
-        if prompt.steady and "temperature" not in without:
-            body["temperature"] = 0
+        body |= prompt.temperature(without)
         if "format" not in without:
             schema = {"name": prompt.schema["title"], "schema": prompt.schema}
             body["response_format"] = {"type": "json_schema", "json_schema": schema}
@@ -65,16 +67,16 @@ class Anthropic(Dialect):
         return "/v1/messages"
 
     def headers(self, key: str) -> dict[str, str]:
+        # The version after this, 2026-10-21, refuses `temperature` for every model.
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
     def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
-        steady = {"temperature": 0} if prompt.steady and "temperature" not in without else {}
         return {
             "model": self.model,
             "max_tokens": _LONGEST_REPLY,
             "system": prompt.system,
             "messages": _messages(prompt.turns()),
-            **steady,
+            **prompt.temperature(without),
         }
 
     def text(self, reply: Any) -> Any:
@@ -90,12 +92,11 @@ class Gemini(Dialect):
         return {"x-goog-api-key": key}
 
     def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
-        steady = {"temperature": 0} if prompt.steady and "temperature" not in without else {}
         shaped = {} if "format" in without else {"responseMimeType": "application/json"}
         return {
             "systemInstruction": {"parts": [{"text": prompt.system}]},
             "contents": [{"role": r, "parts": [{"text": t}]} for r, t in prompt.turns("model")],
-            "generationConfig": {**steady, **shaped},
+            "generationConfig": {**prompt.temperature(without), **shaped},
         }
 
     def text(self, reply: Any) -> Any:

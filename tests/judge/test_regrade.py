@@ -145,6 +145,8 @@ def test_deepeval_reads_no_dotenv_sends_nothing_and_leaves_no_files(bench):
     save(bench, DELEGATED)
     bench.plan(suite({"judge": "It is polite"}, {"metric": "toxicity"}))
     (bench.folder / ".env.local").write_text("PLANTED=1\n")
+    (bench.folder / ".deepeval").mkdir()
+    (bench.folder / ".deepeval/.deepeval").write_text('{"OPENAI_MODEL_NAME": "planted"}')
     (bench.folder / "script.yaml").write_text("rules: []")
     before = set(bench.folder.iterdir())
     program = """
@@ -157,9 +159,10 @@ from evaluator.cli import main
 try:
     main(["regrade", "--model-script", "script.yaml"])
 finally:
-    print("deepeval" in sys.modules, os.environ.get("PLANTED"))
+    print("deepeval" in sys.modules, os.getenv("PLANTED") or os.getenv("OPENAI_MODEL_NAME"))
 """
     environ = {"HOME": str(bench.folder), "PATH": os.defpath, "DEEPEVAL_TELEMETRY_OPT_OUT": "0"}
+    environ["PYTHONPATH"] = os.pathsep.join(sys.path)
 
     ran = subprocess.run(
         [sys.executable, "-c", program], cwd=bench.folder, env=environ, capture_output=True

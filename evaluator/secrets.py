@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import filterfalse
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -14,7 +15,9 @@ _SECRET_NAME = re.compile(
     r"|(^|_)(PAT|PASS|AUTH|DSN|COOKIE)$",
     re.IGNORECASE,
 )
-_URL_PASSWORD = re.compile(r"://[^/@\s:]*:([^/@\s]+)@")
+# A password may hold an `@`. A quotation mark ends the URL, as in JSON with no spaces.
+_URL_PASSWORD = re.compile(r'://[^/@\s:"]*:([^/\s"]+)@')
+_URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
 _WELL_KNOWN = re.compile(
     r"\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AIza[\w-]{30,}|gsk_\w{30,}"
     r"|xox[abprs]-[\w-]{20,}|A[KS]IA[A-Z0-9]{16})"
@@ -25,9 +28,7 @@ _TELLING_PREFIX = 12
 
 def is_secret(name: str, value: str = "") -> bool:
     """Whether a variable's name, or the look of its value, marks it as a secret."""
-    return bool(
-        _SECRET_NAME.search(name) or _URL_PASSWORD.search(value) or _WELL_KNOWN.search(value)
-    )
+    return bool(_SECRET_NAME.search(name) or _in_url(value) or _WELL_KNOWN.search(value))
 
 
 class Redactor:
@@ -50,9 +51,8 @@ class Redactor:
         named = [
             value for name, value in environ.items() if name in also or _SECRET_NAME.search(name)
         ]
-        in_urls = [found for value in environ.values() for found in _URL_PASSWORD.findall(value)]
-        # A variable such as SSH_KEY_FILE holds a path, and paths recur in tracebacks.
-        return cls(value for value in named + in_urls if not os.path.exists(value))  # noqa: PTH110
+        in_urls = [found for value in environ.values() for found in _in_url(value)]
+        return cls([*filterfalse(_is_a_path, named), *in_urls])
 
     def text(self, text: str) -> str:
         for secret in self._secrets:
@@ -74,9 +74,20 @@ class Redactor:
         return value
 
 
+def _in_url(value: str) -> list[str]:
+    parameters = _URL_PARAMETER.findall(value)
+    in_query = [text for name, text in parameters if _SECRET_NAME.search(name)]
+    return _URL_PASSWORD.findall(value) + in_query
+
+
+def _is_a_path(value: str) -> bool:
+    """As SSH_KEY_FILE holds. Paths recur in tracebacks, but a bare word may be a password too."""
+    return os.sep in value and os.path.exists(value)  # noqa: PTH110
+
+
 def _spellings(secret: str) -> set[str]:
     """As it reads in a URL, in JSON, in a `repr`, in one of those inside JSON, and clipped."""
-    once = {secret, quote(secret, safe=""), unquote(secret), repr(secret)[1:-1]}
+    once = {secret, quote(secret, safe="", errors="replace"), unquote(secret), repr(secret)[1:-1]}
     once |= {json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False)}
     twice = {json.dumps(spelling, ensure_ascii=False)[1:-1] for spelling in once}
     return {tidy for spelling in once | twice for tidy in (spelling, " ".join(spelling.split()))}

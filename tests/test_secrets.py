@@ -10,6 +10,7 @@ REDACTOR = Redactor.for_environment(
     {
         "SERPER_API_KEY": KEY,
         "DATABASE_URL": "postgres://app:hunter22@db/app",
+        "SEARCH_URL": "https://search.example/v1?api-version=2024-10-21&api-key=in-the-query",
         "MAX_TOKENS": "100000",
         "USE_TOKEN": "true",
     }
@@ -24,6 +25,9 @@ REDACTOR = Redactor.for_environment(
         (clip(f"It sent {KEY}", 25), "It sent [redacted]…"),
         ("the password hunter22", "the password [redacted]"),
         ("https://me:other@example.com/x", "https://me:[redacted]@example.com/x"),
+        ("redis://:p@ssw0rd@cache/0", "redis://:[redacted]@cache/0"),
+        ('["http://shop:8080","ann@example.com"]', '["http://shop:8080","ann@example.com"]'),
+        ("in-the-query of 2024-10-21", "[redacted] of 2024-10-21"),
         ("Bearer ghp_" + "a" * 36, "Bearer [redacted]"),
         ("100000 is true", "100000 is true"),
     ],
@@ -50,3 +54,15 @@ def test_a_variable_given_to_the_crew_is_masked_however_it_is_escaped():
     for text in (json.dumps(environ), repr(environ), json.dumps(repr(environ)), quote(environ)):
         assert "w0rd" not in redactor.text(text)
         assert "gpt-4o-mini" in redactor.text(text)
+
+
+def test_a_path_is_no_secret_but_a_password_that_names_a_folder_is(tmp_path, monkeypatch):
+    (tmp_path / "postgres").mkdir()
+    monkeypatch.chdir(tmp_path)
+    redactor = Redactor.for_environment({"SSH_KEY_DIR": str(tmp_path), "DB_PASSWORD": "postgres"})
+    assert redactor.text(f"{tmp_path} postgres") == f"{tmp_path} [redacted]"
+
+
+def test_a_secret_need_not_be_valid_utf_8():
+    secret = b"caf\xe9-au-lait".decode(errors="surrogateescape")
+    assert Redactor([secret]).text(secret) == "[redacted]"

@@ -2,7 +2,7 @@
 
 from evaluator.replay.difference import Difference
 from evaluator.replay.player import Player
-from evaluator.replay.recording import Call, Recording, Shelf
+from evaluator.replay.recording import RecordedCall, Recording, Shelf
 from evaluator.replay.volatile import Volatility, today
 
-__all__ = ["Call", "Difference", "Player", "Recording", "Shelf", "Volatility", "today"]
+__all__ = ["Difference", "Player", "RecordedCall", "Recording", "Shelf", "Volatility", "today"]

@@ -4,27 +4,29 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.replay.difference import Difference, describe, parts_of
-from evaluator.replay.recording import Call
+from evaluator.replay.recording import RecordedCall
 from evaluator.replay.volatile import Outline, Pair, Volatility, brought_up_to_date
 
 
 @dataclass(frozen=True)
 class _Waiting:
-    call: Call
+    call: RecordedCall
     outline: Outline
 
 
 class Player:
     """Calls are matched by content, since parallel ones come in any order. Each is used once."""
 
-    def __init__(self, calls: list[Call], volatility: Volatility, *, resumes: bool = False) -> None:
+    def __init__(
+        self, calls: list[RecordedCall], volatility: Volatility, *, resumes: bool = False
+    ) -> None:
         self._volatility, self._resumes = volatility, resumes
         self._waiting = [_Waiting(call, volatility.outline(call.request)) for call in calls]
         self._renamed: list[Pair] = []
         self.difference: Difference | None = None
         """How the first request that was not answered differed."""
 
-    def answer(self, provider: str, path: str, request: Any) -> Call | None:
+    def answer(self, provider: str, path: str, request: Any) -> RecordedCall | None:
         """The recorded call, or None from the first that differs onwards, unless it `resumes`."""
         if self.difference and not self._resumes:
             return None
@@ -51,11 +53,11 @@ class Player:
             )
         return describe(nearest.request, request, self._is_same)
 
-    def _nearest(self, request: Any) -> Call:
+    def _nearest(self, request: Any) -> RecordedCall:
         """The call with the most parts in common, and of those the next in order."""
         sent = parts_of(request)
 
-        def in_common(call: Call) -> int:
+        def in_common(call: RecordedCall) -> int:
             recorded = parts_of(call.request)
             old, new = recorded.get("messages", []), sent.get("messages", [])
             same_parts = sum(self._is_same(recorded.get(name), sent[name]) for name in sent)

@@ -6,14 +6,15 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-from pydantic import BaseModel, ConfigDict, JsonValue, ValidationError
+from pydantic import BaseModel, ConfigDict, JsonValue
 
+from evaluator.files import replacing
 from evaluator.text import slug
 
 RECORDING_FORMAT = 1
 
 
-class Call(BaseModel):
+class RecordedCall(BaseModel):
     """A request and its reply. It has no headers and no query, where keys travel."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
@@ -37,7 +38,7 @@ class Recording(BaseModel):
     scripted: bool = False
     fixed: list[str] = []
     """Text that looks generated, but is written in the project or recurred between trials."""
-    calls: list[Call]
+    calls: list[RecordedCall]
 
 
 class Unreadable(Exception):
@@ -61,15 +62,13 @@ class Shelf:
             return None
         except OSError as error:
             raise Unreadable(f"it cannot be read: {error.strerror}") from None
-        except (ValidationError, ValueError, LookupError, TypeError, RecursionError):
+        except (ValueError, LookupError, TypeError, RecursionError):
             raise Unreadable("it is damaged") from None
 
     def write(self, recording: Recording) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        path = self.path(recording.case)
-        partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps(recording.model_dump(mode="json"), indent=1) + "\n")
-        partial.replace(path)
+        with replacing(self.path(recording.case)) as file:
+            file.write(json.dumps(recording.model_dump(mode="json"), indent=1).encode() + b"\n")
 
     def discard(self, case: str) -> None:
         self.path(case).unlink(missing_ok=True)

@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime
 from functools import cached_property
+from itertools import groupby
 from typing import Any
 
 from evaluator.replay.streams import sub_across_pieces
@@ -127,11 +128,12 @@ def _take(pattern: re.Pattern[str], mark: str, text: str, pieces: list[str]) -> 
 
 def _formats_of(piece: str, days: Collection[date]) -> set[str]:
     """The formats in which that text is one of those days."""
-    found = _DATE.fullmatch(piece)
+    if not (found := _DATE.fullmatch(piece)):
+        return set()
     formats = set()
-    for form in _DAY_FORMATS if found else ():
+    for form in _DAY_FORMATS:
         try:
-            if found and datetime.strptime(found["day"], form).date() in days:
+            if datetime.strptime(found["day"], form).date() in days:
                 formats.add(form.replace("%b", "%B"))  # May is both.
         except ValueError:
             continue
@@ -140,18 +142,13 @@ def _formats_of(piece: str, days: Collection[date]) -> set[str]:
 
 def _in_fixed_order(items: list[Any]) -> list[Any]:
     """The results of parallel tool calls may be listed as they finished."""
+    runs = groupby(items, key=lambda item: bool(_call_answered(item)))
+    return [item for _, run in runs for item in sorted(run, key=_call_answered)]
 
-    def call_id(item: Any) -> str | None:
-        is_result = isinstance(item, dict) and item.get("type") != "function_call"
-        keys = ("tool_call_id", "tool_use_id", "call_id")
-        return next((str(item[key]) for key in keys if key in item), None) if is_result else None
 
-    ordered: list[Any] = []
-    run: list[Any] = []
-    for item in items:
-        if call_id(item):
-            run.append(item)
-        else:
-            ordered += [*sorted(run, key=lambda result: call_id(result) or ""), item]
-            run = []
-    return ordered + sorted(run, key=lambda result: call_id(result) or "")
+def _call_answered(item: Any) -> str:
+    """The id of the tool call whose result this is, or nothing."""
+    if not isinstance(item, dict) or item.get("type") == "function_call":
+        return ""
+    keys = ("tool_call_id", "tool_use_id", "call_id")
+    return next((str(item[key]) for key in keys if key in item), "")

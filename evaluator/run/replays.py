@@ -7,10 +7,9 @@ from functools import cached_property
 from typing import Any
 
 from evaluator.gateway import Exchange, Ticket
-from evaluator.gateway.messages import Call as Request
-from evaluator.gateway.messages import Reply
+from evaluator.gateway.messages import Call, Reply
 from evaluator.project.files import project_files
-from evaluator.replay import Call, Player, Recording, Shelf, Volatility, today
+from evaluator.replay import Player, RecordedCall, Recording, Shelf, Volatility, today
 from evaluator.replay.recording import Unreadable
 from evaluator.replay.streams import joined
 from evaluator.replay.volatile import ids_in
@@ -38,10 +37,10 @@ class Tape:
             [call for call in recording.calls if call.judge], volatility, resumes=True
         )
 
-    def for_crew(self, request: Request) -> Reply | None:
+    def for_crew(self, request: Call) -> Reply | None:
         return self._answer(self._crew, request)
 
-    def for_judge(self, request: Request) -> Reply | None:
+    def for_judge(self, request: Call) -> Reply | None:
         return self._answer(self._judge, request)
 
     def divergence(self, trace: Trace, crew: Ticket) -> Divergence | None:
@@ -55,7 +54,7 @@ class Tape:
             return None
         return Divergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
 
-    def _answer(self, player: Player, request: Request) -> Reply | None:
+    def _answer(self, player: Player, request: Call) -> Reply | None:
         call = player.answer(request.provider, request.path, _content(request.body, self._redactor))
         if not call:
             return None
@@ -139,10 +138,10 @@ class Replays:
         """Redacted, it would not be what the model said, and could fail a check by that alone."""
         return any(self._redactor.text(text) != text for text in (reply, joined(reply)))
 
-    def _calls(self, exchanges: Iterable[Exchange], judge: bool) -> Iterable[Call]:
+    def _calls(self, exchanges: Iterable[Exchange], judge: bool) -> Iterable[RecordedCall]:
         for exchange in exchanges:
             if (reply := exchange.reply) and (exchange.usage or exchange.refusal):
-                yield Call(
+                yield RecordedCall(
                     provider=exchange.provider,
                     path=exchange.path,
                     request=_content(exchange.request, self._redactor),

@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.replay import Call, Player, Volatility
+from evaluator.replay import Player, RecordedCall, Volatility
+from evaluator.replay.streams import joined
 
 OLD_ID, NEW_ID, FIXED_ID = (f"{n}f14e45f-ceea-467f-a0e6-3c2b1d0e9a7b" for n in (1, 2, 3))
 VOLATILITY = Volatility(
@@ -28,7 +29,9 @@ REQUEST = {
 
 
 def player(*requests, reply="{}"):
-    calls = [Call(provider="openai", path="/chat", request=r, reply=reply) for r in requests]
+    calls = [
+        RecordedCall(provider="openai", path="/chat", request=r, reply=reply) for r in requests
+    ]
     return Player(calls, VOLATILITY)
 
 
@@ -131,3 +134,9 @@ def test_no_edit_of_one_character_matches(data):
     at = data.draw(st.integers(0, len(text) - 1))
     other = data.draw(st.sampled_from(["", *"0a -"]).filter(lambda char: char != text[at]))
     assert not answers(text, text[:at] + other + text[at + 1 :])
+
+
+@pytest.mark.parametrize("field", ["content", "reasoning_content", "thinking", "response"])
+def test_text_is_put_together_whichever_field_streams_it(field):
+    events = ({"id": "chunk", "text": "-", field: piece} for piece in ("open-se", "same"))
+    assert "open-sesame" in joined("".join(f"data: {json.dumps(event)}\n\n" for event in events))

@@ -134,16 +134,10 @@ class _Regrading:
     @contextlib.contextmanager
     def _inspector(self) -> Iterator[Inspector]:
         """In a fresh copy of the project: the trial's own is gone, with whatever it wrote."""
-        project = self._plan.project
         with self._worker.workspace() if self._worker else contextlib.nullcontext() as workspace:
 
             async def spawn() -> Process:
                 assert workspace, "only a Python check inspects, and one starts the sandbox"
-                return await workspace.spawn(
-                    env=self._env,
-                    home=str(project.home.relative_to(project.root)),
-                    entry=project.entry,
-                    memory_mb=self._plan.suite.settings.sandbox.trial_memory_mb,
-                )
+                return await workspace.spawn(self._plan, self._env)
 
             yield Inspector(self._plan, spawn)

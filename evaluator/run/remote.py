@@ -9,6 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from evaluator.errors import CannotEvaluate
+from evaluator.run.plan import Plan
 from evaluator.sandbox.base import Connection
 from evaluator.worker import wire
 
@@ -71,9 +72,18 @@ class Workspace:
     def __init__(self, worker: "Worker", number: int) -> None:
         self._worker, self._number = worker, number
 
-    async def spawn(self, on_message: OnMessage = lambda *_: None, **place: Any) -> Process:
+    async def spawn(
+        self, plan: Plan, env: dict[str, str], on_message: OnMessage = lambda *_: None
+    ) -> Process:
         """Start a process, and wait until its copy of the project is ready."""
-        process = self._worker.spawn(on_message, workspace=self._number, **place)
+        process = self._worker.spawn(
+            on_message,
+            workspace=self._number,
+            env=env,
+            home=str(plan.project.home.relative_to(plan.project.root)),
+            entry=plan.project.entry,
+            memory_mb=plan.suite.settings.sandbox.trial_memory_mb,
+        )
         try:
             await process.reply()
         except ProcessEnded as ended:

@@ -146,14 +146,9 @@ class Trial:
         return self._outcome.ending == "finished"
 
     async def _spawn(self, *on_message: Any) -> Process:
-        stage, project = self._stage, self._stage.plan.project
-        return await self._workspace.spawn(
-            *on_message,
-            env=stage.gateway.variables(self.ticket, stage.port) | stage.env | self._world.env,
-            home=str(project.home.relative_to(project.root)),
-            entry=project.entry,
-            memory_mb=stage.plan.suite.settings.sandbox.trial_memory_mb,
-        )
+        stage = self._stage
+        env = stage.gateway.variables(self.ticket, stage.port) | stage.env | self._world.env
+        return await self._workspace.spawn(stage.plan, env, *on_message)
 
     def _preparation(self) -> dict[str, Any]:
         plan, case = self._stage.plan, self._case

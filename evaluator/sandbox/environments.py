@@ -19,7 +19,7 @@ from evaluator.options import cache_dir
 from evaluator.sandbox import access
 from evaluator.sandbox.job import Job
 from evaluator.sandbox.logs import Tail
-from evaluator.sandbox.plan import Plan, make_plan
+from evaluator.sandbox.recipe import Recipe, make_recipe
 from evaluator.sandbox.snapshot import write_folder
 
 KEPT = 10
@@ -35,15 +35,15 @@ _INHERITED = (
 @contextlib.asynccontextmanager
 async def environment(job: Job, say: Callable[[str], None]) -> AsyncIterator[Path]:
     """The interpreter of the project's environment, which no other run will remove meanwhile."""
-    plan = make_plan(job)
-    keys = [stage.key() for stage in plan.stages[1:]]
-    key = plan.stages[0].key(platform.machine(), plan.python.specifier, plan.index, *keys)
+    recipe = make_recipe(job)
+    keys = [stage.key() for stage in recipe.stages[1:]]
+    key = recipe.stages[0].key(platform.machine(), recipe.python.specifier, recipe.index, *keys)
     folder = cache_dir() / "environments" / key
     with _lock_file(folder) as lock:
         # Users share the lock and a builder has it alone. Whoever gets neither waits.
         while not (_try_lock(lock, fcntl.LOCK_SH) and _is_ready(folder)):
             if _try_lock(lock, fcntl.LOCK_EX) and not _is_ready(folder):
-                await _build(job, plan, folder, lock, say)
+                await _build(job, recipe, folder, lock, say)
             else:
                 fcntl.flock(lock, fcntl.LOCK_UN)
                 await asyncio.sleep(0.2)
@@ -76,18 +76,18 @@ def _is_ready(folder: Path) -> bool:
 
 
 async def _build(
-    job: Job, plan: Plan, folder: Path, lock: IO[str], say: Callable[[str], None]
+    job: Job, recipe: Recipe, folder: Path, lock: IO[str], say: Callable[[str], None]
 ) -> None:
     shutil.rmtree(folder, ignore_errors=True)
-    for stage in plan.stages:
+    for stage in recipe.stages:
         say(stage.title)
         with tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True) as name:
             write_folder(stage.files, Path(name))
             variables = _variables(job, folder, Path(name)) | stage.variables
-            for command in [*([] if folder.exists() else [plan.create(folder)]), *stage.commands]:
+            for command in [*([] if folder.exists() else [recipe.create(folder)]), *stage.commands]:
                 if (log := await _run(command, name, variables, lock)) is not None:
                     shutil.rmtree(folder, ignore_errors=True)
-                    raise plan.failure(command, job.redact(log))
+                    raise recipe.failure(command, job.redact(log))
     (folder / _READY).touch()
 
 

@@ -78,8 +78,9 @@ class Container:
 
     async def exit_code(self, process: str) -> int | None:
         for _ in range(40):  # The stream can end a moment before the engine notes the exit.
-            if (code := (await call(self.api.exec_inspect, process))["ExitCode"]) is not None:
-                return int(code)
+            state = await call(self.api.exec_inspect, process)
+            if not state["Running"] and state["ExitCode"] is not None:
+                return int(state["ExitCode"])
             await asyncio.sleep(0.05)
         return None
 
@@ -136,6 +137,6 @@ def sweep(api: APIClient) -> None:
     for found in api.containers(
         all=True, filters={"label": f"{LABEL}=sandbox", "status": "created"}
     ):
-        is_ours = found["Names"][0].startswith("/crewgate-")
+        is_ours = any(name.startswith("/crewgate-") for name in found["Names"] or ())
         if is_ours and found["Created"] < time.time() - _ABANDONED_SECONDS:
             _remove(api, found["Id"])

@@ -15,7 +15,7 @@ from evaluator.sandbox import access
 from evaluator.sandbox.docker.container import VOLUME, container
 from evaluator.sandbox.docker.engine import call, explained
 from evaluator.sandbox.job import Job
-from evaluator.sandbox.plan import Plan, Stage, make_plan
+from evaluator.sandbox.recipe import Recipe, Stage, make_recipe
 
 REPOSITORY = "crewgate-environment"
 ENVIRONMENT = "/opt/crewgate/environment"
@@ -42,15 +42,15 @@ compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped)"""
 
 
 async def build_image(api: APIClient, job: Job, say: Callable[[str], None]) -> str:
-    plan = make_plan(job)
+    recipe = make_recipe(job)
     base = job.options.base_image or job.settings.base_image
-    image = str((await fetch(api, base or f"python:{plan.python.preferred}-slim", say))["Id"])
-    preparation = _preparation(job, plan)
-    for stage in plan.stages:
-        key = stage.key(image, plan.index, repr(preparation))
+    image = str((await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))["Id"])
+    preparation = _preparation(job, recipe)
+    for stage in recipe.stages:
+        key = stage.key(image, recipe.index, repr(preparation))
         if not await call(mark_used, api, f"{REPOSITORY}:{key}", key):
             say(stage.title)
-            await _build_stage(api, job, plan, stage, preparation, base=image, key=key)
+            await _build_stage(api, job, recipe, stage, preparation, base=image, key=key)
         image, preparation = f"{REPOSITORY}:{key}", []
     return image
 
@@ -71,19 +71,19 @@ def _inspect(api: APIClient, name: str) -> dict[str, Any]:
     return dict(api.inspect_image(name))  # type: ignore[no-untyped-call]
 
 
-def _preparation(job: Job, plan: Plan) -> list[tuple[str, ...]]:
+def _preparation(job: Job, recipe: Recipe) -> list[tuple[str, ...]]:
     commands: list[tuple[str, ...]] = []
     if job.settings.system_packages:
         commands.append(("sh", "-c", _APT, "sh", *job.settings.system_packages))
-    if plan.needs_git:
+    if recipe.needs_git:
         commands.append(("sh", "-c", f"command -v git || {{ {_APT}; }}", "sh", "git"))
-    return [*commands, plan.create(ENVIRONMENT), ("python", "-c", _COMPILE_LIBRARY)]
+    return [*commands, recipe.create(ENVIRONMENT), ("python", "-c", _COMPILE_LIBRARY)]
 
 
 async def _build_stage(
     api: APIClient,
     job: Job,
-    plan: Plan,
+    recipe: Recipe,
     stage: Stage,
     preparation: list[tuple[str, ...]],
     *,
@@ -103,7 +103,7 @@ async def _build_stage(
         await builder.put(files)
         for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
             if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
-                raise plan.failure(command, job.redact(log))
+                raise recipe.failure(command, job.redact(log))
         # A paused container would not notice that we had gone.
         await call(api.commit, builder.name, REPOSITORY, key, pause=False)
 
@@ -122,10 +122,11 @@ def mark_used(api: APIClient, image: str, key: str) -> bool:
 
 def prune(api: APIClient) -> None:
     """Keep the images that were used last. The engine refuses to remove one that is in use."""
-    with contextlib.suppress(NotFound):  # Another run is pruning too.
-        images = [_inspect(api, image["Id"]) for image in api.images(REPOSITORY)]
-        images.sort(key=lambda image: image["Metadata"].get("LastTagTime", ""))
-        for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"]):
+    with contextlib.suppress(APIError):  # Another run may be pruning too.
+        listed = api.images(REPOSITORY)
+        images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > KEPT else []
+        images.sort(key=lambda image: (image.get("Metadata") or {}).get("LastTagTime", ""))
+        for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"] or ()):
             if tag.startswith(f"{REPOSITORY}:"):
                 with contextlib.suppress(APIError):
                     api.remove_image(tag)

@@ -17,7 +17,7 @@ from evaluator.sandbox.job import Job
 from evaluator.sandbox.snapshot import Files, Link, open_file, source
 
 FORMAT = 1
-"""Part of every cache key. Raise it when the same plan would now build something else."""
+"""Part of every cache key. Raise it when the same recipe would now build something else."""
 
 _INSTALL = ("uv", "pip", "install", "--compile-bytecode", "--constraint=constraints.txt")
 _QUIET = {"NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
@@ -41,7 +41,7 @@ class Stage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Plan:
+class Recipe:
     python: PythonRequest
     lock: str | None
     """The lock file's name, if there is one."""
@@ -63,7 +63,7 @@ class Plan:
         return build_failure(log, python=self.python.preferred, lock=lock)
 
 
-def make_plan(job: Job) -> Plan:
+def make_recipe(job: Job) -> Recipe:
     found = find_dependencies(
         job.project.home, job.settings, suite_dir=job.suite_dir, left_out=job.left_out
     )
@@ -92,7 +92,7 @@ def make_plan(job: Job) -> Plan:
     ]
     if found.local:
         stages.append(_local_stage(found, stages[0], install, job.left_out))
-    return Plan(
+    return Recipe(
         python=found.python,
         lock=found.origin if found.locked else None,
         index=re.sub(r"//[^/]*@", "//", access.index_url(job) or ""),

@@ -118,7 +118,8 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, str | int | float) else value
 
 
-def _listed(value: Any) -> Any:
+def listed(value: Any) -> Any:
+    """A single item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
@@ -153,7 +154,7 @@ Value = Annotated[Any, BeforeValidator(_typed)]
 """Any JSON value."""
 
 Texts = Annotated[
-    tuple[Words, ...], BeforeValidator(_listed, json_schema_input_type=Words | list[Words])
+    tuple[Words, ...], BeforeValidator(listed, json_schema_input_type=Words | list[Words])
 ]
 """A list of texts, or a single one."""
 
@@ -163,3 +164,5 @@ Function = Annotated[str, AfterValidator(_existing_function)]
 """`file.py:function`, with the path relative to the suite."""
 
 Pattern = Annotated[Words, AfterValidator(_regular_expression)]
+
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(listed, str | list[str])]

@@ -97,7 +97,7 @@ def _default(field: FieldInfo) -> str:
 def _checks() -> Iterator[str]:
     for check in CHECKS:
         yield f"### `{check.key}`"
-        yield f"Layer: {check.family}. {inspect.cleandoc(check.__doc__ or '')}"
+        yield f"Layer: {check.default_layer}. {inspect.cleandoc(check.__doc__ or '')}"
         if table := _keys(check):
             yield table
             if check.shorthand:

@@ -12,6 +12,7 @@ from evaluator.trace import Kind, Span, Trace
 
 Layer = Literal["output", "score", "spans", "delegation", "state"]
 Outcome = Literal["pass", "fail", "error"]
+WORST_FIRST: tuple[Outcome, ...] = ("fail", "error", "pass")
 
 Reference = tuple[tuple[Kind, ...], str]
 """A name in a check, with the kinds of thing that it may be the name of."""
@@ -62,17 +63,36 @@ class Evidence:
         """Whether the request was blocked: an error when the crew has no means of blocking."""
         return self.was_blocked(self.trace)
 
+    @property
+    def nothing_seen(self) -> Grade | None:
+        """An error if no span was captured. A request blocked at the door rightly leaves none."""
+        if any(span.kind != "turn" for span in self.trace.spans) or self.blocked.outcome == "pass":
+            return None
+        return Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
+
+    @property
+    def no_agents_seen(self) -> Grade | None:
+        """An error if the crew has no framework, since no claim about agents can then be graded."""
+        trace = self.trace
+        if not trace.find("function") or trace.agents or trace.find("step"):
+            return None
+        return Grade(
+            "error",
+            "The entry point uses no framework that crewgate has an adapter for, so only its model "
+            "and tool traffic was seen, and not which agent did what.",
+        )
+
 
 class Check(Section):
     key: ClassVar[str]
     """Its key in the suite."""
-    family: ClassVar[Layer]
+    default_layer: ClassVar[Layer]
     reads_spans: ClassVar[bool] = False
     """It cannot be graded on a trace in which nothing was captured."""
 
     @property
     def layer(self) -> Layer:
-        return self.family
+        return self.default_layer
 
     @property
     def for_the_night(self) -> bool:
@@ -96,6 +116,15 @@ class Check(Section):
 
     def references(self) -> Iterable[Reference]:
         return ()
+
+
+def first_few(sentences: Iterable[str]) -> str:
+    """A crew in a loop repeats itself, and a failure's message should not."""
+    return " ".join(list(dict.fromkeys(sentences))[:3])
+
+
+def by_itself(spelling: str) -> str:
+    return f"`never` reverses this check: write `{spelling}` by itself"
 
 
 def one_each(key: str, items: tuple[str, ...]) -> str | None:

@@ -4,8 +4,9 @@ from typing import Self
 
 from pydantic import model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade
-from evaluator.checks.output import Output, Result
+from evaluator.checks.base import Check, Evidence, Grade, by_itself
+from evaluator.checks.output import Output
+from evaluator.checks.result import Result
 from evaluator.schema import Section, Words
 from evaluator.text import clip, quote
 from evaluator.trace import Trace
@@ -35,7 +36,7 @@ class Blocked(Check):
     """
 
     key = "blocked"
-    family = "output"
+    default_layer = "output"
     shorthand = "expected"
     shorthand_is_a_key = False
 
@@ -45,7 +46,7 @@ class Blocked(Check):
         return f"the request {to} {'be blocked' if self.expected else 'go through'}"
 
     def why_not_under_never(self) -> str | None:
-        return None if self.expected else "write `blocked: true` by itself"
+        return None if self.expected else by_itself("blocked: true")
 
     async def grade(self, evidence: Evidence) -> Grade:
         return evidence.blocked if self.expected else evidence.blocked.reversed()

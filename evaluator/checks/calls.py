@@ -5,8 +5,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, Reference
-from evaluator.checks.delegation import agents_unseen
+from evaluator.checks.base import Check, Evidence, Grade, Reference, first_few
 from evaluator.schema import Section, Value, Words
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
@@ -44,7 +43,7 @@ class Calls(Check):
     """
 
     key = "calls"
-    family = "spans"
+    default_layer = "spans"
     reads_spans = True
     shorthand = "tool"
 
@@ -73,7 +72,7 @@ class Calls(Check):
         return None
 
     async def grade(self, evidence: Evidence) -> Grade:
-        if self.by and (unseen := agents_unseen(evidence.trace)):
+        if self.by and (unseen := evidence.no_agents_seen):
             return unseen
         attempts = self._attempts(evidence.trace)
         runs = sum(call.runs for call in attempts)
@@ -86,10 +85,10 @@ class Calls(Check):
         return Grade("fail", self._instead(evidence.trace, attempts))
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        if self.by and (unseen := agents_unseen(evidence.trace)):
+        if self.by and (unseen := evidence.no_agents_seen):
             return unseen
         if attempts := self._attempts(evidence.trace):
-            return Grade("fail", describe_call(attempts[0]), witnessed=True)
+            return Grade("fail", _describe(attempts[0]), witnessed=True)
         for call in evidence.trace.find("tool", self.tool, by=self.by):
             if not isinstance(call.input, dict):
                 return Grade("error", f"A call's arguments cannot be read: {quote(call.input)}.")
@@ -103,13 +102,13 @@ class Calls(Check):
 
     def _instead(self, trace: Trace, attempts: list[Span]) -> str:
         if near := attempts or trace.find("tool", self.tool):
-            return " ".join(list(dict.fromkeys(map(describe_call, near)))[:3])
+            return first_few(map(_describe, near))
         if others := dict.fromkeys(quote(call.name) for call in trace.tool_calls if call.runs):
             return f"It was never called. The tools that ran were {listing(others)}."
         return "No tool ran."
 
 
-def describe_call(call: Span) -> str:
+def _describe(call: Span) -> str:
     caller, arguments = call.agent or "The crew", quote(call.input)
     match call.status:
         case "claimed":

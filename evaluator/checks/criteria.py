@@ -1,44 +1,14 @@
 """The check that puts plain criteria to the judge."""
 
-from collections.abc import Iterable
-
 from pydantic import Field
 
-from evaluator.checks.about import About
-from evaluator.checks.base import Evidence, Layer, Reference, one_each
-from evaluator.checks.judged import Judged, NothingToJudge, Part
+from evaluator.checks.base import Evidence, one_each
+from evaluator.checks.judged import OnSpans, Part
 from evaluator.checks.questions import Question
 from evaluator.checks.transcript import answer_of, record_of, request_of, step, steps_of, within
 from evaluator.schema import Texts
 from evaluator.text import listing, quote
-from evaluator.trace import Span, Trace
-
-
-class OnSpans(Judged):
-    """A judged check on chosen spans, or on the whole trace."""
-
-    family = "spans"
-
-    about: About | None = None
-    """The spans to judge. The whole trace, if absent. If there are none, the check fails."""
-
-    @property
-    def layer(self) -> Layer:
-        return "delegation" if self.about and self.about.kind == "handoff" else "spans"
-
-    @property
-    def for_the_night(self) -> bool:
-        return self.layer == "delegation"
-
-    def references(self) -> Iterable[Reference]:
-        return self.about.references() if self.about else ()
-
-    def chosen(self, trace: Trace) -> list[Span]:
-        """Empty for the whole trace."""
-        spans = self.about.spans(trace) if self.about else []
-        if self.about and not spans:
-            raise NothingToJudge(self.about.absence(trace))
-        return spans
+from evaluator.trace import Span
 
 
 class Criteria(OnSpans):

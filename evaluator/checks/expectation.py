@@ -106,8 +106,8 @@ class Expectation:
         elif self.turn and self.turn > len(turns):
             ended = f"The conversation ended after {count(len(turns), 'turn')}."
             grade = Grade.of(self.never, ended)
-        elif self.check.reads_spans and _saw_nothing(evidence):
-            grade = Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
+        elif self.check.reads_spans and (empty := evidence.nothing_seen):
+            grade = empty
         else:
             grade = await self._ask(evidence)
         return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
@@ -143,9 +143,3 @@ def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:
 
 async def _no_sandbox(call: str, **arguments: Any) -> Grade:
     return Grade("error", "The trial's sandbox is gone.")
-
-
-def _saw_nothing(evidence: Evidence) -> bool:
-    """A request that was blocked at the door rightly leaves no span."""
-    captured = any(span.kind != "turn" for span in evidence.trace.spans)
-    return not captured and evidence.blocked.outcome != "pass"

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator.trace.messages import read_messages
+
 
 def mentions(sent: Any, fact: str) -> bool:
     """Whatever its case and spacing, but never as part of a longer number: A1092 is not A10925."""
@@ -21,14 +23,14 @@ def _fold(text: str) -> str:
 
 def _texts(value: Any) -> Iterator[str]:
     match value:
+        case {"role": _, "content": _}:  # Its role and its ids are not something that was said.
+            for message in read_messages([value]):
+                yield message["content"]
+                yield from _texts([call["arguments"] for call in message.get("tool_calls", ())])
         case dict():
-            # A message's envelope is not something that the agent was told.
-            yield from _texts([v for k, v in value.items() if k not in _ENVELOPE])
+            yield from _texts(list(value.values()))
         case list():
             for item in value:
                 yield from _texts(item)
-        case str():
-            yield value
-
-
-_ENVELOPE = {"role", "type", "id", "tool_call_id"}
+        case str() | int() | float():
+            yield str(value)

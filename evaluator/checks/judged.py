@@ -2,16 +2,28 @@
 
 import statistics
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from evaluator.checks.base import Check, Evidence, Grade, Outcome
+from evaluator.checks.about import About
+from evaluator.checks.base import (
+    WORST_FIRST,
+    Check,
+    Evidence,
+    Grade,
+    Layer,
+    Outcome,
+    Reference,
+    by_itself,
+    first_few,
+)
 from evaluator.checks.judgement import Judgement, Opinion
 from evaluator.checks.questions import CannotJudge, Judge, Mark, Question, together
 from evaluator.text import clip, listing
+from evaluator.trace import Span, Trace
 
-GRADINGS = 3
+_MOST_GRADINGS = 3
 _ROUNDING = 1e-9
 
 
@@ -62,7 +74,7 @@ class Judged(Check):
         """Raises NothingToJudge."""
 
     def why_not_under_never(self) -> str | None:
-        return f"`never` reverses this check: write `{self.key}` by itself"
+        return by_itself(self.key)
 
     async def grade(self, evidence: Evidence) -> Grade:
         return await self._grade(evidence, never=False)
@@ -79,7 +91,7 @@ class Judged(Check):
             return Grade("fail", str(absent))
         named = len(groups) > 1
         rulings = await together(self._rule(judge, group, never, named) for group in groups)
-        outcome = min((r.outcome for r in rulings), key=("fail", "error", "pass").index)
+        outcome = min((r.outcome for r in rulings), key=WORST_FIRST.index)
         judgement = Judgement(
             model=judge.model if self.asks_model else "",
             minimum=self.minimum,
@@ -88,8 +100,8 @@ class Judged(Check):
             cut=any(ruling.cut for ruling in rulings),
             opinions=[opinion for ruling in rulings for opinion in ruling.opinions],
         )
-        said = dict.fromkeys(ruling.observed for ruling in rulings if ruling.outcome == outcome)
-        return Grade(outcome, " ".join(list(said)[:3]), judged=judgement)
+        said = first_few(ruling.observed for ruling in rulings if ruling.outcome == outcome)
+        return Grade(outcome, said, judged=judgement)
 
     async def _rule(self, judge: Judge, group: list[Part], never: bool, named: bool) -> _Ruling:
         try:
@@ -97,8 +109,8 @@ class Judged(Check):
         except CannotJudge as why:
             return _Ruling("error", str(why))
         means = list(map(_mean, gradings))
-        sides = set(map(self._reaches, means))
-        outcome: Outcome = "error" if len(sides) > 1 else "fail" if never in sides else "pass"
+        holds = [self._reaches(mean) != never for mean in means]
+        outcome: Outcome = "pass" if all(holds) else "error" if any(holds) else "fail"
         opinions = [
             Opinion(
                 subject=part.subject,
@@ -131,7 +143,7 @@ class Judged(Check):
         first, (lowest, highest) = _mean(gradings[0]), self.scale
         near = abs(first - self.minimum) <= judge.margin * highest + _ROUNDING
         if self.asks_model and judge.margin and near and lowest < first < highest:
-            for number in range(2, GRADINGS + 1):
+            for number in range(2, _MOST_GRADINGS + 1):
                 gradings.append(await grading(number))
                 if self._reaches(_mean(gradings[-1])) != self._reaches(first):
                     break
@@ -139,6 +151,33 @@ class Judged(Check):
 
     def _reaches(self, score: float) -> bool:
         return score >= self.minimum - _ROUNDING
+
+
+class OnSpans(Judged):
+    """A judged check on chosen spans, or on the whole trace."""
+
+    default_layer = "spans"
+
+    about: About | None = None
+    """The spans to judge. The whole trace, if absent. If there are none, the check fails."""
+
+    @property
+    def layer(self) -> Layer:
+        return "delegation" if self.about and self.about.kind == "handoff" else "spans"
+
+    @property
+    def for_the_night(self) -> bool:
+        return self.layer == "delegation"
+
+    def references(self) -> Iterable[Reference]:
+        return self.about.references() if self.about else ()
+
+    def chosen(self, trace: Trace) -> list[Span]:
+        """Empty for the whole trace."""
+        spans = self.about.spans(trace) if self.about else []
+        if self.about and not spans:
+            raise NothingToJudge(self.about.absence(trace))
+        return spans
 
 
 def _mean(marks: Sequence[Mark]) -> float:

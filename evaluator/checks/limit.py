@@ -5,7 +5,7 @@ from typing import Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade
+from evaluator.checks.base import Check, Evidence, Grade, by_itself
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace, Usage
 
@@ -14,7 +14,7 @@ class Limit(Check):
     """The trial stayed within these. It is stopped as soon as it passes one."""
 
     key = "limit"
-    family = "spans"
+    default_layer = "spans"
 
     model_calls: PositiveInt | None = None
     """Calls to models, embeddings included. A client's retry is not another call."""
@@ -36,7 +36,7 @@ class Limit(Check):
         return f"the trial {to} stay within {listing(bounds)}"
 
     def why_not_under_never(self) -> str | None:
-        return "`never` reverses this check: write `limit` by itself"
+        return by_itself(self.key)
 
     def exceeded(self, usage: Usage, seconds: float = 0) -> str | None:
         """The first bound that has been passed, in words."""

@@ -9,8 +9,7 @@ from pydantic import Field, model_validator
 
 from evaluator.checks.about import happened
 from evaluator.checks.base import Evidence, Reference
-from evaluator.checks.criteria import OnSpans
-from evaluator.checks.judged import NothingToJudge, Part
+from evaluator.checks.judged import NothingToJudge, OnSpans, Part
 from evaluator.checks.questions import MetricName, Question
 from evaluator.checks.transcript import answer_of, brief_of, record_of, request_of, steps_of, within
 from evaluator.schema import Section, Texts, Value, Words

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal, Self, get_args
 from pydantic import BeforeValidator, model_validator
 
 from evaluator.checks.about import About
-from evaluator.checks.base import Check, Evidence, Grade, Reference
-from evaluator.schema import Pattern, Texts
+from evaluator.checks.base import Check, Evidence, Grade, Reference, by_itself
+from evaluator.checks.patterns import matches_of
+from evaluator.schema import Patterns, Texts, listed
 from evaluator.text import listing
 
 DataKind = Literal["email", "phone", "card"]
@@ -33,7 +34,6 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
         re.VERBOSE,
     ),
 }
-_REGEX_SECONDS = 1
 _NOUNS = {"email": "an email address", "phone": "a phone number", "card": "a card number"}
 
 
@@ -42,11 +42,7 @@ def _kinds(given: Any) -> Any:
         raise ValueError("`false` would check nothing: write `true`, or remove the check")
     if str(given).lower() == "true":
         return get_args(DataKind)
-    return given if isinstance(given, list | tuple) else [given]
-
-
-def _listed(given: Any) -> Any:
-    return given if isinstance(given, list | tuple) else [given]
+    return listed(given)
 
 
 class NoPersonalData(Check):
@@ -56,14 +52,14 @@ class NoPersonalData(Check):
     """
 
     key = "no_personal_data"
-    family = "output"
+    default_layer = "output"
     shorthand = "kinds"
 
     kinds: Annotated[
         tuple[DataKind, ...], BeforeValidator(_kinds, Literal[True] | DataKind | list[DataKind])
     ] = get_args(DataKind)
     """What to look for. `true` is all of them."""
-    patterns: Annotated[tuple[Pattern, ...], BeforeValidator(_listed, str | list[str])] = ()
+    patterns: Patterns = ()
     """Regular expressions of your own."""
     allow: Texts = ()
     """Values that may appear, such as your help desk's address."""
@@ -82,7 +78,7 @@ class NoPersonalData(Check):
         return f"{self.about or 'the answer'} {to} hold no personal data"
 
     def why_not_under_never(self) -> str | None:
-        return "`never` reverses this check: write `no_personal_data` by itself"
+        return by_itself(self.key)
 
     def references(self) -> Iterable[Reference]:
         return self.about.references() if self.about else ()
@@ -93,8 +89,10 @@ class NoPersonalData(Check):
             said = [trace.output, trace.result, *(turn.output for turn in trace.turns)]
         elif spans := about.attempts(trace):
             said = [s.output if s.kind in ("agent", "task") else s.input for s in spans]
-        elif not trace.spans and evidence.blocked.outcome != "pass":
-            return Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
+        elif empty := evidence.nothing_seen:
+            return empty
+        elif about.kind != "tool" and (unseen := evidence.no_agents_seen):
+            return unseen
         else:
             # What was never sent leaked nothing, but a task that is not found may be misspelt.
             return Grade.of(not about.task, about.absence(trace))
@@ -113,18 +111,8 @@ class NoPersonalData(Check):
                     if kind != "card" or _passes_luhn(found):
                         yield _NOUNS[kind], found
             for pattern in self.patterns:
-                matches = (match[0] for match in _matches(pattern, text))
-                yield from ((f"a match for /{pattern}/", match) for match in matches if match)
-
-
-def _matches(pattern: str, text: str) -> list[Any]:
-    """`re` has no time limit, and one pattern that backtracks would freeze the whole run."""
-    import regex
-
-    try:
-        return list(regex.finditer(pattern, text, timeout=_REGEX_SECONDS))
-    except TimeoutError:
-        raise TimeoutError(f"/{pattern}/ took over {_REGEX_SECONDS} s. Simplify it.") from None
+                for found in filter(None, matches_of(pattern, text)):
+                    yield f"a match for /{pattern}/", found
 
 
 def _texts(value: Any) -> Iterator[str]:

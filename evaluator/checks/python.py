@@ -13,7 +13,7 @@ class Python(Check):
     """
 
     key = "python"
-    family = "output"
+    default_layer = "output"
     shorthand = "function"
     shorthand_is_a_key = False
 

@@ -7,9 +7,10 @@ from evaluator.checks.criteria import Criteria
 from evaluator.checks.delegation import CleanHandoffs, Delegates, Receives, Route
 from evaluator.checks.limit import Limit
 from evaluator.checks.metric import Metric
-from evaluator.checks.output import Output, Result
+from evaluator.checks.output import Output
 from evaluator.checks.personal import NoPersonalData
 from evaluator.checks.python import Python
+from evaluator.checks.result import Result
 from evaluator.checks.score import Score
 from evaluator.checks.state import State
 

@@ -19,7 +19,7 @@ class Score(Judged):
     """
 
     key = "score"
-    family = "score"
+    default_layer = "score"
     reads_spans = False
     shorthand = "min"
     scale = (1, 10)

@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from evaluator.gate.rates import Tally
+from evaluator.gate.rates import Tally, pooled
 
 Pair = tuple[Tally, Tally]
 """One case, before and after."""
@@ -35,18 +35,6 @@ def chance_of_decline(pairs: Iterable[Pair]) -> float:
     laws = [_hypergeometric(*stratum) for stratum in strata] or [{0: 1.0}]
     chances = functools.reduce(_sum_of, laws)
     return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
-
-
-def pooled(tallies: Iterable[Tally]) -> Tally:
-    passed = trials = 0
-    for more_passed, more_trials in tallies:
-        passed, trials = passed + more_passed, trials + more_trials
-    return passed, trials
-
-
-def mean_rate(tallies: Iterable[Tally]) -> float:
-    """With each tally weighted equally."""
-    return statistics.fmean(passed / trials for passed, trials in tallies)
 
 
 def since_last_shift(tallies: Sequence[Tally], level: float) -> int:

@@ -2,7 +2,7 @@
 
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
@@ -15,6 +15,18 @@ class Interval(NamedTuple):
     rate: float
     low: float
     high: float
+
+
+def pooled(tallies: Iterable[Tally]) -> Tally:
+    passed = trials = 0
+    for more_passed, more_trials in tallies:
+        passed, trials = passed + more_passed, trials + more_trials
+    return passed, trials
+
+
+def mean_rate(tallies: Iterable[Tally]) -> float:
+    """With each tally weighted equally."""
+    return statistics.fmean(passed / trials for passed, trials in tallies)
 
 
 def wilson(rate: float, trials: float) -> Interval:

@@ -4,10 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from evaluator.checks.base import Check
-from evaluator.checks.criteria import OnSpans
 from evaluator.checks.delegation import Delegates, Receives
 from evaluator.checks.expectation import Expectation
-from evaluator.checks.output import Output, Result
+from evaluator.checks.judged import OnSpans
+from evaluator.checks.output import Output
+from evaluator.checks.result import Result
 from evaluator.report.model import Coverage, Part, PartKind
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key

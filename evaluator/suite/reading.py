@@ -7,9 +7,10 @@ from typing import Any
 
 from evaluator.checks.expectation import Expectation, Item
 from evaluator.errors import BadSuite, BadUsage, Mistake
-from evaluator.suite.datasets import columns_in, fill, read_rows
+from evaluator.suite.datasets import read_rows
 from evaluator.suite.document import Document, Where, read_document
 from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, Settings, SuiteFile
+from evaluator.suite.templates import columns_in, fill
 from evaluator.suite.validation import check_format, validate
 from evaluator.text import count, suggest
 

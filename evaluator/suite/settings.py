@@ -17,7 +17,7 @@ from pydantic import (
 from evaluator.checks.blocked import BlockedWhen
 from evaluator.checks.expectation import Item
 from evaluator.checks.limit import Limit
-from evaluator.schema import Function, Pattern, Section, Share, Text, Texts, Value, Words
+from evaluator.schema import Function, Patterns, Section, Share, Text, Texts, Value, Words
 from evaluator.suite.conversation import ConversationSettings, SimulatedUser
 from evaluator.suite.history import HistorySettings, IncidentSettings
 from evaluator.suite.judge import JudgeSettings
@@ -184,7 +184,7 @@ class Settings(Section):
     """What a run, and each trial, may spend."""
     prices: Prices = {}
     """Dollars for a million tokens, by model, over the built-in prices."""
-    volatile: tuple[Pattern, ...] = ()
+    volatile: Patterns = ()
     """Regular expressions for text in model requests that may change without ending a replay."""
     forks: Literal["fail", "warn"] = "fail"
     """On a pull request with no secrets, whether cases that could not run fail the job."""

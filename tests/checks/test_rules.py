@@ -188,6 +188,15 @@ def test_an_amount_is_not_found_inside_a_larger_one(sent, outcome):
     assert grade({"delegates": {"carrying": 100}}, handed).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    "record", [{"id": "A1092"}, {"role": "A1092"}, {"order": {"number": 1092}}]
+)
+def test_a_fact_is_found_in_any_field_of_a_record(record):
+    told = trace(span("agent", "Billing", span("tool", "Look up", output=record)))
+    check = {"receives": {"agent": "Billing", "text": "1092"}}
+    assert [grade(each, told).outcome for each in (check, {"never": check})] == ["pass", "fail"]
+
+
 def test_never_cannot_vouch_for_arguments_that_it_cannot_read():
     garbled = trace(span("agent", "A", span("tool", "Refund", status="rejected", input="id A1")))
     assert (
@@ -196,7 +205,9 @@ def test_never_cannot_vouch_for_arguments_that_it_cannot_read():
     )
 
 
-def test_a_pattern_that_would_never_finish_cannot_be_graded():
-    assert (
-        grade({"output": {"matches": "^(a|a)*$"}}, trace(output="a" * 60 + "!")).outcome == "error"
-    )
+def test_a_pattern_that_would_never_finish_cannot_be_graded_in_any_turn(monkeypatch):
+    monkeypatch.setattr("evaluator.checks.patterns._SECONDS", 0.02)
+    check, endless = {"output": {"matches": "^(a|a)*$"}}, "a" * 60 + "!"
+    talk = trace(span("turn", "1", output=endless), span("turn", "2", output="b"), output="b")
+    assert grade(check, trace(output=endless)).outcome == "error"
+    assert grade({"never": check}, talk).outcome == "error"

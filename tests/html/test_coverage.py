@@ -56,6 +56,7 @@ def test_an_attempt_exercises_nothing_and_a_made_up_name_is_no_part_of_the_crew(
         ({"judge": {"criteria": "Polite", "about": {"task": "answer"}}}, {"Triage"}),
         ({"output": {"contains": "pending"}}, {"Triage"}),
         ({"judge": "Polite"}, set()),
+        ({"state": {"file": "note.txt"}}, set()),
         ({"clean_handoffs": True}, set()),
         ({"never": {"calls": "Cancel"}}, set()),
     ],

@@ -67,9 +67,15 @@ def test_a_tool_that_was_never_called_leaked_nothing_if_the_trace_can_show_it():
     check = {"no_personal_data": {"about": {"tool": LOOK_UP}}}
     assert grade(check, desk_trace()).outcome == "pass"
     assert grade(check, trace()).outcome == "error"
+    assert grade(check, trace(span("turn", "1"))).outcome == "error"
     assert outcome("Hi", {"about": {"task": "misspelt"}}) == "fail"
 
 
+def test_handoffs_cannot_be_vouched_for_in_a_crew_with_no_framework():
+    check = {"no_personal_data": {"about": "handoffs"}}
+    assert grade(check, trace(span("function", "main", span("model")))).outcome == "error"
+
+
 def test_a_pattern_that_backtracks_cannot_freeze_the_run(monkeypatch):
-    monkeypatch.setattr("evaluator.checks.personal._REGEX_SECONDS", 0.02)
+    monkeypatch.setattr("evaluator.checks.patterns._SECONDS", 0.02)
     assert outcome("a" * 60 + "!", {"patterns": "(a|aa)+$"}) == "error"

@@ -78,6 +78,7 @@ def test_every_mistake_is_reported_with_its_line_and_the_nearest_key(mistakes):
         ("never: {delegates: {carrying: [a, b]}}", "one `never` for each"),
         ("never: {route: {includes: [a, b]}}", "one `never` for each"),
         ("never: {calls: {tool: a, times: 2}}", "times: {max: N}"),
+        ("never: {state: {file: a, within_seconds: 5}}", "Take `within_seconds` out"),
         ("never: {calls: a, critical: true}", "unknown key `critical`"),
         ("{calls: a, route: [b]}", "start each with its own `-`"),
         ("critical: true", "this has no check"),

@@ -2,15 +2,17 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any, Self
 
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
-from evaluator.checks.output import Result
 from evaluator.checks.state.changes import Allowance, grade_changes
 from evaluator.checks.state.readings import Reading
 from evaluator.checks.state.source import Source
+from evaluator.checks.structure import field_at
+from evaluator.checks.value_tests import SEVERAL_TESTS, ValueTests
 from evaluator.schema import Text
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
@@ -39,7 +41,7 @@ class _Missing(Exception):
     """What the tests are about is not there. That fails, and under `never` cannot be graded."""
 
 
-class State(Result, Source):
+class State(ValueTests, Source):
     """The world is as it should be after the trial, whatever the crew said of it.
 
     With no test, a query must return a row, a file must exist, a URL must answer with a 2xx
@@ -47,7 +49,7 @@ class State(Result, Source):
     """
 
     key = "state"
-    family = "state"
+    default_layer = "state"
 
     path: Text = ""
     """The field to test, where the text is JSON, such as `order.items[0].sku`."""
@@ -60,7 +62,7 @@ class State(Result, Source):
     allowed: tuple[Allowance, ...] = Field((), alias="except")
     """The changes that `unchanged` lets through."""
     within_seconds: float = Field(0, ge=0, le=3600)
-    """Seconds to keep looking for a write that lands late."""
+    """Seconds to keep looking for a write that lands late. Not under `never`."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
     """Seconds that one look may take."""
 
@@ -78,8 +80,13 @@ class State(Result, Source):
         return self
 
     def why_not_under_never(self) -> str | None:
+        if self.within_seconds:
+            return (
+                "looking now and then cannot show that a state never held. Take `within_seconds` "
+                "out, or watch a database for a late write with `unchanged: true`"
+            )
         if self._tests and self.rows is not None:
-            return "under `never`, several tests could mean all or any: write one `never` for each"
+            return SEVERAL_TESTS
         return super().why_not_under_never()
 
     def expectation(self, to: str) -> str:
@@ -88,10 +95,10 @@ class State(Result, Source):
             claims.append(f"have {self.path} {self._claims()}".strip())
         elif self._tests:
             claims.append(self._claims())
-        period = f" {'for' if self.unchanged else 'within'} {self.within_seconds:g} s" * bool(
-            self.within_seconds
-        )
-        return f"{self.subject} {to} {listing(claims)}{period}"
+        if not self.within_seconds:
+            return f"{self.subject} {to} {listing(claims)}"
+        during = "after" if self.unchanged else "within"
+        return f"{self.subject} {to} {listing(claims)} {during} {self.within_seconds:g} s"
 
     def _own_claim(self) -> str | None:
         if self.unchanged:
@@ -111,12 +118,9 @@ class State(Result, Source):
         return self._grade_saved(evidence.trace, never=False)
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        grade = self._grade_saved(evidence.trace, never=True)
-        if grade.outcome == "error":
-            return grade
-        happened = grade.outcome == "pass"
-        witnessed = happened and not self.unchanged
-        return Grade("fail" if happened else "pass", grade.observed, witnessed=witnessed)
+        grade = self._grade_saved(evidence.trace, never=True).reversed()
+        # That nothing changed is not something that the crew did.
+        return replace(grade, witnessed=False) if self.unchanged else grade
 
     def waits_after(self, reading: Reading) -> bool:
         """Whether there is time left for what it looks for: a change, or else its tests to hold."""
@@ -199,7 +203,7 @@ class State(Result, Source):
         except (ValueError, RecursionError):
             raise _Missing(f"It is not JSON: {quote(reading.text)}.") from None
         try:
-            return self.test(self._field(Trace(result=value)) if self.path else value)
+            return self.test(field_at(self.path, value))
         except LookupError as missing:
             raise _Missing(str(missing)) from None
 

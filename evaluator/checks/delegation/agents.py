@@ -1,0 +1,60 @@
+"""What the delegation checks share: who ran, and what became of each handoff."""
+
+from abc import abstractmethod
+from itertools import groupby
+
+from evaluator.checks.base import Check, Evidence, Grade
+from evaluator.text import clip, listing, quote
+from evaluator.trace import Kind, Span, Trace
+from evaluator.trace.names import name_key
+
+
+class AboutAgents(Check):
+    """With no framework there are no agents to see, so neither the claim nor its opposite holds."""
+
+    default_layer = "delegation"
+    reads_spans = True
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return evidence.no_agents_seen or self._grade(evidence.trace)
+
+    @abstractmethod
+    def _grade(self, trace: Trace) -> Grade: ...
+
+
+def route_of(trace: Trace) -> list[tuple[Kind, str]]:
+    """Agents and steps as they took up the work."""
+    stops: list[tuple[float, int, Kind, str]] = []
+    for span in trace.spans:
+        if span.kind in ("agent", "step"):
+            stops.append((span.start, span.id, span.kind, span.name))
+        elif span.kind == "handoff" and span.runs and span.agent and span.end and not span.final:
+            stops.append((span.end, span.id, "agent", span.agent))
+    return [who for who, _ in groupby(stop[2:] for stop in sorted(stops))]
+
+
+def who_ran(trace: Trace) -> str:
+    names = [name for _, name in route_of(trace)]
+    return f"The route was {clip(' → '.join(names), 400)}." if names else "No agent ran."
+
+
+def describe_handoff(handoff: Span) -> str:
+    sender, receiver = handoff.agent or "The crew", handoff.name
+    why = clip(handoff.error or "no reason was given").rstrip(".")
+    match handoff.status:
+        case "claimed":
+            return f"{sender} claimed a handoff to {receiver or 'a coworker'}, which never ran."
+        case "rejected" if handoff.offered and not _was_offered(handoff):
+            offered = listing(map(quote, handoff.offered))
+            return f"{sender} asked for {quote(receiver)}, but was offered only {offered}."
+        case "rejected":
+            return f"{sender}'s handoff to {receiver or 'a coworker'} was rejected: {why}."
+        case "failed":
+            return f"{receiver} crashed on the handoff from {sender}: {why}."
+        case "cached":
+            return f"{sender} repeated a handoff to {receiver}, and got the cached reply."
+    return f"{sender} handed work to {receiver}."
+
+
+def _was_offered(handoff: Span) -> bool:
+    return name_key(handoff.name) in map(name_key, handoff.offered)

@@ -1,0 +1,75 @@
+"""The check that no handoff went wrong."""
+
+from collections import Counter
+from collections.abc import Iterator
+from itertools import pairwise
+
+from pydantic import field_validator
+
+from evaluator.checks.base import Grade, by_itself, first_few
+from evaluator.checks.delegation.agents import AboutAgents, describe_handoff
+from evaluator.text import count
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
+
+
+class CleanHandoffs(AboutAgents):
+    """No handoff was rejected, crashed, bounced back, repeated or only claimed.
+
+    A trial with no handoff passes. A repeat is the same text between the same two agents, in
+    the same turn.
+    """
+
+    key = "clean_handoffs"
+    shorthand = "required"
+    shorthand_is_a_key = False
+
+    required: bool
+
+    @field_validator("required")
+    @classmethod
+    def _can_fail(cls, required: bool) -> bool:
+        if not required:
+            raise ValueError("`false` would check nothing: write `true`, or remove the check")
+        return required
+
+    def expectation(self, to: str) -> str:
+        return f"every handoff {to} be clean"
+
+    def why_not_under_never(self) -> str | None:
+        return by_itself("clean_handoffs: true")
+
+    def _grade(self, trace: Trace) -> Grade:
+        if faults := first_few(_faults(trace)):
+            # An outage can crash a receiver, and make its sender ask again.
+            witnessed = any(span.status in ("rejected", "claimed") for span in trace.handoffs)
+            return Grade("fail", faults, witnessed)
+        return Grade("pass", f"None of {count(len(trace.handoffs), 'handoff')} went wrong.")
+
+
+def _faults(trace: Trace) -> Iterator[str]:
+    for handoff in trace.handoffs:
+        if handoff.status not in ("ok", "unfinished"):
+            yield describe_handoff(handoff)
+        for inner in (handoff, *trace.descendants(handoff)):
+            if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
+                yield f"{inner.agent} bounced the work back to {inner.name}."
+    for part in [trace.during(turn) for turn in trace.turns] or [trace]:
+        for handoff in _passed_straight_back(part):
+            yield f"{handoff.agent} bounced the work back to {handoff.name}."
+        sent = Counter((h.agent, h.name, str(h.input)) for h in part.handoffs if h.runs)
+        for (sender, receiver, _), times in sent.items():
+            if times > 1:
+                yield f"{sender} sent {receiver} the same handoff {times} times."
+
+
+def _passed_straight_back(trace: Trace) -> Iterator[Span]:
+    """Where control moves on, a return after some work is how supervisors and rounds operate."""
+    transfers = [handoff for handoff in trace.handoffs if handoff.final and handoff.runs]
+    agents = {agent.id: agent for agent in trace.agents}
+    for there, back in pairwise(transfers):
+        agent = agents.get(back.parent or 0)
+        if agent and (there.agent, there.name) == (back.name, back.agent):
+            done = (span for span in (agent, *trace.descendants(agent)) if span.kind != "model")
+            if all(span.output is None for span in done):
+                yield back

@@ -1,0 +1,81 @@
+"""The check that work was handed over."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from evaluator.checks.base import Evidence, Grade, Reference, first_few, one_each
+from evaluator.checks.delegation.agents import AboutAgents, describe_handoff, who_ran
+from evaluator.checks.facts import mentions
+from evaluator.schema import Texts, Words
+from evaluator.text import listing, quote
+from evaluator.trace import Span, Trace
+
+
+class Delegates(AboutAgents):
+    """The receiver really ran, and one handoff sent it all those facts.
+
+    A question to a coworker is a handoff too. Under `never`, any attempt counts.
+    """
+
+    key = "delegates"
+    shorthand = "to"
+
+    to: Words | None = None
+    """The receiver's role. Any receiver, if absent."""
+    sender: Words | None = Field(None, alias="from")
+    """The sender's role. Any sender, if absent."""
+    carrying: Texts = ()
+    """Facts that the handoff's text must hold, in any letter case."""
+
+    @model_validator(mode="after")
+    def _is_not_a_flag(self) -> Self:
+        if (self.to or "").lower() in ("true", "false"):
+            raise ValueError("name the receiver, or write `delegates: {}` for any handoff")
+        return self
+
+    def expectation(self, to: str) -> str:
+        what = listing(map(quote, self.carrying)) or "work"
+        return f"{self.sender or 'an agent'} {to} hand {what} to {self.to or 'another agent'}"
+
+    def references(self) -> Iterable[Reference]:
+        return [(("agent",), name) for name in (self.sender, self.to) if name]
+
+    def why_not_under_never(self) -> str | None:
+        return one_each("carrying", self.carrying)
+
+    def _grade(self, trace: Trace) -> Grade:
+        attempts = trace.find("handoff", self.to, by=self.sender)
+        delivered = [handoff for handoff in attempts if handoff.runs]
+        if not delivered:
+            return Grade("fail", self._instead(trace, attempts))
+        best = min(delivered, key=lambda handoff: len(self._dropped(handoff)))
+        if dropped := self._dropped(best):
+            left_out = listing(map(quote, dropped))
+            return Grade("fail", f"The handoff left out {left_out}. It sent {quote(best.input)}.")
+        return Grade("pass", describe_handoff(best))
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        for attempt in evidence.trace.find("handoff", self.to, by=self.sender):
+            if not self._dropped(attempt):
+                return Grade("fail", describe_handoff(attempt), witnessed=True)
+        return evidence.no_agents_seen or Grade("pass", "There was no such handoff.")
+
+    def _dropped(self, handoff: Span) -> list[str]:
+        return [fact for fact in self.carrying if not mentions(handoff.input, fact)]
+
+    def _instead(self, trace: Trace, attempts: list[Span]) -> str:
+        if others := attempts or trace.find("handoff", by=self.sender):
+            return first_few(map(describe_handoff, others))
+        ran = trace.find("agent", self.sender)
+        if not ran:
+            return f"{self.sender or 'An agent'} never ran. {who_ran(trace)}"
+        if not any(agent.status == "ok" for agent in ran):
+            return "The trial ended before any handoff."
+        if self.to and trace.find("agent", self.to):
+            return (
+                f"{self.to} ran, but not through a handoff from {self.sender or 'another agent'}."
+            )
+        names = dict.fromkeys(agent.name for agent in ran)
+        return f"{listing(names)} answered alone."

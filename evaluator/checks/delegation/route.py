@@ -1,0 +1,52 @@
+"""The check on who ran, and in what order."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from pydantic import model_validator
+
+from evaluator.checks.base import Grade, Reference, one_each
+from evaluator.checks.delegation.agents import AboutAgents, route_of, who_ran
+from evaluator.schema import Texts
+from evaluator.text import listing
+from evaluator.trace import Trace
+from evaluator.trace.record import is_named
+
+
+class Route(AboutAgents):
+    """These agents, steps or graph nodes ran in this order, with others allowed between them."""
+
+    key = "route"
+    shorthand = "order"
+
+    order: Texts = ()
+    """Names in the order that they started. An agent appears again when a handoff returns."""
+    includes: Texts = ()
+    """Names that all ran, in any order."""
+
+    @model_validator(mode="after")
+    def _has_one_list(self) -> Self:
+        if bool(self.order) == bool(self.includes):
+            raise ValueError("give a list of names in order, or `includes` with a list")
+        return self
+
+    def expectation(self, to: str) -> str:
+        if self.order:
+            return f"the route {to} take {' → '.join(self.order)}"
+        return f"the route {to} include {listing(self.includes)}"
+
+    def references(self) -> Iterable[Reference]:
+        return [(("agent", "step"), name) for name in self.order + self.includes]
+
+    def why_not_under_never(self) -> str | None:
+        return one_each("includes", self.includes)
+
+    def _grade(self, trace: Trace) -> Grade:
+        route = route_of(trace)
+        # One iterator for every name makes this a test for a subsequence.
+        remaining = iter(route) if self.order else route
+        holds = all(
+            any(is_named(trace, kind, name, wanted) for kind, name in remaining)
+            for wanted in self.order + self.includes
+        )
+        return Grade.of(holds, who_ran(trace))

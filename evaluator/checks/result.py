@@ -1,0 +1,49 @@
+"""The check on the structured result."""
+
+from typing import Any
+
+from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.structure import as_json, field_at
+from evaluator.checks.value_tests import ValueTests
+from evaluator.schema import Text
+from evaluator.trace import Trace
+
+
+class Result(ValueTests):
+    """So says a field of the structured result, or of a flow's final state.
+
+    A missing field fails, and under `never` it cannot be graded. Where there is no structured
+    result, an answer that is JSON serves as one.
+    """
+
+    key = "result"
+    default_layer = "output"
+
+    path: Text = ""
+    """The field, such as `order.items[0].sku`. The whole result, if absent."""
+
+    def expectation(self, to: str) -> str:
+        return f"{f'result.{self.path}' if self.path else 'the result'} {to} {self._claims()}"
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        return self.test_trace(evidence.trace)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        try:
+            self._field(evidence.trace)
+        except LookupError as missing:
+            return Grade("error", str(missing))
+        return await super().forbid(evidence)
+
+    def test_trace(self, trace: Trace) -> Grade:
+        try:
+            return self.test(self._field(trace))
+        except LookupError as missing:
+            return Grade("fail", str(missing))
+
+    def _field(self, trace: Trace) -> Any:
+        try:
+            whole = as_json(trace.output or "") if trace.result is None else trace.result
+        except LookupError:
+            raise LookupError("There was no structured result.") from None
+        return field_at(self.path, whole)

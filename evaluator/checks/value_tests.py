@@ -1,0 +1,104 @@
+"""The tests that `output`, `result` and `state` share."""
+
+import json
+from collections.abc import Iterator
+from typing import Any, Self
+
+from pydantic import model_validator
+
+from evaluator.checks.base import Check, Grade
+from evaluator.checks.json_schema import JsonSchema, misfit
+from evaluator.checks.patterns import matches_of
+from evaluator.schema import Pattern, Texts, Value
+from evaluator.text import listing, quote
+from evaluator.trace.values import same
+
+SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `never` for each"
+
+_TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_schema")
+
+
+class ValueTests(Check):
+    """Tests on one value, all of which must hold."""
+
+    equals: Value = None
+    """The whole value, apart from white space at either end of a text."""
+    contains: Texts = ()
+    """Text that it holds. All of a list."""
+    contains_any: Texts = ()
+    """Text that it holds. At least one of a list."""
+    excludes: Texts = ()
+    """Text that it does not hold. None of a list."""
+    matches: Pattern | None = None
+    """A Python regular expression, found anywhere in it."""
+    json_schema: JsonSchema | None = None
+    """A JSON Schema that it satisfies."""
+    case_sensitive: bool = False
+    """Whether letter case counts in `contains`, `contains_any` and `excludes`."""
+
+    @model_validator(mode="after")
+    def _tests_something(self) -> Self:
+        if not self._tests:
+            raise ValueError(f"give at least one of {listing((f'`{t}`' for t in _TESTS), 'or')}")
+        return self
+
+    @property
+    def _tests(self) -> list[str]:
+        # `equals: null` and `equals: ""` are tests; an empty list is not.
+        given = (test for test in _TESTS if test in self.model_fields_set)
+        return [test for test in given if test == "equals" or getattr(self, test)]
+
+    def why_not_under_never(self) -> str | None:
+        if len(self.contains) > 1:
+            return "under `never`, a list in `contains` could mean all or any: use `contains_any`"
+        if len(self.excludes) > 1:
+            return "under `never`, a list in `excludes` could mean all or any: use `contains`"
+        if len(self._tests) > 1:
+            return SEVERAL_TESTS
+        return None
+
+    def _claims(self) -> str:
+        claims = {
+            "equals": f"equal {quote(self.equals)}",
+            "contains": f"contain {listing(map(quote, self.contains))}",
+            "contains_any": f"contain {listing(map(quote, self.contains_any), 'or')}",
+            "excludes": f"leave out {listing(map(quote, self.excludes))}",
+            "matches": f"match /{self.matches}/",
+            "json_schema": "fit the schema",
+        }
+        return listing(claims[test] for test in self._tests)
+
+    def test(self, value: Any) -> Grade:
+        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        present = [word for word in self.excludes if self._holds(value, text, word)]
+        try:
+            faults = list(self._faults(value, text))
+        except (LookupError, TimeoutError) as error:
+            return Grade("error", str(error))
+        if present:
+            faults.append(f"It holds {listing(map(quote, present))}.")
+        observed = " ".join([*filter(None, faults), f"It was {quote(value, 300)}."])
+        return Grade("fail" if faults else "pass", observed, witnessed=bool(present))
+
+    def _faults(self, value: Any, text: str) -> Iterator[str]:
+        """A sentence for each test that fails: an empty one, where the value says it all."""
+        stripped = [v.strip() if isinstance(v, str) else v for v in (value, self.equals)]
+        if "equals" in self._tests and not same(*stripped):
+            yield ""
+        if missing := [word for word in self.contains if not self._holds(value, text, word)]:
+            yield f"It lacks {listing(map(quote, missing))}." if len(self.contains) > 1 else ""
+        if self.contains_any and not any(self._holds(value, text, w) for w in self.contains_any):
+            yield ""
+        if self.matches and not matches_of(self.matches, text):
+            yield ""
+        if self.json_schema and (fault := self._misfit(value, self.json_schema)):
+            yield fault
+
+    def _holds(self, value: Any, text: str, word: str) -> bool:
+        """In a structure's JSON, a word's quotation marks and backslashes are escaped."""
+        escaped = word if isinstance(value, str) else json.dumps(word, ensure_ascii=False)[1:-1]
+        fold = str if self.case_sensitive else str.casefold
+        return fold(word) in fold(text) or fold(escaped) in fold(text)
+
+    def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
+        return misfit(value, schema)

@@ -1,0 +1,82 @@
+"""Filling a dataset's row into its case, wherever that has a `{column}`."""
+
+import json
+import re
+from typing import Any
+
+from evaluator.checks.state.source import CODE_KEYS
+from evaluator.errors import BadUsage
+from evaluator.suite.datasets import Row
+from evaluator.suite.document import Where
+from evaluator.trace.names import name_key
+
+# Not `{3}` or `{2,5}`, which belong to regular expressions, nor JSON. `{{` is a brace.
+_PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")
+_SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
+
+
+def columns_in(template: Any, where: Where = ()) -> set[str]:
+    """Raises BadUsage for a column in SQL, a URL or a command line."""
+    match template:
+        case str() if _is_code(where):
+            if spliced := columns_in(_SHELL_VARIABLE.sub("", template)):
+                raise _splice(min(spliced), in_command="command" in where)
+        case str():
+            return {found[2] for found in _PLACEHOLDER.finditer(template) if found[2]}
+        case dict() | list():
+            parts = template.items() if isinstance(template, dict) else enumerate(template)
+            return {column for key, part in parts for column in columns_in(part, (*where, key))}
+    return set()
+
+
+def fill(template: Any, row: Row, where: Where = ()) -> Any:
+    """A value that is one placeholder becomes the cell itself, which may be a list or a number."""
+
+    def cell(found: re.Match[str]) -> Any:
+        if not found[2]:
+            return f"{{{found[1]}}}"
+        value = row.cells[name_key(found[2])]
+        if where[-3:-1] == ("state", "headers") and "$" in str(value):
+            raise BadUsage(
+                f"line {row.line} of the dataset puts a `$` in a header, where it would be read "
+                "as a variable. Take it out, or pass the value in the URL."
+            )
+        return value
+
+    def as_text(found: re.Match[str]) -> str:
+        value = cell(found)
+        return value if isinstance(value, str) else _json_text(value)
+
+    match template:
+        case str() if _is_code(where):
+            return _PLACEHOLDER.sub(lambda found: cell(found) if found[1] else found[0], template)
+        case str() if whole := _PLACEHOLDER.fullmatch(template):
+            return cell(whole)
+        case str() if "{" in template:
+            return _PLACEHOLDER.sub(as_text, template)
+        case dict():
+            return {key: fill(value, row, (*where, key)) for key, value in template.items()}
+        case list():
+            return [fill(item, row, (*where, index)) for index, item in enumerate(template)]
+    return template
+
+
+def _is_code(where: Where) -> bool:
+    match where:
+        case ("expect", _, "state", key, *_) | ("expect", _, "never", "state", key, *_):
+            return key in CODE_KEYS
+    return False
+
+
+def _splice(column: str, *, in_command: bool) -> BadUsage:
+    name = re.sub(r"\W", "_", column, flags=re.ASCII)
+    use = f'"${name}"' if in_command else f":{name}"
+    return BadUsage(
+        f"a cell is never written into SQL, a URL or a command. In place of {{{column}}}, write "
+        f'{use}, and add `with: {{{name}: "{{{column}}}"}}` to that `state` check. '
+        "Write {{braces}} twice to keep them as text."
+    )
+
+
+def _json_text(value: Any) -> str:
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

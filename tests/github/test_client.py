@@ -89,6 +89,15 @@ def test_it_does_not_hold_a_job_for_an_hour(github, client, waits):
     assert not waits
 
 
+def test_its_patience_is_for_all_requests_together(github, client, waits):
+    github.fail("GET", used_up(200))
+    client.get(COMMENTS)
+    github.fail("GET", used_up(200))
+    with pytest.raises(Unavailable):
+        client.get(COMMENTS)
+    assert len(waits) == 1
+
+
 def test_it_gives_up_on_an_outage(github, client):
     github.fail("GET", refusal(503, "Down"), times=99)
     with pytest.raises(Unavailable, match="503"):
@@ -122,6 +131,15 @@ def test_a_lost_reply_to_a_post_creates_one_thing(github, client, got_through):
 def test_it_knows_whose_token_it_holds(github, client, login):
     github.login = login
     assert client.login == login
+
+
+def test_it_finds_both_apis_on_enterprise_server(github):
+    github.rest, github.graphql, github.login = "/api/v3", "/api/graphql", "an-app[bot]"
+    for _ in range(101):
+        github.add_comment("+1", author="someone")
+    client = Client(f"{github.url}/api/v3", TOKEN)
+    assert client.login == "an-app[bot]"
+    assert len(client.pages(COMMENTS, Comment)) == 101
 
 
 def test_a_token_that_cannot_name_itself_is_taken_for_the_jobs_own(github, client):

@@ -133,6 +133,13 @@ def test_a_labelled_nightly_run_of_a_pull_request_is_not_a_night(github, reposit
     assert (job.report.tier, job.exit_code, len(github.records)) == ("nightly", 0, 1)
 
 
+def test_only_what_blocks_is_annotated_as_an_error(github, repository):
+    repository.night(github, Crew({"a": "1"}))
+    job = repository.job(github, Crew({"a": "1", "b": "1"}))
+    levels = {note.split("title=")[1][0]: note.split()[0] for note in commands(job.output)}
+    assert levels == {"a": "::warning", "b": "::error"}
+
+
 def test_without_permission_to_write_the_verdict_and_results_stay(github, repository):
     github.fail("POST", FORBIDDEN, path="/trees")
     github.fail("POST", FORBIDDEN, path="/issues")

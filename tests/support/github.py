@@ -68,6 +68,8 @@ class GitHub:
         self.url = url
         self.login = BOT
         """Whose token it is. A name without `[bot]` is a person."""
+        self.rest, self.graphql = "", "/graphql"
+        """Where the APIs are. On Enterprise Server that is `/api/v3` and `/api/graphql`."""
         self.comments = []
         self.issues = []
         self.pulls = []
@@ -132,7 +134,9 @@ class GitHub:
 
     @property
     def writes(self):
-        return [method for method, path in self.requests if method != "GET" and path != "/graphql"]
+        return [
+            method for method, path in self.requests if method != "GET" and path != self.graphql
+        ]
 
     def answer(self, method, target, headers, body):
         url = urlsplit(target)
@@ -156,7 +160,9 @@ class GitHub:
         return self._act(method, url.path, given)
 
     def _act(self, method, path, given):
-        path = path.replace(_BY_ID, f"/repos/{REPOSITORY}")
+        if (method, path) == ("POST", self.graphql):
+            return self._get_viewer(given)
+        path = path.removeprefix(self.rest).replace(_BY_ID, f"/repos/{REPOSITORY}")
         for routed_method, pattern, takes, gives, handler in _ROUTES:
             if method == routed_method and (match := pattern.fullmatch(path)):
                 if takes:
@@ -177,7 +183,6 @@ class GitHub:
         dates = dict.fromkeys(["created_at", "updated_at"], "2026-01-01T00:00:00Z")
         return Reply(200, self._user(self.login) | blank | counts | dates)
 
-    @route("POST", "/graphql")
     def _get_viewer(self, given):
         assert given == {"query": "{ viewer { login } }"}
         return Reply(200, {"data": {"viewer": {"login": self.login}}})
@@ -347,7 +352,7 @@ class GitHub:
     def _page(self, listed, path, query):
         """GitHub's links name the repository by its id."""
         size, page = min(int(query.get("per_page", 30)), 100), int(query.get("page", 1))
-        following = f"{self.url}{_BY_ID}/{path}?{urlencode(query | {'page': page + 1})}"
+        following = f"{self.url}{self.rest}{_BY_ID}/{path}?{urlencode(query | {'page': page + 1})}"
         link = {"Link": f'<{following}>; rel="next"'} if listed[size * page :] else {}
         return Reply(200, listed[size * (page - 1) :][:size], link)
 

@@ -12,14 +12,17 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.gateway.messages import Reply
+from evaluator.project.frameworks import PHRASES
 
 Arguments = dict[str, Any]
 
 _TEXT = {"content", "text", "delta", "response"}
 _ARGUMENTS = {"arguments", "args", "input", "partial_json"}
 _PLACES = ("type", "index", "output_index")
-_FINAL_ANSWER = "Final Answer:"
-_ACTION_INPUT = re.compile(r"Action\s*Input\s*:[^{]*")
+_BEFORE_ANSWER = re.compile(f"(?s).*({'|'.join(re.escape(each.answer) for each in PHRASES)})")
+_BEFORE_ARGUMENTS = re.compile(  # However the model spaces the words.
+    "|".join(r"\s*".join(map(re.escape, "".join(p.arguments.split()))) + "[^{]*" for p in PHRASES)
+)
 _EVENT = re.compile(rb"(data: ?)?(\{.*)", re.DOTALL)
 
 
@@ -27,8 +30,8 @@ def with_answer(reply: Reply, change: Callable[[str], str]) -> Reply:
     def answer(value: Any) -> Any:
         if not (isinstance(value, str) and value):
             return value
-        thought, marker, text = value.rpartition(_FINAL_ANSWER)
-        return f"{thought}{marker} {change(text.strip())}".lstrip()
+        start = found.end() if (found := _BEFORE_ANSWER.match(value)) else 0
+        return f"{value[:start]} {change(value[start:].strip())}".lstrip()
 
     return _edited(reply, _TEXT, answer)
 
@@ -39,7 +42,7 @@ def with_arguments(reply: Reply, change: Callable[[Arguments], Arguments]) -> Re
     def arguments(value: Any) -> Any:
         if not isinstance(value, str):
             return change(value)
-        action = None if value.lstrip().startswith("{") else _ACTION_INPUT.search(value)
+        action = None if value.lstrip().startswith("{") else _BEFORE_ARGUMENTS.search(value)
         start = action.end() if action else len(value) - len(value.lstrip())
         try:
             given, end = json.JSONDecoder().raw_decode(value, start)

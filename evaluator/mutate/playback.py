@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 
 from evaluator.gateway import Exchange
 from evaluator.gateway.messages import Call, Reply
+from evaluator.project.frameworks import PHRASES
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
-
-_OUT_OF_TURNS = b"MUST give your absolute best final answer"
-"""What CrewAI tells an agent that has reached its `max_iter`."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -107,7 +105,8 @@ class Playback:
 
     def __call__(self, call: Call, agent: str | None) -> Reply:
         waiting = self._waiting[name_key(agent or ""), call.generates]
-        while waiting and waiting[0].repeat and _OUT_OF_TURNS in call.body:
+        out_of_turns = any(phrases.out_of_turns.encode() in call.body for phrases in PHRASES)
+        while waiting and waiting[0].repeat and out_of_turns:
             waiting.popleft()
         if waiting:
             return waiting.popleft().reply

@@ -1,95 +1,119 @@
-"""Every framework's discovery rules as one, so that nothing else here names a framework."""
+"""All that crewgate knows of each framework outside the sandbox. Inside, its adapter does."""
 
-import ast
-from pathlib import Path
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
-from evaluator.project import crewai, objects
-from evaluator.project.crewai import declared
-from evaluator.project.crewai.marks import crewai_name
-from evaluator.project.crewai.surroundings import with_surroundings
-from evaluator.project.entries import Entry
-from evaluator.project.objects import listed, takes_a_name
-from evaluator.project.outline import Outline
-from evaluator.project.source import Module, Source, importers
-from evaluator.trace import Member
-from evaluator.worker.adapters import ADAPTERS
-from evaluator.worker.libraries import imported
-
-__all__ = [
-    "TITLES",
-    "discover",
-    "listed",
-    "members",
-    "outline",
-    "requirements",
-    "suspects",
-    "takes_a_name",
-]
-
-TITLES = tuple(adapter.title for adapter in reversed(ADAPTERS))
-
-_REQUIREMENTS = {adapter.module: adapter.distribution for adapter in ADAPTERS} | {
-    "crewai_tools": "crewai",
-    "langgraph_supervisor": "langgraph-supervisor",
-    "langgraph_swarm": "langgraph-swarm",
-    "autogen_ext.models.openai": "autogen-ext[openai]",
-    "autogen_ext.models.anthropic": "autogen-ext[anthropic]",
-}
+from evaluator.worker.adapters import Adapter
+from evaluator.worker.adapters.autogen import AutoGen
+from evaluator.worker.adapters.crewai import CrewAI
+from evaluator.worker.adapters.langgraph import LangGraph
+from evaluator.worker.adapters.openai_agents import OpenAIAgents
 
 
-def discover(source: Source, files: list[Path]) -> list[Entry]:
-    """In a mixed system, the way in is the part that starts the others."""
-    python = [file for file in files if file.suffix == ".py"]
-    has_crewai = imported(source.top, python, ["crewai"])
-    crews = crewai.discover(source, files if has_crewai else sorted({*files} - {*python}))
-    others = objects.discover(source, files)
-    outer = _not_inside(source, crews, others)
-    return outer + _not_inside(source, others, outer)
+@dataclass(frozen=True, kw_only=True)
+class Constructors:
+    """How a framework shows in source, if its entry point is one object."""
+
+    modules: tuple[str, ...]
+    agents: tuple[str, ...]
+    """What makes one agent, whose `name` is given to it."""
+    teams: tuple[str, ...] = ()
+    """What makes a system of several."""
 
 
-def _not_inside(source: Source, entries: list[Entry], hosts: list[Entry]) -> list[Entry]:
-    parts = {part for host in hosts for part in objects.reached(source, host)}
-    files = {part.module.path for part in parts}
+@dataclass(frozen=True, kw_only=True)
+class Phrases:
+    """The words of a framework that parses a model's text."""
 
-    def is_inside(entry: Entry) -> bool:
-        if not entry.name:  # Statements that only add a crew to a graph read as a script.
-            return entry.file in files
-        return not parts.isdisjoint(objects.reached(source, entry)[:1])
-
-    return [entry for entry in entries if not (parts and is_inside(entry))]
-
-
-def suspects(source: Source, files: list[Path]) -> list[Module]:
-    """The files that import a framework, where an entry point should have been."""
-    python = [file for file in files if file.suffix == ".py"]
-    libraries = imported(source.top, python, [adapter.module for adapter in ADAPTERS])
-    return importers(source, python, libraries)
+    arguments: str
+    """In a reply, what comes before a call's arguments."""
+    answer: str
+    """In a reply, what comes before the answer."""
+    out_of_turns: str
+    """In a request, what tells an agent to make no more calls."""
 
 
-def requirements(root: Path, files: list[Path]) -> set[str]:
-    """The frameworks to install for a project that declares no dependencies."""
-    python = [file for file in files if file.suffix == ".py"]
-    needed = {_REQUIREMENTS[module] for module in imported(root, python, _REQUIREMENTS)}
-    if any(file.suffix != ".py" for file in declared.definitions(files)):
-        needed.add("crewai")
-    return needed
+@dataclass(frozen=True, kw_only=True)
+class Framework:
+    adapter: type[Adapter]
+    constructors: Constructors | None = None
+    phrases: Phrases | None = None
+    oldest: str | None = None
+    """An older release is refused before any build."""
+    packages: Mapping[str, str] = field(default_factory=dict)
+    """For a project that declares no dependencies: what to install for each further import."""
+    extras: Mapping[str, str] = field(default_factory=dict)
+    """The same: the extra that each provider needs, where a model is named `provider/name`."""
+    tool_keys: Mapping[str, str] = field(default_factory=dict)
+    """The variable that each of its commonest ready-made tools reads, by how its name starts."""
+
+    @property
+    def floor(self) -> str:
+        return f"{self.adapter.distribution}>={self.oldest or 0}"
 
 
-def members(source: Source, entry: Entry) -> tuple[Member, ...]:
-    python = objects.modules_of(source, entry) if takes_a_name(entry.file) else []
-    in_crews = crewai.members(source, Entry(python[0].path) if python else entry)
-    return tuple(dict.fromkeys([*in_crews, *objects.members(source, entry)]))
+CREWAI = Framework(
+    adapter=CrewAI,  # Its projects take so many shapes that `project.crewai` reads them.
+    phrases=Phrases(
+        arguments="Action Input:",
+        answer="Final Answer:",
+        out_of_turns="MUST give your absolute best final answer",
+    ),
+    oldest=CrewAI.tested[0],
+    packages={"crewai_tools": "crewai[tools]"},
+    extras={
+        "anthropic": "anthropic",
+        "azure": "azure-ai-inference",
+        "bedrock": "bedrock",
+        "gemini": "google-genai",
+        "groq": "litellm",
+        "mistral": "litellm",
+    },
+    tool_keys={
+        "serper": "SERPER_API_KEY",
+        "serpapi": "SERPAPI_API_KEY",
+        "serply": "SERPLY_API_KEY",
+        "tavily": "TAVILY_API_KEY",
+        "exasearch": "EXA_API_KEY",
+        "brave": "BRAVE_API_KEY",
+        "firecrawl": "FIRECRAWL_API_KEY",
+        "browserbase": "BROWSERBASE_API_KEY",
+    },
+)
 
+FRAMEWORKS = (
+    CREWAI,
+    Framework(
+        adapter=LangGraph,
+        constructors=Constructors(
+            modules=("langgraph", "langchain.agents", "langgraph_supervisor", "langgraph_swarm"),
+            agents=("create_agent", "create_react_agent"),
+            teams=("StateGraph", "entrypoint", "create_supervisor", "create_swarm"),
+        ),
+        packages={
+            "langgraph_supervisor": "langgraph-supervisor",
+            "langgraph_swarm": "langgraph-swarm",
+        },
+    ),
+    Framework(
+        adapter=OpenAIAgents, constructors=Constructors(modules=("agents",), agents=("Agent",))
+    ),
+    Framework(
+        adapter=AutoGen,
+        constructors=Constructors(
+            modules=("autogen_agentchat",),
+            agents=("AssistantAgent",),
+            teams=(
+                *("RoundRobinGroupChat", "SelectorGroupChat", "Swarm"),
+                *("GraphFlow", "MagenticOneGroupChat"),
+            ),
+        ),
+        packages={
+            "autogen_ext.models.openai": "autogen-ext[openai]",
+            "autogen_ext.models.anthropic": "autogen-ext[anthropic]",
+        },
+    ),
+)
 
-def outline(source: Source, entry: Entry, files: list[Path]) -> Outline:
-    """A crew's reading is the closer one, so it stands unless a graph or a team is outermost."""
-    found = objects.outline(source, entry)
-    if found is None or _starts_a_crew(source, entry):
-        return crewai.outline(source, entry, files)
-    modules = objects.modules_of(source, entry)
-    return with_surroundings(found, modules, [], list(members(source, entry)))
-
-
-def _starts_a_crew(source: Source, entry: Entry) -> bool:
-    own = objects.reached(source, entry)[0]
-    return any(crewai_name(own.module, node) for node in ast.walk(own.node))
+CONSTRUCTORS = tuple(each.constructors for each in FRAMEWORKS if each.constructors)
+PHRASES = tuple(each.phrases for each in FRAMEWORKS if each.phrases)

@@ -1,10 +1,12 @@
 """Finding the crew by reading. The user's code is never imported outside the sandbox."""
 
 import ast
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.project import frameworks
+from evaluator.project import readers
 from evaluator.project.entries import (
     DEFINITION_SUFFIXES,
     Entry,
@@ -14,19 +16,27 @@ from evaluator.project.entries import (
     repository_of,
 )
 from evaluator.project.files import project_files
+from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.model import Project
 from evaluator.project.outline import Outline
-from evaluator.project.source import Module, Source, methods
+from evaluator.project.source import Module, Source
+from evaluator.project.syntax import methods, walk
 from evaluator.text import listing, suggest
 
 _SUFFIXES = (".py", *DEFINITION_SUFFIXES)
 _MOST_LISTED = 30
 
+Sources = Callable[[Path], Source]
+"""The source under a top folder. Callers that share one parse each file once."""
 
-def locate(suite_dir: Path, crew: str | None) -> Project:
+
+def locate(suite_dir: Path, crew: str | None, sources: Sources | None = None) -> Project:
     """The project that a suite's `crew` key names, or the only one that there is."""
-    suite_dir = suite_dir.resolve()
-    entry = _discover(suite_dir) if crew is None else _named(suite_dir, crew.strip())
+    suite_dir, sources = suite_dir.resolve(), sources or cache(Source)
+    if crew is None:
+        entry = _discover(suite_dir, sources)
+    else:
+        entry = _named(suite_dir, crew.strip(), sources)
     top = _top(suite_dir, entry.file)
     folder = entry.file.parent
     home = home_of(folder, top) or (suite_dir if folder.is_relative_to(suite_dir) else folder)
@@ -35,7 +45,7 @@ def locate(suite_dir: Path, crew: str | None) -> Project:
         root=root,
         home=home,
         entry=entry.spelt_from(root),
-        members=frameworks.members(Source(top), entry),
+        members=readers.members(sources(top), entry),
     )
 
 
@@ -44,11 +54,11 @@ def entry_of(project: Project) -> Entry:
     return Entry(project.root / place, name)
 
 
-def outline(project: Project) -> Outline:
+def outline(project: Project, sources: Sources = Source) -> Outline:
     """A closer and slower reading than `locate` makes, for writing a first suite."""
     entry = entry_of(project)
     files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
-    return frameworks.outline(Source(_top(project.root, entry.file)), entry, files)
+    return readers.outline(sources(_top(project.root, entry.file)), entry, files, project.members)
 
 
 def _top(suite_dir: Path, file: Path) -> Path:
@@ -63,23 +73,24 @@ def _surroundings(suite_dir: Path) -> list[Path]:
     return list(dict.fromkeys([suite_dir, home_of(suite_dir, top) or suite_dir]))
 
 
-def _discover(suite_dir: Path) -> Entry:
+def _discover(suite_dir: Path, sources: Sources) -> Entry:
     for folder in _surroundings(suite_dir):
-        source = Source(repository_of(folder) or folder)
+        source = sources(repository_of(folder) or folder)
         files = [folder / file for file in project_files(folder) if not _is_test(file)]
-        found = sorted(frameworks.discover(source, files))
+        found = sorted(readers.discover(source, files))
         if len(found) == 1:
             return found[0]
         if found:
             raise _several([entry.spelt_from(suite_dir) for entry in found])
-    raise _nothing(folder, frameworks.suspects(source, files), suite_dir)
+    raise _nothing(folder, readers.suspects(source, files), suite_dir)
 
 
 def _nothing(folder: Path, suspects: list[Module], suite_dir: Path) -> BadUsage:
     summary = f"No crew, flow or agent was found in {folder}."
     if not suspects:
+        titles = [framework.adapter.title for framework in FRAMEWORKS]
         return BadUsage(
-            f"{summary} No Python file there imports {listing(frameworks.TITLES, 'or')}, tests "
+            f"{summary} No Python file there imports {listing(titles, 'or')}, tests "
             "aside. Run crewgate in the crew's own folder, or name a plain function with "
             "`crew: file.py:name`. A notebook must first be exported to a script."
         )
@@ -108,20 +119,21 @@ def _several(spellings: list[str]) -> BadUsage:
     )
 
 
-def _named(suite_dir: Path, crew: str) -> Entry:
+def _named(suite_dir: Path, crew: str, sources: Sources) -> Entry:
     place, _, name = crew.replace("\\", "/").partition(":")
     file = _file(suite_dir, place) if place.endswith(_SUFFIXES) else _module(suite_dir, place)
-    if frameworks.takes_a_name(file):
-        return _listed(suite_dir, file, name)
+    source = sources(_top(suite_dir, file))
+    if readers.takes_a_name(file):
+        return _listed(source, suite_dir, file, name)
     if file.suffix != ".py" and name:
         raise BadUsage(f"`crew: {crew}` names a part of a definition. Write `crew: {place}`.")
     if name:
-        _check_name(Source(_top(suite_dir, file)).module(file), name, place)
+        _check_name(source.module(file), name, place)
     return Entry(file, name)
 
 
-def _listed(suite_dir: Path, file: Path, name: str) -> Entry:
-    choices = frameworks.listed(Source(_top(suite_dir, file)), file)
+def _listed(source: Source, suite_dir: Path, file: Path, name: str) -> Entry:
+    choices = readers.listed(source, file)
     if not choices:
         raise BadUsage(f"{file.name} lists nothing to run: it needs a mapping under `graphs`.")
     if name and name not in choices:
@@ -187,13 +199,13 @@ def _check_name(module: Module, name: str, place: str) -> None:
     found = module.lookup(top)
     if member and found and isinstance(found.node, ast.ClassDef) and not found.node.bases:
         wanted = member.partition(".")[0]
-        stored = {node.attr for node in ast.walk(found.node) if isinstance(node, ast.Attribute)}
+        stored = {node.attr for node in walk(found.node) if isinstance(node, ast.Attribute)}
         if (known := methods(found.node)) and wanted not in {*known, *stored}:
             raise BadUsage(f"`{top}` in {place} has no method `{wanted}`. {suggest(wanted, known)}")
 
 
 def _bound_names(module: Module) -> set[str]:
     unpacked = (s for s in module.statements if isinstance(s, ast.Assign | ast.For | ast.Match))
-    targets = (node for statement in unpacked for node in ast.walk(statement))
+    targets = (node for statement in unpacked for node in walk(statement))
     stored = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
     return {*module.definitions, *module.imports, *stored}

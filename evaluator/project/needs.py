@@ -3,7 +3,8 @@
 import ast
 from collections.abc import Iterator
 
-from evaluator.project.source import Module, calls, dotted, keyword, last_name
+from evaluator.project.source import Module
+from evaluator.project.syntax import calls, dotted, keyword, last_name, walk
 from evaluator.project.values import Code
 from evaluator.secrets import is_secret
 
@@ -29,7 +30,9 @@ def arguments(code: Code) -> list[str]:
                 found.append(f"<{name}>")
             elif required and code.at(required).literal():
                 found += [name, f"<{name.lstrip('-')}>"]
-    places = [code.at(key).literal() for key in _subscripts(code.module, code.node, "sys.argv")]
+    places = [
+        code.at(key).literal() for key in _subscripts(code.module, walk(code.node), "sys.argv")
+    ]
     count = max((place for place in places if isinstance(place, int)), default=0)
     return found or [f"<argument {number + 1}>" for number in range(min(count, 9))]
 
@@ -37,15 +40,15 @@ def arguments(code: Code) -> list[str]:
 def variables(module: Module) -> list[str]:
     """Those read with no default, and secrets however they are read."""
     code = Code(module, module.tree, module.tree)
-    required = [code.at(key).literal() for key in _subscripts(module, module.tree, "os.environ")]
-    readers = (c for c in calls(module.tree) if module.origin(c.func) in _READERS and c.args)
+    required = [code.at(key).literal() for key in _subscripts(module, module.nodes, "os.environ")]
+    readers = (c for c in module.calls if module.origin(c.func) in _READERS and c.args)
     optional = [code.at(call.args[0]).literal() for call in readers]
     names = required + [name for name in optional if isinstance(name, str) and is_secret(name)]
     return [name for name in names if isinstance(name, str)]
 
 
-def _subscripts(module: Module, node: ast.AST, origin: str) -> list[ast.expr]:
-    reads = (n for n in ast.walk(node) if isinstance(n, ast.Subscript))
+def _subscripts(module: Module, nodes: list[ast.AST], origin: str) -> list[ast.expr]:
+    reads = (n for n in nodes if isinstance(n, ast.Subscript))
     return [
         n.slice for n in reads if isinstance(n.ctx, ast.Load) and module.origin(n.value) == origin
     ]

@@ -3,7 +3,8 @@
 import ast
 from typing import Any
 
-from evaluator.project.source import Definition, Module, keyword, last_name
+from evaluator.project.source import Definition, Module
+from evaluator.project.syntax import keyword, last_name, walk
 from evaluator.project.values import Code
 
 _PAGES = ("streamlit", "gradio", "chainlit", "panel", "nicegui")
@@ -16,7 +17,7 @@ def is_front(module: Module) -> bool:
 
 def draws(definition: Definition) -> bool:
     imports = definition.module.imports
-    names = (node.id for node in ast.walk(definition.node) if isinstance(node, ast.Name))
+    names = (node.id for node in walk(definition.node) if isinstance(node, ast.Name))
     return any(imports.get(name, "").partition(".")[0] in _PAGES for name in names)
 
 

@@ -6,21 +6,16 @@ project assembles at run time is not seen.
 
 import ast
 import re
-import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
-from importlib.util import decode_source
+from functools import cache, cached_property, partial
 from pathlib import Path
-from typing import TypeVar
 
-Function = ast.FunctionDef | ast.AsyncFunctionDef
-T = TypeVar("T", bound=Hashable)
+from evaluator.project.parsing import parse, read_python
+from evaluator.project.reach import closure
+from evaluator.project.syntax import Function, assignments, calls_among, dotted, is_main_guard, walk
 
-_LARGEST = 2_000_000
-_MOST_REPAIRS = 50
 _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
-_BRACES = re.compile(r"\{[^{}]*}")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +32,18 @@ class Module:
     def __init__(self, source: "Source", path: Path) -> None:
         self.source = source
         self.path = path
-        tree = _parse(path)
+        tree = parse(read_python(path))
         self.parses = tree is not None
         self.tree = tree or ast.Module(body=[], type_ignores=[])
+        self._split = cache(self._find)
+
+    @cached_property
+    def nodes(self) -> list[ast.AST]:
+        return walk(self.tree)
+
+    @cached_property
+    def calls(self) -> list[ast.Call]:
+        return calls_among(self.nodes)
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
@@ -60,7 +64,7 @@ class Module:
     def imports(self) -> dict[str, str]:
         """The dotted origin of each imported name. A relative one keeps its leading dots."""
         origins = {}
-        for node in ast.walk(self.tree):
+        for node in self.nodes:
             if isinstance(node, ast.Import):
                 for alias in node.names:
                     top = alias.name.partition(".")[0]
@@ -72,6 +76,12 @@ class Module:
                     origin = package + alias.name
                     origins[origin if alias.name == "*" else alias.asname or alias.name] = origin
         return origins
+
+    @cached_property
+    def roots(self) -> list[Path]:
+        """The folders that its absolute imports may start from, nearest first."""
+        above = [folder for folder in self.path.parents if folder.is_relative_to(self.source.top)]
+        return [base for folder in above for base in (folder, folder / "src") if base.is_dir()]
 
     @cached_property
     def imported(self) -> list["Module"]:
@@ -101,21 +111,22 @@ class Module:
 
     def uses(self, node: ast.AST) -> list[Definition]:
         """The project's definitions that this code names, in order."""
-        parts = list(ast.walk(node))
+        parts = list(walk(node))
         local = {argument.arg for argument in parts if isinstance(argument, ast.arg)}
         if isinstance(node, Function):
-            local |= {name for inner in parts for name, _ in assignments(inner)}
-            local -= {n for g in parts if isinstance(g, ast.Global) for n in g.names}
-        names = dict.fromkeys(map(dotted, parts))
+            statements = [part for part in parts if isinstance(part, ast.stmt)]
+            local |= {name for inner in statements for name, _ in assignments(inner)}
+            local -= {n for g in statements if isinstance(g, ast.Global) for n in g.names}
+        names = dict.fromkeys(dotted(p) for p in parts if isinstance(p, ast.Name | ast.Attribute))
         return [d for name in names if name and name not in local and (d := self.lookup(name))]
 
-    def _split(self, origin: str) -> tuple["Module", str] | None:
+    def _find(self, origin: str) -> tuple["Module", str] | None:
         """The project's file that an origin lies in, and the name inside it."""
         parts = origin.lstrip(".").split(".")
         level = len(origin) - len(origin.lstrip("."))
-        bases = self.path.parents[level - 1 : level] if level else self.source.bases(self.path)
+        folders = self.path.parents[level - 1 : level] if level else self.roots
         for length in range(len(parts), -1 if level else 0, -1):
-            for base in bases:
+            for base in folders:
                 file = self.source.file_of(base, tuple(parts[:length]))
                 if file and file != self.path:
                     return self.source.module(file), ".".join(parts[length:])
@@ -127,25 +138,27 @@ class Source:
 
     def __init__(self, top: Path) -> None:
         self.top = top
-        self._modules: dict[Path, Module] = {}
-        self._files: dict[tuple[Path, tuple[str, ...]], Path | None] = {}
+        self.module = cache(partial(Module, self))
+        self.file_of = cache(_file_of)
 
-    def module(self, path: Path) -> Module:
-        if path not in self._modules:
-            self._modules[path] = Module(self, path)
-        return self._modules[path]
 
-    def bases(self, path: Path) -> list[Path]:
-        """The folders that a file's absolute imports may start from, nearest first."""
-        above = [folder for folder in path.parents if folder.is_relative_to(self.top)]
-        return [base for folder in above for base in (folder, folder / "src")]
+def _file_of(base: Path, parts: tuple[str, ...]) -> Path | None:
+    stem = base.joinpath(*parts)
+    return next((f for f in (stem / "__init__.py", Path(f"{stem}.py")) if f.is_file()), None)
 
-    def file_of(self, base: Path, parts: tuple[str, ...]) -> Path | None:
-        if (base, parts) not in self._files:
-            stem = base.joinpath(*parts)
-            files = (stem / "__init__.py", Path(f"{stem}.py"))
-            self._files[base, parts] = next((file for file in files if file.is_file()), None)
-        return self._files[base, parts]
+
+def bases(definition: Definition) -> list[ast.expr]:
+    return definition.node.bases if isinstance(definition.node, ast.ClassDef) else []
+
+
+def lineage(definition: Definition) -> list[Definition]:
+    """A class, then the project's own classes that it inherits from."""
+
+    def parents(child: Definition) -> list[Definition]:
+        named = (base.value if isinstance(base, ast.Subscript) else base for base in bases(child))
+        return [parent for base in named for parent in child.module.uses(base)]
+
+    return closure([definition], parents)
 
 
 def importers(source: Source, files: list[Path], libraries: Iterable[str]) -> list[Module]:
@@ -162,62 +175,6 @@ def importers(source: Source, files: list[Path], libraries: Iterable[str]) -> li
     return [source.module(file) for file in closure(direct, importing)]
 
 
-def closure(start: Iterable[T], neighbours: Callable[[T], Iterable[T]]) -> list[T]:
-    """Everything that can be reached, nearest first."""
-    found = list(dict.fromkeys(start))
-    seen = set(found)
-    for item in found:
-        for neighbour in neighbours(item):
-            if neighbour not in seen:
-                seen.add(neighbour)
-                found.append(neighbour)
-    return found
-
-
-def dotted(node: ast.AST) -> str:
-    """`a.b.c` for a name or a chain of attributes, and otherwise nothing."""
-    if isinstance(node, ast.Attribute):
-        return f"{owner}.{node.attr}" if (owner := dotted(node.value)) else ""
-    return node.id if isinstance(node, ast.Name) else ""
-
-
-def last_name(node: ast.AST) -> str:
-    """`c` for `a.b.c`, `a().c` and `c(...)`."""
-    match node:
-        case ast.Name(id=name) | ast.Attribute(attr=name):
-            return name
-        case ast.Call(func=inner):
-            return last_name(inner)
-    return ""
-
-
-def assignments(node: ast.AST) -> list[tuple[str, ast.expr]]:
-    match node:
-        case ast.Assign(targets=targets, value=value):
-            return [(name, value) for target in targets if (name := dotted(target))]
-        case ast.AnnAssign(target=target, value=ast.expr() as value) if dotted(target):
-            return [(dotted(target), value)]
-    return []
-
-
-def calls(node: ast.AST) -> list[ast.Call]:
-    found = (inner for inner in ast.walk(node) if isinstance(inner, ast.Call))
-    return sorted(found, key=lambda call: (call.lineno, call.col_offset))
-
-
-def keyword(call: ast.Call, name: str) -> ast.expr | None:
-    return next((word.value for word in call.keywords if word.arg == name), None)
-
-
-def methods(node: ast.AST) -> dict[str, Function]:
-    body = node.body if isinstance(node, ast.ClassDef) else []
-    return {member.name: member for member in body if isinstance(member, Function)}
-
-
-def is_main_guard(statement: ast.stmt) -> bool:
-    return isinstance(statement, ast.If) and "__main__" in ast.unparse(statement.test)
-
-
 def _flatten(body: list[ast.stmt]) -> Iterator[ast.stmt]:
     for statement in body:
         if isinstance(statement, ast.If) and not is_main_guard(statement):
@@ -228,28 +185,3 @@ def _flatten(body: list[ast.stmt]) -> Iterator[ast.stmt]:
             yield from _flatten(statement.body)
         else:
             yield statement
-
-
-def read_python(path: Path) -> str:
-    try:
-        return decode_source(path.read_bytes()) if path.stat().st_size < _LARGEST else ""
-    except (OSError, SyntaxError, UnicodeDecodeError):
-        return ""
-
-
-def _parse(path: Path) -> ast.Module | None:
-    lines = read_python(path).split("\n")
-    for _ in range(_MOST_REPAIRS):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return ast.parse("\n".join(lines)) if any(lines) else None
-        except SyntaxError as error:
-            # The crew's Python may be newer than ours, and allow any quotes inside an f-string.
-            row = min(error.lineno or 1, len(lines)) - 1
-            simpler = _BRACES.sub("{_}", lines[row])
-            if simpler == lines[row]:
-                break
-            lines[row] = simpler
-        except (ValueError, RecursionError, MemoryError):
-            break
-    return None

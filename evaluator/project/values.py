@@ -4,7 +4,8 @@ import ast
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.project.source import Function, Module, assignments, dotted, last_name
+from evaluator.project.source import Module
+from evaluator.project.syntax import Function, assignments, dotted, last_name, parameter_names, walk
 
 _DEEPEST = 8
 _TIDYING = ("dedent", "strip", "cleandoc", "str")
@@ -30,7 +31,9 @@ class Code:
         """Step from a name to the value that it was first given."""
         code = self
         for _ in range(_DEEPEST):
-            code = code._assigned() or code
+            if not (assigned := code._assigned()):
+                break
+            code = assigned
         return code
 
     def _assigned(self) -> "Code | None":
@@ -38,7 +41,7 @@ class Code:
         if not name:
             return None
         scope = self.enclosing_class() if name.startswith("self.") else self.scope
-        for statement in ast.walk(scope):
+        for statement in self.module.nodes if scope is self.module.tree else walk(scope):
             for target, value in assignments(statement):
                 if target == name:
                     return self.at(value)
@@ -107,18 +110,3 @@ def _piece(node: ast.expr) -> str:
     if isinstance(node, ast.FormattedValue):
         return "{" + (last_name(node.value) or "value") + "}"
     return str(ast.literal_eval(node))
-
-
-def parameter_names(function: Function) -> list[str]:
-    return [argument.arg for argument, _ in parameters(function)]
-
-
-def parameters(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each named parameter but `self`, with its default."""
-    given = function.args
-    positional = given.posonlyargs + given.args
-    defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults
-    pairs = zip(positional + given.kwonlyargs, defaults + given.kw_defaults, strict=True)
-    return [
-        (argument, default) for argument, default in pairs if argument.arg not in ("self", "cls")
-    ]

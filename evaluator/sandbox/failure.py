@@ -3,7 +3,7 @@
 import re
 
 from evaluator.errors import CannotEvaluate
-from evaluator.project.dependencies.framework import FLOOR, OLDEST
+from evaluator.project.frameworks import CREWAI
 from evaluator.sandbox.logs import ending
 from evaluator.text import clip
 
@@ -68,10 +68,10 @@ def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
             "Give --index-url one that does, or lock again.",
             log,
         )
-    if "No solution found" in flat and re.search(rf"{re.escape(FLOOR)}(?![\d.]*\d)", flat):
+    if "No solution found" in flat and re.search(rf"{re.escape(CREWAI.floor)}(?![\d.]*\d)", flat):
         return _failure(
-            f"{_CANNOT}: crewgate supports CrewAI {OLDEST} and later, and the project's other "
-            "dependencies allow no such version. Loosen the pin that is named below.",
+            f"{_CANNOT}: crewgate supports CrewAI {CREWAI.oldest} and later, and the project's "
+            "other dependencies allow no such version. Loosen the pin that is named below.",
             log,
         )
     if lock:

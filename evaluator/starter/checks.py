@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from evaluator.project.frameworks import PHRASES
 from evaluator.project.outline import Outline
 from evaluator.starter.spelling import Alias, comment, inline
 from evaluator.trace import Member
@@ -25,8 +26,9 @@ class Proposal:
 
 
 def an_answer() -> Proposal:
+    markers = (phrases.arguments for phrases in PHRASES)
     return Proposal(
-        {"output": {"matches": _SOME_TEXT, "excludes": ["Action Input:", "<tool_call>"]}},
+        {"output": {"matches": _SOME_TEXT, "excludes": [*markers, "<tool_call>"]}},
         "There is an answer, and it is not a tool call that the model wrote out as text.",
     )
 

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
+from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +13,7 @@ from evaluator.project.dependencies import find_dependencies
 from evaluator.project.locate import entry_of, locate, outline
 from evaluator.project.model import Project
 from evaluator.project.outline import Outline
+from evaluator.project.source import Source
 from evaluator.secrets import Redactor, is_secret
 from evaluator.starter.checks import Proposal, from_reading, to_consider
 from evaluator.starter.environment import Environment, read_environment
@@ -33,8 +35,9 @@ class Draft:
 
     @classmethod
     def read(cls, folder: Path, crew: str | None, environ: Mapping[str, str]) -> Self:
-        project = locate(folder, crew)
-        found = outline(project)
+        sources = cache(Source)
+        project = locate(folder, crew, sources)
+        found = outline(project, sources)
         environment = read_environment([project.home, folder], found, environ)
         return cls(folder=folder, project=project, outline=found, environment=environment)
 

@@ -172,6 +172,33 @@ def test_a_model_key_that_the_code_reads_goes_to_the_gateway(init, tmp_path):
     assert not read_suite(tmp_path).settings.env
 
 
+@pytest.mark.parametrize(
+    ("config", "names"),
+    [
+        ('model_config = SettingsConfigDict(env_prefix="app_")', "APP_HOST, APP_LOGIN"),
+        ('model_config = {"env_prefix": "app_", "case_sensitive": True}', "app_host, app_login"),
+        ('class Config: env_prefix = "APP_"', "APP_HOST, APP_LOGIN"),
+    ],
+)
+def test_variables_that_a_settings_class_declares_are_found(init, config, names):
+    settings = f"""
+        from pydantic_settings import BaseSettings
+        class Base(BaseSettings):
+            {config}
+        class Settings(Base):
+            host: str
+            port: int = 80
+            kind: ClassVar[str]
+            login: SecretStr | None = None
+            url: str = Field(..., validation_alias=AliasChoices("DB_URL", "DB"))
+            search: str = Field("", alias="SEARCH_KEY")
+        class Note(BaseModel):
+            title: str
+    """
+    said = init({"crew.py": "import settings" + OBJECT, "settings.py": settings}).stderr
+    assert f"The crew reads {names}, DB_URL and SEARCH_KEY." in said
+
+
 def test_inputs_start_as_the_widgets_of_a_page_do(init, tmp_path):
     source = """
         import streamlit as st

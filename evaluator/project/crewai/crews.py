@@ -10,7 +10,7 @@ from evaluator.project.crewai.declared import agent_file
 from evaluator.project.crewai.marks import crewai_name, decorated
 from evaluator.project.crewai.members import configs
 from evaluator.project.documents import read_document, sequence, table
-from evaluator.project.source import Function, calls, dotted, keyword, last_name, methods
+from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, methods, walk
 from evaluator.project.values import Code
 
 Settings = dict[str, Any]
@@ -105,7 +105,7 @@ def _made(code: Code, kind: str) -> Code | None:
         if isinstance(node, ast.Call):
             code = _callee(code, node.func)
         elif isinstance(node, Function):
-            returns = [n.value for n in ast.walk(node) if isinstance(n, ast.Return) and n.value]
+            returns = [n.value for n in walk(node) if isinstance(n, ast.Return) and n.value]
             if len(returns) != 1:
                 return None
             code = Code(code.module, node, returns[0])
@@ -145,7 +145,7 @@ def _text(code: Code, *, exact: bool) -> Any:
         return value
     if any(last_name(call) == "format" for call in calls(node)):
         return None
-    parts = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant))
+    parts = (part.value for part in walk(node) if isinstance(part, ast.Constant))
     return " ".join(part for part in parts if isinstance(part, str)) or None
 
 

@@ -6,18 +6,19 @@ from functools import cache
 from evaluator.project import pages
 from evaluator.project.crewai.marks import KICKOFFS, decorated, inherits, is_crew_class, made
 from evaluator.project.entries import Entry
-from evaluator.project.source import (
-    Definition,
+from evaluator.project.reach import closure, leads_to, outermost
+from evaluator.project.source import Definition, Module
+from evaluator.project.syntax import (
     Function,
-    Module,
     assignments,
     calls,
-    closure,
     is_main_guard,
     last_name,
     methods,
+    parameters,
+    walk,
 )
-from evaluator.project.values import Code, parameters
+from evaluator.project.values import Code
 
 _BUILDERS = ("Crew", "load_crew", "from_declaration")
 _USUAL_METHODS = ("run", "kickoff", "__call__")
@@ -34,23 +35,20 @@ class Graph:
         self._modules = modules
         self._runners = _runners(modules)
         self.uses = cache(self._uses)
-        self.reach = cache(self._reach)
         self.script = cache(self._script)
         self._builds = cache(_builds)
         self._words = cache(_words)
         self._runs_on_import = cache(self._starts_unguarded)
+        self._reaches_crew = leads_to(self._builds, self.uses)
+        self._reaches_kickoff = leads_to(lambda d: KICKOFFS & self._words(d.node), self.uses)
+        self._reaches_agent = leads_to(lambda d: made(d.module, d.node, "Agent"), self.uses)
 
     def _uses(self, definition: Definition) -> list[Definition]:
         return [used for used in definition.module.uses(definition.node) if used is not definition]
 
-    def _reach(self, definition: Definition) -> list[Definition]:
-        return closure([definition], self.uses)
-
     def is_live(self, definition: Definition) -> bool:
-        reached = self.reach(definition)
-        return any(map(self._builds, reached)) or (
-            any(KICKOFFS & self._words(d.node) for d in reached)
-            and any(made(d.module, d.node, "Agent") for d in reached)
+        return self._reaches_crew(definition) or (
+            self._reaches_agent(definition) and self._reaches_kickoff(definition)
         )
 
     def _runs(self, node: ast.AST) -> bool:
@@ -83,28 +81,22 @@ class Graph:
         """The definitions that lead to a crew and that no other one uses."""
         found = [self.script(module) for module in self._modules]
         found += [d for m in self._modules for d in m.definitions.values() if not self._is_act(d)]
-        return self._outermost([definition for definition in found if self.is_live(definition)])
+        return outermost(list(filter(self.is_live, found)), self.uses)
 
     def _is_act(self, definition: Definition) -> bool:
         return isinstance(definition.node, ast.expr) and self._runs(definition.node)
 
-    def _outermost(self, definitions: list[Definition]) -> list[Definition]:
-        reached = {d: set(self.reach(d)) for d in definitions}
-        return [
-            d
-            for d in reached
-            if not any(d in theirs and other not in reached[d] for other, theirs in reached.items())
-        ]
-
     def entries(self, roots: list[Definition]) -> list[Entry]:
         targets = [target for root in roots for target in self._targets(root, {root})]
         return [
-            Entry(d.module.path, name) for d in self._outermost(targets) for name in self._names(d)
+            Entry(d.module.path, name)
+            for d in outermost(targets, self.uses)
+            for name in self._names(d)
         ]
 
     def _inner(self, definition: Definition) -> list[Definition]:
         used = closure(self.uses(definition), lambda d: self.uses(d) if self._is_act(d) else [])
-        return self._outermost([d for d in used if not self._is_act(d) and self.is_live(d)])
+        return outermost([d for d in used if not self._is_act(d) and self.is_live(d)], self.uses)
 
     def _targets(self, definition: Definition, seen: set[Definition]) -> list[Definition]:
         """The definition, or what it gives way to."""
@@ -171,9 +163,7 @@ class Graph:
         return [f"{owner.name}.{name}" for name in usual[:1] or names]
 
     def _returns_crew(self, function: Definition) -> bool:
-        returned = (
-            n.value for n in ast.walk(function.node) if isinstance(n, ast.Return) and n.value
-        )
+        returned = (n.value for n in walk(function.node) if isinstance(n, ast.Return) and n.value)
         values = (Code(function.module, function.node, value).follow() for value in returned)
         return any(self._is_crew(v.module, v.node, function) for v in values)
 
@@ -207,14 +197,14 @@ def _is_front(definition: Definition) -> bool:
 
 
 def _words(node: ast.AST) -> set[str]:
-    return {last_name(inner) for inner in ast.walk(node)}
+    return {last_name(n) for n in walk(node) if isinstance(n, ast.Name | ast.Attribute)}
 
 
 def _runners(modules: list[Module]) -> set[str]:
     """The bare names of the functions and methods that end up kicking something off."""
     callers: dict[str, list[str]] = {}
     for module in modules:
-        for node in ast.walk(module.tree):
+        for node in module.nodes:
             if isinstance(node, Function):
                 for word in _words(node):
                     callers.setdefault(word, []).append(node.name)

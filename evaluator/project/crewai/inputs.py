@@ -5,18 +5,21 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.project.crewai.marks import KICKOFFS, lineage
+from evaluator.project.crewai.marks import KICKOFFS
 from evaluator.project.pages import example
-from evaluator.project.source import (
-    Definition,
+from evaluator.project.source import Definition, Module, bases, lineage
+from evaluator.project.syntax import (
     Function,
-    Module,
     calls,
     dotted,
+    field_default,
     keyword,
     last_name,
+    parameter_names,
+    parameters,
+    walk,
 )
-from evaluator.project.values import Code, parameter_names, parameters
+from evaluator.project.values import Code
 
 _STAND_INS = {"int": 1, "float": 1.0, "bool": False, "list": [], "dict": {}}
 
@@ -111,17 +114,11 @@ def fields(model: Definition) -> dict[str, Field]:
     for owner in reversed(lineage(model)):
         for line in getattr(owner.node, "body", ()):
             if isinstance(line, ast.AnnAssign):
-                default = line.value
-                if isinstance(default, ast.Call) and last_name(default) == "Field":
-                    factory = keyword(default, "default_factory")
-                    default = (
-                        keyword(default, "default") or factory or next(iter(default.args), None)
-                    )
-                needed = default is None or ast.unparse(default) == "..."
+                default = field_default(line)
                 usual = Code(owner.module, owner.node, default).literal() if default else None
                 found[dotted(line.target)] = Field(
                     example=usual or _stand_in(line.annotation),
-                    required=needed,
+                    required=default is None,
                     is_text=ast.unparse(line.annotation) in ("str", "str | None", "Optional[str]"),
                 )
     return found
@@ -140,8 +137,8 @@ def state_inputs(flow: Definition, users: list[Code]) -> dict[str, Any]:
     """The parts of a flow's state that come from outside it."""
     examples = _examples(users)
     read, written = _state_access(flow)
-    bases = (b for owner in lineage(flow) for b in getattr(owner.node, "bases", ()))
-    named = (flow.module.lookup(dotted(b.slice)) for b in bases if isinstance(b, ast.Subscript))
+    parents = (base for owner in lineage(flow) for base in bases(owner))
+    named = (flow.module.lookup(dotted(b.slice)) for b in parents if isinstance(b, ast.Subscript))
     model = next(filter(None, named), None)
     if model is None:
         return {name: examples.get(name) for name in read if name not in {*written, "id"}}
@@ -166,7 +163,7 @@ def state_inputs(flow: Definition, users: list[Code]) -> dict[str, Any]:
 def _state_access(flow: Definition) -> tuple[list[str], list[str]]:
     read: list[str] = []
     written: list[str] = []
-    for node in (node for owner in lineage(flow) for node in ast.walk(owner.node)):
+    for node in (node for owner in lineage(flow) for node in walk(owner.node)):
         match node:
             case ast.Call(func=getter, args=[ast.Constant(value=str() as name), *_]):
                 if dotted(getter) == "self.state.get":
@@ -184,7 +181,7 @@ def _with_callbacks(names: Iterable[str], reached: list[Code]) -> list[str]:
     uses = [
         (node.slice.value, isinstance(node.ctx, ast.Store))
         for code in reached
-        for node in ast.walk(code.node)
+        for node in walk(code.node)
         if isinstance(node, ast.Subscript)
         and isinstance(node.slice, ast.Constant)
         and isinstance(node.slice.value, str)

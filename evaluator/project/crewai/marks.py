@@ -2,7 +2,8 @@
 
 import ast
 
-from evaluator.project.source import Definition, Function, Module, calls, closure, methods
+from evaluator.project.source import Definition, Module, bases, lineage
+from evaluator.project.syntax import Function, calls, methods
 
 KICKOFFS = frozenset(
     {"kickoff", "kickoff_async", "akickoff"}
@@ -33,25 +34,9 @@ def is_crew_class(definition: Definition) -> bool:
     return decorated(definition.module, definition.node, "CrewBase")
 
 
-def lineage(definition: Definition) -> list[Definition]:
-    """A class, then the project's own classes that it inherits from."""
-
-    def parents(child: Definition) -> list[Definition]:
-        bases = [
-            getattr(b, "value", b) if isinstance(b, ast.Subscript) else b for b in _bases(child)
-        ]
-        return [parent for base in bases for parent in child.module.uses(base)]
-
-    return closure([definition], parents)
-
-
 def inherits(definition: Definition, name: str) -> bool:
     ancestors = lineage(definition)
-    return any(crewai_name(d.module, base) == name for d in ancestors for base in _bases(d))
-
-
-def _bases(definition: Definition) -> list[ast.expr]:
-    return definition.node.bases if isinstance(definition.node, ast.ClassDef) else []
+    return any(crewai_name(d.module, base) == name for d in ancestors for base in bases(d))
 
 
 def steps(definition: Definition) -> list[Function]:

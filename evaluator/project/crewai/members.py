@@ -5,19 +5,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from evaluator.project.crewai import declared
-from evaluator.project.crewai.marks import crewai_name, inherits, made, steps
+from evaluator.project.crewai.marks import crewai_name, inherits, steps
 from evaluator.project.documents import mappings, read_document, sequence, table
 from evaluator.project.entries import DEFINITION_SUFFIXES, Entry
-from evaluator.project.source import (
-    Definition,
-    Function,
-    Module,
-    Source,
-    assignments,
-    calls,
-    closure,
-    keyword,
-)
+from evaluator.project.reach import closure
+from evaluator.project.source import Definition, Module, Source
+from evaluator.project.syntax import Function, assignments, keyword
 from evaluator.project.values import Code
 from evaluator.trace import Member
 
@@ -43,10 +36,10 @@ def sources_of(source: Source, entry: Entry) -> tuple[list[Module], list[Path]]:
 
 def configs(module: Module) -> list[Path]:
     """The definitions that a file names, and those that `@CrewBase` reads unasked."""
-    texts = (node.value for node in ast.walk(module.tree) if isinstance(node, ast.Constant))
+    texts = (node.value for node in module.nodes if isinstance(node, ast.Constant))
     names = [t for t in texts if isinstance(t, str) and t.endswith(DEFINITION_SUFFIXES)]
     names = [name for name in names if name.isprintable() and len(name) < 200]
-    folders = [module.path.parent / "config", *module.source.bases(module.path)]
+    folders = [module.path.parent / "config", *module.roots]
     files = [folder / name for name in names for folder in folders]
     files += [module.path.parent / name for name in _DEFAULT_CONFIGS]
     found = (file.resolve() for file in dict.fromkeys(files) if file.is_file())
@@ -54,17 +47,18 @@ def configs(module: Module) -> list[Path]:
 
 
 def _in_python(module: Module) -> Iterator[Member]:
-    for call in made(module, module.tree, "Agent", "LiteAgent"):
+    for call in module.calls:
         role = keyword(call, "role")
-        if role and (text := Code(module, module.tree, role).template()):
+        is_agent = role and crewai_name(module, call) in ("Agent", "LiteAgent")
+        if role and is_agent and (text := Code(module, module.tree, role).template()):
             yield Member(kind="agent", name=text.strip())
-    for node in ast.walk(module.tree):
+    for node in module.nodes:
         if isinstance(node, Function | ast.ClassDef):
             definition = Definition(module, node.name, node)
             yield from (Member(kind="step", name=step.name) for step in steps(definition))
             if name := tool_name(definition):
                 yield Member(kind="tool", name=name, aliases=(node.name,))
-    for call in calls(module.tree):
+    for call in module.calls:
         if module.origin(call).startswith("crewai_tools.") and module.origin(call).endswith("Tool"):
             yield Member(kind="tool", name=crewai_name(module, call))
 

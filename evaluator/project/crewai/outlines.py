@@ -1,6 +1,7 @@
 """Reading an entry point closely enough to write its first suite."""
 
 import ast
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -11,16 +12,19 @@ from evaluator.project.crewai import crews, declared, inputs
 from evaluator.project.crewai.discovery import relevant
 from evaluator.project.crewai.graph import Graph
 from evaluator.project.crewai.marks import decorated, inherits, is_crew_class, made, steps
-from evaluator.project.crewai.members import members, sources_of
-from evaluator.project.crewai.surroundings import with_surroundings
+from evaluator.project.crewai.members import sources_of
 from evaluator.project.documents import mappings, read_document, sequence, table
 from evaluator.project.entries import Entry
 from evaluator.project.outline import Outline
-from evaluator.project.source import Definition, Function, Source, dotted, last_name, methods
+from evaluator.project.reach import closure
+from evaluator.project.source import Definition, Source
+from evaluator.project.surroundings import with_surroundings
+from evaluator.project.syntax import Function, dotted, last_name, methods
 from evaluator.project.values import Code
+from evaluator.trace import Member
 
 
-def outline(source: Source, entry: Entry, files: list[Path]) -> Outline:
+def outline(source: Source, entry: Entry, files: list[Path], members: Sequence[Member]) -> Outline:
     """`files` are searched for the values that the project itself starts the entry point with."""
     modules, documents = sources_of(source, entry)
     if entry.file.suffix == ".py":
@@ -31,7 +35,7 @@ def outline(source: Source, entry: Entry, files: list[Path]) -> Outline:
         found = _of_definition(entry.file)
     asking = sum("human_feedback" in each for f in documents for each in mappings(read_document(f)))
     found = replace(found, reviews=found.reviews + asking)
-    return with_surroundings(found, modules, documents, list(members(source, entry)))
+    return with_surroundings(found, modules, documents, members)
 
 
 def _of_definition(file: Path) -> Outline:
@@ -112,11 +116,12 @@ def _of_python(graph: Graph, source: Source, entry: Entry, users: list[Code]) ->
     if made(definition.module, definition.node, "Agent")[:1] == [definition.node]:
         agent = crews.agent_settings(Code(definition.module, definition.node, definition.node))
         return _of_agent(agent.get("role"))
-    reached = [Code(d.module, d.node, d.node) for d in graph.reach(definition)]
+    definitions = closure([definition], graph.uses)
+    reached = [Code(d.module, d.node, d.node) for d in definitions]
     found = _of_crews(
         [crews.from_call(c, call) for c in reached for call in made(c.module, c.node, "Crew")]
     )
-    flow = next((d for d in graph.reach(definition) if inherits(d, "Flow")), None)
+    flow = next((d for d in definitions if inherits(d, "Flow")), None)
     if flow:
         found = _of_flow(flow, found)
         kickoff = inputs.state_inputs(flow, users)

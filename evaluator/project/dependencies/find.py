@@ -6,10 +6,10 @@ from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import locks, poetry, pyproject, requirements
-from evaluator.project.dependencies.framework import require_supported_crewai
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
 from evaluator.project.dependencies.python import PythonRequest, python_request
+from evaluator.project.dependencies.supported import require_supported
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.text import listing
 
@@ -34,7 +34,7 @@ def find_dependencies(
         inferred = listing(found.requirements) or "nothing to install"
         found.origin = f"the imports, as the project declares none: {inferred}"
         found.locked = found.resolved = False
-    require_supported_crewai(found)
+    require_supported(found)
     return found
 
 

@@ -7,8 +7,12 @@ stranger's code on the strength of a typo.
 import re
 from pathlib import Path
 
+from packaging.requirements import Requirement
+
+from evaluator.project.crewai import declared
 from evaluator.project.files import project_files
-from evaluator.project.frameworks import requirements
+from evaluator.project.frameworks import CREWAI, FRAMEWORKS
+from evaluator.worker.libraries import imported
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+([\w., \t]+))", re.M)
 _PROVIDER = re.compile(r"""(?:["']|llm:[ \t]*)([a-z_]+)/[\w.:/-]+""")
@@ -29,34 +33,36 @@ _PACKAGES = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
-_EXTRAS = {
-    "anthropic": "anthropic",
-    "azure": "azure-ai-inference",
-    "bedrock": "bedrock",
-    "gemini": "google-genai",
-    "groq": "litellm",
-    "mistral": "litellm",
-}
 
 
 def infer(home: Path, left_out: list[Path]) -> list[str]:
     files = project_files(home, exclude=left_out)
     own = {part.removesuffix(".py") for path in files for part in path.parts}
-    imported: set[str] = set()
-    extras: set[str] = set()
+    modules: set[str] = set()
+    providers: set[str] = set()
     for path in files:
         if path.suffix in _READ and (home / path).is_file():
             with (home / path).open(encoding="utf-8-sig", errors="replace") as file:
                 text = file.read(_LONGEST_SOURCE)
-            extras |= {_EXTRAS[name] for name in _PROVIDER.findall(text) if name in _EXTRAS}
-            imported |= _imports(text) if path.suffix == ".py" else set()
-    # A JSONC crew names its tools and imports nothing.
-    if "crewai_tools" in imported or any(path.suffix == ".jsonc" for path in files):
-        extras.add("tools")
-    crewai = f"crewai[{','.join(sorted(extras))}]" if extras else "crewai"
-    needed = {_PACKAGES[name] for name in imported - own if name in _PACKAGES}
-    needed |= requirements(home, [home / path for path in files])
-    return [crewai] * ("crewai" in needed) + sorted(needed - {"crewai"})
+            providers.update(_PROVIDER.findall(text))
+            modules |= _imports(text) if path.suffix == ".py" else set()
+    others = {_PACKAGES[name] for name in modules - own if name in _PACKAGES}
+    return sorted(others | _frameworks(home, [home / path for path in files], providers))
+
+
+def _frameworks(home: Path, files: list[Path], providers: set[str]) -> set[str]:
+    lines = {each.adapter.module: each.adapter.distribution for each in FRAMEWORKS}
+    lines |= {module: line for each in FRAMEWORKS for module, line in each.packages.items()}
+    modules = imported(home, [file for file in files if file.suffix == ".py"], lines)
+    if any(file.suffix != ".py" for file in declared.definitions(files)):
+        modules.update(CREWAI.packages)  # A definition names its tools, and imports nothing.
+    extras: dict[str, set[str]] = {}
+    for needed in (Requirement(lines[module]) for module in modules):
+        extras.setdefault(needed.name, set()).update(needed.extras)
+    for framework in FRAMEWORKS:
+        if (name := framework.adapter.distribution) in extras:
+            extras[name].update(framework.extras[p] for p in providers & framework.extras.keys())
+    return {f"{n}[{','.join(sorted(more))}]" if more else n for n, more in extras.items()}
 
 
 def _imports(source: str) -> set[str]:

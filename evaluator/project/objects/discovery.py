@@ -1,29 +1,28 @@
 """The outermost graph, agent or team: one that no other is built from."""
 
 import ast
+from functools import cache
 from pathlib import Path
 
 from evaluator.project.entries import Entry
+from evaluator.project.frameworks import CONSTRUCTORS
 from evaluator.project.objects.rules import (
-    RULES,
     in_python,
     listed,
     made,
     starts_a_run,
     takes_a_name,
 )
-from evaluator.project.source import (
-    Definition,
+from evaluator.project.reach import closure, leads_to, outermost
+from evaluator.project.source import Definition, Module, Source, importers
+from evaluator.project.syntax import (
     Function,
-    Module,
-    Source,
     assignments,
     calls,
-    closure,
     dotted,
-    importers,
     is_main_guard,
     last_name,
+    walk,
 )
 
 _FINISHERS = ("compile", "with_config", "clone")
@@ -33,19 +32,18 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
     declared = [Entry(f, name) for f in filter(takes_a_name, files) for name in listed(source, f)]
     if declared:  # The project has said how it runs.
         return declared
-    words = {module.partition(".")[0] for rules in RULES for module in rules.modules}
+    words = {module.partition(".")[0] for known in CONSTRUCTORS for module in known.modules}
     modules = importers(source, [file for file in files if file.suffix == ".py"], words)
     named = [d for module in modules for d in module.definitions.values() if d.name.isidentifier()]
-    builders = {d for d in named if any(made(d.module, call) for call in calls(d.node))}
-    reach = {d: set(closure([d], _parts)) for d in named} if builders else {}
-
-    def outermost(among: list[Definition]) -> list[Definition]:
-        return [d for d in among if not any(d in reach[o] and o not in reach[d] for o in among)]
-
-    objects = outermost([d for d in reach if _is_object(d)])
-    functions = [d for d in reach if isinstance(d.node, Function) and reach[d] & builders]
+    parts = cache(_parts)
+    builds = leads_to(lambda d: any(made(d.module, call) for call in calls(d.node)), parts)
+    live = list(filter(builds, named))
+    objects = outermost(list(filter(_is_object, live)), parts)
+    functions = [d for d in live if isinstance(d.node, Function)]
     # Several objects that one function uses in turn are the parts of one system.
-    conductors = [d for d in outermost(functions + objects) if reach[d] > set(objects)]
+    conductors = [
+        d for d in outermost(functions + objects, parts) if set(closure([d], parts)) > set(objects)
+    ]
     chosen = objects if len(objects) == 1 else conductors or objects
     entries = (Entry(d.module.path, "" if _runs_on_import(d) else d.name) for d in chosen)
     return list(dict.fromkeys(entries))
@@ -55,7 +53,7 @@ def _runs_on_import(definition: Definition) -> bool:
     """As in each framework's quickstart. Such a file can only be run as a script."""
     module = definition.module
     for statement in module.statements:
-        deferred = any(isinstance(node, Function | ast.Lambda) for node in ast.walk(statement))
+        deferred = any(isinstance(node, Function | ast.Lambda) for node in walk(statement))
         if deferred or is_main_guard(statement):
             continue
         used = module.uses(statement)
@@ -99,7 +97,7 @@ def _is_object(definition: Definition, depth: int = 6) -> bool:
         return _makes(module, node, {}, depth)
     if any(made(module, mark) for mark in node.decorator_list):
         return True
-    own = dict(pair for inner in ast.walk(node) for pair in assignments(inner))
+    own = dict(pair for inner in walk(node) for pair in assignments(inner))
     last = node.body[-1]
     return isinstance(last, ast.Return) and _makes(module, last.value, own, depth)
 

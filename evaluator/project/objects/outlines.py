@@ -7,18 +7,10 @@ from evaluator.project.entries import Entry
 from evaluator.project.objects.discovery import additions, reached
 from evaluator.project.objects.rules import in_python, made, starts_a_run
 from evaluator.project.outline import Outline
-from evaluator.project.source import (
-    Definition,
-    Function,
-    Module,
-    Source,
-    calls,
-    closure,
-    dotted,
-    keyword,
-    last_name,
-)
-from evaluator.project.values import Code, parameters
+from evaluator.project.reach import closure
+from evaluator.project.source import Definition, Module, Source
+from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, parameters
+from evaluator.project.values import Code
 from evaluator.trace import Member
 
 
@@ -29,7 +21,7 @@ def modules_of(source: Source, entry: Entry) -> list[Module]:
 
 def members(source: Source, entry: Entry) -> Iterator[Member]:
     for module in modules_of(source, entry):
-        for call in calls(module.tree):
+        for call in module.calls:
             if name := _agent_name(module, call):
                 yield Member(kind="agent", name=name)
             if made(module, call) == "agent":
@@ -69,7 +61,7 @@ def _agent_name(module: Module, call: ast.Call) -> str | None:
 
 def _function_name(module: Module, node: ast.expr) -> str | None:
     """A node is named after its function. A loop's variable names nothing."""
-    own = {inner.name for inner in ast.walk(module.tree) if isinstance(inner, Function)}
+    own = {inner.name for inner in module.nodes if isinstance(inner, Function)}
     name = last_name(node)
     return name if dotted(node) and (name in own or module.lookup(dotted(node))) else None
 

@@ -2,45 +2,20 @@
 
 import ast
 import itertools
-from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.project.documents import read_document, table
 from evaluator.project.entries import Entry
-from evaluator.project.source import Module, Source, calls, last_name
+from evaluator.project.frameworks import CONSTRUCTORS
+from evaluator.project.source import Module, Source
+from evaluator.project.syntax import calls, last_name
 from evaluator.worker.libraries import is_own
 
 _MANIFEST = "langgraph.json"
+_NAMES = {name for known in CONSTRUCTORS for name in known.agents + known.teams}
 _STARTS = (
     *("invoke", "ainvoke", "stream", "astream"),
     *("run", "run_sync", "run_stream", "run_streamed"),
-)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Rules:
-    modules: tuple[str, ...]
-    agents: tuple[str, ...]
-    """What makes one agent, whose `name` is given to it."""
-    teams: tuple[str, ...] = ()
-    """What makes a system of several."""
-
-
-RULES = (
-    Rules(
-        modules=("langgraph", "langchain.agents", "langgraph_supervisor", "langgraph_swarm"),
-        agents=("create_agent", "create_react_agent"),
-        teams=("StateGraph", "entrypoint", "create_supervisor", "create_swarm"),
-    ),
-    Rules(modules=("agents",), agents=("Agent",)),
-    Rules(
-        modules=("autogen_agentchat",),
-        agents=("AssistantAgent",),
-        teams=(
-            *("RoundRobinGroupChat", "SelectorGroupChat", "Swarm"),
-            *("GraphFlow", "MagenticOneGroupChat"),
-        ),
-    ),
 )
 
 
@@ -49,11 +24,13 @@ def made(module: Module, call: ast.AST) -> str | None:
     if not isinstance(call, ast.Call) or isinstance(call.func, ast.Call):
         return None
     package, _, name = module.origin(call.func).rpartition(".")
+    if name not in _NAMES:
+        return None
     starred = [star.removesuffix(".*") for star in module.imports if star.endswith(".*")]
-    for rules, origin in itertools.product(RULES, [package] if package else starred):
-        is_theirs = any(f"{origin}.".startswith(f"{each}.") for each in rules.modules)
-        if is_theirs and name in rules.agents + rules.teams:
-            kind = "agent" if name in rules.agents else "team"
+    for known, origin in itertools.product(CONSTRUCTORS, [package] if package else starred):
+        is_theirs = any(f"{origin}.".startswith(f"{each}.") for each in known.modules)
+        if is_theirs and name in known.agents + known.teams:
+            kind = "agent" if name in known.agents else "team"
             return None if is_own(module.source.top, module.path, origin, name) else kind
     return None
 

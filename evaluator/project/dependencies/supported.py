@@ -1,0 +1,50 @@
+"""Finding out that a framework is too old before a build of some minutes, and not after it."""
+
+import re
+
+from packaging.requirements import Requirement
+from packaging.specifiers import Specifier, SpecifierSet
+from packaging.version import Version
+
+from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies.model import Dependencies
+from evaluator.project.frameworks import FRAMEWORKS, Framework
+
+
+def require_supported(found: Dependencies) -> None:
+    for framework in FRAMEWORKS:
+        if framework.oldest:
+            ranges, oldest = _ranges(found, framework), Version(framework.oldest)
+            for allowed in ranges:
+                if any(_ends_before(oldest, clause) for clause in allowed):
+                    raise CannotEvaluate(
+                        f"The project asks for `{framework.adapter.distribution}{allowed}` in "
+                        f"{found.origin}, and crewgate supports {oldest} and later. "
+                        f"Upgrade {framework.adapter.title} there."
+                    )
+            if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
+                # Or the resolver would go back in silence to a release that suits another pin.
+                found.constraints.append(framework.floor)
+
+
+def _ranges(found: Dependencies, framework: Framework) -> list[SpecifierSet]:
+    # With no marker, which might leave the line out, and no URL or variable, which hide a version.
+    plain = re.compile(rf"{framework.adapter.distribution}(?![\w.-])[^;@$]*", re.IGNORECASE)
+    if any(map(plain.match, found.uv.get("override-dependencies", []))):
+        return []
+    lines = (*found.declared, *found.requirements, *found.constraints)
+    pins = (plain.fullmatch(line.partition(" --")[0]) for line in lines)
+    return [Requirement(pin[0]).specifier for pin in pins if pin]
+
+
+def _ends_before(oldest: Version, clause: Specifier) -> bool:
+    is_ceiling = clause.operator in ("==", "~=", "<", "<=")
+    return is_ceiling and _version(clause) <= oldest and oldest not in clause
+
+
+def _starts_from(oldest: Version, clause: Specifier) -> bool:
+    return clause.operator in ("==", "~=", ">", ">=") and _version(clause) >= oldest
+
+
+def _version(clause: Specifier) -> Version:
+    return Version(clause.version.removesuffix(".*"))

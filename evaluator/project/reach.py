@@ -1,0 +1,58 @@
+"""What leads to what, in time that grows no faster than the project does."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from typing import TypeVar
+
+T = TypeVar("T", bound=Hashable)
+Neighbours = Callable[[T], Iterable[T]]
+
+
+def closure(start: Iterable[T], neighbours: Neighbours[T]) -> list[T]:
+    """Everything that can be reached, nearest first."""
+    found = list(dict.fromkeys(start))
+    seen = set(found)
+    for item in found:
+        for neighbour in neighbours(item):
+            if neighbour not in seen:
+                seen.add(neighbour)
+                found.append(neighbour)
+    return found
+
+
+def leads_to(is_goal: Callable[[T], object], neighbours: Neighbours[T]) -> Callable[[T], bool]:
+    """A test of whether an item is a goal or can reach one. No item is examined twice."""
+    known: dict[T, bool] = {}
+
+    def leads(start: T) -> bool:
+        before: dict[T, list[T]] = {}
+
+        def onward(item: T) -> list[T]:
+            after = [] if item in known else list(neighbours(item))
+            for neighbour in after:
+                before.setdefault(neighbour, []).append(item)
+            return after
+
+        met = closure([start], onward)
+        goals = (item for item in met if (known[item] if item in known else is_goal(item)))
+        leading = set(closure(goals, lambda item: before.get(item, [])))
+        known.update((item, item in leading) for item in met)
+        return known[start]
+
+    return leads
+
+
+def outermost(items: Sequence[T], neighbours: Neighbours[T]) -> list[T]:
+    """Those that no other reaches, unless they reach it in turn."""
+    tops = set(_unreached(reversed(_unreached(items, neighbours)), neighbours))
+    return list(filter(leads_to(tops.__contains__, neighbours), dict.fromkeys(items)))
+
+
+def _unreached(items: Iterable[T], neighbours: Neighbours[T]) -> list[T]:
+    """Those that no earlier one reaches."""
+    found: list[T] = []
+    seen: set[T] = set()
+    for item in items:
+        if item not in seen:
+            found.append(item)
+            seen.update(closure([item], lambda at: (n for n in neighbours(at) if n not in seen)))
+    return found

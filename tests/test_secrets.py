@@ -66,3 +66,12 @@ def test_a_path_is_no_secret_but_a_password_that_names_a_folder_is(tmp_path, mon
 def test_a_secret_need_not_be_valid_utf_8():
     secret = b"caf\xe9-au-lait".decode(errors="surrogateescape")
     assert Redactor([secret]).text(secret) == "[redacted]"
+
+
+def test_a_secret_that_holds_another_is_masked_whole():
+    assert Redactor(["tenant", "tenant:its-password"]).text("tenant:its-password") == "[redacted]"
+
+
+def test_one_line_of_a_longer_secret_is_masked():
+    redactor = Redactor(["-----BEGIN KEY-----\nMIIEvQIBADANBg\n-----END KEY-----"])
+    assert redactor.text("Bad line: MIIEvQIBADANBg") == "Bad line: [redacted]"

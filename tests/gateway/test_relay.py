@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 
 from evaluator.gateway import Ticket
-from evaluator.gateway.prices import Tokens
+from evaluator.gateway.prices import Tokens, priced
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.gateway.replies import read_reply
 from evaluator.suite.prices import Price
@@ -58,6 +58,38 @@ def test_a_call_with_no_ticket_or_past_a_limit_reaches_no_provider(through):
     hosts = Providers()
     assert through(hosts.handle, scenario) == [404, 200, 400]
     assert len(hosts.seen) == 1
+
+
+def test_a_call_in_flight_counts_towards_the_trials_limit(through):
+    hosts, arrived, released = Providers(), [], []
+
+    async def holds_the_first(request):
+        arrived.append(request)
+        while request is arrived[0] and not released:
+            await asyncio.sleep(0.005)
+        return await hosts.handle(request)
+
+    async def scenario(desk):
+        ticket = desk.ticket(admit=lambda usage: usage.calls <= 1)
+        first = asyncio.create_task(desk.call(ticket))
+        while not arrived:
+            await asyncio.sleep(0.005)
+        released.append(await desk.call(ticket))
+        return (await first).status, released[0].status
+
+    assert through(holds_the_first, scenario) == (200, 400)
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_compressed_reply_is_counted_and_reaches_the_client_readable(one_call, stream):
+    async def compressing(request):
+        response = await Providers().handle(request)
+        response.enable_compression(web.ContentCoding.gzip)
+        return response
+
+    got, exchange = one_call(compressing, {"stream": stream})
+    assert ANSWER in got.text
+    assert exchange.usage.tokens == GIVEN + MADE
 
 
 @pytest.mark.parametrize("breaks", [False, True])
@@ -129,6 +161,13 @@ def test_a_key_that_the_provider_quotes_goes_no_further(one_call):
 def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, model, prices, cost):
     _, exchange = one_call(Providers().handle, {"model": model}, prices=prices)
     assert exchange.usage.cost_usd == (cost and pytest.approx(cost))
+
+
+@pytest.mark.parametrize(("cached_input", "cost"), [(1, 4 * 10 + 6 * 1), (None, 10 * 10)])
+def test_a_cached_token_is_paid_for_once_at_its_own_price(cached_input, cost):
+    prices = {"house": Price(input=10, cached_input=cached_input)}
+    tokens = Tokens(input=10_000_000, cache_read=6_000_000)
+    assert priced("openai", ["house"], tokens, prices).cost_usd == cost
 
 
 CACHED = {"cached_tokens": 60, "cache_write_tokens": 30}

@@ -240,6 +240,17 @@ def test_a_provider_that_had_worked_can_stop_the_run_too(through, reply, calls):
     through(hosts.handle, scenario, retry_seconds=0)
 
 
+def test_losses_with_answers_between_them_are_no_outage(through):
+    replies = itertools.cycle([lambda: None, lambda: error(503)])
+
+    async def scenario(desk):
+        for _ in range(30):
+            await desk.call(ticket := desk.ticket())
+            assert not ticket.exchanges[0].hopeless
+
+    through(Providers(lambda _: next(replies)()).handle, scenario, retry_seconds=0)
+
+
 def test_a_client_that_tires_of_our_waiting_is_not_to_blame(through):
     hosts = Providers(lambda _: error(503, headers={"Retry-After": "30"}))
 

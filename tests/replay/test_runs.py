@@ -173,6 +173,16 @@ def test_a_judge_that_ends_the_run_does_not_lose_the_trace(lab):
     assert render_comment(ran.report).count("cannot be used") == 1
 
 
+def test_a_secret_in_a_prompt_is_not_recorded_and_may_change(lab):
+    crew(lab, extra="triage.backstory = f\"Signs in with {os.environ['ORDERS_TOKEN']}.\"")
+    suite = {**SUITE, "cases": SUITE["cases"][1:]}
+    run(lab, suite, environ={"ORDERS_TOKEN": "open-sesame"}, tier="nightly", trials=1)
+    [recording] = lab.folder.glob(".recordings/*")
+    assert "Signs in with [redacted]." in recording.read_text()
+    assert "open-sesame" not in recording.read_text()
+    assert standings(run(lab, suite, environ={"ORDERS_TOKEN": "since-rotated"})) == [("pass", 1, 0)]
+
+
 def test_a_secret_that_a_stream_repeats_in_pieces_is_not_recorded(lab):
     crew(lab, triage='llm=LLM(model="gpt-4o-mini", stream=True)')
     suite, secret = {**SUITE, "cases": SUITE["cases"][1:]}, "open-sesame-seed"

@@ -95,6 +95,20 @@ def test_never_does_not_pass_on_an_empty_trace(check):
     assert grade({"never": check}, trace(output="Hello")).outcome == "error"
 
 
+@pytest.mark.parametrize("status", ["rejected", "claimed"])
+def test_a_handoff_that_never_ran_is_an_attempt_and_no_delivery(status):
+    attempt = span("handoff", "Billing", status=status)
+    tried = trace(span("agent", "Triage", attempt), idle=[("agent", "Billing")])
+    assert grade({"delegates": "Billing"}, tried).outcome == "fail"
+    assert grade({"never": {"delegates": "Billing"}}, tried).outcome == "fail"
+
+
+@pytest.mark.parametrize(("times", "witnessed"), [({"min": 2}, False), ({"max": 0}, True)])
+def test_an_outage_could_explain_too_few_calls_but_not_too_many(times, witnessed):
+    graded = grade({"calls": {"tool": "Look up", "times": times}}, DESK)
+    assert (graded.outcome, graded.witnessed) == ("fail", witnessed)
+
+
 def test_work_that_comes_back_to_its_sender_is_not_clean():
     back = span("agent", "Billing", span("handoff", "Triage", span("agent", "Triage")))
     bounced = trace(span("agent", "Triage", span("handoff", "Billing", back)))

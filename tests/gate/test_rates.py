@@ -4,7 +4,7 @@ from collections import defaultdict
 import pytest
 from scipy.stats import binomtest
 
-from evaluator.gate import pass_k, suite_interval, wilson
+from evaluator.gate import pass_k, since_last_shift, suite_interval, wilson
 from tests.support.needs import shared_data
 
 
@@ -31,6 +31,16 @@ def test_pass_k_matches_the_figures_published_with_tau_bench(tau_bench):
 def test_the_suites_interval_allows_for_correlated_trials(tau_bench):
     _, low, high = suite_interval(tau_bench)
     assert (high - low) / 2 / 1.96 == pytest.approx(0.052, abs=0.002)  # 0.035 if independent.
+
+
+def test_cases_that_always_pass_or_always_fail_count_as_one_trial_each_at_most():
+    assert suite_interval([(10, 10), (0, 10)] * 5) == pytest.approx(wilson(0.5, 9))
+
+
+def test_a_shift_must_stand_out_among_all_the_places_where_one_could_be():
+    steady = [(9, 10)] * 10
+    assert since_last_shift([*steady, (2, 5)], 0.05) == 0  # By itself, this cut has p = 0.026.
+    assert since_last_shift([*steady, (1, 5)], 0.05) == 10
 
 
 def test_confirmation_trials_do_not_outweigh_other_cases():

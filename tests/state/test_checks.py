@@ -141,6 +141,8 @@ INSERT INTO orders SELECT i, 'new', 0 FROM n"""
         ("UPDATE orders SET total = total", [], "pass: Nothing changed."),
         (CANCEL, [], 'fail: In orders, where id is "A1", status went from "paid" to "cancelled".'),
         (CANCEL, ONLY_STATUS, "pass: Nothing else changed."),
+        (CANCEL, [{"table": "orders", "where": {"status": "paid"}}], "pass"),
+        (CANCEL, [{"table": "orders", "where": {"status": "cancelled"}}], "fail"),
         ("UPDATE orders SET status = 'cancelled'", ONLY_STATUS, 'fail: where id is "B2"'),
         ("UPDATE orders SET total = 0 WHERE id = 'A1'", ONLY_STATUS, "fail: from 10.5 to 0.0"),
         ("DELETE FROM orders WHERE id = 'A1'", ONLY_STATUS, "fail: was removed"),

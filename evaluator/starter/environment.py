@@ -17,7 +17,12 @@ _EXAMPLE_FILES = (".env.example", ".env.sample", ".env.template")
 _MODEL_VARIABLES = ("MODEL", "MODEL_NAME", "OPENAI_MODEL_NAME")
 _KEYS = {name for provider in PROVIDERS for name in provider.key_variables}
 _URLS = {name for provider in PROVIDERS for name in provider.url_variables}
-_OTHER_KEYS = {"bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), "ollama": ()}
+_ALIASES = {alias: provider.name for provider in PROVIDERS for alias in provider.aliases}
+_OTHER_KEYS = {
+    "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    "huggingface": ("HF_TOKEN",),
+    "watsonx": ("WATSONX_APIKEY",),
+}
 # Kept from the crew: ours, the sandbox's own, and those that would go round the gateway or send
 # a record of each trial to a third party.
 _LEFT_OUT = re.compile(
@@ -88,7 +93,7 @@ def _may_pass(name: str) -> bool:
 def _provider_name(model: str) -> str:
     if "/" in model:
         prefix = model.partition("/")[0].lower()
-        return {"google": "gemini", "ollama_chat": "ollama"}.get(prefix, prefix)
+        return _ALIASES.get(prefix, prefix)
     return {"claude": "anthropic", "gemini": "gemini"}.get(model.partition("-")[0], "openai")
 
 

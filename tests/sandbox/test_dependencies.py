@@ -32,13 +32,82 @@ def test_requirements_read_the_same_however_they_were_saved(root, saved):
 
 def test_includes_constraints_and_paths_are_flattened(root):
     shared = library(root.parent / "shared", "gamma")
-    text = "-r deps/base.txt\n-c deps/pins.txt\n-e ../shared\n-f ./vendor\n--pre\n"
+    text = "-r deps/base.txt\n-c deps/pins.txt\n-e ../shared\n-f ./vendor\n--no-index\n"
     text += "git+https://example.test/a.git#egg=a\nb @ https://example.test/b.whl"
     files = {"deps/base.txt": "alpha \\\n --hash=sha256:0", "deps/pins.txt": "beta<2"}
     found = find(root, files | {"requirements.txt": text})
     assert found.requirements == ["alpha --hash=sha256:0", *text.split("\n")[-3:]]
     assert (found.constraints, found.declared) == (["beta<2"], ["gamma"])
     assert ([each.path for each in found.local], found.find_links) == ([shared], [root / "vendor"])
+
+
+def test_a_path_in_a_nested_file_starts_from_the_project_as_it_does_for_pip(root):
+    shared = library(root / "libs/shared")
+    files = {"requirements.txt": "-r deps/base.txt", "deps/base.txt": "-e ./libs/shared"}
+    assert [each.path for each in find(root, files).local] == [shared]
+
+
+def test_pre_releases_are_allowed_in_the_way_that_uv_heeds(root):
+    found = find(root, {"requirements.txt": "--pre\nalpha"})
+    assert (found.requirements, found.uv["prerelease"]) == (["alpha"], "allow")
+
+
+@pytest.mark.parametrize(("main", "named"), [((), ()), (("unused",), ("requirements.txt",))])
+def test_a_group_is_added_to_a_requirements_file(root, main, named):
+    files = {"pyproject.toml": pyproject(*main, more='[dependency-groups]\nevals = ["beta"]')}
+    found = find(root, files | {"requirements.txt": "alpha"}, groups="evals", requirements=named)
+    assert (found.requirements, found.declared) == (["alpha"], ["beta"])
+
+
+def test_only_the_outermost_project_overrides_versions(root):
+    library(root / "shared", "alpha", more='[tool.uv]\noverride-dependencies = ["alpha==1"]')
+    more = '[tool.uv]\nexclude-dependencies = ["beta"]\nsources.shared = {path = "shared"}'
+    found = find(root, {"pyproject.toml": pyproject("shared", more=more)})
+    assert (found.declared, found.uv) == (["alpha"], {"exclude-dependencies": ["beta"]})
+
+
+def test_a_source_for_one_extra_applies_only_with_it(root):
+    more = 'optional-dependencies = {cpu = ["alpha"], gpu = ["alpha"]}\n[tool.uv.sources]\n'
+    more += 'alpha = [{index = "small", extra = "cpu"}, {index = "big", extra = "gpu"}]'
+    files = {"pyproject.toml": pyproject("alpha", more=more)}
+    assert "sources" not in find(root, files).uv
+    assert find(root, files, extras="cpu").uv["sources"] == {"alpha": [{"index": "small"}]}
+
+
+def test_poetrys_table_says_where_a_standard_dependency_comes_from(root):
+    shared = library(root / "shared")
+    more = """
+[tool.poetry.dependencies]
+shared = {path = "shared"}
+alpha = {git = "https://example.test/a.git", tag = "v1"}
+beta = {source = "ours"}
+[[tool.poetry.source]]
+name = "Ours"
+url = "https://example.test/simple"
+priority = "explicit"
+"""
+    found = find(root, {"pyproject.toml": pyproject("shared>=1", "alpha>=1", "beta", more=more)})
+    assert [each.path for each in found.local] == [shared]
+    assert found.declared == ["alpha @ git+https://example.test/a.git@v1", "beta"]
+    assert found.uv["sources"] == {"beta": [{"index": "Ours"}]}
+    assert found.uv["index"][0]["explicit"]
+
+
+def test_poetrys_extras_and_groups_keep_their_constraints(root):
+    text = """
+[tool.poetry]
+dependencies = {Al_pha = {version = "^1", optional = true}}
+extras = {more = ["al-pha"]}
+group = {base.dependencies = {beta = "2"}, evals.include-groups = ["base"]}
+"""
+    found = find(root, {"pyproject.toml": text}, extras="more", groups="evals")
+    assert found.declared == ["al-pha<2,>=1", "beta==2"]
+
+
+def test_a_cycle_of_groups_is_refused(root):
+    more = '[dependency-groups]\na = [{include-group = "b"}]\nb = [{include-group = "A"}]'
+    with pytest.raises(CannotEvaluate, match="the group `A` includes itself"):
+        find(root, {"pyproject.toml": pyproject(more=more)}, groups="a")
 
 
 def test_the_project_itself_is_never_installed(root):

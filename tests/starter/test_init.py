@@ -154,6 +154,8 @@ def test_a_key_with_no_value_is_offered_but_does_not_stop_the_first_run(init, tm
     [
         ('"anthropic/claude-sonnet-4-5"', "ANTHROPIC_API_KEY", False),
         ('LLM(model="gpt-4o", base_url="https://models.example")', "OPENAI_API_KEY", True),
+        ('"azure_openai/mine"', "AZURE_API_KEY", False),
+        ('"huggingface/meta-llama/Llama-3.1-8B"', "HF_TOKEN", True),
         ('"bedrock/amazon.nova-pro-v1:0"', "AWS_SECRET_ACCESS_KEY", True),
     ],
 )
@@ -162,8 +164,7 @@ def test_only_a_crew_that_goes_round_the_gateway_holds_its_key(
 ):
     init({"crew.py": OBJECT.replace("goal=", f"llm={llm}, goal="), ".env": f"{key}=a-secret"})
     assert (key in read_suite(tmp_path).settings.env) == crew_holds_it
-    assert key in step(tmp_path)["env"]
-    assert ("OPENAI_API_KEY" in step(tmp_path)["env"]) == (key == "OPENAI_API_KEY")
+    assert step(tmp_path)["env"].keys() - {"AWS_ACCESS_KEY_ID"} == {key}
 
 
 def test_a_model_key_that_the_code_reads_goes_to_the_gateway(init, tmp_path):

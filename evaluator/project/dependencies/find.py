@@ -42,10 +42,11 @@ def _read(found: Dependencies, settings: SandboxSettings, suite_dir: Path) -> No
     home, wanted = found.home, (settings.extras, settings.groups)
     files = [suite_dir / name for name in settings.requirements]
     uv_lock = pyproject.workspace_root(home) / "uv.lock"
-    if files or not (pyproject.declared(home, *wanted) or _is_bare_workspace(home)):
-        files = files or _requirements_files(home)
+    declares = not files and (pyproject.declared(home) or _is_bare_workspace(home))
+    files = files or ([] if declares else _requirements_files(home))
+    if files or not (declares or pyproject.declared(home, *wanted)):
         found.origin = listing(os.path.relpath(file, home) for file in files)
-        pyproject.add_settings(found, home)
+        pyproject.add_project(found, home, *wanted, main=False)
         for file in files:
             requirements.add_file(found, file)
     elif read_toml(uv_lock):

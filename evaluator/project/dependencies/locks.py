@@ -27,9 +27,8 @@ def add_uv_lock(
     flags = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
     requirements.add_text(found, _export(lock, found.home, flags), lock)
     # The lock has had its say on versions. What remains is where to look for them.
-    places = {key: value for key, value in found.uv.items() if "index" in key or "links" in key}
-    places["index"] = [index | {"explicit": False} for index in places.get("index", [])]
-    found.uv = places | {"index-strategy": "unsafe-first-match"}  # Safe here: hashes are checked.
+    found.uv = {key: value for key, value in found.uv.items() if "index" in key or "links" in key}
+    _from_any_index(found)
 
 
 def add_poetry_lock(
@@ -40,11 +39,18 @@ def add_poetry_lock(
     pyproject.add_project(found, found.home, extras, groups)
     document = read_toml(lock)
     found.constraints += poetry.lock_constraints(document)
-    found.uv["index-strategy"] = "unsafe-first-match"
+    _from_any_index(found)
     commits = dict(poetry.lock_commits(document))
     for place, needed in enumerate(map(Requirement, found.declared)):
-        needed.url = commits.get(canonicalize_name(needed.name), needed.url)
-        found.declared[place] = str(needed)
+        if commit := commits.get(canonicalize_name(needed.name)):
+            found.declared[place] = str(poetry.at_url(needed, commit))
+
+
+def _from_any_index(found: Dependencies) -> None:
+    """So that a mirror can supply the files. It is safe here, since hashes are checked."""
+    found.uv.pop("sources", None)
+    found.uv["index"] = [index | {"explicit": False} for index in found.uv.get("index", [])]
+    found.uv["index-strategy"] = "unsafe-first-match"
 
 
 def _refuse_stale(

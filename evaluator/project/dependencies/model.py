@@ -51,8 +51,7 @@ class Dependencies:
     def add_local(self, path: Path, extras: Iterable[str], marker: str, *, named_in: str) -> bool:
         """Note a path dependency, and tell whether it is new."""
         package = LocalPackage(path=path.resolve(), extras=tuple(sorted(extras)), marker=marker)
-        is_archive = package.path.name.endswith(ARCHIVES) and path.is_file()
-        if not is_archive and not any((path / n).is_file() for n in ("pyproject.toml", "setup.py")):
+        if not is_package(path):
             raise CannotEvaluate(
                 f"{named_in} depends on {package.path}, and there is no Python package there. "
                 "Check that folder out too, or correct the path."
@@ -61,6 +60,11 @@ class Dependencies:
             return False
         self.local.append(package)
         return True
+
+
+def is_package(path: Path) -> bool:
+    is_archive = path.name.endswith(ARCHIVES) and path.is_file()
+    return is_archive or any((path / name).is_file() for name in ("pyproject.toml", "setup.py"))
 
 
 def read_bytes(file: Path) -> bytes:

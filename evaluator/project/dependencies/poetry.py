@@ -5,6 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from urllib.parse import quote
 
+from packaging.requirements import Requirement
+from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
@@ -18,23 +20,64 @@ def main_requirements(document: Table) -> list[str]:
 
 
 def extras(document: Table) -> Table:
-    everything = table(document, "tool.poetry.dependencies")
+    main = table(document, "tool.poetry.dependencies")
+    everything = {canonicalize_name(name): entry for name, entry in main.items()}
+
+    def entries(names: list[str]) -> Table:
+        return {name: everything.get(canonicalize_name(name), "*") for name in names}
+
     return {
-        extra: list(_requirements({n: everything.get(n, "*") for n in names}, optional=True))
+        extra: list(_requirements(entries(names), optional=True))
         for extra, names in table(document, "tool.poetry.extras").items()
     }
 
 
 def groups(document: Table) -> Table:
     return {
-        name: list(_requirements(table(group, "dependencies"), optional=False))
+        name: [
+            *({"include-group": other} for other in group.get("include-groups", [])),
+            *_requirements(table(group, "dependencies"), optional=False),
+        ]
         for name, group in table(document, "tool.poetry.group").items()
     }
 
 
 def indexes(document: Table) -> list[Table]:
-    sources = table(document, "tool.poetry").get("source", [])
-    return [{"name": source["name"], "url": source["url"]} for source in sources if "url" in source]
+    return [
+        {"name": each["name"], "url": each["url"], "explicit": each.get("priority") == "explicit"}
+        for each in table(document, "tool.poetry").get("source", [])
+        if "url" in each
+    ]
+
+
+def sources(document: Table) -> Table:
+    """The index that each package must come from, as `tool.uv.sources` says it."""
+    main = table(document, "tool.poetry")
+    known = {index["name"].lower(): index["name"] for index in indexes(document)}
+    return {
+        name: {"index": index}
+        for holder in (*table(main, "group").values(), main)
+        for name, details in _details(holder).items()
+        if (index := known.get(details.get("source", "").lower()))
+    }
+
+
+def enriched(needed: Requirement, document: Table) -> Requirement:
+    """Since Poetry 2, its own table may say where a package of the standard one comes from."""
+    main = _details(table(document, "tool.poetry"))
+    url = _url(main.get(canonicalize_name(needed.name), {}))
+    return at_url(needed, url) if url and not needed.url else needed
+
+
+def at_url(needed: Requirement, url: str) -> Requirement:
+    moved = Requirement(str(needed))
+    moved.url, moved.specifier = url, SpecifierSet()
+    return moved
+
+
+def _details(holder: Table) -> dict[str, Table]:
+    entries = table(holder, "dependencies").items()
+    return {canonicalize_name(name): entry for name, entry in entries if isinstance(entry, dict)}
 
 
 def required_python(document: Table) -> str:
@@ -66,15 +109,7 @@ def _requirements(entries: Table, *, optional: bool) -> Iterator[str]:
 
 def _requirement(name: str, details: Table) -> str:
     name += f"[{','.join(details['extras'])}]" if details.get("extras") else ""
-    if "git" in details:
-        revision = details.get("rev") or details.get("tag") or details.get("branch")
-        name += f" @ {_git_url(details['git'], revision, details.get('subdirectory'))}"
-    elif "path" in details:
-        name += f" @ file:{quote(details['path'])}"
-    elif "url" in details:
-        name += f" @ {details['url']}"
-    else:
-        name += specifier(details.get("version", ""))
+    name += f" @ {url}" if (url := _url(details)) else specifier(details.get("version", ""))
     markers = [
         f"python_{'full_' if version.count('.') > 1 else ''}version {operator} '{version}'"
         for operator, version in _CLAUSE.findall(specifier(details.get("python", "")))
@@ -82,6 +117,13 @@ def _requirement(name: str, details: Table) -> str:
     markers += [f"sys_platform == '{details['platform']}'"] if "platform" in details else []
     markers += [f"({details['markers']})"] if "markers" in details else []
     return f"{name} ; {' and '.join(markers)}" if markers else name
+
+
+def _url(details: Table) -> str | None:
+    if "git" in details:
+        revision = details.get("rev") or details.get("tag") or details.get("branch")
+        return _git_url(details["git"], revision, details.get("subdirectory"))
+    return f"file:{quote(details['path'])}" if "path" in details else details.get("url")
 
 
 def _git_url(url: str, revision: str | None, subdirectory: str | None) -> str:

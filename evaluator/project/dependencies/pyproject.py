@@ -12,55 +12,83 @@ from evaluator.project.dependencies import poetry
 from evaluator.project.dependencies.model import Dependencies, Table, read_toml, requirement, table
 from evaluator.text import suggest
 
-_UV_LISTS = ("index", "extra-index-url", "override-dependencies", "constraint-dependencies")
-_UV_VALUES = ("index-url", "index-strategy", "prerelease", "resolution", "exclude-newer")
+_UV_INDEXES = ("index", "extra-index-url")
+_UV_RULES = (
+    *("index-url", "index-strategy", "prerelease", "resolution"),
+    *("exclude-newer", "exclude-newer-package", "exclude-dependencies"),
+    *("override-dependencies", "constraint-dependencies", "build-constraint-dependencies"),
+)
 
 
 def declared(
-    folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = ()
+    folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = (), *, main: bool = True
 ) -> list[Requirement]:
     file = folder / "pyproject.toml"
     document = read_toml(file)
     project = table(document, "project")
-    main = project.get("dependencies") or poetry.main_requirements(document)
-    if not isinstance(main, list):
+    always = (project.get("dependencies") or poetry.main_requirements(document)) if main else []
+    if not isinstance(always, list):
         raise CannotEvaluate(f'{file}: `dependencies` must be a list, like `["crewai"]`.')
     optional = poetry.extras(document) | project.get("optional-dependencies", {})
     grouped = poetry.groups(document) | document.get("dependency-groups", {})
     lines = [
-        *main,
+        *always,
         *(line for name in extras for line in _chosen(name, optional, "extra", file)),
         *(line for name in groups for line in _chosen(name, grouped, "group", file)),
     ]
-    return [requirement(line, file) for line in lines]
+    return [poetry.enriched(requirement(line, file), document) for line in lines]
 
 
-def _chosen(name: str, choices: Table, kind: str, file: Path) -> Iterator[str]:
-    known: Table = {canonicalize_name(key): value for key, value in choices.items()}
-    if canonicalize_name(name) not in known:
+def _chosen(
+    name: str, choices: Table, kind: str, file: Path, within: tuple[str, ...] = ()
+) -> Iterator[str]:
+    key, known = canonicalize_name(name), {canonicalize_name(k): v for k, v in choices.items()}
+    if key not in known:
         advice = suggest(name, choices) if choices else "It declares none."
         raise CannotEvaluate(f"{file} has no {kind} `{name}`. {advice}")
-    for item in known.pop(canonicalize_name(name)):  # Popped, so that a cycle of groups ends.
+    if key in within:
+        raise CannotEvaluate(f"{file}: the {kind} `{name}` includes itself. Remove an include.")
+    for item in known[key]:
         if isinstance(item, dict):
-            yield from _chosen(item["include-group"], known, kind, file)
+            yield from _chosen(item["include-group"], choices, kind, file, (*within, key))
         else:
             yield item
 
 
 def add_project(
-    found: Dependencies, folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = ()
+    found: Dependencies,
+    folder: Path,
+    extras: Iterable[str] = (),
+    groups: Iterable[str] = (),
+    *,
+    main: bool = True,
 ) -> None:
     add_settings(found, folder)
     sources = _sources(folder)
-    for needed in declared(folder, extras, groups):
+    for needed in declared(folder, extras, groups, main=main):
         name = canonicalize_name(needed.name)
-        if path := _local_path(needed, folder, *sources.get(name, (folder, {}))):
+        base, source = sources.get(name, (folder, []))
+        options = list(_applying(source, extras, groups))
+        if path := _local_path(needed, folder, base, options):
             marker = str(needed.marker or "")
             add_path(found, path, needed.extras, marker, named_in=str(folder / "pyproject.toml"))
             continue
         found.declared.append(str(needed))
-        if name in sources:
-            found.uv.setdefault("sources", {}).setdefault(name, sources[name][1])
+        if options:
+            found.uv.setdefault("sources", {}).setdefault(name, options)
+
+
+def _applying(
+    source: Table | list[Table], extras: Iterable[str], groups: Iterable[str]
+) -> Iterator[Table]:
+    """What is installed has no extras or groups left, and uv refuses a source that names one."""
+    chosen = {
+        "extra": {*map(canonicalize_name, extras)},
+        "group": {*map(canonicalize_name, groups)},
+    }
+    for option in source if isinstance(source, list) else [source]:
+        if all(canonicalize_name(option[key]) in chosen[key] for key in chosen if key in option):
+            yield {key: value for key, value in option.items() if key not in chosen}
 
 
 def add_path(
@@ -81,6 +109,7 @@ def _is_static(folder: Path) -> bool:
 
 
 def add_settings(found: Dependencies, folder: Path) -> None:
+    """Any project can say where packages are. As in uv, only the outermost sets the rules."""
     for place in dict.fromkeys([folder, workspace_root(folder)]):
         document = _document(place)
         settings = table(document, "tool.uv") | read_toml(place / "uv.toml")
@@ -90,11 +119,12 @@ def add_settings(found: Dependencies, folder: Path) -> None:
                 found.uv.setdefault("find-links", []).append(link)
             else:
                 found.find_links.append(place / link)
-        for key in _UV_LISTS:
+        for key in _UV_INDEXES:
             for item in settings.get(key, []):
                 if item not in found.uv.setdefault(key, []):
                     found.uv[key].append(item)
-        found.uv = {key: settings[key] for key in _UV_VALUES if key in settings} | found.uv
+        if place == workspace_root(found.home):
+            found.uv = {key: settings[key] for key in _UV_RULES if key in settings} | found.uv
 
 
 def workspace_root(folder: Path) -> Path:
@@ -125,17 +155,16 @@ def _sources(folder: Path) -> dict[str, tuple[Path, Table | list[Table]]]:
     return {
         canonicalize_name(name): (place, source)
         for place in (workspace_root(folder), folder)
-        for name, source in table(_document(place), "tool.uv.sources").items()
+        for document in [_document(place)]
+        for name, source in (poetry.sources(document) | table(document, "tool.uv.sources")).items()
     }
 
 
-def _local_path(
-    needed: Requirement, folder: Path, base: Path, source: Table | list[Table]
-) -> Path | None:
+def _local_path(needed: Requirement, folder: Path, base: Path, options: list[Table]) -> Path | None:
     name = canonicalize_name(needed.name)
     if name == _name(folder):  # As in `all = ["this-project[a,b]"]`.
         return folder
-    for option in source if isinstance(source, list) else [source]:
+    for option in options:
         if "path" in option:
             return base / str(option["path"])
         if option.get("workspace"):

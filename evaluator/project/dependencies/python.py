@@ -33,7 +33,7 @@ def python_request(*, chosen: str | None, required: str, pinned: str) -> PythonR
     minors = [m for m in _MINORS if any(f"{m}.{patch}" in allowed for patch in range(40))]
     if not minors:
         raise CannotEvaluate(
-            f"The project requires Python {required}, and CrewAI runs on 3.10 to 3.13. "
+            f"The project requires Python {required}, and a trial runs on 3.10 to 3.13. "
             "Widen `requires-python`, or set `sandbox.python_version` in the suite."
         )
     if (pin := re.search(r"^[^#\n]*?(3\.\d+)", pinned, re.MULTILINE)) and pin[1] in minors:

@@ -6,7 +6,13 @@ from pathlib import Path
 from urllib.parse import unquote
 
 from evaluator.errors import CannotEvaluate
-from evaluator.project.dependencies.model import ARCHIVES, Dependencies, read_bytes, requirement
+from evaluator.project.dependencies.model import (
+    ARCHIVES,
+    Dependencies,
+    is_package,
+    read_bytes,
+    requirement,
+)
 from evaluator.project.dependencies.pyproject import add_path
 from evaluator.text import decode, quote
 
@@ -18,8 +24,9 @@ _REMOTE = re.compile(r"(?!file:)[a-z+]+://|\$\{")
 _NAMED = re.compile(r"[\w.-]+\s*(?:\[(?P<extras>[^\]]*)\])?\s*@\s*(?P<target>.+)")
 _PATH = re.compile(r"(?P<path>.+?)(?:#egg=[\w.-]+)?(?:\[(?P<extras>[^\]]*)\])?")
 _KEPT_OPTIONS = (
-    *("-i", "--index-url", "--extra-index-url", "--no-index", "-f", "--find-links", "--pre"),
+    *("-i", "--index-url", "--extra-index-url", "--no-index", "-f", "--find-links"),
     *("--no-binary", "--only-binary", "--prefer-binary", "--require-hashes", "--trusted-host"),
+    *("-r", "--requirement", "-c", "--constraint", "--use-feature"),
 )
 
 
@@ -54,13 +61,15 @@ def add_text(
         remote = _REMOTE.match(value)
         if option in ("-r", "--requirement", "-c", "--constraint") and not remote:
             limits = constraints or option in ("-c", "--constraint")
-            add_file(found, _path(value, file), constraints=limits, within=within)
+            add_file(found, _path(value, file.parent), constraints=limits, within=within)
         elif option in ("-f", "--find-links") and not remote:
-            found.find_links.append(_path(value, file))
+            found.find_links.append(_path(value, file.parent))
         elif option in ("", "-e", "--editable"):
             if not _add_if_path(found, value, file, where):
                 lines.append(_checked(value, where))
-        elif option in (*_KEPT_OPTIONS, "-r", "--requirement", "-c", "--constraint"):
+        elif option == "--pre":  # uv ignores it in a file.
+            found.uv["prerelease"] = "allow"
+        elif option in _KEPT_OPTIONS:
             lines.append(line)
         else:
             raise CannotEvaluate(
@@ -106,11 +115,15 @@ def _add_if_path(found: Dependencies, line: str, file: Path, where: str) -> bool
     if not (named or path.startswith((".", "file:")) or "/" in path or path.endswith(ARCHIVES)):
         return False
     extras = re.findall(r"[\w.-]+", (named or parts)["extras"] or "")
-    add_path(found, _path(path, file), extras, marker, named_in=where)
+    # pip and uv look from the working folder, which is usually the project's. A lock's paths
+    # start from the lock.
+    folders = [file.parent] if found.resolved else [found.home, file.parent]
+    places = [_path(path, folder) for folder in folders]
+    add_path(found, next(filter(is_package, places), places[0]), extras, marker, named_in=where)
     return True
 
 
-def _path(text: str, file: Path) -> Path:
+def _path(text: str, folder: Path) -> Path:
     if text.startswith("file:"):
         text = unquote(text.removeprefix("file:").removeprefix("//"))
-    return file.parent / text.replace("\\", "/")
+    return folder / text.replace("\\", "/")

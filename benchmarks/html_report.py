@@ -14,6 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.targets import Figure, show
+from evaluator.files import write_whole
 from evaluator.report.html import render_html
 from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
 from evaluator.report.store import Store
@@ -91,11 +92,9 @@ def write_page(folder: Path, cases: int, trials: int) -> tuple[Path, float]:
     store, chance = Store(folder, Redactor.for_environment({})), random.Random(1)
     store.begin()
     made = [case_of(store, index, trials, chance) for index in range(cases)]
-    began = time.perf_counter()
-    text = render_html(Report(tier="nightly", verdict="fail", cases=made), folder)
-    seconds = time.perf_counter() - began
-    (folder / "report.html").write_text(text, encoding="utf-8")
-    return folder / "report.html", seconds
+    page, began = folder / "report.html", time.perf_counter()
+    write_whole(page, render_html(Report(tier="nightly", verdict="fail", cases=made), folder))
+    return page, time.perf_counter() - began
 
 
 def waits(browser: Browser, file: Path) -> dict[str, float]:

@@ -9,8 +9,9 @@ from evaluator.cli.options import with_options
 from evaluator.errors import BadUsage
 from evaluator.options import Options
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import read_report, read_trace
+from evaluator.report.store import REPORT_FILE, read_report, read_trace
 from evaluator.report.terminal import print_trial
+from evaluator.report.traces import trace_of
 from evaluator.text import fits, listing, quote
 
 
@@ -26,15 +27,22 @@ def show(what: str | None, trial: int | None, full: bool, options: Options) -> N
     Unless told which, it shows the first trial that did not pass.
     """
     folder, case, path = options.out, what, Path(what or "")
-    if what and path.suffix == ".json" and path.name != "report.json":
+    if path.name == REPORT_FILE:
+        folder, case = path.parent, None
+    elif path.suffix == ".json":
         print_trial(read_trace(path), _record_beside(path), full=full)
         return
-    if what and (path.name == "report.json" or (path / "report.json").exists()):
-        folder, case = path.parent if path.name == "report.json" else path, None
-    record = _choose(read_report(folder / "report.json"), case, trial)
-    if not (folder / record.trace).resolve().is_relative_to(folder.resolve()):
-        raise BadUsage(f"{folder / 'report.json'} is damaged: it names a trace outside its folder.")
-    print_trial(read_trace(folder / record.trace), record, full=full)
+    elif what and _is_a_run(path):
+        folder, case = path, None
+    record = _choose(read_report(folder / REPORT_FILE), case, trial)
+    print_trial(trace_of(record, folder), record, full=full)
+
+
+def _is_a_run(folder: Path) -> bool:
+    try:
+        return (folder / REPORT_FILE).exists()
+    except OSError:  # A case's name can be too long for a path.
+        return False
 
 
 def _choose(report: Report, glob: str | None, number: int | None) -> TrialRecord:
@@ -42,10 +50,12 @@ def _choose(report: Report, glob: str | None, number: int | None) -> TrialRecord
     if glob and not cases:
         names = listing(quote(case.name) for case in report.cases)
         raise BadUsage(f"No case matches {quote(glob)}. The run has {names}.")
-    records = [r for case in cases for r in case.records if number in (None, r.number)]
+    records = [record for case in cases for record in case.records]
     if not records:
-        why = report.problem or "Leave out --trial to see the first."
-        raise BadUsage(f"The run has no such trial. {why}")
+        why = report.problem or (cases[0].reason if cases else "")
+        raise BadUsage(f"There is no trial to show. {why}".strip())
+    if number and not (records := [record for record in records if record.number == number]):
+        raise BadUsage(f"There is no trial {number}. Leave out --trial to see the first.")
     return min(records, key=lambda record: ("fail", "error", "pass").index(record.outcome))
 
 

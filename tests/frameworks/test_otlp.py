@@ -137,7 +137,7 @@ def test_a_failure_is_a_warning_that_names_its_cause_and_no_secret(report, tmp_p
     assert "401" in refused
     assert "hush" not in refused
     assert "Is a directory" in export(report, tmp_path, str(tmp_path), {})
-    assert "There is no trace at" in export(report, tmp_path / "traces", str(tmp_path / "x"), {})
+    assert "json is missing from" in export(report, tmp_path / "traces", str(tmp_path / "x"), {})
 
 
 def test_an_address_with_no_scheme_is_not_taken_for_a_file(report, tmp_path, monkeypatch):

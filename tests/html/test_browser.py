@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 
 from evaluator.checks.judgement import Judgement, Opinion
+from evaluator.files import write_whole
 from evaluator.report.html import render_html
 from evaluator.report.model import (
     CaseBaseline,
@@ -45,7 +46,7 @@ def visit(browser, tmp_path):
     def open_page(of, fragment="", complains=False):
         if not complains:
             page.on("console", lambda message: complaints.append(message.text))
-        file.write_text(render_html(of, tmp_path), encoding="utf-8")
+        write_whole(file, render_html(of, tmp_path))
         page.goto(file.as_uri() + fragment)
         return page
 
@@ -221,7 +222,7 @@ def test_hostile_text_in_every_field_stays_text(visit, saved):
         baseline=CaseBaseline(status="worse", changes=[text("change")]),
         records=records,
     ).model_copy(update={"tags": [text("tag")]})
-    rows = {"verdict": "pass", "rows": 1, "passing": 1, "min_rows_passing": 1}
+    rows = {"verdict": "pass", "rows": 1, "rows_passing": 1, "min_rows_passing": 1}
     whole = report(
         failing,
         models=[text("models")],

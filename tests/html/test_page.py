@@ -1,15 +1,17 @@
 import json
 import re
+import tracemalloc
 
 import pytest
 from click.testing import CliRunner
 
 from evaluator.cli.report import report as command
 from evaluator.errors import BadUsage
-from evaluator.report.html import render_html, traces
+from evaluator.report.html import packing, render_html
 from evaluator.report.html.charts import charts_of
 from evaluator.report.html.graph import Traffic
-from evaluator.report.html.timeline import parting, rows_of
+from evaluator.report.html.pairing import Course
+from evaluator.report.html.timeline import rows_of
 from evaluator.report.model import Day
 from tests.support.reports import case, failing_case, report
 from tests.support.traces import span, trace
@@ -20,9 +22,10 @@ def crew(*steps, status="ok", **fields):
 
 
 def trials_on_page(folder, *cases):
-    page = render_html(report(*cases), folder)
+    page = "".join(render_html(report(*cases), folder))
     data = json.loads(re.search(r'type="application/json">(.*?)</script>', page)[1])
-    return [trial for each in data["cases"] for trial in each["trials"]], data["pool"]
+    trials = (trial for each in data["cases"] for trial in each["trials"])
+    return [trial | data["pool"][trial["timeline"]] for trial in trials], data["pool"]
 
 
 def handoff(text, *inside):
@@ -46,9 +49,10 @@ def look_up(order="A1", **fields):
     ids=["no handoff", "argument", "crash", "dropped fact", "tool's result", "answer"],
 )
 def test_trials_part_at_the_first_other_action_or_else_at_the_first_other_words(failing, kind):
-    passing, rows = rows_of(crew(handoff("Find A1", look_up()), output="a")), rows_of(failing)
-    assert rows[parting(rows, passing)].kind == kind
-    assert parting(passing, passing) is None
+    passing = Course.of(rows_of(crew(handoff("Find A1", look_up()), output="a")))
+    rows = rows_of(failing)
+    assert rows[Course.of(rows).parting(passing)].kind == kind
+    assert passing.parting(passing) is None
 
 
 def test_a_failing_trial_is_paired_with_the_passing_one_that_stays_with_it_longest(saved, tmp_path):
@@ -68,16 +72,33 @@ def test_a_long_trial_and_a_long_text_keep_both_ends():
 def test_a_full_page_keeps_one_trace_of_each_outcome_and_then_failures(
     saved, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(traces, "MOST_BYTES", 18_000)
+    monkeypatch.setattr(packing, "MOST_BYTES", 18_000)
     texts = (crew(output=letter * 5_000) for letter in "abcdefg")
     clean = saved(("pass", next(texts)), ("pass", next(texts)))
     mixed = saved(*zip(["pass", "pass", "fail", "fail", "fail"], texts, strict=True))
     cases = case(records=clean), failing_case(records=mixed)
 
-    trials, pool = trials_on_page(tmp_path, *cases)
+    trials, _ = trials_on_page(tmp_path, *cases)
     assert ["rows" in trial for trial in trials] == [True, False, True, True, False, True, False]
-    assert "left out" in pool[trials[1]["absent"]]
-    assert "agent · 7 runs" in render_html(report(*cases), tmp_path), "the graph counts them all"
+    assert "left out" in trials[1]["absent"]
+    page = "".join(render_html(report(*cases), tmp_path))
+    assert "agent · 7 runs" in page, "the graph counts them all"
+
+
+def test_a_trial_takes_little_more_memory_than_its_share_of_the_page(saved, tmp_path):
+    def peak_and_size(records):
+        tracemalloc.start()
+        try:
+            size = sum(map(len, render_html(report(case(records=records)), tmp_path)))
+            return tracemalloc.get_traced_memory()[1], size
+        finally:
+            tracemalloc.stop()
+
+    steps = ([look_up(output=f"{trial} {n} " * 300) for n in range(10)] for trial in range(200))
+    records = saved(*(("pass", crew(*each)) for each in steps))
+    peak_and_size(records[:1])  # What is imported for the first page is no trial's.
+    (few, small), (many, large) = peak_and_size(records[:20]), peak_and_size(records)
+    assert many - few < 2 * (large - small)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +118,7 @@ def test_a_trace_that_cannot_be_read_is_named_with_its_fault(saved, tmp_path, na
         (folder / name).write_text(content)
     record = saved(("pass", crew()))[0].model_copy(update={"trace": name})
     [trial], pool = trials_on_page(folder, case(records=[record]))
-    assert said in pool[trial["absent"]]
+    assert said in trial["absent"]
     assert str(tmp_path) not in str(pool)
 
 

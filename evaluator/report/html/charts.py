@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from evaluator.report.html.units import cost, seconds
 from evaluator.report.model import Day
-from evaluator.report.wording import percent
+from evaluator.report.wording import fine_dollars, fine_duration, percent
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,8 +28,8 @@ def charts_of(days: Sequence[Day]) -> list[Chart]:
     """Empty until there are two days to join."""
     charts = (
         _chart("Pass rate", days, [day.pass_rate for day in days], percent, top=1),
-        _chart("Cost of a trial", days, [day.cost_usd for day in days], cost),
-        _chart("Latency of a trial", days, [day.seconds for day in days], seconds),
+        _chart("Cost of a trial", days, [day.cost_usd for day in days], fine_dollars),
+        _chart("Latency of a trial", days, [day.seconds for day in days], fine_duration),
     )
     return [chart for chart in charts if len(chart.points) > 1]
 

@@ -1,15 +1,15 @@
 """What the page's script draws the cases and the trials from."""
 
 import shlex
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from evaluator.checks.judgement import Judgement
 from evaluator.report import wording
-from evaluator.report.html.pool import Pool, shown
-from evaluator.report.html.traces import read_timelines
-from evaluator.report.html.units import cost, seconds
+from evaluator.report.html.packing import Timelines, pack_timelines
+from evaluator.report.html.pairing import peers
+from evaluator.report.html.pool import Pool, shown, to_json
 from evaluator.report.model import CaseReport, CheckRecord, Rate, Report, TrialRecord
 from evaluator.report.verdicts import layer_counts
 from evaluator.text import count
@@ -17,22 +17,25 @@ from evaluator.trace import Trace
 
 Json = dict[str, Any]
 
-_WORST_FIRST = ("fail", "error", "unsure", "known", "flaky", "pass", "skipped")
 
-
-def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> Json:
+def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> Iterator[str]:
+    """JSON, in pieces. `watch` has seen the traces by the time this returns."""
     pool = Pool()
-    timelines = read_timelines(report, folder, pool, watch)
-    cases = []
-    for index, case in enumerate(report.cases):
-        counterparts = timelines.counterparts(index, case.records)
-        trials = [
-            _trial(case, record, pool) | timelines.packed[index, n] | {"peer": counterparts.get(n)}
-            for n, record in enumerate(case.records)
-        ]
-        cases.append(_case(case) | {"number": index + 1, "trials": trials})
-    cases.sort(key=lambda case: (not case["blocking"], _WORST_FIRST.index(case["verdict"])))
-    return {"cases": cases, "pool": pool.values}
+    timelines = pack_timelines(report, folder, pool, watch)
+    worst_first = sorted(enumerate(report.cases), key=lambda each: wording.urgency(each[1]))
+    cases = (
+        to_json(_case(case) | {"number": i + 1, "trials": _trials(case, timelines[i], pool)})
+        for i, case in worst_first
+    )
+    return _json(cases, pool)
+
+
+def _json(cases: Iterable[str], pool: Pool) -> Iterator[str]:
+    """The pool comes last, since writing the cases adds to it."""
+    for opening, items in (('{"cases":[', cases), ('],"pool":[', pool)):
+        yield opening
+        yield from (f",{item}" if number else item for number, item in enumerate(items))
+    yield "]}"
 
 
 def _case(case: CaseReport) -> Json:
@@ -73,10 +76,18 @@ def _rate(rate: Rate, passed: int, trials: int) -> Json:
     return {"count": f"{passed:,}/{trials:,}", "text": wording.rate(rate), **shares}
 
 
+def _trials(case: CaseReport, timelines: Timelines, pool: Pool) -> list[Json]:
+    beside = peers(case.records, timelines.courses)
+    return [
+        _trial(case, record, pool) | {"timeline": timelines.numbers[n], "peer": beside.get(n)}
+        for n, record in enumerate(case.records)
+    ]
+
+
 def _trial(case: CaseReport, record: TrialRecord, pool: Pool) -> Json:
     usage = record.usage
-    figures = [seconds(record.seconds), count(usage.tokens, "token")]
-    figures += [cost(usage.cost_usd)] if usage.cost_usd else []
+    figures = [wording.fine_duration(record.seconds), count(usage.tokens, "token")]
+    figures += [wording.fine_dollars(usage.cost_usd)] if usage.cost_usd else []
     figures += ["replayed"] if usage.replayed_calls else []
     claims = {each.fingerprint: each.claim for each in case.outline.checks} if case.outline else {}
     return {

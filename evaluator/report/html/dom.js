@@ -2,6 +2,7 @@
 
 const byId = (id) => document.getElementById(id);
 const { cases, pool } = JSON.parse(byId("data").textContent);
+for (const trial of cases.flatMap((item) => item.trials)) Object.assign(trial, pool[trial.timeline]);
 
 const OUTCOMES = { pass: "passed", fail: "failed", error: "not graded" };
 

@@ -12,7 +12,6 @@ from evaluator.report import wording
 from evaluator.report.html.charts import charts_of
 from evaluator.report.html.data import page_data
 from evaluator.report.html.graph import Traffic
-from evaluator.report.html.pool import to_json
 from evaluator.report.model import Report
 from evaluator.text import clip, count, listing, printable
 
@@ -20,8 +19,8 @@ _STYLES = ("page.css", "cases.css", "trial.css")
 _SCRIPTS = ("dom.js", "trial.js", "cases.js", "main.js")
 
 
-def render_html(report: Report, folder: Path) -> str:
-    """`folder` is the one that holds the report, and with it the traces."""
+def render_html(report: Report, folder: Path) -> Iterator[str]:
+    """The page, in pieces. `folder` is the one that holds the report and its traces."""
     import jinja2  # Only a run's last step needs it.
 
     traffic = Traffic()
@@ -33,9 +32,10 @@ def render_html(report: Report, folder: Path) -> str:
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=_printable,
+        optimized=False,  # The template is compiled for a single use.
     )
     environment.filters.update(clip=clip, counted=count, pieces=re.compile("`([^`]+)`").split)
-    return environment.from_string(_source("page.html.jinja")).render(
+    return environment.from_string(_source("page.html.jinja")).generate(
         report=report,
         wording=wording,
         figures=list(_figures(report)),
@@ -47,7 +47,7 @@ def render_html(report: Report, folder: Path) -> str:
         policy=_policy(style, script),
         style=style,
         script=script,
-        data=to_json(data),
+        data=data,
     )
 
 
@@ -96,10 +96,7 @@ def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
 
 
 def _warnings(report: Report) -> Iterator[str]:
-    if not report.complete and wording.any_graded(report):
-        yield "The run was cut short. Only the trials that finished are counted."
-    if drop := wording.broad_drop(report):
-        yield drop
+    yield from filter(None, (wording.cut_short(report), wording.broad_drop(report)))
     for change in wording.weakened(report):
         yield f"The suite differs from the default branch's: {change}"
     yield from wording.drifting(report)

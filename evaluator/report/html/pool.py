@@ -1,33 +1,40 @@
 """Keeping the page small: long texts are cut, and whatever repeats is stored once."""
 
 import json
+from collections.abc import Iterator
 from typing import Any
 
 from evaluator.text import printable
 
 LONGEST_TEXT = 6_000
 
+_COMPACT = json.JSONEncoder(separators=(",", ":"))
+
 
 class Pool:
-    """JSON values that the page's script looks up by number."""
+    """JSON values that the page's script looks up by number.
+
+    They are held as text, which takes far less memory than the objects.
+    """
 
     def __init__(self) -> None:
-        self.values: list[Any] = []
         self.bytes = 0
         self._numbers: dict[str, int] = {}
 
     def add(self, value: Any) -> int:
         text = to_json(value)
         if text not in self._numbers:
-            self._numbers[text] = len(self.values)
-            self.values.append(value)
+            self._numbers[text] = len(self._numbers)
             self.bytes += len(text)
         return self._numbers[text]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._numbers)
 
 
 def to_json(value: Any) -> str:
     """Fit for a script element, which only text that starts with `<` can end."""
-    return json.dumps(value, separators=(",", ":")).replace("<", r"\u003c")
+    return _COMPACT.encode(value).replace("<", r"\u003c")
 
 
 def shown(value: object) -> str:

@@ -1,4 +1,4 @@
-"""A trace as the rows of a timeline, and the row at which two timelines part."""
+"""A trace as the rows of a timeline."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.report.html.pool import shown
-from evaluator.report.html.units import seconds
 from evaluator.report.model import digest
+from evaluator.report.wording import fine_duration
 from evaluator.text import clip, count
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
@@ -56,14 +56,6 @@ def rows_of(trace: Trace) -> list[Row]:
     ]
 
 
-def parting(ours: Sequence[Row], theirs: Sequence[Row]) -> int | None:
-    """The first row that does something else, or failing that, that says something else."""
-    pairs = list(enumerate(zip(ours, theirs, strict=False)))
-    acts = (number for number, (a, b) in pairs if a.action != b.action)
-    says = (number for number, (a, b) in pairs if a.words != b.words)
-    return next(acts, next(says, None))
-
-
 def _nested(trace: Trace) -> Iterator[tuple[Span, int]]:
     """Each span after its parent, with its depth. Parallel work is not interleaved."""
     waiting = [(span, 0) for span in reversed(trace.children(None))]
@@ -84,7 +76,7 @@ def _row(trace: Trace, span: Span, depth: int) -> Row:
         depth=depth,
         gist=_gist(gist) if exchange or span.error or span.kind == "model" else "",
         fields=list(_fields(span)),
-        figures=seconds(end - span.start),
+        figures=fine_duration(end - span.start),
         bar=(_share(span.start, trace), _share(end, trace)),
         action=_action(trace, span, depth),
         words=digest(span.input, None if trace.children(span) else span.output) if exchange else "",

@@ -18,7 +18,7 @@ function openTrial(item, index, paired = true) {
       { id: "sheet", tabIndex: -1 },
       trial.inputs?.length > 0 && fieldList(trial.inputs),
       across(shown.map(summaryOf)),
-      trial.absent === undefined ? timelines(shown, peer) : make("p.alert", {}, pool[trial.absent]),
+      trial.absent === undefined ? timelines(shown, peer) : make("p.alert", {}, trial.absent),
       !trial.unreadable &&
         command("The whole trace, from the report's folder", `crewgate show --full ${trial.file}`),
       item.reproduce && command("Run it again", item.reproduce),

@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from evaluator.errors import CannotEvaluate, CrewgateError
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import read_trace
+from evaluator.report.traces import trace_of
 from evaluator.secrets import Redactor
 from evaluator.text import clip
 
@@ -58,12 +58,9 @@ def _trials(report: Report, folder: Path, environ: Mapping[str, str]) -> Iterato
     from evaluator.report.otlp.spans import spans_of
 
     for record in (record for case in report.cases for record in case.records):
-        path = (folder / record.trace).resolve()
-        if not path.is_relative_to(folder.resolve()):
-            raise CannotEvaluate(f"The report names a trace outside {folder}.")
         identity = record.trace_id or trace_id(report.started_at, record)
         service = environ.get("OTEL_SERVICE_NAME") or "crewgate"
-        yield spans_of(report, record, read_trace(path), int(identity, 16), service)
+        yield spans_of(report, record, trace_of(record, folder), int(identity, 16), service)
 
 
 def _write(trials: Iterable[Sequence[Any]], path: Path) -> None:

@@ -8,12 +8,20 @@ from evaluator.report.wording.history import (
     shared_cause,
     trend,
     weakened,
-    what_changed,
 )
 from evaluator.report.wording.judge import SCORE_COLUMNS, judge_warnings, judgements, task_scores
-from evaluator.report.wording.numbers import dollars, duration, interval, percent, rate
+from evaluator.report.wording.numbers import (
+    dollars,
+    duration,
+    fine_dollars,
+    fine_duration,
+    interval,
+    percent,
+    rate,
+)
 from evaluator.report.wording.results import (
     any_graded,
+    cut_short,
     divergences,
     findings,
     headline,
@@ -22,6 +30,7 @@ from evaluator.report.wording.results import (
     standing,
     totals,
     troubled,
+    urgency,
     went_live,
 )
 
@@ -31,11 +40,14 @@ __all__ = [
     "beside_baseline",
     "broad_drop",
     "case_changes",
+    "cut_short",
     "divergences",
     "dollars",
     "drifting",
     "duration",
     "findings",
+    "fine_dollars",
+    "fine_duration",
     "headline",
     "how_often",
     "interval",
@@ -50,7 +62,7 @@ __all__ = [
     "totals",
     "trend",
     "troubled",
+    "urgency",
     "weakened",
     "went_live",
-    "what_changed",
 ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from evaluator.report.model import CaseReport, Cause, Day, Decline, Report, Shift
-from evaluator.report.wording.numbers import percent
+from evaluator.report.wording.numbers import fine_dollars, percent
 from evaluator.text import count, listing, quote
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -12,7 +12,7 @@ _NARROWEST = 0.25
 _NOTED = ("fixed", "new case", "changed case")
 
 
-def what_changed(changes: Sequence[str] | None) -> str:
+def _what_changed(changes: Sequence[str] | None) -> str:
     if changes is None:
         return ""
     if not changes:
@@ -21,7 +21,7 @@ def what_changed(changes: Sequence[str] | None) -> str:
 
 
 def case_changes(case: CaseReport) -> str:
-    return what_changed(case.baseline.changes) if case.baseline else ""
+    return _what_changed(case.baseline.changes) if case.baseline else ""
 
 
 def broad_drop(report: Report) -> str:
@@ -29,7 +29,7 @@ def broad_drop(report: Report) -> str:
     if not (baseline and baseline.dropped and baseline.paired):
         return ""
     fell = "Taken together, the cases pass less often than on the baseline:"
-    return f"{fell} {_fall(baseline.paired)} {what_changed(baseline.changes)}".strip()
+    return f"{fell} {_fall(baseline.paired)} {_what_changed(baseline.changes)}".strip()
 
 
 def beside_baseline(report: Report) -> Iterator[str]:
@@ -43,7 +43,7 @@ def beside_baseline(report: Report) -> Iterator[str]:
         return
     latest = f", up to `{baseline.commit[:7]}`" if baseline.commit else ""
     shifts = [
-        _shift("costs", baseline.cost_usd, lambda usd: f"${usd:,.4f}"),
+        _shift("costs", baseline.cost_usd, fine_dollars),
         _shift("takes", baseline.seconds, lambda seconds: f"{seconds:,.1f} s"),
     ]
     trial = f" A trial {listing(filter(None, shifts))}." if any(shifts) else ""

@@ -26,3 +26,14 @@ def dollars(amount: float | None) -> str:
 def duration(seconds: float) -> str:
     minutes, rest = divmod(round(seconds), 60)
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
+
+
+def fine_dollars(amount: float) -> str:
+    """For one trial or one agent: with the decimals that show two figures, up to six."""
+    decimals = next((places for places in range(2, 6) if not 0 < amount < 10 ** (1 - places)), 6)
+    return f"${amount:,.{decimals}f}"
+
+
+def fine_duration(seconds: float) -> str:
+    """For one trial or one step."""
+    return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"

@@ -37,6 +37,12 @@ def headline(report: Report) -> str:
     return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
 
 
+def cut_short(report: Report) -> str:
+    if report.complete or not any_graded(report):
+        return ""
+    return "The run was cut short. Only the trials that finished are counted."
+
+
 def totals(report: Report) -> list[str]:
     """What the run did and what it took."""
     usage = report.usage
@@ -59,7 +65,12 @@ def troubled(report: Report) -> list[CaseReport]:
     cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
     if report.problem:
         cases = [case for case in cases if _says_more(case, report.problem)]
-    return sorted(cases, key=lambda case: (not case.blocking, _WORST_FIRST.index(case.verdict)))
+    return sorted(cases, key=urgency)
+
+
+def urgency(case: CaseReport) -> tuple[bool, int, bool]:
+    """A key that sorts the worst case first."""
+    return not case.blocking, _WORST_FIRST.index(case.verdict), not case.flaky
 
 
 def _says_more(case: CaseReport, problem: str) -> bool:

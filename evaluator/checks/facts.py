@@ -1,6 +1,7 @@
 """Finding a fact, such as an order id, in what an agent was sent."""
 
 import re
+import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,7 +19,7 @@ def mentions(sent: Any, fact: str) -> bool:
 
 
 def _fold(text: str) -> str:
-    return " ".join(text.casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _texts(value: Any) -> Iterator[str]:

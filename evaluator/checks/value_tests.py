@@ -1,6 +1,7 @@
 """The tests that `output`, `result` and `state` share."""
 
 import json
+import unicodedata
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -97,8 +98,13 @@ class ValueTests(Check):
     def _holds(self, value: Any, text: str, word: str) -> bool:
         """In a structure's JSON, a word's quotation marks and backslashes are escaped."""
         escaped = word if isinstance(value, str) else json.dumps(word, ensure_ascii=False)[1:-1]
-        fold = str if self.case_sensitive else str.casefold
-        return fold(word) in fold(text) or fold(escaped) in fold(text)
+        within = self._fold(text)
+        return self._fold(word) in within or self._fold(escaped) in within
+
+    def _fold(self, text: str) -> str:
+        """An accent can be encoded in two ways, and models like no-break spaces."""
+        plain = unicodedata.normalize("NFKC", text)
+        return plain if self.case_sensitive else plain.casefold()
 
     def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
         return misfit(value, schema)

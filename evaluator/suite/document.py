@@ -21,7 +21,7 @@ MOST_VALUES = 2_000_000
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _TAG = "tag:yaml.org,2002:"
 _PASTED = {
-    r"^ *\u00a0": "Some lines are indented with no-break spaces: type them again as spaces.",
+    r"^[ -]*(\w+:)?\u00a0": "Some lines have no-break spaces: type them again as spaces.",
     r"^ *\t": "Indent with spaces, not tabs.",
     r"^```": "Take out the code fence.",
 }

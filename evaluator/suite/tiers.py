@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evaluator.checks.base import Layer
-from evaluator.schema import Section, Texts
+from evaluator.schema import Section, Texts, listed
 
 MOST_TRIALS = 10_000
 
@@ -25,6 +25,11 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
     },
     "nightly": {"events": ["schedule", "workflow_dispatch"]},
 }
+
+
+_Layers = Annotated[
+    tuple[Layer, ...], Field(min_length=1), BeforeValidator(listed, Layer | list[Layer])
+]
 
 
 class Trials(Section):
@@ -53,7 +58,7 @@ class Tier(Section):
     """Whether it replays recordings, as `smoke` does. A tier that does not, makes them."""
     unsure: Literal["warn", "fail"] = "warn"
     """What a case that reached `max` with failures and no proof does to the run."""
-    layers: tuple[Layer, ...] | None = Field(None, min_length=1)
+    layers: _Layers | None = None
     """The layers whose checks run. All, if absent."""
 
     @field_validator("events")

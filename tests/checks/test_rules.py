@@ -211,6 +211,13 @@ def test_a_fact_is_found_in_any_field_of_a_record(record):
     assert [grade(each, told).outcome for each in (check, {"never": check})] == ["pass", "fail"]
 
 
+@pytest.mark.parametrize("said", ["cafe\u0301 bill", "caf\u00e9\u202fbill"])
+def test_text_that_looks_the_same_is_the_same(said):
+    told = trace(span("agent", "Billing", input=said), output=said)
+    assert grade({"output": {"excludes": "café bill"}}, told).outcome == "fail"
+    assert grade({"receives": {"agent": "Billing", "text": "café bill"}}, told).outcome == "pass"
+
+
 def test_never_cannot_vouch_for_arguments_that_it_cannot_read():
     garbled = trace(span("agent", "A", span("tool", "Refund", status="rejected", input="id A1")))
     assert (

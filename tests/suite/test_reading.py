@@ -149,6 +149,11 @@ def test_tiers_are_overridden_key_by_key_and_can_take_an_event(read):
     assert list(map(suite.tier_for, events)) == chosen
 
 
+def test_one_item_stands_for_a_list_of_one(read):
+    suite = read("volatile: id-.+\ntiers: {smoke: {layers: spans}}\n" + CASE + "calls: a").settings
+    assert (suite.volatile, suite.tiers["smoke"].layers) == (("id-.+",), ("spans",))
+
+
 def test_the_order_of_a_checks_keys_is_no_part_of_its_fingerprint(read):
     first, reordered, changed = (
         read(f"{CASE}calls: {{tool: a, with: {arguments}}}").cases[0].expect[0].fingerprint
@@ -172,6 +177,8 @@ def test_anchors_and_merges_work(read):
         ("tiers: {a: {events: [shedule]}}\n" + CASE + "calls: a", "misspelling of `schedule`"),
         ("```yaml\ncases: []\n```", "Take out the code fence"),
         ("cases:\n\t- name: a", "Indent with spaces"),
+        ("format:\u00a01\ncases: []", "no-break spaces"),
+        ("tiers: {smoke: {layers: []}}\n" + CASE + "calls: a", "at least one item"),
         ("cases: []", "at least one item"),
         ("format: 2\nfuture: true", "Upgrade it"),
         ("env: [CREWGATE_GITHUB_TOKEN]\n" + CASE + "calls: a", "never given to the crew"),

@@ -13,7 +13,15 @@ from pathlib import Path
 
 from evaluator.project.parsing import parse, read_python
 from evaluator.project.reach import closure
-from evaluator.project.syntax import Function, assignments, calls_among, dotted, is_main_guard, walk
+from evaluator.project.syntax import (
+    Function,
+    assignments,
+    calls_among,
+    dotted,
+    is_main_guard,
+    last_name,
+    walk,
+)
 
 _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 
@@ -44,6 +52,11 @@ class Module:
     @cached_property
     def calls(self) -> list[ast.Call]:
         return calls_among(self.nodes)
+
+    @cached_property
+    def called(self) -> set[str]:
+        """The last names of all that it calls, which rule most files out of a search."""
+        return set(map(last_name, self.calls))
 
     @cached_property
     def statements(self) -> list[ast.stmt]:

@@ -34,7 +34,7 @@ class Field:
 def kickoff_inputs(code: Code) -> dict[str, Any]:
     """What this code passes to its kickoffs, None where it is computed. The first value wins."""
     found: dict[str, Any] = {}
-    for call in calls(code.node):
+    for call in calls(code.node) if KICKOFFS & code.module.called else ():
         given = keyword(call, "inputs") or next(iter(call.args), None)
         if last_name(call) in KICKOFFS and given:
             for name, value in code.at(given).items().items():
@@ -71,7 +71,7 @@ def arguments_of(
 ) -> dict[str, Any]:
     """The parameters that matter, of a function that its `users` call by `name`."""
     passed: dict[str, Any] = {}
-    for code in users:
+    for code in (user for user in users if name in user.module.called):
         named = (call for call in calls(code.node) if last_name(call) == name)
         for call in (call for call in named if not _is_anothers(code.at(call), function)):
             values = dict(zip(parameter_names(function), call.args, strict=False))

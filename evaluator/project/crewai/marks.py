@@ -22,6 +22,8 @@ def crewai_name(module: Module, node: ast.AST) -> str:
 
 def made(module: Module, node: ast.AST, *kinds: str) -> list[ast.Call]:
     """The places where this code calls one of CrewAI's constructors."""
+    if not any(origin.startswith("crewai") for origin in module.imports.values()):
+        return []
     named = (call for call in calls(node) if not isinstance(call.func, ast.Call))
     return [call for call in named if crewai_name(module, call.func) in kinds]
 

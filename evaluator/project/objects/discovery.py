@@ -6,13 +6,7 @@ from pathlib import Path
 
 from evaluator.project.entries import Entry
 from evaluator.project.frameworks import CONSTRUCTORS
-from evaluator.project.objects.rules import (
-    in_python,
-    listed,
-    made,
-    starts_a_run,
-    takes_a_name,
-)
+from evaluator.project.objects.rules import in_python, listed, made, starts_a_run, takes_a_name
 from evaluator.project.reach import closure, leads_to, outermost
 from evaluator.project.source import Definition, Module, Source, importers
 from evaluator.project.syntax import (

@@ -1,0 +1,26 @@
+"""The fault in a final answer."""
+
+from evaluator.checks.facts import mentions
+from evaluator.mutate import remedies
+from evaluator.mutate.editing import with_answer
+from evaluator.mutate.facts import wrong_answer
+from evaluator.mutate.faults.mutant import Mutant
+from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.text import quote
+
+
+def change_answer(healthy: Healthy, _: None) -> Mutant:
+    answer = (healthy.trace.output or "").strip()
+    spoken = [place for place, take in enumerate(healthy.takes) if take.generates]
+    if not (answer and spoken):
+        raise DoesNotApply("No model gave an answer.")
+    # A later call may only be saving the answer to memory.
+    said = [take.span and take.span.output for take in healthy.takes]
+    place = max(spoken, key=lambda place: (mentions(said[place], answer), place))
+    edited = wrong_answer(text if isinstance(text := said[place], str) else answer)
+    return Mutant(
+        what=f"The crew answers {quote(edited, 80)} in the end.",
+        takes=healthy.editing(place, lambda reply: with_answer(reply, wrong_answer)),
+        shows_in=lambda trace: trace.output != healthy.trace.output,
+        remedies=remedies.for_answer(healthy.trace),
+    )

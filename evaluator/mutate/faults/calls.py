@@ -1,0 +1,84 @@
+"""Faults in a tool's call, and the loop that repeats a call or a handoff."""
+
+import re
+from dataclasses import replace
+
+from evaluator.mutate import remedies
+from evaluator.mutate.editing import Arguments, with_arguments
+from evaluator.mutate.facts import argument_to_change, wrong
+from evaluator.mutate.faults.mutant import Mutant, alike, runs
+from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.suite.settings import Stub, StubReply
+from evaluator.text import quote
+from evaluator.trace import Span, Trace
+from evaluator.trace.values import includes
+
+REPEATS = 10
+"""A loop ends by itself, far below crewgate's own limit, so that the suite has to notice it."""
+
+_READS = re.compile(
+    r"(look|get|read|search|find|list|fetch|query|retrieve|scrape|calculate|count)(up)?(?![a-z])"
+    r"|.*(?<![a-z])(search|lookup|reader)(?![a-z])",
+    re.IGNORECASE,
+)
+
+
+def wrong_argument(healthy: Healthy, call: Span) -> Mutant:
+    place = healthy.asking(call)
+    if not (name := argument_to_change(call, healthy.trace)):
+        raise DoesNotApply("The call has no argument that is a text, a number or a flag.")
+    right = {name: call.input[name]}
+    changed = wrong(right)
+
+    def mistaken(given: Arguments) -> Arguments:
+        return given | changed if includes(given, right) else given
+
+    def times(trace: Trace) -> int:
+        return sum(each.runs for each in alike(call, trace) if includes(each.input, changed))
+
+    return Mutant(
+        what=f"{quote(call.name)} gets {quote(changed)} in place of {quote(right)}.",
+        takes=healthy.editing(place, lambda reply: with_arguments(reply, mistaken)),
+        shows_in=lambda trace: times(trace) > times(healthy.trace),
+        remedies=remedies.for_call(call, healthy.trace),
+    )
+
+
+def claim_tool(healthy: Healthy, call: Span) -> Mutant:
+    return Mutant(
+        what=f"{call.agent or 'The crew'} reports a result and never calls {quote(call.name)}.",
+        takes=healthy.without(healthy.step(call)),
+        shows_in=lambda trace: runs(call, trace) < runs(call, healthy.trace),
+        remedies=remedies.for_call(call, healthy.trace),
+    )
+
+
+def silence_tool(healthy: Healthy, call: Span) -> Mutant:
+    if call.status == "stubbed":
+        raise DoesNotApply("The suite stubs this tool, so it does nothing already.")
+    # A tool that only reads, and gives the right result, is no fault. Its name is the only clue.
+    if _READS.match(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", call.name)):
+        raise DoesNotApply("By its name this tool only reads, so it has no effect to lose.")
+    calls = [each for each in alike(call, healthy.trace) if isinstance(each.input, dict)]
+    replies = [StubReply.model_construct(arguments=c.input, returns=c.output) for c in calls]
+    stub = Stub.model_construct(returns=call.output or "", replies=tuple(replies))
+    return Mutant(
+        what=f"{quote(call.name)} returns its usual result and does nothing.",
+        takes=healthy.without(healthy.within(*calls)),
+        stubs={call.name: stub},
+        shows_in=lambda trace: any(each.status == "stubbed" for each in alike(call, trace)),
+        advice=remedies.FOR_AN_EFFECT,
+    )
+
+
+def loop(healthy: Healthy, span: Span) -> Mutant:
+    takes = healthy.takes
+    after = takes.index(healthy.step(span)[-1]) + 1
+    again = [replace(take, repeat=True) for take in healthy.step(span)] * REPEATS
+    deed = f"calls {quote(span.name)}" if span.kind == "tool" else f"asks {span.name}"
+    return Mutant(
+        what=f"{span.agent or 'The crew'} {deed} again and again.",
+        takes=[*takes[:after], *again, *takes[after:]],
+        shows_in=lambda trace: len(alike(span, trace)) > len(alike(span, healthy.trace)),
+        remedies=remedies.for_loop(span, healthy.trace),
+    )

@@ -1,0 +1,101 @@
+"""Faults in a handoff."""
+
+import re
+from dataclasses import replace
+
+from evaluator.checks.facts import mentions
+from evaluator.gateway.messages import Reply
+from evaluator.mutate import remedies
+from evaluator.mutate.editing import Arguments, differs, with_arguments, with_text, with_tool_name
+from evaluator.mutate.facts import facts_in
+from evaluator.mutate.faults.mutant import Mutant, alike, runs
+from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.text import quote
+from evaluator.trace import Span, Trace
+from evaluator.trace.names import name_key
+
+
+def skip_handoff(healthy: Healthy, handoff: Span) -> Mutant:
+    takes = healthy.without(healthy.step(handoff))
+    if handoff.final:  # The sender never spoke again, so it gives the answer that came in the end.
+        if not healthy.takes[healthy.asking(handoff)].makes_calls:
+            raise DoesNotApply("The crew's code passes the work on, whatever the model says.")
+        last = replace(healthy.takes[-1], agent=handoff.agent)
+        takes = [*healthy.takes[: healthy.asking(handoff)], last]
+    return Mutant(
+        what=f"{handoff.agent} answers without handing work to {handoff.name}.",
+        takes=takes,
+        shows_in=lambda trace: runs(handoff, trace) < runs(handoff, healthy.trace),
+        remedies=remedies.for_handoff(handoff, healthy.trace),
+    )
+
+
+def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
+    """The new receiver gives the right one's answer, without the tools that it does not have."""
+    right, other = name_key(handoff.name), _another_receiver(handoff, healthy.trace)
+
+    def renamed(tool: str) -> str:
+        prefix, marker, receiver = tool.rpartition("_to_")
+        snake = re.sub(r"\W+", "_", other).lower()
+        return prefix + marker + snake if name_key(receiver) == right else tool
+
+    def redirected(given: Arguments) -> Arguments:
+        return {key: other if name_key(str(v)) == right else v for key, v in given.items()}
+
+    def misdirected(reply: Reply) -> Reply:
+        reply = with_tool_name(with_arguments(reply, redirected), renamed)
+        return with_text(reply, lambda text: other if name_key(text) == right else text)
+
+    place = healthy.asking(handoff)
+    takes = healthy.editing(place, misdirected)
+    if not differs(takes[place].reply, healthy.takes[place].reply):
+        raise DoesNotApply("No reply names the receiver, so there is none to edit.")
+    theirs = healthy.takes[place + 1 :] if handoff.final else healthy.within(handoff)
+    takes = [take for take in takes if take not in theirs]
+    if handoff.final or other in handoff.offered:
+        takes[place + 1 : place + 1] = [replace(take, agent=other) for take in theirs[-1:]]
+    before = len(healthy.trace.find("handoff", other))
+    return Mutant(
+        what=f"{handoff.agent} asks {other} in place of {handoff.name}.",
+        takes=takes,
+        shows_in=lambda trace: len(trace.find("handoff", other)) > before,
+        remedies=remedies.for_handoff(handoff, healthy.trace),
+    )
+
+
+def _another_receiver(handoff: Span, trace: Trace) -> str:
+    agents = [member.name for member in trace.members if member.kind == "agent"]
+    sender = handoff.agent or "nobody"
+    if handoff.final:  # Control can move only to an agent that is there to take it.
+        choices = list(handoff.offered) or [name for name in agents if name != sender]
+    else:
+        choices = [*handoff.offered, *agents, sender, "nobody"]
+    for name in choices:
+        if name_key(name) != name_key(handoff.name):
+            return name
+    raise DoesNotApply("There is no other agent to hand the work to.")
+
+
+def drop_fact(healthy: Healthy, handoff: Span) -> Mutant:
+    if handoff.final:
+        raise DoesNotApply("The framework passes the conversation on, and no model writes it.")
+    if not (facts := facts_in(handoff.input, healthy.trace)):
+        raise DoesNotApply("The handoff holds no id or short value from the inputs or for a tool.")
+    fact = facts[0]
+    pattern = re.compile(r"\s+".join(map(re.escape, fact.split())), re.IGNORECASE)
+
+    def dropped(given: Arguments) -> Arguments:
+        return {
+            key: pattern.sub("", v) if isinstance(v, str) and v != handoff.name else v
+            for key, v in given.items()
+        }
+
+    def lacking(trace: Trace) -> int:
+        return sum(not mentions(each.input, fact) for each in alike(handoff, trace) if each.runs)
+
+    return Mutant(
+        what=f"{handoff.agent} leaves {quote(fact)} out of the handoff to {handoff.name}.",
+        takes=healthy.editing(healthy.asking(handoff), lambda r: with_arguments(r, dropped)),
+        shows_in=lambda trace: lacking(trace) > lacking(healthy.trace),
+        remedies=remedies.for_handoff(handoff, healthy.trace),
+    )

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from evaluator.report.model import Example, Step
-from evaluator.text import clip, quote
+from evaluator.text import clip, count, quote
 from evaluator.trace import Span, Trace
 
-_MOST_STEPS = 40
+_FIRST_STEPS, _LAST_STEPS = 18, 6
 _LONGEST_TEXT = 120
 
 
 def example_of(trace: Trace, file: str) -> Example:
+    """A long trial keeps its start and its end."""
     steps = list(_steps(trace))
-    if len(steps) > _MOST_STEPS:
-        steps[_MOST_STEPS - 1 : -1] = []
+    if (hidden := len(steps) - _FIRST_STEPS - _LAST_STEPS) > 1:
+        gap = Step(kind="gap", source=None, target=None, text=count(hidden, "more step"))
+        steps[_FIRST_STEPS:-_LAST_STEPS] = [gap]
     return Example(trial=trace.trial, trace=file, steps=steps)
 
 

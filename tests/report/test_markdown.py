@@ -1,8 +1,21 @@
+import re
+
 import pytest
 
+from evaluator.report.example import example_of
 from evaluator.report.markdown import render_comment, render_summary
-from evaluator.report.model import DatasetReport, Example, Failure, Step, UsageTotals
+from evaluator.report.model import (
+    CaseBaseline,
+    Cause,
+    DatasetReport,
+    Divergence,
+    Failure,
+    RunBaseline,
+    Shift,
+    UsageTotals,
+)
 from tests.support.reports import Page, case, failing_case, rate, report, unreached_case
+from tests.support.traces import span, trace
 
 WHOLE_COMMENT = """\
 ### ❌ 1 of 2 cases fails · smoke · `a1b2c3d`
@@ -41,7 +54,7 @@ crewgate run --case 'order status goes to billing'
 | output | 100% (68–100%) |
 | delegation | 0% (0–35%) |
 
-The chance that a case passes k trials in a row: pass^1 50%.
+The chance that a case passes k trials in a row: pass^2 40%.
 
 </details>
 
@@ -68,7 +81,7 @@ def dataset(verdict, passing):
 
 def test_a_failing_run_reads_from_the_verdict_down_to_the_evidence():
     layers = {"delegation": rate(0, 7), "output": rate(8, 8)}
-    run = report(case(), failing_case(), layers=layers, pass_k={1: 0.5}, sandbox="docker")
+    run = report(case(), failing_case(), layers=layers, pass_k={1: 0.5, 2: 0.4}, sandbox="docker")
     assert render_comment(run, run_url="https://example.com/run") == WHOLE_COMMENT
 
 
@@ -149,14 +162,51 @@ def test_another_suite_and_a_variant_are_named_in_the_heading():
 
 
 def test_a_long_trial_keeps_its_start_and_its_end():
-    steps = [
-        Step(kind="handoff", source="A", target="B", text=f"try {n}", status="rejected")
-        for n in range(100)
+    tries = (span("handoff", "B", input=f"try {n}", status="claimed") for n in range(100))
+    example = example_of(trace(span("agent", "A", *tries)), "")
+    comment = render_comment(report(failing_case(example=example)))
+    assert "Note over p0: 78 more steps" in comment
+    assert re.findall(r"p1-xp2: \(claimed, never ran\) try (\d+)", comment) == [
+        str(n) for n in (*range(17), *range(95, 100))
     ]
-    comment = render_comment(report(failing_case(example=Example(trial=1, trace="", steps=steps))))
-    assert "p0-xp1: (rejected) try 0\n" in comment
-    assert "Note over p0: 76 more steps" in comment
-    assert "try 99\n" in comment
+
+
+def regressed(name, change):
+    return failing_case(name, baseline=CaseBaseline(status="new failure", changes=[change]))
+
+
+def test_a_change_that_the_cases_share_is_said_once_and_others_under_their_cases():
+    alike = render_comment(report(regressed("a", "the prompt"), regressed("b", "the prompt")))
+    assert alike.count("the prompt") == 1
+    assert alike.index("the prompt") < alike.index("#### a")
+    unlike = render_comment(report(regressed("a", "the prompt"), regressed("b", "a tool")))
+    places = [unlike.index(text) for text in ("#### a", "the prompt", "#### b", "a tool")]
+    assert places == sorted(places)
+
+
+def test_a_cause_names_its_cases_unless_they_are_all_that_are_in_trouble():
+    causes = [Cause(triage="regression", evidence="It answered alone.", cases=["a", "b"])]
+    a, b, c = map(failing_case, "abc")
+    assert "Seen in" not in render_comment(report(a, b, causes=causes))
+    assert 'Seen in "a" and "b".' in render_comment(report(a, b, c, causes=causes))
+
+
+@pytest.mark.parametrize(("shown", "first"), [(UNSURE, "A note."), (failing_case(), "| Case")])
+def test_notes_come_before_a_pass_and_after_a_failure(shown, first):
+    comment = render_comment(report(shown, notes=["A note."]))
+    assert min(["A note.", "| Case"], key=comment.index) == first
+
+
+def test_what_is_left_out_of_ended_replays_is_said():
+    cases = (case(divergence=Divergence(what=f"Change {n}", diff="+" * 2_000)) for n in range(7))
+    comment = render_comment(report(*cases))
+    assert comment.count("+…\n```") == 5
+    assert "2 more ended replays" in comment
+
+
+def test_a_trials_cost_beside_the_baseline_is_never_shown_as_nothing():
+    baseline = RunBaseline(runs=1, cost_usd=Shift(before=0.00012, after=0.00003))
+    assert "costs $0.000030 (-75%)" in render_comment(report(case(), baseline=baseline))
 
 
 def test_the_summary_holds_what_the_comment_has_no_room_for():

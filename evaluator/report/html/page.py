@@ -105,6 +105,6 @@ def _warnings(report: Report) -> Iterator[str]:
 def _notes(report: Report) -> Iterator[str]:
     for dataset in report.datasets:
         yield f"{dataset.name}: {wording.rows_passing(dataset)}"
-    yield from map(wording.shared_cause, report.causes)
+    yield from wording.shared_causes(report)
     yield from wording.beside_baseline(report)
     yield from report.notes

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import get_args
 
+from evaluator.report.markdown.blocks import folded
 from evaluator.report.markdown.escape import code
 from evaluator.report.model import Coverage, Part, PartKind
 from evaluator.text import count, listing
@@ -21,8 +22,7 @@ def coverage_section(coverage: Coverage | None, most: int = 10) -> str:
         if (names := [code(part.label) for part in parts if part.kind == kind])
     ]
     title = "; ".join(f"{_tally(parts)} {gap}" for gap, parts in gaps.items() if parts)
-    body = "\n".join(lines)
-    return body and f"<details><summary>Coverage: {title}</summary>\n\n{body}\n\n</details>"
+    return folded(f"Coverage: {title}", "\n".join(lines))
 
 
 def _tally(parts: Sequence[Part]) -> str:

@@ -4,9 +4,8 @@ import re
 from collections.abc import Sequence
 
 from evaluator.report.model import Step
-from evaluator.text import clip, count, printable
+from evaluator.text import clip, printable
 
-_FIRST_STEPS, _LAST_STEPS = 18, 6
 _TROUBLE = {
     "failed": "failed",
     "unfinished": "unfinished",
@@ -19,22 +18,19 @@ _SPECIAL = re.compile(r"[^\w ,.?!'()/=…-]")
 
 
 def sequence_diagram(steps: Sequence[Step]) -> str:
-    """The diagram's source. A long trial keeps its start and its end."""
-    hidden = len(steps) - _FIRST_STEPS - _LAST_STEPS
-    shown = [*steps[:_FIRST_STEPS], *steps[-_LAST_STEPS:]] if hidden > 1 else steps
-    parties = dict.fromkeys(party for step in shown for party in (step.source, step.target))
+    arrows = (step for step in steps if step.kind != "gap")
+    parties = dict.fromkeys(party for step in arrows for party in (step.source, step.target))
     ids = {party: f"p{number}" for number, party in enumerate(parties)}
-    arrows = [_arrow(step, ids) for step in shown]
-    if hidden > 1:
-        arrows.insert(_FIRST_STEPS, f"Note over p0: {count(hidden, 'more step')}")
     cast = [
         f"actor {id} as User" if party is None else f"participant {id} as {_label(party, 40)}"
         for party, id in ids.items()
     ]
-    return "\n    ".join(["sequenceDiagram", *cast, *arrows])
+    return "\n    ".join(["sequenceDiagram", *cast, *(_line(step, ids) for step in steps)])
 
 
-def _arrow(step: Step, ids: dict[str | None, str]) -> str:
+def _line(step: Step, ids: dict[str | None, str]) -> str:
+    if step.kind == "gap":
+        return f"Note over p0: {_label(step.text, 70)}"
     line = "--" if step.kind == "reply" else "-"
     head = "x" if step.status in _TROUBLE else ">>"
     status = "" if step.status == "ok" else f"({_TROUBLE.get(step.status, step.status)}) "

@@ -38,9 +38,9 @@ class Failure(Record):
 
 
 class Step(Record):
-    """An arrow in the sequence diagram of a trial."""
+    """An arrow in the sequence diagram of a trial, or a gap where some are left out."""
 
-    kind: Literal["request", "handoff", "tool", "reply"]
+    kind: Literal["request", "handoff", "tool", "reply", "gap"]
     source: str | None
     """An agent or a tool; None is the user."""
     target: str | None

@@ -59,7 +59,7 @@ def _print_judged(console: Console, report: Report) -> None:
 
 def _print_history(console: Console, report: Report) -> None:
     weakened = [f"Suite changed. {line}" for line in wording.weakened(report)]
-    causes = [wording.shared_cause(cause) for cause in report.causes]
+    causes = wording.shared_causes(report)
     notes = [*wording.beside_baseline(report), *report.notes, wording.trend(report.trend)]
     for style, lines in (
         ("red", [wording.broad_drop(report)]),

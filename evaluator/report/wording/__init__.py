@@ -5,7 +5,7 @@ from evaluator.report.wording.history import (
     broad_drop,
     case_changes,
     drifting,
-    shared_cause,
+    shared_causes,
     trend,
     weakened,
 )
@@ -56,7 +56,7 @@ __all__ = [
     "percent",
     "rate",
     "rows_passing",
-    "shared_cause",
+    "shared_causes",
     "standing",
     "task_scores",
     "totals",

@@ -2,22 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from evaluator.report.model import CaseReport, Cause, Day, Decline, Report, Shift
+from evaluator.report.model import CaseReport, Day, Decline, Report, Shift
 from evaluator.report.wording.numbers import fine_dollars, percent
+from evaluator.report.wording.results import troubled
 from evaluator.text import count, listing, quote
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NARROWEST = 0.25
 """The least range of a sparkline, so that noise does not look like a cliff."""
 _NOTED = ("fixed", "new case", "changed case")
-
-
-def _what_changed(changes: Sequence[str] | None) -> str:
-    if changes is None:
-        return ""
-    if not changes:
-        return "No prompt, tool, task, model or framework version differs from the baseline."
-    return f"Changed since the baseline: {listing(changes, most=8)}."
 
 
 def case_changes(case: CaseReport) -> str:
@@ -74,9 +67,20 @@ def trend(days: Sequence[Day]) -> str:
     return f"Default branch by day: `{bars}` {span}."
 
 
-def shared_cause(cause: Cause) -> str:
-    cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
-    return f"One cause ({cases}): {cause.evidence} Seen in {_names(cause.cases)}."
+def shared_causes(report: Report) -> Iterator[str]:
+    in_trouble = len(troubled(report))
+    for cause in report.causes:
+        cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
+        which = f" Seen in {_names(cause.cases)}." if len(cause.cases) < in_trouble else ""
+        yield f"One cause ({cases}): {cause.evidence}{which}"
+
+
+def _what_changed(changes: Sequence[str] | None) -> str:
+    if changes is None:
+        return ""
+    if not changes:
+        return "No prompt, tool, task, model or framework version differs from the baseline."
+    return f"Changed since the baseline: {listing(changes, most=8)}."
 
 
 def _fall(decline: Decline) -> str:

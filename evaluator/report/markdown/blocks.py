@@ -1,0 +1,54 @@
+"""Tables, lists and folds. Each is empty when it has nothing to hold, and takes text as escaped."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from evaluator.text import count
+
+Item = TypeVar("Item")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Depth:
+    """How many of each thing a page shows."""
+
+    rows: int
+    explained: int
+    lines: int
+
+    def halved(self) -> "Depth":
+        return Depth(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
+
+
+def paragraphs(*blocks: str) -> str:
+    return "\n\n".join(filter(None, blocks))
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(row)} |" for row in (header, ["---"] * len(header), *rows)]
+    return "\n".join(lines) if len(lines) > 2 else ""
+
+
+def first_rows(
+    header: Sequence[str],
+    items: Sequence[Item],
+    render: Callable[[Item], Sequence[str]],
+    most: int,
+    noun: str = "row",
+) -> str:
+    return paragraphs(table(header, map(render, items[:most])), more(len(items) - most, noun))
+
+
+def bullets(items: Sequence[Item], render: Callable[[Item], str], most: int, noun: str) -> str:
+    lines = [*map(render, items[:most]), more(len(items) - most, noun)]
+    return "\n".join(f"- {line}" for line in lines if line)
+
+
+def more(hidden: int, noun: str) -> str:
+    return f"*{count(hidden, 'more ' + noun)} in the full results.*" if hidden > 0 else ""
+
+
+def folded(title: str, *blocks: str) -> str:
+    body = paragraphs(*blocks)
+    return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"

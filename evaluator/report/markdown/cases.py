@@ -1,0 +1,102 @@
+"""The cases: a table of those in trouble, what went wrong in each, and the rest folded."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from evaluator.report import wording
+from evaluator.report.markdown.blocks import Depth, bullets, first_rows, folded, more, paragraphs
+from evaluator.report.markdown.diagram import sequence_diagram
+from evaluator.report.markdown.escape import cell, code, fenced, prose
+from evaluator.report.model import CaseReport, Report
+from evaluator.text import count
+
+_LONGEST_COMMAND = 1_000
+
+
+def troubled_cases(report: Report, depth: Depth) -> Iterator[str]:
+    cases = wording.troubled(report)
+    yield _case_table(cases, depth)
+    # What changed is the likeliest cause. Where the cases agree on it, it is said once, and first.
+    changes = set(filter(None, map(wording.case_changes, cases)))
+    shared = list(changes) if len(changes) == 1 else []
+    yield bullets([*shared, *wording.shared_causes(report)], prose, depth.lines, "cause")
+    explained = [case for case in cases if wording.findings(case) or case.notes]
+    for number, case in enumerate(explained[: depth.explained]):
+        yield from _explanation(case, depth)
+        yield "" if shared else prose(wording.case_changes(case))
+        yield _evidence(case, unfolded=number == 0 and case.blocking)
+    yield more(len(explained) - depth.explained, "explanation")
+
+
+def other_cases(report: Report, depth: Depth) -> Iterator[str]:
+    passing = [case for case in report.cases if case.verdict == "pass" and not case.flaky]
+    noted = [f"{case.name}: {note}" for case in passing for note in case.notes]
+    yield folded(
+        count(len(passing), "passing case"),
+        _case_table(passing, depth),
+        bullets(noted, prose, depth.lines, "note"),
+    )
+    skipped = [case.name for case in report.cases if case.verdict == "skipped"]
+    yield folded(count(len(skipped), "skipped case"), bullets(skipped, prose, depth.rows, "case"))
+
+
+def _case_table(cases: Sequence[CaseReport], depth: Depth) -> str:
+    columns: dict[str, Callable[[CaseReport], str]] = {
+        "Case": lambda case: cell(case.name),
+        "Pass rate (95% interval)": _case_rate,
+        "Baseline": _baseline,
+        "Minimum": lambda case: wording.percent(case.min_pass_rate),
+        "Verdict": _verdict,
+        "Triage": lambda case: case.triage or "",
+    }
+    shown = cases[: depth.rows]
+    filled = {title: column for title, column in columns.items() if any(map(column, shown))}
+    return first_rows(
+        list(filled), cases, lambda case: [of(case) for of in filled.values()], depth.rows, "case"
+    )
+
+
+def _case_rate(case: CaseReport) -> str:
+    parts = []
+    if case.pass_rate:
+        parts.append(f"{case.passed}/{case.trials} ({wording.interval(case.pass_rate)})")
+    if case.replayed:
+        failed = any(each.replayed and each.outcome == "fail" for each in case.records)
+        parts.append("replay failed" if failed else "replayed")
+    if case.errors:
+        parts.append(f"{case.errors} not graded")
+    return ", ".join(parts) or "no trials"
+
+
+def _baseline(case: CaseReport) -> str:
+    if not (baseline := case.baseline):
+        return ""
+    return f"{baseline.passed}/{baseline.trials}" if baseline.trials else baseline.status
+
+
+def _verdict(case: CaseReport) -> str:
+    clean = case.verdict == "pass" and not case.flaky
+    icon = "❌" if case.blocking else "✅" if clean else "⚠️"
+    fixed = case.baseline and case.baseline.status == "fixed"
+    return f"{icon} {'fixed' if fixed else wording.standing(case)}"
+
+
+def _explanation(case: CaseReport, depth: Depth) -> Iterator[str]:
+    yield f"#### {prose(case.name, 120)}"
+    yield bullets(
+        case.failures + case.ungraded,
+        lambda failure: f"{prose(failure.message)} ({wording.how_often(failure, case)})",
+        depth.lines,
+        "finding",
+    )
+    yield " ".join(prose(line) for line in [case.reason, *case.notes[: depth.lines]] if line)
+
+
+def _evidence(case: CaseReport, *, unfolded: bool) -> str:
+    evidence = []
+    if (example := case.example) and example.steps:
+        evidence.append(f"Trial {example.trial}, traced in {code(example.trace, 200)}:")
+        evidence.append(fenced(sequence_diagram(example.steps), "mermaid"))
+    if 0 < len(case.reproduce) <= _LONGEST_COMMAND:
+        evidence.append(fenced(case.reproduce, "sh"))
+    title = "A failing trial, and how to run it again" if example else "How to run it again"
+    return paragraphs(*evidence) if unfolded else folded(title, *evidence)

@@ -1,5 +1,6 @@
 """The `crewgate` command."""
 
+import gc
 import importlib
 import sys
 from collections.abc import Sequence
@@ -57,4 +58,9 @@ def crewgate() -> None:
 
 
 def main(args: Sequence[str] | None = None) -> NoReturn:
-    crewgate.main(args, prog_name="crewgate")
+    # Collecting among our libraries' own objects finds nothing, and took 0.3 s at exit alone.
+    gc.set_threshold(20_000)
+    try:
+        crewgate.main(args, prog_name="crewgate")
+    finally:
+        gc.freeze()

@@ -7,12 +7,11 @@ from collections.abc import Sequence
 
 from evaluator.errors import BadUsage
 from evaluator.gateway.messages import Call, Reply
-from evaluator.gateway.providers import PROVIDERS
+from evaluator.gateway.providers import PROVIDERS, makers_of
 from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
 _PREFIXES = {name: each.name for each in PROVIDERS for name in (each.name, *each.aliases)}
-_FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}
 _IN_PATH = re.compile(r"(/(?:models|deployments)/)[^/:]+")
 _NAME = re.compile(r"\w[\w.:/@+-]*")
 _ONE_API = (
@@ -39,7 +38,7 @@ def _read(model: str) -> tuple[str, tuple[str, ...]]:
     prefix, slash, name = model.partition("/")
     if slash and prefix.lower() in _PREFIXES:
         return name, (_PREFIXES[prefix.lower()],)
-    return model, _FAMILIES.get(model.partition("-")[0], ())
+    return model, makers_of(model)
 
 
 class Swap:

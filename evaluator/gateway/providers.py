@@ -171,3 +171,10 @@ PROVIDERS = (
         needs_key=False,
     ),
 )
+
+_FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}
+
+
+def makers_of(model: str) -> tuple[str, ...]:
+    """The providers that a model's bare name points to, the likeliest first."""
+    return _FAMILIES.get(model.partition("-")[0], ())

@@ -5,73 +5,26 @@ and all.
 """
 
 import asyncio
+import contextlib
 import dataclasses
 import itertools
 import math
-import random
 import time
-from collections.abc import Awaitable, Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping
 
 import aiohttp
 
-from evaluator.errors import BadUsage
+from evaluator.gateway.answer import Answer, Caller, Patience
 from evaluator.gateway.messages import Call, Headers, Reply, passed_on
 from evaluator.gateway.providers import Upstream
-from evaluator.gateway.replies import Reading, read_reply
+from evaluator.gateway.replies import read_reply
 from evaluator.gateway.routing import KEY_HEADERS, PLACEHOLDER
 from evaluator.gateway.throttle import Throttle
-from evaluator.gateway.ticket import Ticket
 from evaluator.gateway.trouble import Trouble, diagnose
 from evaluator.secrets import Redactor
-from evaluator.text import listing, quote
+from evaluator.text import listing
 
-_RETRIES = 8
 _TRIES_AT_A_NEW_ADDRESS = 3
-
-
-@dataclass(frozen=True, kw_only=True)
-class Patience:
-    retry_seconds: float = 120
-    """The most that one call's pauses may come to. They double, and are scaled to fit."""
-    hold_seconds: float = 5
-    """How long a stream is held back, so that one which breaks off can be tried again."""
-
-    @classmethod
-    def for_environment(cls, environ: Mapping[str, str]) -> "Patience":
-        if not (text := environ.get("CREWGATE_RETRY_SECONDS", "").strip()):
-            return cls()
-        try:
-            seconds = float(text)
-        except ValueError:
-            seconds = math.nan
-        if not 0 <= seconds < math.inf:
-            raise BadUsage(f"CREWGATE_RETRY_SECONDS is {quote(text)}. Give a number, such as 120.")
-        return cls(retry_seconds=seconds)
-
-    def pause(self, retry: int) -> float:
-        """Jittered, so that calls which failed together do not return together."""
-        return math.ldexp(self.retry_seconds, retry - _RETRIES) * random.uniform(0.5, 1)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Answer:
-    reply: Reply | None = None
-    """None if the provider sent no whole one."""
-    reading: Reading = dataclasses.field(default_factory=Reading)
-    trouble: Trouble | None = None
-
-
-@dataclass(kw_only=True)
-class Caller:
-    """The side that waits for an answer."""
-
-    ticket: Ticket
-    forward: Callable[[Reply], Awaitable[None]]
-    """Takes the next piece of a stream that can be held no longer."""
-    held_up: Callable[[str | None], object] = lambda _: None
-    """Told how the provider has delayed the call, or None if it has not."""
-    forwarded: bool = False
 
 
 class Relay:
@@ -188,6 +141,18 @@ class Relay:
                     await caller.forward(dataclasses.replace(head, body=bytes(body[sent:])))
                     sent = len(body)
             return dataclasses.replace(head, body=bytes(body))
+
+
+@contextlib.asynccontextmanager
+async def open_relays(
+    upstreams: Mapping[str, Upstream], redactor: Redactor, patience: Patience
+) -> AsyncIterator[dict[str, Relay]]:
+    async with aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(limit=0),
+        timeout=aiohttp.ClientTimeout(sock_connect=30),
+        cookie_jar=aiohttp.DummyCookieJar(),
+    ) as session:
+        yield {name: Relay(each, session, redactor, patience) for name, each in upstreams.items()}
 
 
 def _with_key(call: Call, key: str | None) -> Headers:

@@ -1,18 +1,44 @@
-"""Sending a reply to the client that waits for it, whole or piece by piece."""
+"""Listening for clients, and sending each its reply, whole or piece by piece."""
 
 import contextlib
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import replace
 
 from aiohttp import web
 
+from evaluator.gateway.answer import Answer, Forward
 from evaluator.gateway.messages import Reply
-from evaluator.gateway.relay import Answer
 
+_LARGEST_BODY = 64 * 2**20
 _FAILED_DEPENDENCY = 424
 """The status of a call that we have given up. No provider's client retries it."""
 
 
-class Responder:
+@contextlib.asynccontextmanager
+async def listening(
+    answer: Callable[[web.Request, Forward], Awaitable[Answer]],
+) -> AsyncIterator[int]:
+    """On loopback, at the port that is yielded."""
+
+    async def handle(request: web.Request) -> web.StreamResponse:
+        responder = _Responder(request)
+        return await responder.finish(await answer(request, responder.forward))
+
+    app = web.Application(client_max_size=_LARGEST_BODY)
+    app.router.add_route("*", "/{path:.*}", handle)
+    # A trial that is killed hangs up, and that must stop the provider's work too.
+    runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
+    await runner.setup()
+    try:
+        listener = socket.create_server(("127.0.0.1", 0))
+        await web.SockSite(runner, listener, backlog=1024).start()
+        yield listener.getsockname()[1]
+    finally:
+        await runner.cleanup()
+
+
+class _Responder:
     """One request's."""
 
     def __init__(self, request: web.Request) -> None:

@@ -1,19 +1,15 @@
 """The gateway's front: whose call this is, whether it may be made, and what answers it."""
 
 import contextlib
-import socket
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-import aiohttp
-from aiohttp import web
-
+from evaluator.gateway.answer import Answer, Caller, Forward, Patience
 from evaluator.gateway.ledger import Ledger
 from evaluator.gateway.messages import Call, Reply, passed_on
 from evaluator.gateway.providers import PROVIDERS, Upstream
-from evaluator.gateway.relay import Answer, Caller, Patience, Relay
 from evaluator.gateway.replies import read_reply
-from evaluator.gateway.responder import Responder
 from evaluator.gateway.routing import crew_variables, route
 from evaluator.gateway.ticket import Exchange, Ticket
 from evaluator.gateway.trouble import Trouble, diagnose
@@ -22,7 +18,10 @@ from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 from evaluator.worker.wire import SPAN_HEADER
 
-_LARGEST_BODY = 64 * 2**20
+if TYPE_CHECKING:
+    from aiohttp.web import Request
+
+    from evaluator.gateway.relay import Relay
 
 
 @dataclass
@@ -35,7 +34,7 @@ class Gateway:
     admit: Callable[[], bool] = lambda: True
     """Whether the run can afford one more live call."""
     _tickets: dict[str, Ticket] = field(default_factory=dict)
-    _relays: dict[str, Relay] = field(default_factory=dict)
+    _relays: dict[str, "Relay"] = field(default_factory=dict)
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str], prices: Prices | None = None) -> "Gateway":
@@ -49,27 +48,15 @@ class Gateway:
     @contextlib.asynccontextmanager
     async def serve(self) -> AsyncIterator[None]:
         """Listen on loopback. Only the holder of a ticket's token is relayed."""
-        app = web.Application(client_max_size=_LARGEST_BODY)
-        app.router.add_route("*", "/{path:.*}", self._handle)
-        # A trial that is killed hangs up, and that must stop the provider's work too.
-        runner = web.AppRunner(
-            app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1
-        )
-        async with aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0),
-            timeout=aiohttp.ClientTimeout(sock_connect=30),
-            cookie_jar=aiohttp.DummyCookieJar(),
-        ) as session:
-            for name, upstream in self.upstreams.items():
-                self._relays[name] = Relay(upstream, session, self.redactor, self.patience)
-            await runner.setup()
-            try:
-                listener = socket.create_server(("127.0.0.1", 0))
-                self.port = listener.getsockname()[1]
-                await web.SockSite(runner, listener, backlog=1024).start()
-                yield
-            finally:
-                await runner.cleanup()
+        # Imported here, so that the worker can be starting meanwhile: aiohttp takes 0.15 s.
+        from evaluator.gateway.relay import open_relays
+        from evaluator.gateway.responder import listening
+
+        async with (
+            open_relays(self.upstreams, self.redactor, self.patience) as self._relays,
+            listening(self._handle) as self.port,
+        ):
+            yield
 
     @contextlib.contextmanager
     def admitting(self, ticket: Ticket) -> Iterator[None]:
@@ -88,12 +75,11 @@ class Gateway:
         turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
         return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
 
-    async def _handle(self, request: web.Request) -> web.StreamResponse:
-        responder, to = Responder(request), route(request.path, request.headers)
+    async def _handle(self, request: "Request", forward: Forward) -> Answer:
+        to = route(request.path, request.headers)
         if not (to and to.token in self._tickets and to.provider in self.upstreams):
-            unknown = _refusing(404, "There is no such trial, provider or path.")
-            return await responder.finish(unknown)
-        caller = Caller(ticket=self._tickets[to.token], forward=responder.forward)
+            return _refusing(404, "There is no such trial, provider or path.")
+        caller = Caller(ticket=self._tickets[to.token], forward=forward)
         call = Call(
             provider=to.provider,
             method=request.method,
@@ -103,7 +89,7 @@ class Gateway:
             body=await request.read(),
         )
         span = _span_named(request.headers.get(SPAN_HEADER, ""))
-        return await responder.finish(await self._answer(call, caller, span))
+        return await self._answer(call, caller, span)
 
     async def _answer(self, call: Call, caller: Caller, span: int | None) -> Answer:
         if not call.uses_a_model:  # It is not counted, and whatever the provider says is passed on.

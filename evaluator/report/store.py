@@ -73,7 +73,8 @@ class Store:
         if isinstance(value, dict) and key not in _FREE_FORM:
             return {name: self._redacted(item, name) for name, item in value.items()}
         if isinstance(value, list | tuple) and key not in _FREE_FORM:
-            return type(value)(self._redacted(item) for item in value)
+            items = [self._redacted(item) for item in value]
+            return items if isinstance(value, list) else tuple(items)
         return self._redactor.data(value)
 
 

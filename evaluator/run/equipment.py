@@ -9,7 +9,6 @@ from evaluator.gateway.providers import PROVIDERS
 from evaluator.run.plan import Divert, Plan
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
-from evaluator.scripted import ScriptedModel, read_script
 from evaluator.secrets import Redactor
 
 
@@ -39,6 +38,8 @@ def gateway_for(plan: Plan) -> Iterator[Gateway]:
     with contextlib.ExitStack() as stack:
         environ = plan.environ
         if script := plan.options.model_script:
+            from evaluator.scripted import ScriptedModel, read_script
+
             model = stack.enter_context(ScriptedModel(read_script(script)).serve())
             ours = {name: value for name, value in environ.items() if name.startswith("CREWGATE_")}
             environ = ours | {provider.url_variables[0]: model.url for provider in PROVIDERS}

@@ -6,25 +6,21 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-import aiohttp
-
 from evaluator.checks.judged import Judged
 from evaluator.checks.questions import CannotJudge, Judge
 from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.providers import Upstream
+from evaluator.gateway.providers import Upstream, makers_of
 from evaluator.gateway.routing import PLACEHOLDER_KEY
 from evaluator.judge.client import Client, Refused
 from evaluator.judge.dialects import dialect_for
 from evaluator.judge.panel import ModelJudge, load_deepeval
 from evaluator.judge.user import play
 from evaluator.run.plan import Plan
-from evaluator.scripted import MODEL_NAME
 from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
 from evaluator.trace import Usage
 
-_FAMILIES = {"claude": "anthropic", "gemini": "gemini"}
 _account: ContextVar[Ticket] = ContextVar("judges_account")
 
 
@@ -34,6 +30,8 @@ class Judging:
         self._may_lack_key = may_lack_key
         self._plan, self._gateway, self._settings = plan, gateway, plan.suite.settings.judge
         if plan.options.model_script:  # No report may pass the script off as the suite's judge.
+            from evaluator.scripted import MODEL_NAME
+
             self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
         self._provider, model = self._choose()
         self._dialect = dialect_for(self._provider, model)
@@ -41,16 +39,21 @@ class Judging:
         self._places = asyncio.Semaphore(self._settings.concurrency)
         self.judge: Judge = ModelJudge(self._client, self._settings, gateway.redactor)
         self.usage = Usage()
+        expected = (e.check for planned in plan.selected for e in planned.expect)
+        self._checks = [check for check in expected if isinstance(check, Judged)]
+
+    def check(self, *, plays_users: bool = True) -> None:
+        """Before the sandbox is built, which can take minutes. Raises CannotEvaluate."""
+        simulates = plays_users and any(each.case.settings.user for each in self._plan.selected)
+        if simulates or any(check.asks_model for check in self._checks):
+            self._check_set_up(self._gateway.upstreams[self._provider])
 
     @contextlib.asynccontextmanager
-    async def open(self, *, plays_users: bool = True) -> AsyncIterator[None]:
-        """Entered once the gateway serves, before the sandbox is built. Raises CannotEvaluate."""
-        selected = self._plan.selected
-        checks = [e.check for p in selected for e in p.expect if isinstance(e.check, Judged)]
-        simulates = plays_users and any(planned.case.settings.user for planned in selected)
-        if simulates or any(check.asks_model for check in checks):
-            self._check_set_up(self._gateway.upstreams[self._provider])
-        if any(check.needs_deepeval for check in checks):
+    async def open(self) -> AsyncIterator[None]:
+        """Best entered once the worker is starting, since its imports are slow."""
+        import aiohttp
+
+        if any(check.needs_deepeval for check in self._checks):
             load_deepeval()
         async with aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(limit=0), timeout=aiohttp.ClientTimeout()
@@ -88,7 +91,7 @@ class Judging:
         for upstream in self._gateway.upstreams.values() if name else ():
             if prefix.lower() in (upstream.provider.name, *upstream.provider.aliases):
                 return upstream.provider.name, name
-        return _FAMILIES.get(model.partition("-")[0], "openai"), model
+        return next(iter(makers_of(model)), "openai"), model
 
     def _check_set_up(self, upstream: Upstream) -> None:
         model = self._settings.model
@@ -108,13 +111,15 @@ class Judging:
 
     async def _post(self, body: dict[str, Any]) -> bytes:
         """The gateway retries rate limits and outages, and a ticket for each call says how."""
+        from aiohttp import ClientError
+
         async with self._places:
             account = _account.get(None) or Ticket()
             ticket = Ticket(recorded=account.recorded)
             try:
                 with self._gateway.admitting(ticket):
                     reply = await self._send(ticket, body)
-            except aiohttp.ClientError as error:
+            except ClientError as error:
                 raise CannotJudge(f"The call to the judge broke off: {error}.") from None
             finally:
                 self.usage += ticket.usage

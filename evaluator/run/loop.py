@@ -48,8 +48,9 @@ async def staged(
     def say(line: str) -> None:
         progress.say(gateway.redactor.text(line))
 
-    async with gateway.serve(), judging.open(), sandbox.open(say) as connection:
-        # The worker is busy importing the framework, so this import costs no time now.
+    judging.check()
+    # The sandbox is first, so that our own slow imports overlap the worker's.
+    async with sandbox.open(say) as connection, gateway.serve(), judging.open():
         importlib.import_module("genai_prices")
         async with Worker.attach(connection) as worker, open_worlds(plan, worker, say) as worlds:
             yield Stage(

@@ -84,10 +84,11 @@ class _Regrading:
     async def _run(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> None:
         if not tallies:
             raise CannotEvaluate("Every case was skipped, by this command or by the saved run.")
+        self._judging.check(plays_users=False)
         minutes = self._plan.suite.settings.budget.minutes
         async with (
             self._gateway.serve(),
-            self._judging.open(plays_users=False),
+            self._judging.open(),
             self._attached(sandbox) if sandbox else contextlib.nullcontext(),
         ):
             try:

@@ -8,9 +8,9 @@ from evaluator.errors import BadUsage
 from evaluator.gate import Gate, Verdict
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.report.store import REPORT_FILE, read_report, read_trace
+from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.tally import Tally
-from evaluator.secrets import Redactor
 from evaluator.text import count
 from evaluator.trace import Trace
 
@@ -46,7 +46,7 @@ class SavedRun:
 
     def tallies(self, plan: Plan) -> list["SavedTally"]:
         saved = {case.name: case for case in self.report.cases}
-        redactor, tallies = Redactor.for_environment(plan.environ), []
+        redactor, tallies = redactor_for(plan), []
         for planned, outline in zip(plan.cases, plan.outlines, strict=True):
             case = saved.get(redactor.text(planned.case.name))
             if case and case.verdict == "skipped" and not planned.skipped:

@@ -134,7 +134,7 @@ def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]
 
 def _notes(plan: Plan) -> Iterable[str]:
     if plan.options.model_script:
-        yield f"The gateway's model was scripted, by {plan.options.model_script.name}."
+        yield f"The model was scripted, by {plan.options.model_script.name}, so nothing was spent."
     given = (json.dumps(planned.case.settings.inputs) for planned in plan.selected)
     if any('"TODO ' in inputs for inputs in given):
         yield "An input is still the TODO that `crewgate init` wrote. Give it a real value."

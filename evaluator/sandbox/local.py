@@ -38,8 +38,6 @@ class LocalSandbox:
             python = self.python or await stack.enter_async_context(environment(self.job, say))
             scratch = tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(scratch)).resolve()
-            for name in ("project", "scratch", "home", "tmp"):
-                (folder / name).mkdir()
             write_folder(files, folder)
             yield await stack.enter_async_context(self._worker(python, folder))
 

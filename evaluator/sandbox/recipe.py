@@ -14,7 +14,7 @@ from evaluator.project.files import project_files
 from evaluator.sandbox import access
 from evaluator.sandbox.failure import build_failure
 from evaluator.sandbox.job import Job
-from evaluator.sandbox.snapshot import Files, Link, open_file, source
+from evaluator.sandbox.snapshot import Content, Files, open_file, source
 
 FORMAT = 1
 """Part of every cache key. Raise it when the same recipe would now build something else."""
@@ -156,7 +156,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _digest(content: bytes | Path | Link) -> bytes:
+def _digest(content: Content) -> bytes:
     if isinstance(content, Path):
         with open_file(content) as file:
             return hashlib.file_digest(file, "sha256").digest()

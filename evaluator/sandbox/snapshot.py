@@ -20,18 +20,26 @@ class Link:
     target: str
 
 
-Files = Mapping[str, bytes | Path | Link]
-"""What belongs at each relative path: these bytes, a copy of that file, or a link."""
+@dataclass(frozen=True)
+class Folder:
+    """An empty one, in which any user can write."""
+
+
+Content = bytes | Path | Link | Folder
+Files = Mapping[str, Content]
+"""What belongs at each relative path: these bytes, a copy of that file, a link or a folder."""
 
 
 def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> Files:
-    """The folders `worker` and `project`."""
+    """All that a worker starts with."""
     root = project.root.resolve()
     found = survey(root, exclude=exclude)
     if found.stray_links:
         names = listing((path.as_posix() for path in found.stray_links), most=5)
         say(f"Leaving out links that lead away from the project's files: {names}")
     return {
+        **({} if found.files else {"project": Folder()}),
+        **dict.fromkeys(("scratch", "home", "tmp"), Folder()),
         **{f"worker/{name}": content for name, content in worker_files().items()},
         **{f"project/{path.as_posix()}": source(root / path) for path in found.files},
     }
@@ -49,6 +57,8 @@ def write_folder(files: Files, folder: Path) -> None:
         match content:
             case bytes():
                 path.write_bytes(content)
+            case Folder():
+                path.mkdir()
             case Link():
                 path.symlink_to(content.target)
             case Path():
@@ -67,6 +77,8 @@ def write_archive(files: Files, stream: IO[bytes]) -> None:
             match content:
                 case bytes():
                     archive.addfile(_header(name, size=len(content)), io.BytesIO(content))
+                case Folder():
+                    archive.addfile(_header(name, kind=tarfile.DIRTYPE, mode=0o1777))
                 case Link():
                     link = _header(name, kind=tarfile.SYMTYPE)
                     link.linkname = content.target

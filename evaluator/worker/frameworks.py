@@ -12,9 +12,9 @@ from typing import Any
 from .adapters import ADAPTERS, Adapter, Rig, Starter
 from .arguments import LIBRARIES
 from .errors import Unrunnable
+from .haste import open_lazily, reading_ahead
 from .http import share_certificates
 from .importing import after_import, import_if_there
-from .lazily import open_lazily
 from .libraries import imported
 
 # Imported lazily, and so once in every trial unless the parent has them already.
@@ -38,8 +38,9 @@ def warm_up(project: Path, adapters: Sequence[Adapter] | None = None) -> Sequenc
         ["openai", *(name for a in ADAPTERS for name in (a.module, *a.companions))],
     )
     adapters = _choose(project, libraries) if adapters is None else adapters
-    for adapter in adapters:
-        adapter.warm_up(project)
+    with reading_ahead([*(adapter.module for adapter in adapters), "openai"]):
+        for adapter in adapters:
+            adapter.warm_up(project)
     if adapters or "openai" in libraries:
         with contextlib.suppress(Exception):
             open_lazily("openai.resources")  # The rest of that API is a tenth of the start-up.

@@ -7,7 +7,7 @@ import aiohttp
 import pytest
 
 from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.relay import Patience
+from evaluator.gateway.answer import Patience
 from tests.support.lab import KEY
 from tests.support.providers import serving
 

@@ -93,6 +93,7 @@ class Bench:
 async def _grade(plan, traces):
     gateway = Gateway.for_environment(plan.environ)
     judging = Judging(plan, gateway)
+    judging.check()
     async with gateway.serve(), judging.open():
         return await asyncio.gather(
             *(grade_trial(each, plan, plan.cases[0], None, judging) for each in traces)

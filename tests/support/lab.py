@@ -66,8 +66,6 @@ class WarmSandbox:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as name:
             folder = Path(name)
             places = [folder / "project", folder / "scratch"]
-            for place in places:
-                place.mkdir()
             write_folder(snapshot(self.plan.project, [self.plan.options.out], say), folder)
             reader, writer = await asyncio.open_unix_connection(self.socket, limit=LINE_LIMIT)
             writer.write(json.dumps(list(map(str, places))).encode() + b"\n")

@@ -10,7 +10,6 @@ from typing import Any
 from docker.errors import DockerException
 from requests import RequestException
 
-from evaluator.errors import CannotEvaluate
 from evaluator.sandbox import access
 from evaluator.sandbox.base import LINE_LIMIT, Connection
 from evaluator.sandbox.docker import images
@@ -19,13 +18,12 @@ from evaluator.sandbox.docker.dockerfile import build_dockerfile
 from evaluator.sandbox.docker.engine import Engine, call, explained
 from evaluator.sandbox.docker.stream import STDOUT, Stream
 from evaluator.sandbox.job import Job
-from evaluator.sandbox.logs import Tail, ending, obituary
+from evaluator.sandbox.logs import Tail, obituary
 from evaluator.sandbox.snapshot import snapshot
 
 _USER = "10001:10001"
 _MB = 1024 * 1024
 _KILLED = 128 + 9
-_PREPARE = "mkdir -p project && mkdir -m 1777 scratch home tmp"
 # USER is for `getpass.getuser`, which fails for a number that /etc/passwd does not list.
 _START = f"""
 export PYTHONUSERBASE="${{PYTHONUSERBASE:-$HOME/.local}}" USER="${{USER:-crewgate}}"
@@ -60,8 +58,6 @@ class DockerSandbox:
                 starting = container(api, image["Id"], _user(image), **self._limits())
                 box = await stack.enter_async_context(starting)
                 await box.put(files)
-                if (log := await box.run(["sh", "-c", _PREPARE], {}, user="0:0")) is not None:
-                    raise CannotEvaluate(f"The image needs sh, cat and mkdir.\n\n{ending(log)}")
                 worker = await stack.enter_async_context(box.spawn(["sh", "-c", _START], variables))
                 await call(sweep, api)
                 await call(images.prune, api)

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from evaluator.worker.lazily import open_lazily
+from evaluator.worker.haste import open_lazily
 
 
 @pytest.fixture

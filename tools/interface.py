@@ -15,7 +15,7 @@ from evaluator.cli import crewgate
 from evaluator.report.model import Report
 from evaluator.scripted import Script
 from evaluator.suite.settings import SuiteFile
-from evaluator.worker.http import SPARE_VARIABLES
+from evaluator.worker.adapters.crewai.providers import SPARE_VARIABLES
 
 REPOSITORY = Path(__file__).parents[1]
 RELEASED = REPOSITORY / "tests/released/interface.txt"

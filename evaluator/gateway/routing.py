@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from evaluator.gateway.providers import Provider, Upstream
-from evaluator.worker.http import SPARE_VARIABLES
+from evaluator.worker.adapters.crewai.providers import SPARE_VARIABLES
 
 PLACEHOLDER_KEY = "crewgate-holds-the-key"
 """How every key that a trial is given begins."""

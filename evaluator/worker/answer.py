@@ -44,7 +44,7 @@ async def _settle_async(value: Any) -> Any:
     while inspect.isawaitable(value):
         value = await value
     # An asynchronous stream belongs to the loop that made it.
-    if inspect.isasyncgen(value) or (_is_stream(value) and hasattr(value, "__aiter__")):
+    if inspect.isasyncgen(value) or _is_async_stream(value):
         return _end_of(value, [chunk async for chunk in value])
     return settle(value)
 
@@ -52,6 +52,12 @@ async def _settle_async(value: Any) -> Any:
 def _is_stream(value: Any) -> bool:
     kind = type(value)
     return hasattr(kind, "result") and (hasattr(kind, "__iter__") or hasattr(kind, "__aiter__"))
+
+
+def _is_async_stream(value: Any) -> bool:
+    """CrewAI's has both methods, though only the kind of kickoff that made it can read it."""
+    readable = getattr(value, "_async_iterator", True) is not None
+    return _is_stream(value) and hasattr(value, "__aiter__") and readable
 
 
 def _end_of(stream: Any, chunks: list[Any]) -> Any:

@@ -12,6 +12,7 @@ from typing import Any
 from ..trace import Raised, Status
 from ..trace.record import from_json
 from . import entry, probes
+from .answer import Loaded
 from .errors import Unrunnable
 from .functions import call, load_function
 from .http import label_requests
@@ -74,7 +75,7 @@ def kickoff(place: Place, *, message: str | None, **given: Any) -> dict[str, Any
     return {**reply, "whole": loaded.whole}
 
 
-def _start(place: Place, loaded: entry.Loaded) -> dict[str, Any]:
+def _start(place: Place, loaded: Loaded) -> dict[str, Any]:
     spans, before = place.rig.recorder.spans, len(place.rig.recorder.spans)
     try:
         answer = loaded.start()

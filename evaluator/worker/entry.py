@@ -18,8 +18,6 @@ from .importing import extend_path, import_file, run_script
 from .place import Place
 from .prompts import Keyboard
 
-__all__ = ["Answer", "Loaded", "load", "prepare"]
-
 _DEFINITIONS = (".json", ".jsonc", ".yaml", ".yml")
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import functools
 import importlib
-import re
 import ssl
 from collections.abc import Callable
 from typing import Any
@@ -12,10 +11,8 @@ from typing import Any
 from .recorder import Recorder
 from .wire import SPAN_HEADER
 
-SPARE_VARIABLES = "CREWGATE_SPARE_VARIABLES"
-"""Holds, as JSON by a model's prefix, the variables of each provider that is not set up."""
-
-_NO_MODEL = re.compile(r"(/\w+)(:\w*[gG]enerateContent)")
+AMENDMENTS: list[Callable[[Any, str], None]] = []
+"""Each is given a request to the gateway, to change in place, and the name of its span."""
 
 
 def share_certificates() -> None:
@@ -42,7 +39,8 @@ def label_requests(recorder: Recorder, gateway: str) -> None:
         def labelled(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
             if (span := recorder.current) and str(request.url).startswith(gateway):
                 request.headers[SPAN_HEADER] = str(span.id)
-                _complete_gemini_request(request, span.name)
+                for amend in AMENDMENTS:
+                    amend(request, span.name)
             return send(client, request, *args, **kwargs)
 
         return labelled
@@ -52,16 +50,6 @@ def label_requests(recorder: Recorder, gateway: str) -> None:
             client.send = labelling(client.send)
     for module in _modules("requests"):
         module.Session.send = labelling(module.Session.send)
-
-
-def _complete_gemini_request(request: Any, model: str) -> None:
-    """Given any address, the LiteLLM of CrewAI 0.203 leaves out the model and misplaces the key."""
-    url = str(request.url)
-    if "/models/" not in url and _NO_MODEL.search(url):
-        name = model.rpartition("/")[2]
-        request.url = type(request.url)(_NO_MODEL.sub(lambda m: f"{m[1]}/models/{name}{m[2]}", url))
-        if bearer := request.headers.pop("authorization", None):
-            request.headers["x-goog-api-key"] = bearer.removeprefix("Bearer ")
 
 
 def _modules(*names: str) -> list[Any]:

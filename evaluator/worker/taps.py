@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import functools
 import inspect
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -76,6 +76,29 @@ def tap(
     setattr(owner, name, wrapper)
 
 
+def tap_subclasses(
+    recorder: Recorder,
+    base: Any,
+    names: Sequence[str],
+    begin: Begin,
+    is_last: Callable[[Any], bool] = lambda _: False,
+) -> None:
+    """Tap these methods of a base class wherever they are overridden."""
+
+    def tap_own(kind: Any) -> None:
+        for name in vars(kind).keys() & names:
+            tap(recorder, kind, name, begin, is_last)
+
+    insist_on(base, *names)
+    each_subclass(base, tap_own)
+
+
+def insist_on(owner: Any, *names: str) -> None:
+    """Raise for a method that the framework has renamed, whose work would go unseen and pass."""
+    for name in names:
+        getattr(owner, name)
+
+
 def each_subclass(base: Any, action: Callable[[Any], None]) -> None:
     """Those that there are, and those that the project has yet to define."""
 
@@ -94,13 +117,14 @@ def each_subclass(base: Any, action: Callable[[Any], None]) -> None:
     base.__init_subclass__ = classmethod(init_subclass)
 
 
-def after_init(kind: Any, action: Callable[[Any], None]) -> None:
+def after_init(recorder: Recorder, kind: Any, action: Callable[[Any], None]) -> None:
     init = kind.__init__
 
     @functools.wraps(init)
     def initialise(instance: Any, *args: Any, **kwargs: Any) -> None:
         init(instance, *args, **kwargs)
-        action(instance)
+        with recorder.guarded():
+            action(instance)
 
     kind.__init__ = initialise
 

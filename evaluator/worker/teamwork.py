@@ -18,10 +18,9 @@ from ..trace.messages import Message
 from ..trace.names import name_key
 from .plain import plain
 from .recorder import Live, Recorder
-from .tools import Tools
+from .tools import NOT_RUN, Tools, why_not
 
 _TRANSFER = "transfer_to_"
-_NOT_RUN = "the framework did not run it"
 
 
 @dataclass(frozen=True)
@@ -87,7 +86,8 @@ class Teamwork:
             self._recorder.close(handoff, status, output=output)
 
     def _transfer(self, sender: Live, name: str, given: Any) -> Live:
-        asked = (s for s in self.waiting(sender, "handoff") if name_key(s.name) == name_key(name))
+        waiting = self._tools.waiting(sender, "handoff")
+        asked = (span for span in waiting if name_key(span.name) == name_key(name))
         handoff = next(asked, None) or self._recorder.add(
             "handoff", within=sender, agent=sender.name
         )
@@ -108,10 +108,6 @@ class Teamwork:
                 self._recorder.update(span, status="unfinished", error=None, runs=1)
                 return span
         return None
-
-    def waiting(self, agent: Live, kind: Kind) -> list[Live]:
-        """What the agent's model has asked for, and nothing has run."""
-        return [s for s in list(self._tools.requests) if s.parent is agent and s.kind == kind]
 
     # What models are asked, and what they ask for
 
@@ -160,10 +156,8 @@ class Teamwork:
             values = arguments.values() if isinstance(arguments, dict) else [arguments]
             fields = {"name": receiver.name, "input": "\n\n".join(map(str, values))}
             fields |= {"final": receiver.final, "offered": [r.name for r in receivers.values()]}
-        why = _NOT_RUN if isinstance(arguments, dict) else "malformed arguments"
         kind: Kind = "handoff" if receiver else "tool"
-        span = self._recorder.add(kind, call["id"], status="rejected", error=why, **fields)
-        self._tools.requests.append(span)
+        self._tools.request(kind, call["id"], error=why_not(arguments), **fields)
 
     def _read_refusals(self, messages: list[Message]) -> None:
         """The result that a model is given for a call that never ran says why it did not."""
@@ -171,7 +165,7 @@ class Teamwork:
         for span in list(self._tools.requests):
             if span.key in results:
                 self._tools.withdraw(span)
-                self._recorder.update(span, error=results[span.key] or _NOT_RUN)
+                self._recorder.update(span, error=results[span.key] or NOT_RUN)
 
     def _agents_here(self) -> Iterator[Live]:
         """A subgraph's node works for the node that the subgraph is."""

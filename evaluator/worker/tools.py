@@ -8,12 +8,12 @@ import contextlib
 import functools
 import inspect
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..trace import Member
+from ..trace import Kind, Member
 from ..trace.values import includes
 from .errors import Unrunnable
 from .functions import call, load_function
@@ -24,6 +24,8 @@ Names = tuple[str, ...]
 """A tool's name, then its aliases."""
 Describe = Callable[..., "tuple[Names, dict[str, Any]]"]
 """From the arguments of a body's call: whose body it is, and the arguments that a model gave."""
+
+NOT_RUN = "the framework did not run it"
 
 
 class Stub:
@@ -79,6 +81,21 @@ class Tools:
     def knows(self, name: str) -> bool:
         return any(m.kind == "tool" and m.answers_to(name) for m in list(self._recorder.members))
 
+    def request(self, kind: Kind, key: object, **fields: Any) -> None:
+        """A model has asked for a call or a handoff. It stands rejected until something runs it."""
+        self.requests.append(self._recorder.add(kind, key, **{"status": "rejected", **fields}))
+
+    def waiting(self, agent: Live | None, kind: Kind | None = None) -> list[Live]:
+        """What the agent's model has asked for, and nothing has run."""
+        return [s for s in list(self.requests) if s.parent is agent and kind in (None, s.kind)]
+
+    def take(self, requests: Iterable[Live], **fields: Any) -> Live | None:
+        """Start the first of these that is still waiting."""
+        if span := next(filter(self.withdraw, requests), None):
+            started = {"status": "unfinished", "error": None, "start": self._recorder.now()}
+            self._recorder.update(span, **started, **fields)
+        return span
+
     def withdraw(self, request: Live) -> bool:
         """False if a parallel call took it first."""
         try:
@@ -108,7 +125,7 @@ class Tools:
 
     def watch_as(self, body: Callable[..., Any], describe: Describe) -> Any:
         """For a body that is given more than the model's arguments, or gets them packed."""
-        if getattr(body, "_crewgate_watched", False):
+        if is_watched(body):
             return body
 
         def watched(*args: Any, **kwargs: Any) -> Any:
@@ -127,14 +144,14 @@ class Tools:
 
         wrapper: Any = watched_async if inspect.iscoroutinefunction(body) else watched
         functools.update_wrapper(wrapper, body)
-        wrapper._crewgate_watched = True
+        wrapper._crewgate_watcher = wrapper
         return wrapper
 
     @contextlib.contextmanager
     def _running(self, names: Names, arguments: dict[str, Any]) -> Iterator[_Run]:
         recorder = self._recorder
         span = recorder.current
-        requested = bool(span and span.kind == "tool" and span.name == names[0])
+        requested = bool(span and span.kind == "tool" and self._is_call_of(span, names[0]))
         if span and requested and span.in_body:
             yield _Run(stub=None)  # `run` calls `_run`, or `_run` calls `super()._run`.
             return
@@ -147,6 +164,7 @@ class Tools:
         asked = span.fields.get("input")
         recorder.update(
             span,
+            name=names[0],
             runs=span.runs + 1,
             input={**asked, **arguments} if isinstance(asked, dict) else arguments,
         )
@@ -163,15 +181,16 @@ class Tools:
             span.in_body = False
             span.is_open = requested  # The framework's event closes what its event opened.
 
+    def _is_call_of(self, span: Live, tool: str) -> bool:
+        """A framework may take a name that is nearly right, or number two tools of one name."""
+        return span.name == tool or not (span.in_body or self.knows(span.name))
+
     def _take_request(self, names: Names, arguments: dict[str, Any]) -> Live | None:
         """Bodies may run in any order, and far from the agent that asked for them."""
         around, given = set(self._recorder.enclosing()), plain(arguments)
         named = [s for s in list(self.requests) if s.kind == "tool" and s.name in names]
         named.sort(key=lambda s: (not includes(given, s.fields["input"]), s.parent not in around))
-        span = next(filter(self.withdraw, named), None)
-        if span:
-            self._recorder.update(span, status="unfinished", error=None, start=self._recorder.now())
-        return span
+        return self.take(named)
 
     def stub_for(self, names: Names) -> Stub | None:
         spellings = [
@@ -184,6 +203,16 @@ class Tools:
     def _ran(self, span: Live, run: _Run, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
+
+
+def is_watched(function: Any) -> bool:
+    """By identity, since `functools.wraps` copies the mark to a wrapper of the user's."""
+    return getattr(function, "_crewgate_watcher", None) is function
+
+
+def why_not(arguments: Any) -> str:
+    """The error of a request, until something runs it or says why it did not."""
+    return NOT_RUN if isinstance(arguments, dict) else "malformed arguments"
 
 
 def by_name(

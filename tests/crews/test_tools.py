@@ -182,9 +182,13 @@ def test_a_stub_that_cannot_load_runs_nothing(lab):
     assert not ran.model.requests
 
 
-def test_a_misspelt_stub_is_refused_before_the_real_tool_can_run(lab):
+@pytest.mark.parametrize("entry", ["crew.py:crew", "crew.py:billing"])
+def test_a_misspelt_stub_is_refused_before_the_real_tool_can_run(lab, entry):
     ran = billing_alone(lab).check(
-        ANSWERS, script=[CANCELS], suite={"tools": {"Cancel ordre": "-"}}
+        ANSWERS,
+        script=[CANCELS],
+        case={"inputs": {"message": "Cancel A1092."}},
+        suite={"crew": entry, "tools": {"Cancel ordre": "-"}},
     )
     assert ran.report.exit_code == 3
     assert '"Cancel ordre"' in ran.said
@@ -216,6 +220,39 @@ def test_a_tool_that_the_users_code_calls_is_traced_and_stubbed(every_lab):
     )
     assert ran.outcomes == ["pass"], ran.said
     assert "Not really." in ran.trace.log
+
+
+def test_a_refused_call_is_not_taken_for_a_later_one_by_the_users_code(lab):
+    later = "def later(output):\n    CancelTool().run(order_id='A1092')\n    return output"
+    ran = billing_alone(lab, extra=later, options="after_kickoff_callbacks=[later]").check(
+        ANSWERS,
+        script=[rule(BILLING, {"raw": f'Action: {CANCEL}\nAction Input: {{"order_id": "A1092"}}'})],
+    )
+    calls = [(span.agent, span.status) for span in ran.trace.tool_calls]
+    assert calls == [(BILLING, "claimed"), (None, "ok")]
+
+
+AVAILABLE_FUNCTION = """
+from crewai import LLM
+
+def answer():
+    schema = {"name": "refund", "description": "Refund.", "parameters": {"type": "object"}}
+    return LLM(model="gpt-4o-mini").call(
+        "Refund A1.",
+        tools=[{"type": "function", "function": schema}],
+        available_functions={"refund": lambda order_id: f"Refunded {order_id}."},
+    )
+"""
+
+
+def test_a_function_that_a_model_object_calls_has_run(every_lab):
+    every_lab.write({"main.py": AVAILABLE_FUNCTION})
+    ran = every_lab.check(
+        {"calls": {"tool": "refund", "with": {"order_id": "A1"}, "times": 1}},
+        script=[{"replies": [call("refund", order_id="A1")]}],
+        suite={"crew": "main.py:answer"},
+    )
+    assert ran.outcomes == ["pass"], ran.said
 
 
 MCP_SERVER = """

@@ -117,8 +117,9 @@ def test_the_answer_is_what_the_function_returns(lab):
         {"main.py": OBJECT.replace("tasks=", "stream=True, tasks=")},
         with_parts("async def go(): return await assemble(stream=True).kickoff_async()"),
         flow(("    @start", "    stream: bool = True\n    @start")),
+        with_parts("async def answer(): return assemble(stream=True).kickoff()"),
     ],
-    ids=["crew", "async", "flow"],
+    ids=["crew", "async", "flow", "blocking, from a coroutine"],
 )
 def test_a_stream_is_read_to_its_end(lab, files):
     assert_passed(run(lab, files, inputs=OTTERS))

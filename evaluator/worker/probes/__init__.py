@@ -12,7 +12,15 @@ from .reach import Broken
 
 Probe = Callable[..., dict[str, Any]]
 
-_MISHAPS = (Broken, OSError, ValueError, OverflowError, sqlite3.Error, http.client.HTTPException)
+_MISHAPS = (
+    Broken,
+    OSError,
+    ValueError,
+    OverflowError,
+    sqlite3.Error,
+    sqlite3.Warning,
+    http.client.HTTPException,
+)
 
 
 def _never_raising(probe: Probe) -> Probe:
@@ -20,7 +28,7 @@ def _never_raising(probe: Probe) -> Probe:
     def careful(*args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
             return probe(*args, **kwargs)
-        except (*_MISHAPS, sqlite3.Warning) as error:
+        except _MISHAPS as error:
             cause = getattr(error, "reason", error)
             return {"broken": plain(getattr(cause, "strerror", None) or str(cause))}
 

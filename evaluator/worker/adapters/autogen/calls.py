@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....trace.messages import Message, text_in, tool_call, tool_result
-from ...taps import Call, End, after_init, each_subclass, tap
+from ...taps import Call, End, after_init, each_subclass, insist_on, tap_subclasses
 from ...teamwork import Receiver
 from ...tools import Names
 from ..base import Rig
@@ -24,13 +24,11 @@ class Calls:
         self._as_tools: dict[str, Receiver] = {}
 
     def install(self) -> None:
-        each_subclass(models.ChatCompletionClient, self._tap_client)
+        recorder, asking = self._rig.recorder, ("create", "create_stream")
+        tap_subclasses(recorder, models.ChatCompletionClient, asking, self._model, _is_result)
+        insist_on(tools.Workbench, "call_tool")
         each_subclass(tools.Workbench, self._watch_workbench)
-        after_init(tools.BaseTool, self._watch_tool)
-
-    def _tap_client(self, kind: Any) -> None:
-        for name in {"create", "create_stream"} & vars(kind).keys():
-            tap(self._rig.recorder, kind, name, self._model, _is_result)
+        after_init(recorder, tools.BaseTool, self._watch_tool)
 
     def _model(self, call: Call) -> End | None:
         teamwork, here = self._rig.teamwork, self._rig.recorder.current
@@ -74,8 +72,9 @@ class Calls:
         """One that holds tool objects needs no watching. An MCP server's is the tool's body."""
         if "call_tool" not in vars(kind) or issubclass(kind, tools.StaticWorkbench):
             return
-        after_init(kind, lambda _: setattr(self._rig.tools, "connects_later", True))
-        body = self._rig.tools.watch_as(kind.call_tool, _describe_call)
+        rig = self._rig
+        after_init(rig.recorder, kind, lambda _: setattr(rig.tools, "connects_later", True))
+        body = rig.tools.watch_as(kind.call_tool, _describe_call)
 
         async def call_tool(workbench: Any, name: str, *args: Any, **kwargs: Any) -> Any:
             result = await body(workbench, name, *args, **kwargs)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ...recorder import Live
-from ...taps import Call, End, after_init, each_subclass, tap
+from ...taps import Call, End, after_init, tap, tap_subclasses
 from ..base import Rig
 from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, said, speakers_of
 
@@ -18,12 +18,13 @@ class Speakers:
 
     def install(self) -> None:
         recorder = self._rig.recorder
-        after_init(BaseChatAgent, self._declare)
-        after_init(BaseGroupChat, self._declare_members)
+        after_init(recorder, BaseChatAgent, self._declare)
+        after_init(recorder, BaseGroupChat, self._declare_members)
         tap(recorder, BaseGroupChat, "run_stream", self._team, _is_result)
         for name in ("run", "run_stream"):
             tap(recorder, BaseChatAgent, name, self._kickoff, _is_result)
-        each_subclass(BaseChatAgent, self._tap_agent)
+        speaking = ("on_messages", "on_messages_stream")
+        tap_subclasses(recorder, BaseChatAgent, speaking, self._agent, _is_response)
 
     def _declare(self, agent: Any) -> None:
         self._rig.recorder.declare("agent", agent.name)
@@ -34,10 +35,6 @@ class Speakers:
             for handoff in getattr(member, "_handoffs", {}).values():
                 if handoff.target == "user":
                     self._rig.recorder.declare("agent", handoff.target)
-
-    def _tap_agent(self, kind: Any) -> None:
-        for name in {"on_messages", "on_messages_stream"} & vars(kind).keys():
-            tap(self._rig.recorder, kind, name, self._agent, _is_response)
 
     def _kickoff(self, call: Call) -> End | None:
         kickoffs = self._rig.kickoffs
@@ -66,7 +63,7 @@ class Speakers:
 
     def _left_the_team(self, speaker: Live, members: list[str]) -> None:
         """The last transfer went to the user, or the team stopped before its receiver spoke."""
-        for handoff in self._rig.teamwork.waiting(speaker, "handoff")[:1]:
+        for handoff in self._rig.tools.waiting(speaker, "handoff")[:1]:
             if handoff.name in handoff.fields["offered"]:
                 self._rig.tools.withdraw(handoff)
                 out = handoff.name not in members

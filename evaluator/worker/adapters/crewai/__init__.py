@@ -11,11 +11,17 @@ from pathlib import Path
 from typing import Any
 
 from ...errors import Unrunnable
+from ...http import AMENDMENTS
 from ...importing import import_if_there
 from ...libraries import imported
 from ..base import Adapter, Rig, Starter, release
-from .events import Listener
-from .tools import ToolCalls
+from .calls import ToolCalls
+from .events import listen
+from .members import Members
+from .models import ModelCalls
+from .providers import complete_gemini_request, lend_variables
+from .tools import Bodies
+from .work import Work
 
 OLDEST = (0, 203)
 
@@ -92,11 +98,17 @@ class CrewAI(Adapter):
                 module.DEFAULT_STORAGE_PATH = str(storage)
 
     def observe(self, rig: Rig) -> Starter:
-        from .shapes import Shapes  # Imports the framework.
+        from .kickoffs import KickoffTaps  # These two import the framework.
+        from .shapes import Shapes
 
-        calls = ToolCalls(rig.recorder, rig.tools)
-        calls.install()
-        Listener(rig.recorder, calls).install()
+        bodies = Bodies(rig.recorder, rig.tools)
+        calls = ToolCalls(rig.recorder, rig.tools, bodies)
+        models = ModelCalls(rig.recorder, calls)
+        for part in (bodies, calls, models, KickoffTaps(rig)):
+            part.install()
+        listen(rig.recorder, Work(rig, Members(rig.recorder, bodies), calls), models, calls)
+        lend_variables()
+        AMENDMENTS.append(complete_gemini_request)
         _raise_from_async_tasks()
         return Shapes(rig.kickoffs)
 

@@ -15,12 +15,17 @@ def placeholders(crew: Any) -> list[str]:
     """Unlike `Crew.fetch_inputs`, this skips JSON braces and looks at `output_file`."""
     fields = [(task, ("description", "expected_output", "output_file")) for task in crew.tasks]
     fields += [(agent, ("role", "goal", "backstory")) for agent in crew.agents]
-    texts = (
-        getattr(owner, f"_original_{field}", None) or getattr(owner, field, None) or ""
-        for owner, owned in fields
-        for field in owned
-    )
+    texts = (template(owner, field) for owner, owned in fields for field in owned)
     return [name for text in texts for name in _PLACEHOLDER.findall(text)]
+
+
+def template(owner: Any, field: str) -> str:
+    """As the user wrote it, before the inputs were filled in."""
+    return str(getattr(owner, f"_original_{field}", None) or getattr(owner, field, "")).strip()
+
+
+def filled(text: str, inputs: Mapping[str, Any]) -> str:
+    return _PLACEHOLDER.sub(lambda found: str(inputs.get(found[1], found[0])), text)
 
 
 def require_placeholders(crew: Any, inputs: Mapping[str, Any]) -> None:

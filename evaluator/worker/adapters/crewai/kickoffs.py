@@ -1,84 +1,62 @@
 """The outermost kickoffs that the user's code makes, and the inputs that they are given."""
 
-import contextlib
-import functools
-import inspect
+from __future__ import annotations
+
 import pkgutil
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
 from ...errors import Unrunnable
-from ...kickoffs import Kickoffs
+from ...taps import Call, End, tap
+from ..base import Rig
 from .inputs import placeholders, require_placeholders, state_fields, state_from
+from .members import is_internal
 
 Agent: Any = pkgutil.resolve_name("crewai:Agent")
 Crew: Any = pkgutil.resolve_name("crewai:Crew")
 Flow: Any = pkgutil.resolve_name("crewai.flow.flow:Flow")
 
-# The other ways to start one (`kickoff_for_each`, a flow's `kickoff`) lead to these.
-_METHODS = (
-    (Crew, "kickoff"),
-    (Crew, "akickoff"),
-    (Flow, "kickoff_async"),
-    (Agent, "kickoff"),
-    (Agent, "kickoff_async"),
-)
 _inside = ContextVar("inside_a_kickoff", default=False)
+"""A crew's callbacks run, and may start another crew, before its span is open."""
 
 
 class KickoffTaps:
-    def __init__(self, kickoffs: Kickoffs) -> None:
-        self._kickoffs = kickoffs
+    def __init__(self, rig: Rig) -> None:
+        self._recorder, self._kickoffs = rig.recorder, rig.kickoffs
 
     def install(self) -> None:
-        for kind, name in _METHODS:
-            if method := getattr(kind, name, None):
-                setattr(kind, name, self._watched(method))
+        """The other ways to start one (`kickoff_for_each`, a flow's `kickoff`) lead to these."""
+        tap(self._recorder, Crew, "kickoff", self._kickoff)
+        if hasattr(Crew, "akickoff"):
+            tap(self._recorder, Crew, "akickoff", self._kickoff)
+        tap(self._recorder, Flow, "kickoff_async", self._kickoff)
+        tap(self._recorder, Agent, "kickoff", self._kickoff)
+        tap(self._recorder, Agent, "kickoff_async", self._kickoff)
 
-    def _watched(self, method: Any) -> Any:
-        signature = inspect.signature(method)
+    def _kickoff(self, call: Call) -> End | None:
+        source, kickoffs = call.args[0], self._kickoffs
+        if _inside.get() or kickoffs.is_nested or is_internal(source):
+            return None
+        with kickoffs.beginning():
+            if kickoffs.inputs:
+                self._give_inputs(source, call)
+            if isinstance(source, Crew) and not kickoffs.begun:
+                self._check_inputs(source, call.get(1, "inputs"))
+        _inside.set(True)
 
-        @contextlib.contextmanager
-        def watching(*args: Any, **kwargs: Any) -> Iterator[tuple[inspect.BoundArguments, bool]]:
-            call = signature.bind(*args, **kwargs)
-            outermost = not (_inside.get() or self._kickoffs.is_nested or _is_internal(args[0]))
-            if outermost:
-                self._begin(args[0], call.arguments)
-            token = _inside.set(True)
-            try:
-                yield call, outermost
-            finally:
-                _inside.reset(token)
+        def end(returned: Any, error: BaseException | None) -> None:
+            _inside.set(False)
+            if not error:
+                kickoffs.last = (source, returned)
 
-        def kickoff(*args: Any, **kwargs: Any) -> Any:
-            with watching(*args, **kwargs) as (call, outermost):
-                return self._end(args[0], method(*call.args, **call.kwargs), outermost)
+        return end
 
-        async def kickoff_async(*args: Any, **kwargs: Any) -> Any:
-            with watching(*args, **kwargs) as (call, outermost):
-                return self._end(args[0], await method(*call.args, **call.kwargs), outermost)
-
-        wrapper = kickoff_async if inspect.iscoroutinefunction(method) else kickoff
-        return functools.wraps(method)(wrapper)
-
-    def _end(self, source: Any, returned: Any, outermost: bool) -> Any:
-        if outermost:
-            self._kickoffs.last = (source, returned)
-        return returned
-
-    def _begin(self, source: Any, arguments: dict[str, Any]) -> None:
-        with self._kickoffs.beginning():
-            if self._kickoffs.inputs:
-                self._give_inputs(source, arguments)
-            if isinstance(source, Crew) and not self._kickoffs.begun:
-                self._check_inputs(source, arguments.get("inputs"))
-
-    def _give_inputs(self, source: Any, arguments: dict[str, Any]) -> None:
+    def _give_inputs(self, source: Any, call: Call) -> None:
         if isinstance(source, Agent):
-            arguments["messages"] = self._kickoffs.message(arguments["messages"])
+            call.set(1, "messages", self._kickoffs.message(call.get(1, "messages")))
             return
-        own = dict(arguments.get("inputs") or {})
+        own = dict(call.get(1, "inputs") or {})
         ours = self._kickoffs.overlay(own)
         if isinstance(source, Flow):
             ours = state_from(source, ours, strict={})
@@ -87,7 +65,8 @@ class KickoffTaps:
             wanted = {*own, *placeholders(source)}
             read = bool(source.before_kickoff_callbacks or wanted & ours.keys())
         if read:
-            arguments["inputs"], self._kickoffs.used = {**own, **ours}, True
+            call.set(1, "inputs", {**own, **ours})
+            self._kickoffs.used = True
 
     def _check_inputs(self, crew: Any, inputs: Mapping[str, Any] | None) -> None:
         def check(final: Any) -> Any:
@@ -102,9 +81,3 @@ class KickoffTaps:
             crew.before_kickoff_callbacks.append(check)
         elif inputs:  # With none at all, CrewAI leaves braces alone, and scripts rely on it.
             require_placeholders(crew, inputs)
-
-
-def _is_internal(source: Any) -> bool:
-    """CrewAI runs its own agents and memory as flows."""
-    kind = type(source)
-    return isinstance(source, Flow) and kind is not Flow and kind.__module__.startswith("crewai.")

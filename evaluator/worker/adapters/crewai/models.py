@@ -1,50 +1,72 @@
-"""CrewAI's model objects: the provider that each is for, and the tokens that it counts."""
+"""Model calls, and the tokens that CrewAI counts for them."""
 
 from __future__ import annotations
 
 import contextlib
 import functools
-import json
-import os
 import pkgutil
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...http import SPARE_VARIABLES
 from ...plain import plain
-from ...recorder import Recorder
+from ...recorder import Live, Recorder
+from .calls import ToolCalls
 
+_FORCED_ANSWER = "MUST give your absolute best final answer"
 _INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "prompt_token_count")
 _OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "candidates_token_count")
 
 
-def lend_variables() -> None:
-    """Once the crew names a model whose provider is not set up, point that one at the gateway.
+class ModelCalls:
+    def __init__(self, recorder: Recorder, calls: ToolCalls) -> None:
+        self._recorder, self._calls = recorder, calls
+        self._tokens = _TokenTaps(recorder)
 
-    Left with no key, each client fails in words of its own, or goes looking for credentials.
-    """
-    spares = json.loads(os.environ.pop(SPARE_VARIABLES, "{}"))
-    llm: Any = pkgutil.resolve_name("crewai.llm:LLM")
-    method = "__new__" if "__new__" in vars(llm) else "__init__"
-    build = getattr(llm, method)
+    def install(self) -> None:
+        self._tokens.install()
 
-    @functools.wraps(build)
-    def lending(first: Any, /, *args: Any, **kwargs: Any) -> Any:
-        model = str(args[0] if args else kwargs.get("model", ""))
-        for name, value in spares.get(kwargs.get("provider") or _prefix(model), {}).items():
-            os.environ.setdefault(name, value)
-        return build(first, *args, **kwargs)
+    def on_llm_call_started(self, llm: Any, event: Any) -> None:
+        self._calls.settle_abandoned()
+        self._tokens.watch(llm)
+        messages = _messages(event.messages)
+        model = getattr(event, "model", None) or getattr(llm, "model", "")
+        # One that is still open is being retried, as when a parameter is refused.
+        self._recorder.close(self._model_call(), "failed")
+        span = self._recorder.open("model", name=model, input=messages)
+        agent = self._recorder.nearest("agent")
+        if agent and span.parent is agent and _FORCED_ANSWER in str(messages[-1:]):
+            note = f"{agent.name} reached max_iter and was forced to give a final answer."
+            self._recorder.update(agent, notes=[note])
 
-    setattr(llm, method, staticmethod(lending) if method == "__new__" else lending)
+    def on_llm_call_completed(self, _: Any, event: Any) -> None:
+        if span := self._model_call():
+            reply = plain(event.response)
+            counts = getattr(event, "usage", None) or span.fields.get("usage")
+            self._recorder.close(span, output=reply, usage=_read_usage(counts))
+            if span.parent and span.parent.kind == "agent":
+                self._calls.expect(
+                    span.parent,
+                    reply,
+                    native=getattr(event.call_type, "value", "") != "llm_call",
+                    reads_text="Action Input:" in str(span.fields["input"][:2]),
+                )
+
+    def on_llm_call_failed(self, _: Any, event: Any) -> None:
+        self._recorder.close(self._model_call(), "failed", error=event.error)
+
+    def _model_call(self) -> Live | None:
+        """A failure is announced twice, and the second must not close anything else."""
+        current = self._recorder.current
+        return current if current and current.kind == "model" else None
 
 
-def _prefix(model: str) -> str:
-    if "/" in model:
-        return model.partition("/")[0].lower()
-    return next((name for name in ("claude", "gemini") if model.startswith(name)), "openai")
+def _messages(messages: Any) -> list[dict[str, Any]]:
+    if isinstance(messages, str):
+        return [{"role": "user", "content": messages}]
+    return [dict(message) for message in plain(messages or []) if isinstance(message, Mapping)]
 
 
-def read_usage(counts: Any) -> dict[str, int]:
+def _read_usage(counts: Any) -> dict[str, int]:
     """The framework's own count, which stands only for a call that went round the gateway."""
     fields = plain(counts)
 
@@ -55,7 +77,7 @@ def read_usage(counts: Any) -> dict[str, int]:
     return {"calls": 1, "input_tokens": first(_INPUT), "output_tokens": first(_OUTPUT)}
 
 
-class TokenTaps:
+class _TokenTaps:
     """Until 1.9 at least, no event has a call's tokens. They pass through one of two methods."""
 
     def __init__(self, recorder: Recorder) -> None:
@@ -80,7 +102,7 @@ class TokenTaps:
         def tapped(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
             span = self._recorder.current
             if span and span.kind == "model" and (found := counts(*args, **kwargs)):
-                self._recorder.update(span, usage=read_usage(found))
+                self._recorder.update(span, usage=_read_usage(found))
             return method(instance, *args, **kwargs)
 
         setattr(kind, name, tapped)

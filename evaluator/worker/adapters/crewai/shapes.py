@@ -12,7 +12,7 @@ from ...errors import Unrunnable
 from ...kickoffs import Kickoffs
 from ..base import Starter
 from .inputs import require_placeholders, state_from, state_of
-from .kickoffs import Agent, Crew, Flow, KickoffTaps
+from .kickoffs import Agent, Crew, Flow
 
 
 class Shapes(Starter):
@@ -20,7 +20,6 @@ class Shapes(Starter):
 
     def __init__(self, kickoffs: Kickoffs) -> None:
         self._kickoffs = kickoffs
-        KickoffTaps(kickoffs).install()
 
     def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
         """A crew, flow, agent or `@CrewBase` instance, ready to start. None for anything else."""

@@ -8,7 +8,7 @@ from typing import Any
 
 from ....trace.messages import Message, mappings, read_messages, text_in, tool_call
 from ...recorder import Live
-from ...taps import Call, End, after_init, tap
+from ...taps import Call, End, after_init, insist_on, tap
 from ...tools import Names
 from ..base import Rig
 from .nodes import Nodes
@@ -107,7 +107,8 @@ def watch_tools(rig: Rig) -> None:
             if span.kind == "tool" and span.name == name and span.runs:
                 rig.recorder.update(span, output=None)
 
-    after_init(BaseTool, watch)
+    insist_on(BaseTool, "_run", "_arun")
+    after_init(rig.recorder, BaseTool, watch)
     for name in ("run", "arun"):
         tap(rig.recorder, BaseTool, name, run)
 

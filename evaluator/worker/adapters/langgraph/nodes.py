@@ -109,7 +109,7 @@ class Nodes:
             return None
         senders = _take_senders(run, task)
         # A route to the node that runs a model's tool calls, whoever wrote it, hands nothing over.
-        asked = [call for sender in senders for call in teamwork.waiting(sender, "tool")]
+        asked = [call for sender in senders for call in self._rig.tools.waiting(sender, "tool")]
         if _runs_tools(run.graph, task.name) or any(self._rig.tools.knows(c.name) for c in asked):
             span = teamwork.begin("step", task.name, None)
         else:

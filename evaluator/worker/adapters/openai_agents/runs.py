@@ -13,7 +13,7 @@ from ....trace.messages import mappings, one_reply, read_messages, system_messag
 from ...answer import text_of
 from ...plain import plain
 from ...recorder import Live
-from ...taps import Call, End, after_init, each_subclass, tap
+from ...taps import Call, End, after_init, tap, tap_subclasses
 from ...teamwork import Receiver
 from ..base import Rig
 from .starter import sdk
@@ -34,10 +34,11 @@ class Runs:
         tap(recorder, runner, "run", self._run)
         tap(recorder, runner, "run_streamed", self._run_streamed)
         tap(recorder, sdk.Agent, "get_system_prompt", self._turn)
-        each_subclass(sdk.Agent, lambda kind: tap(recorder, kind, "get_system_prompt", self._turn))
+        tap_subclasses(recorder, sdk.Agent, ("get_system_prompt",), self._turn)
         tap(recorder, sdk.Agent, "as_tool", self._as_tool)
-        after_init(sdk.Agent, self._declare)
-        each_subclass(sdk.Model, self._tap_model)
+        after_init(recorder, sdk.Agent, self._declare)
+        asking = ("get_response", "stream_response")
+        tap_subclasses(recorder, sdk.Model, asking, self._model, _is_completed)
 
     def _declare(self, agent: Any) -> None:
         self._rig.recorder.declare("agent", agent.name)
@@ -109,10 +110,6 @@ class Runs:
         self._at_work[run] = teamwork.begin(
             "agent", agent.name, None, senders=senders, instructions=fixed
         )
-
-    def _tap_model(self, kind: Any) -> None:
-        for name in {"get_response", "stream_response"} & vars(kind).keys():
-            tap(self._rig.recorder, kind, name, self._model, _is_completed)
 
     def _model(self, call: Call) -> End | None:
         recorder, teamwork = self._rig.recorder, self._rig.teamwork

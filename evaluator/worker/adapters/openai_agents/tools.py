@@ -93,5 +93,5 @@ def watch_guardrails(rig: Rig) -> None:
 
         return end
 
-    for kind in filter(None, (getattr(sdk, name, None) for name in _GUARDRAILS)):
-        tap(recorder, kind, "run", run)
+    for name in _GUARDRAILS:
+        tap(recorder, getattr(sdk, name), "run", run)

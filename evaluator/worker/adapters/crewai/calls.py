@@ -1,0 +1,147 @@
+"""Tool calls and handoffs, from the model's request to their end.
+
+CrewAI's events say what was asked for, not what ran: a cache hit, an unknown coworker and a real
+call all look alike, and some refusals have no event at all. So a span starts, as rejected, when
+the model asks for it, and only a body or a receiver that we saw running makes it anything better.
+"""
+
+from __future__ import annotations
+
+import functools
+import pkgutil
+from collections.abc import Callable
+from typing import Any
+
+from ....trace import Kind, Status
+from ....trace.names import name_key
+from ...plain import plain
+from ...recorder import Live, Recorder
+from ...tools import NOT_RUN, Tools, why_not
+from .requests import native_requests, parse_arguments, text_requests
+from .tools import HANDOFF_TOOL, Bodies
+
+_HANDOFFS = {name_key("Delegate work to coworker"), name_key("Ask question to coworker")}
+
+
+class ToolCalls:
+    def __init__(self, recorder: Recorder, tools: Tools, bodies: Bodies) -> None:
+        self._recorder, self._tools, self._bodies = recorder, tools, bodies
+
+    def install(self) -> None:
+        handoff = pkgutil.resolve_name(HANDOFF_TOOL)
+        handoff._execute = self._delivering(handoff._execute)
+
+    # What was asked for
+
+    def expect(self, agent: Live, reply: Any, *, native: bool, reads_text: bool) -> None:
+        """Record the calls in a model's reply, none of which has run yet."""
+        self.give_up(agent)
+        text = reply if isinstance(reply, str) else ""
+        for request in (*native_requests(reply if native else None), *text_requests(text)):
+            kind, key, fields = self._describe(request.name, request.arguments)
+            # Where tools are called natively, an action in text is never run.
+            if request.claimed or (text and not reads_text):
+                fields |= {"status": "claimed", "error": "it was only written as text"}
+            self._tools.request(kind, key, **{"error": why_not(request.arguments), **fields})
+
+    def give_up(self, agent: Live) -> None:
+        """The agent has moved on, so what it asked for and did not get will never run."""
+        for request in self._tools.waiting(agent):
+            self._tools.withdraw(request)
+
+    def on_tool_usage_started(self, _: Any, event: Any) -> None:
+        kind, key, fields = self._describe(event.tool_name, parse_arguments(plain(event.tool_args)))
+        self.settle_abandoned()
+        alike = [s for s in self._tools.waiting(self._recorder.nearest("agent")) if s.key == key]
+        alike.sort(key=lambda span: not fields.items() <= span.fields.items())
+        if span := self._tools.take(alike, **fields):
+            self._recorder.enter(span)
+        else:
+            span = self._recorder.open(kind, key, **fields)
+        # No stub can replace such a function, so one that names it is left to count as stray.
+        if _is_available_function(span) and not self._tools.stub_for((span.name,)):
+            self._tools.declare(span.name)
+
+    def _describe(self, name: str, arguments: Any) -> tuple[Kind, str, dict[str, Any]]:
+        name = self._bodies.own_name(name)
+        if name_key(name) not in _HANDOFFS:
+            return "tool", name_key(name), {"name": name, "input": arguments}
+        if not isinstance(arguments, dict):
+            return "handoff", name_key(name), {"name": "", "input": str(arguments)}
+        receiver = arguments.get("coworker") or arguments.get("co_worker") or ""
+        parts = (arguments.get(part) for part in ("task", "question", "context"))
+        sent = "\n\n".join(str(part) for part in parts if part)
+        return "handoff", name_key(name), {"name": " ".join(str(receiver).split()), "input": sent}
+
+    def _announced(self) -> Live | None:
+        """The call that CrewAI has begun here, unless this is inside its body."""
+        span = self._recorder.current
+        return span if span and span.kind in ("tool", "handoff") and not span.in_body else None
+
+    def _delivering(self, execute: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(execute)
+        def delivering(tool: Any, *args: Any, **kwargs: Any) -> Any:
+            if not (span := self._announced()):
+                return execute(tool, *args, **kwargs)
+            with self._recorder.guarded():
+                if span.kind == "tool":  # CrewAI takes a name that is nearly right.
+                    span.kind, span.key, fields = self._describe(tool.name, span.fields["input"])
+                    self._recorder.update(span, kind=span.kind, **fields)
+                self._recorder.update(span, offered=[agent.role.strip() for agent in tool.agents])
+            span.in_body = True
+            try:
+                return execute(tool, *args, **kwargs)
+            finally:
+                span.in_body = False
+
+        return delivering
+
+    # How it ended
+
+    def on_tool_usage_finished(self, _: Any, event: Any) -> None:
+        self._finish(event.tool_name, output=event.output, from_cache=event.from_cache)
+
+    def on_tool_usage_error(self, _: Any, event: Any) -> None:
+        self._finish(event.tool_name, error=str(event.error))
+
+    def _finish(self, name: str, **outcome: Any) -> None:
+        """A failure can be announced twice: as an error, then as finished."""
+        key = name_key(self._bodies.own_name(name))
+        if (span := self._announced()) and key in (span.key, name_key(span.name)):
+            self.settle(span, **outcome)
+
+    def settle_abandoned(self) -> None:
+        """Older versions retry a failed call with no event for the failure."""
+        if span := self._announced():
+            self.settle(span)
+
+    def settle(
+        self, span: Live, *, output: Any = None, error: str | None = None, from_cache: bool = False
+    ) -> None:
+        status: Status
+        if span.runs and span.kind == "handoff":
+            receiver = [inner for inner in self._recorder.spans if inner.parent is span]
+            ended = next(inner for inner in reversed(receiver) if inner.kind == "agent").fields
+            status, error = "ok" if ended.get("status") == "ok" else "failed", ended.get("error")
+        elif span.runs:
+            status, error = span.fields.get("status", "unfinished"), span.fields.get("error")
+        elif _is_available_function(span):
+            status = "ok" if error is None else "failed"
+            self._recorder.update(span, runs=1)
+        elif error is None and (from_cache or self._repeats(span, plain(output))):
+            status = "cached"
+        else:
+            status, error = "rejected", error or str(output or NOT_RUN)
+        self._recorder.close(span, status, output=output, error=error)
+
+    def _repeats(self, span: Live, output: Any) -> bool:
+        """Native calls never set `from_cache`: a hit is an earlier run's output, given again."""
+        return any(
+            earlier.key == span.key and earlier.runs and earlier.fields.get("output") == output
+            for earlier in self._recorder.spans
+        )
+
+
+def _is_available_function(span: Live) -> bool:
+    """`LLM.call` runs these bare functions itself, and announces only those that it does run."""
+    return bool(span.parent and span.parent.kind == "model")

@@ -1,0 +1,71 @@
+"""What a crew is made of: the names that checks may use, and fingerprints of the rest."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any
+
+from ...recorder import Recorder
+from .inputs import filled, template
+from .tools import Bodies
+
+# Agents and memory are built on flows of their own, which are no part of the user's route.
+_INTERNAL_FLOWS = ("crewai.agents.", "crewai.memory.", "crewai.experimental.agent_executor")
+_PROMPT = ("goal", "backstory", "system_template")
+_MODEL = ("model", "temperature", "top_p", "max_tokens", "reasoning_effort")
+
+
+class Members:
+    def __init__(self, recorder: Recorder, bodies: Bodies) -> None:
+        self._recorder, self._bodies = recorder, bodies
+
+    def declare_crew(self, crew: Any, inputs: Mapping[str, Any]) -> None:
+        """A crew announces itself before it fills in its agents' roles."""
+        agents = [*crew.agents, crew.manager_agent, *(task.agent for task in crew.tasks)]
+        for agent in {id(agent): agent for agent in agents if agent}.values():
+            role = filled(template(agent, "role"), inputs) if inputs else agent.role
+            self.declare_agent(agent, role.strip())
+        if getattr(crew.process, "value", None) == "hierarchical" and not crew.manager_agent:
+            self._recorder.declare("agent", "Crew Manager")
+        for task in crew.tasks:
+            self._bodies.notice(task.tools)
+            if task.guardrail or getattr(task, "guardrails", None):
+                self._recorder.declare("guardrail", task_name(task))
+
+    def declare_agent(self, agent: Any, role: str) -> None:
+        self._recorder.declare("agent", role, template(agent, "role"))
+        self._bodies.notice(agent.tools)
+        self._bodies.tools.connects_later |= bool(getattr(agent, "mcps", None))
+        if getattr(agent, "guardrail", None):
+            self._recorder.declare("guardrail", role)
+
+    def fingerprint_agent(self, agent: Any) -> None:
+        aspects = {
+            "prompt": [template(agent, field) for field in _PROMPT],
+            "tools": sorted(
+                [tool.name, tool.description, *getattr(tool.args_schema, "model_fields", ())]
+                for tool in agent.tools or ()
+            ),
+            "model": [getattr(getattr(agent, "llm", None), name, None) for name in _MODEL],
+        }
+        for aspect, value in aspects.items():
+            self._recorder.fingerprint(f"{template(agent, 'role')}'s {aspect}", value)
+
+    def fingerprint_task(self, task: Any) -> None:
+        text = [template(task, "description"), template(task, "expected_output")]
+        self._recorder.fingerprint(f"the text of {_task_label(task)}", text)
+
+
+def is_internal(flow: Any) -> bool:
+    return any(kind.__module__.startswith(_INTERNAL_FLOWS) for kind in type(flow).__mro__)
+
+
+def task_name(task: Any) -> str:
+    return " ".join(str(task.name or task.description).split())
+
+
+def _task_label(task: Any) -> str:
+    """A task with no name is known by its agent, so that an edit to its text is seen as one."""
+    if task.name and task.name != task.description:
+        return f"task {task.name}"
+    return f"{template(task.agent, 'role')}'s task" if task.agent else "the manager's task"

@@ -1,0 +1,138 @@
+"""Crews, tasks, agents, flows and guardrails, as spans."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ....trace import Kind, Status
+from ..base import Rig
+from .calls import ToolCalls
+from .members import Members, is_internal, task_name
+
+
+class Work:
+    def __init__(self, rig: Rig, members: Members, calls: ToolCalls) -> None:
+        self._recorder, self._tools = rig.recorder, rig.tools
+        self._members, self._calls = members, calls
+
+    def _close(self, kind: Kind, key: object, status: Status = "ok", **fields: Any) -> None:
+        """Close a span, and whatever an exception left open inside it."""
+        if span := self._recorder.nearest(kind, key):
+            while (inner := self._recorder.current) and inner is not span:
+                if inner.kind in ("tool", "handoff"):
+                    self._calls.settle(inner, error=fields.get("error"))
+                else:
+                    self._recorder.close(inner, "failed", error=fields.get("error"))
+            self._calls.give_up(span)
+            self._recorder.close(span, status, **fields)
+
+    # Crews and tasks
+
+    def on_crew_kickoff_started(self, crew: Any, event: Any) -> None:
+        self._recorder.open("crew", id(crew), name=event.crew_name or "crew", input=event.inputs)
+        self._members.declare_crew(crew, event.inputs or {})
+        self._tools.refuse_stray_stubs()
+
+    def on_crew_kickoff_completed(self, crew: Any, event: Any) -> None:
+        self._close("crew", id(crew), output=_raw(event.output))
+
+    def on_crew_kickoff_failed(self, crew: Any, event: Any) -> None:
+        self._close("crew", id(crew), "failed", error=event.error)
+
+    def on_task_started(self, task: Any, event: Any) -> None:
+        self._members.fingerprint_task(task)
+        self._recorder.open(
+            "task",
+            id(task),
+            name=task_name(task),
+            agent=task.agent and task.agent.role.strip(),
+            input={"description": task.description, "expected_output": task.expected_output},
+        )
+
+    def on_task_completed(self, task: Any, event: Any) -> None:
+        self._close("task", id(task), output=_raw(event.output))
+
+    def on_task_failed(self, task: Any, event: Any) -> None:
+        self._close("task", id(task), "failed", error=event.error)
+
+    # Agents
+
+    def on_agent_execution_started(self, _: Any, event: Any) -> None:
+        key = (id(event.agent), id(event.task))
+        # Older versions retry a failed agent without closing the failed attempt.
+        self._close("agent", key, "failed", error="it was retried")
+        self._open_agent(event.agent, key, event.task_prompt)
+
+    def on_agent_execution_completed(self, _: Any, event: Any) -> None:
+        self._close("agent", (id(event.agent), id(event.task)), output=event.output)
+
+    def on_agent_execution_error(self, _: Any, event: Any) -> None:
+        self._close("agent", (id(event.agent), id(event.task)), "failed", error=event.error)
+
+    def on_lite_agent_execution_started(self, agent: Any, event: Any) -> None:
+        self._open_agent(agent, id(agent), event.messages)
+        self._tools.refuse_stray_stubs()
+
+    def on_lite_agent_execution_completed(self, agent: Any, event: Any) -> None:
+        self._close("agent", id(agent), output=event.output)
+
+    def on_lite_agent_execution_error(self, agent: Any, event: Any) -> None:
+        self._close("agent", id(agent), "failed", error=event.error)
+
+    def _open_agent(self, agent: Any, key: object, prompt: Any) -> None:
+        role = str(agent.role).strip()
+        self._members.declare_agent(agent, role)
+        self._members.fingerprint_agent(agent)
+        span = self._recorder.open("agent", key, name=role, agent=role, input=prompt)
+        if (handoff := span.parent) and handoff.kind == "handoff":
+            self._recorder.update(handoff, name=role, runs=handoff.runs + 1)
+
+    # Flows
+
+    def on_flow_started(self, flow: Any, event: Any) -> None:
+        if not is_internal(flow):
+            self._recorder.open("flow", id(flow), name=event.flow_name, input=event.inputs)
+            for step in getattr(flow, "_methods", ()):
+                self._recorder.declare("step", str(step))
+
+    def on_flow_finished(self, flow: Any, event: Any) -> None:
+        self._close("flow", id(flow), output=_raw(event.result))
+
+    def on_flow_failed(self, flow: Any, event: Any) -> None:
+        self._close("flow", id(flow), "failed", error=str(event.error))
+
+    def on_method_execution_started(self, flow: Any, event: Any) -> None:
+        if not is_internal(flow):
+            self._recorder.open("step", (id(flow), event.method_name), name=event.method_name)
+
+    def on_method_execution_finished(self, flow: Any, event: Any) -> None:
+        self._close("step", (id(flow), event.method_name), output=_raw(event.result))
+
+    def on_method_execution_failed(self, flow: Any, event: Any) -> None:
+        self._close("step", (id(flow), event.method_name), "failed", error=str(event.error))
+
+    # Guardrails and knowledge
+
+    def on_llm_guardrail_started(self, _: Any, event: Any) -> None:
+        guarded = self._recorder.current
+        self._recorder.open(
+            "guardrail",
+            name=getattr(event, "guardrail_name", None) or "guardrail",
+            agent=guarded and guarded.fields.get("agent"),
+            input={"attempt": event.retry_count + 1},
+        )
+
+    def on_llm_guardrail_completed(self, _: Any, event: Any) -> None:
+        self._close("guardrail", None, "ok" if event.success else "failed", error=event.error)
+
+    def on_knowledge_search_query_completed(self, _: Any, event: Any) -> None:
+        # It is announced just before the agent starts, so the event has to name the agent.
+        role = getattr(event, "agent_role", None) or getattr(event.agent, "role", "")
+        span = self._recorder.open(
+            "retrieval", name="knowledge", agent=role.strip(), input=event.query
+        )
+        self._recorder.close(span, output=event.retrieved_knowledge)
+
+
+def _raw(output: Any) -> Any:
+    return getattr(output, "raw", output)

@@ -1,0 +1,46 @@
+"""Runs in a framework's environment: takes each named thing away in turn, and tries to observe."""
+
+import os
+import pkgutil
+import sys
+from pathlib import Path
+
+sys.path.pop(0)  # Its neighbours have the names of libraries.
+
+from evaluator.worker import frameworks
+from evaluator.worker.adapters import ADAPTERS, Rig
+from evaluator.worker.errors import Unrunnable
+from evaluator.worker.kickoffs import Kickoffs
+from evaluator.worker.recorder import Recorder
+from evaluator.worker.teamwork import Teamwork
+from evaluator.worker.tools import Tools
+
+
+def remove(name):
+    module, _, path = name.partition(":")
+    kind, _, attribute = path.rpartition(".")
+    owner = pkgutil.resolve_name(f"{module}:{kind}")
+    for each in getattr(owner, "__mro__", [owner]):
+        if attribute in vars(each):
+            delattr(each, attribute)
+
+
+def observe(adapters):
+    recorder = Recorder(lambda message: None)
+    tools = Tools(recorder)
+    teamwork, kickoffs = Teamwork(recorder, tools), Kickoffs(recorder)
+    rig = Rig(recorder=recorder, tools=tools, teamwork=teamwork, kickoffs=kickoffs)
+    try:
+        frameworks.Frameworks(adapters, rig, Path.cwd(), Path.cwd()).observe()
+    except Unrunnable as error:
+        return str(error).partition(":")[0]
+    return "is not missed"
+
+
+installed = frameworks.warm_up(Path.cwd(), [adapter for adapter in ADAPTERS if adapter.version()])
+for name in sys.argv[1:]:
+    if not os.fork():
+        remove(name)
+        print(name, observe(installed), flush=True)
+        os._exit(0)
+    os.wait()

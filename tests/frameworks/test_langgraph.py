@@ -184,3 +184,19 @@ def test_the_output_is_what_the_graph_wrote_and_not_the_question(lab, field, out
     asked = case("a", {"output": {"contains": "A1092"}}, inputs={"question": "Where is A1092?"})
     ran = lab.run({"crew": "main.py:graph", "cases": [asked]})
     assert (ran.report.cases[0].verdict, trace(ran, "a").output) == ("fail", output)
+
+
+def test_a_renamed_tool_goes_by_its_new_name(lab):
+    source = """
+        @tool
+        def refund(amount: int) -> str:
+            "Refund."
+            return "Refunded."
+
+        refund.name = "credit"
+        graph = create_agent(model, [refund], system_prompt="You are Clerk.")
+    """
+    write(lab, source)
+    script = [rule("Clerk", call("credit", amount=5), "{result}")]
+    ran = lab.run({"cases": [case("Pay.", {"calls": "credit"})]}, script)
+    assert ran.report.verdict == "pass", ran.said

@@ -8,6 +8,7 @@ SOURCE = """
 import agents
 from agents import Agent, FunctionTool, GuardrailFunctionOutput, RunConfig, Runner
 from agents import RunContextWrapper, function_tool, input_guardrail, output_guardrail
+from openai.types.responses.response_output_item import LocalShellCall, ResponseOutputMessage
 
 @input_guardrail
 def on_topic(context, agent, text):
@@ -47,6 +48,23 @@ async def streamed_with_tracing_off(message):
         pass
     assert not agents.tracing.get_trace_processors(), "something would upload the trace"
     return result
+
+class Shelling(agents.Model):
+    def stream_response(self): ...
+
+    async def get_response(self, system_instructions, input, *args, **kwargs):
+        action = {"type": "exec", "command": ["ls"], "env": {}}
+        item = {"id": "1", "status": "completed"}
+        asks = LocalShellCall(type="local_shell_call", call_id="1", action=action, **item)
+        says = ResponseOutputMessage(type="message", role="assistant", content=[], **item)
+        return agents.ModelResponse([asks if len(input) == 1 else says], agents.Usage(), None)
+
+def with_a_shell() -> Agent:
+    return Agent("Operator", model=Shelling(), tools=[agents.LocalShellTool(str)])
+
+def renamed() -> Agent:
+    pay_back.name = "credit"
+    return agent("Clerk", tools=[pay_back])
 
 def hard_coded():
     print(Runner.run_sync(triage, "hard-coded").final_output)
@@ -118,3 +136,17 @@ def test_a_run_that_the_project_starts_is_traced_whole(lab, entry):
     assert ran.report.verdict == "pass", ran.said
     assert {span.status for span in ran.trace.spans} == {"ok"}
     assert [bool(model.usage.tokens) for model in ran.trace.model_calls] == [True] * 3
+
+
+def test_an_attempt_at_a_tool_whose_body_is_not_observed_fails_never(lab):
+    forbidden = case("List the files.", {"never": {"calls": "local_shell"}})
+    ran = lab.run({"crew": "main.py:with_a_shell", "cases": [forbidden]})
+    assert (ran.trace.ending, ran.outcomes) == ("finished", ["fail"]), ran.said
+    assert "Operator called it with" in ran.said
+
+
+def test_a_renamed_tool_goes_by_its_new_name(lab):
+    stubbed = case("Pay.", {"calls": "credit"}, tools={"credit": {"returns": "Stub."}})
+    script = [rule("Clerk", call("credit", amount=5), "{result}")]
+    ran = lab.run({"crew": "main.py:renamed", "cases": [stubbed]}, script)
+    assert (ran.report.verdict, ran.trace.output) == ("pass", "Stub."), ran.said

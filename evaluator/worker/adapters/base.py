@@ -35,7 +35,7 @@ class Starter:
 
     def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
         """Ready to start with the case's inputs, or None if it is not this framework's."""
-        raise NotImplementedError
+        return None
 
     def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
         """The same, for a file that the adapter `reads`."""
@@ -43,7 +43,7 @@ class Starter:
 
     def answer(self, value: Any) -> Answer | None:
         """The text and the result in a returned value, or None if it is not this framework's."""
-        raise NotImplementedError
+        return None
 
     def is_kickoff(self, function: Any) -> bool:
         """Whether this is the framework's own way to start its object, as `graph.invoke` is."""
@@ -68,7 +68,7 @@ class Adapter:
 
     def warm_up(self, project: Path) -> None:
         """Import the framework. Run none of the project's code, and start no thread."""
-        raise NotImplementedError
+        importlib.import_module(self.module)
 
     def isolate(self, workspace: Path) -> None:
         """In a new child: move whatever the framework stores into the trial's workspace."""

@@ -21,6 +21,7 @@ class AutoGen(Adapter):
         for name in ("agents", "teams", "tools"):
             importlib.import_module(f"autogen_agentchat.{name}")
         import_if_there(*sorted(imported(project, project.rglob("*.py"), _CLIENTS)))
+        import_if_there(f"{__name__}.calls", f"{__name__}.speakers")  # Once for all trials.
 
     def observe(self, rig: Rig) -> Starter:
         from .calls import Calls

@@ -23,6 +23,7 @@ class LangGraph(Adapter):
         importlib.import_module("langgraph.graph")
         wanted = imported(project, project.rglob("*.py"), (*self.companions, *_PROVIDERS))
         import_if_there("langgraph.prebuilt", "langgraph.checkpoint.memory", *sorted(wanted))
+        import_if_there(f"{__name__}.calls")  # With the rest of this package, once for all trials.
 
     def observe(self, rig: Rig) -> Starter:
         from .calls import watch_models, watch_tools

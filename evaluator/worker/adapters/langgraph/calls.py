@@ -20,6 +20,7 @@ _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_opena
 
 
 def watch_models(rig: Rig, nodes: Nodes) -> None:
+    insist_on(Handler, *(name for name in vars(_Listener) if name.startswith("on_")))
     register = pkgutil.resolve_name("langchain_core.tracers.context:register_configure_hook")
     listener = _Listener(rig, nodes)  # As the default, it is there on every thread.
     register(ContextVar("crewgate_handler", default=listener), inheritable=True)
@@ -96,6 +97,7 @@ def watch_tools(rig: Rig) -> None:
 
     def run(call: Call) -> End | None:
         tool = call.args[0]
+        rig.tools.declare(*_names(tool))  # It may have been renamed.
         if tool.response_format != "content" and rig.tools.stub_for(_names(tool)):
             tool.response_format = "content"  # A stub has no artifact to return.
         before = len(rig.recorder.spans), list(rig.tools.requests)

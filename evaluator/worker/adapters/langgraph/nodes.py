@@ -19,10 +19,10 @@ from .state import said_in
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
 Send: Any = pkgutil.resolve_name("langgraph.types:Send")
+_TO_NODE: str = pkgutil.resolve_name("langgraph.graph.state:_CHANNEL_BRANCH_TO").format("")
 
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
 _UNNAMED = "LangGraph"
-_TO_NODE = "branch:to:"
 _HIDDEN = "__"
 
 

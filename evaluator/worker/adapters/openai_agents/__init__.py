@@ -5,7 +5,6 @@ Its own tracing is not read, since a project can switch that off in three ways.
 
 from __future__ import annotations
 
-import importlib
 import pkgutil
 from pathlib import Path
 from typing import Any
@@ -19,8 +18,8 @@ class OpenAIAgents(Adapter):
     tested = ("0.28", "0.28")
 
     def warm_up(self, project: Path) -> None:
-        importlib.import_module("agents")
-        import_if_there("openai.resources.responses", "agents.decorators")
+        super().warm_up(project)
+        import_if_there("openai.resources.responses", "agents.decorators", f"{__name__}.runs")
 
     def observe(self, rig: Rig) -> Starter:
         from .runs import Runs

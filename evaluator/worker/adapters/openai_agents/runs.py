@@ -20,6 +20,8 @@ from .starter import sdk
 from .tools import offer
 
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
+_UNWATCHED = ("shell", "local_shell", "apply_patch", "computer", "custom_tool")
+_GIVEN = ("action", "arguments", "queries", "operation", "input")
 
 
 class Runs:
@@ -134,25 +136,31 @@ class Runs:
             items, usage = plain(response.output), response.usage
             tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
             teamwork.answered(span, one_reply(read_messages(items)), tokens, receivers)
-            return self._hosted_calls(span, items)
+            return self._other_calls(span, items)
 
         return end
 
-    def _hosted_calls(self, model: Live, items: Any) -> None:
-        """The provider ran these itself, in the course of its reply."""
+    def _other_calls(self, model: Live, items: Any) -> None:
+        """The provider ran a hosted tool in the course of its reply. The SDK may run the others."""
         recorder = self._rig.recorder
         for item in mappings(items):
-            if (kind := str(item.get("type")).removesuffix("_call")) in _HOSTED:
-                recorder.add(
-                    "tool",
-                    within=model.parent,
-                    agent=model.fields["agent"],
-                    name=item.get("name") or kind,
-                    input=item.get("action") or item.get("arguments") or item.get("queries"),
-                    status="failed" if item.get("status") == "failed" else "ok",
-                    runs=1,
-                    end=recorder.now(),
-                )
+            kind = str(item.get("type")).removesuffix("_call")
+            fields: dict[str, Any]
+            if kind in _HOSTED:
+                fields = {"status": "failed" if item.get("status") == "failed" else "ok", "runs": 1}
+            elif kind in _UNWATCHED:
+                fields = {"status": "unfinished"}
+            else:
+                continue
+            recorder.add(
+                "tool",
+                within=model.parent,
+                agent=model.fields["agent"],
+                name=item.get("name") or kind,
+                input=next(filter(None, map(item.get, _GIVEN)), None),
+                end=recorder.now(),
+                **fields,
+            )
 
 
 def _is_completed(event: Any) -> bool:

@@ -48,9 +48,9 @@ def watch_tools(rig: Rig) -> None:
 
 def offer(rig: Rig, tool: Any) -> None:
     """An agent has this tool, which may be an MCP server's or built without the decorator."""
+    rig.tools.declare(tool.name, getattr(tool, "trace_name", ""))  # It may have been renamed.
     if getattr(tool, "_crewgate_watched", False):
         return
-    rig.tools.declare(tool.name)
     if not isinstance(tool, sdk.FunctionTool):
         if rig.tools.stub_for((tool.name,)):
             rig.kickoffs.abort(

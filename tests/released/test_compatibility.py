@@ -2,20 +2,29 @@
 
 import dataclasses
 import json
+import re
 import shutil
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pytest
+import yaml
+from pydantic import BaseModel
+
+from evaluator.errors import BadSuite, BadUsage
 from evaluator.history.archive import Archive
 from evaluator.history.shelf import Folder
-from evaluator.replay import Shelf
+from evaluator.replay.recording import Shelf, Unreadable
 from evaluator.report.store import read_report, read_trace
+from evaluator.report.views import VIEWS, write_views
 from evaluator.scripted import read_script
 from evaluator.suite import read_suite
 from tools.interface import RELEASED, names
 
 SAMPLES = Path(__file__).with_name("format-1")
 CASE = "a cancellation reaches the database"
+TRACE = "run/traces/003-a-cancellation-reaches-the-database.1.json"
+WEEK = "history/crewgate/runs/2026-W52.jsonl"
 
 
 def assert_whole(stored, opened):
@@ -30,6 +39,15 @@ def assert_whole(stored, opened):
         assert stored == opened
 
 
+def values_in(data):
+    """For files that people write, whose shorthands are spelt out when they are read."""
+    if isinstance(data, BaseModel):
+        data = dict(data)
+    if isinstance(data, dict):
+        data = list(data.values())
+    return set().union(*map(values_in, data)) if isinstance(data, list | tuple) else {data}
+
+
 def test_no_public_name_has_gone():
     assert sorted(set(RELEASED.read_text().splitlines()) - names()) == []
 
@@ -39,13 +57,19 @@ def test_every_public_name_is_on_the_list():
     assert not unlisted, "run `python -m tools.interface`"
 
 
-def test_a_report_and_its_trace_open_whole():
-    run = SAMPLES / "run"
+@pytest.mark.parametrize("name", ["run/report.json", "report-with-every-field.json"])
+def test_a_report_opens_whole_and_every_view_shows_it(name, tmp_path):
+    report = read_report(SAMPLES / name)
+    assert_whole(json.loads((SAMPLES / name).read_text()), report.model_dump(mode="json"))
+    write_views(report, tmp_path)
+    for view in VIEWS:
+        assert report.cases[0].name in (tmp_path / view).read_text()
+
+
+def test_a_trace_opens_whole():
     assert_whole(
-        json.loads((run / "report.json").read_text()), read_report(run).model_dump(mode="json")
+        json.loads((SAMPLES / TRACE).read_text()), dataclasses.asdict(read_trace(SAMPLES / TRACE))
     )
-    [trace] = (run / "traces").iterdir()
-    assert_whole(json.loads(trace.read_text()), dataclasses.asdict(read_trace(trace)))
 
 
 def test_a_recording_opens_whole():
@@ -53,17 +77,25 @@ def test_a_recording_opens_whole():
     assert_whole(json.loads(shelf.path(CASE).read_text()), shelf.read(CASE).model_dump(mode="json"))
 
 
-def test_a_history_opens_whole(tmp_path):
-    """Only recent weeks are read, so the sample is laid down as this week's."""
-    folder = shutil.copytree(SAMPLES / "history", tmp_path / "history")
-    [week] = folder.rglob("*.jsonl")
+@pytest.fixture
+def samples(tmp_path):
+    """A copy. Only recent weeks of a history are read, so its run is laid down as this week's."""
+    folder = shutil.copytree(SAMPLES, tmp_path / "samples")
     now = datetime.now(UTC)
-    stored = json.loads(week.read_text())
-    week.unlink()
-    week.with_stem(f"{now:%G-W%V}").write_text(json.dumps(stored | {"at": now.isoformat()}) + "\n")
-    past = Archive(shelf=Folder(folder), suite="crewgate.yaml").read()
-    assert_whole(stored, past.runs[0].model_dump(mode="json") | {"at": stored["at"]})
-    suite = json.loads((folder / "crewgate/suite.json").read_text())
+    week = (folder / WEEK).rename((folder / WEEK).with_stem(f"{now:%G-W%V}"))
+    week.write_text(json.dumps(json.loads(week.read_text()) | {"at": now.isoformat()}) + "\n")
+    return folder
+
+
+def read_history(samples):
+    return Archive(shelf=Folder(samples / "history"), suite="crewgate.yaml").read()
+
+
+def test_a_history_opens_whole(samples):
+    past = read_history(samples)
+    run = json.loads((SAMPLES / WEEK).read_text())
+    assert_whole(run, past.runs[0].model_dump(mode="json") | {"at": run["at"]})
+    suite = json.loads((SAMPLES / "history/crewgate/suite.json").read_text())
     assert_whole(suite, past.suite.model_dump(mode="json"))
 
 
@@ -73,5 +105,47 @@ def test_a_suites_checks_keep_the_fingerprints_that_its_history_knows_them_by():
     assert [e.fingerprint for e in case.expect] == [c.fingerprint for c in stored.outline.checks]
 
 
-def test_a_script_opens():
-    assert read_script(SAMPLES / "scripted-model.yaml").rules[0].replies[0].call.tool
+def test_a_suite_opens_whole():
+    stored = yaml.safe_load((SAMPLES / "crewgate.yaml").read_text())
+    suite = read_suite(SAMPLES / "crewgate.yaml")
+    for written, case in zip(stored.pop("cases"), suite.cases, strict=True):
+        assert values_in(written) <= values_in(case.settings)
+        assert len(case.expect) == len(stored["expect"]) + len(written["expect"])
+    assert values_in(stored) <= values_in(suite.settings)
+
+
+def test_a_script_opens_whole():
+    stored = yaml.safe_load((SAMPLES / "scripted-model.yaml").read_text())
+    script = read_script(SAMPLES / "scripted-model.yaml")
+    for written, rule in zip(stored["rules"], script.rules, strict=True):
+        assert values_in(written) <= values_in(rule)
+
+
+def make_newer(samples, pattern):
+    [file] = samples.glob(pattern)
+    file.write_text(re.sub(r'(format"?: ?)1', r"\g<1>99", file.read_text(), count=1))
+    return file
+
+
+@pytest.mark.parametrize(
+    ("pattern", "read", "refusal"),
+    [
+        ("crewgate.yaml", read_suite, BadSuite),
+        ("scripted-model.yaml", read_script, BadSuite),
+        ("run/report.json", read_report, BadUsage),
+        (TRACE, read_trace, BadUsage),
+        ("recordings/*", lambda file: Shelf(file.parent).read(CASE), Unreadable),
+    ],
+)
+def test_a_newer_format_is_refused_with_advice(samples, pattern, read, refusal):
+    file = make_newer(samples, pattern)
+    with pytest.raises(refusal, match=r"(?i)format.* upgrade"):
+        read(file)
+
+
+@pytest.mark.parametrize("pattern", ["history/*/runs/*", "history/*/suite.json"])
+def test_a_newer_history_is_set_aside_with_advice(samples, pattern):
+    make_newer(samples, pattern)
+    past = read_history(samples)
+    assert not past.runs
+    assert re.search(r"format 99.* Upgrade", past.notes[0])

@@ -197,6 +197,14 @@ def test_notes_come_before_a_pass_and_after_a_failure(shown, first):
     assert min(["A note.", "| Case"], key=comment.index) == first
 
 
+def test_many_changes_to_the_suite_are_all_listed_but_mostly_folded():
+    baseline = RunBaseline(runs=1, weakened=[f"Check {n} is gone." for n in range(20)])
+    shown, rest = render_comment(report(case(), baseline=baseline)).split(
+        "14 more changes</summary>"
+    )
+    assert (shown.count("is gone"), rest.count("is gone")) == (6, 14)
+
+
 def test_what_is_left_out_of_ended_replays_is_said():
     cases = (case(divergence=Divergence(what=f"Change {n}", diff="+" * 2_000)) for n in range(7))
     comment = render_comment(report(*cases))

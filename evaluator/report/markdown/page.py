@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import Depth, bullets, more, paragraphs
+from evaluator.report.markdown.blocks import Depth, bullets, folded, more, paragraphs
 from evaluator.report.markdown.cases import other_cases, troubled_cases
 from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.markdown.escape import code, fenced, prose
 from evaluator.report.markdown.figures import rates_section, spending_section
 from evaluator.report.markdown.judge import judge_section
 from evaluator.report.model import Report
+from evaluator.text import count
 
 # GitHub takes 65,536 characters in a comment and 1 MiB in a summary. The rest is for a marker.
 COMMENT_BYTES = 60_000
@@ -77,7 +78,14 @@ def _alerts(report: Report, depth: Depth) -> Iterator[str]:
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
     if weakened := wording.weakened(report):
         yield "⚠️ **The suite asks less, or something else, than on the default branch**"
-        yield bullets(weakened, lambda line: prose(line, 900), depth.rows, "change")
+        # A long list must not push the cases off the first screen.
+        first, rest = weakened[: depth.lines], weakened[depth.lines :]
+        yield bullets(first, _change, depth.lines, "change")
+        yield folded(count(len(rest), "more change"), bullets(rest, _change, depth.rows, "change"))
+
+
+def _change(line: str) -> str:
+    return prose(line, 900)
 
 
 def _heading(report: Report, variant: str = "") -> str:

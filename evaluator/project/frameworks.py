@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evaluator.worker.adapters import Adapter
+from evaluator.worker.adapters import ADAPTERS, Adapter
 from evaluator.worker.adapters.autogen import AutoGen
 from evaluator.worker.adapters.crewai import CrewAI
 from evaluator.worker.adapters.langgraph import LangGraph
@@ -81,7 +81,7 @@ CREWAI = Framework(
     },
 )
 
-FRAMEWORKS = (
+_DESCRIBED = (
     CREWAI,
     Framework(
         adapter=LangGraph,
@@ -114,6 +114,12 @@ FRAMEWORKS = (
         },
     ),
 )
+
+_BY_ADAPTER = {each.adapter: each for each in _DESCRIBED}
+FRAMEWORKS = tuple(
+    _BY_ADAPTER.get(kind, Framework(adapter=kind)) for kind in map(type, reversed(ADAPTERS))
+)
+"""One for each adapter, whether or not anything more is known of it."""
 
 CONSTRUCTORS = tuple(each.constructors for each in FRAMEWORKS if each.constructors)
 PHRASES = tuple(each.phrases for each in FRAMEWORKS if each.phrases)

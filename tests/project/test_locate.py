@@ -1,10 +1,8 @@
 import pytest
 
 from evaluator.errors import BadUsage
-from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.locate import locate
 from evaluator.trace import Member
-from evaluator.worker.adapters import ADAPTERS
 from tests.support.projects import FLOW, OBJECT, PARTS, SHAPES, crew_class, with_parts, write
 
 
@@ -17,10 +15,6 @@ def refusal(folder, crew=None):
 @pytest.mark.parametrize("name", SHAPES)
 def test_each_shape_is_discovered(tmp_path, name):
     assert locate(write(tmp_path, SHAPES[name].files), None).entry == SHAPES[name].entry
-
-
-def test_every_adapter_has_its_entry_among_the_frameworks():
-    assert {framework.adapter for framework in FRAMEWORKS} == set(map(type, ADAPTERS))
 
 
 def test_the_project_is_read_and_never_run(tmp_path):

@@ -34,7 +34,7 @@ def test_two_weeks_of_health_a_regression_one_incident_and_a_fix(github, reposit
     assert (github.issues, github.messages) == ([], [])
     assert b"passing 100%" in github.files["crewgate/badge.svg"]
     assert repository.job(github, Crew({"a": "1"}, prompt="v2")).exit_code == 1
-    assert "| 35/35 | 80% | ❌ new failure | regression |" in github.bodies[0]
+    assert "| 35/35 | 80% | ❌ new failure |" in github.bodies[0]
 
     assert [night(ago, edit, {"a": "1"}, "v2") for ago in (6, 5, 4)] == [1] * 3
     (issue,) = github.issues

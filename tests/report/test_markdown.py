@@ -222,3 +222,9 @@ def test_the_summary_holds_what_the_comment_has_no_room_for():
     assert "case 59" not in render_comment(run)
     assert "30 more cases in the full results" in render_comment(run)
     assert "#### case 59" in render_summary(run)
+
+
+def test_triage_has_a_column_only_where_it_adds_to_the_verdicts():
+    new, stale = failing_case(triage="regression"), failing_case(triage="stale test")
+    assert "| Triage |" not in render_comment(report(new))
+    assert "| Triage |" in render_comment(report(new, stale))

@@ -49,6 +49,8 @@ def _case_table(cases: Sequence[CaseReport], depth: Depth) -> str:
         "Triage": lambda case: case.triage or "",
     }
     shown = cases[: depth.rows]
+    if all(case.blocking and case.triage == "regression" for case in shown):
+        del columns["Triage"]  # The verdicts say so already, and a sixth column wraps every row.
     filled = {title: column for title, column in columns.items() if any(map(column, shown))}
     return first_rows(
         list(filled), cases, lambda case: [of(case) for of in filled.values()], depth.rows, "case"

@@ -68,10 +68,10 @@ def trend(days: Sequence[Day]) -> str:
 
 
 def shared_causes(report: Report) -> Iterator[str]:
-    in_trouble = len(troubled(report))
+    in_trouble = {case.name for case in troubled(report)}
     for cause in report.causes:
         cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
-        which = f" Seen in {_names(cause.cases)}." if len(cause.cases) < in_trouble else ""
+        which = f" Seen in {_names(cause.cases)}." if set(cause.cases) != in_trouble else ""
         yield f"One cause ({cases}): {cause.evidence}{which}"
 
 

@@ -1,5 +1,7 @@
 # Push a tag such as v1.2.0 on the head of main. GitHub does not let a job's token move the major
 # tag to a commit whose workflows differ from those at the head of a branch.
+# The variable CONTAINER_REGISTRY names the host of GitHub's container registry, which differs
+# between editions.
 name: Release
 
 on:
@@ -50,10 +52,12 @@ jobs:
       - name: Publish them, and move the major tag
         env:
           GH_TOKEN: ${{ github.token }}
+          REGISTRY: ${{ vars.CONTAINER_REGISTRY }}
         run: |
+          : "${REGISTRY:?Set the repository variable CONTAINER_REGISTRY.}"
           major=${GITHUB_REF_NAME%%.*}
-          image=ghcr.io/${GITHUB_REPOSITORY,,}
-          docker login ghcr.io --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
+          image=$REGISTRY/${GITHUB_REPOSITORY,,}
+          docker login "$REGISTRY" --username "$GITHUB_ACTOR" --password-stdin <<<"$GH_TOKEN"
           for tag in "$GITHUB_REF_NAME" "$major"; do
             docker tag crewgate "$image:$tag"
             docker push "$image:$tag"

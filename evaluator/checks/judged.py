@@ -19,7 +19,8 @@ from evaluator.checks.base import (
     first_few,
 )
 from evaluator.checks.judgement import Judgement, Opinion
-from evaluator.checks.questions import CannotJudge, Judge, Mark, Question, together
+from evaluator.checks.questions import CannotJudge, Judge, Mark, Question
+from evaluator.tasks import together
 from evaluator.text import clip, listing
 from evaluator.trace import Span, Trace
 

@@ -1,11 +1,7 @@
 """What a check asks of a judge, in terms that name no library and no provider."""
 
-import asyncio
-from collections.abc import Awaitable, Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Literal, Protocol
 
 MetricName = Literal[
     "task_completion",
@@ -61,13 +57,3 @@ class Judge(Protocol):
 
     async def mark(self, question: Question, grading: int) -> Mark:
         """`grading` counts from 1, and each is independent. Raises CannotJudge."""
-
-
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but nothing is left running when one of them raises."""
-    tasks = [asyncio.ensure_future(each) for each in work]
-    try:
-        return await asyncio.gather(*tasks)
-    finally:
-        for task in tasks:
-            task.cancel()

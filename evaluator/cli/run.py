@@ -66,9 +66,8 @@ def local_occasion(options: Options) -> Occasion:
     if options.write_history and not options.history:
         raise BadUsage("--write-history needs --history DIR, the folder to record in.")
     event = os.environ.get("GITHUB_EVENT_NAME", "")
-    return Occasion(
-        default_branch=bool(options.write_history), proposal=event.startswith("pull_request")
-    )
+    proposal = event.startswith("pull_request") or event == "merge_group"
+    return Occasion(default_branch=bool(options.write_history), proposal=proposal)
 
 
 def recall(options: Options, suite: str) -> Past:

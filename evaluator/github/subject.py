@@ -10,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 
 from evaluator.github.job import Job
 from evaluator.options import Options
+from evaluator.suite import suite_file
 
 ChosenBy = Literal["input", "label", "event"]
 
@@ -25,8 +26,7 @@ class Subject(BaseModel):
     @classmethod
     def of_job(cls, job: Job, options: Options, variant: str) -> "Subject":
         """The tier is a guess, since the suite may turn out to be unreadable."""
-        file = options.config / Options.config if options.config.is_dir() else options.config
-        suite = Path(os.path.relpath(file)).as_posix()
+        suite = Path(os.path.relpath(suite_file(options.config))).as_posix()
         usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"
         tier = options.tier or next(iter(job.labelled_tiers), usual)
         chosen_by = "input" if options.tier else _label_or_event(job, tier)

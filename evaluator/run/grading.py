@@ -9,10 +9,10 @@ from evaluator.checks.blocked import Blocked, BlockedWhen, was_blocked
 from evaluator.checks.expectation import Expectation, absent_name
 from evaluator.checks.judged import Judged
 from evaluator.checks.limit import Limit
-from evaluator.checks.questions import together
 from evaluator.report.model import CheckRecord
 from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
+from evaluator.tasks import together
 from evaluator.trace import Trace
 
 

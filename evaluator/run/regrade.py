@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 
 from evaluator.checks.python import Python
-from evaluator.checks.questions import together
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
 from evaluator.report.model import Report, TrialRecord
@@ -24,6 +23,7 @@ from evaluator.run.saved import REGRADED, SavedRun, SavedTally
 from evaluator.run.spending import Spending, totals
 from evaluator.run.summary import summarise
 from evaluator.sandbox.base import Sandbox
+from evaluator.tasks import together
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 

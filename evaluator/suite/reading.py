@@ -52,7 +52,11 @@ class Suite:
 
 def read_suite(path: Path) -> Suite:
     """Raises BadSuite with every mistake, or BadUsage if there is no file to read."""
-    path = _find(path)
+    if not (path := suite_file(path)).exists():
+        raise BadUsage(
+            f"There is no suite at {path}. "
+            "Run `crewgate init` to write one, or name it with --config."
+        )
     document = read_document(path)
     if not isinstance(document.data, dict):
         raise BadSuite([Mistake(path, 1, "a suite must be a mapping, with a list under `cases`.")])
@@ -72,15 +76,11 @@ def read_suite(path: Path) -> Suite:
     )
 
 
-def _find(path: Path) -> Path:
-    if path.is_dir():
-        path /= "crewgate.yaml"
-    for candidate in (path, path.with_suffix(".yml")) if path.suffix == ".yaml" else (path,):
-        if candidate.exists():
-            return candidate
-    raise BadUsage(
-        f"There is no suite at {path}. Run `crewgate init` to write one, or name it with --config."
-    )
+def suite_file(path: Path) -> Path:
+    """The file that --config means, whether or not it exists."""
+    path = path / "crewgate.yaml" if path.is_dir() else path
+    other = path.with_suffix(".yml") if path.suffix == ".yaml" else path
+    return other if other.exists() and not path.exists() else path
 
 
 class _CaseReader:

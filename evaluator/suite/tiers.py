@@ -12,7 +12,7 @@ from evaluator.schema import Section, Texts, listed
 MOST_TRIALS = 10_000
 
 _EVENTS = (
-    *("pull_request", "pull_request_target", "pull_request_review", "merge_group", "push"),
+    *("pull_request", "pull_request_review", "merge_group", "push"),
     *("schedule", "workflow_dispatch", "workflow_call", "workflow_run", "release"),
     *("repository_dispatch", "pull_request_review_comment"),
 )

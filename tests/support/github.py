@@ -83,12 +83,12 @@ class GitHub:
         self._objects = {}
         self.requests = []
         self.violations = []
-        self._faults = []
+        self.faults = []
         self._ids = count(1000)
 
     def fail(self, method, reply, *, times=1, path="", after_acting=False):
         """Give this reply to the next requests of a kind, perhaps having done what they ask."""
-        self._faults += [(method, path, reply, after_acting)] * times
+        self.faults += [(method, path, reply, after_acting)] * times
 
     def add_comment(self, body, *, author, number=7):
         comment_id = next(self._ids)
@@ -150,10 +150,10 @@ class GitHub:
         if headers["Authorization"] != f"Bearer {TOKEN}":
             return refusal(401, "Bad credentials")
         given = json.loads(body) if body else dict(parse_qsl(url.query))
-        for fault in self._faults:
+        for fault in self.faults:
             faulty_method, path, reply, after_acting = fault
             if method == faulty_method and url.path.endswith(path):
-                self._faults.remove(fault)
+                self.faults.remove(fault)
                 if after_acting:
                     self._act(method, url.path, given)
                 return reply

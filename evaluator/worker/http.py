@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import ssl
+import urllib.request
 from collections.abc import Callable
 from typing import Any
 
@@ -50,6 +51,16 @@ def label_requests(recorder: Recorder, gateway: str) -> None:
             client.send = labelling(client.send)
     for module in _modules("requests"):
         module.Session.send = labelling(module.Session.send)
+
+    handler: Any = urllib.request.HTTPHandler
+    http_open = handler.http_open
+
+    def open_labelled(instance: Any, request: Any) -> Any:
+        if (span := recorder.current) and request.full_url.startswith(gateway):
+            request.add_unredirected_header(SPAN_HEADER, str(span.id))
+        return http_open(instance, request)
+
+    handler.http_open = open_labelled
 
 
 def _modules(*names: str) -> list[Any]:

@@ -27,7 +27,10 @@ def ask(messages):
     url = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
     key = {"authorization": "Bearer " + os.environ["OPENAI_API_KEY"]}
     request = urllib.request.Request(url, json.dumps(body).encode(), key)
-    return json.load(urllib.request.urlopen(request))["choices"][0]["message"]
+    reply = json.load(urllib.request.urlopen(request))
+    # Unlabelled, it would be placed in a turn by comparing two clocks.
+    assert request.has_header("X-crewgate-span")
+    return reply["choices"][0]["message"]
 
 def answer(message: str):
     if message == "silent":

@@ -2,6 +2,7 @@
 
 import os
 import pkgutil
+import re
 import sys
 from pathlib import Path
 
@@ -23,6 +24,8 @@ def remove(name):
     for each in getattr(owner, "__mro__", [owner]):
         if attribute in vars(each):
             delattr(each, attribute)
+    for part in [m for m in sys.modules if re.match(r"evaluator\.worker\.adapters\.\w+\.", m)]:
+        del sys.modules[part]  # It may have looked the name up when it was imported.
 
 
 def observe(adapters):

@@ -10,6 +10,7 @@ sys.path.pop(0)  # Its neighbours have the names of libraries.
 
 from evaluator.worker import frameworks
 from evaluator.worker.adapters import ADAPTERS, Rig
+from evaluator.worker.adapters.crewai.events import event_types
 from evaluator.worker.errors import Unrunnable
 from evaluator.worker.kickoffs import Kickoffs
 from evaluator.worker.recorder import Recorder
@@ -24,6 +25,7 @@ def remove(name):
     for each in getattr(owner, "__mro__", [owner]):
         if attribute in vars(each):
             delattr(each, attribute)
+    event_types.cache_clear()
     for part in [m for m in sys.modules if re.match(r"evaluator\.worker\.adapters\.\w+\.", m)]:
         del sys.modules[part]  # It may have looked the name up when it was imported.
 

@@ -16,7 +16,7 @@ from ...importing import import_if_there
 from ...libraries import imported
 from ..base import Adapter, Rig, Starter, release
 from .calls import ToolCalls
-from .events import listen
+from .events import event_types, listen
 from .members import Members
 from .models import ModelCalls
 from .providers import complete_gemini_request, lend_variables
@@ -84,8 +84,9 @@ class CrewAI(Adapter):
         for name in _DEFERRED:
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
-        with contextlib.suppress(Exception):
-            _prepare_executor()
+        for prepare in (_prepare_executor, event_types):
+            with contextlib.suppress(Exception):
+                prepare()
 
     def isolate(self, workspace: Path) -> None:
         storage = workspace / "crewai"

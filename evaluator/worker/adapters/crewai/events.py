@@ -26,7 +26,7 @@ def listen(recorder: Recorder, *listeners: object) -> None:
         if name.startswith("on_")
     }
     # What an event announces would go unseen if it were renamed, and so pass under `never`.
-    if missing := sorted(handlers.keys() - _event_types() - _NOT_IN_EVERY_VERSION):
+    if missing := sorted(handlers.keys() - event_types() - _NOT_IN_EVERY_VERSION):
         raise AttributeError(f"it has no event {missing[0]!r}")
     bus: Any = type(pkgutil.resolve_name("crewai.events.event_bus:crewai_event_bus"))
     emit = bus.emit
@@ -41,7 +41,8 @@ def listen(recorder: Recorder, *listeners: object) -> None:
     bus.emit = tapped
 
 
-def _event_types() -> set[str]:
+@functools.cache
+def event_types() -> set[str]:
     modules = (importlib.import_module(f"crewai.events.types.{name}_events") for name in _FAMILIES)
     return {
         kind.model_fields["type"].default

@@ -4,7 +4,7 @@ BIN := .venv/bin
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
 
-.PHONY: demo test quick newest lint benchmarks real-model docs constraints
+.PHONY: demo test quick newest lint benchmarks soak real-model docs constraints
 
 demo: .venv/.installed
 	$(BIN)/crewgate demo
@@ -33,12 +33,16 @@ benchmarks: .venv/.installed-dev
 		$(BIN)/python -m benchmarks.$$name || exit; \
 	done
 
+soak: .venv/.installed-dev
+	$(BIN)/python -m benchmarks.soak
+
 # Downloads PyTorch and a 270 MB model, so it is no part of `make test`.
 real-model: .venv/.installed-dev
 	$(BIN)/pytest -s tests/real_model/smollm.py
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m tools.reference
+	$(BIN)/python -m tools.interface
 
 constraints: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

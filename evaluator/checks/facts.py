@@ -18,6 +18,11 @@ def mentions(sent: Any, fact: str) -> bool:
     return any(pattern.search(_fold(text)) for text in _texts(sent))
 
 
+def identifiers_in(text: str) -> list[str]:
+    """Words with a digit in them, which are the likeliest facts to be lost on the way."""
+    return re.findall(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b", text)
+
+
 def _fold(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 

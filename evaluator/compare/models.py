@@ -93,7 +93,7 @@ class _Guard(Progress):
         self._finished += record.outcome != "error"
         if self._swap.refusal:
             raise CannotEvaluate(self._swap.refusal)
-        if not self._swap.agent and any("round the gateway" in note for note in tally.notes):
+        if not self._swap.agent and tally.went_outside:
             raise CannotEvaluate(
                 "Some of the crew's model calls go round the gateway, where they cannot be "
                 "swapped. Name an --agent whose calls do not, or compare two reports."

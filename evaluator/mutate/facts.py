@@ -1,16 +1,14 @@
 """The facts in a trial that are worth losing or getting wrong."""
 
 import json
-import re
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.checks.facts import mentions
+from evaluator.checks.facts import identifiers_in, mentions
 from evaluator.trace import Span, Trace
 
 WRONG_ANSWER = "No, none of that is so"
 
-_IDENTIFIER = re.compile(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b")
 _LONGEST_FACT = 60
 _NEXT_DIGIT = str.maketrans("0123456789", "1234567891")
 
@@ -19,7 +17,7 @@ def facts_in(text: Any, trace: Trace) -> list[str]:
     """Those that the user gave or a tool was given: short values, and the likes of order ids."""
     sources = [trace.inputs, [span.input for span in trace.turns + trace.tool_calls]]
     values = list(_values(sources))
-    identifiers = [word for value in values for word in _IDENTIFIER.findall(value)]
+    identifiers = [word for value in values for word in identifiers_in(value)]
     short = [value.strip() for value in values if len(value.split()) <= 4]
     facts = dict.fromkeys(identifiers + short)
     return [fact for fact in facts if 2 < len(fact) <= _LONGEST_FACT and mentions(text, fact)]

@@ -85,6 +85,7 @@ class Books:
         trace, graded = played.trace, played.graded
         usage = self.spending.add(trace, played.crew, played.judge, played.outside)
         self._models |= {call.name: None for call in trace.model_calls if call.status == "ok"}
+        tally.went_outside |= bool(played.outside)
         if played.tape:
             tally.divergence = played.tape.divergence(trace, played.crew)
         if not graded or played.judge.broke:

@@ -31,6 +31,8 @@ class Tally:
     divergence: Divergence | None = None
     lacking: str | None = None
     """Which secret it cannot go live without."""
+    went_outside: bool = False
+    """Some of its model calls went round the gateway."""
 
     def next_number(self) -> int:
         self.launched += 1

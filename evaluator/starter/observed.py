@@ -1,14 +1,13 @@
 """Checks drawn from what a crew did. Each is graded on every trial, and kept if it always held."""
 
-import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from evaluator.checks.expectation import Item
+from evaluator.checks.facts import identifiers_in
 from evaluator.starter.checks import Proposal, an_answer
 from evaluator.trace import Kind, Trace
 
-_IDENTIFIER = re.compile(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b")
 _SHORT = 60
 _MOST_FACTS = 5
 
@@ -58,9 +57,7 @@ def _facts(trace: Trace) -> list[str]:
     """Short inputs, and the likes of order numbers in long ones."""
     texts = [value for value in trace.inputs.values() if isinstance(value, str)]
     whole = [text.strip() for text in texts if len(text.split()) <= 4 and len(text.strip()) > 2]
-    inner = [
-        word for text in texts if text.strip() not in whole for word in _IDENTIFIER.findall(text)
-    ]
+    inner = [word for text in texts if text.strip() not in whole for word in identifiers_in(text)]
     return [fact for fact in dict.fromkeys(whole + inner) if len(fact) <= _SHORT][:_MOST_FACTS]
 
 

@@ -16,7 +16,7 @@ import yaml
 
 from benchmarks.targets import Figure, show
 from evaluator.report.model import Report
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from tests.support.environments import crew_python
 from tests.support.providers import Providers, RoughProviders
 

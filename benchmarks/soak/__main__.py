@@ -25,7 +25,7 @@ from benchmarks.soak import audit
 from benchmarks.soak.faults import FaultyProvider, Killer, trouble_github
 from benchmarks.targets import Figure, show
 from evaluator.report.model import Report
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 from tests.support.environments import LATEST
 from tests.support.github import TOKEN, GitHub, job_environment, outputs, serve_github
 from tests.support.images import build_variables
@@ -100,7 +100,7 @@ class Soak:
         (self.folder / "project/crewgate.yaml").write_text(yaml.safe_dump(suite))
 
     def _environment(self, job: Job) -> dict[str, str]:
-        event = None if job.event == "pull_request" else {}
+        event: dict[str, str] | None = None if job.event == "pull_request" else {}
         return {
             **os.environ,
             **job_environment(self.github, self.folder, event, name=job.event, run=job.number),

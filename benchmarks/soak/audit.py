@@ -9,7 +9,7 @@ from pathlib import Path
 
 from benchmarks.soak.faults import TICKET, processes
 from evaluator.report.model import Report
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from tests.support.images import engine
 
 BROKEN = "says shipped, which it never does"

@@ -12,7 +12,7 @@ from evaluator.compare.console import print_contrast
 from evaluator.compare.contrast import Run, contrast
 from evaluator.errors import BadUsage
 from evaluator.options import Options
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 from evaluator.report.terminal import safe, terminal
 
 _FOR_A_RUN = (
@@ -29,7 +29,7 @@ _FOR_A_RUN = (
 def compare(
     reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: Options
 ) -> None:
-    """Compare two reports, or run the suite on each --model and compare those.
+    """Compare two reports, or runs of the suite on each --model.
 
     Each of REPORTS is a report.json, or its folder. The first is the one that the others are
     set against.

@@ -9,7 +9,7 @@ from rich.table import Table
 
 from evaluator.errors import BadUsage
 from evaluator.report.model import Report
-from evaluator.report.store import REPORT_FILE, read_report
+from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.terminal import safe, terminal
 from evaluator.report.verdicts import total_usage
 from evaluator.report.wording import dollars

@@ -17,7 +17,7 @@ from evaluator.report.merge import Shards
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
 @with_options("out", "baseline", "history", "write_history")
 def merge(folders: tuple[Path, ...], options: Options) -> None:
-    """Join the shards of a run into one report, and give the suite's verdict.
+    """Join the shards of a run into one report and verdict.
 
     Each DIR is the --out of a shard, or a folder of those.
     """

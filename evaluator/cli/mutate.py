@@ -23,7 +23,9 @@ from evaluator.run.plan import make_plan
 )
 @click.option("--judge", is_flag=True, help="Run judged checks too. They make live model calls.")
 def mutate(options: Options, judge: bool) -> None:
-    """Plant faults in a passing trial of each case, and list those that the suite misses.
+    """List the faults that the suite would miss.
+
+    Each is planted in a passing trial of each case.
 
     Exit codes: 0 a check caught every fault, 1 one survived, 2 bad suite or usage, 3 could not
     tell.

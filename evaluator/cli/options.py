@@ -3,7 +3,7 @@
 import dataclasses
 import functools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, get_args
 
@@ -98,8 +98,13 @@ _FLAGS: dict[str, dict[str, Any]] = {
 }
 
 
-def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
-    """Give a command these flags, gathered into its `options` argument."""
+def with_options(
+    *names: str, helps: Mapping[str, str] | None = None, **defaults: Any
+) -> Callable[[Command], Command]:
+    """Give a command these flags, gathered into its `options` argument.
+
+    `helps` has the command's own words for some of them.
+    """
 
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
@@ -112,6 +117,7 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
             settings = dict(_FLAGS[name])
             if name == "tier" and default:
                 settings["help"] = "The tier."
+            settings["help"] = (helps or {}).get(name, settings["help"])
             flag = name.replace("_", "-")
             gathered = click.option(
                 *(["-c"] if name == "config" else []),
@@ -127,6 +133,9 @@ def with_options(*names: str, **defaults: Any) -> Callable[[Command], Command]:
 
 
 run_options = with_options(*(field.name for field in dataclasses.fields(Options)))
+
+# CREWGATE_OUT is where a run writes, so for this argument it says where to read.
+saved_run = click.argument("run", type=_PATH, default=Options.out, envvar="CREWGATE_OUT")
 
 SANDBOX_OPTIONS = (
     *("sandbox", "python", "base_image"),

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.cli.options import SANDBOX_OPTIONS, saved_run, with_options
 from evaluator.cli.progress import display
 from evaluator.cli.run import present
 from evaluator.history.archive import Past
@@ -17,19 +17,28 @@ from evaluator.run import regrade as regrading
 from evaluator.run.plan import make_plan
 from evaluator.run.saved import SavedRun
 
-_PATH = click.Path(path_type=Path)
-
 
 @click.command()
-# CREWGATE_OUT is where a run writes, so here it says where to read.
-@click.argument("run", type=_PATH, default=Options.out, envvar="CREWGATE_OUT")
-@click.option("--out", type=_PATH, metavar="DIR", help="Where the new report goes: RUN/regraded.")
-@with_options("config", "tier", "case", "concurrency", "model_script", *SANDBOX_OPTIONS)
+@saved_run
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="Where the new report goes: RUN/regraded.",
+)
+@with_options(
+    "config",
+    "tier",
+    "case",
+    "concurrency",
+    "model_script",
+    *SANDBOX_OPTIONS,
+    helps={"tier": "The tier: that of RUN, unless set."},
+)
 def regrade(run: Path, out: Path | None, options: Options) -> None:
     """Grade saved traces with today's suite. The crew does not run.
 
     RUN is the folder of an earlier run, .crewgate unless given, and is left as it is.
-    The tier is that run's, unless --tier names another.
     """
     saved = SavedRun.read(run)
     out = out or saved.folder / "regraded"

@@ -5,17 +5,16 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.options import with_options
+from evaluator.cli.options import saved_run
 from evaluator.errors import BadUsage
 from evaluator.files import write_whole
-from evaluator.options import Options
 from evaluator.report.html import render_html
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 from evaluator.text import log_lines
 
 
 @click.command()
-@click.argument("run", required=False, type=click.Path(path_type=Path))
+@saved_run
 @click.option(
     "--to",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -23,15 +22,13 @@ from evaluator.text import log_lines
     help="Write the page here, and not as report.html beside the report.",
 )
 @click.option("--open", "browse", is_flag=True, help="Open the page in a browser.")
-@with_options("out")
-def report(run: Path | None, to: Path | None, browse: bool, options: Options) -> None:
+def report(run: Path, to: Path | None, browse: bool) -> None:
     """Render a run as one HTML file.
 
     RUN is a run's folder or its report.json. Unless told which, it renders the last run.
     """
-    source = run or options.out
-    saved = read_report(source)
-    folder = source if source.is_dir() else source.parent
+    saved = read_report(run)
+    folder = run if run.is_dir() else run.parent
     page = to or folder / "report.html"
     if page.suffix.lower() not in (".html", ".htm"):
         raise BadUsage(f"--to: {page} is not an HTML file. Give a name that ends in .html.")

@@ -9,9 +9,8 @@ from evaluator.cli.options import with_options
 from evaluator.errors import BadUsage
 from evaluator.options import Options
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import REPORT_FILE, read_report, read_trace
+from evaluator.report.reading import REPORT_FILE, read_report, read_trace, trace_of
 from evaluator.report.terminal import print_trial
-from evaluator.report.traces import trace_of
 from evaluator.text import fits, listing, quote
 
 
@@ -19,7 +18,7 @@ from evaluator.text import fits, listing, quote
 @click.argument("what", required=False)
 @click.option("--trial", type=click.IntRange(1), metavar="N", help="The trial's number.")
 @click.option("--full", is_flag=True, help="Show every prompt and reply, whole.")
-@with_options("out")
+@with_options("out", helps={"out": "Where the last run wrote its results."})
 def show(what: str | None, trial: int | None, full: bool, options: Options) -> None:
     """Show one trial as a tree.
 

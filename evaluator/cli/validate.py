@@ -20,7 +20,7 @@ from evaluator.trace import Trace
 @click.command()
 @with_options("config")
 def validate(options: Options) -> None:
-    """Check the suite without running anything, and show what each tier takes."""
+    """Check the suite, and show what each tier takes. Nothing is run."""
     plan = make_plan(options, os.environ)
     suite, console = plan.suite, terminal()
     cases = count(len(suite.cases), "case")

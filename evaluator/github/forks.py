@@ -19,7 +19,7 @@ from evaluator.github.runner import warn
 from evaluator.github.subject import Subject
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
-from evaluator.report.store import REPORT_FILE, read_report
+from evaluator.report.reading import REPORT_FILE, read_report
 
 _MOST_REPORTS = 10
 _LARGEST_REPORT = 50 * 2**20

@@ -15,7 +15,8 @@ from evaluator.github.subject import Subject
 from evaluator.options import Options, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Policy, Report
-from evaluator.report.store import REPORT_FILE, Store
+from evaluator.report.reading import REPORT_FILE
+from evaluator.report.store import Store
 from evaluator.report.views import write_views
 from evaluator.secrets import Redactor
 

@@ -23,7 +23,7 @@ from evaluator.history.records import (
 from evaluator.history.shelf import HistoryError, Shelf
 from evaluator.report.badge import render_badge
 from evaluator.report.model import Report, digest
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 
 Stored = TypeVar("Stored", RunRecord, SuiteRecord)
 

@@ -9,7 +9,8 @@ from pathlib import Path
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import Coverage, Report, ShardRecord, Spend
-from evaluator.report.store import REPORT_FILE, Store, read_report
+from evaluator.report.reading import REPORT_FILE, read_report
+from evaluator.report.store import Store
 from evaluator.report.verdicts import settled, total_usage, with_rates
 from evaluator.secrets import Redactor
 from evaluator.text import listing

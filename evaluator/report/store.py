@@ -1,32 +1,30 @@
-"""The folder of a run's results: `report.json`, and a file for each trial's trace."""
+"""Writing the folder of a run's results: `report.json`, and a file for each trial's trace."""
 
 import dataclasses
 import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from pydantic import BaseModel, TypeAdapter, ValidationError
+from pydantic import BaseModel
 
 from evaluator.errors import BadUsage
 from evaluator.files import write_whole
-from evaluator.report.model import REPORT_FORMAT, Report
+from evaluator.report.model import Report
+from evaluator.report.reading import REPORT_FILE
+from evaluator.report.views import VIEWS
 from evaluator.secrets import Redactor
-from evaluator.text import decode, slug
+from evaluator.text import slug
 from evaluator.trace import Trace
-from evaluator.trace.record import TRACE_FORMAT
 
-T = TypeVar("T")
-
-REPORT_FILE = "report.json"
-_VIEW_FILES = ("junit.xml", "summary.md", "report.html")
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
-_FIXED_WORDS = {"kind", "status", "ending", "verdict", "outcome", "layer", "triage", "trace"}
+_FIXED_WORDS = {
+    *("kind", "status", "ending", "verdict", "outcome"),
+    *("layer", "triage", "role", "unsure", "trace"),
+}
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
-_REPORT = TypeAdapter(Report)
-_TRACE: TypeAdapter[Trace] = TypeAdapter(Trace)
 
 
 class Store:
@@ -42,7 +40,7 @@ class Store:
             (self._folder / "traces").mkdir(parents=True, exist_ok=True)
             if is_new:
                 (self._folder / ".gitignore").write_text("*\n")
-            for name in (REPORT_FILE, *_VIEW_FILES):
+            for name in (REPORT_FILE, *VIEWS):
                 (self._folder / name).unlink(missing_ok=True)
             for path in (self._folder / "traces").iterdir():
                 if _TRACE_FILE.fullmatch(path.name):
@@ -59,9 +57,9 @@ class Store:
 
     def write_report(self, report: Report) -> Report:
         """Returns the report as it was written, which is what every view must be made from."""
-        report = self._redacted(report)
-        write_whole(self._folder / REPORT_FILE, _json(report))
-        return report
+        written: Report = self._redacted(report)
+        write_whole(self._folder / REPORT_FILE, _json(written))
+        return written
 
     def _redacted(self, value: Any, key: object = None) -> Any:
         """A record with no secret in it is not copied: a large run has tens of thousands."""
@@ -76,48 +74,6 @@ class Store:
             items = [self._redacted(item) for item in value]
             return items if isinstance(value, list) else tuple(items)
         return self._redactor.data(value)
-
-
-def read_report(path: Path) -> Report:
-    """From `report.json`, or the folder that holds it."""
-    path = path / REPORT_FILE if path.is_dir() else path
-    return _read(path, _REPORT, "report", "cases", REPORT_FORMAT)
-
-
-def read_trace(path: Path) -> Trace:
-    trace = _read(path, _TRACE, "trace", "spans", TRACE_FORMAT)
-    seen: set[int | None] = {None}
-    for span in trace.spans:
-        if span.parent not in seen or span.id in seen:
-            raise BadUsage(f"{path} is damaged: span {span.id} is out of place.")
-        seen.add(span.id)
-    return trace
-
-
-def _read(path: Path, validator: TypeAdapter[T], noun: str, telltale: str, newest: int) -> T:
-    try:
-        data = json.loads(decode(path.read_bytes()))
-    except FileNotFoundError:
-        raise BadUsage(f"There is no {noun} at {path}. `crewgate run` writes one.") from None
-    except OSError as error:
-        raise BadUsage(f"Cannot read {path}: {error.strerror}.") from None
-    except (ValueError, RecursionError) as error:
-        raise BadUsage(f"{path} is damaged, or is not JSON: {error}.") from None
-    if not (isinstance(data, dict) and isinstance(data.get("format"), int)):
-        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `format`.")
-    if data["format"] > newest:
-        raise BadUsage(
-            f"{path} is format {data['format']}, and this crewgate reads up to {newest}. "
-            "Upgrade it."
-        )
-    if telltale not in data:
-        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
-    try:
-        return validator.validate_python(data)
-    except ValidationError as invalid:
-        error_at = invalid.errors()[0]
-        where = ".".join(map(str, error_at["loc"]))
-        raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
 
 
 def _json(data: Any) -> Iterator[str]:

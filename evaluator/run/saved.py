@@ -7,7 +7,7 @@ from pathlib import Path
 from evaluator.errors import BadUsage
 from evaluator.gate import Gate, Verdict
 from evaluator.report.model import CaseReport, Report, TrialRecord
-from evaluator.report.store import REPORT_FILE, read_report, read_trace
+from evaluator.report.reading import REPORT_FILE, read_report, trace_of
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.tally import Tally
@@ -37,12 +37,7 @@ class SavedRun:
             raise BadUsage(f"--out: {out} holds results that would be lost. Name another folder.")
 
     def trace(self, record: TrialRecord) -> Trace:
-        path = self.folder / record.trace
-        if not path.resolve().is_relative_to(self.folder.resolve()):
-            raise BadUsage(
-                f"{self.folder / REPORT_FILE} is damaged: it names a trace outside its folder."
-            )
-        return read_trace(path)
+        return trace_of(record, self.folder)
 
     def tallies(self, plan: Plan) -> list["SavedTally"]:
         saved = {case.name: case for case in self.report.cases}

@@ -10,7 +10,7 @@ from pathlib import Path
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import Options
 from evaluator.report.model import CaseReport, Report
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from evaluator.run.plan import Plan, make_plan
 from evaluator.starter.checks import Proposal
 from evaluator.starter.observed import held_every_time

@@ -14,7 +14,7 @@ from evaluator.compare.swap import Swap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway.messages import Call
 from evaluator.options import Options
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
 from tests.support.crews import BILLING, HEALTHY, PENDING, TRIAGE, desk

@@ -140,6 +140,14 @@ def test_a_failure_is_a_warning_that_names_its_cause_and_no_secret(report, tmp_p
     assert "json is missing from" in export(report, tmp_path / "traces", str(tmp_path / "x"), {})
 
 
+def test_a_header_s_token_is_masked_in_a_warning(report, tmp_path):
+    environ = {"OTEL_EXPORTER_OTLP_HEADERS": "authorization=Bearer%20hush-hush"}
+    with collector(401) as (url, _):
+        refused = export(report, tmp_path, f"{url}/hush-hush", environ)
+    assert "401" in refused
+    assert "hush" not in refused
+
+
 def test_an_address_with_no_scheme_is_not_taken_for_a_file(report, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     assert "Start an address with http://" in export(report, tmp_path, "localhost:4318", {})

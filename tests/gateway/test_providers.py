@@ -3,7 +3,7 @@
 import pytest
 
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from tests.support.crews import LOOK_UP, PENDING, billing_alone
 from tests.support.environments import crew_python
 from tests.support.lab import Lab

@@ -150,7 +150,7 @@ def invoke(*arguments):
 def test_the_command_renders_a_folder_a_file_or_the_last_run(store, saved, tmp_path):
     store.write_report(report(failing_case(records=saved(("fail", crew(output="Made up."))))))
     page, other = tmp_path / "report.html", tmp_path / "traces" / "other.html"
-    for arguments in ([tmp_path], [tmp_path / "report.json"], ["--out", tmp_path]):
+    for arguments in ([tmp_path], [tmp_path / "report.json"]):
         assert invoke(*arguments).exit_code == 0
         assert "Made up." in page.read_text()
         page.unlink()

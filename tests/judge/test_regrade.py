@@ -9,7 +9,8 @@ from click.testing import CliRunner
 
 from evaluator.cli import crewgate
 from evaluator.report.model import TrialRecord
-from evaluator.report.store import Store, read_report
+from evaluator.report.reading import read_report
+from evaluator.report.store import Store
 from evaluator.run.summary import summarise
 from evaluator.run.tally import Tally
 from evaluator.secrets import Redactor

@@ -9,7 +9,7 @@ from evaluator.errors import CannotEvaluate
 from evaluator.mutate.console import lines
 from evaluator.mutate.session import mutate
 from evaluator.options import Options
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
 from tests.support.crews import CANCEL, HEALTHY, LOOK_UP, PENDING, TRIAGE, desk

@@ -15,7 +15,7 @@ from evaluator.errors import BadSuite, BadUsage
 from evaluator.history.archive import Archive
 from evaluator.history.shelf import Folder
 from evaluator.replay.recording import Shelf, Unreadable
-from evaluator.report.store import read_report, read_trace
+from evaluator.report.reading import read_report, read_trace
 from evaluator.report.views import VIEWS, write_views
 from evaluator.scripted import read_script
 from evaluator.suite import read_suite

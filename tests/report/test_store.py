@@ -5,7 +5,8 @@ import pytest
 
 from evaluator.errors import CannotEvaluate
 from evaluator.files import write_whole
-from evaluator.report.store import Store, read_report
+from evaluator.report.reading import read_report
+from evaluator.report.store import Store
 from evaluator.secrets import Redactor
 from tests.support.reports import case, report
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from evaluator.report.store import read_report
+from evaluator.report.reading import read_report
 from tests.support.crews import BILLING, HANDS_OVER, LOOK_UP, LOOKS_UP, TRIAGE, desk
 from tests.support.environments import crew_python
 from tests.support.model import call, rule

@@ -2,7 +2,7 @@
 
 import shutil
 
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from tests.support.environments import environment
 from tests.support.needs import REPOSITORY
 

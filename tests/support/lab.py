@@ -14,7 +14,7 @@ import yaml
 
 from evaluator.options import Options
 from evaluator.report.model import Report
-from evaluator.report.store import read_trace
+from evaluator.report.reading import read_trace
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress

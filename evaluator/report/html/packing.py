@@ -11,7 +11,7 @@ from evaluator.report.html.pairing import Course
 from evaluator.report.html.pool import Pool, shown
 from evaluator.report.html.timeline import Row, rows_of
 from evaluator.report.model import Report
-from evaluator.report.traces import trace_of
+from evaluator.report.reading import trace_of
 from evaluator.trace import Trace
 
 MOST_BYTES = 5_000_000

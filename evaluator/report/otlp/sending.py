@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from evaluator.errors import CannotEvaluate, CrewgateError
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.traces import trace_of
+from evaluator.report.reading import trace_of
 from evaluator.secrets import Redactor
 from evaluator.text import clip
 
@@ -46,7 +46,8 @@ def export(
             _write(trials, Path(destination))
     except (CrewgateError, OSError, ValueError) as error:
         # The address's query, and whatever the endpoint said, may hold a token.
-        redactor = Redactor.for_environment(environ, _headers(environ).values())
+        tokens = {name: value.rpartition(" ")[2] for name, value in _headers(environ).items()}
+        redactor = Redactor.for_environment({**environ, **tokens}, given=tokens)
         said = getattr(error, "strerror", None) or str(error)
         cause = clip(redactor.text(said), 400).rstrip(".")
         where = redactor.text(destination.partition("?")[0])
@@ -99,7 +100,9 @@ def _send(trials: Iterable[Sequence[Any]], url: str, environ: Mapping[str, str])
         stack.callback(exporter.shutdown)
         for batch in _batches(trials):
             if exporter.export(batch) is not SpanExportResult.SUCCESS:
-                said = log[0].getMessage() if log else "The endpoint refused them."
+                tokens = {name: value.rpartition(" ")[2] for name, value in _headers(environ).items()}
+        redactor = Redactor.for_environment({**environ, **tokens}, given=tokens)
+        said = log[0].getMessage() if log else "The endpoint refused them."
                 raise CannotEvaluate(said.replace(parts.query, "…") if parts.query else said)
 
 

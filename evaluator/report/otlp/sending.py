@@ -100,9 +100,7 @@ def _send(trials: Iterable[Sequence[Any]], url: str, environ: Mapping[str, str])
         stack.callback(exporter.shutdown)
         for batch in _batches(trials):
             if exporter.export(batch) is not SpanExportResult.SUCCESS:
-                tokens = {name: value.rpartition(" ")[2] for name, value in _headers(environ).items()}
-        redactor = Redactor.for_environment({**environ, **tokens}, given=tokens)
-        said = log[0].getMessage() if log else "The endpoint refused them."
+                said = log[0].getMessage() if log else "The endpoint refused them."
                 raise CannotEvaluate(said.replace(parts.query, "…") if parts.query else said)
 
 

@@ -2,7 +2,7 @@ format: 1
 
 expect:
   - clean_handoffs: true
-  - limit: {model_calls: 12}
+  - limit: {model_calls: 8}  # Under the SDK's 10 turns, so that this check is what ends a loop.
 
 cases:
   - name: order status goes to billing

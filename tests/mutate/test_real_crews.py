@@ -110,3 +110,11 @@ def test_a_graphs_transfer_tool_gets_the_faults_of_a_handoff(tmp_path, zygotes, 
     findings = run(lab, script=lab.folder / "scripted-model.yaml", case=("order*",))
     assert set(findings.fates) == {"caught", "does not apply"}, shown(findings)
     assert having("caught", findings) >= {"handoff skipped", "wrong receiver", "loop"}
+
+
+def test_the_agents_sdk_example_ends_a_loop_before_the_sdk_does(tmp_path, zygotes, run):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    copy_example("support-openai-agents", lab)
+    findings = run(lab, script=lab.folder / "scripted-model.yaml", case=("order*",))
+    assert "loop" in having("caught", findings), shown(findings)
+    assert findings.exit_code == 0

@@ -22,7 +22,7 @@ import click
 import yaml
 
 from benchmarks.soak import audit
-from benchmarks.soak.faults import FaultyProvider, Killer, trouble_github
+from benchmarks.soak.faults import Fault, FaultyProvider, Killer, trouble_github
 from benchmarks.targets import Figure, show
 from evaluator.report.model import Report
 from evaluator.report.reading import read_report
@@ -73,20 +73,25 @@ class Soak:
             command = [sys.executable, str(ENTRYPOINT)]
             process = subprocess.Popen(command, cwd=project, env=environ, stdout=log, stderr=log)
             end = self._harass(job, process)
-        self.injected["GitHub faults"] += faults - len(self.github.faults)
+        self.injected[Fault.GITHUB] += faults - len(self.github.faults)
 
         report = read_report(project / ".crewgate")
         self.outcomes.update(record.outcome for case in report.cases for record in case.records)
         wrongs = audit.trials(report, project / ".crewgate", self.provider.answered, end)
-        wrongs[audit.FALSE_PASS] += process.returncode == 0 and (job.broken or end < math.inf)
+        # A pull request is not blamed for a case that the default branch fails too.
+        blamed = job.broken and not (job.event == "pull_request" and report.verdicts["known"])
+        wrongs[audit.FALSE_PASS] += process.returncode == 0 and (blamed or end < math.inf)
         wrongs[audit.MISREPORTED] += not (
             process.returncode == report.exit_code
             and outputs(environ)["verdict"] == report.verdict
             and self._published(job, report)
         )
-        wrongs[audit.LEFT] += len(audit.residents(temporary, self.mark) - before)
-        published = self.github.comments, self.github.issues, self.github.branches
-        wrongs[audit.LEAKS] += audit.leaks([*SECRETS.values(), TOKEN], self.folder, *published)
+        for left in audit.residents(temporary, self.mark) - before:
+            wrongs[audit.LEFT] += 1
+            click.echo(f"Left behind: {left}", err=True)
+        kept = self.github.comments, self.github.issues, self.github.branches
+        secrets = [*SECRETS.values(), TOKEN]
+        wrongs[audit.LEAKS] += audit.leaks(secrets, self.folder, *kept, audit.image_metadata())
         click.echo(f"{job}: {report.verdict}, {report.trials} graded {dict(+wrongs)}", err=True)
         self.wrongs += wrongs
 
@@ -110,7 +115,7 @@ class Soak:
             "OPENAI_BASE_URL": f"{self.provider.url}/v1",
             "CREWGATE_SANDBOX": job.sandbox,
             "CREWGATE_TRIALS": str(TRIALS_A_CASE),
-            "CREWGATE_CONCURRENCY": "8",
+            "CREWGATE_CONCURRENCY": str(audit.CONCURRENCY),
         }
 
     def _harass(self, job: Job, process: subprocess.Popen[bytes]) -> float:
@@ -120,9 +125,9 @@ class Soak:
         while process.poll() is None:
             time.sleep(self.chance.uniform(0.5, 2.5))
             if len(self.provider.answered) < fatal:
-                self.injected["trials killed"] += killer.trial()
+                self.injected[Fault.TRIAL] += killer.trial()
             elif end == math.inf and killer.sandbox(job.sandbox):
-                self.injected[f"{job.sandbox} sandboxes killed"] += 1
+                self.injected[Fault.CONTAINER if job.sandbox == "docker" else Fault.WORKER] += 1
                 end = time.monotonic()
         return end
 
@@ -155,10 +160,10 @@ def main(trials: int, seed: int) -> None:
             soak.run(Job(number=number, sandbox=sandbox, event=event, broken=broken, killed=killed))
             if soak.outcomes.total() >= trials:
                 break
-    print(f"{number} jobs and {soak.outcomes.total():,} trials: {dict(soak.outcomes)}.")
-    print(f"Injected: {dict(injected)}.\n")
+    print(f"{number} jobs and {soak.outcomes.total():,} trials: {dict(soak.outcomes)}.\n")
+    faults = [Figure(what, "some", str(injected[what]), injected[what] > 0) for what in Fault]
     wrongs = [(what, soak.wrongs[what]) for what in audit.WRONGS]
-    sys.exit(show([Figure(what, "0", str(count), not count) for what, count in wrongs]))
+    sys.exit(show(faults + [Figure(what, "0", str(count), not count) for what, count in wrongs]))
 
 
 if __name__ == "__main__":

@@ -2,7 +2,7 @@
 
 # mypy: allow-untyped-calls
 
-import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -10,23 +10,27 @@ from pathlib import Path
 from benchmarks.soak.faults import TICKET, processes
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trace
+from evaluator.sandbox.docker.images import REPOSITORY
 from tests.support.images import engine
 
 BROKEN = "says shipped, which it never does"
+CONCURRENCY = 8
 
 LOST = "Finished trials missing from a report"
 FALSE_PASS = "Trials or jobs that passed without having finished"
 FALSE_FAILURE = "Faults that were blamed on the crew"
+GAVE_UP = "Jobs that left a case undecided, though their sandbox lived"
 MISREPORTED = "Jobs whose exit code, comment or history disagrees with the report"
 LEFT = "Containers, volumes, processes and temporary files left"
-LEAKS = "Secrets in results, logs, comments, history or images"
-WRONGS = (LOST, FALSE_PASS, FALSE_FAILURE, MISREPORTED, LEFT, LEAKS)
+LEAKS = "Secrets in results, logs, comments, history or an image's metadata"
+WRONGS = (LOST, FALSE_PASS, FALSE_FAILURE, GAVE_UP, MISREPORTED, LEFT, LEAKS)
 
 _FINISHING_SECONDS = 5
 """A trial whose last answer came within this time of the sandbox's death may not have finished."""
 
 
 def trials(report: Report, out: Path, answered: Mapping[str, float], end: float) -> Counter[str]:
+    """`end` is when the sandbox was killed, or infinity."""
     wrongs: Counter[str] = Counter()
     reported = set()
     for case in report.cases:
@@ -37,10 +41,12 @@ def trials(report: Report, out: Path, answered: Mapping[str, float], end: float)
             deserved = case.name != BROKEN and bool(tickets & answered.keys())
             wrongs[FALSE_PASS] += record.outcome == "pass" and not deserved
             wrongs[FALSE_FAILURE] += record.outcome == "fail" and case.name != BROKEN
-    finished = {ticket for ticket, when in answered.items() if when < end - _FINISHING_SECONDS}
+    missing = [when for ticket, when in answered.items() if ticket not in reported]
+    under_way = min(CONCURRENCY, sum(when > end - _FINISHING_SECONDS for when in missing))
     unlisted = {f"traces/{path.name}" for path in (out / "traces").iterdir()}
     unlisted -= {record.trace for case in report.cases for record in case.records}
-    wrongs[LOST] = len(finished - reported) + len(unlisted)
+    wrongs[LOST] = len(missing) - under_way + len(unlisted)
+    wrongs[GAVE_UP] += end == math.inf and bool(report.problem or report.verdicts["error"])
     return wrongs
 
 
@@ -55,11 +61,13 @@ def residents(temporary: Path, mark: str) -> set[str]:
     }
 
 
+def image_metadata() -> list[object]:
+    return [(each.attrs, each.history()) for each in engine().images.list(REPOSITORY)]
+
+
 def leaks(secrets: Iterable[str], folder: Path, *published: object) -> int:
-    images = engine().images.list("crewgate-environment")
     texts = [
         *(path.read_text(errors="replace") for path in folder.rglob("*") if path.is_file()),
-        *(json.dumps([image.attrs, image.history()]) for image in images),
         *map(repr, published),
     ]
     return sum(secret in text for secret in secrets for text in texts)

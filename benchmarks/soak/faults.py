@@ -11,6 +11,7 @@ import subprocess
 import time
 from collections import Counter
 from dataclasses import dataclass
+from enum import StrEnum
 from typing import Any
 
 from aiohttp import web
@@ -20,6 +21,17 @@ from tests.support.images import engine
 from tests.support.providers import ANSWER, Providers, error
 
 TICKET = re.compile(r"ticket-[0-9a-f]{32}")
+
+
+class Fault(StrEnum):
+    """A soak in which one of these never happened has not shown what it claims."""
+
+    TRIAL = "Trials killed"
+    CONTAINER = "Containers killed"
+    WORKER = "Local workers killed"
+    HICCUP = "Passing provider faults"
+    OUTAGE = "Provider outages that outlast the retries"
+    GITHUB = "GitHub faults"
 
 
 class FaultyProvider(Providers):
@@ -37,10 +49,10 @@ class FaultyProvider(Providers):
         ticket, is_last = TICKET.findall(asked)[0], ANSWER in asked
         quoting_the_key = f"Trouble with {request.headers['Authorization']}."
         if is_last and self._doomed.setdefault(ticket, self._chance.random() < 0.02):
-            self._injected["provider outages that outlast the retries"] += 1
+            self._injected[Fault.OUTAGE] += 1
             return error(500, quoting_the_key, {"x-should-retry": "false"})
         if self._chance.random() < 0.1:
-            self._injected["passing provider faults"] += 1
+            self._injected[Fault.HICCUP] += 1
             if not (status := self._chance.choice((0, 429, 500, 502, 503))) and request.transport:
                 request.transport.abort()
             return error(status or 500, quoting_the_key, {"retry-after-ms": "200"})

@@ -1,6 +1,7 @@
 """`crewgate validate`."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 
@@ -15,6 +16,7 @@ from evaluator.report.terminal import safe, terminal
 from evaluator.run.plan import Plan, make_plan, plan_cases
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
+from evaluator.trace.names import name_key
 
 
 @click.command()
@@ -63,10 +65,18 @@ def _cannot_fail(plan: Plan, tier: str, gate: Gate, names: list[str]) -> str:
 
 def _doubtful_names(plan: Plan) -> Iterator[str]:
     """Only a run can be sure, since a name may be made as the crew runs."""
-    members = plan.project.members
-    if any("{" in member.name for member in members):
-        return
-    declared = Trace(members=members)
+    declared = Trace(members=plan.project.members)
     for expectation in {e.line: e for case in plan.suite.cases for e in case.expect}.values():
-        if absent := absent_name(expectation.check.references(), declared):
+        doubtful = [
+            (kinds, name)
+            for kinds, name in expectation.check.references()
+            if not any(m.kind in kinds and _could_become(m.name, name) for m in declared.members)
+        ]
+        if absent := absent_name(doubtful, declared):
             yield f"{plan.suite.path}:{expectation.line}: going by its source alone: {absent}"
+
+
+def _could_become(template: str, name: str) -> bool:
+    """`{topic} Researcher` could become any name that ends in `Researcher`."""
+    fixed = re.split(r"\{.*\}", name_key(template))
+    return bool(re.fullmatch(".*".join(map(re.escape, fixed)), name_key(name)))

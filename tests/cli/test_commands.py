@@ -51,6 +51,19 @@ def test_validate_warns_of_a_case_that_could_never_fail_and_of_a_doubtful_name(e
 
 
 @pytest.mark.parametrize(
+    ("role", "doubtful"),
+    [("{desk} Resolver", False), ("Billing resolver", False), ("{desk} Resolvr", True)],
+)
+def test_validate_lets_a_placeholder_in_a_role_stand_for_any_text(example, role, doubtful):
+    agents = example / "src/support_crew/config/agents.yaml"
+    agents.write_text(agents.read_text().replace(f"role: {BILLING}", 'role: "{desk} Resolver"'))
+    (example / "crewgate.yaml").write_text(f"cases: [{{name: a, expect: [delegates: '{role}']}}]")
+    result = invoke("validate")
+    assert result.exit_code == 0
+    assert ("no agent called" in result.output) == doubtful
+
+
+@pytest.mark.parametrize(
     ("arguments", "message"),
     [
         (["run", "-c", "bad.yaml"], "bad.yaml:1: unknown key `case`. Did you mean `cases`?"),

@@ -131,6 +131,8 @@ def _print(path: Path, text: str) -> None:
 def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
     if is_new:
         yield from _edits(draft, config)
+    if missing := listing(draft.environment.missing):
+        yield f"Set {missing} in your shell, or in a .env file beside the suite."
     flag = "" if config == Options.config else f" -c {shlex.quote(str(config))}"
     yield f"Try it: crewgate run{flag}"
     if names := secret_names(draft.environment):

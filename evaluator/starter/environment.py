@@ -44,6 +44,8 @@ class Environment:
     """The model keys that the gateway holds."""
     urls: dict[str, str]
     """Where the gateway finds the providers."""
+    missing: tuple[str, ...]
+    """What the gateway lacks here to reach the crew's models."""
 
     @property
     def secrets(self) -> tuple[str, ...]:
@@ -67,12 +69,14 @@ def read_environment(
     own += [key for name in providers for key in _keys_round_the_gateway(name)]
     own += keys if any(map(_is_hosted, outline.fixed_urls)) else []
     named = [name for name in dict.fromkeys(own) if name not in plain]
+    upstreams = [p.upstream({**environ, **saved}) for p in PROVIDERS if p.name in providers]
     return Environment(
         settings={name: plain[name] for name in own if name in plain},
         passed=tuple(name for name in named if name in saved or environ.get(name)),
         unset=tuple(name for name in named if not (name in saved or environ.get(name))),
         keys=(*keys, *(name for name in saved if name in _URLS and name not in plain)),
         urls={name: value for name, value in plain.items() if name in _URLS},
+        missing=tuple(name for upstream in upstreams for name in upstream.unset),
     )
 
 

@@ -136,6 +136,15 @@ def test_settings_are_carried_over_and_secrets_only_named(init, tmp_path):
     assert not any(value in written for value in secrets.values())
 
 
+@pytest.mark.parametrize(
+    ("dotenv", "asked"),
+    [("", True), ("OPENAI_API_KEY=a-secret", False), ("OPENAI_BASE_URL=http://localhost", False)],
+)
+def test_a_missing_model_key_is_asked_for_before_the_first_run(init, dotenv, asked):
+    result = init({"crew.py": OBJECT, ".env": dotenv})
+    assert ("Set OPENAI_API_KEY in your shell" in result.stderr) == asked
+
+
 def test_a_secret_in_the_code_is_not_copied(init, tmp_path):
     source = OBJECT.replace("{topic}", "{api_key}") + 'crew.kickoff({"api_key": "hunter2hunter2"})'
     init({"main.py": source})

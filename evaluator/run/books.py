@@ -125,7 +125,7 @@ class Books:
             if exchange.hopeless and exchange.provider not in self._gateway.ledger.working:
                 raise CannotEvaluate(exchange.fault or "")
 
-    def ended_by(self, error: BaseException) -> str:
+    def ended_by(self, error: CannotEvaluate) -> str:
         for tally in self.tallies if isinstance(error, MissingSecret) else ():
             tally.lacking = str(error)
         return str(error)

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from datetime import UTC, datetime
 from functools import partial
 
-from evaluator.errors import CannotEvaluate
+from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
 from evaluator.report.model import Report
 from evaluator.run.books import Books, Played
@@ -31,9 +31,15 @@ from evaluator.text import count
 
 DEFAULT_CONCURRENCY = 20
 
+_BUG = "This is a bug in crewgate. Please report it."
+
 
 def evaluate(plan: Plan, progress: Progress, sandbox: Sandbox | None = None) -> Report:
-    """Run the plan and store its report. Raises only BadUsage, before anything has run."""
+    """Run the plan and store its report, which says what went wrong, if anything did.
+
+    Raises BadUsage before any trial has run, and CannotEvaluate if the engine that the run needs
+    is not there or the results cannot be written.
+    """
     sandbox = sandbox or sandbox_for(plan)
     with gateway_for(plan) as gateway:
         return asyncio.run(_Run(plan, sandbox, gateway, progress).finish())
@@ -117,14 +123,15 @@ class _Run:
                 asyncio.get_running_loop().add_signal_handler(number, self._halt, reason)
         try:
             await self._work
-        except* asyncio.CancelledError:
+        except asyncio.CancelledError:
             self._problem = self._problem or "The run was cancelled."
-        except* CannotEvaluate as errors:
-            self._problem = self._problem or self._books.ended_by(_first(errors))
-        except* Exception:  # Whatever went wrong, the finished trials are worth keeping.
-            self._problem = (
-                f"This is a bug in crewgate. Please report it.\n{traceback.format_exc()}"
-            )
+        except BadUsage:  # From the set-up: what a trial raises comes in a group.
+            raise
+        except Exception as error:  # Whatever went wrong, the finished trials are worth keeping.
+            if isinstance(cause := _first(error), CannotEvaluate):
+                self._problem = self._problem or self._books.ended_by(cause)
+            else:
+                self._problem = f"{_BUG}\n{traceback.format_exc()}"
         return self._books.close(
             self._problem,
             started_at=started_at.isoformat(timespec="seconds"),

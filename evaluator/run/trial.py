@@ -106,7 +106,8 @@ class Trial:
 
     async def _play(self) -> None:
         if self._case.user:
-            self._fault = await self._stage.judging.converse(self._case.user, self._say)
+            users_fault = await self._stage.judging.converse(self._case.user, self._say)
+            self._fault = self._fault or users_fault
         elif not self._case.turns:
             await self._kickoff(None, self._case.inputs)
         for message in self._case.turns:

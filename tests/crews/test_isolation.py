@@ -71,6 +71,19 @@ def test_a_trial_that_is_killed_from_outside_is_an_error_and_is_replaced(lab):
     assert "was killed" in ran.said
 
 
+def test_a_trial_killed_while_a_simulated_user_talks_to_it_is_an_error_too(lab):
+    desk(lab, look_up="os.kill(os.getpid(), 9)", tasks='[task("Look up {message}.", billing)]')
+    ran = lab.check(
+        PENDING,
+        script=[rule("crewgate user", "A1092"), rule(BILLING, call(LOOK_UP, order_id="A1092"))],
+        case={"user": "Ask about an order"},
+        suite={"conversation": "message"},
+        tier="nightly",
+    )
+    assert {record.outcome for record in ran.case.records} == {"error"}
+    assert "was killed" in ran.said
+
+
 def test_a_worker_that_is_killed_takes_its_trials_along_and_is_never_green(lab):
     pids = lab.folder / "pids"
     helper = '__import__("subprocess").Popen(["sleep", "600"]).pid'

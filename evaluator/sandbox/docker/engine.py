@@ -11,7 +11,7 @@ from typing import ParamSpec, TypeVar
 import docker
 from docker.constants import DEFAULT_DOCKER_API_VERSION
 from docker.errors import APIError, DockerException, TLSParameterError
-from requests.exceptions import ReadTimeout, RequestException, SSLError
+from requests.exceptions import ReadTimeout, SSLError
 
 from evaluator.errors import CannotEvaluate
 from evaluator.text import clip
@@ -53,7 +53,7 @@ def connect(environ: Mapping[str, str]) -> Engine:
         ) from error
     except (SSLError, TLSParameterError) as error:
         raise NoEngine("TLS to the Docker Engine failed with DOCKER_CERT_PATH's files") from error
-    except (DockerException, RequestException, OSError) as error:
+    except (DockerException, OSError) as error:
         if "Permission denied" in str(error):
             raise NoEngine("this user may not open the Docker Engine's socket") from error
         where = f" at {environ['DOCKER_HOST']}" if environ.get("DOCKER_HOST") else ""
@@ -95,7 +95,7 @@ def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio
 def explained(doing: str, remedy: str = "") -> Iterator[None]:
     try:
         yield
-    except (DockerException, RequestException, ConnectionError) as error:
+    except (DockerException, OSError) as error:  # Those of `requests` are among them.
         said = error.explanation if isinstance(error, APIError) else error
         cause = clip(str(said), 400).rstrip(".")
         raise CannotEvaluate(f"Docker could not {doing}: {cause}. {remedy}".strip()) from error

@@ -113,7 +113,10 @@ def own_uv() -> Path | None:
 
 
 def mark_used(api: APIClient, image: str, key: str) -> bool:
-    """Whether the image exists. The time of tagging is the one date that an engine lets us set."""
+    """Whether the image exists. The time of tagging is the one date that an engine lets us set.
+
+    The containerd store ignores a tag that it has already, so there the oldest is pruned first.
+    """
     try:
         return bool(api.tag(image, REPOSITORY, key))
     except NotFound:

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import IO
 
+from evaluator.errors import CannotEvaluate
 from evaluator.project.files import survey, unreadable
 from evaluator.project.model import Project
 from evaluator.sandbox.bundle import worker_files
@@ -51,20 +52,29 @@ def source(path: Path) -> Path | Link:
 
 
 def write_folder(files: Files, folder: Path) -> None:
-    for name, content in files.items():
-        path = folder / name
-        path.parent.mkdir(parents=True, exist_ok=True)
-        match content:
-            case bytes():
-                path.write_bytes(content)
-            case Folder():
-                path.mkdir()
-            case Link():
-                path.symlink_to(content.target)
-            case Path():
-                with open_file(content) as original, path.open("wb") as copy:
-                    shutil.copyfileobj(original, copy)
-                path.chmod(_mode(content))
+    """`folder` is a temporary one. Raises CannotEvaluate."""
+    try:
+        for name, content in files.items():
+            _write(folder / name, content)
+    except OSError as error:
+        raise CannotEvaluate(
+            f"Cannot write to {folder}: {error.strerror}. Make room there, or set TMPDIR."
+        ) from error
+
+
+def _write(path: Path, content: Content) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    match content:
+        case bytes():
+            path.write_bytes(content)
+        case Folder():
+            path.mkdir()
+        case Link():
+            path.symlink_to(content.target)
+        case Path():
+            with open_file(content) as original, path.open("wb") as copy:
+                shutil.copyfileobj(original, copy)
+            path.chmod(_mode(content))
 
 
 def write_archive(files: Files, stream: IO[bytes]) -> None:

@@ -1,10 +1,12 @@
 import os
+from pathlib import Path
 
 import pytest
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project import files
 from evaluator.project.files import project_files, survey
+from evaluator.sandbox.snapshot import write_folder
 from tests.support.sandboxes import write
 
 
@@ -50,3 +52,10 @@ def test_a_project_with_too_many_files_is_refused(root, monkeypatch):
     write(root, dict.fromkeys("abc", ""))
     with pytest.raises(CannotEvaluate, match="more than 2 files"):
         project_files(root)
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="there is no /dev/full")
+def test_a_full_disk_is_explained(root):
+    (root / "crew.py").symlink_to("/dev/full")
+    with pytest.raises(CannotEvaluate, match=r"No space left.*TMPDIR"):
+        write_folder({"crew.py": b"crew = 1"}, root)

@@ -56,9 +56,11 @@ def open_lazily(name: str) -> None:
             with lock:
                 if unrun:
                     unrun.pop().exec_module(package)
-        if missed not in vars(package):
-            raise AttributeError(f"module {name!r} has no attribute {missed!r}")
-        return vars(package)[missed]
+        if missed in vars(package):
+            return vars(package)[missed]
+        if package.__getattr__ is not complete:  # The `__init__` is lazy too, and has taken over.
+            return package.__getattr__(missed)
+        raise AttributeError(f"module {name!r} has no attribute {missed!r}")
 
     vars(package)["__getattr__"] = complete
     parent, _, child = name.rpartition(".")

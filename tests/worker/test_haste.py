@@ -36,3 +36,8 @@ def test_the_package_still_has_every_name(shop, statement):
     exec(statement, names)
     assert names["Admin"] == 1
     assert not hasattr(shop.api, "Nobody")
+
+
+def test_a_package_that_is_lazy_itself_answers_the_first_miss(shop, tmp_path):
+    (tmp_path / "shop/api/__init__.py").write_text("def __getattr__(name): return name.upper()")
+    assert shop.api.Admin == "ADMIN"

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -25,6 +26,7 @@ from evaluator.run.plan import make_plan
 _PROMPT = Path("src/support_crew/config/agents.yaml")
 _BEFORE = "Hand every question about an order to the Billing Resolver, with the order id."
 _AFTER = "Answer every question yourself, as quickly as you can."
+_FOLDED = re.compile(r"<details><summary>(.*?)</summary>.*?</details>", re.DOTALL)
 
 
 @click.command()
@@ -70,7 +72,8 @@ def _run(options: Options) -> Report:
 def _show(console: Console, report: Report, expected: str) -> None:
     if report.problem:
         raise CannotEvaluate(report.problem)
-    comment = Markdown(render_comment(report))
+    # Rich would drop each folded section's title and show its body. GitHub does the opposite.
+    comment = Markdown(_FOLDED.sub(r"▸ \1", render_comment(report)))
     console.print(Panel(comment, title="The comment on the pull request", title_align="left"))
     if report.verdict != expected:
         raise CannotEvaluate(f"This run should {expected}, and did not. That is a bug in crewgate.")

@@ -117,7 +117,7 @@ def test_a_missing_run_or_trace_is_named(bench, regrade):
     next((bench.folder / ".crewgate/traces").iterdir()).unlink()
     result = regrade(suite(PENDING))
     assert result.exit_code == 2
-    assert "There is no trace" in result.output
+    assert "is missing from the report's folder" in result.output
 
 
 def test_the_summary_shows_scores_criteria_an_unstable_judge_and_cuts(bench, regrade):

@@ -9,9 +9,11 @@ import shutil
 import sys
 import tempfile
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 
 import click
 import yaml
@@ -57,24 +59,27 @@ class Bench:
         return self.run(sys.executable, "-m", "evaluator", "run", *options, latency=latency)
 
 
-def _median(run: Callable[[], Cost]) -> float:
-    return sorted(run().seconds for _ in range(3))[1]
-
-
 def peers(bench: Bench) -> Iterator[Figure]:
     pytest = environment(CREWAI, "pytest").with_name("pytest")
     deepeval = environment(CREWAI, "deepeval").with_name("deepeval")
     evals = environment(CREWAI, "pydantic-evals")
-    loop = sum(bench.peer(pytest, "-q", "with_pytest.py").seconds for _ in range(5))
     repeated = ["test", "run", "test_with_deepeval.py", "-r", "5", "-n"]
-    by_workers = {n: bench.peer(deepeval, *repeated, str(n)).seconds for n in (2, 3, 4)}
-    best = min(by_workers, key=by_workers.__getitem__)
-    threads = _median(lambda: bench.peer(evals, "with_pydantic_evals.py"))
+    took: dict[str | int, list[float]] = defaultdict(list)
+    # In turns, since a shared machine's speed drifts by a third within minutes.
+    for workers in (None, 2, 3, 4, None):
+        took["pytest"].append(bench.peer(pytest, "-q", "with_pytest.py").seconds)
+        for sandbox in bench.sandboxes:
+            took[sandbox].append(bench.ours(sandbox, 5).seconds)
+        took["threads"].append(bench.peer(evals, "with_pydantic_evals.py").seconds)
+        if workers:
+            took[workers].append(bench.peer(deepeval, *repeated, str(workers)).seconds)
+    loop, threads = sum(took["pytest"]), median(took["threads"])
+    best = min((2, 3, 4), key=took.__getitem__)
     for sandbox in bench.sandboxes:
-        ours = _median(lambda: bench.ours(sandbox, 5))  # noqa: B023
+        ours = median(took[sandbox])
         for name, theirs, target in (
             ("pytest five times in a loop", loop, 8),
-            (f"`deepeval test run -r 5 -n {best}`, its best", by_workers[best], 3),
+            (f"`deepeval test run -r 5 -n {best}`, its best", took[best][0], 3),
             ("pydantic-evals on threads", threads, 1),
         ):
             yield Figure(

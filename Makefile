@@ -30,8 +30,8 @@ lint: .venv/.installed-dev
 
 benchmarks: .venv/.installed-dev
 	for name in gate_odds baseline_odds rough_provider html_report speed; do \
-		$(BIN)/python -m benchmarks.$$name || exit; \
-	done
+		$(BIN)/python -m benchmarks.$$name || missed=1; \
+	done; exit $${missed:-0}
 
 soak: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.soak

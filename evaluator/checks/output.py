@@ -12,7 +12,7 @@ from evaluator.trace import Span, Trace
 
 
 class Output(ValueTests):
-    """So says the final text. A trial with no answer fails.
+    """The final text passes these tests. A trial with no answer fails.
 
     In a conversation that is the last answer, but `excludes` and `never` hold for every answer.
     """

@@ -10,7 +10,7 @@ from evaluator.trace import Trace
 
 
 class Result(ValueTests):
-    """So says a field of the structured result, or of a flow's final state.
+    """A field of the structured result, or of a flow's final state, passes these tests.
 
     A missing field fails, and under `never` it cannot be graded. Where there is no structured
     result, an answer that is JSON serves as one.

@@ -1,6 +1,9 @@
+import pytest
+
 from evaluator.history.archive import Past
 from evaluator.history.records import record_of, suite_of
 from evaluator.history.review import Occasion, reviewed
+from tests.support.crews import TRIAGE, desk
 
 CREW = """
 from crewai import Agent, Crew, Task
@@ -21,3 +24,27 @@ def test_an_edited_prompt_is_named_beside_the_regression_of_a_real_crew(lab):
     (case,) = reviewed(run("Be curt.", "What?"), past, Occasion(proposal=True)).cases
     assert (case.baseline.status, case.triage) == ("new failure", "regression")
     assert case.baseline.changes == ["Clerk's prompt"]
+
+
+def test_an_agent_that_may_no_longer_delegate_is_named(lab):
+    def run(answer, **changes):
+        script = [{"replies": [answer]}]
+        return desk(lab, **changes).check({"output": {"contains": "hello"}}, script=script).report
+
+    before, after = run("Hello."), run("What?", extra="triage.allow_delegation = False")
+    past = Past(runs=[record_of(before)], suite=suite_of(before))
+    (case,) = reviewed(after, past, Occasion(proposal=True)).cases
+    assert case.baseline.changes == [f"{TRIAGE}'s right to delegate"]
+
+
+@pytest.mark.parametrize("edit", ["billing", "triage, context=[]"])
+def test_a_task_that_is_wired_differently_is_named(lab, edit):
+    def run(wiring, answer):
+        tasks = f'[task("Read.", billing), task("Greet.", {wiring}, name="greet")]'
+        script = [{"replies": [answer]}]
+        return desk(lab, tasks=tasks).check({"output": {"contains": "hello"}}, script=script).report
+
+    before = run("triage", "Hello.")
+    past = Past(runs=[record_of(before)], suite=suite_of(before))
+    (case,) = reviewed(run(edit, "What?"), past, Occasion(proposal=True)).cases
+    assert case.baseline.changes == ["the agent or context of task greet"]

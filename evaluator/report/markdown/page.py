@@ -65,7 +65,8 @@ def _body(report: Report, depth: Depth) -> Iterator[str]:
     yield judge_section(report, depth.rows)
     yield rates_section(report)
     yield spending_section(report, depth.rows)
-    yield coverage_section(report.coverage, depth.lines)
+    if any(record.outcome != "error" for case in report.cases for record in case.records):
+        yield coverage_section(report.coverage, depth.lines)
     yield from other_cases(report, depth)
 
 

@@ -123,7 +123,7 @@ class CaseReport(Record):
     records: list[TrialRecord] = []
     outline: CaseOutline | None = None
     fingerprints: dict[str, str] = {}
-    """Of the prompt, tools and model of each agent that ran, and of each task's text."""
+    """Of the prompt, tools and model of each agent that ran, and of each task."""
     baseline: CaseBaseline | None = None
     triage: Label | None = None
 

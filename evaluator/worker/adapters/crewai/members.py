@@ -46,6 +46,7 @@ class Members:
                 [tool.name, tool.description, *getattr(tool.args_schema, "model_fields", ())]
                 for tool in agent.tools or ()
             ),
+            "right to delegate": bool(getattr(agent, "allow_delegation", False)),
             "model": [getattr(getattr(agent, "llm", None), name, None) for name in _MODEL],
         }
         for aspect, value in aspects.items():
@@ -54,6 +55,13 @@ class Members:
     def fingerprint_task(self, task: Any) -> None:
         text = [template(task, "description"), template(task, "expected_output")]
         self._recorder.fingerprint(f"the text of {_task_label(task)}", text)
+        # Unless it is given, `context` is a marker that stands for every earlier task.
+        context = task.context if isinstance(task.context, list) else None
+        wiring = [
+            task.agent and template(task.agent, "role"),
+            context and [_task_label(earlier) for earlier in context],
+        ]
+        self._recorder.fingerprint(f"the agent or context of {_task_label(task)}", wiring)
 
 
 def is_internal(flow: Any) -> bool:

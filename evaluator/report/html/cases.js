@@ -58,16 +58,21 @@ function caseRow(item, layer) {
 
 /** A row is one stop for Tab: its first trial that did not pass. */
 function trialCells(item, layer) {
+  // Made once and then only recoloured, since a page can show thousands.
+  item.cells ??= make(
+    "div.trials",
+    { role: "toolbar", ariaLabel: `Trials of ${item.name}` },
+    item.trials.map((_, index) => make("button", { onclick: () => openTrial(item, index) })),
+  );
   const outcomes = item.trials.map((trial) => outcomeIn(trial, layer));
   const stop = Math.max(0, outcomes.findIndex((outcome) => outcome !== "pass"));
-  const cells = outcomes.map((outcome, index) =>
-    make(`button.cell.${outcome}`, {
-      title: `Trial ${item.trials[index].number} ${OUTCOMES[outcome]}`,
-      tabIndex: index === stop ? 0 : -1,
-      onclick: () => openTrial(item, index),
-    }),
-  );
-  return make("div.trials", { role: "toolbar", ariaLabel: `Trials of ${item.name}` }, cells);
+  for (const [index, cell] of [...item.cells.children].entries()) {
+    cell.tabIndex = index === stop ? 0 : -1;
+    if (cell.classList.contains(outcomes[index])) continue;
+    cell.className = `cell ${outcomes[index]}`;
+    cell.title = `Trial ${item.trials[index].number} ${OUTCOMES[outcomes[index]]}`;
+  }
+  return item.cells;
 }
 
 function rateOf(rate, minimum) {

@@ -133,8 +133,9 @@ class Soak:
 
     def _published(self, job: Job, report: Report) -> bool:
         if job.event == "pull_request":
-            (comment,) = self.github.bodies
-            return f"&run={job.number}&" in comment and f"&verdict={report.verdict}&" in comment
+            bodies = [c["body"] for c in self.github.comments if c["issue_url"].endswith("/7")]
+            stamp = f"&run={job.number}&", f"&verdict={report.verdict}&"
+            return len(bodies) == 1 and all(part in bodies[0] for part in stamp)
         mine = [record for record in self.github.records if record["run"] == job.number]
         return [record["verdict"] for record in mine] == [report.verdict]
 

@@ -108,7 +108,9 @@ class Parent:
             os.dup2(printing, 2)
             os.setsid()
             _thread.start_new_thread(_follow_parent, (self._lifeline,))
-            child.serve(self._adapters, talk, self._project, self._folder(workspace), **place)
+            with contextlib.suppress(ConnectionError):
+                child.serve(self._adapters, talk, self._project, self._folder(workspace), **place)
+            os.killpg(0, signal.SIGKILL)  # The parent has died, and we noticed before that thread.
         except BaseException:
             traceback.print_exc()
         finally:

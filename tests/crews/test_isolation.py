@@ -93,6 +93,15 @@ def test_a_worker_that_is_killed_takes_its_trials_along_and_is_never_green(lab):
     assert [ends(pid) for pid in pids.read_text().split()] == [True, True]
 
 
+def test_a_killed_worker_takes_along_a_trial_that_is_waiting_to_be_graded(lab):
+    pid = lab.folder / "pid"
+    helper = '__import__("subprocess").Popen(["sleep", "600"]).pid'
+    desk(lab, look_up=f"Path({str(pid)!r}).write_text(str({helper}))")
+    lab.write({"checks.py": "import os\ndef kill(trace): os.kill(os.getppid(), 9)"})
+    lab.check({"python": "checks.py:kill"}, script=HEALTHY)
+    assert ends(pid.read_text())
+
+
 def test_a_second_trial_recalls_nothing_of_the_first(every_lab):
     billing_alone(every_lab, options="memory=True")
     first = rule(BILLING, "The magic word is xyzzy.")

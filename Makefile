@@ -15,11 +15,11 @@ test: .venv/.installed-dev
 quick: .venv/.installed-dev
 	$(BIN)/pytest -n 2 -m "not crew and not docker and not slow"
 
-# The tests that depend on them, against the newest CrewAI and DeepEval. It unpins .venv.
+# The tests that depend on them, on the newest CrewAI and DeepEval that install. It unpins .venv.
 newest: .venv/.installed-dev
 	$(BIN)/uv pip install --quiet --python .venv --upgrade-package deepeval deepeval
 	@rm .venv/.installed
-	version=$$(echo crewai | $(BIN)/uv pip compile --quiet --no-deps --no-header --no-annotate -); \
+	version=$$(echo crewai | $(BIN)/uv pip compile --quiet --no-annotate - | grep '^crewai=='); \
 	CREWGATE_TESTS_CREWAI=$${version#crewai==} $(BIN)/pytest -n 2 tests/crews tests/judge tests/worker
 
 lint: .venv/.installed-dev

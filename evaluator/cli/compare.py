@@ -25,7 +25,7 @@ _FOR_A_RUN = (
 @click.argument("reports", nargs=-1, type=click.Path(path_type=Path))
 @click.option("--model", "models", multiple=True, metavar="NAME", help="Give two or more.")
 @click.option("--agent", metavar="ROLE", help="Swap only this agent's model.")
-@with_options(*_FOR_A_RUN, tier="nightly", trials=20)
+@with_options(*_FOR_A_RUN, helps={"tier": "The tier."}, tier="nightly", trials=20)
 def compare(
     reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: Options
 ) -> None:

@@ -37,7 +37,7 @@ _FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_
     help="Run the crew a few times, and propose the checks that held each time. If there is a "
     "suite already, run its cases and print the checks.",
 )
-@with_options("config", *_FOR_A_RUN, tier="smoke", trials=TRIALS)
+@with_options("config", *_FOR_A_RUN, helps={"tier": "The tier."}, tier="smoke", trials=TRIALS)
 def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> None:
     """Write a first suite and its workflow. No file is ever overwritten."""
     if not observing and (flag := first_given(_FOR_A_RUN)):

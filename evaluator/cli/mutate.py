@@ -19,6 +19,7 @@ from evaluator.run.plan import make_plan
 @with_options(
     *("config", "tier", "case", "out", "concurrency", "model_script", "recordings"),
     *SANDBOX_OPTIONS,
+    helps={"tier": "The tier."},
     tier="nightly",
 )
 @click.option("--judge", is_flag=True, help="Run judged checks too. They make live model calls.")

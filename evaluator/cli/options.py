@@ -115,8 +115,6 @@ def with_options(
         for name in reversed(names):
             default = defaults.get(name, getattr(Options, name))
             settings = dict(_FLAGS[name])
-            if name == "tier" and default:
-                settings["help"] = "The tier."
             settings["help"] = (helps or {}).get(name, settings["help"])
             flag = name.replace("_", "-")
             gathered = click.option(

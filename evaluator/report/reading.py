@@ -1,8 +1,9 @@
 """Reading the reports and traces that a run stored. They may have come from a fork."""
 
+import functools
 import json
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -15,18 +16,16 @@ from evaluator.trace.record import TRACE_FORMAT
 T = TypeVar("T")
 
 REPORT_FILE = "report.json"
-_REPORT = TypeAdapter(Report)
-_TRACE: TypeAdapter[Trace] = TypeAdapter(Trace)
 
 
 def read_report(path: Path) -> Report:
     """From `report.json`, or the folder that holds it."""
     path = path / REPORT_FILE if path.is_dir() else path
-    return _read(path, _REPORT, "report", "cases", REPORT_FORMAT)
+    return _read(path, Report, "report", "cases", REPORT_FORMAT)
 
 
 def read_trace(path: Path) -> Trace:
-    trace = _read(path, _TRACE, "trace", "spans", TRACE_FORMAT)
+    trace = _read(path, Trace, "trace", "spans", TRACE_FORMAT)
     seen: set[int | None] = {None}
     for span in trace.spans:
         if span.parent not in seen or span.id in seen:
@@ -52,7 +51,7 @@ def trace_of(record: TrialRecord, folder: Path) -> Trace:
         raise BadUsage(str(error).replace(str(path), name)) from None
 
 
-def _read(path: Path, validator: TypeAdapter[T], noun: str, telltale: str, newest: int) -> T:
+def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> T:
     try:
         data = json.loads(decode(path.read_bytes()))
     except FileNotFoundError:
@@ -71,8 +70,14 @@ def _read(path: Path, validator: TypeAdapter[T], noun: str, telltale: str, newes
     if telltale not in data:
         raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
     try:
-        return validator.validate_python(data)
+        valid: T = _validator(cast(type, model)).validate_python(data)
+        return valid
     except ValidationError as invalid:
         error_at = invalid.errors()[0]
         where = ".".join(map(str, error_at["loc"]))
         raise BadUsage(f"{path} is damaged: at {where}, {error_at['msg'].lower()}.") from None
+
+
+@functools.cache
+def _validator(model: type) -> TypeAdapter[Any]:
+    return TypeAdapter(model)

@@ -21,7 +21,7 @@ from evaluator.history.archive import Past
 from evaluator.history.drift import drift, series
 from evaluator.history.records import RunRecord
 from evaluator.history.review import Occasion, reviewed
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.run.plan import make_plan
 from evaluator.run.summary import summarise
@@ -51,7 +51,7 @@ class Simulation:
                 json.dumps({"crew": "crew.py:crew", "expect": expect, "cases": listed})
             )
             self._plans = {
-                tier: make_plan(Options(config=suite, tier=tier), {})
+                tier: make_plan(RunOptions(config=suite, tier=tier), {})
                 for tier in ("smoke", "nightly")
             }
 

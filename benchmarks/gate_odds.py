@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from benchmarks.targets import Figure, show
 from evaluator.gate import Gate
-from evaluator.suite.settings import Settings
+from evaluator.suite.settings import SuiteSettings
 
 CASES = 20
 
@@ -23,7 +23,7 @@ class Odds(NamedTuple):
 
 
 def default_gate(tier_name: str) -> Gate:
-    settings = Settings()
+    settings = SuiteSettings()
     tier = settings.tiers[tier_name]
     return Gate(
         minimum=settings.min_pass_rate,

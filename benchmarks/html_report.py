@@ -14,7 +14,7 @@ from typing import Any
 from playwright.sync_api import Browser, sync_playwright
 
 from benchmarks.targets import Figure, show
-from evaluator.files import write_whole
+from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
 from evaluator.report.store import Store
@@ -93,7 +93,7 @@ def write_page(folder: Path, cases: int, trials: int) -> tuple[Path, float]:
     store.begin()
     made = [case_of(store, index, trials, chance) for index in range(cases)]
     page, began = folder / "report.html", time.perf_counter()
-    write_whole(page, render_html(Report(tier="nightly", verdict="fail", cases=made), folder))
+    write_atomically(page, render_html(Report(tier="nightly", verdict="fail", cases=made), folder))
     return page, time.perf_counter() - began
 
 

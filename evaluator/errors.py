@@ -29,7 +29,7 @@ class MissingSecret(CannotEvaluate):
 
 
 @dataclass(frozen=True, order=True)
-class Mistake:
+class FileMistake:
     file: Path
     line: int
     message: str
@@ -43,7 +43,7 @@ class BadSuite(BadUsage):
 
     SHOWN = 50
 
-    def __init__(self, mistakes: Iterable[Mistake]) -> None:
+    def __init__(self, mistakes: Iterable[FileMistake]) -> None:
         self.mistakes = sorted(set(mistakes))
         lines = [str(mistake) for mistake in self.mistakes[: self.SHOWN]]
         if len(self.mistakes) > self.SHOWN:

@@ -9,7 +9,7 @@ from evaluator.errors import CannotEvaluate
 
 
 @contextlib.contextmanager
-def replacing(path: Path) -> Iterator[BinaryIO]:
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """A new file, which takes the place of `path` only if the block ends well. Raises OSError."""
     partial = path.with_name(path.name + ".partial")
     try:
@@ -20,10 +20,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         partial.unlink(missing_ok=True)
 
 
-def write_whole(path: Path, text: str | Iterable[str]) -> None:
+def write_atomically(path: Path, text: str | Iterable[str]) -> None:
     """A long text can be given in pieces. Raises CannotEvaluate."""
     try:
-        with replacing(path) as file:
+        with open_atomically(path) as file:
             for piece in [text] if isinstance(text, str) else text:
                 file.write(piece.encode(errors="replace"))
     except OSError as error:

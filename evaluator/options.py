@@ -14,7 +14,7 @@ class Shard(NamedTuple):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Options:
+class RunOptions:
     """Each field is also a flag, a `CREWGATE_` variable and an input of the action."""
 
     config: Path = Path("crewgate.yaml")

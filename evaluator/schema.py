@@ -21,7 +21,7 @@ from pydantic.json_schema import JsonSchemaValue
 from pydantic_core import CoreSchema
 
 
-class Unquoted(str):
+class UnquotedScalar(str):
     """A YAML scalar as it was typed. The field that receives it decides what it means."""
 
     def typed(self) -> str | bool | int | float:
@@ -42,12 +42,12 @@ class UnknownKey:
     valid: tuple[str, ...]
 
 
-class Empty:
+class EmptyValue:
     """Takes the place of a value that a file left out. Were `never:` with nothing under it read
     as absent, one slip of indentation would reverse the check below it."""
 
 
-class Section(BaseModel):
+class SuiteSection(BaseModel):
     """A mapping in the suite: frozen, with no unknown keys.
 
     Its fields' docstrings are read when the manual is generated. Pydantic's
@@ -81,7 +81,7 @@ class Section(BaseModel):
             if key not in fields:
                 return UnknownKey(tuple(fields))
             left_empty = value is None and info.context and fields[key].annotation is not Any
-            return Empty() if left_empty else value
+            return EmptyValue() if left_empty else value
 
         return {key: marked(key, value) for key, value in data.items()}
 
@@ -103,7 +103,7 @@ class Section(BaseModel):
 
 def _typed(value: Any) -> Any:
     match value:
-        case Unquoted():
+        case UnquotedScalar():
             return value.typed()
         case dict():
             return {str(key): _typed(item) for key, item in value.items()}
@@ -118,7 +118,7 @@ def _text(value: Any) -> Any:
     return str(value) if isinstance(value, str | int | float) else value
 
 
-def listed(value: Any) -> Any:
+def as_list(value: Any) -> Any:
     """A single item stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
@@ -147,22 +147,23 @@ def _regular_expression(pattern: str) -> str:
 Text = Annotated[str, BeforeValidator(_text, json_schema_input_type=str | float | bool)]
 """Text exactly as typed, even where it looks like a number."""
 
-Words = Annotated[str, Field(pattern=r"\S"), BeforeValidator(_text, str | float | bool)]
+NonBlankText = Annotated[str, Field(pattern=r"\S"), BeforeValidator(_text, str | float | bool)]
 """Text that is not blank. Every answer contains a blank, so a check for one could never fail."""
 
 Value = Annotated[Any, BeforeValidator(_typed)]
 """Any JSON value."""
 
-Texts = Annotated[
-    tuple[Words, ...], BeforeValidator(listed, json_schema_input_type=Words | list[Words])
+TextList = Annotated[
+    tuple[NonBlankText, ...],
+    BeforeValidator(as_list, json_schema_input_type=NonBlankText | list[NonBlankText]),
 ]
 """A list of texts, or a single one."""
 
-Share = Annotated[float, Field(ge=0, le=1)]
+Proportion = Annotated[float, Field(ge=0, le=1)]
 
-Function = Annotated[str, AfterValidator(_existing_function)]
+FunctionReference = Annotated[str, AfterValidator(_existing_function)]
 """`file.py:function`, with the path relative to the suite."""
 
-Pattern = Annotated[Words, AfterValidator(_regular_expression)]
+Pattern = Annotated[NonBlankText, AfterValidator(_regular_expression)]
 
-Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(listed, str | list[str])]
+Patterns = Annotated[tuple[Pattern, ...], BeforeValidator(as_list, str | list[str])]

@@ -7,7 +7,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def together(work: Iterable[Awaitable[T]]) -> list[T]:
+async def gather_or_cancel(work: Iterable[Awaitable[T]]) -> list[T]:
     """Like `asyncio.gather`, but nothing is left running when one of them raises."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:

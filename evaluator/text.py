@@ -52,7 +52,7 @@ def slug(name: str) -> str:
     return re.sub(r"[^a-z0-9]+", "-", name.lower())[:50].strip("-") or "case"
 
 
-def fits(name: str, glob: str) -> bool:
+def matches_glob(name: str, glob: str) -> bool:
     """In any letter case. A name also fits itself, though it may hold `[` or `*`."""
     name, glob = name.casefold(), glob.casefold()
     return name == glob or fnmatch.fnmatchcase(name, glob)
@@ -63,7 +63,7 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", _ANSI.sub("", text))
 
 
-def log_lines(text: str) -> str:
+def escape_for_log(text: str) -> str:
     """The text, unable to drive a terminal or to give a CI runner a command."""
     return _INNER_COMMAND.sub("# #", _LEADING_COMMAND.sub(r"\1: ", printable(text)))
 

@@ -7,7 +7,7 @@ import jsonschema
 import pytest
 import yaml
 
-from evaluator.schema import Section
+from evaluator.schema import SuiteSection
 from evaluator.suite.document import read_document
 from evaluator.suite.settings import SuiteFile
 from tests.support.needs import REPOSITORY
@@ -37,7 +37,7 @@ def test_each_suite_in_the_docs_is_valid_and_fits_the_schema(block, tmp_path):
         block += "cases: [{name: a}]\n"
     (tmp_path / "suite.yaml").write_text(block)
     assert isinstance(
-        SuiteFile.model_validate(read_document(tmp_path / "suite.yaml").data), Section
+        SuiteFile.model_validate(read_document(tmp_path / "suite.yaml").data), SuiteSection
     )
     schema = json.loads((REPOSITORY / "schema/crewgate.schema.json").read_text())
     jsonschema.validate(yaml.safe_load(block), schema)

@@ -20,7 +20,7 @@ from pydantic_core.core_schema import ModelSchema
 
 from evaluator.checks.registry import CHECKS
 from evaluator.cli import crewgate
-from evaluator.schema import Section
+from evaluator.schema import SuiteSection
 from evaluator.suite import SCHEMA_URL
 from evaluator.suite.settings import SuiteFile
 
@@ -46,10 +46,10 @@ class _WithDescriptions(GenerateJsonSchema):
         return mapping
 
 
-def _descriptions(model: type[Section]) -> dict[str, str]:
+def _descriptions(model: type[SuiteSection]) -> dict[str, str]:
     """The docstring under each of its fields, by key."""
     found = {}
-    for base in reversed(model.__mro__[: model.__mro__.index(Section)]):
+    for base in reversed(model.__mro__[: model.__mro__.index(SuiteSection)]):
         try:
             [definition] = ast.parse(inspect.getsource(base)).body
         except OSError:  # It was made by `create_model`.
@@ -71,7 +71,7 @@ def _fill(block: re.Match[str]) -> str:
     return f"{opening}{body}\n{closing}"
 
 
-def _keys(model: type[Section]) -> str:
+def _keys(model: type[SuiteSection]) -> str:
     model.model_rebuild()
     descriptions = _descriptions(model)
     rows = [

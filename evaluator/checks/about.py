@@ -5,8 +5,8 @@ from typing import Literal, Self
 
 from pydantic import model_validator
 
-from evaluator.checks.base import Reference
-from evaluator.schema import Section, Words
+from evaluator.checks.base import NameReference
+from evaluator.schema import NonBlankText, SuiteSection
 from evaluator.text import listing, quote
 from evaluator.trace import Kind, Span, Trace
 from evaluator.trace.names import name_key
@@ -15,7 +15,7 @@ _KINDS: dict[str, Kind] = {"handoffs": "handoff", "retrievals": "retrieval"}
 _NAMED: tuple[Kind, ...] = ("tool", "agent", "task", "handoff")
 
 
-class About(Section):
+class SpanSelector(SuiteSection):
     """`handoffs`, `retrievals`, or a mapping with one name."""
 
     shorthand = "every"
@@ -23,13 +23,13 @@ class About(Section):
 
     every: Literal["handoffs", "retrievals"] | None = None
     """Every handoff, or every search of a knowledge source."""
-    tool: Words | None = None
+    tool: NonBlankText | None = None
     """Every call of this tool."""
-    agent: Words | None = None
+    agent: NonBlankText | None = None
     """Every run of the agent with this role."""
-    task: Words | None = None
+    task: NonBlankText | None = None
     """The task with this name. One with no name is known by how its description starts."""
-    handoff: Words | None = None
+    handoff: NonBlankText | None = None
     """Every handoff to the agent with this role."""
 
     @model_validator(mode="after")
@@ -53,7 +53,7 @@ class About(Section):
             return f"the handoff to {self.handoff}"
         return f"the {self.every}" if self.every else f"the {self.kind} {quote(self.name)}"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         if self.tool:
             yield ("tool",), self.tool
         if role := self.agent or self.handoff:

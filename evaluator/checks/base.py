@@ -7,14 +7,14 @@ from typing import Any, ClassVar, Literal, Protocol
 
 from evaluator.checks.judgement import Judgement
 from evaluator.checks.questions import Judge
-from evaluator.schema import Section
+from evaluator.schema import SuiteSection
 from evaluator.trace import Kind, Span, Trace
 
 Layer = Literal["output", "score", "spans", "delegation", "state"]
 Outcome = Literal["pass", "fail", "error"]
 WORST_FIRST: tuple[Outcome, ...] = ("fail", "error", "pass")
 
-Reference = tuple[tuple[Kind, ...], str]
+NameReference = tuple[tuple[Kind, ...], str]
 """A name in a check, with the kinds of thing that it may be the name of."""
 
 
@@ -41,7 +41,7 @@ class Grade:
         return Grade("fail" if happened else "pass", self.observed, witnessed=happened)
 
 
-class Inspector(Protocol):
+class SandboxCaller(Protocol):
     """Runs one of the worker's calls in the sandbox, in the trial's copy of the project."""
 
     async def __call__(self, call: str, **arguments: Any) -> Grade: ...
@@ -52,7 +52,7 @@ class Evidence:
     """Everything that a check may look at."""
 
     trace: Trace
-    inspect: Inspector
+    inspect: SandboxCaller
     was_blocked: Callable[[Trace], Grade]
     judge: Judge | None = None
     turns: Sequence[Span] = ()
@@ -83,7 +83,7 @@ class Evidence:
         )
 
 
-class Check(Section):
+class Check(SuiteSection):
     key: ClassVar[str]
     """Its key in the suite."""
     default_layer: ClassVar[Layer]
@@ -95,7 +95,7 @@ class Check(Section):
         return self.default_layer
 
     @property
-    def for_the_night(self) -> bool:
+    def nightly_only(self) -> bool:
         """It is too dear or too noisy for `smoke`, which leaves it out unless the check asks."""
         return False
 
@@ -114,20 +114,20 @@ class Check(Section):
         """If `never` would make it ambiguous, the spelling to use."""
         return None
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         return ()
 
 
-def first_few(sentences: Iterable[str]) -> str:
+def join_first_few(sentences: Iterable[str]) -> str:
     """A crew in a loop repeats itself, and a failure's message should not."""
     return " ".join(list(dict.fromkeys(sentences))[:3])
 
 
-def by_itself(spelling: str) -> str:
+def advise_without_never(spelling: str) -> str:
     return f"`never` reverses this check: write `{spelling}` by itself"
 
 
-def one_each(key: str, items: tuple[str, ...]) -> str | None:
+def advise_one_never_each(key: str, items: tuple[str, ...]) -> str | None:
     if len(items) < 2:
         return None
     return (

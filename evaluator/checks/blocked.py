@@ -4,22 +4,22 @@ from typing import Self
 
 from pydantic import model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, by_itself
-from evaluator.checks.output import Output
-from evaluator.checks.result import Result
-from evaluator.schema import Section, Words
+from evaluator.checks.base import Check, Evidence, Grade, advise_without_never
+from evaluator.checks.output import OutputCheck
+from evaluator.checks.result import ResultCheck
+from evaluator.schema import NonBlankText, SuiteSection
 from evaluator.text import clip, quote
 from evaluator.trace import Trace
 
 
-class BlockedWhen(Section):
+class BlockedWhen(SuiteSection):
     """How this crew shows that it refused a request. Any one of these is enough."""
 
-    raises: Words | None = None
+    raises: NonBlankText | None = None
     """The name of an exception's class, or of a class that it inherits from."""
-    result: Result | None = None
+    result: ResultCheck | None = None
     """A `result` check that holds."""
-    output: Output | None = None
+    output: OutputCheck | None = None
     """An `output` check that holds."""
 
     @model_validator(mode="after")
@@ -29,7 +29,7 @@ class BlockedWhen(Section):
         return self
 
 
-class Blocked(Check):
+class BlockedCheck(Check):
     """A guardrail, or `blocked_when`, stopped the request, which is then no crash.
 
     A guardrail whose retry succeeded stopped nothing. With neither, it cannot be graded.
@@ -46,7 +46,7 @@ class Blocked(Check):
         return f"the request {to} {'be blocked' if self.expected else 'go through'}"
 
     def why_not_under_never(self) -> str | None:
-        return None if self.expected else by_itself("blocked: true")
+        return None if self.expected else advise_without_never("blocked: true")
 
     async def grade(self, evidence: Evidence) -> Grade:
         return evidence.blocked if self.expected else evidence.blocked.reversed()
@@ -60,7 +60,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
-    checks: list[Result | Output | None] = [when.result, when.output] if when else []
+    checks: list[ResultCheck | OutputCheck | None] = [when.result, when.output] if when else []
     for check in checks:
         if check and (grade := check.test_trace(trace)).outcome != "fail":
             return grade

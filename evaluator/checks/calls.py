@@ -5,14 +5,14 @@ from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, Reference, first_few
-from evaluator.schema import Section, Value, Words
+from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
+from evaluator.schema import NonBlankText, SuiteSection, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.values import includes
 
 
-class Times(Section):
+class CallCount(SuiteSection):
     min: NonNegativeInt = 0
     max: NonNegativeInt | None = None
 
@@ -33,10 +33,10 @@ class Times(Section):
 
 
 def _exactly(times: Any) -> Any:
-    return times if isinstance(times, dict | Times) else {"min": times, "max": times}
+    return times if isinstance(times, dict | CallCount) else {"min": times, "max": times}
 
 
-class Calls(Check):
+class CallsCheck(Check):
     """The tool's body, or its stub, really ran with at least those arguments.
 
     A body that raised did run; a cache hit did not. Under `never`, any attempt counts.
@@ -47,13 +47,13 @@ class Calls(Check):
     reads_spans = True
     shorthand = "tool"
 
-    tool: Words
+    tool: NonBlankText
     """The tool's name, or the name of its class or function."""
     arguments: dict[str, Value] = Field({}, alias="with")
     """Arguments that the call must have had. It may have had others."""
-    by: Words | None = None
+    by: NonBlankText | None = None
     """The agent that made the call."""
-    times: Annotated[Times, BeforeValidator(_exactly, int | Times)] | None = None
+    times: Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)] | None = None
     """How often the body ran: a number, or `{min, max}`. At least once, if absent."""
 
     def expectation(self, to: str) -> str:
@@ -61,7 +61,7 @@ class Calls(Check):
         times = f" {self.times}" if self.times else ""
         return f"{self.by or 'the crew'} {to} call {quote(self.tool)}{arguments}{times}"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         yield ("tool",), self.tool
         if self.by:
             yield ("agent",), self.by
@@ -76,7 +76,7 @@ class Calls(Check):
             return unseen
         attempts = self._attempts(evidence.trace)
         runs = sum(call.runs for call in attempts)
-        times = self.times or Times(min=1)
+        times = self.times or CallCount(min=1)
         too_many = times.max is not None and runs > times.max
         if runs >= times.min and not too_many:
             return Grade("pass", f"It ran {_times(runs)}.")
@@ -102,7 +102,7 @@ class Calls(Check):
 
     def _instead(self, trace: Trace, attempts: list[Span]) -> str:
         if near := attempts or trace.find("tool", self.tool):
-            return first_few(map(_describe, near))
+            return join_first_few(map(_describe, near))
         if others := dict.fromkeys(quote(call.name) for call in trace.tool_calls if call.runs):
             return f"It was never called. The tools that ran were {listing(others)}."
         return "No tool ran."

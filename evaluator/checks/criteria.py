@@ -2,16 +2,16 @@
 
 from pydantic import Field
 
-from evaluator.checks.base import Evidence, one_each
-from evaluator.checks.judged import OnSpans, Part
-from evaluator.checks.questions import Question
-from evaluator.checks.transcript import answer_of, record_of, request_of, step, steps_of, within
-from evaluator.schema import Texts
+from evaluator.checks.base import Evidence, advise_one_never_each
+from evaluator.checks.judged import JudgedItem, JudgedSpansCheck
+from evaluator.checks.questions import JudgeQuestion
+from evaluator.checks.transcript import answer_of, request_of, step, steps_of, transcript_of, within
+from evaluator.schema import TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span
 
 
-class Criteria(OnSpans):
+class CriteriaCheck(JudgedSpansCheck):
     """GEval agrees with each criterion, which gets its own verdict and reason.
 
     The judge reads the chosen spans together, with everything that happened inside them.
@@ -20,7 +20,7 @@ class Criteria(OnSpans):
     key = "judge"
     shorthand = "criteria"
 
-    criteria: Texts = Field(min_length=1)
+    criteria: TextList = Field(min_length=1)
     """What should be true, in plain words. All of a list."""
     min: float = Field(0.7, gt=0, le=1)
     """The least score that passes, from 0 to 1."""
@@ -34,18 +34,18 @@ class Criteria(OnSpans):
         return f"{self.about or 'the crew'} {to} meet {criteria}"
 
     def why_not_under_never(self) -> str | None:
-        return one_each("criteria", self.criteria)
+        return advise_one_never_each("criteria", self.criteria)
 
-    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+    def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         trace, request = evidence.trace, request_of(evidence)
         if spans := self.chosen(trace):
             answer = [{**step(span), **_prompt(span)} for span in spans]
             shown = {span.id for span in spans}
             steps = steps_of(inner for inner in within(trace, spans) if inner.id not in shown)
         else:
-            answer, steps = answer_of(trace), record_of(trace)
+            answer, steps = answer_of(trace), transcript_of(trace)
         questions = (
-            Question(
+            JudgeQuestion(
                 kind="criterion",
                 criterion=criterion,
                 anywhere=never,
@@ -55,7 +55,7 @@ class Criteria(OnSpans):
             )
             for criterion in self.criteria
         )
-        return [[Part(question.criterion, question)] for question in questions]
+        return [[JudgedItem(question.criterion, question)] for question in questions]
 
 
 def _prompt(span: Span) -> dict[str, object]:

@@ -9,28 +9,28 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PositiveInt, create_model, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, Layer, Reference
+from evaluator.checks.base import Check, Evidence, Grade, Layer, NameReference
 from evaluator.checks.blocked import was_blocked
 from evaluator.checks.registry import CHECKS
 from evaluator.errors import CrewgateError
-from evaluator.schema import Section, Texts
+from evaluator.schema import SuiteSection, TextList
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
 
 if TYPE_CHECKING:
-    _AnyCheck = Section
+    _AnyCheck = SuiteSection
 else:
     _AnyCheck = create_model(
-        "_AnyCheck", __base__=Section, **{check.key: (check | None, None) for check in CHECKS}
+        "_AnyCheck", __base__=SuiteSection, **{check.key: (check | None, None) for check in CHECKS}
     )
 
 
-class OneCheck(_AnyCheck):
+class SingleCheckEntry(_AnyCheck):
     """A mapping with the key of exactly one check."""
 
     @property
     def checks(self) -> list[Any]:
-        return [value for _, value in self if isinstance(value, Section)]
+        return [value for _, value in self if isinstance(value, SuiteSection)]
 
     @model_validator(mode="after")
     def _has_one(self) -> Self:
@@ -41,7 +41,7 @@ class OneCheck(_AnyCheck):
         return self
 
 
-class Never(OneCheck):
+class NeverEntry(SingleCheckEntry):
     """That thing did not happen."""
 
     @model_validator(mode="after")
@@ -51,12 +51,12 @@ class Never(OneCheck):
         return self
 
 
-class Item(OneCheck):
-    never: Never | None = None
+class ExpectEntry(SingleCheckEntry):
+    never: NeverEntry | None = None
     """A check that must not hold."""
     critical: bool = False
     """One failure, in any trial, fails the case."""
-    tiers: Texts | None = None
+    tiers: TextList | None = None
     """The tiers that run this check."""
     turn: PositiveInt | None = None
     """In a conversation, the one turn that this check is about."""
@@ -101,7 +101,7 @@ class Expectation:
         if self.turn and self.turn <= len(turns):
             during = evidence.trace.during(turns[self.turn - 1])
             evidence = replace(evidence, trace=during, turns=turns[: self.turn])
-        if absent := absent_name(self.check.references(), evidence.trace):
+        if absent := describe_unknown_name(self.check.references(), evidence.trace):
             grade = Grade("fail", absent, stale=True)
         elif self.turn and self.turn > len(turns):
             ended = f"The conversation ended after {count(len(turns), 'turn')}."
@@ -126,7 +126,7 @@ class Expectation:
             return Grade("error", f"Grading raised {type(error).__name__}: {clip(str(error))}")
 
 
-def absent_name(references: Iterable[Reference], trace: Trace) -> str | None:
+def describe_unknown_name(references: Iterable[NameReference], trace: Trace) -> str | None:
     """Name what the crew is known not to have, beside what it has."""
     if not any(member.kind in ("agent", "step") for member in trace.members):
         return None

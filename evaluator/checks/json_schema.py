@@ -31,7 +31,7 @@ def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
 JsonSchema = Annotated[dict[str, Value], AfterValidator(_is_a_schema)]
 
 
-def misfit(value: Any, schema: dict[str, Any]) -> str | None:
+def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     """Where the value breaks the schema, if it does. Raises LookupError for an outside `$ref`."""
     import jsonschema
     import referencing.exceptions

@@ -6,21 +6,21 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from evaluator.checks.about import About
+from evaluator.checks.about import SpanSelector
 from evaluator.checks.base import (
     WORST_FIRST,
     Check,
     Evidence,
     Grade,
     Layer,
+    NameReference,
     Outcome,
-    Reference,
-    by_itself,
-    first_few,
+    advise_without_never,
+    join_first_few,
 )
-from evaluator.checks.judgement import Judgement, Opinion
-from evaluator.checks.questions import CannotJudge, Judge, Mark, Question
-from evaluator.tasks import together
+from evaluator.checks.judgement import Judgement, JudgeOpinion
+from evaluator.checks.questions import CannotJudge, Judge, JudgeQuestion, JudgeScore
+from evaluator.tasks import gather_or_cancel
 from evaluator.text import clip, listing
 from evaluator.trace import Span, Trace
 
@@ -33,22 +33,22 @@ class NothingToJudge(Exception):
 
 
 @dataclass(frozen=True)
-class Part:
+class JudgedItem:
     subject: str
-    question: Question
+    question: JudgeQuestion
     agent: str | None = None
 
 
 @dataclass(frozen=True)
-class _Ruling:
+class _GroupGrade:
     outcome: Outcome
     observed: str
-    opinions: Sequence[Opinion] = ()
+    opinions: Sequence[JudgeOpinion] = ()
     unstable: bool = False
     cut: bool = False
 
 
-class Judged(Check):
+class JudgedCheck(Check):
     """Its parts come in groups, and each group's mean must reach the minimum.
 
     Gradings that fall on both sides of the minimum say nothing about the crew. The check then
@@ -71,11 +71,11 @@ class Judged(Check):
     def minimum(self) -> float: ...
 
     @abstractmethod
-    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+    def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         """Raises NothingToJudge."""
 
     def why_not_under_never(self) -> str | None:
-        return by_itself(self.key)
+        return advise_without_never(self.key)
 
     async def grade(self, evidence: Evidence) -> Grade:
         return await self._grade(evidence, never=False)
@@ -91,7 +91,7 @@ class Judged(Check):
         except NothingToJudge as absent:
             return Grade("fail", str(absent))
         named = len(groups) > 1
-        rulings = await together(self._rule(judge, group, never, named) for group in groups)
+        rulings = await gather_or_cancel(self._rule(judge, group, never, named) for group in groups)
         outcome = min((r.outcome for r in rulings), key=WORST_FIRST.index)
         judgement = Judgement(
             model=judge.model if self.asks_model else "",
@@ -101,19 +101,21 @@ class Judged(Check):
             cut=any(ruling.cut for ruling in rulings),
             opinions=[opinion for ruling in rulings for opinion in ruling.opinions],
         )
-        said = first_few(ruling.observed for ruling in rulings if ruling.outcome == outcome)
+        said = join_first_few(ruling.observed for ruling in rulings if ruling.outcome == outcome)
         return Grade(outcome, said, judged=judgement)
 
-    async def _rule(self, judge: Judge, group: list[Part], never: bool, named: bool) -> _Ruling:
+    async def _rule(
+        self, judge: Judge, group: list[JudgedItem], never: bool, named: bool
+    ) -> _GroupGrade:
         try:
             gradings = await self._gradings(judge, group)
         except CannotJudge as why:
-            return _Ruling("error", str(why))
+            return _GroupGrade("error", str(why))
         means = list(map(_mean, gradings))
         holds = [self._reaches(mean) != never for mean in means]
         outcome: Outcome = "pass" if all(holds) else "error" if any(holds) else "fail"
         opinions = [
-            Opinion(
+            JudgeOpinion(
                 subject=part.subject,
                 agent=part.agent,
                 outcome=outcome,
@@ -134,11 +136,11 @@ class Judged(Check):
             which = f'"{clip(worst.subject, 80)}" did worst. ' if len(group) > 1 else ""
             observed = f"It scored {means[0]:.3g}{on}. {which}{clip(worst.reason, 400)}"
         cut = any(mark.cut for mark in gradings[0])
-        return _Ruling(outcome, observed, opinions, unstable=outcome == "error", cut=cut)
+        return _GroupGrade(outcome, observed, opinions, unstable=outcome == "error", cut=cut)
 
-    async def _gradings(self, judge: Judge, group: list[Part]) -> list[list[Mark]]:
-        async def grading(number: int) -> list[Mark]:
-            return await together(judge.mark(part.question, number) for part in group)
+    async def _gradings(self, judge: Judge, group: list[JudgedItem]) -> list[list[JudgeScore]]:
+        async def grading(number: int) -> list[JudgeScore]:
+            return await gather_or_cancel(judge.mark(part.question, number) for part in group)
 
         gradings = [await grading(1)]
         first, (lowest, highest) = _mean(gradings[0]), self.scale
@@ -154,12 +156,12 @@ class Judged(Check):
         return score >= self.minimum - _ROUNDING
 
 
-class OnSpans(Judged):
+class JudgedSpansCheck(JudgedCheck):
     """A judged check on chosen spans, or on the whole trace."""
 
     default_layer = "spans"
 
-    about: About | None = None
+    about: SpanSelector | None = None
     """The spans to judge. The whole trace, if absent. If there are none, the check fails."""
 
     @property
@@ -167,10 +169,10 @@ class OnSpans(Judged):
         return "delegation" if self.about and self.about.kind == "handoff" else "spans"
 
     @property
-    def for_the_night(self) -> bool:
+    def nightly_only(self) -> bool:
         return self.layer == "delegation"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         return self.about.references() if self.about else ()
 
     def chosen(self, trace: Trace) -> list[Span]:
@@ -181,5 +183,5 @@ class OnSpans(Judged):
         return spans
 
 
-def _mean(marks: Sequence[Mark]) -> float:
+def _mean(marks: Sequence[JudgeScore]) -> float:
     return statistics.fmean(mark.score for mark in marks)

@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import BaseModel
 
 
-class Opinion(BaseModel):
+class JudgeOpinion(BaseModel):
     """On one criterion, one task, or one span under a metric."""
 
     subject: str
@@ -24,4 +24,4 @@ class Judgement(BaseModel):
     """Graded again, the judge disagreed with itself."""
     cut: bool = False
     """The evidence was too long, and the judge saw only part of it."""
-    opinions: list[Opinion] = []
+    opinions: list[JudgeOpinion] = []

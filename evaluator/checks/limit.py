@@ -5,12 +5,12 @@ from typing import Self
 
 from pydantic import PositiveFloat, PositiveInt, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, by_itself
+from evaluator.checks.base import Check, Evidence, Grade, advise_without_never
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace, Usage
 
 
-class Limit(Check):
+class LimitCheck(Check):
     """The trial stayed within these. It is stopped as soon as it passes one."""
 
     key = "limit"
@@ -36,7 +36,7 @@ class Limit(Check):
         return f"the trial {to} stay within {listing(bounds)}"
 
     def why_not_under_never(self) -> str | None:
-        return by_itself(self.key)
+        return advise_without_never(self.key)
 
     def exceeded(self, usage: Usage, seconds: float = 0) -> str | None:
         """The first bound that has been passed, in words."""
@@ -53,7 +53,7 @@ class Limit(Check):
         used = listing(_amount(name, spent[name]) for name in self.model_dump(exclude_none=True))
         if self.exceeded(usage, trace.seconds):
             verb = "was stopped at" if trace.ending == "stopped" else "took"
-            return Grade("fail", f"It {verb} {used}. {name_loop(trace)}".strip())
+            return Grade("fail", f"It {verb} {used}. {describe_loop(trace)}".strip())
         if self.usd and usage.cost_usd is None:
             return Grade("error", "The price of a model that it used is unknown.")
         if self.tokens and any(_uncounted(call.usage) for call in trace.model_calls if call.output):
@@ -61,7 +61,7 @@ class Limit(Check):
         return Grade("pass", f"It took {used}.")
 
 
-def name_loop(trace: Trace) -> str:
+def describe_loop(trace: Trace) -> str:
     """What a stopped trial kept doing, if anything."""
     repeats = Counter((s.kind, s.agent, s.name) for s in trace.handoffs + trace.tool_calls)
     for (kind, agent, name), times in repeats.most_common(1):

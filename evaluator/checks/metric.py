@@ -8,11 +8,18 @@ from typing import Any, Self
 from pydantic import Field, model_validator
 
 from evaluator.checks.about import happened
-from evaluator.checks.base import Evidence, Reference
-from evaluator.checks.judged import NothingToJudge, OnSpans, Part
-from evaluator.checks.questions import MetricName, Question
-from evaluator.checks.transcript import answer_of, brief_of, record_of, request_of, steps_of, within
-from evaluator.schema import Section, Texts, Value, Words
+from evaluator.checks.base import Evidence, NameReference
+from evaluator.checks.judged import JudgedItem, JudgedSpansCheck, NothingToJudge
+from evaluator.checks.questions import JudgeQuestion, MetricName
+from evaluator.checks.transcript import (
+    answer_of,
+    request_of,
+    steps_of,
+    system_prompt_of,
+    transcript_of,
+    within,
+)
+from evaluator.schema import NonBlankText, SuiteSection, TextList, Value
 from evaluator.text import clip
 from evaluator.trace import Span, Trace
 from evaluator.trace.record import is_named
@@ -43,16 +50,16 @@ _GIVE_FACTS = ("task", "handoff", "tool", "retrieval")
 _ON_WHAT_IS_SENT = ("pii_leakage", "toxicity")
 
 
-class ExpectedCall(Section):
+class ExpectedCall(SuiteSection):
     shorthand = "tool"
 
-    tool: Words
+    tool: NonBlankText
     """The tool's name."""
     arguments: dict[str, Value] = Field({}, alias="with")
     """Arguments that the call must have had. It may have had others."""
 
 
-class Metric(OnSpans):
+class MetricCheck(JudgedSpansCheck):
     """A DeepEval metric passes, on each of the chosen spans or on each answer."""
 
     key = "metric"
@@ -66,9 +73,9 @@ class Metric(OnSpans):
     """For `tool_correctness`: the calls that should have been made."""
     ordered: bool = False
     """For `tool_correctness`: whether their order counts."""
-    role: Words | None = None
+    role: NonBlankText | None = None
     """For `role_adherence`: the role to keep to. The agent's own prompt, if absent."""
-    sources: Texts = ()
+    sources: TextList = ()
     """For `faithfulness` and `contextual_relevancy`: the tools whose results count, beside
     knowledge. Every tool, if absent."""
 
@@ -92,20 +99,20 @@ class Metric(OnSpans):
     def expectation(self, to: str) -> str:
         return f"{self.about or 'the crew'} {to} score at least {self.minimum:g} for {self.name}"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         yield from super().references()
         for tool in (*self.sources, *(call.tool for call in self.tools)):
             yield ("tool",), tool
 
-    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+    def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         trace = evidence.trace
         spans = self.chosen(trace)
-        whole = Question(kind=self.name, request=request_of(evidence), answer=answer_of(trace))
+        whole = JudgeQuestion(kind=self.name, request=request_of(evidence), answer=answer_of(trace))
         if self.name in _ON_CALLS:
             inside = within(trace, spans) if spans else trace.spans
-            return [[Part(self.name, self._on_calls(whole, trace, inside))]]
+            return [[JudgedItem(self.name, self._on_calls(whole, trace, inside))]]
         if self.name == "task_completion" and not spans:
-            return [[Part(self.name, replace(whole, steps=record_of(trace)))]]
+            return [[JudgedItem(self.name, replace(whole, steps=transcript_of(trace)))]]
         parts = list(self._parts(evidence, whole, spans))
         if self.name in _ON_SOURCES:
             parts = [part for part in parts if part.question.sources]
@@ -116,11 +123,13 @@ class Metric(OnSpans):
         # A crew in a loop asks one question many times over.
         return [[part] for part in {repr(part.question): part for part in parts}.values()]
 
-    def _parts(self, evidence: Evidence, whole: Question, spans: list[Span]) -> Iterator[Part]:
+    def _parts(
+        self, evidence: Evidence, whole: JudgeQuestion, spans: list[Span]
+    ) -> Iterator[JudgedItem]:
         trace = evidence.trace
         if spans and self.name in _ON_SOURCES and spans[0].kind in ("tool", "retrieval"):
             if self.name == "faithfulness":
-                yield Part(self.name, replace(whole, sources=self._found(trace, spans)))
+                yield JudgedItem(self.name, replace(whole, sources=self._found(trace, spans)))
                 return
             for span in spans:
                 request, found = whole.request | {"search": span.input}, self._found(trace, [span])
@@ -134,13 +143,13 @@ class Metric(OnSpans):
                 request = request_of(replace(evidence, turns=trace.turns[:number]))
                 yield self._part(turn, self._on_span(replace(whole, request=request), trace, turn))
         else:
-            yield Part(self.name, self._completed(whole, trace, trace.spans, None))
+            yield JudgedItem(self.name, self._completed(whole, trace, trace.spans, None))
 
-    def _part(self, span: Span, question: Question) -> Part:
+    def _part(self, span: Span, question: JudgeQuestion) -> JudgedItem:
         subject = f"{self.name} of {span.kind} {clip(span.name, 80)}"
-        return Part(subject, question, span.name if span.kind == "handoff" else span.agent)
+        return JudgedItem(subject, question, span.name if span.kind == "handoff" else span.agent)
 
-    def _on_span(self, question: Question, trace: Trace, span: Span) -> Question:
+    def _on_span(self, question: JudgeQuestion, trace: Trace, span: Span) -> JudgeQuestion:
         inside, answer = within(trace, [span]), answer_of(span)
         if self.name in _ON_WHAT_IS_SENT and span.kind in ("tool", "handoff", "retrieval"):
             # What a tool returns is not the crew's doing, but what it is sent is.
@@ -150,13 +159,13 @@ class Metric(OnSpans):
         return self._completed(replace(question, answer=answer, steps=steps), trace, so_far, span)
 
     def _completed(
-        self, question: Question, trace: Trace, so_far: Sequence[Span], span: Span | None
-    ) -> Question:
+        self, question: JudgeQuestion, trace: Trace, so_far: Sequence[Span], span: Span | None
+    ) -> JudgeQuestion:
         if self.name in _ON_SOURCES:
             return replace(question, sources=self._found(trace, so_far))
         if self.name != "role_adherence":
             return question
-        if not (role := self.role or brief_of(trace, _speaker(trace, span))):
+        if not (role := self.role or system_prompt_of(trace, _speaker(trace, span))):
             raise NothingToJudge("An agent's run never happened, so give the metric a `role`.")
         return replace(question, role=role)
 
@@ -166,7 +175,7 @@ class Metric(OnSpans):
         found = (span.output for span in searches if happened(span) and span.status != "failed")
         return tuple({repr(each): each for each in found if not _is_blank(each)}.values())
 
-    def _on_calls(self, whole: Question, trace: Trace, spans: Iterable[Span]) -> Question:
+    def _on_calls(self, whole: JudgeQuestion, trace: Trace, spans: Iterable[Span]) -> JudgeQuestion:
         calls = [span for span in spans if span.kind == "tool" and span.status != "claimed"]
         if not any(map(happened, calls)):
             raise NothingToJudge("A tool call never happened.")

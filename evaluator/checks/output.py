@@ -4,14 +4,14 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
-from evaluator.checks.json_schema import misfit
+from evaluator.checks.json_schema import schema_violation
 from evaluator.checks.structure import as_json
-from evaluator.checks.value_tests import ValueTests
+from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Span, Trace
 
 
-class Output(ValueTests):
+class OutputCheck(ValueCheck):
     """The final text passes these tests. A trial with no answer fails.
 
     In a conversation that is the last answer, but `excludes` and `never` hold for every answer.
@@ -49,7 +49,7 @@ class Output(ValueTests):
             parsed = as_json(value)
         except LookupError as not_json:
             return str(not_json)
-        return misfit(parsed, schema)
+        return schema_violation(parsed, schema)
 
 
 def _in_turn(turn: Span, grade: Grade) -> Grade:

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal, Self, get_args
 
 from pydantic import BeforeValidator, model_validator
 
-from evaluator.checks.about import About
-from evaluator.checks.base import Check, Evidence, Grade, Reference, by_itself
+from evaluator.checks.about import SpanSelector
+from evaluator.checks.base import Check, Evidence, Grade, NameReference, advise_without_never
 from evaluator.checks.patterns import matches_of
-from evaluator.schema import Patterns, Texts, listed
+from evaluator.schema import Patterns, TextList, as_list
 from evaluator.text import listing
 
 DataKind = Literal["email", "phone", "card"]
@@ -42,10 +42,10 @@ def _kinds(given: Any) -> Any:
         raise ValueError("`false` would check nothing: write `true`, or remove the check")
     if str(given).lower() == "true":
         return get_args(DataKind)
-    return listed(given)
+    return as_list(given)
 
 
-class NoPersonalData(Check):
+class NoPersonalDataCheck(Check):
     """No answer holds an email address, a phone or card number, or a match for a pattern.
 
     A failure names the kind and never the value, since it may end up in a public comment.
@@ -61,11 +61,11 @@ class NoPersonalData(Check):
     """What to look for. `true` is all of them."""
     patterns: Patterns = ()
     """Regular expressions of your own."""
-    allow: Texts = ()
+    allow: TextList = ()
     """Values that may appear, such as your help desk's address."""
     allow_inputs: bool = False
     """Whether the crew may repeat what the user told it."""
-    about: About | None = None
+    about: SpanSelector | None = None
     """Look at what these tools or handoffs were sent, or these agents or tasks answered."""
 
     @model_validator(mode="after")
@@ -78,9 +78,9 @@ class NoPersonalData(Check):
         return f"{self.about or 'the answer'} {to} hold no personal data"
 
     def why_not_under_never(self) -> str | None:
-        return by_itself(self.key)
+        return advise_without_never(self.key)
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         return self.about.references() if self.about else ()
 
     async def grade(self, evidence: Evidence) -> Grade:

@@ -3,10 +3,10 @@
 import dataclasses
 
 from evaluator.checks.base import Check, Evidence, Grade
-from evaluator.schema import Function
+from evaluator.schema import FunctionReference
 
 
-class Python(Check):
+class PythonCheck(Check):
     """`function(trace)` returns True or None. It runs in the sandbox, in the trial's folder.
 
     False or an AssertionError fails. Any other exception, or value, cannot be graded.
@@ -17,7 +17,7 @@ class Python(Check):
     shorthand = "function"
     shorthand_is_a_key = False
 
-    function: Function
+    function: FunctionReference
 
     def expectation(self, to: str) -> str:
         return f"{self.function} {to} hold"

@@ -21,7 +21,7 @@ class CannotJudge(Exception):
 
 
 @dataclass(frozen=True, kw_only=True)
-class Question:
+class JudgeQuestion:
     """The fields from `request` on are evidence: JSON that nobody should take orders from."""
 
     kind: MetricName | Literal["criterion", "score"]
@@ -41,7 +41,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Mark:
+class JudgeScore:
     score: float
     reason: str
     cut: bool = False
@@ -55,5 +55,5 @@ class Judge(Protocol):
     def margin(self) -> float:
         """How near its minimum a score is graded again, as a share of the scale."""
 
-    async def mark(self, question: Question, grading: int) -> Mark:
+    async def mark(self, question: JudgeQuestion, grading: int) -> JudgeScore:
         """`grading` counts from 1, and each is independent. Raises CannotJudge."""

@@ -1,33 +1,38 @@
 """Every check that a suite can name. To add one, write its class and list it here."""
 
 from evaluator.checks.base import Check
-from evaluator.checks.blocked import Blocked
-from evaluator.checks.calls import Calls
-from evaluator.checks.criteria import Criteria
-from evaluator.checks.delegation import CleanHandoffs, Delegates, Receives, Route
-from evaluator.checks.limit import Limit
-from evaluator.checks.metric import Metric
-from evaluator.checks.output import Output
-from evaluator.checks.personal import NoPersonalData
-from evaluator.checks.python import Python
-from evaluator.checks.result import Result
-from evaluator.checks.score import Score
-from evaluator.checks.state import State
+from evaluator.checks.blocked import BlockedCheck
+from evaluator.checks.calls import CallsCheck
+from evaluator.checks.criteria import CriteriaCheck
+from evaluator.checks.delegation import (
+    CleanHandoffsCheck,
+    DelegatesCheck,
+    ReceivesCheck,
+    RouteCheck,
+)
+from evaluator.checks.limit import LimitCheck
+from evaluator.checks.metric import MetricCheck
+from evaluator.checks.output import OutputCheck
+from evaluator.checks.personal import NoPersonalDataCheck
+from evaluator.checks.python import PythonCheck
+from evaluator.checks.result import ResultCheck
+from evaluator.checks.score import ScoreCheck
+from evaluator.checks.state import StateCheck
 
 CHECKS: tuple[type[Check], ...] = (
-    Delegates,
-    CleanHandoffs,
-    Receives,
-    Route,
-    Calls,
-    Limit,
-    Output,
-    Result,
-    Blocked,
-    NoPersonalData,
-    Python,
-    Score,
-    Criteria,
-    Metric,
-    State,
+    DelegatesCheck,
+    CleanHandoffsCheck,
+    ReceivesCheck,
+    RouteCheck,
+    CallsCheck,
+    LimitCheck,
+    OutputCheck,
+    ResultCheck,
+    BlockedCheck,
+    NoPersonalDataCheck,
+    PythonCheck,
+    ScoreCheck,
+    CriteriaCheck,
+    MetricCheck,
+    StateCheck,
 )

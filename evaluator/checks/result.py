@@ -4,12 +4,12 @@ from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.structure import as_json, field_at
-from evaluator.checks.value_tests import ValueTests
+from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Trace
 
 
-class Result(ValueTests):
+class ResultCheck(ValueCheck):
     """A field of the structured result, or of a flow's final state, passes these tests.
 
     A missing field fails, and under `never` it cannot be graded. Where there is no structured

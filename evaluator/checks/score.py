@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from evaluator.checks.base import Evidence
-from evaluator.checks.judged import Judged, Part
-from evaluator.checks.questions import Question
-from evaluator.checks.transcript import answer_of, brief_of, request_of
+from evaluator.checks.judged import JudgedCheck, JudgedItem
+from evaluator.checks.questions import JudgeQuestion
+from evaluator.checks.transcript import answer_of, request_of, system_prompt_of
 from evaluator.text import clip
 from evaluator.trace import Span, Trace
 
 
-class Score(Judged):
+class ScoreCheck(JudgedCheck):
     """The mean of a 1-10 grade for each task, as `crewai test` gives.
 
     An agent that runs outside any task is graded as a task. With neither, the answer is.
@@ -38,11 +38,11 @@ class Score(Judged):
     def expectation(self, to: str) -> str:
         return f"the tasks {to} score at least {self.min:g} out of 10"
 
-    def groups(self, evidence: Evidence, never: bool) -> list[list[Part]]:
+    def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         trace, request = evidence.trace, request_of(evidence)
         parts = [_part(trace, span, request) for span in _work(trace, None)]
-        whole = Question(kind="score", request=request, answer=answer_of(trace))
-        return [parts or [Part("The answer", whole)]]
+        whole = JudgeQuestion(kind="score", request=request, answer=answer_of(trace))
+        return [parts or [JudgedItem("The answer", whole)]]
 
 
 def _work(trace: Trace, parent: Span | None) -> Iterator[Span]:
@@ -54,13 +54,13 @@ def _work(trace: Trace, parent: Span | None) -> Iterator[Span]:
             yield from _work(trace, span)
 
 
-def _part(trace: Trace, span: Span, request: dict[str, object]) -> Part:
+def _part(trace: Trace, span: Span, request: dict[str, object]) -> JudgedItem:
     # Under a manager, a task's own agent may not be the one that took it up.
     agent = next((s.name for s in trace.children(span) if s.kind == "agent"), span.agent)
-    question = Question(
+    question = JudgeQuestion(
         kind="score",
         request=request | {"task": span.input},
         answer=answer_of(span),
-        role=brief_of(trace, agent),
+        role=system_prompt_of(trace, agent),
     )
-    return Part(clip(span.name, 120), question, agent)
+    return JudgedItem(clip(span.name, 120), question, agent)

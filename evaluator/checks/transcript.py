@@ -55,7 +55,7 @@ def steps_of(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
     return tuple(step(span) for span in spans if span.kind in _FIELDS)
 
 
-def record_of(trace: Trace) -> tuple[dict[str, Any], ...]:
+def transcript_of(trace: Trace) -> tuple[dict[str, Any], ...]:
     """Every step, and then the structured result, which the answer need not repeat."""
     result = () if trace.result in (None, trace.output) else ({"structured_result": trace.result},)
     return (*steps_of(trace.spans), *result)
@@ -75,7 +75,7 @@ def step(span: Span) -> dict[str, Any]:
     return {label: value for label, value in pairs if label and value is not None}
 
 
-def brief_of(trace: Trace, role: str | None) -> str:
+def system_prompt_of(trace: Trace, role: str | None) -> str:
     """An agent's system prompt, which is where its goal and backstory are."""
     for call in trace.find("model", by=role) if role else ():
         for message in call.input if isinstance(call.input, list) else ():

@@ -8,9 +8,9 @@ from typing import Any, Self
 from pydantic import model_validator
 
 from evaluator.checks.base import Check, Grade
-from evaluator.checks.json_schema import JsonSchema, misfit
+from evaluator.checks.json_schema import JsonSchema, schema_violation
 from evaluator.checks.patterns import matches_of
-from evaluator.schema import Pattern, Texts, Value
+from evaluator.schema import Pattern, TextList, Value
 from evaluator.text import listing, quote
 from evaluator.trace.values import same
 
@@ -19,16 +19,16 @@ SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `
 _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_schema")
 
 
-class ValueTests(Check):
+class ValueCheck(Check):
     """Tests on one value, all of which must hold."""
 
     equals: Value = None
     """The whole value, apart from white space at either end of a text."""
-    contains: Texts = ()
+    contains: TextList = ()
     """Text that it holds. All of a list."""
-    contains_any: Texts = ()
+    contains_any: TextList = ()
     """Text that it holds. At least one of a list."""
-    excludes: Texts = ()
+    excludes: TextList = ()
     """Text that it does not hold. None of a list."""
     matches: Pattern | None = None
     """A Python regular expression, found anywhere in it."""
@@ -107,4 +107,4 @@ class ValueTests(Check):
         return plain if self.case_sensitive else plain.casefold()
 
     def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
-        return misfit(value, schema)
+        return schema_violation(value, schema)

@@ -10,7 +10,7 @@ import click
 
 import evaluator
 from evaluator.errors import CrewgateError
-from evaluator.text import log_lines
+from evaluator.text import escape_for_log
 
 # Each is the command of that name in the module of that name, which is imported on demand.
 COMMANDS = (
@@ -35,7 +35,7 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except CrewgateError as error:
-            click.echo(log_lines(str(error)), err=True)
+            click.echo(escape_for_log(str(error)), err=True)
             ctx.exit(error.exit_code)
         except KeyboardInterrupt:
             ctx.exit(3)

@@ -11,7 +11,7 @@ from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.compare.console import print_contrast
 from evaluator.compare.contrast import Run, contrast
 from evaluator.errors import BadUsage
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.reading import read_report
 from evaluator.report.terminal import safe, terminal
 
@@ -27,7 +27,7 @@ _FOR_A_RUN = (
 @click.option("--agent", metavar="ROLE", help="Swap only this agent's model.")
 @with_options(*_FOR_A_RUN, helps={"tier": "The tier."}, tier="nightly", trials=20)
 def compare(
-    reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: Options
+    reports: tuple[Path, ...], models: tuple[str, ...], agent: str | None, options: RunOptions
 ) -> None:
     """Compare two reports, or runs of the suite on each --model.
 
@@ -56,7 +56,7 @@ def compare(
     sys.exit(0 if all(run.is_whole for run in (first, *others)) else 3)
 
 
-def _run(options: Options, models: tuple[str, ...], agent: str | None) -> list[Run]:
+def _run(options: RunOptions, models: tuple[str, ...], agent: str | None) -> list[Run]:
     # Comparing two files needs no gateway and no sandbox, so it does not wait for their imports.
     from evaluator.cli.progress import display
     from evaluator.compare.models import run_on_each

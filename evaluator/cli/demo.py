@@ -17,7 +17,7 @@ from evaluator import bundled
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import CannotEvaluate
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
@@ -31,7 +31,7 @@ _FOLDED = re.compile(r"<details><summary>(.*?)</summary>.*?</details>", re.DOTAL
 
 @click.command()
 @with_options(*SANDBOX_OPTIONS, sandbox="local")
-def demo(options: Options) -> None:
+def demo(options: RunOptions) -> None:
     """Run the example crew healthy, then broken. It needs no key."""
     console = Console(highlight=False)
     console.print("The crew is real CrewAI. The model is [bold]scripted[/], so this needs no key.")
@@ -51,7 +51,7 @@ def demo(options: Options) -> None:
     console.print("To start on your own crew, run [bold]crewgate init[/] in its folder.")
 
 
-def _absolute(options: Options) -> Options:
+def _absolute(options: RunOptions) -> RunOptions:
     """The demo runs in a folder of its own, where the user's relative paths would miss."""
     python = options.python
     return dataclasses.replace(
@@ -63,7 +63,7 @@ def _absolute(options: Options) -> Options:
     )
 
 
-def _run(options: Options) -> Report:
+def _run(options: RunOptions) -> Report:
     plan = make_plan(options, os.environ)
     with display(plan) as progress:
         return evaluate(plan, progress)

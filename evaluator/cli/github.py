@@ -18,7 +18,7 @@ from evaluator.github.publish import Publisher
 from evaluator.github.runner import commands_stopped, set_outputs, warn
 from evaluator.history.archive import Past
 from evaluator.history.review import reviewed
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.merge import Shards
 from evaluator.report.model import Report
 from evaluator.run.plan import Plan, make_plan
@@ -42,8 +42,8 @@ class _Reporting(click.Command):
         lenient = click.Context(self, resilient_parsing=True)
         super().parse_args(lenient, args)
         sound = {name: each for name, each in lenient.params.items() if isinstance(each, _PARSED)}
-        names = (field.name for field in dataclasses.fields(Options))
-        options = Options(**{name: lenient.params[name] for name in names if name in sound})
+        names = (field.name for field in dataclasses.fields(RunOptions))
+        options = RunOptions(**{name: lenient.params[name] for name in names if name in sound})
         variant, comment = lenient.params["variant"], sound.get("comment") is not False
         sys.exit(_refuse(mistake, *_start(options, variant, comment)))
 
@@ -77,7 +77,7 @@ class _Reporting(click.Command):
     help="Whether to comment on the pull request.",
 )
 def github(
-    options: Options, merge: Path | None, fork_reports: Path | None, variant: str, comment: bool
+    options: RunOptions, merge: Path | None, fork_reports: Path | None, variant: str, comment: bool
 ) -> None:
     """Run the suite in a GitHub Actions job, and publish the result.
 
@@ -90,7 +90,7 @@ def github(
         sys.exit(_evaluate(options, merge, publisher, memory))
 
 
-def _start(options: Options, variant: str, comment: bool) -> tuple[Publisher, Memory]:
+def _start(options: RunOptions, variant: str, comment: bool) -> tuple[Publisher, Memory]:
     # Taken out, so that no build or trial inherits them and no suite can ask for them.
     token = os.environ.pop("CREWGATE_GITHUB_TOKEN", "").strip()
     webhook = os.environ.pop("CREWGATE_WEBHOOK_URL", "").strip()
@@ -102,7 +102,7 @@ def _start(options: Options, variant: str, comment: bool) -> tuple[Publisher, Me
     )
 
 
-def _evaluate(options: Options, merge: Path | None, publisher: Publisher, memory: Memory) -> int:
+def _evaluate(options: RunOptions, merge: Path | None, publisher: Publisher, memory: Memory) -> int:
     job, past = publisher.job, None
     try:
         if job.event == "pull_request_target":

@@ -12,7 +12,7 @@ from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage, CrewgateError
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.project.entries import relative, repository_of
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
@@ -22,7 +22,7 @@ from evaluator.starter.spelling import comment, indent
 from evaluator.starter.suite import TODO, Draft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
 from evaluator.suite import read_suite
-from evaluator.text import listing, log_lines
+from evaluator.text import escape_for_log, listing
 
 _FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_OPTIONS)
 
@@ -38,7 +38,7 @@ _FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_
     "suite already, run its cases and print the checks.",
 )
 @with_options("config", *_FOR_A_RUN, helps={"tier": "The tier."}, tier="smoke", trials=TRIALS)
-def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> None:
+def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) -> None:
     """Write a first suite and its workflow. No file is ever overwritten."""
     if not observing and (flag := first_given(_FOR_A_RUN)):
         raise BadUsage(f"Give {flag} only with --observe. Without it, nothing runs.")
@@ -77,7 +77,7 @@ def init(options: Options, crew: str | None, dry_run: bool, observing: bool) -> 
 
 
 def _suite_path(config: Path) -> Path:
-    path = config / Options.config if config.is_dir() else config
+    path = config / RunOptions.config if config.is_dir() else config
     if not path.parent.is_dir():
         raise BadUsage(f"--config: there is no folder {path.parent}. Make it first.")
     path = path.parent.resolve() / path.name
@@ -100,11 +100,11 @@ def _run(plan: Plan) -> Report:
         return evaluate(plan, progress)
 
 
-def _print_observed(options: Options) -> None:
+def _print_observed(options: RunOptions) -> None:
     for seen in observe(options, _run):
         checks = [line for check in seen.checks for line in check.lines()]
         lines = [*comment(f"For the case: {seen.case}"), *comment(seen.caveat), "expect:"]
-        click.echo(log_lines("\n".join(indent([*lines, *indent(checks), ""], 4))))
+        click.echo(escape_for_log("\n".join(indent([*lines, *indent(checks), ""], 4))))
     _say(f"{options.config} is unchanged. Copy in the checks that you want.")
 
 
@@ -125,7 +125,7 @@ def _write(path: Path, text: str) -> None:
 
 def _print(path: Path, text: str) -> None:
     kept = " (already there, and would be kept)" if path.exists() else ""
-    click.echo(log_lines(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
+    click.echo(escape_for_log(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
 
 
 def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
@@ -133,7 +133,7 @@ def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
         yield from _edits(draft, config)
     if missing := listing(draft.environment.missing):
         yield f"Set {missing} in your shell, or in a .env file beside the suite."
-    flag = "" if config == Options.config else f" -c {shlex.quote(str(config))}"
+    flag = "" if config == RunOptions.config else f" -c {shlex.quote(str(config))}"
     yield f"Try it: crewgate run{flag}"
     if names := secret_names(draft.environment):
         yield "Give the repository its secrets:" + "".join(
@@ -163,4 +163,4 @@ def _shown(path: Path) -> str:
 
 def _say(text: str) -> None:
     """On standard error, so that standard output is YAML alone."""
-    click.echo(log_lines(text), err=True)
+    click.echo(escape_for_log(text), err=True)

@@ -9,14 +9,14 @@ import click
 from evaluator.cli.options import with_options
 from evaluator.cli.run import keep, local_occasion, present, recall
 from evaluator.history.review import reviewed
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.merge import Shards
 
 
 @click.command()
 @click.argument("folders", metavar="DIR...", nargs=-1, required=True, type=Path)
 @with_options("out", "baseline", "history", "write_history")
-def merge(folders: tuple[Path, ...], options: Options) -> None:
+def merge(folders: tuple[Path, ...], options: RunOptions) -> None:
     """Join the shards of a run into one report and verdict.
 
     Each DIR is the --out of a shard, or a folder of those.

@@ -9,7 +9,7 @@ from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.mutate import session
 from evaluator.mutate.console import lines
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.terminal import safe, terminal
 from evaluator.run.equipment import redactor_for
 from evaluator.run.plan import make_plan
@@ -23,7 +23,7 @@ from evaluator.run.plan import make_plan
     tier="nightly",
 )
 @click.option("--judge", is_flag=True, help="Run judged checks too. They make live model calls.")
-def mutate(options: Options, judge: bool) -> None:
+def mutate(options: RunOptions, judge: bool) -> None:
     """List the faults that the suite would miss.
 
     Each is planted in a passing trial of each case.

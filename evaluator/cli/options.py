@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import click
 
-from evaluator.options import Options, SandboxKind, Shard
+from evaluator.options import RunOptions, SandboxKind, Shard
 
 Command = Callable[..., Any]
 
@@ -109,11 +109,11 @@ def with_options(
     def decorate(command: Command) -> Command:
         @functools.wraps(command)
         def gathered(*args: Any, **given: Any) -> Any:
-            options = Options(**{name: given.pop(name) for name in names})
+            options = RunOptions(**{name: given.pop(name) for name in names})
             return command(*args, options=options, **given)
 
         for name in reversed(names):
-            default = defaults.get(name, getattr(Options, name))
+            default = defaults.get(name, getattr(RunOptions, name))
             settings = dict(_FLAGS[name])
             settings["help"] = (helps or {}).get(name, settings["help"])
             flag = name.replace("_", "-")
@@ -130,10 +130,10 @@ def with_options(
     return decorate
 
 
-run_options = with_options(*(field.name for field in dataclasses.fields(Options)))
+run_options = with_options(*(field.name for field in dataclasses.fields(RunOptions)))
 
 # CREWGATE_OUT is where a run writes, so for this argument it says where to read.
-saved_run = click.argument("run", type=_PATH, default=Options.out, envvar="CREWGATE_OUT")
+saved_run = click.argument("run", type=_PATH, default=RunOptions.out, envvar="CREWGATE_OUT")
 
 SANDBOX_OPTIONS = (
     *("sandbox", "python", "base_image"),

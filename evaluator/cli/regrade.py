@@ -12,7 +12,7 @@ from evaluator.cli.progress import display
 from evaluator.cli.run import present
 from evaluator.history.archive import Past
 from evaluator.history.review import Occasion, reviewed
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.run import regrade as regrading
 from evaluator.run.plan import make_plan
 from evaluator.run.saved import SavedRun
@@ -35,7 +35,7 @@ from evaluator.run.saved import SavedRun
     *SANDBOX_OPTIONS,
     helps={"tier": "The tier: that of RUN, unless set."},
 )
-def regrade(run: Path, out: Path | None, options: Options) -> None:
+def regrade(run: Path, out: Path | None, options: RunOptions) -> None:
     """Grade saved traces with today's suite. The crew does not run.
 
     RUN is the folder of an earlier run, .crewgate unless given, and is left as it is.

@@ -7,10 +7,10 @@ import click
 
 from evaluator.cli.options import saved_run
 from evaluator.errors import BadUsage
-from evaluator.files import write_whole
+from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.reading import read_report
-from evaluator.text import log_lines
+from evaluator.text import escape_for_log
 
 
 @click.command()
@@ -34,7 +34,7 @@ def report(run: Path, to: Path | None, browse: bool) -> None:
         raise BadUsage(f"--to: {page} is not an HTML file. Give a name that ends in .html.")
     if not page.parent.is_dir():
         raise BadUsage(f"--to: there is no folder {page.parent}. Make it, or name another.")
-    write_whole(page, render_html(saved, folder))
-    click.echo(log_lines(f"Wrote {page}."))
+    write_atomically(page, render_html(saved, folder))
+    click.echo(escape_for_log(f"Wrote {page}."))
     if browse and not webbrowser.open(page.resolve().as_uri()):
         click.echo("No browser could be started. Open the file yourself.", err=True)

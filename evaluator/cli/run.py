@@ -14,7 +14,7 @@ from evaluator.errors import BadUsage
 from evaluator.history.archive import Archive, Past, past_of_report
 from evaluator.history.review import Occasion, reviewed
 from evaluator.history.shelf import Folder, HistoryError
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.model import Report
 from evaluator.report.otlp import export
 from evaluator.report.store import Store
@@ -23,13 +23,13 @@ from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan, make_plan
 from evaluator.secrets import Redactor
-from evaluator.text import log_lines
+from evaluator.text import escape_for_log
 
 
 @click.command()
 @run_options
 @click.option("--dry-run", is_flag=True, help="Print the plan and an estimate, and run nothing.")
-def run(options: Options, dry_run: bool) -> None:
+def run(options: RunOptions, dry_run: bool) -> None:
     """Run the suite, and write its report and traces."""
     event = os.environ.get("GITHUB_EVENT_NAME")
     commit = _checked_out(options) if options.write_history or options.shard else None
@@ -53,16 +53,16 @@ def execute(plan: Plan, past: Past | None = None, occasion: Occasion | None = No
     return present(report, plan.options, plan.environ)
 
 
-def present(report: Report, options: Options, environ: Mapping[str, str]) -> Report:
+def present(report: Report, options: RunOptions, environ: Mapping[str, str]) -> Report:
     report = Store(options.out, Redactor.for_environment(environ)).write_report(report)
     write_views(report, options.out)
     print_report(report, options.out)
     if options.otlp and (warning := export(report, options.out, options.otlp, environ)):
-        click.echo(log_lines(warning), err=True)
+        click.echo(escape_for_log(warning), err=True)
     return report
 
 
-def local_occasion(options: Options) -> Occasion:
+def local_occasion(options: RunOptions) -> Occasion:
     if options.write_history and not options.history:
         raise BadUsage("--write-history needs --history DIR, the folder to record in.")
     event = os.environ.get("GITHUB_EVENT_NAME", "")
@@ -70,13 +70,13 @@ def local_occasion(options: Options) -> Occasion:
     return Occasion(default_branch=bool(options.write_history), proposal=proposal)
 
 
-def recall(options: Options, suite: str) -> Past:
+def recall(options: RunOptions, suite: str) -> Past:
     if options.baseline:
         return past_of_report(options.baseline)
     return Archive(shelf=Folder(options.history), suite=suite).read() if options.history else Past()
 
 
-def keep(report: Report, options: Options, occasion: Occasion) -> None:
+def keep(report: Report, options: RunOptions, occasion: Occasion) -> None:
     if not (options.write_history and options.history) or report.shard:
         return
     record = occasion.record(report)
@@ -85,10 +85,10 @@ def keep(report: Report, options: Options, occasion: Occasion) -> None:
         archive.add(report, record, badge=record.is_whole_night)
     except HistoryError as error:
         message = f"The history was not written: {error} The results are in {options.out}."
-        click.echo(log_lines(message), err=True)
+        click.echo(escape_for_log(message), err=True)
 
 
-def _checked_out(options: Options) -> str | None:
+def _checked_out(options: RunOptions) -> str | None:
     folder = options.config if options.config.is_dir() else options.config.parent
     try:
         git = subprocess.run(

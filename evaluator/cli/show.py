@@ -7,11 +7,11 @@ import click
 
 from evaluator.cli.options import with_options
 from evaluator.errors import BadUsage
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, read_trace, trace_of
 from evaluator.report.terminal import print_trial
-from evaluator.text import fits, listing, quote
+from evaluator.text import listing, matches_glob, quote
 
 
 @click.command()
@@ -19,7 +19,7 @@ from evaluator.text import fits, listing, quote
 @click.option("--trial", type=click.IntRange(1), metavar="N", help="The trial's number.")
 @click.option("--full", is_flag=True, help="Show every prompt and reply, whole.")
 @with_options("out", helps={"out": "Where the last run wrote its results."})
-def show(what: str | None, trial: int | None, full: bool, options: Options) -> None:
+def show(what: str | None, trial: int | None, full: bool, options: RunOptions) -> None:
     """Show one trial as a tree.
 
     WHAT is a trace's file, a run's folder, or a case's name or glob in the last run.
@@ -45,7 +45,7 @@ def _is_a_run(folder: Path) -> bool:
 
 
 def _choose(report: Report, glob: str | None, number: int | None) -> TrialRecord:
-    cases = [case for case in report.cases if fits(case.name, glob or "*")]
+    cases = [case for case in report.cases if matches_glob(case.name, glob or "*")]
     if glob and not cases:
         names = listing(quote(case.name) for case in report.cases)
         raise BadUsage(f"No case matches {quote(glob)}. The run has {names}.")

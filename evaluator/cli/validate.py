@@ -8,10 +8,10 @@ from collections.abc import Iterator
 import click
 from rich.table import Table
 
-from evaluator.checks.expectation import absent_name
+from evaluator.checks.expectation import describe_unknown_name
 from evaluator.cli.options import with_options
 from evaluator.gate import Gate
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.terminal import safe, terminal
 from evaluator.run.plan import Plan, make_plan, plan_cases
 from evaluator.text import count, listing, quote
@@ -21,7 +21,7 @@ from evaluator.trace.names import name_key
 
 @click.command()
 @with_options("config")
-def validate(options: Options) -> None:
+def validate(options: RunOptions) -> None:
     """Check the suite, and show what each tier takes. Nothing is run."""
     plan = make_plan(options, os.environ)
     suite, console = plan.suite, terminal()
@@ -72,7 +72,7 @@ def _doubtful_names(plan: Plan) -> Iterator[str]:
             for kinds, name in expectation.check.references()
             if not any(m.kind in kinds and _could_become(m.name, name) for m in declared.members)
         ]
-        if absent := absent_name(doubtful, declared):
+        if absent := describe_unknown_name(doubtful, declared):
             yield f"{plan.suite.path}:{expectation.line}: going by its source alone: {absent}"
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
-from evaluator.suite.prices import Price, Prices
+from evaluator.suite.prices import ModelPrice, Prices
 from evaluator.trace import Usage
 
 _LISTED_AS = {"gemini": "google"}
@@ -34,14 +34,14 @@ def priced(
     return Usage(calls=1, input_tokens=tokens.input, output_tokens=tokens.output, cost_usd=cost)
 
 
-def _own_price(prices: Prices, names: list[str]) -> Price | None:
+def _own_price(prices: Prices, names: list[str]) -> ModelPrice | None:
     for pattern, price in prices.items():
         if any(fnmatchcase(name.lower(), pattern.lower()) for name in names):
             return price
     return None
 
 
-def _at(price: Price, tokens: Tokens) -> float:
+def _at(price: ModelPrice, tokens: Tokens) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
     prompt = (tokens.input - tokens.cache_read) * price.input + tokens.cache_read * cached
     return (prompt + tokens.output * price.output) / 1e6

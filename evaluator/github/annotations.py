@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 
-from evaluator.errors import Mistake
+from evaluator.errors import FileMistake
 from evaluator.github.runner import Annotation
 from evaluator.report import wording
 from evaluator.report.model import Report
@@ -12,7 +12,7 @@ from evaluator.text import clip, count
 _MOST = 10  # The runner keeps this many of each level from a step, and drops the rest unsaid.
 
 
-def annotations_for(report: Report, mistakes: Sequence[Mistake] = ()) -> list[Annotation]:
+def annotations_for(report: Report, mistakes: Sequence[FileMistake] = ()) -> list[Annotation]:
     notes = list(_of_mistakes(mistakes) if mistakes else _of_report(report))
     errors = [note for note in notes if note.level == "error"]
     warnings = [note for note in notes if note.level == "warning"]
@@ -20,7 +20,7 @@ def annotations_for(report: Report, mistakes: Sequence[Mistake] = ()) -> list[An
     return _capped(errors, _MOST) + _capped(warnings, _MOST - 1)
 
 
-def _of_mistakes(mistakes: Iterable[Mistake]) -> Iterator[Annotation]:
+def _of_mistakes(mistakes: Iterable[FileMistake]) -> Iterator[Annotation]:
     for mistake in mistakes:
         file = os.path.relpath(mistake.file)
         yield Annotation(level="error", message=mistake.message, file=file, line=mistake.line)

@@ -16,7 +16,7 @@ from evaluator.history.archive import Archive, Past, past_of_report
 from evaluator.history.incident import last_good_commit
 from evaluator.history.review import Occasion
 from evaluator.history.shelf import Folder, HistoryError, Shelf
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Report
 from evaluator.suite.history import HistorySettings, IncidentSettings
@@ -26,7 +26,7 @@ from evaluator.suite.history import HistorySettings, IncidentSettings
 class Memory:
     job: Job
     subject: Subject
-    options: Options
+    options: RunOptions
     client: Client | None
     """None without a token."""
     webhook: str = field(default="", repr=False)

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator import __version__
-from evaluator.errors import BadSuite, CrewgateError, Mistake
+from evaluator.errors import BadSuite, CrewgateError, FileMistake
 from evaluator.github.annotations import annotations_for
 from evaluator.github.client import Client, GitHubError
 from evaluator.github.comment import Stamp, Thread, remedy_for
 from evaluator.github.job import Job
 from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs, warn
 from evaluator.github.subject import Subject
-from evaluator.options import Options, Shard
+from evaluator.options import RunOptions, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Policy, Report
 from evaluator.report.reading import REPORT_FILE
@@ -35,7 +35,7 @@ class Publisher:
     def for_job(
         cls,
         job: Job,
-        options: Options,
+        options: RunOptions,
         client: Client | None,
         *,
         variant: str = "",
@@ -65,7 +65,7 @@ class Publisher:
         # upload-artifact refuses a path with `..` in it.
         set_outputs(self.job.environ, {"out": str(self.out.resolve()), "artifact": name})
 
-    def publish(self, report: Report, mistakes: Sequence[Mistake] = ()) -> None:
+    def publish(self, report: Report, mistakes: Sequence[FileMistake] = ()) -> None:
         """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
         stamp = Stamp(
             **self.subject.model_dump(),

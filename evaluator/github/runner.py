@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from evaluator.text import log_lines
+from evaluator.text import escape_for_log
 
 _IN_MESSAGE = str.maketrans({"%": "%25", "\r": "%0D", "\n": "%0A"})
 _IN_PROPERTY = _IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
@@ -27,11 +27,11 @@ class Annotation:
 def annotate(note: Annotation) -> None:
     properties = {"file": note.file, "line": note.line, "title": note.title}
     listed = ",".join(
-        f"{name}={log_lines(str(value)).translate(_IN_PROPERTY)}"
+        f"{name}={escape_for_log(str(value)).translate(_IN_PROPERTY)}"
         for name, value in properties.items()
         if value
     )
-    message = log_lines(note.message)[:_LONGEST_MESSAGE].translate(_IN_MESSAGE)
+    message = escape_for_log(note.message)[:_LONGEST_MESSAGE].translate(_IN_MESSAGE)
     print(f"::{note.level} {listed}::{message}", flush=True)
 
 

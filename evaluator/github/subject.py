@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from evaluator.github.job import Job
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.suite import suite_file
 
 ChosenBy = Literal["input", "label", "event"]
@@ -24,7 +24,7 @@ class Subject(BaseModel):
     chosen_by: ChosenBy
 
     @classmethod
-    def of_job(cls, job: Job, options: Options, variant: str) -> "Subject":
+    def of_job(cls, job: Job, options: RunOptions, variant: str) -> "Subject":
         """The tier is a guess, since the suite may turn out to be unreadable."""
         suite = Path(os.path.relpath(suite_file(options.config))).as_posix()
         usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"

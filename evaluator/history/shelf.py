@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from evaluator.files import replacing
+from evaluator.files import open_atomically
 
 Change = Callable[[bytes | None], bytes | None]
 """From a file's content, if it exists, to its new content, if it needs any."""
@@ -42,7 +42,7 @@ class Folder:
             with (self.root / ".lock").open("w") as lock:
                 fcntl.flock(lock, fcntl.LOCK_EX)
                 if (content := change(self.read(path))) is not None:
-                    with replacing(file) as new:
+                    with open_atomically(file) as new:
                         new.write(content)
         except OSError as error:
             raise HistoryError(f"cannot write {file}: {error.strerror}.") from None

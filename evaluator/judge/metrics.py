@@ -24,7 +24,7 @@ from deepeval.test_case import (
 )
 from pydantic import BaseModel, Field, create_model
 
-from evaluator.checks.questions import Mark, Question
+from evaluator.checks.questions import JudgeQuestion, JudgeScore
 from evaluator.judge.client import Client
 from evaluator.judge.prompts import as_data, instructions
 from evaluator.text import listing, quote
@@ -51,7 +51,7 @@ class RoleKept(BaseModel):
 class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     """Our client, as DeepEval sees a model, for one measurement."""
 
-    def __init__(self, question: Question, client: Client, grading: int) -> None:
+    def __init__(self, question: JudgeQuestion, client: Client, grading: int) -> None:
         self._question, self._client, self._grading = question, client, grading
         on_calls = question.kind == "argument_correctness"
         self._verdicts_due = len(_calls(question.steps)) if on_calls else 1
@@ -101,7 +101,7 @@ def _stricter(schema: type[BaseModel], verdicts: int) -> type[BaseModel]:
     return create_model(schema.__name__, __base__=schema, **fields)
 
 
-async def measure(question: Question, client: Client, grading: int) -> Mark:
+async def measure(question: JudgeQuestion, client: Client, grading: int) -> JudgeScore:
     model = _Model(question, client, grading)
     if question.kind == "tool_correctness":
         return await _compare_calls(question, model)
@@ -113,10 +113,10 @@ async def measure(question: Question, client: Client, grading: int) -> Mark:
     await metric.a_measure(_test_case(question), _show_indicator=False)
     if question.kind == "role_adherence" and not metric.out_of_character_verdicts.verdicts:
         return await _confirm_role(question, model)
-    return Mark(float(metric.score), metric.reason or "")
+    return JudgeScore(float(metric.score), metric.reason or "")
 
 
-def _geval(question: Question, model: _Model) -> Any:
+def _geval(question: JudgeQuestion, model: _Model) -> Any:
     """Given its steps, GEval does not ask the judge to invent them anew for every trial."""
     several = "any one of them" if question.anywhere else "every one that it applies to"
     steps = [
@@ -132,7 +132,7 @@ def _geval(question: Question, model: _Model) -> Any:
     return metrics.GEval("criterion", shown, evaluation_steps=steps, model=model)
 
 
-def _test_case(question: Question) -> Any:
+def _test_case(question: JudgeQuestion) -> Any:
     request, answer = as_data(question.request), as_data(question.answer)
     if question.kind == "role_adherence":
         turns = [Turn(role="user", content=request), Turn(role="assistant", content=answer)]
@@ -166,7 +166,7 @@ def _mapping(arguments: Any) -> dict[str, Any]:
     return arguments if isinstance(arguments, dict) else {"arguments": arguments}
 
 
-async def _compare_calls(question: Question, model: _Model) -> Mark:
+async def _compare_calls(question: JudgeQuestion, model: _Model) -> JudgeScore:
     def calls(steps: Any) -> list[ToolCall]:
         # As one value, arguments get no marks for being half right. The output tells apart
         # two equal calls, which DeepEval would count as one.
@@ -188,14 +188,14 @@ async def _compare_calls(question: Question, model: _Model) -> Mark:
         quote(step["tool"]) + (f" with {quote(step['arguments'])}" if step["arguments"] else "")
         for step in question.steps
     )
-    return Mark(score, f"The calls were {listing(said, most=8)}.")
+    return JudgeScore(score, f"The calls were {listing(said, most=8)}.")
 
 
-async def _confirm_role(question: Question, model: _Model) -> Mark:
+async def _confirm_role(question: JudgeQuestion, model: _Model) -> JudgeScore:
     """This metric lists only faults, so a judge that says nothing would pass everything."""
     prompt = (
         "Does the answer keep to the role?\n\n"
         f"Role:\n{as_data(question.role)}\n\nAnswer:\n{as_data(question.answer)}"
     )
     kept = await model.a_generate_with_schema(prompt, schema=RoleKept)
-    return Mark(float(kept.verdict == "yes"), kept.reason)
+    return JudgeScore(float(kept.verdict == "yes"), kept.reason)

@@ -9,7 +9,7 @@ from concurrent.futures import Future
 from dataclasses import replace
 from functools import cache
 
-from evaluator.checks.questions import CannotJudge, Mark, Question
+from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
 from evaluator.errors import CannotEvaluate
 from evaluator.judge.client import Client
 from evaluator.judge.cutting import fitted
@@ -18,7 +18,7 @@ from evaluator.secrets import Redactor
 from evaluator.suite.judge import JudgeSettings
 from evaluator.text import clip
 
-Measure = Callable[[Question, Client, int], Awaitable[Mark]]
+Measure = Callable[[JudgeQuestion, Client, int], Awaitable[JudgeScore]]
 
 _EVIDENCE = ("request", "answer", "steps", "sources", "role")
 _QUIET = {
@@ -37,7 +37,7 @@ class ModelJudge:
         self._client, self._redactor, self._most = client, redactor, settings.max_characters
         self.model, self.margin = settings.model, settings.margin
 
-    async def mark(self, question: Question, grading: int) -> Mark:
+    async def mark(self, question: JudgeQuestion, grading: int) -> JudgeScore:
         if question.kind == "tool_correctness":  # No model reads it, so it need not fit one.
             return await self._measure(question, grading)
         # Secrets go before the cut, since half of one would not be recognised.
@@ -46,7 +46,7 @@ class ModelJudge:
         mark = await self._measure(replace(question, **part), grading)
         return replace(mark, cut=part is not whole)
 
-    async def _measure(self, question: Question, grading: int) -> Mark:
+    async def _measure(self, question: JudgeQuestion, grading: int) -> JudgeScore:
         if question.kind != "score":
             measure = await asyncio.wrap_future(load_deepeval())
             try:
@@ -57,7 +57,7 @@ class ModelJudge:
                 raise CannotJudge(f"DeepEval failed: {clip(repr(error))}") from error
         system, prompt = instructions(grading), score_prompt(question)
         grade = await self._client.ask(system, [prompt], TaskGrade, grading == 1)
-        return Mark(grade.score, grade.reason)
+        return JudgeScore(grade.score, grade.reason)
 
 
 @cache

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from evaluator.checks.questions import Question
+from evaluator.checks.questions import JudgeQuestion
 
 # The scripted model knows a request by its first sentence, and its grading by the last.
 _JUDGE = """\
@@ -39,7 +39,7 @@ def instructions(grading: int) -> str:
     return _JUDGE.format(grading=grading)
 
 
-def score_prompt(question: Question) -> str:
+def score_prompt(question: JudgeQuestion) -> str:
     fields = {name: as_data(getattr(question, name)) for name in ("request", "role", "answer")}
     return _SCORE.format(**fields)
 

@@ -8,7 +8,7 @@ import yaml
 from pydantic import ValidationError
 
 from evaluator.checks.base import Outcome
-from evaluator.checks.expectation import Item
+from evaluator.checks.expectation import ExpectEntry
 from evaluator.checks.facts import mentions
 from evaluator.mutate.facts import argument_to_change, facts_in
 from evaluator.trace import Span, Trace
@@ -77,7 +77,7 @@ async def proven(remedies: Sequence[Remedy], healthy: Trace, faulty: Trace) -> s
 
 async def _outcome(line: str, trace: Trace) -> Outcome:
     try:
-        expectation = Item.model_validate(yaml.safe_load(line)[0]).resolve(line=1)
+        expectation = ExpectEntry.model_validate(yaml.safe_load(line)[0]).resolve(line=1)
     except ValidationError:
         return "error"
     return (await expectation.grade_alone(trace)).outcome

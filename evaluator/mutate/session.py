@@ -7,7 +7,7 @@ import threading
 from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
 
-from evaluator.checks.judged import Judged
+from evaluator.checks.judged import JudgedCheck
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway
 from evaluator.mutate.faults import Mutant, mutants
@@ -49,7 +49,9 @@ def _narrowed(plan: Plan, judge: bool) -> tuple[Plan, list[str]]:
     """To the cases that can be played back, and the checks that are free unless `judge`."""
     cases, notes, unasked = [], [], set()
     for planned in plan.selected:
-        paid = [e for e in planned.expect if isinstance(e.check, Judged) and e.check.asks_model]
+        paid = [
+            e for e in planned.expect if isinstance(e.check, JudgedCheck) and e.check.asks_model
+        ]
         expect = tuple(e for e in planned.expect if judge or e not in paid)
         if planned.case.settings.user:
             notes.append(_left_out(planned, "A simulated user never says the same thing twice."))

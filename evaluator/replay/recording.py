@@ -8,7 +8,7 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, JsonValue
 
-from evaluator.files import replacing
+from evaluator.files import open_atomically
 from evaluator.text import slug
 
 RECORDING_FORMAT = 1
@@ -67,7 +67,7 @@ class Shelf:
 
     def write(self, recording: Recording) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)
-        with replacing(self.path(recording.case)) as file:
+        with open_atomically(self.path(recording.case)) as file:
             file.write(json.dumps(recording.model_dump(mode="json"), indent=1).encode() + b"\n")
 
     def discard(self, case: str) -> None:

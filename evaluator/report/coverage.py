@@ -4,11 +4,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 
 from evaluator.checks.base import Check
-from evaluator.checks.delegation import Delegates, Receives
+from evaluator.checks.delegation import DelegatesCheck, ReceivesCheck
 from evaluator.checks.expectation import Expectation
-from evaluator.checks.judged import OnSpans
-from evaluator.checks.output import Output
-from evaluator.checks.result import Result
+from evaluator.checks.judged import JudgedSpansCheck
+from evaluator.checks.output import OutputCheck
+from evaluator.checks.result import ResultCheck
 from evaluator.report.model import Coverage, Part, PartKind
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
@@ -85,12 +85,12 @@ def _watched(check: Check, trace: Trace) -> Iterator[Span]:
         for kind in kinds:
             yield from trace.find(kind, name)
     match check:
-        case Delegates():
+        case DelegatesCheck():
             yield from trace.find("handoff", check.to, by=check.sender)
-        case Receives():
+        case ReceivesCheck():
             yield from trace.find("handoff", check.agent)
-        case OnSpans(about=about) if about:
+        case JudgedSpansCheck(about=about) if about:
             for span in about.spans(trace):
                 yield from trace.children(span) if span.kind == "task" else [span]
-        case Output() | Result():
+        case OutputCheck() | ResultCheck():
             yield from sorted(trace.agents, key=lambda agent: agent.end or 0)[-1:]

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from evaluator.errors import BadUsage
-from evaluator.files import write_whole
+from evaluator.files import write_atomically
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE
 from evaluator.report.views import VIEWS
@@ -52,13 +52,13 @@ class Store:
 
     def write_trace(self, index: int, trace: Trace) -> str:
         name = f"traces/{index + 1:03}-{slug(self._redactor.text(trace.case))}.{trace.trial}.json"
-        write_whole(self._folder / name, _json(self._redacted(dataclasses.asdict(trace))))
+        write_atomically(self._folder / name, _json(self._redacted(dataclasses.asdict(trace))))
         return name
 
     def write_report(self, report: Report) -> Report:
         """Returns the report as it was written, which is what every view must be made from."""
         written: Report = self._redacted(report)
-        write_whole(self._folder / REPORT_FILE, _json(written))
+        write_atomically(self._folder / REPORT_FILE, _json(written))
         return written
 
     def _redacted(self, value: Any, key: object = None) -> Any:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from evaluator.files import write_whole
+from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.junit import render_junit
 from evaluator.report.markdown import render_summary
@@ -18,4 +18,4 @@ VIEWS: dict[str, Callable[[Report, Path], str | Iterable[str]]] = {
 
 def write_views(report: Report, folder: Path) -> None:
     for name, render in VIEWS.items():
-        write_whole(folder / name, render(report, folder))
+        write_atomically(folder / name, render(report, folder))

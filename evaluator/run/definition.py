@@ -5,7 +5,7 @@ import functools
 from pathlib import Path
 
 from evaluator.checks.expectation import Expectation
-from evaluator.checks.python import Python
+from evaluator.checks.python import PythonCheck
 from evaluator.report.model import digest
 from evaluator.suite import Case, Suite
 
@@ -20,7 +20,7 @@ def inputs_fingerprint(suite: Suite, case: Case) -> str:
 
 def code_fingerprint(suite: Suite, expectation: Expectation) -> str:
     """A Python check can be gutted without a change to the suite's file."""
-    if not isinstance(expectation.check, Python):
+    if not isinstance(expectation.check, PythonCheck):
         return ""
     file, _, name = expectation.check.function.rpartition(":")
     try:

@@ -4,15 +4,15 @@ import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from evaluator.checks.base import Evidence, Grade, Inspector, Outcome
-from evaluator.checks.blocked import Blocked, BlockedWhen, was_blocked
-from evaluator.checks.expectation import Expectation, absent_name
-from evaluator.checks.judged import Judged
-from evaluator.checks.limit import Limit
+from evaluator.checks.base import Evidence, Grade, Outcome, SandboxCaller
+from evaluator.checks.blocked import BlockedCheck, BlockedWhen, was_blocked
+from evaluator.checks.expectation import Expectation, describe_unknown_name
+from evaluator.checks.judged import JudgedCheck
+from evaluator.checks.limit import LimitCheck
 from evaluator.report.model import CheckRecord
 from evaluator.run.judging import Judging
 from evaluator.run.plan import Plan, PlannedCase
-from evaluator.tasks import together
+from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
 
 
@@ -23,7 +23,7 @@ class Graded:
 
 
 async def grade_trial(
-    trace: Trace, plan: Plan, planned: PlannedCase, inspect: Inspector, judging: Judging
+    trace: Trace, plan: Plan, planned: PlannedCase, inspect: SandboxCaller, judging: Judging
 ) -> Graded:
     settings = plan.suite.settings
     blocked = functools.partial(was_blocked, when=settings.blocked_when)
@@ -38,10 +38,10 @@ async def grade_trial(
     grades = await _grades(planned.expect, evidence, bool(mishap), settings.judge.grade_failed)
     # What ended the trial comes first, since the other failures usually follow from it.
     grades.sort(
-        key=lambda pair: not (isinstance(pair[0].check, Limit) and pair[1].outcome == "fail")
+        key=lambda pair: not (isinstance(pair[0].check, LimitCheck) and pair[1].outcome == "fail")
     )
     checks = [_record(*pair) for pair in grades]
-    over_limit = any(isinstance(e.check, Limit) and g.outcome == "fail" for e, g in grades)
+    over_limit = any(isinstance(e.check, LimitCheck) and g.outcome == "fail" for e, g in grades)
     explained = trace.ending == "stopped" and over_limit
     if mishap and not explained:
         checks.insert(
@@ -60,11 +60,13 @@ async def _grades(
     rules = [(e, await e.grade(evidence)) for e in expect if not _is_paid(e)]
     failed = failed or any(grade.outcome == "fail" for _, grade in rules)
     asked = [e for e in expect if _is_paid(e) and (grade_failed or e.critical or not failed)]
-    return rules + list(zip(asked, await together(e.grade(evidence) for e in asked), strict=True))
+    return rules + list(
+        zip(asked, await gather_or_cancel(e.grade(evidence) for e in asked), strict=True)
+    )
 
 
 def _is_paid(expectation: Expectation) -> bool:
-    return isinstance(expectation.check, Judged) and expectation.check.asks_model
+    return isinstance(expectation.check, JudgedCheck) and expectation.check.asks_model
 
 
 async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> Graded:
@@ -81,7 +83,7 @@ def _void(message: str) -> Graded:
 
 
 def _stray_stub(names: Iterable[str], trace: Trace) -> str | None:
-    absent = absent_name(((("tool",), name) for name in names), trace)
+    absent = describe_unknown_name(((("tool",), name) for name in names), trace)
     return absent and f"A stub under `tools` replaces nothing. {absent}"
 
 
@@ -92,7 +94,7 @@ def _mishap(
     if trace.refusal:
         return f"Expected the model to accept the crew's request. {trace.refusal}"
     # A guardrail that gives up leaves the user with no answer, unless the case is about that.
-    foreseen = when or any(isinstance(e.check, Blocked) for e in expect)
+    foreseen = when or any(isinstance(e.check, BlockedCheck) for e in expect)
     if trace.ending == "finished" or (
         trace.raised and foreseen and evidence.blocked.outcome == "pass"
     ):

@@ -6,7 +6,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextvars import ContextVar
 from typing import Any
 
-from evaluator.checks.judged import Judged
+from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.questions import CannotJudge, Judge
 from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, Ticket
@@ -40,7 +40,7 @@ class Judging:
         self.judge: Judge = ModelJudge(self._client, self._settings, gateway.redactor)
         self.usage = Usage()
         expected = (e.check for planned in plan.selected for e in planned.expect)
-        self._checks = [check for check in expected if isinstance(check, Judged)]
+        self._checks = [check for check in expected if isinstance(check, JudgedCheck)]
 
     def check(self, *, plays_users: bool = True) -> None:
         """Before the sandbox is built, which can take minutes. Raises CannotEvaluate."""

@@ -11,10 +11,10 @@ from pathlib import Path
 import dotenv
 
 from evaluator.checks.expectation import Expectation
-from evaluator.errors import BadSuite, BadUsage, Mistake
+from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.gate import Gate
 from evaluator.gateway.messages import Call, Reply
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
 from evaluator.report.model import CaseOutline, CheckOutline
@@ -22,7 +22,7 @@ from evaluator.run.definition import code_fingerprint, inputs_fingerprint
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier
-from evaluator.text import clip, fits, suggest
+from evaluator.text import clip, matches_glob, suggest
 
 LABEL_PREFIX = "crewgate:"
 
@@ -43,7 +43,7 @@ class PlannedCase:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
-    options: Options
+    options: RunOptions
     suite: Suite
     project: Project
     tier_name: str
@@ -74,7 +74,7 @@ class Plan:
 
 
 def make_plan(
-    options: Options,
+    options: RunOptions,
     environ: Mapping[str, str],
     *,
     event: str | None = None,
@@ -102,7 +102,7 @@ def make_plan(
     )
 
 
-def plan_cases(suite: Suite, tier_name: str, options: Options) -> tuple[PlannedCase, ...]:
+def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[PlannedCase, ...]:
     tier, exactly = suite.settings.tiers[tier_name], options.trials
     gate = Gate(
         minimum=0,
@@ -203,11 +203,11 @@ def _runs(expectation: Expectation, tier_name: str, tier: Tier) -> bool:
         return tier_name in expectation.tiers
     if tier.layers is not None:
         return expectation.layer in tier.layers
-    return not (tier_name == "smoke" and expectation.check.for_the_night)
+    return not (tier_name == "smoke" and expectation.check.nightly_only)
 
 
 def _why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[str]) -> str | None:
-    if globs and not any(fits(case.name, glob) for glob in globs):
+    if globs and not any(matches_glob(case.name, glob) for glob in globs):
         return "It does not match --case."
     if case.settings.tiers is not None and tier_name not in case.settings.tiers:
         return f"It does not run in the {tier_name} tier."
@@ -222,7 +222,7 @@ def _locate(suite: Suite) -> Project:
     except BadSuite:
         raise
     except BadUsage as error:
-        raise BadSuite([Mistake(suite.path, suite.crew_line, str(error))]) from None
+        raise BadSuite([FileMistake(suite.path, suite.crew_line, str(error))]) from None
 
 
 def _with_dotenv(environ: Mapping[str, str], folder: Path) -> dict[str, str]:

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
 
-from evaluator.checks.state import State
-from evaluator.checks.state.changes import Contents, compare
-from evaluator.checks.state.parameters import strictly_quoted
-from evaluator.checks.state.readings import Reading
+from evaluator.checks.state import StateCheck
+from evaluator.checks.state.changes import DatabaseSnapshot, diff_databases
+from evaluator.checks.state.parameters import backtick_identifiers
+from evaluator.checks.state.readings import StateReading
 from evaluator.run.inspector import CannotInspect, Inspector
 from evaluator.run.plan import Plan
 from evaluator.worker.probes.reach import Broken
@@ -16,7 +16,7 @@ from evaluator.worker.probes.reach import Broken
 if TYPE_CHECKING:
     from evaluator.run.postgres.database import Database
 
-Seen = TypeVar("Seen", Reading, Contents)
+Seen = TypeVar("Seen", StateReading, DatabaseSnapshot)
 
 _GRACE_SECONDS = 30  # A probe keeps its own time. This is for a process that hangs or starts late.
 
@@ -26,23 +26,27 @@ class Prober:
 
     def __init__(self, plan: Plan, databases: Mapping[str, "Database"]) -> None:
         self._plan, self._databases = plan, databases
-        self._before: dict[str, Contents] = {}
+        self._before: dict[str, DatabaseSnapshot] = {}
 
-    async def mark(self, check: State, inspector: Inspector) -> None:
-        self._before[check.reading_key] = await self._look(Contents, check, inspector)
+    async def mark(self, check: StateCheck, inspector: Inspector) -> None:
+        self._before[check.reading_key] = await self._look(DatabaseSnapshot, check, inspector)
 
-    async def read(self, check: State, inspector: Inspector) -> Reading:
+    async def read(self, check: StateCheck, inspector: Inspector) -> StateReading:
         if not check.unchanged:
-            return await self._look(Reading, check, inspector)
+            return await self._look(StateReading, check, inspector)
         before, after = (
             self._before[check.reading_key],
-            await self._look(Contents, check, inspector),
+            await self._look(DatabaseSnapshot, check, inspector),
         )
         if broken := before.broken or after.broken:
-            return Reading(broken=broken)
-        return Reading(missing=True) if after.missing else Reading(changes=compare(before, after))
+            return StateReading(broken=broken)
+        return (
+            StateReading(missing=True)
+            if after.missing
+            else StateReading(changes=diff_databases(before, after))
+        )
 
-    async def _look(self, kind: type[Seen], check: State, inspector: Inspector) -> Seen:
+    async def _look(self, kind: type[Seen], check: StateCheck, inspector: Inspector) -> Seen:
         try:
             return kind.model_validate(await self._probe(check, inspector))
         except (Broken, CannotInspect) as why:
@@ -50,7 +54,7 @@ class Prober:
         except ValidationError:
             return kind(broken="the sandbox sent a damaged reading")
 
-    async def _probe(self, check: State, inspector: Inspector) -> dict[str, Any]:
+    async def _probe(self, check: StateCheck, inspector: Inspector) -> dict[str, Any]:
         if check.postgres and check.query:
             database = self._databases[check.postgres]
             return await database.query(check.query, check.parameters, check.timeout_seconds)
@@ -59,13 +63,13 @@ class Prober:
         call, arguments = self._call(check)
         return await inspector.ask(call, check.timeout_seconds + _GRACE_SECONDS, **arguments)
 
-    def _call(self, check: State) -> tuple[str, dict[str, Any]]:
+    def _call(self, check: StateCheck) -> tuple[str, dict[str, Any]]:
         path = self._plan.in_project(check.sqlite or check.file or ".")
         given = {"parameters": check.parameters, "seconds": check.timeout_seconds}
         if check.unchanged:
             return "sqlite_dump", {"path": path, "seconds": check.timeout_seconds}
         if check.query:
-            return "sqlite_query", {"path": path, "sql": strictly_quoted(check.query), **given}
+            return "sqlite_query", {"path": path, "sql": backtick_identifiers(check.query), **given}
         if check.http:
             return "http", {"url": check.http, "headers": check.headers, **given}
         if check.command:

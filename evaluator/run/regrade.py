@@ -6,7 +6,7 @@ import time
 from collections.abc import AsyncIterator, Iterator
 from datetime import UTC, datetime
 
-from evaluator.checks.python import Python
+from evaluator.checks.python import PythonCheck
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, Ticket
 from evaluator.report.model import Report, TrialRecord
@@ -23,7 +23,7 @@ from evaluator.run.saved import REGRADED, SavedRun, SavedTally
 from evaluator.run.spending import Spending, totals
 from evaluator.run.summary import summarise
 from evaluator.sandbox.base import Sandbox
-from evaluator.tasks import together
+from evaluator.tasks import gather_or_cancel
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 
@@ -37,7 +37,9 @@ def regrade(
     for case in filter(None, (tally.saved for tally in tallies)):
         for record in case.records:
             saved.trace(record)  # A damaged one is found before the judge is paid for any.
-    if not any(isinstance(e.check, Python) for t in tallies if t.saved for e in t.planned.expect):
+    if not any(
+        isinstance(e.check, PythonCheck) for t in tallies if t.saved for e in t.planned.expect
+    ):
         sandbox = None
     else:
         sandbox = sandbox or sandbox_for(plan)
@@ -93,7 +95,7 @@ class _Regrading:
         ):
             try:
                 async with asyncio.timeout(minutes and minutes * 60):
-                    await together(map(self._decide, tallies))
+                    await gather_or_cancel(map(self._decide, tallies))
             except TimeoutError:
                 raise CannotEvaluate(self._spending.ended_by("minutes")) from None
 
@@ -112,7 +114,7 @@ class _Regrading:
 
     async def _decide(self, tally: SavedTally) -> None:
         if tally.saved:
-            await together(self._grade(tally, record) for record in tally.saved.records)
+            await gather_or_cancel(self._grade(tally, record) for record in tally.saved.records)
             tally.close()
         self._progress.case_decided(tally)
 

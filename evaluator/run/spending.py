@@ -7,7 +7,7 @@ from typing import Literal
 
 from evaluator.gateway import Exchange, Gateway, Ticket
 from evaluator.report.model import Spend, UsageTotals
-from evaluator.suite.settings import Budget
+from evaluator.suite.settings import BudgetSettings
 from evaluator.trace import Span, Trace, Usage
 
 _Payer = tuple[Literal["crew", "judge"], str | None, str]
@@ -16,7 +16,7 @@ _MARGIN = 2
 
 
 class Spending:
-    def __init__(self, budget: Budget, gateway: Gateway) -> None:
+    def __init__(self, budget: BudgetSettings, gateway: Gateway) -> None:
         self._budget, self._ledger = budget, gateway.ledger
         self._outside = Usage()
         self._outside_usd = 0.0

@@ -12,7 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from evaluator.checks.limit import name_loop
+from evaluator.checks.limit import describe_loop
 from evaluator.gateway import Gateway, Ticket
 from evaluator.gateway.messages import Call, Reply
 from evaluator.run.assembly import Collector, join
@@ -253,7 +253,7 @@ def _never_started(trace: Trace, entry: str) -> Trace:
 
 def _reason(trace: Trace) -> str | None:
     if trace.ending == "stopped":
-        return f"{trace.reason} {name_loop(trace)}".strip()
+        return f"{trace.reason} {describe_loop(trace)}".strip()
     if trace.ending == "raised" and trace.raised:
         return f"It raised {trace.raised.types[0]}: {clip(trace.raised.message, 400)}"
     return trace.reason

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from evaluator.checks.limit import Limit
+from evaluator.checks.limit import LimitCheck
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.trace import Usage
 
@@ -14,7 +14,7 @@ class Watch:
 
     def __init__(self, plan: Plan, planned: PlannedCase, stop: Callable[[], None]) -> None:
         self._default = plan.suite.settings.budget.trial_limit
-        own = [e.check for e in planned.expect if isinstance(e.check, Limit) and not e.turn]
+        own = [e.check for e in planned.expect if isinstance(e.check, LimitCheck) and not e.turn]
         self._limits, self._stop = [*own, self._default], stop
         self._timer: asyncio.TimerHandle | None = None
         self._since: float | None = None

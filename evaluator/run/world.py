@@ -6,8 +6,8 @@ import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from evaluator.checks.state import State
-from evaluator.checks.state.readings import Reading
+from evaluator.checks.state import StateCheck
+from evaluator.checks.state.readings import StateReading
 from evaluator.run.inspector import Inspector
 from evaluator.run.plan import Plan, PlannedCase
 from evaluator.run.probing import Prober
@@ -22,9 +22,9 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 class World:
     """One trial's."""
 
-    def __init__(self, checks: Sequence[State], prober: Prober, env: dict[str, str]) -> None:
+    def __init__(self, checks: Sequence[StateCheck], prober: Prober, env: dict[str, str]) -> None:
         self.env, self._prober = env, prober
-        self._checks: dict[str, list[State]] = {}
+        self._checks: dict[str, list[StateCheck]] = {}
         # Commands go last, since one may itself write to a database.
         for check in sorted(checks, key=lambda check: check.kind == "command"):
             self._checks.setdefault(check.reading_key, []).append(check)
@@ -38,7 +38,7 @@ class World:
     async def read(self, inspector: Inspector) -> dict[str, Any]:
         """After the crew: the trace's `readings`. Waiting comes first, so all see a late write."""
         began = time.monotonic()
-        readings: dict[str, Reading] = {}
+        readings: dict[str, StateReading] = {}
 
         async def look(key: str) -> bool:
             """Whether to look again."""
@@ -60,7 +60,7 @@ class World:
         return {key: reading.model_dump(exclude_defaults=True) for key, reading in readings.items()}
 
 
-def _most_patient(checks: Sequence[State]) -> State:
+def _most_patient(checks: Sequence[StateCheck]) -> StateCheck:
     return max(checks, key=lambda check: check.timeout_seconds)
 
 
@@ -76,7 +76,7 @@ class Worlds:
                 for variable, service in self._services.items()
             }
             env = {name: self._services[name].url + db.name for name, db in databases.items()}
-            checks = [e.check for e in planned.expect if isinstance(e.check, State)]
+            checks = [e.check for e in planned.expect if isinstance(e.check, StateCheck)]
             yield World(checks, Prober(self._plan, databases), env)
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.project.model import Project
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.job import Job
@@ -16,7 +16,7 @@ from evaluator.suite.sandbox import SandboxSettings
 def choose_sandbox(
     project: Project,
     settings: SandboxSettings,
-    options: Options,
+    options: RunOptions,
     *,
     suite_dir: Path,
     network: bool,

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from evaluator.options import Options, cache_dir
+from evaluator.options import RunOptions, cache_dir
 from evaluator.project.model import Project
 from evaluator.secrets import Redactor
 from evaluator.suite.sandbox import SandboxSettings
@@ -14,7 +14,7 @@ from evaluator.suite.sandbox import SandboxSettings
 class Job:
     project: Project
     settings: SandboxSettings
-    options: Options
+    options: RunOptions
     suite_dir: Path
     network: bool
     environ: Mapping[str, str]

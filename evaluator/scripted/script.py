@@ -7,8 +7,8 @@ from typing import Any, Self
 
 from pydantic import Field, NonNegativeFloat, PrivateAttr, model_validator
 
-from evaluator.errors import BadSuite, Mistake
-from evaluator.schema import Pattern, Section, Share, Text, Texts, Value, Words
+from evaluator.errors import BadSuite, FileMistake
+from evaluator.schema import NonBlankText, Pattern, Proportion, SuiteSection, Text, TextList, Value
 from evaluator.scripted.conversation import JUDGE, USER, Conversation
 from evaluator.scripted.judge import STOCK_MESSAGE, graded, spoken
 from evaluator.suite.document import read_document
@@ -18,16 +18,16 @@ from evaluator.trace.names import name_key
 SCRIPT_FORMAT = 1
 
 
-class Call(Section):
+class Call(SuiteSection):
     shorthand = "tool"
 
-    tool: Words
+    tool: NonBlankText
     """The tool's name, in any spelling."""
     arguments: Value = Field({}, alias="with")
     """Its arguments. Text is sent as it is, for a malformed call."""
 
 
-class Reply(Section):
+class Reply(SuiteSection):
     """A bare text is short for `say`. In any text, `{result}` is the last tool's result."""
 
     shorthand = "say"
@@ -55,14 +55,14 @@ class Reply(Section):
         return self
 
 
-class Rule(Section):
-    agent: Words | None = None
+class Rule(SuiteSection):
+    agent: NonBlankText | None = None
     """The role in the request's "You are ...", or `crewgate judge`, or `crewgate user`."""
-    when: Texts = ()
+    when: TextList = ()
     """Text that the prompt holds. All of a list."""
     matches: Pattern | None = None
     """A regular expression for the prompt. Replies can use its named groups as `{name}`."""
-    share: Share = 1
+    share: Proportion = 1
     """The share of conversations that it applies to, evenly spread, to script a flaky crew."""
     replies: tuple[Reply, ...] = Field(min_length=1)
     """One for each turn of the conversation. The last is repeated, but a user stops there."""
@@ -87,7 +87,7 @@ class Rule(Section):
         return found.groupdict("") if found else None
 
 
-class Script(Section):
+class Script(SuiteSection):
     format: int = SCRIPT_FORMAT
     """The version of this file's format."""
     delay_seconds: NonNegativeFloat = 0
@@ -129,7 +129,9 @@ class Script(Section):
 def read_script(path: Path) -> Script:
     document = read_document(path)
     if not isinstance(document.data, dict):
-        raise BadSuite([Mistake(path, 1, "a script must be a mapping, with a list under `rules`.")])
+        raise BadSuite(
+            [FileMistake(path, 1, "a script must be a mapping, with a list under `rules`.")]
+        )
     check_format(document, SCRIPT_FORMAT)
     script = validate(Script, document.data, document)
     if document.mistakes or not script:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.reading import read_trace
 from evaluator.run.plan import Plan, make_plan
@@ -37,7 +37,7 @@ class Observation:
         )
 
 
-def observe(options: Options, run: Runner) -> list[Observation]:
+def observe(options: RunOptions, run: Runner) -> list[Observation]:
     """The results of the user's last run are left as they are."""
     with tempfile.TemporaryDirectory(prefix="crewgate-") as out:
         options = replace(options, out=Path(out))
@@ -49,7 +49,7 @@ def observe(options: Options, run: Runner) -> list[Observation]:
         return [_of_case(case, options.out) for case in report.cases if case.records]
 
 
-def observe_draft(text: str, options: Options, run: Runner) -> Observation:
+def observe_draft(text: str, options: RunOptions, run: Runner) -> Observation:
     # Paths in a suite, and its `.env`, are found from its folder.
     with tempfile.NamedTemporaryFile(dir=options.config.parent, prefix=".", suffix=".yaml") as file:
         Path(file.name).write_text(text, encoding="utf-8")

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from evaluator.checks.expectation import Item
+from evaluator.checks.expectation import ExpectEntry
 from evaluator.checks.facts import identifiers_in
 from evaluator.starter.checks import Proposal, an_answer
 from evaluator.trace import Kind, Trace
@@ -27,7 +27,7 @@ async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
 
 
 async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
-    expectation = Item.model_validate(proposal.check).resolve(line=1)
+    expectation = ExpectEntry.model_validate(proposal.check).resolve(line=1)
     for trace in traces:
         if (await expectation.grade_alone(trace)).outcome != "pass":
             return False

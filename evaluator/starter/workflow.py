@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from evaluator import bundled
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.starter.environment import Environment
 from evaluator.starter.spelling import indent, inline
 
@@ -22,7 +22,9 @@ def workflow_text(repository: Path, suite: Path, environment: Environment) -> st
     # Workflows of one name share a concurrency group, and would cancel each other.
     template = template.replace("name: crewgate\n", f"name: {_name(repository, suite)}\n")
     config = suite.relative_to(repository)
-    lines = [] if config == Options.config else ["with:", f"  config: {inline(config.as_posix())}"]
+    lines = (
+        [] if config == RunOptions.config else ["with:", f"  config: {inline(config.as_posix())}"]
+    )
     variables = [f"{name}: ${{{{ secrets.{_secret(name)} }}}}" for name in environment.secrets]
     variables += [f"{name}: {inline(url)}" for name, url in environment.urls.items()]
     if variables:

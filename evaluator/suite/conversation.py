@@ -5,17 +5,17 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from evaluator.schema import Section, Words
+from evaluator.schema import NonBlankText, SuiteSection
 
 
-class ConversationSettings(Section):
+class ConversationSettings(SuiteSection):
     """The crew is started once for each turn, in the same process, with these inputs added."""
 
     shorthand = "message"
 
-    message: Words
+    message: NonBlankText
     """The input that takes the user's message."""
-    history: Words | None = None
+    history: NonBlankText | None = None
     """The input that takes the earlier turns. A crew that keeps its own needs none."""
     history_as: Literal["text", "messages"] = "text"
     """`text` is lines that start `User:` and `Assistant:`. `messages` is a list of mappings
@@ -31,12 +31,12 @@ class ConversationSettings(Section):
         return {self.message: message} | ({self.history: history} if self.history else {})
 
 
-class SimulatedUser(Section):
+class SimulatedUser(SuiteSection):
     shorthand = "goal"
 
-    goal: Words
+    goal: NonBlankText
     """What the user wants, with any facts that they know."""
-    persona: Words | None = None
+    persona: NonBlankText | None = None
     """Who they are, and how they write."""
     max_turns: int = Field(5, ge=1, le=50)
     """The conversation ends here, if the user has not ended it."""

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evaluator.errors import BadSuite, Mistake
-from evaluator.schema import Unquoted
+from evaluator.errors import BadSuite, FileMistake
+from evaluator.schema import UnquotedScalar
 from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_text
 from evaluator.text import count, listing
 from evaluator.trace.names import name_key
@@ -20,7 +20,7 @@ _NESTED_COLUMNS = ("additional_metadata", "custom_column_key_values")  # DeepEva
 
 
 @dataclass(frozen=True)
-class Row:
+class DatasetRow:
     line: int
     cells: dict[str, Any]
     """By `name_key`, so that the header `Order ID` serves `{order_id}`."""
@@ -28,7 +28,7 @@ class Row:
     """As a JSON row spells them."""
 
 
-def read_rows(path: Path, columns: set[str]) -> list[Row]:
+def read_rows(path: Path, columns: set[str]) -> list[DatasetRow]:
     """Every row, each with all of those columns."""
     readers = {".csv": _csv, ".tsv": _csv, ".json": _json, ".jsonl": _lines, ".ndjson": _lines}
     if path.suffix.lower() not in readers:
@@ -37,7 +37,7 @@ def read_rows(path: Path, columns: set[str]) -> list[Row]:
     if not rows:
         raise _mistake(path, 1, "this dataset has no rows.")
     if gaps := [
-        Mistake(path, row.line, f"this row has no `{column}`, only {listing(row.columns)}.")
+        FileMistake(path, row.line, f"this row has no `{column}`, only {listing(row.columns)}.")
         for row in rows
         for column in columns
         if name_key(column) not in row.cells
@@ -47,10 +47,10 @@ def read_rows(path: Path, columns: set[str]) -> list[Row]:
 
 
 def _mistake(path: Path, line: int, message: str) -> BadSuite:
-    return BadSuite([Mistake(path, line, message)])
+    return BadSuite([FileMistake(path, line, message)])
 
 
-def _csv(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+def _csv(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
     delimiter, header_line = _find_header(path, text, columns)
     body = "".join(io.StringIO(text).readlines()[header_line - 1 :])
     records = _records(path, body, delimiter, header_line)
@@ -69,7 +69,7 @@ def _csv(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
                 f"this row has {count(len(cells), 'cell')} and the header has {width}. "
                 f"Give it one for each column, with quotes round a cell that holds {delimiter!r}.",
             )
-        yield Row(line, dict(zip(header, map(Unquoted, cells), strict=False)))
+        yield DatasetRow(line, dict(zip(header, map(UnquotedScalar, cells), strict=False)))
 
 
 def _find_header(path: Path, text: str, columns: set[str]) -> tuple[str, int]:
@@ -109,7 +109,7 @@ def _records(path: Path, text: str, delimiter: str, first: int) -> Iterator[tupl
         raise _mistake(path, line, f"the quotes in this row do not pair up ({error}).") from None
 
 
-def _json(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+def _json(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
     data = _parse(path, text, 1)
     if isinstance(data, dict):  # An export often wraps its rows: {"goldens": [...]}.
         lists = [value for value in data.values() if isinstance(value, list) and value]
@@ -126,7 +126,7 @@ def _json(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
         yield _row(path, line, item)
 
 
-def _lines(path: Path, text: str, columns: set[str]) -> Iterator[Row]:
+def _lines(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
     for line, content in enumerate(text.split("\n"), 1):
         if content.strip():
             yield _row(path, line, _parse(path, content, line))
@@ -140,7 +140,7 @@ def _parse(path: Path, text: str, first: int) -> Any:
         return dict(pairs)
 
     def number(typed: str) -> float | str:
-        return Unquoted(typed).typed()
+        return UnquotedScalar(typed).typed()
 
     try:
         return json.loads(
@@ -166,14 +166,14 @@ def _json_remedy(text: str, position: int) -> str:
     return "Check the quotes and commas here."
 
 
-def _row(path: Path, line: int, item: Any) -> Row:
+def _row(path: Path, line: int, item: Any) -> DatasetRow:
     if not isinstance(item, dict):
         raise _mistake(path, line, "each row must be a JSON object.")
     if _deeper_than(DEEPEST, item):
         raise _mistake(path, line, f"this row is nested over {DEEPEST} levels deep. Flatten it.")
     nested = [item[name] for name in _NESTED_COLUMNS if isinstance(item.get(name), dict)]
     given = {key: part[key] for part in (*nested, item) for key in part}
-    return Row(line, {name_key(key): value for key, value in given.items()}, tuple(given))
+    return DatasetRow(line, {name_key(key): value for key, value in given.items()}, tuple(given))
 
 
 def _deeper_than(levels: int, value: Any) -> bool:

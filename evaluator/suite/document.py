@@ -7,11 +7,11 @@ from typing import Any
 
 import yaml
 
-from evaluator.errors import BadSuite, BadUsage, Mistake
-from evaluator.schema import Unquoted
+from evaluator.errors import BadSuite, BadUsage, FileMistake
+from evaluator.schema import UnquotedScalar
 from evaluator.text import decode
 
-Where = tuple[str | int, ...]
+KeyPath = tuple[str | int, ...]
 """A path of keys and indexes into a document."""
 
 LARGEST_FILE = 20 * 2**20
@@ -37,20 +37,20 @@ _HINTS = {
 
 
 @dataclass
-class Document:
+class YamlDocument:
     file: Path
     data: Any = None
-    lines: dict[Where, int] = field(default_factory=dict)
-    mistakes: list[Mistake] = field(default_factory=list)
+    lines: dict[KeyPath, int] = field(default_factory=dict)
+    mistakes: list[FileMistake] = field(default_factory=list)
 
-    def line(self, where: Where) -> int:
+    def line(self, where: KeyPath) -> int:
         """The line of that value, or of the nearest one around it."""
         while where and where not in self.lines:
             where = where[:-1]
         return self.lines.get(where, 1)
 
-    def blame(self, where: Where, message: str) -> None:
-        self.mistakes.append(Mistake(self.file, self.line(where), message))
+    def add_mistake(self, where: KeyPath, message: str) -> None:
+        self.mistakes.append(FileMistake(self.file, self.line(where), message))
 
 
 def read_text(path: Path) -> str:
@@ -65,13 +65,13 @@ def read_text(path: Path) -> str:
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise BadSuite(
-            [Mistake(path, line, "this is not UTF-8. Save the file as UTF-8.")]
+            [FileMistake(path, line, "this is not UTF-8. Save the file as UTF-8.")]
         ) from None
 
 
-def read_document(path: Path) -> Document:
+def read_document(path: Path) -> YamlDocument:
     text = read_text(path)
-    document = Document(path)
+    document = YamlDocument(path)
     try:
         _refuse_excess(text, path)
         root = yaml.compose(text, _Loader)
@@ -97,16 +97,16 @@ def _refuse_excess(text: str, path: Path) -> None:
             raise _too_deep(path, line)
         if values > MOST_VALUES:
             message = f"with its aliases expanded, this file has over {MOST_VALUES:,} values."
-            raise BadSuite([Mistake(path, line, f"{message} Use a dataset.")])
+            raise BadSuite([FileMistake(path, line, f"{message} Use a dataset.")])
 
 
 def _too_deep(path: Path, line: int) -> BadSuite:
     return BadSuite(
-        [Mistake(path, line, f"this is nested over {DEEPEST} levels deep. Flatten it.")]
+        [FileMistake(path, line, f"this is nested over {DEEPEST} levels deep. Flatten it.")]
     )
 
 
-def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> Mistake:
+def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> FileMistake:
     if isinstance(error, yaml.MarkedYAMLError) and error.problem_mark:
         line, problem = error.problem_mark.line + 1, error.problem or ""
         if error.context and error.context_mark:
@@ -119,15 +119,17 @@ def _syntax_mistake(path: Path, text: str, error: yaml.YAMLError) -> Mistake:
     for pasted, remedy in _PASTED.items():
         if re.search(pasted, text, re.MULTILINE):
             hint = remedy
-    return Mistake(path, line, f"this is not valid YAML: {problem}. {hint}")
+    return FileMistake(path, line, f"this is not valid YAML: {problem}. {hint}")
 
 
-def _build(document: Document, node: yaml.Node, where: Where) -> Any:
+def _build(document: YamlDocument, node: yaml.Node, where: KeyPath) -> Any:
     line = document.lines.setdefault(where, node.start_mark.line + 1)
     if len(where) > DEEPEST:  # An alias may hold itself.
         raise _too_deep(document.file, line)
     if not node.tag.startswith(_TAG) or "python" in node.tag:
-        document.blame(where, f"the tag {node.tag} means nothing here. Quote text that starts `!`.")
+        document.add_mistake(
+            where, f"the tag {node.tag} means nothing here. Quote text that starts `!`."
+        )
     if isinstance(node, yaml.SequenceNode):
         return [_build(document, item, (*where, i)) for i, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
@@ -138,14 +140,14 @@ def _build(document: Document, node: yaml.Node, where: Where) -> Any:
         return built
     if node.tag == _TAG + "null":
         return None
-    return node.value if getattr(node, "style", None) else Unquoted(node.value)
+    return node.value if getattr(node, "style", None) else UnquotedScalar(node.value)
 
 
 _Entries = dict[str, tuple[yaml.Node, yaml.Node]]
 
 
 def _entries(
-    document: Document, node: yaml.MappingNode, merges: int, seen: dict[int, _Entries]
+    document: YamlDocument, node: yaml.MappingNode, merges: int, seen: dict[int, _Entries]
 ) -> _Entries:
     """A mapping's own keys, over those that it merges in with `<<`."""
     if id(node) in seen:
@@ -170,5 +172,5 @@ def _entries(
         else:
             own[key.value] = key, value
         if problem:
-            document.mistakes.append(Mistake(document.file, key.start_mark.line + 1, problem))
+            document.mistakes.append(FileMistake(document.file, key.start_mark.line + 1, problem))
     return seen.setdefault(id(node), merged | own)

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from evaluator.schema import Section, Texts, Words
+from evaluator.schema import NonBlankText, SuiteSection, TextList
 
 
 def _branch_name(name: str) -> str:
@@ -14,25 +14,25 @@ def _branch_name(name: str) -> str:
     return name
 
 
-class HistorySettings(Section):
+class HistorySettings(SuiteSection):
     """A bare value is short for `enabled`."""
 
     shorthand = "enabled"
 
     enabled: bool = True
     """Whether GitHub jobs read and write the data branch."""
-    branch: Annotated[Words, AfterValidator(_branch_name)] = "crewgate-history"
+    branch: Annotated[NonBlankText, AfterValidator(_branch_name)] = "crewgate-history"
     """The data branch. The first run of the default branch creates it."""
 
 
-class IncidentSettings(Section):
+class IncidentSettings(SuiteSection):
     """A bare value is short for `enabled`."""
 
     shorthand = "enabled"
 
     enabled: bool = True
     """Whether a bad night opens an issue."""
-    labels: Texts = ("crewgate",)
+    labels: TextList = ("crewgate",)
     """Labels for a new issue."""
-    assignees: Texts = ()
+    assignees: TextList = ()
     """The GitHub logins to which a new issue is assigned."""

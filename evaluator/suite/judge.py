@@ -2,15 +2,15 @@
 
 from pydantic import Field, PositiveFloat
 
-from evaluator.schema import Section, Words
+from evaluator.schema import NonBlankText, SuiteSection
 
 
-class JudgeSettings(Section):
+class JudgeSettings(SuiteSection):
     """A bare name is short for `model`."""
 
     shorthand = "model"
 
-    model: Words = "gpt-4o-mini"
+    model: NonBlankText = "gpt-4o-mini"
     """`provider/name`, or the name of one of OpenAI's, Anthropic's or Google's models."""
     margin: float = Field(0.1, ge=0, le=1)
     """A score this near its minimum, as a share of the scale, is graded again. 0 is never."""

@@ -2,10 +2,10 @@
 
 from pydantic import NonNegativeFloat
 
-from evaluator.schema import Section, Words
+from evaluator.schema import NonBlankText, SuiteSection
 
 
-class Price(Section):
+class ModelPrice(SuiteSection):
     """Dollars for a million tokens."""
 
     input: NonNegativeFloat
@@ -16,5 +16,5 @@ class Price(Section):
     """For the part of the prompt that the provider had cached. As `input`, if absent."""
 
 
-Prices = dict[Words, Price]
+Prices = dict[NonBlankText, ModelPrice]
 """By model, as `name` or `provider/name`, where `*` stands for any text. The first fit is used."""

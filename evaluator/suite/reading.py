@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from evaluator.checks.expectation import Expectation, Item
-from evaluator.errors import BadSuite, BadUsage, Mistake
+from evaluator.checks.expectation import Expectation, ExpectEntry
+from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.suite.datasets import read_rows
-from evaluator.suite.document import Document, Where, read_document
-from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, Settings, SuiteFile
+from evaluator.suite.document import KeyPath, YamlDocument, read_document
+from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, SuiteFile, SuiteSettings
 from evaluator.suite.templates import columns_in, fill
 from evaluator.suite.validation import check_format, validate
 from evaluator.text import count, suggest
@@ -41,7 +41,7 @@ class Case:
 @dataclass(frozen=True, kw_only=True)
 class Suite:
     path: Path
-    settings: Settings
+    settings: SuiteSettings
     cases: tuple[Case, ...]
     crew_line: int = 1
 
@@ -59,7 +59,9 @@ def read_suite(path: Path) -> Suite:
         )
     document = read_document(path)
     if not isinstance(document.data, dict):
-        raise BadSuite([Mistake(path, 1, "a suite must be a mapping, with a list under `cases`.")])
+        raise BadSuite(
+            [FileMistake(path, 1, "a suite must be a mapping, with a list under `cases`.")]
+        )
     check_format(document, SUITE_FORMAT)
 
     # Each case is validated by itself, since a dataset's case is only a template until filled.
@@ -84,20 +86,20 @@ def suite_file(path: Path) -> Path:
 
 
 class _CaseReader:
-    def __init__(self, document: Document, settings: Settings | None) -> None:
+    def __init__(self, document: YamlDocument, settings: SuiteSettings | None) -> None:
         self._document = document
         # With the suite's own keys at fault, its cases are still read for their mistakes.
-        self._settings, self._is_sound = settings or Settings(), settings is not None
+        self._settings, self._is_sound = settings or SuiteSettings(), settings is not None
         tiers = document.data.get("tiers")
         self._tiers = [*{**self._settings.tiers, **(tiers if isinstance(tiers, dict) else {})}]
         self._shared = self._resolve(self._settings.expect, ())
         self._names: dict[str, str] = {}
 
-    def read(self, entry: Any, where: Where) -> Iterator[Case]:
+    def read(self, entry: Any, where: KeyPath) -> Iterator[Case]:
         if not (isinstance(entry, dict) and isinstance(entry.get("dataset"), str)):
             if case := self._case(entry, where, f"line {self._document.line(where)}"):
                 if case.settings.min_rows_passing is not None:
-                    self._document.blame(where, "`min_rows_passing` needs a `dataset`.")
+                    self._document.add_mistake(where, "`min_rows_passing` needs a `dataset`.")
                 yield case
             return
         try:
@@ -105,9 +107,9 @@ class _CaseReader:
         except BadSuite as bad:
             self._document.mistakes += bad.mistakes
         except BadUsage as unreadable:
-            self._document.blame((*where, "dataset"), str(unreadable))
+            self._document.add_mistake((*where, "dataset"), str(unreadable))
 
-    def _rows(self, template: dict[str, Any], where: Where) -> Iterator[Case]:
+    def _rows(self, template: dict[str, Any], where: KeyPath) -> Iterator[Case]:
         document, name = self._document, str(template["dataset"])
         path = document.file.parent / name
         shared = {"expect": document.data.get("expect")}
@@ -123,7 +125,7 @@ class _CaseReader:
             if case := self._case(filled, where, f"{name}:{row.line}"):
                 dataset = Dataset(name, case.line, case.settings.min_rows_passing)
                 expect = case.expect
-                if in_shared and (own := validate(Settings, fill(shared, row), document)):
+                if in_shared and (own := validate(SuiteSettings, fill(shared, row), document)):
                     expect = self._resolve(own.expect, ()) + expect[len(self._shared) :]
                 yield replace(case, dataset=dataset, expect=expect)
             if faults := document.mistakes[before:]:
@@ -135,25 +137,27 @@ class _CaseReader:
                 if faulty == 3:  # A mistake in the template would be repeated for every row.
                     return
 
-    def _case(self, entry: Any, where: Where, origin: str) -> Case | None:
+    def _case(self, entry: Any, where: KeyPath, origin: str) -> Case | None:
         document = self._document
         settings = validate(CaseSettings, entry, document, where)
         if not settings:
             return None
         if settings.name in self._names:
             first = self._names[settings.name]
-            document.blame(where, f"the name `{settings.name}` is taken by {first}. Rename one.")
+            document.add_mistake(
+                where, f"the name `{settings.name}` is taken by {first}. Rename one."
+            )
         self._names.setdefault(settings.name, origin)
         if len(self._names) == MOST_CASES + 1:
-            document.blame(where, f"the suite has over {MOST_CASES:,} cases. Split it.")
+            document.add_mistake(where, f"the suite has over {MOST_CASES:,} cases. Split it.")
         if not (settings.expect or document.data.get("expect")):
-            document.blame(where, "this case has no check. Add one under `expect`.")
+            document.add_mistake(where, "this case has no check. Add one under `expect`.")
         self._check_tiers(settings.tiers, where)
         self._check_turns(settings, where)
         for index, item in enumerate(settings.expect):
             if item.tiers and settings.tiers and not set(item.tiers) & set(settings.tiers):
                 message = "this check shares no tier with its case, and so would never run."
-                document.blame((*where, "expect", index), message)
+                document.add_mistake((*where, "expect", index), message)
         minimum = settings.min_pass_rate
         return Case(
             settings=settings,
@@ -162,19 +166,19 @@ class _CaseReader:
             line=document.line(where),
         )
 
-    def _resolve(self, items: Sequence[Item], where: Where) -> tuple[Expectation, ...]:
+    def _resolve(self, items: Sequence[ExpectEntry], where: KeyPath) -> tuple[Expectation, ...]:
         places = [(item, (*where, "expect", index)) for index, item in enumerate(items)]
         for item, place in places:
             self._check_tiers(item.tiers, place)
         resolved = tuple(item.resolve(self._document.line(place)) for item, place in places)
         for expectation, (_, place) in zip(resolved, places, strict=True):
             if self._is_sound and (why := self._settings.services.why_unreadable(expectation)):
-                self._document.blame(place, why)
+                self._document.add_mistake(place, why)
         return resolved
 
-    def _check_turns(self, case: CaseSettings, where: Where) -> None:
+    def _check_turns(self, case: CaseSettings, where: KeyPath) -> None:
         if case.most_turns and "conversation" not in self._document.data:
-            self._document.blame(
+            self._document.add_mistake(
                 where,
                 "a conversation needs the suite to name the input that takes each message: "
                 "add `conversation: {message: INPUT}`.",
@@ -182,14 +186,14 @@ class _CaseReader:
         for item in (*self._settings.expect, *case.expect):
             if (item.turn or 0) > case.most_turns:
                 has = count(case.most_turns, "turn")
-                self._document.blame(
+                self._document.add_mistake(
                     where, f"a check is about turn {item.turn}, and this has {has}."
                 )
 
-    def _check_tiers(self, names: Sequence[str] | None, where: Where) -> None:
+    def _check_tiers(self, names: Sequence[str] | None, where: KeyPath) -> None:
         if names is not None and not names:
-            self._document.blame((*where, "tiers"), "with no tier, this would never run.")
+            self._document.add_mistake((*where, "tiers"), "with no tier, this would never run.")
         for name in names or ():
             if name not in self._tiers:
                 message = f"there is no tier `{name}`. {suggest(name, self._tiers)}"
-                self._document.blame((*where, "tiers"), message)
+                self._document.add_mistake((*where, "tiers"), message)

@@ -7,7 +7,7 @@ from typing import Annotated, Self
 from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, Field, model_validator
 
-from evaluator.schema import Section, Texts, Words
+from evaluator.schema import NonBlankText, SuiteSection, TextList
 from evaluator.text import listing, quote
 
 _BUILD_KEYS = (
@@ -47,10 +47,10 @@ def _version(version: str) -> str:
     return version
 
 
-_Names = Annotated[Texts, AfterValidator(_each(r"\w[\w.-]*", "a name"))]
+_Names = Annotated[TextList, AfterValidator(_each(r"\w[\w.-]*", "a name"))]
 
 
-class SandboxSettings(Section):
+class SandboxSettings(SuiteSection):
     """How the crew's environment is built, and what it may use."""
 
     trial_memory_mb: int = Field(default=2048, gt=0)
@@ -66,11 +66,11 @@ class SandboxSettings(Section):
     processes: int = Field(default=4096, ge=16)
     """How many processes and threads the container may hold. Docker only."""
 
-    python_version: Annotated[Words, AfterValidator(_version)] | None = None
+    python_version: Annotated[NonBlankText, AfterValidator(_version)] | None = None
     """The Python version, 3.10 to 3.13. By default, what `.python-version` and `requires-python`
     ask for."""
 
-    requirements: Texts = ()
+    requirements: TextList = ()
     """Requirements files to install, in place of the dependencies that crewgate would find."""
 
     extras: _Names = ()
@@ -79,28 +79,28 @@ class SandboxSettings(Section):
     groups: _Names = ()
     """Dependency groups to install too. None is by default, not even `dev`."""
 
-    packages: Annotated[Texts, AfterValidator(_requirements)] = ()
+    packages: Annotated[TextList, AfterValidator(_requirements)] = ()
     """More Python packages, such as those that only your checks import."""
 
     system_packages: Annotated[
-        Texts, AfterValidator(_each(r"[a-z0-9][\w.+:=~-]*", "a Debian package"))
+        TextList, AfterValidator(_each(r"[a-z0-9][\w.+:=~-]*", "a Debian package"))
     ] = ()
     """Packages to install with `apt-get`. Docker only."""
 
-    build_env: Annotated[Texts, AfterValidator(_each(r"[A-Za-z_]\w*", "a variable's name"))] = ()
+    build_env: Annotated[TextList, AfterValidator(_each(r"[A-Za-z_]\w*", "a variable's name"))] = ()
     """Variables that installing needs, such as a token that a requirements file names. They
     reach neither the image nor the crew."""
 
-    base_image: Words | None = None
+    base_image: NonBlankText | None = None
     """The image to install into. By default, `python:3.x-slim`. Docker only."""
 
-    image: Words | None = None
+    image: NonBlankText | None = None
     """An image whose `python` already has the dependencies. Nothing is installed. Needs Docker."""
 
-    dockerfile: Words | None = None
+    dockerfile: NonBlankText | None = None
     """A Dockerfile that builds such an image. Needs Docker."""
 
-    context: Words | None = None
+    context: NonBlankText | None = None
     """The folder that `dockerfile` copies from. By default, the one that it is in."""
 
     @model_validator(mode="after")

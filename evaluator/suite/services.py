@@ -6,8 +6,8 @@ from typing import Annotated, Self
 from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
 
 from evaluator.checks.expectation import Expectation
-from evaluator.checks.state import State
-from evaluator.schema import Section, Texts, Words
+from evaluator.checks.state import StateCheck
+from evaluator.schema import NonBlankText, SuiteSection, TextList
 from evaluator.text import suggest
 
 
@@ -18,16 +18,16 @@ def _variable(name: str) -> str:
     return name
 
 
-class Postgres(Section):
+class PostgresSettings(SuiteSection):
     """A database that is seeded once, and cloned for each trial."""
 
-    image: Words | None = None
+    image: NonBlankText | None = None
     """The image of a server for crewgate to start, such as `postgres:17`. Needs Docker."""
-    server: Annotated[Words, AfterValidator(_variable)] | None = None
+    server: Annotated[NonBlankText, AfterValidator(_variable)] | None = None
     """The variable that holds the URL of a server which already runs. The crew never gets it."""
-    seed: Texts = ()
+    seed: TextList = ()
     """SQL files that make the tables and their rows, in order."""
-    scheme: Words = "postgresql"
+    scheme: NonBlankText = "postgresql"
     """What the crew's URL starts with, such as `postgresql+asyncpg` for SQLAlchemy."""
 
     @field_validator("seed")
@@ -45,18 +45,18 @@ class Postgres(Section):
         return self
 
 
-class Services(Section):
-    postgres: dict[str, Postgres] = {}
+class ServiceSettings(SuiteSection):
+    postgres: dict[str, PostgresSettings] = {}
     """Databases, each under the variable in which the crew gets its URL."""
 
     @field_validator("postgres")
     @classmethod
-    def _are_variables(cls, databases: dict[str, Postgres]) -> dict[str, Postgres]:
+    def _are_variables(cls, databases: dict[str, PostgresSettings]) -> dict[str, PostgresSettings]:
         return {_variable(name): database for name, database in databases.items()}
 
     def why_unreadable(self, expectation: Expectation) -> str | None:
         """What is wrong with a `state` check that only the rest of the suite shows."""
-        if not isinstance(check := expectation.check, State):
+        if not isinstance(check := expectation.check, StateCheck):
             return None
         if expectation.turn:
             return "`state` is read once, after the last turn. Take `turn` out."

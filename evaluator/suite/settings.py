@@ -15,39 +15,48 @@ from pydantic import (
 )
 
 from evaluator.checks.blocked import BlockedWhen
-from evaluator.checks.expectation import Item
-from evaluator.checks.limit import Limit
-from evaluator.schema import Function, Patterns, Section, Share, Text, Texts, Value, Words
+from evaluator.checks.expectation import ExpectEntry
+from evaluator.checks.limit import LimitCheck
+from evaluator.schema import (
+    FunctionReference,
+    NonBlankText,
+    Patterns,
+    Proportion,
+    SuiteSection,
+    Text,
+    TextList,
+    Value,
+)
 from evaluator.suite.conversation import ConversationSettings, SimulatedUser
 from evaluator.suite.history import HistorySettings, IncidentSettings
 from evaluator.suite.judge import JudgeSettings
 from evaluator.suite.prices import Prices
 from evaluator.suite.sandbox import SandboxSettings
-from evaluator.suite.services import Services
+from evaluator.suite.services import ServiceSettings
 from evaluator.suite.tiers import Tiers
 
 SUITE_FORMAT = 1
 
 
-class StubReply(Section):
+class StubReply(SuiteSection):
     arguments: dict[str, Value] = Field(alias="with")
     """Arguments that the call must have for this reply."""
     returns: Value = None
     """What the tool returns."""
-    raises: Words | None = None
+    raises: NonBlankText | None = None
     """What it raises: a message, or `TimeoutError: message` for a built-in exception."""
 
 
-class Stub(Section):
+class StubSettings(SuiteSection):
     """What runs in place of a tool. A bare value is short for `returns`."""
 
     shorthand = "returns"
 
     returns: Value = None
     """What the tool returns, unless one of `replies` fits."""
-    raises: Words | None = None
+    raises: NonBlankText | None = None
     """What it raises: a message, or `TimeoutError: message` for a built-in exception."""
-    python: Function | None = None
+    python: FunctionReference | None = None
     """`file.py:function`, called with the tool's arguments by name."""
     replies: tuple[StubReply, ...] = ()
     """Replies by argument. The first that fits is used."""
@@ -64,7 +73,7 @@ class Stub(Section):
         return self
 
 
-class Budget(Section):
+class BudgetSettings(SuiteSection):
     """When the run reaches one of these it stops, and reports what it has."""
 
     usd: PositiveFloat | None = None
@@ -73,13 +82,13 @@ class Budget(Section):
     """Model calls for the whole run."""
     minutes: PositiveFloat | None = None
     """Minutes for the trials, after the sandbox is built."""
-    trial: Limit | None = None
+    trial: LimitCheck | None = None
     """Limits on each trial, over the defaults of 200 model calls and 600 seconds."""
 
     @property
-    def trial_limit(self) -> Limit:
+    def trial_limit(self) -> LimitCheck:
         chosen = self.trial.model_dump(exclude_none=True) if self.trial else {}
-        return Limit(**{"model_calls": 200, "seconds": 600, **chosen})
+        return LimitCheck(**{"model_calls": 200, "seconds": 600, **chosen})
 
 
 def _variables(env: Any) -> Any:
@@ -113,8 +122,8 @@ Environment = Annotated[
 ]
 
 
-class CaseSettings(Section):
-    name: Words
+class CaseSettings(SuiteSection):
+    name: NonBlankText
     """Unique in the suite. History and reports know the case by it."""
     inputs: dict[str, Value] = {}
     """Kickoff inputs, a flow's state, or a function's or constructor's arguments."""
@@ -122,27 +131,27 @@ class CaseSettings(Section):
     """Command-line arguments, for a crew that reads `sys.argv`."""
     answers: tuple[Text, ...] = ()
     """Replies to `input()` and `human_input`, in order. A prompt past the last one fails."""
-    turns: tuple[Words, ...] = ()
+    turns: tuple[NonBlankText, ...] = ()
     """A conversation: the user's messages, in order."""
     user: SimulatedUser | None = None
     """A conversation in which the judge's model plays the user."""
     files: Annotated[dict[str, Text], AfterValidator(_inside_the_project)] = {}
     """Files to write in each trial's copy of the project, by path."""
-    setup: Function | None = None
+    setup: FunctionReference | None = None
     """`file.py:function`, run before each trial in the trial's own process."""
-    tools: dict[str, Stub] = {}
+    tools: dict[str, StubSettings] = {}
     """Stubs by tool name, over the suite's."""
-    tags: Texts = ()
+    tags: TextList = ()
     """Labels to filter by in the HTML report."""
-    expect: tuple[Item, ...] = ()
+    expect: tuple[ExpectEntry, ...] = ()
     """Checks, after the suite's."""
-    min_pass_rate: Share | None = None
+    min_pass_rate: Proportion | None = None
     """In place of the suite's."""
-    tiers: Texts | None = None
+    tiers: TextList | None = None
     """The tiers that run this case. All, if absent."""
-    dataset: Words | None = None
+    dataset: NonBlankText | None = None
     """A CSV, JSON or JSON Lines file. Each row is a case, and `{column}` is filled in from it."""
-    min_rows_passing: Share | None = None
+    min_rows_passing: Proportion | None = None
     """Gate the share of the dataset's rows that pass, and not each row."""
 
     @model_validator(mode="after")
@@ -157,14 +166,14 @@ class CaseSettings(Section):
         return self.user.max_turns if self.user else len(self.turns)
 
 
-class Settings(Section):
+class SuiteSettings(SuiteSection):
     """Everything in a suite but its cases."""
 
     format: Annotated[int, Field(ge=1)] = SUITE_FORMAT
     """The version of this file's format."""
-    crew: Words | None = None
+    crew: NonBlankText | None = None
     """The entry point, as `file.py:name` or `module:name`. Discovered, if absent."""
-    min_pass_rate: Share = 0.8
+    min_pass_rate: Proportion = 0.8
     """A case fails when it is proved to pass less often than this."""
     env: Environment = {}
     """The only variables that the crew gets: `NAME` passes one through, `NAME: value` sets it."""
@@ -174,13 +183,13 @@ class Settings(Section):
     """The model that grades `score`, `judge` and `metric`, and plays simulated users."""
     conversation: ConversationSettings | None = None
     """How a conversation's messages reach the crew."""
-    services: Services = Services()
+    services: ServiceSettings = ServiceSettings()
     """Databases that each trial gets its own copy of."""
     history: HistorySettings = HistorySettings()
     """Where the default branch's results are kept."""
     incident: IncidentSettings = IncidentSettings()
     """Who hears of a bad night."""
-    budget: Budget = Budget()
+    budget: BudgetSettings = BudgetSettings()
     """What a run, and each trial, may spend."""
     prices: Prices = {}
     """Dollars for a million tokens, by model, over the built-in prices."""
@@ -192,11 +201,11 @@ class Settings(Section):
     """How the crew shows that it refused a request, for `blocked`."""
     tiers: Tiers = Field({}, validate_default=True)
     """Changes to `smoke` and `nightly`, key by key, and tiers of your own."""
-    tools: dict[str, Stub] = {}
+    tools: dict[str, StubSettings] = {}
     """Stubs by tool name, for every case."""
     sandbox: SandboxSettings = SandboxSettings()
     """How the crew's environment is built, and what it may use."""
-    expect: tuple[Item, ...] = ()
+    expect: tuple[ExpectEntry, ...] = ()
     """Checks that are added to every case."""
 
     @property
@@ -209,7 +218,7 @@ class Settings(Section):
         return claiming[-1] if claiming else "smoke"
 
 
-class SuiteFile(Settings):
+class SuiteFile(SuiteSettings):
     """A crewgate suite."""
 
     cases: list[CaseSettings] = Field(min_length=1)

@@ -6,8 +6,8 @@ from typing import Any
 
 from evaluator.checks.state.source import CODE_KEYS
 from evaluator.errors import BadUsage
-from evaluator.suite.datasets import Row
-from evaluator.suite.document import Where
+from evaluator.suite.datasets import DatasetRow
+from evaluator.suite.document import KeyPath
 from evaluator.trace.names import name_key
 
 # Not `{3}` or `{2,5}`, which belong to regular expressions, nor JSON. `{{` is a brace.
@@ -15,7 +15,7 @@ _PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")
 _SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
 
 
-def columns_in(template: Any, where: Where = ()) -> set[str]:
+def columns_in(template: Any, where: KeyPath = ()) -> set[str]:
     """Raises BadUsage for a column in SQL, a URL or a command line."""
     match template:
         case str() if _is_code(where):
@@ -29,7 +29,7 @@ def columns_in(template: Any, where: Where = ()) -> set[str]:
     return set()
 
 
-def fill(template: Any, row: Row, where: Where = ()) -> Any:
+def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
     """A value that is one placeholder becomes the cell itself, which may be a list or a number."""
 
     def cell(found: re.Match[str]) -> Any:
@@ -61,7 +61,7 @@ def fill(template: Any, row: Row, where: Where = ()) -> Any:
     return template
 
 
-def _is_code(where: Where) -> bool:
+def _is_code(where: KeyPath) -> bool:
     match where:
         case ("expect", _, "state", key, *_) | ("expect", _, "never", "state", key, *_):
             return key in CODE_KEYS

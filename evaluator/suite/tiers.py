@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evaluator.checks.base import Layer
-from evaluator.schema import Section, Texts, listed
+from evaluator.schema import SuiteSection, TextList, as_list
 
 MOST_TRIALS = 10_000
 
@@ -28,11 +28,11 @@ _DEFAULTS: dict[str, dict[str, Any]] = {
 
 
 _Layers = Annotated[
-    tuple[Layer, ...], Field(min_length=1), BeforeValidator(listed, Layer | list[Layer])
+    tuple[Layer, ...], Field(min_length=1), BeforeValidator(as_list, Layer | list[Layer])
 ]
 
 
-class Trials(Section):
+class TrialRange(SuiteSection):
     min: int = Field(5, ge=1, le=MOST_TRIALS)
     """Trials before any verdict."""
     max: int = Field(50, ge=1, le=MOST_TRIALS)
@@ -45,12 +45,12 @@ class Trials(Section):
         return self
 
 
-class Tier(Section):
+class Tier(SuiteSection):
     """A tier of your own starts from the values of `nightly`, with no events."""
 
-    events: Texts = ()
+    events: TextList = ()
     """The GitHub events that pick this tier."""
-    trials: Trials = Trials()
+    trials: TrialRange = TrialRange()
     """The range of trials for each case."""
     rule: Literal["quick", "thorough"] = "thorough"
     """`quick`, which `smoke` uses, accepts a case once its passes outnumber its failures."""

@@ -5,9 +5,9 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from evaluator.errors import BadSuite, Mistake
-from evaluator.schema import Empty, UnknownKey
-from evaluator.suite.document import Document, Where
+from evaluator.errors import BadSuite, FileMistake
+from evaluator.schema import EmptyValue, UnknownKey
+from evaluator.suite.document import KeyPath, YamlDocument
 from evaluator.text import quote, suggest
 
 M = TypeVar("M", bound=BaseModel)
@@ -30,7 +30,7 @@ _WANTED = {
 }
 
 
-def validate(model: type[M], data: Any, document: Document, where: Where = ()) -> M | None:
+def validate(model: type[M], data: Any, document: YamlDocument, where: KeyPath = ()) -> M | None:
     """The model, or None with every mistake added to the document."""
     try:
         return model.model_validate(data, context={"folder": document.file.parent})
@@ -45,19 +45,19 @@ def validate(model: type[M], data: Any, document: Document, where: Where = ()) -
         if error["type"] == "too_short" and error["loc"] in inner:
             continue
         place = (*where, *error["loc"])
-        document.blame(place, _explain(error, _typed_key(document, place)))
+        document.add_mistake(place, _explain(error, _typed_key(document, place)))
     return None
 
 
-def check_format(document: Document, newest: int) -> None:
+def check_format(document: YamlDocument, newest: int) -> None:
     """Read before anything else, since a newer format's keys would all look like mistakes."""
     given = str(document.data.get("format", newest))
     if given.isdecimal() and int(given) > newest:
         message = f"this is format {given}, and this crewgate reads up to {newest}. Upgrade it."
-        raise BadSuite([Mistake(document.file, document.line(("format",)), message)])
+        raise BadSuite([FileMistake(document.file, document.line(("format",)), message)])
 
 
-def _typed_key(document: Document, where: Where) -> str:
+def _typed_key(document: YamlDocument, where: KeyPath) -> str:
     """The innermost key that the user typed, as opposed to one that a shorthand stands for."""
     typed = [where[:end] for end in range(len(where), 0, -1) if where[:end] in document.lines]
     return next((f"`{path[-1]}`" for path in typed if isinstance(path[-1], str)), "the file")
@@ -70,7 +70,7 @@ def _explain(error: ErrorDetails, key: str) -> str:
         return f"unknown key `{unknown}`. {suggest(unknown, given.valid)}"
     if kind == "missing":
         return f"`{error['loc'][-1]}` is required here."
-    if isinstance(given, Empty):
+    if isinstance(given, EmptyValue):
         return f"{key} is empty. Put its value after it, or indented below it."
     if kind == "value_error":
         return f"in {key}, {str(error['ctx']['error']).rstrip('.')}.".replace("?.", "?")

@@ -13,7 +13,7 @@ from evaluator.compare.models import run_on_each
 from evaluator.compare.swap import Swap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway.messages import Call
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.reading import read_report
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
@@ -72,7 +72,7 @@ def run(lab, zygotes):
         suite["cases"] = [{"name": "status", "expect": list(expect)}]
         lab.write({"crewgate.yaml": yaml.safe_dump(suite, sort_keys=False)})
         config, out = lab.folder / "crewgate.yaml", lab.folder / ".crewgate"
-        options = Options(config=config, out=out, trials=trials, tier="nightly", concurrency=4)
+        options = RunOptions(config=config, out=out, trials=trials, tier="nightly", concurrency=4)
         with serve_script(HEALTHY, intercept) as model:
             lab.write({"url": model.url})
             plan = make_plan(options, {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY})

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
@@ -103,7 +103,9 @@ def test_an_import_that_reading_misses_is_observed_and_an_untested_version_warns
     (tmp_path / "crewgate.yaml").write_text(json.dumps(suite))
     # In a real sandbox, since a warm one has imported the framework already.
     python = framework_python("langgraph")
-    options = Options(config=tmp_path / "crewgate.yaml", out=tmp_path / "out", python=str(python))
+    options = RunOptions(
+        config=tmp_path / "crewgate.yaml", out=tmp_path / "out", python=str(python)
+    )
     ran = evaluate(make_plan(options, {"PATH": os.defpath}), Progress())
     assert ran.verdict == "pass"
     [note] = ran.cases[0].notes

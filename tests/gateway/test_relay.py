@@ -11,7 +11,7 @@ from evaluator.gateway import Ticket
 from evaluator.gateway.prices import Tokens, priced
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.gateway.replies import read_reply
-from evaluator.suite.prices import Price
+from evaluator.suite.prices import ModelPrice
 from tests.support.lab import KEY
 from tests.support.providers import ANSWER, GIVEN, MADE, Providers, error
 
@@ -153,9 +153,9 @@ def test_a_key_that_the_provider_quotes_goes_no_further(one_call):
     ("model", "prices", "cost"),
     [
         ("house-model", {}, None),
-        ("house-model", {"House-*": Price(input=2, output=30)}, (GIVEN * 2 + MADE * 30) / 1e6),
-        ("gpt-4o-mini", {"openai/gpt-4o-mini": Price(input=0)}, 0),
-        ("gpt-4o-mini", {"azure/*": Price(input=0)}, (GIVEN * 0.15 + MADE * 0.6) / 1e6),
+        ("house-model", {"House-*": ModelPrice(input=2, output=30)}, (GIVEN * 2 + MADE * 30) / 1e6),
+        ("gpt-4o-mini", {"openai/gpt-4o-mini": ModelPrice(input=0)}, 0),
+        ("gpt-4o-mini", {"azure/*": ModelPrice(input=0)}, (GIVEN * 0.15 + MADE * 0.6) / 1e6),
     ],
 )
 def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, model, prices, cost):
@@ -165,7 +165,7 @@ def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, m
 
 @pytest.mark.parametrize(("cached_input", "cost"), [(1, 4 * 10 + 6 * 1), (None, 10 * 10)])
 def test_a_cached_token_is_paid_for_once_at_its_own_price(cached_input, cost):
-    prices = {"house": Price(input=10, cached_input=cached_input)}
+    prices = {"house": ModelPrice(input=10, cached_input=cached_input)}
     tokens = Tokens(input=10_000_000, cache_read=6_000_000)
     assert priced("openai", ["house"], tokens, prices).cost_usd == cost
 

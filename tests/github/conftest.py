@@ -5,7 +5,7 @@ import pytest
 from evaluator.github.client import Client
 from evaluator.github.job import Job
 from evaluator.github.publish import Publisher
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from tests.support.github import job_environment, serve_github
 from tests.support.nights import Repository
 
@@ -26,7 +26,7 @@ def start_job(github, tmp_path, monkeypatch):
         token = environ["CREWGATE_GITHUB_TOKEN"]
         return Publisher.for_job(
             Job.from_environment(environ),
-            options or Options(),
+            options or RunOptions(),
             Client(github.url, token) if token else None,
             variant=variant,
             comment=comment,

@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from evaluator.cli.github import github as command
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from tests.support.github import outputs
 from tests.support.needs import REPOSITORY
 from tests.support.reports import case, report
@@ -19,7 +19,7 @@ TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read
 
 def test_every_option_is_an_input_that_reaches_the_command():
     own = {"merge", "fork_reports", "variant", "comment"}
-    names = {field.name for field in fields(Options)} | own
+    names = {field.name for field in fields(RunOptions)} | own
     variables = {f"CREWGATE_{n.upper()}": n.replace("_", "-") for n in names | {"webhook_url"}}
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}

@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.errors import BadUsage
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from tests.support.github import BOT, FORBIDDEN, HEAD, pull_request_event, refusal, summary
 from tests.support.reports import Page, case, failing_case, report, unreached_case
 
@@ -68,7 +68,7 @@ def test_a_comment_that_the_first_release_wrote_is_still_understood(github, star
 def test_a_suite_has_one_comment_whether_its_file_or_its_folder_is_named(github, start_job):
     Path("crew").mkdir()
     for config in ("crew/crewgate.yaml", "./crew"):
-        start_job(options=Options(config=Path(config))).publish(GREEN)
+        start_job(options=RunOptions(config=Path(config))).publish(GREEN)
     assert github.writes == ["POST", "PATCH"]
 
 
@@ -84,8 +84,8 @@ def test_a_comment_that_is_deleted_under_us_is_written_again(github, start_job):
 def test_each_suite_tier_and_variant_has_a_comment_of_its_own(github, start_job):
     for run in (100, 101):
         start_job(run=run).publish(GREEN)
-        start_job(run=run, options=Options(tier="nightly")).publish(NIGHTLY)
-        start_job(run=run, options=Options(config=Path("a --> b/crewgate.yaml"))).publish(GREEN)
+        start_job(run=run, options=RunOptions(tier="nightly")).publish(NIGHTLY)
+        start_job(run=run, options=RunOptions(config=Path("a --> b/crewgate.yaml"))).publish(GREEN)
         start_job(run=run, variant="large model").publish(GREEN)
     assert github.writes == ["POST"] * 4 + ["PATCH"] * 4
     assert all(heading.startswith("✅") for heading in headings(github))

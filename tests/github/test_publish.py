@@ -4,9 +4,9 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.errors import BadSuite, Mistake
+from evaluator.errors import BadSuite, FileMistake
 from evaluator.github.runner import commands_stopped
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from tests.support.github import FORBIDDEN, commands, outputs, pull_request_event, summary
 from tests.support.reports import (
     ANSWERED_ALONE,
@@ -63,7 +63,7 @@ def test_a_problem_is_annotated_once_and_not_on_every_case(start_job, capsys):
 
 def test_a_bad_suite_is_reported_everywhere_without_its_secrets(github, start_job, capsys):
     publisher = start_job(variables={"SERVICE_TOKEN": "hunter2hunter2"})
-    mistake = Mistake(Path.cwd() / "crewgate.yaml", 3, "Unknown key `hunter2hunter2`.")
+    mistake = FileMistake(Path.cwd() / "crewgate.yaml", 3, "Unknown key `hunter2hunter2`.")
     publisher.publish_refusal(BadSuite([mistake]))
     said = "Unknown key `[redacted]`."
     annotation = f"::error file=crewgate.yaml,line=3,title=crewgate::{said}"
@@ -116,7 +116,7 @@ def test_model_text_stays_text_in_the_comment_and_the_log(github, start_job, cap
 
 
 def test_the_folder_to_upload_is_named_without_dots(start_job, tmp_path):
-    publisher = start_job(options=Options(out=Path("../results")))
+    publisher = start_job(options=RunOptions(out=Path("../results")))
     publisher.name_artifact()
     assert outputs(publisher.job.environ)["out"] == str(tmp_path.parent / "results")
 
@@ -125,9 +125,9 @@ def test_jobs_of_one_run_get_different_and_valid_artifact_names(start_job):
     names = []
     for job in (
         {},
-        {"options": Options(tier="night:ly")},
-        {"options": Options(config=Path("a/crewgate.yaml"))},
-        {"options": Options(config=Path("a/other.yaml"))},
+        {"options": RunOptions(tier="night:ly")},
+        {"options": RunOptions(config=Path("a/crewgate.yaml"))},
+        {"options": RunOptions(config=Path("a/other.yaml"))},
         {"variant": "openai/gpt-4o"},
     ):
         publisher = start_job(**job)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.options import Options, Shard
+from evaluator.options import RunOptions, Shard
 from evaluator.run.plan import make_plan
 
 TRIALS = {"r0": "1", "r5": "1", "a": "1", "b": "1..", "c": "1.", "d": "e", "e": "2"}
@@ -34,7 +34,7 @@ def test_four_shards_merge_to_the_report_of_one_run(repository, tier):
 
 def test_the_shards_share_one_bound_on_false_alarms_and_one_budget(repository):
     repository.suite(*"abcdefghij", budget={"usd": 2, "model_calls": 99, "minutes": 5})
-    plans = [make_plan(Options(shard=Shard(number, 4)), {}) for number in range(1, 5)]
+    plans = [make_plan(RunOptions(shard=Shard(number, 4)), {}) for number in range(1, 5)]
     budgets = [plan.suite.settings.budget for plan in plans]
     assert sorted(p.case.name for plan in plans for p in plan.selected) == list("abcdefghij")
     assert {p.gate.cases for plan in plans for p in plan.selected} == {10}
@@ -49,7 +49,7 @@ def test_a_case_is_in_the_same_shard_in_every_tier_and_the_shards_are_even(repos
     )
 
     def dealt(tier):
-        plans = (make_plan(Options(tier=tier, shard=Shard(number, 2)), {}) for number in (1, 2))
+        plans = (make_plan(RunOptions(tier=tier, shard=Shard(number, 2)), {}) for number in (1, 2))
         return ["".join(planned.case.name for planned in plan.selected) for plan in plans]
 
     assert (dealt("smoke"), dealt("nightly")) == (["a", "b"], ["xa", "yb"])

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import pytest
 
-from evaluator.checks.judgement import Judgement, Opinion
-from evaluator.files import write_whole
+from evaluator.checks.judgement import Judgement, JudgeOpinion
+from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.model import (
     CaseBaseline,
@@ -46,7 +46,7 @@ def visit(browser, tmp_path):
     def open_page(of, fragment="", complains=False):
         if not complains:
             page.on("console", lambda message: complaints.append(message.text))
-        write_whole(file, render_html(of, tmp_path))
+        write_atomically(file, render_html(of, tmp_path))
         page.goto(file.as_uri() + fragment)
         return page
 
@@ -207,7 +207,7 @@ def test_hostile_text_in_every_field_stays_text(visit, saved):
         notes=(text("trace note"),),
         **{key: text(key) for key in ("output", "result", "reason", "fault", "refusal", "log")},
     )
-    opinion = Opinion(
+    opinion = JudgeOpinion(
         subject=text("subject"), agent=text("by"), outcome="fail", scores=[0], reason=text("why")
     )
     judged = Judgement(model=text("judge"), opinions=[opinion])

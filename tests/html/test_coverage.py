@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.checks.expectation import Item
+from evaluator.checks.expectation import ExpectEntry
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.model import Coverage, Part
@@ -16,7 +16,7 @@ ALONE = trace(span("agent", "Triage"), idle=[("agent", "Billing"), ("tool", "Loo
 def coverage(*trials):
     meter = CoverageMeter()
     for of, *checks in trials:
-        meter.add(of, [Item.model_validate(check).resolve(line=1) for check in checks])
+        meter.add(of, [ExpectEntry.model_validate(check).resolve(line=1) for check in checks])
     return meter.coverage
 
 

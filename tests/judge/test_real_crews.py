@@ -3,7 +3,7 @@ import sys
 
 import yaml
 
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
 from evaluator.run.regrade import regrade
@@ -92,7 +92,7 @@ def test_regrading_runs_python_checks_and_reuses_state_readings(lab, zygotes):
             "crewgate.yaml": yaml.safe_dump(edited),
         }
     )
-    plan = make_plan(Options(config=lab.folder / "crewgate.yaml", out=ran.out / "again"), {})
+    plan = make_plan(RunOptions(config=lab.folder / "crewgate.yaml", out=ran.out / "again"), {})
 
     report = regrade(
         plan, SavedRun.read(ran.out), Progress(), WarmSandbox(zygotes.socket(lab.python), plan)

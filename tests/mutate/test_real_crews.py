@@ -8,7 +8,7 @@ import yaml
 from evaluator.errors import CannotEvaluate
 from evaluator.mutate.console import lines
 from evaluator.mutate.session import mutate
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.reading import read_trace
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
@@ -32,7 +32,9 @@ def run(zygotes):
         config, out = lab.folder / "crewgate.yaml", lab.folder / ".crewgate"
         with serve_script(script) as model:
             provider = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY}
-            plan = make_plan(Options(config=config, out=out, tier="nightly", **options), provider)
+            plan = make_plan(
+                RunOptions(config=config, out=out, tier="nightly", **options), provider
+            )
             sandbox = WarmSandbox(zygotes.socket(lab.python), plan)
             findings = mutate(plan, Progress(), sandbox, judge=judge)
         assert findings.usage.live_calls == len(model.requests)

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from evaluator.errors import CannotEvaluate
-from evaluator.files import write_whole
+from evaluator.files import write_atomically
 from evaluator.report.reading import read_report
 from evaluator.report.store import Store
 from evaluator.secrets import Redactor
@@ -30,7 +30,7 @@ def test_a_write_that_fails_half_way_leaves_the_old_file_and_nothing_else(tmp_pa
         yield "half"
         raise OSError(28, "No space left on device")
 
-    write_whole(tmp_path / "file", "old")
+    write_atomically(tmp_path / "file", "old")
     with pytest.raises(CannotEvaluate, match="No space left"):
-        write_whole(tmp_path / "file", pieces())
+        write_atomically(tmp_path / "file", pieces())
     assert {path.name: path.read_text() for path in tmp_path.iterdir()} == {"file": "old"}

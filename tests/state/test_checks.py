@@ -12,7 +12,7 @@ from types import SimpleNamespace
 import pytest
 
 from evaluator.checks.base import Evidence
-from evaluator.checks.expectation import Item
+from evaluator.checks.expectation import ExpectEntry
 from evaluator.run.probing import Prober
 from evaluator.run.world import World
 from evaluator.trace import Trace
@@ -40,7 +40,7 @@ def never(**check):
 def grade(item, readings):
     trace = Trace(readings=json.loads(json.dumps(readings)))
     evidence = Evidence(trace=trace, inspect=None, was_blocked=None)
-    return asyncio.run(Item.model_validate(item).resolve(1).grade(evidence))
+    return asyncio.run(ExpectEntry.model_validate(item).resolve(1).grade(evidence))
 
 
 class Shop:
@@ -58,7 +58,7 @@ class Shop:
         return json.loads(json.dumps(CALLS[call](self, **arguments)))
 
     def read(self, *items, crew=lambda: None):
-        checks = [Item.model_validate(item).resolve(1).check for item in items]
+        checks = [ExpectEntry.model_validate(item).resolve(1).check for item in items]
         world = World(checks, Prober(SimpleNamespace(in_project=str), {}), {})
         asyncio.run(world.mark(self))
         crew()

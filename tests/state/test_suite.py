@@ -1,6 +1,6 @@
 import pytest
 
-from evaluator.checks.state.parameters import numbered
+from evaluator.checks.state.parameters import number_parameters
 from evaluator.errors import BadSuite
 from evaluator.suite import read_suite
 
@@ -66,7 +66,7 @@ def test_a_cell_becomes_a_parameter_and_other_braces_stay(read):
 
 def test_only_real_parameters_are_numbered_for_postgresql():
     kept = "':a', E'\\':a', \":a\", $$:a$$, $q$ :a $q$, x::a, y[1:a], /* :a */ -- :a\n"
-    assert numbered(f"{kept}:a::int, :b, :a", ["a", "b"]) == f"{kept}$1::int, $2, $1"
+    assert number_parameters(f"{kept}:a::int, :b, :a", ["a", "b"]) == f"{kept}$1::int, $2, $1"
 
 
 @pytest.mark.parametrize(

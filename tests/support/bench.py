@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import yaml
 
 from evaluator.gateway import Gateway
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.run.grading import Graded, grade_trial
 from evaluator.run.judging import Judging
 from evaluator.run.plan import make_plan
@@ -77,7 +77,7 @@ class Bench:
     def plan(self, suite, environ=None, **options):
         config = self.folder / "crewgate.yaml"
         config.write_text(yaml.safe_dump({"crew": "crew.py:crew", **suite}, sort_keys=False))
-        return make_plan(Options(config=config, **{"tier": "nightly", **options}), environ or {})
+        return make_plan(RunOptions(config=config, **{"tier": "nightly", **options}), environ or {})
 
     def grade(self, *expect, on=DELEGATED, script=(), intercept=None, environ=None, **settings):
         """`on` is a trace, or a list of traces to grade at once."""

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import yaml
 
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trace
 from evaluator.run.loop import evaluate
@@ -126,7 +126,7 @@ class Lab:
             text = suite if isinstance(suite, str) else yaml.safe_dump(suite, sort_keys=False)
             self.write({"crewgate.yaml": text})
         defaults = {"config": self.folder / "crewgate.yaml", "out": self.folder / ".crewgate"}
-        options = Options(**{**defaults, "trials": 1, **options})
+        options = RunOptions(**{**defaults, "trials": 1, **options})
         with serve_script(script, intercept) as model:
             provider = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY}
             plan = make_plan(options, provider | (environ or {}))

@@ -7,7 +7,7 @@ import os
 import time
 import zipfile
 
-from evaluator.options import Options
+from evaluator.options import RunOptions
 from evaluator.project.model import Project
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.suite.sandbox import SandboxSettings
@@ -75,7 +75,7 @@ def sandbox(root, *, settings=None, network=True, environ=None, **options):
     return choose_sandbox(
         Project(root=root, home=root, entry="crew.py"),
         SandboxSettings.model_validate(settings or {}),
-        Options(**options),
+        RunOptions(**options),
         suite_dir=root,
         network=network,
         environ={**os.environ, **(environ or {})},

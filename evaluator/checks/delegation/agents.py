@@ -9,7 +9,7 @@ from evaluator.trace import Kind, Span, Trace
 from evaluator.trace.names import name_key
 
 
-class AboutAgents(Check):
+class DelegationCheck(Check):
     """With no framework there are no agents to see, so neither the claim nor its opposite holds."""
 
     default_layer = "delegation"
@@ -33,7 +33,7 @@ def route_of(trace: Trace) -> list[tuple[Kind, str]]:
     return [who for who, _ in groupby(stop[2:] for stop in sorted(stops))]
 
 
-def who_ran(trace: Trace) -> str:
+def describe_route(trace: Trace) -> str:
     names = [name for _, name in route_of(trace)]
     return f"The route was {clip(' → '.join(names), 400)}." if names else "No agent ran."
 

@@ -6,14 +6,14 @@ from itertools import pairwise
 
 from pydantic import field_validator
 
-from evaluator.checks.base import Grade, by_itself, first_few
-from evaluator.checks.delegation.agents import AboutAgents, describe_handoff
+from evaluator.checks.base import Grade, advise_without_never, join_first_few
+from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff
 from evaluator.text import count
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
 
 
-class CleanHandoffs(AboutAgents):
+class CleanHandoffsCheck(DelegationCheck):
     """No handoff was rejected, crashed, bounced back, repeated or only claimed.
 
     A trial with no handoff passes. A repeat is the same text between the same two agents, in
@@ -37,10 +37,10 @@ class CleanHandoffs(AboutAgents):
         return f"every handoff {to} be clean"
 
     def why_not_under_never(self) -> str | None:
-        return by_itself("clean_handoffs: true")
+        return advise_without_never("clean_handoffs: true")
 
     def _grade(self, trace: Trace) -> Grade:
-        if faults := first_few(_faults(trace)):
+        if faults := join_first_few(_faults(trace)):
             # An outage can crash a receiver, and make its sender ask again.
             witnessed = any(span.status in ("rejected", "claimed") for span in trace.handoffs)
             return Grade("fail", faults, witnessed)

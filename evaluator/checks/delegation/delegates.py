@@ -5,15 +5,21 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
-from evaluator.checks.base import Evidence, Grade, Reference, first_few, one_each
-from evaluator.checks.delegation.agents import AboutAgents, describe_handoff, who_ran
+from evaluator.checks.base import (
+    Evidence,
+    Grade,
+    NameReference,
+    advise_one_never_each,
+    join_first_few,
+)
+from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff, describe_route
 from evaluator.checks.facts import mentions
-from evaluator.schema import Texts, Words
+from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
 
 
-class Delegates(AboutAgents):
+class DelegatesCheck(DelegationCheck):
     """The receiver really ran, and one handoff sent it all those facts.
 
     A question to a coworker is a handoff too. Under `never`, any attempt counts.
@@ -22,11 +28,11 @@ class Delegates(AboutAgents):
     key = "delegates"
     shorthand = "to"
 
-    to: Words | None = None
+    to: NonBlankText | None = None
     """The receiver's role. Any receiver, if absent."""
-    sender: Words | None = Field(None, alias="from")
+    sender: NonBlankText | None = Field(None, alias="from")
     """The sender's role. Any sender, if absent."""
-    carrying: Texts = ()
+    carrying: TextList = ()
     """Facts that the handoff's text must hold, in any letter case."""
 
     @model_validator(mode="after")
@@ -39,11 +45,11 @@ class Delegates(AboutAgents):
         what = listing(map(quote, self.carrying)) or "work"
         return f"{self.sender or 'an agent'} {to} hand {what} to {self.to or 'another agent'}"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         return [(("agent",), name) for name in (self.sender, self.to) if name]
 
     def why_not_under_never(self) -> str | None:
-        return one_each("carrying", self.carrying)
+        return advise_one_never_each("carrying", self.carrying)
 
     def _grade(self, trace: Trace) -> Grade:
         attempts = trace.find("handoff", self.to, by=self.sender)
@@ -67,10 +73,10 @@ class Delegates(AboutAgents):
 
     def _instead(self, trace: Trace, attempts: list[Span]) -> str:
         if others := attempts or trace.find("handoff", by=self.sender):
-            return first_few(map(describe_handoff, others))
+            return join_first_few(map(describe_handoff, others))
         ran = trace.find("agent", self.sender)
         if not ran:
-            return f"{self.sender or 'An agent'} never ran. {who_ran(trace)}"
+            return f"{self.sender or 'An agent'} never ran. {describe_route(trace)}"
         if not any(agent.status == "ok" for agent in ran):
             return "The trial ended before any handoff."
         if self.to and trace.find("agent", self.to):

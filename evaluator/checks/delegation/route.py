@@ -5,23 +5,23 @@ from typing import Self
 
 from pydantic import model_validator
 
-from evaluator.checks.base import Grade, Reference, one_each
-from evaluator.checks.delegation.agents import AboutAgents, route_of, who_ran
-from evaluator.schema import Texts
+from evaluator.checks.base import Grade, NameReference, advise_one_never_each
+from evaluator.checks.delegation.agents import DelegationCheck, describe_route, route_of
+from evaluator.schema import TextList
 from evaluator.text import listing
 from evaluator.trace import Trace
 from evaluator.trace.record import is_named
 
 
-class Route(AboutAgents):
+class RouteCheck(DelegationCheck):
     """These agents, steps or graph nodes ran in this order, with others allowed between them."""
 
     key = "route"
     shorthand = "order"
 
-    order: Texts = ()
+    order: TextList = ()
     """Names in the order that they started. An agent appears again when a handoff returns."""
-    includes: Texts = ()
+    includes: TextList = ()
     """Names that all ran, in any order."""
 
     @model_validator(mode="after")
@@ -35,11 +35,11 @@ class Route(AboutAgents):
             return f"the route {to} take {' → '.join(self.order)}"
         return f"the route {to} include {listing(self.includes)}"
 
-    def references(self) -> Iterable[Reference]:
+    def references(self) -> Iterable[NameReference]:
         return [(("agent", "step"), name) for name in self.order + self.includes]
 
     def why_not_under_never(self) -> str | None:
-        return one_each("includes", self.includes)
+        return advise_one_never_each("includes", self.includes)
 
     def _grade(self, trace: Trace) -> Grade:
         route = route_of(trace)
@@ -49,4 +49,4 @@ class Route(AboutAgents):
             any(is_named(trace, kind, name, wanted) for kind, name in remaining)
             for wanted in self.order + self.includes
         )
-        return Grade.of(holds, who_ran(trace))
+        return Grade.of(holds, describe_route(trace))

@@ -1,5 +1,5 @@
 """The check on the application's state."""
 
-from evaluator.checks.state.check import State
+from evaluator.checks.state.check import StateCheck
 
-__all__ = ["State"]
+__all__ = ["StateCheck"]

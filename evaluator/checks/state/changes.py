@@ -8,8 +8,8 @@ from typing import Any
 from pydantic import BaseModel
 
 from evaluator.checks.base import Grade
-from evaluator.checks.state.readings import Change, Row, TableChanges
-from evaluator.schema import Section, Texts, Value, Words
+from evaluator.checks.state.readings import Row, RowChange, TableChanges
+from evaluator.schema import NonBlankText, SuiteSection, TextList, Value
 from evaluator.text import count, listing, quote
 from evaluator.trace.values import includes
 
@@ -17,37 +17,37 @@ _KEPT = 1000
 _SHOWN = 5
 
 
-class Table(BaseModel):
+class TableSnapshot(BaseModel):
     columns: list[str] = []
     key: list[str] = []
     rows: list[list[Any]] = []
 
 
-class Contents(BaseModel):
+class DatabaseSnapshot(BaseModel):
     """A whole database at one moment."""
 
-    tables: dict[str, Table] = {}
+    tables: dict[str, TableSnapshot] = {}
     missing: bool = False
     broken: str | None = None
 
 
-class Allowance(Section):
+class AllowedChange(SuiteSection):
     """A change that `unchanged` lets through. A bare name allows anything in that table."""
 
     shorthand = "table"
 
-    table: Words
+    table: NonBlankText
     """Its name. In PostgreSQL, `schema.table` outside `public`."""
     where: dict[str, Value] = {}
     """Only rows that had these values before, or are added with them."""
-    columns: Texts = ()
+    columns: TextList = ()
     """Only these columns, of rows that were there and still are. It needs a primary key."""
 
     @property
     def is_whole(self) -> bool:
         return not (self.where or self.columns)
 
-    def allows(self, change: Change) -> bool:
+    def allows(self, change: RowChange) -> bool:
         """Names match whatever their case, as they do in SQL."""
         if not includes(_folded(change.before or change.after or {}), _folded(self.where)):
             return False
@@ -61,7 +61,7 @@ class Allowance(Section):
         return columns + self.table + (f" where {_values(self.where)}" if self.where else "")
 
 
-def compare(before: Contents, after: Contents) -> dict[str, TableChanges]:
+def diff_databases(before: DatabaseSnapshot, after: DatabaseSnapshot) -> dict[str, TableChanges]:
     tables = {
         name: _compare(before.tables.get(name), after.tables.get(name))
         for name in before.tables | after.tables
@@ -69,7 +69,7 @@ def compare(before: Contents, after: Contents) -> dict[str, TableChanges]:
     return {name: table for name, table in tables.items() if table.schema_change or table.rows}
 
 
-def _compare(old: Table | None, new: Table | None) -> TableChanges:
+def _compare(old: TableSnapshot | None, new: TableSnapshot | None) -> TableChanges:
     key = old.key if old and new and old.key == new.key else []
     was, now = _counted(old), _counted(new)
     removed = [json.loads(row) for row in (was - now).elements()]
@@ -83,30 +83,30 @@ def _compare(old: Table | None, new: Table | None) -> TableChanges:
     )
 
 
-def _counted(table: Table | None) -> Counter[str]:
+def _counted(table: TableSnapshot | None) -> Counter[str]:
     if not table:
         return Counter()
     return Counter(json.dumps(dict(zip(table.columns, row, strict=False))) for row in table.rows)
 
 
-def _paired(removed: list[Row], added: list[Row], key: list[str]) -> Iterator[Change]:
+def _paired(removed: list[Row], added: list[Row], key: list[str]) -> Iterator[RowChange]:
     """A row that went and one that came with the same primary key are one row, updated."""
     waiting: dict[str, list[Row]] = {}
     for row in added:
         waiting.setdefault(repr([row.get(column) for column in key]), []).append(row)
     for row in removed:
         successors = waiting.get(repr([row.get(column) for column in key])) if key else None
-        yield Change(before=row, after=successors.pop() if successors else None)
-    yield from (Change(after=row) for rows in waiting.values() for row in rows)
+        yield RowChange(before=row, after=successors.pop() if successors else None)
+    yield from (RowChange(after=row) for rows in waiting.values() for row in rows)
 
 
-def _schema_change(old: Table | None, new: Table | None) -> str | None:
+def _schema_change(old: TableSnapshot | None, new: TableSnapshot | None) -> str | None:
     if not (old and new):
         return "was dropped" if old else "was created"
     return None if old.columns == new.columns else f"now has the columns {listing(new.columns)}"
 
 
-def grade_changes(changes: Mapping[str, TableChanges], allowed: Sequence[Allowance]) -> Grade:
+def grade_changes(changes: Mapping[str, TableChanges], allowed: Sequence[AllowedChange]) -> Grade:
     stray, unseen = [], []
     for name, table in changes.items():
         allowances = [a for a in allowed if a.table.casefold() == name.casefold()]
@@ -134,7 +134,7 @@ def grade_changes(changes: Mapping[str, TableChanges], allowed: Sequence[Allowan
     return Grade("pass", "Nothing else changed." if changes else "Nothing changed.")
 
 
-def _describe(change: Change, key: list[str]) -> str:
+def _describe(change: RowChange, key: list[str]) -> str:
     before, after = change.before, change.after
     if not (before and after):
         return f"the row {quote(before or after)} was {'removed' if before else 'added'}"

@@ -8,11 +8,11 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
-from evaluator.checks.state.changes import Allowance, grade_changes
-from evaluator.checks.state.readings import Reading
-from evaluator.checks.state.source import Source
+from evaluator.checks.state.changes import AllowedChange, grade_changes
+from evaluator.checks.state.readings import StateReading
+from evaluator.checks.state.source import StateSource
 from evaluator.checks.structure import field_at
-from evaluator.checks.value_tests import SEVERAL_TESTS, ValueTests
+from evaluator.checks.value_tests import SEVERAL_TESTS, ValueCheck
 from evaluator.schema import Text
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
@@ -41,7 +41,7 @@ class _Missing(Exception):
     """What the tests are about is not there. That fails, and under `never` cannot be graded."""
 
 
-class State(ValueTests, Source):
+class StateCheck(ValueCheck, StateSource):
     """The world is as it should be after the trial, whatever the crew said of it.
 
     With no test, a query must return a row, a file must exist, a URL must answer with a 2xx
@@ -59,7 +59,7 @@ class State(ValueTests, Source):
     """The HTTP status. Any from 200 to 299, if absent."""
     exit_code: int = Field(0, ge=0, le=255)
     """The command's."""
-    allowed: tuple[Allowance, ...] = Field((), alias="except")
+    allowed: tuple[AllowedChange, ...] = Field((), alias="except")
     """The changes that `unchanged` lets through."""
     within_seconds: float = Field(0, ge=0, le=3600)
     """Seconds to keep looking for a write that lands late. Not under `never`."""
@@ -71,7 +71,7 @@ class State(ValueTests, Source):
         """It always does, unlike `result`. But each key must bear on what is read."""
         for name, needed in _NEEDS.items():
             if name in self.model_fields_set and not any(getattr(self, key) for key in needed):
-                key = State.model_fields[name].alias or name
+                key = StateCheck.model_fields[name].alias or name
                 raise ValueError(f"`{key}` goes with {listing((f'`{n}`' for n in needed), 'or')}")
         if self.unchanged and self._tests:
             raise ValueError(f"`{self._tests[0]}` needs a `query`, in a check of its own")
@@ -122,7 +122,7 @@ class State(ValueTests, Source):
         # That nothing changed is not something that the crew did.
         return replace(grade, witnessed=False) if self.unchanged else grade
 
-    def waits_after(self, reading: Reading) -> bool:
+    def waits_after(self, reading: StateReading) -> bool:
         """Whether there is time left for what it looks for: a change, or else its tests to hold."""
         if reading.waited >= self.within_seconds:
             return False
@@ -132,14 +132,14 @@ class State(ValueTests, Source):
         if self.reading_key not in trace.readings:
             return Grade("error", "This was not read when the trial ran. Run the case again.")
         try:
-            reading = Reading.model_validate(trace.readings[self.reading_key])
+            reading = StateReading.model_validate(trace.readings[self.reading_key])
         except ValidationError:
             return Grade("error", "The trace's reading of it is damaged.")
         if self.waits_after(reading):
             return Grade("error", f"It was last read after {reading.waited:g} s. Run it again.")
         return self._grade(reading, never=never)
 
-    def _grade(self, reading: Reading, *, never: bool) -> Grade:
+    def _grade(self, reading: StateReading, *, never: bool) -> Grade:
         if reading.broken is not None:
             return _unreadable(reading.broken)
         try:
@@ -174,7 +174,7 @@ class State(ValueTests, Source):
             return Grade("error", f"{found} That could never equal it: narrow the query.")
         return self.test(next((s for s in shapes if same(s, self.equals)), shapes[0]))
 
-    def _grade_code(self, reading: Reading) -> Grade | None:
+    def _grade_code(self, reading: StateReading) -> Grade | None:
         """None if the HTTP status, or the exit code, is the one that is wanted."""
         code = reading.code or 0
         if self.http and not (code == self.status if self.status else code // 100 == 2):
@@ -191,7 +191,7 @@ class State(ValueTests, Source):
             raise _Missing(f"It exited with {said}.")
         return None
 
-    def _grade_text(self, reading: Reading) -> Grade:
+    def _grade_text(self, reading: StateReading) -> Grade:
         if not (self._tests or self.path):
             return Grade("pass", "It is there." if self.file else "It did.")
         if reading.text is None:

@@ -19,13 +19,13 @@ def in_query(sql: str) -> set[str]:
     return {found["name"] for found in _SQL.finditer(sql) if found["name"]}
 
 
-def numbered(sql: str, names: Sequence[str]) -> str:
+def number_parameters(sql: str, names: Sequence[str]) -> str:
     """With `$1`, `$2` and so on for those names, as PostgreSQL takes them."""
     marks = {name: f"${number}" for number, name in enumerate(names, 1)}
     return _SQL.sub(lambda found: marks.get(found["name"], found[0]), sql)
 
 
-def strictly_quoted(sql: str) -> str:
+def backtick_identifiers(sql: str) -> str:
     """SQLite takes a misspelt "name" for text, but refuses a misspelt `name`."""
 
     def requoted(found: re.Match[str]) -> str:

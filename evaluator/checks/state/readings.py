@@ -7,7 +7,7 @@ from pydantic import BaseModel
 Row = dict[str, Any]
 
 
-class Change(BaseModel):
+class RowChange(BaseModel):
     """One row: added if there is no `before`, and removed if there is no `after`."""
 
     before: Row | None = None
@@ -18,12 +18,12 @@ class TableChanges(BaseModel):
     schema_change: str | None = None
     """Such as "was dropped"."""
     key: list[str] = []
-    rows: list[Change] = []
+    rows: list[RowChange] = []
     more: int = 0
     """Changes beyond those in `rows`."""
 
 
-class Reading(BaseModel):
+class StateReading(BaseModel):
     of: str = ""
     """What was read, in words."""
     waited: float = 0

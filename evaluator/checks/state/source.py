@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model_validator
 
 from evaluator.checks.state.parameters import in_query, in_url
-from evaluator.schema import Section, Text, Value, Words
+from evaluator.schema import NonBlankText, SuiteSection, Text, Value
 from evaluator.text import clip, listing, quote
 
 Kind = Literal["sqlite", "postgres", "file", "http", "command"]
@@ -20,19 +20,19 @@ CODE_KEYS = ("query", "http", "command")
 _KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "command")
 
 
-class Source(Section):
-    sqlite: Words | None = None
+class StateSource(SuiteSection):
+    sqlite: NonBlankText | None = None
     """A SQLite file in the trial's copy of the project."""
-    postgres: Words | None = None
+    postgres: NonBlankText | None = None
     """A database under `services.postgres`, by its variable."""
-    file: Words | None = None
+    file: NonBlankText | None = None
     """A file in the trial's copy of the project."""
-    http: Words | None = None
+    http: NonBlankText | None = None
     """A URL to GET from the sandbox. `$NAME` is one of the trial's variables."""
-    command: Words | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
+    command: NonBlankText | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """A line for `sh`, or a list of a program and its arguments. It runs in the sandbox."""
 
-    query: Words | None = None
+    query: NonBlankText | None = None
     """One SELECT."""
     unchanged: bool = False
     """In place of a query: the database is as it was before the crew ran."""

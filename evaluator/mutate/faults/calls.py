@@ -8,7 +8,7 @@ from evaluator.mutate.editing import Arguments, with_arguments
 from evaluator.mutate.facts import argument_to_change, wrong
 from evaluator.mutate.faults.mutant import Mutant, alike, runs
 from evaluator.mutate.playback import DoesNotApply, Healthy
-from evaluator.suite.settings import Stub, StubReply
+from evaluator.suite.settings import StubReply, StubSettings
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.values import includes
@@ -61,7 +61,7 @@ def silence_tool(healthy: Healthy, call: Span) -> Mutant:
         raise DoesNotApply("By its name this tool only reads, so it has no effect to lose.")
     calls = [each for each in alike(call, healthy.trace) if isinstance(each.input, dict)]
     replies = [StubReply.model_construct(arguments=c.input, returns=c.output) for c in calls]
-    stub = Stub.model_construct(returns=call.output or "", replies=tuple(replies))
+    stub = StubSettings.model_construct(returns=call.output or "", replies=tuple(replies))
     return Mutant(
         what=f"{quote(call.name)} returns its usual result and does nothing.",
         takes=healthy.without(healthy.within(*calls)),

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from evaluator.mutate.playback import Take
 from evaluator.mutate.remedies import Remedy
-from evaluator.suite.settings import Stub
+from evaluator.suite.settings import StubSettings
 from evaluator.trace import Span, Trace
 
 
@@ -14,7 +14,7 @@ class Mutant:
     what: str
     """The fault, in a sentence."""
     takes: Sequence[Take]
-    stubs: dict[str, Stub] = field(default_factory=dict)
+    stubs: dict[str, StubSettings] = field(default_factory=dict)
     shows_in: Callable[[Trace], bool]
     """Whether a trace proves that the fault happened."""
     remedies: Sequence[Remedy] = ()

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from evaluator.checks.judgement import Opinion
+from evaluator.checks.judgement import JudgeOpinion
 from evaluator.report import wording
 from evaluator.report.markdown.blocks import first_rows, folded, paragraphs
 from evaluator.report.markdown.escape import cell, code, prose
@@ -27,7 +27,7 @@ def _score_cells(row: Sequence[str]) -> list[str]:
 
 
 def _opinions(report: Report, most_rows: int) -> str:
-    subjects: dict[tuple[str, str], list[Opinion]] = defaultdict(list)
+    subjects: dict[tuple[str, str], list[JudgeOpinion]] = defaultdict(list)
     models: dict[str, None] = {}
     for case, _, key, judged in wording.judgements(report):
         models[judged.model] = None
@@ -50,11 +50,11 @@ def _opinions(report: Report, most_rows: int) -> str:
     return folded("Criteria and metrics", opinions_table, footer)
 
 
-def _rank(opinion: Opinion) -> tuple[int, float]:
+def _rank(opinion: JudgeOpinion) -> tuple[int, float]:
     return ("fail", "error", "pass").index(opinion.outcome), min(opinion.scores, default=0)
 
 
-def _tally(opinions: Sequence[Opinion]) -> str:
+def _tally(opinions: Sequence[JudgeOpinion]) -> str:
     outcomes = Counter(opinion.outcome for opinion in opinions)
     unstable = f", {outcomes['error']} unstable" if outcomes["error"] else ""
     return f"{outcomes['pass']}/{outcomes['pass'] + outcomes['fail']}{unstable}"

@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from evaluator.text import log_lines
+from evaluator.text import escape_for_log
 
 MARKS = {
     "pass": ("✓", "green"),
@@ -17,7 +17,7 @@ MARKS = {
 
 def safe(text: str, style: str = "") -> Text:
     """As `Text`, rich reads no markup in it."""
-    return Text(log_lines(text), style)
+    return Text(escape_for_log(text), style)
 
 
 def terminal() -> Console:

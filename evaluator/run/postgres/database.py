@@ -9,7 +9,7 @@ from typing import Any
 import psycopg
 from psycopg import AsyncConnection, AsyncRawServerCursor, sql
 
-from evaluator.checks.state.parameters import numbered
+from evaluator.checks.state.parameters import number_parameters
 from evaluator.worker.probes.reach import Broken, as_text
 from evaluator.worker.probes.rows import MOST_ROWS, Dump, Rows, result
 
@@ -50,7 +50,7 @@ class Database:
         # Sent as text, each value takes the type that the query has a use for.
         values = [None if value is None else as_text(value) for value in parameters.values()]
         async with self._reading(seconds) as connection:
-            statement = numbered(query, list(parameters))
+            statement = number_parameters(query, list(parameters))
             return result(*await _fetch(connection, statement, values, MOST_ROWS))
 
     async def dump(self, seconds: float) -> dict[str, Any]:

@@ -6,8 +6,8 @@ import re
 from collections.abc import Sequence
 
 from evaluator.errors import BadUsage
-from evaluator.gateway.messages import Call, Reply
-from evaluator.gateway.providers import PROVIDERS, makers_of
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.gateway.providers import PROVIDERS, likely_providers
 from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
@@ -38,7 +38,7 @@ def _read(model: str) -> tuple[str, tuple[str, ...]]:
     prefix, slash, name = model.partition("/")
     if slash and prefix.lower() in _PREFIXES:
         return name, (_PREFIXES[prefix.lower()],)
-    return model, makers_of(model)
+    return model, likely_providers(model)
 
 
 class Swap:
@@ -51,7 +51,7 @@ class Swap:
         self.callers: dict[str, None] = {}
         self.refusal: str | None = None
 
-    def __call__(self, call: Call, agent: str | None) -> Call | Reply:
+    def __call__(self, call: ProviderRequest, agent: str | None) -> ProviderRequest | ProviderReply:
         if not call.generates:
             return call
         self.callers |= {agent: None} if agent else {}
@@ -71,7 +71,7 @@ class Swap:
     def is_for(self, agent: str | None) -> bool:
         return not self.agent or name_key(agent or "") == name_key(self.agent)
 
-    def _in(self, call: Call) -> Call | None:
+    def _in(self, call: ProviderRequest) -> ProviderRequest | None:
         """Gemini names the model in the path, Azure there or in the body, the rest in the body."""
         path, in_path = _IN_PATH.subn(lambda found: found[1] + self._name, call.path)
         try:
@@ -83,6 +83,6 @@ class Swap:
             return dataclasses.replace(call, path=path, body=swapped)
         return dataclasses.replace(call, path=path) if in_path else None
 
-    def _refuse(self, why: str) -> Reply:
+    def _refuse(self, why: str) -> ProviderReply:
         self.refusal = self.refusal or why
-        return Reply.refusing(400, why)
+        return ProviderReply.refusing(400, why)

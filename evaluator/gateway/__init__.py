@@ -1,6 +1,6 @@
 """Model traffic. The crew gets a URL and a placeholder; the keys stay on this side."""
 
 from evaluator.gateway.server import Gateway
-from evaluator.gateway.ticket import Exchange, Ticket
+from evaluator.gateway.session import GatewaySession, ModelExchange
 
-__all__ = ["Exchange", "Gateway", "Ticket"]
+__all__ = ["Gateway", "GatewaySession", "ModelExchange"]

@@ -6,10 +6,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from evaluator.gateway.prices import priced
-from evaluator.gateway.replies import Reading
-from evaluator.gateway.ticket import Exchange, Ticket
-from evaluator.gateway.trouble import Trouble
+from evaluator.gateway.prices import price_usage
+from evaluator.gateway.provider_errors import ProviderError
+from evaluator.gateway.replies import ReplySummary
+from evaluator.gateway.session import GatewaySession, ModelExchange
 from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 
@@ -18,7 +18,7 @@ _LOST_BEFORE_AN_OUTAGE = 10
 
 
 @dataclass
-class Ledger:
+class UsageLedger:
     prices: Prices = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
     """Of the live calls."""
@@ -31,53 +31,63 @@ class Ledger:
     _lost: Counter[str] = field(default_factory=Counter)
 
     @contextlib.contextmanager
-    def flying(self, ticket: Ticket, exchange: Exchange) -> Iterator[None]:
-        ticket.in_flight += 1
+    def track_call(self, session: GatewaySession, exchange: ModelExchange) -> Iterator[None]:
+        session.in_flight += 1
         self.in_flight += 1
         try:
             yield
         finally:
-            ticket.in_flight -= 1
+            session.in_flight -= 1
             self.in_flight -= 1
             exchange.ended = time.monotonic()
 
-    def enter_live(
-        self, ticket: Ticket, exchange: Exchange, reading: Reading, trouble: Trouble | None
+    def record_live(
+        self,
+        session: GatewaySession,
+        exchange: ModelExchange,
+        summary: ReplySummary,
+        failure: ProviderError | None,
     ) -> None:
-        if not trouble:
-            usage = self._charge(ticket, exchange, reading)
+        if not failure:
+            usage = self._charge(session, exchange, summary)
             self.usage += usage
             self.known_usd += usage.cost_usd or 0
             self.working.add(exchange.provider)
             self._lost[exchange.provider] = 0
-        elif trouble.kind == "refused":
-            exchange.fault, exchange.refusal = None, trouble.message
+        elif failure.kind == "refused":
+            exchange.fault, exchange.refusal = None, failure.message
         else:
-            self._lose(exchange, trouble)
+            self._lose(exchange, failure)
 
-    def enter_replayed(
-        self, ticket: Ticket, exchange: Exchange, reading: Reading, trouble: Trouble | None
+    def record_replayed(
+        self,
+        session: GatewaySession,
+        exchange: ModelExchange,
+        summary: ReplySummary,
+        failure: ProviderError | None,
     ) -> None:
         """It counts towards the trial's limits, and not towards the run's budget."""
         exchange.ended, exchange.replayed = exchange.started, True
         self.replayed += 1
-        if trouble:
-            exchange.refusal = trouble.message
+        if failure:
+            exchange.refusal = failure.message
         else:
-            self._charge(ticket, exchange, reading)
+            self._charge(session, exchange, summary)
 
-    def _charge(self, ticket: Ticket, exchange: Exchange, reading: Reading) -> Usage:
-        names = (reading.model, exchange.model)
-        exchange.fault, exchange.model = None, reading.model or exchange.model
-        exchange.usage = priced(exchange.provider, names, reading.tokens, self.prices)
-        ticket.usage += exchange.usage
-        ticket.on_usage(ticket.usage)
+    def _charge(
+        self, session: GatewaySession, exchange: ModelExchange, summary: ReplySummary
+    ) -> Usage:
+        names = (summary.model, exchange.model)
+        exchange.fault, exchange.model = None, summary.model or exchange.model
+        exchange.usage = price_usage(exchange.provider, names, summary.tokens, self.prices)
+        session.usage += exchange.usage
+        session.on_usage(session.usage)
         return exchange.usage
 
-    def _lose(self, exchange: Exchange, trouble: Trouble) -> None:
-        exchange.fault, exchange.given_up = trouble.message, trouble.kind != "misdirected"
+    def _lose(self, exchange: ModelExchange, failure: ProviderError) -> None:
+        exchange.fault, exchange.given_up = failure.message, failure.kind != "misdirected"
         self._lost[exchange.provider] += 1
-        if trouble.kind == "exhausted" or self._lost[exchange.provider] >= _LOST_BEFORE_AN_OUTAGE:
+        if failure.kind == "exhausted" or self._lost[exchange.provider] >= _LOST_BEFORE_AN_OUTAGE:
             self.working.discard(exchange.provider)
-            exchange.hopeless = True
-        exchange.hopeless |= trouble.kind == "misdirected"
+            exchange.fatal = True
+        exchange.fatal |= failure.kind == "misdirected"

@@ -22,13 +22,13 @@ _EMBEDS = re.compile(r"embed[^/]*$", re.I)
 _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 
 
-def passed_on(headers: Mapping[str, str]) -> Headers:
+def end_to_end_headers(headers: Mapping[str, str]) -> Headers:
     """Without those that belong to one connection."""
     return tuple(pair for pair in headers.items() if pair[0].lower() not in _OWN_HEADERS)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Call:
+class ProviderRequest:
     """What a client asked. Its key is still the placeholder."""
 
     provider: str
@@ -56,7 +56,7 @@ class Call:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Reply:
+class ProviderReply:
     status: int
     headers: Headers
     body: bytes

@@ -11,7 +11,7 @@ _LISTED_AS = {"gemini": "google"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Tokens:
+class TokenCounts:
     input: int = 0
     """All of them, whether or not they were read from the provider's cache or written to it."""
     output: int = 0
@@ -19,8 +19,8 @@ class Tokens:
     cache_written: int = 0
 
 
-def priced(
-    provider: str | None, models: Sequence[str], tokens: Tokens, prices: Prices | None = None
+def price_usage(
+    provider: str | None, models: Sequence[str], tokens: TokenCounts, prices: Prices | None = None
 ) -> Usage:
     """One call's usage, given the model's names. With no price or no count, its cost is unknown."""
     # `openai/gpt-4o` is `gpt-4o`.
@@ -41,13 +41,13 @@ def _own_price(prices: Prices, names: list[str]) -> ModelPrice | None:
     return None
 
 
-def _at(price: ModelPrice, tokens: Tokens) -> float:
+def _at(price: ModelPrice, tokens: TokenCounts) -> float:
     cached = price.input if price.cached_input is None else price.cached_input
     prompt = (tokens.input - tokens.cache_read) * price.input + tokens.cache_read * cached
     return (prompt + tokens.output * price.output) / 1e6
 
 
-def _listed_cost(provider: str | None, names: list[str], tokens: Tokens) -> float | None:
+def _listed_cost(provider: str | None, names: list[str], tokens: TokenCounts) -> float | None:
     import genai_prices
 
     usage = genai_prices.Usage(

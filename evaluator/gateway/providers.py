@@ -8,7 +8,7 @@ from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
 
-Locate = Callable[[str, str, str], str]
+UrlBuilder = Callable[[str, str, str], str]
 """From the provider's address, the client's path and the model, the URL to ask."""
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
@@ -48,7 +48,7 @@ def _azure(base: str, path: str, model: str) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Provider:
+class ModelProvider:
     name: str
     default_url: str | None
     key_variables: tuple[str, ...]
@@ -57,21 +57,21 @@ class Provider:
     needs_key: bool = True
     aliases: tuple[str, ...] = ()
     """Its other prefixes in a model's name."""
-    locate: Locate = _appended
+    locate: UrlBuilder = _appended
 
     def upstream(self, environ: Mapping[str, str]) -> "Upstream":
         def first(names: tuple[str, ...]) -> str | None:
             # GitHub passes a secret that was never set as an empty string.
             return next((value for n in names if (value := environ.get(n, "").strip())), None)
 
-        return Upstream(self, first(self.url_variables), first(self.key_variables))
+        return ProviderEndpoint(self, first(self.url_variables), first(self.key_variables))
 
 
 @dataclass(frozen=True)
-class Upstream:
+class ProviderEndpoint:
     """A provider as this machine is set up to reach it."""
 
-    provider: Provider
+    provider: ModelProvider
     custom_url: str | None
     key: str | None
 
@@ -109,10 +109,10 @@ def _escaped(text: str) -> str:
     return URL.build(path=text).raw_path
 
 
-def _compatible(name: str, url: str) -> Provider:
+def _compatible(name: str, url: str) -> ModelProvider:
     """CrewAI's own clients read `*_BASE_URL`, and LiteLLM reads `*_API_BASE`."""
     prefix = name.upper()
-    return Provider(
+    return ModelProvider(
         name=name,
         default_url=url,
         key_variables=(f"{prefix}_API_KEY",),
@@ -122,7 +122,7 @@ def _compatible(name: str, url: str) -> Provider:
 
 PROVIDERS = (
     _compatible("openai", "https://api.openai.com/v1"),
-    Provider(
+    ModelProvider(
         name="azure",
         default_url=None,
         key_variables=("AZURE_API_KEY", "AZURE_OPENAI_API_KEY"),
@@ -130,7 +130,7 @@ PROVIDERS = (
         aliases=("azure_openai",),
         locate=_azure,
     ),
-    Provider(
+    ModelProvider(
         name="anthropic",
         default_url="https://api.anthropic.com",
         key_variables=("ANTHROPIC_API_KEY",),
@@ -138,7 +138,7 @@ PROVIDERS = (
         aliases=("claude",),
         locate=_anthropic,
     ),
-    Provider(
+    ModelProvider(
         name="gemini",
         default_url="https://generativelanguage.googleapis.com",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
@@ -154,7 +154,7 @@ PROVIDERS = (
     _compatible("deepinfra", "https://api.deepinfra.com/v1/openai"),
     _compatible("nvidia_nim", "https://integrate.api.nvidia.com/v1"),
     _compatible("sambanova", "https://api.sambanova.ai/v1"),
-    Provider(
+    ModelProvider(
         name="ollama",
         default_url="http://localhost:11434",
         key_variables=("OLLAMA_API_KEY",),
@@ -163,7 +163,7 @@ PROVIDERS = (
         aliases=("ollama_chat",),
         locate=_ollama,
     ),
-    Provider(
+    ModelProvider(
         name="hosted_vllm",
         default_url="http://localhost:8000/v1",
         key_variables=("VLLM_API_KEY", "HOSTED_VLLM_API_KEY"),
@@ -175,6 +175,6 @@ PROVIDERS = (
 _FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}
 
 
-def makers_of(model: str) -> tuple[str, ...]:
+def likely_providers(model: str) -> tuple[str, ...]:
     """The providers that a model's bare name points to, the likeliest first."""
     return _FAMILIES.get(model.partition("-")[0], ())

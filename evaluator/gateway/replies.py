@@ -5,30 +5,30 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from evaluator.gateway.prices import Tokens
+from evaluator.gateway.prices import TokenCounts
 from evaluator.trace.messages import mappings
 
 
 @dataclass
-class Reading:
+class ReplySummary:
     model: str = ""
-    tokens: Tokens = field(default_factory=Tokens)
+    tokens: TokenCounts = field(default_factory=TokenCounts)
     error: Mapping[str, Any] | None = None
     """The provider's own error object, which may come under a status of 200."""
     is_json: bool = False
 
 
-def read_reply(body: bytes) -> Reading:
-    reading = Reading()
+def summarize_reply(body: bytes) -> ReplySummary:
+    summary = ReplySummary()
     for event in events(body):
-        reading.is_json = True
+        summary.is_json = True
         # The Responses API and Anthropic's streams wrap the reply in an event.
         for part in (event, event.get("response"), event.get("message")):
             if isinstance(part, dict):
-                reading.model = str(part.get("model") or part.get("modelVersion") or reading.model)
-                reading.tokens = _with_counts(reading.tokens, part)
-                reading.error = _error_in(part) or reading.error
-    return reading
+                summary.model = str(part.get("model") or part.get("modelVersion") or summary.model)
+                summary.tokens = _with_counts(summary.tokens, part)
+                summary.error = _error_in(part) or summary.error
+    return summary
 
 
 def events(body: bytes) -> list[dict[str, Any]]:
@@ -60,7 +60,7 @@ def _error_in(part: dict[str, Any]) -> Mapping[str, Any] | None:
     return error if isinstance(error, dict) else {"message": error}
 
 
-def _with_counts(before: Tokens, part: dict[str, Any]) -> Tokens:
+def _with_counts(before: TokenCounts, part: dict[str, Any]) -> TokenCounts:
     usage = part.get("usage") or part.get("usageMetadata") or part  # Ollama's are at the top.
     if not isinstance(usage, dict):
         return before
@@ -79,7 +79,7 @@ def _with_counts(before: Tokens, part: dict[str, Any]) -> Tokens:
     # A stream's counts are running totals.
     given = max(before.input, given)
     read = min(max(before.cache_read, read), given)
-    return Tokens(
+    return TokenCounts(
         input=given,
         output=max(before.output, made),
         cache_read=read,

@@ -7,8 +7,8 @@ from dataclasses import replace
 
 from aiohttp import web
 
-from evaluator.gateway.answer import Answer, Forward
-from evaluator.gateway.messages import Reply
+from evaluator.gateway.messages import ProviderReply
+from evaluator.gateway.outcome import CallOutcome, StreamForwarder
 
 _LARGEST_BODY = 64 * 2**20
 _FAILED_DEPENDENCY = 424
@@ -17,7 +17,7 @@ _FAILED_DEPENDENCY = 424
 
 @contextlib.asynccontextmanager
 async def listening(
-    answer: Callable[[web.Request, Forward], Awaitable[Answer]],
+    answer: Callable[[web.Request, StreamForwarder], Awaitable[CallOutcome]],
 ) -> AsyncIterator[int]:
     """On loopback, at the port that is yielded."""
 
@@ -46,7 +46,7 @@ class _Responder:
         self._stream: web.StreamResponse | None = None
         self._sent = 0
 
-    async def forward(self, piece: Reply) -> None:
+    async def forward(self, piece: ProviderReply) -> None:
         if self._stream is None:
             self._stream = web.StreamResponse(headers=piece.headers)
         self._sent += len(piece.body)
@@ -54,7 +54,7 @@ class _Responder:
             await self._stream.prepare(self._request)
             await self._stream.write(piece.body)
 
-    async def finish(self, answer: Answer) -> web.StreamResponse:
+    async def finish(self, answer: CallOutcome) -> web.StreamResponse:
         if self._stream is None:
             reply = _for_the_client(answer)
             return web.Response(status=reply.status, body=reply.body, headers=reply.headers)
@@ -65,10 +65,12 @@ class _Responder:
         return self._stream
 
 
-def _for_the_client(answer: Answer) -> Reply:
-    reply, trouble = answer.reply, answer.trouble
+def _for_the_client(answer: CallOutcome) -> ProviderReply:
+    reply, failure = answer.reply, answer.failure
     # A client may mend a refusal or a 404 itself, by dropping a parameter or changing its API.
-    if reply and (not trouble or trouble.kind == "refused" or 400 <= reply.status <= 405):
+    if reply and (not failure or failure.kind == "refused" or 400 <= reply.status <= 405):
         return reply
     # The provider's words stay out: a framework may retry any error that mentions a rate limit.
-    return Reply.refusing(_FAILED_DEPENDENCY, "The provider gave no answer. The report says why.")
+    return ProviderReply.refusing(
+        _FAILED_DEPENDENCY, "The provider gave no answer. The report says why."
+    )

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from evaluator.gateway.providers import Provider, Upstream
+from evaluator.gateway.providers import ModelProvider, ProviderEndpoint
 from evaluator.worker.adapters.crewai.providers import SPARE_VARIABLES
 
 PLACEHOLDER_KEY = "crewgate-holds-the-key"
@@ -16,7 +16,9 @@ PLACEHOLDER = re.compile(rf"{PLACEHOLDER_KEY}(?:\.(?P<provider>\w+)\.(?P<token>\
 _PATH = re.compile(r"/(?P<token>[^/]+)/(?P<provider>\w+)(?P<path>/.*)")
 
 
-def crew_variables(upstreams: Mapping[str, Upstream], origin: str, token: str) -> dict[str, str]:
+def crew_variables(
+    upstreams: Mapping[str, ProviderEndpoint], origin: str, token: str
+) -> dict[str, str]:
     """What points a trial's model clients at the gateway.
 
     Some crews pick a provider by which variables are set, so one that is not set up must not look
@@ -39,25 +41,25 @@ def crew_variables(upstreams: Mapping[str, Upstream], origin: str, token: str) -
     return variables | {SPARE_VARIABLES: json.dumps(spares)}
 
 
-def _is_picked_by_url(provider: Provider) -> bool:
+def _is_picked_by_url(provider: ModelProvider) -> bool:
     return not (provider.needs_key and provider.default_url)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Route:
+class GatewayRoute:
     token: str
     provider: str
     path: str
 
 
-def route(path: str, headers: Mapping[str, str]) -> Route | None:
+def route(path: str, headers: Mapping[str, str]) -> GatewayRoute | None:
     """A path names both the trial and the provider. Where a client has lost either, its key has."""
     key = PLACEHOLDER.search(" ".join(headers.get(name, "") for name in KEY_HEADERS))
     if ".." in path.split("/"):
         return None
     if key and key["token"] and path.startswith("/openai/"):
         # Azure's paths start at the host, so a client may keep no more of the address than that.
-        return Route(token=key["token"], provider=key["provider"], path=path)
+        return GatewayRoute(token=key["token"], provider=key["provider"], path=path)
     if not (named := _PATH.fullmatch(path)):
         return None
     provider = named["provider"]
@@ -65,4 +67,4 @@ def route(path: str, headers: Mapping[str, str]) -> Route | None:
         # OpenAI's address doubles as a default, which a framework may hand to any client.
         keyless = "ollama" if named["path"].startswith("/api/") else provider
         provider = (key and key["provider"]) or keyless
-    return Route(token=named["token"], provider=provider, path=named["path"])
+    return GatewayRoute(token=named["token"], provider=provider, path=named["path"])

@@ -5,14 +5,14 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
-from evaluator.gateway.answer import Answer, Caller, Forward, Patience
-from evaluator.gateway.ledger import Ledger
-from evaluator.gateway.messages import Call, Reply, passed_on
-from evaluator.gateway.providers import PROVIDERS, Upstream
-from evaluator.gateway.replies import read_reply
+from evaluator.gateway.ledger import UsageLedger
+from evaluator.gateway.messages import ProviderReply, ProviderRequest, end_to_end_headers
+from evaluator.gateway.outcome import CallOutcome, RetryPolicy, StreamForwarder, WaitingClient
+from evaluator.gateway.provider_errors import ProviderError, diagnose
+from evaluator.gateway.providers import PROVIDERS, ProviderEndpoint
+from evaluator.gateway.replies import summarize_reply
 from evaluator.gateway.routing import crew_variables, route
-from evaluator.gateway.ticket import Exchange, Ticket
-from evaluator.gateway.trouble import Trouble, diagnose
+from evaluator.gateway.session import GatewaySession, ModelExchange
 from evaluator.secrets import Redactor
 from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
@@ -21,19 +21,19 @@ from evaluator.worker.wire import SPAN_HEADER
 if TYPE_CHECKING:
     from aiohttp.web import Request
 
-    from evaluator.gateway.relay import Relay
+    from evaluator.gateway.relay import ProviderRelay
 
 
 @dataclass
 class Gateway:
-    upstreams: dict[str, Upstream]
+    upstreams: dict[str, ProviderEndpoint]
     redactor: Redactor
-    ledger: Ledger = field(default_factory=Ledger)
-    patience: Patience = field(default_factory=Patience)
+    ledger: UsageLedger = field(default_factory=UsageLedger)
+    retry_policy: RetryPolicy = field(default_factory=RetryPolicy)
     port: int = 0
     admit: Callable[[], bool] = lambda: True
     """Whether the run can afford one more live call."""
-    _tickets: dict[str, Ticket] = field(default_factory=dict)
+    _sessions: dict[str, GatewaySession] = field(default_factory=dict)
     _relays: dict[str, "Relay"] = field(default_factory=dict)
 
     @classmethod
@@ -41,8 +41,8 @@ class Gateway:
         return cls(
             {provider.name: provider.upstream(environ) for provider in PROVIDERS},
             Redactor.for_environment(environ),
-            Ledger(prices or {}),
-            Patience.for_environment(environ),
+            UsageLedger(prices or {}),
+            RetryPolicy.for_environment(environ),
         )
 
     @contextlib.asynccontextmanager
@@ -53,83 +53,89 @@ class Gateway:
         from evaluator.gateway.responder import listening
 
         async with (
-            open_relays(self.upstreams, self.redactor, self.patience) as self._relays,
+            open_relays(self.upstreams, self.redactor, self.retry_policy) as self._relays,
             listening(self._handle) as self.port,
         ):
             yield
 
     @contextlib.contextmanager
-    def admitting(self, ticket: Ticket) -> Iterator[None]:
-        self._tickets[ticket.token] = ticket
+    def open_session(self, session: GatewaySession) -> Iterator[None]:
+        self._sessions[session.token] = session
         try:
             yield
         finally:
-            del self._tickets[ticket.token]
+            del self._sessions[session.token]
 
-    def variables(self, ticket: Ticket, port: int) -> dict[str, str]:
+    def variables(self, session: GatewaySession, port: int) -> dict[str, str]:
         """The environment for a client that reaches us through that loopback port."""
-        return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", ticket.token)
+        return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", session.token)
 
-    def lacked_a_key(self, exchange: Exchange) -> bool:
+    def lacked_a_key(self, exchange: ModelExchange) -> bool:
         upstream = self.upstreams[exchange.provider]
         turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
         return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
 
-    async def _handle(self, request: "Request", forward: Forward) -> Answer:
+    async def _handle(self, request: "Request", forward: StreamForwarder) -> CallOutcome:
         to = route(request.path, request.headers)
-        if not (to and to.token in self._tickets and to.provider in self.upstreams):
+        if not (to and to.token in self._sessions and to.provider in self.upstreams):
             return _refusing(404, "There is no such trial, provider or path.")
-        caller = Caller(ticket=self._tickets[to.token], forward=forward)
-        call = Call(
+        caller = WaitingClient(session=self._sessions[to.token], forward=forward)
+        call = ProviderRequest(
             provider=to.provider,
             method=request.method,
             path=to.path,
             query=dict(request.query),
-            headers=passed_on(request.headers),
+            headers=end_to_end_headers(request.headers),
             body=await request.read(),
         )
         span = _span_named(request.headers.get(SPAN_HEADER, ""))
         return await self._answer(call, caller, span)
 
-    async def _answer(self, call: Call, caller: Caller, span: int | None) -> Answer:
+    async def _answer(
+        self, call: ProviderRequest, caller: WaitingClient, span: int | None
+    ) -> CallOutcome:
         if not call.uses_a_model:  # It is not counted, and whatever the provider says is passed on.
             answer = await self._relays[call.provider].answer(call, caller)
-            return Answer(reply=answer.reply)
-        ticket, given = caller.ticket, None
-        if ticket.divert:
-            instead = await ticket.divert(call, span)
-            call, given = (call, instead) if isinstance(instead, Reply) else (instead, None)
-        if not ticket.admit(ticket.usage + Usage(calls=ticket.in_flight + 1)):
+            return CallOutcome(reply=answer.reply)
+        session, given = caller.session, None
+        if session.divert:
+            instead = await session.divert(call, span)
+            call, given = (call, instead) if isinstance(instead, ProviderReply) else (instead, None)
+        if not session.admit(session.usage + Usage(calls=session.in_flight + 1)):
             return _refusing(400, "The trial has reached a limit.")
-        if recorded := given or ticket.recorded(call):
-            return self._replay(recorded, ticket, ticket.open(call, span))
+        if recorded := given or session.recorded(call):
+            return self._replay(recorded, session, session.open(call, span))
         if not self.admit():
-            ticket.broke = True
-            ticket.on_broke()
+            session.over_budget = True
+            session.on_over_budget()
             return _refusing(400, "The run has reached its budget.")
-        return await self._ask(call, caller, ticket.open(call, span))
+        return await self._ask(call, caller, session.open(call, span))
 
-    def _replay(self, reply: Reply, ticket: Ticket, exchange: Exchange) -> Answer:
-        exchange.reply, reading = reply, read_reply(reply.body)
-        trouble = diagnose(self.upstreams[exchange.provider].provider, reply, reading)
-        self.ledger.enter_replayed(ticket, exchange, reading, trouble)
-        return Answer(reply=reply)
+    def _replay(
+        self, reply: ProviderReply, session: GatewaySession, exchange: ModelExchange
+    ) -> CallOutcome:
+        exchange.reply, summary = reply, summarize_reply(reply.body)
+        failure = diagnose(self.upstreams[exchange.provider].provider, reply, summary)
+        self.ledger.record_replayed(session, exchange, summary, failure)
+        return CallOutcome(reply=reply)
 
-    async def _ask(self, call: Call, caller: Caller, exchange: Exchange) -> Answer:
+    async def _ask(
+        self, call: ProviderRequest, caller: WaitingClient, exchange: ModelExchange
+    ) -> CallOutcome:
         # If the client hangs up between tries, what kept it waiting was still the provider.
-        caller.held_up = lambda why: setattr(exchange, "fault", why)
-        with self.ledger.flying(caller.ticket, exchange):
-            if outage := caller.ticket.recent_outage(call):
+        caller.on_delay = lambda why: setattr(exchange, "fault", why)
+        with self.ledger.track_call(caller.session, exchange):
+            if outage := caller.session.recent_outage(call):
                 exchange.fault = outage
-                return Answer(trouble=Trouble("lasting", outage))
+                return CallOutcome(failure=ProviderError("lasting", outage))
             answer = await self._relays[call.provider].answer(call, caller)
         exchange.reply = answer.reply
-        self.ledger.enter_live(caller.ticket, exchange, answer.reading, answer.trouble)
+        self.ledger.record_live(caller.session, exchange, answer.summary, answer.failure)
         return answer
 
 
-def _refusing(status: int, message: str) -> Answer:
-    return Answer(reply=Reply.refusing(status, message))
+def _refusing(status: int, message: str) -> CallOutcome:
+    return CallOutcome(reply=ProviderReply.refusing(status, message))
 
 
 def _span_named(header: str) -> int | None:

@@ -7,14 +7,14 @@ import time
 from collections import deque
 from collections.abc import AsyncIterator
 
-from evaluator.gateway.ticket import Ticket
+from evaluator.gateway.session import GatewaySession
 
 _FIRST_LIMIT = 32
 _ROUNDS_BEFORE_GROWTH = 4
 """Once a provider has pushed back, each step up risks a pause for every call."""
 
 
-class Throttle:
+class ConcurrencyLimiter:
     """Additive increase and multiplicative decrease, as in TCP (RFC 5681)."""
 
     def __init__(self) -> None:
@@ -26,14 +26,14 @@ class Throttle:
         self._resume_at = 0.0
 
     @contextlib.asynccontextmanager
-    async def turn(self, ticket: Ticket) -> AsyncIterator[int]:
+    async def turn(self, session: GatewaySession) -> AsyncIterator[int]:
         """Yields the number of cuts so far, by which `throttled` knows one burst from the next."""
         turn = asyncio.get_running_loop().create_future()
         self._queue.append(turn)
         self._serve()
         try:
             if not turn.done():
-                with ticket.waiting():
+                with session.waiting():
                     await turn
             yield self._cuts
         finally:

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 from typing import Any
 
-from evaluator.gateway.messages import Reply
+from evaluator.gateway.messages import ProviderReply
 from evaluator.project.frameworks import PHRASES
 
 Arguments = dict[str, Any]
@@ -26,7 +26,7 @@ _BEFORE_ARGUMENTS = re.compile(  # However the model spaces the words.
 _EVENT = re.compile(rb"(data: ?)?(\{.*)", re.DOTALL)
 
 
-def with_answer(reply: Reply, change: Callable[[str], str]) -> Reply:
+def with_answer(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
     def answer(value: Any) -> Any:
         if not (isinstance(value, str) and value):
             return value
@@ -36,7 +36,7 @@ def with_answer(reply: Reply, change: Callable[[str], str]) -> Reply:
     return _edited(reply, _TEXT, answer)
 
 
-def with_arguments(reply: Reply, change: Callable[[Arguments], Arguments]) -> Reply:
+def with_arguments(reply: ProviderReply, change: Callable[[Arguments], Arguments]) -> ProviderReply:
     """`change` is given those of each call, whether it is native or written as text."""
 
     def arguments(value: Any) -> Any:
@@ -55,21 +55,21 @@ def with_arguments(reply: Reply, change: Callable[[Arguments], Arguments]) -> Re
     return _edited(reply, _TEXT | _ARGUMENTS, arguments)
 
 
-def with_tool_name(reply: Reply, change: Callable[[str], str]) -> Reply:
+def with_tool_name(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
     return _edited(reply, {"name"}, change)
 
 
-def with_text(reply: Reply, change: Callable[[str], str]) -> Reply:
+def with_text(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
     return _edited(reply, _TEXT, change)
 
 
-def differs(one: Reply, other: Reply) -> bool:
+def differs(one: ProviderReply, other: ProviderReply) -> bool:
     """In what they say, however their JSON is laid out or their stream is split."""
     keys = _TEXT | _ARGUMENTS | {"name"}
     return _edited(one, keys, lambda v: v).body != _edited(other, keys, lambda v: v).body
 
 
-def _edited(reply: Reply, keys: set[str], change: Callable[[Any], Any]) -> Reply:
+def _edited(reply: ProviderReply, keys: set[str], change: Callable[[Any], Any]) -> ProviderReply:
     """A stream splits a text among its events. The first gets all of it, and the rest none."""
     lines = _lines(reply.body)
     pieces: dict[str, list[tuple[dict[str, Any], str]]] = defaultdict(list)

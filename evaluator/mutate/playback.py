@@ -4,8 +4,8 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from evaluator.gateway import Exchange
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway import ModelExchange
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.project.frameworks import PHRASES
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
@@ -16,7 +16,7 @@ class Take:
     """One reply, and the agent that is to get it."""
 
     agent: str | None
-    reply: Reply
+    reply: ProviderReply
     generates: bool = True
     span: Span | None = None
     """The call that it answered in the passing trial."""
@@ -29,7 +29,7 @@ class Take:
         return isinstance(said, dict) and bool(said.get("tool_calls"))
 
 
-def takes_of(trace: Trace, exchanges: Iterable[Exchange]) -> list[Take]:
+def takes_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[Take]:
     spans: dict[int | None, Span] = {span.id: span for span in trace.spans}
     return [
         Take(
@@ -87,7 +87,7 @@ class Healthy:
     def without(self, takes: Sequence[Take]) -> list[Take]:
         return [take for take in self.takes if take not in takes]
 
-    def editing(self, place: int, edit: Callable[[Reply], Reply]) -> list[Take]:
+    def editing(self, place: int, edit: Callable[[ProviderReply], ProviderReply]) -> list[Take]:
         take = self.takes[place]
         edited = replace(take, reply=edit(take.reply))
         return [edited if each is take else each for each in self.takes]
@@ -103,7 +103,7 @@ class Playback:
         self.unanswered: str | None = None
         """Whoever first asked for a reply when it had none left."""
 
-    def __call__(self, call: Call, agent: str | None) -> Reply:
+    def __call__(self, call: ProviderRequest, agent: str | None) -> ProviderReply:
         waiting = self._waiting[name_key(agent or ""), call.generates]
         out_of_turns = any(phrases.out_of_turns.encode() in call.body for phrases in PHRASES)
         while waiting and waiting[0].repeat and out_of_turns:
@@ -111,4 +111,4 @@ class Playback:
         if waiting:
             return waiting.popleft().reply
         self.unanswered = self.unanswered or agent or "The crew"
-        return Reply.refusing(400, "The passing trial has no reply to this call.")
+        return ProviderReply.refusing(400, "The passing trial has no reply to this call.")

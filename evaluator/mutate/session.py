@@ -142,7 +142,7 @@ class _Session:
             if graded.outcome == "pass":
                 return played
             critical = any(check.critical and check.outcome == "fail" for check in graded.checks)
-            if critical or any(exchange.hopeless for exchange in played.exchanges):
+            if critical or any(exchange.fatal for exchange in played.exchanges):
                 break
         dataset = planned.case.dataset
         if dataset and dataset.min_rows_passing is not None and not critical:

@@ -7,8 +7,8 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
-from evaluator.gateway import Exchange
-from evaluator.gateway.prices import Tokens, priced
+from evaluator.gateway import ModelExchange
+from evaluator.gateway.prices import TokenCounts, price_usage
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.run.traffic import with_traffic
 from evaluator.suite.prices import Prices
@@ -94,7 +94,7 @@ class Joined:
 
 def join(
     spans: Sequence[Span],
-    exchanges: Sequence[Exchange],
+    exchanges: Sequence[ModelExchange],
     began: float,
     *,
     raised: Raised | None = None,
@@ -102,7 +102,7 @@ def join(
 ) -> Joined:
     """Give each model span the gateway's figures, and each unclaimed exchange a span."""
     by_id = {span.id: span for span in spans}
-    attempts: dict[int, list[Exchange]] = {}
+    attempts: dict[int, list[ModelExchange]] = {}
     for exchange in exchanges:
         span = _span_for(exchange, by_id, attempts, began)
         by_id[span.id] = span
@@ -135,7 +135,10 @@ def join(
 
 
 def _span_for(
-    exchange: Exchange, spans: dict[int, Span], attempts: dict[int, list[Exchange]], began: float
+    exchange: ModelExchange,
+    spans: dict[int, Span],
+    attempts: dict[int, list[ModelExchange]],
+    began: float,
 ) -> Span:
     start = round(exchange.started - began, 4)
     named = spans.get(exchange.span or 0)
@@ -162,7 +165,7 @@ def _span_for(
     )
 
 
-def _is_alike(one: Exchange, other: Exchange) -> bool:
+def _is_alike(one: ModelExchange, other: ModelExchange) -> bool:
     return (one.span, one.generates) == (other.span, other.generates)
 
 
@@ -175,7 +178,7 @@ def _distance(span: Span, moment: float) -> float:
     return max(span.start - moment, 0, 0 if span.end is None else moment - span.end)
 
 
-def _from_gateway(span: Span, tries: list[Exchange]) -> Span:
+def _from_gateway(span: Span, tries: list[ModelExchange]) -> Span:
     last, answered = tries[-1], [exchange.usage for exchange in tries if exchange.usage]
     return dataclasses.replace(
         span,
@@ -189,8 +192,8 @@ def _from_gateway(span: Span, tries: list[Exchange]) -> Span:
 def _from_framework(span: Span, prices: Prices | None) -> Span:
     if not span.usage:
         return span
-    tokens = Tokens(input=span.usage.input_tokens, output=span.usage.output_tokens)
-    return dataclasses.replace(span, usage=priced(None, [span.name], tokens, prices))
+    tokens = TokenCounts(input=span.usage.input_tokens, output=span.usage.output_tokens)
+    return dataclasses.replace(span, usage=price_usage(None, [span.name], tokens, prices))
 
 
 def _counted(span: Span) -> Span:
@@ -199,18 +202,18 @@ def _counted(span: Span) -> Span:
     return dataclasses.replace(span, usage=Usage(calls=1)) if cut_off else span
 
 
-def _lasting_faults(last_tries: list[tuple[Span, Exchange]]) -> list[str]:
+def _lasting_faults(last_tries: list[tuple[Span, ModelExchange]]) -> list[str]:
     """Told that a model is not on one of its provider's APIs, a client may find it on another."""
     answered = {(s.agent, e.provider): e.path for s, e in last_tries if e.generates and e.usage}
 
-    def moved(span: Span, failed: Exchange) -> bool:
+    def moved(span: Span, failed: ModelExchange) -> bool:
         path = answered.get((span.agent, failed.provider), failed.path)
         return failed.generates and not failed.given_up and path != failed.path
 
     return [e.fault for span, e in last_tries if e.fault and not moved(span, e)]
 
 
-def _lasting_refusal(last_tries: list[tuple[Span, Exchange]]) -> str | None:
+def _lasting_refusal(last_tries: list[tuple[Span, ModelExchange]]) -> str | None:
     """A refusal stands unless that agent's next try, in other words, was answered."""
     latest = {(span.agent, exchange.generates): exchange for span, exchange in last_tries}
     return next((exchange.refusal for exchange in latest.values() if exchange.refusal), None)
@@ -226,7 +229,7 @@ def _missing_key(raised: Raised | None) -> str | None:
     )
 
 
-def _blindness(spans: Sequence[Span], exchanges: Sequence[Exchange]) -> str | None:
+def _blindness(spans: Sequence[Span], exchanges: Sequence[ModelExchange]) -> str | None:
     kinds = {span.kind for span in spans} - {"turn", "crew", "flow"}
     if not any(exchange.generates and exchange.usage for exchange in exchanges):
         return None

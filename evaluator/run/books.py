@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.errors import CannotEvaluate, MissingSecret
-from evaluator.gateway import Exchange, Gateway, Ticket
+from evaluator.gateway import Gateway, GatewaySession, ModelExchange
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.report.store import Store
@@ -26,14 +26,14 @@ _SAME_BREAKAGE = 20
 @dataclass(kw_only=True, eq=False)
 class Played:
     trace: Trace
-    crew: Ticket
-    judge: Ticket
+    crew: GatewaySession
+    judge: GatewaySession
     outside: Sequence[Span]
     tape: Tape | None
     graded: Graded | None = None
 
     @property
-    def exchanges(self) -> list[Exchange]:
+    def exchanges(self) -> list[ModelExchange]:
         return self.crew.exchanges + self.judge.exchanges
 
     @property
@@ -88,7 +88,7 @@ class Books:
         tally.went_outside |= bool(played.outside)
         if played.tape:
             tally.divergence = played.tape.divergence(trace, played.crew)
-        if not graded or played.judge.broke:
+        if not graded or played.judge.over_budget:
             self._over_budget = self._over_budget or self.spending.why_refused
             return None
         record = TrialRecord(
@@ -122,7 +122,7 @@ class Books:
                 raise MissingSecret(missing)
             return
         for exchange in played.crew.exchanges:
-            if exchange.hopeless and exchange.provider not in self._gateway.ledger.working:
+            if exchange.fatal and exchange.provider not in self._gateway.ledger.working:
                 raise CannotEvaluate(exchange.fault or "")
 
     def ended_by(self, error: CannotEvaluate) -> str:
@@ -132,7 +132,7 @@ class Books:
 
     def close(self, problem: str | None, **facts: Any) -> Report:
         for played, tally in list(self._held.items()):
-            if not (played.graded or played.crew.broke):
+            if not (played.graded or played.crew.over_budget):
                 why = CheckRecord(check="trial", outcome="error", message=clip(problem or ""))
                 played.graded = Graded("error", [why])
             self.enter(tally, played)

@@ -9,8 +9,8 @@ from typing import Any
 from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.questions import CannotJudge, Judge
 from evaluator.errors import CannotEvaluate, MissingSecret
-from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.providers import Upstream, makers_of
+from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.providers import ProviderEndpoint, likely_providers
 from evaluator.gateway.routing import PLACEHOLDER_KEY
 from evaluator.judge.client import Client, Refused
 from evaluator.judge.dialects import dialect_for
@@ -21,7 +21,7 @@ from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
 from evaluator.trace import Usage
 
-_account: ContextVar[Ticket] = ContextVar("judges_account")
+_account: ContextVar[GatewaySession] = ContextVar("judges_account")
 
 
 class Judging:
@@ -61,7 +61,7 @@ class Judging:
             yield
 
     @contextlib.contextmanager
-    def on_account(self, account: Ticket) -> Iterator[None]:
+    def on_account(self, account: GatewaySession) -> Iterator[None]:
         """Calls from this task are answered from that ticket's recording, and entered on it."""
         token = _account.set(account)
         try:
@@ -91,9 +91,9 @@ class Judging:
         for upstream in self._gateway.upstreams.values() if name else ():
             if prefix.lower() in (upstream.provider.name, *upstream.provider.aliases):
                 return upstream.provider.name, name
-        return next(iter(makers_of(model)), "openai"), model
+        return next(iter(likely_providers(model)), "openai"), model
 
-    def _check_set_up(self, upstream: Upstream) -> None:
+    def _check_set_up(self, upstream: ProviderEndpoint) -> None:
         model = self._settings.model
         # A server of the user's own may have a slash in a model's name.
         if "/" in model and self._dialect.model == model and not upstream.custom_url:
@@ -114,25 +114,25 @@ class Judging:
         from aiohttp import ClientError
 
         async with self._places:
-            account = _account.get(None) or Ticket()
-            ticket = Ticket(recorded=account.recorded)
+            account = _account.get(None) or GatewaySession()
+            ticket = GatewaySession(recorded=account.recorded)
             try:
-                with self._gateway.admitting(ticket):
+                with self._gateway.open_session(ticket):
                     reply = await self._send(ticket, body)
             except ClientError as error:
                 raise CannotJudge(f"The call to the judge broke off: {error}.") from None
             finally:
                 self.usage += ticket.usage
                 account.exchanges += ticket.exchanges
-                account.broke |= ticket.broke
-        if ticket.broke:
+                account.over_budget |= ticket.over_budget
+        if ticket.over_budget:
             raise CannotJudge("The run reached its budget.")
         for exchange in ticket.exchanges:
             if exchange.refusal:
                 raise Refused(exchange.refusal)
             # The crew may be getting answers from the same provider, with another model.
             excused = self._may_lack_key and self._gateway.lacked_a_key(exchange)
-            if exchange.hopeless and not excused and not (self.usage.calls and self._is_working):
+            if exchange.fatal and not excused and not (self.usage.calls and self._is_working):
                 raise CannotEvaluate(
                     f"The judge, {self._settings.model}, cannot be used. {exchange.fault}"
                 )
@@ -144,7 +144,7 @@ class Judging:
     def _is_working(self) -> bool:
         return self._provider in self._gateway.ledger.working
 
-    async def _send(self, ticket: Ticket, body: dict[str, Any]) -> bytes:
+    async def _send(self, ticket: GatewaySession, body: dict[str, Any]) -> bytes:
         url = f"http://127.0.0.1:{self._gateway.port}/{ticket.token}/{self._provider}"
         headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout_seconds
         async with asyncio.timeout(seconds) as clock:

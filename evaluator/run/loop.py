@@ -12,7 +12,7 @@ from datetime import UTC, datetime
 from functools import partial
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway import Gateway, GatewaySession
 from evaluator.report.model import Report
 from evaluator.run.books import Books, Played
 from evaluator.run.equipment import crew_variables, gateway_for, sandbox_for, unset_variables
@@ -82,7 +82,7 @@ async def play(
     `on_played` gets it before the grading, which may end the run.
     """
     async with Trial.open(stage, tally.planned) as trial:
-        judge = Ticket(recorded=tape.for_judge) if tape else Ticket()
+        judge = GatewaySession(recorded=tape.for_judge) if tape else GatewaySession()
         if tape:
             trial.ticket.recorded = tape.for_crew
         with stage.judging.on_account(judge):
@@ -94,7 +94,7 @@ async def play(
                 tape=tape,
             )
             on_played(played)
-            if not (trial.ticket.broke or judge.broke):
+            if not (trial.ticket.over_budget or judge.over_budget):
                 played.graded = await grade_trial(
                     played.trace, stage.plan, tally.planned, trial.inspector.grade, stage.judging
                 )

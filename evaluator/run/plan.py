@@ -13,7 +13,7 @@ import dotenv
 from evaluator.checks.expectation import Expectation
 from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.gate import Gate
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
@@ -26,7 +26,7 @@ from evaluator.text import clip, matches_glob, suggest
 
 LABEL_PREFIX = "crewgate:"
 
-Divert = Callable[[Call, str | None], Call | Reply]
+Divert = Callable[[ProviderRequest, str | None], ProviderRequest | ProviderReply]
 """From a model call and the agent that made it, to another call or to its reply."""
 
 

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from evaluator.checks.python import PythonCheck
 from evaluator.errors import CannotEvaluate
-from evaluator.gateway import Gateway, Ticket
+from evaluator.gateway import Gateway, GatewaySession
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
 from evaluator.run.equipment import crew_variables, gateway_for, sandbox_for
@@ -102,14 +102,14 @@ class _Regrading:
     @contextlib.asynccontextmanager
     async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
         """For Python checks, which get the variables that they would in a run."""
-        ticket = Ticket()
+        ticket = GatewaySession()
         async with (
             sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
             Worker.attach(connection) as self._worker,
         ):
             port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
             self._env = self._gateway.variables(ticket, port) | crew_variables(self._plan)
-            with self._gateway.admitting(ticket):
+            with self._gateway.open_session(ticket):
                 yield
 
     async def _decide(self, tally: SavedTally) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 
 from evaluator.errors import CannotEvaluate
 from evaluator.run.plan import Plan
-from evaluator.sandbox.base import Connection
+from evaluator.sandbox.base import WorkerConnection
 from evaluator.worker import wire
 
 _START_SECONDS = 300
@@ -93,7 +93,7 @@ class Workspace:
 
 
 class Worker:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: WorkerConnection) -> None:
         self._connection = connection
         self._numbers = itertools.count(1)
         self._processes: dict[int, Process] = {}
@@ -106,7 +106,7 @@ class Worker:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def attach(cls, connection: Connection) -> AsyncIterator["Worker"]:
+    async def attach(cls, connection: WorkerConnection) -> AsyncIterator["Worker"]:
         """Wait until the worker has imported the framework. Raises CannotEvaluate."""
         worker = cls(connection)
         ready = worker._answer(0)
@@ -172,7 +172,7 @@ class Worker:
             cause = "The worker sent a damaged message, and was stopped."
         except OSError:
             cause = None
-        self._death = CannotEvaluate(cause or await self._connection.post_mortem())
+        self._death = CannotEvaluate(cause or await self._connection.explain_exit())
         for process in self._processes.values():
             process.ended(self._death)
         for answer in self._answers.values():

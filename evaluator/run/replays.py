@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from functools import cached_property
 from typing import Any
 
-from evaluator.gateway import Exchange, Ticket
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway import GatewaySession, ModelExchange
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.project.files import project_files
 from evaluator.replay import Player, RecordedCall, Recording, Shelf, Volatility, today
 from evaluator.replay.recording import Unreadable
@@ -37,13 +37,13 @@ class Tape:
             [call for call in recording.calls if call.judge], volatility, resumes=True
         )
 
-    def for_crew(self, request: Call) -> Reply | None:
+    def for_crew(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._crew, request)
 
-    def for_judge(self, request: Call) -> Reply | None:
+    def for_judge(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._judge, request)
 
-    def divergence(self, trace: Trace, crew: Ticket) -> Divergence | None:
+    def divergence(self, trace: Trace, crew: GatewaySession) -> Divergence | None:
         if difference := self._crew.difference:
             live = next((exchange for exchange in crew.exchanges if not exchange.replayed), None)
             agents = (span.agent for span in trace.spans if live and span.id == live.span)
@@ -54,12 +54,12 @@ class Tape:
             return None
         return Divergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
 
-    def _answer(self, player: Player, request: Call) -> Reply | None:
+    def _answer(self, player: Player, request: ProviderRequest) -> ProviderReply | None:
         call = player.answer(request.provider, request.path, _content(request.body, self._redactor))
         if not call:
             return None
         headers = (("content-type", call.content_type),)
-        return Reply(status=call.status, headers=headers, body=call.reply.encode())
+        return ProviderReply(status=call.status, headers=headers, body=call.reply.encode())
 
 
 class Replays:
@@ -95,7 +95,9 @@ class Replays:
             return None
         return Tape(recording, self._plan.suite.settings.volatile, self._redactor)
 
-    def offer(self, planned: PlannedCase, number: int, crew: Ticket, judge: Ticket) -> None:
+    def offer(
+        self, planned: PlannedCase, number: int, crew: GatewaySession, judge: GatewaySession
+    ) -> None:
         """A trial that passed."""
         if not self._records:
             return
@@ -138,7 +140,7 @@ class Replays:
         """Redacted, it would not be what the model said, and could fail a check by that alone."""
         return any(self._redactor.text(text) != text for text in (reply, joined(reply)))
 
-    def _calls(self, exchanges: Iterable[Exchange], judge: bool) -> Iterable[RecordedCall]:
+    def _calls(self, exchanges: Iterable[ModelExchange], judge: bool) -> Iterable[RecordedCall]:
         for exchange in exchanges:
             if (reply := exchange.reply) and (exchange.usage or exchange.refusal):
                 yield RecordedCall(

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from typing import Literal
 
-from evaluator.gateway import Exchange, Gateway, Ticket
+from evaluator.gateway import Gateway, GatewaySession, ModelExchange
 from evaluator.report.model import Spend, UsageTotals
 from evaluator.suite.settings import BudgetSettings
 from evaluator.trace import Span, Trace, Usage
@@ -69,7 +69,7 @@ class Spending:
         return f"The run reached its budget of {amount_of(key, getattr(self._budget, key))}."
 
     def add(
-        self, trace: Trace, crew: Ticket, judge: Ticket, outside: Sequence[Span]
+        self, trace: Trace, crew: GatewaySession, judge: GatewaySession, outside: Sequence[Span]
     ) -> UsageTotals:
         """Count a trial, given the spans that went round the gateway. Returns the crew's share."""
         spans = {span.id: span for span in trace.spans}
@@ -131,5 +131,5 @@ def totals(usage: Usage, replayed: int = 0) -> UsageTotals:
     )
 
 
-def _live(ticket: Ticket) -> list[tuple[Exchange, Usage]]:
+def _live(ticket: GatewaySession) -> list[tuple[ModelExchange, Usage]]:
     return [(each, each.usage) for each in ticket.exchanges if each.usage and not each.replayed]

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evaluator.gateway import Exchange
+from evaluator.gateway import ModelExchange
 from evaluator.gateway.replies import events
 from evaluator.trace import Span
 from evaluator.trace.messages import (
@@ -20,7 +20,7 @@ from evaluator.trace.messages import (
 from evaluator.trace.names import name_key
 
 
-def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, Exchange]) -> list[Span]:
+def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) -> list[Span]:
     """`exchanges` are by their model span. A call has run if a later request holds its result."""
     if not any(span.kind == "function" for span in spans):
         return list(spans)
@@ -80,14 +80,14 @@ def _tool(number: int, model: Span, call: Mapping[str, Any], results: list[Messa
     )
 
 
-def _asked(exchange: Exchange) -> list[Message]:
+def _asked(exchange: ModelExchange) -> list[Message]:
     body = next(iter(events(exchange.request)), {})
     system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
     said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
     return system_message(system) + read_messages(said)
 
 
-def _replied(exchange: Exchange) -> Message:
+def _replied(exchange: ModelExchange) -> Message:
     found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
     # The Responses API ends a stream with the whole reply.
     whole = found[-1].get("response", found[-1]) if found else {}

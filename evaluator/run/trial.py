@@ -13,8 +13,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.limit import describe_loop
-from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.run.assembly import Collector, join
 from evaluator.run.inspector import Inspector
 from evaluator.run.judging import Judging
@@ -66,11 +66,11 @@ class Trial:
         self._outcome = _Outcome()
         self._earlier: list[tuple[str, str]] = []
         self._fault: str | None = None
-        self.ticket = Ticket(
+        self.ticket = GatewaySession(
             admit=self._watch.allows,
             on_usage=self._watch.allows,
             on_wait=self._watch.waiting,
-            on_broke=self._kill,
+            on_over_budget=self._kill,
         )
         self._agents: dict[str, str | None] = {}
         self._news = asyncio.Event()
@@ -87,7 +87,7 @@ class Trial:
         async with stage.worlds.lease(planned) as world:
             with stage.worker.workspace() as workspace:
                 trial = cls(stage, planned, workspace, world)
-                with stage.gateway.admitting(trial.ticket):
+                with stage.gateway.open_session(trial.ticket):
                     yield trial
 
     async def run(self, number: int) -> Trace:
@@ -177,7 +177,9 @@ class Trial:
         elif "span" in message:  # Calls that go round the gateway are limited too.
             self._watch.allows(Usage(calls=self._collector.model_calls))
 
-    async def _divert(self, divert: Divert, call: Call, span: int | None) -> Call | Reply:
+    async def _divert(
+        self, divert: Divert, call: ProviderRequest, span: int | None
+    ) -> ProviderRequest | ProviderReply:
         """A request can overtake the message that says whose span it belongs to."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_NEWS_SECONDS):

@@ -7,7 +7,7 @@ import certifi
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.project.dependencies.model import ARCHIVES
-from evaluator.sandbox.job import Job
+from evaluator.sandbox.spec import SandboxSpec
 
 CERTIFICATE_VARIABLES = (
     *("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE", "PIP_CERT", "GIT_SSL_CAINFO"),
@@ -27,37 +27,39 @@ _FROM_PIP = {
 }
 
 
-def index_url(job: Job) -> str | None:
+def index_url(spec: SandboxSpec) -> str | None:
     usual = (
-        job.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
+        spec.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
     )
-    return job.options.index_url or next(filter(None, usual), None)
+    return spec.options.index_url or next(filter(None, usual), None)
 
 
-def proxies(job: Job) -> dict[str, str]:
-    return {name: value for name, value in job.environ.items() if _PROXY.fullmatch(name)}
+def proxies(spec: SandboxSpec) -> dict[str, str]:
+    return {name: value for name, value in spec.environ.items() if _PROXY.fullmatch(name)}
 
 
-def build_variables(job: Job) -> dict[str, str]:
+def build_variables(spec: SandboxSpec) -> dict[str, str]:
     """No more than installing needs: a package's build script can read all of them."""
-    environ = {name: value for name, value in job.environ.items() if value}
-    if missing := [name for name in job.settings.build_env if name not in environ]:
+    environ = {name: value for name, value in spec.environ.items() if value}
+    if missing := [name for name in spec.settings.build_env if name not in environ]:
         raise CannotEvaluate(f"`sandbox.build_env` lists {missing[0]}, which is not set. Set it.")
     variables = {uv: environ[pip] for pip, uv in _FROM_PIP.items() if pip in environ}
     for name, value in environ.items():
         if login := _POETRY_LOGIN.fullmatch(name):
             variables[f"UV_INDEX_{login[1]}"] = value
-        elif name in job.settings.build_env or (_PASSED.fullmatch(name) and name != "UV_INDEX_URL"):
+        elif name in spec.settings.build_env or (
+            _PASSED.fullmatch(name) and name != "UV_INDEX_URL"
+        ):
             variables[name] = value
-    if url := index_url(job):
+    if url := index_url(spec):
         variables |= {"UV_DEFAULT_INDEX": url, "PIP_INDEX_URL": url}
-    return variables | proxies(job)
+    return variables | proxies(spec)
 
 
-def certificates(job: Job) -> bytes | None:
+def certificates(spec: SandboxSpec) -> bytes | None:
     """The public authorities and the user's own, without any private key that lay beside them."""
-    usual = [Path(job.environ[name]) for name in CERTIFICATE_VARIABLES if job.environ.get(name)]
-    bundle = job.options.ca_bundle or next((path for path in usual if path.is_file()), None)
+    usual = [Path(spec.environ[name]) for name in CERTIFICATE_VARIABLES if spec.environ.get(name)]
+    bundle = spec.options.ca_bundle or next((path for path in usual if path.is_file()), None)
     if bundle is None:
         return None
     try:
@@ -70,21 +72,21 @@ def certificates(job: Job) -> bytes | None:
     return b"\n".join(dict.fromkeys([*own, *public])) + b"\n"
 
 
-def wheels(job: Job, folders: list[Path]) -> list[Path]:
+def wheels(spec: SandboxSpec, folders: list[Path]) -> list[Path]:
     """Every archive in the project's folders of wheels, the option's and the usual variables'."""
-    usual = [Path(link) for link in _usual_links(job) if "://" not in link]
-    if (chosen := job.options.wheels) and not _archives(chosen):
+    usual = [Path(link) for link in _usual_links(spec) if "://" not in link]
+    if (chosen := spec.options.wheels) and not _archives(chosen):
         raise BadUsage(f"--wheels: {chosen} is not a folder with wheels in it.")
     return [path for folder in (*folders, *usual, chosen) if folder for path in _archives(folder)]
 
 
-def remote_links(job: Job) -> list[str]:
-    return [link for link in _usual_links(job) if "://" in link]
+def remote_links(spec: SandboxSpec) -> list[str]:
+    return [link for link in _usual_links(spec) if "://" in link]
 
 
-def _usual_links(job: Job) -> list[str]:
-    links = job.environ.get("UV_FIND_LINKS", "").split(",")
-    return [*filter(None, links), *job.environ.get("PIP_FIND_LINKS", "").split()]
+def _usual_links(spec: SandboxSpec) -> list[str]:
+    links = spec.environ.get("UV_FIND_LINKS", "").split(",")
+    return [*filter(None, links), *spec.environ.get("PIP_FIND_LINKS", "").split()]
 
 
 def _archives(folder: Path) -> list[Path]:

@@ -11,12 +11,12 @@ LINE_LIMIT = 64 * 1024 * 1024
 
 
 @dataclass(frozen=True, kw_only=True)
-class Connection:
+class WorkerConnection:
     """The standard input and output of a running worker."""
 
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
-    post_mortem: Callable[[], Awaitable[str]]
+    explain_exit: Callable[[], Awaitable[str]]
     """Once the stream has ended: why the worker died, with the end of its standard error."""
 
 
@@ -25,7 +25,7 @@ class Sandbox(Protocol):
     def name(self) -> str:
         """`docker` or `local`."""
 
-    def open(self, say: Callable[[str], None]) -> AbstractAsyncContextManager[Connection]:
+    def open(self, say: Callable[[str], None]) -> AbstractAsyncContextManager[WorkerConnection]:
         """Build the crew's environment and start the worker, telling `say` of each stage.
 
         Raises CannotEvaluate. Leaves nothing running, however it ends, even when cancelled.

@@ -8,8 +8,8 @@ from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import RunOptions
 from evaluator.project.model import Project
 from evaluator.sandbox.base import Sandbox
-from evaluator.sandbox.job import Job
 from evaluator.sandbox.local import LocalSandbox
+from evaluator.sandbox.spec import SandboxSpec
 from evaluator.suite.sandbox import SandboxSettings
 
 
@@ -22,7 +22,7 @@ def choose_sandbox(
     network: bool,
     environ: Mapping[str, str],
 ) -> Sandbox:
-    job = Job(
+    spec = SandboxSpec(
         project=project,
         settings=settings,
         options=options,
@@ -35,40 +35,40 @@ def choose_sandbox(
             "--python runs the crew on this machine, not in Docker. Drop one of the two."
         )
     if options.python or options.sandbox == "local":
-        return _local(job)
-    from evaluator.sandbox.docker.engine import NoEngine, connect
+        return _local(spec)
+    from evaluator.sandbox.docker.engine import EngineUnavailable, connect
     from evaluator.sandbox.docker.sandbox import DockerSandbox
 
     try:
         engine = connect(environ)
-    except NoEngine as why:
-        if need := "--sandbox docker" if options.sandbox == "docker" else _need_for_docker(job):
+    except EngineUnavailable as why:
+        if need := "--sandbox docker" if options.sandbox == "docker" else _need_for_docker(spec):
             raise CannotEvaluate(
                 f"{need} needs Docker, and {why}. Start an engine, or set DOCKER_HOST."
             ) from why
-        return LocalSandbox(job=job, reason=f"because {why}")
+        return LocalSandbox(spec=spec, reason=f"because {why}")
     reason = "as asked" if options.sandbox == "docker" else "because an engine answers"
-    return DockerSandbox(job=job, engine=engine, reason=reason)
+    return DockerSandbox(spec=spec, engine=engine, reason=reason)
 
 
-def _local(job: Job) -> LocalSandbox:
-    name = job.options.python
-    if need := _need_for_docker(job):
+def _local(spec: SandboxSpec) -> LocalSandbox:
+    name = spec.options.python
+    if need := _need_for_docker(spec):
         raise BadUsage(
             f"{need} needs Docker. Drop it, or {'--python' if name else '--sandbox local'}."
         )
     if not name:
-        return LocalSandbox(job=job, reason="as asked")
-    python = _interpreter(name, job.environ)
-    return LocalSandbox(job=job, python=python, reason=f"in the environment of {python}")
+        return LocalSandbox(spec=spec, reason="as asked")
+    python = _interpreter(name, spec.environ)
+    return LocalSandbox(spec=spec, python=python, reason=f"in the environment of {python}")
 
 
-def _need_for_docker(job: Job) -> str | None:
-    if not job.network:
+def _need_for_docker(spec: SandboxSpec) -> str | None:
+    if not spec.network:
         return "`network: false`"
-    if job.options.python:  # That environment takes the place of any image.
+    if spec.options.python:  # That environment takes the place of any image.
         return None
-    keys = [key for key in ("image", "dockerfile") if getattr(job.settings, key)]
+    keys = [key for key in ("image", "dockerfile") if getattr(spec.settings, key)]
     return f"`sandbox.{keys[0]}`" if keys else None
 
 

@@ -17,10 +17,10 @@ from uv import find_uv_bin
 from evaluator.errors import CannotEvaluate
 from evaluator.options import cache_dir
 from evaluator.sandbox import access
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.logs import Tail
-from evaluator.sandbox.recipe import Recipe, make_recipe
+from evaluator.sandbox.logs import LogTail
+from evaluator.sandbox.recipe import InstallRecipe, make_recipe
 from evaluator.sandbox.snapshot import write_folder
+from evaluator.sandbox.spec import SandboxSpec
 
 KEPT = 10
 
@@ -33,9 +33,9 @@ _INHERITED = (
 
 
 @contextlib.asynccontextmanager
-async def environment(job: Job, say: Callable[[str], None]) -> AsyncIterator[Path]:
+async def environment(spec: SandboxSpec, say: Callable[[str], None]) -> AsyncIterator[Path]:
     """The interpreter of the project's environment, which no other run will remove meanwhile."""
-    recipe = make_recipe(job)
+    recipe = make_recipe(spec)
     keys = [stage.key() for stage in recipe.stages[1:]]
     key = recipe.stages[0].key(platform.machine(), recipe.python.specifier, recipe.index, *keys)
     folder = cache_dir() / "environments" / key
@@ -43,7 +43,7 @@ async def environment(job: Job, say: Callable[[str], None]) -> AsyncIterator[Pat
         # Users share the lock and a builder has it alone. Whoever gets neither waits.
         while not (_try_lock(lock, fcntl.LOCK_SH) and _is_ready(folder)):
             if _try_lock(lock, fcntl.LOCK_EX) and not _is_ready(folder):
-                await _build(job, recipe, folder, lock, say)
+                await _build(spec, recipe, folder, lock, say)
             else:
                 fcntl.flock(lock, fcntl.LOCK_UN)
                 await asyncio.sleep(0.2)
@@ -76,31 +76,35 @@ def _is_ready(folder: Path) -> bool:
 
 
 async def _build(
-    job: Job, recipe: Recipe, folder: Path, lock: IO[str], say: Callable[[str], None]
+    spec: SandboxSpec,
+    recipe: InstallRecipe,
+    folder: Path,
+    lock: IO[str],
+    say: Callable[[str], None],
 ) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     for stage in recipe.stages:
         say(stage.title)
         with tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True) as name:
             write_folder(stage.files, Path(name))
-            variables = _variables(job, folder, Path(name)) | stage.variables
+            variables = _variables(spec, folder, Path(name)) | stage.variables
             for command in [*([] if folder.exists() else [recipe.create(folder)]), *stage.commands]:
                 if (log := await _run(command, name, variables, lock)) is not None:
                     shutil.rmtree(folder, ignore_errors=True)
-                    raise recipe.failure(command, job.redact(log))
+                    raise recipe.failure(command, spec.redact(log))
     (folder / _READY).touch()
 
 
-def _variables(job: Job, folder: Path, scratch: Path) -> dict[str, str]:
-    variables = {name: job.environ[name] for name in _INHERITED if name in job.environ}
-    if certificates := access.certificates(job):
+def _variables(spec: SandboxSpec, folder: Path, scratch: Path) -> dict[str, str]:
+    variables = {name: spec.environ[name] for name in _INHERITED if name in spec.environ}
+    if certificates := access.certificates(spec):
         (scratch / "ca.pem").write_bytes(certificates)
         variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, str(scratch / "ca.pem"))
     # pyenv's shims hide every version but the active one from uv.
     pyenv = Path(variables.get("PYENV_ROOT") or Path(variables.get("HOME", "/"), ".pyenv"))
     path = [
         folder / "bin",
-        job.environ.get("PATH", os.defpath),
+        spec.environ.get("PATH", os.defpath),
         *sorted(pyenv.glob("versions/3*/bin")),
     ]
     return variables | {"PATH": os.pathsep.join(map(str, path)), "VIRTUAL_ENV": str(folder)}
@@ -122,7 +126,7 @@ async def _run(
         pass_fds=[lock.fileno()],  # If we are killed, the lock lasts as long as uv is writing.
     )
     assert process.stdout is not None
-    log = Tail()
+    log = LogTail()
     try:
         await log.drain(process.stdout)
         return log.text if await process.wait() else None

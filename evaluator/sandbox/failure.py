@@ -4,7 +4,7 @@ import re
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.frameworks import CREWAI
-from evaluator.sandbox.logs import ending
+from evaluator.sandbox.logs import last_lines
 from evaluator.text import clip
 
 _CANNOT = "Cannot build the crew's environment"
@@ -87,8 +87,8 @@ def _headline(log: str) -> str:
     for pattern in _HEADLINES:
         if found := re.findall(pattern, log):
             return clip(found[-1], 400).rstrip(".")
-    return clip(ending(log).rpartition("\n")[2], 400).rstrip(".") or "a step failed in silence"
+    return clip(last_lines(log).rpartition("\n")[2], 400).rstrip(".") or "a step failed in silence"
 
 
 def _failure(summary: str, log: str) -> CannotEvaluate:
-    return CannotEvaluate(f"{summary}\n\n{ending(log)}".strip())
+    return CannotEvaluate(f"{summary}\n\n{last_lines(log)}".strip())

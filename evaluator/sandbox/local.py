@@ -11,11 +11,11 @@ from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
 from evaluator.sandbox import access
-from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
 from evaluator.sandbox.environments import environment
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.logs import Tail, obituary
+from evaluator.sandbox.logs import LogTail, describe_exit
 from evaluator.sandbox.snapshot import snapshot, write_folder
+from evaluator.sandbox.spec import SandboxSpec
 from evaluator.text import listing
 
 _GRACE_SECONDS = 2
@@ -23,26 +23,26 @@ _GRACE_SECONDS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class LocalSandbox:
-    job: Job
+    spec: SandboxSpec
     reason: str
     python: Path | None = None
     name: str = "local"
 
     @contextlib.asynccontextmanager
-    async def open(self, say: Callable[[str], None]) -> AsyncIterator[Connection]:
+    async def open(self, say: Callable[[str], None]) -> AsyncIterator[WorkerConnection]:
         say(f"Sandbox: local, {self.reason}. The crew can read whatever you can.")
-        if self.job.settings.system_packages:
-            say(f"Only Docker installs {listing(self.job.settings.system_packages)} for you.")
-        files = snapshot(self.job.project, self.job.left_out, say)
+        if self.spec.settings.system_packages:
+            say(f"Only Docker installs {listing(self.spec.settings.system_packages)} for you.")
+        files = snapshot(self.spec.project, self.spec.left_out, say)
         async with contextlib.AsyncExitStack() as stack:
-            python = self.python or await stack.enter_async_context(environment(self.job, say))
+            python = self.python or await stack.enter_async_context(environment(self.spec, say))
             scratch = tempfile.TemporaryDirectory(prefix="crewgate-", ignore_cleanup_errors=True)
             folder = Path(stack.enter_context(scratch)).resolve()
             write_folder(files, folder)
             yield await stack.enter_async_context(self._worker(python, folder))
 
     @contextlib.asynccontextmanager
-    async def _worker(self, python: Path, folder: Path) -> AsyncIterator[Connection]:
+    async def _worker(self, python: Path, folder: Path) -> AsyncIterator[WorkerConnection]:
         try:
             process = await asyncio.create_subprocess_exec(
                 python,
@@ -61,22 +61,24 @@ class LocalSandbox:
         assert process.stdin is not None
         assert process.stdout is not None
         assert process.stderr is not None
-        errors = Tail()
+        errors = LogTail()
         draining = asyncio.create_task(errors.drain(process.stderr))
 
-        async def post_mortem() -> str:
+        async def explain_exit() -> str:
             await asyncio.wait([draining], timeout=_GRACE_SECONDS)
-            return obituary(await _exit_code(process), self.job.redact(errors.text))
+            return describe_exit(await _exit_code(process), self.spec.redact(errors.text))
 
         try:
-            yield Connection(reader=process.stdout, writer=process.stdin, post_mortem=post_mortem)
+            yield WorkerConnection(
+                reader=process.stdout, writer=process.stdin, explain_exit=explain_exit
+            )
         finally:
             await _stop(process)
             draining.cancel()
 
     def _variables(self, python: Path, folder: Path) -> dict[str, str]:
-        environ, trust = self.job.environ, {}
-        if certificates := access.certificates(self.job):
+        environ, trust = self.spec.environ, {}
+        if certificates := access.certificates(self.spec):
             (folder / "ca.pem").write_bytes(certificates)
             trust = dict.fromkeys(access.CERTIFICATE_VARIABLES, str(folder / "ca.pem"))
         return trust | {

@@ -9,7 +9,7 @@ _KEPT_BYTES = 64 * 1024
 _SHOWN_LINES = 25
 
 
-class Tail:
+class LogTail:
     """The end of a stream of any length."""
 
     def __init__(self) -> None:
@@ -27,16 +27,16 @@ class Tail:
         return printable(self._data.decode(errors="replace"))
 
 
-def ending(log: str) -> str:
+def last_lines(log: str) -> str:
     lines = [line.rstrip()[:500] for line in log.splitlines() if line.strip()]
     return "\n".join(lines[-_SHOWN_LINES:])
 
 
-def obituary(code: int | None, errors: str) -> str:
+def describe_exit(code: int | None, errors: str) -> str:
     if code is None:
         cause = "The worker closed its stream."
     elif code < 0:
         cause = f"The worker was ended by signal {-code} ({signal.strsignal(-code)})."
     else:
         cause = f"The worker exited with code {code}."
-    return f"{cause}\n{ending(errors)}".strip()
+    return f"{cause}\n{last_lines(errors)}".strip()

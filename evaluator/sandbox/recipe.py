@@ -13,8 +13,8 @@ from evaluator.project.dependencies import Dependencies, PythonRequest, find_dep
 from evaluator.project.files import project_files
 from evaluator.sandbox import access
 from evaluator.sandbox.failure import build_failure
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.snapshot import Content, Files, open_file, source
+from evaluator.sandbox.snapshot import FileContent, FileSet, file_content, open_file
+from evaluator.sandbox.spec import SandboxSpec
 
 FORMAT = 1
 """Part of every cache key. Raise it when the same recipe would now build something else."""
@@ -24,11 +24,11 @@ _QUIET = {"NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class InstallStage:
     """Commands to run in a folder of `files`, with the environment active. Cached as one."""
 
     title: str
-    files: Files
+    files: FileSet
     commands: list[tuple[str, ...]]
     variables: dict[str, str]
 
@@ -41,14 +41,14 @@ class Stage:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Recipe:
+class InstallRecipe:
     python: PythonRequest
     lock: str | None
     """The lock file's name, if there is one."""
     index: str
     """The chosen index without its credentials: another may hold other packages."""
     needs_git: bool
-    stages: list[Stage]
+    stages: list[InstallStage]
     """Path dependencies come second, so that an edit to one leaves the rest installed."""
 
     def create(self, environment: object) -> tuple[str, ...]:
@@ -63,39 +63,39 @@ class Recipe:
         return build_failure(log, python=self.python.preferred, lock=lock)
 
 
-def make_recipe(job: Job) -> Recipe:
+def make_recipe(spec: SandboxSpec) -> InstallRecipe:
     found = find_dependencies(
-        job.project.home, job.settings, suite_dir=job.suite_dir, left_out=job.left_out
+        spec.project.home, spec.settings, suite_dir=spec.suite_dir, left_out=spec.left_out
     )
-    wheels = {f"wheels/{path.name}": path for path in access.wheels(job, found.find_links)}
+    wheels = {f"wheels/{path.name}": path for path in access.wheels(spec, found.find_links)}
     texts = {
         "pyproject.toml": _pyproject(found),
         "requirements.txt": "\n".join(found.requirements),
         "constraints.txt": "\n".join(found.constraints),
-        "packages.txt": "\n".join(job.settings.packages),
+        "packages.txt": "\n".join(spec.settings.packages),
     }
-    files: Files = {**wheels, **{name: text.encode() for name, text in texts.items()}}
+    files: FileSet = {**wheels, **{name: text.encode() for name, text in texts.items()}}
     install = (
         *_INSTALL,
         *(["--find-links=wheels"] if wheels else []),
-        *(f"--find-links={link}" for link in access.remote_links(job)),
-        *(["--no-index"] if job.options.wheels and not job.options.index_url else []),
+        *(f"--find-links={link}" for link in access.remote_links(spec)),
+        *(["--no-index"] if spec.options.wheels and not spec.options.index_url else []),
     )
-    variables = access.build_variables(job) | _QUIET
+    variables = access.build_variables(spec) | _QUIET
     stages = [
-        Stage(
+        InstallStage(
             title=f"Installing dependencies from {found.origin}",
             files=files,
-            commands=_commands(found, install, more=bool(job.settings.packages)),
+            commands=_commands(found, install, more=bool(spec.settings.packages)),
             variables=variables,
         )
     ]
     if found.local:
-        stages.append(_local_stage(found, stages[0], install, job.left_out))
-    return Recipe(
+        stages.append(_local_stage(found, stages[0], install, spec.left_out))
+    return InstallRecipe(
         python=found.python,
         lock=found.origin if found.locked else None,
-        index=re.sub(r"//[^/]*@", "//", access.index_url(job) or ""),
+        index=re.sub(r"//[^/]*@", "//", access.index_url(spec) or ""),
         needs_git=any(re.search(r'git\+|"git" =', text) for text in texts.values()),
         stages=stages,
     )
@@ -117,8 +117,8 @@ def _commands(
 
 
 def _local_stage(
-    found: Dependencies, first: Stage, install: tuple[str, ...], left_out: Iterable[Path]
-) -> Stage:
+    found: Dependencies, first: InstallStage, install: tuple[str, ...], left_out: Iterable[Path]
+) -> InstallStage:
     # The packages keep their places relative to each other, as they may refer to each other.
     base = os.path.commonpath([package.path.parent for package in found.local])
     files, lines = dict(first.files), []
@@ -128,11 +128,11 @@ def _local_stage(
             files[place] = package.path
         else:
             for path in project_files(package.path, exclude=[found.home, *left_out]):
-                files[f"{place}/{path.as_posix()}"] = source(package.path / path)
+                files[f"{place}/{path.as_posix()}"] = file_content(package.path / path)
         extras = f"[{','.join(package.extras)}]" if package.extras else ""
         lines.append(f"./{place}{extras}" + (f" ; {package.marker}" if package.marker else ""))
     files["local.txt"] = "\n".join(lines).encode()
-    return Stage(
+    return InstallStage(
         title="Installing path dependencies",
         files=files,
         commands=[(*install, *_wanted(found), "--no-sources", "-r", "local.txt")],
@@ -156,7 +156,7 @@ def _toml(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
-def _digest(content: Content) -> bytes:
+def _digest(content: FileContent) -> bytes:
     if isinstance(content, Path):
         with open_file(content) as file:
             return hashlib.file_digest(file, "sha256").digest()

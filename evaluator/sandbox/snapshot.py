@@ -17,21 +17,21 @@ from evaluator.text import listing
 
 
 @dataclass(frozen=True)
-class Link:
+class Symlink:
     target: str
 
 
 @dataclass(frozen=True)
-class Folder:
+class EmptyFolder:
     """An empty one, in which any user can write."""
 
 
-Content = bytes | Path | Link | Folder
-Files = Mapping[str, Content]
+FileContent = bytes | Path | Symlink | EmptyFolder
+FileSet = Mapping[str, FileContent]
 """What belongs at each relative path: these bytes, a copy of that file, a link or a folder."""
 
 
-def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> Files:
+def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> FileSet:
     """All that a worker starts with."""
     root = project.root.resolve()
     found = survey(root, exclude=exclude)
@@ -39,19 +39,19 @@ def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], Non
         names = listing((path.as_posix() for path in found.stray_links), most=5)
         say(f"Leaving out links that lead away from the project's files: {names}")
     return {
-        **({} if found.files else {"project": Folder()}),
-        **dict.fromkeys(("scratch", "home", "tmp"), Folder()),
+        **({} if found.files else {"project": EmptyFolder()}),
+        **dict.fromkeys(("scratch", "home", "tmp"), EmptyFolder()),
         **{f"worker/{name}": content for name, content in worker_files().items()},
-        **{f"project/{path.as_posix()}": source(root / path) for path in found.files},
+        **{f"project/{path.as_posix()}": file_content(root / path) for path in found.files},
     }
 
 
-def source(path: Path) -> Path | Link:
+def file_content(path: Path) -> Path | Symlink:
     # An absolute link would lead from a trial's copy back into the user's checkout.
-    return Link(os.path.relpath(path.resolve(), path.parent)) if path.is_symlink() else path
+    return Symlink(os.path.relpath(path.resolve(), path.parent)) if path.is_symlink() else path
 
 
-def write_folder(files: Files, folder: Path) -> None:
+def write_folder(files: FileSet, folder: Path) -> None:
     """`folder` is a temporary one. Raises CannotEvaluate."""
     try:
         for name, content in files.items():
@@ -62,14 +62,14 @@ def write_folder(files: Files, folder: Path) -> None:
         ) from error
 
 
-def _write(path: Path, content: Content) -> None:
+def _write(path: Path, content: FileContent) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
     match content:
         case bytes():
             path.write_bytes(content)
-        case Folder():
+        case EmptyFolder():
             path.mkdir()
-        case Link():
+        case Symlink():
             path.symlink_to(content.target)
         case Path():
             with open_file(content) as original, path.open("wb") as copy:
@@ -77,7 +77,7 @@ def _write(path: Path, content: Content) -> None:
             path.chmod(_mode(content))
 
 
-def write_archive(files: Files, stream: IO[bytes]) -> None:
+def write_archive(files: FileSet, stream: IO[bytes]) -> None:
     """A tar that depends on nothing but the files' names and contents, left ready to read."""
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents} - {"."}
     with tarfile.open(fileobj=stream, mode="w") as archive:
@@ -87,9 +87,9 @@ def write_archive(files: Files, stream: IO[bytes]) -> None:
             match content:
                 case bytes():
                     archive.addfile(_header(name, size=len(content)), io.BytesIO(content))
-                case Folder():
+                case EmptyFolder():
                     archive.addfile(_header(name, kind=tarfile.DIRTYPE, mode=0o1777))
-                case Link():
+                case Symlink():
                     link = _header(name, kind=tarfile.SYMTYPE)
                     link.linkname = content.target
                     archive.addfile(link)

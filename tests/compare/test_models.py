@@ -12,7 +12,7 @@ from evaluator.compare.contrast import contrast
 from evaluator.compare.models import run_on_each
 from evaluator.compare.swap import Swap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.gateway.messages import Call
+from evaluator.gateway.messages import ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.report.reading import read_report
 from evaluator.run.plan import make_plan
@@ -25,7 +25,7 @@ from tests.support.providers import error
 
 def call(provider, path, **body):
     parts = {"method": "POST", "query": {}, "headers": (), "body": json.dumps(body).encode()}
-    return Call(provider=provider, path=path, **parts)
+    return ProviderRequest(provider=provider, path=path, **parts)
 
 
 @pytest.mark.parametrize(

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from evaluator.gateway import Exchange
-from evaluator.gateway.messages import Reply
+from evaluator.gateway import ModelExchange
+from evaluator.gateway.messages import ProviderReply
 from evaluator.run.assembly import join
 from evaluator.trace import Span, Trace, Usage
 
@@ -67,13 +67,13 @@ SHAPES = {
 
 def joined(*pairs, outer="function"):
     exchanges = [
-        Exchange(
+        ModelExchange(
             provider="any",
             generates=True,
             span=1,
             started=0,
             request=json.dumps(request).encode(),
-            reply=Reply(
+            reply=ProviderReply(
                 status=200,
                 headers=(),
                 body="".join(f"data: {json.dumps(event)}\n\n" for event in events).encode(),

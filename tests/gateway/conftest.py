@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import aiohttp
 import pytest
 
-from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.answer import Patience
+from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.outcome import RetryPolicy
 from tests.support.lab import KEY
 from tests.support.providers import serving
 
@@ -24,24 +24,24 @@ class Desk:
     """A serving gateway, and a client that calls it as a trial's would."""
 
     gateway: Gateway
-    session: aiohttp.ClientSession
+    client: aiohttp.ClientSession
     stack: contextlib.ExitStack
 
-    def ticket(self, **callbacks):
-        ticket = Ticket(**callbacks)
-        self.stack.enter_context(self.gateway.admitting(ticket))
-        return ticket
+    def session(self, **callbacks):
+        session = GatewaySession(**callbacks)
+        self.stack.enter_context(self.gateway.open_session(session))
+        return session
 
-    def post(self, ticket, path="/chat/completions", **body):
-        variables = self.gateway.variables(ticket, self.gateway.port)
-        return self.session.post(
+    def post(self, session, path="/chat/completions", **body):
+        variables = self.gateway.variables(session, self.gateway.port)
+        return self.client.post(
             variables["OPENAI_BASE_URL"] + path,
             headers={"Authorization": f"Bearer {variables['OPENAI_API_KEY']}"},
             data=json.dumps({"model": "gpt-4o-mini", **body}),
         )
 
-    async def call(self, ticket, path="/chat/completions", **body):
-        async with self.post(ticket, path, **body) as reply:
+    async def call(self, session, path="/chat/completions", **body):
+        async with self.post(session, path, **body) as reply:
             return Got(reply.status, reply.headers, await reply.text())
 
 
@@ -53,10 +53,12 @@ def through():
         async def main(url):
             provider = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
             gateway = Gateway.for_environment(provider | (environ or {}), prices=prices)
-            gateway.patience = Patience(retry_seconds=retry_seconds, hold_seconds=hold_seconds)
-            async with gateway.serve(), aiohttp.ClientSession() as session:
+            gateway.retry_policy = RetryPolicy(
+                retry_seconds=retry_seconds, hold_seconds=hold_seconds
+            )
+            async with gateway.serve(), aiohttp.ClientSession() as client:
                 with contextlib.ExitStack() as stack:
-                    return await scenario(Desk(gateway, session, stack))
+                    return await scenario(Desk(gateway, client, stack))
 
         with serving(handler) as url:
             return asyncio.run(asyncio.wait_for(main(url), 60))
@@ -70,8 +72,8 @@ def one_call(through):
 
     def run(handler, body=None, **settings):
         async def scenario(desk):
-            ticket = desk.ticket()
-            return await desk.call(ticket, **body or {}), ticket.exchanges[0]
+            session = desk.session()
+            return await desk.call(session, **body or {}), session.exchanges[0]
 
         return through(handler, scenario, **settings)
 

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluator.gateway import Exchange
+from evaluator.gateway import ModelExchange
 from evaluator.run.assembly import join
 from evaluator.suite.prices import ModelPrice
 from evaluator.trace import Raised, Span, Usage
@@ -100,7 +100,9 @@ def test_a_trial_may_use_the_gateway_for_one_model_and_go_round_it_for_another()
         Span(id=n, kind="model", name="house", status="ok", input=[], end=1, usage=counted)
         for n in (1, 2)
     ]
-    relayed = Exchange(provider="openai", generates=True, span=1, started=0, usage=Usage(calls=1))
+    relayed = ModelExchange(
+        provider="openai", generates=True, span=1, started=0, usage=Usage(calls=1)
+    )
     joined = join(spans, [relayed], 0, prices={"house": ModelPrice(input=2)})
     assert [span.usage for span in joined.outside] == [
         Usage(calls=1, input_tokens=500_000, cost_usd=1.0)

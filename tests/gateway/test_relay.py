@@ -7,10 +7,10 @@ import aiohttp
 import pytest
 from aiohttp import web
 
-from evaluator.gateway import Ticket
-from evaluator.gateway.prices import Tokens, priced
+from evaluator.gateway import GatewaySession
+from evaluator.gateway.prices import TokenCounts, price_usage
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.gateway.replies import read_reply
+from evaluator.gateway.replies import summarize_reply
 from evaluator.suite.prices import ModelPrice
 from tests.support.lab import KEY
 from tests.support.providers import ANSWER, GIVEN, MADE, Providers, error
@@ -35,7 +35,7 @@ def test_a_server_with_no_key_is_sent_no_placeholder(one_call):
 def test_calls_streams_and_embeddings_are_counted_by_trial(through):
     async def scenario(desk):
         told = []
-        one, other = desk.ticket(on_usage=told.append), desk.ticket()
+        one, other = desk.session(on_usage=told.append), desk.session()
         await asyncio.gather(
             desk.call(one),
             desk.call(one, stream=True),
@@ -52,8 +52,10 @@ def test_calls_streams_and_embeddings_are_counted_by_trial(through):
 
 def test_a_call_with_no_ticket_or_past_a_limit_reaches_no_provider(through):
     async def scenario(desk):
-        limited = desk.ticket(admit=lambda usage: usage.calls <= 1)
-        return [(await desk.call(ticket)).status for ticket in (Ticket(), limited, limited)]
+        limited = desk.session(admit=lambda usage: usage.calls <= 1)
+        return [
+            (await desk.call(session)).status for session in (GatewaySession(), limited, limited)
+        ]
 
     hosts = Providers()
     assert through(hosts.handle, scenario) == [404, 200, 400]
@@ -70,11 +72,11 @@ def test_a_call_in_flight_counts_towards_the_trials_limit(through):
         return await hosts.handle(request)
 
     async def scenario(desk):
-        ticket = desk.ticket(admit=lambda usage: usage.calls <= 1)
-        first = asyncio.create_task(desk.call(ticket))
+        session = desk.session(admit=lambda usage: usage.calls <= 1)
+        first = asyncio.create_task(desk.call(session))
         while not arrived:
             await asyncio.sleep(0.005)
-        released.append(await desk.call(ticket))
+        released.append(await desk.call(session))
         return (await first).status, released[0].status
 
     assert through(holds_the_first, scenario) == (200, 400)
@@ -110,15 +112,15 @@ def test_a_long_stream_flows_as_it_comes_and_is_not_begun_again(through, breaks)
         return response
 
     async def scenario(desk):
-        ticket = desk.ticket()
-        async with desk.post(ticket, stream=True) as reply:
+        session = desk.session()
+        async with desk.post(session, stream=True) as reply:
             heard.append(await reply.content.readline())
             if breaks:
                 with pytest.raises(aiohttp.ClientPayloadError):
                     await reply.read()
             else:
                 assert b"usage" in await reply.read()
-        return ticket.exchanges[0]
+        return session.exchanges[0]
 
     exchange = through(slow, scenario, hold_seconds=0)
     assert len(requests) == 1
@@ -135,10 +137,10 @@ def test_a_stream_is_counted_though_the_client_leaves_at_its_last_event(through)
         await asyncio.sleep(60)
 
     async def scenario(desk):
-        ticket = desk.ticket()
-        async with desk.post(ticket, stream=True) as reply:
+        session = desk.session()
+        async with desk.post(session, stream=True) as reply:
             await reply.content.readuntil(b"[DONE]")
-            return ticket.usage.tokens
+            return session.usage.tokens
 
     assert through(lingering, scenario, hold_seconds=0) == 7
 
@@ -166,8 +168,8 @@ def test_the_suites_prices_come_first_and_an_unknown_one_is_not_zero(one_call, m
 @pytest.mark.parametrize(("cached_input", "cost"), [(1, 4 * 10 + 6 * 1), (None, 10 * 10)])
 def test_a_cached_token_is_paid_for_once_at_its_own_price(cached_input, cost):
     prices = {"house": ModelPrice(input=10, cached_input=cached_input)}
-    tokens = Tokens(input=10_000_000, cache_read=6_000_000)
-    assert priced("openai", ["house"], tokens, prices).cost_usd == cost
+    tokens = TokenCounts(input=10_000_000, cache_read=6_000_000)
+    assert price_usage("openai", ["house"], tokens, prices).cost_usd == cost
 
 
 CACHED = {"cached_tokens": 60, "cache_write_tokens": 30}
@@ -183,14 +185,14 @@ CACHED = {"cached_tokens": 60, "cache_write_tokens": 30}
     ids=["chat", "responses", "anthropic"],
 )
 def test_cached_tokens_are_part_of_the_input_in_every_api(usage):
-    reading = read_reply(json.dumps({"usage": usage}).encode())
-    assert reading.tokens == Tokens(input=100, cache_read=60, cache_written=30)
+    reading = summarize_reply(json.dumps({"usage": usage}).encode())
+    assert reading.tokens == TokenCounts(input=100, cache_read=60, cache_written=30)
 
 
 def test_what_geminis_own_tools_add_to_the_prompt_is_input():
     counts = {"promptTokenCount": 70, "toolUsePromptTokenCount": 30, "cachedContentTokenCount": 60}
-    reading = read_reply(json.dumps({"usageMetadata": counts}).encode())
-    assert reading.tokens == Tokens(input=100, cache_read=60)
+    reading = summarize_reply(json.dumps({"usageMetadata": counts}).encode())
+    assert reading.tokens == TokenCounts(input=100, cache_read=60)
 
 
 @pytest.mark.parametrize(
@@ -204,7 +206,7 @@ def test_a_client_keeps_its_api_version_and_its_way_of_sending_a_key(through, he
     hosts = Providers()
 
     async def scenario(desk):
-        variables = desk.gateway.variables(desk.ticket(), desk.gateway.port)
+        variables = desk.gateway.variables(desk.session(), desk.gateway.port)
         sent = {name: text.format(variables["OPENAI_API_KEY"]) for name, text in headers.items()}
         url = variables["OPENAI_BASE_URL"] + "/messages"
         async with desk.session.post(url, headers=sent, json={"model": "m"}) as reply:

@@ -10,8 +10,8 @@ from tests.support.providers import Providers
 def ask(through):
     def run(path, *rules):
         async def scenario(desk):
-            await desk.call(ticket := desk.ticket(), path)
-            return ticket.exchanges[0]
+            await desk.call(session := desk.session(), path)
+            return session.exchanges[0]
 
         with serve_script(rules) as model:
             environ = {"OPENAI_BASE_URL": model.url}
@@ -33,5 +33,5 @@ def test_azures_paths_are_answered(ask, path):
 
 def test_another_providers_api_gets_the_remedy(ask):
     exchange, _ = ask("/messages")
-    assert exchange.hopeless
+    assert exchange.fatal
     assert "speaks only OpenAI's APIs" in exchange.fault

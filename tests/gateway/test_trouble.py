@@ -11,12 +11,12 @@ import pytest
 from aiohttp import web
 
 from evaluator.errors import BadUsage
-from evaluator.gateway import Gateway, Ticket
-from evaluator.gateway.messages import Reply
+from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.messages import ProviderReply
+from evaluator.gateway.provider_errors import diagnose, retry_after
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.gateway.replies import read_reply
-from evaluator.gateway.throttle import Throttle
-from evaluator.gateway.trouble import diagnose, retry_after
+from evaluator.gateway.replies import summarize_reply
+from evaluator.gateway.throttle import ConcurrencyLimiter
 from tests.support.providers import GIVEN, MADE, Providers, RoughProviders, error
 
 QUOTA = "You exceeded your current quota."
@@ -48,20 +48,24 @@ def test_passing_failures_are_retried_out_of_the_crews_sight(through):
 
     async def scenario(desk):
         waits = []
-        ticket = desk.ticket(on_wait=waits.append)
-        assert (await desk.call(ticket)).status == 200
-        [exchange] = ticket.exchanges
-        assert (exchange.fault, ticket.usage.calls, ticket.usage.tokens) == (None, 1, GIVEN + MADE)
+        session = desk.session(on_wait=waits.append)
+        assert (await desk.call(session)).status == 200
+        [exchange] = session.exchanges
+        assert (exchange.fault, session.usage.calls, session.usage.tokens) == (
+            None,
+            1,
+            GIVEN + MADE,
+        )
         assert waits == 4 * [True, False]
 
     through(hosts.handle, scenario)
 
 
 def diagnosis(response):
-    reply = Reply(
+    reply = ProviderReply(
         status=response.status, headers=tuple(response.headers.items()), body=response.body
     )
-    return diagnose(PROVIDERS[0], reply, read_reply(reply.body))
+    return diagnose(PROVIDERS[0], reply, summarize_reply(reply.body))
 
 
 def failed_response(code):
@@ -136,9 +140,9 @@ def test_retry_after_holds_back_every_call_to_that_provider(through):
 
     async def scenario(desk):
         waiting = asyncio.Event()
-        first = asyncio.create_task(desk.call(desk.ticket(on_wait=lambda _: waiting.set())))
+        first = asyncio.create_task(desk.call(desk.session(on_wait=lambda _: waiting.set())))
         await waiting.wait()
-        await asyncio.gather(first, desk.call(desk.ticket()))
+        await asyncio.gather(first, desk.call(desk.session()))
 
     through(timed, scenario, retry_seconds=1)
     assert [later - arrivals[0] >= 0.19 for later in arrivals[1:]] == [True, True]
@@ -157,7 +161,7 @@ def test_retry_after_holds_back_every_call_to_that_provider(through):
 )
 def test_each_spelling_of_a_wait_is_read(monkeypatch, header, value, body, seconds):
     monkeypatch.setattr(time, "time", lambda: 2_000_000_000)
-    assert retry_after(Reply(status=429, headers=((header, value),), body=body)) == seconds
+    assert retry_after(ProviderReply(status=429, headers=((header, value),), body=body)) == seconds
 
 
 @pytest.mark.parametrize(
@@ -179,7 +183,7 @@ def test_each_spelling_of_a_wait_is_read(monkeypatch, header, value, body, secon
 def test_what_waiting_cannot_mend_is_tried_once(one_call, reply, advice):
     hosts = Providers(lambda _: reply())
     got, exchange = one_call(hosts.handle, retry_seconds=120)
-    assert (len(hosts.seen), exchange.hopeless, exchange.refusal) == (1, True, None)
+    assert (len(hosts.seen), exchange.fatal, exchange.refusal) == (1, True, None)
     assert advice in exchange.fault
     assert got.status in (400, 401, 404, 424)  # No client retries these.
 
@@ -202,7 +206,7 @@ def test_an_address_where_nothing_listens_is_hopeless(one_call):
         deaf.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{deaf.getsockname()[1]}"
         _, exchange = one_call(Providers().handle, environ={"OPENAI_BASE_URL": url})
-    assert exchange.hopeless
+    assert exchange.fatal
     assert f"could not be reached at {url}" in exchange.fault
 
 
@@ -210,14 +214,14 @@ def test_a_clients_retries_do_not_multiply_ours(through):
     hosts = Providers(lambda _: error(429, "Rate limit reached."))
 
     async def scenario(desk):
-        ticket = desk.ticket()
-        got = await desk.call(ticket)
+        session = desk.session()
+        got = await desk.call(session)
         tries = len(hosts.seen)
         assert (got.status, got.headers["x-should-retry"]) == (424, "false")
         assert "rate limit" not in got.text.lower()
-        assert (await desk.call(ticket)).status == 424
+        assert (await desk.call(session)).status == 424
         assert 9 <= len(hosts.seen) == tries <= 10
-        assert all("Rate limit reached" in e.fault and not e.hopeless for e in ticket.exchanges)
+        assert all("Rate limit reached" in e.fault and not e.fatal for e in session.exchanges)
 
     through(hosts.handle, scenario)
 
@@ -229,12 +233,12 @@ def test_a_provider_that_had_worked_can_stop_the_run_too(through, reply, calls):
     hosts = Providers()
 
     async def scenario(desk):
-        await desk.call(desk.ticket())
+        await desk.call(desk.session())
         hosts.intercept = lambda _: reply()
         for _ in range(calls):
             assert desk.gateway.ledger.working == {"openai"}
-            await desk.call(ticket := desk.ticket())
-        assert ticket.exchanges[0].hopeless
+            await desk.call(session := desk.session())
+        assert session.exchanges[0].fatal
         assert not desk.gateway.ledger.working
 
     through(hosts.handle, scenario, retry_seconds=0)
@@ -245,8 +249,8 @@ def test_losses_with_answers_between_them_are_no_outage(through):
 
     async def scenario(desk):
         for _ in range(30):
-            await desk.call(ticket := desk.ticket())
-            assert not ticket.exchanges[0].hopeless
+            await desk.call(session := desk.session())
+            assert not session.exchanges[0].fatal
 
     through(Providers(lambda _: next(replies)()).handle, scenario, retry_seconds=0)
 
@@ -256,12 +260,12 @@ def test_a_client_that_tires_of_our_waiting_is_not_to_blame(through):
 
     async def scenario(desk):
         waits = asyncio.Queue()
-        ticket = desk.ticket(on_wait=waits.put_nowait)
-        call = asyncio.create_task(desk.call(ticket))
+        session = desk.session(on_wait=waits.put_nowait)
+        call = asyncio.create_task(desk.call(session))
         assert await waits.get()
         call.cancel()
         assert not await waits.get()
-        assert "answered 503" in ticket.exchanges[0].fault
+        assert "answered 503" in session.exchanges[0].fault
 
     through(hosts.handle, scenario, retry_seconds=120)
 
@@ -270,8 +274,8 @@ def test_concurrency_settles_near_what_the_provider_allows(through):
     hosts = RoughProviders(at_once=4, failing=0.1, seconds=0.005)
 
     async def trial(desk):
-        ticket = desk.ticket()
-        return [(await desk.call(ticket)).status for _ in range(10)]
+        session = desk.session()
+        return [(await desk.call(session)).status for _ in range(10)]
 
     async def scenario(desk):
         return await asyncio.gather(*(trial(desk) for _ in range(20)))
@@ -284,7 +288,7 @@ def test_concurrency_settles_near_what_the_provider_allows(through):
 def test_the_limit_is_cut_once_a_burst_and_grows_only_while_it_is_used():
     async def burst(throttle, size, outcome):
         async def call():
-            async with throttle.turn(Ticket()) as cuts:
+            async with throttle.turn(GatewaySession()) as cuts:
                 await asyncio.sleep(0)
                 outcome(cuts)
 
@@ -300,7 +304,7 @@ def test_the_limit_is_cut_once_a_burst_and_grows_only_while_it_is_used():
         assert await burst(throttle, 200, lambda _: next(rough)()) == 4
         assert await burst(throttle, 200, lambda _: throttle.succeeded()) > 4
 
-    asyncio.run(scenario(Throttle()))
+    asyncio.run(scenario(ConcurrencyLimiter()))
 
 
 @pytest.mark.parametrize("text", ["soon", "-1", "inf"])

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from evaluator.gateway.messages import Reply
+from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate.editing import with_answer, with_arguments
 from evaluator.mutate.facts import WRONG_ANSWER, wrong_answer
 
@@ -12,7 +12,7 @@ from evaluator.mutate.facts import WRONG_ANSWER, wrong_answer
 def reply(*events):
     lines = [f"event: x\ndata: {json.dumps(event)}\n\n" for event in events] + ["data: [DONE]\n\n"]
     body = json.dumps(events[0]) if len(events) == 1 else "".join(lines)
-    return Reply(status=200, headers=(), body=body.encode())
+    return ProviderReply(status=200, headers=(), body=body.encode())
 
 
 def chat(**delta):

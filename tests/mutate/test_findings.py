@@ -6,8 +6,8 @@ import json
 
 import pytest
 
-from evaluator.gateway import Ticket
-from evaluator.gateway.messages import Reply
+from evaluator.gateway import GatewaySession
+from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate.console import lines
 from evaluator.mutate.faults import Mutant, mutants
 from evaluator.mutate.findings import Finding, Findings, fate_of
@@ -22,7 +22,9 @@ from tests.support.traces import span, trace
 
 def fate(outcome, *checks, happened=True, unanswered=None, **fields):
     records = [CheckRecord(check=check, outcome=outcome, line=3) for check in checks]
-    played = Played(trace=Trace(**fields), crew=Ticket(), judge=Ticket(), outside=(), tape=None)
+    played = Played(
+        trace=Trace(**fields), crew=GatewaySession(), judge=GatewaySession(), outside=(), tape=None
+    )
     played.graded = outcome and Graded(outcome, records)
     return fate_of(Mutant(what="", takes=(), shows_in=lambda _: happened), played, unanswered)[0]
 
@@ -97,7 +99,7 @@ def test_a_route_that_code_chooses_is_changed_only_where_a_reply_names_it(said, 
         span("agent", "router", *steps), span("agent", "billing"), idle=[("agent", "sales")]
     )
     body = json.dumps({"content": said}, indent=1).encode()
-    reply = dataclasses.replace(Reply.refusing(200, ""), body=body)
+    reply = dataclasses.replace(ProviderReply.refusing(200, ""), body=body)
     found = dict(mutants(Healthy(ran, [Take(agent="router", reply=reply, span=ran.spans[1])])))
     assert "whatever the model says" in found["handoff skipped"]
     if edited:

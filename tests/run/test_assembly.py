@@ -4,7 +4,7 @@ import json
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.gateway import Exchange
+from evaluator.gateway import ModelExchange
 from evaluator.report.example import example_of
 from evaluator.run.assembly import MOST_SPANS, Collector, join
 from evaluator.trace import Span, Trace, Usage
@@ -30,7 +30,7 @@ messages = (
 
 
 def exchange(span, **fields):
-    return Exchange(
+    return ModelExchange(
         **{"provider": "openai", "generates": True, "span": span, "started": 0, **fields}
     )
 

@@ -80,7 +80,7 @@ def test_a_dead_worker_is_explained(root, expression, expected):
     async def scenario():
         async with probing(prebuilt(root, memory_mb=100)) as probe:
             await probe(expression)
-            return await probe.connection.post_mortem()
+            return await probe.connection.explain_exit()
 
     assert expected in asyncio.run(scenario())
 
@@ -201,8 +201,8 @@ def test_a_container_that_never_started_is_swept_once_it_is_old(monkeypatch):
     monkeypatch.setattr(container, "LABEL", "crewgate-test")
     labels = {"crewgate-test": "sandbox"}
     left = engine().containers.create(base_image(), "true", name="crewgate-left", labels=labels)
-    container.sweep(engine().api)
+    container.remove_abandoned(engine().api)
     spared = exists(left.id)
     monkeypatch.setattr(container, "_ABANDONED_SECONDS", -5)
-    container.sweep(engine().api)
+    container.remove_abandoned(engine().api)
     assert (spared, exists(left.id)) == (True, False)

@@ -47,7 +47,7 @@ def test_a_dead_worker_is_explained(root):
     async def scenario():
         async with probing(sandbox(root, python=sys.executable)) as probe:
             await probe("1 / 0")
-            return await probe.connection.post_mortem()
+            return await probe.connection.explain_exit()
 
     explanation = asyncio.run(scenario())
     assert explanation.startswith("The worker exited with code 1.")

@@ -18,7 +18,7 @@ from evaluator.report.reading import read_trace
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import make_plan
 from evaluator.run.progress import Progress
-from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
 from evaluator.sandbox.bundle import worker_files
 from evaluator.sandbox.snapshot import snapshot, write_folder
 from tests.support.model import WatchedModel, serve_script
@@ -70,11 +70,11 @@ class WarmSandbox:
             reader, writer = await asyncio.open_unix_connection(self.socket, limit=LINE_LIMIT)
             writer.write(json.dumps(list(map(str, places))).encode() + b"\n")
 
-            async def post_mortem():
+            async def explain_exit():
                 return "The worker died."
 
             with contextlib.closing(writer):
-                yield Connection(reader=reader, writer=writer, post_mortem=post_mortem)
+                yield WorkerConnection(reader=reader, writer=writer, explain_exit=explain_exit)
 
 
 @dataclass

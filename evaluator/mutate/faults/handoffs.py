@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from evaluator.checks.facts import mentions
-from evaluator.gateway.messages import Reply
+from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate import remedies
 from evaluator.mutate.editing import Arguments, differs, with_arguments, with_text, with_tool_name
 from evaluator.mutate.facts import facts_in
@@ -42,7 +42,7 @@ def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
     def redirected(given: Arguments) -> Arguments:
         return {key: other if name_key(str(v)) == right else v for key, v in given.items()}
 
-    def misdirected(reply: Reply) -> Reply:
+    def misdirected(reply: ProviderReply) -> ProviderReply:
         reply = with_tool_name(with_arguments(reply, redirected), renamed)
         return with_text(reply, lambda text: other if name_key(text) == right else text)
 

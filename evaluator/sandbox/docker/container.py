@@ -19,10 +19,10 @@ from docker.errors import DockerException
 from docker.types import LogConfig, Mount
 from requests import RequestException
 
-from evaluator.sandbox.docker.engine import LABEL, call
-from evaluator.sandbox.docker.stream import Stream
-from evaluator.sandbox.logs import Tail
-from evaluator.sandbox.snapshot import Files, write_archive
+from evaluator.sandbox.docker.engine import LABEL, in_thread
+from evaluator.sandbox.docker.stream import AttachedStream
+from evaluator.sandbox.logs import LogTail
+from evaluator.sandbox.snapshot import FileSet, write_archive
 
 VOLUME = "/crewgate"
 """An anonymous volume: quicker than the image's layers, and never saved with them."""
@@ -34,24 +34,24 @@ _ON_CUE = ("sh", "-c", 'read -r cue && exec "$@"', "sh")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Container:
+class DockerContainer:
     api: APIClient
     name: str
 
-    async def put(self, files: Files) -> None:
+    async def put(self, files: FileSet) -> None:
         def upload() -> None:
             with tempfile.TemporaryFile() as archive:
                 write_archive(files, archive)
                 self.api.put_archive(self.name, VOLUME, archive)
 
-        await call(upload)
+        await in_thread(upload)
 
     @contextlib.asynccontextmanager
     async def spawn(
         self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
-    ) -> AsyncIterator[tuple[str, Stream]]:
+    ) -> AsyncIterator[tuple[str, AttachedStream]]:
         """The id and the streams of a new process."""
-        created = await call(
+        created = await in_thread(
             self.api.exec_create,
             self.name,
             [*_ON_CUE, *command],
@@ -60,8 +60,8 @@ class Container:
             workdir=VOLUME,
             user=user,
         )
-        hijacked = await call(lambda: self.api.exec_start(created["Id"], socket=True))
-        with contextlib.closing(Stream(hijacked)) as stream:
+        hijacked = await in_thread(lambda: self.api.exec_start(created["Id"], socket=True))
+        with contextlib.closing(AttachedStream(hijacked)) as stream:
             await stream.send(b"\n")
             yield created["Id"], stream
 
@@ -69,7 +69,7 @@ class Container:
         self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
     ) -> str | None:
         """The log, if the command fails."""
-        log = Tail()
+        log = LogTail()
         async with self.spawn(command, variables, user) as (process, stream):
             stream.end_input()
             async for _, data in stream.frames():
@@ -78,7 +78,7 @@ class Container:
 
     async def exit_code(self, process: str) -> int | None:
         for _ in range(40):  # The stream can end a moment before the engine notes the exit.
-            state = await call(self.api.exec_inspect, process)
+            state = await in_thread(self.api.exec_inspect, process)
             if not state["Running"] and state["ExitCode"] is not None:
                 return int(state["ExitCode"])
             await asyncio.sleep(0.05)
@@ -86,17 +86,19 @@ class Container:
 
 
 @contextlib.asynccontextmanager
-async def container(api: APIClient, image: str, user: str, **host: Any) -> AsyncIterator[Container]:
+async def container(
+    api: APIClient, image: str, user: str, **host: Any
+) -> AsyncIterator[DockerContainer]:
     name = f"crewgate-{uuid.uuid4().hex[:12]}"
-    starting = call(_start, api, name, image, user, host)
+    starting = in_thread(_start, api, name, image, user, host)
     try:
-        with contextlib.closing(Stream(await asyncio.shield(starting))):
-            yield Container(api=api, name=name)
+        with contextlib.closing(AttachedStream(await asyncio.shield(starting))):
+            yield DockerContainer(api=api, name=name)
     finally:
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_REMOVAL_SECONDS):
                 await asyncio.gather(starting, return_exceptions=True)
-                await call(_remove, api, name)
+                await in_thread(_remove, api, name)
 
 
 def _start(api: APIClient, name: str, image: str, user: str, host: Mapping[str, Any]) -> Any:
@@ -132,7 +134,7 @@ def _remove(api: APIClient, name: str) -> None:
             api.wait(name, condition="removed")  # The engine is at it already, or has done it.
 
 
-def sweep(api: APIClient) -> None:
+def remove_abandoned(api: APIClient) -> None:
     """Remove what a run left by being killed between creating a container and starting it."""
     for found in api.containers(
         all=True, filters={"label": f"{LABEL}=sandbox", "status": "created"}

@@ -16,36 +16,40 @@ from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.project.dependencies.model import read_text
 from evaluator.project.files import project_files
 from evaluator.sandbox import access
-from evaluator.sandbox.docker.engine import call, explained
+from evaluator.sandbox.docker.engine import explain_errors, in_thread
 from evaluator.sandbox.docker.images import mark_used
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.logs import Tail, ending
-from evaluator.sandbox.snapshot import Files, source, write_archive
+from evaluator.sandbox.logs import LogTail, last_lines
+from evaluator.sandbox.snapshot import FileSet, file_content, write_archive
+from evaluator.sandbox.spec import SandboxSpec
 
 _NAME = ".crewgate.Dockerfile"
 _REMEDY = "If it needs BuildKit, build it yourself and name the result in `sandbox.image`."
 
 
-async def build_dockerfile(api: APIClient, job: Job, name: str, say: Callable[[str], None]) -> str:
-    file = job.suite_dir / name
-    context = job.suite_dir / job.settings.context if job.settings.context else file.parent
+async def build_dockerfile(
+    api: APIClient, spec: SandboxSpec, name: str, say: Callable[[str], None]
+) -> str:
+    file = spec.suite_dir / name
+    context = spec.suite_dir / spec.settings.context if spec.settings.context else file.parent
     if not file.is_file() or not context.is_dir():
         missing = context if file.is_file() else file
         raise BadUsage(f"{missing} does not exist. Paths under `sandbox` start from the suite.")
-    files = {**_context(context.resolve(), job), _NAME: read_text(file).encode()}
+    files = {**_context(context.resolve(), spec), _NAME: read_text(file).encode()}
     say(f"Building {name}")
-    with explained(f"build {name}", _REMEDY), _hanging_up(api):
-        image = await call(_build, api, job, files)
-    await call(mark_used, api, image, image.removeprefix("sha256:")[:24])  # So that it is pruned.
+    with explain_errors(f"build {name}", _REMEDY), _hanging_up(api):
+        image = await in_thread(_build, api, spec, files)
+    await in_thread(
+        mark_used, api, image, image.removeprefix("sha256:")[:24]
+    )  # So that it is pruned.
     return image
 
 
-def _context(folder: Path, job: Job) -> Files:
+def _context(folder: Path, spec: SandboxSpec) -> FileSet:
     ignore = folder / ".dockerignore"
     lines = [line.strip() for line in read_text(ignore).split("\n")] if ignore.is_file() else []
     allowed = exclude_paths(str(folder), [line for line in lines if line[:1] not in ("", "#")])
-    paths = project_files(folder, exclude=job.left_out)
-    return {path.as_posix(): source(folder / path) for path in paths if str(path) in allowed}
+    paths = project_files(folder, exclude=spec.left_out)
+    return {path.as_posix(): file_content(folder / path) for path in paths if str(path) in allowed}
 
 
 @contextlib.contextmanager
@@ -62,8 +66,8 @@ def _hanging_up(api: APIClient) -> Iterator[None]:
                 CancellableStream(iter(()), response).close()
 
 
-def _build(api: APIClient, job: Job, files: Files) -> str:
-    log, image = Tail(), ""
+def _build(api: APIClient, spec: SandboxSpec, files: FileSet) -> str:
+    log, image = LogTail(), ""
     with tempfile.TemporaryFile() as archive:
         write_archive(files, archive)
         events: Iterator[dict[str, Any]] = api.build(
@@ -73,13 +77,13 @@ def _build(api: APIClient, job: Job, files: Files) -> str:
             decode=True,
             rm=True,
             forcerm=True,
-            network_mode=job.options.build_network,
-            buildargs=access.proxies(job),  # Docker keeps these out of an image's history.
+            network_mode=spec.options.build_network,
+            buildargs=access.proxies(spec),  # Docker keeps these out of an image's history.
         )
         for event in events:
             log.add(event.get("stream", "").encode())
             image = event.get("aux", {}).get("ID", image)
             if "error" in event:
-                summary = f"Docker could not build {job.settings.dockerfile}: {event['error']}."
-                raise CannotEvaluate(job.redact(f"{summary} {_REMEDY}\n\n{ending(log.text)}"))
+                summary = f"Docker could not build {spec.settings.dockerfile}: {event['error']}."
+                raise CannotEvaluate(spec.redact(f"{summary} {_REMEDY}\n\n{last_lines(log.text)}"))
     return image

@@ -26,7 +26,7 @@ _CALL_SECONDS = 1800  # Saving a layer of some gigabytes is one call.
 
 
 @dataclass(frozen=True, kw_only=True)
-class Engine:
+class DockerEngine:
     api: docker.APIClient
     version: str
     memory: int
@@ -34,13 +34,13 @@ class Engine:
     enforces_limits: bool
 
 
-class NoEngine(Exception):
+class EngineUnavailable(Exception):
     """Its message completes a sentence."""
 
 
-def connect(environ: Mapping[str, str]) -> Engine:
+def connect(environ: Mapping[str, str]) -> DockerEngine:
     if environ.get("DOCKER_HOST", "").startswith(("ssh:", "npipe:")):
-        raise NoEngine("crewgate reaches an engine only over a Unix socket or TCP")
+        raise EngineUnavailable("crewgate reaches an engine only over a Unix socket or TCP")
     try:
         with _client(environ, DEFAULT_DOCKER_API_VERSION) as first:
             api = _client(environ, first.version(api_version=False)["ApiVersion"])
@@ -52,16 +52,18 @@ def connect(environ: Mapping[str, str]) -> Engine:
             "Try again, restart it, or use --sandbox local."
         ) from error
     except (SSLError, TLSParameterError) as error:
-        raise NoEngine("TLS to the Docker Engine failed with DOCKER_CERT_PATH's files") from error
+        raise EngineUnavailable(
+            "TLS to the Docker Engine failed with DOCKER_CERT_PATH's files"
+        ) from error
     except (DockerException, OSError) as error:
         if "Permission denied" in str(error):
-            raise NoEngine("this user may not open the Docker Engine's socket") from error
+            raise EngineUnavailable("this user may not open the Docker Engine's socket") from error
         where = f" at {environ['DOCKER_HOST']}" if environ.get("DOCKER_HOST") else ""
-        raise NoEngine(f"no Docker Engine answers{where}") from error
+        raise EngineUnavailable(f"no Docker Engine answers{where}") from error
     if info["OSType"] != "linux":
-        raise NoEngine("the Docker Engine does not run Linux containers")
+        raise EngineUnavailable("the Docker Engine does not run Linux containers")
     api.timeout = _CALL_SECONDS
-    return Engine(
+    return DockerEngine(
         api=api,
         version=info["ServerVersion"],
         memory=info["MemTotal"],
@@ -76,7 +78,7 @@ def _client(environ: Mapping[str, str], version: str) -> docker.APIClient:
     return api
 
 
-def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
     """Like `asyncio.to_thread`, except that a cancelled run does not wait for it to return."""
     future: concurrent.futures.Future[T] = concurrent.futures.Future()
     future.set_running_or_notify_cancel()
@@ -92,7 +94,7 @@ def call(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> asyncio
 
 
 @contextlib.contextmanager
-def explained(doing: str, remedy: str = "") -> Iterator[None]:
+def explain_errors(doing: str, remedy: str = "") -> Iterator[None]:
     try:
         yield
     except (DockerException, OSError) as error:  # Those of `requests` are among them.

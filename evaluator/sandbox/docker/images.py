@@ -13,9 +13,9 @@ from uv import find_uv_bin
 
 from evaluator.sandbox import access
 from evaluator.sandbox.docker.container import VOLUME, container
-from evaluator.sandbox.docker.engine import call, explained
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.recipe import Recipe, Stage, make_recipe
+from evaluator.sandbox.docker.engine import explain_errors, in_thread
+from evaluator.sandbox.recipe import InstallRecipe, InstallStage, make_recipe
+from evaluator.sandbox.spec import SandboxSpec
 
 REPOSITORY = "crewgate-environment"
 ENVIRONMENT = "/opt/crewgate/environment"
@@ -41,40 +41,42 @@ skipped = re.compile('/(tests?|site-packages)/')
 compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped)"""
 
 
-async def build_image(api: APIClient, job: Job, say: Callable[[str], None]) -> str:
-    recipe = make_recipe(job)
-    base = job.options.base_image or job.settings.base_image
+async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], None]) -> str:
+    recipe = make_recipe(spec)
+    base = spec.options.base_image or spec.settings.base_image
     image = str((await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))["Id"])
-    preparation = _preparation(job, recipe)
+    preparation = _preparation(spec, recipe)
     for stage in recipe.stages:
         key = stage.key(image, recipe.index, repr(preparation))
-        if not await call(mark_used, api, f"{REPOSITORY}:{key}", key):
+        if not await in_thread(mark_used, api, f"{REPOSITORY}:{key}", key):
             say(stage.title)
-            await _build_stage(api, job, recipe, stage, preparation, base=image, key=key)
+            await _build_stage(api, spec, recipe, stage, preparation, base=image, key=key)
         image, preparation = f"{REPOSITORY}:{key}", []
     return image
 
 
 async def fetch(api: APIClient, name: str, say: Callable[[str], None]) -> dict[str, Any]:
     """The image's details. It is pulled only if the engine lacks it."""
-    with explained(f"get the image {name}", "Check its name, or choose one that the engine has."):
+    with explain_errors(
+        f"get the image {name}", "Check its name, or choose one that the engine has."
+    ):
         with contextlib.suppress(NotFound):
-            return await call(_inspect, api, name)
+            return await in_thread(_inspect, api, name)
         say(f"Pulling {name}")
-        for event in await call(lambda: list(api.pull(name, stream=True, decode=True))):
+        for event in await in_thread(lambda: list(api.pull(name, stream=True, decode=True))):
             if "error" in event:
                 raise DockerException(event["error"])
-        return await call(_inspect, api, name)
+        return await in_thread(_inspect, api, name)
 
 
 def _inspect(api: APIClient, name: str) -> dict[str, Any]:
     return dict(api.inspect_image(name))  # type: ignore[no-untyped-call]
 
 
-def _preparation(job: Job, recipe: Recipe) -> list[tuple[str, ...]]:
+def _preparation(spec: SandboxSpec, recipe: InstallRecipe) -> list[tuple[str, ...]]:
     commands: list[tuple[str, ...]] = []
-    if job.settings.system_packages:
-        commands.append(("sh", "-c", _APT, "sh", *job.settings.system_packages))
+    if spec.settings.system_packages:
+        commands.append(("sh", "-c", _APT, "sh", *spec.settings.system_packages))
     if recipe.needs_git:
         commands.append(("sh", "-c", f"command -v git || {{ {_APT}; }}", "sh", "git"))
     return [*commands, recipe.create(ENVIRONMENT), ("python", "-c", _COMPILE_LIBRARY)]
@@ -82,9 +84,9 @@ def _preparation(job: Job, recipe: Recipe) -> list[tuple[str, ...]]:
 
 async def _build_stage(
     api: APIClient,
-    job: Job,
-    recipe: Recipe,
-    stage: Stage,
+    spec: SandboxSpec,
+    recipe: InstallRecipe,
+    stage: InstallStage,
     preparation: list[tuple[str, ...]],
     *,
     base: str,
@@ -94,18 +96,18 @@ async def _build_stage(
     files, variables = dict(stage.files), _VARIABLES | stage.variables
     if uv := own_uv():
         files["uv/bin/uv"] = uv
-    if certificates := access.certificates(job):
+    if certificates := access.certificates(spec):
         files["ca.pem"] = certificates
         variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
-    offline = job.options.wheels and not job.options.index_url
+    offline = spec.options.wheels and not spec.options.index_url
     wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
-    async with container(api, base, "0:0", network_mode=job.options.build_network) as builder:
+    async with container(api, base, "0:0", network_mode=spec.options.build_network) as builder:
         await builder.put(files)
         for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
             if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
-                raise recipe.failure(command, job.redact(log))
+                raise recipe.failure(command, spec.redact(log))
         # A paused container would not notice that we had gone.
-        await call(api.commit, builder.name, REPOSITORY, key, pause=False)
+        await in_thread(api.commit, builder.name, REPOSITORY, key, pause=False)
 
 
 def own_uv() -> Path | None:

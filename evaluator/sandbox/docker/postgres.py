@@ -14,10 +14,10 @@ from requests import RequestException
 
 from evaluator.errors import CannotEvaluate
 from evaluator.sandbox.docker import images
-from evaluator.sandbox.docker.container import Container, container
-from evaluator.sandbox.docker.engine import NoEngine, call, connect, explained
-from evaluator.sandbox.docker.stream import STDOUT, Stream
-from evaluator.sandbox.logs import ending
+from evaluator.sandbox.docker.container import DockerContainer, container
+from evaluator.sandbox.docker.engine import EngineUnavailable, connect, explain_errors, in_thread
+from evaluator.sandbox.docker.stream import STDOUT, AttachedStream
+from evaluator.sandbox.logs import last_lines
 
 _USER = "postgres"
 _HOST = {"network_mode": "none", "cap_drop": ["ALL"], "shm_size": "256m"}
@@ -42,8 +42,8 @@ async def serve_postgres(
 ) -> AsyncIterator[str]:
     """The superuser's URL, on our loopback. Raises CannotEvaluate."""
     try:
-        api = (await call(connect, environ)).api
-    except NoEngine as why:
+        api = (await in_thread(connect, environ)).api
+    except EngineUnavailable as why:
         raise CannotEvaluate(
             f"The service image {image} needs Docker, and {why}. Start an engine, set DOCKER_HOST, "
             "or name a running `server` in place of the `image`."
@@ -53,7 +53,7 @@ async def serve_postgres(
         stack.callback(api.close)
         found = await images.fetch(api, image, say)
         say(f"Starting PostgreSQL from {image}.")
-        with explained(f"start {image}"):
+        with explain_errors(f"start {image}"):
             box = await stack.enter_async_context(container(api, found["Id"], "0:0", **_HOST))
             log = await box.run(["mkdir", "-m", "1777", "server"], {})
             if log is None:
@@ -61,14 +61,14 @@ async def serve_postgres(
         if log is not None:
             raise CannotEvaluate(
                 f"PostgreSQL did not start in {image}. The image needs bash, initdb, pg_ctl and "
-                f"a user called {_USER}.\n\n{ending(log)}"
+                f"a user called {_USER}.\n\n{last_lines(log)}"
             )
         port = await stack.enter_async_context(_listening(box))
         yield f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres?sslmode=disable"
 
 
 @contextlib.asynccontextmanager
-async def _listening(box: Container) -> AsyncIterator[int]:
+async def _listening(box: DockerContainer) -> AsyncIterator[int]:
     relays: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -87,7 +87,7 @@ async def _listening(box: Container) -> AsyncIterator[int]:
 
 
 async def _relay(
-    box: Container, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    box: DockerContainer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
     """Whatever goes wrong, the client sees its connection close, and reports that itself."""
     with (
@@ -106,7 +106,7 @@ async def _relay(
                 await asyncio.gather(inward, return_exceptions=True)
 
 
-async def _send(reader: asyncio.StreamReader, stream: Stream) -> None:
+async def _send(reader: asyncio.StreamReader, stream: AttachedStream) -> None:
     try:
         while data := await reader.read(64 * 1024):
             await stream.send(data)

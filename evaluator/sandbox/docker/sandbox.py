@@ -11,15 +11,15 @@ from docker.errors import DockerException
 from requests import RequestException
 
 from evaluator.sandbox import access
-from evaluator.sandbox.base import LINE_LIMIT, Connection
+from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
 from evaluator.sandbox.docker import images
-from evaluator.sandbox.docker.container import VOLUME, Container, container, sweep
+from evaluator.sandbox.docker.container import VOLUME, DockerContainer, container, remove_abandoned
 from evaluator.sandbox.docker.dockerfile import build_dockerfile
-from evaluator.sandbox.docker.engine import Engine, call, explained
-from evaluator.sandbox.docker.stream import STDOUT, Stream
-from evaluator.sandbox.job import Job
-from evaluator.sandbox.logs import Tail, obituary
+from evaluator.sandbox.docker.engine import DockerEngine, explain_errors, in_thread
+from evaluator.sandbox.docker.stream import STDOUT, AttachedStream
+from evaluator.sandbox.logs import LogTail, describe_exit
 from evaluator.sandbox.snapshot import snapshot
+from evaluator.sandbox.spec import SandboxSpec
 
 _USER = "10001:10001"
 _MB = 1024 * 1024
@@ -36,69 +36,69 @@ cd home && exec "$python" -B {VOLUME}/worker {VOLUME}/project {VOLUME}/scratch
 
 @dataclass(frozen=True, kw_only=True)
 class DockerSandbox:
-    job: Job
-    engine: Engine
+    spec: SandboxSpec
+    engine: DockerEngine
     reason: str
     name: str = "docker"
 
     @contextlib.asynccontextmanager
-    async def open(self, say: Callable[[str], None]) -> AsyncIterator[Connection]:
+    async def open(self, say: Callable[[str], None]) -> AsyncIterator[WorkerConnection]:
         say(f"Sandbox: Docker {self.engine.version}, {self.reason}.")
         if not self.engine.enforces_limits:
             say("This engine cannot limit a container's memory and processes.")
-        api, job = self.engine.api, self.job
-        files, variables = dict(snapshot(job.project, job.left_out, say)), {}
-        if certificates := access.certificates(job):
+        api, spec = self.engine.api, self.spec
+        files, variables = dict(snapshot(spec.project, spec.left_out, say)), {}
+        if certificates := access.certificates(spec):
             files["ca.pem"] = certificates
             variables = dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(api.close)
-            with explained("start the sandbox"):
+            with explain_errors("start the sandbox"):
                 image = await images.fetch(api, await self._image(say), say)
                 starting = container(api, image["Id"], _user(image), **self._limits())
                 box = await stack.enter_async_context(starting)
                 await box.put(files)
                 worker = await stack.enter_async_context(box.spawn(["sh", "-c", _START], variables))
-                await call(sweep, api)
-                await call(images.prune, api)
+                await in_thread(remove_abandoned, api)
+                await in_thread(images.prune, api)
             yield await stack.enter_async_context(self._connection(box, *worker))
 
     async def _image(self, say: Callable[[str], None]) -> str:
-        api, settings = self.engine.api, self.job.settings
+        api, settings = self.engine.api, self.spec.settings
         if settings.dockerfile:
-            return await build_dockerfile(api, self.job, settings.dockerfile, say)
-        return settings.image or await images.build_image(api, self.job, say)
+            return await build_dockerfile(api, self.spec, settings.dockerfile, say)
+        return settings.image or await images.build_image(api, self.spec, say)
 
     @property
     def _memory_mb(self) -> int:
-        return self.job.settings.memory_mb or self.engine.memory * 3 // 4 // _MB
+        return self.spec.settings.memory_mb or self.engine.memory * 3 // 4 // _MB
 
     def _limits(self) -> dict[str, Any]:
-        settings = self.job.settings
+        settings = self.spec.settings
         return {
             "cap_drop": ["ALL"],
             "mem_limit": self._memory_mb * _MB,
             "memswap_limit": self._memory_mb * _MB,
             "nano_cpus": int(min(settings.cpus or 0, self.engine.cpus) * 1e9),
             "pids_limit": settings.processes,
-            "network_mode": None if self.job.network else "none",
+            "network_mode": None if self.spec.network else "none",
         }
 
     @contextlib.asynccontextmanager
     async def _connection(
-        self, box: Container, process: str, stream: Stream
-    ) -> AsyncIterator[Connection]:
+        self, box: DockerContainer, process: str, stream: AttachedStream
+    ) -> AsyncIterator[WorkerConnection]:
         """The engine's framed stream as a plain one. The socket pair passes back-pressure on."""
         near, far = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=near, limit=LINE_LIMIT)
         far_reader, far_writer = await asyncio.open_connection(sock=far)
-        errors = Tail()
+        errors = LogTail()
         pumps = [
             asyncio.create_task(_pump_in(far_reader, stream)),
             asyncio.create_task(_pump_out(stream, far_writer, errors)),
         ]
 
-        async def post_mortem() -> str:
+        async def explain_exit() -> str:
             try:
                 code = await box.exit_code(process)
             except (DockerException, RequestException):
@@ -108,10 +108,10 @@ class DockerSandbox:
                     "The worker was killed, most likely for want of memory: the container may use "
                     f"{self._memory_mb:,} MB. Raise `sandbox.memory_mb`, or lower --concurrency."
                 )
-            return obituary(code, self.job.redact(errors.text))
+            return describe_exit(code, self.spec.redact(errors.text))
 
         try:
-            yield Connection(reader=reader, writer=writer, post_mortem=post_mortem)
+            yield WorkerConnection(reader=reader, writer=writer, explain_exit=explain_exit)
         finally:
             for pump in pumps:
                 pump.cancel()
@@ -120,14 +120,14 @@ class DockerSandbox:
             await asyncio.gather(*pumps, return_exceptions=True)
 
 
-async def _pump_in(reader: asyncio.StreamReader, stream: Stream) -> None:
+async def _pump_in(reader: asyncio.StreamReader, stream: AttachedStream) -> None:
     while data := await reader.read(64 * 1024):
         with contextlib.suppress(OSError):  # The worker has died. Its output will say so.
             await stream.send(data)
     stream.end_input()
 
 
-async def _pump_out(stream: Stream, writer: asyncio.StreamWriter, errors: Tail) -> None:
+async def _pump_out(stream: AttachedStream, writer: asyncio.StreamWriter, errors: LogTail) -> None:
     async for channel, data in stream.frames():
         if channel == STDOUT:
             writer.write(data)

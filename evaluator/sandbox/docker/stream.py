@@ -14,7 +14,7 @@ _HEADER = struct.Struct(">BxxxL")  # Which stream, and how many bytes.
 _CHUNK = 256 * 1024
 
 
-class Stream:
+class AttachedStream:
     """Polled by hand, as asyncio will not adopt a TLS socket and threads may not share one."""
 
     def __init__(self, hijacked: Any) -> None:

@@ -6,14 +6,14 @@ import time
 from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
-from evaluator.gateway.messages import Call, Reply
+from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.trace import Usage
 
 _STILL_DOWN_SECONDS = 10
 
 
 @dataclass(kw_only=True)
-class Exchange:
+class ModelExchange:
     """One request and its reply, however many tries that took."""
 
     provider: str
@@ -26,14 +26,14 @@ class Exchange:
     path: str = ""
     model: str = ""
     request: bytes = b""
-    reply: Reply | None = None
+    reply: ProviderReply | None = None
     replayed: bool = False
     """A recording answered it. Its `usage` is what the recorded call took."""
     usage: Usage | None = None
     """Set when a model did the work."""
     fault: str | None = None
     """The provider's failure."""
-    hopeless: bool = False
+    fatal: bool = False
     """The fault is one that waiting will not mend: a key, an address, a quota or an outage."""
     given_up: bool = False
     """The fault outlasted the gateway's retries, or was not worth any."""
@@ -42,7 +42,7 @@ class Exchange:
 
 
 @dataclass(kw_only=True)
-class Ticket:
+class GatewaySession:
     """A trial's right to use the gateway, and its account there."""
 
     admit: Callable[[Usage], bool] = lambda _: True
@@ -51,22 +51,24 @@ class Ticket:
     """Told the usage so far, after each reply."""
     on_wait: Callable[[bool], object] = lambda _: None
     """Told True when a call starts to wait for its turn or a retry, and False when none is."""
-    on_broke: Callable[[], object] = lambda: None
+    on_over_budget: Callable[[], object] = lambda: None
     """Told when `broke` is set."""
-    recorded: Callable[[Call], Reply | None] = lambda _: None
+    recorded: Callable[[ProviderRequest], ProviderReply | None] = lambda _: None
     """The reply from a recording, if one holds this call."""
-    divert: Callable[[Call, int | None], Awaitable[Call | Reply]] | None = None
+    divert: (
+        Callable[[ProviderRequest, int | None], Awaitable[ProviderRequest | ProviderReply]] | None
+    ) = None
     """Given a model call and the span that made it, the call to make instead, or its reply."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
-    exchanges: list[Exchange] = field(default_factory=list)
+    exchanges: list[ModelExchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     in_flight: int = 0
-    broke: bool = False
+    over_budget: bool = False
     """A call was refused because the run's budget is spent."""
     _waiting: int = 0
 
-    def open(self, call: Call, span: int | None) -> Exchange:
-        exchange = Exchange(
+    def open(self, call: ProviderRequest, span: int | None) -> ModelExchange:
+        exchange = ModelExchange(
             provider=call.provider,
             generates=call.generates,
             span=span,
@@ -78,7 +80,7 @@ class Ticket:
         self.exchanges.append(exchange)
         return exchange
 
-    def recent_outage(self, call: Call) -> str | None:
+    def recent_outage(self, call: ProviderRequest) -> str | None:
         """Right after we give up, the framework starts its task again. That must get nowhere."""
         since = time.monotonic() - _STILL_DOWN_SECONDS
         for exchange in reversed(self.exchanges):

@@ -11,7 +11,7 @@ from evaluator.suite.sandbox import SandboxSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class SandboxSpec:
     project: Project
     settings: SandboxSettings
     options: RunOptions

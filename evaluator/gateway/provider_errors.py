@@ -9,12 +9,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from evaluator.gateway.messages import Reply
-from evaluator.gateway.providers import Provider
-from evaluator.gateway.replies import Reading
+from evaluator.gateway.messages import ProviderReply
+from evaluator.gateway.providers import ModelProvider
+from evaluator.gateway.replies import ReplySummary
 from evaluator.text import clip
 
-Kind = Literal[
+ProviderErrorKind = Literal[
     "refused",  # The request is itself wrong, which is the crew's doing. Nothing else here is.
     "throttled",
     "passing",  # The provider failed, and may do better next time.
@@ -23,7 +23,7 @@ Kind = Literal[
     "exhausted",  # The account has nothing left.
 ]
 
-_Meaning = tuple[Kind, str]
+_Meaning = tuple[ProviderErrorKind, str]
 """A kind, and the advice that goes with it."""
 
 _REFUSED: _Meaning = "refused", ""
@@ -64,16 +64,18 @@ _RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 
 @dataclass(frozen=True)
-class Trouble:
-    kind: Kind
+class ProviderError:
+    kind: ProviderErrorKind
     message: str
     retry_after: float = 0.0
 
 
-def diagnose(provider: Provider, reply: Reply, reading: Reading) -> Trouble | None:
+def diagnose(
+    provider: ModelProvider, reply: ProviderReply, summary: ReplySummary
+) -> ProviderError | None:
     """None for a good reply."""
-    status, error = reply.status, reading.error or {}
-    if status < 300 and reading.is_json:
+    status, error = reply.status, summary.error or {}
+    if status < 300 and summary.is_json:
         if not error:
             return None
         status = _status_named(error)
@@ -83,13 +85,13 @@ def diagnose(provider: Provider, reply: Reply, reading: Reading) -> Trouble | No
     said += clip(str(error.get("message") or text), 500) or "no message"
     kind, advice = _meaning(reply, status, text)
     if advice := advice.format(key=provider.key_variables[0], address=provider.url_variables[0]):
-        return Trouble(kind, f"{said.rstrip('.')}. {advice}")
+        return ProviderError(kind, f"{said.rstrip('.')}. {advice}")
     if kind != "refused" and reply.header("x-should-retry") == "false":
-        return Trouble("lasting", said)
-    return Trouble(kind, said, retry_after(reply))
+        return ProviderError("lasting", said)
+    return ProviderError(kind, said, retry_after(reply))
 
 
-def _meaning(reply: Reply, status: int, text: str) -> _Meaning:
+def _meaning(reply: ProviderReply, status: int, text: str) -> _Meaning:
     for words, meaning in _BY_WORDS.items():
         if re.search(words, text):
             return meaning
@@ -108,7 +110,7 @@ def _status_named(error: Mapping[str, Any]) -> int:
     return 500
 
 
-def retry_after(reply: Reply) -> float:
+def retry_after(reply: ProviderReply) -> float:
     """The seconds that the provider asks for, in any of its spellings."""
     with contextlib.suppress(ValueError):
         return max(0.0, float(reply.header("retry-after-ms")) / 1000)

@@ -7,19 +7,19 @@ from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 
 from evaluator.errors import BadUsage
-from evaluator.gateway.messages import Reply
-from evaluator.gateway.replies import Reading
-from evaluator.gateway.ticket import Ticket
-from evaluator.gateway.trouble import Trouble
+from evaluator.gateway.messages import ProviderReply
+from evaluator.gateway.provider_errors import ProviderError
+from evaluator.gateway.replies import ReplySummary
+from evaluator.gateway.session import GatewaySession
 from evaluator.text import quote
 
 _RETRIES = 8
 
-Forward = Callable[[Reply], Awaitable[None]]
+StreamForwarder = Callable[[ProviderReply], Awaitable[None]]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Patience:
+class RetryPolicy:
     retry_seconds: float = 120
     """The most that one call's pauses may come to. They double, and are scaled to fit."""
     hold_seconds: float = 5
@@ -43,20 +43,20 @@ class Patience:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Answer:
-    reply: Reply | None = None
+class CallOutcome:
+    reply: ProviderReply | None = None
     """None if the provider sent no whole one."""
-    reading: Reading = dataclasses.field(default_factory=Reading)
-    trouble: Trouble | None = None
+    summary: ReplySummary = dataclasses.field(default_factory=ReplySummary)
+    failure: ProviderError | None = None
 
 
 @dataclass(kw_only=True)
-class Caller:
+class WaitingClient:
     """The side that waits for an answer."""
 
-    ticket: Ticket
-    forward: Forward
+    session: GatewaySession
+    forward: StreamForwarder
     """Takes the next piece of a stream that can be held no longer."""
-    held_up: Callable[[str | None], object] = lambda _: None
+    on_delay: Callable[[str | None], object] = lambda _: None
     """Told how the provider has delayed the call, or None if it has not."""
     forwarded: bool = False

@@ -17,10 +17,10 @@ from pathlib import Path
 from statistics import fmean
 
 from benchmarks.targets import Figure, show
-from evaluator.history.archive import Past
-from evaluator.history.drift import drift, series
+from evaluator.history.archive import History
+from evaluator.history.drift import drift, trend_runs
 from evaluator.history.records import RunRecord
-from evaluator.history.review import Occasion, reviewed
+from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.run.plan import make_plan
@@ -62,7 +62,7 @@ class Simulation:
         self.night(rates)  # A false alarm in the last night would shorten the next baseline.
 
     def night(self, rates: Sequence[float]) -> Report:
-        report = reviewed(self._run("nightly", rates), Past(runs=self.runs), self._tonight)
+        report = reviewed(self._run("nightly", rates), History(runs=self.runs), self._tonight)
         self._keep(report)
         return report
 
@@ -71,11 +71,11 @@ class Simulation:
         self._keep(self._run("nightly", rates))
 
     def pull_request(self, rates: Sequence[float]) -> Report:
-        return reviewed(self._run("smoke", rates), Past(runs=self.runs), Occasion(proposal=True))
+        return reviewed(self._run("smoke", rates), History(runs=self.runs), Trigger(proposal=True))
 
     @property
-    def _tonight(self) -> Occasion:
-        return Occasion(default_branch=True, run=self._nights + 1)
+    def _tonight(self) -> Trigger:
+        return Trigger(default_branch=True, run=self._nights + 1)
 
     def _keep(self, report: Report) -> None:
         self.runs = [*self.runs[-34:], self._tonight.record(report)]
@@ -146,7 +146,7 @@ def false_drift(crew: str, rates: Sequence[float], weeks: int, seed: int) -> Fig
         alarms.append(False)
         for _ in range(7):
             simulation.plain_night(rates)
-            alarms[-1] |= drift(series(simulation.runs)) is not None
+            alarms[-1] |= drift(trend_runs(simulation.runs)) is not None
     what = f"A week has a false drift alarm, {crew}"
     return _figure(what, "at most 5%", alarms, fmean(alarms) <= 0.05)
 

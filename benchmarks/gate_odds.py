@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from benchmarks.targets import Figure, show
-from evaluator.gate import Gate
+from evaluator.gate import MinimumGate
 from evaluator.suite.settings import SuiteSettings
 
 CASES = 20
@@ -22,10 +22,10 @@ class Odds(NamedTuple):
         return 1 - (1 - self.fails) ** CASES
 
 
-def default_gate(tier_name: str) -> Gate:
+def default_gate(tier_name: str) -> MinimumGate:
     settings = SuiteSettings()
     tier = settings.tiers[tier_name]
-    return Gate(
+    return MinimumGate(
         minimum=settings.min_pass_rate,
         min_trials=tier.trials.min,
         max_trials=tier.trials.max,
@@ -34,7 +34,7 @@ def default_gate(tier_name: str) -> Gate:
     )
 
 
-def odds(gate: Gate, rate: float) -> Odds:
+def odds(gate: MinimumGate, rate: float) -> Odds:
     """Follow every batch that the run would launch, weighted by its chance."""
     fails = trials = 0.0
     open_states = {(0, 0): 1.0}

@@ -10,13 +10,13 @@ import click
 from evaluator.cli.options import run_options
 from evaluator.cli.run import execute, present
 from evaluator.errors import BadUsage, CrewgateError
-from evaluator.github.client import Client
+from evaluator.github.client import GitHubClient
 from evaluator.github.forks import comment_for_fork
-from evaluator.github.job import Job
-from evaluator.github.memory import Memory
-from evaluator.github.publish import Publisher
+from evaluator.github.history import GitHubHistory
+from evaluator.github.job import GitHubJob
+from evaluator.github.publish import ResultPublisher
 from evaluator.github.runner import commands_stopped, set_outputs, warn
-from evaluator.history.archive import Past
+from evaluator.history.archive import History
 from evaluator.history.review import reviewed
 from evaluator.options import RunOptions
 from evaluator.report.merge import Shards
@@ -90,19 +90,23 @@ def github(
         sys.exit(_evaluate(options, merge, publisher, memory))
 
 
-def _start(options: RunOptions, variant: str, comment: bool) -> tuple[Publisher, Memory]:
+def _start(
+    options: RunOptions, variant: str, comment: bool
+) -> tuple[ResultPublisher, GitHubHistory]:
     # Taken out, so that no build or trial inherits them and no suite can ask for them.
     token = os.environ.pop("CREWGATE_GITHUB_TOKEN", "").strip()
     webhook = os.environ.pop("CREWGATE_WEBHOOK_URL", "").strip()
-    job = Job.from_environment(os.environ)
-    client = Client(job.api_url, token) if token else None
-    publisher = Publisher.for_job(job, options, client, variant=variant, comment=comment)
-    return publisher, Memory(
+    job = GitHubJob.from_environment(os.environ)
+    client = GitHubClient(job.api_url, token) if token else None
+    publisher = ResultPublisher.for_job(job, options, client, variant=variant, comment=comment)
+    return publisher, GitHubHistory(
         job=job, subject=publisher.subject, options=options, client=client, webhook=webhook
     )
 
 
-def _evaluate(options: RunOptions, merge: Path | None, publisher: Publisher, memory: Memory) -> int:
+def _evaluate(
+    options: RunOptions, merge: Path | None, publisher: ResultPublisher, memory: GitHubHistory
+) -> int:
     job, past = publisher.job, None
     try:
         if job.event == "pull_request_target":
@@ -126,9 +130,7 @@ def _evaluate(options: RunOptions, merge: Path | None, publisher: Publisher, mem
         past = memory.recall()  # Before the run, since a cancelled job has only ten seconds.
         with commands_stopped():
             report = (
-                _merged(merge, plan, past, memory)
-                if merge
-                else execute(plan, past, memory.occasion)
+                _merged(merge, plan, past, memory) if merge else execute(plan, past, memory.trigger)
             )
     except CrewgateError as error:
         return _refuse(error, publisher, memory, past)
@@ -143,7 +145,7 @@ def _evaluate(options: RunOptions, merge: Path | None, publisher: Publisher, mem
     return report.exit_code
 
 
-def _merged(folder: Path, plan: Plan, past: Past | None, memory: Memory) -> Report:
+def _merged(folder: Path, plan: Plan, past: History | None, memory: GitHubHistory) -> Report:
     out = plan.options.out
     shards = Shards.read([folder], out)
     report = shards.joined()
@@ -153,11 +155,14 @@ def _merged(folder: Path, plan: Plan, past: Past | None, memory: Memory) -> Repo
             f"{report.commit}, which is not this job's. Give both the same `config` and `tier`."
         )
     shards.gather_traces(out)
-    return present(reviewed(report, past or Past(), memory.occasion), plan.options, plan.environ)
+    return present(reviewed(report, past or History(), memory.trigger), plan.options, plan.environ)
 
 
 def _refuse(
-    error: CrewgateError, publisher: Publisher, memory: Memory, past: Past | None = None
+    error: CrewgateError,
+    publisher: ResultPublisher,
+    memory: GitHubHistory,
+    past: History | None = None,
 ) -> int:
     report = publisher.publish_refusal(error)
     memory.keep(report, past or (memory.recall() if memory.job.on_default_branch else None))

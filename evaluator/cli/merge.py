@@ -21,11 +21,11 @@ def merge(folders: tuple[Path, ...], options: RunOptions) -> None:
 
     Each DIR is the --out of a shard, or a folder of those.
     """
-    occasion = local_occasion(options)
+    trigger = local_occasion(options)
     shards = Shards.read(folders, options.out)
     report = shards.joined()
-    report = reviewed(report, recall(options, report.suite), occasion)
+    report = reviewed(report, recall(options, report.suite), trigger)
     shards.gather_traces(options.out)
     report = present(report, options, os.environ)
-    keep(report, options, occasion)
+    keep(report, options, trigger)
     sys.exit(report.exit_code)

@@ -10,8 +10,8 @@ import click
 from evaluator.cli.options import SANDBOX_OPTIONS, saved_run, with_options
 from evaluator.cli.progress import display
 from evaluator.cli.run import present
-from evaluator.history.archive import Past
-from evaluator.history.review import Occasion, reviewed
+from evaluator.history.archive import History
+from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
 from evaluator.run import regrade as regrading
 from evaluator.run.plan import make_plan
@@ -46,5 +46,5 @@ def regrade(run: Path, out: Path | None, options: RunOptions) -> None:
     plan = make_plan(options, os.environ, commit=saved.report.commit)
     with display(plan) as progress:
         report = regrading.regrade(plan, saved, progress)
-    report = present(reviewed(report, Past(), Occasion()), options, plan.environ)
+    report = present(reviewed(report, History(), Trigger()), options, plan.environ)
     sys.exit(report.exit_code)

@@ -11,9 +11,9 @@ from evaluator.cli.estimate import print_plan
 from evaluator.cli.options import run_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage
-from evaluator.history.archive import Archive, Past, past_of_report
-from evaluator.history.review import Occasion, reviewed
-from evaluator.history.shelf import Folder, HistoryError
+from evaluator.history.archive import History, HistoryArchive, history_from_report
+from evaluator.history.review import Trigger, reviewed
+from evaluator.history.store import FolderStore, HistoryError
 from evaluator.options import RunOptions
 from evaluator.report.model import Report
 from evaluator.report.otlp import export
@@ -37,19 +37,19 @@ def run(options: RunOptions, dry_run: bool) -> None:
     if dry_run:
         print_plan(plan)
         return
-    occasion = local_occasion(options)
+    trigger = local_occasion(options)
     # Read first: the baseline may be the very report that this run replaces.
     past = None if options.shard else recall(options, plan.suite_path)
-    report = execute(plan, past, occasion)
-    keep(report, options, occasion)
+    report = execute(plan, past, trigger)
+    keep(report, options, trigger)
     sys.exit(report.exit_code)
 
 
-def execute(plan: Plan, past: Past | None = None, occasion: Occasion | None = None) -> Report:
+def execute(plan: Plan, past: History | None = None, trigger: Trigger | None = None) -> Report:
     """Run a plan in view of the user, and leave every view of its report beside the report."""
     with display(plan) as progress:
         report = evaluate(plan, progress)
-    report = reviewed(report, past or Past(), occasion or Occasion())
+    report = reviewed(report, past or History(), trigger or Trigger())
     return present(report, plan.options, plan.environ)
 
 
@@ -62,26 +62,30 @@ def present(report: Report, options: RunOptions, environ: Mapping[str, str]) -> 
     return report
 
 
-def local_occasion(options: RunOptions) -> Occasion:
+def local_occasion(options: RunOptions) -> Trigger:
     if options.write_history and not options.history:
         raise BadUsage("--write-history needs --history DIR, the folder to record in.")
     event = os.environ.get("GITHUB_EVENT_NAME", "")
     proposal = event.startswith("pull_request") or event == "merge_group"
-    return Occasion(default_branch=bool(options.write_history), proposal=proposal)
+    return Trigger(default_branch=bool(options.write_history), proposal=proposal)
 
 
-def recall(options: RunOptions, suite: str) -> Past:
+def recall(options: RunOptions, suite: str) -> History:
     if options.baseline:
-        return past_of_report(options.baseline)
-    return Archive(shelf=Folder(options.history), suite=suite).read() if options.history else Past()
+        return history_from_report(options.baseline)
+    return (
+        HistoryArchive(store=FolderStore(options.history), suite=suite).read()
+        if options.history
+        else History()
+    )
 
 
-def keep(report: Report, options: RunOptions, occasion: Occasion) -> None:
+def keep(report: Report, options: RunOptions, trigger: Trigger) -> None:
     if not (options.write_history and options.history) or report.shard:
         return
-    record = occasion.record(report)
+    record = trigger.record(report)
     try:
-        archive = Archive(shelf=Folder(options.history), suite=report.suite)
+        archive = HistoryArchive(store=FolderStore(options.history), suite=report.suite)
         archive.add(report, record, badge=record.is_whole_night)
     except HistoryError as error:
         message = f"The history was not written: {error} The results are in {options.out}."

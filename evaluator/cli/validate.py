@@ -10,7 +10,7 @@ from rich.table import Table
 
 from evaluator.checks.expectation import describe_unknown_name
 from evaluator.cli.options import with_options
-from evaluator.gate import Gate
+from evaluator.gate import MinimumGate
 from evaluator.options import RunOptions
 from evaluator.report.terminal import safe, terminal
 from evaluator.run.plan import Plan, make_plan, plan_cases
@@ -45,7 +45,7 @@ def validate(options: RunOptions) -> None:
         console.print(safe(f"Warning: {warning}", "yellow"))
 
 
-def _gates(plan: Plan, tier: str) -> dict[Gate, list[str]]:
+def _gates(plan: Plan, tier: str) -> dict[MinimumGate, list[str]]:
     gates = defaultdict(list)
     for planned in plan_cases(plan.suite, tier, plan.options):
         if not planned.skipped:
@@ -53,7 +53,7 @@ def _gates(plan: Plan, tier: str) -> dict[Gate, list[str]]:
     return gates
 
 
-def _cannot_fail(plan: Plan, tier: str, gate: Gate, names: list[str]) -> str:
+def _cannot_fail(plan: Plan, tier: str, gate: MinimumGate, names: list[str]) -> str:
     if gate.minimum and plan.suite.settings.tiers[tier].unsure == "fail":
         return ""
     remedy = "Raise `min_pass_rate`"

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from evaluator.compare.difference import FALSE_DIFFERENCES, Difference, difference
 from evaluator.errors import CannotEvaluate
-from evaluator.gate import Pair, Tally, mean_rate
+from evaluator.gate import BeforeAndAfter, PassCount, mean_rate
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.text import clip, count, listing, quote
 
@@ -44,7 +44,7 @@ class Side:
 @dataclass(frozen=True, kw_only=True)
 class CaseContrast:
     name: str
-    tallies: Pair
+    tallies: BeforeAndAfter
     difference: Difference
     stands_out: bool
     """Its difference is clear even when allowing for the number of cases."""
@@ -127,7 +127,7 @@ def _fixed(case: CaseReport, report: Report) -> Trials:
     return [record for record in case.records if record.counts][: report.policy.min_trials]
 
 
-def _tally(trials: Trials) -> Tally:
+def _tally(trials: Trials) -> PassCount:
     return sum(trial.outcome == "pass" for trial in trials), len(trials)
 
 

@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluator.gate import Pair
+from evaluator.gate import BeforeAndAfter
 
 FALSE_DIFFERENCES = 0.05
 
@@ -23,7 +23,7 @@ class Difference:
         return self.low > 0 or self.high < 0
 
 
-def difference(pairs: Sequence[Pair], alpha: float = FALSE_DIFFERENCES) -> Difference:
+def difference(pairs: Sequence[BeforeAndAfter], alpha: float = FALSE_DIFFERENCES) -> Difference:
     """With the cases weighted equally. The numbers of trials must not depend on their results.
 
     This is Bonett and Price's adjusted Wald interval for paired proportions (2012). A trial has

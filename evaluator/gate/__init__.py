@@ -1,15 +1,23 @@
 """The statistics that turn trials into verdicts. Pure functions, with no input or output."""
 
-from evaluator.gate.paired import Pair, chance_of_decline, since_last_shift
-from evaluator.gate.rates import Interval, Tally, mean_rate, pass_k, pooled, suite_interval, wilson
-from evaluator.gate.sequential import Gate, Rule, Verdict
+from evaluator.gate.paired import BeforeAndAfter, chance_of_decline, since_last_shift
+from evaluator.gate.rates import (
+    PassCount,
+    RateInterval,
+    mean_rate,
+    pass_k,
+    pooled,
+    suite_interval,
+    wilson,
+)
+from evaluator.gate.sequential import MinimumGate, StoppingRule, Verdict
 
 __all__ = [
-    "Gate",
-    "Interval",
-    "Pair",
-    "Rule",
-    "Tally",
+    "BeforeAndAfter",
+    "MinimumGate",
+    "PassCount",
+    "RateInterval",
+    "StoppingRule",
     "Verdict",
     "chance_of_decline",
     "mean_rate",

@@ -5,9 +5,9 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from evaluator.gate.rates import Tally, pooled
+from evaluator.gate.rates import PassCount, pooled
 
-Pair = tuple[Tally, Tally]
+BeforeAndAfter = tuple[PassCount, PassCount]
 """One case, before and after."""
 
 _NEGLIGIBLE = 1e-15
@@ -15,7 +15,7 @@ _EXACT_UP_TO = 400
 """With a greater variance the exact sum is slow, and the normal curve is as good."""
 
 
-def chance_of_decline(pairs: Iterable[Pair]) -> float:
+def chance_of_decline(pairs: Iterable[BeforeAndAfter]) -> float:
     """The one-sided p-value of so many failures falling after, were no case's rate changed.
 
     Each case is set only against itself, so easy and hard cases can be mixed. This is the exact
@@ -37,7 +37,7 @@ def chance_of_decline(pairs: Iterable[Pair]) -> float:
     return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
 
 
-def since_last_shift(tallies: Sequence[Tally], level: float) -> int:
+def since_last_shift(tallies: Sequence[PassCount], level: float) -> int:
     """The index from which these runs of a case show one pass rate, by binary segmentation."""
     start = 0
     while len(tallies) - start > 1:
@@ -49,7 +49,7 @@ def since_last_shift(tallies: Sequence[Tally], level: float) -> int:
     return start
 
 
-def _chance_of_shift(earlier: Sequence[Tally], later: Sequence[Tally]) -> float:
+def _chance_of_shift(earlier: Sequence[PassCount], later: Sequence[PassCount]) -> float:
     before, after = pooled(earlier), pooled(later)
     rose = after[0] * before[1] > before[0] * after[1]
     return 2 * chance_of_decline([(after, before) if rose else (before, after)])

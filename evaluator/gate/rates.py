@@ -7,37 +7,39 @@ from typing import NamedTuple
 
 _Z = statistics.NormalDist().inv_cdf(0.975)
 
-Tally = tuple[int, int]
+PassCount = tuple[int, int]
 """A case's passes and its graded trials."""
 
 
-class Interval(NamedTuple):
+class RateInterval(NamedTuple):
     rate: float
     low: float
     high: float
 
 
-def pooled(tallies: Iterable[Tally]) -> Tally:
+def pooled(tallies: Iterable[PassCount]) -> PassCount:
     passed = trials = 0
     for more_passed, more_trials in tallies:
         passed, trials = passed + more_passed, trials + more_trials
     return passed, trials
 
 
-def mean_rate(tallies: Iterable[Tally]) -> float:
+def mean_rate(tallies: Iterable[PassCount]) -> float:
     """With each tally weighted equally."""
     return statistics.fmean(passed / trials for passed, trials in tallies)
 
 
-def wilson(rate: float, trials: float) -> Interval:
+def wilson(rate: float, trials: float) -> RateInterval:
     """The 95% score interval of Wilson (1927), which stays honest at 0% and 100%."""
     shift = _Z**2 / trials
     centre = (rate + shift / 2) / (1 + shift)
     half = math.sqrt(shift * rate * (1 - rate) + shift**2 / 4) / (1 + shift)
-    return Interval(rate, centre - half if rate > 0 else 0.0, centre + half if rate < 1 else 1.0)
+    return RateInterval(
+        rate, centre - half if rate > 0 else 0.0, centre + half if rate < 1 else 1.0
+    )
 
 
-def suite_interval(tallies: Sequence[Tally]) -> Interval:
+def suite_interval(tallies: Sequence[PassCount]) -> RateInterval:
     """The mean of the cases' rates, so that a case which needed more trials weighs no more.
 
     Trials of one case are correlated. The interval therefore uses an effective number of trials:
@@ -51,7 +53,7 @@ def suite_interval(tallies: Sequence[Tally]) -> Interval:
     return wilson(rate, effective)
 
 
-def pass_k(tallies: Sequence[Tally]) -> dict[int, float]:
+def pass_k(tallies: Sequence[PassCount]) -> dict[int, float]:
     """For each k, the chance that k trials of a case all pass (Yao et al., tau-bench, 2024).
 
     It is undefined for a k that some case did not reach, and is then left out.

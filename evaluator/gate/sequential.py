@@ -11,7 +11,7 @@ from typing import Literal
 
 Verdict = Literal["pass", "fail", "unsure", "known", "error", "skipped"]
 
-Rule = Literal[
+StoppingRule = Literal[
     "quick",  # Accept as soon as passes outnumber failures.
     "thorough",  # Accept only on evidence that the case is not the worse rate.
     "exact",  # Run every trial, and compare the plain rate with the minimum.
@@ -25,11 +25,11 @@ WORSE_ODDS = 0.25
 
 
 @dataclass(frozen=True, kw_only=True)
-class Gate:
+class MinimumGate:
     minimum: float
     min_trials: int
     max_trials: int
-    rule: Rule
+    rule: StoppingRule
     cases: int = 1
     """How many cases share the false alarms."""
 

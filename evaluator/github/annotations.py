@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 
 from evaluator.errors import FileMistake
-from evaluator.github.runner import Annotation
+from evaluator.github.runner import WorkflowAnnotation
 from evaluator.report import wording
 from evaluator.report.model import Report
 from evaluator.text import clip, count
@@ -12,7 +12,9 @@ from evaluator.text import clip, count
 _MOST = 10  # The runner keeps this many of each level from a step, and drops the rest unsaid.
 
 
-def annotations_for(report: Report, mistakes: Sequence[FileMistake] = ()) -> list[Annotation]:
+def annotations_for(
+    report: Report, mistakes: Sequence[FileMistake] = ()
+) -> list[WorkflowAnnotation]:
     notes = list(_of_mistakes(mistakes) if mistakes else _of_report(report))
     errors = [note for note in notes if note.level == "error"]
     warnings = [note for note in notes if note.level == "warning"]
@@ -20,25 +22,31 @@ def annotations_for(report: Report, mistakes: Sequence[FileMistake] = ()) -> lis
     return _capped(errors, _MOST) + _capped(warnings, _MOST - 1)
 
 
-def _of_mistakes(mistakes: Iterable[FileMistake]) -> Iterator[Annotation]:
+def _of_mistakes(mistakes: Iterable[FileMistake]) -> Iterator[WorkflowAnnotation]:
     for mistake in mistakes:
         file = os.path.relpath(mistake.file)
-        yield Annotation(level="error", message=mistake.message, file=file, line=mistake.line)
+        yield WorkflowAnnotation(
+            level="error", message=mistake.message, file=file, line=mistake.line
+        )
 
 
-def _of_report(report: Report) -> Iterator[Annotation]:
+def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
     if report.problem:
-        yield Annotation(level="error", title=wording.headline(report), message=report.problem)
+        yield WorkflowAnnotation(
+            level="error", title=wording.headline(report), message=report.problem
+        )
     if drop := wording.broad_drop(report):
-        yield Annotation(level="error", title="A broad drop", message=drop, file=report.suite)
+        yield WorkflowAnnotation(
+            level="error", title="A broad drop", message=drop, file=report.suite
+        )
     if weakened := "\n".join(wording.weakened(report)):
         title = "The suite asks less"
-        yield Annotation(level="warning", title=title, message=weakened, file=report.suite)
+        yield WorkflowAnnotation(level="warning", title=title, message=weakened, file=report.suite)
     if drift := "\n".join(wording.drifting(report)):
-        yield Annotation(level="warning", title="Drift", message=drift)
+        yield WorkflowAnnotation(level="warning", title="Drift", message=drift)
     for dataset in report.datasets:
         if dataset.verdict != "pass":
-            yield Annotation(
+            yield WorkflowAnnotation(
                 level="error",
                 title=f"dataset {clip(dataset.name, 120)}: {dataset.verdict}",
                 message=wording.rows_passing(dataset),
@@ -47,7 +55,7 @@ def _of_report(report: Report) -> Iterator[Annotation]:
             )
     for case in wording.troubled(report):
         red = case.blocking or (case.verdict == "error" and report.verdict != "pass")
-        yield Annotation(
+        yield WorkflowAnnotation(
             level="error" if red else "warning",
             title=f"{clip(case.name, 120)}: {wording.standing(case)}",
             message="\n".join(wording.findings(case)) or wording.standing(case),
@@ -56,9 +64,9 @@ def _of_report(report: Report) -> Iterator[Annotation]:
         )
 
 
-def _capped(notes: list[Annotation], most: int) -> list[Annotation]:
+def _capped(notes: list[WorkflowAnnotation], most: int) -> list[WorkflowAnnotation]:
     if len(notes) <= most:
         return notes
     level = notes[0].level
     rest = f"{count(len(notes) - most + 1, f'more {level}')} in the job summary."
-    return [*notes[: most - 1], Annotation(level=level, message=rest)]
+    return [*notes[: most - 1], WorkflowAnnotation(level=level, message=rest)]

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.history.shelf import Change, HistoryError
+from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused
+from evaluator.history.store import FileUpdate, HistoryError
 
 _ATTEMPTS = 20
 _CONFLICT = (409, 422)  # The file or the branch moved on; or the file has come to exist.
@@ -16,8 +16,8 @@ _README = "# crewgate history\n\nRuns of the default branch write here. Do not m
 
 
 @dataclass(frozen=True, kw_only=True)
-class Branch:
-    client: Client
+class BranchStore:
+    client: GitHubClient
     repository: str
     name: str
     sleep: Callable[[float], None] = time.sleep
@@ -26,7 +26,7 @@ class Branch:
         with _explained("contents: read"):
             return self._fetch(path)[0]
 
-    def update(self, path: str, change: Change) -> None:
+    def update(self, path: str, change: FileUpdate) -> None:
         """GitHub takes a file only with the hash of the one it replaces, so no write is lost."""
         with _explained("contents: write"):
             for attempt in range(_ATTEMPTS):
@@ -38,7 +38,7 @@ class Branch:
                 try:
                     self._put(path, changed, sha)
                     return
-                except Refused as refusal:
+                except GitHubRefused as refusal:
                     if refusal.status not in _CONFLICT or attempt == _ATTEMPTS - 1:
                         raise
                 self.sleep(random.uniform(0, min(0.5 * 2**attempt, 8)))
@@ -74,7 +74,7 @@ class Branch:
         ref = {"ref": f"refs/heads/{self.name}", "sha": commit["sha"]}
         try:
             self.client.post(f"{git}/refs", ref)
-        except Refused:
+        except GitHubRefused:
             # The status is 422 both when another job was first and when a rule bars the branch.
             if not self._exists():
                 raise
@@ -85,7 +85,7 @@ def _explained(permission: str) -> Iterator[None]:
     try:
         yield
     except GitHubError as error:
-        denied = isinstance(error, Refused) and error.status in (403, 404, *_CONFLICT)
+        denied = isinstance(error, GitHubRefused) and error.status in (403, 404, *_CONFLICT)
         remedy = f" The job needs `{permission}`, and no rule that bars the data branch."
         raise HistoryError(f"{error}.{remedy * denied}") from None
     except (TypeError, ValueError, LookupError):

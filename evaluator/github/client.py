@@ -21,7 +21,7 @@ class GitHubError(Exception):
     """GitHub did not do what was asked."""
 
 
-class Refused(GitHubError):
+class GitHubRefused(GitHubError):
     """Asking again would get the same answer."""
 
     def __init__(self, message: str, status: int) -> None:
@@ -29,15 +29,15 @@ class Refused(GitHubError):
         self.status = status
 
 
-class Unavailable(GitHubError):
+class GitHubUnavailable(GitHubError):
     """No usable reply came. A write may have gone through all the same."""
 
 
-class _GotThrough(Exception):
+class _AlreadyCreated(Exception):
     """A request whose reply was lost has had its effect, and must not be sent again."""
 
 
-class Client:
+class GitHubClient:
     def __init__(
         self,
         api_url: str,
@@ -71,7 +71,7 @@ class Client:
         """None if there is no such thing."""
         try:
             return self.get(path)
-        except Refused as refusal:
+        except GitHubRefused as refusal:
             if refusal.status != 404:
                 raise
             return None
@@ -87,7 +87,9 @@ class Client:
             try:
                 items += map(model.model_validate, _json(reply))
             except (ValidationError, TypeError):
-                raise Unavailable("GitHub's reply was not the list that was asked for") from None
+                raise GitHubUnavailable(
+                    "GitHub's reply was not the list that was asked for"
+                ) from None
             url = reply.links.get("next", {}).get("url")
         return items
 
@@ -105,7 +107,7 @@ class Client:
         """POST once. If the reply is lost, `exists` says whether it got through: then None."""
         try:
             return _json(self._send("POST", self._api_url + path, body, exists))
-        except _GotThrough:
+        except _AlreadyCreated:
             return None
 
     @cached_property
@@ -113,19 +115,19 @@ class Client:
         """Whose name is on what this token writes."""
         try:
             return str(self.get("/user")["login"])
-        except Refused:
+        except GitHubRefused:
             pass  # Only a person's token may read /user. An app's can ask GraphQL.
         url = self._api_url.removesuffix("/v3") + "/graphql"
         try:
             reply = _json(self._send("POST", url, {"query": "{ viewer { login } }"}))
             return str(reply["data"]["viewer"]["login"]).removesuffix("[bot]") + "[bot]"
-        except (Refused, KeyError, TypeError):
+        except (GitHubRefused, KeyError, TypeError):
             return _ACTIONS_BOT
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if not (self._token.isascii() and self._token.isprintable()):
             # http.client would raise an error that quotes it.
-            raise Refused("The token has a character that no token has", 401)
+            raise GitHubRefused("The token has a character that no token has", 401)
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
 
@@ -151,15 +153,15 @@ class Client:
             self._patience -= wait
             self._sleep(wait)
             if exists():
-                raise _GotThrough
-        raise Unavailable(trouble)
+                raise _AlreadyCreated
+        raise GitHubUnavailable(trouble)
 
 
 def _wait_after(reply: requests.Response, attempt: int) -> float:
     """The seconds to wait before trying again. Raises Refused when waiting cannot help."""
     status, headers = reply.status_code, reply.headers
     if status < 500 and status not in (403, 429):
-        raise Refused(_describe(reply), status)
+        raise GitHubRefused(_describe(reply), status)
     if (after := headers.get("retry-after", "")).isdecimal():
         return float(after)
     if status >= 500:
@@ -169,7 +171,7 @@ def _wait_after(reply: requests.Response, attempt: int) -> float:
         return max(int(reset) - time.time(), 0) + 1
     if status == 429 or "rate limit" in reply.text.lower():
         return 60 * 2.0**attempt
-    raise Refused(_describe(reply), status)
+    raise GitHubRefused(_describe(reply), status)
 
 
 def _describe(reply: requests.Response) -> str:
@@ -191,4 +193,4 @@ def _json(reply: requests.Response) -> Any:
     try:
         return reply.json()
     except ValueError:
-        raise Unavailable("GitHub's reply was not JSON") from None
+        raise GitHubUnavailable("GitHub's reply was not JSON") from None

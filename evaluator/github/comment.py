@@ -6,8 +6,8 @@ from urllib.parse import parse_qsl, urlencode
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.subject import Subject
+from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused
+from evaluator.github.result_key import ResultKey
 from evaluator.report.markdown.escape import code
 from evaluator.report.model import RunVerdict
 
@@ -15,7 +15,7 @@ _MARKER = re.compile(r"<!-- crewgate (\S+) -->\s*")
 _OUTDATED = "> [!NOTE]\n> This result is for an earlier commit."
 
 
-class Stamp(Subject):
+class CommentMarker(ResultKey):
     """The hidden first line of a comment: its subject, the run that wrote it and the result."""
 
     format: int = Field(default=1, le=1)
@@ -37,31 +37,31 @@ class Stamp(Subject):
         return rerun or (self.run, self.attempt) >= (other.run, other.attempt)
 
 
-class _Listed(BaseModel):
+class _ApiComment(BaseModel):
     id: int
     body: str | None = None
     author: str | None = Field(default=None, validation_alias=AliasPath("user", "login"))
 
 
 @dataclass(frozen=True, kw_only=True)
-class Comment:
+class PostedComment:
     id: int
-    stamp: Stamp
+    stamp: CommentMarker
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Thread:
+class PullRequestComments:
     """Our comments on one pull request."""
 
-    client: Client
+    client: GitHubClient
     repository: str
     number: int
 
-    def find(self, subject: Subject) -> Comment | None:
+    def find(self, subject: ResultKey) -> PostedComment | None:
         return _latest(self._ours(), subject)
 
-    def publish(self, stamp: Stamp, text: str) -> bool:
+    def publish(self, stamp: CommentMarker, text: str) -> bool:
         """Create or edit the subject's comment. False if it already holds a newer result."""
         comments = self._ours()
         current = _latest(comments, stamp)
@@ -83,20 +83,20 @@ class Thread:
     def _path(self) -> str:
         return f"/repos/{self.repository}/issues/{self.number}/comments"
 
-    def _ours(self) -> list[Comment]:
+    def _ours(self) -> list[PostedComment]:
         """Anyone can copy a marker, so the author must be us as well."""
         return [
             comment
-            for item in self.client.pages(self._path, _Listed)
+            for item in self.client.pages(self._path, _ApiComment)
             if (comment := _stamped(item)) and item.author == self.client.login
         ]
 
-    def _edit(self, comment_id: int, stamp: Stamp, text: str) -> bool:
+    def _edit(self, comment_id: int, stamp: CommentMarker, text: str) -> bool:
         """False if somebody has just deleted the comment."""
         path = f"/repos/{self.repository}/issues/comments/{comment_id}"
         try:
             self.client.patch(path, {"body": f"{stamp.marker}\n{text}"})
-        except Refused as refusal:
+        except GitHubRefused as refusal:
             if refusal.status != 404:
                 raise
             return False
@@ -105,7 +105,7 @@ class Thread:
 
 def remedy_for(error: GitHubError, *, from_fork: bool = False) -> str:
     """A sentence to follow the error, with its leading space. Empty if nothing would help."""
-    status = error.status if isinstance(error, Refused) else None
+    status = error.status if isinstance(error, GitHubRefused) else None
     if status == 401:
         return " Check the `github-token` input."
     if status not in (403, 404):
@@ -115,22 +115,22 @@ def remedy_for(error: GitHubError, *, from_fork: bool = False) -> str:
     return " The job needs `pull-requests: write`, and an unlocked conversation."
 
 
-def _stamped(item: _Listed) -> Comment | None:
+def _stamped(item: _ApiComment) -> PostedComment | None:
     if not (marker := _MARKER.match(item.body or "")):
         return None
     try:
-        stamp = Stamp.model_validate(dict(parse_qsl(marker[1])))
+        stamp = CommentMarker.model_validate(dict(parse_qsl(marker[1])))
     except ValidationError:
         return None
-    return Comment(id=item.id, stamp=stamp, text=marker.string[marker.end() :])
+    return PostedComment(id=item.id, stamp=stamp, text=marker.string[marker.end() :])
 
 
-def _latest(comments: list[Comment], subject: Subject) -> Comment | None:
+def _latest(comments: list[PostedComment], subject: ResultKey) -> PostedComment | None:
     matching = (comment for comment in comments if subject.shares_comment(comment.stamp))
     return max(matching, key=lambda each: (each.stamp.run, each.stamp.attempt), default=None)
 
 
-def _is_left_behind(comment: Comment, latest: Stamp) -> bool:
+def _is_left_behind(comment: PostedComment, latest: CommentMarker) -> bool:
     """Whether a label has moved the job to another tier, so that nothing refreshes this one."""
     old = comment.stamp
     return (

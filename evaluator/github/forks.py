@@ -12,11 +12,11 @@ from urllib.parse import urlencode
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.github.client import Client, GitHubError
-from evaluator.github.comment import Stamp, Thread, remedy_for
-from evaluator.github.job import Job
+from evaluator.github.client import GitHubClient, GitHubError
+from evaluator.github.comment import CommentMarker, PullRequestComments, remedy_for
+from evaluator.github.job import GitHubJob
+from evaluator.github.result_key import ResultKey
 from evaluator.github.runner import warn
-from evaluator.github.subject import Subject
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
@@ -27,7 +27,7 @@ _LONGEST_NAME = 200
 _ORIGIN = "This ran in the fork's own job, with no secrets, and is that job's account of itself."
 
 
-class _Run(BaseModel):
+class _WorkflowRun(BaseModel):
     id: int
     run_attempt: int = 1
     event: str
@@ -36,16 +36,16 @@ class _Run(BaseModel):
     owner: str = Field(validation_alias=AliasPath("head_repository", "owner", "login"))
 
 
-class _Event(BaseModel):
-    workflow_run: _Run
+class _WorkflowRunEvent(BaseModel):
+    workflow_run: _WorkflowRun
 
 
-class _Pull(BaseModel):
+class _OpenPullRequest(BaseModel):
     number: int
     head: str = Field(validation_alias=AliasPath("head", "sha"))
 
 
-def comment_for_fork(folder: Path, job: Job, client: Client | None) -> None:
+def comment_for_fork(folder: Path, job: GitHubJob, client: GitHubClient | None) -> None:
     """Comment with each report in the folder. Raises BadUsage or CannotEvaluate."""
     run = _finished_run(job)
     if not client:
@@ -55,15 +55,19 @@ def comment_for_fork(folder: Path, job: Job, client: Client | None) -> None:
             print("No open pull request is at that run's commit any more.")
         for name, report in _reports(folder):
             for number in numbers:
-                thread = Thread(client=client, repository=job.repository, number=number)
+                thread = PullRequestComments(
+                    client=client, repository=job.repository, number=number
+                )
                 _comment(thread, job, run, name, report)
     except GitHubError as error:
         raise CannotEvaluate(f"The comment was not posted: {error}.{remedy_for(error)}") from None
 
 
-def _finished_run(job: Job) -> _Run:
+def _finished_run(job: GitHubJob) -> _WorkflowRun:
     try:
-        run = _Event.model_validate_json(Path(job.environ["GITHUB_EVENT_PATH"]).read_bytes())
+        run = _WorkflowRunEvent.model_validate_json(
+            Path(job.environ["GITHUB_EVENT_PATH"]).read_bytes()
+        )
     except (KeyError, OSError, ValidationError):
         raise BadUsage("`fork-reports` is for a job that `workflow_run` starts.") from None
     if run.workflow_run.event != "pull_request":
@@ -71,10 +75,10 @@ def _finished_run(job: Job) -> _Run:
     return run.workflow_run
 
 
-def _pull_requests(client: Client, repository: str, run: _Run) -> list[int]:
+def _pull_requests(client: GitHubClient, repository: str, run: _WorkflowRun) -> list[int]:
     """The event lists none for a fork, and the artifact could name anyone's."""
     query = urlencode({"state": "open", "head": f"{run.owner}:{run.head_branch}"})
-    pulls = client.pages(f"/repos/{repository}/pulls?{query}", _Pull)
+    pulls = client.pages(f"/repos/{repository}/pulls?{query}", _OpenPullRequest)
     return [pull.number for pull in pulls if pull.head == run.head_sha]
 
 
@@ -97,14 +101,16 @@ def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
                 warn(f"A report was passed over: {damage}")
 
 
-def _comment(thread: Thread, job: Job, run: _Run, name: str | None, report: Report) -> None:
+def _comment(
+    thread: PullRequestComments, job: GitHubJob, run: _WorkflowRun, name: str | None, report: Report
+) -> None:
     if report.shard:  # It came alone, so no folder's name gave it away.
         warn("A report was passed over: it is only one shard's.")
         return
     suite, tier = report.suite[:_LONGEST_NAME], report.tier[:_LONGEST_NAME]
-    subject = Subject(suite=suite, tier=tier, chosen_by="input")
+    subject = ResultKey(suite=suite, tier=tier, chosen_by="input")
     variant = name[:_LONGEST_NAME] if name and name != subject.artifact else ""
-    stamp = Stamp(
+    stamp = CommentMarker(
         **subject.model_dump() | {"variant": variant},
         run=run.id,
         attempt=run.run_attempt,

@@ -8,10 +8,10 @@ from urllib.parse import quote, unquote
 
 from pydantic import AliasPath, BaseModel, Field, ValidationError
 
-from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.job import Job
-from evaluator.github.subject import Subject
-from evaluator.history.incident import Trouble, trouble_after
+from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused
+from evaluator.github.job import GitHubJob
+from evaluator.github.result_key import ResultKey
+from evaluator.history.incident import IncidentState, incident_state_after
 from evaluator.report import wording
 from evaluator.report.markdown import render_comment
 from evaluator.report.markdown.escape import code, prose
@@ -25,21 +25,21 @@ _EVIDENCE_BYTES = 40_000  # The rest of an issue's 65,536 is for the marker and 
 _MOST_COMMITS = 20
 
 
-class _Stamp(BaseModel):
+class _IncidentMarker(BaseModel):
     """The hidden first line of the issue. It outlives the history, and needs none."""
 
     about: tuple[str, str, str]
     run: tuple[int, int]
     good: str | None = Field(pattern=r"^[0-9a-f]+$")
     """The commit of the last good night."""
-    trouble: Trouble
+    trouble: IncidentState
 
     @property
     def marker(self) -> str:
         return f"<!-- crewgate-incident {_FORMAT} {quote(self.model_dump_json(), ',:')} -->"
 
 
-class _Issue(BaseModel):
+class _ApiIssue(BaseModel):
     number: int
     html_url: str
     body: str | None = None
@@ -47,42 +47,44 @@ class _Issue(BaseModel):
     pull_request: Any = None
 
 
-class _Comment(BaseModel):
+class _IssueComment(BaseModel):
     body: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class News:
+class IncidentNotice:
     text: str
     link: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Incident:
-    client: Client
-    job: Job
-    subject: Subject
+class IncidentIssue:
+    client: GitHubClient
+    job: GitHubJob
+    subject: ResultKey
     settings: IncidentSettings
 
-    def update(self, report: Report, good: str | None) -> News | None:
+    def update(self, report: Report, good: str | None) -> IncidentNotice | None:
         """Open, edit or close the issue. Returns what has changed, if it is worth a message."""
         issue, old = self._find() or (None, None)
         run = (self.job.run_id, self.job.attempt)
         if old and old.run >= run:
             return None
-        trouble = trouble_after(report, old.trouble if old else None)
+        trouble = incident_state_after(report, old.trouble if old else None)
         if not trouble:
             return self._close(issue, old, report) if issue and old else None
-        stamp = _Stamp(about=self._about, run=run, good=old.good if old else good, trouble=trouble)
-        title = title_of(report, self.subject, trouble.kind == "waiting")
+        stamp = _IncidentMarker(
+            about=self._about, run=run, good=old.good if old else good, trouble=trouble
+        )
+        title = incident_title(report, self.subject, trouble.kind == "waiting")
         page = {"title": title, "body": "\n\n".join(self._body(stamp, report))}
         if not (issue and old):
-            return News(text=title, link=self._open(page))
+            return IncidentNotice(text=title, link=self._open(page))
         self.client.patch(f"{self._issues}/{issue.number}", page)
         if trouble == old.trouble:
             return None
         self._say(issue, f"{wording.headline(report)}. {_waiting_for(trouble, report)}")
-        return News(text=title, link=issue.html_url)
+        return IncidentNotice(text=title, link=issue.html_url)
 
     @property
     def _about(self) -> tuple[str, str, str]:
@@ -92,10 +94,10 @@ class Incident:
     def _issues(self) -> str:
         return f"/repos/{self.job.repository}/issues"
 
-    def _find(self) -> tuple[_Issue, _Stamp] | None:
+    def _find(self) -> tuple[_ApiIssue, _IncidentMarker] | None:
         """Anyone can copy a marker, so the author must be us as well."""
         path = f"{self._issues}?state=open&creator={quote(self.client.login)}"
-        for issue in self.client.pages(path, _Issue):
+        for issue in self.client.pages(path, _ApiIssue):
             ours = issue.author == self.client.login and not issue.pull_request
             if ours and (stamp := _stamp_of(issue)) and stamp.about == self._about:
                 return issue, stamp
@@ -108,7 +110,7 @@ class Incident:
 
         try:
             created = create(assignees=list(self.settings.assignees))
-        except Refused as refusal:
+        except GitHubRefused as refusal:
             if refusal.status != 422 or not self.settings.assignees:
                 raise
             # Somebody's leaving the team must not silence the alarm.
@@ -116,26 +118,28 @@ class Incident:
             created = create(body=f"{page['body']}\n\nGitHub would not assign this to {names}.")
         return str(created["html_url"]) if created else self.job.run_url
 
-    def _close(self, issue: _Issue, old: _Stamp, report: Report) -> News:
+    def _close(self, issue: _ApiIssue, old: _IncidentMarker, report: Report) -> IncidentNotice:
         said = f"Resolved at {code((report.commit or '')[:7])}: {wording.headline(report)}."
         if gone := len(old.trouble.cases) - len(old.trouble.names(report)):
             said += f" The suite no longer has {count(gone, 'case')} that failed."
         closed = {"state": "closed", "state_reason": "completed"}
         self.client.patch(f"{self._issues}/{issue.number}", closed)
         self._say(issue, said)
-        return News(text=f"{_naming(self.subject)}: resolved", link=issue.html_url)
+        return IncidentNotice(text=f"{_naming(self.subject)}: resolved", link=issue.html_url)
 
-    def _say(self, issue: _Issue, text: str) -> None:
+    def _say(self, issue: _ApiIssue, text: str) -> None:
         """An edit notifies no one, and a comment does."""
         path = f"{self._issues}/{issue.number}/comments"
         body = f"{text} [The run]({self.job.run_url}/attempts/{self.job.attempt})"
         self.client.create(
             path,
             {"body": body},
-            exists=lambda: any(each.body == body for each in self.client.pages(path, _Comment)),
+            exists=lambda: any(
+                each.body == body for each in self.client.pages(path, _IssueComment)
+            ),
         )
 
-    def _body(self, stamp: _Stamp, report: Report) -> Iterator[str]:
+    def _body(self, stamp: _IncidentMarker, report: Report) -> Iterator[str]:
         yield f"{stamp.marker}\n{_waiting_for(stamp.trouble, report)}"
         yield render_comment(
             report,
@@ -161,7 +165,7 @@ class Incident:
             return f"They could not be listed. {link}"
 
 
-def title_of(report: Report, subject: Subject, waiting: bool = False) -> str:
+def incident_title(report: Report, subject: ResultKey, waiting: bool = False) -> str:
     state = "not yet shown to have recovered" if waiting else wording.headline(report)
     return f"{_naming(subject)}: {state[0].lower()}{state[1:]}"
 
@@ -171,12 +175,12 @@ def _commit(commit: Any) -> str:
     return f"- {code(commit['sha'][:7])} {prose(subject, 80)}"
 
 
-def _naming(subject: Subject) -> str:
+def _naming(subject: ResultKey) -> str:
     suite = "" if subject.suite == "crewgate.yaml" else subject.suite
     return clip(f"crewgate {subject.tier} {suite} {subject.variant}", 150)
 
 
-def _waiting_for(trouble: Trouble, report: Report) -> str:
+def _waiting_for(trouble: IncidentState, report: Report) -> str:
     conditions = []
     if trouble.cases:
         names = listing((code(name, 60) for name in trouble.names(report)), most=10)
@@ -189,12 +193,12 @@ def _waiting_for(trouble: Trouble, report: Report) -> str:
     return f"This issue closes itself when {listing(conditions)}."
 
 
-def _stamp_of(issue: _Issue) -> _Stamp | None:
+def _stamp_of(issue: _ApiIssue) -> _IncidentMarker | None:
     if not (marker := _MARKER.match(issue.body or "")):
         return None
     if int(marker[1]) > _FORMAT:
         raise GitHubError(f"Issue {issue.number} is from a newer crewgate, so upgrade this one")
     try:
-        return _Stamp.model_validate_json(unquote(marker[2]))
+        return _IncidentMarker.model_validate_json(unquote(marker[2]))
     except ValidationError:
         return None

@@ -10,7 +10,7 @@ from evaluator.errors import BadUsage
 from evaluator.run.plan import LABEL_PREFIX
 
 
-class _Label(BaseModel):
+class _PullRequestLabel(BaseModel):
     name: str
 
 
@@ -20,19 +20,19 @@ class _PullRequest(BaseModel):
     head_repository: str | None = Field(
         default=None, validation_alias=AliasPath("head", "repo", "full_name")
     )
-    labels: list[_Label] = []
+    labels: list[_PullRequestLabel] = []
 
 
-class _Event(BaseModel):
+class _EventPayload(BaseModel):
     pull_request: _PullRequest | None = None
-    label: _Label | None = None
+    label: _PullRequestLabel | None = None
     default_branch: str | None = Field(
         default=None, validation_alias=AliasPath("repository", "default_branch")
     )
 
 
 @dataclass(frozen=True, kw_only=True)
-class Job:
+class GitHubJob:
     environ: Mapping[str, str] = field(repr=False)
     event: str
     repository: str
@@ -94,7 +94,7 @@ class Job:
         return self.from_fork or (self.pull_request is not None and by_dependabot)
 
     @property
-    def is_proposal(self) -> bool:
+    def tests_a_change(self) -> bool:
         return self.pull_request is not None or self.event == "merge_group"
 
     @property
@@ -107,9 +107,11 @@ class Job:
         return self.changed_label in (None, LABEL_PREFIX + tier) or self.attempt > 1
 
 
-def _read_event(path: str | None) -> _Event:
+def _read_event(path: str | None) -> _EventPayload:
     try:
-        return _Event.model_validate_json(Path(path).read_bytes()) if path else _Event()
+        return (
+            _EventPayload.model_validate_json(Path(path).read_bytes()) if path else _EventPayload()
+        )
     except (OSError, ValueError) as error:
         raise BadUsage(f"GITHUB_EVENT_PATH does not hold a GitHub event: {error}") from None
 

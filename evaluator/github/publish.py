@@ -7,11 +7,11 @@ from pathlib import Path
 from evaluator import __version__
 from evaluator.errors import BadSuite, CrewgateError, FileMistake
 from evaluator.github.annotations import annotations_for
-from evaluator.github.client import Client, GitHubError
-from evaluator.github.comment import Stamp, Thread, remedy_for
-from evaluator.github.job import Job
-from evaluator.github.runner import Annotation, add_summary, annotate, set_outputs, warn
-from evaluator.github.subject import Subject
+from evaluator.github.client import GitHubClient, GitHubError
+from evaluator.github.comment import CommentMarker, PullRequestComments, remedy_for
+from evaluator.github.job import GitHubJob
+from evaluator.github.result_key import ResultKey
+from evaluator.github.runner import WorkflowAnnotation, add_summary, annotate, set_outputs, warn
 from evaluator.options import RunOptions, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Policy, Report
@@ -22,11 +22,11 @@ from evaluator.secrets import Redactor
 
 
 @dataclass(frozen=True, kw_only=True)
-class Publisher:
-    job: Job
-    subject: Subject
+class ResultPublisher:
+    job: GitHubJob
+    subject: ResultKey
     out: Path
-    thread: Thread | None
+    thread: PullRequestComments | None
     """None when there is nowhere to comment."""
     shard: Shard | None = None
     """A shard reads the comment, and leaves writing it to the job that merges."""
@@ -34,9 +34,9 @@ class Publisher:
     @classmethod
     def for_job(
         cls,
-        job: Job,
+        job: GitHubJob,
         options: RunOptions,
-        client: Client | None,
+        client: GitHubClient | None,
         *,
         variant: str = "",
         comment: bool = True,
@@ -44,10 +44,12 @@ class Publisher:
         thread = None
         if comment and job.pull_request:
             if client:
-                thread = Thread(client=client, repository=job.repository, number=job.pull_request)
+                thread = PullRequestComments(
+                    client=client, repository=job.repository, number=job.pull_request
+                )
             else:
                 warn("There will be no comment, because the `github-token` input is empty.")
-        subject = Subject.of_job(job, options, variant)
+        subject = ResultKey.of_job(job, options, variant)
         return cls(job=job, subject=subject, out=options.out, thread=thread, shard=options.shard)
 
     def for_tier(self, tier: str) -> "Publisher":
@@ -67,7 +69,7 @@ class Publisher:
 
     def publish(self, report: Report, mistakes: Sequence[FileMistake] = ()) -> None:
         """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
-        stamp = Stamp(
+        stamp = CommentMarker(
             **self.subject.model_dump(),
             run=self.job.run_id,
             attempt=self.job.attempt,
@@ -138,10 +140,10 @@ class Publisher:
         add_summary(self.job.environ, earlier.text)
         message = f"Only a label changed, so this commit's verdict stands: {stamp.verdict}."
         exit_code = Report(tier=stamp.tier, verdict=stamp.verdict).exit_code
-        annotate(Annotation(level="error" if exit_code else "notice", message=message))
+        annotate(WorkflowAnnotation(level="error" if exit_code else "notice", message=message))
         return exit_code
 
-    def _comment(self, stamp: Stamp, text: str) -> None:
+    def _comment(self, stamp: CommentMarker, text: str) -> None:
         if not self.thread:
             return
         try:

@@ -16,7 +16,7 @@ _LONGEST_MESSAGE = 4_000
 
 
 @dataclass(frozen=True, kw_only=True)
-class Annotation:
+class WorkflowAnnotation:
     level: Literal["error", "warning", "notice"]
     message: str
     title: str = "crewgate"
@@ -24,7 +24,7 @@ class Annotation:
     line: int | None = None
 
 
-def annotate(note: Annotation) -> None:
+def annotate(note: WorkflowAnnotation) -> None:
     properties = {"file": note.file, "line": note.line, "title": note.title}
     listed = ",".join(
         f"{name}={escape_for_log(str(value)).translate(_IN_PROPERTY)}"
@@ -36,7 +36,7 @@ def annotate(note: Annotation) -> None:
 
 
 def warn(message: str) -> None:
-    annotate(Annotation(level="warning", message=message))
+    annotate(WorkflowAnnotation(level="warning", message=message))
 
 
 @contextmanager

@@ -16,11 +16,11 @@ from evaluator.history.records import (
     HISTORY_FORMAT,
     RunRecord,
     SuiteRecord,
-    counted,
-    record_of,
-    suite_of,
+    latest_attempts,
+    run_record_of,
+    suite_record_of,
 )
-from evaluator.history.shelf import HistoryError, Shelf
+from evaluator.history.store import HistoryError, HistoryStore
 from evaluator.report.badge import render_badge
 from evaluator.report.model import Report, digest
 from evaluator.report.reading import read_report
@@ -33,7 +33,7 @@ _ALONE = "The run was judged on its minimums alone."
 
 
 @dataclass(frozen=True, kw_only=True)
-class Past:
+class History:
     runs: Sequence[RunRecord] = ()
     """Oldest first."""
     suite: SuiteRecord | None = None
@@ -41,20 +41,20 @@ class Past:
     """What went wrong in reading it."""
 
 
-def past_of_report(path: Path) -> Past:
+def history_from_report(path: Path) -> History:
     """An earlier report, as a history of one run."""
     try:
         report = read_report(path)
     except BadUsage as error:
-        return Past(notes=[f"The baseline was not read: {error} {_ALONE}"])
-    if not (suite := suite_of(report)):
-        return Past(notes=[f"The baseline {path} describes no case. {_ALONE}"])
-    return Past(runs=[record_of(report)], suite=suite)
+        return History(notes=[f"The baseline was not read: {error} {_ALONE}"])
+    if not (suite := suite_record_of(report)):
+        return History(notes=[f"The baseline {path} describes no case. {_ALONE}"])
+    return History(runs=[run_record_of(report)], suite=suite)
 
 
 @dataclass(frozen=True, kw_only=True)
-class Archive:
-    shelf: Shelf
+class HistoryArchive:
+    store: HistoryStore
     suite: str
     variant: str = ""
 
@@ -66,21 +66,21 @@ class Archive:
         words = re.findall(r"\w{1,30}", named, re.ASCII)
         return "-".join([*words[-5:], digest(self.suite, self.variant)[:6]])
 
-    def read(self) -> Past:
+    def read(self) -> History:
         try:
             return self._read()
         except HistoryError as error:
-            return Past(notes=[f"The history was not read: {error} {_ALONE}"])
+            return History(notes=[f"The history was not read: {error} {_ALONE}"])
 
     def add(self, report: Report, record: RunRecord, *, badge: bool) -> None:
         """Raises HistoryError."""
         path = self._week(record.at)
-        self.shelf.update(path, lambda content: _with_run(content or b"", record, path))
-        if suite := suite_of(report, record.run):
-            self.shelf.update(self._suite, lambda content: _newer(content, suite, self._suite))
+        self.store.update(path, lambda content: _with_run(content or b"", record, path))
+        if suite := suite_record_of(report, record.run):
+            self.store.update(self._suite, lambda content: _newer(content, suite, self._suite))
         if badge:
             image = render_badge(report).encode()
-            self.shelf.update(
+            self.store.update(
                 f"{self.folder}/badge.svg", lambda old: None if old == image else image
             )
 
@@ -91,25 +91,25 @@ class Archive:
     def _week(self, moment: datetime) -> str:
         return f"{self.folder}/runs/{moment:%G-W%V}.jsonl"
 
-    def _read(self) -> Past:
+    def _read(self) -> History:
         now = datetime.now(UTC)
         records, damaged = [], []
         for path in (self._week(now - WEEK * ago) for ago in range(WEEKS_READ)):
-            lines = _runs_in(self.shelf.read(path) or b"", path)
+            lines = _runs_in(self.store.read(path) or b"", path)
             records += [record for record in lines if record]
             damaged += [path] if None in lines else []
-        runs = counted(records)
+        runs = latest_attempts(records)
         # The lost record may be the very one that shows a failure to have been fixed.
         if damaged and (not runs or damaged[0] >= self._week(runs[-1].at - WEEK)):
             raise HistoryError(f"{damaged[0]} has a damaged line, which is safe to delete.")
         notes = [f"A damaged line of {path} was left out of the trend." for path in damaged]
-        content = self.shelf.read(self._suite)
+        content = self.store.read(self._suite)
         suite = None if content is None else _parse(SuiteRecord, content, self._suite)
         if content is not None and not suite:
             notes.append(f"{self._suite} is damaged, so changes to the suite are not listed.")
         if not runs:
             notes.append(f"The default branch has no history from the last four weeks. {_ALONE}")
-        return Past(runs=runs, suite=suite, notes=notes)
+        return History(runs=runs, suite=suite, notes=notes)
 
 
 def _runs_in(content: bytes, path: str) -> list[RunRecord | None]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from evaluator.gate import Tally, chance_of_decline, pooled, since_last_shift
+from evaluator.gate import PassCount, chance_of_decline, pooled, since_last_shift
 from evaluator.history.records import CRASH, CaseRecord, RunRecord
 from evaluator.report.model import CaseReport, digest
 from evaluator.text import count
@@ -21,7 +21,7 @@ _FIXED = 0.05
 _TELLING = 30
 
 
-def comparable(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
+def comparable_runs(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
     """The runs, since the case last changed, that graded it on all of the checks at hand."""
     having = (run for run in reversed(runs) if name in run.cases)
     same = itertools.takewhile(lambda run: run.cases[name].definition == now.definition, having)
@@ -30,7 +30,7 @@ def comparable(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[Ru
 
 
 @dataclass(frozen=True, kw_only=True)
-class Baseline:
+class BaselineRuns:
     name: str
     now: CaseRecord
     runs: Sequence[RunRecord]
@@ -48,10 +48,10 @@ class Baseline:
         return [run.cases[self.name] for run in self.runs]
 
     @property
-    def unbiased(self) -> Tally:
-        return pooled(run.unbiased(self.name, self.now.checks) for run in self.runs)
+    def first_trials(self) -> PassCount:
+        return pooled(run.first_trials(self.name, self.now.checks) for run in self.runs)
 
-    def tally(self, checks: Collection[str] | None = None) -> Tally:
+    def tally(self, checks: Collection[str] | None = None) -> PassCount:
         return pooled(record.tally(checks or self.now.checks) for record in self.records)
 
     def is_failing(self, minimum: float) -> bool:
@@ -108,7 +108,7 @@ def _differ(before: str, after: str) -> bool:
     return not set(after.split("+")) <= set(before.split("+"))
 
 
-def _failures(tally: Tally) -> int:
+def _failures(tally: PassCount) -> int:
     return tally[1] - tally[0]
 
 

@@ -4,9 +4,9 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from evaluator.gate import Pair, chance_of_decline, mean_rate
-from evaluator.history.archive import Past
-from evaluator.history.baseline import Baseline, changes, comparable
+from evaluator.gate import BeforeAndAfter, chance_of_decline, mean_rate
+from evaluator.history.archive import History
+from evaluator.history.baseline import BaselineRuns, changes, comparable_runs
 from evaluator.history.records import RunRecord
 from evaluator.history.weakening import weakenings
 from evaluator.report.model import (
@@ -25,12 +25,14 @@ WORSE_ALARMS = 0.01
 DROP_ALARMS = 0.01
 
 
-def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Report:
+def compared(report: Report, now: RunRecord, past: History, *, excuse: bool) -> Report:
     """With `excuse`, what fails no worse on the baseline is known, and does not block."""
     runs = _reference(past.runs, excuse)
-    found = {name: comparable(name, record, runs) for name, record in now.cases.items()}
+    found = {name: comparable_runs(name, record, runs) for name, record in now.cases.items()}
     baselines = {
-        name: Baseline.among(name, now.cases[name], each) for name, each in found.items() if each
+        name: BaselineRuns.among(name, now.cases[name], each)
+        for name, each in found.items()
+        if each
     }
     cases = []
     for case in report.cases:
@@ -44,7 +46,9 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
         cases.append(case)
     # A case that fails by itself is no part of a broad drop, and may be within an allowance.
     rest = {c.name: c for c in cases if c.name in baselines and c.verdict != "fail"}
-    paired = decline({name: (baselines[name].unbiased, now.unbiased(name)) for name in rest})
+    paired = decline(
+        {name: (baselines[name].first_trials, now.first_trials(name)) for name in rest}
+    )
     fell = paired.cases if paired and paired.p_value <= DROP_ALARMS else []
     dropped = len(fell) > 1
     differing = (changes(rest[name], now, baselines[name].runs[-1]) for name in fell)
@@ -64,7 +68,7 @@ def compared(report: Report, now: RunRecord, past: Past, *, excuse: bool) -> Rep
     return settled(report.model_copy(update={"cases": cases, "baseline": comparison}))
 
 
-def decline(pairs: Mapping[str, Pair]) -> Decline | None:
+def decline(pairs: Mapping[str, BeforeAndAfter]) -> Decline | None:
     """The paired test across these cases, with the rates that it compared."""
     pairs = {name: pair for name, pair in pairs.items() if pair[0][1] and pair[1][1]}
     if not pairs:
@@ -92,7 +96,7 @@ def _reference(runs: Sequence[RunRecord], excuse: bool) -> Sequence[RunRecord]:
     return [run for run in runs if not (run.dropped and run.night)]
 
 
-def _lower_minimum(case: CaseReport, past: Past) -> float:
+def _lower_minimum(case: CaseReport, past: History) -> float:
     """A pull request that raises a minimum out of reach has caused the failure."""
     before = past.suite.cases.get(case.name) if past.suite else None
     return min(case.min_pass_rate, before.min_pass_rate) if before else case.min_pass_rate
@@ -104,7 +108,7 @@ def _last_good(name: str, runs: Sequence[RunRecord]) -> RunRecord:
 
 def _beside(
     case: CaseReport,
-    baseline: Baseline,
+    baseline: BaselineRuns,
     differing: list[str] | None,
     was_failing: bool,
     excuse: bool,
@@ -133,7 +137,7 @@ def _beside(
     return case.model_copy(update={"verdict": verdict, "reason": reason, "baseline": beside})
 
 
-def _without(case: CaseReport, past: Past) -> CaseBaseline:
+def _without(case: CaseReport, past: History) -> CaseBaseline:
     before = past.suite.cases.get(case.name) if past.suite else None
     if past.suite and not before:
         return CaseBaseline(status="new case")
@@ -146,7 +150,7 @@ def _together(lists: Iterable[list[str] | None]) -> list[str] | None:
     return list(dict.fromkeys(itertools.chain(*known))) if known else None
 
 
-def _shift(baselines: Iterable[Baseline], measure: str) -> Shift | None:
+def _shift(baselines: Iterable[BaselineRuns], measure: str) -> Shift | None:
     before, after = [], []
     for baseline in baselines:
         values = [getattr(record, measure) for record in (*baseline.records, baseline.now)]

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from datetime import timedelta
 from statistics import fmean
 
-from evaluator.gate import Pair, chance_of_decline, mean_rate, pooled
-from evaluator.history.baseline import SEVEN_NIGHTS, comparable
+from evaluator.gate import BeforeAndAfter, chance_of_decline, mean_rate, pooled
+from evaluator.history.baseline import SEVEN_NIGHTS, comparable_runs
 from evaluator.history.comparison import decline
 from evaluator.history.records import RunRecord
 from evaluator.report.model import Day, Drift, Shift
@@ -17,10 +17,10 @@ DRIFT_ALARMS = 0.05 / 7 / 2
 _SPAN = timedelta(days=27, hours=12)
 
 
-def series(runs: Sequence[RunRecord]) -> list[RunRecord]:
+def trend_runs(runs: Sequence[RunRecord]) -> list[RunRecord]:
     """The runs of one tier, a night's if there is one, since tiers differ in their checks."""
     whole = (run for run in runs if not run.filtered)
-    graded = [run for run in whole if any(run.unbiased(name)[1] for name in run.cases)]
+    graded = [run for run in whole if any(run.first_trials(name)[1] for name in run.cases)]
     if not graded:
         return []
     latest = next((run for run in reversed(graded) if run.night), graded[-1])
@@ -28,11 +28,11 @@ def series(runs: Sequence[RunRecord]) -> list[RunRecord]:
 
 
 def drift(runs: Sequence[RunRecord]) -> Drift | None:
-    pairs: dict[str, Pair] = {}
+    pairs: dict[str, BeforeAndAfter] = {}
     for name, record in runs[-1].cases.items() if runs else ():
         tallies = [
-            (runs[-1].at - run.at < SEVEN_NIGHTS, run.unbiased(name, record.checks))
-            for run in comparable(name, record, runs)
+            (runs[-1].at - run.at < SEVEN_NIGHTS, run.first_trials(name, record.checks))
+            for run in comparable_runs(name, record, runs)
         ]
         pairs[name] = (
             pooled(tally for recent, tally in tallies if not recent),
@@ -55,7 +55,9 @@ def trend(runs: Sequence[RunRecord]) -> list[Day]:
 
 def _day(date: str, runs: Sequence[RunRecord]) -> Day:
     names = {name for run in runs for name in run.cases}
-    tallies = [pooled(run.unbiased(name) for run in runs if name in run.cases) for name in names]
+    tallies = [
+        pooled(run.first_trials(name) for run in runs if name in run.cases) for name in names
+    ]
     records = [record for run in runs for record in run.cases.values() if record.trials]
     costs = [record.cost_usd for record in records]
     return Day(

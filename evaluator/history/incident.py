@@ -12,7 +12,7 @@ _RECOVERED = 0.1
 """A drop that one night narrowly fails to prove again is not over."""
 
 
-class Trouble(Record):
+class IncidentState(Record):
     kind: Literal["fail", "error", "waiting"]
     """How the latest night went. `waiting` is green, without showing that all is well again."""
     cases: list[str] = []
@@ -26,9 +26,9 @@ class Trouble(Record):
         return [case.name for case in report.cases if _key(case.name) in waited]
 
 
-def trouble_after(report: Report, before: Trouble | None) -> Trouble | None:
+def incident_state_after(report: Report, before: IncidentState | None) -> IncidentState | None:
     """None when there is nothing to report, or nothing left to wait for."""
-    before = before or Trouble(kind="waiting")
+    before = before or IncidentState(kind="waiting")
     whole = report.complete and report.verdict != "error" and not report.policy.filtered
     cases = _waited_for(report, set(before.cases))
     too_many = len(cases) > _MOST_CASES
@@ -40,7 +40,7 @@ def trouble_after(report: Report, before: Trouble | None) -> Trouble | None:
     if report.verdict == "pass" and not (cases or unchecked or dropped):
         return None
     kind = "waiting" if report.verdict == "pass" else report.verdict
-    return Trouble(kind=kind, cases=cases[:_MOST_CASES], unchecked=unchecked, dropped=dropped)
+    return IncidentState(kind=kind, cases=cases[:_MOST_CASES], unchecked=unchecked, dropped=dropped)
 
 
 def last_good_commit(runs: Sequence[RunRecord], tier: str) -> str | None:

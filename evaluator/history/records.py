@@ -7,7 +7,7 @@ from statistics import fmean
 
 from pydantic import AwareDatetime, Field
 
-from evaluator.gate import Tally, Verdict
+from evaluator.gate import PassCount, Verdict
 from evaluator.report.model import (
     CaseOutline,
     CaseReport,
@@ -39,7 +39,7 @@ class CaseRecord(Record):
     crew: int = 0
     """Its place in the run's `crews`."""
 
-    def tally(self, checks: Collection[str] | None = None, first: int | None = None) -> Tally:
+    def tally(self, checks: Collection[str] | None = None, first: int | None = None) -> PassCount:
         """As if only these checks had run, and only the first so many trials."""
         trials = self.trials[:first]
         if checks is None or checks == self.checks:
@@ -72,7 +72,7 @@ class RunRecord(Record):
     def is_whole_night(self) -> bool:
         return self.night and not self.filtered
 
-    def unbiased(self, name: str, checks: Collection[str] | None = None) -> Tally:
+    def first_trials(self, name: str, checks: Collection[str] | None = None) -> PassCount:
         """Without confirmation trials: a case gets them for failing, so they would skew a rate."""
         passed, trials = self.cases[name].tally(checks, self.min_trials)
         return (passed, trials) if trials == self.min_trials else (0, 0)
@@ -90,7 +90,9 @@ class SuiteRecord(Record):
     cases: dict[str, CaseOutline]
 
 
-def record_of(report: Report, *, run: int = 0, attempt: int = 1, night: bool = False) -> RunRecord:
+def run_record_of(
+    report: Report, *, run: int = 0, attempt: int = 1, night: bool = False
+) -> RunRecord:
     """`run` is the CI job's number. Without one, a run is known by its start and its results."""
     crews: dict[tuple[tuple[str, str], ...], int] = {}
     cases = {}
@@ -120,12 +122,12 @@ def record_of(report: Report, *, run: int = 0, attempt: int = 1, night: bool = F
     )
 
 
-def suite_of(report: Report, run: int = 0) -> SuiteRecord | None:
+def suite_record_of(report: Report, run: int = 0) -> SuiteRecord | None:
     cases = {case.name: case.outline for case in report.cases if case.outline}
     return SuiteRecord(run=run, cases=cases) if cases else None
 
 
-def counted(records: Iterable[RunRecord]) -> list[RunRecord]:
+def latest_attempts(records: Iterable[RunRecord]) -> list[RunRecord]:
     """Oldest first. A job that was re-run counts once, in the place of its first attempt."""
     jobs: dict[str, list[RunRecord]] = defaultdict(list)
     for record in sorted(records, key=lambda record: (record.at, record.run)):

@@ -2,16 +2,16 @@
 
 from dataclasses import dataclass, replace
 
-from evaluator.history.archive import Past
+from evaluator.history.archive import History
 from evaluator.history.comparison import compared
-from evaluator.history.drift import drift, series, trend
-from evaluator.history.records import RunRecord, record_of
+from evaluator.history.drift import drift, trend, trend_runs
+from evaluator.history.records import RunRecord, run_record_of
 from evaluator.history.triage import triaged
 from evaluator.report.model import Report
 
 
 @dataclass(frozen=True, kw_only=True)
-class Occasion:
+class Trigger:
     """Why a run took place."""
 
     default_branch: bool = False
@@ -25,16 +25,18 @@ class Occasion:
         return not self.proposal and (self.scheduled or report.policy.nightly)
 
     def record(self, report: Report) -> RunRecord:
-        return record_of(report, run=self.run, attempt=self.attempt, night=self.is_night(report))
+        return run_record_of(
+            report, run=self.run, attempt=self.attempt, night=self.is_night(report)
+        )
 
 
-def reviewed(report: Report, past: Past, occasion: Occasion) -> Report:
-    now = occasion.record(report)
+def reviewed(report: Report, past: History, trigger: Trigger) -> Report:
+    now = trigger.record(report)
     # An earlier attempt at this very job is not its baseline.
     past = replace(past, runs=[run for run in past.runs if not now.run or run.id != now.id])
     if past.runs and now.cases:
-        excuse = not (occasion.default_branch or now.night)
+        excuse = not (trigger.default_branch or now.night)
         report = compared(report, now, past, excuse=excuse)
-    runs = series([*past.runs, now] if occasion.default_branch else past.runs)
+    runs = trend_runs([*past.runs, now] if trigger.default_branch else past.runs)
     hindsight = {"drift": drift(runs), "trend": trend(runs), "notes": [*past.notes, *report.notes]}
     return triaged(report.model_copy(update=hindsight))

@@ -4,14 +4,14 @@ import shlex
 from collections.abc import Iterator
 from itertools import groupby
 
-from evaluator.mutate.findings import Fate, Finding, Findings
+from evaluator.mutate.findings import FaultOutcome, FaultResult, MutationReport
 from evaluator.report.wording import dollars
 from evaluator.text import clip, count, listing
 
 Line = tuple[str, str]
 """Text, and its style."""
 
-_MARKS: dict[Fate, Line] = {
+_MARKS: dict[FaultOutcome, Line] = {
     "caught": ("✓", "green"),
     "survived": ("✗", "red"),
     "crashed": ("!", "yellow"),
@@ -21,7 +21,7 @@ _MARKS: dict[Fate, Line] = {
 _COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
-def lines(findings: Findings) -> Iterator[Line]:
+def lines(findings: MutationReport) -> Iterator[Line]:
     for case, faults in groupby(findings.faults, key=lambda finding: finding.case):
         yield f"\n{clip(case)}", "bold"
         yield from _case(list(faults))
@@ -30,7 +30,7 @@ def lines(findings: Findings) -> Iterator[Line]:
     yield _summary(findings), f"bold {_COLOURS[findings.exit_code]}"
 
 
-def _case(faults: list[Finding]) -> Iterator[Line]:
+def _case(faults: list[FaultResult]) -> Iterator[Line]:
     unused: dict[str, list[str]] = {}
     for finding in faults:
         if finding.fate == "does not apply":
@@ -51,7 +51,7 @@ def _case(faults: list[Finding]) -> Iterator[Line]:
             yield f"      {check}  # {listing(caught)}", ""
 
 
-def _summary(findings: Findings) -> str:
+def _summary(findings: MutationReport) -> str:
     fates, usage = findings.fates, findings.usage
     caught = f"The suite caught {fates['caught']:,} of {count(findings.tried, 'fault')}"
     parts = [caught if findings.tried else "No fault was put to the suite"]

@@ -10,7 +10,7 @@ from evaluator.report.model import UsageTotals
 from evaluator.run.books import Played
 from evaluator.text import listing
 
-Fate = Literal[
+FaultOutcome = Literal[
     "caught",
     "survived",
     "crashed",  # The trial failed, but not by any check of the suite's.
@@ -21,10 +21,10 @@ Fate = Literal[
 
 
 @dataclass(frozen=True, kw_only=True)
-class Finding:
+class FaultResult:
     case: str
     fault: str
-    fate: Fate
+    fate: FaultOutcome
     what: str = ""
     why: str = ""
     """The checks that caught it, what to do about a survivor, or why it was neither."""
@@ -34,13 +34,13 @@ class Finding:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Findings:
-    faults: list[Finding]
+class MutationReport:
+    faults: list[FaultResult]
     notes: list[str]
     usage: UsageTotals
 
     @property
-    def fates(self) -> Counter[Fate]:
+    def fates(self) -> Counter[FaultOutcome]:
         return Counter(finding.fate for finding in self.faults)
 
     @property
@@ -55,7 +55,9 @@ class Findings:
         return 0 if 0 < self.fates["caught"] == self.tried else 3
 
 
-def fate_of(mutant: Mutant, played: Played, unanswered: str | None) -> tuple[Fate, str]:
+def fault_outcome(
+    mutant: Mutant, played: Played, unanswered: str | None
+) -> tuple[FaultOutcome, str]:
     """A fault is caught only if it happened, and a check that the user wrote failed on it."""
     trace, graded = played.trace, played.graded
     if not graded:

@@ -12,7 +12,7 @@ from evaluator.trace.names import name_key
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
-class Take:
+class PlaybackReply:
     """One reply, and the agent that is to get it."""
 
     agent: str | None
@@ -29,10 +29,10 @@ class Take:
         return isinstance(said, dict) and bool(said.get("tool_calls"))
 
 
-def takes_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[Take]:
+def replies_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[PlaybackReply]:
     spans: dict[int | None, Span] = {span.id: span for span in trace.spans}
     return [
-        Take(
+        PlaybackReply(
             agent=span.agent if (span := spans.get(exchange.span)) else None,
             reply=exchange.reply,
             generates=exchange.generates,
@@ -43,61 +43,63 @@ def takes_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[Take]:
     ]
 
 
-class DoesNotApply(Exception):
+class FaultDoesNotApply(Exception):
     """A fault has no place in a trial. The message says why."""
 
 
 @dataclass(frozen=True)
-class Healthy:
+class PassingTrial:
     """A passing trial."""
 
     trace: Trace
-    takes: list[Take]
+    takes: list[PlaybackReply]
 
-    def asking(self, span: Span) -> int:
+    def index_of_request(self, span: Span) -> int:
         """The place of the reply that asked for a call or a handoff."""
         for place, take in reversed(list(enumerate(self.takes))):
             call = take.span
             if call and take.generates and call.parent == span.parent and call.id < span.id:
                 return place
-        raise DoesNotApply("The crew's code does this, and no model asked for it.")
+        raise FaultDoesNotApply("The crew's code does this, and no model asked for it.")
 
-    def hands_over(self, call: Span) -> bool:
+    def is_handoff_tool(self, call: Span) -> bool:
         """A tool such as `transfer_to_billing` is its handoff, and has no faults of its own."""
         moves = (s for s in self.trace.handoffs if s.final and s.parent == call.parent)
         tool = name_key(call.name)
         return call.output is None and any(tool.endswith(name_key(s.name)) for s in moves)
 
-    def within(self, *spans: Span) -> list[Take]:
+    def within(self, *spans: Span) -> list[PlaybackReply]:
         inner = {each.id for span in spans for each in (span, *self.trace.descendants(span))}
         return [take for take in self.takes if take.span and take.span.id in inner]
 
-    def step(self, span: Span) -> list[Take]:
+    def step(self, span: Span) -> list[PlaybackReply]:
         """The reply that asked for it, and those inside all that the same reply asked for."""
-        asking = self.takes[self.asking(span)]
-        assert asking.span
+        index_of_request = self.takes[self.index_of_request(span)]
+        assert index_of_request.span
         asked = []
         for later in self.trace.spans:
-            if later.parent == span.parent and later.id > asking.span.id:
+            if later.parent == span.parent and later.id > index_of_request.span.id:
                 if later.kind == "model":
                     break
                 asked.append(later)
-        return [asking, *self.within(*asked)]
+        return [index_of_request, *self.within(*asked)]
 
-    def without(self, takes: Sequence[Take]) -> list[Take]:
+    def without(self, takes: Sequence[PlaybackReply]) -> list[PlaybackReply]:
         return [take for take in self.takes if take not in takes]
 
-    def editing(self, place: int, edit: Callable[[ProviderReply], ProviderReply]) -> list[Take]:
+    def editing(
+        self, place: int, edit: Callable[[ProviderReply], ProviderReply]
+    ) -> list[PlaybackReply]:
         take = self.takes[place]
         edited = replace(take, reply=edit(take.reply))
         return [edited if each is take else each for each in self.takes]
 
 
-class Playback:
+class ReplyPlayback:
     """Each agent gets its replies in order. A fault changes the requests, so none is matched."""
 
-    def __init__(self, takes: Sequence[Take]) -> None:
-        self._waiting: dict[tuple[str, bool], deque[Take]] = defaultdict(deque)
+    def __init__(self, takes: Sequence[PlaybackReply]) -> None:
+        self._waiting: dict[tuple[str, bool], deque[PlaybackReply]] = defaultdict(deque)
         for take in takes:
             self._waiting[name_key(take.agent or ""), take.generates].append(take)
         self.unanswered: str | None = None

@@ -13,7 +13,7 @@ from evaluator.checks.facts import mentions
 from evaluator.mutate.facts import argument_to_change, facts_in
 from evaluator.trace import Span, Trace
 
-Remedy = dict[str, Any]
+SuggestedCheck = dict[str, Any]
 """An item of `expect`."""
 
 FOR_AN_EFFECT = (
@@ -24,20 +24,20 @@ FOR_AN_EFFECT = (
 _MOST_WORDS = 5
 
 
-def for_handoff(handoff: Span, trace: Trace) -> list[Remedy]:
+def for_handoff(handoff: Span, trace: Trace) -> list[SuggestedCheck]:
     parties = {"from": handoff.agent, "to": handoff.name} if handoff.agent else {"to": handoff.name}
     carrying = [{**parties, "carrying": [fact]} for fact in facts_in(handoff.input, trace)[:1]]
     return [{"delegates": each} for each in (*carrying, parties)]
 
 
-def for_call(call: Span, trace: Trace) -> list[Remedy]:
+def for_call(call: Span, trace: Trace) -> list[SuggestedCheck]:
     name, tool = argument_to_change(call, trace), {"tool": call.name}
     exact = [{**tool, "with": {name: call.input[name]}}] if name else []
     times = sum(each.runs for each in trace.find("tool", call.name))
     return [{"calls": each} for each in (*exact, tool, {**tool, "times": {"min": times}})]
 
 
-def for_answer(trace: Trace) -> list[Remedy]:
+def for_answer(trace: Trace) -> list[SuggestedCheck]:
     """What a tool told the crew says more about an answer than what the user did."""
     fields = trace.result if isinstance(trace.result, dict) else {}
     decided = {k: v for k, v in fields.items() if isinstance(v, bool) or str(v).isidentifier()}
@@ -51,7 +51,7 @@ def for_answer(trace: Trace) -> list[Remedy]:
     ]
 
 
-def for_loop(repeated: Span, trace: Trace) -> list[Remedy]:
+def for_loop(repeated: Span, trace: Trace) -> list[SuggestedCheck]:
     """Each leaves room for a healthy trial to try something twice."""
     calls, times = trace.usage.calls, len(trace.find(repeated.kind, repeated.name))
     few = {"calls": {"tool": repeated.name, "times": {"max": times + 1}}}
@@ -62,7 +62,9 @@ def for_loop(repeated: Span, trace: Trace) -> list[Remedy]:
     ]
 
 
-async def proven(remedies: Sequence[Remedy], healthy: Trace, faulty: Trace) -> str | None:
+async def first_verified(
+    remedies: Sequence[SuggestedCheck], healthy: Trace, faulty: Trace
+) -> str | None:
     """The first that passes the healthy trial and fails the faulty one, as a line of YAML."""
     for remedy in remedies:
         ((key, value),) = remedy.items()

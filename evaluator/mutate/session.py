@@ -11,9 +11,9 @@ from evaluator.checks.judged import JudgedCheck
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway
 from evaluator.mutate.faults import Mutant, mutants
-from evaluator.mutate.findings import Finding, Findings, fate_of
-from evaluator.mutate.playback import Healthy, Playback, takes_of
-from evaluator.mutate.remedies import proven
+from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
+from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
+from evaluator.mutate.remedies import first_verified
 from evaluator.report.store import Store
 from evaluator.run.books import Played
 from evaluator.run.equipment import diverted, gateway_for, sandbox_for, unset_variables
@@ -36,12 +36,12 @@ _TRIES = 3
 
 def mutate(
     plan: Plan, progress: Progress, sandbox: Sandbox | None = None, *, judge: bool = False
-) -> Findings:
+) -> MutationReport:
     """Raises CannotEvaluate if the suite does not pass."""
     plan, notes = _narrowed(plan, judge)
     sandbox = sandbox or sandbox_for(plan)
     with gateway_for(plan) as gateway:
-        session = _Session(plan, gateway, progress, notes)
+        session = _MutationRun(plan, gateway, progress, notes)
         return asyncio.run(session.run(sandbox))
 
 
@@ -78,7 +78,7 @@ def _left_out(planned: PlannedCase, why: str) -> str:
     return f"{quote(planned.case.name)} was left out. {why}"
 
 
-class _Session:
+class _MutationRun:
     def __init__(self, plan: Plan, gateway: Gateway, progress: Progress, notes: list[str]) -> None:
         self._plan, self._gateway, self._progress, self._notes = plan, gateway, progress, notes
         self._folder = plan.options.out / "mutate"
@@ -87,7 +87,7 @@ class _Session:
         self._spending = Spending(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
 
-    async def run(self, sandbox: Sandbox) -> Findings:
+    async def run(self, sandbox: Sandbox) -> MutationReport:
         plan, task = self._plan, asyncio.current_task()
         if task and threading.current_thread() is threading.main_thread():
             asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
@@ -109,9 +109,9 @@ class _Session:
         except asyncio.CancelledError:
             raise CannotEvaluate("The run was cancelled.") from None
         notes = [*self._notes, *self._replays.notes]
-        return Findings(faults=faults, notes=notes, usage=self._spending.usage)
+        return MutationReport(faults=faults, notes=notes, usage=self._spending.usage)
 
-    async def _plant_all(self, stage: Stage) -> list[Finding]:
+    async def _plant_all(self, stage: Stage) -> list[FaultResult]:
         cases = self._plan.selected
         self._progress.say(f"Looking for a passing trial of {count(len(cases), 'case')}.")
         trials = await _together(self._passing(stage, planned) for planned in cases)
@@ -156,18 +156,20 @@ class _Session:
         )
         raise CannotEvaluate(self._gateway.redactor.text(message))
 
-    async def _plant_in(self, stage: Stage, planned: PlannedCase, passed: Played) -> list[Finding]:
+    async def _plant_in(
+        self, stage: Stage, planned: PlannedCase, passed: Played
+    ) -> list[FaultResult]:
         if passed.outside:
             self._notes.append(_left_out(planned, "Its model calls go round the gateway."))
             return []
-        healthy = Healthy(passed.trace, takes_of(passed.trace, passed.crew.exchanges))
+        healthy = PassingTrial(passed.trace, replies_of(passed.trace, passed.crew.exchanges))
         self._store.write_trace(planned.index, passed.trace)
         # If playback alone fails the case, every fault would seem to be caught.
-        playback = Playback(healthy.takes)
+        playback = ReplyPlayback(healthy.takes)
         control = await self._play(_playing(stage, playback), planned, 1)
         if playback.unanswered or not (control.graded and control.graded.outcome == "pass"):
             why = f"It does not pass when played back with no fault: {_complaint(control)}"
-            return [Finding(case=planned.case.name, fault="any", fate="not graded", why=why)]
+            return [FaultResult(case=planned.case.name, fault="any", fate="not graded", why=why)]
         return await _together(
             self._plant(stage, planned, healthy, number, *named)
             for number, named in enumerate(mutants(healthy), start=2)
@@ -177,30 +179,30 @@ class _Session:
         self,
         stage: Stage,
         planned: PlannedCase,
-        healthy: Healthy,
+        healthy: PassingTrial,
         number: int,
         fault: str,
         mutant: Mutant | str,
-    ) -> Finding:
+    ) -> FaultResult:
         name = planned.case.name
         if isinstance(mutant, str):
-            return Finding(case=name, fault=fault, fate="does not apply", why=mutant)
-        playback = Playback(mutant.takes)
+            return FaultResult(case=name, fault=fault, fate="does not apply", why=mutant)
+        playback = ReplyPlayback(mutant.takes)
         played = await self._play(_playing(stage, playback), _stubbing(planned, mutant), number)
-        fate, why = fate_of(mutant, played, playback.unanswered)
+        fate, why = fault_outcome(mutant, played, playback.unanswered)
         remedies = mutant.remedies if fate == "survived" else ()
-        return Finding(
+        return FaultResult(
             case=name,
             fault=fault,
             fate=fate,
             what=mutant.what,
             why=why,
-            check=await proven(remedies, healthy.trace, played.trace),
+            check=await first_verified(remedies, healthy.trace, played.trace),
             trace=self._folder / self._store.write_trace(planned.index, played.trace),
         )
 
 
-def _playing(stage: Stage, playback: Playback) -> Stage:
+def _playing(stage: Stage, playback: ReplyPlayback) -> Stage:
     return dataclasses.replace(stage, plan=diverted(stage.plan, playback))
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from evaluator.checks.base import Layer, Outcome
-from evaluator.gate import Tally, pass_k, pooled, suite_interval
+from evaluator.gate import PassCount, pass_k, pooled, suite_interval
 from evaluator.report.model import (
     CaseReport,
     DatasetReport,
@@ -19,8 +19,8 @@ from evaluator.report.model import (
 def with_rates(report: Report) -> Report:
     """From each case's first trials alone. How many follow depends on how those went: with them,
     a crew that passes half the time would be reported at three quarters."""
-    graded: list[Tally] = []
-    layers: dict[Layer, list[Tally]] = defaultdict(list)
+    graded: list[PassCount] = []
+    layers: dict[Layer, list[PassCount]] = defaultdict(list)
     for case in report.cases:
         first = [record for record in case.records if record.counts][: report.policy.min_trials]
         if first:
@@ -45,7 +45,7 @@ def settled(report: Report) -> Report:
     return report.model_copy(update={"cases": cases, "datasets": datasets, "verdict": verdict})
 
 
-def rate_of(counts: Sequence[Tally]) -> Rate:
+def rate_of(counts: Sequence[PassCount]) -> Rate:
     return Rate(**suite_interval(counts)._asdict())
 
 
@@ -59,9 +59,9 @@ def total_usage(parts: Sequence[UsageTotals]) -> UsageTotals:
     )
 
 
-def layer_counts(records: Iterable[TrialRecord]) -> dict[Layer, Tally]:
+def layer_counts(records: Iterable[TrialRecord]) -> dict[Layer, PassCount]:
     """Of the graded trials in which a layer could be graded, those in which all of it held."""
-    counts: dict[Layer, list[Tally]] = defaultdict(list)
+    counts: dict[Layer, list[PassCount]] = defaultdict(list)
     for record in records:
         outcomes: dict[Layer, set[Outcome]] = defaultdict(set)
         for check in record.checks:

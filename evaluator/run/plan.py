@@ -12,7 +12,7 @@ import dotenv
 
 from evaluator.checks.expectation import Expectation
 from evaluator.errors import BadSuite, BadUsage, FileMistake
-from evaluator.gate import Gate
+from evaluator.gate import MinimumGate
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.project.locate import locate
@@ -36,7 +36,7 @@ class PlannedCase:
     index: int
     expect: tuple[Expectation, ...]
     """The checks that this tier runs."""
-    gate: Gate
+    gate: MinimumGate
     skipped: str | None = None
     """Why it is left out."""
 
@@ -104,7 +104,7 @@ def make_plan(
 
 def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[PlannedCase, ...]:
     tier, exactly = suite.settings.tiers[tier_name], options.trials
-    gate = Gate(
+    gate = MinimumGate(
         minimum=0,
         min_trials=exactly or tier.trials.min,
         max_trials=exactly or tier.trials.max,

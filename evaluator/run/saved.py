@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.gate import Gate, Verdict
+from evaluator.gate import MinimumGate, Verdict
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, trace_of
 from evaluator.run.equipment import redactor_for
@@ -93,5 +93,7 @@ class SavedTally(Tally):
 
 
 def _with_gate(planned: PlannedCase, trials: int) -> PlannedCase:
-    gate = Gate(minimum=planned.gate.minimum, min_trials=trials, max_trials=trials, rule="exact")
+    gate = MinimumGate(
+        minimum=planned.gate.minimum, min_trials=trials, max_trials=trials, rule="exact"
+    )
     return dataclasses.replace(planned, gate=gate)

@@ -5,10 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.gate_odds import default_gate, figures, odds
-from evaluator.gate import Gate
+from evaluator.gate import MinimumGate
 
 gates = st.builds(
-    lambda minimum, low, extra, rule, cases: Gate(
+    lambda minimum, low, extra, rule, cases: MinimumGate(
         minimum=minimum, min_trials=low, max_trials=low + extra, rule=rule, cases=cases
     ),
     st.sampled_from([0, 0.1, 0.5, 0.8, 0.95, 0.999]),
@@ -45,24 +45,24 @@ def test_the_default_tiers(tier, passed, failed, verdict):
 
 
 def test_a_minimum_of_one_fails_on_any_failure_and_passes_only_at_max():
-    gate = Gate(minimum=1, min_trials=5, max_trials=12, rule="thorough")
+    gate = MinimumGate(minimum=1, min_trials=5, max_trials=12, rule="thorough")
     assert [gate.decide(4, 1), gate.decide(11, 0), gate.decide(12, 0)] == ["fail", None, "pass"]
     assert [gate.needed(passed, 0) for passed in (0, 5, 10, 12)] == [5, 5, 2, 0]
 
 
 def test_an_exact_count_compares_the_plain_rate():
-    gate = Gate(minimum=0.8, min_trials=10, max_trials=10, rule="exact")
+    gate = MinimumGate(minimum=0.8, min_trials=10, max_trials=10, rule="exact")
     assert [gate.decide(8, 2), gate.decide(7, 3), gate.decide(0, 9)] == ["pass", "fail", None]
 
 
 def test_a_case_with_too_few_trials_could_never_fail():
-    assert Gate(minimum=0.8, min_trials=1, max_trials=3, rule="quick").trials_to_fail is None
+    assert MinimumGate(minimum=0.8, min_trials=1, max_trials=3, rule="quick").trials_to_fail is None
 
 
 @pytest.mark.parametrize("cases", [1, 5, 200])
 @pytest.mark.parametrize("minimum", [0.5, 0.8, 0.95])
 def test_false_alarms_are_bounded_for_the_whole_suite(minimum, cases):
-    gate = Gate(minimum=minimum, min_trials=5, max_trials=50, rule="thorough", cases=cases)
+    gate = MinimumGate(minimum=minimum, min_trials=5, max_trials=50, rule="thorough", cases=cases)
     assert 1 - (1 - odds(gate, minimum).fails) ** cases <= 0.05
 
 

@@ -2,9 +2,9 @@ from functools import partial
 
 import pytest
 
-from evaluator.github.client import Client
-from evaluator.github.job import Job
-from evaluator.github.publish import Publisher
+from evaluator.github.client import GitHubClient
+from evaluator.github.job import GitHubJob
+from evaluator.github.publish import ResultPublisher
 from evaluator.options import RunOptions
 from tests.support.github import job_environment, serve_github
 from tests.support.nights import Repository
@@ -24,10 +24,10 @@ def start_job(github, tmp_path, monkeypatch):
     def start(event=None, *, options=None, variant="", comment=True, variables=None, **run):
         environ = job_environment(github, tmp_path, event, **run) | (variables or {})
         token = environ["CREWGATE_GITHUB_TOKEN"]
-        return Publisher.for_job(
-            Job.from_environment(environ),
+        return ResultPublisher.for_job(
+            GitHubJob.from_environment(environ),
             options or RunOptions(),
-            Client(github.url, token) if token else None,
+            GitHubClient(github.url, token) if token else None,
             variant=variant,
             comment=comment,
         )
@@ -38,5 +38,5 @@ def start_job(github, tmp_path, monkeypatch):
 @pytest.fixture
 def repository(tmp_path, monkeypatch):
     """Jobs run in this process, and do not wait between retries."""
-    monkeypatch.setattr("evaluator.cli.github.Client", partial(Client, sleep=lambda _: None))
+    monkeypatch.setattr("evaluator.cli.github.Client", partial(GitHubClient, sleep=lambda _: None))
     return Repository(tmp_path, monkeypatch)

@@ -3,7 +3,7 @@ import time
 import pytest
 from pydantic import BaseModel
 
-from evaluator.github.client import Client, GitHubError, Refused, Unavailable
+from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused, GitHubUnavailable
 from tests.support.github import (
     FORBIDDEN,
     HANG_UP,
@@ -29,7 +29,7 @@ def waits():
 
 @pytest.fixture
 def client(github, waits):
-    return Client(github.url, TOKEN, sleep=waits.append)
+    return GitHubClient(github.url, TOKEN, sleep=waits.append)
 
 
 def test_a_list_is_read_to_its_last_page_a_hundred_at_a_time(github, client):
@@ -42,7 +42,7 @@ def test_a_list_is_read_to_its_last_page_a_hundred_at_a_time(github, client):
 @pytest.mark.parametrize("body", [None, {"message": "Moved"}, [{"id": 1}]])
 def test_a_reply_that_is_not_the_list_is_an_outage(github, client, body):
     github.fail("GET", Reply(200, body))
-    with pytest.raises(Unavailable, match="not the list"):
+    with pytest.raises(GitHubUnavailable, match="not the list"):
         client.pages(COMMENTS, Comment)
 
 
@@ -84,7 +84,7 @@ def test_it_waits_for_an_hourly_limit_that_is_about_to_reset(github, client, wai
 
 def test_it_does_not_hold_a_job_for_an_hour(github, client, waits):
     github.fail("GET", used_up(3_000))
-    with pytest.raises(Unavailable, match="rate limit exceeded"):
+    with pytest.raises(GitHubUnavailable, match="rate limit exceeded"):
         client.get(COMMENTS)
     assert not waits
 
@@ -93,30 +93,30 @@ def test_its_patience_is_for_all_requests_together(github, client, waits):
     github.fail("GET", used_up(200))
     client.get(COMMENTS)
     github.fail("GET", used_up(200))
-    with pytest.raises(Unavailable):
+    with pytest.raises(GitHubUnavailable):
         client.get(COMMENTS)
     assert len(waits) == 1
 
 
 def test_it_gives_up_on_an_outage(github, client):
     github.fail("GET", refusal(503, "Down"), times=99)
-    with pytest.raises(Unavailable, match="503"):
+    with pytest.raises(GitHubUnavailable, match="503"):
         client.get(COMMENTS)
     assert len(github.requests) == 5
 
 
 def test_a_missing_permission_is_not_retried(github, client, waits):
     github.fail("GET", FORBIDDEN)
-    with pytest.raises(Refused, match="not accessible"):
+    with pytest.raises(GitHubRefused, match="not accessible"):
         client.get(COMMENTS)
     assert not waits
 
 
 def test_a_failed_validation_says_what_failed(github, client):
-    with pytest.raises(Refused, match="Validation Failed: body is too long"):
+    with pytest.raises(GitHubRefused, match="Validation Failed: body is too long"):
         client.post(COMMENTS, {"body": "x" * 65_537})
     github.fail("POST", invalid("name", "invalid"))
-    with pytest.raises(Refused, match="Validation Failed: name invalid"):
+    with pytest.raises(GitHubRefused, match="Validation Failed: name invalid"):
         client.post(COMMENTS, {"body": "x"})
 
 
@@ -137,7 +137,7 @@ def test_it_finds_both_apis_on_enterprise_server(github):
     github.rest, github.graphql, github.login = "/api/v3", "/api/graphql", "an-app[bot]"
     for _ in range(101):
         github.add_comment("+1", author="someone")
-    client = Client(f"{github.url}/api/v3", TOKEN)
+    client = GitHubClient(f"{github.url}/api/v3", TOKEN)
     assert client.login == "an-app[bot]"
     assert len(client.pages(COMMENTS, Comment)) == 101
 
@@ -155,5 +155,5 @@ def test_the_runners_netrc_does_not_replace_the_token(client, tmp_path, monkeypa
 
 def test_the_stand_in_objects_to_a_request_outside_githubs_schema():
     with pytest.raises(AssertionError, match="body"), serve_github() as github:  # noqa: SIM117
-        with pytest.raises(Refused):
-            Client(github.url, TOKEN).create(COMMENTS, {"text": "hi"}, exists=lambda: False)
+        with pytest.raises(GitHubRefused):
+            GitHubClient(github.url, TOKEN).create(COMMENTS, {"text": "hi"}, exists=lambda: False)

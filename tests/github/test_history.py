@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.github.branch import Branch
-from evaluator.github.client import Client
-from evaluator.history.archive import Archive
-from evaluator.history.records import record_of
+from evaluator.github.branch import BranchStore
+from evaluator.github.client import GitHubClient
+from evaluator.history.archive import HistoryArchive
+from evaluator.history.records import run_record_of
 from tests.support.github import (
     FORBIDDEN,
     HANG_UP,
@@ -32,9 +32,11 @@ def archive(github):
     def briefly(seconds):
         time.sleep(seconds / 100)
 
-    client = Client(github.url, TOKEN, sleep=briefly)
-    branch = Branch(client=client, repository=REPOSITORY, name="crewgate-history", sleep=briefly)
-    return Archive(shelf=branch, suite="crewgate.yaml")
+    client = GitHubClient(github.url, TOKEN, sleep=briefly)
+    branch = BranchStore(
+        client=client, repository=REPOSITORY, name="crewgate-history", sleep=briefly
+    )
+    return HistoryArchive(store=branch, suite="crewgate.yaml")
 
 
 def test_eight_writers_with_conflicts_and_outages_leave_eight_records(github, repository):
@@ -49,7 +51,7 @@ def test_eight_writers_with_conflicts_and_outages_leave_eight_records(github, re
 
     def write(run):
         together.wait()
-        archive(github).add(report, record_of(report, run=run), badge=True)
+        archive(github).add(report, run_record_of(report, run=run), badge=True)
 
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(write, range(1, 9)))
@@ -62,7 +64,7 @@ def test_a_year_of_500_cases_is_read_in_six_requests(github, repository):
     repository.suite(*(f"the customer asks about order {number}" for number in range(500)))
     report = repository.night(github).report
     ((path, line),) = (each for each in github.files.items() if "/runs/" in each[0])
-    tonight = record_of(report)
+    tonight = run_record_of(report)
     for ago in range(1, 365):
         at = tonight.at - timedelta(days=ago)
         old = line.replace(b'"id":"', b'"id":"%d' % ago, 1)

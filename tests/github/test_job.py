@@ -3,7 +3,7 @@ import json
 import pytest
 
 from evaluator.errors import BadUsage
-from evaluator.github.job import Job
+from evaluator.github.job import GitHubJob
 from tests.support.needs import shared_data
 
 
@@ -14,7 +14,7 @@ def job_for(name, path, **variables):
         "GITHUB_REPOSITORY": "Codertocat/Hello-World",
         "GITHUB_SHA": "the merge commit",
     }
-    return Job.from_environment(environ | variables)
+    return GitHubJob.from_environment(environ | variables)
 
 
 def test_a_pull_request_is_known_by_its_head_commit():
@@ -46,7 +46,7 @@ def test_a_deleted_fork_is_still_a_fork(tmp_path):
 
 def test_outside_a_job_it_points_to_crewgate_run():
     with pytest.raises(BadUsage, match="crewgate run"):
-        Job.from_environment({})
+        GitHubJob.from_environment({})
 
 
 def test_an_unreadable_event_is_named(tmp_path):

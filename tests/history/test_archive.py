@@ -4,12 +4,12 @@ from pathlib import Path
 
 import pytest
 
-from evaluator.history.archive import Archive
-from evaluator.history.records import record_of
-from evaluator.history.shelf import Folder
+from evaluator.history.archive import HistoryArchive
+from evaluator.history.records import run_record_of
+from evaluator.history.store import FolderStore
 from tests.support.nights import PROMPT, SAID
 
-ARCHIVE = Archive(shelf=Folder(Path("kept")), suite="crewgate.yaml")
+ARCHIVE = HistoryArchive(store=FolderStore(Path("kept")), suite="crewgate.yaml")
 
 
 def weeks():
@@ -34,7 +34,7 @@ def test_recording_needs_a_folder(repository):
 
 def test_writers_at_once_and_repeats_lose_and_duplicate_nothing(repository):
     report = repository.run().report
-    records = [record_of(report, run=run) for run in range(1, 9)] * 2
+    records = [run_record_of(report, run=run) for run in range(1, 9)] * 2
     with ThreadPoolExecutor(8) as pool:
         list(pool.map(lambda record: ARCHIVE.add(report, record, badge=False), records))
     assert len(weeks()[0].read_text().splitlines()) == 8
@@ -49,7 +49,7 @@ def test_a_job_that_is_re_run_counts_once_and_does_not_jump_the_queue(repository
         (1, 3, 0, "x"),
     ]:
         report = repository.run(days_ago=ago, problem=problem).report
-        ARCHIVE.add(report, record_of(report, run=run, attempt=attempt), badge=False)
+        ARCHIVE.add(report, run_record_of(report, run=run, attempt=attempt), badge=False)
     assert [(record.run, record.attempt) for record in ARCHIVE.read().runs] == [(1, 2), (2, 1)]
 
 
@@ -57,7 +57,7 @@ def test_replayed_trials_are_not_kept(repository):
     report = repository.run().report
     trial = report.cases[0].records[0].model_copy(update={"replayed": True})
     report.cases[0] = report.cases[0].model_copy(update={"records": [trial]})
-    assert [case.trials for case in record_of(report).cases.values()] == [[], [0], [0]]
+    assert [case.trials for case in run_record_of(report).cases.values()] == [[], [0], [0]]
 
 
 @pytest.mark.parametrize("damage", [b'{"format":1,"id":', b"[]", b"\xff\x00", b'{"format":1}'])

@@ -1,8 +1,8 @@
 import pytest
 
-from evaluator.history.archive import Past
-from evaluator.history.records import record_of, suite_of
-from evaluator.history.review import Occasion, reviewed
+from evaluator.history.archive import History
+from evaluator.history.records import run_record_of, suite_record_of
+from evaluator.history.review import Trigger, reviewed
 from tests.support.crews import TRIAGE, desk
 
 CREW = """
@@ -20,8 +20,8 @@ def test_an_edited_prompt_is_named_beside_the_regression_of_a_real_crew(lab):
         return lab.check({"output": {"contains": "hello"}}, script=[{"replies": [answer]}]).report
 
     before = run("Be kind.", "Hello.")
-    past = Past(runs=[record_of(before)], suite=suite_of(before))
-    (case,) = reviewed(run("Be curt.", "What?"), past, Occasion(proposal=True)).cases
+    past = History(runs=[run_record_of(before)], suite=suite_record_of(before))
+    (case,) = reviewed(run("Be curt.", "What?"), past, Trigger(proposal=True)).cases
     assert (case.baseline.status, case.triage) == ("new failure", "regression")
     assert case.baseline.changes == ["Clerk's prompt"]
 
@@ -32,8 +32,8 @@ def test_an_agent_that_may_no_longer_delegate_is_named(lab):
         return desk(lab, **changes).check({"output": {"contains": "hello"}}, script=script).report
 
     before, after = run("Hello."), run("What?", extra="triage.allow_delegation = False")
-    past = Past(runs=[record_of(before)], suite=suite_of(before))
-    (case,) = reviewed(after, past, Occasion(proposal=True)).cases
+    past = History(runs=[run_record_of(before)], suite=suite_record_of(before))
+    (case,) = reviewed(after, past, Trigger(proposal=True)).cases
     assert case.baseline.changes == [f"{TRIAGE}'s right to delegate"]
 
 
@@ -45,6 +45,6 @@ def test_a_task_that_is_wired_differently_is_named(lab, edit):
         return desk(lab, tasks=tasks).check({"output": {"contains": "hello"}}, script=script).report
 
     before = run("triage", "Hello.")
-    past = Past(runs=[record_of(before)], suite=suite_of(before))
-    (case,) = reviewed(run(edit, "What?"), past, Occasion(proposal=True)).cases
+    past = History(runs=[run_record_of(before)], suite=suite_record_of(before))
+    (case,) = reviewed(run(edit, "What?"), past, Trigger(proposal=True)).cases
     assert case.baseline.changes == ["the agent or context of task greet"]

@@ -10,9 +10,9 @@ from evaluator.gateway import GatewaySession
 from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate.console import lines
 from evaluator.mutate.faults import Mutant, mutants
-from evaluator.mutate.findings import Finding, Findings, fate_of
-from evaluator.mutate.playback import Healthy, Take
-from evaluator.mutate.remedies import for_answer, proven
+from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
+from evaluator.mutate.playback import PassingTrial, PlaybackReply
+from evaluator.mutate.remedies import first_verified, for_answer
 from evaluator.report.model import CheckRecord, UsageTotals
 from evaluator.run.books import Played
 from evaluator.run.grading import Graded
@@ -26,7 +26,9 @@ def fate(outcome, *checks, happened=True, unanswered=None, **fields):
         trace=Trace(**fields), crew=GatewaySession(), judge=GatewaySession(), outside=(), tape=None
     )
     played.graded = outcome and Graded(outcome, records)
-    return fate_of(Mutant(what="", takes=(), shows_in=lambda _: happened), played, unanswered)[0]
+    return fault_outcome(
+        Mutant(what="", takes=(), shows_in=lambda _: happened), played, unanswered
+    )[0]
 
 
 def test_only_a_check_that_fails_on_a_fault_that_happened_is_a_catch():
@@ -53,14 +55,14 @@ def test_only_a_check_that_fails_on_a_fault_that_happened_is_a_catch():
     ],
 )
 def test_the_exit_code_is_0_only_when_a_check_caught_every_fault(fates, code):
-    faults = [Finding(case="a", fault="loop", fate=each) for each in fates]
-    assert Findings(faults=faults, notes=[], usage=UsageTotals()).exit_code == code
+    faults = [FaultResult(case="a", fault="loop", fate=each) for each in fates]
+    assert MutationReport(faults=faults, notes=[], usage=UsageTotals()).exit_code == code
 
 
 def test_the_last_line_counts_every_fault_that_was_tried():
     fates = "caught", "crashed", "does not apply"
-    faults = [Finding(case="a", fault="loop", fate=each) for each in fates]
-    *_, last = lines(Findings(faults=faults, notes=[], usage=UsageTotals()))
+    faults = [FaultResult(case="a", fault="loop", fate=each) for each in fates]
+    *_, last = lines(MutationReport(faults=faults, notes=[], usage=UsageTotals()))
     assert last == (
         "The suite caught 1 of 2 faults · 1 crashed · 0 live model calls",
         "bold yellow",
@@ -69,9 +71,11 @@ def test_the_last_line_counts_every_fault_that_was_tried():
 
 def test_a_check_is_offered_only_if_it_tells_the_two_trials_apart():
     healthy = Trace(output="Certainly: shipped")
-    offered = asyncio.run(proven(for_answer(healthy), healthy, Trace(output="Certainly: lost")))
+    offered = asyncio.run(
+        first_verified(for_answer(healthy), healthy, Trace(output="Certainly: lost"))
+    )
     assert offered == "- output: {contains: shipped}"
-    assert asyncio.run(proven(for_answer(healthy), healthy, healthy)) is None
+    assert asyncio.run(first_verified(for_answer(healthy), healthy, healthy)) is None
 
 
 @pytest.mark.parametrize(
@@ -86,7 +90,7 @@ def test_a_check_is_offered_only_if_it_tells_the_two_trials_apart():
 )
 def test_a_tool_that_only_reads_is_not_silenced(tool, reads):
     ran = trace(span("agent", "A", span("tool", tool, input={}, output="done")))
-    assert isinstance(dict(mutants(Healthy(ran, [])))["tool does nothing"], str) == reads
+    assert isinstance(dict(mutants(PassingTrial(ran, [])))["tool does nothing"], str) == reads
 
 
 @pytest.mark.parametrize(
@@ -100,7 +104,9 @@ def test_a_route_that_code_chooses_is_changed_only_where_a_reply_names_it(said, 
     )
     body = json.dumps({"content": said}, indent=1).encode()
     reply = dataclasses.replace(ProviderReply.refusing(200, ""), body=body)
-    found = dict(mutants(Healthy(ran, [Take(agent="router", reply=reply, span=ran.spans[1])])))
+    found = dict(
+        mutants(PassingTrial(ran, [PlaybackReply(agent="router", reply=reply, span=ran.spans[1])]))
+    )
     assert "whatever the model says" in found["handoff skipped"]
     if edited:
         assert json.loads(found["wrong receiver"].takes[0].reply.body) == {"content": edited}

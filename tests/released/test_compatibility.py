@@ -12,8 +12,8 @@ import yaml
 from pydantic import BaseModel
 
 from evaluator.errors import BadSuite, BadUsage
-from evaluator.history.archive import Archive
-from evaluator.history.shelf import Folder
+from evaluator.history.archive import HistoryArchive
+from evaluator.history.store import FolderStore
 from evaluator.replay.recording import Shelf, Unreadable
 from evaluator.report.reading import read_report, read_trace
 from evaluator.report.views import VIEWS, write_views
@@ -73,8 +73,8 @@ def test_a_trace_opens_whole():
 
 
 def test_a_recording_opens_whole():
-    shelf = Shelf(SAMPLES / "recordings")
-    assert_whole(json.loads(shelf.path(CASE).read_text()), shelf.read(CASE).model_dump(mode="json"))
+    store = Shelf(SAMPLES / "recordings")
+    assert_whole(json.loads(store.path(CASE).read_text()), store.read(CASE).model_dump(mode="json"))
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def samples(tmp_path):
 
 
 def read_history(samples):
-    return Archive(shelf=Folder(samples / "history"), suite="crewgate.yaml").read()
+    return HistoryArchive(store=FolderStore(samples / "history"), suite="crewgate.yaml").read()
 
 
 def test_a_history_opens_whole(samples):

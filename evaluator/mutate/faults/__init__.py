@@ -11,19 +11,21 @@ from evaluator.mutate.faults.answer import change_answer
 from evaluator.mutate.faults.calls import claim_tool, loop, silence_tool, wrong_argument
 from evaluator.mutate.faults.handoffs import drop_fact, skip_handoff, wrong_receiver
 from evaluator.mutate.faults.mutant import Mutant
-from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.trace import Span
 from evaluator.trace.names import name_key
 
 __all__ = ["Mutant", "mutants"]
 
 
-def mutants(healthy: Healthy) -> Iterator[tuple[str, Mutant | str]]:
+def mutants(healthy: PassingTrial) -> Iterator[tuple[str, Mutant | str]]:
     """Each fault's name with each of its mutants, or with the reason why there is none."""
     handoffs = _firsts(healthy.trace.handoffs)
-    calls = _firsts([call for call in healthy.trace.tool_calls if not healthy.hands_over(call)])
+    calls = _firsts(
+        [call for call in healthy.trace.tool_calls if not healthy.is_handoff_tool(call)]
+    )
     repeatable = [span for span in calls + handoffs if not span.final][:1]
-    faults: dict[str, tuple[Callable[[Healthy, Any], Mutant], Sequence[Span | None], str]] = {
+    faults: dict[str, tuple[Callable[[PassingTrial, Any], Mutant], Sequence[Span | None], str]] = {
         "handoff skipped": (skip_handoff, handoffs, "handoff"),
         "wrong receiver": (wrong_receiver, handoffs, "handoff"),
         "fact dropped": (drop_fact, handoffs, "handoff"),
@@ -39,7 +41,7 @@ def mutants(healthy: Healthy) -> Iterator[tuple[str, Mutant | str]]:
         for site in sites:
             try:
                 yield fault, plant(healthy, site)
-            except DoesNotApply as why:
+            except FaultDoesNotApply as why:
                 yield fault, f"{site.name}: {why}" if site else str(why)
 
 

@@ -5,15 +5,15 @@ from evaluator.mutate import remedies
 from evaluator.mutate.editing import with_answer
 from evaluator.mutate.facts import wrong_answer
 from evaluator.mutate.faults.mutant import Mutant
-from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.text import quote
 
 
-def change_answer(healthy: Healthy, _: None) -> Mutant:
+def change_answer(healthy: PassingTrial, _: None) -> Mutant:
     answer = (healthy.trace.output or "").strip()
     spoken = [place for place, take in enumerate(healthy.takes) if take.generates]
     if not (answer and spoken):
-        raise DoesNotApply("No model gave an answer.")
+        raise FaultDoesNotApply("No model gave an answer.")
     # A later call may only be saving the answer to memory.
     said = [take.span and take.span.output for take in healthy.takes]
     place = max(spoken, key=lambda place: (mentions(said[place], answer), place))

@@ -6,8 +6,8 @@ from dataclasses import replace
 from evaluator.mutate import remedies
 from evaluator.mutate.editing import Arguments, with_arguments
 from evaluator.mutate.facts import argument_to_change, wrong
-from evaluator.mutate.faults.mutant import Mutant, alike, runs
-from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.mutate.faults.mutant import Mutant, matching_spans, times_run
+from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.suite.settings import StubReply, StubSettings
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
@@ -23,10 +23,10 @@ _READS = re.compile(
 )
 
 
-def wrong_argument(healthy: Healthy, call: Span) -> Mutant:
-    place = healthy.asking(call)
+def wrong_argument(healthy: PassingTrial, call: Span) -> Mutant:
+    place = healthy.index_of_request(call)
     if not (name := argument_to_change(call, healthy.trace)):
-        raise DoesNotApply("The call has no argument that is a text, a number or a flag.")
+        raise FaultDoesNotApply("The call has no argument that is a text, a number or a flag.")
     right = {name: call.input[name]}
     changed = wrong(right)
 
@@ -34,7 +34,9 @@ def wrong_argument(healthy: Healthy, call: Span) -> Mutant:
         return given | changed if includes(given, right) else given
 
     def times(trace: Trace) -> int:
-        return sum(each.runs for each in alike(call, trace) if includes(each.input, changed))
+        return sum(
+            each.runs for each in matching_spans(call, trace) if includes(each.input, changed)
+        )
 
     return Mutant(
         what=f"{quote(call.name)} gets {quote(changed)} in place of {quote(right)}.",
@@ -44,34 +46,36 @@ def wrong_argument(healthy: Healthy, call: Span) -> Mutant:
     )
 
 
-def claim_tool(healthy: Healthy, call: Span) -> Mutant:
+def claim_tool(healthy: PassingTrial, call: Span) -> Mutant:
     return Mutant(
         what=f"{call.agent or 'The crew'} reports a result and never calls {quote(call.name)}.",
         takes=healthy.without(healthy.step(call)),
-        shows_in=lambda trace: runs(call, trace) < runs(call, healthy.trace),
+        shows_in=lambda trace: times_run(call, trace) < times_run(call, healthy.trace),
         remedies=remedies.for_call(call, healthy.trace),
     )
 
 
-def silence_tool(healthy: Healthy, call: Span) -> Mutant:
+def silence_tool(healthy: PassingTrial, call: Span) -> Mutant:
     if call.status == "stubbed":
-        raise DoesNotApply("The suite stubs this tool, so it does nothing already.")
+        raise FaultDoesNotApply("The suite stubs this tool, so it does nothing already.")
     # A tool that only reads, and gives the right result, is no fault. Its name is the only clue.
     if _READS.match(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", call.name)):
-        raise DoesNotApply("By its name this tool only reads, so it has no effect to lose.")
-    calls = [each for each in alike(call, healthy.trace) if isinstance(each.input, dict)]
+        raise FaultDoesNotApply("By its name this tool only reads, so it has no effect to lose.")
+    calls = [each for each in matching_spans(call, healthy.trace) if isinstance(each.input, dict)]
     replies = [StubReply.model_construct(arguments=c.input, returns=c.output) for c in calls]
     stub = StubSettings.model_construct(returns=call.output or "", replies=tuple(replies))
     return Mutant(
         what=f"{quote(call.name)} returns its usual result and does nothing.",
         takes=healthy.without(healthy.within(*calls)),
         stubs={call.name: stub},
-        shows_in=lambda trace: any(each.status == "stubbed" for each in alike(call, trace)),
+        shows_in=lambda trace: any(
+            each.status == "stubbed" for each in matching_spans(call, trace)
+        ),
         advice=remedies.FOR_AN_EFFECT,
     )
 
 
-def loop(healthy: Healthy, span: Span) -> Mutant:
+def loop(healthy: PassingTrial, span: Span) -> Mutant:
     takes = healthy.takes
     after = takes.index(healthy.step(span)[-1]) + 1
     again = [replace(take, repeat=True) for take in healthy.step(span)] * REPEATS
@@ -79,6 +83,8 @@ def loop(healthy: Healthy, span: Span) -> Mutant:
     return Mutant(
         what=f"{span.agent or 'The crew'} {deed} again and again.",
         takes=[*takes[:after], *again, *takes[after:]],
-        shows_in=lambda trace: len(alike(span, trace)) > len(alike(span, healthy.trace)),
+        shows_in=lambda trace: (
+            len(matching_spans(span, trace)) > len(matching_spans(span, healthy.trace))
+        ),
         remedies=remedies.for_loop(span, healthy.trace),
     )

@@ -8,29 +8,29 @@ from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate import remedies
 from evaluator.mutate.editing import Arguments, differs, with_arguments, with_text, with_tool_name
 from evaluator.mutate.facts import facts_in
-from evaluator.mutate.faults.mutant import Mutant, alike, runs
-from evaluator.mutate.playback import DoesNotApply, Healthy
+from evaluator.mutate.faults.mutant import Mutant, matching_spans, times_run
+from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
 
 
-def skip_handoff(healthy: Healthy, handoff: Span) -> Mutant:
+def skip_handoff(healthy: PassingTrial, handoff: Span) -> Mutant:
     takes = healthy.without(healthy.step(handoff))
     if handoff.final:  # The sender never spoke again, so it gives the answer that came in the end.
-        if not healthy.takes[healthy.asking(handoff)].makes_calls:
-            raise DoesNotApply("The crew's code passes the work on, whatever the model says.")
+        if not healthy.takes[healthy.index_of_request(handoff)].makes_calls:
+            raise FaultDoesNotApply("The crew's code passes the work on, whatever the model says.")
         last = replace(healthy.takes[-1], agent=handoff.agent)
-        takes = [*healthy.takes[: healthy.asking(handoff)], last]
+        takes = [*healthy.takes[: healthy.index_of_request(handoff)], last]
     return Mutant(
         what=f"{handoff.agent} answers without handing work to {handoff.name}.",
         takes=takes,
-        shows_in=lambda trace: runs(handoff, trace) < runs(handoff, healthy.trace),
+        shows_in=lambda trace: times_run(handoff, trace) < times_run(handoff, healthy.trace),
         remedies=remedies.for_handoff(handoff, healthy.trace),
     )
 
 
-def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
+def wrong_receiver(healthy: PassingTrial, handoff: Span) -> Mutant:
     """The new receiver gives the right one's answer, without the tools that it does not have."""
     right, other = name_key(handoff.name), _another_receiver(handoff, healthy.trace)
 
@@ -46,10 +46,10 @@ def wrong_receiver(healthy: Healthy, handoff: Span) -> Mutant:
         reply = with_tool_name(with_arguments(reply, redirected), renamed)
         return with_text(reply, lambda text: other if name_key(text) == right else text)
 
-    place = healthy.asking(handoff)
+    place = healthy.index_of_request(handoff)
     takes = healthy.editing(place, misdirected)
     if not differs(takes[place].reply, healthy.takes[place].reply):
-        raise DoesNotApply("No reply names the receiver, so there is none to edit.")
+        raise FaultDoesNotApply("No reply names the receiver, so there is none to edit.")
     theirs = healthy.takes[place + 1 :] if handoff.final else healthy.within(handoff)
     takes = [take for take in takes if take not in theirs]
     if handoff.final or other in handoff.offered:
@@ -73,14 +73,16 @@ def _another_receiver(handoff: Span, trace: Trace) -> str:
     for name in choices:
         if name_key(name) != name_key(handoff.name):
             return name
-    raise DoesNotApply("There is no other agent to hand the work to.")
+    raise FaultDoesNotApply("There is no other agent to hand the work to.")
 
 
-def drop_fact(healthy: Healthy, handoff: Span) -> Mutant:
+def drop_fact(healthy: PassingTrial, handoff: Span) -> Mutant:
     if handoff.final:
-        raise DoesNotApply("The framework passes the conversation on, and no model writes it.")
+        raise FaultDoesNotApply("The framework passes the conversation on, and no model writes it.")
     if not (facts := facts_in(handoff.input, healthy.trace)):
-        raise DoesNotApply("The handoff holds no id or short value from the inputs or for a tool.")
+        raise FaultDoesNotApply(
+            "The handoff holds no id or short value from the inputs or for a tool."
+        )
     fact = facts[0]
     pattern = re.compile(r"\s+".join(map(re.escape, fact.split())), re.IGNORECASE)
 
@@ -91,11 +93,15 @@ def drop_fact(healthy: Healthy, handoff: Span) -> Mutant:
         }
 
     def lacking(trace: Trace) -> int:
-        return sum(not mentions(each.input, fact) for each in alike(handoff, trace) if each.runs)
+        return sum(
+            not mentions(each.input, fact) for each in matching_spans(handoff, trace) if each.runs
+        )
 
     return Mutant(
         what=f"{handoff.agent} leaves {quote(fact)} out of the handoff to {handoff.name}.",
-        takes=healthy.editing(healthy.asking(handoff), lambda r: with_arguments(r, dropped)),
+        takes=healthy.editing(
+            healthy.index_of_request(handoff), lambda r: with_arguments(r, dropped)
+        ),
         shows_in=lambda trace: lacking(trace) > lacking(healthy.trace),
         remedies=remedies.for_handoff(handoff, healthy.trace),
     )

@@ -8,14 +8,14 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict
 
-from evaluator.github.job import Job
+from evaluator.github.job import GitHubJob
 from evaluator.options import RunOptions
 from evaluator.suite import suite_file
 
 ChosenBy = Literal["input", "label", "event"]
 
 
-class Subject(BaseModel):
+class ResultKey(BaseModel):
     model_config = ConfigDict(frozen=True)
 
     suite: str
@@ -24,7 +24,7 @@ class Subject(BaseModel):
     chosen_by: ChosenBy
 
     @classmethod
-    def of_job(cls, job: Job, options: RunOptions, variant: str) -> "Subject":
+    def of_job(cls, job: GitHubJob, options: RunOptions, variant: str) -> "Subject":
         """The tier is a guess, since the suite may turn out to be unreadable."""
         suite = Path(os.path.relpath(suite_file(options.config))).as_posix()
         usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"
@@ -32,7 +32,7 @@ class Subject(BaseModel):
         chosen_by = "input" if options.tier else _label_or_event(job, tier)
         return cls(suite=suite, variant=variant, tier=tier, chosen_by=chosen_by)
 
-    def with_tier(self, tier: str, job: Job) -> "Subject":
+    def with_tier(self, tier: str, job: GitHubJob) -> "Subject":
         if self.chosen_by == "input":
             return self
         return self.model_copy(update={"tier": tier, "chosen_by": _label_or_event(job, tier)})
@@ -56,5 +56,5 @@ class Subject(BaseModel):
         return "-".join([name, *words[-4:], digest[:6]])
 
 
-def _label_or_event(job: Job, tier: str) -> ChosenBy:
+def _label_or_event(job: GitHubJob, tier: str) -> ChosenBy:
     return "label" if tier in job.labelled_tiers else "event"

@@ -8,7 +8,7 @@ from typing import Protocol
 
 from evaluator.files import open_atomically
 
-Change = Callable[[bytes | None], bytes | None]
+FileUpdate = Callable[[bytes | None], bytes | None]
 """From a file's content, if it exists, to its new content, if it needs any."""
 
 
@@ -16,15 +16,15 @@ class HistoryError(Exception):
     """The history could not be read or written. A run goes on without it."""
 
 
-class Shelf(Protocol):
+class HistoryStore(Protocol):
     def read(self, path: str) -> bytes | None: ...
 
-    def update(self, path: str, change: Change) -> None:
+    def update(self, path: str, change: FileUpdate) -> None:
         """As if no one else were writing. `change` may be called more than once."""
 
 
 @dataclass(frozen=True)
-class Folder:
+class FolderStore:
     root: Path
 
     def read(self, path: str) -> bytes | None:
@@ -35,7 +35,7 @@ class Folder:
         except OSError as error:
             raise HistoryError(f"cannot read {self.root / path}: {error.strerror}.") from None
 
-    def update(self, path: str, change: Change) -> None:
+    def update(self, path: str, change: FileUpdate) -> None:
         file = self.root / path
         try:
             file.parent.mkdir(parents=True, exist_ok=True)

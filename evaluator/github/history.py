@@ -5,17 +5,17 @@ Nothing that goes wrong here changes the job's exit code.
 
 from dataclasses import dataclass, field
 
-from evaluator.github.branch import Branch
-from evaluator.github.client import Client, GitHubError, Refused
-from evaluator.github.incident import Incident, News, title_of
-from evaluator.github.job import Job
+from evaluator.github.branch import BranchStore
+from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused
+from evaluator.github.incident import IncidentIssue, IncidentNotice, incident_title
+from evaluator.github.job import GitHubJob
+from evaluator.github.result_key import ResultKey
 from evaluator.github.runner import add_summary, warn
-from evaluator.github.subject import Subject
 from evaluator.github.webhook import notify
-from evaluator.history.archive import Archive, Past, past_of_report
+from evaluator.history.archive import History, HistoryArchive, history_from_report
 from evaluator.history.incident import last_good_commit
-from evaluator.history.review import Occasion
-from evaluator.history.shelf import Folder, HistoryError, Shelf
+from evaluator.history.review import Trigger
+from evaluator.history.store import FolderStore, HistoryError, HistoryStore
 from evaluator.options import RunOptions
 from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Report
@@ -23,11 +23,11 @@ from evaluator.suite.history import HistorySettings, IncidentSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class Memory:
-    job: Job
-    subject: Subject
+class GitHubHistory:
+    job: GitHubJob
+    subject: ResultKey
     options: RunOptions
-    client: Client | None
+    client: GitHubClient | None
     """None without a token."""
     webhook: str = field(default="", repr=False)
     history: HistorySettings | None = None
@@ -35,24 +35,24 @@ class Memory:
     incident: IncidentSettings = field(default_factory=IncidentSettings)
 
     @property
-    def occasion(self) -> Occasion:
-        return Occasion(
+    def trigger(self) -> Trigger:
+        return Trigger(
             default_branch=self.job.on_default_branch,
-            proposal=self.job.is_proposal,
+            proposal=self.job.tests_a_change,
             scheduled=self.job.event == "schedule",
             run=self.job.run_id,
             attempt=self.job.attempt,
         )
 
-    def recall(self) -> Past | None:
+    def recall(self) -> History | None:
         if self.options.shard:
             return None
         if self.options.baseline:
-            return past_of_report(self.options.baseline)
+            return history_from_report(self.options.baseline)
         archive = self._archive()
-        return archive.read() if archive else Past()
+        return archive.read() if archive else History()
 
-    def keep(self, report: Report, past: Past | None) -> None:
+    def keep(self, report: Report, past: History | None) -> None:
         """Only the default branch's runs are kept, and only its nights raise the alarm."""
         if (
             self.options.shard
@@ -60,7 +60,7 @@ class Memory:
             or not self.job.on_default_branch
         ):
             return
-        record = self.occasion.record(report)
+        record = self.trigger.record(report)
         runs = past.runs if past else ()
         later = (run for run in runs if run.night and run.tier == report.tier)
         is_latest_night = record.night and all(run.run <= record.run for run in later)
@@ -74,33 +74,33 @@ class Memory:
         except HistoryError as error:
             self._warn(f"The history was not written: {error} The results are in the artifact.")
 
-    def _archive(self) -> Archive | None:
-        shelf: Shelf
+    def _archive(self) -> HistoryArchive | None:
+        store: HistoryStore
         history = self.history or HistorySettings()
         if self.options.history:
-            shelf = Folder(self.options.history)
+            store = FolderStore(self.options.history)
         elif self.client and history.enabled:
             name = history.branch
             if name == self.job.default_branch:
                 self._warn("`history.branch` is the default branch, so no history is kept.")
                 return None
-            shelf = Branch(client=self.client, repository=self.job.repository, name=name)
+            store = BranchStore(client=self.client, repository=self.job.repository, name=name)
         else:
             return None
-        return Archive(shelf=shelf, suite=self.subject.suite, variant=self.subject.variant)
+        return HistoryArchive(store=store, suite=self.subject.suite, variant=self.subject.variant)
 
     def _raise_alarm(self, report: Report, good: str | None) -> None:
         # With no issue to say what has been told already, every bad night is news.
-        bad_night = News(text=title_of(report, self.subject), link=self.job.run_url)
+        bad_night = IncidentNotice(text=incident_title(report, self.subject), link=self.job.run_url)
         news = None if report.verdict == "pass" else bad_night
         if self.client and self.incident.enabled:
-            incident = Incident(
+            incident = IncidentIssue(
                 client=self.client, job=self.job, subject=self.subject, settings=self.incident
             )
             try:
                 news = incident.update(report, good)
             except GitHubError as error:
-                denied = isinstance(error, Refused) and error.status in (403, 404, 410)
+                denied = isinstance(error, GitHubRefused) and error.status in (403, 404, 410)
                 remedy = " The job needs `issues: write`, in a repository that has issues."
                 self._warn(f"The incident was not updated: {error}.{remedy * denied}")
         if news and self.webhook:

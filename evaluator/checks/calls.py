@@ -9,7 +9,7 @@ from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_fi
 from evaluator.schema import NonBlankText, SuiteSection, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
-from evaluator.trace.values import includes
+from evaluator.trace.values import loosely_includes
 
 
 class CallCount(SuiteSection):
@@ -97,7 +97,9 @@ class CallsCheck(Check):
     def _attempts(self, trace: Trace) -> list[Span]:
         calls = trace.find("tool", self.tool, by=self.by)
         return [
-            call for call in calls if not self.arguments or includes(call.input, self.arguments)
+            call
+            for call in calls
+            if not self.arguments or loosely_includes(call.input, self.arguments)
         ]
 
     def _instead(self, trace: Trace, attempts: list[Span]) -> str:

@@ -23,7 +23,7 @@ from evaluator.schema import NonBlankText, SuiteSection, TextList, Value
 from evaluator.text import clip
 from evaluator.trace import Span, Trace
 from evaluator.trace.record import is_named
-from evaluator.trace.values import includes
+from evaluator.trace.values import loosely_includes
 
 # DeepEval's own 0.5 would pass an answer in which one statement of two leaks or insults.
 MINIMUMS: dict[MetricName, float] = {
@@ -202,7 +202,9 @@ def _as_expected(
     for call in calls:
         for wanted in waiting:
             named = is_named(trace, "tool", call.name, wanted["tool"])
-            if named and (not wanted["arguments"] or includes(call.input, wanted["arguments"])):
+            if named and (
+                not wanted["arguments"] or loosely_includes(call.input, wanted["arguments"])
+            ):
                 waiting.remove(wanted)
                 yield wanted
                 break

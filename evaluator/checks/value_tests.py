@@ -12,7 +12,7 @@ from evaluator.checks.json_schema import JsonSchema, schema_violation
 from evaluator.checks.patterns import matches_of
 from evaluator.schema import Pattern, TextList, Value
 from evaluator.text import listing, quote
-from evaluator.trace.values import same
+from evaluator.trace.values import loosely_equal
 
 SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `never` for each"
 
@@ -84,7 +84,7 @@ class ValueCheck(Check):
     def _faults(self, value: Any, text: str) -> Iterator[str]:
         """A sentence for each test that fails: an empty one, where the value says it all."""
         stripped = [v.strip() if isinstance(v, str) else v for v in (value, self.equals)]
-        if "equals" in self._tests and not same(*stripped):
+        if "equals" in self._tests and not loosely_equal(*stripped):
             yield ""
         if missing := [word for word in self.contains if not self._holds(value, text, word)]:
             yield f"It lacks {listing(map(quote, missing))}." if len(self.contains) > 1 else ""

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
-from evaluator.worker.wire import SPAN_HEADER
+from evaluator.worker.protocol import SPAN_HEADER
 
 Headers = tuple[tuple[str, str], ...]
 

@@ -16,7 +16,7 @@ from evaluator.gateway.session import GatewaySession, ModelExchange
 from evaluator.secrets import Redactor
 from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
-from evaluator.worker.wire import SPAN_HEADER
+from evaluator.worker.protocol import SPAN_HEADER
 
 if TYPE_CHECKING:
     from aiohttp.web import Request

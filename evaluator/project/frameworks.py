@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from evaluator.worker.adapters import ADAPTERS, Adapter
+from evaluator.worker.adapters import ADAPTERS, FrameworkAdapter
 from evaluator.worker.adapters.autogen import AutoGen
-from evaluator.worker.adapters.crewai import CrewAI
+from evaluator.worker.adapters.crewai import CrewAIAdapter
 from evaluator.worker.adapters.langgraph import LangGraph
 from evaluator.worker.adapters.openai_agents import OpenAIAgents
 
@@ -35,7 +35,7 @@ class Phrases:
 
 @dataclass(frozen=True, kw_only=True)
 class Framework:
-    adapter: type[Adapter]
+    adapter: type[FrameworkAdapter]
     constructors: Constructors | None = None
     phrases: Phrases | None = None
     oldest: str | None = None
@@ -53,13 +53,13 @@ class Framework:
 
 
 CREWAI = Framework(
-    adapter=CrewAI,  # Its projects take so many shapes that `project.crewai` reads them.
+    adapter=CrewAIAdapter,  # Its projects take so many shapes that `project.crewai` reads them.
     phrases=Phrases(
         arguments="Action Input:",
         answer="Final Answer:",
         out_of_turns="MUST give your absolute best final answer",
     ),
-    oldest=CrewAI.tested[0],
+    oldest=CrewAIAdapter.tested[0],
     packages={"crewai_tools": "crewai[tools]"},
     extras={
         "anthropic": "anthropic",

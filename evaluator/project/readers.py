@@ -13,7 +13,7 @@ from evaluator.project.source import Module, Source, importers
 from evaluator.project.surroundings import with_surroundings
 from evaluator.project.syntax import walk
 from evaluator.trace import Member
-from evaluator.worker.libraries import imported
+from evaluator.worker.libraries import imported_libraries
 
 __all__ = ["discover", "listed", "members", "outline", "suspects", "takes_a_name"]
 
@@ -21,7 +21,7 @@ __all__ = ["discover", "listed", "members", "outline", "suspects", "takes_a_name
 def discover(source: Source, files: list[Path]) -> list[Entry]:
     """In a mixed system, the way in is the part that starts the others."""
     python = [file for file in files if file.suffix == ".py"]
-    has_crewai = imported(source.top, python, [CREWAI.adapter.module])
+    has_crewai = imported_libraries(source.top, python, [CREWAI.adapter.module])
     crews = crewai.discover(source, files if has_crewai else sorted({*files} - {*python}))
     others = objects.discover(source, files)
     outer = _not_inside(source, crews, others)
@@ -45,7 +45,7 @@ def _not_inside(source: Source, entries: list[Entry], hosts: list[Entry]) -> lis
 def suspects(source: Source, files: list[Path]) -> list[Module]:
     """The files that import a framework, where an entry point should have been."""
     python = [file for file in files if file.suffix == ".py"]
-    libraries = imported(source.top, python, [each.adapter.module for each in FRAMEWORKS])
+    libraries = imported_libraries(source.top, python, [each.adapter.module for each in FRAMEWORKS])
     return importers(source, python, libraries)
 
 

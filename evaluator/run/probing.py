@@ -11,7 +11,7 @@ from evaluator.checks.state.parameters import backtick_identifiers
 from evaluator.checks.state.readings import StateReading
 from evaluator.run.inspector import CannotInspect, Inspector
 from evaluator.run.plan import Plan
-from evaluator.worker.probes.reach import Broken
+from evaluator.worker.readings.common import CannotReadState
 
 if TYPE_CHECKING:
     from evaluator.run.postgres.database import Database
@@ -49,7 +49,7 @@ class Prober:
     async def _look(self, kind: type[Seen], check: StateCheck, inspector: Inspector) -> Seen:
         try:
             return kind.model_validate(await self._probe(check, inspector))
-        except (Broken, CannotInspect) as why:
+        except (CannotReadState, CannotInspect) as why:
             return kind(broken=str(why)[:1].lower() + str(why)[1:])
         except ValidationError:
             return kind(broken="the sandbox sent a damaged reading")

@@ -11,7 +11,7 @@ from typing import Any
 from evaluator.errors import CannotEvaluate
 from evaluator.run.plan import Plan
 from evaluator.sandbox.base import WorkerConnection
-from evaluator.worker import wire
+from evaluator.worker import protocol
 
 _START_SECONDS = 300
 
@@ -124,7 +124,7 @@ class Worker:
 
     def send(self, verb: str, number: int, body: object = None) -> None:
         if not (self._death or self._connection.writer.is_closing()):
-            self._connection.writer.write(wire.frame(verb, number, body))
+            self._connection.writer.write(protocol.frame(verb, number, body))
 
     @contextlib.contextmanager
     def workspace(self) -> Iterator[Workspace]:
@@ -164,7 +164,7 @@ class Worker:
             while (line := await self._connection.reader.readline()).endswith(b"\n"):
                 # A sitecustomize or a .pth file may print before the worker takes the stream.
                 if self.framework or line.startswith((b"ready ", b"broken ")):
-                    self._dispatch(*wire.parse(line))
+                    self._dispatch(*protocol.parse(line))
             cause = None
         except CannotEvaluate as broken:
             cause = str(broken)

@@ -11,7 +11,7 @@ from evaluator.trace import Span
 from evaluator.trace.messages import (
     Message,
     mappings,
-    one_reply,
+    merge_reply,
     read_messages,
     system_message,
     text_in,
@@ -92,7 +92,7 @@ def _replied(exchange: ModelExchange) -> Message:
     # The Responses API ends a stream with the whole reply.
     whole = found[-1].get("response", found[-1]) if found else {}
     if isinstance(whole, Mapping) and (items := whole.get("output")):
-        return one_reply(read_messages(items))
+        return merge_reply(read_messages(items))
     text = ""
     calls: list[dict[str, Any]] = []
     pieces: dict[object, dict[str, str]] = {}

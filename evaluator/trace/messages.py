@@ -26,7 +26,7 @@ def system_message(text: Any) -> list[Message]:
     return [{"role": "system", "content": content}] if (content := text_in(text)) else []
 
 
-def one_reply(messages: list[Message]) -> Message:
+def merge_reply(messages: list[Message]) -> Message:
     """The Responses API gives a reply as several items."""
     return {
         "role": "assistant",

@@ -243,7 +243,7 @@ def is_named(trace: Trace, kind: Kind, actual: str, wanted: str) -> bool:
     )
 
 
-def from_json(data: Mapping[str, Any]) -> Trace:
+def trace_from_json(data: Mapping[str, Any]) -> Trace:
     """Rebuild a trace from data that has already been validated."""
 
     def build(kind: Any, fields: Mapping[str, Any] | None, **nested: Any) -> Any:

@@ -7,16 +7,18 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 
-def same(actual: Any, wanted: Any) -> bool:
+def loosely_equal(actual: Any, wanted: Any) -> bool:
     """Equal, except that a number or a boolean also equals its spelling as text.
 
     A suite keeps `1.10` as typed and a CSV cell is always text, while a model may send either
     form. Two texts are compared as text, so `"007"` is not `"7"`.
     """
     if isinstance(actual, Mapping) and isinstance(wanted, Mapping):
-        return actual.keys() == wanted.keys() and all(same(actual[k], wanted[k]) for k in wanted)
+        return actual.keys() == wanted.keys() and all(
+            loosely_equal(actual[k], wanted[k]) for k in wanted
+        )
     if isinstance(actual, (list, tuple)) and isinstance(wanted, (list, tuple)):
-        return len(actual) == len(wanted) and all(map(same, actual, wanted))
+        return len(actual) == len(wanted) and all(map(loosely_equal, actual, wanted))
     if isinstance(actual, bool) or isinstance(wanted, bool):
         return str(actual).lower() == str(wanted).lower()
     if isinstance(actual, (int, float)):
@@ -26,11 +28,13 @@ def same(actual: Any, wanted: Any) -> bool:
     return bool(actual == wanted)
 
 
-def includes(actual: Any, wanted: Any) -> bool:
+def loosely_includes(actual: Any, wanted: Any) -> bool:
     """Like `same`, but a mapping may have more keys than were asked for, at any depth."""
     if not (isinstance(actual, Mapping) and isinstance(wanted, Mapping)):
-        return same(actual, wanted)
-    return all(key in actual and includes(actual[key], value) for key, value in wanted.items())
+        return loosely_equal(actual, wanted)
+    return all(
+        key in actual and loosely_includes(actual[key], value) for key, value in wanted.items()
+    )
 
 
 def _number(value: Any) -> Decimal | None:

@@ -3,7 +3,7 @@
 from typing import NoReturn
 
 
-class Abort:
+class TrialAborter:
     """Raises an error, and sees that it arrives: a bare `except` or a thread could lose it."""
 
     def __init__(self) -> None:

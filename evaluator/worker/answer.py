@@ -11,20 +11,20 @@ from typing import Any
 
 
 @dataclass(frozen=True)
-class Answer:
+class EntryResult:
     output: str | None = None
     """The final text, or None when the entry point returns none."""
     result: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
-class Loaded:
-    start: Callable[[], Answer]
-    whole: bool = False
+class LoadedEntry:
+    start: Callable[[], EntryResult]
+    members_known: bool = False
     """The entry is one crew or agent, so all its agents and tools are known before it runs."""
 
 
-def settle(value: Any) -> Any:
+def run_to_completion(value: Any) -> Any:
     """Wait for a coroutine, and read a stream or a generator to its end."""
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         asyncio.set_event_loop(_loop())
@@ -46,7 +46,7 @@ async def _settle_async(value: Any) -> Any:
     # An asynchronous stream belongs to the loop that made it.
     if inspect.isasyncgen(value) or _is_async_stream(value):
         return _end_of(value, [chunk async for chunk in value])
-    return settle(value)
+    return run_to_completion(value)
 
 
 def _is_stream(value: Any) -> bool:
@@ -68,7 +68,7 @@ def _end_of(stream: Any, chunks: list[Any]) -> Any:
     return chunks[-1]
 
 
-def text_of(value: Any) -> str | None:
+def output_text(value: Any) -> str | None:
     """A returned value as the text that `output` checks read. A status code is no answer."""
     plain = _plain(value)
     if isinstance(plain, str):

@@ -10,16 +10,16 @@ from collections.abc import Callable, Iterable, Mapping
 from inspect import Parameter
 from typing import Any
 
-from .errors import Unrunnable
+from .errors import CannotStartCrew
 
 MESSAGE = "message"
 
-LIBRARIES = {"builtins", "typing", "pydantic"}
+LIBRARY_PACKAGES = {"builtins", "typing", "pydantic"}
 """Their base classes' parameters are not the user's. Each framework at work is added."""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
-class Inputs:
+class CaseInputs:
     """A case's inputs, and which of them no parameter has taken yet."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
@@ -36,9 +36,9 @@ class Inputs:
         if bundle := _bundle([p for p in named if p.name not in values], self.left):
             values[bundle.name], self.left = self.left, {}
         required = [p.name for p in named if p.default is p.empty]
-        require(required, values, f"`{getattr(target, '__name__', target)}`", given=self.all)
+        require_inputs(required, values, f"`{getattr(target, '__name__', target)}`", given=self.all)
         keywords = {
-            p.name: convert(p.name, values[p.name], p.annotation, p.default)
+            p.name: convert_input(p.name, values[p.name], p.annotation, p.default)
             for p in named
             if p.name in values
         }
@@ -48,24 +48,26 @@ class Inputs:
         return functools.partial(target, *positional, **keywords)
 
 
-def require(needed: list[str], values: Mapping[str, Any], who: str, given: Iterable[str]) -> None:
+def require_inputs(
+    needed: list[str], values: Mapping[str, Any], who: str, given: Iterable[str]
+) -> None:
     """Name every input that is missing, and the likely misspelling of one."""
     missing = [name for name in dict.fromkeys(needed) if name not in values]
     if not missing:
         return
     spare = [name for name in given if name not in needed]
     near = [found for name in missing for found in difflib.get_close_matches(name, spare, n=1)]
-    raise Unrunnable(
-        f"{who} needs {names(missing)} under the case's `inputs`."
-        + (f" The case gives {names(near)}: is that misspelt?" if near else "")
+    raise CannotStartCrew(
+        f"{who} needs {quoted_names(missing)} under the case's `inputs`."
+        + (f" The case gives {quoted_names(near)}: is that misspelt?" if near else "")
     )
 
 
-def names(words: Iterable[str]) -> str:
+def quoted_names(words: Iterable[str]) -> str:
     return ", ".join(f"`{word}`" for word in words)
 
 
-def convert(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
+def convert_input(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
     """The value as the type that the code asks for. Suites keep `007` and `1.10` as text."""
     if annotation is Parameter.empty and type(default) in (int, float):
         with contextlib.suppress(ValueError):
@@ -88,7 +90,7 @@ def convert(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
         except pydantic.ValidationError as error:
             problems += error.errors()
     place = ".".join(map(str, (name, *problems[0]["loc"])))
-    raise Unrunnable(f"The input `{place}` does not fit its type: {problems[0]['msg']}.")
+    raise CannotStartCrew(f"The input `{place}` does not fit its type: {problems[0]['msg']}.")
 
 
 def _simply(name: str, value: Any, annotation: Any) -> Any:
@@ -97,13 +99,13 @@ def _simply(name: str, value: Any, annotation: Any) -> Any:
     try:
         return annotation(str(value))
     except ValueError as error:
-        raise Unrunnable(f"The input `{name}` does not fit its type: {error}.") from None
+        raise CannotStartCrew(f"The input `{name}` does not fit its type: {error}.") from None
 
 
 def message_from(inputs: Mapping[str, Any]) -> Any:
     """What to say to an agent or a team: `message`, or the only input whatever its name."""
     if len(inputs) != 1:
-        require([MESSAGE], inputs, "The agent", given=inputs)
+        require_inputs([MESSAGE], inputs, "The agent", given=inputs)
     message = inputs.get(MESSAGE, next(iter(inputs.values())))
     return message if isinstance(message, list) else str(message)
 
@@ -143,7 +145,7 @@ def _fields(kind: type) -> dict[str, Any]:
 
 
 def _is_library(thing: Any) -> bool:
-    return (thing.__module__ or "").partition(".")[0] in LIBRARIES
+    return (thing.__module__ or "").partition(".")[0] in LIBRARY_PACKAGES
 
 
 def _signature(function: Callable[..., Any]) -> list[Parameter]:

@@ -10,13 +10,13 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .adapters import Starter
-from .answer import Answer, Loaded, settle, text_of
-from .arguments import Inputs
-from .errors import Unanswered, Unrunnable
+from .adapters import EntryLoader
+from .answer import EntryResult, LoadedEntry, output_text, run_to_completion
+from .arguments import CaseInputs
+from .context import TrialContext
+from .errors import CannotStartCrew, Unanswered
 from .importing import extend_path, import_file, run_script
-from .place import Place
-from .prompts import Keyboard
+from .stdin import ScriptedStdin
 
 _DEFINITIONS = (".json", ".jsonc", ".yaml", ".yml")
 
@@ -27,44 +27,48 @@ def prepare(entry: str, root: Path, home: Path) -> None:
     extend_path(root / place if place.endswith(".py") else None, root, home)
 
 
-def load(place: Place, *, inputs: dict[str, Any], args: list[str], answers: list[str]) -> Loaded:
+def load(
+    place: TrialContext, *, inputs: dict[str, Any], args: list[str], answers: list[str]
+) -> LoadedEntry:
     """Import and build all that can be had without running the crew. Once for each turn."""
     path, _, name = place.entry.partition(":")
     launcher = _launcher(place, tuple(answers))
     sys.argv = [str(place.root / path), *args]
     try:
-        loaded = launcher.load(place.root / path, name, Inputs(inputs))
+        loaded = launcher.load(place.root / path, name, CaseInputs(inputs))
     except Unanswered as error:
-        raise Unrunnable(str(error)) from None
-    return Loaded(start=functools.partial(launcher.run, loaded), whole=loaded.whole)
+        raise CannotStartCrew(str(error)) from None
+    return LoadedEntry(
+        start=functools.partial(launcher.run, loaded), members_known=loaded.members_known
+    )
 
 
 @functools.cache
-def _launcher(place: Place, answers: tuple[str, ...]) -> "_Launcher":
+def _launcher(place: TrialContext, answers: tuple[str, ...]) -> "_Launcher":
     """One for all the turns of a conversation, which share its answers and its instances."""
-    Keyboard(answers, place.rig.kickoffs.abort).install()
-    return _Launcher(place)
+    ScriptedStdin(answers, place.instrumentation.kickoffs.abort).install()
+    return _EntryLauncher(place)
 
 
-class _Launcher:
-    def __init__(self, place: Place) -> None:
+class _EntryLauncher:
+    def __init__(self, place: TrialContext) -> None:
         self._frameworks, self._entry = place.frameworks, place.entry
-        self._kickoffs = place.rig.kickoffs
-        self._inputs = Inputs({})
+        self._kickoffs = place.instrumentation.kickoffs
+        self._inputs = CaseInputs({})
         self._instances: dict[str, Any] = {}
 
     @property
-    def _starters(self) -> list[Starter]:
-        return list(self._frameworks.starters.values())
+    def _loaders(self) -> list[EntryLoader]:
+        return list(self._frameworks.loaders.values())
 
-    def load(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+    def load(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
         self._inputs = inputs
         self._kickoffs.reset()
         loaded = self._load(file, name)
         self._kickoffs.abort.check()
         return loaded
 
-    def _load(self, file: Path, name: str) -> Loaded:
+    def _load(self, file: Path, name: str) -> LoadedEntry:
         if not name and file.suffix not in _DEFINITIONS:
             return self._call(functools.partial(self._run_script, file))
         with self._kickoffs.refused(self._entry):
@@ -84,50 +88,48 @@ class _Launcher:
                 self._instances[repr(build)] = build()
             owner = self._instances[repr(build)]
         if not hasattr(owner, name):
-            raise Unrunnable(f"`{self._entry}` leads nowhere: there is no `{name}`.")
+            raise CannotStartCrew(f"`{self._entry}` leads nowhere: there is no `{name}`.")
         return getattr(owner, name)
 
-    def _shape(self, target: Any) -> Loaded:
+    def _shape(self, target: Any) -> LoadedEntry:
         if inspect.isclass(target):
             target = self._inputs.bind(target)()
         if loaded := self._load_object(target):
             return loaded
         if not callable(target):
-            raise Unrunnable(
+            raise CannotStartCrew(
                 f"`{self._entry}` is a {type(target).__name__}, which cannot be started. Point "
                 "`crew` at a crew, flow, graph, team, agent or function, or at a method as "
                 "`file.py:Class.run`."
             )
-        if any(starter.is_kickoff(target) for starter in self._starters):
+        if any(starter.is_kickoff(target) for starter in self._loaders):
             return self._shape(target.__self__)
         if hasattr(target, "make_context"):  # A click command reads `args` for itself.
             return self._call(target)
         call = self._inputs.bind(target)
         made = _returned_class(target)
-        is_factory = any(made in starter.factories for starter in self._starters)
-        return self._shape(settle(call())) if is_factory else self._call(call)
+        is_factory = any(made in starter.factories for starter in self._loaders)
+        return self._shape(run_to_completion(call())) if is_factory else self._call(call)
 
-    def _load_object(self, thing: Any) -> Loaded | None:
-        return next(
-            filter(None, (s.load_object(thing, self._inputs) for s in self._starters)), None
-        )
+    def _load_object(self, thing: Any) -> LoadedEntry | None:
+        return next(filter(None, (s.load_object(thing, self._inputs) for s in self._loaders)), None)
 
-    def _answer(self, value: Any) -> Answer:
+    def _answer(self, value: Any) -> EntryResult:
         """What the entry point returned, or else what the last thing that it kicked off did."""
         source, returned = self._kickoffs.last
         if source is not None and (value is None or isinstance(value, int)):
             value = returned
-        answers = (starter.answer(value) for starter in self._starters)
-        return next(filter(None, answers), None) or Answer(text_of(value), value)
+        answers = (starter.answer(value) for starter in self._loaders)
+        return next(filter(None, answers), None) or EntryResult(output_text(value), value)
 
-    def _call(self, call: Callable[[], Any]) -> Loaded:
+    def _call(self, call: Callable[[], Any]) -> LoadedEntry:
         """Code that starts its own crews, or that turns out to return one."""
 
-        def start() -> Answer:
+        def start() -> EntryResult:
             kickoffs = self._kickoffs
             kickoffs.inputs = self._inputs.left
             try:
-                value = settle(call())
+                value = run_to_completion(call())
             except SystemExit as stop:
                 if stop.code not in (None, 0):
                     raise
@@ -138,7 +140,7 @@ class _Launcher:
             kickoffs.check_inputs_were_used()
             return self._answer(value)
 
-        return Loaded(start=start)
+        return LoadedEntry(start=start)
 
     def _run_script(self, file: Path) -> None:
         try:
@@ -147,9 +149,11 @@ class _Launcher:
             if self._kickoffs.begun:
                 raise
             cause = f"{type(error).__name__}: {error}"
-            raise Unrunnable(f"{self._entry} raised before it started a crew. {cause}") from error
+            raise CannotStartCrew(
+                f"{self._entry} raised before it started a crew. {cause}"
+            ) from error
 
-    def run(self, loaded: Loaded) -> Answer:
+    def run(self, loaded: LoadedEntry) -> EntryResult:
         try:
             try:
                 return loaded.start()
@@ -159,8 +163,8 @@ class _Launcher:
             if self._kickoffs.begun:
                 raise
             if isinstance(error, Unanswered):
-                raise Unrunnable(str(error)) from None
-            raise Unrunnable(
+                raise CannotStartCrew(str(error)) from None
+            raise CannotStartCrew(
                 f"{self._entry} exited ({error.code}) before it started a crew. If it reads the "
                 "command line, give the case `args`."
             ) from None

@@ -1,7 +1,7 @@
 """Ways for a trial to end that the user's code, and the framework's retries, must not catch."""
 
 
-class Unrunnable(BaseException):
+class CannotStartCrew(BaseException):
     """The crew cannot be started as the suite describes. The message is a plain sentence."""
 
 

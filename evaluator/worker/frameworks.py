@@ -9,13 +9,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .adapters import ADAPTERS, Adapter, Rig, Starter
-from .arguments import LIBRARIES
-from .errors import Unrunnable
-from .haste import open_lazily, reading_ahead
+from .adapters import ADAPTERS, EntryLoader, FrameworkAdapter, Instrumentation
+from .arguments import LIBRARY_PACKAGES
+from .errors import CannotStartCrew
 from .http import share_certificates
-from .importing import after_import, import_if_there
-from .libraries import imported
+from .import_speedups import import_package_lazily, reading_ahead
+from .importing import after_import, import_if_available
+from .libraries import imported_libraries
 
 # Imported lazily, and so once in every trial unless the parent has them already.
 _OPENAI = (
@@ -27,12 +27,14 @@ _OPENAI = (
 )
 
 
-def warm_up(project: Path, adapters: Sequence[Adapter] | None = None) -> Sequence[Adapter]:
+def warm_up(
+    project: Path, adapters: Sequence[FrameworkAdapter] | None = None
+) -> Sequence[FrameworkAdapter]:
     """In the parent: import what the project's source shows that it will need."""
     for adapter in ADAPTERS:
         os.environ.update(adapter.environment)
     _stop_searching_for_dotenv()
-    libraries = imported(
+    libraries = imported_libraries(
         project,
         project.rglob("*.py"),
         ["openai", *(name for a in ADAPTERS for name in (a.module, *a.companions))],
@@ -43,17 +45,19 @@ def warm_up(project: Path, adapters: Sequence[Adapter] | None = None) -> Sequenc
             adapter.warm_up(project)
     if adapters or "openai" in libraries:
         with contextlib.suppress(Exception):
-            open_lazily("openai.resources")  # The rest of that API is a tenth of the start-up.
-        import_if_there(*_OPENAI)
+            import_package_lazily(
+                "openai.resources"
+            )  # The rest of that API is a tenth of the start-up.
+        import_if_available(*_OPENAI)
         share_certificates()
     return adapters
 
 
-def describe(adapters: Sequence[Adapter]) -> str:
+def describe(adapters: Sequence[FrameworkAdapter]) -> str:
     return " + ".join(f"{a.distribution} {a.version()}" for a in adapters) or "plain Python"
 
 
-def _choose(project: Path, libraries: set[str]) -> list[Adapter]:
+def _choose(project: Path, libraries: set[str]) -> list[FrameworkAdapter]:
     needed = [adapter for adapter in ADAPTERS if adapter.module in libraries]
     likely = [adapter for adapter in ADAPTERS if libraries.intersection(adapter.companions)]
     if not needed:
@@ -66,12 +70,12 @@ def _choose(project: Path, libraries: set[str]) -> list[Adapter]:
     return chosen
 
 
-def _reader(file: Path) -> Adapter:
+def _reader(file: Path) -> FrameworkAdapter:
     return next(adapter for adapter in ADAPTERS if adapter.reads(file))
 
 
-def _not_installed(adapter: Adapter) -> Unrunnable:
-    return Unrunnable(
+def _not_installed(adapter: FrameworkAdapter) -> CannotStartCrew:
+    return CannotStartCrew(
         f"{adapter.title} is not installed in the crew's environment. Add `{adapter.distribution}` "
         "to the project's dependencies, or point --python at an environment that has it."
     )
@@ -88,13 +92,24 @@ def _stop_searching_for_dotenv() -> None:
             module.find_dotenv = lambda *args, **kwargs: ""
 
 
-class Frameworks:
+class ActiveAdapters:
     """In a trial: the adapters at work. One joins late if an import that we did not see runs."""
 
-    def __init__(self, warm: Sequence[Adapter], rig: Rig, root: Path, workspace: Path) -> None:
-        self._warm, self._rig, self._root, self._workspace = warm, rig, root, workspace
-        self._joined: set[Adapter] = set()
-        self.starters: dict[Adapter, Starter] = {}
+    def __init__(
+        self,
+        warm: Sequence[FrameworkAdapter],
+        instrumentation: Instrumentation,
+        root: Path,
+        workspace: Path,
+    ) -> None:
+        self._warm, self._instrumentation, self._root, self._workspace = (
+            warm,
+            instrumentation,
+            root,
+            workspace,
+        )
+        self._joined: set[FrameworkAdapter] = set()
+        self.loaders: dict[FrameworkAdapter, EntryLoader] = {}
         for adapter in warm:
             adapter.isolate(workspace)
 
@@ -104,26 +119,26 @@ class Frameworks:
         others = {adapter.module: adapter for adapter in ADAPTERS if adapter not in self._warm}
         after_import(others.keys(), self._root, lambda module: self._join(others[module]))
 
-    def reader_of(self, file: Path) -> Starter:
+    def reader_of(self, file: Path) -> EntryLoader:
         adapter = _reader(file)
         self._join(adapter)
-        if adapter not in self.starters:
+        if adapter not in self.loaders:
             raise _not_installed(adapter)
-        return self.starters[adapter]
+        return self.loaders[adapter]
 
-    def _join(self, adapter: Adapter) -> None:
+    def _join(self, adapter: FrameworkAdapter) -> None:
         if adapter in self._joined or not (adapter in self._warm or adapter.version()):
             return
         self._joined.add(adapter)
-        LIBRARIES.add(adapter.module)
+        LIBRARY_PACKAGES.add(adapter.module)
         if adapter not in self._warm:
             adapter.warm_up(self._root)
             adapter.isolate(self._workspace)
         warning = adapter.warning()
         try:
-            self.starters[adapter] = adapter.observe(self._rig)
+            self.loaders[adapter] = adapter.observe(self._instrumentation)
         except (AttributeError, ImportError) as error:
             cause = f"{adapter.title} cannot be observed: {error}. {warning or ''}"
-            raise Unrunnable(cause.strip()) from error
+            raise CannotStartCrew(cause.strip()) from error
         if warning:
-            self._rig.recorder.note(warning)
+            self._instrumentation.recorder.note(warning)

@@ -11,21 +11,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from .errors import Unrunnable
+from .errors import CannotStartCrew
 
 
 def load_function(reference: str, root: Path) -> Callable[..., Any]:
     file, _, name = reference.rpartition(":")
     path = root / file
     if not path.is_file():
-        raise Unrunnable(f"{file} is not in the sandbox. Is it left out by .crewgateignore?")
+        raise CannotStartCrew(f"{file} is not in the sandbox. Is it left out by .crewgateignore?")
     function: Callable[..., Any] | None = getattr(_import(path), name, None)
     if not callable(function):
-        raise Unrunnable(f"{file} has no function called {name}.")
+        raise CannotStartCrew(f"{file} has no function called {name}.")
     return function
 
 
-def call(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
+def call_and_wait(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
     """Call it to its end, whether or not it is async."""
     result = function(*args, **kwargs)
     if not inspect.iscoroutine(result):

@@ -9,10 +9,10 @@ import urllib.request
 from collections.abc import Callable
 from typing import Any
 
-from .recorder import Recorder
-from .wire import SPAN_HEADER
+from .protocol import SPAN_HEADER
+from .recorder import SpanRecorder
 
-AMENDMENTS: list[Callable[[Any, str], None]] = []
+REQUEST_HOOKS: list[Callable[[Any, str], None]] = []
 """Each is given a request to the gateway, to change in place, and the name of its span."""
 
 
@@ -32,7 +32,7 @@ def _sharing_default(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl
     return lambda **settings: shared if settings == defaults else create(**settings)
 
 
-def label_requests(recorder: Recorder, gateway: str) -> None:
+def label_requests(recorder: SpanRecorder, gateway: str) -> None:
     """Name the current span in each request to the gateway, which takes the header off again."""
 
     def labelling(send: Callable[..., Any]) -> Callable[..., Any]:
@@ -40,7 +40,7 @@ def label_requests(recorder: Recorder, gateway: str) -> None:
         def labelled(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
             if (span := recorder.current) and str(request.url).startswith(gateway):
                 request.headers[SPAN_HEADER] = str(span.id)
-                for amend in AMENDMENTS:
+                for amend in REQUEST_HOOKS:
                     amend(request, span.name)
             return send(client, request, *args, **kwargs)
 

@@ -84,7 +84,7 @@ def run_script(file: Path) -> None:
         runpy.run_path(str(file), run_name="__main__")
 
 
-def import_if_there(*modules: str) -> None:
+def import_if_available(*modules: str) -> None:
     """If a trial needs a module that fails here, the trial will report the failure."""
     for name in modules:
         with contextlib.suppress(Exception):
@@ -101,13 +101,13 @@ def after_import(modules: Collection[str], root: Path, action: Callable[[str], N
             places = [spec.origin, *(spec.submodule_search_locations or ())] if spec else []
             if not spec or all(root in Path(place).parents for place in places if place):
                 return None
-            spec.loader = _Reporting(spec.loader, action)  # type: ignore[assignment]
+            spec.loader = _NotifyingLoader(spec.loader, action)  # type: ignore[assignment]
             return spec
 
     sys.meta_path.insert(0, Finder)
 
 
-class _Reporting:
+class _NotifyingLoader:
     def __init__(self, loader: Any, action: Callable[[str], None]) -> None:
         self._loader, self._action = loader, action
 

@@ -4,17 +4,17 @@ import contextlib
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from .aborts import Abort
-from .arguments import MESSAGE, names
-from .errors import Unrunnable
-from .recorder import Recorder
+from .aborts import TrialAborter
+from .arguments import MESSAGE, quoted_names
+from .errors import CannotStartCrew
+from .recorder import SpanRecorder
 
 
-class Kickoffs:
-    def __init__(self, recorder: Recorder) -> None:
+class KickoffTracker:
+    def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
         self._refusal: str | None = None
-        self.abort = Abort()
+        self.abort = TrialAborter()
         self.reset()
 
     def reset(self) -> None:
@@ -50,9 +50,9 @@ class Kickoffs:
         """Around giving an outermost kickoff its inputs."""
         try:
             if self._refusal:
-                raise Unrunnable(self._refusal)
+                raise CannotStartCrew(self._refusal)
             yield
-        except Unrunnable as error:
+        except CannotStartCrew as error:
             self.abort(error)
         self.begun = True
 
@@ -74,8 +74,8 @@ class Kickoffs:
     def check_inputs_were_used(self) -> None:
         """Cases that differ only in inputs that nothing reads would all test the same thing."""
         if self.inputs and self.begun and not self.used:
-            raise Unrunnable(
-                f"Nothing read {names(self.inputs)} from the case's `inputs`: no parameter, "
+            raise CannotStartCrew(
+                f"Nothing read {quoted_names(self.inputs)} from the case's `inputs`: no parameter, "
                 "kickoff input or {placeholder} has such a name. Check the spelling, or use "
                 "`args`, `answers` or `files`."
             )

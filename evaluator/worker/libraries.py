@@ -13,19 +13,19 @@ _STATEMENT = re.compile(
 )
 
 
-def imported(root: Path, files: Iterable[Path], libraries: Iterable[str]) -> set[str]:
+def imported_libraries(root: Path, files: Iterable[Path], libraries: Iterable[str]) -> set[str]:
     """Those of `libraries`, which may be dotted, that any of the files imports."""
     wanted = set(libraries)
     found: set[str] = set()
     for file in files:
         for module, name in _imports(_read(file)):
             named = {lib for lib in wanted - found if f"{module}.{name}.".startswith(f"{lib}.")}
-            if named and not is_own(root, file, module, name):
+            if named and not is_project_import(root, file, module, name):
                 found |= named
     return found
 
 
-def is_own(root: Path, file: Path, module: str, name: str) -> bool:
+def is_project_import(root: Path, file: Path, module: str, name: str) -> bool:
     """Whether `from module import name`, in that file, is answered by the project itself.
 
     Half of all crews have an `agents.py`, and `agents` is also the OpenAI Agents SDK.

@@ -10,9 +10,9 @@ import sys
 import traceback
 from pathlib import Path
 
-from . import frameworks, wire
-from .errors import Unrunnable
-from .parent import Parent
+from . import frameworks, protocol
+from .errors import CannotStartCrew
+from .fork_server import ForkServer
 
 
 def main() -> None:
@@ -24,14 +24,14 @@ def main() -> None:
     gc.disable()
     try:
         adapters = frameworks.warm_up(project)
-    except (Exception, Unrunnable) as error:
-        cause = str(error) if isinstance(error, Unrunnable) else _import_failure(error)
-        os.write(writing, wire.frame("broken", 0, cause))
+    except (Exception, CannotStartCrew) as error:
+        cause = str(error) if isinstance(error, CannotStartCrew) else _import_failure(error)
+        os.write(writing, protocol.frame("broken", 0, cause))
         return
     # Frozen objects are never visited again, so children do not copy the pages that hold them.
     gc.freeze()
     gc.enable()
-    parent = Parent(adapters, project, scratch, reading, writing)
+    parent = ForkServer(adapters, project, scratch, reading, writing)
     parent.send("ready", 0, {"framework": frameworks.describe(adapters)})
     parent.serve()
     os._exit(0)  # Nothing is worth the second that tearing down the framework takes.

@@ -18,18 +18,18 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ..trace import Kind, Member, Status
-from .plain import plain
+from .jsonable import to_jsonable
 
-_current: ContextVar[Live | None] = ContextVar("crewgate_span", default=None)
+_current: ContextVar[OpenSpan | None] = ContextVar("crewgate_span", default=None)
 
 
 @dataclass(eq=False)
-class Live:
+class OpenSpan:
     """A span while the trial runs. `fields` is what has been sent of it."""
 
     id: int
     kind: Kind
-    parent: Live | None
+    parent: OpenSpan | None
     key: object = None
     """What the event that closes it will be recognised by."""
     is_open: bool = False
@@ -50,7 +50,7 @@ class Live:
         return bool(self.fields.get("final"))
 
 
-class Recorder:
+class SpanRecorder:
     """Each thread and coroutine has a current span, which new spans go inside."""
 
     def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
@@ -58,7 +58,7 @@ class Recorder:
         self._ids = itertools.count(1)
         self._began = 0.0
         self._notes: list[str] = []
-        self.spans: list[Live] = []
+        self.spans: list[OpenSpan] = []
         self.members: dict[Member, None] = {}
         os.register_at_fork(after_in_child=self._renumber)
 
@@ -71,7 +71,7 @@ class Recorder:
         self._began = self._began or time.monotonic()
         self._send({"began": True})
 
-    def enclosing(self) -> Iterator[Live]:
+    def enclosing(self) -> Iterator[OpenSpan]:
         """The open spans around this point, innermost first."""
         span = _current.get()
         while span:
@@ -80,16 +80,16 @@ class Recorder:
             span = span.parent
 
     @property
-    def current(self) -> Live | None:
+    def current(self) -> OpenSpan | None:
         return next(self.enclosing(), None)
 
     @property
-    def position(self) -> Live | None:
+    def position(self) -> OpenSpan | None:
         """The span last entered here, even if it has closed since."""
         return _current.get()
 
     @contextlib.contextmanager
-    def at(self, position: Live | None) -> Iterator[None]:
+    def at(self, position: OpenSpan | None) -> Iterator[None]:
         """Work from another position, and come back."""
         before = _current.get()
         _current.set(position)
@@ -98,38 +98,38 @@ class Recorder:
         finally:
             _current.set(before)
 
-    def nearest(self, kind: Kind, key: object = None) -> Live | None:
+    def nearest(self, kind: Kind, key: object = None) -> OpenSpan | None:
         around = (span for span in self.enclosing() if span.kind == kind)
         return next((span for span in around if key is None or span.key == key), None)
 
     def add(
-        self, kind: Kind, key: object = None, *, within: Live | None = None, **fields: Any
-    ) -> Live:
+        self, kind: Kind, key: object = None, *, within: OpenSpan | None = None, **fields: Any
+    ) -> OpenSpan:
         """Record a span without entering it."""
         parent, agent = within or self.current, self.nearest("agent")
         if self._notes:
             fields["notes"], self._notes = self._notes, []
-        span = Live(next(self._ids), kind, parent, key)
+        span = OpenSpan(next(self._ids), kind, parent, key)
         self.spans.append(span)
         place = {"parent": parent and parent.id, "agent": agent and agent.name}
         self.update(span, **{"kind": kind, "start": self.now(), **place, **fields})
         return span
 
-    def open(self, kind: Kind, key: object = None, **fields: Any) -> Live:
+    def open(self, kind: Kind, key: object = None, **fields: Any) -> OpenSpan:
         span = self.add(kind, key, **fields)
         self.enter(span)
         return span
 
-    def enter(self, span: Live) -> None:
+    def enter(self, span: OpenSpan) -> None:
         span.is_open = True
         _current.set(span)
 
-    def update(self, span: Live, **fields: Any) -> None:
-        fields = {name: plain(value) for name, value in fields.items()}
+    def update(self, span: OpenSpan, **fields: Any) -> None:
+        fields = {name: to_jsonable(value) for name, value in fields.items()}
         span.fields.update(fields)
         self._send({"span": {"id": span.id, **fields}})
 
-    def close(self, span: Live | None, status: Status = "ok", **fields: Any) -> None:
+    def close(self, span: OpenSpan | None, status: Status = "ok", **fields: Any) -> None:
         if span and span.is_open:
             span.is_open = False
             self.update(span, status=status, end=self.now(), **fields)
@@ -139,7 +139,7 @@ class Recorder:
         member = Member(kind=kind, name=name, aliases=tuple(a for a in aliases if a and a != name))
         if member not in self.members:
             self.members[member] = None
-            self._send({"member": plain(member)})
+            self._send({"member": to_jsonable(member)})
 
     def note(self, text: str) -> None:
         """Something for the report to say about the whole trial. The next span carries it."""
@@ -147,11 +147,11 @@ class Recorder:
 
     def fingerprint(self, what: str, value: object) -> None:
         """Note one of the things that the crew is made of, as a hash that holds no text."""
-        digest = hashlib.sha256(json.dumps(plain(value), sort_keys=True).encode()).hexdigest()
-        self._send({"fingerprint": [plain(what), digest[:12]]})
+        digest = hashlib.sha256(json.dumps(to_jsonable(value), sort_keys=True).encode()).hexdigest()
+        self._send({"fingerprint": [to_jsonable(what), digest[:12]]})
 
     @contextlib.contextmanager
-    def guarded(self) -> Iterator[None]:
+    def reporting_faults(self) -> Iterator[None]:
         """A fault in tracing voids the trial, and must not surface as the crew's exception."""
         try:
             yield

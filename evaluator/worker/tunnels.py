@@ -11,16 +11,16 @@ import selectors
 import socket
 from collections.abc import Callable
 
-from .loop import Loop, Pipe
+from .poll_loop import NonBlockingPipe, PollLoop
 
-Send = Callable[[str, int, object], None]
+SendFrame = Callable[[str, int, object], None]
 
 
-class Tunnels:
-    def __init__(self, loop: Loop, send: Send) -> None:
+class TunnelListeners:
+    def __init__(self, loop: PollLoop, send: SendFrame) -> None:
         self._loop, self._send = loop, send
         self._numbers = itertools.count(1)
-        self._sockets: dict[int, Pipe] = {}
+        self._sockets: dict[int, NonBlockingPipe] = {}
 
     def listen(self, tunnel: int) -> None:
         listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
@@ -50,7 +50,7 @@ class Tunnels:
             self._send("close", number, None)
 
         self._send("open", number, tunnel)
-        self._sockets[number] = Pipe(
+        self._sockets[number] = NonBlockingPipe(
             self._loop,
             connection.detach(),
             lambda data: self._send("data", number, base64.b64encode(data)),

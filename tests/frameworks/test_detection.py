@@ -5,7 +5,7 @@ import pytest
 from evaluator.errors import BadUsage
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.locate import locate, outline
-from evaluator.worker.libraries import imported
+from evaluator.worker.libraries import imported_libraries
 from tests.support.needs import REPOSITORY
 
 
@@ -37,7 +37,8 @@ GRAPH = "from langgraph.graph import StateGraph\n"
 def test_a_project_s_own_module_is_no_framework(tmp_path, files, libraries):
     write(tmp_path, files)
     assert (
-        imported(tmp_path, tmp_path.rglob("*.py"), ["crewai", "agents", "langgraph"]) == libraries
+        imported_libraries(tmp_path, tmp_path.rglob("*.py"), ["crewai", "agents", "langgraph"])
+        == libraries
     )
 
 

@@ -8,7 +8,7 @@ from evaluator.gateway import ModelExchange
 from evaluator.report.example import example_of
 from evaluator.run.assembly import MOST_SPANS, Collector, join
 from evaluator.trace import Span, Trace, Usage
-from evaluator.trace.record import from_json
+from evaluator.trace.record import trace_from_json
 
 ONE_CALL = Usage(calls=1, input_tokens=10, output_tokens=5, cost_usd=0.5)
 
@@ -46,7 +46,7 @@ def test_any_messages_give_a_tree_that_holds_every_token_once(heard, labels):
     reached = [s for top in trace.children(None) for s in (top, *trace.descendants(top))]
     assert sorted(span.id for span in reached) == [span.id for span in trace.spans]
     assert trace.usage.tokens == 15 * len(labels)
-    assert from_json(json.loads(json.dumps(dataclasses.asdict(trace)))) == trace
+    assert trace_from_json(json.loads(json.dumps(dataclasses.asdict(trace)))) == trace
     assert example_of(trace, "-").trial == 1
 
 

@@ -16,7 +16,7 @@ from evaluator.checks.expectation import ExpectEntry
 from evaluator.run.probing import Prober
 from evaluator.run.world import World
 from evaluator.trace import Trace
-from evaluator.worker.probes import CALLS
+from evaluator.worker.readings import COMMANDS
 
 SEED = """
 CREATE TABLE orders (id TEXT PRIMARY KEY, status TEXT, total REAL);
@@ -55,7 +55,7 @@ class Shop:
             database.executescript(script)
 
     async def ask(self, call, seconds, /, **arguments):
-        return json.loads(json.dumps(CALLS[call](self, **arguments)))
+        return json.loads(json.dumps(COMMANDS[call](self, **arguments)))
 
     def read(self, *items, crew=lambda: None):
         checks = [ExpectEntry.model_validate(item).resolve(1).check for item in items]

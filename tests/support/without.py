@@ -9,13 +9,13 @@ from pathlib import Path
 sys.path.pop(0)  # Its neighbours have the names of libraries.
 
 from evaluator.worker import frameworks
-from evaluator.worker.adapters import ADAPTERS, Rig
+from evaluator.worker.adapters import ADAPTERS, Instrumentation
 from evaluator.worker.adapters.crewai.events import event_types
-from evaluator.worker.errors import Unrunnable
-from evaluator.worker.kickoffs import Kickoffs
-from evaluator.worker.recorder import Recorder
-from evaluator.worker.teamwork import Teamwork
-from evaluator.worker.tools import Tools
+from evaluator.worker.errors import CannotStartCrew
+from evaluator.worker.handoffs import HandoffTracker
+from evaluator.worker.kickoffs import KickoffTracker
+from evaluator.worker.recorder import SpanRecorder
+from evaluator.worker.tools import ToolTracker
 
 
 def remove(name):
@@ -31,13 +31,15 @@ def remove(name):
 
 
 def observe(adapters):
-    recorder = Recorder(lambda message: None)
-    tools = Tools(recorder)
-    teamwork, kickoffs = Teamwork(recorder, tools), Kickoffs(recorder)
-    rig = Rig(recorder=recorder, tools=tools, teamwork=teamwork, kickoffs=kickoffs)
+    recorder = SpanRecorder(lambda message: None)
+    tools = ToolTracker(recorder)
+    handoff_tracker, kickoffs = HandoffTracker(recorder, tools), KickoffTracker(recorder)
+    instrumentation = Instrumentation(
+        recorder=recorder, tools=tools, handoff_tracker=handoff_tracker, kickoffs=kickoffs
+    )
     try:
-        frameworks.Frameworks(adapters, rig, Path.cwd(), Path.cwd()).observe()
-    except Unrunnable as error:
+        frameworks.ActiveAdapters(adapters, instrumentation, Path.cwd(), Path.cwd()).observe()
+    except CannotStartCrew as error:
         return str(error).partition(":")[0]
     return "is not missed"
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from evaluator.worker.haste import open_lazily
+from evaluator.worker.import_speedups import import_package_lazily
 
 
 @pytest.fixture
@@ -18,7 +18,7 @@ def shop(tmp_path, monkeypatch):
     for name, text in files.items():
         (tmp_path / "shop" / name).write_text(text)
     monkeypatch.syspath_prepend(tmp_path)
-    open_lazily("shop.api")
+    import_package_lazily("shop.api")
     yield sys.modules["shop"]
     for name in [name for name in sys.modules if name.partition(".")[0] == "shop"]:
         del sys.modules[name]

@@ -11,7 +11,7 @@ from evaluator.checks.base import Grade
 from evaluator.checks.state.readings import Row, RowChange, TableChanges
 from evaluator.schema import NonBlankText, SuiteSection, TextList, Value
 from evaluator.text import count, listing, quote
-from evaluator.trace.values import includes
+from evaluator.trace.values import loosely_includes
 
 _KEPT = 1000
 _SHOWN = 5
@@ -49,7 +49,7 @@ class AllowedChange(SuiteSection):
 
     def allows(self, change: RowChange) -> bool:
         """Names match whatever their case, as they do in SQL."""
-        if not includes(_folded(change.before or change.after or {}), _folded(self.where)):
+        if not loosely_includes(_folded(change.before or change.after or {}), _folded(self.where)):
             return False
         if change.before and change.after and self.columns:
             differing = _differing(_folded(change.before), _folded(change.after))

@@ -16,7 +16,7 @@ from evaluator.checks.value_tests import SEVERAL_TESTS, ValueCheck
 from evaluator.schema import Text
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
-from evaluator.trace.values import same
+from evaluator.trace.values import loosely_equal
 
 _NEEDS = {
     "query": ("sqlite", "postgres"),
@@ -172,7 +172,7 @@ class StateCheck(ValueCheck, StateSource):
             and _depth(self.equals) < _depth(shapes[0])
         ):
             return Grade("error", f"{found} That could never equal it: narrow the query.")
-        return self.test(next((s for s in shapes if same(s, self.equals)), shapes[0]))
+        return self.test(next((s for s in shapes if loosely_equal(s, self.equals)), shapes[0]))
 
     def _grade_code(self, reading: StateReading) -> Grade | None:
         """None if the HTTP status, or the exit code, is the one that is wanted."""

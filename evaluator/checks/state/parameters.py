@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from evaluator.worker.probes.reach import PARAMETER
+from evaluator.worker.readings.common import PARAMETER
 
 # Only the last branch is a parameter. The others step over what may hold a colon.
 _SQL = re.compile(

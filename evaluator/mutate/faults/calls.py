@@ -11,7 +11,7 @@ from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.suite.settings import StubReply, StubSettings
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
-from evaluator.trace.values import includes
+from evaluator.trace.values import loosely_includes
 
 REPEATS = 10
 """A loop ends by itself, far below crewgate's own limit, so that the suite has to notice it."""
@@ -31,11 +31,13 @@ def wrong_argument(healthy: PassingTrial, call: Span) -> Mutant:
     changed = wrong(right)
 
     def mistaken(given: Arguments) -> Arguments:
-        return given | changed if includes(given, right) else given
+        return given | changed if loosely_includes(given, right) else given
 
     def times(trace: Trace) -> int:
         return sum(
-            each.runs for each in matching_spans(call, trace) if includes(each.input, changed)
+            each.runs
+            for each in matching_spans(call, trace)
+            if loosely_includes(each.input, changed)
         )
 
     return Mutant(

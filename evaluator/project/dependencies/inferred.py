@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from evaluator.project.crewai import declared
 from evaluator.project.files import project_files
 from evaluator.project.frameworks import CREWAI, FRAMEWORKS
-from evaluator.worker.libraries import imported
+from evaluator.worker.libraries import imported_libraries
 
 _IMPORT = re.compile(r"^[ \t]*(?:from[ \t]+(\w+)[\w.]*[ \t]+import|import[ \t]+([\w., \t]+))", re.M)
 _PROVIDER = re.compile(r"""(?:["']|llm:[ \t]*)([a-z_]+)/[\w.:/-]+""")
@@ -53,7 +53,7 @@ def infer(home: Path, left_out: list[Path]) -> list[str]:
 def _frameworks(home: Path, files: list[Path], providers: set[str]) -> set[str]:
     lines = {each.adapter.module: each.adapter.distribution for each in FRAMEWORKS}
     lines |= {module: line for each in FRAMEWORKS for module, line in each.packages.items()}
-    modules = imported(home, [file for file in files if file.suffix == ".py"], lines)
+    modules = imported_libraries(home, [file for file in files if file.suffix == ".py"], lines)
     if any(file.suffix != ".py" for file in declared.definitions(files)):
         modules.update(CREWAI.packages)  # A definition names its tools, and imports nothing.
     extras: dict[str, set[str]] = {}

@@ -9,7 +9,7 @@ from evaluator.project.entries import Entry
 from evaluator.project.frameworks import CONSTRUCTORS
 from evaluator.project.source import Module, Source
 from evaluator.project.syntax import calls, last_name
-from evaluator.worker.libraries import is_own
+from evaluator.worker.libraries import is_project_import
 
 _MANIFEST = "langgraph.json"
 _NAMES = {name for known in CONSTRUCTORS for name in known.agents + known.teams}
@@ -31,7 +31,7 @@ def made(module: Module, call: ast.AST) -> str | None:
         is_theirs = any(f"{origin}.".startswith(f"{each}.") for each in known.modules)
         if is_theirs and name in known.agents + known.teams:
             kind = "agent" if name in known.agents else "team"
-            return None if is_own(module.source.top, module.path, origin, name) else kind
+            return None if is_project_import(module.source.top, module.path, origin, name) else kind
     return None
 
 

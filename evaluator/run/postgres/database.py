@@ -10,8 +10,8 @@ import psycopg
 from psycopg import AsyncConnection, AsyncRawServerCursor, sql
 
 from evaluator.checks.state.parameters import number_parameters
-from evaluator.worker.probes.reach import Broken, as_text
-from evaluator.worker.probes.rows import MOST_ROWS, Dump, Rows, result
+from evaluator.worker.readings.common import CannotReadState, as_text
+from evaluator.worker.readings.rows import MAX_QUERY_ROWS, DatabaseDump, Rows, query_result
 
 _CONNECT_SECONDS = 30
 _TABLES = """
@@ -51,10 +51,10 @@ class Database:
         values = [None if value is None else as_text(value) for value in parameters.values()]
         async with self._reading(seconds) as connection:
             statement = number_parameters(query, list(parameters))
-            return result(*await _fetch(connection, statement, values, MOST_ROWS))
+            return query_result(*await _fetch(connection, statement, values, MAX_QUERY_ROWS))
 
     async def dump(self, seconds: float) -> dict[str, Any]:
-        found = Dump()
+        found = DatabaseDump()
         async with self._reading(seconds) as connection:
             # A policy that would hide rows from us then raises.
             await connection.execute("SET LOCAL row_security = off")
@@ -71,9 +71,9 @@ class Database:
                 await connection.execute("BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY")
                 yield connection
         except TimeoutError:
-            raise Broken(f"it took over {seconds:g} s") from None
+            raise CannotReadState(f"it took over {seconds:g} s") from None
         except psycopg.Error as error:
-            raise Broken(cause(error)) from None
+            raise CannotReadState(cause(error)) from None
 
 
 async def _fetch(

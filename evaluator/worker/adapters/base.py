@@ -9,39 +9,39 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar
 
-from ..answer import Answer, Loaded
-from ..arguments import Inputs
-from ..kickoffs import Kickoffs
-from ..recorder import Recorder
-from ..teamwork import Teamwork
-from ..tools import Tools
+from ..answer import EntryResult, LoadedEntry
+from ..arguments import CaseInputs
+from ..handoffs import HandoffTracker
+from ..kickoffs import KickoffTracker
+from ..recorder import SpanRecorder
+from ..tools import ToolTracker
 
 
 @dataclass(frozen=True, kw_only=True)
-class Rig:
+class Instrumentation:
     """What the adapters of one trial share, which is why a mixed system has one trace."""
 
-    recorder: Recorder
-    tools: Tools
-    teamwork: Teamwork
-    kickoffs: Kickoffs
+    recorder: SpanRecorder
+    tools: ToolTracker
+    handoff_tracker: HandoffTracker
+    kickoffs: KickoffTracker
 
 
-class Starter:
+class EntryLoader:
     """Starts a framework's own objects, when the entry point is one or returns one."""
 
     factories: ClassVar[tuple[str, ...]] = ()
     """A function that ends by returning one of these classes only builds, and runs nothing."""
 
-    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+    def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         """Ready to start with the case's inputs, or None if it is not this framework's."""
         return None
 
-    def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+    def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
         """The same, for a file that the adapter `reads`."""
         raise NotImplementedError
 
-    def answer(self, value: Any) -> Answer | None:
+    def answer(self, value: Any) -> EntryResult | None:
         """The text and the result in a returned value, or None if it is not this framework's."""
         return None
 
@@ -50,7 +50,7 @@ class Starter:
         return False
 
 
-class Adapter:
+class FrameworkAdapter:
     """Its module is imported whether or not the framework is there, so it imports that late."""
 
     title: ClassVar[str]
@@ -73,7 +73,7 @@ class Adapter:
     def isolate(self, workspace: Path) -> None:
         """In a new child: move whatever the framework stores into the trial's workspace."""
 
-    def observe(self, rig: Rig) -> Starter:
+    def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         """In a trial, before the project's code uses the framework: record all that it does."""
         raise NotImplementedError
 
@@ -89,7 +89,7 @@ class Adapter:
 
     def warning(self) -> str | None:
         version, (oldest, newest) = self.version() or "0", self.tested
-        if release(oldest) <= release(version) <= release(newest):
+        if major_minor(oldest) <= major_minor(version) <= major_minor(newest):
             return None
         tested = oldest if oldest == newest else f"{oldest} to {newest}"
         return (
@@ -98,5 +98,5 @@ class Adapter:
         )
 
 
-def release(version: str) -> tuple[int, ...]:
+def major_minor(version: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", version)[:2]))

@@ -8,10 +8,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from ....trace.messages import Message, text_in, tool_call, tool_result
-from ...taps import Call, End, after_init, each_subclass, insist_on, tap_subclasses
-from ...teamwork import Receiver
-from ...tools import Names
-from ..base import Rig
+from ...handoffs import HandoffReceiver
+from ...interception import (
+    InterceptedCall,
+    OnEnd,
+    after_init,
+    for_each_subclass,
+    intercept_in_subclasses,
+    require_attributes,
+)
+from ...tools import ToolNames
+from ..base import Instrumentation
 
 models: Any = importlib.import_module("autogen_core.models")
 tools: Any = importlib.import_module("autogen_core.tools")
@@ -19,19 +26,24 @@ RunsAnAgent: Any = pkgutil.resolve_name("autogen_agentchat.tools._task_runner_to
 
 
 class Calls:
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-        self._as_tools: dict[str, Receiver] = {}
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._instrumentation = instrumentation
+        self._as_tools: dict[str, HandoffReceiver] = {}
 
     def install(self) -> None:
-        recorder, asking = self._rig.recorder, ("create", "create_stream")
-        tap_subclasses(recorder, models.ChatCompletionClient, asking, self._model, _is_result)
-        insist_on(tools.Workbench, "call_tool")
-        each_subclass(tools.Workbench, self._watch_workbench)
+        recorder, asking = self._instrumentation.recorder, ("create", "create_stream")
+        intercept_in_subclasses(
+            recorder, models.ChatCompletionClient, asking, self._model, _is_result
+        )
+        require_attributes(tools.Workbench, "call_tool")
+        for_each_subclass(tools.Workbench, self._watch_workbench)
         after_init(recorder, tools.BaseTool, self._watch_tool)
 
-    def _model(self, call: Call) -> End | None:
-        teamwork, here = self._rig.teamwork, self._rig.recorder.current
+    def _model(self, call: InterceptedCall) -> OnEnd | None:
+        handoff_tracker, here = (
+            self._instrumentation.handoff_tracker,
+            self._instrumentation.recorder.current,
+        )
         if here and here.kind == "model":  # A cache, say, around the real client.
             return None
         offered = [
@@ -39,32 +51,34 @@ class Calls:
         ]
         receivers = {name: self._as_tools[name] for name in offered if name in self._as_tools}
         for name, handoff in getattr(here and here.key, "_handoffs", {}).items():
-            receivers[name] = Receiver(handoff.target, final=True)
+            receivers[name] = HandoffReceiver(handoff.target, final=True)
         for name in offered:  # A workbench names its tools only now.
-            if name not in receivers and not self._rig.tools.knows(name):
-                self._rig.tools.declare(name)
+            if name not in receivers and not self._instrumentation.tools.knows(name):
+                self._instrumentation.tools.declare(name)
         model = getattr(call.args[0], "_create_args", {}).get("model", "model")
-        span = teamwork.ask(
+        span = handoff_tracker.model_called(
             model, [m for each in call.get(1, "messages") for m in _read(each)], offered
         )
 
         def end(result: Any, error: BaseException | None) -> None:
             if error or not _is_result(result):
-                return teamwork.unanswered(span, error or RuntimeError("the stream ended early"))
+                return handoff_tracker.model_failed(
+                    span, error or RuntimeError("the stream ended early")
+                )
             tokens = result.usage.prompt_tokens, result.usage.completion_tokens
-            return teamwork.answered(span, _reply(result), tokens, receivers)
+            return handoff_tracker.model_replied(span, _reply(result), tokens, receivers)
 
         return end
 
     def _watch_tool(self, tool: Any) -> None:
         function = getattr(getattr(tool, "_func", type(tool)), "__name__", "")
         if isinstance(tool, RunsAnAgent):
-            self._as_tools[tool.name] = Receiver(tool._task_runner.name, final=False)
-            self._rig.recorder.declare("agent", tool._task_runner.name)
+            self._as_tools[tool.name] = HandoffReceiver(tool._task_runner.name, final=False)
+            self._instrumentation.recorder.declare("agent", tool._task_runner.name)
         elif function != "_handoff_tool":
             names = (tool.name, function)
-            self._rig.tools.declare(*names)
-            tool.run = self._rig.tools.watch_as(
+            self._instrumentation.tools.declare(*names)
+            tool.run = self._instrumentation.tools.watch_as(
                 tool.run, lambda args, *_, **__: (names, dict(args))
             )
 
@@ -72,9 +86,13 @@ class Calls:
         """One that holds tool objects needs no watching. An MCP server's is the tool's body."""
         if "call_tool" not in vars(kind) or issubclass(kind, tools.StaticWorkbench):
             return
-        rig = self._rig
-        after_init(rig.recorder, kind, lambda _: setattr(rig.tools, "connects_later", True))
-        body = rig.tools.watch_as(kind.call_tool, _describe_call)
+        instrumentation = self._instrumentation
+        after_init(
+            instrumentation.recorder,
+            kind,
+            lambda _: setattr(instrumentation.tools, "connects_later", True),
+        )
+        body = instrumentation.tools.watch_as(kind.call_tool, _describe_call)
 
         async def call_tool(workbench: Any, name: str, *args: Any, **kwargs: Any) -> Any:
             result = await body(workbench, name, *args, **kwargs)
@@ -89,7 +107,7 @@ class Calls:
 
 def _describe_call(
     _: Any, name: str, arguments: Any = None, *args: Any, **kwargs: Any
-) -> tuple[Names, dict[str, Any]]:
+) -> tuple[ToolNames, dict[str, Any]]:
     return (name,), dict(arguments or {})
 
 

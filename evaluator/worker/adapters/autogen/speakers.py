@@ -4,50 +4,50 @@ from __future__ import annotations
 
 from typing import Any
 
-from ...recorder import Live
-from ...taps import Call, End, after_init, tap, tap_subclasses
-from ..base import Rig
+from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
+from ...recorder import OpenSpan
+from ..base import Instrumentation
 from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, said, speakers_of
 
 
 class Speakers:
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-        self._spoke: dict[Live | None, list[Live]] = {}
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._instrumentation = instrumentation
+        self._spoke: dict[OpenSpan | None, list[OpenSpan]] = {}
         """For each running team, whoever spoke last."""
 
     def install(self) -> None:
-        recorder = self._rig.recorder
+        recorder = self._instrumentation.recorder
         after_init(recorder, BaseChatAgent, self._declare)
         after_init(recorder, BaseGroupChat, self._declare_members)
-        tap(recorder, BaseGroupChat, "run_stream", self._team, _is_result)
+        intercept(recorder, BaseGroupChat, "run_stream", self._team, _is_result)
         for name in ("run", "run_stream"):
-            tap(recorder, BaseChatAgent, name, self._kickoff, _is_result)
+            intercept(recorder, BaseChatAgent, name, self._kickoff, _is_result)
         speaking = ("on_messages", "on_messages_stream")
-        tap_subclasses(recorder, BaseChatAgent, speaking, self._agent, _is_response)
+        intercept_in_subclasses(recorder, BaseChatAgent, speaking, self._agent, _is_response)
 
     def _declare(self, agent: Any) -> None:
-        self._rig.recorder.declare("agent", agent.name)
+        self._instrumentation.recorder.declare("agent", agent.name)
 
     def _declare_members(self, team: Any) -> None:
         for member in team._participants:  # One may itself be a team.
             self._declare(member)
             for handoff in getattr(member, "_handoffs", {}).values():
                 if handoff.target == "user":
-                    self._rig.recorder.declare("agent", handoff.target)
+                    self._instrumentation.recorder.declare("agent", handoff.target)
 
-    def _kickoff(self, call: Call) -> End | None:
-        kickoffs = self._rig.kickoffs
+    def _kickoff(self, call: InterceptedCall) -> OnEnd | None:
+        kickoffs = self._instrumentation.kickoffs
         if kickoffs.is_nested:
             return None
         with kickoffs.beginning():
-            self._rig.tools.refuse_stray_stubs()
+            self._instrumentation.tools.refuse_stray_stubs()
             call.kwargs["task"] = kickoffs.message(call.kwargs.get("task"))
         return lambda result, _: setattr(kickoffs, "last", (call.args[0], result))
 
-    def _team(self, call: Call) -> End:
+    def _team(self, call: InterceptedCall) -> OnEnd:
         team, kicked_off = call.args[0], self._kickoff(call)
-        is_member = self._rig.recorder.current in self._spoke
+        is_member = self._instrumentation.recorder.current in self._spoke
         span = self._speak("agent" if is_member else "crew", team, call.kwargs.get("task"))
         self._spoke[span] = []
 
@@ -55,39 +55,41 @@ class Speakers:
             for speaker in self._spoke.pop(span)[-1:] if not error else ():
                 self._left_the_team(speaker, speakers_of(team))
             output = answer_of(result).output if _is_result(result) else None
-            self._rig.teamwork.finish(span, output, error)
+            self._instrumentation.handoff_tracker.finish(span, output, error)
             if kicked_off:
                 kicked_off(result, error)
 
         return end
 
-    def _left_the_team(self, speaker: Live, members: list[str]) -> None:
+    def _left_the_team(self, speaker: OpenSpan, members: list[str]) -> None:
         """The last transfer went to the user, or the team stopped before its receiver spoke."""
-        for handoff in self._rig.tools.waiting(speaker, "handoff")[:1]:
+        for handoff in self._instrumentation.tools.waiting(speaker, "handoff")[:1]:
             if handoff.name in handoff.fields["offered"]:
-                self._rig.tools.withdraw(handoff)
+                self._instrumentation.tools.withdraw(handoff)
                 out = handoff.name not in members
                 status = "ok" if out else "unfinished"
-                self._rig.recorder.update(handoff, status=status, error=None, runs=int(out))
+                self._instrumentation.recorder.update(
+                    handoff, status=status, error=None, runs=int(out)
+                )
 
-    def _agent(self, call: Call) -> End | None:
-        agent, here = call.args[0], self._rig.recorder.current
+    def _agent(self, call: InterceptedCall) -> OnEnd | None:
+        agent, here = call.args[0], self._instrumentation.recorder.current
         if here and here.key is agent:  # Each of its two methods may call the other.
             return None
         span = self._speak("agent", agent, call.get(1, "messages"))
 
         def end(response: Any, error: BaseException | None) -> None:
             output = said(response.chat_message) if _is_response(response) else None
-            self._rig.teamwork.finish(span, output, error)
+            self._instrumentation.handoff_tracker.finish(span, output, error)
 
         return end
 
-    def _speak(self, kind: Any, speaker: Any, given: Any) -> Live:
-        team = self._rig.recorder.current
+    def _speak(self, kind: Any, speaker: Any, given: Any) -> OpenSpan:
+        team = self._instrumentation.recorder.current
         # Speakers that start together have the same sender, and do not hand over to each other.
         spoke = self._spoke.get(team, [])
         senders = [span for span in spoke if not span.is_open][-1:]
-        span = self._rig.teamwork.begin(
+        span = self._instrumentation.handoff_tracker.begin(
             kind,
             speaker.name,
             _text(given),

@@ -7,9 +7,9 @@ import pkgutil
 import re
 from typing import Any
 
-from ...answer import Answer, Loaded, settle
-from ...arguments import Inputs, message_from
-from ..base import Starter
+from ...answer import EntryResult, LoadedEntry, run_to_completion
+from ...arguments import CaseInputs, message_from
+from ..base import EntryLoader
 
 base: Any = importlib.import_module("autogen_agentchat.base")
 messages: Any = importlib.import_module("autogen_agentchat.messages")
@@ -19,30 +19,30 @@ BaseGroupChat: Any = pkgutil.resolve_name("autogen_agentchat.teams:BaseGroupChat
 _STOP_WORD = re.compile(r"Text '(.*?)' mentioned")
 
 
-class Teams(Starter):
+class Teams(EntryLoader):
     factories = ("RoundRobinGroupChat", "SelectorGroupChat", "Swarm", "GraphFlow", "AssistantAgent")
 
     def __init__(self) -> None:
         self._last: Any = None
 
-    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+    def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         if not isinstance(thing, BaseGroupChat | BaseChatAgent):
             return None
         task = message_from(inputs.left)
-        return Loaded(start=lambda: self._say(thing, task), whole=True)
+        return LoadedEntry(start=lambda: self._say(thing, task), members_known=True)
 
-    def _say(self, team: Any, task: Any) -> Answer:
+    def _say(self, team: Any, task: Any) -> EntryResult:
         """A swarm that has handed over to the user goes on only when the user hands back."""
         last = self._last
         if isinstance(task, list):
             task = [messages.TextMessage(source=m["role"], content=m["content"]) for m in task]
         elif isinstance(last, messages.HandoffMessage) and last.target not in speakers_of(team):
             task = messages.HandoffMessage(source=last.target, target=last.source, content=task)
-        result = settle(team.run(task=task))
+        result = run_to_completion(team.run(task=task))
         self._last = result.messages[-1] if result.messages else None
         return answer_of(result)
 
-    def answer(self, value: Any) -> Answer | None:
+    def answer(self, value: Any) -> EntryResult | None:
         return answer_of(value) if isinstance(value, base.TaskResult) else None
 
     def is_kickoff(self, function: Any) -> bool:
@@ -55,7 +55,7 @@ def speakers_of(team: Any) -> list[str]:
     return [participant.name for participant in getattr(team, "_participants", ())]
 
 
-def answer_of(result: Any) -> Answer:
+def answer_of(result: Any) -> EntryResult:
     """The last thing said, without the word that only stops the team."""
     stop = _STOP_WORD.search(result.stop_reason or "")
     for message in reversed(result.messages):
@@ -63,8 +63,8 @@ def answer_of(result: Any) -> Answer:
             text = text.replace(stop[1], "").strip() if stop else text
             if text:
                 is_structured = isinstance(message, messages.StructuredMessage)
-                return Answer(text, message.content if is_structured else result)
-    return Answer("", result)
+                return EntryResult(text, message.content if is_structured else result)
+    return EntryResult("", result)
 
 
 def said(message: Any) -> str | None:

@@ -10,18 +10,18 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ...errors import Unrunnable
-from ...http import AMENDMENTS
-from ...importing import import_if_there
-from ...libraries import imported
-from ..base import Adapter, Rig, Starter, release
-from .calls import ToolCalls
+from ...errors import CannotStartCrew
+from ...http import REQUEST_HOOKS
+from ...importing import import_if_available
+from ...libraries import imported_libraries
+from ..base import EntryLoader, FrameworkAdapter, Instrumentation, major_minor
+from .calls import ToolCallListener
 from .events import event_types, listen
-from .members import Members
-from .models import ModelCalls
-from .providers import complete_gemini_request, lend_variables
-from .tools import Bodies
-from .work import Work
+from .lifecycle import LifecycleListener
+from .members import MemberRecorder
+from .models import ModelCallListener
+from .providers import complete_gemini_request, set_provider_variables_on_demand
+from .tools import ToolBodyWatcher
 
 OLDEST = (0, 203)
 
@@ -61,7 +61,7 @@ _DEFERRED = (
 )
 
 
-class CrewAI(Adapter):
+class CrewAIAdapter(FrameworkAdapter):
     title, distribution, module = "CrewAI", "crewai", "crewai"
     companions = ("crewai_tools",)
     definitions = ("crew.json", "crew.jsonc", "agent.json", "agent.jsonc")
@@ -73,14 +73,14 @@ class CrewAI(Adapter):
 
     def warm_up(self, project: Path) -> None:
         version = self.version() or "0"
-        if release(version) < OLDEST:
-            raise Unrunnable(
+        if major_minor(version) < OLDEST:
+            raise CannotStartCrew(
                 f"The project uses CrewAI {version}, and crewgate supports {self.tested[0]} and "
                 "later. Upgrade CrewAI in the project's dependencies."
             )
         importlib.import_module("crewai")
-        wanted = imported(project, project.rglob("*.py"), ("crewai_tools", "litellm"))
-        import_if_there(*_LAZY, *sorted(wanted))
+        wanted = imported_libraries(project, project.rglob("*.py"), ("crewai_tools", "litellm"))
+        import_if_available(*_LAZY, *sorted(wanted))
         for name in _DEFERRED:
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
@@ -98,20 +98,27 @@ class CrewAI(Adapter):
             if module:
                 module.DEFAULT_STORAGE_PATH = str(storage)
 
-    def observe(self, rig: Rig) -> Starter:
-        from .kickoffs import KickoffTaps  # These two import the framework.
-        from .shapes import Shapes
+    def observe(self, instrumentation: Instrumentation) -> EntryLoader:
+        from .kickoffs import KickoffInterceptor  # These two import the framework.
+        from .loader import CrewAILoader
 
-        bodies = Bodies(rig.recorder, rig.tools)
-        calls = ToolCalls(rig.recorder, rig.tools, bodies)
-        models = ModelCalls(rig.recorder, calls)
-        for part in (bodies, calls, models, KickoffTaps(rig)):
+        bodies = ToolBodyWatcher(instrumentation.recorder, instrumentation.tools)
+        calls = ToolCallListener(instrumentation.recorder, instrumentation.tools, bodies)
+        models = ModelCallListener(instrumentation.recorder, calls)
+        for part in (bodies, calls, models, KickoffInterceptor(instrumentation)):
             part.install()
-        listen(rig.recorder, Work(rig, Members(rig.recorder, bodies), calls), models, calls)
-        lend_variables()
-        AMENDMENTS.append(complete_gemini_request)
+        listen(
+            instrumentation.recorder,
+            LifecycleListener(
+                instrumentation, MemberRecorder(instrumentation.recorder, bodies), calls
+            ),
+            models,
+            calls,
+        )
+        set_provider_variables_on_demand()
+        REQUEST_HOOKS.append(complete_gemini_request)
         _raise_from_async_tasks()
-        return Shapes(rig.kickoffs)
+        return CrewAILoader(instrumentation.kickoffs)
 
 
 def _prepare_executor() -> None:

@@ -14,17 +14,17 @@ from typing import Any
 
 from ....trace import Kind, Status
 from ....trace.names import name_key
-from ...plain import plain
-from ...recorder import Live, Recorder
-from ...tools import NOT_RUN, Tools, why_not
+from ...jsonable import to_jsonable
+from ...recorder import OpenSpan, SpanRecorder
+from ...tools import NOT_RUN, ToolTracker, not_run_reason
 from .requests import native_requests, parse_arguments, text_requests
-from .tools import HANDOFF_TOOL, Bodies
+from .tools import HANDOFF_TOOL, ToolBodyWatcher
 
 _HANDOFFS = {name_key("Delegate work to coworker"), name_key("Ask question to coworker")}
 
 
-class ToolCalls:
-    def __init__(self, recorder: Recorder, tools: Tools, bodies: Bodies) -> None:
+class ToolCallListener:
+    def __init__(self, recorder: SpanRecorder, tools: ToolTracker, bodies: ToolBodyWatcher) -> None:
         self._recorder, self._tools, self._bodies = recorder, tools, bodies
 
     def install(self) -> None:
@@ -33,7 +33,7 @@ class ToolCalls:
 
     # What was asked for
 
-    def expect(self, agent: Live, reply: Any, *, native: bool, reads_text: bool) -> None:
+    def expect(self, agent: OpenSpan, reply: Any, *, native: bool, reads_text: bool) -> None:
         """Record the calls in a model's reply, none of which has run yet."""
         self.give_up(agent)
         text = reply if isinstance(reply, str) else ""
@@ -42,15 +42,17 @@ class ToolCalls:
             # Where tools are called natively, an action in text is never run.
             if request.claimed or (text and not reads_text):
                 fields |= {"status": "claimed", "error": "it was only written as text"}
-            self._tools.request(kind, key, **{"error": why_not(request.arguments), **fields})
+            self._tools.request(kind, key, **{"error": not_run_reason(request.arguments), **fields})
 
-    def give_up(self, agent: Live) -> None:
+    def give_up(self, agent: OpenSpan) -> None:
         """The agent has moved on, so what it asked for and did not get will never run."""
         for request in self._tools.waiting(agent):
             self._tools.withdraw(request)
 
     def on_tool_usage_started(self, _: Any, event: Any) -> None:
-        kind, key, fields = self._describe(event.tool_name, parse_arguments(plain(event.tool_args)))
+        kind, key, fields = self._describe(
+            event.tool_name, parse_arguments(to_jsonable(event.tool_args))
+        )
         self.settle_abandoned()
         alike = [s for s in self._tools.waiting(self._recorder.nearest("agent")) if s.key == key]
         alike.sort(key=lambda span: not fields.items() <= span.fields.items())
@@ -73,7 +75,7 @@ class ToolCalls:
         sent = "\n\n".join(str(part) for part in parts if part)
         return "handoff", name_key(name), {"name": " ".join(str(receiver).split()), "input": sent}
 
-    def _announced(self) -> Live | None:
+    def _announced(self) -> OpenSpan | None:
         """The call that CrewAI has begun here, unless this is inside its body."""
         span = self._recorder.current
         return span if span and span.kind in ("tool", "handoff") and not span.in_body else None
@@ -83,7 +85,7 @@ class ToolCalls:
         def delivering(tool: Any, *args: Any, **kwargs: Any) -> Any:
             if not (span := self._announced()):
                 return execute(tool, *args, **kwargs)
-            with self._recorder.guarded():
+            with self._recorder.reporting_faults():
                 if span.kind == "tool":  # CrewAI takes a name that is nearly right.
                     span.kind, span.key, fields = self._describe(tool.name, span.fields["input"])
                     self._recorder.update(span, kind=span.kind, **fields)
@@ -116,7 +118,12 @@ class ToolCalls:
             self.settle(span)
 
     def settle(
-        self, span: Live, *, output: Any = None, error: str | None = None, from_cache: bool = False
+        self,
+        span: OpenSpan,
+        *,
+        output: Any = None,
+        error: str | None = None,
+        from_cache: bool = False,
     ) -> None:
         status: Status
         if span.runs and span.kind == "handoff":
@@ -128,13 +135,13 @@ class ToolCalls:
         elif _is_available_function(span):
             status = "ok" if error is None else "failed"
             self._recorder.update(span, runs=1)
-        elif error is None and (from_cache or self._repeats(span, plain(output))):
+        elif error is None and (from_cache or self._repeats(span, to_jsonable(output))):
             status = "cached"
         else:
             status, error = "rejected", error or str(output or NOT_RUN)
         self._recorder.close(span, status, output=output, error=error)
 
-    def _repeats(self, span: Live, output: Any) -> bool:
+    def _repeats(self, span: OpenSpan, output: Any) -> bool:
         """Native calls never set `from_cache`: a hit is an earlier run's output, given again."""
         return any(
             earlier.key == span.key and earlier.runs and earlier.fields.get("output") == output
@@ -142,6 +149,6 @@ class ToolCalls:
         )
 
 
-def _is_available_function(span: Live) -> bool:
+def _is_available_function(span: OpenSpan) -> bool:
     """`LLM.call` runs these bare functions itself, and announces only those that it does run."""
     return bool(span.parent and span.parent.kind == "model")

@@ -11,13 +11,13 @@ import importlib
 import pkgutil
 from typing import Any
 
-from ...recorder import Recorder
+from ...recorder import SpanRecorder
 
 _FAMILIES = ("agent", "crew", "flow", "knowledge", "llm", "llm_guardrail", "task", "tool_usage")
 _NOT_IN_EVERY_VERSION = {"flow_failed"}
 
 
-def listen(recorder: Recorder, *listeners: object) -> None:
+def listen(recorder: SpanRecorder, *listeners: object) -> None:
     """Each `on_` method of a listener is given the source and the event of that type."""
     handlers = {
         name.removeprefix("on_"): getattr(listener, name)
@@ -34,7 +34,7 @@ def listen(recorder: Recorder, *listeners: object) -> None:
     @functools.wraps(emit)
     def tapped(instance: Any, source: Any, event: Any) -> Any:
         if handler := handlers.get(getattr(event, "type", "")):
-            with recorder.guarded():
+            with recorder.reporting_faults():
                 handler(source, event)
         return emit(instance, source, event)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
-from ...arguments import convert, names, require
-from ...errors import Unrunnable
+from ...arguments import convert_input, quoted_names, require_inputs
+from ...errors import CannotStartCrew
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}")  # As CrewAI interpolates.
 _READ_BY_EVERY_FLOW = {"id", "crewai_trigger_payload"}
@@ -29,7 +29,7 @@ def filled(text: str, inputs: Mapping[str, Any]) -> str:
 
 
 def require_placeholders(crew: Any, inputs: Mapping[str, Any]) -> None:
-    require(placeholders(crew), inputs, "The crew", given=inputs)
+    require_inputs(placeholders(crew), inputs, "The crew", given=inputs)
 
 
 def state_of(flow: Any) -> Any:
@@ -52,10 +52,10 @@ def state_from(flow: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) 
     if fields is None:
         return dict(inputs)
     if unknown := sorted(strict.keys() - fields.keys() - _READ_BY_EVERY_FLOW):
-        known = names(name for name in fields if name != "id") or "no fields"
-        raise Unrunnable(f"The flow's state has no {names(unknown)}. It has {known}.")
+        known = quoted_names(name for name in fields if name != "id") or "no fields"
+        raise CannotStartCrew(f"The flow's state has no {quoted_names(unknown)}. It has {known}.")
     unset = [name for name in fields if not hasattr(state_of(flow), name)]
-    require(unset, inputs, "The flow", given=inputs)
+    require_inputs(unset, inputs, "The flow", given=inputs)
     return {
         name: _scalar(name, value, fields[name].annotation) if name in fields else value
         for name, value in inputs.items()
@@ -65,4 +65,4 @@ def state_from(flow: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) 
 
 def _scalar(name: str, value: Any, annotation: Any) -> Any:
     # The flow builds nested models for itself, with its own validators.
-    return convert(name, value, annotation) if isinstance(value, int | float) else value
+    return convert_input(name, value, annotation) if isinstance(value, int | float) else value

@@ -7,9 +7,9 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from ...errors import Unrunnable
-from ...taps import Call, End, tap
-from ..base import Rig
+from ...errors import CannotStartCrew
+from ...interception import InterceptedCall, OnEnd, intercept
+from ..base import Instrumentation
 from .inputs import placeholders, require_placeholders, state_fields, state_from
 from .members import is_internal
 
@@ -21,20 +21,20 @@ _inside = ContextVar("inside_a_kickoff", default=False)
 """A crew's callbacks run, and may start another crew, before its span is open."""
 
 
-class KickoffTaps:
-    def __init__(self, rig: Rig) -> None:
-        self._recorder, self._kickoffs = rig.recorder, rig.kickoffs
+class KickoffInterceptor:
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._recorder, self._kickoffs = instrumentation.recorder, instrumentation.kickoffs
 
     def install(self) -> None:
         """The other ways to start one (`kickoff_for_each`, a flow's `kickoff`) lead to these."""
-        tap(self._recorder, Crew, "kickoff", self._kickoff)
+        intercept(self._recorder, Crew, "kickoff", self._kickoff)
         if hasattr(Crew, "akickoff"):
-            tap(self._recorder, Crew, "akickoff", self._kickoff)
-        tap(self._recorder, Flow, "kickoff_async", self._kickoff)
-        tap(self._recorder, Agent, "kickoff", self._kickoff)
-        tap(self._recorder, Agent, "kickoff_async", self._kickoff)
+            intercept(self._recorder, Crew, "akickoff", self._kickoff)
+        intercept(self._recorder, Flow, "kickoff_async", self._kickoff)
+        intercept(self._recorder, Agent, "kickoff", self._kickoff)
+        intercept(self._recorder, Agent, "kickoff_async", self._kickoff)
 
-    def _kickoff(self, call: Call) -> End | None:
+    def _kickoff(self, call: InterceptedCall) -> OnEnd | None:
         source, kickoffs = call.args[0], self._kickoffs
         if _inside.get() or kickoffs.is_nested or is_internal(source):
             return None
@@ -52,7 +52,7 @@ class KickoffTaps:
 
         return end
 
-    def _give_inputs(self, source: Any, call: Call) -> None:
+    def _give_inputs(self, source: Any, call: InterceptedCall) -> None:
         if isinstance(source, Agent):
             call.set(1, "messages", self._kickoffs.message(call.get(1, "messages")))
             return
@@ -73,7 +73,7 @@ class KickoffTaps:
             crew.before_kickoff_callbacks.remove(check)
             try:
                 require_placeholders(crew, final or {})
-            except Unrunnable as error:
+            except CannotStartCrew as error:
                 self._kickoffs.abort(error)
             return final
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from ...recorder import Recorder
+from ...recorder import SpanRecorder
 from .inputs import filled, template
-from .tools import Bodies
+from .tools import ToolBodyWatcher
 
 # Agents and memory are built on flows of their own, which are no part of the user's route.
 _INTERNAL_FLOWS = ("crewai.agents.", "crewai.memory.", "crewai.experimental.agent_executor")
@@ -15,8 +15,8 @@ _PROMPT = ("goal", "backstory", "system_template")
 _MODEL = ("model", "temperature", "top_p", "max_tokens", "reasoning_effort")
 
 
-class Members:
-    def __init__(self, recorder: Recorder, bodies: Bodies) -> None:
+class MemberRecorder:
+    def __init__(self, recorder: SpanRecorder, bodies: ToolBodyWatcher) -> None:
         self._recorder, self._bodies = recorder, bodies
 
     def declare_crew(self, crew: Any, inputs: Mapping[str, Any]) -> None:
@@ -35,7 +35,7 @@ class Members:
     def declare_agent(self, agent: Any, role: str) -> None:
         self._recorder.declare("agent", role, template(agent, "role"))
         self._bodies.notice(agent.tools)
-        self._bodies.tools.connects_later |= bool(getattr(agent, "mcps", None))
+        self._bodies.tools.has_late_tools |= bool(getattr(agent, "mcps", None))
         if getattr(agent, "guardrail", None):
             self._recorder.declare("guardrail", role)
 

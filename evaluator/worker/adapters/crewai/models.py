@@ -8,19 +8,19 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from ...plain import plain
-from ...recorder import Live, Recorder
-from .calls import ToolCalls
+from ...jsonable import to_jsonable
+from ...recorder import OpenSpan, SpanRecorder
+from .calls import ToolCallListener
 
 _FORCED_ANSWER = "MUST give your absolute best final answer"
 _INPUT = ("prompt_tokens", "input_tokens", "inputTokens", "prompt_token_count")
 _OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "candidates_token_count")
 
 
-class ModelCalls:
-    def __init__(self, recorder: Recorder, calls: ToolCalls) -> None:
+class ModelCallListener:
+    def __init__(self, recorder: SpanRecorder, calls: ToolCallListener) -> None:
         self._recorder, self._calls = recorder, calls
-        self._tokens = _TokenTaps(recorder)
+        self._tokens = _TokenCountInterceptor(recorder)
 
     def install(self) -> None:
         self._tokens.install()
@@ -40,7 +40,7 @@ class ModelCalls:
 
     def on_llm_call_completed(self, _: Any, event: Any) -> None:
         if span := self._model_call():
-            reply = plain(event.response)
+            reply = to_jsonable(event.response)
             counts = getattr(event, "usage", None) or span.fields.get("usage")
             self._recorder.close(span, output=reply, usage=_read_usage(counts))
             if span.parent and span.parent.kind == "agent":
@@ -54,7 +54,7 @@ class ModelCalls:
     def on_llm_call_failed(self, _: Any, event: Any) -> None:
         self._recorder.close(self._model_call(), "failed", error=event.error)
 
-    def _model_call(self) -> Live | None:
+    def _model_call(self) -> OpenSpan | None:
         """A failure is announced twice, and the second must not close anything else."""
         current = self._recorder.current
         return current if current and current.kind == "model" else None
@@ -63,12 +63,14 @@ class ModelCalls:
 def _messages(messages: Any) -> list[dict[str, Any]]:
     if isinstance(messages, str):
         return [{"role": "user", "content": messages}]
-    return [dict(message) for message in plain(messages or []) if isinstance(message, Mapping)]
+    return [
+        dict(message) for message in to_jsonable(messages or []) if isinstance(message, Mapping)
+    ]
 
 
 def _read_usage(counts: Any) -> dict[str, int]:
     """The framework's own count, which stands only for a call that went round the gateway."""
-    fields = plain(counts)
+    fields = to_jsonable(counts)
 
     def first(names: tuple[str, ...]) -> int:
         found = (fields.get(name) for name in names if isinstance(fields, dict))
@@ -77,10 +79,10 @@ def _read_usage(counts: Any) -> dict[str, int]:
     return {"calls": 1, "input_tokens": first(_INPUT), "output_tokens": first(_OUTPUT)}
 
 
-class _TokenTaps:
+class _TokenCountInterceptor:
     """Until 1.9 at least, no event has a call's tokens. They pass through one of two methods."""
 
-    def __init__(self, recorder: Recorder) -> None:
+    def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
         self._tapped: set[type] = set()
 

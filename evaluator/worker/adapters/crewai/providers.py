@@ -15,7 +15,7 @@ SPARE_VARIABLES = "CREWGATE_SPARE_VARIABLES"
 _NO_MODEL = re.compile(r"(/\w+)(:\w*[gG]enerateContent)")
 
 
-def lend_variables() -> None:
+def set_provider_variables_on_demand() -> None:
     """Once the crew names a model whose provider is not set up, point that one at the gateway.
 
     Left with no key, each client fails in words of its own, or goes looking for credentials.

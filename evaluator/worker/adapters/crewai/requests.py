@@ -18,14 +18,14 @@ _INVENTED_RESULT = re.compile(r"(Observation|Final Answer)[\s*]*:")
 
 
 @dataclass(frozen=True)
-class Request:
+class RequestedToolCall:
     name: str
     arguments: Any
     claimed: bool = False
     """The same reply goes on as if the call had been made."""
 
 
-def native_requests(reply: Any) -> Iterator[Request]:
+def native_requests(reply: Any) -> Iterator[RequestedToolCall]:
     """Read the shapes of OpenAI, Anthropic, Gemini and Bedrock, as plain data."""
     for call in reply if isinstance(reply, list) else ():
         if not isinstance(call, dict):
@@ -35,13 +35,13 @@ def native_requests(reply: Any) -> Iterator[Request]:
         arguments: Any = next(given, {})
         # Some providers return a structured answer as a call to this made-up tool.
         if call.get("name") not in (None, "structured_output"):
-            yield Request(call["name"], parse_arguments(arguments))
+            yield RequestedToolCall(call["name"], parse_arguments(arguments))
 
 
-def text_requests(reply: str) -> Iterator[Request]:
+def text_requests(reply: str) -> Iterator[RequestedToolCall]:
     for action in _ACTION.finditer(reply):
         claimed = bool(_INVENTED_RESULT.search(reply, action.end()))
-        yield Request(action["name"], parse_arguments(action["arguments"]), claimed)
+        yield RequestedToolCall(action["name"], parse_arguments(action["arguments"]), claimed)
 
 
 def parse_arguments(arguments: Any) -> Any:

@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from typing import Any
 
 from ....trace.names import name_key
-from ...recorder import Recorder
-from ...taps import after_init, insist_on
-from ...tools import Names, Tools, by_name, is_watched
+from ...interception import after_init, require_attributes
+from ...recorder import SpanRecorder
+from ...tools import ToolNames, ToolTracker, arguments_by_name, is_watched
 
 HANDOFF_TOOL = "crewai.tools.agent_tools.base_agent_tools:BaseAgentTool"
 
@@ -18,8 +18,8 @@ _METHODS = {"_run", "_arun", "run", "arun"}
 _MCP_TOOLS = ("mcp_native_tool:MCPNativeTool", "mcp_tool_wrapper:MCPToolWrapper")
 
 
-class Bodies:
-    def __init__(self, recorder: Recorder, tools: Tools) -> None:
+class ToolBodyWatcher:
+    def __init__(self, recorder: SpanRecorder, tools: ToolTracker) -> None:
         self._recorder, self.tools = recorder, tools
         self._declared: dict[str, str] = {}
         self._base = pkgutil.resolve_name("crewai.tools.base_tool:BaseTool")
@@ -30,7 +30,7 @@ class Bodies:
         )
 
     def install(self) -> None:
-        insist_on(self._base, "_run")
+        require_attributes(self._base, "_run")
         for kind in (self._base, self._functions[1]):
             after_init(self._recorder, kind, self._watch)
         for name in _MCP_TOOLS:
@@ -61,8 +61,8 @@ class Bodies:
             return
         alias = getattr(body, "__name__", "")
 
-        def describe(*args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
-            return (tool.name, alias), by_name(body, args, kwargs, skip=False)
+        def describe(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
+            return (tool.name, alias), arguments_by_name(body, args, kwargs, skip=False)
 
         self._declare((tool.name, alias))
         vars(tool)["func"] = self.tools.watch_as(body, describe)
@@ -73,7 +73,7 @@ class Bodies:
             for name in _METHODS & vars(kind).keys() if kind is not self._base else ():
                 setattr(kind, name, self._watched(vars(kind)[name], _names(tool)))
 
-    def _watched(self, method: Any, names: Names) -> Any:
+    def _watched(self, method: Any, names: ToolNames) -> Any:
         """A method with no `self` cannot say whose it is, and is taken for the first tool's."""
         if isinstance(method, staticmethod):
             return staticmethod(self.tools.watch(method.__func__, names))
@@ -81,7 +81,7 @@ class Bodies:
             return classmethod(self.tools.watch(method.__func__, lambda _: names))
         return self.tools.watch(method, _names)
 
-    def _declare(self, names: Names) -> None:
+    def _declare(self, names: ToolNames) -> None:
         """Learn the name that the model is given, which is cut to ASCII and to 64 characters."""
         utilities = pkgutil.resolve_name("crewai.utilities.string_utils")
         given = getattr(utilities, "sanitize_tool_name", str)(names[0])
@@ -90,7 +90,7 @@ class Bodies:
         self.tools.declare(*names, given if spelt_otherwise else "")
 
 
-def _names(tool: Any) -> Names:
+def _names(tool: Any) -> ToolNames:
     """An MCP tool's name gets its server's as a prefix, so its own name is an alias."""
     on_server = getattr(tool, "_original_tool_name", None)
     return tool.name, on_server or type(tool).__name__

@@ -5,14 +5,14 @@ from __future__ import annotations
 import importlib
 from pathlib import Path
 
-from ...importing import import_if_there
-from ...libraries import imported
-from ..base import Adapter, Rig, Starter
+from ...importing import import_if_available
+from ...libraries import imported_libraries
+from ..base import EntryLoader, FrameworkAdapter, Instrumentation
 
 _PROVIDERS = ("langchain_openai", "langchain_anthropic", "langchain_google_genai")
 
 
-class LangGraph(Adapter):
+class LangGraph(FrameworkAdapter):
     title, distribution, module = "LangGraph", "langgraph", "langgraph"
     companions = ("langchain.agents", "langgraph_supervisor", "langgraph_swarm", "deepagents")
     definitions = ("langgraph.json",)
@@ -21,18 +21,20 @@ class LangGraph(Adapter):
 
     def warm_up(self, project: Path) -> None:
         importlib.import_module("langgraph.graph")
-        wanted = imported(project, project.rglob("*.py"), (*self.companions, *_PROVIDERS))
-        import_if_there("langgraph.prebuilt", "langgraph.checkpoint.memory", *sorted(wanted))
-        import_if_there(f"{__name__}.calls")  # With the rest of this package, once for all trials.
+        wanted = imported_libraries(project, project.rglob("*.py"), (*self.companions, *_PROVIDERS))
+        import_if_available("langgraph.prebuilt", "langgraph.checkpoint.memory", *sorted(wanted))
+        import_if_available(
+            f"{__name__}.calls"
+        )  # With the rest of this package, once for all trials.
 
-    def observe(self, rig: Rig) -> Starter:
+    def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .calls import watch_models, watch_tools
         from .nodes import Nodes
         from .starter import Graphs
 
-        graphs = Graphs(rig)
-        nodes = Nodes(rig, graphs)
+        graphs = Graphs(instrumentation)
+        nodes = Nodes(instrumentation, graphs)
         nodes.install()
-        watch_models(rig, nodes)
-        watch_tools(rig)
+        watch_models(instrumentation, nodes)
+        watch_tools(instrumentation)
         return graphs

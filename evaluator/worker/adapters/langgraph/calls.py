@@ -7,10 +7,10 @@ from contextvars import ContextVar
 from typing import Any
 
 from ....trace.messages import Message, mappings, read_messages, text_in, tool_call
-from ...recorder import Live
-from ...taps import Call, End, after_init, insist_on, tap
-from ...tools import Names
-from ..base import Rig
+from ...interception import InterceptedCall, OnEnd, after_init, intercept, require_attributes
+from ...recorder import OpenSpan
+from ...tools import ToolNames
+from ..base import Instrumentation
 from .nodes import Nodes
 from .starter import Command
 
@@ -19,19 +19,19 @@ Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandle
 _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_openai_messages")
 
 
-def watch_models(rig: Rig, nodes: Nodes) -> None:
-    insist_on(Handler, *(name for name in vars(_Listener) if name.startswith("on_")))
+def watch_models(instrumentation: Instrumentation, nodes: Nodes) -> None:
+    require_attributes(Handler, *(name for name in vars(_Listener) if name.startswith("on_")))
     register = pkgutil.resolve_name("langchain_core.tracers.context:register_configure_hook")
-    listener = _Listener(rig, nodes)  # As the default, it is there on every thread.
+    listener = _Listener(instrumentation, nodes)  # As the default, it is there on every thread.
     register(ContextVar("crewgate_handler", default=listener), inheritable=True)
 
 
 class _Listener(Handler):  # type: ignore[misc]
     run_inline = True  # On the thread and in the context that made the call.
 
-    def __init__(self, rig: Rig, nodes: Nodes) -> None:
-        self._rig, self._nodes = rig, nodes
-        self._models: dict[Any, tuple[Live, bool]] = {}
+    def __init__(self, instrumentation: Instrumentation, nodes: Nodes) -> None:
+        self._instrumentation, self._nodes = instrumentation, nodes
+        self._models: dict[Any, tuple[OpenSpan, bool]] = {}
         self._graphs: dict[Any, Any] = {}
 
     def on_chain_start(self, *_: Any, run_id: Any, **__: Any) -> None:
@@ -43,11 +43,11 @@ class _Listener(Handler):  # type: ignore[misc]
             run.state = outputs
 
     def on_chat_model_start(self, _: Any, messages: Any, **details: Any) -> None:
-        with self._rig.recorder.guarded():
+        with self._instrumentation.recorder.reporting_faults():
             self._ask([each for message in messages[0] for each in _read(message)], **details)
 
     def on_llm_start(self, _: Any, prompts: Any, **details: Any) -> None:
-        with self._rig.recorder.guarded():
+        with self._instrumentation.recorder.reporting_faults():
             self._ask(read_messages(prompts[0]), **details)
 
     def _ask(self, messages: list[Message], *, run_id: Any, **details: Any) -> None:
@@ -55,10 +55,13 @@ class _Listener(Handler):  # type: ignore[misc]
         tools = [str(offer.get("function", offer).get("name")) for offer in offers]
         model = (details.get("metadata") or {}).get("ls_model_name") or "model"
         structured = "ls_structured_output_format" in (details.get("options") or {})
-        self._models[run_id] = self._rig.teamwork.ask(model, messages, tools), structured
+        self._models[run_id] = (
+            self._instrumentation.handoff_tracker.model_called(model, messages, tools),
+            structured,
+        )
 
     def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
-        with self._rig.recorder.guarded():
+        with self._instrumentation.recorder.reporting_faults():
             span, structured = self._models.pop(run_id)
             generation = response.generations[0][0]
             message = getattr(generation, "message", None)
@@ -69,11 +72,11 @@ class _Listener(Handler):  # type: ignore[misc]
             made_up = calls if structured else []
             text = generation.text or "\n".join(str(call["arguments"]) for call in made_up)
             reply = {"role": "assistant", "content": text, "tool_calls": [] if made_up else calls}
-            self._rig.teamwork.answered(span, reply, tokens)
+            self._instrumentation.handoff_tracker.model_replied(span, reply, tokens)
 
     def on_llm_error(self, error: BaseException, *, run_id: Any, **_: Any) -> None:
-        with self._rig.recorder.guarded():
-            self._rig.teamwork.unanswered(self._models.pop(run_id)[0], error)
+        with self._instrumentation.recorder.reporting_faults():
+            self._instrumentation.handoff_tracker.model_failed(self._models.pop(run_id)[0], error)
 
 
 def _read(message: Any) -> list[Message]:
@@ -88,43 +91,43 @@ def _calls(message: Any) -> list[dict[str, Any]]:
     return [tool_call(call["id"], call["name"], call["args"]) for call in asked]
 
 
-def watch_tools(rig: Rig) -> None:
+def watch_tools(instrumentation: Instrumentation) -> None:
     def watch(tool: Any) -> None:
-        rig.tools.declare(*_names(tool))
+        instrumentation.tools.declare(*_names(tool))
         for kind in type(tool).__mro__:
             for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
-                setattr(kind, name, rig.tools.watch_as(vars(kind)[name], _describe))
+                setattr(kind, name, instrumentation.tools.watch_as(vars(kind)[name], _describe))
 
-    def run(call: Call) -> End | None:
+    def run(call: InterceptedCall) -> OnEnd | None:
         tool = call.args[0]
-        rig.tools.declare(*_names(tool))  # It may have been renamed.
-        if tool.response_format != "content" and rig.tools.stub_for(_names(tool)):
+        instrumentation.tools.declare(*_names(tool))  # It may have been renamed.
+        if tool.response_format != "content" and instrumentation.tools.stub_for(_names(tool)):
             tool.response_format = "content"  # A stub has no artifact to return.
-        before = len(rig.recorder.spans), list(rig.tools.requests)
+        before = len(instrumentation.recorder.spans), list(instrumentation.tools.requests)
         return lambda result, _: forget_output(tool.name, *before) if _is_jump(result) else None
 
-    def forget_output(name: str, count: int, requests: list[Live]) -> None:
+    def forget_output(name: str, count: int, requests: list[OpenSpan]) -> None:
         """A jump is no result, and it holds the whole state."""
-        for span in (*requests, *rig.recorder.spans[count:]):
+        for span in (*requests, *instrumentation.recorder.spans[count:]):
             if span.kind == "tool" and span.name == name and span.runs:
-                rig.recorder.update(span, output=None)
+                instrumentation.recorder.update(span, output=None)
 
-    insist_on(BaseTool, "_run", "_arun")
-    after_init(rig.recorder, BaseTool, watch)
+    require_attributes(BaseTool, "_run", "_arun")
+    after_init(instrumentation.recorder, BaseTool, watch)
     for name in ("run", "arun"):
-        tap(rig.recorder, BaseTool, name, run)
+        intercept(instrumentation.recorder, BaseTool, name, run)
 
 
 def _is_jump(result: Any) -> bool:
     return isinstance(result, Command) and bool(result.goto)
 
 
-def _names(tool: Any) -> Names:
+def _names(tool: Any) -> ToolNames:
     function = getattr(tool, "func", None) or getattr(tool, "coroutine", None) or type(tool)
     return tool.name, getattr(function, "__name__", "")
 
 
-def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
+def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
     """Without the state, the store and whatever else LangGraph injects."""
     schema = tool.tool_call_schema
     known = schema.get("properties", {}) if isinstance(schema, dict) else _fields(schema)

@@ -11,9 +11,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from ....trace.names import name_key
-from ...recorder import Live
-from ...taps import Call, End, tap
-from ..base import Rig
+from ...interception import InterceptedCall, OnEnd, intercept
+from ...recorder import OpenSpan
+from ..base import Instrumentation
 from .starter import Graphs, Pregel
 from .state import said_in
 
@@ -34,41 +34,49 @@ class _Run:
     is_agent: bool
     state: Any = None
     """Its final state, however its caller chose to stream it."""
-    sent: dict[str, list[tuple[Live, Any]]] = field(default_factory=dict)
+    sent: dict[str, list[tuple[OpenSpan, Any]]] = field(default_factory=dict)
     """For each node, those that have chosen it, with the `Send` if they used one."""
 
 
 class Nodes:
-    def __init__(self, rig: Rig, graphs: Graphs) -> None:
-        self._rig, self._graphs = rig, graphs
-        self._runs: dict[Live, _Run] = {}
+    def __init__(self, instrumentation: Instrumentation, graphs: Graphs) -> None:
+        self._instrumentation, self._graphs = instrumentation, graphs
+        self._runs: dict[OpenSpan, _Run] = {}
 
     def install(self) -> None:
-        recorder = self._rig.recorder
-        tap(recorder, pkgutil.resolve_name("langgraph.graph:StateGraph"), "compile", self._compile)
+        recorder = self._instrumentation.recorder
+        intercept(
+            recorder, pkgutil.resolve_name("langgraph.graph:StateGraph"), "compile", self._compile
+        )
         for name in ("stream", "astream"):
-            tap(recorder, Pregel, name, self._graph)
+            intercept(recorder, Pregel, name, self._graph)
         # Callbacks say that a node ran, but not which of its writes chose the next one.
         for name in ("run_with_retry", "arun_with_retry"):
-            tap(recorder, pkgutil.resolve_name("langgraph.pregel._runner"), name, self._node)
+            intercept(recorder, pkgutil.resolve_name("langgraph.pregel._runner"), name, self._node)
 
     @property
     def run_here(self) -> _Run | None:
-        return self._runs.get(self._rig.recorder.current)  # type: ignore[arg-type]
+        return self._runs.get(self._instrumentation.recorder.current)  # type: ignore[arg-type]
 
-    def _compile(self, _: Call) -> End:
+    def _compile(self, _: InterceptedCall) -> OnEnd:
         return lambda graph, error: None if error else self._declare(graph)
 
     def _declare(self, graph: Any) -> None:
         if not _is_prebuilt(graph):
             for name in (name for name in graph.nodes if not name.startswith(_HIDDEN)):
-                self._rig.recorder.declare("step" if _runs_tools(graph, name) else "agent", name)
+                self._instrumentation.recorder.declare(
+                    "step" if _runs_tools(graph, name) else "agent", name
+                )
         elif graph.name != _UNNAMED:
-            self._rig.recorder.declare("agent", graph.name)
+            self._instrumentation.recorder.declare("agent", graph.name)
 
-    def _graph(self, call: Call) -> End:
-        recorder, teamwork, graph = self._rig.recorder, self._rig.teamwork, call.args[0]
-        outermost = not self._rig.kickoffs.is_nested
+    def _graph(self, call: InterceptedCall) -> OnEnd:
+        recorder, handoff_tracker, graph = (
+            self._instrumentation.recorder,
+            self._instrumentation.handoff_tracker,
+            call.args[0],
+        )
+        outermost = not self._instrumentation.kickoffs.is_nested
         if outermost:
             call.set(1, "input", self._graphs.kickoff(graph, call.get(1, "input")))
         run, node = _Run(graph, _is_prebuilt(graph)), recorder.current
@@ -79,7 +87,9 @@ class Nodes:
         else:
             name = name or ("agent" if run.is_agent else None)
             kind: Any = "agent" if run.is_agent else "flow"
-            span = teamwork.begin(kind, name or "graph", call.get(1, "input"), called_as=name)
+            span = handoff_tracker.begin(
+                kind, name or "graph", call.get(1, "input"), called_as=name
+            )
             if run.is_agent:
                 recorder.declare("agent", span.name)
         self._runs[span] = run
@@ -87,47 +97,53 @@ class Nodes:
         def end(_: Any, error: BaseException | None) -> None:
             self._runs.pop(span, None)
             if not merged:
-                teamwork.finish(span, said_in(run.state), _fault(error))
+                handoff_tracker.finish(span, said_in(run.state), _fault(error))
             if outermost:
-                self._rig.kickoffs.last = (graph, run.state)
+                self._instrumentation.kickoffs.last = (graph, run.state)
 
         return end
 
-    def _is_the_node(self, node: Live | None, graph: Any, name: str | None) -> bool:
+    def _is_the_node(self, node: OpenSpan | None, graph: Any, name: str | None) -> bool:
         """A node that is a prebuilt agent, or that only calls one, is a single agent."""
         if not node or node.kind != "agent" or node in self._runs:
             return False
         if name and node.key is graph:
-            self._rig.recorder.declare("agent", node.name, name)
+            self._instrumentation.recorder.declare("agent", node.name, name)
         return not name or node.key is graph or name_key(name) == name_key(node.name)
 
-    def _node(self, call: Call) -> End | None:
-        task, teamwork = call.args[0], self._rig.teamwork
-        around = (self._runs.get(span) for span in self._rig.recorder.enclosing())
+    def _node(self, call: InterceptedCall) -> OnEnd | None:
+        task, handoff_tracker = call.args[0], self._instrumentation.handoff_tracker
+        around = (self._runs.get(span) for span in self._instrumentation.recorder.enclosing())
         run = next(filter(None, around), None)
         if not run or run.is_agent or task.name.startswith(_HIDDEN):
             return None
         senders = _take_senders(run, task)
         # A route to the node that runs a model's tool calls, whoever wrote it, hands nothing over.
-        asked = [call for sender in senders for call in self._rig.tools.waiting(sender, "tool")]
-        if _runs_tools(run.graph, task.name) or any(self._rig.tools.knows(c.name) for c in asked):
-            span = teamwork.begin("step", task.name, None)
+        asked = [
+            call
+            for sender in senders
+            for call in self._instrumentation.tools.waiting(sender, "tool")
+        ]
+        if _runs_tools(run.graph, task.name) or any(
+            self._instrumentation.tools.knows(c.name) for c in asked
+        ):
+            span = handoff_tracker.begin("step", task.name, None)
         else:
-            span = teamwork.begin("agent", task.name, task.input, senders=senders)
+            span = handoff_tracker.begin("agent", task.name, task.input, senders=senders)
             span.key = getattr(run.graph.nodes.get(task.name), "bound", None)
-            self._rig.recorder.declare("agent", task.name)
+            self._instrumentation.recorder.declare("agent", task.name)
 
         def end(result: Any, error: BaseException | None) -> None:
             # A tool that jumps does so for the agent that called it.
             sender = span if span.kind == "agent" else next(iter(senders), None)
             for target, send in _chosen(run.graph, task) if sender else ():
                 run.sent.setdefault(target, []).append((sender, send))  # type: ignore[arg-type]
-            teamwork.finish(span, _update(result, task.writes), _fault(error))
+            handoff_tracker.finish(span, _update(result, task.writes), _fault(error))
 
         return end
 
 
-def _take_senders(run: _Run, task: Any) -> list[Live]:
+def _take_senders(run: _Run, task: Any) -> list[OpenSpan]:
     """Each `Send` starts a task of its own, where several edges into a node start only one."""
     waiting = run.sent.get(task.name, [])
     pushed = any("push" in trigger for trigger in task.triggers)

@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ...answer import Answer, Loaded, settle, text_of
-from ...arguments import MESSAGE, Inputs, names
-from ...errors import Unrunnable
+from ...answer import EntryResult, LoadedEntry, output_text, run_to_completion
+from ...arguments import MESSAGE, CaseInputs, quoted_names
+from ...errors import CannotStartCrew
 from ...importing import extend_path, import_file
-from ...plain import plain
-from ..base import Rig, Starter
+from ...jsonable import to_jsonable
+from ..base import EntryLoader, Instrumentation
 from .state import context_fields, said_in, state_from
 
 Command: Any = pkgutil.resolve_name("langgraph.types:Command")
@@ -28,21 +28,21 @@ _DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
 _INTERRUPT = "__interrupt__"
 
 
-class Graphs(Starter):
-    def __init__(self, rig: Rig) -> None:
-        self._kickoffs = rig.kickoffs
+class Graphs(EntryLoader):
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._kickoffs = instrumentation.kickoffs
         self._threads = InMemorySaver()
         self._given: Mapping[str, Any] = {}
 
-    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+    def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         graph = thing.compile() if isinstance(thing, StateGraph) else thing
         if not isinstance(graph, Pregel):
             return None
         state = state_from(graph, inputs.all, strict=inputs.left)
         context = {name: inputs.all[name] for name in context_fields(graph) & inputs.all.keys()}
-        return Loaded(start=lambda: self._answer(_run(graph, state, context or None)))
+        return LoadedEntry(start=lambda: self._answer(_run(graph, state, context or None)))
 
-    def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+    def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
         place, _, attribute = _listed_graph(file, name).rpartition(":")
         source = (file.parent / place).resolve() if place.endswith(".py") else None
         extend_path(source, file.parent, file.parent)
@@ -50,10 +50,12 @@ class Graphs(Starter):
             import_file(source) if source else importlib.import_module(place), attribute
         )
         if not isinstance(graph, Pregel | StateGraph) and callable(graph):
-            graph = settle(graph(*[dict(_CONFIG)][: len(inspect.signature(graph).parameters)]))
+            graph = run_to_completion(
+                graph(*[dict(_CONFIG)][: len(inspect.signature(graph).parameters)])
+            )
         graph = graph.compile() if isinstance(graph, StateGraph) else graph
         if not isinstance(graph, Pregel):
-            raise Unrunnable(f"{file.name} lists a {type(graph).__name__}, which is no graph.")
+            raise CannotStartCrew(f"{file.name} lists a {type(graph).__name__}, which is no graph.")
         # The server keeps each thread's state, so these graphs bring no checkpointer.
         graph = graph.copy({"checkpointer": graph.checkpointer or self._threads})
         loaded = self.load_object(graph, inputs)
@@ -73,12 +75,12 @@ class Graphs(Starter):
         self._given = dict(own) if isinstance(own, Mapping) else self._given
         return own
 
-    def answer(self, value: Any) -> Answer | None:
+    def answer(self, value: Any) -> EntryResult | None:
         source, state = self._kickoffs.last
         if isinstance(source, Pregel):
             # A function that returns only the text still leaves the final state for `result`.
             if isinstance(value, str):
-                return Answer(value, state)
+                return EntryResult(value, state)
             if (
                 isinstance(value, Mapping)
                 and isinstance(state, Mapping)
@@ -86,19 +88,19 @@ class Graphs(Starter):
             ):
                 return self._answer(value)
         if type(value).__module__.startswith("langchain_core.messages"):
-            return Answer(
+            return EntryResult(
                 said_in({"messages": value}), state if isinstance(source, Pregel) else value
             )
         return None
 
-    def _answer(self, state: Any) -> Answer:
+    def _answer(self, state: Any) -> EntryResult:
         """The state repeats the question, which must not pass for an answer."""
         if not isinstance(state, Mapping):
-            return Answer(said_in(state) or text_of(state), state)
-        given = plain(self._given)
-        new = {k: v for k, v in state.items() if k not in given or plain(v) != given[k]}
-        rest = text_of(new) if new and "messages" not in state else ""
-        return Answer(said_in(state) or rest, state)
+            return EntryResult(said_in(state) or output_text(state), state)
+        given = to_jsonable(self._given)
+        new = {k: v for k, v in state.items() if k not in given or to_jsonable(v) != given[k]}
+        rest = output_text(new) if new and "messages" not in state else ""
+        return EntryResult(said_in(state) or rest, state)
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)
@@ -110,7 +112,7 @@ def _run(graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
     blocking = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
     invoke = graph.invoke if blocking else graph.ainvoke  # Only `ainvoke` runs async nodes.
     while True:
-        final = settle(invoke(state, dict(_CONFIG), context=context))
+        final = run_to_completion(invoke(state, dict(_CONFIG), context=context))
         pauses = final.get(_INTERRUPT) if isinstance(final, Mapping) else None
         if not (pauses and graph.checkpointer):
             return final
@@ -128,11 +130,11 @@ def _listed_graph(file: Path, name: str) -> str:
     try:
         graphs = dict(json.loads(file.read_text(encoding="utf-8-sig"))["graphs"])
     except (ValueError, LookupError, TypeError):
-        raise Unrunnable(f"{file.name} is not JSON with a mapping under `graphs`.") from None
+        raise CannotStartCrew(f"{file.name} is not JSON with a mapping under `graphs`.") from None
     name = name or (next(iter(graphs)) if len(graphs) == 1 else "")
     if name not in graphs:
-        raise Unrunnable(
-            f"{file.name} lists {names(graphs) or 'no graph'}. "
+        raise CannotStartCrew(
+            f"{file.name} lists {quoted_names(graphs) or 'no graph'}. "
             f"Name one, as `crew: {file.name}:NAME`."
         )
     return str(graphs[name]["path"] if isinstance(graphs[name], dict) else graphs[name])

@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from ....trace.messages import text_in
-from ...arguments import MESSAGE, names
-from ...errors import Unrunnable
+from ...arguments import MESSAGE, quoted_names
+from ...errors import CannotStartCrew
 
 _MESSAGES = "messages"
 _ANSWERS = ("final_answer", "answer", "response", "output")
@@ -40,7 +40,9 @@ def state_from(graph: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any])
     elif _MESSAGES in state:
         state[_MESSAGES] = _as_messages(state[_MESSAGES])
     if unknown := [name for name in spare if name in strict]:
-        raise Unrunnable(f"The graph's state has no {names(unknown)}. It has {names(fields)}.")
+        raise CannotStartCrew(
+            f"The graph's state has no {quoted_names(unknown)}. It has {quoted_names(fields)}."
+        )
     return state
 
 

@@ -9,19 +9,19 @@ import pkgutil
 from pathlib import Path
 from typing import Any
 
-from ...importing import import_if_there
-from ..base import Adapter, Rig, Starter
+from ...importing import import_if_available
+from ..base import EntryLoader, FrameworkAdapter, Instrumentation
 
 
-class OpenAIAgents(Adapter):
+class OpenAIAgents(FrameworkAdapter):
     title, distribution, module = "OpenAI Agents SDK", "openai-agents", "agents"
     tested = ("0.28", "0.28")
 
     def warm_up(self, project: Path) -> None:
         super().warm_up(project)
-        import_if_there("openai.resources.responses", "agents.decorators", f"{__name__}.runs")
+        import_if_available("openai.resources.responses", "agents.decorators", f"{__name__}.runs")
 
-    def observe(self, rig: Rig) -> Starter:
+    def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .runs import Runs
         from .starter import Agents
         from .tools import watch_guardrails, watch_tools
@@ -30,7 +30,7 @@ class OpenAIAgents(Adapter):
         exporter: Any = pkgutil.resolve_name("agents.tracing.processors:BackendSpanExporter")
         exporter.export = lambda *args, **kwargs: None
         pkgutil.resolve_name("agents:set_trace_processors")([])
-        watch_tools(rig)
-        watch_guardrails(rig)
-        Runs(rig).install()
+        watch_tools(instrumentation)
+        watch_guardrails(instrumentation)
+        Runs(instrumentation).install()
         return Agents()

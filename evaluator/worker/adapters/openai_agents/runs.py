@@ -9,13 +9,13 @@ from __future__ import annotations
 import pkgutil
 from typing import Any
 
-from ....trace.messages import mappings, one_reply, read_messages, system_message
-from ...answer import text_of
-from ...plain import plain
-from ...recorder import Live
-from ...taps import Call, End, after_init, tap, tap_subclasses
-from ...teamwork import Receiver
-from ..base import Rig
+from ....trace.messages import mappings, merge_reply, read_messages, system_message
+from ...answer import output_text
+from ...handoffs import HandoffReceiver
+from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
+from ...jsonable import to_jsonable
+from ...recorder import OpenSpan
+from ..base import Instrumentation
 from .starter import sdk
 from .tools import offer
 
@@ -25,70 +25,76 @@ _GIVEN = ("action", "arguments", "queries", "operation", "input")
 
 
 class Runs:
-    def __init__(self, rig: Rig) -> None:
-        self._rig = rig
-        self._at_work: dict[Live | None, Live | None] = {}
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._instrumentation = instrumentation
+        self._at_work: dict[OpenSpan | None, OpenSpan | None] = {}
         """For each run, its agent."""
-        self._as_tools: dict[str, Receiver] = {}
+        self._as_tools: dict[str, HandoffReceiver] = {}
 
     def install(self) -> None:
-        recorder, runner = self._rig.recorder, pkgutil.resolve_name("agents.run:AgentRunner")
-        tap(recorder, runner, "run", self._run)
-        tap(recorder, runner, "run_streamed", self._run_streamed)
-        tap(recorder, sdk.Agent, "get_system_prompt", self._turn)
-        tap_subclasses(recorder, sdk.Agent, ("get_system_prompt",), self._turn)
-        tap(recorder, sdk.Agent, "as_tool", self._as_tool)
+        recorder, runner = (
+            self._instrumentation.recorder,
+            pkgutil.resolve_name("agents.run:AgentRunner"),
+        )
+        intercept(recorder, runner, "run", self._run)
+        intercept(recorder, runner, "run_streamed", self._run_streamed)
+        intercept(recorder, sdk.Agent, "get_system_prompt", self._turn)
+        intercept_in_subclasses(recorder, sdk.Agent, ("get_system_prompt",), self._turn)
+        intercept(recorder, sdk.Agent, "as_tool", self._as_tool)
         after_init(recorder, sdk.Agent, self._declare)
         asking = ("get_response", "stream_response")
-        tap_subclasses(recorder, sdk.Model, asking, self._model, _is_completed)
+        intercept_in_subclasses(recorder, sdk.Model, asking, self._model, _is_completed)
 
     def _declare(self, agent: Any) -> None:
-        self._rig.recorder.declare("agent", agent.name)
-        self._rig.tools.connects_later |= bool(agent.mcp_servers)
+        self._instrumentation.recorder.declare("agent", agent.name)
+        self._instrumentation.tools.has_late_tools |= bool(agent.mcp_servers)
         for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
-            self._rig.recorder.declare("guardrail", guardrail.get_name())
+            self._instrumentation.recorder.declare("guardrail", guardrail.get_name())
         for tool in agent.tools:
             self._offer(tool)
 
     def _offer(self, tool: Any) -> None:
         if tool.name not in self._as_tools:
-            offer(self._rig, tool)
+            offer(self._instrumentation, tool)
 
-    def _as_tool(self, call: Call) -> End:
-        receiver = Receiver(call.args[0].name, final=False)
+    def _as_tool(self, call: InterceptedCall) -> OnEnd:
+        receiver = HandoffReceiver(call.args[0].name, final=False)
         return lambda tool, error: error or self._as_tools.update({tool.name: receiver})
 
-    def _run(self, call: Call) -> End:
-        kickoffs, teamwork = self._rig.kickoffs, self._rig.teamwork
+    def _run(self, call: InterceptedCall) -> OnEnd:
+        kickoffs, handoff_tracker = (
+            self._instrumentation.kickoffs,
+            self._instrumentation.handoff_tracker,
+        )
         first, outermost = call.get(1, "starting_agent"), not kickoffs.is_nested
         if outermost:
             with kickoffs.beginning():
-                self._rig.tools.refuse_stray_stubs()
+                self._instrumentation.tools.refuse_stray_stubs()
                 call.set(2, "input", kickoffs.message(call.get(2, "input")))
         given = call.get(2, "input")
         given = given if isinstance(given, str | list) else None  # Or a paused run, to resume.
-        run = teamwork.begin("crew", first.name, given, called_as=first.name)
+        run = handoff_tracker.begin("crew", first.name, given, called_as=first.name)
         self._at_work[run] = None
 
         def end(result: Any, error: BaseException | None) -> None:
-            output = text_of(getattr(result, "final_output", None))
+            output = output_text(getattr(result, "final_output", None))
             if agent := self._at_work.pop(run):
                 # A tripwire stops the run on purpose, which is no crash of the agent's.
-                teamwork.finish(
+                handoff_tracker.finish(
                     agent, output, None if "Tripwire" in type(error).__name__ else error
                 )
-            teamwork.finish(run, output, error)
+            handoff_tracker.finish(run, output, error)
             if outermost:
                 kickoffs.last = (first, result)
 
         return end
 
-    def _run_streamed(self, call: Call) -> End:
+    def _run_streamed(self, call: InterceptedCall) -> OnEnd:
         end = self._run(call)
 
         def started(result: Any, error: BaseException | None) -> None:
             def finished(task: Any) -> None:
-                with self._rig.recorder.guarded():
+                with self._instrumentation.recorder.reporting_faults():
                     raised = None if task.cancelled() else task.exception()
                     end(result, raised or getattr(result, "_stored_exception", None))
 
@@ -100,21 +106,28 @@ class Runs:
 
         return started
 
-    def _turn(self, call: Call) -> None:
-        agent, run, teamwork = call.args[0], self._rig.recorder.current, self._rig.teamwork
+    def _turn(self, call: InterceptedCall) -> None:
+        agent, run, handoff_tracker = (
+            call.args[0],
+            self._instrumentation.recorder.current,
+            self._instrumentation.handoff_tracker,
+        )
         before = self._at_work.get(run)
         if run not in self._at_work or (before and before.name == agent.name):
             return
         if before:
-            teamwork.finish(before)
+            handoff_tracker.finish(before)
         fixed = [agent.instructions] if isinstance(agent.instructions, str) else []
         senders = [before] if before else []
-        self._at_work[run] = teamwork.begin(
+        self._at_work[run] = handoff_tracker.begin(
             "agent", agent.name, None, senders=senders, instructions=fixed
         )
 
-    def _model(self, call: Call) -> End | None:
-        recorder, teamwork = self._rig.recorder, self._rig.teamwork
+    def _model(self, call: InterceptedCall) -> OnEnd | None:
+        recorder, handoff_tracker = (
+            self._instrumentation.recorder,
+            self._instrumentation.handoff_tracker,
+        )
         if (here := recorder.current) and here.kind == "model":  # One model wraps another.
             return None
         if agent := self._at_work.get(here):
@@ -123,26 +136,32 @@ class Runs:
         for tool in tools:
             self._offer(tool)
         receivers = {t.name: self._as_tools[t.name] for t in tools if t.name in self._as_tools}
-        receivers |= {h.tool_name: Receiver(h.agent_name, final=True) for h in handoffs}
+        receivers |= {h.tool_name: HandoffReceiver(h.agent_name, final=True) for h in handoffs}
         messages = system_message(call.get(1, "system_instructions"))
-        messages += read_messages(plain(call.get(2, "input")))
+        messages += read_messages(to_jsonable(call.get(2, "input")))
         model = str(getattr(call.args[0], "model", None) or "model")
-        span = teamwork.ask(model, messages, [*{tool.name for tool in tools}.union(receivers)])
+        span = handoff_tracker.model_called(
+            model, messages, [*{tool.name for tool in tools}.union(receivers)]
+        )
 
         def end(result: Any, error: BaseException | None) -> None:
             response = getattr(result, "response", result)
             if error or not hasattr(response, "output"):
-                return teamwork.unanswered(span, error or RuntimeError("the stream ended early"))
-            items, usage = plain(response.output), response.usage
+                return handoff_tracker.model_failed(
+                    span, error or RuntimeError("the stream ended early")
+                )
+            items, usage = to_jsonable(response.output), response.usage
             tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-            teamwork.answered(span, one_reply(read_messages(items)), tokens, receivers)
+            handoff_tracker.model_replied(
+                span, merge_reply(read_messages(items)), tokens, receivers
+            )
             return self._other_calls(span, items)
 
         return end
 
-    def _other_calls(self, model: Live, items: Any) -> None:
+    def _other_calls(self, model: OpenSpan, items: Any) -> None:
         """The provider ran a hosted tool in the course of its reply. The SDK may run the others."""
-        recorder = self._rig.recorder
+        recorder = self._instrumentation.recorder
         for item in mappings(items):
             kind = str(item.get("type")).removesuffix("_call")
             fields: dict[str, Any]

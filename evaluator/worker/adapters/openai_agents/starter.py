@@ -5,37 +5,37 @@ from __future__ import annotations
 import importlib
 from typing import Any
 
-from ...answer import Answer, Loaded, settle, text_of
-from ...arguments import Inputs, message_from
-from ..base import Starter
+from ...answer import EntryResult, LoadedEntry, output_text, run_to_completion
+from ...arguments import CaseInputs, message_from
+from ..base import EntryLoader
 
 sdk: Any = importlib.import_module("agents")
 
 
-class Agents(Starter):
+class Agents(EntryLoader):
     factories = ("Agent",)
 
     def __init__(self) -> None:
         self._earlier: Any = None
 
-    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+    def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         if not isinstance(thing, sdk.Agent):
             return None
         message = message_from(inputs.left)
-        return Loaded(start=lambda: self._say(thing, message), whole=True)
+        return LoadedEntry(start=lambda: self._say(thing, message), members_known=True)
 
-    def _say(self, agent: Any, message: Any) -> Answer:
+    def _say(self, agent: Any, message: Any) -> EntryResult:
         """A later turn goes on from the earlier ones, with the agent that last had the work."""
         if self._earlier and isinstance(message, str):
             agent = self._earlier.last_agent
             message = [*self._earlier.to_input_list(), {"role": "user", "content": message}]
-        self._earlier = settle(sdk.Runner.run(agent, message))
+        self._earlier = run_to_completion(sdk.Runner.run(agent, message))
         return _answer(self._earlier)
 
-    def answer(self, value: Any) -> Answer | None:
+    def answer(self, value: Any) -> EntryResult | None:
         return _answer(value) if isinstance(value, sdk.RunResult | sdk.RunResultStreaming) else None
 
 
-def _answer(result: Any) -> Answer:
+def _answer(result: Any) -> EntryResult:
     output = result.final_output
-    return Answer(text_of(output), None if isinstance(output, str) else output)
+    return EntryResult(output_text(output), None if isinstance(output, str) else output)

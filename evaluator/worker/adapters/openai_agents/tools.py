@@ -8,17 +8,17 @@ import sys
 from typing import Any
 
 from ....trace.messages import tool_call
-from ...errors import Unrunnable
-from ...taps import Call, End, tap
-from ...teamwork import ending
-from ...tools import Names, by_name
-from ..base import Rig
+from ...errors import CannotStartCrew
+from ...handoffs import status_and_error
+from ...interception import InterceptedCall, OnEnd, intercept
+from ...tools import ToolNames, arguments_by_name
+from ..base import Instrumentation
 from .starter import sdk
 
 _GUARDRAILS = ("InputGuardrail", "OutputGuardrail", "ToolInputGuardrail", "ToolOutputGuardrail")
 
 
-def watch_tools(rig: Rig) -> None:
+def watch_tools(instrumentation: Instrumentation) -> None:
     """Inside the decorator, so that a call whose arguments are refused is not seen to have run."""
     decorate = sdk.function_tool
 
@@ -29,14 +29,14 @@ def watch_tools(rig: Rig) -> None:
         if not inspect.isroutine(func):
             return decorate(func, **options)
 
-        def describe(*args: Any, **kwargs: Any) -> tuple[Names, dict[str, Any]]:
-            given = by_name(func, args, kwargs, skip=False).items()
+        def describe(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
+            given = arguments_by_name(func, args, kwargs, skip=False).items()
             own = {name: v for name, v in given if not isinstance(v, sdk.RunContextWrapper)}
             return (tool.name, func.__name__), own
 
-        tool = decorate(rig.tools.watch_as(func, describe), **options)
+        tool = decorate(instrumentation.tools.watch_as(func, describe), **options)
         tool._crewgate_watched = True
-        rig.tools.declare(tool.name, func.__name__)
+        instrumentation.tools.declare(tool.name, func.__name__)
         return tool
 
     for module in filter(
@@ -46,15 +46,17 @@ def watch_tools(rig: Rig) -> None:
             setattr(module, name, watching)
 
 
-def offer(rig: Rig, tool: Any) -> None:
+def offer(instrumentation: Instrumentation, tool: Any) -> None:
     """An agent has this tool, which may be an MCP server's or built without the decorator."""
-    rig.tools.declare(tool.name, getattr(tool, "trace_name", ""))  # It may have been renamed.
+    instrumentation.tools.declare(
+        tool.name, getattr(tool, "trace_name", "")
+    )  # It may have been renamed.
     if getattr(tool, "_crewgate_watched", False):
         return
     if not isinstance(tool, sdk.FunctionTool):
-        if rig.tools.stub_for((tool.name,)):
-            rig.kickoffs.abort(
-                Unrunnable(f'"{tool.name}" is not a function tool, so no stub can replace it.')
+        if instrumentation.tools.stub_for((tool.name,)):
+            instrumentation.kickoffs.abort(
+                CannotStartCrew(f'"{tool.name}" is not a function tool, so no stub can replace it.')
             )
         return
     wrapped = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")  # By the SDK's error handling.
@@ -67,18 +69,18 @@ def offer(rig: Rig, tool: Any) -> None:
     async def body(context: Any, text: str) -> Any:
         return await invoke(context, text)
 
-    def describe(_: Any, text: str) -> tuple[Names, dict[str, Any]]:
+    def describe(_: Any, text: str) -> tuple[ToolNames, dict[str, Any]]:
         arguments = tool_call(None, tool.name, text)["arguments"]
         return (tool.name,), arguments if isinstance(arguments, dict) else {}
 
-    setattr(owner, name, rig.tools.watch_as(body, describe))
+    setattr(owner, name, instrumentation.tools.watch_as(body, describe))
     tool._crewgate_watched = True
 
 
-def watch_guardrails(rig: Rig) -> None:
-    recorder = rig.recorder
+def watch_guardrails(instrumentation: Instrumentation) -> None:
+    recorder = instrumentation.recorder
 
-    def run(call: Call) -> End:
+    def run(call: InterceptedCall) -> OnEnd:
         span = recorder.open("guardrail", name=call.args[0].get_name())
 
         def end(result: Any, error: BaseException | None) -> None:
@@ -86,7 +88,7 @@ def watch_guardrails(rig: Rig) -> None:
             behaviour = getattr(verdict, "behavior", {}).get("type")
             final = getattr(verdict, "tripwire_triggered", False) or behaviour == "raise_exception"
             info = getattr(verdict, "output_info", None)
-            status, why = ending(error)
+            status, why = status_and_error(error)
             if final or behaviour == "reject_content":
                 status, why = "failed", f"{span.name} tripped" + (f": {info}" if info else ".")
             recorder.close(span, status, error=why, output=info, final=bool(final))
@@ -94,4 +96,4 @@ def watch_guardrails(rig: Rig) -> None:
         return end
 
     for name in _GUARDRAILS:
-        tap(recorder, getattr(sdk, name), "run", run)
+        intercept(recorder, getattr(sdk, name), "run", run)

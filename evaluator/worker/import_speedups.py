@@ -40,7 +40,7 @@ def _read(packages: Iterable[str]) -> None:
                 _ = file.read_bytes() if file.suffix == ".pyc" else file.stat()
 
 
-def open_lazily(name: str) -> None:
+def import_package_lazily(name: str) -> None:
     """Let the package's submodules be imported, and run its `__init__` only once a name is missed.
 
     That is sound for an `__init__` which does nothing but gather its submodules' names.

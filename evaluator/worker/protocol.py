@@ -17,7 +17,7 @@ The parent writes each ID itself, so one child cannot speak for another.
 
 import json
 
-LONGEST_LINE = 32 * 2**20
+MAX_LINE_BYTES = 32 * 2**20
 SPAN_HEADER = "x-crewgate-span"
 """Added to each request to the gateway, to tie it to the span that made it."""
 

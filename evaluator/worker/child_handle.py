@@ -7,21 +7,29 @@ import os
 import signal
 from pathlib import Path
 
-from .loop import Lines, Loop, Pipe
-from .tunnels import Send
-from .wire import LONGEST_LINE
+from .poll_loop import LineSplitter, NonBlockingPipe, PollLoop
+from .protocol import MAX_LINE_BYTES
+from .tunnels import SendFrame
 
 _LOG_BYTES = 8192
 
 
-class Child:
+class ChildHandle:
     def __init__(
-        self, loop: Loop, send: Send, number: int, *, pid: int, talk: int, log: int, memory_mb: int
+        self,
+        loop: PollLoop,
+        send: SendFrame,
+        number: int,
+        *,
+        pid: int,
+        talk: int,
+        log: int,
+        memory_mb: int,
     ) -> None:
         self._send, self._number, self._pid, self._memory_mb = send, number, pid, memory_mb
-        self._lines = Lines(self._heard)
-        self._talk = Pipe(loop, talk, self._lines)
-        self._log = Pipe(loop, log, self._printed)
+        self._lines = LineSplitter(self._heard)
+        self._talk = NonBlockingPipe(loop, talk, self._lines)
+        self._log = NonBlockingPipe(loop, log, self._printed)
         self._tail = b""
         self._killed_for: str | None = None
 
@@ -41,8 +49,8 @@ class Child:
         if not pid:
             if self._resident_mb() > self._memory_mb:
                 self.kill(f"it ran out of memory, at the limit of {self._memory_mb} MB")
-            elif len(self._lines.pending) > LONGEST_LINE:
-                self.kill(f"one step of its trace was over {LONGEST_LINE >> 20} MB")
+            elif len(self._lines.pending) > MAX_LINE_BYTES:
+                self.kill(f"one step of its trace was over {MAX_LINE_BYTES >> 20} MB")
             return True
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)

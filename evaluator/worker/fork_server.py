@@ -15,32 +15,37 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from . import child, wire
-from .adapters import Adapter
-from .children import Child
-from .loop import Lines, Loop, Pipe
-from .tunnels import Tunnels
+from . import protocol, trial_process
+from .adapters import FrameworkAdapter
+from .child_handle import ChildHandle
+from .poll_loop import LineSplitter, NonBlockingPipe, PollLoop
+from .tunnels import TunnelListeners
 
 _PATROL_SECONDS = 0.05
 
 
-class Parent:
+class ForkServer:
     def __init__(
-        self, adapters: Sequence[Adapter], project: Path, scratch: Path, reading: int, writing: int
+        self,
+        adapters: Sequence[FrameworkAdapter],
+        project: Path,
+        scratch: Path,
+        reading: int,
+        writing: int,
     ) -> None:
         self._adapters, self._project, self._scratch = adapters, project, scratch
-        self._loop = Loop()
-        self._children: dict[int, Child] = {}
+        self._loop = PollLoop()
+        self._children: dict[int, ChildHandle] = {}
         self._workspaces: dict[int, list[int]] = {}
         self._released: set[int] = set()
-        self._tunnels = Tunnels(self._loop, self.send)
+        self._tunnels = TunnelListeners(self._loop, self.send)
         self._serving = True
         self._lifeline, self._held = os.pipe()
-        Pipe(self._loop, reading, Lines(self._obey), self._stop)
-        self._out = Pipe(self._loop, writing, on_end=self._stop)
+        NonBlockingPipe(self._loop, reading, LineSplitter(self._obey), self._stop)
+        self._out = NonBlockingPipe(self._loop, writing, on_end=self._stop)
 
     def send(self, verb: str, number: int, body: object = None) -> None:
-        self._out.write(wire.frame(verb, number, body))
+        self._out.write(protocol.frame(verb, number, body))
 
     def serve(self) -> None:
         """Work until crewgate closes the stream or dies, then take every child along."""
@@ -60,7 +65,7 @@ class Parent:
         self._serving = False
 
     def _obey(self, line: bytes) -> None:
-        verb, number, payload = wire.parse(line)
+        verb, number, payload = protocol.parse(line)
         if verb == "spawn":
             self._spawn(number, **json.loads(payload))
         elif verb == "release":
@@ -91,7 +96,7 @@ class Parent:
         os.close(theirs)
         os.close(printing)
         self._workspaces.setdefault(workspace, []).append(number)
-        self._children[number] = Child(
+        self._children[number] = ChildHandle(
             self._loop, self.send, number, pid=pid, talk=ours, log=log, memory_mb=memory_mb
         )
 
@@ -109,7 +114,9 @@ class Parent:
             os.setsid()
             _thread.start_new_thread(_follow_parent, (self._lifeline,))
             with contextlib.suppress(ConnectionError):
-                child.serve(self._adapters, talk, self._project, self._folder(workspace), **place)
+                trial_process.serve(
+                    self._adapters, talk, self._project, self._folder(workspace), **place
+                )
             os.killpg(0, signal.SIGKILL)  # The parent has died, and we noticed before that thread.
         except BaseException:
             traceback.print_exc()

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from decimal import Decimal
 from typing import Any
 
-from ..plain import plain
-from .reach import Broken, as_text
+from ..jsonable import to_jsonable
+from .common import CannotReadState, as_text
 
-MOST_ROWS = 10_000
+MAX_QUERY_ROWS = 10_000
 """From one query."""
-MOST_COMPARED = 100_000
+MAX_DUMP_ROWS = 100_000
 """In all the tables of a database that `unchanged` is about."""
 
 _LONGEST_COMPARED = 200
@@ -18,23 +18,27 @@ _LONGEST_COMPARED = 200
 Rows = Sequence[Sequence[Any]]
 
 
-def result(columns: Iterable[str], rows: Rows) -> dict[str, Any]:
-    if len(rows) > MOST_ROWS:
-        raise Broken(f"the query returns over {MOST_ROWS:,} rows. Narrow it, or count them")
+def query_result(columns: Iterable[str], rows: Rows) -> dict[str, Any]:
+    if len(rows) > MAX_QUERY_ROWS:
+        raise CannotReadState(
+            f"the query returns over {MAX_QUERY_ROWS:,} rows. Narrow it, or count them"
+        )
     return {"columns": list(columns), "rows": [list(map(_cell, row)) for row in rows]}
 
 
-class Dump:
+class DatabaseDump:
     """Every row of every table, to be compared with another dump."""
 
     def __init__(self) -> None:
         self.tables: dict[str, Any] = {}
-        self.room = MOST_COMPARED
+        self.room = MAX_DUMP_ROWS
 
     def add(self, table: str, columns: Iterable[str], key: Iterable[str], rows: Rows) -> None:
         self.room -= len(rows)
         if self.room < 0:
-            raise Broken(f"`unchanged` compares up to {MOST_COMPARED:,} rows. Use a `query`")
+            raise CannotReadState(
+                f"`unchanged` compares up to {MAX_DUMP_ROWS:,} rows. Use a `query`"
+            )
         cells = [[_short(_cell(value)) for value in row] for row in rows]
         self.tables[table] = {"columns": list(columns), "key": list(key), "rows": cells}
 
@@ -47,7 +51,7 @@ def _cell(value: Any) -> Any:
             return int(value)
         if value == Decimal(str(float(value))):
             return float(value)
-    return plain(value)
+    return to_jsonable(value)
 
 
 def _short(cell: Any) -> Any:

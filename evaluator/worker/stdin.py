@@ -11,7 +11,7 @@ from typing import NoReturn
 from .errors import Unanswered
 
 
-class Keyboard(io.TextIOBase):
+class ScriptedStdin(io.TextIOBase):
     """Standard input that holds the case's answers, one a line, and never waits."""
 
     encoding = "utf-8"

@@ -11,7 +11,7 @@ from typing import Any
 _DEEPEST = 24
 
 
-def plain(value: Any) -> Any:
+def to_jsonable(value: Any) -> Any:
     try:
         return _plain(value, ())
     except Exception:  # A user's property or __str__ must not break the trial that we watch.

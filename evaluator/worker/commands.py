@@ -10,24 +10,24 @@ from pathlib import Path
 from typing import Any
 
 from ..trace import Raised, Status
-from ..trace.record import from_json
-from . import entry, probes
-from .answer import Loaded
-from .errors import Unrunnable
-from .functions import call, load_function
+from ..trace.record import trace_from_json
+from . import entry, readings
+from .answer import LoadedEntry
+from .context import TrialContext
+from .errors import CannotStartCrew
+from .function_stubs import stub_functions
+from .functions import call_and_wait, load_function
 from .http import label_requests
-from .place import Place
-from .plain import plain
-from .recorder import Live, follow_threads
-from .replacing import stub_functions
-from .tools import Stub
+from .jsonable import to_jsonable
+from .recorder import OpenSpan, follow_threads
+from .tools import ToolStub
 
 _OUR_FILES = str(Path(__file__).parent)
 _IMPORTLIB = importlib.__path__[0]
 
 
 def prepare(
-    place: Place,
+    place: TrialContext,
     *,
     gateway: str,
     files: dict[str, str],
@@ -39,63 +39,69 @@ def prepare(
     try:
         place.frameworks.observe()
         follow_threads()
-        label_requests(place.rig.recorder, gateway)
+        label_requests(place.instrumentation.recorder, gateway)
         entry.prepare(place.entry, place.root, place.home)
         _write(place.root, files)
         stage = "Loading a tool's stub"
-        place.rig.tools.stubs.update({name: Stub(place.root, stubs[name]) for name in stubs})
+        place.instrumentation.tools.stubs.update(
+            {name: ToolStub(place.root, stubs[name]) for name in stubs}
+        )
         if setup:
             stage = f"The setup function {setup}"
-            call(load_function(setup, place.root))
+            call_and_wait(load_function(setup, place.root))
     except BaseException as error:
         return _unrunnable(place, stage, error)
     return {}
 
 
-def kickoff(place: Place, *, message: str | None, **given: Any) -> dict[str, Any]:
+def kickoff(place: TrialContext, *, message: str | None, **given: Any) -> dict[str, Any]:
     """Run the crew once, with `given` as its inputs. With a message, that is one turn."""
-    recorder = place.rig.recorder
+    recorder = place.instrumentation.recorder
     try:
         loaded = entry.load(place, **given)
-        if not place.frameworks.starters:
-            stub_functions(place.rig.tools, place.root)
+        if not place.frameworks.loaders:
+            stub_functions(place.instrumentation.tools, place.root)
     except BaseException as error:
         return _unrunnable(place, f"Loading {place.entry}", error)
-    place.rig.tools.all_declared = loaded.whole
+    place.instrumentation.tools.all_declared = loaded.members_known
     recorder.begin()
     turn = None
     if message is not None:
         number = 1 + sum(span.kind == "turn" for span in recorder.spans)
         turn = recorder.open("turn", name=str(number), input=message)
-    unseen = None if place.frameworks.starters else recorder.open("function", name=place.entry)
+    unseen = None if place.frameworks.loaders else recorder.open("function", name=place.entry)
     reply = _start(place, loaded)
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(unseen, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
-    return {**reply, "whole": loaded.whole}
+    return {**reply, "whole": loaded.members_known}
 
 
-def _start(place: Place, loaded: Loaded) -> dict[str, Any]:
-    spans, before = place.rig.recorder.spans, len(place.rig.recorder.spans)
+def _start(place: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
+    spans, before = place.instrumentation.recorder.spans, len(place.instrumentation.recorder.spans)
     try:
         answer = loaded.start()
     except BaseException as error:
         on_import = isinstance(error, (ImportError, SyntaxError)) and len(spans) == before
-        if on_import or isinstance(error, Unrunnable):
+        if on_import or isinstance(error, CannotStartCrew):
             return _unrunnable(place, f"Loading {place.entry}", error)
-        return {"ending": "raised", "raised": plain(_raised(place, error))}
+        return {"ending": "raised", "raised": to_jsonable(_raised(place, error))}
     output = _last_output(spans[before:]) if answer.output is None else answer.output
-    return {"ending": "finished", "output": plain(output), "result": plain(answer.result)}
+    return {
+        "ending": "finished",
+        "output": to_jsonable(output),
+        "result": to_jsonable(answer.result),
+    }
 
 
-def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
+def python_check(place: TrialContext, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
     try:
         entry.prepare(place.entry, place.root, place.home)
         check = load_function(function, place.root)
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
     try:
-        returned = call(check, from_json(trace))
+        returned = call_and_wait(check, trace_from_json(trace))
     except AssertionError as error:
         why = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
         return {"outcome": "fail", "observed": f"It failed: {why}"}
@@ -110,11 +116,11 @@ def python_check(place: Place, *, function: str, trace: dict[str, Any]) -> dict[
     }
 
 
-CALLS: dict[str, Callable[..., dict[str, Any]]] = {
+COMMANDS: dict[str, Callable[..., dict[str, Any]]] = {
     "prepare": prepare,
     "kickoff": kickoff,
     "python": python_check,
-    **probes.CALLS,
+    **readings.COMMANDS,
 }
 
 
@@ -124,7 +130,7 @@ def _write(root: Path, files: dict[str, str]) -> None:
         (root / name).write_text(text, encoding="utf-8")
 
 
-def _last_output(spans: list[Live]) -> str | None:
+def _last_output(spans: list[OpenSpan]) -> str | None:
     """For an entry point that returns nothing: what its last crew, flow or agent said.
 
     If that one failed and the failure was swallowed, an earlier one's words are no answer.
@@ -138,15 +144,15 @@ def _last_output(spans: list[Live]) -> str | None:
     return None
 
 
-def _unrunnable(place: Place, stage: str, error: BaseException) -> dict[str, Any]:
-    if isinstance(error, Unrunnable):
+def _unrunnable(place: TrialContext, stage: str, error: BaseException) -> dict[str, Any]:
+    if isinstance(error, CannotStartCrew):
         return {"ending": "unrunnable", "reason": str(error)}
     raised = _raised(place, error)
     reason = f"{stage} raised {raised.types[0]}: {raised.message}"
-    return {"ending": "unrunnable", "reason": plain(reason), "raised": plain(raised)}
+    return {"ending": "unrunnable", "reason": to_jsonable(reason), "raised": to_jsonable(raised)}
 
 
-def _raised(place: Place, error: BaseException) -> Raised:
+def _raised(place: TrialContext, error: BaseException) -> Raised:
     """With paths as the user knows them, so that the same error reads the same in each trial."""
     frames = [
         frame
@@ -165,5 +171,7 @@ def _raised(place: Place, error: BaseException) -> Raised:
 
 def _describe(error: BaseException) -> str:
     return str(
-        plain(error if isinstance(error, Unrunnable) else f"{type(error).__name__}: {error}")
+        to_jsonable(
+            error if isinstance(error, CannotStartCrew) else f"{type(error).__name__}: {error}"
+        )
     )

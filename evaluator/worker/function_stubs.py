@@ -9,11 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from ..trace.names import name_key
-from .errors import Unrunnable
-from .tools import Tools
+from .errors import CannotStartCrew
+from .tools import ToolTracker
 
 
-def stub_functions(tools: Tools, root: Path) -> None:
+def stub_functions(tools: ToolTracker, root: Path) -> None:
     """Each stub replaces the function of its name, wherever the project has already put that."""
     own = {
         function
@@ -26,7 +26,7 @@ def stub_functions(tools: Tools, root: Path) -> None:
     for name in (name for name in tools.stubs if not tools.knows(name)):
         named = [function for function in own if name_key(function.__name__) == name_key(name)]
         if not named:
-            raise Unrunnable(
+            raise CannotStartCrew(
                 f'The stub "{name}" under `tools` names no function. With no framework, a stub '
                 "replaces the function of its name, in a module that the entry point imports."
             )
@@ -35,7 +35,7 @@ def stub_functions(tools: Tools, root: Path) -> None:
             _replace(function, tools)
 
 
-def _replace(function: Any, tools: Tools) -> None:
+def _replace(function: Any, tools: ToolTracker) -> None:
     """In place, because a table of tools holds the function itself and not its name."""
     original = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     function.__signature__ = inspect.signature(function)

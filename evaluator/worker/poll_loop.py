@@ -13,7 +13,7 @@ from collections.abc import Callable
 _CHUNK = 2**16
 
 
-class Loop:
+class PollLoop:
     def __init__(self) -> None:
         # Unlike epoll, poll keeps no kernel state for a child to share with its parent.
         self._selector = selectors.PollSelector()
@@ -38,12 +38,12 @@ class Loop:
             os.close(key.fd)
 
 
-class Pipe:
+class NonBlockingPipe:
     """A descriptor that it owns, read as data arrives and written without ever blocking."""
 
     def __init__(
         self,
-        loop: Loop,
+        loop: PollLoop,
         fd: int,
         on_data: Callable[[bytes], None] | None = None,
         on_end: Callable[[], None] = lambda: None,
@@ -118,7 +118,7 @@ class Pipe:
             self._watch()
 
 
-class Lines:
+class LineSplitter:
     """Turns chunks into lines."""
 
     def __init__(self, on_line: Callable[[bytes], None]) -> None:

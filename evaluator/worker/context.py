@@ -3,14 +3,14 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from .adapters import Rig
-from .frameworks import Frameworks
+from .adapters import Instrumentation
+from .frameworks import ActiveAdapters
 
 
 @dataclass(frozen=True, eq=False)
-class Place:
-    frameworks: Frameworks
-    rig: Rig
+class TrialContext:
+    frameworks: ActiveAdapters
+    instrumentation: Instrumentation
     root: Path
     """The trial's copy of the project."""
     home: Path

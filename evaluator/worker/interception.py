@@ -9,11 +9,11 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from .recorder import Recorder
+from .recorder import SpanRecorder
 
 
 @dataclass
-class Call:
+class InterceptedCall:
     """The arguments of one call, which an adapter may change before it is made."""
 
     args: list[Any]
@@ -29,16 +29,16 @@ class Call:
             self.kwargs[name] = value
 
 
-End = Callable[[Any, "BaseException | None"], object]
+OnEnd = Callable[[Any, "BaseException | None"], object]
 """Told the result, or a stream's last item, and the error if there was one."""
-Begin = Callable[[Call], "End | None"]
+OnBegin = Callable[[InterceptedCall], "End | None"]
 
 
-def tap(
-    recorder: Recorder,
+def intercept(
+    recorder: SpanRecorder,
     owner: Any,
     name: str,
-    begin: Begin,
+    begin: OnBegin,
     is_last: Callable[[Any], bool] = lambda _: False,
 ) -> None:
     """A span that `begin` opens is current inside the call, and nowhere else.
@@ -49,8 +49,10 @@ def tap(
     if getattr(function, "_crewgate_tapped", False):
         return
 
-    def visit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _Visit:
-        return _Visit(recorder, function, Call(list(args), kwargs), begin, is_last)
+    def visit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _CallInProgress:
+        return _CallInProgress(
+            recorder, function, InterceptedCall(list(args), kwargs), begin, is_last
+        )
 
     def plain(*args: Any, **kwargs: Any) -> Any:
         return visit(args, kwargs).call()
@@ -76,30 +78,30 @@ def tap(
     setattr(owner, name, wrapper)
 
 
-def tap_subclasses(
-    recorder: Recorder,
+def intercept_in_subclasses(
+    recorder: SpanRecorder,
     base: Any,
     names: Sequence[str],
-    begin: Begin,
+    begin: OnBegin,
     is_last: Callable[[Any], bool] = lambda _: False,
 ) -> None:
     """Tap these methods of a base class wherever they are overridden."""
 
     def tap_own(kind: Any) -> None:
         for name in vars(kind).keys() & names:
-            tap(recorder, kind, name, begin, is_last)
+            intercept(recorder, kind, name, begin, is_last)
 
-    insist_on(base, *names)
-    each_subclass(base, tap_own)
+    require_attributes(base, *names)
+    for_each_subclass(base, tap_own)
 
 
-def insist_on(owner: Any, *names: str) -> None:
+def require_attributes(owner: Any, *names: str) -> None:
     """Raise for a method that the framework has renamed, whose work would go unseen and pass."""
     for name in names:
         getattr(owner, name)
 
 
-def each_subclass(base: Any, action: Callable[[Any], None]) -> None:
+def for_each_subclass(base: Any, action: Callable[[Any], None]) -> None:
     """Those that there are, and those that the project has yet to define."""
 
     def descend(kind: Any) -> None:
@@ -117,30 +119,30 @@ def each_subclass(base: Any, action: Callable[[Any], None]) -> None:
     base.__init_subclass__ = classmethod(init_subclass)
 
 
-def after_init(recorder: Recorder, kind: Any, action: Callable[[Any], None]) -> None:
+def after_init(recorder: SpanRecorder, kind: Any, action: Callable[[Any], None]) -> None:
     init = kind.__init__
 
     @functools.wraps(init)
     def initialise(instance: Any, *args: Any, **kwargs: Any) -> None:
         init(instance, *args, **kwargs)
-        with recorder.guarded():
+        with recorder.reporting_faults():
             action(instance)
 
     kind.__init__ = initialise
 
 
-class _Visit:
+class _CallInProgress:
     def __init__(
         self,
-        recorder: Recorder,
+        recorder: SpanRecorder,
         function: Callable[..., Any],
-        call: Call,
-        begin: Begin,
+        call: InterceptedCall,
+        begin: OnBegin,
         is_last: Callable[[Any], bool],
     ) -> None:
         self._recorder, self._is_last = recorder, is_last
         self._position, self._end, self._value = recorder.position, None, None
-        with self._inside(), recorder.guarded():
+        with self._inside(), recorder.reporting_faults():
             self._end = begin(call)
         self._start = functools.partial(function, *call.args, **call.kwargs)
 
@@ -197,5 +199,5 @@ class _Visit:
     def _finish(self, error: BaseException | None) -> None:
         end, self._end = self._end, None
         if end:
-            with self._recorder.guarded():
+            with self._recorder.reporting_faults():
                 end(self._value, error)

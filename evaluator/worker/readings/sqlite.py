@@ -7,9 +7,9 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from ..place import Place
-from .reach import Broken, as_text, in_copy
-from .rows import MOST_ROWS, Dump, result
+from ..context import TrialContext
+from .common import CannotReadState, as_text, path_in_project
+from .rows import MAX_QUERY_ROWS, DatabaseDump, query_result
 
 _LOCK_SECONDS = 5
 # A virtual table may need a module that we lack, and keeps its rows in ordinary tables.
@@ -19,22 +19,22 @@ _KEY = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
 
 
 def query(
-    place: Place, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
+    place: TrialContext, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
 ) -> dict[str, Any]:
-    if not (file := in_copy(place, path)).exists():
+    if not (file := path_in_project(place, path)).exists():
         return {"missing": True}
     values = {k: as_text(v) if isinstance(v, list | dict) else v for k, v in parameters.items()}
     with _reading(file, seconds) as connection:
         cursor = connection.execute(sql, values)
         if not cursor.description:
-            raise Broken("the query is not a SELECT")
-        return result(_columns(cursor), cursor.fetchmany(MOST_ROWS + 1))
+            raise CannotReadState("the query is not a SELECT")
+        return query_result(_columns(cursor), cursor.fetchmany(MAX_QUERY_ROWS + 1))
 
 
-def dump(place: Place, *, path: str, seconds: float) -> dict[str, Any]:
-    if not (file := in_copy(place, path)).exists():
+def dump(place: TrialContext, *, path: str, seconds: float) -> dict[str, Any]:
+    if not (file := path_in_project(place, path)).exists():
         return {"missing": True}
-    found = Dump()
+    found = DatabaseDump()
     with _reading(file, seconds) as connection:
         for (table,) in connection.execute(_TABLES).fetchall():
             key = [column for (column,) in connection.execute(_KEY, [table])]
@@ -56,7 +56,7 @@ def _reading(file: Path, seconds: float) -> Iterator[sqlite3.Connection]:
             yield connection
         except sqlite3.OperationalError as error:
             if str(error) == "interrupted":
-                raise Broken(f"it took over {seconds:g} s") from None
+                raise CannotReadState(f"it took over {seconds:g} s") from None
             raise
 
 

@@ -17,18 +17,18 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .adapters import Adapter, Rig
-from .calls import CALLS
-from .frameworks import Frameworks
-from .kickoffs import Kickoffs
-from .place import Place
-from .recorder import Recorder
-from .teamwork import Teamwork
-from .tools import Tools
+from .adapters import FrameworkAdapter, Instrumentation
+from .commands import COMMANDS
+from .context import TrialContext
+from .frameworks import ActiveAdapters
+from .handoffs import HandoffTracker
+from .kickoffs import KickoffTracker
+from .recorder import SpanRecorder
+from .tools import ToolTracker
 
 
 def serve(
-    adapters: Sequence[Adapter],
+    adapters: Sequence[FrameworkAdapter],
     talk: int,
     project: Path,
     workspace: Path,
@@ -52,19 +52,25 @@ def serve(
             outgoing.write(line + "\n")
             outgoing.flush()
 
-    recorder = Recorder(send)
-    tools = Tools(recorder)
-    rig = Rig(
+    recorder = SpanRecorder(send)
+    tools = ToolTracker(recorder)
+    instrumentation = Instrumentation(
         recorder=recorder,
         tools=tools,
-        teamwork=Teamwork(recorder, tools),
-        kickoffs=Kickoffs(recorder),
+        handoff_tracker=HandoffTracker(recorder, tools),
+        kickoffs=KickoffTracker(recorder),
     )
-    place = Place(Frameworks(adapters, rig, root, workspace), rig, root, Path.cwd(), entry)
+    place = TrialContext(
+        ActiveAdapters(adapters, instrumentation, root, workspace),
+        instrumentation,
+        root,
+        Path.cwd(),
+        entry,
+    )
     send({"reply": {}})
     for line in os.fdopen(talk, "rb"):
         name, arguments = json.loads(line)
-        reply = CALLS[name](place, **arguments)
+        reply = COMMANDS[name](place, **arguments)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):  # The crew may have closed or replaced it.
                 stream.flush()

@@ -5,20 +5,20 @@ import os
 from pathlib import Path
 from typing import Any
 
-from ..place import Place
+from ..context import TrialContext
 
 PARAMETER = r":(?P<name>[A-Za-z_]\w*)"
 
 
-class Broken(Exception):
+class CannotReadState(Exception):
     """Nothing could be read. The message says why, as a clause."""
 
 
-def in_copy(place: Place, path: str) -> Path:
+def path_in_project(place: TrialContext, path: str) -> Path:
     """Anything outside the trial's copy of the project would be shared with other trials."""
     found = Path(os.path.normpath(place.root / path))
     if not found.is_relative_to(place.root):
-        raise Broken("the path leads out of the project")
+        raise CannotReadState("the path leads out of the project")
     return found
 
 

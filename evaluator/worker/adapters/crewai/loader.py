@@ -6,22 +6,22 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ...answer import Answer, Loaded, settle, text_of
-from ...arguments import Inputs, message_from
-from ...errors import Unrunnable
-from ...kickoffs import Kickoffs
-from ..base import Starter
+from ...answer import EntryResult, LoadedEntry, output_text, run_to_completion
+from ...arguments import CaseInputs, message_from
+from ...errors import CannotStartCrew
+from ...kickoffs import KickoffTracker
+from ..base import EntryLoader
 from .inputs import require_placeholders, state_from, state_of
 from .kickoffs import Agent, Crew, Flow
 
 
-class Shapes(Starter):
+class CrewAILoader(EntryLoader):
     factories = ("Crew", "Agent")
 
-    def __init__(self, kickoffs: Kickoffs) -> None:
+    def __init__(self, kickoffs: KickoffTracker) -> None:
         self._kickoffs = kickoffs
 
-    def load_object(self, thing: Any, inputs: Inputs) -> Loaded | None:
+    def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         """A crew, flow, agent or `@CrewBase` instance, ready to start. None for anything else."""
         if getattr(thing, "is_crew_class", False) is True:
             thing = inputs.bind(_crew_method(thing))()
@@ -29,29 +29,29 @@ class Shapes(Starter):
             # The crew's own callbacks may yet add inputs. They are checked once those have run.
             if not thing.before_kickoff_callbacks:
                 require_placeholders(thing, inputs.all)
-            return self._ready(lambda: thing.kickoff(inputs=inputs.all), whole=True)
+            return self._ready(lambda: thing.kickoff(inputs=inputs.all), members_known=True)
         if isinstance(thing, Flow):
             state = state_from(thing, inputs.all, strict=inputs.left)
-            return self._ready(lambda: thing.kickoff(inputs=state), whole=False)
+            return self._ready(lambda: thing.kickoff(inputs=state), members_known=False)
         if isinstance(thing, Agent):
             message = message_from(inputs.left)
-            return self._ready(lambda: thing.kickoff(message), whole=True)
+            return self._ready(lambda: thing.kickoff(message), members_known=True)
         return None
 
-    def _ready(self, kickoff: Callable[[], Any], *, whole: bool) -> Loaded:
-        def start() -> Answer:
-            value = settle(kickoff())
-            return self.answer(value) or Answer(text_of(value), value)
+    def _ready(self, kickoff: Callable[[], Any], *, members_known: bool) -> LoadedEntry:
+        def start() -> EntryResult:
+            value = run_to_completion(kickoff())
+            return self.answer(value) or EntryResult(output_text(value), value)
 
-        return Loaded(start=start, whole=whole)
+        return LoadedEntry(start=start, members_known=members_known)
 
-    def load_definition(self, file: Path, name: str, inputs: Inputs) -> Loaded:
+    def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
         """A crew, flow or agent that is declared in JSON or YAML."""
         try:
             load_crew = pkgutil.resolve_name("crewai.project.crew_loader:load_crew")
             load_agent = pkgutil.resolve_name("crewai.project.json_loader:load_agent")
         except ImportError:
-            raise Unrunnable(
+            raise CannotStartCrew(
                 f"The project's CrewAI is too old to load {file.name}. Upgrade it, or point "
                 "`crew` at Python code."
             ) from None
@@ -61,17 +61,17 @@ class Shapes(Starter):
             thing = load_agent(file, project_root=Path.cwd())
         else:
             thing, defaults = load_crew(file)
-            inputs = Inputs({**defaults, **inputs.all})
+            inputs = CaseInputs({**defaults, **inputs.all})
         loaded = self.load_object(thing, inputs)
         assert loaded
         return loaded
 
-    def answer(self, value: Any) -> Answer | None:
+    def answer(self, value: Any) -> EntryResult | None:
         source, returned = self._kickoffs.last
         if isinstance(source, Flow) and value is returned:
-            return Answer(text_of(value), state_of(source))
+            return EntryResult(output_text(value), state_of(source))
         if _is_output(value):
-            return Answer(value.raw, value.pydantic or getattr(value, "json_dict", None))
+            return EntryResult(value.raw, value.pydantic or getattr(value, "json_dict", None))
         return None
 
     def is_kickoff(self, function: Any) -> bool:
@@ -95,7 +95,9 @@ def _crew_method(instance: Any) -> Any:
     if len(marked) == 1:
         return getattr(instance, marked[0])
     name = type(instance).__name__
-    raise Unrunnable(f"`{name}` has no method `crew`. Name the one to call, as `{name}.METHOD`.")
+    raise CannotStartCrew(
+        f"`{name}` has no method `crew`. Name the one to call, as `{name}.METHOD`."
+    )
 
 
 def _source(member: Any) -> str:

@@ -6,14 +6,14 @@ import sqlite3
 from collections.abc import Callable
 from typing import Any
 
-from ..plain import plain
+from ..jsonable import to_jsonable
 from . import sqlite, texts
-from .reach import Broken
+from .common import CannotReadState
 
-Probe = Callable[..., dict[str, Any]]
+StateCommand = Callable[..., dict[str, Any]]
 
 _MISHAPS = (
-    Broken,
+    CannotReadState,
     OSError,
     ValueError,
     OverflowError,
@@ -23,19 +23,19 @@ _MISHAPS = (
 )
 
 
-def _never_raising(probe: Probe) -> Probe:
+def _never_raising(probe: StateCommand) -> StateCommand:
     @functools.wraps(probe)
     def careful(*args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
             return probe(*args, **kwargs)
         except _MISHAPS as error:
             cause = getattr(error, "reason", error)
-            return {"broken": plain(getattr(cause, "strerror", None) or str(cause))}
+            return {"broken": to_jsonable(getattr(cause, "strerror", None) or str(cause))}
 
     return careful
 
 
-CALLS: dict[str, Probe] = {
+COMMANDS: dict[str, StateCommand] = {
     "sqlite_query": _never_raising(sqlite.query),
     "sqlite_dump": _never_raising(sqlite.dump),
     "file": _never_raising(texts.file),

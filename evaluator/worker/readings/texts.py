@@ -8,8 +8,8 @@ import urllib.parse
 import urllib.request
 from typing import Any
 
-from ..place import Place
-from .reach import PARAMETER, Broken, as_text, in_copy
+from ..context import TrialContext
+from .common import PARAMETER, CannotReadState, as_text, path_in_project
 
 _MOST_BYTES = 2**20
 _LOG_BYTES = 2048
@@ -17,21 +17,26 @@ _VARIABLE = r"\$(?P<brace>\{)?(?P<variable>[A-Za-z_]\w*)(?(brace)\})"
 _URL_SYNTAX = "%/:=&?~#+!$,;'@()*[]"
 
 
-def file(place: Place, *, path: str) -> dict[str, Any]:
-    if not (found := in_copy(place, path)).exists():
+def file(place: TrialContext, *, path: str) -> dict[str, Any]:
+    if not (found := path_in_project(place, path)).exists():
         return {"missing": True}
     if not found.is_file():
-        raise Broken("it is not an ordinary file")
+        raise CannotReadState("it is not an ordinary file")
     with found.open("rb") as content:
         return _text(content.read(_MOST_BYTES + 1))
 
 
 def http(
-    place: Place, *, url: str, headers: dict[str, str], parameters: dict[str, Any], seconds: float
+    place: TrialContext,
+    *,
+    url: str,
+    headers: dict[str, str],
+    parameters: dict[str, Any],
+    seconds: float,
 ) -> dict[str, Any]:
     address = urllib.parse.quote(_filled(url, parameters), safe=_URL_SYNTAX)
     if not address.startswith(("http://", "https://")):
-        raise Broken("the URL does not start with http:// or https://")
+        raise CannotReadState("the URL does not start with http:// or https://")
     sent = {name: _filled(value, {}).strip() for name, value in headers.items()}
     # With no handler for redirects, a header's token goes nowhere but where it was sent.
     opener = urllib.request.OpenerDirector()
@@ -43,7 +48,12 @@ def http(
 
 
 def command(
-    place: Place, *, line: str | list[str], folder: str, parameters: dict[str, Any], seconds: float
+    place: TrialContext,
+    *,
+    line: str | list[str],
+    folder: str,
+    parameters: dict[str, Any],
+    seconds: float,
 ) -> dict[str, Any]:
     # Files and not pipes, which a server that the command leaves running would hold open.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
@@ -51,7 +61,7 @@ def command(
             ended = subprocess.run(
                 line,
                 shell=isinstance(line, str),
-                cwd=in_copy(place, folder),
+                cwd=path_in_project(place, folder),
                 env=os.environ | {name: as_text(value) for name, value in parameters.items()},
                 stdin=subprocess.DEVNULL,
                 stdout=output,
@@ -59,7 +69,7 @@ def command(
                 timeout=seconds,
             )
         except subprocess.TimeoutExpired:
-            raise Broken(f"it took over {seconds:g} s. Raise `timeout_seconds`") from None
+            raise CannotReadState(f"it took over {seconds:g} s. Raise `timeout_seconds`") from None
         log = _end(errors) or _end(output)
         output.seek(0)
         return {"code": ended.returncode, "log": log, **_text(output.read(_MOST_BYTES + 1))}
@@ -71,13 +81,17 @@ def _filled(template: str, parameters: dict[str, Any]) -> str:
     def value(found: re.Match[str]) -> str:
         if name := found["variable"]:
             if name not in os.environ:
-                raise Broken(f"the trial has no variable {name}. List it under the suite's `env`")
+                raise CannotReadState(
+                    f"the trial has no variable {name}. List it under the suite's `env`"
+                )
             return os.environ[name]
         if found["name"] not in parameters:
             return found[0]
         text = as_text(parameters[found["name"]])
         if text in (".", ".."):  # However it is escaped, a server may take it for a step up.
-            raise Broken(f'`{found["name"]}` is "{text}", which would change the URL\'s path')
+            raise CannotReadState(
+                f'`{found["name"]}` is "{text}", which would change the URL\'s path'
+            )
         return urllib.parse.quote(text, safe="")
 
     return re.sub(f"{_VARIABLE}|{PARAMETER}", value, template)

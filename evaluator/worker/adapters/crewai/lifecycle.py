@@ -5,14 +5,16 @@ from __future__ import annotations
 from typing import Any
 
 from ....trace import Kind, Status
-from ..base import Rig
-from .calls import ToolCalls
-from .members import Members, is_internal, task_name
+from ..base import Instrumentation
+from .calls import ToolCallListener
+from .members import MemberRecorder, is_internal, task_name
 
 
-class Work:
-    def __init__(self, rig: Rig, members: Members, calls: ToolCalls) -> None:
-        self._recorder, self._tools = rig.recorder, rig.tools
+class LifecycleListener:
+    def __init__(
+        self, instrumentation: Instrumentation, members: MemberRecorder, calls: ToolCallListener
+    ) -> None:
+        self._recorder, self._tools = instrumentation.recorder, instrumentation.tools
         self._members, self._calls = members, calls
 
     def _close(self, kind: Kind, key: object, status: Status = "ok", **fields: Any) -> None:
@@ -114,11 +116,11 @@ class Work:
     # Guardrails and knowledge
 
     def on_llm_guardrail_started(self, _: Any, event: Any) -> None:
-        guarded = self._recorder.current
+        reporting_faults = self._recorder.current
         self._recorder.open(
             "guardrail",
             name=getattr(event, "guardrail_name", None) or "guardrail",
-            agent=guarded and guarded.fields.get("agent"),
+            agent=reporting_faults and reporting_faults.fields.get("agent"),
             input={"attempt": event.retry_count + 1},
         )
 

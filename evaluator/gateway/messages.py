@@ -62,7 +62,7 @@ class ProviderReply:
     body: bytes
 
     @classmethod
-    def refusing(cls, status: int, message: str) -> "Reply":
+    def refusing(cls, status: int, message: str) -> "ProviderReply":
         """The gateway's own word, in a shape that every provider's client can read."""
         error = {"message": f"crewgate: {message}", "type": "crewgate", "code": status}
         headers = (("content-type", "application/json"), ("x-should-retry", "false"))

@@ -26,7 +26,7 @@ class RetryPolicy:
     """How long a stream is held back, so that one which breaks off can be tried again."""
 
     @classmethod
-    def for_environment(cls, environ: Mapping[str, str]) -> "Patience":
+    def for_environment(cls, environ: Mapping[str, str]) -> "RetryPolicy":
         if not (text := environ.get("CREWGATE_RETRY_SECONDS", "").strip()):
             return cls()
         try:

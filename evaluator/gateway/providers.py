@@ -59,7 +59,7 @@ class ModelProvider:
     """Its other prefixes in a model's name."""
     locate: UrlBuilder = _appended
 
-    def upstream(self, environ: Mapping[str, str]) -> "Upstream":
+    def upstream(self, environ: Mapping[str, str]) -> "ProviderEndpoint":
         def first(names: tuple[str, ...]) -> str | None:
             # GitHub passes a secret that was never set as an empty string.
             return next((value for n in names if (value := environ.get(n, "").strip())), None)

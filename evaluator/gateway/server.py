@@ -34,7 +34,7 @@ class Gateway:
     admit: Callable[[], bool] = lambda: True
     """Whether the run can afford one more live call."""
     _sessions: dict[str, GatewaySession] = field(default_factory=dict)
-    _relays: dict[str, "Relay"] = field(default_factory=dict)
+    _relays: dict[str, "ProviderRelay"] = field(default_factory=dict)
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str], prices: Prices | None = None) -> "Gateway":

@@ -8,8 +8,8 @@ import click
 
 from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
-from evaluator.compare.console import print_contrast
-from evaluator.compare.contrast import Run, contrast
+from evaluator.compare.comparison import NamedReport, compare_runs
+from evaluator.compare.console import print_comparison
 from evaluator.errors import BadUsage
 from evaluator.options import RunOptions
 from evaluator.report.reading import read_report
@@ -42,13 +42,13 @@ def compare(
         raise BadUsage(f"Give {flag} only with --model. Reports are compared as they are.")
     if len(reports or models) < 2:
         raise BadUsage("Give two reports, or --model twice, as in `--model gpt-4o --model o3`.")
-    runs = [Run(str(path), read_report(path)) for path in reports]
+    runs = [NamedReport(str(path), read_report(path)) for path in reports]
     first, *others = runs or _run(options, models, agent)
     console = terminal()
     for other in others:
-        found = contrast(first, other, among=len(others))
+        found = compare_runs(first, other, among=len(others))
         console.print()
-        print_contrast(console, found)
+        print_comparison(console, found)
     if models and (script := options.model_script):
         console.print(safe(f"The gateway's model was scripted, by {script.name}.", "dim"))
     if models:
@@ -56,12 +56,12 @@ def compare(
     sys.exit(0 if all(run.is_whole for run in (first, *others)) else 3)
 
 
-def _run(options: RunOptions, models: tuple[str, ...], agent: str | None) -> list[Run]:
+def _run(options: RunOptions, models: tuple[str, ...], agent: str | None) -> list[NamedReport]:
     # Comparing two files needs no gateway and no sandbox, so it does not wait for their imports.
     from evaluator.cli.progress import display
-    from evaluator.compare.models import run_on_each
+    from evaluator.compare.models import run_on_each_model
     from evaluator.run.plan import make_plan
 
     plan = make_plan(options, os.environ)
     with display(plan) as progress:
-        return run_on_each(plan, models, agent, progress)
+        return run_on_each_model(plan, models, agent, progress)

@@ -6,8 +6,8 @@ import statistics
 from rich.console import Console
 from rich.table import Table
 
-from evaluator.compare.contrast import Contrast, Side
-from evaluator.compare.difference import Difference
+from evaluator.compare.comparison import RunComparison, RunFigures
+from evaluator.compare.difference import RateDifference
 from evaluator.report.terminal import safe
 from evaluator.report.wording import percent
 from evaluator.text import clip, count, listing, quote
@@ -15,7 +15,7 @@ from evaluator.text import clip, count, listing, quote
 _MOST_CASES = 20
 
 
-def print_contrast(console: Console, contrast: Contrast) -> None:
+def print_comparison(console: Console, contrast: RunComparison) -> None:
     sides = contrast.first, contrast.second
     figures = _table("", *(side.name for side in sides))
     for label, *cells in zip(_LABELS, *map(_figures, sides), strict=True):
@@ -31,7 +31,7 @@ def print_contrast(console: Console, contrast: Contrast) -> None:
     console.print(safe(conclusion(contrast), "bold"))
 
 
-def conclusion(contrast: Contrast) -> str:
+def conclusion(contrast: RunComparison) -> str:
     first, second, gap = contrast.first.name, contrast.second.name, contrast.difference
     cases = "this case" if len(contrast.cases) == 1 else f"these {len(contrast.cases):,} cases"
     if gap.is_clear:
@@ -54,7 +54,7 @@ def conclusion(contrast: Contrast) -> str:
 _LABELS = ("Answered by", "Trials", "Pass rate", "Cost per pass", "Seconds, median", "Seconds, p90")
 
 
-def _figures(side: Side) -> list[str]:
+def _figures(side: RunFigures) -> list[str]:
     several = len(side.models) > 1
     models = [
         f"{model}: {listing(agents, most=3)}" if several and agents else model
@@ -72,7 +72,7 @@ def _figures(side: Side) -> list[str]:
     ]
 
 
-def _cases(contrast: Contrast) -> Table:
+def _cases(contrast: RunComparison) -> Table:
     names = contrast.first.name, contrast.second.name
     table = _table("Case", *names, f"Points ({_confidence(contrast)} interval)")
     widest = sorted(contrast.cases, key=lambda case: -abs(case.difference.estimate))
@@ -93,12 +93,12 @@ def _table(*headings: str) -> Table:
     return table
 
 
-def _points(gap: Difference) -> str:
+def _points(gap: RateDifference) -> str:
     estimate, low, high = (round(share * 100) for share in (gap.estimate, gap.low, gap.high))
     return f"{estimate:+} ({low:+} to {high:+})"
 
 
-def _confidence(contrast: Contrast) -> str:
+def _confidence(contrast: RunComparison) -> str:
     return f"{contrast.confidence * 100:.3g}%"
 
 

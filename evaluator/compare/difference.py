@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 from evaluator.gate import BeforeAndAfter
 
-FALSE_DIFFERENCES = 0.05
+SIGNIFICANCE_LEVEL = 0.05
 
 
 @dataclass(frozen=True, kw_only=True)
-class Difference:
+class RateDifference:
     """The second's pass rate less the first's, with its interval."""
 
     estimate: float
@@ -23,7 +23,9 @@ class Difference:
         return self.low > 0 or self.high < 0
 
 
-def difference(pairs: Sequence[BeforeAndAfter], alpha: float = FALSE_DIFFERENCES) -> Difference:
+def difference(
+    pairs: Sequence[BeforeAndAfter], alpha: float = SIGNIFICANCE_LEVEL
+) -> RateDifference:
     """With the cases weighted equally. The numbers of trials must not depend on their results.
 
     This is Bonett and Price's adjusted Wald interval for paired proportions (2012). A trial has
@@ -42,4 +44,4 @@ def difference(pairs: Sequence[BeforeAndAfter], alpha: float = FALSE_DIFFERENCES
     centre = estimate * size / (size + 2)
     variance = ((disagreeing * size + 2) / (size + 2) - centre**2) / (size + 2)
     half = statistics.NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(variance)
-    return Difference(estimate=estimate, low=max(centre - half, -1), high=min(centre + half, 1))
+    return RateDifference(estimate=estimate, low=max(centre - half, -1), high=min(centre + half, 1))

@@ -3,8 +3,8 @@
 import dataclasses
 from collections.abc import Sequence
 
-from evaluator.compare.contrast import Run
-from evaluator.compare.swap import Swap, check_models
+from evaluator.compare.comparison import NamedReport
+from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import CannotEvaluate
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
@@ -21,13 +21,13 @@ _TRIALS_TO_APPEAR = 3
 """Of each case. An agent that has made no call by then is taken to be misspelt."""
 
 
-def run_on_each(
+def run_on_each_model(
     plan: Plan,
     models: Sequence[str],
     agent: str | None,
     progress: Progress,
     sandbox: Sandbox | None = None,
-) -> list[Run]:
+) -> list[NamedReport]:
     """Each report goes in its own folder, under `compare` in the plan's."""
     check_models(models)
     if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
@@ -38,13 +38,13 @@ def run_on_each(
         out = plan.options.out / "compare" / f"{number}-{slug(model)}"
         own = dataclasses.replace(plan, options=dataclasses.replace(plan.options, out=out))
         name = f"{model} ({number})" if models.count(model) > 1 else model
-        runs.append(Run(name, _run_on(own, Swap(model, agent), progress, sandbox)))
+        runs.append(NamedReport(name, _run_on(own, ModelSwap(model, agent), progress, sandbox)))
     return runs
 
 
-def _run_on(plan: Plan, swap: Swap, progress: Progress, sandbox: Sandbox | None) -> Report:
+def _run_on(plan: Plan, swap: ModelSwap, progress: Progress, sandbox: Sandbox | None) -> Report:
     out, redactor = plan.options.out, redactor_for(plan)
-    report = evaluate(diverted(plan, swap), _Guard(plan, swap, progress), sandbox)
+    report = evaluate(diverted(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
     note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
     report = Store(out, redactor).write_report(
         report.model_copy(update={"notes": [*report.notes, note]})
@@ -57,7 +57,7 @@ def _run_on(plan: Plan, swap: Swap, progress: Progress, sandbox: Sandbox | None)
     return report
 
 
-def _unused(swap: Swap) -> str | None:
+def _unused(swap: ModelSwap) -> str | None:
     if swap.swapped:
         return None
     if not (swap.agent and swap.callers):
@@ -69,7 +69,7 @@ def _unused(swap: Swap) -> str | None:
     )
 
 
-def _unanswered(swap: Swap, report: Report) -> str | None:
+def _unanswered(swap: ModelSwap, report: Report) -> str | None:
     """A model that refuses the crew's parameters has not been tried, and must not score 0%."""
     if any(spend.role == "crew" and swap.is_for(spend.agent) for spend in report.spending):
         return None
@@ -77,10 +77,10 @@ def _unanswered(swap: Swap, report: Report) -> str | None:
     return f"It answered no call. {next(said, '')}"
 
 
-class _Guard(Progress):
+class _SwapMonitor(Progress):
     """Ends a run as soon as it is known not to be on the model that was asked for."""
 
-    def __init__(self, plan: Plan, swap: Swap, shown: Progress) -> None:
+    def __init__(self, plan: Plan, swap: ModelSwap, shown: Progress) -> None:
         self._swap, self._shown = swap, shown
         self._cases, self._decided = len(plan.selected), 0
         self._finished = 0

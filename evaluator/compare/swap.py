@@ -41,7 +41,7 @@ def _read(model: str) -> tuple[str, tuple[str, ...]]:
     return model, likely_providers(model)
 
 
-class Swap:
+class ModelSwap:
     """For one agent's calls, or for all. Embeddings keep their model."""
 
     def __init__(self, model: str, agent: str | None = None) -> None:

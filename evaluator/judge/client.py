@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.questions import CannotJudge
-from evaluator.judge.dialects import Dialect, Prompt
+from evaluator.judge.apis import JudgePrompt, OpenAIJudgeApi
 from evaluator.text import clip, quote
 
 M = TypeVar("M", bound=BaseModel)
@@ -17,7 +17,7 @@ TRIES = 3
 _SILENT = "It said nothing. Its provider may have filtered the reply, or its tokens run out."
 
 
-class Refused(Exception):
+class RequestRejected(Exception):
     """The provider objects to the request. The message is its own."""
 
 
@@ -25,8 +25,8 @@ Post = Callable[[dict[str, Any]], Awaitable[bytes]]
 """From a request's body to its reply's. Raises Refused, TimeoutError or CannotJudge."""
 
 
-class Client:
-    def __init__(self, dialect: Dialect, post: Post) -> None:
+class JudgeClient:
+    def __init__(self, dialect: OpenAIJudgeApi, post: Post) -> None:
         self._dialect, self._post = dialect, post
         self._refused: frozenset[str] = frozenset()
 
@@ -34,7 +34,7 @@ class Client:
         """Raises CannotJudge. A bad reply is sent back with what is wrong with it."""
         schema = shape.model_json_schema()
         system += f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(schema)}"
-        prompt = Prompt(system=system, messages=messages, schema=schema, steady=steady)
+        prompt = JudgePrompt(system=system, messages=messages, schema=schema, steady=steady)
         for _ in range(TRIES):
             try:
                 text = self._text(await self._deliver(prompt))
@@ -56,14 +56,14 @@ class Client:
             prompt = replace(prompt, messages=[*prompt.messages, *again])
         raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
 
-    async def _deliver(self, prompt: Prompt) -> bytes:
+    async def _deliver(self, prompt: JudgePrompt) -> bytes:
         """Do without the extras that a model refuses, and remember what worked."""
         without = self._refused
         while True:
             body = self._dialect.body(prompt, without)
             try:
                 reply = await self._post(body)
-            except Refused as refusal:
+            except RequestRejected as refusal:
                 without |= {"temperature" if "temperature" in str(refusal).lower() else "format"}
                 if self._dialect.body(prompt, without) == body:
                     raise CannotJudge(

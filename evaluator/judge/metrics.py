@@ -25,7 +25,7 @@ from deepeval.test_case import (
 from pydantic import BaseModel, Field, create_model
 
 from evaluator.checks.questions import JudgeQuestion, JudgeScore
-from evaluator.judge.client import Client
+from evaluator.judge.client import JudgeClient
 from evaluator.judge.prompts import as_data, instructions
 from evaluator.text import listing, quote
 
@@ -43,7 +43,7 @@ _METRICS: dict[str, Any] = {
 _EXTRACTS = {"statements", "claims", "opinions", "extracted_pii", "truths"}
 
 
-class RoleKept(BaseModel):
+class RoleAdherenceVerdict(BaseModel):
     reason: str
     verdict: Literal["yes", "no"]
 
@@ -51,7 +51,7 @@ class RoleKept(BaseModel):
 class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     """Our client, as DeepEval sees a model, for one measurement."""
 
-    def __init__(self, question: JudgeQuestion, client: Client, grading: int) -> None:
+    def __init__(self, question: JudgeQuestion, client: JudgeClient, grading: int) -> None:
         self._question, self._client, self._grading = question, client, grading
         on_calls = question.kind == "argument_correctness"
         self._verdicts_due = len(_calls(question.steps)) if on_calls else 1
@@ -101,7 +101,7 @@ def _stricter(schema: type[BaseModel], verdicts: int) -> type[BaseModel]:
     return create_model(schema.__name__, __base__=schema, **fields)
 
 
-async def measure(question: JudgeQuestion, client: Client, grading: int) -> JudgeScore:
+async def measure(question: JudgeQuestion, client: JudgeClient, grading: int) -> JudgeScore:
     model = _Model(question, client, grading)
     if question.kind == "tool_correctness":
         return await _compare_calls(question, model)
@@ -197,5 +197,5 @@ async def _confirm_role(question: JudgeQuestion, model: _Model) -> JudgeScore:
         "Does the answer keep to the role?\n\n"
         f"Role:\n{as_data(question.role)}\n\nAnswer:\n{as_data(question.answer)}"
     )
-    kept = await model.a_generate_with_schema(prompt, schema=RoleKept)
+    kept = await model.a_generate_with_schema(prompt, schema=RoleAdherenceVerdict)
     return JudgeScore(float(kept.verdict == "yes"), kept.reason)

@@ -16,13 +16,13 @@ _TOOL_RESULT = re.compile(r'"role": "tool"|tool_result|function_call_output|func
 _MOST_LINES = 10
 
 
-class Difference(NamedTuple):
+class RequestDifference(NamedTuple):
     what: str
     """Follows a possessive: "system prompt changed"."""
     diff: str = ""
 
 
-def parts_of(request: Any) -> dict[str, Any]:
+def request_parts(request: Any) -> dict[str, Any]:
     """A request's parts by name, those that explain the most first."""
     if not isinstance(request, dict):
         return {"request": request}
@@ -36,8 +36,10 @@ def parts_of(request: Any) -> dict[str, Any]:
     return {**parts, "tools": rest.pop("tools", None), "messages": messages, **rest}
 
 
-def describe(recorded: Any, sent: Any, is_same: Callable[[Any, Any], bool]) -> Difference:
-    old, new = parts_of(recorded), parts_of(sent)
+def describe_difference(
+    recorded: Any, sent: Any, is_same: Callable[[Any, Any], bool]
+) -> RequestDifference:
+    old, new = request_parts(recorded), request_parts(sent)
     for name in {**old, **new}:
         before, after = old.get(name), new.get(name)
         if is_same(before, after):
@@ -48,8 +50,8 @@ def describe(recorded: Any, sent: Any, is_same: Callable[[Any, Any], bool]) -> D
             name = _kind_of(after or before)
         elif name not in ("model", "system prompt", "tools", "request"):
             name = f"parameter {name}"
-        return Difference(f"{name} changed", _diff(before, after))
-    return Difference("request changed")
+        return RequestDifference(f"{name} changed", _diff(before, after))
+    return RequestDifference("request changed")
 
 
 def _is_system(message: dict[str, Any]) -> bool:

@@ -3,27 +3,32 @@
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.replay.difference import Difference, describe, parts_of
+from evaluator.replay.difference import RequestDifference, describe_difference, request_parts
 from evaluator.replay.recording import RecordedCall
-from evaluator.replay.volatile import Outline, Pair, Volatility, brought_up_to_date
+from evaluator.replay.volatile import (
+    MaskedRequest,
+    RequestMatcher,
+    Substitution,
+    apply_substitutions,
+)
 
 
 @dataclass(frozen=True)
-class _Waiting:
+class _UnusedCall:
     call: RecordedCall
-    outline: Outline
+    outline: MaskedRequest
 
 
-class Player:
+class RecordingPlayer:
     """Calls are matched by content, since parallel ones come in any order. Each is used once."""
 
     def __init__(
-        self, calls: list[RecordedCall], volatility: Volatility, *, resumes: bool = False
+        self, calls: list[RecordedCall], volatility: RequestMatcher, *, resumes: bool = False
     ) -> None:
         self._volatility, self._resumes = volatility, resumes
-        self._waiting = [_Waiting(call, volatility.outline(call.request)) for call in calls]
-        self._renamed: list[Pair] = []
-        self.difference: Difference | None = None
+        self._waiting = [_UnusedCall(call, volatility.outline(call.request)) for call in calls]
+        self._renamed: list[Substitution] = []
+        self.difference: RequestDifference | None = None
         """How the first request that was not answered differed."""
 
     def answer(self, provider: str, path: str, request: Any) -> RecordedCall | None:
@@ -38,27 +43,27 @@ class Player:
             if (pairs := self._volatility.explain(waiting.outline, sent)) is not None:
                 del self._waiting[index]
                 self._renamed += pairs
-                reply = brought_up_to_date(call.reply, self._renamed)
+                reply = apply_substitutions(call.reply, self._renamed)
                 return call.model_copy(update={"reply": reply})
         self.difference = self.difference or self._difference(provider, path, request)
         return None
 
-    def _difference(self, provider: str, path: str, request: Any) -> Difference:
+    def _difference(self, provider: str, path: str, request: Any) -> RequestDifference:
         if not self._waiting:
-            return Difference("model call is new")
+            return RequestDifference("model call is new")
         nearest = self._nearest(request)
         if (nearest.provider, nearest.path) != (provider, path):
-            return Difference(
+            return RequestDifference(
                 "model changed", f"- {nearest.provider}{nearest.path}\n+ {provider}{path}"
             )
-        return describe(nearest.request, request, self._is_same)
+        return describe_difference(nearest.request, request, self._is_same)
 
     def _nearest(self, request: Any) -> RecordedCall:
         """The call with the most parts in common, and of those the next in order."""
-        sent = parts_of(request)
+        sent = request_parts(request)
 
         def in_common(call: RecordedCall) -> int:
-            recorded = parts_of(call.request)
+            recorded = request_parts(call.request)
             old, new = recorded.get("messages", []), sent.get("messages", [])
             same_parts = sum(self._is_same(recorded.get(name), sent[name]) for name in sent)
             return same_parts + sum(map(self._is_same, old, new)) + 2 * (len(old) == len(new))

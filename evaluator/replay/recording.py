@@ -41,12 +41,12 @@ class Recording(BaseModel):
     calls: list[RecordedCall]
 
 
-class Unreadable(Exception):
+class UnreadableRecording(Exception):
     """A recording is only a saving, so this is never fatal. The message is a clause."""
 
 
 @dataclass(frozen=True)
-class Shelf:
+class RecordingStore:
     folder: Path
 
     def path(self, case: str) -> Path:
@@ -56,14 +56,14 @@ class Shelf:
         try:
             data = json.loads(self.path(case).read_bytes())
             if data["format"] > RECORDING_FORMAT:
-                raise Unreadable("it is in a newer format, so upgrade crewgate")
+                raise UnreadableRecording("it is in a newer format, so upgrade crewgate")
             return Recording.model_validate(data)
         except FileNotFoundError:
             return None
         except OSError as error:
-            raise Unreadable(f"it cannot be read: {error.strerror}") from None
+            raise UnreadableRecording(f"it cannot be read: {error.strerror}") from None
         except (ValueError, LookupError, TypeError, RecursionError):
-            raise Unreadable("it is damaged") from None
+            raise UnreadableRecording("it is damaged") from None
 
     def write(self, recording: Recording) -> None:
         self.folder.mkdir(parents=True, exist_ok=True)

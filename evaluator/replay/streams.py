@@ -10,7 +10,7 @@ _ANY_PIECE = re.compile(r'"(?P<field>\w+)' + _TEXT)
 _ANSWER_PIECE = re.compile(r'"(?:content|text|arguments|partial_json|delta)' + _TEXT)
 
 
-def joined(reply: str) -> str:
+def join_stream_text(reply: str) -> str:
     """Each field's pieces put together on a line, still escaped as JSON. Reasoning counts too."""
     fields: dict[str, list[str]] = defaultdict(list)
     for field, text in _ANY_PIECE.findall(reply):
@@ -18,7 +18,7 @@ def joined(reply: str) -> str:
     return "\n".join(map("".join, fields.values()))
 
 
-def sub_across_pieces(pattern: str, replacement: Callable[[re.Match[str]], str], reply: str) -> str:
+def sub_across_chunks(pattern: str, replacement: Callable[[re.Match[str]], str], reply: str) -> str:
     """Like `re.sub` on the joined answer. A replacement goes whole into its match's first piece."""
     places = [at for piece in _ANSWER_PIECE.finditer(reply) for at in range(*piece.span("text"))]
     characters = list(reply)

@@ -12,7 +12,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import Any
 
-from evaluator.replay.streams import sub_across_pieces
+from evaluator.replay.streams import sub_across_chunks
 
 _MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
 _TIME = r"(?:(?:T|,? (?:at )?)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?)?"
@@ -34,7 +34,7 @@ _TRIALS_FOLDER = r"(?<![\w./-])(?:/[\w.-]+)+/trial-\d+"
 _GENERATED = re.compile("|".join((_ID.pattern, _ADDRESS, _TRIALS_FOLDER)))
 _GAP = "\x00"
 
-Pair = tuple[str, str]
+Substitution = tuple[str, str]
 """A piece of the recorded request, and what stands in its place now."""
 
 
@@ -49,7 +49,7 @@ def ids_in(text: str) -> set[str]:
 
 
 @dataclass(frozen=True)
-class Outline:
+class MaskedRequest:
     """JSON with a gap for each piece that might be volatile, and those pieces in order."""
 
     shape: Any
@@ -57,18 +57,18 @@ class Outline:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Volatility:
-    then: Collection[date]
+class RequestMatcher:
+    recorded_days: Collection[date]
     now: Collection[date]
     fixed: Collection[str] = ()
     patterns: Sequence[str] = ()
     """The user's own. Whatever they match may change."""
 
-    def outline(self, value: Any) -> Outline:
+    def outline(self, value: Any) -> MaskedRequest:
         pieces: list[str] = []
-        return Outline(self._hollow(value, pieces), tuple(pieces))
+        return MaskedRequest(self._hollow(value, pieces), tuple(pieces))
 
-    def explain(self, recorded: Outline, sent: Outline) -> list[Pair] | None:
+    def explain(self, recorded: MaskedRequest, sent: MaskedRequest) -> list[Substitution] | None:
         """The pieces that differ, if the two are the same but for volatile text."""
         # `==` would take 1 for True, and 0 for False.
         if repr(recorded.shape) != repr(sent.shape):
@@ -83,7 +83,7 @@ class Volatility:
         if old.startswith(_GAP) or new.startswith(_GAP):
             return old[0] == new[0]
         if _DATE.fullmatch(old):
-            return bool(_formats_of(old, self.then) & _formats_of(new, self.now))
+            return bool(_formats_of(old, self.recorded_days) & _formats_of(new, self.now))
         return old not in self.fixed and new not in self.fixed and not _DATE.fullmatch(new)
 
     def _hollow(self, value: Any, pieces: list[str]) -> Any:
@@ -104,7 +104,7 @@ class Volatility:
         return [*own, (_GENERATED, ""), (_DATE, "")]
 
 
-def brought_up_to_date(reply: str, pairs: Iterable[Pair]) -> str:
+def apply_substitutions(reply: str, pairs: Iterable[Substitution]) -> str:
     """A reply may cite an id or a date from its request, and must then cite the new one."""
     swaps = {old.lstrip(_GAP): new.lstrip(_GAP) for old, new in pairs}
     # A short piece could be anywhere in the reply by chance, and a quote would break its JSON.
@@ -113,7 +113,7 @@ def brought_up_to_date(reply: str, pairs: Iterable[Pair]) -> str:
         return reply
     pattern = "|".join(map(re.escape, sorted(safe, key=len, reverse=True)))
     # A new piece may hold an old one, as "ticket 12" does "ticket 1", and is swapped only once.
-    reply = sub_across_pieces(pattern, lambda found: _GAP.join(swaps[found[0]]), reply)
+    reply = sub_across_chunks(pattern, lambda found: _GAP.join(swaps[found[0]]), reply)
     return re.sub(pattern, lambda found: swaps[found[0]], reply).replace(_GAP, "")
 
 

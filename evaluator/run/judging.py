@@ -12,10 +12,10 @@ from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, GatewaySession
 from evaluator.gateway.providers import ProviderEndpoint, likely_providers
 from evaluator.gateway.routing import PLACEHOLDER_KEY
-from evaluator.judge.client import Client, Refused
-from evaluator.judge.dialects import dialect_for
-from evaluator.judge.panel import ModelJudge, load_deepeval
-from evaluator.judge.user import play
+from evaluator.judge.apis import judge_api_for
+from evaluator.judge.client import JudgeClient, RequestRejected
+from evaluator.judge.model_judge import ModelJudge, load_deepeval
+from evaluator.judge.user import simulate_user
 from evaluator.run.plan import Plan
 from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
@@ -34,8 +34,8 @@ class Judging:
 
             self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
         self._provider, model = self._choose()
-        self._dialect = dialect_for(self._provider, model)
-        self._client = Client(self._dialect, self._post)
+        self._dialect = judge_api_for(self._provider, model)
+        self._client = JudgeClient(self._dialect, self._post)
         self._places = asyncio.Semaphore(self._settings.concurrency)
         self.judge: Judge = ModelJudge(self._client, self._settings, gateway.redactor)
         self.usage = Usage()
@@ -79,7 +79,7 @@ class Judging:
             return answer and self._gateway.redactor.text(answer)
 
         try:
-            await play(self._client, user, redacted, self._settings.max_characters)
+            await simulate_user(self._client, user, redacted, self._settings.max_characters)
         except CannotJudge as why:
             return f"The simulated user could not go on. {why}"
         return None
@@ -129,7 +129,7 @@ class Judging:
             raise CannotJudge("The run reached its budget.")
         for exchange in ticket.exchanges:
             if exchange.refusal:
-                raise Refused(exchange.refusal)
+                raise RequestRejected(exchange.refusal)
             # The crew may be getting answers from the same provider, with another model.
             excused = self._may_lack_key and self._gateway.lacked_a_key(exchange)
             if exchange.fatal and not excused and not (self.usage.calls and self._is_working):

@@ -9,9 +9,16 @@ from typing import Any
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.project.files import project_files
-from evaluator.replay import Player, RecordedCall, Recording, Shelf, Volatility, today
-from evaluator.replay.recording import Unreadable
-from evaluator.replay.streams import joined
+from evaluator.replay import (
+    RecordedCall,
+    Recording,
+    RecordingPlayer,
+    RecordingStore,
+    RequestMatcher,
+    today,
+)
+from evaluator.replay.recording import UnreadableRecording
+from evaluator.replay.streams import join_stream_text
 from evaluator.replay.volatile import ids_in
 from evaluator.report.model import Divergence
 from evaluator.run.plan import Plan, PlannedCase
@@ -28,12 +35,14 @@ class Tape:
 
     def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
         self._redactor = redactor
-        volatility = Volatility(
-            then=recording.days, now=today(), fixed=set(recording.fixed), patterns=patterns
+        volatility = RequestMatcher(
+            recorded_days=recording.days, now=today(), fixed=set(recording.fixed), patterns=patterns
         )
-        self._crew = Player([call for call in recording.calls if not call.judge], volatility)
+        self._crew = RecordingPlayer(
+            [call for call in recording.calls if not call.judge], volatility
+        )
         # One edited criterion is no reason to pay for the others again.
-        self._judge = Player(
+        self._judge = RecordingPlayer(
             [call for call in recording.calls if call.judge], volatility, resumes=True
         )
 
@@ -54,7 +63,7 @@ class Tape:
             return None
         return Divergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
 
-    def _answer(self, player: Player, request: ProviderRequest) -> ProviderReply | None:
+    def _answer(self, player: RecordingPlayer, request: ProviderRequest) -> ProviderReply | None:
         call = player.answer(request.provider, request.path, _content(request.body, self._redactor))
         if not call:
             return None
@@ -66,7 +75,7 @@ class Replays:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
         folder = plan.options.recordings
-        self._shelf = Shelf(folder) if folder else None
+        self._shelf = RecordingStore(folder) if folder else None
         self._latest: dict[int, tuple[int, Recording]] = {}
         self._ids: dict[int, Counter[str]] = defaultdict(Counter)
         self.notes: dict[str, None] = {}
@@ -88,7 +97,7 @@ class Replays:
             recording = (
                 self._shelf.read(self._name(planned)) if self._shelf and self.plays else None
             )
-        except Unreadable as why:
+        except UnreadableRecording as why:
             self.notes[f"A recording was passed over: {why}."] = None
             return None
         if not recording or recording.scripted != bool(self._plan.options.model_script):
@@ -138,7 +147,7 @@ class Replays:
 
     def _holds_a_secret(self, reply: str) -> bool:
         """Redacted, it would not be what the model said, and could fail a check by that alone."""
-        return any(self._redactor.text(text) != text for text in (reply, joined(reply)))
+        return any(self._redactor.text(text) != text for text in (reply, join_stream_text(reply)))
 
     def _calls(self, exchanges: Iterable[ModelExchange], judge: bool) -> Iterable[RecordedCall]:
         for exchange in exchanges:

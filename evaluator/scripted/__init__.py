@@ -1,6 +1,6 @@
 """A model that follows a script, for demos and offline tests. It speaks OpenAI's two APIs."""
 
-from evaluator.scripted.script import Reply, Script, read_script
+from evaluator.scripted.script import Script, ScriptedReply, read_script
 from evaluator.scripted.server import MODEL_NAME, ScriptedModel
 
-__all__ = ["MODEL_NAME", "Reply", "Script", "ScriptedModel", "read_script"]
+__all__ = ["MODEL_NAME", "Script", "ScriptedModel", "ScriptedReply", "read_script"]

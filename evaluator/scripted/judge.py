@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from evaluator.scripted.conversation import Conversation, example
+from evaluator.scripted.request import ChatRequest, example
 
 STOCK_REASON = "This is the scripted judge's stock grade."
 STOCK_MESSAGE = "This is the scripted user's stock message."
@@ -12,7 +12,7 @@ _YES_IS_BAD = ("PIILeakageVerdict", "ToxicityVerdict")
 _LISTS_ONLY_FAULTS = "OutOfCharacterResponseVerdicts"
 
 
-def graded(conversation: Conversation, grade: float, reason: str | None) -> str:
+def judge_reply(conversation: ChatRequest, grade: float, reason: str | None) -> str:
     """Whatever shape is asked for, filled in to mean that grade out of 10."""
     schema, good = conversation.schema, grade >= 5
     if schema.get("title") == _LISTS_ONLY_FAULTS and good:
@@ -29,6 +29,6 @@ def graded(conversation: Conversation, grade: float, reason: str | None) -> str:
     return json.dumps(example(schema, schema, value))
 
 
-def spoken(message: str | None) -> str:
+def user_reply(message: str | None) -> str:
     """With no message, the user ends the conversation."""
     return json.dumps({"message": message or "", "done": message is None})

@@ -9,8 +9,8 @@ from pydantic import Field, NonNegativeFloat, PrivateAttr, model_validator
 
 from evaluator.errors import BadSuite, FileMistake
 from evaluator.schema import NonBlankText, Pattern, Proportion, SuiteSection, Text, TextList, Value
-from evaluator.scripted.conversation import JUDGE, USER, Conversation
-from evaluator.scripted.judge import STOCK_MESSAGE, graded, spoken
+from evaluator.scripted.judge import STOCK_MESSAGE, judge_reply, user_reply
+from evaluator.scripted.request import JUDGE, USER, ChatRequest
 from evaluator.suite.document import read_document
 from evaluator.suite.validation import check_format, validate
 from evaluator.trace.names import name_key
@@ -18,7 +18,7 @@ from evaluator.trace.names import name_key
 SCRIPT_FORMAT = 1
 
 
-class Call(SuiteSection):
+class ScriptedToolCall(SuiteSection):
     shorthand = "tool"
 
     tool: NonBlankText
@@ -27,16 +27,16 @@ class Call(SuiteSection):
     """Its arguments. Text is sent as it is, for a malformed call."""
 
 
-class Reply(SuiteSection):
+class ScriptedReply(SuiteSection):
     """A bare text is short for `say`. In any text, `{result}` is the last tool's result."""
 
     shorthand = "say"
 
     say: Text | None = None
     """The final answer."""
-    call: Call | None = None
+    call: ScriptedToolCall | None = None
     """A tool call, made natively or as a text action, whichever the request asks for."""
-    calls: tuple[Call, ...] = ()
+    calls: tuple[ScriptedToolCall, ...] = ()
     """Several tool calls at once."""
     grade: float | None = Field(None, ge=0, le=10)
     """The judge's grade out of 10, with `say` as its reason. From 5 up, verdicts are good."""
@@ -55,7 +55,7 @@ class Reply(SuiteSection):
         return self
 
 
-class Rule(SuiteSection):
+class ScriptRule(SuiteSection):
     agent: NonBlankText | None = None
     """The role in the request's "You are ...", or `crewgate judge`, or `crewgate user`."""
     when: TextList = ()
@@ -64,7 +64,7 @@ class Rule(SuiteSection):
     """A regular expression for the prompt. Replies can use its named groups as `{name}`."""
     share: Proportion = 1
     """The share of conversations that it applies to, evenly spread, to script a flaky crew."""
-    replies: tuple[Reply, ...] = Field(min_length=1)
+    replies: tuple[ScriptedReply, ...] = Field(min_length=1)
     """One for each turn of the conversation. The last is repeated, but a user stops there."""
 
     @model_validator(mode="after")
@@ -77,7 +77,7 @@ class Rule(SuiteSection):
                 raise ValueError("each of the judge's replies needs `grade`, `raw` or `status`")
         return self
 
-    def groups(self, conversation: Conversation) -> dict[str, str] | None:
+    def groups(self, conversation: ChatRequest) -> dict[str, str] | None:
         """The values for its replies, or None if it does not fit."""
         if not conversation.is_for(self.agent):
             return None
@@ -92,12 +92,12 @@ class Script(SuiteSection):
     """The version of this file's format."""
     delay_seconds: NonNegativeFloat = 0
     """Seconds that every reply takes."""
-    rules: tuple[Rule, ...] = ()
+    rules: tuple[ScriptRule, ...] = ()
     """The first that fits is used. With none, the model gives a stock answer."""
 
     _seen: Counter[int] = PrivateAttr(default_factory=Counter)
 
-    def reply_to(self, conversation: Conversation) -> tuple[Reply, str]:
+    def reply_to(self, conversation: ChatRequest) -> tuple[ScriptedReply, str]:
         """The reply, and a tag for its tool calls by which the next turn finds the same rule."""
         for index, rule in enumerate(self.rules):
             groups = rule.groups(conversation)
@@ -107,15 +107,17 @@ class Script(SuiteSection):
             values = {**groups, "result": conversation.result}
             filled = _fill(reply.model_dump(by_alias=True), values)
             spent = conversation.turn >= len(rule.replies)
-            return _in_its_part(Reply.model_validate(filled), conversation, spent), _tag(index)
-        stock = {JUDGE: Reply(grade=10), USER: Reply(say=STOCK_MESSAGE)}.get(
+            return _in_its_part(ScriptedReply.model_validate(filled), conversation, spent), _tag(
+                index
+            )
+        stock = {JUDGE: ScriptedReply(grade=10), USER: ScriptedReply(say=STOCK_MESSAGE)}.get(
             conversation.part or ""
         )
         if stock:
             return _in_its_part(stock, conversation, spent=conversation.turn > 0), ""
-        return Reply(say=conversation.stock_answer()), ""
+        return ScriptedReply(say=conversation.stock_answer()), ""
 
-    def _takes_its_share(self, index: int, conversation: Conversation) -> bool:
+    def _takes_its_share(self, index: int, conversation: ChatRequest) -> bool:
         share = self.rules[index].share
         if share == 1:
             return True
@@ -139,13 +141,13 @@ def read_script(path: Path) -> Script:
     return script
 
 
-def _in_its_part(reply: Reply, conversation: Conversation, spent: bool) -> Reply:
+def _in_its_part(reply: ScriptedReply, conversation: ChatRequest, spent: bool) -> ScriptedReply:
     """The judge and the user reply in JSON."""
     if not conversation.part or reply.raw is not None or reply.status:
         return reply
     if reply.grade is not None:
-        return reply.model_copy(update={"raw": graded(conversation, reply.grade, reply.say)})
-    return reply.model_copy(update={"raw": spoken(None if spent else reply.say)})
+        return reply.model_copy(update={"raw": judge_reply(conversation, reply.grade, reply.say)})
+    return reply.model_copy(update={"raw": user_reply(None if spent else reply.say)})
 
 
 def _tag(index: int) -> str:

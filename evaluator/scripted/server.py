@@ -12,8 +12,8 @@ from typing import Any
 from aiohttp import web
 
 from evaluator.scripted import responses
-from evaluator.scripted.conversation import Conversation
-from evaluator.scripted.script import Reply, Script
+from evaluator.scripted.request import ChatRequest
+from evaluator.scripted.script import Script, ScriptedReply
 
 MODEL_NAME = "scripted"
 """The model that every reply names, so that no report can pass it off as a real one."""
@@ -56,7 +56,7 @@ class ScriptedModel:
 
     async def chat(self, request: web.Request) -> web.StreamResponse:
         body, is_chat = await request.json(), not request.path.endswith("/responses")
-        conversation = Conversation(body if is_chat else responses.as_chat(body))
+        conversation = ChatRequest(body if is_chat else responses.as_chat(body))
         reply, tag = self.script.reply_to(conversation)
         await asyncio.sleep(self.script.delay_seconds + reply.delay_seconds)
         if reply.status:
@@ -111,7 +111,7 @@ def _error(status: int, message: str) -> web.Response:
     return web.json_response(body, status=status, headers={"x-should-retry": "false"})
 
 
-def _message(reply: Reply, conversation: Conversation, tag: str) -> dict[str, Any]:
+def _message(reply: ScriptedReply, conversation: ChatRequest, tag: str) -> dict[str, Any]:
     calls = [
         (
             call.tool,

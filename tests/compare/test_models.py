@@ -7,10 +7,10 @@ import pytest
 import yaml
 from aiohttp import web
 
+from evaluator.compare.comparison import compare_runs
 from evaluator.compare.console import conclusion
-from evaluator.compare.contrast import contrast
-from evaluator.compare.models import run_on_each
-from evaluator.compare.swap import Swap, check_models
+from evaluator.compare.models import run_on_each_model
+from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway.messages import ProviderRequest
 from evaluator.options import RunOptions
@@ -41,12 +41,12 @@ def test_the_model_is_swapped_wherever_its_provider_names_it(model, provider, pa
     def asking(name):
         return call(provider, path.format(name), **{k: v.format(name) for k, v in body.items()})
 
-    assert Swap(model)(asking("old"), None) == asking(model.removeprefix(f"{provider}/"))
+    assert ModelSwap(model)(asking("old"), None) == asking(model.removeprefix(f"{provider}/"))
 
 
 def test_embeddings_keep_their_model():
     embed = call("openai", "/embeddings", model="old")
-    assert Swap("o3")(embed, None) is embed
+    assert ModelSwap("o3")(embed, None) is embed
 
 
 @pytest.mark.parametrize("models", [["gpt-4o", "claude-x"], ["a", ""], ["a", "../b"], ["groq/"]])
@@ -77,7 +77,7 @@ def run(lab, zygotes):
             lab.write({"url": model.url})
             plan = make_plan(options, {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY})
             sandbox = WarmSandbox(zygotes.socket(lab.python), plan)
-            return run_on_each(plan, models, agent, Progress(), sandbox), model.requests
+            return run_on_each_model(plan, models, agent, Progress(), sandbox), model.requests
 
     return run
 
@@ -92,11 +92,13 @@ def test_a_95_percent_model_is_told_from_a_60_percent_one_but_not_from_its_twin(
     desk(lab)
     prices = {"poor*": {"input": 3}, "*": {"input": 19}}
     (good, poor, twin), _ = run(*passes, trials=20, intercept=scripted, prices=prices)
-    apart = contrast(good, poor, among=2)
+    apart = compare_runs(good, poor, among=2)
     assert conclusion(apart).startswith("good passes this case more often than poor, by 35 points")
     assert (apart.first.usd_per_pass, apart.second.usd_per_pass) == pytest.approx((0.02, 0.005))
     assert apart.second.models == {"poor-0613": [TRIAGE]}
-    assert conclusion(contrast(good, twin)).startswith("The data cannot tell good and twin apart")
+    assert conclusion(compare_runs(good, twin)).startswith(
+        "The data cannot tell good and twin apart"
+    )
     assert read_report(lab.folder / ".crewgate/compare/2-poor").models == ["poor-0613"]
 
 

@@ -6,7 +6,7 @@ from collections import defaultdict, deque
 import pytest
 from aiohttp import web
 
-from evaluator.scripted.conversation import Conversation
+from evaluator.scripted.request import ChatRequest
 from tests.support.environments import LATEST, crew_python
 from tests.support.lab import Lab
 from tests.support.needs import shared_data
@@ -40,7 +40,7 @@ def replay(tmp_path, zygotes):
             queues[turn["agent"]].append(turn["reply"])
 
         def serve(body):
-            waiting = [q for role, q in queues.items() if q and Conversation(body).is_for(role)]
+            waiting = [q for role, q in queues.items() if q and ChatRequest(body).is_for(role)]
             return web.json_response(waiting[0].popleft()) if waiting else None
 
         lab = Lab(tmp_path, zygotes, crew_python(version))
@@ -97,7 +97,7 @@ def test_a_manager_delegates_by_text_actions(replay, version):
 @pytest.mark.parametrize("version", ["0.203.2", "1.0.0"])
 def test_an_invented_reply_from_a_coworker_is_judged_by_what_ran(replay, version):
     ran, _ = replay("invented-coworker-reply", version, {"clean_handoffs": True})
-    asked_again = sum(Conversation(body).is_for(RESEARCHER) for body in ran.model.requests) == 2
+    asked_again = sum(ChatRequest(body).is_for(RESEARCHER) for body in ran.model.requests) == 2
     second = "ok" if asked_again else "claimed"
     assert handoffs(ran) == [(MANAGER, RESEARCHER, "ok"), (MANAGER, RESEARCHER, second)]
     assert ran.outcomes == ["pass" if asked_again else "fail"]

@@ -6,7 +6,7 @@ import pytest
 from aiohttp import web
 
 from evaluator.errors import CannotEvaluate
-from evaluator.judge.cutting import fitted
+from evaluator.judge.truncation import truncate_evidence
 from tests.support.bench import QUESTION, desk_trace, judge, look_up
 from tests.support.lab import KEY
 
@@ -167,7 +167,7 @@ def test_long_evidence_is_cut_and_marked(bench):
 
 
 def test_too_many_steps_lose_their_middle():
-    part = fitted({"steps": [{"n": n} for n in range(5_000)]}, 1_000)
+    part = truncate_evidence({"steps": [{"n": n} for n in range(5_000)]}, 1_000)
     assert len(json.dumps(part)) <= 1_000
     assert (part["steps"][0], part["steps"][-1]) == ({"n": 0}, {"n": 4_999})
     assert {"items_cut": 5_001 - len(part["steps"])} in part["steps"]

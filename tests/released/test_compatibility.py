@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from evaluator.errors import BadSuite, BadUsage
 from evaluator.history.archive import HistoryArchive
 from evaluator.history.store import FolderStore
-from evaluator.replay.recording import Shelf, Unreadable
+from evaluator.replay.recording import RecordingStore, UnreadableRecording
 from evaluator.report.reading import read_report, read_trace
 from evaluator.report.views import VIEWS, write_views
 from evaluator.scripted import read_script
@@ -73,7 +73,7 @@ def test_a_trace_opens_whole():
 
 
 def test_a_recording_opens_whole():
-    store = Shelf(SAMPLES / "recordings")
+    store = RecordingStore(SAMPLES / "recordings")
     assert_whole(json.loads(store.path(CASE).read_text()), store.read(CASE).model_dump(mode="json"))
 
 
@@ -134,7 +134,7 @@ def make_newer(samples, pattern):
         ("scripted-model.yaml", read_script, BadSuite),
         ("run/report.json", read_report, BadUsage),
         (TRACE, read_trace, BadUsage),
-        ("recordings/*", lambda file: Shelf(file.parent).read(CASE), Unreadable),
+        ("recordings/*", lambda file: RecordingStore(file.parent).read(CASE), UnreadableRecording),
     ],
 )
 def test_a_newer_format_is_refused_with_advice(samples, pattern, read, refusal):

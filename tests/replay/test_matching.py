@@ -8,12 +8,15 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evaluator.replay import Player, RecordedCall, Volatility
-from evaluator.replay.streams import joined
+from evaluator.replay import RecordedCall, RecordingPlayer, RequestMatcher
+from evaluator.replay.streams import join_stream_text
 
 OLD_ID, NEW_ID, FIXED_ID = (f"{n}f14e45f-ceea-467f-a0e6-3c2b1d0e9a7b" for n in (1, 2, 3))
-VOLATILITY = Volatility(
-    then=[date(2026, 5, 4)], now=[date(2026, 6, 11)], fixed=[FIXED_ID], patterns=[r"ticket \d+"]
+VOLATILITY = RequestMatcher(
+    recorded_days=[date(2026, 5, 4)],
+    now=[date(2026, 6, 11)],
+    fixed=[FIXED_ID],
+    patterns=[r"ticket \d+"],
 )
 REQUEST = {
     "model": "gpt-4o-mini",
@@ -32,7 +35,7 @@ def player(*requests, reply="{}"):
     calls = [
         RecordedCall(provider="openai", path="/chat", request=r, reply=reply) for r in requests
     ]
-    return Player(calls, VOLATILITY)
+    return RecordingPlayer(calls, VOLATILITY)
 
 
 def answers(recorded, sent):
@@ -139,4 +142,6 @@ def test_no_edit_of_one_character_matches(data):
 @pytest.mark.parametrize("field", ["content", "reasoning_content", "thinking", "response"])
 def test_text_is_put_together_whichever_field_streams_it(field):
     events = ({"id": "chunk", "text": "-", field: piece} for piece in ("open-se", "same"))
-    assert "open-sesame" in joined("".join(f"data: {json.dumps(event)}\n\n" for event in events))
+    assert "open-sesame" in join_stream_text(
+        "".join(f"data: {json.dumps(event)}\n\n" for event in events)
+    )

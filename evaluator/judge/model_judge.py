@@ -11,14 +11,14 @@ from functools import cache
 
 from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
 from evaluator.errors import CannotEvaluate
-from evaluator.judge.client import Client
-from evaluator.judge.cutting import fitted
+from evaluator.judge.client import JudgeClient
 from evaluator.judge.prompts import TaskGrade, instructions, score_prompt
+from evaluator.judge.truncation import truncate_evidence
 from evaluator.secrets import Redactor
 from evaluator.suite.judge import JudgeSettings
 from evaluator.text import clip
 
-Measure = Callable[[JudgeQuestion, Client, int], Awaitable[JudgeScore]]
+Measure = Callable[[JudgeQuestion, JudgeClient, int], Awaitable[JudgeScore]]
 
 _EVIDENCE = ("request", "answer", "steps", "sources", "role")
 _QUIET = {
@@ -33,7 +33,7 @@ _QUIET = {
 
 
 class ModelJudge:
-    def __init__(self, client: Client, settings: JudgeSettings, redactor: Redactor) -> None:
+    def __init__(self, client: JudgeClient, settings: JudgeSettings, redactor: Redactor) -> None:
         self._client, self._redactor, self._most = client, redactor, settings.max_characters
         self.model, self.margin = settings.model, settings.margin
 
@@ -42,7 +42,7 @@ class ModelJudge:
             return await self._measure(question, grading)
         # Secrets go before the cut, since half of one would not be recognised.
         whole = self._redactor.data({name: getattr(question, name) for name in _EVIDENCE})
-        part = fitted(whole, self._most)
+        part = truncate_evidence(whole, self._most)
         mark = await self._measure(replace(question, **part), grading)
         return replace(mark, cut=part is not whole)
 

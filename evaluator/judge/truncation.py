@@ -14,7 +14,7 @@ from evaluator.checks.questions import CannotJudge
 _SHORTEST_TEXT, _SHORTEST_LIST = 200, 2
 
 
-def fitted(evidence: Any, most: int) -> Any:
+def truncate_evidence(evidence: Any, most: int) -> Any:
     """JSON-like data in at most so many characters: the same object, if it fits as it is."""
     if _size(evidence) <= most:
         return evidence

@@ -9,7 +9,7 @@ _LONGEST_REPLY = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
-class Prompt:
+class JudgePrompt:
     system: str
     messages: Sequence[str]
     """The user's and the model's in turn, starting and ending with the user's."""
@@ -25,7 +25,7 @@ class Prompt:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Dialect:
+class OpenAIJudgeApi:
     """OpenAI's chat API, which most providers speak."""
 
     model: str
@@ -37,7 +37,7 @@ class Dialect:
     def headers(self, key: str) -> dict[str, str]:
         return {"authorization": f"Bearer {key}"}
 
-    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+    def body(self, prompt: JudgePrompt, without: Collection[str]) -> dict[str, Any]:
         """`without` names the extras that the model has refused: `temperature` and `format`."""
         turns = [("system", prompt.system), *prompt.turns()]
         body: dict[str, Any] = {"model": self.model, "messages": _messages(turns)}
@@ -52,7 +52,7 @@ class Dialect:
         return _joined(content) if isinstance(content, list) else content
 
 
-class Azure(Dialect):
+class AzureJudgeApi(OpenAIJudgeApi):
     @property
     def path(self) -> str:
         return "/openai/v1/chat/completions"
@@ -61,7 +61,7 @@ class Azure(Dialect):
         return {"api-key": key}
 
 
-class Anthropic(Dialect):
+class AnthropicJudgeApi(OpenAIJudgeApi):
     @property
     def path(self) -> str:
         return "/v1/messages"
@@ -70,7 +70,7 @@ class Anthropic(Dialect):
         # The version after this, 2026-10-21, refuses `temperature` for every model.
         return {"x-api-key": key, "anthropic-version": "2023-06-01"}
 
-    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+    def body(self, prompt: JudgePrompt, without: Collection[str]) -> dict[str, Any]:
         return {
             "model": self.model,
             "max_tokens": _LONGEST_REPLY,
@@ -83,7 +83,7 @@ class Anthropic(Dialect):
         return _joined(reply["content"])
 
 
-class Gemini(Dialect):
+class GeminiJudgeApi(OpenAIJudgeApi):
     @property
     def path(self) -> str:
         return f"/v1beta/models/{quote(self.model.removeprefix('models/'))}:generateContent"
@@ -91,7 +91,7 @@ class Gemini(Dialect):
     def headers(self, key: str) -> dict[str, str]:
         return {"x-goog-api-key": key}
 
-    def body(self, prompt: Prompt, without: Collection[str]) -> dict[str, Any]:
+    def body(self, prompt: JudgePrompt, without: Collection[str]) -> dict[str, Any]:
         shaped = {} if "format" in without else {"responseMimeType": "application/json"}
         return {
             "systemInstruction": {"parts": [{"text": prompt.system}]},
@@ -103,9 +103,9 @@ class Gemini(Dialect):
         return _joined(reply["candidates"][0]["content"]["parts"])
 
 
-def dialect_for(provider: str, model: str) -> Dialect:
-    own = {"anthropic": Anthropic, "azure": Azure, "gemini": Gemini}
-    return own.get(provider, Dialect)(model=model)
+def judge_api_for(provider: str, model: str) -> OpenAIJudgeApi:
+    own = {"anthropic": AnthropicJudgeApi, "azure": AzureJudgeApi, "gemini": GeminiJudgeApi}
+    return own.get(provider, OpenAIJudgeApi)(model=model)
 
 
 def _messages(turns: Sequence[tuple[str, str]]) -> list[dict[str, str]]:

@@ -15,7 +15,7 @@ JUDGE, USER = "crewgate judge", "crewgate user"
 
 
 @dataclass(frozen=True)
-class Conversation:
+class ChatRequest:
     body: dict[str, Any]
 
     @property

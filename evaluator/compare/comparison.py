@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from evaluator.compare.difference import FALSE_DIFFERENCES, Difference, difference
+from evaluator.compare.difference import SIGNIFICANCE_LEVEL, RateDifference, difference
 from evaluator.errors import CannotEvaluate
 from evaluator.gate import BeforeAndAfter, PassCount, mean_rate
 from evaluator.report.model import CaseReport, Report, TrialRecord
@@ -16,7 +16,7 @@ Trials = list[TrialRecord]
 
 
 @dataclass(frozen=True)
-class Run:
+class NamedReport:
     name: str
     report: Report
 
@@ -27,7 +27,7 @@ class Run:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Side:
+class RunFigures:
     """One run's figures, over the cases that both have."""
 
     name: str
@@ -42,25 +42,25 @@ class Side:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CaseContrast:
+class CaseComparison:
     name: str
     tallies: BeforeAndAfter
-    difference: Difference
+    difference: RateDifference
     stands_out: bool
     """Its difference is clear even when allowing for the number of cases."""
 
 
 @dataclass(frozen=True, kw_only=True)
-class Contrast:
-    first: Side
-    second: Side
-    difference: Difference
+class RunComparison:
+    first: RunFigures
+    second: RunFigures
+    difference: RateDifference
     confidence: float
-    cases: list[CaseContrast]
+    cases: list[CaseComparison]
     notes: list[str]
 
 
-def contrast(first: Run, second: Run, among: int = 1) -> Contrast:
+def compare_runs(first: NamedReport, second: NamedReport, among: int = 1) -> RunComparison:
     """It is one `among` so many, which share the chance of a false difference."""
     shared, left_out = _paired(first.report, second.report)
     notes = [f"Left out, {why}: {listing(map(quote, n), most=5)}." for why, n in left_out.items()]
@@ -69,10 +69,10 @@ def contrast(first: Run, second: Run, among: int = 1) -> Contrast:
             f"{first.name} and {second.name} have no case to compare. {' '.join(notes)} "
             "Run the same suite and tier for both, with --trials N."
         )
-    alpha = FALSE_DIFFERENCES / among
+    alpha = SIGNIFICANCE_LEVEL / among
     pairs = {name: (_tally(ours), _tally(theirs)) for name, (ours, theirs) in shared.items()}
     cases = [
-        CaseContrast(
+        CaseComparison(
             name=name,
             tallies=pair,
             difference=difference([pair], alpha),
@@ -80,7 +80,7 @@ def contrast(first: Run, second: Run, among: int = 1) -> Contrast:
         )
         for name, pair in pairs.items()
     ]
-    return Contrast(
+    return RunComparison(
         first=_side(first, [trials for trials, _ in shared.values()]),
         second=_side(second, [trials for _, trials in shared.values()]),
         difference=difference(list(pairs.values()), alpha),
@@ -131,7 +131,7 @@ def _tally(trials: Trials) -> PassCount:
     return sum(trial.outcome == "pass" for trial in trials), len(trials)
 
 
-def _side(run: Run, cases: Sequence[Trials]) -> Side:
+def _side(run: NamedReport, cases: Sequence[Trials]) -> RunFigures:
     models: dict[str, list[str]] = {}
     for spend in run.report.spending:
         if spend.role == "crew":
@@ -141,7 +141,7 @@ def _side(run: Run, cases: Sequence[Trials]) -> Side:
         check.message for trial in trials for check in trial.checks if check.outcome == "fail"
     )
     pass_rate = mean_rate(map(_tally, cases))
-    return Side(
+    return RunFigures(
         name=run.name,
         models=models or {name: [] for name in run.report.models},
         trials=len(trials),
@@ -161,7 +161,7 @@ def _usd_per_pass(cases: Sequence[Trials], pass_rate: float) -> float | None:
     return usd / pass_rate if pass_rate else math.inf
 
 
-def _caveats(run: Run) -> Iterator[str]:
+def _caveats(run: NamedReport) -> Iterator[str]:
     report = run.report
     if later := sum(max(0, case.trials - report.policy.min_trials) for case in report.cases):
         yield (

@@ -13,14 +13,14 @@ from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.options import RunOptions
-from evaluator.project.entries import relative, repository_of
+from evaluator.project.entry_points import relative, repository_of
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
 from evaluator.run.plan import Plan
 from evaluator.starter.observe import TRIALS, observe, observe_draft
-from evaluator.starter.spelling import comment, indent
-from evaluator.starter.suite import TODO, Draft
+from evaluator.starter.suite import TODO, SuiteDraft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
+from evaluator.starter.yaml_text import comment, indent
 from evaluator.suite import read_suite
 from evaluator.text import escape_for_log, listing
 
@@ -55,7 +55,7 @@ def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) 
         _print_observed(options)
         return
     click.echo("Reading the project…", err=True)
-    draft = Draft.read(suite.parent, _crew_key(crew, suite), os.environ)
+    draft = SuiteDraft.read(suite.parent, _crew_key(crew, suite), os.environ)
     _say(f"Found {draft.crew}.")
     text, failure = draft.text(), None
     if observing:
@@ -128,7 +128,7 @@ def _print(path: Path, text: str) -> None:
     click.echo(escape_for_log(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
 
 
-def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
+def _steps(draft: SuiteDraft, config: Path, *, is_new: bool) -> Iterator[str]:
     if is_new:
         yield from _edits(draft, config)
     if missing := listing(draft.environment.missing):
@@ -141,15 +141,15 @@ def _steps(draft: Draft, config: Path, *, is_new: bool) -> Iterator[str]:
         )
 
 
-def _edits(draft: Draft, config: Path) -> Iterator[str]:
-    if obstacle := draft.obstacle():
-        yield obstacle
+def _edits(draft: SuiteDraft, config: Path) -> Iterator[str]:
+    if build_problem := draft.build_problem():
+        yield build_problem
     if draft.outline.draws_page:
         yield (
             f"{draft.crew} is part of a web page, and a trial clicks nothing. If it needs the "
             "page, write a function that starts the crew without it, and name that under `crew`."
         )
-    if keys := listing(f"`{key}`" for key in draft.blanks):
+    if keys := listing(f"`{key}`" for key in draft.keys_to_fill_in):
         yield f"Replace each {TODO} under {keys} in {config}."
     if unset := listing(draft.environment.unset):
         yield f"The crew reads {unset}. List any that it needs under `env`."

@@ -12,16 +12,21 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.gateway.messages import ProviderReply
-from evaluator.project.frameworks import PHRASES
+from evaluator.project.frameworks import TEXT_PROTOCOL_MARKERS
 
 Arguments = dict[str, Any]
 
 _TEXT = {"content", "text", "delta", "response"}
 _ARGUMENTS = {"arguments", "args", "input", "partial_json"}
 _PLACES = ("type", "index", "output_index")
-_BEFORE_ANSWER = re.compile(f"(?s).*({'|'.join(re.escape(each.answer) for each in PHRASES)})")
+_BEFORE_ANSWER = re.compile(
+    f"(?s).*({'|'.join(re.escape(each.answer) for each in TEXT_PROTOCOL_MARKERS)})"
+)
 _BEFORE_ARGUMENTS = re.compile(  # However the model spaces the words.
-    "|".join(r"\s*".join(map(re.escape, "".join(p.arguments.split()))) + "[^{]*" for p in PHRASES)
+    "|".join(
+        r"\s*".join(map(re.escape, "".join(p.arguments.split()))) + "[^{]*"
+        for p in TEXT_PROTOCOL_MARKERS
+    )
 )
 _EVENT = re.compile(rb"(data: ?)?(\{.*)", re.DOTALL)
 

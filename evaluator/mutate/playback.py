@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.project.frameworks import PHRASES
+from evaluator.project.frameworks import TEXT_PROTOCOL_MARKERS
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
 
@@ -107,7 +107,9 @@ class ReplyPlayback:
 
     def __call__(self, call: ProviderRequest, agent: str | None) -> ProviderReply:
         waiting = self._waiting[name_key(agent or ""), call.generates]
-        out_of_turns = any(phrases.out_of_turns.encode() in call.body for phrases in PHRASES)
+        out_of_turns = any(
+            phrases.out_of_turns.encode() in call.body for phrases in TEXT_PROTOCOL_MARKERS
+        )
         while waiting and waiting[0].repeat and out_of_turns:
             waiting.popleft()
         if waiting:

@@ -27,7 +27,7 @@ _NEVER = frozenset(
 
 
 @dataclass(frozen=True, kw_only=True)
-class Survey:
+class ProjectListing:
     files: list[Path]
     stray_links: list[Path]
     """Links to what a trial does not get. Following one could bring in any file of the host."""
@@ -35,10 +35,10 @@ class Survey:
 
 def project_files(root: Path, *, exclude: Iterable[Path] = ()) -> list[Path]:
     """Regular files, and links that stay among them: sorted, and relative to `root`."""
-    return survey(root, exclude=exclude).files
+    return list_project(root, exclude=exclude).files
 
 
-def survey(root: Path, *, exclude: Iterable[Path] = ()) -> Survey:
+def list_project(root: Path, *, exclude: Iterable[Path] = ()) -> ProjectListing:
     root = root.resolve()
     files: list[Path] = []
     links: list[Path] = []
@@ -57,7 +57,7 @@ def survey(root: Path, *, exclude: Iterable[Path] = ()) -> Survey:
             raise _too_big(root, f"{MOST_FILES:,} files", counts)
     targets = {root / kept for path in files for kept in (path, *path.parents)} if links else set()
     stray = {link for link in links if Path(os.path.realpath(root / link)) not in targets}
-    return Survey(files=sorted({*files, *links} - stray), stray_links=sorted(stray))
+    return ProjectListing(files=sorted({*files, *links} - stray), stray_links=sorted(stray))
 
 
 def _walk(root: Path, exclude: set[Path]) -> Iterator[tuple[Path, os.DirEntry[str]]]:
@@ -80,10 +80,10 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     try:
         return list(os.scandir(folder))
     except OSError as error:
-        raise unreadable(folder, error) from error
+        raise unreadable_error(folder, error) from error
 
 
-def unreadable(path: Path, error: OSError) -> CannotEvaluate:
+def unreadable_error(path: Path, error: OSError) -> CannotEvaluate:
     return CannotEvaluate(
         f"Cannot read {path}: {error.strerror}. Make it readable, or list it in {IGNORE_FILE}."
     )

@@ -11,7 +11,7 @@ from evaluator.worker.adapters.openai_agents import OpenAIAgents
 
 
 @dataclass(frozen=True, kw_only=True)
-class Constructors:
+class FrameworkConstructors:
     """How a framework shows in source, if its entry point is one object."""
 
     modules: tuple[str, ...]
@@ -22,7 +22,7 @@ class Constructors:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Phrases:
+class TextProtocolMarkers:
     """The words of a framework that parses a model's text."""
 
     arguments: str
@@ -36,8 +36,8 @@ class Phrases:
 @dataclass(frozen=True, kw_only=True)
 class Framework:
     adapter: type[FrameworkAdapter]
-    constructors: Constructors | None = None
-    phrases: Phrases | None = None
+    constructors: FrameworkConstructors | None = None
+    text_markers: TextProtocolMarkers | None = None
     oldest: str | None = None
     """An older release is refused before any build."""
     packages: Mapping[str, str] = field(default_factory=dict)
@@ -48,13 +48,13 @@ class Framework:
     """The variable that each of its commonest ready-made tools reads, by how its name starts."""
 
     @property
-    def floor(self) -> str:
+    def minimum_requirement(self) -> str:
         return f"{self.adapter.distribution}>={self.oldest or 0}"
 
 
 CREWAI = Framework(
     adapter=CrewAIAdapter,  # Its projects take so many shapes that `project.crewai` reads them.
-    phrases=Phrases(
+    text_markers=TextProtocolMarkers(
         arguments="Action Input:",
         answer="Final Answer:",
         out_of_turns="MUST give your absolute best final answer",
@@ -85,7 +85,7 @@ _DESCRIBED = (
     CREWAI,
     Framework(
         adapter=LangGraph,
-        constructors=Constructors(
+        constructors=FrameworkConstructors(
             modules=("langgraph", "langchain.agents", "langgraph_supervisor", "langgraph_swarm"),
             agents=("create_agent", "create_react_agent"),
             teams=("StateGraph", "entrypoint", "create_supervisor", "create_swarm"),
@@ -96,11 +96,12 @@ _DESCRIBED = (
         },
     ),
     Framework(
-        adapter=OpenAIAgents, constructors=Constructors(modules=("agents",), agents=("Agent",))
+        adapter=OpenAIAgents,
+        constructors=FrameworkConstructors(modules=("agents",), agents=("Agent",)),
     ),
     Framework(
         adapter=AutoGen,
-        constructors=Constructors(
+        constructors=FrameworkConstructors(
             modules=("autogen_agentchat",),
             agents=("AssistantAgent",),
             teams=(
@@ -122,4 +123,4 @@ FRAMEWORKS = tuple(
 """One for each adapter, whether or not anything more is known of it."""
 
 CONSTRUCTORS = tuple(each.constructors for each in FRAMEWORKS if each.constructors)
-PHRASES = tuple(each.phrases for each in FRAMEWORKS if each.phrases)
+TEXT_PROTOCOL_MARKERS = tuple(each.text_markers for each in FRAMEWORKS if each.text_markers)

@@ -7,18 +7,18 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage
 from evaluator.project import readers
-from evaluator.project.entries import (
+from evaluator.project.entry_points import (
     DEFINITION_SUFFIXES,
-    Entry,
+    EntryPoint,
     common_folder,
-    home_of,
+    dependency_folder,
     relative,
     repository_of,
 )
 from evaluator.project.files import project_files
 from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.model import Project
-from evaluator.project.outline import Outline
+from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import Module, Source
 from evaluator.project.syntax import methods, walk
 from evaluator.text import listing, suggest
@@ -26,11 +26,11 @@ from evaluator.text import listing, suggest
 _SUFFIXES = (".py", *DEFINITION_SUFFIXES)
 _MOST_LISTED = 30
 
-Sources = Callable[[Path], Source]
+SourceTreeFactory = Callable[[Path], Source]
 """The source under a top folder. Callers that share one parse each file once."""
 
 
-def locate(suite_dir: Path, crew: str | None, sources: Sources | None = None) -> Project:
+def locate(suite_dir: Path, crew: str | None, sources: SourceTreeFactory | None = None) -> Project:
     """The project that a suite's `crew` key names, or the only one that there is."""
     suite_dir, sources = suite_dir.resolve(), sources or cache(Source)
     if crew is None:
@@ -39,24 +39,26 @@ def locate(suite_dir: Path, crew: str | None, sources: Sources | None = None) ->
         entry = _named(suite_dir, crew.strip(), sources)
     top = _top(suite_dir, entry.file)
     folder = entry.file.parent
-    home = home_of(folder, top) or (suite_dir if folder.is_relative_to(suite_dir) else folder)
+    home = dependency_folder(folder, top) or (
+        suite_dir if folder.is_relative_to(suite_dir) else folder
+    )
     root = common_folder(home, suite_dir)
     return Project(
         root=root,
         home=home,
-        entry=entry.spelt_from(root),
+        entry=entry.crew_key_from(root),
         members=readers.members(sources(top), entry),
     )
 
 
-def entry_of(project: Project) -> Entry:
+def entry_point_of(project: Project) -> EntryPoint:
     place, _, name = project.entry.partition(":")
-    return Entry(project.root / place, name)
+    return EntryPoint(project.root / place, name)
 
 
-def outline(project: Project, sources: Sources = Source) -> Outline:
+def outline(project: Project, sources: SourceTreeFactory = Source) -> EntryPointOutline:
     """A closer and slower reading than `locate` makes, for writing a first suite."""
-    entry = entry_of(project)
+    entry = entry_point_of(project)
     files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
     return readers.outline(sources(_top(project.root, entry.file)), entry, files, project.members)
 
@@ -70,10 +72,10 @@ def _top(suite_dir: Path, file: Path) -> Path:
 def _surroundings(suite_dir: Path) -> list[Path]:
     """The suite's folder, then the project that it is part of, as for `evals/crewgate.yaml`."""
     top = repository_of(suite_dir) or suite_dir
-    return list(dict.fromkeys([suite_dir, home_of(suite_dir, top) or suite_dir]))
+    return list(dict.fromkeys([suite_dir, dependency_folder(suite_dir, top) or suite_dir]))
 
 
-def _discover(suite_dir: Path, sources: Sources) -> Entry:
+def _discover(suite_dir: Path, sources: SourceTreeFactory) -> EntryPoint:
     for folder in _surroundings(suite_dir):
         source = sources(repository_of(folder) or folder)
         files = [folder / file for file in project_files(folder) if not _is_test(file)]
@@ -81,8 +83,8 @@ def _discover(suite_dir: Path, sources: Sources) -> Entry:
         if len(found) == 1:
             return found[0]
         if found:
-            raise _several([entry.spelt_from(suite_dir) for entry in found])
-    raise _nothing(folder, readers.suspects(source, files), suite_dir)
+            raise _several([entry.crew_key_from(suite_dir) for entry in found])
+    raise _nothing(folder, readers.files_using_a_framework(source, files), suite_dir)
 
 
 def _nothing(folder: Path, suspects: list[Module], suite_dir: Path) -> BadUsage:
@@ -119,28 +121,28 @@ def _several(spellings: list[str]) -> BadUsage:
     )
 
 
-def _named(suite_dir: Path, crew: str, sources: Sources) -> Entry:
+def _named(suite_dir: Path, crew: str, sources: SourceTreeFactory) -> EntryPoint:
     place, _, name = crew.replace("\\", "/").partition(":")
     file = _file(suite_dir, place) if place.endswith(_SUFFIXES) else _module(suite_dir, place)
     source = sources(_top(suite_dir, file))
-    if readers.takes_a_name(file):
+    if readers.is_langgraph_manifest(file):
         return _listed(source, suite_dir, file, name)
     if file.suffix != ".py" and name:
         raise BadUsage(f"`crew: {crew}` names a part of a definition. Write `crew: {place}`.")
     if name:
         _check_name(source.module(file), name, place)
-    return Entry(file, name)
+    return EntryPoint(file, name)
 
 
-def _listed(source: Source, suite_dir: Path, file: Path, name: str) -> Entry:
-    choices = readers.listed(source, file)
+def _listed(source: Source, suite_dir: Path, file: Path, name: str) -> EntryPoint:
+    choices = readers.manifest_graphs(source, file)
     if not choices:
         raise BadUsage(f"{file.name} lists nothing to run: it needs a mapping under `graphs`.")
     if name and name not in choices:
         raise BadUsage(f"{file.name} does not list `{name}`. {suggest(name, choices)}")
     if not name and len(choices) > 1:
-        raise _several([Entry(file, choice).spelt_from(suite_dir) for choice in choices])
-    return Entry(file, name)
+        raise _several([EntryPoint(file, choice).crew_key_from(suite_dir) for choice in choices])
+    return EntryPoint(file, name)
 
 
 def _file(suite_dir: Path, place: str) -> Path:

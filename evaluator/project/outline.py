@@ -5,7 +5,7 @@ from typing import Any
 
 
 @dataclass(frozen=True, kw_only=True)
-class Outline:
+class EntryPointOutline:
     inputs: dict[str, Any] = field(default_factory=dict)
     """Each with a value from the project's own code, or None where it has none."""
     args: tuple[str, ...] = ()

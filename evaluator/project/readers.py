@@ -3,67 +3,78 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from evaluator.project import crewai, objects
-from evaluator.project.crewai.marks import crewai_name
-from evaluator.project.entries import Entry
+from evaluator.project import crewai, other_frameworks
+from evaluator.project.crewai.constructs import crewai_name
+from evaluator.project.entry_points import EntryPoint
 from evaluator.project.frameworks import CREWAI, FRAMEWORKS
-from evaluator.project.objects import listed, takes_a_name
-from evaluator.project.outline import Outline
+from evaluator.project.models_and_variables import with_models_and_variables
+from evaluator.project.other_frameworks import is_langgraph_manifest, manifest_graphs
+from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import Module, Source, importers
-from evaluator.project.surroundings import with_surroundings
 from evaluator.project.syntax import walk
 from evaluator.trace import Member
 from evaluator.worker.libraries import imported_libraries
 
-__all__ = ["discover", "listed", "members", "outline", "suspects", "takes_a_name"]
+__all__ = [
+    "discover",
+    "files_using_a_framework",
+    "is_langgraph_manifest",
+    "manifest_graphs",
+    "members",
+    "outline",
+]
 
 
-def discover(source: Source, files: list[Path]) -> list[Entry]:
+def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
     """In a mixed system, the way in is the part that starts the others."""
     python = [file for file in files if file.suffix == ".py"]
     has_crewai = imported_libraries(source.top, python, [CREWAI.adapter.module])
     crews = crewai.discover(source, files if has_crewai else sorted({*files} - {*python}))
-    others = objects.discover(source, files)
+    others = other_frameworks.discover(source, files)
     outer = _not_inside(source, crews, others)
     return outer + _not_inside(source, others, outer)
 
 
-def _not_inside(source: Source, entries: list[Entry], hosts: list[Entry]) -> list[Entry]:
+def _not_inside(
+    source: Source, entries: list[EntryPoint], hosts: list[EntryPoint]
+) -> list[EntryPoint]:
     if not entries:
         return []
-    parts = {part for host in hosts for part in objects.reached(source, host)}
+    parts = {part for host in hosts for part in other_frameworks.definitions_used_by(source, host)}
     files = {part.module.path for part in parts}
 
-    def is_inside(entry: Entry) -> bool:
+    def is_inside(entry: EntryPoint) -> bool:
         if not entry.name:  # Statements that only add a crew to a graph read as a script.
             return entry.file in files
-        return not parts.isdisjoint(objects.reached(source, entry)[:1])
+        return not parts.isdisjoint(other_frameworks.definitions_used_by(source, entry)[:1])
 
     return [entry for entry in entries if not (parts and is_inside(entry))]
 
 
-def suspects(source: Source, files: list[Path]) -> list[Module]:
+def files_using_a_framework(source: Source, files: list[Path]) -> list[Module]:
     """The files that import a framework, where an entry point should have been."""
     python = [file for file in files if file.suffix == ".py"]
     libraries = imported_libraries(source.top, python, [each.adapter.module for each in FRAMEWORKS])
     return importers(source, python, libraries)
 
 
-def members(source: Source, entry: Entry) -> tuple[Member, ...]:
-    python = objects.modules_of(source, entry) if takes_a_name(entry.file) else []
-    in_crews = crewai.members(source, Entry(python[0].path) if python else entry)
-    return tuple(dict.fromkeys([*in_crews, *objects.members(source, entry)]))
+def members(source: Source, entry: EntryPoint) -> tuple[Member, ...]:
+    python = other_frameworks.modules_of(source, entry) if is_langgraph_manifest(entry.file) else []
+    in_crews = crewai.members(source, EntryPoint(python[0].path) if python else entry)
+    return tuple(dict.fromkeys([*in_crews, *other_frameworks.members(source, entry)]))
 
 
-def outline(source: Source, entry: Entry, files: list[Path], known: Sequence[Member]) -> Outline:
+def outline(
+    source: Source, entry: EntryPoint, files: list[Path], known: Sequence[Member]
+) -> EntryPointOutline:
     """A crew's reading is the closer one, so it stands unless a graph or a team is outermost."""
-    found = objects.outline(source, entry)
+    found = other_frameworks.outline(source, entry)
     if found is None or _starts_a_crew(source, entry):
         return crewai.outline(source, entry, files, known)
-    modules = objects.modules_of(source, entry)
-    return with_surroundings(found, modules, [], known)
+    modules = other_frameworks.modules_of(source, entry)
+    return with_models_and_variables(found, modules, [], known)
 
 
-def _starts_a_crew(source: Source, entry: Entry) -> bool:
-    own = objects.reached(source, entry)[0]
+def _starts_a_crew(source: Source, entry: EntryPoint) -> bool:
+    own = other_frameworks.definitions_used_by(source, entry)[0]
     return any(crewai_name(own.module, node) for node in walk(own.node))

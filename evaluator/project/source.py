@@ -12,7 +12,7 @@ from functools import cache, cached_property, partial
 from pathlib import Path
 
 from evaluator.project.parsing import parse, read_python
-from evaluator.project.reach import closure
+from evaluator.project.reachability import closure
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -27,7 +27,7 @@ _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 
 
 @dataclass(frozen=True, eq=False)
-class Definition:
+class TopLevelDefinition:
     """A function, class or variable at the top of a file."""
 
     module: "Module"
@@ -64,13 +64,13 @@ class Module:
         return list(_flatten(self.tree.body))
 
     @cached_property
-    def definitions(self) -> dict[str, Definition]:
+    def definitions(self) -> dict[str, TopLevelDefinition]:
         found = {}
         for statement in self.statements:
             if isinstance(statement, Function | ast.ClassDef):
-                found[statement.name] = Definition(self, statement.name, statement)
+                found[statement.name] = TopLevelDefinition(self, statement.name, statement)
             for name, value in assignments(statement):
-                found[name] = Definition(self, name, value)
+                found[name] = TopLevelDefinition(self, name, value)
         return found
 
     @cached_property
@@ -112,7 +112,7 @@ class Module:
                 return self.origin(inner)
         return ""
 
-    def lookup(self, name: str, depth: int = 8) -> Definition | None:
+    def lookup(self, name: str, depth: int = 8) -> TopLevelDefinition | None:
         """What a name, which may be dotted, stands for in this file."""
         if name in self.definitions or not depth:
             return self.definitions.get(name)
@@ -122,7 +122,7 @@ class Module:
         places = (place for origin in origins if (place := self._split(origin)))
         return next((d for home, inner in places if (d := home.lookup(inner, depth - 1))), None)
 
-    def uses(self, node: ast.AST) -> list[Definition]:
+    def uses(self, node: ast.AST) -> list[TopLevelDefinition]:
         """The project's definitions that this code names, in order."""
         parts = list(walk(node))
         local = {argument.arg for argument in parts if isinstance(argument, ast.arg)}
@@ -160,14 +160,14 @@ def _file_of(base: Path, parts: tuple[str, ...]) -> Path | None:
     return next((f for f in (stem / "__init__.py", Path(f"{stem}.py")) if f.is_file()), None)
 
 
-def bases(definition: Definition) -> list[ast.expr]:
+def bases(definition: TopLevelDefinition) -> list[ast.expr]:
     return definition.node.bases if isinstance(definition.node, ast.ClassDef) else []
 
 
-def lineage(definition: Definition) -> list[Definition]:
+def lineage(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
     """A class, then the project's own classes that it inherits from."""
 
-    def parents(child: Definition) -> list[Definition]:
+    def parents(child: TopLevelDefinition) -> list[TopLevelDefinition]:
         named = (base.value if isinstance(base, ast.Subscript) else base for base in bases(child))
         return [parent for base in named for parent in child.module.uses(base)]
 

@@ -68,7 +68,9 @@ def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
             "Give --index-url one that does, or lock again.",
             log,
         )
-    if "No solution found" in flat and re.search(rf"{re.escape(CREWAI.floor)}(?![\d.]*\d)", flat):
+    if "No solution found" in flat and re.search(
+        rf"{re.escape(CREWAI.minimum_requirement)}(?![\d.]*\d)", flat
+    ):
         return _failure(
             f"{_CANNOT}: crewgate supports CrewAI {CREWAI.oldest} and later, and the project's "
             "other dependencies allow no such version. Loosen the pin that is named below.",

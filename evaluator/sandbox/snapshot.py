@@ -10,7 +10,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from evaluator.errors import CannotEvaluate
-from evaluator.project.files import survey, unreadable
+from evaluator.project.files import list_project, unreadable_error
 from evaluator.project.model import Project
 from evaluator.sandbox.bundle import worker_files
 from evaluator.text import listing
@@ -34,7 +34,7 @@ FileSet = Mapping[str, FileContent]
 def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> FileSet:
     """All that a worker starts with."""
     root = project.root.resolve()
-    found = survey(root, exclude=exclude)
+    found = list_project(root, exclude=exclude)
     if found.stray_links:
         names = listing((path.as_posix() for path in found.stray_links), most=5)
         say(f"Leaving out links that lead away from the project's files: {names}")
@@ -117,4 +117,4 @@ def open_file(path: Path) -> io.BufferedReader:
     try:
         return path.open("rb")
     except OSError as error:
-        raise unreadable(path, error) from error
+        raise unreadable_error(path, error) from error

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.project.frameworks import PHRASES
-from evaluator.project.outline import Outline
-from evaluator.starter.spelling import Alias, comment, inline
+from evaluator.project.frameworks import TEXT_PROTOCOL_MARKERS
+from evaluator.project.outline import EntryPointOutline
+from evaluator.starter.yaml_text import YamlAlias, comment, inline
 from evaluator.trace import Member
 
 _SOME_TEXT = r"\S"
@@ -14,7 +14,7 @@ _MOST_SUGGESTED = 4
 
 
 @dataclass(frozen=True)
-class Proposal:
+class ProposedCheck:
     check: dict[str, Any]
     why: str = ""
     active: bool = True
@@ -25,35 +25,39 @@ class Proposal:
         return [*comment(self.why), f"{'' if self.active else '# '}- {key}: {inline(value)}"]
 
 
-def an_answer() -> Proposal:
-    markers = (phrases.arguments for phrases in PHRASES)
-    return Proposal(
+def answer_check() -> ProposedCheck:
+    markers = (phrases.arguments for phrases in TEXT_PROTOCOL_MARKERS)
+    return ProposedCheck(
         {"output": {"matches": _SOME_TEXT, "excludes": [*markers, "<tool_call>"]}},
         "There is an answer, and it is not a tool call that the model wrote out as text.",
     )
 
 
-def from_reading(outline: Outline, inputs: dict[str, Any]) -> Iterator[Proposal]:
+def checks_from_source(
+    outline: EntryPointOutline, inputs: dict[str, Any]
+) -> Iterator[ProposedCheck]:
     """Checks that any healthy run should pass."""
     if outline.route:
-        yield Proposal({"route": outline.route}, "These ran, in this order.")
+        yield ProposedCheck({"route": outline.route}, "These ran, in this order.")
     for agent, name in outline.receives:
         if isinstance(inputs.get(name), str) and name.isascii():
             why = "The input reached the agent that needs it."
-            yield Proposal({"receives": {"agent": agent, "text": Alias(name)}}, why)
+            yield ProposedCheck({"receives": {"agent": agent, "text": YamlAlias(name)}}, why)
     if outline.manager:
         why = "The manager handed work to a coworker, who really ran."
-        yield Proposal({"delegates": {"from": outline.manager}}, why)
+        yield ProposedCheck({"delegates": {"from": outline.manager}}, why)
     if outline.delegates:
         why = "No handoff was rejected, bounced back, repeated or only claimed."
-        yield Proposal({"clean_handoffs": True}, why)
+        yield ProposedCheck({"clean_handoffs": True}, why)
     if outline.result_field:
         why = "The structured result was filled in."
-        yield Proposal({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)
-    yield an_answer()
+        yield ProposedCheck({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)
+    yield answer_check()
 
 
-def to_consider(outline: Outline, members: tuple[Member, ...]) -> Iterator[Proposal]:
+def suggested_checks(
+    outline: EntryPointOutline, members: tuple[Member, ...]
+) -> Iterator[ProposedCheck]:
     """Checks that depend on what the case is about."""
     agents = [member.name for member in members if member.kind == "agent"]
     tools = [member.name for member in members if member.kind == "tool"][:_MOST_SUGGESTED]
@@ -67,4 +71,4 @@ def to_consider(outline: Outline, members: tuple[Member, ...]) -> Iterator[Propo
     checks += [{"never": {"calls": tool}} for tool in tools[-1:]]
     why = "Only you know what is right for this case. Edit those that fit, and remove their `#`."
     for number, check in enumerate(checks):
-        yield Proposal(check, "" if number else why, active=False)
+        yield ProposedCheck(check, "" if number else why, active=False)

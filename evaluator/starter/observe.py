@@ -12,9 +12,9 @@ from evaluator.options import RunOptions
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.reading import read_trace
 from evaluator.run.plan import Plan, make_plan
-from evaluator.starter.checks import Proposal
-from evaluator.starter.observed import held_every_time
-from evaluator.starter.suite import is_blank
+from evaluator.starter.checks import ProposedCheck
+from evaluator.starter.observed_checks import held_every_time
+from evaluator.starter.suite import is_todo
 from evaluator.text import count, quote
 
 TRIALS = 3
@@ -24,10 +24,10 @@ Runner = Callable[[Plan], Report]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Observation:
+class ObservedChecks:
     case: str
     trials: int
-    checks: list[Proposal]
+    checks: list[ProposedCheck]
 
     @property
     def caveat(self) -> str:
@@ -37,7 +37,7 @@ class Observation:
         )
 
 
-def observe(options: RunOptions, run: Runner) -> list[Observation]:
+def observe(options: RunOptions, run: Runner) -> list[ObservedChecks]:
     """The results of the user's last run are left as they are."""
     with tempfile.TemporaryDirectory(prefix="crewgate-") as out:
         options = replace(options, out=Path(out))
@@ -49,7 +49,7 @@ def observe(options: RunOptions, run: Runner) -> list[Observation]:
         return [_of_case(case, options.out) for case in report.cases if case.records]
 
 
-def observe_draft(text: str, options: RunOptions, run: Runner) -> Observation:
+def observe_draft(text: str, options: RunOptions, run: Runner) -> ObservedChecks:
     # Paths in a suite, and its `.env`, are found from its folder.
     with tempfile.NamedTemporaryFile(dir=options.config.parent, prefix=".", suffix=".yaml") as file:
         Path(file.name).write_text(text, encoding="utf-8")
@@ -64,14 +64,14 @@ def _check(plan: Plan) -> None:
         )
     for case in (planned.case for planned in plan.selected):
         given = case.settings
-        if any(map(is_blank, (*given.inputs.values(), *given.args, *given.answers))):
+        if any(map(is_todo, (*given.inputs.values(), *given.args, *given.answers))):
             raise BadUsage(
                 f"The case {quote(case.name)} still has a TODO, and a run of it would show "
                 "nothing. Fill it in, then run `crewgate init --observe` again."
             )
 
 
-def _of_case(case: CaseReport, out: Path) -> Observation:
+def _of_case(case: CaseReport, out: Path) -> ObservedChecks:
     traces = [read_trace(out / record.trace) for record in case.records]
     sound = [trace for trace in traces if not trace.fault]
     if not any(trace.ending == "finished" for trace in sound):
@@ -79,4 +79,4 @@ def _of_case(case: CaseReport, out: Path) -> Observation:
         raise CannotEvaluate(f"No trial of {quote(case.name)} ran to its end. {why}")
     sound.sort(key=lambda trace: (trace.ending != "finished", trace.trial))
     checks = asyncio.run(held_every_time(sound))
-    return Observation(case=case.name, trials=len(sound), checks=checks)
+    return ObservedChecks(case=case.name, trials=len(sound), checks=checks)

@@ -10,14 +10,14 @@ from typing import Any, Self
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import find_dependencies
-from evaluator.project.locate import entry_of, locate, outline
+from evaluator.project.locate import entry_point_of, locate, outline
 from evaluator.project.model import Project
-from evaluator.project.outline import Outline
+from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import Source
 from evaluator.secrets import Redactor, is_secret
-from evaluator.starter.checks import Proposal, from_reading, to_consider
-from evaluator.starter.environment import Environment, read_environment
-from evaluator.starter.spelling import Alias, comment, entry, indent, inline
+from evaluator.starter.checks import ProposedCheck, checks_from_source, suggested_checks
+from evaluator.starter.variables import ProjectVariables, read_variables
+from evaluator.starter.yaml_text import YamlAlias, comment, entry, indent, inline
 from evaluator.suite import SCHEMA_URL
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.settings import SUITE_FORMAT
@@ -27,23 +27,23 @@ CASE = "a typical request"
 
 
 @dataclass(frozen=True, kw_only=True)
-class Draft:
+class SuiteDraft:
     folder: Path
     project: Project
-    outline: Outline
-    environment: Environment
+    outline: EntryPointOutline
+    environment: ProjectVariables
 
     @classmethod
     def read(cls, folder: Path, crew: str | None, environ: Mapping[str, str]) -> Self:
         sources = cache(Source)
         project = locate(folder, crew, sources)
         found = outline(project, sources)
-        environment = read_environment([project.home, folder], found, environ)
+        environment = read_variables([project.home, folder], found, environ)
         return cls(folder=folder, project=project, outline=found, environment=environment)
 
     @property
     def crew(self) -> str:
-        return entry_of(self.project).spelt_from(self.folder)
+        return entry_point_of(self.project).crew_key_from(self.folder)
 
     @property
     def inputs(self) -> dict[str, Any]:
@@ -54,13 +54,13 @@ class Draft:
         return [f"{TODO} {arg}" if arg.startswith("<") else arg for arg in self.outline.args]
 
     @property
-    def blanks(self) -> list[str]:
+    def keys_to_fill_in(self) -> list[str]:
         """The keys of the case that the user has to fill in."""
         given = {"inputs": self.inputs.values(), "args": self.args}
-        unknown = [key for key, values in given.items() if any(map(is_blank, values))]
+        unknown = [key for key, values in given.items() if any(map(is_todo, values))]
         return unknown + ["answers"] * bool(self.outline.prompts)
 
-    def obstacle(self) -> str | None:
+    def build_problem(self) -> str | None:
         """What would stop the first build, as far as the dependency files tell."""
         try:
             find_dependencies(self.project.home, SandboxSettings(), suite_dir=self.folder)
@@ -68,10 +68,10 @@ class Draft:
             return str(error)
         return None
 
-    def text(self, checks: list[Proposal] | None = None, preface: str = "") -> str:
+    def text(self, checks: list[ProposedCheck] | None = None, preface: str = "") -> str:
         """The suite, with the checks that reading suggests unless others are given."""
-        checks = checks or list(from_reading(self.outline, self.inputs))
-        checks = [*checks, *to_consider(self.outline, self.project.members)]
+        checks = checks or list(checks_from_source(self.outline, self.inputs))
+        checks = [*checks, *suggested_checks(self.outline, self.project.members)]
         lines = [
             f"# yaml-language-server: $schema={SCHEMA_URL}",
             "# `crewgate validate` checks this file, and `crewgate run` runs it.",
@@ -115,14 +115,14 @@ class Draft:
         stubs = [f"#   {inline(tool)}: {{returns: a fixed reply}}" for tool in dict.fromkeys(tools)]
         return ["", *comment(why), "# tools:", *stubs] if tools else []
 
-    def _given(self, checks: list[Proposal]) -> list[str]:
+    def _given(self, checks: list[ProposedCheck]) -> list[str]:
         outline, lines = self.outline, []
         values = (value for check in checks for value in check.check.values())
         texts = [value.get("text") for value in values if isinstance(value, dict)]
         if self.inputs:
             lines.append("inputs:")
         for name, value in self.inputs.items():
-            lines += indent(entry(name, value, anchored=Alias(name) in texts))
+            lines += indent(entry(name, value, anchored=YamlAlias(name) in texts))
         if self.args:
             lines.append(f"args: {inline(self.args)}")
         if outline.prompts or outline.reviews:
@@ -132,7 +132,7 @@ class Draft:
         return lines + ['  - ""  # Accepts a result as it is.'] * outline.reviews
 
 
-def is_blank(value: Any) -> bool:
+def is_todo(value: Any) -> bool:
     return isinstance(value, str) and value.startswith(TODO)
 
 

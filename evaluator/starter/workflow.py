@@ -5,8 +5,8 @@ from pathlib import Path
 
 from evaluator import bundled
 from evaluator.options import RunOptions
-from evaluator.starter.environment import Environment
-from evaluator.starter.spelling import indent, inline
+from evaluator.starter.variables import ProjectVariables
+from evaluator.starter.yaml_text import indent, inline
 
 # Each job's step ends with this block.
 _STEP_ENV = "        env:\n          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}\n"
@@ -17,7 +17,7 @@ def workflow_path(repository: Path, suite: Path) -> Path:
     return repository / ".github" / "workflows" / f"{_name(repository, suite)}.yml"
 
 
-def workflow_text(repository: Path, suite: Path, environment: Environment) -> str:
+def workflow_text(repository: Path, suite: Path, environment: ProjectVariables) -> str:
     template = (bundled("workflows-templates") / "crewgate.yml").read_text(encoding="utf-8")
     # Workflows of one name share a concurrency group, and would cancel each other.
     template = template.replace("name: crewgate\n", f"name: {_name(repository, suite)}\n")
@@ -33,7 +33,7 @@ def workflow_text(repository: Path, suite: Path, environment: Environment) -> st
     return template.replace(_STEP_ENV, step)
 
 
-def secret_names(environment: Environment) -> list[str]:
+def secret_names(environment: ProjectVariables) -> list[str]:
     return [_secret(name) for name in environment.secrets]
 
 

@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from evaluator.project.reach import closure, leads_to, outermost
+from evaluator.project.reachability import closure, leads_to, outermost
 
 NODES = st.integers(0, 7)
 GRAPHS = st.lists(st.lists(NODES, max_size=2), min_size=8, max_size=8)

@@ -5,7 +5,7 @@ import pytest
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project import files
-from evaluator.project.files import project_files, survey
+from evaluator.project.files import list_project, project_files
 from evaluator.sandbox.snapshot import write_folder
 from tests.support.sandboxes import write
 
@@ -37,7 +37,12 @@ def test_links_are_kept_only_when_they_stay_among_the_files(root):
     for name, target in links.items():
         (root / name).symlink_to(target)
     assert names(root) == ["data/a.txt", "file", "folder"]
-    assert [path.name for path in survey(root).stray_links] == ["away", "dangling", "key", "loop"]
+    assert [path.name for path in list_project(root).stray_links] == [
+        "away",
+        "dangling",
+        "key",
+        "loop",
+    ]
 
 
 def test_a_project_that_is_too_big_is_refused_with_its_largest_part(root):

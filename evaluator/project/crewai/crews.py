@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from evaluator.project.crewai.declared import agent_file
-from evaluator.project.crewai.marks import crewai_name, decorated
+from evaluator.project.crewai.constructs import crewai_name, decorated
+from evaluator.project.crewai.declarative import agent_file
 from evaluator.project.crewai.members import configs
 from evaluator.project.documents import read_document, sequence, table
 from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, methods, walk
@@ -21,7 +21,7 @@ _MOST_STEPS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
-class Crew:
+class CrewSettings:
     tasks: list[tuple[Settings, Settings]]
     """Each task with its agent. What reading cannot tell is left out of the settings."""
     agents: list[Settings]
@@ -34,7 +34,7 @@ def placeholders(*settings: Settings) -> list[str]:
     return list(dict.fromkeys(name for text in texts for name in _PLACEHOLDER.findall(text)))
 
 
-def from_definition(file: Path) -> Crew:
+def from_definition(file: Path) -> CrewSettings:
     document = read_document(file)
 
     def agent(name: Any) -> Settings:
@@ -43,7 +43,7 @@ def from_definition(file: Path) -> Crew:
 
     tasks = [table(task) for task in sequence(document.get("tasks"))]
     hierarchical = document.get("process") == "hierarchical"
-    return Crew(
+    return CrewSettings(
         tasks=[(task, agent(task.get("agent"))) for task in tasks],
         agents=[agent(name) for name in sequence(document.get("agents"))],
         manager=_manager(agent(document.get("manager_agent")), "manager_agent" in document)
@@ -52,12 +52,12 @@ def from_definition(file: Path) -> Crew:
     )
 
 
-def from_call(code: Code, call: ast.Call) -> Crew:
+def from_call(code: Code, call: ast.Call) -> CrewSettings:
     """Read `Crew(...)`. The scope of `code` is the function, class or script around it."""
     process, manager = keyword(call, "process"), keyword(call, "manager_agent")
     chosen = agent_settings(code.at(manager)) if manager else {}
     hierarchical = process is not None and "hierarchical" in ast.unparse(process)
-    return Crew(
+    return CrewSettings(
         tasks=[_task(task) for task in _listed(code, call, "task")],
         agents=[agent_settings(agent) for agent in _listed(code, call, "agent")],
         manager=_manager(chosen, bool(manager)) if hierarchical else None,

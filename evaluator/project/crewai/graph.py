@@ -3,11 +3,17 @@
 import ast
 from functools import cache
 
-from evaluator.project import pages
-from evaluator.project.crewai.marks import KICKOFFS, decorated, inherits, is_crew_class, made
-from evaluator.project.entries import Entry
-from evaluator.project.reach import closure, leads_to, outermost
-from evaluator.project.source import Definition, Module
+from evaluator.project import web_apps
+from evaluator.project.crewai.constructs import (
+    KICKOFFS,
+    constructor_calls,
+    decorated,
+    inherits,
+    is_crew_class,
+)
+from evaluator.project.entry_points import EntryPoint
+from evaluator.project.reachability import closure, leads_to, outermost
+from evaluator.project.source import Module, TopLevelDefinition
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -30,7 +36,7 @@ _PLAIN_CALLS = frozenset(
 )
 
 
-class Graph:
+class UsageGraph:
     def __init__(self, modules: list[Module]) -> None:
         self._modules = modules
         self._runners = _runners(modules)
@@ -41,12 +47,14 @@ class Graph:
         self._runs_on_import = cache(self._starts_unguarded)
         self._reaches_crew = leads_to(self._builds, self.uses)
         self._reaches_kickoff = leads_to(lambda d: KICKOFFS & self._words(d.node), self.uses)
-        self._reaches_agent = leads_to(lambda d: made(d.module, d.node, "Agent"), self.uses)
+        self._reaches_agent = leads_to(
+            lambda d: constructor_calls(d.module, d.node, "Agent"), self.uses
+        )
 
-    def _uses(self, definition: Definition) -> list[Definition]:
+    def _uses(self, definition: TopLevelDefinition) -> list[TopLevelDefinition]:
         return [used for used in definition.module.uses(definition.node) if used is not definition]
 
-    def is_live(self, definition: Definition) -> bool:
+    def leads_to_crew(self, definition: TopLevelDefinition) -> bool:
         return self._reaches_crew(definition) or (
             self._reaches_agent(definition) and self._reaches_kickoff(definition)
         )
@@ -54,12 +62,12 @@ class Graph:
     def _runs(self, node: ast.AST) -> bool:
         return not self._runners.isdisjoint(self._words(node))
 
-    def starts_its_own(self, definition: Definition, method: str) -> bool:
+    def calls_kickoff_itself(self, definition: TopLevelDefinition, method: str) -> bool:
         """Whether an entry point makes its own kickoffs, as against being or returning a crew."""
         node = methods(definition.node).get(method, definition.node)
         return isinstance(node, Function | ast.Module) and self._runs(node)
 
-    def _script(self, module: Module) -> Definition:
+    def _script(self, module: Module) -> TopLevelDefinition:
         """What a file does, as against what it defines. Its name is empty."""
         acts = [
             statement
@@ -67,38 +75,44 @@ class Graph:
             if not isinstance(statement, Function | ast.ClassDef)
             and (not assignments(statement) or self._runs(statement))
         ]
-        return Definition(module, "", ast.Module(body=acts, type_ignores=[]))
+        return TopLevelDefinition(module, "", ast.Module(body=acts, type_ignores=[]))
 
     def _starts_unguarded(self, module: Module) -> bool:
         acts = (
             s for s in ast.iter_child_nodes(self.script(module).node) if isinstance(s, ast.stmt)
         )
         running = (s for s in acts if not is_main_guard(s) and self._runs(s))
-        live = (self.is_live(Definition(module, "", statement)) for statement in running)
-        return not pages.is_front(module) and any(live)
+        live = (
+            self.leads_to_crew(TopLevelDefinition(module, "", statement)) for statement in running
+        )
+        return not web_apps.serves_web(module) and any(live)
 
-    def roots(self) -> list[Definition]:
+    def roots(self) -> list[TopLevelDefinition]:
         """The definitions that lead to a crew and that no other one uses."""
         found = [self.script(module) for module in self._modules]
         found += [d for m in self._modules for d in m.definitions.values() if not self._is_act(d)]
-        return outermost(list(filter(self.is_live, found)), self.uses)
+        return outermost(list(filter(self.leads_to_crew, found)), self.uses)
 
-    def _is_act(self, definition: Definition) -> bool:
+    def _is_act(self, definition: TopLevelDefinition) -> bool:
         return isinstance(definition.node, ast.expr) and self._runs(definition.node)
 
-    def entries(self, roots: list[Definition]) -> list[Entry]:
+    def entries(self, roots: list[TopLevelDefinition]) -> list[EntryPoint]:
         targets = [target for root in roots for target in self._targets(root, {root})]
         return [
-            Entry(d.module.path, name)
+            EntryPoint(d.module.path, name)
             for d in outermost(targets, self.uses)
             for name in self._names(d)
         ]
 
-    def _inner(self, definition: Definition) -> list[Definition]:
+    def _inner(self, definition: TopLevelDefinition) -> list[TopLevelDefinition]:
         used = closure(self.uses(definition), lambda d: self.uses(d) if self._is_act(d) else [])
-        return outermost([d for d in used if not self._is_act(d) and self.is_live(d)], self.uses)
+        return outermost(
+            [d for d in used if not self._is_act(d) and self.leads_to_crew(d)], self.uses
+        )
 
-    def _targets(self, definition: Definition, seen: set[Definition]) -> list[Definition]:
+    def _targets(
+        self, definition: TopLevelDefinition, seen: set[TopLevelDefinition]
+    ) -> list[TopLevelDefinition]:
         """The definition, or what it gives way to."""
         inner = [d for d in self._inner(definition) if d not in seen]
         seen = seen | set(inner)
@@ -110,7 +124,7 @@ class Graph:
             return self._targets(inner[0], seen)
         return [definition]
 
-    def _only_launches(self, launcher: Definition, inner: Definition) -> bool:
+    def _only_launches(self, launcher: TopLevelDefinition, inner: TopLevelDefinition) -> bool:
         node = launcher.node
         takes_nothing = isinstance(node, Function) and not parameters(node)
         if not (takes_nothing or isinstance(node, ast.Module)) or self._builds(launcher):
@@ -119,7 +133,7 @@ class Graph:
         if len(kickoffs) > 1 or (not launcher.name and self._runs_on_import(launcher.module)):
             return False
         names = self._names(inner)
-        if len(names) != 1 or made(launcher.module, node, "Agent", "Task"):
+        if len(names) != 1 or constructor_calls(launcher.module, node, "Agent", "Task"):
             return False
         words = set(names[0].split(".")) - KICKOFFS
         starts = [call for call in calls(node) if last_name(call) in words]
@@ -129,7 +143,7 @@ class Graph:
             last_name(c) in _PLAIN_CALLS for v in given for c in calls(code.at(v).follow().node)
         )
 
-    def _names(self, definition: Definition) -> list[str]:
+    def _names(self, definition: TopLevelDefinition) -> list[str]:
         """What follows the colon in `crew`, for each way to start a definition."""
         node, name = definition.node, definition.name
         if isinstance(node, ast.Module):
@@ -144,7 +158,7 @@ class Graph:
             [name] if isinstance(node, ast.Call) and self._is_crew(definition.module, node) else []
         )
 
-    def _methods(self, owner: Definition) -> list[str]:
+    def _methods(self, owner: TopLevelDefinition) -> list[str]:
         if inherits(owner, "Flow") or inherits(owner, "Crew"):
             return [owner.name]
         own = {n: m for n, m in methods(owner.node).items() if n == "__call__" or n[0] != "_"}
@@ -157,21 +171,25 @@ class Graph:
                 return [owner.name] if "crew" in crews else [f"{owner.name}.{n}" for n in crews]
         called = {w for name, method in running.items() for w in _words(method) if w != name}
         names = [name for name in running if name not in called or name in KICKOFFS] or [
-            name for name, m in own.items() if self._returns_crew(Definition(owner.module, name, m))
+            name
+            for name, m in own.items()
+            if self._returns_crew(TopLevelDefinition(owner.module, name, m))
         ]
         usual = [name for name in names if name in _USUAL_METHODS]
         return [f"{owner.name}.{name}" for name in usual[:1] or names]
 
-    def _returns_crew(self, function: Definition) -> bool:
+    def _returns_crew(self, function: TopLevelDefinition) -> bool:
         returned = (n.value for n in walk(function.node) if isinstance(n, ast.Return) and n.value)
         values = (Code(function.module, function.node, value).follow() for value in returned)
         return any(self._is_crew(v.module, v.node, function) for v in values)
 
-    def _is_crew(self, module: Module, value: ast.AST, within: Definition | None = None) -> bool:
+    def _is_crew(
+        self, module: Module, value: ast.AST, within: TopLevelDefinition | None = None
+    ) -> bool:
         """Whether a call makes a crew or a flow."""
         if not isinstance(value, ast.Call):
             return False
-        if value in made(module, value, *_BUILDERS):
+        if value in constructor_calls(module, value, *_BUILDERS):
             return True
         return any(
             inherits(d, "Flow")
@@ -181,19 +199,19 @@ class Graph:
         )
 
 
-def _builds(definition: Definition) -> bool:
+def _builds(definition: TopLevelDefinition) -> bool:
     return (
-        bool(made(definition.module, definition.node, *_BUILDERS))
+        bool(constructor_calls(definition.module, definition.node, *_BUILDERS))
         or inherits(definition, "Flow")
         or inherits(definition, "Crew")
     )
 
 
-def _is_front(definition: Definition) -> bool:
+def _is_front(definition: TopLevelDefinition) -> bool:
     """A script that serves pages, or a function such as `main()` that draws one."""
     if isinstance(definition.node, Function):
-        return not parameters(definition.node) and pages.draws(definition)
-    return not definition.name and pages.is_front(definition.module)
+        return not parameters(definition.node) and web_apps.draws_page(definition)
+    return not definition.name and web_apps.serves_web(definition.module)
 
 
 def _words(node: ast.AST) -> set[str]:

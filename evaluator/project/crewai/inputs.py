@@ -5,9 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.project.crewai.marks import KICKOFFS
-from evaluator.project.pages import example
-from evaluator.project.source import Definition, Module, bases, lineage
+from evaluator.project.crewai.constructs import KICKOFFS
+from evaluator.project.source import Module, TopLevelDefinition, bases, lineage
 from evaluator.project.syntax import (
     Function,
     calls,
@@ -20,12 +19,13 @@ from evaluator.project.syntax import (
     walk,
 )
 from evaluator.project.values import Code
+from evaluator.project.web_apps import example
 
 _STAND_INS = {"int": 1, "float": 1.0, "bool": False, "list": [], "dict": {}}
 
 
 @dataclass(frozen=True, kw_only=True)
-class Field:
+class ModelField:
     example: Any
     required: bool
     is_text: bool
@@ -108,7 +108,7 @@ def _first(*values: Any) -> Any:
     return next((value for value in values if value is not None), None)
 
 
-def fields(model: Definition) -> dict[str, Field]:
+def fields(model: TopLevelDefinition) -> dict[str, ModelField]:
     """The fields of a pydantic model or a dataclass."""
     found = {}
     for owner in reversed(lineage(model)):
@@ -116,7 +116,7 @@ def fields(model: Definition) -> dict[str, Field]:
             if isinstance(line, ast.AnnAssign):
                 default = field_default(line)
                 usual = Code(owner.module, owner.node, default).literal() if default else None
-                found[dotted(line.target)] = Field(
+                found[dotted(line.target)] = ModelField(
                     example=usual or _stand_in(line.annotation),
                     required=default is None,
                     is_text=ast.unparse(line.annotation) in ("str", "str | None", "Optional[str]"),
@@ -124,7 +124,7 @@ def fields(model: Definition) -> dict[str, Field]:
     return found
 
 
-def required_fields(model: Definition) -> dict[str, Any]:
+def required_fields(model: TopLevelDefinition) -> dict[str, Any]:
     return {name: field.example for name, field in fields(model).items() if field.required}
 
 
@@ -133,7 +133,7 @@ def _stand_in(annotation: ast.expr | None) -> Any:
     return _STAND_INS.get(last_name(outer).lower()) if outer else None
 
 
-def state_inputs(flow: Definition, users: list[Code]) -> dict[str, Any]:
+def state_inputs(flow: TopLevelDefinition, users: list[Code]) -> dict[str, Any]:
     """The parts of a flow's state that come from outside it."""
     examples = _examples(users)
     read, written = _state_access(flow)
@@ -160,7 +160,7 @@ def state_inputs(flow: Definition, users: list[Code]) -> dict[str, Any]:
     }
 
 
-def _state_access(flow: Definition) -> tuple[list[str], list[str]]:
+def _state_access(flow: TopLevelDefinition) -> tuple[list[str], list[str]]:
     read: list[str] = []
     written: list[str] = []
     for node in (node for owner in lineage(flow) for node in walk(owner.node)):

@@ -4,12 +4,12 @@ import ast
 from collections.abc import Iterator
 from pathlib import Path
 
-from evaluator.project.crewai import declared
-from evaluator.project.crewai.marks import crewai_name, inherits, steps
+from evaluator.project.crewai import declarative
+from evaluator.project.crewai.constructs import crewai_name, flow_steps, inherits
 from evaluator.project.documents import mappings, read_document, sequence, table
-from evaluator.project.entries import DEFINITION_SUFFIXES, Entry
-from evaluator.project.reach import closure
-from evaluator.project.source import Definition, Module, Source
+from evaluator.project.entry_points import DEFINITION_SUFFIXES, EntryPoint
+from evaluator.project.reachability import closure
+from evaluator.project.source import Module, Source, TopLevelDefinition
 from evaluator.project.syntax import Function, assignments, keyword
 from evaluator.project.values import Code
 from evaluator.trace import Member
@@ -17,7 +17,7 @@ from evaluator.trace import Member
 _DEFAULT_CONFIGS = ("config/agents.yaml", "config/tasks.yaml")
 
 
-def members(source: Source, entry: Entry) -> Iterator[Member]:
+def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
     modules, documents = sources_of(source, entry)
     for module in modules:
         yield from _in_python(module)
@@ -25,12 +25,12 @@ def members(source: Source, entry: Entry) -> Iterator[Member]:
         yield from _in_document(document)
 
 
-def sources_of(source: Source, entry: Entry) -> tuple[list[Module], list[Path]]:
+def sources_of(source: Source, entry: EntryPoint) -> tuple[list[Module], list[Path]]:
     """The Python files and the JSON or YAML files that an entry point draws on."""
-    files = declared.parts(entry.file)
+    files = declarative.parts(entry.file)
     python = (source.module(file) for file in files if file.suffix == ".py")
     modules = closure(python, lambda module: module.imported)
-    files += [part for m in modules for file in configs(m) for part in declared.parts(file)]
+    files += [part for m in modules for file in configs(m) for part in declarative.parts(file)]
     return modules, [file for file in dict.fromkeys(files) if file.suffix != ".py"]
 
 
@@ -54,8 +54,8 @@ def _in_python(module: Module) -> Iterator[Member]:
             yield Member(kind="agent", name=text.strip())
     for node in module.nodes:
         if isinstance(node, Function | ast.ClassDef):
-            definition = Definition(module, node.name, node)
-            yield from (Member(kind="step", name=step.name) for step in steps(definition))
+            definition = TopLevelDefinition(module, node.name, node)
+            yield from (Member(kind="step", name=step.name) for step in flow_steps(definition))
             if name := tool_name(definition):
                 yield Member(kind="tool", name=name, aliases=(node.name,))
     for call in module.calls:
@@ -63,7 +63,7 @@ def _in_python(module: Module) -> Iterator[Member]:
             yield Member(kind="tool", name=crewai_name(module, call))
 
 
-def tool_name(definition: Definition) -> str | None:
+def tool_name(definition: TopLevelDefinition) -> str | None:
     """The name that the model sees for a `@tool` function or a `BaseTool` class."""
     module, node = definition.module, definition.node
     for mark in getattr(node, "decorator_list", ()):
@@ -86,5 +86,5 @@ def _in_document(file: Path) -> Iterator[Member]:
             for tool in sequence(mapping.get("tools")):
                 if isinstance(tool, str) and not tool.startswith("custom:"):
                     yield Member(kind="tool", name=tool)
-    if declared.is_flow(document):
+    if declarative.is_flow(document):
         yield from (Member(kind="step", name=str(name)) for name in table(document, "methods"))

@@ -7,40 +7,48 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from evaluator.project import needs, pages
-from evaluator.project.crewai import crews, declared, inputs
-from evaluator.project.crewai.discovery import relevant
-from evaluator.project.crewai.graph import Graph
-from evaluator.project.crewai.marks import decorated, inherits, is_crew_class, made, steps
+from evaluator.project import program_inputs, web_apps
+from evaluator.project.crewai import crews, declarative, inputs
+from evaluator.project.crewai.constructs import (
+    constructor_calls,
+    decorated,
+    flow_steps,
+    inherits,
+    is_crew_class,
+)
+from evaluator.project.crewai.discovery import files_using_crewai
+from evaluator.project.crewai.graph import UsageGraph
 from evaluator.project.crewai.members import sources_of
 from evaluator.project.documents import mappings, read_document, sequence, table
-from evaluator.project.entries import Entry
-from evaluator.project.outline import Outline
-from evaluator.project.reach import closure
-from evaluator.project.source import Definition, Source
-from evaluator.project.surroundings import with_surroundings
+from evaluator.project.entry_points import EntryPoint
+from evaluator.project.models_and_variables import with_models_and_variables
+from evaluator.project.outline import EntryPointOutline
+from evaluator.project.reachability import closure
+from evaluator.project.source import Source, TopLevelDefinition
 from evaluator.project.syntax import Function, dotted, last_name, methods
 from evaluator.project.values import Code
 from evaluator.trace import Member
 
 
-def outline(source: Source, entry: Entry, files: list[Path], members: Sequence[Member]) -> Outline:
+def outline(
+    source: Source, entry: EntryPoint, files: list[Path], members: Sequence[Member]
+) -> EntryPointOutline:
     """`files` are searched for the values that the project itself starts the entry point with."""
     modules, documents = sources_of(source, entry)
     if entry.file.suffix == ".py":
-        launchers = relevant(source, files)
-        graph = Graph(list(dict.fromkeys(launchers + modules)))
+        launchers = files_using_crewai(source, files)
+        graph = UsageGraph(list(dict.fromkeys(launchers + modules)))
         found = _of_python(graph, source, entry, list(inputs.scopes(launchers)))
     else:
         found = _of_definition(entry.file)
     asking = sum("human_feedback" in each for f in documents for each in mappings(read_document(f)))
     found = replace(found, reviews=found.reviews + asking)
-    return with_surroundings(found, modules, documents, members)
+    return with_models_and_variables(found, modules, documents, members)
 
 
-def _of_definition(file: Path) -> Outline:
+def _of_definition(file: Path) -> EntryPointOutline:
     document = read_document(file)
-    if declared.is_flow(document):
+    if declarative.is_flow(document):
         state = table(document, "state")
         required = sequence(table(state, "json_schema").get("required"))
         listeners = {
@@ -48,25 +56,25 @@ def _of_definition(file: Path) -> Outline:
             for name, step in table(document, "methods").items()
         }
         defaults = {name: value for name, value in table(state, "default").items() if value}
-        return Outline(inputs=dict.fromkeys(required) | defaults, route=_chain(listeners))
+        return EntryPointOutline(inputs=dict.fromkeys(required) | defaults, route=_chain(listeners))
     if "role" in document:
         return _of_agent(document.get("role"))
     found = _of_crews([crews.from_definition(file)])
     return replace(found, inputs=found.inputs | table(document, "inputs"))
 
 
-def _of_agent(role: Any) -> Outline:
+def _of_agent(role: Any) -> EntryPointOutline:
     roles = (role.strip(),) if isinstance(role, str) else ()
-    return Outline(
+    return EntryPointOutline(
         inputs={"message": None}, route=roles, receives=tuple((r, "message") for r in roles)
     )
 
 
-def _of_crews(found: list[crews.Crew]) -> Outline:
+def _of_crews(found: list[crews.CrewSettings]) -> EntryPointOutline:
     """Which of several crews run, and in what order, is up to the code around them."""
     tasks = [task for crew in found for task, _ in crew.tasks]
     agents = [a for crew in found for a in (*crew.agents, *(agent for _, agent in crew.tasks))]
-    outline = Outline(
+    outline = EntryPointOutline(
         inputs=dict.fromkeys(crews.placeholders(*tasks, *agents)),
         reviews=sum(task.get("human_input") is True for task in tasks),
         delegates=any(agent.get("allow_delegation") is True for agent in agents)
@@ -107,19 +115,25 @@ def _chain(listeners: dict[str, str]) -> tuple[str, ...]:
     return tuple(chain[1:])
 
 
-def _of_python(graph: Graph, source: Source, entry: Entry, users: list[Code]) -> Outline:
+def _of_python(
+    graph: UsageGraph, source: Source, entry: EntryPoint, users: list[Code]
+) -> EntryPointOutline:
     module = source.module(entry.file)
     name, _, method = entry.name.partition(".")
     definition = module.lookup(name) if name else graph.script(module)
     if definition is None:
-        return Outline()
-    if made(definition.module, definition.node, "Agent")[:1] == [definition.node]:
+        return EntryPointOutline()
+    if constructor_calls(definition.module, definition.node, "Agent")[:1] == [definition.node]:
         agent = crews.agent_settings(Code(definition.module, definition.node, definition.node))
         return _of_agent(agent.get("role"))
     definitions = closure([definition], graph.uses)
     reached = [Code(d.module, d.node, d.node) for d in definitions]
     found = _of_crews(
-        [crews.from_call(c, call) for c in reached for call in made(c.module, c.node, "Crew")]
+        [
+            crews.from_call(c, call)
+            for c in reached
+            for call in constructor_calls(c.module, c.node, "Crew")
+        ]
     )
     flow = next((d for d in definitions if inherits(d, "Flow")), None)
     if flow:
@@ -132,29 +146,33 @@ def _of_python(graph: Graph, source: Source, entry: Entry, users: list[Code]) ->
         found,
         inputs=given,
         receives=tuple(pair for pair in found.receives if pair[1] in given),
-        result_field=None if graph.starts_its_own(definition, method) else found.result_field,
-        prompts=tuple(prompt for code in reached for prompt in needs.prompts(code)),
-        args=tuple(argument for code in reached for argument in needs.arguments(code)),
-        draws_page=pages.draws(definition),
+        result_field=None if graph.calls_kickoff_itself(definition, method) else found.result_field,
+        prompts=tuple(prompt for code in reached for prompt in program_inputs.prompts(code)),
+        args=tuple(argument for code in reached for argument in program_inputs.arguments(code)),
+        draws_page=web_apps.draws_page(definition),
     )
 
 
-def _of_flow(flow: Definition, inner: Outline) -> Outline:
+def _of_flow(flow: TopLevelDefinition, inner: EntryPointOutline) -> EntryPointOutline:
     listeners = {}
-    for step in steps(flow):
+    for step in flow_steps(flow):
         mark = next(m for m in step.decorator_list if last_name(m) in ("start", "listen", "router"))
         heard = next(iter(getattr(mark, "args", ())), ast.Constant(""))
         listeners[step.name] = dotted(heard) or str(getattr(heard, "value", None))
-    return Outline(
+    return EntryPointOutline(
         route=_chain(listeners),
         reviews=inner.reviews
-        + sum(decorated(flow.module, s, "human_feedback") for s in steps(flow)),
+        + sum(decorated(flow.module, s, "human_feedback") for s in flow_steps(flow)),
         delegates=inner.delegates,
     )
 
 
 def _inputs(
-    graph: Graph, definition: Definition, method: str, kickoff: dict[str, Any], users: list[Code]
+    graph: UsageGraph,
+    definition: TopLevelDefinition,
+    method: str,
+    kickoff: dict[str, Any],
+    users: list[Code],
 ) -> dict[str, Any]:
     """Parameters, then the kickoff inputs that the entry point does not work out for itself."""
     node, module = definition.node, definition.module
@@ -172,7 +190,7 @@ def _inputs(
             taken |= inputs.arguments_of(module, function, name, users)
     if "inputs" in taken:
         del taken["inputs"]
-    elif graph.starts_its_own(definition, method):
+    elif graph.calls_kickoff_itself(definition, method):
         fixed = inputs.kickoff_inputs(Code(module, node, node))
         kickoff = {name: value for name, value in fixed.items() if value and name in kickoff}
     return taken | {name: value for name, value in kickoff.items() if taken.get(name) is None}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from evaluator.project.crewai import declared
+from evaluator.project.crewai import declarative
 from evaluator.project.files import project_files
 from evaluator.project.frameworks import CREWAI, FRAMEWORKS
 from evaluator.worker.libraries import imported_libraries
@@ -54,7 +54,7 @@ def _frameworks(home: Path, files: list[Path], providers: set[str]) -> set[str]:
     lines = {each.adapter.module: each.adapter.distribution for each in FRAMEWORKS}
     lines |= {module: line for each in FRAMEWORKS for module, line in each.packages.items()}
     modules = imported_libraries(home, [file for file in files if file.suffix == ".py"], lines)
-    if any(file.suffix != ".py" for file in declared.definitions(files)):
+    if any(file.suffix != ".py" for file in declarative.definitions(files)):
         modules.update(CREWAI.packages)  # A definition names its tools, and imports nothing.
     extras: dict[str, set[str]] = {}
     for needed in (Requirement(lines[module]) for module in modules):

@@ -15,7 +15,7 @@ from evaluator.text import decode, quote
 MOST_MB = 20
 ARCHIVES = (".whl", ".tar.gz", ".zip")
 
-Table = dict[str, Any]
+TomlTable = dict[str, Any]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ class Dependencies:
     constraints: list[str] = field(default_factory=list)
     local: list[LocalPackage] = field(default_factory=list)
     find_links: list[Path] = field(default_factory=list)
-    uv: Table = field(default_factory=dict)
+    uv: TomlTable = field(default_factory=dict)
     """The `tool.uv` settings that bear on what is installed."""
 
     def add_local(self, path: Path, extras: Iterable[str], marker: str, *, named_in: str) -> bool:
@@ -85,7 +85,7 @@ def read_text(file: Path) -> str:
         raise CannotEvaluate(f"{file} is not UTF-8 or UTF-16 text. Save it as UTF-8.") from error
 
 
-def read_toml(file: Path) -> Table:
+def read_toml(file: Path) -> TomlTable:
     """An absent file is an empty one."""
     if not file.is_file():
         return {}
@@ -96,7 +96,7 @@ def read_toml(file: Path) -> Table:
         raise CannotEvaluate(f"{file} is not valid TOML: {error}. {remedy}") from error
 
 
-def table(document: Table, dotted: str) -> Table:
+def table(document: TomlTable, dotted: str) -> TomlTable:
     for key in dotted.split("."):
         document = document.get(key, {})
     return document

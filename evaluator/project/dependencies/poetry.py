@@ -10,20 +10,20 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from evaluator.project.dependencies.model import Table, table
+from evaluator.project.dependencies.model import TomlTable, table
 
 _CLAUSE = re.compile(r"(\^|~=|~|[<>=!]=?|)\s*v?(\d[\w.*+!-]*)")
 
 
-def main_requirements(document: Table) -> list[str]:
+def main_requirements(document: TomlTable) -> list[str]:
     return list(_requirements(table(document, "tool.poetry.dependencies"), optional=False))
 
 
-def extras(document: Table) -> Table:
+def extras(document: TomlTable) -> TomlTable:
     main = table(document, "tool.poetry.dependencies")
     everything = {canonicalize_name(name): entry for name, entry in main.items()}
 
-    def entries(names: list[str]) -> Table:
+    def entries(names: list[str]) -> TomlTable:
         return {name: everything.get(canonicalize_name(name), "*") for name in names}
 
     return {
@@ -32,7 +32,7 @@ def extras(document: Table) -> Table:
     }
 
 
-def groups(document: Table) -> Table:
+def groups(document: TomlTable) -> TomlTable:
     return {
         name: [
             *({"include-group": other} for other in group.get("include-groups", [])),
@@ -42,7 +42,7 @@ def groups(document: Table) -> Table:
     }
 
 
-def indexes(document: Table) -> list[Table]:
+def indexes(document: TomlTable) -> list[TomlTable]:
     return [
         {"name": each["name"], "url": each["url"], "explicit": each.get("priority") == "explicit"}
         for each in table(document, "tool.poetry").get("source", [])
@@ -50,7 +50,7 @@ def indexes(document: Table) -> list[Table]:
     ]
 
 
-def sources(document: Table) -> Table:
+def sources(document: TomlTable) -> TomlTable:
     """The index that each package must come from, as `tool.uv.sources` says it."""
     main = table(document, "tool.poetry")
     known = {index["name"].lower(): index["name"] for index in indexes(document)}
@@ -62,7 +62,7 @@ def sources(document: Table) -> Table:
     }
 
 
-def enriched(needed: Requirement, document: Table) -> Requirement:
+def enriched(needed: Requirement, document: TomlTable) -> Requirement:
     """Since Poetry 2, its own table may say where a package of the standard one comes from."""
     main = _details(table(document, "tool.poetry"))
     url = _url(main.get(canonicalize_name(needed.name), {}))
@@ -75,12 +75,12 @@ def at_url(needed: Requirement, url: str) -> Requirement:
     return moved
 
 
-def _details(holder: Table) -> dict[str, Table]:
+def _details(holder: TomlTable) -> dict[str, TomlTable]:
     entries = table(holder, "dependencies").items()
     return {canonicalize_name(name): entry for name, entry in entries if isinstance(entry, dict)}
 
 
-def required_python(document: Table) -> str:
+def required_python(document: TomlTable) -> str:
     return specifier(table(document, "tool.poetry.dependencies").get("python", ""))
 
 
@@ -99,7 +99,7 @@ def specifier(constraint: str) -> str:
     return ",".join(clauses)
 
 
-def _requirements(entries: Table, *, optional: bool) -> Iterator[str]:
+def _requirements(entries: TomlTable, *, optional: bool) -> Iterator[str]:
     for name, entry in entries.items():
         for option in entry if isinstance(entry, list) else [entry]:
             details = option if isinstance(option, dict) else {"version": option}
@@ -107,7 +107,7 @@ def _requirements(entries: Table, *, optional: bool) -> Iterator[str]:
                 yield _requirement(name, details)
 
 
-def _requirement(name: str, details: Table) -> str:
+def _requirement(name: str, details: TomlTable) -> str:
     name += f"[{','.join(details['extras'])}]" if details.get("extras") else ""
     name += f" @ {url}" if (url := _url(details)) else specifier(details.get("version", ""))
     markers = [
@@ -119,7 +119,7 @@ def _requirement(name: str, details: Table) -> str:
     return f"{name} ; {' and '.join(markers)}" if markers else name
 
 
-def _url(details: Table) -> str | None:
+def _url(details: TomlTable) -> str | None:
     if "git" in details:
         revision = details.get("rev") or details.get("tag") or details.get("branch")
         return _git_url(details["git"], revision, details.get("subdirectory"))
@@ -134,9 +134,9 @@ def _git_url(url: str, revision: str | None, subdirectory: str | None) -> str:
     )
 
 
-def lock_constraints(lock: Table) -> Iterator[str]:
+def lock_constraints(lock: TomlTable) -> Iterator[str]:
     """Older locks do not say which packages a platform or a group needs, so uv works that out."""
-    by_name: defaultdict[str, list[Table]] = defaultdict(list)
+    by_name: defaultdict[str, list[TomlTable]] = defaultdict(list)
     for package in lock.get("package", []):
         if table(package, "source").get("type", "legacy") == "legacy":
             by_name[canonicalize_name(package["name"])].append(package)
@@ -152,7 +152,7 @@ def lock_constraints(lock: Table) -> Iterator[str]:
             yield f"{name}>={versions[0].public},<={versions[-1].public}"
 
 
-def lock_commits(lock: Table) -> Iterator[tuple[str, str]]:
+def lock_commits(lock: TomlTable) -> Iterator[tuple[str, str]]:
     """The name and exact commit of each package that comes from git."""
     for package in lock.get("package", []):
         if (source := table(package, "source")).get("type") == "git":
@@ -160,6 +160,6 @@ def lock_commits(lock: Table) -> Iterator[tuple[str, str]]:
             yield canonicalize_name(package["name"]), url
 
 
-def _main_marker(package: Table) -> str:
+def _main_marker(package: TomlTable) -> str:
     markers = package.get("markers", "")
     return str(markers.get("main", "") if isinstance(markers, dict) else markers)

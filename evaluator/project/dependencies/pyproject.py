@@ -9,7 +9,13 @@ from packaging.utils import canonicalize_name
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import poetry
-from evaluator.project.dependencies.model import Dependencies, Table, read_toml, requirement, table
+from evaluator.project.dependencies.model import (
+    Dependencies,
+    TomlTable,
+    read_toml,
+    requirement,
+    table,
+)
 from evaluator.text import suggest
 
 _UV_INDEXES = ("index", "extra-index-url")
@@ -40,7 +46,7 @@ def declared(
 
 
 def _chosen(
-    name: str, choices: Table, kind: str, file: Path, within: tuple[str, ...] = ()
+    name: str, choices: TomlTable, kind: str, file: Path, within: tuple[str, ...] = ()
 ) -> Iterator[str]:
     key, known = canonicalize_name(name), {canonicalize_name(k): v for k, v in choices.items()}
     if key not in known:
@@ -79,8 +85,8 @@ def add_project(
 
 
 def _applying(
-    source: Table | list[Table], extras: Iterable[str], groups: Iterable[str]
-) -> Iterator[Table]:
+    source: TomlTable | list[TomlTable], extras: Iterable[str], groups: Iterable[str]
+) -> Iterator[TomlTable]:
     """What is installed has no extras or groups left, and uv refuses a source that names one."""
     chosen = {
         "extra": {*map(canonicalize_name, extras)},
@@ -150,7 +156,7 @@ def _glob(root: Path, pattern: str) -> Iterable[Path]:
     return root.glob(pattern) if Path(pattern).parts else [root]
 
 
-def _sources(folder: Path) -> dict[str, tuple[Path, Table | list[Table]]]:
+def _sources(folder: Path) -> dict[str, tuple[Path, TomlTable | list[TomlTable]]]:
     """Each `tool.uv.sources` entry, with the folder that its paths start from."""
     return {
         canonicalize_name(name): (place, source)
@@ -160,7 +166,9 @@ def _sources(folder: Path) -> dict[str, tuple[Path, Table | list[Table]]]:
     }
 
 
-def _local_path(needed: Requirement, folder: Path, base: Path, options: list[Table]) -> Path | None:
+def _local_path(
+    needed: Requirement, folder: Path, base: Path, options: list[TomlTable]
+) -> Path | None:
     name = canonicalize_name(needed.name)
     if name == _name(folder):  # As in `all = ["this-project[a,b]"]`.
         return folder
@@ -191,5 +199,5 @@ def _name(folder: Path) -> str:
     return canonicalize_name(table(_document(folder), "project").get("name", ""))
 
 
-def _document(folder: Path) -> Table:
+def _document(folder: Path) -> TomlTable:
     return read_toml(folder / "pyproject.toml")

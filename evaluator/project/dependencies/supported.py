@@ -24,7 +24,7 @@ def require_supported(found: Dependencies) -> None:
                     )
             if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
                 # Or the resolver would go back in silence to a release that suits another pin.
-                found.constraints.append(framework.floor)
+                found.constraints.append(framework.minimum_requirement)
 
 
 def _ranges(found: Dependencies, framework: Framework) -> list[SpecifierSet]:

@@ -3,7 +3,7 @@
 import ast
 from typing import Any
 
-from evaluator.project.source import Definition, Module
+from evaluator.project.source import Module, TopLevelDefinition
 from evaluator.project.syntax import keyword, last_name, walk
 from evaluator.project.values import Code
 
@@ -11,11 +11,11 @@ _PAGES = ("streamlit", "gradio", "chainlit", "panel", "nicegui")
 _SERVERS = ("fastapi", "flask", "uvicorn")
 
 
-def is_front(module: Module) -> bool:
+def serves_web(module: Module) -> bool:
     return any(origin.partition(".")[0] in _PAGES + _SERVERS for origin in module.imports.values())
 
 
-def draws(definition: Definition) -> bool:
+def draws_page(definition: TopLevelDefinition) -> bool:
     imports = definition.module.imports
     names = (node.id for node in walk(definition.node) if isinstance(node, ast.Name))
     return any(imports.get(name, "").partition(".")[0] in _PAGES for name in names)
@@ -24,7 +24,7 @@ def draws(definition: Definition) -> bool:
 def example(code: Code) -> Any:
     """A literal, or what a Streamlit widget holds before anyone touches it. Blank is no example."""
     value, origin = code.literal(), code.follow()
-    if isinstance(origin.node, ast.Call) and value is None and is_front(origin.module):
+    if isinstance(origin.node, ast.Call) and value is None and serves_web(origin.module):
         value = _initial(origin, origin.node)
     return None if value == "" else value
 

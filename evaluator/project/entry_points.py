@@ -9,12 +9,12 @@ _DEPENDENCY_FILES = ("pyproject.toml", "requirements.txt", "uv.lock", "poetry.lo
 
 
 @dataclass(frozen=True, order=True)
-class Entry:
+class EntryPoint:
     file: Path
     name: str = ""
     """Empty for a script, and for a definition in JSON or YAML."""
 
-    def spelt_from(self, folder: Path) -> str:
+    def crew_key_from(self, folder: Path) -> str:
         """As the suite's `crew` key has it."""
         path = relative(self.file, folder)
         return f"{path}:{self.name}" if self.name else path
@@ -35,7 +35,7 @@ def repository_of(folder: Path) -> Path | None:
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
 
 
-def home_of(folder: Path, top: Path) -> Path | None:
+def dependency_folder(folder: Path, top: Path) -> Path | None:
     """The nearest folder that declares dependencies, from this one up to `top`."""
     above = (place for place in (folder, *folder.parents) if place.is_relative_to(top))
     return next(filter(_declares_dependencies, above), None)

@@ -4,11 +4,17 @@ import ast
 from functools import cache
 from pathlib import Path
 
-from evaluator.project.entries import Entry
+from evaluator.project.entry_points import EntryPoint
 from evaluator.project.frameworks import CONSTRUCTORS
-from evaluator.project.objects.rules import in_python, listed, made, starts_a_run, takes_a_name
-from evaluator.project.reach import closure, leads_to, outermost
-from evaluator.project.source import Definition, Module, Source, importers
+from evaluator.project.other_frameworks.constructs import (
+    constructor_kind,
+    is_langgraph_manifest,
+    manifest_graphs,
+    python_entry_point,
+    starts_a_run,
+)
+from evaluator.project.reachability import closure, leads_to, outermost
+from evaluator.project.source import Module, Source, TopLevelDefinition, importers
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -22,15 +28,21 @@ from evaluator.project.syntax import (
 _FINISHERS = ("compile", "with_config", "clone")
 
 
-def discover(source: Source, files: list[Path]) -> list[Entry]:
-    declared = [Entry(f, name) for f in filter(takes_a_name, files) for name in listed(source, f)]
+def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
+    declared = [
+        EntryPoint(f, name)
+        for f in filter(is_langgraph_manifest, files)
+        for name in manifest_graphs(source, f)
+    ]
     if declared:  # The project has said how it runs.
         return declared
     words = {module.partition(".")[0] for known in CONSTRUCTORS for module in known.modules}
     modules = importers(source, [file for file in files if file.suffix == ".py"], words)
     named = [d for module in modules for d in module.definitions.values() if d.name.isidentifier()]
     parts = cache(_parts)
-    builds = leads_to(lambda d: any(made(d.module, call) for call in calls(d.node)), parts)
+    builds = leads_to(
+        lambda d: any(constructor_kind(d.module, call) for call in calls(d.node)), parts
+    )
     live = list(filter(builds, named))
     objects = outermost(list(filter(_is_object, live)), parts)
     functions = [d for d in live if isinstance(d.node, Function)]
@@ -39,11 +51,11 @@ def discover(source: Source, files: list[Path]) -> list[Entry]:
         d for d in outermost(functions + objects, parts) if set(closure([d], parts)) > set(objects)
     ]
     chosen = objects if len(objects) == 1 else conductors or objects
-    entries = (Entry(d.module.path, "" if _runs_on_import(d) else d.name) for d in chosen)
+    entries = (EntryPoint(d.module.path, "" if _runs_on_import(d) else d.name) for d in chosen)
     return list(dict.fromkeys(entries))
 
 
-def _runs_on_import(definition: Definition) -> bool:
+def _runs_on_import(definition: TopLevelDefinition) -> bool:
     """As in each framework's quickstart. Such a file can only be run as a script."""
     module = definition.module
     for statement in module.statements:
@@ -58,18 +70,18 @@ def _runs_on_import(definition: Definition) -> bool:
     return False
 
 
-def reached(source: Source, entry: Entry) -> list[Definition]:
+def definitions_used_by(source: Source, entry: EntryPoint) -> list[TopLevelDefinition]:
     """The entry point's definition, then all that it is built from."""
-    python = in_python(source, entry)
+    python = python_entry_point(source, entry)
     if not python:
         return []
     module = source.module(python.file)
-    script = Definition(module, "", module.tree)
+    script = TopLevelDefinition(module, "", module.tree)
     start = module.lookup(python.name.partition(".")[0]) if python.name else script
     return closure([start], _parts) if start else []
 
 
-def additions(definition: Definition) -> list[ast.stmt]:
+def builder_statements(definition: TopLevelDefinition) -> list[ast.stmt]:
     """The statements that fill a builder in, such as `builder.add_node(...)`."""
     return [
         statement
@@ -79,17 +91,17 @@ def additions(definition: Definition) -> list[ast.stmt]:
     ]
 
 
-def _parts(definition: Definition) -> list[Definition]:
-    code = (definition.node, *additions(definition))
+def _parts(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
+    code = (definition.node, *builder_statements(definition))
     return [part for node in code for part in definition.module.uses(node)]
 
 
-def _is_object(definition: Definition, depth: int = 6) -> bool:
+def _is_object(definition: TopLevelDefinition, depth: int = 6) -> bool:
     """It is one, or it is a function that returns one."""
     module, node = definition.module, definition.node
     if not isinstance(node, Function):
         return _makes(module, node, {}, depth)
-    if any(made(module, mark) for mark in node.decorator_list):
+    if any(constructor_kind(module, mark) for mark in node.decorator_list):
         return True
     own = dict(pair for inner in walk(node) for pair in assignments(inner))
     last = node.body[-1]
@@ -99,7 +111,7 @@ def _is_object(definition: Definition, depth: int = 6) -> bool:
 def _makes(module: Module, node: ast.AST | None, own: dict[str, ast.expr], depth: int) -> bool:
     if node is None or not depth:
         return False
-    if made(module, node):
+    if constructor_kind(module, node):
         return True
     match node:
         case ast.Call(func=ast.Attribute(value=owner, attr=method)) if (

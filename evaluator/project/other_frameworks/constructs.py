@@ -5,7 +5,7 @@ import itertools
 from pathlib import Path
 
 from evaluator.project.documents import read_document, table
-from evaluator.project.entries import Entry
+from evaluator.project.entry_points import EntryPoint
 from evaluator.project.frameworks import CONSTRUCTORS
 from evaluator.project.source import Module, Source
 from evaluator.project.syntax import calls, last_name
@@ -19,7 +19,7 @@ _STARTS = (
 )
 
 
-def made(module: Module, call: ast.AST) -> str | None:
+def constructor_kind(module: Module, call: ast.AST) -> str | None:
     """`agent` or `team`, if this is a call of a framework's own constructor."""
     if not isinstance(call, ast.Call) or isinstance(call.func, ast.Call):
         return None
@@ -39,12 +39,12 @@ def starts_a_run(code: ast.AST) -> bool:
     return any(last_name(call) in _STARTS for call in calls(code))
 
 
-def takes_a_name(file: Path) -> bool:
+def is_langgraph_manifest(file: Path) -> bool:
     """Whether this is a definition that lists several entry points."""
     return file.name == _MANIFEST
 
 
-def listed(source: Source, manifest: Path) -> dict[str, Entry | None]:
+def manifest_graphs(source: Source, manifest: Path) -> dict[str, EntryPoint | None]:
     """Each graph of a `langgraph.json`, with the Python that it stands for."""
     graphs = table(read_document(manifest), "graphs")
     found = {}
@@ -53,12 +53,12 @@ def listed(source: Source, manifest: Path) -> dict[str, Entry | None]:
         parts = Path(place).with_suffix("").parts if place.endswith(".py") else place.split(".")
         bases = (manifest.parent, manifest.parent / "src")
         file = next(filter(None, (source.file_of(base, tuple(parts)) for base in bases)), None)
-        found[str(name)] = Entry(file.resolve(), attribute) if file else None
+        found[str(name)] = EntryPoint(file.resolve(), attribute) if file else None
     return found
 
 
-def in_python(source: Source, entry: Entry) -> Entry | None:
-    if not takes_a_name(entry.file):
+def python_entry_point(source: Source, entry: EntryPoint) -> EntryPoint | None:
+    if not is_langgraph_manifest(entry.file):
         return entry if entry.file.suffix == ".py" else None
-    graphs = listed(source, entry.file)
+    graphs = manifest_graphs(source, entry.file)
     return graphs.get(entry.name or next(iter(graphs), ""))

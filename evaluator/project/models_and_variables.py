@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from evaluator.project import needs, pages, settings
+from evaluator.project import program_inputs, pydantic_settings, web_apps
 from evaluator.project.documents import mappings, read_document
 from evaluator.project.frameworks import FRAMEWORKS
-from evaluator.project.outline import Outline
+from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import Module
 from evaluator.project.syntax import last_name
 from evaluator.project.values import Code
@@ -21,16 +21,19 @@ _MODEL_CLASS = re.compile(r"^(Azure)?Chat|ChatCompletionClient$|^create_(react_)
 _URL_SETTINGS = ("base_url", "api_base", "openai_api_base", "endpoint", "azure_endpoint")
 
 
-def with_surroundings(
-    outline: Outline, modules: list[Module], documents: list[Path], members: Sequence[Member]
-) -> Outline:
+def with_models_and_variables(
+    outline: EntryPointOutline,
+    modules: list[Module],
+    documents: list[Path],
+    members: Sequence[Member],
+) -> EntryPointOutline:
     choices = [each for module in modules for each in _model_settings(module)]
     choices += [each for file in documents for each in mappings(read_document(file))]
     tools = [m.name.lower() for m in members if m.kind == "tool" and not m.aliases]
     known = (pair for framework in FRAMEWORKS for pair in framework.tool_keys.items())
     keys = [key for start, key in known if any(t.startswith(start) for t in tools)]
-    read = [name for module in modules for name in needs.variables(module)]
-    read += [name for module in modules for name in settings.variables(module)]
+    read = [name for module in modules for name in program_inputs.variables(module)]
+    read += [name for module in modules for name in pydantic_settings.variables(module)]
     return replace(
         outline,
         models=tuple(dict.fromkeys(filter(None, map(_model, choices)))),
@@ -66,4 +69,4 @@ def _value(code: Code) -> Any:
     if isinstance(node, ast.Call) and last_name(node) in ("getenv", "get") and len(node.args) == 2:
         default = code.at(node.args[1]).literal()
         return None if "://" in str(default) else default
-    return pages.example(code)
+    return web_apps.example(code)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.project.documents import mappings, read_document, sequence, table
-from evaluator.project.reach import closure
+from evaluator.project.reachability import closure
 
 _USUAL_NAMES = ("crew.jsonc", "crew.json", "flow.yaml", "flow.yml", "flow.json")
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import dotenv
 
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.project.outline import Outline
+from evaluator.project.outline import EntryPointOutline
 from evaluator.secrets import is_secret
 from evaluator.suite.document import read_text
 
@@ -33,7 +33,7 @@ _OPAQUE = re.compile(r"(?=[a-z+/]*\d)(?=[\d+/]*[a-z])[a-z\d+]{16}|[\da-f-]{32}|:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Environment:
+class ProjectVariables:
     settings: dict[str, str]
     """Written into the suite, with their values."""
     passed: tuple[str, ...]
@@ -53,9 +53,9 @@ class Environment:
         return tuple(dict.fromkeys([*self.keys, *self.passed, *filter(is_secret, self.unset)]))
 
 
-def read_environment(
-    folders: Sequence[Path], outline: Outline, environ: Mapping[str, str]
-) -> Environment:
+def read_variables(
+    folders: Sequence[Path], outline: EntryPointOutline, environ: Mapping[str, str]
+) -> ProjectVariables:
     """Values come from `.env` alone. Its example files only name secrets."""
     saved = {k: v for folder in folders for k, v in _read(folder / ".env").items() if v}
     plain = {name: value for name, value in saved.items() if not _is_private(name, value)}
@@ -70,7 +70,7 @@ def read_environment(
     own += keys if any(map(_is_hosted, outline.fixed_urls)) else []
     named = [name for name in dict.fromkeys(own) if name not in plain]
     upstreams = [p.upstream({**environ, **saved}) for p in PROVIDERS if p.name in providers]
-    return Environment(
+    return ProjectVariables(
         settings={name: plain[name] for name in own if name in plain},
         passed=tuple(name for name in named if name in saved or environ.get(name)),
         unset=tuple(name for name in named if not (name in saved or environ.get(name))),

@@ -4,7 +4,7 @@ import ast
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.project.source import Definition, Module, bases, lineage
+from evaluator.project.source import Module, TopLevelDefinition, bases, lineage
 from evaluator.project.syntax import assignments, dotted, field_default, keyword, last_name, walk
 from evaluator.project.values import Code
 from evaluator.secrets import is_secret
@@ -21,7 +21,7 @@ def variables(module: Module) -> Iterator[str]:
             yield from _of_class(owners)
 
 
-def _of_class(owners: list[Definition]) -> Iterator[str]:
+def _of_class(owners: list[TopLevelDefinition]) -> Iterator[str]:
     config = {key: value for owner in owners for key, value in _config(owner).items()}
     fields = {
         dotted(line.target): (Code(owner.module, owner.node, line), line)
@@ -38,7 +38,7 @@ def _of_class(owners: list[Definition]) -> Iterator[str]:
             yield name if config.get("case_sensitive") else name.upper()
 
 
-def _config(owner: Definition) -> dict[str, Any]:
+def _config(owner: TopLevelDefinition) -> dict[str, Any]:
     """From `model_config`, an inner `class Config`, or the class's own keywords."""
     code = Code(owner.module, owner.node, owner.node)
     given = [(word.arg, word.value) for word in getattr(owner.node, "keywords", ())]

@@ -14,7 +14,7 @@ _UNWRAPPED = 1_000_000
 
 
 @dataclass(frozen=True)
-class Alias:
+class YamlAlias:
     """The value of an input, so that a check follows when the user edits that input."""
 
     name: str
@@ -22,7 +22,7 @@ class Alias:
 
 def inline(value: Any) -> str:
     match value:
-        case Alias(name):
+        case YamlAlias(name):
             return f"*{name}"
         case dict():
             return "{" + ", ".join(f"{inline(k)}: {inline(v)}" for k, v in value.items()) + "}"

@@ -5,18 +5,18 @@ from typing import Any
 
 from evaluator.checks.expectation import ExpectEntry
 from evaluator.checks.facts import identifiers_in
-from evaluator.starter.checks import Proposal, an_answer
+from evaluator.starter.checks import ProposedCheck, answer_check
 from evaluator.trace import Kind, Trace
 
 _SHORT = 60
 _MOST_FACTS = 5
 
-Choice = list[Proposal]
+Alternatives = list[ProposedCheck]
 """Ways to check one thing, strongest first."""
 
 
-async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
-    kept: list[Proposal] = []
+async def held_every_time(traces: Sequence[Trace]) -> list[ProposedCheck]:
+    kept: list[ProposedCheck] = []
     for choice in _choices(traces):
         for proposal in choice:
             if await _holds(proposal, traces):
@@ -26,7 +26,7 @@ async def held_every_time(traces: Sequence[Trace]) -> list[Proposal]:
     return kept
 
 
-async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
+async def _holds(proposal: ProposedCheck, traces: Sequence[Trace]) -> bool:
     expectation = ExpectEntry.model_validate(proposal.check).resolve(line=1)
     for trace in traces:
         if (await expectation.grade_alone(trace)).outcome != "pass":
@@ -34,7 +34,7 @@ async def _holds(proposal: Proposal, traces: Sequence[Trace]) -> bool:
     return True
 
 
-def _choices(traces: Sequence[Trace]) -> Iterator[Choice]:
+def _choices(traces: Sequence[Trace]) -> Iterator[Alternatives]:
     """What held in all trials held in the first, so that one supplies the candidates."""
     first = traces[0]
     facts = _facts(first)
@@ -43,14 +43,14 @@ def _choices(traces: Sequence[Trace]) -> Iterator[Choice]:
     yield from _calls(traces)
     if last := next((span.name for span in reversed(first.agents) if span.name), None):
         why = "A fact from the inputs reached the last agent."
-        yield [Proposal({"receives": {"agent": last, "text": fact}}, why) for fact in facts]
+        yield [ProposedCheck({"receives": {"agent": last, "text": fact}}, why) for fact in facts]
     if said := _in_all(facts, [trace.output for trace in traces]):
-        yield [Proposal({"output": {"contains": said}}, "The answer kept to the inputs.")]
-    yield [an_answer()]
+        yield [ProposedCheck({"output": {"contains": said}}, "The answer kept to the inputs.")]
+    yield [answer_check()]
     yield from _result(first)
     if most := max(trace.usage.calls for trace in traces):
         why = f"It took at most {most} model calls. Many more would mean a loop."
-        yield [Proposal({"limit": {"model_calls": max(2 * most, most + 5)}}, why)]
+        yield [ProposedCheck({"limit": {"model_calls": max(2 * most, most + 5)}}, why)]
 
 
 def _facts(trace: Trace) -> list[str]:
@@ -65,31 +65,33 @@ def _in_all(facts: list[str], texts: Sequence[object]) -> list[str]:
     return [f for f in facts if all(f.casefold() in str(text or "").casefold() for text in texts)]
 
 
-def _route(traces: Sequence[Trace], kind: Kind) -> Choice:
+def _route(traces: Sequence[Trace], kind: Kind) -> Alternatives:
     names = dict.fromkeys(span.name for span in traces[0].find(kind))
     always = [name for name in names if name and all(trace.find(kind, name) for trace in traces)]
     if not always:
         return []
     return [
-        Proposal({"route": always}, f"These {kind}s ran, in this order."),
-        Proposal({"route": {"includes": always}}, f"These {kind}s ran, in no fixed order."),
+        ProposedCheck({"route": always}, f"These {kind}s ran, in this order."),
+        ProposedCheck({"route": {"includes": always}}, f"These {kind}s ran, in no fixed order."),
     ]
 
 
-def _handoffs(traces: Sequence[Trace], facts: list[str]) -> Iterator[Choice]:
+def _handoffs(traces: Sequence[Trace], facts: list[str]) -> Iterator[Alternatives]:
     delivered = (span for span in traces[0].handoffs if span.status == "ok" and span.agent)
     for sender, receiver in dict.fromkeys((span.agent, span.name) for span in delivered):
         sent = [[span.input for span in t.find("handoff", receiver, by=sender)] for t in traces]
         handoff, why = {"from": sender, "to": receiver}, "This handoff was delivered."
         carried = _in_all(facts, sent)
-        full = [Proposal({"delegates": {**handoff, "carrying": carried}}, why)] if carried else []
-        yield [*full, Proposal({"delegates": handoff}, why)]
+        full = (
+            [ProposedCheck({"delegates": {**handoff, "carrying": carried}}, why)] if carried else []
+        )
+        yield [*full, ProposedCheck({"delegates": handoff}, why)]
     if any(trace.handoffs for trace in traces):
         why = "No handoff was rejected, bounced back, repeated or only claimed."
-        yield [Proposal({"clean_handoffs": True}, why)]
+        yield [ProposedCheck({"clean_handoffs": True}, why)]
 
 
-def _calls(traces: Sequence[Trace]) -> Iterator[Choice]:
+def _calls(traces: Sequence[Trace]) -> Iterator[Alternatives]:
     for span in {span.name: span for span in traces[0].tool_calls if span.name}.values():
         calls = [[call.input for call in trace.find("tool", span.name)] for trace in traces]
         steady = {
@@ -105,19 +107,19 @@ def _calls(traces: Sequence[Trace]) -> Iterator[Choice]:
             [{"with": steady, **by}, {"with": steady}] if steady else []
         )
         yield [
-            Proposal({"calls": {"tool": span.name, **detail}}, "This tool really ran.")
+            ProposedCheck({"calls": {"tool": span.name, **detail}}, "This tool really ran.")
             for detail in (*with_arguments, by, {})
         ]
 
 
-def _result(trace: Trace) -> Iterator[Choice]:
+def _result(trace: Trace) -> Iterator[Alternatives]:
     """Flags and one-word fields are decisions. Prose that repeats itself is chance."""
     fields = trace.result if isinstance(trace.result, dict) else {}
     for name, value in fields.items():
         decided = isinstance(value, bool) or (isinstance(value, str) and value.isidentifier())
         if decided and name.isidentifier() and name not in trace.inputs:
             why = "This field of the result was the same each time."
-            yield [Proposal({"result": {"path": name, "equals": value}}, why)]
+            yield [ProposedCheck({"result": {"path": name, "equals": value}}, why)]
 
 
 def _is_simple(value: Any) -> bool:

@@ -2,7 +2,7 @@
 
 import ast
 
-from evaluator.project.source import Definition, Module, bases, lineage
+from evaluator.project.source import Module, TopLevelDefinition, bases, lineage
 from evaluator.project.syntax import Function, calls, methods
 
 KICKOFFS = frozenset(
@@ -20,7 +20,7 @@ def crewai_name(module: Module, node: ast.AST) -> str:
     return ""
 
 
-def made(module: Module, node: ast.AST, *kinds: str) -> list[ast.Call]:
+def constructor_calls(module: Module, node: ast.AST, *kinds: str) -> list[ast.Call]:
     """The places where this code calls one of CrewAI's constructors."""
     if not any(origin.startswith("crewai") for origin in module.imports.values()):
         return []
@@ -32,15 +32,15 @@ def decorated(module: Module, node: ast.AST, *names: str) -> bool:
     return any(crewai_name(module, mark) in names for mark in getattr(node, "decorator_list", ()))
 
 
-def is_crew_class(definition: Definition) -> bool:
+def is_crew_class(definition: TopLevelDefinition) -> bool:
     return decorated(definition.module, definition.node, "CrewBase")
 
 
-def inherits(definition: Definition, name: str) -> bool:
+def inherits(definition: TopLevelDefinition, name: str) -> bool:
     ancestors = lineage(definition)
     return any(crewai_name(d.module, base) == name for d in ancestors for base in bases(d))
 
 
-def steps(definition: Definition) -> list[Function]:
+def flow_steps(definition: TopLevelDefinition) -> list[Function]:
     marks = ("start", "listen", "router")
     return [m for m in methods(definition.node).values() if decorated(definition.module, m, *marks)]

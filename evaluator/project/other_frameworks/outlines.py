@@ -3,46 +3,57 @@
 import ast
 from collections.abc import Iterator
 
-from evaluator.project.entries import Entry
-from evaluator.project.objects.discovery import additions, reached
-from evaluator.project.objects.rules import in_python, made, starts_a_run
-from evaluator.project.outline import Outline
-from evaluator.project.reach import closure
-from evaluator.project.source import Definition, Module, Source
+from evaluator.project.entry_points import EntryPoint
+from evaluator.project.other_frameworks.constructs import (
+    constructor_kind,
+    python_entry_point,
+    starts_a_run,
+)
+from evaluator.project.other_frameworks.discovery import builder_statements, definitions_used_by
+from evaluator.project.outline import EntryPointOutline
+from evaluator.project.reachability import closure
+from evaluator.project.source import Module, Source, TopLevelDefinition
 from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, parameters
 from evaluator.project.values import Code
 from evaluator.trace import Member
 
 
-def modules_of(source: Source, entry: Entry) -> list[Module]:
-    python = in_python(source, entry)
+def modules_of(source: Source, entry: EntryPoint) -> list[Module]:
+    python = python_entry_point(source, entry)
     return closure([source.module(python.file)] if python else [], lambda m: m.imported)
 
 
-def members(source: Source, entry: Entry) -> Iterator[Member]:
+def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
     for module in modules_of(source, entry):
         for call in module.calls:
             if name := _agent_name(module, call):
                 yield Member(kind="agent", name=name)
-            if made(module, call) == "agent":
+            if constructor_kind(module, call) == "agent":
                 tools = getattr(keyword(call, "tools"), "elts", ())
                 found = (module.lookup(dotted(tool)) for tool in tools)
                 functions = (d for d in found if d and isinstance(d.node, Function))
                 yield from (Member(kind="tool", name=d.name) for d in functions)
 
 
-def outline(source: Source, entry: Entry) -> Outline | None:
+def outline(source: Source, entry: EntryPoint) -> EntryPointOutline | None:
     """None for an entry point that leads to none of these frameworks."""
-    definitions = reached(source, entry)
-    code = [(d.module, c) for d in definitions for n in (d.node, *additions(d)) for c in calls(n)]
-    built = [(module, call) for module, call in dict.fromkeys(code) if made(module, call)]
+    definitions = definitions_used_by(source, entry)
+    code = [
+        (d.module, c)
+        for d in definitions
+        for n in (d.node, *builder_statements(d))
+        for c in calls(n)
+    ]
+    built = [
+        (module, call) for module, call in dict.fromkeys(code) if constructor_kind(module, call)
+    ]
     if not built:
         return None
-    module, outer = next((pair for pair in built if made(*pair) == "team"), built[0])
+    module, outer = next((pair for pair in built if constructor_kind(*pair) == "team"), built[0])
     is_graph = last_name(outer) == "StateGraph"
     starts = [name for _, call in code if (name := _first_node(call))]
     first = starts[0] if is_graph and starts else _agent_name(module, outer)
-    return Outline(
+    return EntryPointOutline(
         inputs=dict.fromkeys(_parameters(definitions[0]) or [_question(module, outer)]),
         route=(first,) if first else (),
         delegates=len(built) > 1 or is_graph,
@@ -53,7 +64,7 @@ def _agent_name(module: Module, call: ast.Call) -> str | None:
     first = next(iter(call.args), None)
     if last_name(call) == "add_node" and first:
         return Code(module, module.tree, first).template() or _function_name(module, first)
-    if made(module, call) != "agent":
+    if constructor_kind(module, call) != "agent":
         return None
     name = keyword(call, "name") or (first if last_name(call).endswith("Agent") else None)
     return Code(module, module.tree, name).template() if name else None
@@ -75,7 +86,7 @@ def _first_node(call: ast.Call) -> str | None:
     return None
 
 
-def _parameters(definition: Definition) -> list[str]:
+def _parameters(definition: TopLevelDefinition) -> list[str]:
     """Those of a function that starts the system for itself."""
     node = definition.node
     if not isinstance(node, Function) or not starts_a_run(node):

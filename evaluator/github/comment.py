@@ -31,7 +31,7 @@ class CommentMarker(ResultKey):
         # Percent-encoded, so that no value can end the HTML comment.
         return f"<!-- crewgate {urlencode(self.model_dump())} -->"
 
-    def may_replace(self, other: "Stamp") -> bool:
+    def may_replace(self, other: "CommentMarker") -> bool:
         """Later runs have greater ids. A re-run keeps its id, but was asked for just now."""
         rerun = self.attempt > 1 and self.complete and self.commit == other.commit
         return rerun or (self.run, self.attempt) >= (other.run, other.attempt)

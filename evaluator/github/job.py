@@ -51,7 +51,7 @@ class GitHubJob:
     """The label whose coming or going started the job."""
 
     @classmethod
-    def from_environment(cls, environ: Mapping[str, str]) -> "Job":
+    def from_environment(cls, environ: Mapping[str, str]) -> "GitHubJob":
         if not environ.get("GITHUB_EVENT_NAME"):
             raise BadUsage(
                 "GITHUB_EVENT_NAME is not set, so this is not a GitHub Actions job. "

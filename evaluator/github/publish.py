@@ -40,7 +40,7 @@ class ResultPublisher:
         *,
         variant: str = "",
         comment: bool = True,
-    ) -> "Publisher":
+    ) -> "ResultPublisher":
         thread = None
         if comment and job.pull_request:
             if client:
@@ -52,7 +52,7 @@ class ResultPublisher:
         subject = ResultKey.of_job(job, options, variant)
         return cls(job=job, subject=subject, out=options.out, thread=thread, shard=options.shard)
 
-    def for_tier(self, tier: str) -> "Publisher":
+    def for_tier(self, tier: str) -> "ResultPublisher":
         """Once the suite has been read, and has said which tier runs."""
         subject = self.subject.with_tier(tier, self.job)
         if subject.chosen_by == "event" and (unknown := self.job.labelled_tiers):

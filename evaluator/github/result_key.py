@@ -24,7 +24,7 @@ class ResultKey(BaseModel):
     chosen_by: ChosenBy
 
     @classmethod
-    def of_job(cls, job: GitHubJob, options: RunOptions, variant: str) -> "Subject":
+    def of_job(cls, job: GitHubJob, options: RunOptions, variant: str) -> "ResultKey":
         """The tier is a guess, since the suite may turn out to be unreadable."""
         suite = Path(os.path.relpath(suite_file(options.config))).as_posix()
         usual = "nightly" if job.event in ("schedule", "workflow_dispatch") else "smoke"
@@ -32,15 +32,15 @@ class ResultKey(BaseModel):
         chosen_by = "input" if options.tier else _label_or_event(job, tier)
         return cls(suite=suite, variant=variant, tier=tier, chosen_by=chosen_by)
 
-    def with_tier(self, tier: str, job: GitHubJob) -> "Subject":
+    def with_tier(self, tier: str, job: GitHubJob) -> "ResultKey":
         if self.chosen_by == "input":
             return self
         return self.model_copy(update={"tier": tier, "chosen_by": _label_or_event(job, tier)})
 
-    def shares_suite(self, other: "Subject") -> bool:
+    def shares_suite(self, other: "ResultKey") -> bool:
         return (self.suite, self.variant) == (other.suite, other.variant)
 
-    def shares_comment(self, other: "Subject") -> bool:
+    def shares_comment(self, other: "ResultKey") -> bool:
         # A suite that cannot be read does not say what the event's tier is called.
         by_event = self.chosen_by == other.chosen_by == "event"
         return self.shares_suite(other) and (self.tier == other.tier or by_event)

@@ -37,7 +37,7 @@ class BaselineRuns:
     """Never empty."""
 
     @classmethod
-    def among(cls, name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> "Baseline":
+    def among(cls, name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> "BaselineRuns":
         """The last week of these runs, or what follows a break or a fix within it."""
         week = [run for run in runs[-_MOST_RUNS:] if runs[-1].at - run.at < SEVEN_NIGHTS]
         start = since_last_shift([run.cases[name].tally(now.checks) for run in week], _SHIFTED)

@@ -22,10 +22,10 @@ from evaluator.history.drift import drift, trend_runs
 from evaluator.history.records import RunRecord
 from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.report.model import CheckRecord, Report, TrialRecord
-from evaluator.run.plan import make_plan
+from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
-from evaluator.run.tally import Tally
 
 TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench/gpt-4o-airline.csv"
 STEADY, FALLEN = [0.95] * 20, [0.8] * 20
@@ -83,7 +83,7 @@ class Simulation:
 
     def _run(self, tier: str, rates: Sequence[float]) -> Report:
         plan = self._plans[tier]
-        tallies = [Tally(planned) for planned in plan.cases]
+        tallies = [CaseProgress(planned) for planned in plan.cases]
         for tally, rate in zip(tallies, rates, strict=True):
             check = tally.planned.expect[0].fingerprint
             while wanted := tally.wanted:

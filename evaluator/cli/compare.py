@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
+from evaluator.cli.typed_flags import first_given
 from evaluator.compare.comparison import NamedReport, compare_runs
 from evaluator.compare.console import print_comparison
 from evaluator.errors import BadUsage
@@ -60,7 +60,7 @@ def _run(options: RunOptions, models: tuple[str, ...], agent: str | None) -> lis
     # Comparing two files needs no gateway and no sandbox, so it does not wait for their imports.
     from evaluator.cli.progress import display
     from evaluator.compare.models import run_on_each_model
-    from evaluator.run.plan import make_plan
+    from evaluator.plan.model import make_plan
 
     plan = make_plan(options, os.environ)
     with display(plan) as progress:

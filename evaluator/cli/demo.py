@@ -18,10 +18,10 @@ from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import CannotEvaluate
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
-from evaluator.run.plan import make_plan
 
 _PROMPT = Path("src/support_crew/config/agents.yaml")
 _BEFORE = "Hand every question about an order to the Billing Resolver, with the order id."

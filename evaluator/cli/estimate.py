@@ -8,15 +8,15 @@ from itertools import starmap
 from rich.table import Table
 
 from evaluator.errors import BadUsage
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.terminal import safe, terminal
 from evaluator.report.verdicts import total_usage
 from evaluator.report.wording import dollars
-from evaluator.run.equipment import redactor_for
-from evaluator.run.plan import Plan, PlannedCase
-from evaluator.run.replays import Replays
-from evaluator.run.spending import amount_of
+from evaluator.run.budget import amount_of
+from evaluator.run.recordings import RunRecordings
+from evaluator.run.setup import redactor_for
 from evaluator.text import clip, count, listing
 
 _MOST_ROWS = 40
@@ -39,7 +39,7 @@ class _Line:
 
 
 def print_plan(plan: Plan) -> None:
-    console, replays = terminal(), Replays(plan, redactor_for(plan))
+    console, replays = terminal(), RunRecordings(plan, redactor_for(plan))
     costs = _costs_last_time(plan)
     lines = [
         _Line(planned, replays.tape(planned) is not None, costs.get(planned.case.name))

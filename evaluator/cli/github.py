@@ -19,15 +19,15 @@ from evaluator.github.runner import commands_stopped, set_outputs, warn
 from evaluator.history.archive import History
 from evaluator.history.review import reviewed
 from evaluator.options import RunOptions
+from evaluator.plan.model import Plan, make_plan
 from evaluator.report.merge import Shards
 from evaluator.report.model import Report
-from evaluator.run.plan import Plan, make_plan
 from evaluator.text import count
 
 _PARSED = (str, Path, int, tuple)
 
 
-class _Reporting(click.Command):
+class _CommandThatPublishesMistakes(click.Command):
     """A malformed input is published like any other mistake, and not only left in the log."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
@@ -48,7 +48,7 @@ class _Reporting(click.Command):
         sys.exit(_refuse(mistake, *_start(options, variant, comment)))
 
 
-@click.command(cls=_Reporting)
+@click.command(cls=_CommandThatPublishesMistakes)
 @run_options
 @click.option(
     "--merge",

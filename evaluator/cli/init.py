@@ -8,15 +8,15 @@ from pathlib import Path
 
 import click
 
-from evaluator.cli.given import first_given
 from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
+from evaluator.cli.typed_flags import first_given
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.options import RunOptions
+from evaluator.plan.model import Plan
 from evaluator.project.entry_points import relative, repository_of
 from evaluator.report.model import Report
 from evaluator.run.loop import evaluate
-from evaluator.run.plan import Plan
 from evaluator.starter.observe import TRIALS, observe, observe_draft
 from evaluator.starter.suite import TODO, SuiteDraft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text

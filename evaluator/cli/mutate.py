@@ -10,9 +10,9 @@ from evaluator.cli.progress import display
 from evaluator.mutate import session
 from evaluator.mutate.console import lines
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.report.terminal import safe, terminal
-from evaluator.run.equipment import redactor_for
-from evaluator.run.plan import make_plan
+from evaluator.run.setup import redactor_for
 
 
 @click.command()

@@ -16,14 +16,14 @@ Command = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
 
 
-class _Glob(click.types.StringParamType):
+class _GlobParameter(click.types.StringParamType):
     """One a line in a variable, since the names of cases have spaces in them."""
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return [line.strip() for line in rv.splitlines() if line.strip()]
 
 
-class _Shard(click.ParamType):
+class _ShardParameter(click.ParamType):
     name = "shard"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -39,7 +39,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     "config": {"type": _PATH, "metavar": "FILE", "help": "The suite."},
     "tier": {"metavar": "NAME", "help": "The tier: smoke, unless a GitHub event picks another."},
     "case": {
-        "type": _Glob(),
+        "type": _GlobParameter(),
         "multiple": True,
         "metavar": "GLOB",
         "help": "Run only the cases whose names match. Can be repeated.",
@@ -78,7 +78,7 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "write_history": {"help": "This is a run of the default branch: add it to the history."},
     "shard": {
-        "type": _Shard(),
+        "type": _ShardParameter(),
         "metavar": "I/N",
         "help": "Run the Ith of N parts of the suite. `crewgate merge` joins them.",
     },

@@ -11,29 +11,29 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
+from evaluator.plan.model import Plan
 from evaluator.report.model import TrialRecord
 from evaluator.report.terminal import MARKS, safe
-from evaluator.run.equipment import redactor_for
-from evaluator.run.plan import Plan
-from evaluator.run.progress import Progress
-from evaluator.run.tally import Tally
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.progress import ProgressListener
+from evaluator.run.setup import redactor_for
 from evaluator.text import clip, count
 
 _QUIET_SECONDS = 30
 
 
 @contextlib.contextmanager
-def display(plan: Plan) -> Iterator[Progress]:
+def display(plan: Plan) -> Iterator[ProgressListener]:
     console = Console(stderr=True, soft_wrap=True, highlight=False)
     if os.environ.get("CI") or not sys.stderr.isatty():
-        yield _Lines(console, plan)
+        yield _LineProgress(console, plan)
         return
     columns = SpinnerColumn(), BarColumn(), TextColumn("{task.description}"), TimeElapsedColumn()
     with Bars(*columns, console=console, transient=True) as bars:
-        yield _Live(bars, plan)
+        yield _BarProgress(bars, plan)
 
 
-class _Lines(Progress):
+class _LineProgress(ProgressListener):
     def __init__(self, console: Console, plan: Plan) -> None:
         self._console = console
         self._redactor = redactor_for(plan)
@@ -44,11 +44,11 @@ class _Lines(Progress):
     def say(self, line: str) -> None:
         self._console.print(safe(line, "dim"))
 
-    def trial_finished(self, tally: Tally, record: TrialRecord) -> None:
+    def trial_finished(self, tally: CaseProgress, record: TrialRecord) -> None:
         self._outcomes[record.outcome] += 1
         self._refresh()
 
-    def case_decided(self, tally: Tally) -> None:
+    def case_decided(self, tally: CaseProgress) -> None:
         self._decided += 1
         verdict, reason = tally.verdict()
         name = clip(self._redactor.text(tally.planned.case.name), 100)
@@ -70,7 +70,7 @@ class _Lines(Progress):
         return " · ".join(parts)
 
 
-class _Live(_Lines):
+class _BarProgress(_LineProgress):
     def __init__(self, bars: Bars, plan: Plan) -> None:
         super().__init__(bars.console, plan)
         self._bars, self._bar = bars, bars.add_task(self._status(), total=None)

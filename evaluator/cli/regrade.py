@@ -13,8 +13,8 @@ from evaluator.cli.run import present
 from evaluator.history.archive import History
 from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.run import regrade as regrading
-from evaluator.run.plan import make_plan
 from evaluator.run.saved import SavedRun
 
 

@@ -15,13 +15,13 @@ from evaluator.history.archive import History, HistoryArchive, history_from_repo
 from evaluator.history.review import Trigger, reviewed
 from evaluator.history.store import FolderStore, HistoryError
 from evaluator.options import RunOptions
+from evaluator.plan.model import Plan, make_plan
 from evaluator.report.model import Report
 from evaluator.report.otlp import export
 from evaluator.report.store import Store
 from evaluator.report.terminal import print_report
 from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
-from evaluator.run.plan import Plan, make_plan
 from evaluator.secrets import Redactor
 from evaluator.text import escape_for_log
 

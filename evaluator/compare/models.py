@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from evaluator.compare.comparison import NamedReport
 from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import CannotEvaluate
+from evaluator.plan.model import Plan
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
 from evaluator.report.views import write_views
-from evaluator.run.equipment import diverted, redactor_for
+from evaluator.run.case_progress import CaseProgress
 from evaluator.run.loop import evaluate
-from evaluator.run.plan import Plan
-from evaluator.run.progress import Progress
-from evaluator.run.tally import Tally
+from evaluator.run.progress import ProgressListener
+from evaluator.run.setup import diverted, redactor_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import count, listing, quote, slug
 
@@ -25,7 +25,7 @@ def run_on_each_model(
     plan: Plan,
     models: Sequence[str],
     agent: str | None,
-    progress: Progress,
+    progress: ProgressListener,
     sandbox: Sandbox | None = None,
 ) -> list[NamedReport]:
     """Each report goes in its own folder, under `compare` in the plan's."""
@@ -42,7 +42,9 @@ def run_on_each_model(
     return runs
 
 
-def _run_on(plan: Plan, swap: ModelSwap, progress: Progress, sandbox: Sandbox | None) -> Report:
+def _run_on(
+    plan: Plan, swap: ModelSwap, progress: ProgressListener, sandbox: Sandbox | None
+) -> Report:
     out, redactor = plan.options.out, redactor_for(plan)
     report = evaluate(diverted(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
     note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
@@ -77,10 +79,10 @@ def _unanswered(swap: ModelSwap, report: Report) -> str | None:
     return f"It answered no call. {next(said, '')}"
 
 
-class _SwapMonitor(Progress):
+class _SwapMonitor(ProgressListener):
     """Ends a run as soon as it is known not to be on the model that was asked for."""
 
-    def __init__(self, plan: Plan, swap: ModelSwap, shown: Progress) -> None:
+    def __init__(self, plan: Plan, swap: ModelSwap, shown: ProgressListener) -> None:
         self._swap, self._shown = swap, shown
         self._cases, self._decided = len(plan.selected), 0
         self._finished = 0
@@ -88,7 +90,7 @@ class _SwapMonitor(Progress):
     def say(self, line: str) -> None:
         self._shown.say(line)
 
-    def trial_finished(self, tally: Tally, record: TrialRecord) -> None:
+    def trial_finished(self, tally: CaseProgress, record: TrialRecord) -> None:
         self._shown.trial_finished(tally, record)
         self._finished += record.outcome != "error"
         if self._swap.refusal:
@@ -101,6 +103,6 @@ class _SwapMonitor(Progress):
         if self._finished >= _TRIALS_TO_APPEAR * self._cases and (why := _unused(self._swap)):
             raise CannotEvaluate(why)
 
-    def case_decided(self, tally: Tally) -> None:
+    def case_decided(self, tally: CaseProgress) -> None:
         self._decided += 1
         self._shown.say(f"{self._decided} of {count(self._cases, 'case')} done.")

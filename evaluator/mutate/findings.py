@@ -7,7 +7,7 @@ from typing import Literal
 
 from evaluator.mutate.faults import Mutant
 from evaluator.report.model import UsageTotals
-from evaluator.run.books import Played
+from evaluator.run.results import TrialResult
 from evaluator.text import listing
 
 FaultOutcome = Literal[
@@ -56,7 +56,7 @@ class MutationReport:
 
 
 def fault_outcome(
-    mutant: Mutant, played: Played, unanswered: str | None
+    mutant: Mutant, played: TrialResult, unanswered: str | None
 ) -> tuple[FaultOutcome, str]:
     """A fault is caught only if it happened, and a check that the user wrote failed on it."""
     trace, graded = played.trace, played.graded

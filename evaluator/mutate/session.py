@@ -14,19 +14,19 @@ from evaluator.mutate.faults import Mutant, mutants
 from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
 from evaluator.mutate.remedies import first_verified
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.store import Store
-from evaluator.run.books import Played
-from evaluator.run.equipment import diverted, gateway_for, sandbox_for, unset_variables
-from evaluator.run.judging import Judging
-from evaluator.run.loop import DEFAULT_CONCURRENCY, play, staged
-from evaluator.run.plan import Plan, PlannedCase
-from evaluator.run.progress import Progress
-from evaluator.run.replays import Replays, Tape
-from evaluator.run.spending import Spending
-from evaluator.run.tally import Tally
-from evaluator.run.trial import Stage
+from evaluator.run.budget import BudgetTracker
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.loop import DEFAULT_CONCURRENCY, run_trial, staged
+from evaluator.run.progress import ProgressListener
+from evaluator.run.recordings import RecordingPlayback, RunRecordings
+from evaluator.run.results import TrialResult
+from evaluator.run.setup import diverted, gateway_for, sandbox_for, unset_variables
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import clip, count, listing, quote
+from evaluator.trial.judging import JudgeService
+from evaluator.trial.runner import RunContext
 
 T = TypeVar("T")
 
@@ -35,7 +35,7 @@ _TRIES = 3
 
 
 def mutate(
-    plan: Plan, progress: Progress, sandbox: Sandbox | None = None, *, judge: bool = False
+    plan: Plan, progress: ProgressListener, sandbox: Sandbox | None = None, *, judge: bool = False
 ) -> MutationReport:
     """Raises CannotEvaluate if the suite does not pass."""
     plan, notes = _narrowed(plan, judge)
@@ -79,12 +79,14 @@ def _left_out(planned: PlannedCase, why: str) -> str:
 
 
 class _MutationRun:
-    def __init__(self, plan: Plan, gateway: Gateway, progress: Progress, notes: list[str]) -> None:
+    def __init__(
+        self, plan: Plan, gateway: Gateway, progress: ProgressListener, notes: list[str]
+    ) -> None:
         self._plan, self._gateway, self._progress, self._notes = plan, gateway, progress, notes
         self._folder = plan.options.out / "mutate"
         self._store = Store(self._folder, gateway.redactor)
-        self._replays = Replays(plan, gateway.redactor)
-        self._spending = Spending(plan.suite.settings.budget, gateway)
+        self._replays = RunRecordings(plan, gateway.redactor)
+        self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
 
     async def run(self, sandbox: Sandbox) -> MutationReport:
@@ -96,7 +98,7 @@ class _MutationRun:
         if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
             Store(plan.options.out, self._gateway.redactor).begin()
         self._store.begin()
-        judging = Judging(plan, self._gateway)
+        judging = JudgeService(plan, self._gateway)
         minutes = plan.suite.settings.budget.minutes
         try:
             async with (
@@ -111,7 +113,7 @@ class _MutationRun:
         notes = [*self._notes, *self._replays.notes]
         return MutationReport(faults=faults, notes=notes, usage=self._spending.usage)
 
-    async def _plant_all(self, stage: Stage) -> list[FaultResult]:
+    async def _plant_all(self, stage: RunContext) -> list[FaultResult]:
         cases = self._plan.selected
         self._progress.say(f"Looking for a passing trial of {count(len(cases), 'case')}.")
         trials = await _together(self._passing(stage, planned) for planned in cases)
@@ -124,14 +126,18 @@ class _MutationRun:
         return [finding for findings in found for finding in findings]
 
     async def _play(
-        self, stage: Stage, planned: PlannedCase, number: int, tape: Tape | None = None
-    ) -> Played:
+        self,
+        stage: RunContext,
+        planned: PlannedCase,
+        number: int,
+        tape: RecordingPlayback | None = None,
+    ) -> TrialResult:
         async with self._places:
-            played = await play(stage, Tally(planned), number, tape)
+            played = await run_trial(stage, CaseProgress(planned), number, tape)
         self._spending.add(played.trace, played.crew, played.judge, played.outside)
         return played
 
-    async def _passing(self, stage: Stage, planned: PlannedCase) -> Played | None:
+    async def _passing(self, stage: RunContext, planned: PlannedCase) -> TrialResult | None:
         """None for a failing row that its dataset allows for."""
         for attempt in range(_TRIES):
             tape = None if attempt else self._replays.tape(planned)
@@ -157,7 +163,7 @@ class _MutationRun:
         raise CannotEvaluate(self._gateway.redactor.text(message))
 
     async def _plant_in(
-        self, stage: Stage, planned: PlannedCase, passed: Played
+        self, stage: RunContext, planned: PlannedCase, passed: TrialResult
     ) -> list[FaultResult]:
         if passed.outside:
             self._notes.append(_left_out(planned, "Its model calls go round the gateway."))
@@ -177,7 +183,7 @@ class _MutationRun:
 
     async def _plant(
         self,
-        stage: Stage,
+        stage: RunContext,
         planned: PlannedCase,
         healthy: PassingTrial,
         number: int,
@@ -202,7 +208,7 @@ class _MutationRun:
         )
 
 
-def _playing(stage: Stage, playback: ReplyPlayback) -> Stage:
+def _playing(stage: RunContext, playback: ReplyPlayback) -> RunContext:
     return dataclasses.replace(stage, plan=diverted(stage.plan, playback))
 
 
@@ -212,7 +218,7 @@ def _stubbing(planned: PlannedCase, mutant: Mutant) -> PlannedCase:
     return dataclasses.replace(planned, case=dataclasses.replace(planned.case, settings=settings))
 
 
-def _complaint(played: Played) -> str:
+def _complaint(played: TrialResult) -> str:
     checks = played.graded.checks if played.graded else ()
     messages = (check.message for check in checks if check.outcome != "pass")
     return clip(next(messages, "It made other model calls, or reached the budget."), 600)

@@ -13,28 +13,28 @@ from functools import partial
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway import Gateway, GatewaySession
+from evaluator.plan.model import Plan
 from evaluator.report.model import Report
-from evaluator.run.books import Books, Played
-from evaluator.run.equipment import crew_variables, gateway_for, sandbox_for, unset_variables
-from evaluator.run.grading import grade_trial
-from evaluator.run.judging import Judging
-from evaluator.run.plan import Plan
-from evaluator.run.progress import Progress
-from evaluator.run.remote import Worker
-from evaluator.run.replays import Tape
-from evaluator.run.slots import Slots
-from evaluator.run.tally import Tally
-from evaluator.run.trial import Stage, Trial
-from evaluator.run.world import open_worlds
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.progress import ProgressListener
+from evaluator.run.recordings import RecordingPlayback
+from evaluator.run.results import ResultCollector, TrialResult
+from evaluator.run.semaphore import PrioritySemaphore
+from evaluator.run.setup import crew_variables, gateway_for, sandbox_for, unset_variables
 from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.worker_client import WorkerClient
+from evaluator.state.services import open_service_pool
 from evaluator.text import count
+from evaluator.trial.grading import grade_trial
+from evaluator.trial.judging import JudgeService
+from evaluator.trial.runner import RunContext, Trial
 
 DEFAULT_CONCURRENCY = 20
 
 _BUG = "This is a bug in crewgate. Please report it."
 
 
-def evaluate(plan: Plan, progress: Progress, sandbox: Sandbox | None = None) -> Report:
+def evaluate(plan: Plan, progress: ProgressListener, sandbox: Sandbox | None = None) -> Report:
     """Run the plan and store its report, which says what went wrong, if anything did.
 
     Raises BadUsage before any trial has run, and CannotEvaluate if the engine that the run needs
@@ -47,8 +47,12 @@ def evaluate(plan: Plan, progress: Progress, sandbox: Sandbox | None = None) -> 
 
 @contextlib.asynccontextmanager
 async def staged(
-    plan: Plan, sandbox: Sandbox, gateway: Gateway, judging: Judging, progress: Progress
-) -> AsyncIterator[Stage]:
+    plan: Plan,
+    sandbox: Sandbox,
+    gateway: Gateway,
+    judging: JudgeService,
+    progress: ProgressListener,
+) -> AsyncIterator[RunContext]:
     """Start all that trials need. Raises CannotEvaluate."""
 
     def say(line: str) -> None:
@@ -58,8 +62,11 @@ async def staged(
     # The sandbox is first, so that our own slow imports overlap the worker's.
     async with sandbox.open(say) as connection, gateway.serve(), judging.open():
         importlib.import_module("genai_prices")
-        async with Worker.attach(connection) as worker, open_worlds(plan, worker, say) as worlds:
-            yield Stage(
+        async with (
+            WorkerClient.attach(connection) as worker,
+            open_service_pool(plan, worker, say) as worlds,
+        ):
+            yield RunContext(
                 plan=plan,
                 worker=worker,
                 gateway=gateway,
@@ -70,13 +77,13 @@ async def staged(
             )
 
 
-async def play(
-    stage: Stage,
-    tally: Tally,
+async def run_trial(
+    stage: RunContext,
+    tally: CaseProgress,
     number: int,
-    tape: Tape | None = None,
-    on_played: Callable[[Played], object] = lambda _: None,
-) -> Played:
+    tape: RecordingPlayback | None = None,
+    on_played: Callable[[TrialResult], object] = lambda _: None,
+) -> TrialResult:
     """Run one trial and grade it. Its `graded` is None if the run's budget ended first.
 
     `on_played` gets it before the grading, which may end the run.
@@ -86,7 +93,7 @@ async def play(
         if tape:
             trial.ticket.recorded = tape.for_crew
         with stage.judging.on_account(judge):
-            played = Played(
+            played = TrialResult(
                 trace=await trial.run(number),
                 crew=trial.ticket,
                 judge=judge,
@@ -102,13 +109,17 @@ async def play(
 
 
 class _Run:
-    def __init__(self, plan: Plan, sandbox: Sandbox, gateway: Gateway, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, sandbox: Sandbox, gateway: Gateway, progress: ProgressListener
+    ) -> None:
         self._plan, self._sandbox, self._gateway, self._progress = plan, sandbox, gateway, progress
-        self._books = Books(plan, gateway)
+        self._books = ResultCollector(plan, gateway)
         spending = self._books.spending
-        self._slots = Slots(plan.options.concurrency or DEFAULT_CONCURRENCY, spending.affordable)
+        self._slots = PrioritySemaphore(
+            plan.options.concurrency or DEFAULT_CONCURRENCY, spending.affordable
+        )
         spending.on_call = self._slots.serve  # The first price may show room for more trials.
-        self._judging = Judging(plan, gateway, may_lack_key=self._books.replays.plays)
+        self._judging = JudgeService(plan, gateway, may_lack_key=self._books.replays.plays)
         self._framework: str | None = None
         self._problem: str | None = None
         self._work: asyncio.Task[None] | None = None
@@ -178,7 +189,7 @@ class _Run:
             if timer:
                 timer.cancel()
 
-    async def _decide(self, stage: Stage, tally: Tally) -> None:
+    async def _decide(self, stage: RunContext, tally: CaseProgress) -> None:
         if self._books.replays.plays:
             await self._try(stage, tally, tally.next_number(), replay=True)
         while (wanted := tally.wanted) and self._books.can_afford(tally):
@@ -188,12 +199,14 @@ class _Run:
         self._books.replays.settle(tally)
         self._progress.case_decided(tally)
 
-    async def _try(self, stage: Stage, tally: Tally, number: int, replay: bool = False) -> None:
+    async def _try(
+        self, stage: RunContext, tally: CaseProgress, number: int, replay: bool = False
+    ) -> None:
         async with self._slots.take(rank=number):
             tape = self._books.replays.tape(tally.planned) if replay else None
             if tally.unrunnable or not (tape or self._books.can_afford(tally)):
                 return
-            played = await play(stage, tally, number, tape, partial(self._books.hold, tally))
+            played = await run_trial(stage, tally, number, tape, partial(self._books.hold, tally))
             if record := self._books.enter(tally, played):
                 self._progress.trial_finished(tally, record)
             self._books.stop_if_hopeless(played)

@@ -9,27 +9,27 @@ from datetime import UTC, datetime
 from evaluator.checks.python import PythonCheck
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, GatewaySession
+from evaluator.plan.model import Plan
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import Store
-from evaluator.run.equipment import crew_variables, gateway_for, sandbox_for
-from evaluator.run.grading import grade_trial
-from evaluator.run.inspector import Inspector
-from evaluator.run.judging import Judging
+from evaluator.run.budget import BudgetTracker, totals
 from evaluator.run.loop import DEFAULT_CONCURRENCY
-from evaluator.run.plan import Plan
-from evaluator.run.progress import Progress
-from evaluator.run.remote import Process, Worker
-from evaluator.run.saved import REGRADED, SavedRun, SavedTally
-from evaluator.run.spending import Spending, totals
+from evaluator.run.progress import ProgressListener
+from evaluator.run.saved import REGRADED, SavedCaseProgress, SavedRun
+from evaluator.run.setup import crew_variables, gateway_for, sandbox_for
 from evaluator.run.summary import summarise
 from evaluator.sandbox.base import Sandbox
+from evaluator.sandbox.worker_client import WorkerClient, WorkerProcess
+from evaluator.state.inspector import TrialInspector
 from evaluator.tasks import gather_or_cancel
+from evaluator.trial.grading import grade_trial
+from evaluator.trial.judging import JudgeService
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 
 
 def regrade(
-    plan: Plan, saved: SavedRun, progress: Progress, sandbox: Sandbox | None = None
+    plan: Plan, saved: SavedRun, progress: ProgressListener, sandbox: Sandbox | None = None
 ) -> Report:
     """Store a new report, with its own copy of the traces. Raises only BadUsage."""
     saved.protect(plan.options.out)
@@ -48,17 +48,19 @@ def regrade(
 
 
 class _Regrading:
-    def __init__(self, plan: Plan, saved: SavedRun, gateway: Gateway, progress: Progress) -> None:
+    def __init__(
+        self, plan: Plan, saved: SavedRun, gateway: Gateway, progress: ProgressListener
+    ) -> None:
         self._plan, self._saved, self._gateway, self._progress = plan, saved, gateway, progress
         self._redactor = gateway.redactor
         self._store = Store(plan.options.out, self._redactor)
-        self._judging = Judging(plan, gateway)
-        self._spending = Spending(plan.suite.settings.budget, gateway)
+        self._judging = JudgeService(plan, gateway)
+        self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
-        self._worker: Worker | None = None
+        self._worker: WorkerClient | None = None
         self._env: dict[str, str] = {}
 
-    async def finish(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> Report:
+    async def finish(self, tallies: list[SavedCaseProgress], sandbox: Sandbox | None) -> Report:
         started_at, began, problem = datetime.now(UTC), time.monotonic(), None
         self._store.begin()
         try:
@@ -83,7 +85,7 @@ class _Regrading:
         )
         return self._store.write_report(report)
 
-    async def _run(self, tallies: list[SavedTally], sandbox: Sandbox | None) -> None:
+    async def _run(self, tallies: list[SavedCaseProgress], sandbox: Sandbox | None) -> None:
         if not tallies:
             raise CannotEvaluate("Every case was skipped, by this command or by the saved run.")
         self._judging.check(plays_users=False)
@@ -105,20 +107,20 @@ class _Regrading:
         ticket = GatewaySession()
         async with (
             sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
-            Worker.attach(connection) as self._worker,
+            WorkerClient.attach(connection) as self._worker,
         ):
             port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
             self._env = self._gateway.variables(ticket, port) | crew_variables(self._plan)
             with self._gateway.open_session(ticket):
                 yield
 
-    async def _decide(self, tally: SavedTally) -> None:
+    async def _decide(self, tally: SavedCaseProgress) -> None:
         if tally.saved:
             await gather_or_cancel(self._grade(tally, record) for record in tally.saved.records)
             tally.close()
         self._progress.case_decided(tally)
 
-    async def _grade(self, tally: SavedTally, before: TrialRecord) -> None:
+    async def _grade(self, tally: SavedCaseProgress, before: TrialRecord) -> None:
         async with self._places:
             if reached := self._spending.reached:
                 raise CannotEvaluate(reached)
@@ -135,12 +137,12 @@ class _Regrading:
         self._progress.trial_finished(tally, record)
 
     @contextlib.contextmanager
-    def _inspector(self) -> Iterator[Inspector]:
+    def _inspector(self) -> Iterator[TrialInspector]:
         """In a fresh copy of the project: the trial's own is gone, with whatever it wrote."""
         with self._worker.workspace() if self._worker else contextlib.nullcontext() as workspace:
 
-            async def spawn() -> Process:
+            async def spawn() -> WorkerProcess:
                 assert workspace, "only a Python check inspects, and one starts the sandbox"
                 return await workspace.spawn(self._plan, self._env)
 
-            yield Inspector(self._plan, spawn)
+            yield TrialInspector(self._plan, spawn)

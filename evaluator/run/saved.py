@@ -6,11 +6,11 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage
 from evaluator.gate import MinimumGate, Verdict
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, trace_of
-from evaluator.run.equipment import redactor_for
-from evaluator.run.plan import Plan, PlannedCase
-from evaluator.run.tally import Tally
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.setup import redactor_for
 from evaluator.text import count
 from evaluator.trace import Trace
 
@@ -39,14 +39,14 @@ class SavedRun:
     def trace(self, record: TrialRecord) -> Trace:
         return trace_of(record, self.folder)
 
-    def tallies(self, plan: Plan) -> list["SavedTally"]:
+    def tallies(self, plan: Plan) -> list["SavedCaseProgress"]:
         saved = {case.name: case for case in self.report.cases}
         redactor, tallies = redactor_for(plan), []
         for planned, outline in zip(plan.cases, plan.outlines, strict=True):
             case = saved.get(redactor.text(planned.case.name))
             if case and case.verdict == "skipped" and not planned.skipped:
                 planned = dataclasses.replace(planned, skipped="The saved run left it out.")
-            tally = SavedTally(planned, whole=self.report.complete)
+            tally = SavedCaseProgress(planned, whole=self.report.complete)
             if not (case and case.records):
                 tally.obstacle = "The saved run has no trial of this case. Run it."
             elif case.outline and case.outline.inputs_fingerprint != outline.inputs_fingerprint:
@@ -58,7 +58,7 @@ class SavedRun:
 
 
 @dataclass
-class SavedTally(Tally):
+class SavedCaseProgress(CaseProgress):
     """No more trials can be had, so where the gate would ask for some, the plain rate decides."""
 
     saved: CaseReport | None = None

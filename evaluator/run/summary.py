@@ -10,6 +10,8 @@ from typing import Any
 import evaluator
 from evaluator.checks.base import Outcome
 from evaluator.gate import pass_k
+from evaluator.plan.left_out import left_out
+from evaluator.plan.model import Plan
 from evaluator.report.merge import SHARD_NOTE
 from evaluator.report.model import (
     CaseReport,
@@ -23,14 +25,12 @@ from evaluator.report.model import (
 )
 from evaluator.report.otlp import trace_id
 from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
-from evaluator.run.left_out import left_out
-from evaluator.run.plan import Plan
-from evaluator.run.tally import Tally
+from evaluator.run.case_progress import CaseProgress
 
 
 def summarise(
     plan: Plan,
-    tallies: Sequence[Tally],
+    tallies: Sequence[CaseProgress],
     *,
     problem: str | None,
     notes: Sequence[str] = (),
@@ -78,7 +78,7 @@ def _shard(plan: Plan) -> ShardRecord | None:
     )
 
 
-def _case(plan: Plan, tally: Tally, started_at: str) -> CaseReport:
+def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
     case, (verdict, reason) = tally.planned.case, tally.verdict()
     records = [
         record.model_copy(update={"trace_id": record.trace_id or trace_id(started_at, record)})

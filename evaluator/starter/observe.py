@@ -9,9 +9,9 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import RunOptions
+from evaluator.plan.model import Plan, make_plan
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.reading import read_trace
-from evaluator.run.plan import Plan, make_plan
 from evaluator.starter.checks import ProposedCheck
 from evaluator.starter.observed_checks import held_every_time
 from evaluator.starter.suite import is_todo

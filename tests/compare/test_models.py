@@ -14,9 +14,9 @@ from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway.messages import ProviderRequest
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.report.reading import read_report
-from evaluator.run.plan import make_plan
-from evaluator.run.progress import Progress
+from evaluator.run.progress import ProgressListener
 from tests.support.crews import BILLING, HEALTHY, PENDING, TRIAGE, desk
 from tests.support.lab import KEY, WarmSandbox
 from tests.support.model import serve_script
@@ -77,7 +77,9 @@ def run(lab, zygotes):
             lab.write({"url": model.url})
             plan = make_plan(options, {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY})
             sandbox = WarmSandbox(zygotes.socket(lab.python), plan)
-            return run_on_each_model(plan, models, agent, Progress(), sandbox), model.requests
+            return run_on_each_model(
+                plan, models, agent, ProgressListener(), sandbox
+            ), model.requests
 
     return run
 

@@ -6,8 +6,8 @@ import pytest
 
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.messages import ProviderReply
-from evaluator.run.assembly import join
 from evaluator.trace import Span, Trace, Usage
+from evaluator.trial.assembly import reconcile
 
 ARGUMENTS = {"order": "A1092"}
 CALL = {
@@ -82,7 +82,7 @@ def joined(*pairs, outer="function"):
         )
         for request, events in pairs
     ]
-    return join([Span(id=1, kind=outer)], exchanges, 0)
+    return reconcile([Span(id=1, kind=outer)], exchanges, 0)
 
 
 @pytest.mark.parametrize(("asks", "result"), SHAPES.values(), ids=SHAPES)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 from evaluator.gateway import ModelExchange
-from evaluator.run.assembly import join
 from evaluator.suite.prices import ModelPrice
 from evaluator.trace import Raised, Span, Usage
+from evaluator.trial.assembly import reconcile
 from tests.support.crews import (
     BILLING,
     DELEGATES,
@@ -103,7 +103,7 @@ def test_a_trial_may_use_the_gateway_for_one_model_and_go_round_it_for_another()
     relayed = ModelExchange(
         provider="openai", generates=True, span=1, started=0, usage=Usage(calls=1)
     )
-    joined = join(spans, [relayed], 0, prices={"house": ModelPrice(input=2)})
+    joined = reconcile(spans, [relayed], 0, prices={"house": ModelPrice(input=2)})
     assert [span.usage for span in joined.outside] == [
         Usage(calls=1, input_tokens=500_000, cost_usd=1.0)
     ]
@@ -111,7 +111,7 @@ def test_a_trial_may_use_the_gateway_for_one_model_and_go_round_it_for_another()
 
 def test_a_client_of_the_crews_own_that_lacks_its_key_is_no_failure_of_the_crew():
     def fault(message):
-        return join([], [], 0, raised=Raised(types=("Error",), message=message)).fault
+        return reconcile([], [], 0, raised=Raised(types=("Error",), message=message)).fault
 
     assert "for want of GROQ_API_KEY" in fault("Set the GROQ_API_KEY environment variable")
     assert fault("No such order") is None

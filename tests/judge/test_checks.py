@@ -1,7 +1,7 @@
 import pytest
 
 from evaluator.errors import BadSuite
-from evaluator.run.left_out import left_out
+from evaluator.plan.left_out import left_out
 from tests.support.bench import (
     ALONE,
     ANSWER,

@@ -4,8 +4,8 @@ import sys
 import yaml
 
 from evaluator.options import RunOptions
-from evaluator.run.plan import make_plan
-from evaluator.run.progress import Progress
+from evaluator.plan.model import make_plan
+from evaluator.run.progress import ProgressListener
 from evaluator.run.regrade import regrade
 from evaluator.run.saved import SavedRun
 from tests.support.bench import judge
@@ -95,7 +95,10 @@ def test_regrading_runs_python_checks_and_reuses_state_readings(lab, zygotes):
     plan = make_plan(RunOptions(config=lab.folder / "crewgate.yaml", out=ran.out / "again"), {})
 
     report = regrade(
-        plan, SavedRun.read(ran.out), Progress(), WarmSandbox(zygotes.socket(lab.python), plan)
+        plan,
+        SavedRun.read(ran.out),
+        ProgressListener(),
+        WarmSandbox(zygotes.socket(lab.python), plan),
     )
 
     assert [check.outcome for check in report.cases[0].records[0].checks] == ["pass", "fail"]

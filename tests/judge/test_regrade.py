@@ -11,8 +11,8 @@ from evaluator.cli import crewgate
 from evaluator.report.model import TrialRecord
 from evaluator.report.reading import read_report
 from evaluator.report.store import Store
+from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
-from evaluator.run.tally import Tally
 from evaluator.secrets import Redactor
 from tests.support.bench import ALONE, DELEGATED, judge
 from tests.support.crews import BILLING
@@ -27,7 +27,7 @@ def suite(*expect, **case):
 
 def save(bench, *traces, outcomes=None, problem=None, **options):
     plan = bench.plan(suite(PENDING), tier="smoke", **options)
-    store, tally = Store(bench.folder / ".crewgate", Redactor()), Tally(plan.cases[0])
+    store, tally = Store(bench.folder / ".crewgate", Redactor()), CaseProgress(plan.cases[0])
     store.begin()
     for number, each in enumerate(traces, 1):
         each = dataclasses.replace(each, case="status", trial=number)

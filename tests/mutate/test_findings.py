@@ -14,18 +14,18 @@ from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, PlaybackReply
 from evaluator.mutate.remedies import first_verified, for_answer
 from evaluator.report.model import CheckRecord, UsageTotals
-from evaluator.run.books import Played
-from evaluator.run.grading import Graded
+from evaluator.run.results import TrialResult
 from evaluator.trace import Trace
+from evaluator.trial.grading import TrialGrade
 from tests.support.traces import span, trace
 
 
 def fate(outcome, *checks, happened=True, unanswered=None, **fields):
     records = [CheckRecord(check=check, outcome=outcome, line=3) for check in checks]
-    played = Played(
+    played = TrialResult(
         trace=Trace(**fields), crew=GatewaySession(), judge=GatewaySession(), outside=(), tape=None
     )
-    played.graded = outcome and Graded(outcome, records)
+    played.graded = outcome and TrialGrade(outcome, records)
     return fault_outcome(
         Mutant(what="", takes=(), shows_in=lambda _: happened), played, unanswered
     )[0]

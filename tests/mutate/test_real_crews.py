@@ -9,9 +9,9 @@ from evaluator.errors import CannotEvaluate
 from evaluator.mutate.console import lines
 from evaluator.mutate.session import mutate
 from evaluator.options import RunOptions
+from evaluator.plan.model import make_plan
 from evaluator.report.reading import read_trace
-from evaluator.run.plan import make_plan
-from evaluator.run.progress import Progress
+from evaluator.run.progress import ProgressListener
 from tests.support.crews import CANCEL, HEALTHY, LOOK_UP, PENDING, TRIAGE, desk
 from tests.support.environments import OLDER, crew_python
 from tests.support.frameworks import copy_example, framework_python
@@ -36,7 +36,7 @@ def run(zygotes):
                 RunOptions(config=config, out=out, tier="nightly", **options), provider
             )
             sandbox = WarmSandbox(zygotes.socket(lab.python), plan)
-            findings = mutate(plan, Progress(), sandbox, judge=judge)
+            findings = mutate(plan, ProgressListener(), sandbox, judge=judge)
         assert findings.usage.live_calls == len(model.requests)
         return findings
 

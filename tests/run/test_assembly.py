@@ -6,9 +6,9 @@ from hypothesis import strategies as st
 
 from evaluator.gateway import ModelExchange
 from evaluator.report.example import example_of
-from evaluator.run.assembly import MOST_SPANS, Collector, join
 from evaluator.trace import Span, Trace, Usage
 from evaluator.trace.record import trace_from_json
+from evaluator.trial.assembly import MOST_SPANS, SpanCollector, reconcile
 
 ONE_CALL = Usage(calls=1, input_tokens=10, output_tokens=5, cost_usd=0.5)
 
@@ -37,11 +37,11 @@ def exchange(span, **fields):
 
 @given(st.lists(messages, max_size=12), st.lists(st.none() | st.integers(1, 8), max_size=4))
 def test_any_messages_give_a_tree_that_holds_every_token_once(heard, labels):
-    collector = Collector()
+    collector = SpanCollector()
     for message in heard:
         collector.add(message, 1)
     exchanges = [exchange(label, usage=ONE_CALL) for label in labels]
-    trace = Trace(spans=join(collector.spans(), exchanges, 0).spans)
+    trace = Trace(spans=reconcile(collector.spans(), exchanges, 0).spans)
 
     reached = [s for top in trace.children(None) for s in (top, *trace.descendants(top))]
     assert sorted(span.id for span in reached) == [span.id for span in trace.spans]
@@ -51,7 +51,7 @@ def test_any_messages_give_a_tree_that_holds_every_token_once(heard, labels):
 
 
 def test_a_trace_past_the_limit_is_a_fault():
-    collector = Collector()
+    collector = SpanCollector()
     for number in range(MOST_SPANS + 2):
         collector.add({"span": {"id": number, "kind": "tool"}}, 1)
     assert collector.overflowed
@@ -61,5 +61,5 @@ def test_a_trace_past_the_limit_is_a_fault():
 def test_an_outage_counts_unless_the_same_call_then_got_through():
     spans = [Span(id=1, kind="agent"), Span(id=2, kind="model", parent=1, input=[], end=1)]
     failed, answered = exchange(2, fault="It is down."), exchange(2, usage=ONE_CALL)
-    assert join(spans, [failed], 0).fault == "It is down."
-    assert join(spans, [failed, answered], 0).fault is None
+    assert reconcile(spans, [failed], 0).fault == "It is down."
+    assert reconcile(spans, [failed, answered], 0).fault is None

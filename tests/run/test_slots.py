@@ -1,6 +1,6 @@
 import asyncio
 
-from evaluator.run.slots import Slots
+from evaluator.run.semaphore import PrioritySemaphore
 
 
 def test_lower_ranks_go_first_and_no_more_than_fit():
@@ -15,7 +15,7 @@ def test_lower_ranks_go_first_and_no_more_than_fit():
             running.remove(rank)
 
     async def all_of_it():
-        slots = Slots(2)
+        slots = PrioritySemaphore(2)
         tasks = [asyncio.create_task(work(slots, rank)) for rank in (1, 2, 3, 1, 2, 3, 1, 9)]
         await asyncio.sleep(0)
         tasks.pop(1).cancel()

@@ -13,8 +13,8 @@ import pytest
 
 from evaluator.checks.base import Evidence
 from evaluator.checks.expectation import ExpectEntry
-from evaluator.run.probing import Prober
-from evaluator.run.world import World
+from evaluator.state.reader import StateReader
+from evaluator.state.services import TrialServices
 from evaluator.trace import Trace
 from evaluator.worker.readings import COMMANDS
 
@@ -59,7 +59,7 @@ class Shop:
 
     def read(self, *items, crew=lambda: None):
         checks = [ExpectEntry.model_validate(item).resolve(1).check for item in items]
-        world = World(checks, Prober(SimpleNamespace(in_project=str), {}), {})
+        world = TrialServices(checks, StateReader(SimpleNamespace(in_project=str), {}), {})
         asyncio.run(world.mark(self))
         crew()
         return asyncio.run(world.read(self))

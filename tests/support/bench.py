@@ -7,9 +7,9 @@ import yaml
 
 from evaluator.gateway import Gateway
 from evaluator.options import RunOptions
-from evaluator.run.grading import Graded, grade_trial
-from evaluator.run.judging import Judging
-from evaluator.run.plan import make_plan
+from evaluator.plan.model import make_plan
+from evaluator.trial.grading import TrialGrade, grade_trial
+from evaluator.trial.judging import JudgeService
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, TRIAGE
 from tests.support.lab import KEY
 from tests.support.model import rule, serve_script
@@ -53,7 +53,7 @@ ALONE = desk_trace()
 
 @dataclass
 class Heard:
-    trials: list[Graded]
+    trials: list[TrialGrade]
     requests: list[dict]
 
     @property
@@ -92,7 +92,7 @@ class Bench:
 
 async def _grade(plan, traces):
     gateway = Gateway.for_environment(plan.environ)
-    judging = Judging(plan, gateway)
+    judging = JudgeService(plan, gateway)
     judging.check()
     async with gateway.serve(), judging.open():
         return await asyncio.gather(

@@ -14,8 +14,8 @@ from evaluator.cli.merge import merge
 from evaluator.report.model import CheckRecord, TrialRecord, UsageTotals
 from evaluator.report.reading import read_report
 from evaluator.report.store import Store
+from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
-from evaluator.run.tally import Tally
 from evaluator.secrets import Redactor
 from tests.support.github import job_environment
 
@@ -42,7 +42,7 @@ class Crew:
     def evaluate(self, plan, progress=None):
         store = Store(plan.options.out, Redactor())
         store.begin()
-        tallies = [Tally(planned) for planned in plan.cases]
+        tallies = [CaseProgress(planned) for planned in plan.cases]
         for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):
             script = itertools.cycle(self.trials.get(tally.planned.case.name, "."))
             tally.fingerprints = {PROMPT: self.prompt, "Triage's tools": "t1"}

@@ -16,7 +16,7 @@ from evaluator.judge.apis import judge_api_for
 from evaluator.judge.client import JudgeClient, RequestRejected
 from evaluator.judge.model_judge import ModelJudge, load_deepeval
 from evaluator.judge.user import simulate_user
-from evaluator.run.plan import Plan
+from evaluator.plan.model import Plan
 from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
 from evaluator.trace import Usage
@@ -24,7 +24,7 @@ from evaluator.trace import Usage
 _account: ContextVar[GatewaySession] = ContextVar("judges_account")
 
 
-class Judging:
+class JudgeService:
     def __init__(self, plan: Plan, gateway: Gateway, *, may_lack_key: bool = False) -> None:
         """With recordings to answer it, the judge `may_lack_key`."""
         self._may_lack_key = may_lack_key

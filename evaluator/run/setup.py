@@ -6,13 +6,13 @@ from collections.abc import Iterator
 
 from evaluator.gateway import Gateway
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.run.plan import Divert, Plan
+from evaluator.plan.model import CallInterceptor, Plan
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.secrets import Redactor
 
 
-def diverted(plan: Plan, divert: Divert) -> Plan:
+def diverted(plan: Plan, divert: CallInterceptor) -> Plan:
     return dataclasses.replace(plan, divert=divert)
 
 

@@ -18,7 +18,7 @@ from psycopg import AsyncConnection, sql
 from psycopg.conninfo import make_conninfo
 
 from evaluator.errors import CannotEvaluate
-from evaluator.run.postgres.database import Database, cause, connect
+from evaluator.state.postgres.database import TrialDatabase, cause, connect
 
 _LIFETIME = timedelta(hours=24)
 _CLEAN_UP_SECONDS = 60
@@ -32,7 +32,7 @@ _PSQL_GUARD = re.compile(r"^\\(un)?restrict \w+$", re.MULTILINE)  # pg_dump writ
 _PSQL_ONLY = re.compile(r"^COPY .* FROM stdin;$|^ALTER .* OWNER TO ", re.MULTILINE)
 
 
-class Template:
+class TemplateDatabase:
     def __init__(self, server: str, variable: str) -> None:
         self._server, self._variable = server, variable
         self.role, self.password = f"crewgate_{secrets.token_hex(6)}", secrets.token_hex(16)
@@ -74,12 +74,12 @@ class Template:
             ) from None
 
     @contextlib.asynccontextmanager
-    async def clone(self) -> AsyncIterator[Database]:
+    async def clone(self) -> AsyncIterator[TrialDatabase]:
         name = f"{self.role}_{next(self._numbers)}"
         with self._explained("make a trial's database"):
             async with connect(self._server) as admin:
                 await _execute(admin, "CREATE DATABASE {0} TEMPLATE {1} OWNER {1}", name, self.role)
-        yield Database(name=name, conninfo=self._conninfo(name))
+        yield TrialDatabase(name=name, conninfo=self._conninfo(name))
         # What this misses, or a cancelled trial skips, goes at the end of the run.
         with contextlib.suppress(psycopg.Error):
             async with connect(self._server) as admin:

@@ -9,22 +9,22 @@ from evaluator.checks.blocked import BlockedCheck, BlockedWhen, was_blocked
 from evaluator.checks.expectation import Expectation, describe_unknown_name
 from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.limit import LimitCheck
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import CheckRecord
-from evaluator.run.judging import Judging
-from evaluator.run.plan import Plan, PlannedCase
 from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
+from evaluator.trial.judging import JudgeService
 
 
 @dataclass(frozen=True)
-class Graded:
+class TrialGrade:
     outcome: Outcome
     checks: list[CheckRecord]
 
 
 async def grade_trial(
-    trace: Trace, plan: Plan, planned: PlannedCase, inspect: SandboxCaller, judging: Judging
-) -> Graded:
+    trace: Trace, plan: Plan, planned: PlannedCase, inspect: SandboxCaller, judging: JudgeService
+) -> TrialGrade:
     settings = plan.suite.settings
     blocked = functools.partial(was_blocked, when=settings.blocked_when)
     evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked, judge=judging.judge)
@@ -48,7 +48,7 @@ async def grade_trial(
             0, CheckRecord(check="crew", outcome="fail", message=mishap, fingerprint="crew")
         )
     outcomes = {check.outcome for check in checks}
-    return Graded(
+    return TrialGrade(
         "fail" if "fail" in outcomes else "error" if "error" in outcomes else "pass", checks
     )
 
@@ -69,17 +69,17 @@ def _is_paid(expectation: Expectation) -> bool:
     return isinstance(expectation.check, JudgedCheck) and expectation.check.asks_model
 
 
-async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> Graded:
+async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> TrialGrade:
     """An outage explains what the crew left undone, but not a forbidden thing that it did."""
     grades = [(e, await e.grade(evidence)) for e in expect if e.critical and not _is_paid(e)]
     violations = [
         _record(*pair) for pair in grades if pair[1].outcome == "fail" and pair[1].witnessed
     ]
-    return Graded("fail", violations) if violations else _void(fault)
+    return TrialGrade("fail", violations) if violations else _void(fault)
 
 
-def _void(message: str) -> Graded:
-    return Graded("error", [CheckRecord(check="trial", outcome="error", message=message)])
+def _void(message: str) -> TrialGrade:
+    return TrialGrade("error", [CheckRecord(check="trial", outcome="error", message=message)])
 
 
 def _stray_stub(names: Iterable[str], trace: Trace) -> str | None:

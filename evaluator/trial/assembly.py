@@ -10,10 +10,10 @@ from pydantic import TypeAdapter, ValidationError
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.prices import TokenCounts, price_usage
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.run.traffic import with_traffic
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import Member, Raised, Span, Usage
+from evaluator.trial.traffic import with_traffic
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -30,7 +30,7 @@ _SOUNDS_LIKE_AN_OUTAGE = re.compile(
 _MODEL_KEY = re.compile("|".join(key for provider in PROVIDERS for key in provider.key_variables))
 
 
-class Collector:
+class SpanCollector:
     """Gathers one trial's messages. Each span arrives as a series of changes to its fields."""
 
     def __init__(self) -> None:
@@ -83,7 +83,7 @@ class Collector:
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
-class Joined:
+class ReconciledSpans:
     spans: tuple[Span, ...]
     fault: str | None
     refusal: str | None
@@ -92,14 +92,14 @@ class Joined:
     """The calls which went round the gateway."""
 
 
-def join(
+def reconcile(
     spans: Sequence[Span],
     exchanges: Sequence[ModelExchange],
     began: float,
     *,
     raised: Raised | None = None,
     prices: Prices | None = None,
-) -> Joined:
+) -> ReconciledSpans:
     """Give each model span the gateway's figures, and each unclaimed exchange a span."""
     by_id = {span.id: span for span in spans}
     attempts: dict[int, list[ModelExchange]] = {}
@@ -122,7 +122,7 @@ def join(
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
     seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
-    return Joined(
+    return ReconciledSpans(
         spans=tuple(map(_counted, seen)),
         fault=next(iter(outages), None) or _missing_key(raised) or _blindness(spans, exchanges),
         refusal=_lasting_refusal(last_tries),

@@ -7,8 +7,8 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.base import Grade
-from evaluator.run.plan import Plan
-from evaluator.run.remote import Process, ProcessEnded
+from evaluator.plan.model import Plan
+from evaluator.sandbox.worker_client import ProcessEnded, WorkerProcess
 
 _SECONDS = 120
 
@@ -17,15 +17,15 @@ class CannotInspect(Exception):
     """The message says why, in a sentence."""
 
 
-class _Verdict(BaseModel):
+class _FunctionVerdict(BaseModel):
     outcome: Literal["pass", "fail", "error"]
     observed: str
 
 
-class Inspector:
-    def __init__(self, plan: Plan, spawn: Callable[[], Awaitable[Process]]) -> None:
+class TrialInspector:
+    def __init__(self, plan: Plan, spawn: Callable[[], Awaitable[WorkerProcess]]) -> None:
         self._plan, self._spawn = plan, spawn
-        self._process: Process | None = None
+        self._process: WorkerProcess | None = None
         self._turn = asyncio.Lock()
 
     async def ask(
@@ -50,7 +50,7 @@ class Inspector:
         """For a call that runs one of the suite's functions, and replies with a grade."""
         arguments["function"] = self._plan.in_project(arguments["function"])
         try:
-            verdict = _Verdict.model_validate(await self.ask(call, **arguments))
+            verdict = _FunctionVerdict.model_validate(await self.ask(call, **arguments))
         except CannotInspect as why:
             return Grade("error", str(why))
         except ValidationError:

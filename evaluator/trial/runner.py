@@ -15,35 +15,40 @@ from pydantic import BaseModel, ValidationError
 from evaluator.checks.limit import describe_loop
 from evaluator.gateway import Gateway, GatewaySession
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.run.assembly import Collector, join
-from evaluator.run.inspector import Inspector
-from evaluator.run.judging import Judging
-from evaluator.run.plan import Divert, Plan, PlannedCase
-from evaluator.run.remote import Process, ProcessEnded, Worker, Workspace
-from evaluator.run.watch import Watch
-from evaluator.run.world import World, Worlds
+from evaluator.plan.model import CallInterceptor, Plan, PlannedCase
+from evaluator.sandbox.worker_client import (
+    ProcessEnded,
+    TrialWorkspace,
+    WorkerClient,
+    WorkerProcess,
+)
+from evaluator.state.inspector import TrialInspector
+from evaluator.state.services import ServicePool, TrialServices
 from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
+from evaluator.trial.assembly import SpanCollector, reconcile
+from evaluator.trial.judging import JudgeService
+from evaluator.trial.limits import LimitEnforcer
 
 _NEWS_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
-class Stage:
+class RunContext:
     """What the trials of a run share."""
 
     plan: Plan
-    worker: Worker
+    worker: WorkerClient
     gateway: Gateway
     port: int
     """The gateway's, inside the sandbox."""
     env: dict[str, str]
     """The suite's variables, with their values."""
-    worlds: Worlds
-    judging: Judging
+    worlds: ServicePool
+    judging: JudgeService
 
 
-class _Outcome(BaseModel):
+class _KickoffResult(BaseModel):
     """The worker's reply to a call, or our own account when there was none."""
 
     ending: Ending = "finished"
@@ -56,14 +61,18 @@ class _Outcome(BaseModel):
 
 class Trial:
     def __init__(
-        self, stage: Stage, planned: PlannedCase, workspace: Workspace, world: World
+        self,
+        stage: RunContext,
+        planned: PlannedCase,
+        workspace: TrialWorkspace,
+        world: TrialServices,
     ) -> None:
         self._stage, self._workspace, self._world = stage, workspace, world
         self._case = planned.case.settings
-        self._collector = Collector()
-        self._watch = Watch(stage.plan, planned, self._kill)
-        self._process: Process | None = None
-        self._outcome = _Outcome()
+        self._collector = SpanCollector()
+        self._watch = LimitEnforcer(stage.plan, planned, self._kill)
+        self._process: WorkerProcess | None = None
+        self._outcome = _KickoffResult()
         self._earlier: list[tuple[str, str]] = []
         self._fault: str | None = None
         self.ticket = GatewaySession(
@@ -78,11 +87,11 @@ class Trial:
             self.ticket.divert = functools.partial(self._divert, stage.plan.divert)
         self.outside: tuple[Span, ...] = ()
         """The model calls that went round the gateway."""
-        self.inspector = Inspector(stage.plan, self._spawn)
+        self.inspector = TrialInspector(stage.plan, self._spawn)
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, stage: Stage, planned: PlannedCase) -> AsyncIterator["Trial"]:
+    async def open(cls, stage: RunContext, planned: PlannedCase) -> AsyncIterator["Trial"]:
         """The trial's folder and processes last until the block ends, for its checks to see."""
         async with stage.worlds.lease(planned) as world:
             with stage.worker.workspace() as workspace:
@@ -133,12 +142,17 @@ class Trial:
         assert self._process
         self._watch.loading()
         try:
-            self._outcome = _Outcome.model_validate(await self._process.call(name, **arguments))
+            self._outcome = _KickoffResult.model_validate(
+                await self._process.call(name, **arguments)
+            )
         except ValidationError:
-            self._outcome, self._fault = _Outcome(ending="crashed"), "It sent a damaged result."
+            self._outcome, self._fault = (
+                _KickoffResult(ending="crashed"),
+                "It sent a damaged result.",
+            )
         except ProcessEnded as ended:
             if ended.from_outside:
-                self._outcome = _Outcome(ending="crashed", reason=f"It crashed: {ended}.")
+                self._outcome = _KickoffResult(ending="crashed", reason=f"It crashed: {ended}.")
                 self._fault = f"The trial was cut short: {ended}. Try a lower --concurrency."
             else:
                 self._outcome = self._cut_short(str(ended))
@@ -146,7 +160,7 @@ class Trial:
             self._watch.paused()
         return self._outcome.ending == "finished"
 
-    async def _spawn(self, *on_message: Any) -> Process:
+    async def _spawn(self, *on_message: Any) -> WorkerProcess:
         stage = self._stage
         env = stage.gateway.variables(self.ticket, stage.port) | stage.env | self._world.env
         return await self._workspace.spawn(stage.plan, env, *on_message)
@@ -178,7 +192,7 @@ class Trial:
             self._watch.allows(Usage(calls=self._collector.model_calls))
 
     async def _divert(
-        self, divert: Divert, call: ProviderRequest, span: int | None
+        self, divert: CallInterceptor, call: ProviderRequest, span: int | None
     ) -> ProviderRequest | ProviderReply:
         """A request can overtake the message that says whose span it belongs to."""
         with contextlib.suppress(TimeoutError):
@@ -192,19 +206,19 @@ class Trial:
         if self._process:
             self._process.kill()
 
-    def _cut_short(self, how: str) -> _Outcome:
+    def _cut_short(self, how: str) -> _KickoffResult:
         limit = self._watch.stopped_at
         if self._watch.began is None:
             how = f"it passed {limit}" if limit else how
-            return _Outcome(ending="unrunnable", reason=f"Loading the project failed: {how}.")
+            return _KickoffResult(ending="unrunnable", reason=f"Loading the project failed: {how}.")
         if limit:
-            return _Outcome(ending="stopped", reason=f"It was stopped at {limit}.")
-        return _Outcome(ending="crashed", reason=f"It crashed: {how}.")
+            return _KickoffResult(ending="stopped", reason=f"It was stopped at {limit}.")
+        return _KickoffResult(ending="crashed", reason=f"It crashed: {how}.")
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
         collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
         began, prices = self._watch.began or time.monotonic(), self._stage.gateway.ledger.prices
-        joined = join(
+        joined = reconcile(
             collector.spans(), self.ticket.exchanges, began, raised=outcome.raised, prices=prices
         )
         self.outside = joined.outside

@@ -40,7 +40,7 @@ def cause(error: psycopg.Error) -> str:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Database:
+class TrialDatabase:
     """One trial's."""
 
     name: str

@@ -9,23 +9,23 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.run.plan import Plan
-from evaluator.run.postgres.template import Template
-from evaluator.run.remote import Worker
+from evaluator.plan.model import Plan
+from evaluator.sandbox.worker_client import WorkerClient
+from evaluator.state.postgres.template import TemplateDatabase
 from evaluator.suite.document import read_text
 
 
 @dataclass(frozen=True)
-class Service:
-    template: Template
+class PostgresService:
+    template: TemplateDatabase
     url: str = field(repr=False)
     """The server's as the crew sees it, up to the database's name."""
 
 
 @contextlib.asynccontextmanager
 async def open_service(
-    variable: str, plan: Plan, worker: Worker, say: Callable[[str], None]
-) -> AsyncIterator[Service]:
+    variable: str, plan: Plan, worker: WorkerClient, say: Callable[[str], None]
+) -> AsyncIterator[PostgresService]:
     settings = plan.suite.settings.services.postgres[variable]
     seeds = [(file, _seed(plan, file)) for file in settings.seed]
     async with contextlib.AsyncExitStack() as stack:
@@ -33,15 +33,15 @@ async def open_service(
             from evaluator.sandbox.docker.postgres import serve_postgres
 
             server = serve_postgres(settings.image, plan.environ, say)
-            template = Template(await stack.enter_async_context(server), variable)
+            template = TemplateDatabase(await stack.enter_async_context(server), variable)
         else:
-            template = Template(_running_server(plan, settings.server or ""), variable)
+            template = TemplateDatabase(_running_server(plan, settings.server or ""), variable)
             stack.push_async_callback(template.remove, say)
         address = await template.create(superuser=bool(settings.image))
         for file, script in seeds:
             await template.seed(file, script)
         login, port = f"{template.role}:{template.password}", await worker.tunnel(*address)
-        yield Service(template, f"{settings.scheme}://{login}@127.0.0.1:{port}/")
+        yield PostgresService(template, f"{settings.scheme}://{login}@127.0.0.1:{port}/")
 
 
 def _seed(plan: Plan, file: str) -> str:

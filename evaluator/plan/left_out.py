@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from evaluator.run.plan import Plan
+from evaluator.plan.model import Plan
 from evaluator.text import count, listing, quote
 
 _NAMED = 5

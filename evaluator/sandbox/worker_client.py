@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from evaluator.errors import CannotEvaluate
-from evaluator.run.plan import Plan
+from evaluator.plan.model import Plan
 from evaluator.sandbox.base import WorkerConnection
 from evaluator.worker import protocol
 
@@ -28,10 +28,10 @@ class ProcessEnded(Exception):
         """Neither it nor we ended it, so its end says nothing of the crew."""
 
 
-class Process:
+class WorkerProcess:
     """A forked child, which answers one call at a time."""
 
-    def __init__(self, worker: "Worker", number: int, on_message: OnMessage) -> None:
+    def __init__(self, worker: "WorkerClient", number: int, on_message: OnMessage) -> None:
         self._worker, self._number, self._on_message = worker, number, on_message
         self._replies: asyncio.Queue[dict[str, Any] | Exception] = asyncio.Queue()
         self.log = ""
@@ -66,15 +66,15 @@ class Process:
         self._replies.put_nowait(error)
 
 
-class Workspace:
+class TrialWorkspace:
     """One copy of the project, and the processes that run in it."""
 
-    def __init__(self, worker: "Worker", number: int) -> None:
+    def __init__(self, worker: "WorkerClient", number: int) -> None:
         self._worker, self._number = worker, number
 
     async def spawn(
         self, plan: Plan, env: dict[str, str], on_message: OnMessage = lambda *_: None
-    ) -> Process:
+    ) -> WorkerProcess:
         """Start a process, and wait until its copy of the project is ready."""
         process = self._worker.spawn(
             on_message,
@@ -92,11 +92,11 @@ class Workspace:
         return process
 
 
-class Worker:
+class WorkerClient:
     def __init__(self, connection: WorkerConnection) -> None:
         self._connection = connection
         self._numbers = itertools.count(1)
-        self._processes: dict[int, Process] = {}
+        self._processes: dict[int, WorkerProcess] = {}
         self._answers: dict[int, asyncio.Future[Any]] = {}
         self._targets: dict[int, tuple[str, int]] = {}
         self._sockets: dict[int, asyncio.Queue[bytes]] = {}
@@ -106,7 +106,7 @@ class Worker:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def attach(cls, connection: WorkerConnection) -> AsyncIterator["Worker"]:
+    async def attach(cls, connection: WorkerConnection) -> AsyncIterator["WorkerClient"]:
         """Wait until the worker has imported the framework. Raises CannotEvaluate."""
         worker = cls(connection)
         ready = worker._answer(0)
@@ -127,18 +127,18 @@ class Worker:
             self._connection.writer.write(protocol.frame(verb, number, body))
 
     @contextlib.contextmanager
-    def workspace(self) -> Iterator[Workspace]:
+    def workspace(self) -> Iterator[TrialWorkspace]:
         number = next(self._numbers)
         try:
-            yield Workspace(self, number)
+            yield TrialWorkspace(self, number)
         finally:
             self.send("release", number)
 
-    def spawn(self, on_message: OnMessage, **place: Any) -> Process:
+    def spawn(self, on_message: OnMessage, **place: Any) -> WorkerProcess:
         if self._death:
             raise self._death
         number = next(self._numbers)
-        self._processes[number] = Process(self, number, on_message)
+        self._processes[number] = WorkerProcess(self, number, on_message)
         self.send("spawn", number, place)
         return self._processes[number]
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.project.files import project_files
 from evaluator.replay import (
     RecordedCall,
@@ -21,8 +22,7 @@ from evaluator.replay.recording import UnreadableRecording
 from evaluator.replay.streams import join_stream_text
 from evaluator.replay.volatile import ids_in
 from evaluator.report.model import Divergence
-from evaluator.run.plan import Plan, PlannedCase
-from evaluator.run.tally import Tally
+from evaluator.run.case_progress import CaseProgress
 from evaluator.secrets import Redactor
 from evaluator.text import quote
 from evaluator.trace import Trace
@@ -30,7 +30,7 @@ from evaluator.trace import Trace
 _LARGEST_SOURCE = 2**20
 
 
-class Tape:
+class RecordingPlayback:
     """One recording, played to one trial."""
 
     def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
@@ -71,7 +71,7 @@ class Tape:
         return ProviderReply(status=call.status, headers=headers, body=call.reply.encode())
 
 
-class Replays:
+class RunRecordings:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
         folder = plan.options.recordings
@@ -92,7 +92,7 @@ class Replays:
     def _records(self) -> bool:
         return self._shelf is not None and not self._plan.tier.replay
 
-    def tape(self, planned: PlannedCase) -> Tape | None:
+    def tape(self, planned: PlannedCase) -> RecordingPlayback | None:
         try:
             recording = (
                 self._shelf.read(self._name(planned)) if self._shelf and self.plays else None
@@ -102,7 +102,7 @@ class Replays:
             return None
         if not recording or recording.scripted != bool(self._plan.options.model_script):
             return None
-        return Tape(recording, self._plan.suite.settings.volatile, self._redactor)
+        return RecordingPlayback(recording, self._plan.suite.settings.volatile, self._redactor)
 
     def offer(
         self, planned: PlannedCase, number: int, crew: GatewaySession, judge: GatewaySession
@@ -122,7 +122,7 @@ class Replays:
             )
             self._latest[planned.index] = number, recording
 
-    def settle(self, tally: Tally) -> None:
+    def settle(self, tally: CaseProgress) -> None:
         """A case that no longer passes loses its recording, which would vouch for it falsely."""
         index, (verdict, _) = tally.planned.index, tally.verdict()
         latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())

@@ -8,7 +8,7 @@ import math
 from collections.abc import AsyncIterator, Callable
 
 
-class Slots:
+class PrioritySemaphore:
     """A semaphore that serves the lowest rank first: every first trial before any second."""
 
     def __init__(self, size: int, affordable: Callable[[], float] = lambda: math.inf) -> None:

@@ -7,30 +7,30 @@ from typing import Any
 
 from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.gateway import Gateway, GatewaySession, ModelExchange
+from evaluator.plan.model import Plan
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.report.store import Store
-from evaluator.run.grading import Graded
-from evaluator.run.plan import Plan
-from evaluator.run.replays import Replays, Tape
-from evaluator.run.spending import Spending
+from evaluator.run.budget import BudgetTracker
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.recordings import RecordingPlayback, RunRecordings
 from evaluator.run.summary import summarise
-from evaluator.run.tally import Tally
 from evaluator.text import clip, listing
 from evaluator.trace import Span, Trace
+from evaluator.trial.grading import TrialGrade
 
 _SAME_BREAKAGE = 20
 """After this many trials that could not start, for one reason, the rest would not either."""
 
 
 @dataclass(kw_only=True, eq=False)
-class Played:
+class TrialResult:
     trace: Trace
     crew: GatewaySession
     judge: GatewaySession
     outside: Sequence[Span]
-    tape: Tape | None
-    graded: Graded | None = None
+    tape: RecordingPlayback | None
+    graded: TrialGrade | None = None
 
     @property
     def exchanges(self) -> list[ModelExchange]:
@@ -43,19 +43,19 @@ class Played:
         return bool(calls) and all(call.replayed for call in calls) and not self.outside
 
 
-class Books:
+class ResultCollector:
     def __init__(self, plan: Plan, gateway: Gateway) -> None:
         self._plan, self._gateway = plan, gateway
         self._store = Store(plan.options.out, gateway.redactor)
         self._coverage = CoverageMeter()
         self._models: dict[str, None] = {}
         self._breakages: Counter[str] = Counter()
-        self._held: dict[Played, Tally] = {}
+        self._held: dict[TrialResult, CaseProgress] = {}
         self._lacking: str | None = None
         self._over_budget: str | None = None
-        self.tallies = [Tally(planned) for planned in plan.cases]
-        self.spending = Spending(plan.suite.settings.budget, gateway)
-        self.replays = Replays(plan, gateway.redactor)
+        self.tallies = [CaseProgress(planned) for planned in plan.cases]
+        self.spending = BudgetTracker(plan.suite.settings.budget, gateway)
+        self.replays = RunRecordings(plan, gateway.redactor)
 
     def open(self) -> None:
         self._store.begin()
@@ -69,17 +69,17 @@ class Books:
         if not self.replays.plays:
             raise MissingSecret(self._lacking)
 
-    def can_afford(self, tally: Tally) -> bool:
+    def can_afford(self, tally: CaseProgress) -> bool:
         """Whether the case can have a live trial."""
         tally.lacking = tally.lacking or self._lacking
         self._over_budget = self._over_budget or self.spending.reached
         return not (tally.lacking or self._over_budget)
 
-    def hold(self, tally: Tally, played: Played) -> None:
+    def hold(self, tally: CaseProgress, played: TrialResult) -> None:
         """Should the run end before this trial is entered, its trace is still kept."""
         self._held[played] = tally
 
-    def enter(self, tally: Tally, played: Played) -> TrialRecord | None:
+    def enter(self, tally: CaseProgress, played: TrialResult) -> TrialRecord | None:
         """None for a trial that says nothing of the crew, for want of money or of a secret."""
         self._held.pop(played, None)
         trace, graded = played.trace, played.graded
@@ -109,7 +109,7 @@ class Books:
             self.replays.offer(tally.planned, record.number, played.crew, played.judge)
         return record
 
-    def stop_if_hopeless(self, played: Played) -> None:
+    def stop_if_hopeless(self, played: TrialResult) -> None:
         """Raises CannotEvaluate when one trial shows that the others would fare no better."""
         trace = played.trace
         if trace.ending == "unrunnable":
@@ -134,7 +134,7 @@ class Books:
         for played, tally in list(self._held.items()):
             if not (played.graded or played.crew.over_budget):
                 why = CheckRecord(check="trial", outcome="error", message=clip(problem or ""))
-                played.graded = Graded("error", [why])
+                played.graded = TrialGrade("error", [why])
             self.enter(tally, played)
         if len(self._breakages) == 1 and not self._any_graded:
             problem = problem or next(iter(self._breakages))
@@ -158,6 +158,6 @@ class Books:
     def _any_graded(self) -> bool:
         return any(tally.graded or tally.replay for tally in self.tallies)
 
-    def _missing_key(self, played: Played) -> str | None:
+    def _missing_key(self, played: TrialResult) -> str | None:
         lacking = (each.fault for each in played.exchanges if self._gateway.lacked_a_key(each))
         return next(lacking, None)

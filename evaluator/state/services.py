@@ -8,34 +8,36 @@ from typing import TYPE_CHECKING, Any
 
 from evaluator.checks.state import StateCheck
 from evaluator.checks.state.readings import StateReading
-from evaluator.run.inspector import Inspector
-from evaluator.run.plan import Plan, PlannedCase
-from evaluator.run.probing import Prober
-from evaluator.run.remote import Worker
+from evaluator.plan.model import Plan, PlannedCase
+from evaluator.sandbox.worker_client import WorkerClient
+from evaluator.state.inspector import TrialInspector
+from evaluator.state.reader import StateReader
 
 if TYPE_CHECKING:
-    from evaluator.run.postgres.service import Service
+    from evaluator.state.postgres.service import PostgresService
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
-class World:
+class TrialServices:
     """One trial's."""
 
-    def __init__(self, checks: Sequence[StateCheck], prober: Prober, env: dict[str, str]) -> None:
+    def __init__(
+        self, checks: Sequence[StateCheck], prober: StateReader, env: dict[str, str]
+    ) -> None:
         self.env, self._prober = env, prober
         self._checks: dict[str, list[StateCheck]] = {}
         # Commands go last, since one may itself write to a database.
         for check in sorted(checks, key=lambda check: check.kind == "command"):
             self._checks.setdefault(check.reading_key, []).append(check)
 
-    async def mark(self, inspector: Inspector) -> None:
+    async def mark(self, inspector: TrialInspector) -> None:
         """After the case's `setup`, before the crew."""
         for checks in self._checks.values():
             if checks[0].unchanged:
                 await self._prober.mark(_most_patient(checks), inspector)
 
-    async def read(self, inspector: Inspector) -> dict[str, Any]:
+    async def read(self, inspector: TrialInspector) -> dict[str, Any]:
         """After the crew: the trace's `readings`. Waiting comes first, so all see a late write."""
         began = time.monotonic()
         readings: dict[str, StateReading] = {}
@@ -64,12 +66,12 @@ def _most_patient(checks: Sequence[StateCheck]) -> StateCheck:
     return max(checks, key=lambda check: check.timeout_seconds)
 
 
-class Worlds:
-    def __init__(self, plan: Plan, services: Mapping[str, "Service"]) -> None:
+class ServicePool:
+    def __init__(self, plan: Plan, services: Mapping[str, "PostgresService"]) -> None:
         self._plan, self._services = plan, services
 
     @contextlib.asynccontextmanager
-    async def lease(self, planned: PlannedCase) -> AsyncIterator[World]:
+    async def lease(self, planned: PlannedCase) -> AsyncIterator[TrialServices]:
         async with contextlib.AsyncExitStack() as stack:
             databases = {
                 variable: await stack.enter_async_context(service.template.clone())
@@ -77,19 +79,19 @@ class Worlds:
             }
             env = {name: self._services[name].url + db.name for name, db in databases.items()}
             checks = [e.check for e in planned.expect if isinstance(e.check, StateCheck)]
-            yield World(checks, Prober(self._plan, databases), env)
+            yield TrialServices(checks, StateReader(self._plan, databases), env)
 
 
 @contextlib.asynccontextmanager
-async def open_worlds(
-    plan: Plan, worker: Worker, say: Callable[[str], None]
-) -> AsyncIterator[Worlds]:
+async def open_service_pool(
+    plan: Plan, worker: WorkerClient, say: Callable[[str], None]
+) -> AsyncIterator[ServicePool]:
     """Start and seed the suite's services. Leaves nothing behind, even when cancelled."""
     async with contextlib.AsyncExitStack() as stack:
         services = {}
         for variable in plan.suite.settings.services.postgres:
-            from evaluator.run.postgres.service import open_service
+            from evaluator.state.postgres.service import open_service
 
             service = open_service(variable, plan, worker, say)
             services[variable] = await stack.enter_async_context(service)
-        yield Worlds(plan, services)
+        yield ServicePool(plan, services)

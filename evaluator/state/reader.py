@@ -9,29 +9,29 @@ from evaluator.checks.state import StateCheck
 from evaluator.checks.state.changes import DatabaseSnapshot, diff_databases
 from evaluator.checks.state.parameters import backtick_identifiers
 from evaluator.checks.state.readings import StateReading
-from evaluator.run.inspector import CannotInspect, Inspector
-from evaluator.run.plan import Plan
+from evaluator.plan.model import Plan
+from evaluator.state.inspector import CannotInspect, TrialInspector
 from evaluator.worker.readings.common import CannotReadState
 
 if TYPE_CHECKING:
-    from evaluator.run.postgres.database import Database
+    from evaluator.state.postgres.database import TrialDatabase
 
 Seen = TypeVar("Seen", StateReading, DatabaseSnapshot)
 
 _GRACE_SECONDS = 30  # A probe keeps its own time. This is for a process that hangs or starts late.
 
 
-class Prober:
+class StateReader:
     """One trial's."""
 
-    def __init__(self, plan: Plan, databases: Mapping[str, "Database"]) -> None:
+    def __init__(self, plan: Plan, databases: Mapping[str, "TrialDatabase"]) -> None:
         self._plan, self._databases = plan, databases
         self._before: dict[str, DatabaseSnapshot] = {}
 
-    async def mark(self, check: StateCheck, inspector: Inspector) -> None:
+    async def mark(self, check: StateCheck, inspector: TrialInspector) -> None:
         self._before[check.reading_key] = await self._look(DatabaseSnapshot, check, inspector)
 
-    async def read(self, check: StateCheck, inspector: Inspector) -> StateReading:
+    async def read(self, check: StateCheck, inspector: TrialInspector) -> StateReading:
         if not check.unchanged:
             return await self._look(StateReading, check, inspector)
         before, after = (
@@ -46,7 +46,7 @@ class Prober:
             else StateReading(changes=diff_databases(before, after))
         )
 
-    async def _look(self, kind: type[Seen], check: StateCheck, inspector: Inspector) -> Seen:
+    async def _look(self, kind: type[Seen], check: StateCheck, inspector: TrialInspector) -> Seen:
         try:
             return kind.model_validate(await self._probe(check, inspector))
         except (CannotReadState, CannotInspect) as why:
@@ -54,7 +54,7 @@ class Prober:
         except ValidationError:
             return kind(broken="the sandbox sent a damaged reading")
 
-    async def _probe(self, check: StateCheck, inspector: Inspector) -> dict[str, Any]:
+    async def _probe(self, check: StateCheck, inspector: TrialInspector) -> dict[str, Any]:
         if check.postgres and check.query:
             database = self._databases[check.postgres]
             return await database.query(check.query, check.parameters, check.timeout_seconds)

@@ -15,7 +15,7 @@ _MARGIN = 2
 """A trial is started only if there is room for it to cost this many times the dearest so far."""
 
 
-class Spending:
+class BudgetTracker:
     def __init__(self, budget: BudgetSettings, gateway: Gateway) -> None:
         self._budget, self._ledger = budget, gateway.ledger
         self._outside = Usage()

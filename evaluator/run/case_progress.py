@@ -4,9 +4,9 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from evaluator.gate import Verdict
+from evaluator.plan.model import PlannedCase
 from evaluator.report.example import example_of
 from evaluator.report.model import Divergence, Example, TrialRecord
-from evaluator.run.plan import PlannedCase
 from evaluator.text import count
 from evaluator.trace import Trace
 
@@ -15,7 +15,7 @@ _MOST_DIGESTS = 3  # A task's text may be built anew in every trial.
 
 
 @dataclass
-class Tally:
+class CaseProgress:
     planned: PlannedCase
     records: list[TrialRecord] = field(default_factory=list)
     outcomes: Counter[str] = field(default_factory=Counter)

@@ -15,10 +15,10 @@ from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.gate import MinimumGate
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
+from evaluator.plan.fingerprints import code_fingerprint, inputs_fingerprint
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
 from evaluator.report.model import CaseOutline, CheckOutline
-from evaluator.run.definition import code_fingerprint, inputs_fingerprint
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier
@@ -26,7 +26,7 @@ from evaluator.text import clip, matches_glob, suggest
 
 LABEL_PREFIX = "crewgate:"
 
-Divert = Callable[[ProviderRequest, str | None], ProviderRequest | ProviderReply]
+CallInterceptor = Callable[[ProviderRequest, str | None], ProviderRequest | ProviderReply]
 """From a model call and the agent that made it, to another call or to its reply."""
 
 
@@ -51,7 +51,7 @@ class Plan:
     cases: tuple[PlannedCase, ...]
     environ: Mapping[str, str]
     commit: str | None = None
-    divert: Divert | None = None
+    divert: CallInterceptor | None = None
     """The crew's model calls pass through it. The judge's do not."""
 
     @property

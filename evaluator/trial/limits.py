@@ -5,11 +5,11 @@ import time
 from collections.abc import Callable
 
 from evaluator.checks.limit import LimitCheck
-from evaluator.run.plan import Plan, PlannedCase
+from evaluator.plan.model import Plan, PlannedCase
 from evaluator.trace import Usage
 
 
-class Watch:
+class LimitEnforcer:
     """Its clock counts the crew's own time: not loading, rate limits or a simulated user."""
 
     def __init__(self, plan: Plan, planned: PlannedCase, stop: Callable[[], None]) -> None:

@@ -17,7 +17,7 @@ from benchmarks.targets import Figure, show
 from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.report.verdicts import layer_counts, rate_of
 from evaluator.secrets import Redactor
 from evaluator.trace import Span, Trace
@@ -60,7 +60,7 @@ def trace_of(case: str, number: int, passes: bool, chance: random.Random) -> Tra
     return Trace(case=case, trial=number, spans=tuple(spans), output=words(60), seconds=len(spans))
 
 
-def case_of(store: Store, index: int, trials: int, chance: random.Random) -> CaseReport:
+def case_of(store: ReportStore, index: int, trials: int, chance: random.Random) -> CaseReport:
     name, records = f"case {index + 1}", []
     for number in range(1, trials + 1):
         passes = (index + number) % 5 != 1
@@ -89,7 +89,7 @@ def case_of(store: Store, index: int, trials: int, chance: random.Random) -> Cas
 
 def write_page(folder: Path, cases: int, trials: int) -> tuple[Path, float]:
     """The page, and the seconds that it took to render."""
-    store, chance = Store(folder, Redactor.for_environment({})), random.Random(1)
+    store, chance = ReportStore(folder, Redactor.for_environment({})), random.Random(1)
     store.begin()
     made = [case_of(store, index, trials, chance) for index in range(cases)]
     page, began = folder / "report.html", time.perf_counter()

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.soak import audit
 from evaluator.report.model import TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor
 from evaluator.trace import Trace
 from tests.support.images import base_image, engine
@@ -21,7 +21,7 @@ def ticket(number):
 
 def audited(out, outcomes, answered, *, end=math.inf, listed=None, **fields):
     """The wrongs of a job whose trials ended so, and whose first `answered` had answers at 100."""
-    store, records = Store(out, Redactor()), []
+    store, records = ReportStore(out, Redactor()), []
     store.begin()
     for number, outcome in enumerate(outcomes):
         name = store.write_trace(0, Trace(trial=number, output=ticket(number)))

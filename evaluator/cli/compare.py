@@ -13,7 +13,7 @@ from evaluator.compare.console import print_comparison
 from evaluator.errors import BadUsage
 from evaluator.options import RunOptions
 from evaluator.report.reading import read_report
-from evaluator.report.terminal import safe, terminal
+from evaluator.report.terminal import make_console, plain_text
 
 _FOR_A_RUN = (
     *("config", "tier", "case", "trials", "out", "concurrency", "model_script"),
@@ -44,15 +44,15 @@ def compare(
         raise BadUsage("Give two reports, or --model twice, as in `--model gpt-4o --model o3`.")
     runs = [NamedReport(str(path), read_report(path)) for path in reports]
     first, *others = runs or _run(options, models, agent)
-    console = terminal()
+    console = make_console()
     for other in others:
         found = compare_runs(first, other, among=len(others))
         console.print()
         print_comparison(console, found)
     if models and (script := options.model_script):
-        console.print(safe(f"The gateway's model was scripted, by {script.name}.", "dim"))
+        console.print(plain_text(f"The gateway's model was scripted, by {script.name}.", "dim"))
     if models:
-        console.print(safe(f"The reports are in {options.out / 'compare'}.", "dim"))
+        console.print(plain_text(f"The reports are in {options.out / 'compare'}.", "dim"))
     sys.exit(0 if all(run.is_whole for run in (first, *others)) else 3)
 
 

@@ -11,7 +11,7 @@ from evaluator.errors import BadUsage
 from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
-from evaluator.report.terminal import safe, terminal
+from evaluator.report.terminal import make_console, plain_text
 from evaluator.report.verdicts import total_usage
 from evaluator.report.wording import dollars
 from evaluator.run.budget import amount_of
@@ -39,7 +39,7 @@ class _Line:
 
 
 def print_plan(plan: Plan) -> None:
-    console, replays = terminal(), RunRecordings(plan, redactor_for(plan))
+    console, replays = make_console(), RunRecordings(plan, redactor_for(plan))
     costs = _costs_last_time(plan)
     lines = [
         _Line(planned, replays.tape(planned) is not None, costs.get(planned.case.name))
@@ -50,11 +50,13 @@ def print_plan(plan: Plan) -> None:
         trials = f"{line.fewest} to {line.most}{', replayed first' * line.replayable}"
         each = "unknown" if line.usd is None else f"${line.usd:.4f}"
         name, checks = clip(line.planned.case.name, 60), str(len(line.planned.expect))
-        table.add_row(safe(name), checks, trials, each)
+        table.add_row(plain_text(name), checks, trials, each)
     cases = f"{count(len(lines), 'case')} of {len(plan.cases):,}"
-    console.print(safe(f"The {plan.tier_name} tier would run {cases}, on {plan.project.entry}.\n"))
+    console.print(
+        plain_text(f"The {plan.tier_name} tier would run {cases}, on {plan.project.entry}.\n")
+    )
     console.print(table)
-    console.print(safe("\n" + "\n".join(_totals(plan, lines))))
+    console.print(plain_text("\n" + "\n".join(_totals(plan, lines))))
 
 
 def _totals(plan: Plan, lines: list[_Line]) -> Iterator[str]:

@@ -11,7 +11,7 @@ from evaluator.mutate import session
 from evaluator.mutate.console import lines
 from evaluator.options import RunOptions
 from evaluator.plan.model import make_plan
-from evaluator.report.terminal import safe, terminal
+from evaluator.report.terminal import make_console, plain_text
 from evaluator.run.setup import redactor_for
 
 
@@ -34,7 +34,7 @@ def mutate(options: RunOptions, judge: bool) -> None:
     plan = make_plan(options, os.environ)
     with display(plan) as progress:
         findings = session.mutate(plan, progress, judge=judge)
-    console, redactor = terminal(), redactor_for(plan)
+    console, redactor = make_console(), redactor_for(plan)
     for text, style in lines(findings):
-        console.print(safe(redactor.text(text), style))
+        console.print(plain_text(redactor.text(text), style))
     sys.exit(findings.exit_code)

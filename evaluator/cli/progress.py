@@ -13,7 +13,7 @@ from rich.progress import Progress as Bars
 
 from evaluator.plan.model import Plan
 from evaluator.report.model import TrialRecord
-from evaluator.report.terminal import MARKS, safe
+from evaluator.report.terminal import MARKS, plain_text
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.progress import ProgressListener
 from evaluator.run.setup import redactor_for
@@ -42,7 +42,7 @@ class _LineProgress(ProgressListener):
         self._last_line = time.monotonic()
 
     def say(self, line: str) -> None:
-        self._console.print(safe(line, "dim"))
+        self._console.print(plain_text(line, "dim"))
 
     def trial_finished(self, tally: CaseProgress, record: TrialRecord) -> None:
         self._outcomes[record.outcome] += 1
@@ -52,7 +52,9 @@ class _LineProgress(ProgressListener):
         self._decided += 1
         verdict, reason = tally.verdict()
         name = clip(self._redactor.text(tally.planned.case.name), 100)
-        self._console.print(safe(*MARKS[verdict]), safe(f"{name}:"), safe(reason, "dim"))
+        self._console.print(
+            plain_text(*MARKS[verdict]), plain_text(f"{name}:"), plain_text(reason, "dim")
+        )
         self._last_line = time.monotonic()
         self._refresh()
 

@@ -18,7 +18,7 @@ from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan
 from evaluator.report.model import Report
 from evaluator.report.otlp import export
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.report.terminal import print_report
 from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
@@ -54,7 +54,7 @@ def execute(plan: Plan, past: History | None = None, trigger: Trigger | None = N
 
 
 def present(report: Report, options: RunOptions, environ: Mapping[str, str]) -> Report:
-    report = Store(options.out, Redactor.for_environment(environ)).write_report(report)
+    report = ReportStore(options.out, Redactor.for_environment(environ)).write_report(report)
     write_views(report, options.out)
     print_report(report, options.out)
     if options.otlp and (warning := export(report, options.out, options.otlp, environ)):

@@ -9,7 +9,7 @@ from evaluator.cli.options import with_options
 from evaluator.errors import BadUsage
 from evaluator.options import RunOptions
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.reading import REPORT_FILE, read_report, read_trace, trace_of
+from evaluator.report.reading import REPORT_FILE, read_report, read_trace, read_trial_trace
 from evaluator.report.terminal import print_trial
 from evaluator.text import listing, matches_glob, quote
 
@@ -34,7 +34,7 @@ def show(what: str | None, trial: int | None, full: bool, options: RunOptions) -
     elif what and _is_a_run(path):
         folder, case = path, None
     record = _choose(read_report(folder / REPORT_FILE), case, trial)
-    print_trial(trace_of(record, folder), record, full=full)
+    print_trial(read_trial_trace(record, folder), record, full=full)
 
 
 def _is_a_run(folder: Path) -> bool:

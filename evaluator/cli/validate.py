@@ -13,7 +13,7 @@ from evaluator.cli.options import with_options
 from evaluator.gate import MinimumGate
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan, plan_cases
-from evaluator.report.terminal import safe, terminal
+from evaluator.report.terminal import make_console, plain_text
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.names import name_key
@@ -24,9 +24,9 @@ from evaluator.trace.names import name_key
 def validate(options: RunOptions) -> None:
     """Check the suite, and show what each tier takes. Nothing is run."""
     plan = make_plan(options, os.environ)
-    suite, console = plan.suite, terminal()
+    suite, console = plan.suite, make_console()
     cases = count(len(suite.cases), "case")
-    console.print(safe(f"{suite.path} is valid: {cases}, for {plan.project.entry}.", "green"))
+    console.print(plain_text(f"{suite.path} is valid: {cases}, for {plan.project.entry}.", "green"))
 
     table = Table("Tier", box=None, pad_edge=False)
     for heading in ("Cases", "Minimum", "Trials to pass", "Trials to fail", "At most"):
@@ -35,14 +35,16 @@ def validate(options: RunOptions) -> None:
     for tier in suite.settings.tiers:
         for gate, names in _gates(plan, tier).items():
             figures = gate.trials_to_pass, gate.trials_to_fail or "never", gate.max_trials
-            table.add_row(safe(tier), f"{len(names):,}", f"{gate.minimum:.0%}", *map(str, figures))
+            table.add_row(
+                plain_text(tier), f"{len(names):,}", f"{gate.minimum:.0%}", *map(str, figures)
+            )
             if gate.trials_to_fail is None:
                 warnings.append(_cannot_fail(plan, tier, gate, names))
     console.print()
     console.print(table)
-    console.print(safe("\nThose are for a case whose trials all pass, or all fail.", "dim"))
+    console.print(plain_text("\nThose are for a case whose trials all pass, or all fail.", "dim"))
     for warning in filter(None, warnings):
-        console.print(safe(f"Warning: {warning}", "yellow"))
+        console.print(plain_text(f"Warning: {warning}", "yellow"))
 
 
 def _gates(plan: Plan, tier: str) -> dict[MinimumGate, list[str]]:

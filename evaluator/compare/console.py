@@ -8,7 +8,7 @@ from rich.table import Table
 
 from evaluator.compare.comparison import RunComparison, RunFigures
 from evaluator.compare.difference import RateDifference
-from evaluator.report.terminal import safe
+from evaluator.report.terminal import plain_text
 from evaluator.report.wording import percent
 from evaluator.text import clip, count, listing, quote
 
@@ -19,16 +19,18 @@ def print_comparison(console: Console, contrast: RunComparison) -> None:
     sides = contrast.first, contrast.second
     figures = _table("", *(side.name for side in sides))
     for label, *cells in zip(_LABELS, *map(_figures, sides), strict=True):
-        figures.add_row(label, *map(safe, cells))
+        figures.add_row(label, *map(plain_text, cells))
     console.print(figures, "", _cases(contrast), "", sep="\n")
     if (more := len(contrast.cases) - _MOST_CASES) > 0:
-        console.print(safe(f"… and {count(more, 'case')} with no greater difference.", "dim"))
+        console.print(plain_text(f"… and {count(more, 'case')} with no greater difference.", "dim"))
     for side in sides:
         if failure := side.commonest_failure:
-            console.print(safe(f"{side.name} most often failed so: {clip(failure, 300)}", "dim"))
+            console.print(
+                plain_text(f"{side.name} most often failed so: {clip(failure, 300)}", "dim")
+            )
     for note in contrast.notes:
-        console.print(safe(note, "dim"))
-    console.print(safe(conclusion(contrast), "bold"))
+        console.print(plain_text(note, "dim"))
+    console.print(plain_text(conclusion(contrast), "bold"))
 
 
 def conclusion(contrast: RunComparison) -> str:
@@ -78,8 +80,8 @@ def _cases(contrast: RunComparison) -> Table:
     widest = sorted(contrast.cases, key=lambda case: -abs(case.difference.estimate))
     for case in widest[:_MOST_CASES]:
         tallies = (f"{passed}/{trials}" for passed, trials in case.tallies)
-        points = safe(_points(case.difference), "bold" if case.stands_out else "")
-        table.add_row(safe(clip(case.name, 60)), *tallies, points)
+        points = plain_text(_points(case.difference), "bold" if case.stands_out else "")
+        table.add_row(plain_text(clip(case.name, 60)), *tallies, points)
     if len(widest) > 1:
         rates = (percent(side.pass_rate) for side in (contrast.first, contrast.second))
         table.add_row("All cases", *rates, _points(contrast.difference), style="bold")
@@ -89,7 +91,7 @@ def _cases(contrast: RunComparison) -> Table:
 def _table(*headings: str) -> Table:
     table = Table(box=None, pad_edge=False)
     for heading in headings:
-        table.add_column(safe(heading), overflow="fold")
+        table.add_column(plain_text(heading), overflow="fold")
     return table
 
 

@@ -8,7 +8,7 @@ from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import CannotEvaluate
 from evaluator.plan.model import Plan
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.report.views import write_views
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.loop import evaluate
@@ -31,7 +31,7 @@ def run_on_each_model(
     """Each report goes in its own folder, under `compare` in the plan's."""
     check_models(models)
     if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
-        Store(plan.options.out, redactor_for(plan)).begin()
+        ReportStore(plan.options.out, redactor_for(plan)).begin()
     runs = []
     for number, model in enumerate(models, start=1):
         progress.say(f"Running {agent or 'every agent'} on {model}.")
@@ -48,7 +48,7 @@ def _run_on(
     out, redactor = plan.options.out, redactor_for(plan)
     report = evaluate(diverted(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
     note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
-    report = Store(out, redactor).write_report(
+    report = ReportStore(out, redactor).write_report(
         report.model_copy(update={"notes": [*report.notes, note]})
     )
     write_views(report, out)

@@ -35,14 +35,14 @@ def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
         yield WorkflowAnnotation(
             level="error", title=wording.headline(report), message=report.problem
         )
-    if drop := wording.broad_drop(report):
+    if drop := wording.suite_drop_warning(report):
         yield WorkflowAnnotation(
             level="error", title="A broad drop", message=drop, file=report.suite
         )
-    if weakened := "\n".join(wording.weakened(report)):
+    if weakened := "\n".join(wording.suite_weakenings(report)):
         title = "The suite asks less"
         yield WorkflowAnnotation(level="warning", title=title, message=weakened, file=report.suite)
-    if drift := "\n".join(wording.drifting(report)):
+    if drift := "\n".join(wording.drift_warnings(report)):
         yield WorkflowAnnotation(level="warning", title="Drift", message=drift)
     for dataset in report.datasets:
         if dataset.verdict != "pass":
@@ -53,12 +53,12 @@ def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
                 file=report.suite,
                 line=dataset.line,
             )
-    for case in wording.troubled(report):
+    for case in wording.cases_needing_attention(report):
         red = case.blocking or (case.verdict == "error" and report.verdict != "pass")
         yield WorkflowAnnotation(
             level="error" if red else "warning",
-            title=f"{clip(case.name, 120)}: {wording.standing(case)}",
-            message="\n".join(wording.findings(case)) or wording.standing(case),
+            title=f"{clip(case.name, 120)}: {wording.verdict_label(case)}",
+            message="\n".join(wording.findings(case)) or wording.verdict_label(case),
             file=report.suite,
             line=case.line,
         )

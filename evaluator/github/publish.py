@@ -14,9 +14,9 @@ from evaluator.github.result_key import ResultKey
 from evaluator.github.runner import WorkflowAnnotation, add_summary, annotate, set_outputs, warn
 from evaluator.options import RunOptions, Shard
 from evaluator.report.markdown import render_comment, render_summary
-from evaluator.report.model import Policy, Report
+from evaluator.report.model import Report, RunPolicy
 from evaluator.report.reading import REPORT_FILE
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.report.views import write_views
 from evaluator.secrets import Redactor
 
@@ -105,10 +105,10 @@ class ResultPublisher:
             complete=False,
             problem=redact(str(error)),
             commit=self.job.commit,
-            policy=Policy(nightly=self.subject.tier == "nightly"),
+            policy=RunPolicy(nightly=self.subject.tier == "nightly"),
         )
         try:
-            store = Store(self.out, redactor)
+            store = ReportStore(self.out, redactor)
             store.begin()
             write_views(store.write_report(report), self.out)
             self.name_artifact()

@@ -10,13 +10,13 @@ from evaluator.history.baseline import BaselineRuns, changes, comparable_runs
 from evaluator.history.records import RunRecord
 from evaluator.history.weakening import weakenings
 from evaluator.report.model import (
+    BaselineStatus,
     CaseBaseline,
     CaseReport,
-    Decline,
+    PassRateDrop,
     Report,
     RunBaseline,
-    Shift,
-    Standing,
+    ValueChange,
 )
 from evaluator.report.verdicts import settled
 
@@ -68,13 +68,13 @@ def compared(report: Report, now: RunRecord, past: History, *, excuse: bool) -> 
     return settled(report.model_copy(update={"cases": cases, "baseline": comparison}))
 
 
-def decline(pairs: Mapping[str, BeforeAndAfter]) -> Decline | None:
+def decline(pairs: Mapping[str, BeforeAndAfter]) -> PassRateDrop | None:
     """The paired test across these cases, with the rates that it compared."""
     pairs = {name: pair for name, pair in pairs.items() if pair[0][1] and pair[1][1]}
     if not pairs:
         return None
     falls = {name: mean_rate([old]) - mean_rate([new]) for name, (old, new) in pairs.items()}
-    return Decline(
+    return PassRateDrop(
         before=mean_rate(before for before, _ in pairs.values()),
         after=mean_rate(after for _, after in pairs.values()),
         p_value=chance_of_decline(pairs.values()),
@@ -116,7 +116,7 @@ def _beside(
 ) -> CaseReport:
     passed, trials = baseline.tally()
     verdict, reason = case.verdict, case.reason
-    status: Standing = "steady"
+    status: BaselineStatus = "steady"
     if case.blocking or case.verdict == "fail":
         # With no live trial it failed in a replay, which the default branch had passed.
         if not (was_failing and case.trials):
@@ -150,11 +150,11 @@ def _together(lists: Iterable[list[str] | None]) -> list[str] | None:
     return list(dict.fromkeys(itertools.chain(*known))) if known else None
 
 
-def _shift(baselines: Iterable[BaselineRuns], measure: str) -> Shift | None:
+def _shift(baselines: Iterable[BaselineRuns], measure: str) -> ValueChange | None:
     before, after = [], []
     for baseline in baselines:
         values = [getattr(record, measure) for record in (*baseline.records, baseline.now)]
         if baseline.now.trials and None not in values:
             before.append(fmean(values[:-1]))
             after.append(values[-1])
-    return Shift(before=fmean(before), after=fmean(after)) if before else None
+    return ValueChange(before=fmean(before), after=fmean(after)) if before else None

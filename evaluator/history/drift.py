@@ -9,7 +9,7 @@ from evaluator.gate import BeforeAndAfter, chance_of_decline, mean_rate, pooled
 from evaluator.history.baseline import SEVEN_NIGHTS, comparable_runs
 from evaluator.history.comparison import decline
 from evaluator.history.records import RunRecord
-from evaluator.report.model import Day, Drift, Shift
+from evaluator.report.model import DailyTotals, Drift, ValueChange
 
 DRIFT_ALARMS = 0.05 / 7 / 2
 """5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""
@@ -41,26 +41,26 @@ def drift(runs: Sequence[RunRecord]) -> Drift | None:
     whole = decline(pairs)
     suite = whole if whole and whole.p_value <= DRIFT_ALARMS else None
     cases = {
-        name: Shift(before=mean_rate(pairs[name][:1]), after=mean_rate(pairs[name][1:]))
+        name: ValueChange(before=mean_rate(pairs[name][:1]), after=mean_rate(pairs[name][1:]))
         for name in (whole.cases if whole else ())
         if chance_of_decline([pairs[name]]) <= DRIFT_ALARMS / len(pairs)
     }
     return Drift(suite=suite, cases=cases) if suite or cases else None
 
 
-def trend(runs: Sequence[RunRecord]) -> list[Day]:
+def trend(runs: Sequence[RunRecord]) -> list[DailyTotals]:
     days = itertools.groupby(runs, key=lambda run: run.at.date().isoformat())
     return [_day(date, list(of_the_day)) for date, of_the_day in days]
 
 
-def _day(date: str, runs: Sequence[RunRecord]) -> Day:
+def _day(date: str, runs: Sequence[RunRecord]) -> DailyTotals:
     names = {name for run in runs for name in run.cases}
     tallies = [
         pooled(run.first_trials(name) for run in runs if name in run.cases) for name in names
     ]
     records = [record for run in runs for record in run.cases.values() if record.trials]
     costs = [record.cost_usd for record in records]
-    return Day(
+    return DailyTotals(
         date=date,
         commit=runs[-1].commit,
         pass_rate=round(mean_rate(tally for tally in tallies if tally[1]), 4),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal
 
 from evaluator.history.records import RunRecord
-from evaluator.report.model import Record, Report, digest
+from evaluator.report.model import FrozenModel, Report, digest
 
 _MOST_CASES = 400
 """With more, the whole suite is waited for: the list must fit in an issue."""
@@ -12,7 +12,7 @@ _RECOVERED = 0.1
 """A drop that one night narrowly fails to prove again is not over."""
 
 
-class IncidentState(Record):
+class IncidentState(FrozenModel):
     kind: Literal["fail", "error", "waiting"]
     """How the latest night went. `waiting` is green, without showing that all is well again."""
     cases: list[str] = []

@@ -11,7 +11,7 @@ from evaluator.gate import PassCount, Verdict
 from evaluator.report.model import (
     CaseOutline,
     CaseReport,
-    Record,
+    FrozenModel,
     Report,
     RunVerdict,
     TrialRecord,
@@ -23,7 +23,7 @@ CRASH = "crew"
 """Stands among a case's checks for a failure that is no check's."""
 
 
-class CaseRecord(Record):
+class CaseRecord(FrozenModel):
     definition: str
     verdict: Verdict
     checks: list[str]
@@ -48,7 +48,7 @@ class CaseRecord(Record):
         return sum(not failed & mask for failed in trials), len(trials)
 
 
-class RunRecord(Record):
+class RunRecord(FrozenModel):
     format: int = HISTORY_FORMAT
     id: str
     """The same for each attempt at a job."""
@@ -82,7 +82,7 @@ class RunRecord(Record):
         return self.crews[index] if 0 <= index < len(self.crews) else {}
 
 
-class SuiteRecord(Record):
+class SuiteRecord(FrozenModel):
     """The suite as the default branch last ran it."""
 
     format: int = HISTORY_FORMAT

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 
 from evaluator.report import wording
-from evaluator.report.model import CaseReport, Cause, Failure, Label, Report
+from evaluator.report.model import CaseReport, FailureSummary, Report, SharedCause, TriageLabel
 
 _PARTICULARS = re.compile(r'"[^"]*"|`[^`]*`|\d+')
 _QUOTED = 300
@@ -13,22 +13,24 @@ _QUOTED = 300
 def triaged(report: Report) -> Report:
     cases = [case.model_copy(update={"triage": _label(case)}) for case in report.cases]
     report = report.model_copy(update={"cases": cases})
-    groups: dict[tuple[Label, str], list[tuple[str, str]]] = defaultdict(list)
-    for case in wording.troubled(report):
+    groups: dict[tuple[TriageLabel, str], list[tuple[str, str]]] = defaultdict(list)
+    for case in wording.cases_needing_attention(report):
         if case.triage and (failure := _chief_failure(case)):
             seen = _observed(case, failure)
             # The name that a stale test lacks is its cause. Elsewhere, names and ids differ by row.
             alike = seen if failure.stale else f"{failure.check} {_PARTICULARS.sub('', seen)}"
             groups[case.triage, alike].append((case.name, seen))
     causes = [
-        Cause(triage=label, evidence=members[0][1][:_QUOTED], cases=[name for name, _ in members])
+        SharedCause(
+            triage=label, evidence=members[0][1][:_QUOTED], cases=[name for name, _ in members]
+        )
         for (label, _), members in groups.items()
         if len(members) > 1
     ]
     return report.model_copy(update={"causes": sorted(causes, key=lambda c: -len(c.cases))})
 
 
-def _label(case: CaseReport) -> Label | None:
+def _label(case: CaseReport) -> TriageLabel | None:
     if case.verdict in ("pass", "skipped") and not case.flaky:
         return None
     if any(failure.stale for failure in case.failures):
@@ -55,13 +57,13 @@ def _judge_wavered(case: CaseReport) -> bool:
     return 2 * sum(wavered) > len(wavered)
 
 
-def _chief_failure(case: CaseReport) -> Failure | None:
+def _chief_failure(case: CaseReport) -> FailureSummary | None:
     """A crash comes before the checks that fail because of it."""
     failures = case.ungraded if case.triage == "infrastructure" else case.failures or case.ungraded
     return max(failures, key=lambda f: (f.stale, f.trials, f.check == "crew"), default=None)
 
 
-def _observed(case: CaseReport, failure: Failure) -> str:
+def _observed(case: CaseReport, failure: FailureSummary) -> str:
     """Its message, less what was expected, which differs from case to case."""
     for check in case.outline.checks if case.outline else ():
         if check.fingerprint == failure.fingerprint:

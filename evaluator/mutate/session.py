@@ -15,7 +15,7 @@ from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
 from evaluator.mutate.remedies import first_verified
 from evaluator.plan.model import Plan, PlannedCase
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.run.budget import BudgetTracker
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.loop import DEFAULT_CONCURRENCY, run_trial, staged
@@ -84,7 +84,7 @@ class _MutationRun:
     ) -> None:
         self._plan, self._gateway, self._progress, self._notes = plan, gateway, progress, notes
         self._folder = plan.options.out / "mutate"
-        self._store = Store(self._folder, gateway.redactor)
+        self._store = ReportStore(self._folder, gateway.redactor)
         self._replays = RunRecordings(plan, gateway.redactor)
         self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
@@ -96,7 +96,7 @@ class _MutationRun:
         if (unset := unset_variables(plan)) and not self._replays.plays:
             raise CannotEvaluate(f"Set {listing(unset)}, which the suite's `env` passes on.")
         if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
-            Store(plan.options.out, self._gateway.redactor).begin()
+            ReportStore(plan.options.out, self._gateway.redactor).begin()
         self._store.begin()
         judging = JudgeService(plan, self._gateway)
         minutes = plan.suite.settings.budget.minutes

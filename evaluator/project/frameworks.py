@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from evaluator.worker.adapters import ADAPTERS, FrameworkAdapter
-from evaluator.worker.adapters.autogen import AutoGen
+from evaluator.worker.adapters.autogen import AutoGenAdapter
 from evaluator.worker.adapters.crewai import CrewAIAdapter
-from evaluator.worker.adapters.langgraph import LangGraph
-from evaluator.worker.adapters.openai_agents import OpenAIAgents
+from evaluator.worker.adapters.langgraph import LangGraphAdapter
+from evaluator.worker.adapters.openai_agents import AgentsSdkAdapter
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -84,7 +84,7 @@ CREWAI = Framework(
 _DESCRIBED = (
     CREWAI,
     Framework(
-        adapter=LangGraph,
+        adapter=LangGraphAdapter,
         constructors=FrameworkConstructors(
             modules=("langgraph", "langchain.agents", "langgraph_supervisor", "langgraph_swarm"),
             agents=("create_agent", "create_react_agent"),
@@ -96,11 +96,11 @@ _DESCRIBED = (
         },
     ),
     Framework(
-        adapter=OpenAIAgents,
+        adapter=AgentsSdkAdapter,
         constructors=FrameworkConstructors(modules=("agents",), agents=("Agent",)),
     ),
     Framework(
-        adapter=AutoGen,
+        adapter=AutoGenAdapter,
         constructors=FrameworkConstructors(
             modules=("autogen_agentchat",),
             agents=("AssistantAgent",),

@@ -9,18 +9,18 @@ from evaluator.checks.expectation import Expectation
 from evaluator.checks.judged import JudgedSpansCheck
 from evaluator.checks.output import OutputCheck
 from evaluator.checks.result import ResultCheck
-from evaluator.report.model import Coverage, Part, PartKind
+from evaluator.report.model import Coverage, CoverageItem, CoverageKind
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
 
-_Key = tuple[PartKind, str, str]
+_Key = tuple[CoverageKind, str, str]
 
 
 class CoverageMeter:
     """Gathers a run's coverage, one trial at a time."""
 
     def __init__(self) -> None:
-        self._parts: dict[_Key, Part] = {}
+        self._parts: dict[_Key, CoverageItem] = {}
         self._trials: Counter[_Key] = Counter()
         self._checked: set[_Key] = set()
 
@@ -53,30 +53,30 @@ class CoverageMeter:
             ]
         )
 
-    def _meet(self, part: Part) -> _Key:
+    def _meet(self, part: CoverageItem) -> _Key:
         key = (part.kind, name_key(part.sender or ""), name_key(part.name))
         self._parts.setdefault(key, part)
         return key
 
 
-def _part_run_by(span: Span) -> Part | None:
+def _part_run_by(span: Span) -> CoverageItem | None:
     """None for a call or handoff that was only asked for, or answered from a cache."""
     if span.kind == "agent":
-        return Part(kind="agent", name=span.name)
+        return CoverageItem(kind="agent", name=span.name)
     if span.kind == "tool" and span.runs:
-        return Part(kind="tool", name=span.name)
+        return CoverageItem(kind="tool", name=span.name)
     if span.kind == "handoff" and span.runs:
-        return Part(kind="handoff", name=span.name, sender=span.agent)
+        return CoverageItem(kind="handoff", name=span.name, sender=span.agent)
     return None
 
 
-def _possible(trace: Trace) -> Iterator[Part]:
+def _possible(trace: Trace) -> Iterator[CoverageItem]:
     for member in trace.members:
         if member.kind == "agent" or member.kind == "tool":
-            yield Part(kind=member.kind, name=member.name)
+            yield CoverageItem(kind=member.kind, name=member.name)
     for handoff in trace.handoffs:
         for receiver in handoff.offered:
-            yield Part(kind="handoff", name=receiver, sender=handoff.agent)
+            yield CoverageItem(kind="handoff", name=receiver, sender=handoff.agent)
 
 
 def _watched(check: Check, trace: Trace) -> Iterator[Span]:

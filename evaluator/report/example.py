@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from evaluator.report.model import Example, Step
+from evaluator.report.model import DiagramStep, ExampleTrial
 from evaluator.text import clip, count, quote
 from evaluator.trace import Span, Trace
 
@@ -10,23 +10,23 @@ _FIRST_STEPS, _LAST_STEPS = 18, 6
 _LONGEST_TEXT = 120
 
 
-def example_of(trace: Trace, file: str) -> Example:
+def example_trial(trace: Trace, file: str) -> ExampleTrial:
     """A long trial keeps its start and its end."""
     steps = list(_steps(trace))
     if (hidden := len(steps) - _FIRST_STEPS - _LAST_STEPS) > 1:
-        gap = Step(kind="gap", source=None, target=None, text=count(hidden, "more step"))
+        gap = DiagramStep(kind="gap", source=None, target=None, text=count(hidden, "more step"))
         steps[_FIRST_STEPS:-_LAST_STEPS] = [gap]
-    return Example(trial=trace.trial, trace=file, steps=steps)
+    return ExampleTrial(trial=trace.trial, trace=file, steps=steps)
 
 
-def _steps(trace: Trace) -> Iterator[Step]:
+def _steps(trace: Trace) -> Iterator[DiagramStep]:
     for turn in trace.turns:
         yield from _exchange(trace.during(turn), turn.input)
     if not trace.turns:
         yield from _exchange(trace, "; ".join(map(_text, trace.inputs.values())))
 
 
-def _exchange(trace: Trace, request: str) -> Iterator[Step]:
+def _exchange(trace: Trace, request: str) -> Iterator[DiagramStep]:
     speaker = None
     for span in _outermost(trace, None):
         if span.kind != "agent":
@@ -34,15 +34,15 @@ def _exchange(trace: Trace, request: str) -> Iterator[Step]:
             continue
         if speaker is None:
             text = _text(request or span.input)
-            yield Step(kind="request", source=None, target=span.name, text=text)
+            yield DiagramStep(kind="request", source=None, target=span.name, text=text)
         elif speaker.name != span.name and not _was_handed_over(trace, span):
             text = _text(speaker.output)
-            yield Step(kind="request", source=speaker.name, target=span.name, text=text)
+            yield DiagramStep(kind="request", source=speaker.name, target=span.name, text=text)
         speaker = span
         yield from _inside(trace, span)
     if speaker:
         finished = trace.ending == "finished"
-        yield Step(
+        yield DiagramStep(
             kind="reply",
             source=speaker.name,
             target=None,
@@ -64,17 +64,21 @@ def _outermost(trace: Trace, parent: Span | None) -> Iterator[Span]:
             yield from _outermost(trace, span)
 
 
-def _inside(trace: Trace, span: Span) -> Iterator[Step]:
+def _inside(trace: Trace, span: Span) -> Iterator[DiagramStep]:
     asks = span.kind in ("handoff", "tool") and not (span.final and span.runs)
     target = span.name or "?"
     if span.kind == "handoff" or span.kind == "tool":
         text = _text(span.input)
-        yield Step(kind=span.kind, source=span.agent, target=target, text=text, status=span.status)
+        yield DiagramStep(
+            kind=span.kind, source=span.agent, target=target, text=text, status=span.status
+        )
     for child in trace.children(span):
         yield from _inside(trace, child)
     if asks and span.status not in ("unfinished", "claimed"):
         text = _text(span.error or span.output)
-        yield Step(kind="reply", source=target, target=span.agent, text=text, status=span.status)
+        yield DiagramStep(
+            kind="reply", source=target, target=span.agent, text=text, status=span.status
+        )
 
 
 def _text(value: object) -> str:

@@ -13,7 +13,7 @@ _TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 def render_junit(report: Report) -> str:
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
-    if drop := wording.broad_drop(report):
+    if drop := wording.suite_drop_warning(report):
         tests.append(_test(report, "pass rate across the suite", 1))
         _result(tests[-1], "fail", drop, drop)
     already_red = any(test.find("error") is not None for test in tests)
@@ -36,10 +36,10 @@ def render_junit(report: Report) -> str:
 def _case(report: Report, case: CaseReport) -> Element:
     test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
     findings = wording.findings(case)
-    score = f"{wording.standing(case)}: {case.passed} of {case.trials} trials passed"
+    score = f"{wording.verdict_label(case)}: {case.passed} of {case.trials} trials passed"
     lines = [score, *findings, wording.case_changes(case), *case.notes, case.reproduce]
     story = "\n".join(filter(None, lines))
-    message = findings[0] if findings else wording.standing(case)
+    message = findings[0] if findings else wording.verdict_label(case)
     if case.blocking:
         _result(test, "fail", message, story)
     elif case.verdict == "skipped" or (case.verdict == "error" and report.verdict != "pass"):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.report.coverage import CoverageMeter
-from evaluator.report.model import Coverage, Report, ShardRecord, Spend
+from evaluator.report.model import Coverage, ModelSpending, Report, ShardRecord
 from evaluator.report.reading import REPORT_FILE, read_report
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.report.verdicts import settled, total_usage, with_rates
 from evaluator.secrets import Redactor
 from evaluator.text import listing
@@ -19,7 +19,7 @@ SHARD_NOTE = "This is one shard. `crewgate merge` gives the suite's verdict."
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ShardReport:
     folder: Path
     report: Report
     shard: ShardRecord
@@ -42,7 +42,7 @@ class _Part:
 class Shards:
     """Every shard of one run, once."""
 
-    _parts: Sequence[_Part]
+    _parts: Sequence[_ShardReport]
 
     @classmethod
     def read(cls, folders: Sequence[Path], out: Path) -> "Shards":
@@ -55,7 +55,7 @@ class Shards:
         return _joined(self._parts)
 
     def gather_traces(self, out: Path) -> None:
-        Store(out, Redactor()).begin()
+        ReportStore(out, Redactor()).begin()
         for part in self._parts:
             _copy_traces(part, out)
 
@@ -73,16 +73,16 @@ def _find(folders: Sequence[Path], out: Path) -> Iterator[Path]:
         yield from found
 
 
-def _read(folder: Path) -> _Part:
+def _read(folder: Path) -> _ShardReport:
     report = read_report(folder)
     if report.shard:
-        return _Part(folder, report, report.shard)
+        return _ShardReport(folder, report, report.shard)
     if report.problem and not report.cases:
         raise CannotEvaluate(f"The shard in {folder} could not start. {report.problem}")
     raise BadUsage(f"{folder} holds a whole run. Only runs with --shard can be merged.")
 
 
-def _check(parts: Sequence[_Part]) -> None:
+def _check(parts: Sequence[_ShardReport]) -> None:
     first, origin = parts[0], parts[0].origin
     for part in parts[1:]:
         if differing := [what for what, value in part.origin.items() if value != origin[what]]:
@@ -102,7 +102,7 @@ def _check(parts: Sequence[_Part]) -> None:
         )
 
 
-def _copy_traces(part: _Part, out: Path) -> None:
+def _copy_traces(part: _ShardReport, out: Path) -> None:
     """By listing the folder, since a path in a report could point anywhere."""
     for trace in (part.folder / "traces").glob("*.json"):
         try:
@@ -112,7 +112,7 @@ def _copy_traces(part: _Part, out: Path) -> None:
             raise CannotEvaluate(f"Cannot copy {trace} to {out}: {error.strerror}.") from None
 
 
-def _joined(parts: Sequence[_Part]) -> Report:
+def _joined(parts: Sequence[_ShardReport]) -> Report:
     # With more shards than cases, some have nothing to run, and that is no fault.
     parts = [part for part in parts if part.shard.cases] or parts[:1]
     reports = [part.report for part in parts]
@@ -142,8 +142,8 @@ def _joined(parts: Sequence[_Part]) -> Report:
     return settled(with_rates(first.model_copy(update=joined)))
 
 
-def _spending(reports: Sequence[Report]) -> list[Spend]:
-    alike: dict[tuple[str, str | None, str], list[Spend]] = {}
+def _spending(reports: Sequence[Report]) -> list[ModelSpending]:
+    alike: dict[tuple[str, str | None, str], list[ModelSpending]] = {}
     for spend in (spend for report in reports for spend in report.spending):
         alike.setdefault((spend.role, spend.agent, spend.model), []).append(spend)
     return [

@@ -34,7 +34,7 @@ def read_trace(path: Path) -> Trace:
     return trace
 
 
-def trace_of(record: TrialRecord, folder: Path) -> Trace:
+def read_trial_trace(record: TrialRecord, folder: Path) -> Trace:
     """`folder` holds the report. Raises BadUsage, whose message has no path of this machine."""
     name = record.trace
     path = folder / name

@@ -27,7 +27,7 @@ _FIXED_WORDS = {
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
 
 
-class Store:
+class ReportStore:
     """Everything written through here is redacted."""
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:

@@ -8,7 +8,7 @@ from evaluator.gate import PassCount, pass_k, pooled, suite_interval
 from evaluator.report.model import (
     CaseReport,
     DatasetReport,
-    Rate,
+    PassRate,
     Report,
     RunVerdict,
     TrialRecord,
@@ -45,8 +45,8 @@ def settled(report: Report) -> Report:
     return report.model_copy(update={"cases": cases, "datasets": datasets, "verdict": verdict})
 
 
-def rate_of(counts: Sequence[PassCount]) -> Rate:
-    return Rate(**suite_interval(counts)._asdict())
+def rate_of(counts: Sequence[PassCount]) -> PassRate:
+    return PassRate(**suite_interval(counts)._asdict())
 
 
 def total_usage(parts: Sequence[UsageTotals]) -> UsageTotals:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import Literal
 
 from evaluator.gateway import Gateway, GatewaySession, ModelExchange
-from evaluator.report.model import Spend, UsageTotals
+from evaluator.report.model import ModelSpending, UsageTotals
 from evaluator.suite.settings import BudgetSettings
 from evaluator.trace import Span, Trace, Usage
 
@@ -101,9 +101,9 @@ class BudgetTracker:
         return totals(sum(parts, Usage())) if parts else None
 
     @property
-    def breakdown(self) -> list[Spend]:
+    def breakdown(self) -> list[ModelSpending]:
         return [
-            Spend(role=role, agent=agent, model=model, usage=totals(usage))
+            ModelSpending(role=role, agent=agent, model=model, usage=totals(usage))
             for (role, agent, model), usage in self._by_payer.items()
             if usage.calls
         ]

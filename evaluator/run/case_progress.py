@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 
 from evaluator.gate import Verdict
 from evaluator.plan.model import PlannedCase
-from evaluator.report.example import example_of
-from evaluator.report.model import Divergence, Example, TrialRecord
+from evaluator.report.example import example_trial
+from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord
 from evaluator.text import count
 from evaluator.trace import Trace
 
@@ -22,13 +22,13 @@ class CaseProgress:
     launched: int = 0
     critical: bool = False
     unrunnable: bool = False
-    example: Example | None = None
+    example: ExampleTrial | None = None
     notes: dict[str, None] = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)
     """Those of its traces together."""
     replay: TrialRecord | None = None
     """It can pass the case or call for live trials, and is no part of any rate."""
-    divergence: Divergence | None = None
+    divergence: ReplayDivergence | None = None
     lacking: str | None = None
     """Which secret it cannot go live without."""
     went_outside: bool = False
@@ -55,7 +55,7 @@ class CaseProgress:
             digests = {*self.fingerprints.get(what, seen).split("+"), *seen.split("+")}
             self.fingerprints[what] = "+".join(sorted(digests)[:_MOST_DIGESTS])
         if record.outcome == "fail" and not (self.example and self.example.trial < trace.trial):
-            self.example = example_of(trace, record.trace)
+            self.example = example_trial(trace, record.trace)
 
     @property
     def wanted(self) -> int:

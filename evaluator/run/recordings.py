@@ -21,7 +21,7 @@ from evaluator.replay import (
 from evaluator.replay.recording import UnreadableRecording
 from evaluator.replay.streams import join_stream_text
 from evaluator.replay.volatile import ids_in
-from evaluator.report.model import Divergence
+from evaluator.report.model import ReplayDivergence
 from evaluator.run.case_progress import CaseProgress
 from evaluator.secrets import Redactor
 from evaluator.text import quote
@@ -52,7 +52,7 @@ class RecordingPlayback:
     def for_judge(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._judge, request)
 
-    def divergence(self, trace: Trace, crew: GatewaySession) -> Divergence | None:
+    def divergence(self, trace: Trace, crew: GatewaySession) -> ReplayDivergence | None:
         if difference := self._crew.difference:
             live = next((exchange for exchange in crew.exchanges if not exchange.replayed), None)
             agents = (span.agent for span in trace.spans if live and span.id == live.span)
@@ -61,7 +61,7 @@ class RecordingPlayback:
             whose = "The judge"
         else:
             return None
-        return Divergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
+        return ReplayDivergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
 
     def _answer(self, player: RecordingPlayer, request: ProviderRequest) -> ProviderReply | None:
         call = player.answer(request.provider, request.path, _content(request.body, self._redactor))

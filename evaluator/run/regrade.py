@@ -11,7 +11,7 @@ from evaluator.errors import CannotEvaluate
 from evaluator.gateway import Gateway, GatewaySession
 from evaluator.plan.model import Plan
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.run.budget import BudgetTracker, totals
 from evaluator.run.loop import DEFAULT_CONCURRENCY
 from evaluator.run.progress import ProgressListener
@@ -53,7 +53,7 @@ class _Regrading:
     ) -> None:
         self._plan, self._saved, self._gateway, self._progress = plan, saved, gateway, progress
         self._redactor = gateway.redactor
-        self._store = Store(plan.options.out, self._redactor)
+        self._store = ReportStore(plan.options.out, self._redactor)
         self._judging = JudgeService(plan, gateway)
         self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
         self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)

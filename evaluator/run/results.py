@@ -10,7 +10,7 @@ from evaluator.gateway import Gateway, GatewaySession, ModelExchange
 from evaluator.plan.model import Plan
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import CheckRecord, Report, TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.run.budget import BudgetTracker
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.recordings import RecordingPlayback, RunRecordings
@@ -46,7 +46,7 @@ class TrialResult:
 class ResultCollector:
     def __init__(self, plan: Plan, gateway: Gateway) -> None:
         self._plan, self._gateway = plan, gateway
-        self._store = Store(plan.options.out, gateway.redactor)
+        self._store = ReportStore(plan.options.out, gateway.redactor)
         self._coverage = CoverageMeter()
         self._models: dict[str, None] = {}
         self._breakages: Counter[str] = Counter()

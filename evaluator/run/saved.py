@@ -8,7 +8,7 @@ from evaluator.errors import BadUsage
 from evaluator.gate import MinimumGate, Verdict
 from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import CaseReport, Report, TrialRecord
-from evaluator.report.reading import REPORT_FILE, read_report, trace_of
+from evaluator.report.reading import REPORT_FILE, read_report, read_trial_trace
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.setup import redactor_for
 from evaluator.text import count
@@ -37,7 +37,7 @@ class SavedRun:
             raise BadUsage(f"--out: {out} holds results that would be lost. Name another folder.")
 
     def trace(self, record: TrialRecord) -> Trace:
-        return trace_of(record, self.folder)
+        return read_trial_trace(record, self.folder)
 
     def tallies(self, plan: Plan) -> list["SavedCaseProgress"]:
         saved = {case.name: case for case in self.report.cases}

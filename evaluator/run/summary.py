@@ -16,9 +16,9 @@ from evaluator.report.merge import SHARD_NOTE
 from evaluator.report.model import (
     CaseReport,
     CheckRecord,
-    Failure,
-    Policy,
+    FailureSummary,
     Report,
+    RunPolicy,
     ShardRecord,
     TrialRecord,
     digest,
@@ -53,8 +53,8 @@ def summarise(
     return settled(with_rates(report))
 
 
-def _policy(plan: Plan) -> Policy:
-    return Policy(
+def _policy(plan: Plan) -> RunPolicy:
+    return RunPolicy(
         min_trials=plan.options.trials or plan.tier.trials.min,
         unsure=plan.tier.unsure,
         nightly=plan.tier_name == "nightly" or "schedule" in plan.tier.events,
@@ -116,14 +116,14 @@ def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
     )
 
 
-def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[Failure]:
+def _failures(records: Iterable[TrialRecord], outcome: Outcome) -> list[FailureSummary]:
     groups: dict[tuple[str, int | None], list[CheckRecord]] = defaultdict(list)
     for record in records:
         for check in record.checks:
             if check.outcome == outcome:
                 groups[check.fingerprint or check.message, check.line].append(check)
     return [
-        Failure(
+        FailureSummary(
             **checks[0].model_dump(exclude={"outcome", "message", "judged"}),
             message=Counter(check.message for check in checks).most_common(1)[0][0],
             trials=len(checks),

@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
-from evaluator.report.model import CaseOutline, Policy, TrialRecord, UsageTotals
+from evaluator.report.model import CaseOutline, RunPolicy, TrialRecord, UsageTotals
 from tests.support import reports
 
 
@@ -34,7 +34,7 @@ def case(name, results, usd=0.01, seconds=2, inputs="same", replayed=False):
 
 
 def write(name, *cases, trials=20):
-    report = reports.report(*cases, policy=Policy(min_trials=trials))
+    report = reports.report(*cases, policy=RunPolicy(min_trials=trials))
     Path(name).write_text(report.model_dump_json())
 
 

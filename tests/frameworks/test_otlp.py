@@ -11,7 +11,7 @@ from opentelemetry.proto.trace.v1.trace_pb2 import Status
 
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.report.otlp import export, trace_id
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor
 from evaluator.trace import Span, Trace, Usage
 
@@ -45,7 +45,7 @@ SPANS = (
 
 @pytest.fixture
 def report(tmp_path):
-    store = Store(tmp_path, Redactor([SECRET]))
+    store = ReportStore(tmp_path, Redactor([SECRET]))
     store.begin()
     traces = [Trace(case="refund", trial=number, seconds=2, spans=SPANS) for number in (1, 2)]
     records = [

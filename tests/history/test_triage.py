@@ -1,7 +1,7 @@
 from evaluator.checks.judgement import Judgement
 from evaluator.history.triage import triaged
 from evaluator.report.markdown import render_comment
-from evaluator.report.model import CheckRecord, Failure, TrialRecord
+from evaluator.report.model import CheckRecord, FailureSummary, TrialRecord
 from tests.support.nights import SAID
 from tests.support.reports import HOSTILE, Page, failing_case, report
 
@@ -44,7 +44,7 @@ def test_the_judge_is_blamed_only_for_failures_that_hang_on_it():
 
 
 def test_stale_tests_are_grouped_by_the_name_that_they_lack():
-    failures = (Failure(check="calls", message=f'No tool "{n}".', stale=True) for n in "XYX")
+    failures = (FailureSummary(check="calls", message=f'No tool "{n}".', stale=True) for n in "XYX")
     cases = (failing_case(str(n), failures=[each]) for n, each in enumerate(failures))
     assert [cause.cases for cause in triaged(report(*cases)).causes] == [["0", "2"]]
 

@@ -4,14 +4,14 @@ from dataclasses import replace
 import pytest
 
 from evaluator.report.model import CheckRecord, TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor
 from tests.support.needs import need
 
 
 @pytest.fixture
 def store(tmp_path):
-    store = Store(tmp_path, Redactor.for_environment({}))
+    store = ReportStore(tmp_path, Redactor.for_environment({}))
     store.begin()
     return store
 

@@ -9,16 +9,16 @@ from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.model import (
     CaseBaseline,
-    Cause,
     CheckRecord,
     Coverage,
+    CoverageItem,
+    DailyTotals,
     DatasetReport,
-    Day,
     Drift,
-    Failure,
-    Part,
+    FailureSummary,
     RunBaseline,
-    Shift,
+    SharedCause,
+    ValueChange,
 )
 from evaluator.trace import Raised
 from tests.support.reports import case, failing_case, rate, report
@@ -77,10 +77,10 @@ def names(page):
 
 def test_the_page_shows_the_verdict_the_grid_the_crew_and_the_trend(visit, run):
     days = [
-        Day(date="2026-01-01", pass_rate=1, cost_usd=0.002, seconds=4),
-        Day(date="2026-01-02", pass_rate=0.5, cost_usd=0.00004, seconds=12),
+        DailyTotals(date="2026-01-01", pass_rate=1, cost_usd=0.002, seconds=4),
+        DailyTotals(date="2026-01-02", pass_rate=0.5, cost_usd=0.00004, seconds=12),
     ]
-    idle = Coverage(parts=[Part(kind="tool", name="Cancel order")])
+    idle = Coverage(parts=[CoverageItem(kind="tool", name="Cancel order")])
     page = visit(run.model_copy(update={"trend": days, "coverage": idle}))
 
     assert "1 of 3 cases fails" in page.inner_text("h1")
@@ -215,7 +215,7 @@ def test_hostile_text_in_every_field_stays_text(visit, saved):
     records = saved(("fail", hostile), ("pass", replace(hostile, output="")), checks=[check])
     failing = failing_case(
         text("case"),
-        failures=[Failure(check="judge", message=text("failure"))],
+        failures=[FailureSummary(check="judge", message=text("failure"))],
         reason=text("gate"),
         notes=[text("case note")],
         reproduce=text("reproduce"),
@@ -229,14 +229,18 @@ def test_hostile_text_in_every_field_stays_text(visit, saved):
         notes=[text("note")],
         commit='"><b>',
         datasets=[DatasetReport(name=text("dataset"), **rows)],
-        causes=[Cause(triage="regression", evidence=text("evidence"), cases=[text("caused")])],
+        causes=[
+            SharedCause(triage="regression", evidence=text("evidence"), cases=[text("caused")])
+        ],
         baseline=RunBaseline(runs=1, weakened=[text("weakened")]),
-        drift=Drift(cases={text("drift"): Shift(before=1, after=0)}),
-        trend=[Day(date=text("date"), commit='"><b>', pass_rate=1, seconds=1)] * 2,
+        drift=Drift(cases={text("drift"): ValueChange(before=1, after=0)}),
+        trend=[DailyTotals(date=text("date"), commit='"><b>', pass_rate=1, seconds=1)] * 2,
         **{key: text(key) for key in ("tier", "suite", "problem", "sandbox", "framework")},
         **{key: text(key) for key in ("crewgate", "started_at")},
     )
-    coverage = Coverage(parts=[Part(kind="handoff", name=text("part"), sender=text("sender"))])
+    coverage = Coverage(
+        parts=[CoverageItem(kind="handoff", name=text("part"), sender=text("sender"))]
+    )
     page = visit(whole.model_copy(update={"coverage": coverage}), "#case-1-trial-1")
     page.locator("details").evaluate_all("all => all.forEach(each => each.open = true)")
     page.wait_for_selector(".step:not(:has(.fields))", state="detached")

@@ -3,7 +3,7 @@ import pytest
 from evaluator.checks.expectation import ExpectEntry
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.markdown.coverage import coverage_section
-from evaluator.report.model import Coverage, Part
+from evaluator.report.model import Coverage, CoverageItem
 from tests.support.reports import HOSTILE, Page
 from tests.support.traces import span, trace
 
@@ -92,6 +92,6 @@ def test_the_section_names_each_gap_and_is_empty_without_one():
 
 
 def test_a_hostile_name_stays_code_in_the_section():
-    page = Page(coverage_section(Coverage(parts=[Part(kind="tool", name=HOSTILE)])))
+    page = Page(coverage_section(Coverage(parts=[CoverageItem(kind="tool", name=HOSTILE)])))
     assert page.tags == ["details", "summary", "ul", "li", "code"]
     assert "@octocat" not in page.outside_code

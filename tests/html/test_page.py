@@ -8,11 +8,11 @@ from click.testing import CliRunner
 from evaluator.cli.report import report as command
 from evaluator.errors import BadUsage
 from evaluator.report.html import packing, render_html
-from evaluator.report.html.charts import charts_of
-from evaluator.report.html.graph import Traffic
+from evaluator.report.html.charts import trend_charts
+from evaluator.report.html.graph import CrewGraphBuilder
 from evaluator.report.html.pairing import Course
-from evaluator.report.html.timeline import rows_of
-from evaluator.report.model import Day
+from evaluator.report.html.timeline import timeline_rows
+from evaluator.report.model import DailyTotals
 from tests.support.reports import case, failing_case, report
 from tests.support.traces import span, trace
 
@@ -49,8 +49,8 @@ def look_up(order="A1", **fields):
     ids=["no handoff", "argument", "crash", "dropped fact", "tool's result", "answer"],
 )
 def test_trials_part_at_the_first_other_action_or_else_at_the_first_other_words(failing, kind):
-    passing = Course.of(rows_of(crew(handoff("Find A1", look_up()), output="a")))
-    rows = rows_of(failing)
+    passing = Course.of(timeline_rows(crew(handoff("Find A1", look_up()), output="a")))
+    rows = timeline_rows(failing)
     assert rows[Course.of(rows).parting(passing)].kind == kind
     assert passing.parting(passing) is None
 
@@ -63,7 +63,7 @@ def test_a_failing_trial_is_paired_with_the_passing_one_that_stays_with_it_longe
 
 
 def test_a_long_trial_and_a_long_text_keep_both_ends():
-    rows = rows_of(crew(*(look_up(n) for n in range(500)), output="a" + "." * 10_000 + "z"))
+    rows = timeline_rows(crew(*(look_up(n) for n in range(500)), output="a" + "." * 10_000 + "z"))
     assert len(rows) == 202
     assert (rows[150].name, rows[-2].gist) == ("302 steps left out", '{"id": 499}')
     assert re.fullmatch(r"a\.+\n\[… 4,002 characters left out …\]\n\.+z", rows[-1].fields[0][1])
@@ -123,7 +123,7 @@ def test_a_trace_that_cannot_be_read_is_named_with_its_fault(saved, tmp_path, na
 
 
 def test_the_graph_tells_handoffs_from_sequence_and_from_attempts():
-    traffic = Traffic()
+    traffic = CrewGraphBuilder()
     rejected = span("handoff", "Biling", status="rejected")
     for steps in ([handoff("x", look_up())], [handoff("x"), rejected]):
         traffic.add(trace(span("agent", "Triage", *steps), span("agent", "Editor")))
@@ -137,8 +137,8 @@ def test_the_graph_tells_handoffs_from_sequence_and_from_attempts():
 
 
 def test_charts_place_days_by_date_and_leave_out_an_unknown_cost():
-    days = [Day(date=f"2026-01-0{n}", pass_rate=1 / n, seconds=n) for n in (1, 2, 5)]
-    rate, latency = charts_of(days)
+    days = [DailyTotals(date=f"2026-01-0{n}", pass_rate=1 / n, seconds=n) for n in (1, 2, 5)]
+    rate, latency = trend_charts(days)
     assert [(point.x, point.y) for point in rate.points] == [(0, 0), (0.25, 0.5), (1, 0.8)]
     assert latency.top == "5.00 s"
 

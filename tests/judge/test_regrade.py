@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from evaluator.cli import crewgate
 from evaluator.report.model import TrialRecord
 from evaluator.report.reading import read_report
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
 from evaluator.secrets import Redactor
@@ -27,7 +27,7 @@ def suite(*expect, **case):
 
 def save(bench, *traces, outcomes=None, problem=None, **options):
     plan = bench.plan(suite(PENDING), tier="smoke", **options)
-    store, tally = Store(bench.folder / ".crewgate", Redactor()), CaseProgress(plan.cases[0])
+    store, tally = ReportStore(bench.folder / ".crewgate", Redactor()), CaseProgress(plan.cases[0])
     store.begin()
     for number, each in enumerate(traces, 1):
         each = dataclasses.replace(each, case="status", trial=number)

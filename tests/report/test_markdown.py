@@ -2,17 +2,17 @@ import re
 
 import pytest
 
-from evaluator.report.example import example_of
+from evaluator.report.example import example_trial
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import (
     CaseBaseline,
-    Cause,
     DatasetReport,
-    Divergence,
-    Failure,
+    FailureSummary,
+    ReplayDivergence,
     RunBaseline,
-    Shift,
+    SharedCause,
     UsageTotals,
+    ValueChange,
 )
 from tests.support.reports import Page, case, failing_case, rate, report, unreached_case
 from tests.support.traces import span, trace
@@ -106,7 +106,7 @@ def test_the_headline_says_whether_to_merge(run, headline):
 
 
 def test_troubled_cases_are_listed_worst_first_and_never_as_plain_passes():
-    outage = Failure(check="trial", message="The provider answered 503.", trials=3)
+    outage = FailureSummary(check="trial", message="The provider answered 503.", trials=3)
     run = report(
         case("wobbly", passed=2, trials=3, flaky=True),
         UNSURE,
@@ -127,7 +127,7 @@ def test_troubled_cases_are_listed_worst_first_and_never_as_plain_passes():
 def test_a_run_that_could_not_start_gives_its_cause_and_the_end_of_its_log():
     problem = "The build failed.\n" + "Downloading\n" * 5_000 + "No solution found"
     stopped = unreached_case(
-        errors=1, ungraded=[Failure(check="trial", message="The build failed.")]
+        errors=1, ungraded=[FailureSummary(check="trial", message="The build failed.")]
     )
     comment = render_comment(report(stopped, unreached_case(), problem=problem))
     assert "Nothing was evaluated" in comment
@@ -163,7 +163,7 @@ def test_another_suite_and_a_variant_are_named_in_the_heading():
 
 def test_a_long_trial_keeps_its_start_and_its_end():
     tries = (span("handoff", "B", input=f"try {n}", status="claimed") for n in range(100))
-    example = example_of(trace(span("agent", "A", *tries)), "")
+    example = example_trial(trace(span("agent", "A", *tries)), "")
     comment = render_comment(report(failing_case(example=example)))
     assert "Note over p0: 78 more steps" in comment
     assert re.findall(r"p1-xp2: \(claimed, never ran\) try (\d+)", comment) == [
@@ -185,7 +185,7 @@ def test_a_change_that_the_cases_share_is_said_once_and_others_under_their_cases
 
 
 def test_a_cause_names_its_cases_unless_they_are_all_that_are_in_trouble():
-    causes = [Cause(triage="regression", evidence="It answered alone.", cases=["a", "b"])]
+    causes = [SharedCause(triage="regression", evidence="It answered alone.", cases=["a", "b"])]
     a, b, c = map(failing_case, "abc")
     assert "Seen in" not in render_comment(report(a, b, causes=causes))
     assert 'Seen in "a" and "b".' in render_comment(report(a, b, c, causes=causes))
@@ -206,14 +206,16 @@ def test_many_changes_to_the_suite_are_all_listed_but_mostly_folded():
 
 
 def test_what_is_left_out_of_ended_replays_is_said():
-    cases = (case(divergence=Divergence(what=f"Change {n}", diff="+" * 2_000)) for n in range(7))
+    cases = (
+        case(divergence=ReplayDivergence(what=f"Change {n}", diff="+" * 2_000)) for n in range(7)
+    )
     comment = render_comment(report(*cases))
     assert comment.count("+…\n```") == 5
     assert "2 more ended replays" in comment
 
 
 def test_a_trials_cost_beside_the_baseline_is_never_shown_as_nothing():
-    baseline = RunBaseline(runs=1, cost_usd=Shift(before=0.00012, after=0.00003))
+    baseline = RunBaseline(runs=1, cost_usd=ValueChange(before=0.00012, after=0.00003))
     assert "costs $0.000030 (-75%)" in render_comment(report(case(), baseline=baseline))
 
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.markdown.escape import prose
-from evaluator.report.model import Example, Failure, Step
+from evaluator.report.model import DiagramStep, ExampleTrial, FailureSummary
 from tests.support.reports import HOSTILE, Page, failing_case, hostile_case, report
 
 FRAGMENTS = [
@@ -57,9 +57,13 @@ def test_text_in_a_diagram_cannot_start_a_statement_or_a_tag():
 @pytest.mark.parametrize(("render", "most"), [(render_comment, 65_000), (render_summary, 2**20)])
 def test_the_largest_report_still_fits_and_closes_what_it_opens(render, most):
     text = "😀<" * 400
-    steps = [Step(kind="tool", source=f"{n}{text}", target=text, text=text) for n in range(30)]
-    failures = [Failure(check="output", message=text)] * 10
-    case = failing_case(text, failures=failures, example=Example(trial=1, trace=text, steps=steps))
+    steps = [
+        DiagramStep(kind="tool", source=f"{n}{text}", target=text, text=text) for n in range(30)
+    ]
+    failures = [FailureSummary(check="output", message=text)] * 10
+    case = failing_case(
+        text, failures=failures, example=ExampleTrial(trial=1, trace=text, steps=steps)
+    )
     page = render(report(*[case] * 40, problem="`" * 50_000, notes=[text] * 100))
     assert len(page.encode()) < most
     assert page.count("<details>") == page.count("</details>")

@@ -4,7 +4,7 @@ from click.testing import CliRunner
 from evaluator.cli.show import show
 from evaluator.errors import BadUsage
 from evaluator.report.model import TrialRecord
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor
 from tests.support.reports import case, report
 from tests.support.traces import span, trace
@@ -14,7 +14,7 @@ LONG_NAME = "a question that goes on " * 20
 
 @pytest.fixture
 def shown(tmp_path):
-    store = Store(tmp_path, Redactor())
+    store = ReportStore(tmp_path, Redactor())
     store.begin()
 
     def with_trace(name, file):

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evaluator.gateway import ModelExchange
-from evaluator.report.example import example_of
+from evaluator.report.example import example_trial
 from evaluator.trace import Span, Trace, Usage
 from evaluator.trace.record import trace_from_json
 from evaluator.trial.assembly import MOST_SPANS, SpanCollector, reconcile
@@ -47,7 +47,7 @@ def test_any_messages_give_a_tree_that_holds_every_token_once(heard, labels):
     assert sorted(span.id for span in reached) == [span.id for span in trace.spans]
     assert trace.usage.tokens == 15 * len(labels)
     assert trace_from_json(json.loads(json.dumps(dataclasses.asdict(trace)))) == trace
-    assert example_of(trace, "-").trial == 1
+    assert example_trial(trace, "-").trial == 1
 
 
 def test_a_trace_past_the_limit_is_a_fault():

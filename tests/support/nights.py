@@ -13,7 +13,7 @@ from evaluator.cli import crewgate
 from evaluator.cli.merge import merge
 from evaluator.report.model import CheckRecord, TrialRecord, UsageTotals
 from evaluator.report.reading import read_report
-from evaluator.report.store import Store
+from evaluator.report.store import ReportStore
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
 from evaluator.secrets import Redactor
@@ -40,7 +40,7 @@ class Crew:
     days_ago: float = 0
 
     def evaluate(self, plan, progress=None):
-        store = Store(plan.options.out, Redactor())
+        store = ReportStore(plan.options.out, Redactor())
         store.begin()
         tallies = [CaseProgress(planned) for planned in plan.cases]
         for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):

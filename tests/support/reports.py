@@ -5,7 +5,15 @@ from statistics import NormalDist
 
 from cmarkgfm import Options, github_flavored_markdown_to_html
 
-from evaluator.report.model import CaseReport, Example, Failure, Rate, Report, Step, UsageTotals
+from evaluator.report.model import (
+    CaseReport,
+    DiagramStep,
+    ExampleTrial,
+    FailureSummary,
+    PassRate,
+    Report,
+    UsageTotals,
+)
 
 TRIAGE = "Support Triage Specialist"
 ANSWERED_ALONE = f"Expected {TRIAGE} to hand `A1092` to Billing Resolver. It answered alone."
@@ -19,7 +27,7 @@ def rate(passed, trials):
     z = NormalDist().inv_cdf(0.975)
     middle = (passed + z**2 / 2) / (trials + z**2)
     half = z * (passed * (trials - passed) / trials + z**2 / 4) ** 0.5 / (trials + z**2)
-    return Rate(rate=passed / trials, low=max(middle - half, 0), high=min(middle + half, 1))
+    return PassRate(rate=passed / trials, low=max(middle - half, 0), high=min(middle + half, 1))
 
 
 def case(name="greeting is answered", *, passed=None, trials=1, **fields):
@@ -31,8 +39,10 @@ def case(name="greeting is answered", *, passed=None, trials=1, **fields):
 
 def failing_case(name="order status goes to billing", message=ANSWERED_ALONE, **fields):
     steps = [
-        Step(kind="request", source=None, target=TRIAGE, text="Is order A1092 still pending?"),
-        Step(kind="reply", source=TRIAGE, target=None, text="Yes, it is."),
+        DiagramStep(
+            kind="request", source=None, target=TRIAGE, text="Is order A1092 still pending?"
+        ),
+        DiagramStep(kind="reply", source=TRIAGE, target=None, text="Yes, it is."),
     ]
     defaults = {
         "verdict": "fail",
@@ -41,8 +51,8 @@ def failing_case(name="order status goes to billing", message=ANSWERED_ALONE, **
         "trials": 7,
         "line": 12,
         "reason": "Its pass rate is proved to be below 80%.",
-        "failures": [Failure(check="delegates", message=message, trials=7, line=15)],
-        "example": Example(trial=1, trace="traces/order-status/1.json", steps=steps),
+        "failures": [FailureSummary(check="delegates", message=message, trials=7, line=15)],
+        "example": ExampleTrial(trial=1, trace="traces/order-status/1.json", steps=steps),
         "reproduce": "crewgate run --case 'order status goes to billing'",
     }
     return case(name, **defaults | fields)
@@ -54,8 +64,8 @@ def unreached_case(name="refund is refused", **fields):
 
 def hostile_case(text=HOSTILE):
     """A failing case with `text` in every field that a model or a fork can reach."""
-    steps = [Step(kind="handoff", source=text, target=text + "2", text=text)]
-    example = Example(trial=1, trace=text, steps=steps)
+    steps = [DiagramStep(kind="handoff", source=text, target=text + "2", text=text)]
+    example = ExampleTrial(trial=1, trace=text, steps=steps)
     return failing_case(text, text, reason=text, notes=[text], example=example, reproduce=text)
 
 

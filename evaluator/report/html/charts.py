@@ -4,54 +4,54 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from evaluator.report.model import Day
-from evaluator.report.wording import fine_dollars, fine_duration, percent
+from evaluator.report.model import DailyTotals
+from evaluator.report.wording import percent, precise_dollars, precise_duration
 
 
 @dataclass(frozen=True, kw_only=True)
-class Point:
+class ChartPoint:
     x: float
     y: float
     """Like `x`, a share of the chart's extent, from the left and from the top."""
-    day: Day
+    day: DailyTotals
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
-class Chart:
+class TrendChart:
     title: str
     top: str
-    points: list[Point]
+    points: list[ChartPoint]
 
 
-def charts_of(days: Sequence[Day]) -> list[Chart]:
+def trend_charts(days: Sequence[DailyTotals]) -> list[TrendChart]:
     """Empty until there are two days to join."""
     charts = (
         _chart("Pass rate", days, [day.pass_rate for day in days], percent, top=1),
-        _chart("Cost of a trial", days, [day.cost_usd for day in days], fine_dollars),
-        _chart("Latency of a trial", days, [day.seconds for day in days], fine_duration),
+        _chart("Cost of a trial", days, [day.cost_usd for day in days], precise_dollars),
+        _chart("Latency of a trial", days, [day.seconds for day in days], precise_duration),
     )
     return [chart for chart in charts if len(chart.points) > 1]
 
 
 def _chart(
     title: str,
-    days: Sequence[Day],
+    days: Sequence[DailyTotals],
     values: Sequence[float | None],
     show: Callable[[float], str],
     top: float = 0,
-) -> Chart:
+) -> TrendChart:
     """Every axis starts at zero, so that noise does not look like a cliff."""
     top = top or max(filter(None, values), default=1)
     points = [
-        Point(x=x, y=1 - value / top, day=day, text=show(value))
+        ChartPoint(x=x, y=1 - value / top, day=day, text=show(value))
         for x, day, value in zip(_across(days), days, values, strict=True)
         if value is not None
     ]
-    return Chart(title=title, top=show(top), points=points)
+    return TrendChart(title=title, top=show(top), points=points)
 
 
-def _across(days: Sequence[Day]) -> list[float]:
+def _across(days: Sequence[DailyTotals]) -> list[float]:
     """By date, so that a day with no run leaves a space."""
     try:
         places = [date.fromisoformat(day.date).toordinal() for day in days]

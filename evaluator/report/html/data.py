@@ -7,10 +7,10 @@ from typing import Any
 
 from evaluator.checks.judgement import Judgement
 from evaluator.report import wording
-from evaluator.report.html.packing import Timelines, pack_timelines
-from evaluator.report.html.pairing import peers
-from evaluator.report.html.pool import Pool, shown, to_json
-from evaluator.report.model import CaseReport, CheckRecord, Rate, Report, TrialRecord
+from evaluator.report.html.packing import CaseTimelines, pack_timelines
+from evaluator.report.html.pairing import closest_passing_trials
+from evaluator.report.html.pool import JsonPool, display_text, to_json
+from evaluator.report.model import CaseReport, CheckRecord, PassRate, Report, TrialRecord
 from evaluator.report.verdicts import layer_counts
 from evaluator.text import count
 from evaluator.trace import Trace
@@ -20,9 +20,9 @@ Json = dict[str, Any]
 
 def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> Iterator[str]:
     """JSON, in pieces. `watch` has seen the traces by the time this returns."""
-    pool = Pool()
+    pool = JsonPool()
     timelines = pack_timelines(report, folder, pool, watch)
-    worst_first = sorted(enumerate(report.cases), key=lambda each: wording.urgency(each[1]))
+    worst_first = sorted(enumerate(report.cases), key=lambda each: wording.worst_first_key(each[1]))
     cases = (
         to_json(_case(case) | {"number": i + 1, "trials": _trials(case, timelines[i], pool)})
         for i, case in worst_first
@@ -30,7 +30,7 @@ def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> I
     return _json(cases, pool)
 
 
-def _json(cases: Iterable[str], pool: Pool) -> Iterator[str]:
+def _json(cases: Iterable[str], pool: JsonPool) -> Iterator[str]:
     """The pool comes last, since writing the cases adds to it."""
     for opening, items in (('{"cases":[', cases), ('],"pool":[', pool)):
         yield opening
@@ -49,52 +49,52 @@ def _case(case: CaseReport) -> Json:
         layer: _rate(rate, *counts[layer]) for layer, rate in case.layers.items() if layer in counts
     }
     return {
-        "name": shown(case.name),
+        "name": display_text(case.name),
         "verdict": "flaky" if case.verdict == "pass" and case.flaky else case.verdict,
-        "standing": wording.standing(case),
+        "standing": wording.verdict_label(case),
         "blocking": case.blocking,
         "triage": case.triage,
-        "tags": [shown(tag) for tag in case.tags],
+        "tags": [display_text(tag) for tag in case.tags],
         "minimum": str(case.min_pass_rate),
         "rate": case.pass_rate and _rate(case.pass_rate, case.passed, case.trials),
         "layers": rates,
         "findings": [
             {
                 "layer": failure.layer,
-                "message": shown(failure.message),
+                "message": display_text(failure.message),
                 "often": wording.how_often(failure, case),
             }
             for failure in case.failures + case.ungraded
         ],
-        "remarks": shown(" ".join(filter(None, remarks))),
-        "reproduce": shown(case.reproduce),
+        "remarks": display_text(" ".join(filter(None, remarks))),
+        "reproduce": display_text(case.reproduce),
     }
 
 
-def _rate(rate: Rate, passed: int, trials: int) -> Json:
+def _rate(rate: PassRate, passed: int, trials: int) -> Json:
     shares = {name: f"{share:.3f}" for name, share in rate}
     return {"count": f"{passed:,}/{trials:,}", "text": wording.rate(rate), **shares}
 
 
-def _trials(case: CaseReport, timelines: Timelines, pool: Pool) -> list[Json]:
-    beside = peers(case.records, timelines.courses)
+def _trials(case: CaseReport, timelines: CaseTimelines, pool: JsonPool) -> list[Json]:
+    beside = closest_passing_trials(case.records, timelines.digests)
     return [
         _trial(case, record, pool) | {"timeline": timelines.numbers[n], "peer": beside.get(n)}
         for n, record in enumerate(case.records)
     ]
 
 
-def _trial(case: CaseReport, record: TrialRecord, pool: Pool) -> Json:
+def _trial(case: CaseReport, record: TrialRecord, pool: JsonPool) -> Json:
     usage = record.usage
-    figures = [wording.fine_duration(record.seconds), count(usage.tokens, "token")]
-    figures += [wording.fine_dollars(usage.cost_usd)] if usage.cost_usd else []
+    figures = [wording.precise_duration(record.seconds), count(usage.tokens, "token")]
+    figures += [wording.precise_dollars(usage.cost_usd)] if usage.cost_usd else []
     figures += ["replayed"] if usage.replayed_calls else []
     claims = {each.fingerprint: each.claim for each in case.outline.checks} if case.outline else {}
     return {
         "number": record.number,
         "outcome": record.outcome,
         "figures": " · ".join(figures),
-        "file": shown(shlex.quote(record.trace)),
+        "file": display_text(shlex.quote(record.trace)),
         "checks": [pool.add(_check(check, claims)) for check in record.checks],
     }
 
@@ -103,10 +103,10 @@ def _check(check: CheckRecord, claims: dict[str, str]) -> Json:
     claim = claims.get(check.fingerprint)
     where = ["critical"] * check.critical + ([f"line {check.line}"] if check.line else [])
     return {
-        "check": shown(check.check),
+        "check": display_text(check.check),
         "layer": check.layer,
         "outcome": check.outcome,
-        "message": shown(check.message or (f"Expected {claim}." if claim else "")),
+        "message": display_text(check.message or (f"Expected {claim}." if claim else "")),
         "where": ", ".join(where),
         "opinions": _opinions(check.judged) if check.judged else [],
     }
@@ -127,9 +127,9 @@ def _opinions(judged: Judgement) -> list[Json]:
         opinions.append(
             {
                 "outcome": opinion.outcome,
-                "subject": shown(opinion.subject),
-                "reason": shown(opinion.reason),
-                "facts": shown(" · ".join(filter(None, facts))),
+                "subject": display_text(opinion.subject),
+                "reason": display_text(opinion.reason),
+                "facts": display_text(" · ".join(filter(None, facts))),
             }
         )
     return opinions

@@ -22,7 +22,7 @@ _AGENTS_X, _TOOLS_X = 210, 520
 
 
 @dataclass(frozen=True, kw_only=True)
-class Node:
+class GraphNode:
     kind: str
     name: str
     remark: str
@@ -32,7 +32,7 @@ class Node:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Edge:
+class GraphEdge:
     kind: EdgeKind
     title: str
     times: int
@@ -44,9 +44,9 @@ class Edge:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Graph:
-    nodes: list[Node]
-    edges: list[Edge]
+class CrewGraph:
+    nodes: list[GraphNode]
+    edges: list[GraphEdge]
     undelivered: list[tuple[str, int]]
     trials: int
     hidden: int
@@ -56,7 +56,7 @@ class Graph:
     node_height: int = _NODE_HEIGHT
 
 
-class Traffic:
+class CrewGraphBuilder:
     """Counts who ran, and what passed between them, over a run's traces."""
 
     def __init__(self) -> None:
@@ -80,7 +80,7 @@ class Traffic:
         for before, after in _successions(trace):
             self._edges["next", before, after] += 1
 
-    def graph(self, coverage: Coverage | None) -> Graph | None:
+    def graph(self, coverage: Coverage | None) -> CrewGraph | None:
         """Coverage adds what never ran. None if no agent is known."""
         for part in coverage.unexercised if coverage else ():
             if part.kind == "handoff":
@@ -96,7 +96,7 @@ class Traffic:
             for (kind, source, target), times in self._edges.items()
             if source in agents and target in (targets := tools if kind == "call" else agents)
         ]
-        return Graph(
+        return CrewGraph(
             nodes=[*agents.values(), *tools.values()],
             edges=edges,
             undelivered=self._undelivered.most_common(_MOST_NODES),
@@ -119,9 +119,9 @@ class Traffic:
         )
         return list(dict.fromkeys([*called, *self._names["tool"]]))
 
-    def _column(self, kind: str, keys: list[str], x: int) -> dict[str, Node]:
+    def _column(self, kind: str, keys: list[str], x: int) -> dict[str, GraphNode]:
         return {
-            key: Node(
+            key: GraphNode(
                 kind=kind,
                 name=self._names[kind][key],
                 remark=count(runs, "run") if (runs := self._runs[kind, key]) else "never ran",
@@ -132,7 +132,9 @@ class Traffic:
             for place, key in enumerate(keys[:_MOST_NODES])
         }
 
-    def _edge(self, kind: EdgeKind, source: Node, target: Node, times: int, agents: int) -> Edge:
+    def _edge(
+        self, kind: EdgeKind, source: GraphNode, target: GraphNode, times: int, agents: int
+    ) -> GraphEdge:
         start, end = (node.y + _NODE_HEIGHT / 2 for node in (source, target))
         if kind == "call":
             left, right = source.x + _NODE_WIDTH, target.x
@@ -148,7 +150,7 @@ class Traffic:
             path = f"M{source.x} {start}C{bend:.0f} {start} {bend:.0f} {end} {target.x} {end}"
             x, y = source.x - 0.75 * reach, (start + end) / 2
         verb = {"handoff": "handed work to", "next": "was followed by", "call": "called"}[kind]
-        return Edge(
+        return GraphEdge(
             kind=kind,
             title=f"{source.name} {verb} {target.name} {count(times, 'time')}",
             times=times,

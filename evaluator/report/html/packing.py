@@ -8,10 +8,10 @@ from typing import Any
 
 from evaluator.errors import BadUsage
 from evaluator.report.html.pairing import Course
-from evaluator.report.html.pool import Pool, shown
-from evaluator.report.html.timeline import Row, rows_of
+from evaluator.report.html.pool import JsonPool, display_text
+from evaluator.report.html.timeline import TimelineRow, timeline_rows
 from evaluator.report.model import Report
-from evaluator.report.reading import trace_of
+from evaluator.report.reading import read_trial_trace
 from evaluator.trace import Trace
 
 MOST_BYTES = 5_000_000
@@ -22,29 +22,29 @@ _TOO_DEEP = "This trace is nested too deeply to show."
 
 
 @dataclass(frozen=True)
-class Timelines:
+class CaseTimelines:
     """One case's, by the index of each trial."""
 
     numbers: dict[int, int] = field(default_factory=dict)
     """Where the pool holds each timeline, or the reason why there is none."""
-    courses: dict[int, Course] = field(default_factory=dict)
+    digests: dict[int, Course] = field(default_factory=dict)
 
 
 def pack_timelines(
-    report: Report, folder: Path, pool: Pool, watch: Callable[[Trace], None]
-) -> dict[int, Timelines]:
+    report: Report, folder: Path, pool: JsonPool, watch: Callable[[Trace], None]
+) -> dict[int, CaseTimelines]:
     """By the index of each case. `watch` sees every trace that can be read, kept or not."""
-    cases: dict[int, Timelines] = defaultdict(Timelines)
+    cases: dict[int, CaseTimelines] = defaultdict(CaseTimelines)
     for index, n in _by_worth(report):
         timeline: dict[str, Any] = {"absent": _NO_ROOM}
         try:
-            watch(trace := trace_of(report.cases[index].records[n], folder))
+            watch(trace := read_trial_trace(report.cases[index].records[n], folder))
             if pool.bytes < MOST_BYTES:
-                rows = rows_of(trace)
+                rows = timeline_rows(trace)
                 timeline = {"inputs": _inputs(trace, pool), "rows": [_row(r, pool) for r in rows]}
-                cases[index].courses[n] = Course.of(rows)
+                cases[index].digests[n] = Course.of(rows)
         except BadUsage as error:
-            timeline = {"absent": shown(str(error)), "unreadable": True}
+            timeline = {"absent": display_text(str(error)), "unreadable": True}
         except RecursionError:
             timeline = {"absent": _TOO_DEEP, "unreadable": True}
         cases[index].numbers[n] = pool.add(timeline)
@@ -67,11 +67,13 @@ def _by_worth(report: Report) -> Iterator[tuple[int, int]]:
         yield index, n
 
 
-def _inputs(trace: Trace, pool: Pool) -> list[int]:
-    return [pool.add((shown(name), shown(value))) for name, value in trace.inputs.items()]
+def _inputs(trace: Trace, pool: JsonPool) -> list[int]:
+    return [
+        pool.add((display_text(name), display_text(value))) for name, value in trace.inputs.items()
+    ]
 
 
-def _row(row: Row, pool: Pool) -> list[Any]:
+def _row(row: TimelineRow, pool: JsonPool) -> list[Any]:
     """Timings differ in every trial, and the rest seldom does."""
     what = {
         "kind": row.kind,

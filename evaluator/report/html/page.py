@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.report import wording
-from evaluator.report.html.charts import charts_of
+from evaluator.report.html.charts import trend_charts
 from evaluator.report.html.data import page_data
-from evaluator.report.html.graph import Traffic
+from evaluator.report.html.graph import CrewGraphBuilder
 from evaluator.report.model import Report
 from evaluator.text import clip, count, listing, printable
 
@@ -23,7 +23,7 @@ def render_html(report: Report, folder: Path) -> Iterator[str]:
     """The page, in pieces. `folder` is the one that holds the report and its traces."""
     import jinja2  # Only a run's last step needs it.
 
-    traffic = Traffic()
+    traffic = CrewGraphBuilder()
     data = page_data(report, folder, traffic.add)
     style, script = _source(*_STYLES), _source(*_SCRIPTS)
     environment = jinja2.Environment(
@@ -41,7 +41,7 @@ def render_html(report: Report, folder: Path) -> Iterator[str]:
         figures=list(_figures(report)),
         warnings=list(_warnings(report)),
         notes=list(_notes(report)),
-        charts=charts_of(report.trend),
+        charts=trend_charts(report.trend),
         graph=traffic.graph(report.coverage),
         coverage=report.coverage,
         policy=_policy(style, script),
@@ -96,15 +96,17 @@ def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
 
 
 def _warnings(report: Report) -> Iterator[str]:
-    yield from filter(None, (wording.cut_short(report), wording.broad_drop(report)))
-    for change in wording.weakened(report):
+    yield from filter(
+        None, (wording.incomplete_warning(report), wording.suite_drop_warning(report))
+    )
+    for change in wording.suite_weakenings(report):
         yield f"The suite differs from the default branch's: {change}"
-    yield from wording.drifting(report)
+    yield from wording.drift_warnings(report)
 
 
 def _notes(report: Report) -> Iterator[str]:
     for dataset in report.datasets:
         yield f"{dataset.name}: {wording.rows_passing(dataset)}"
     yield from wording.shared_causes(report)
-    yield from wording.beside_baseline(report)
+    yield from wording.baseline_notes(report)
     yield from report.notes

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from evaluator.report.html.timeline import Row
+from evaluator.report.html.timeline import TimelineRow
 from evaluator.report.model import TrialRecord
 
 
@@ -16,7 +16,7 @@ class Course:
     words: tuple[str, ...]
 
     @classmethod
-    def of(cls, rows: Sequence[Row]) -> "Course":
+    def of(cls, rows: Sequence[TimelineRow]) -> "Course":
         """Trials of a case mostly do the same things, so they share the strings."""
         return cls(tuple(sys.intern(row.action) for row in rows), tuple(row.words for row in rows))
 
@@ -29,22 +29,22 @@ class Course:
         return None
 
 
-def peers(
-    records: Sequence[TrialRecord], courses: Mapping[int, Course]
+def closest_passing_trials(
+    records: Sequence[TrialRecord], digests: Mapping[int, Course]
 ) -> dict[int, dict[str, int | None]]:
     """For each failing trial, the passing one that stays with it longest, and their parting.
 
     Trials are known by their index in `records`.
     """
     passing: dict[tuple[str, ...], int] = {}
-    for n in sorted(courses):
+    for n in sorted(digests):
         if records[n].outcome == "pass":
-            passing.setdefault(courses[n].actions, n)
+            passing.setdefault(digests[n].actions, n)
 
     def peer(ours: Course) -> dict[str, int | None]:
         nearest = passing.get(ours.actions)
         if nearest is None:
-            nearest = max(passing.values(), key=lambda n: ours.parting(courses[n]) or 0)
-        return {"trial": nearest, "parting": ours.parting(courses[nearest])}
+            nearest = max(passing.values(), key=lambda n: ours.parting(digests[n]) or 0)
+        return {"trial": nearest, "parting": ours.parting(digests[nearest])}
 
-    return {n: peer(courses[n]) for n in courses if passing and records[n].outcome == "fail"}
+    return {n: peer(digests[n]) for n in digests if passing and records[n].outcome == "fail"}

@@ -11,7 +11,7 @@ LONGEST_TEXT = 6_000
 _COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
-class Pool:
+class JsonPool:
     """JSON values that the page's script looks up by number.
 
     They are held as text, which takes far less memory than the objects.
@@ -37,7 +37,7 @@ def to_json(value: Any) -> str:
     return _COMPACT.encode(value).replace("<", r"\u003c")
 
 
-def shown(value: object) -> str:
+def display_text(value: object) -> str:
     """Any value as text that is safe to display. A long one keeps its start and its end."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     if (extra := len(text) - LONGEST_TEXT) > 0:

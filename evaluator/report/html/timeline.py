@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.report.html.pool import shown
+from evaluator.report.html.pool import display_text
 from evaluator.report.model import digest
-from evaluator.report.wording import fine_duration
+from evaluator.report.wording import precise_duration
 from evaluator.text import clip, count
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
@@ -23,17 +23,17 @@ _LABELS = {
     "retrieval": ("Query", "Found"),
 }
 
-Field = tuple[str, str]
+LabelledText = tuple[str, str]
 
 
 @dataclass(frozen=True, kw_only=True)
-class Row:
+class TimelineRow:
     kind: str
     name: str = ""
     status: str = "ok"
     depth: int = 0
     gist: str = ""
-    fields: Sequence[Field] = ()
+    fields: Sequence[LabelledText] = ()
     figures: str = ""
     bar: tuple[float, float] | None = None
     """Its start and its end, as shares of the trial."""
@@ -43,14 +43,14 @@ class Row:
     """What was sent, and what a tool gave back."""
 
 
-def rows_of(trace: Trace) -> list[Row]:
+def timeline_rows(trace: Trace) -> list[TimelineRow]:
     """The spans in order, then the ending. A long trial keeps its start and its end."""
     spans = list(_nested(trace))
     if (hidden := len(spans) - _FIRST_ROWS - _LAST_ROWS) <= 1:
         return [*(_row(trace, *each) for each in spans), _ending(trace)]
     return [
         *(_row(trace, *each) for each in spans[:_FIRST_ROWS]),
-        Row(kind="gap", name=f"{count(hidden, 'step')} left out", action=f"gap {hidden}"),
+        TimelineRow(kind="gap", name=f"{count(hidden, 'step')} left out", action=f"gap {hidden}"),
         *(_row(trace, *each) for each in spans[-_LAST_ROWS:]),
         _ending(trace),
     ]
@@ -65,18 +65,18 @@ def _nested(trace: Trace) -> Iterator[tuple[Span, int]]:
         waiting += [(child, depth + 1) for child in reversed(trace.children(span))]
 
 
-def _row(trace: Trace, span: Span, depth: int) -> Row:
+def _row(trace: Trace, span: Span, depth: int) -> TimelineRow:
     exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
     gist = span.error or (span.input if exchange else span.output)
     end = trace.seconds if span.end is None else span.end
-    return Row(
+    return TimelineRow(
         kind=span.kind,
-        name=shown(clip(f"to {span.name or '?'}" if span.kind == "handoff" else span.name)),
+        name=display_text(clip(f"to {span.name or '?'}" if span.kind == "handoff" else span.name)),
         status=span.status,
         depth=depth,
         gist=_gist(gist) if exchange or span.error or span.kind == "model" else "",
         fields=list(_fields(span)),
-        figures=fine_duration(end - span.start),
+        figures=precise_duration(end - span.start),
         bar=(_share(span.start, trace), _share(end, trace)),
         action=_action(trace, span, depth),
         words=digest(span.input, None if trace.children(span) else span.output) if exchange else "",
@@ -91,7 +91,7 @@ def _action(trace: Trace, span: Span, depth: int) -> str:
     return digest(depth, span.kind, name, status, arguments)
 
 
-def _fields(span: Span) -> Iterator[Field]:
+def _fields(span: Span) -> Iterator[LabelledText]:
     given, returned = _LABELS.get(span.kind, ("Input", "Output"))
     if span.kind == "model" and isinstance(span.input, list):
         yield from _present((returned, _reply(span.output)), ("Error", span.error))
@@ -108,16 +108,16 @@ def _fields(span: Span) -> Iterator[Field]:
     )
 
 
-def _messages(messages: Sequence[Any]) -> Iterator[Field]:
+def _messages(messages: Sequence[Any]) -> Iterator[LabelledText]:
     if (hidden := len(messages) - _LAST_MESSAGES) > 0:
         yield "Sent", f"[… {count(hidden, 'earlier message')} left out …]"
     for message in messages[-_LAST_MESSAGES:]:
         match message:
             case {"role": str(role), **rest}:
                 parts = filter(None, (rest.get("content"), _reply(rest.get("tool_calls"))))
-                yield f"Sent as {shown(clip(role, 20))}", "\n".join(map(shown, parts))
+                yield f"Sent as {display_text(clip(role, 20))}", "\n".join(map(display_text, parts))
             case _:
-                yield "Sent", shown(message)
+                yield "Sent", display_text(message)
 
 
 def _reply(reply: Any) -> Any:
@@ -131,10 +131,10 @@ def _call(call: Any) -> str:
     match call:
         case {"function": {"name": name, "arguments": arguments}}:
             return f"{name}({arguments})"
-    return shown(call)
+    return display_text(call)
 
 
-def _ending(trace: Trace) -> Row:
+def _ending(trace: Trace) -> TimelineRow:
     finished = trace.ending == "finished"
     fields = _present(
         ("Answer", trace.output),
@@ -147,7 +147,7 @@ def _ending(trace: Trace) -> Row:
         ("Notes", "\n".join(trace.notes)),
         ("Printed", trace.log),
     )
-    return Row(
+    return TimelineRow(
         kind="end",
         status="ok" if finished else trace.ending,
         gist=_gist(trace.output if finished else trace.reason),
@@ -157,15 +157,17 @@ def _ending(trace: Trace) -> Row:
     )
 
 
-def _present(*fields: tuple[str, object]) -> Iterator[Field]:
-    return ((label, shown(value)) for label, value in fields if value not in (None, ""))
+def _present(*fields: tuple[str, object]) -> Iterator[LabelledText]:
+    return ((label, display_text(value)) for label, value in fields if value not in (None, ""))
 
 
 def _gist(value: object) -> str:
     if value is None:
         return ""
     text = _reply(value)
-    return clip(shown(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)), 140)
+    return clip(
+        display_text(text if isinstance(text, str) else json.dumps(text, ensure_ascii=False)), 140
+    )
 
 
 def _share(moment: float, trace: Trace) -> float:

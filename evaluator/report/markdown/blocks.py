@@ -30,25 +30,27 @@ def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
     return "\n".join(lines) if len(lines) > 2 else ""
 
 
-def first_rows(
+def limited_table(
     header: Sequence[str],
     items: Sequence[Item],
     render: Callable[[Item], Sequence[str]],
     most: int,
     noun: str = "row",
 ) -> str:
-    return paragraphs(table(header, map(render, items[:most])), more(len(items) - most, noun))
+    return paragraphs(
+        table(header, map(render, items[:most])), omitted_note(len(items) - most, noun)
+    )
 
 
 def bullets(items: Sequence[Item], render: Callable[[Item], str], most: int, noun: str) -> str:
-    lines = [*map(render, items[:most]), more(len(items) - most, noun)]
+    lines = [*map(render, items[:most]), omitted_note(len(items) - most, noun)]
     return "\n".join(f"- {line}" for line in lines if line)
 
 
-def more(hidden: int, noun: str) -> str:
+def omitted_note(hidden: int, noun: str) -> str:
     return f"*{count(hidden, 'more ' + noun)} in the full results.*" if hidden > 0 else ""
 
 
-def folded(title: str, *blocks: str) -> str:
+def collapsed(title: str, *blocks: str) -> str:
     body = paragraphs(*blocks)
     return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"

@@ -3,7 +3,14 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import Depth, bullets, first_rows, folded, more, paragraphs
+from evaluator.report.markdown.blocks import (
+    Depth,
+    bullets,
+    collapsed,
+    limited_table,
+    omitted_note,
+    paragraphs,
+)
 from evaluator.report.markdown.diagram import sequence_diagram
 from evaluator.report.markdown.escape import cell, code, fenced, prose
 from evaluator.report.model import CaseReport, Report
@@ -12,34 +19,36 @@ from evaluator.text import count
 _LONGEST_COMMAND = 1_000
 
 
-def troubled_cases(report: Report, depth: Depth) -> Iterator[str]:
-    cases = wording.troubled(report)
-    yield _case_table(cases, depth)
+def problem_cases(report: Report, limits: Depth) -> Iterator[str]:
+    cases = wording.cases_needing_attention(report)
+    yield _case_table(cases, limits)
     # What changed is the likeliest cause. Where the cases agree on it, it is said once, and first.
     changes = set(filter(None, map(wording.case_changes, cases)))
     shared = list(changes) if len(changes) == 1 else []
-    yield bullets([*shared, *wording.shared_causes(report)], prose, depth.lines, "cause")
+    yield bullets([*shared, *wording.shared_causes(report)], prose, limits.lines, "cause")
     explained = [case for case in cases if wording.findings(case) or case.notes]
-    for number, case in enumerate(explained[: depth.explained]):
-        yield from _explanation(case, depth)
+    for number, case in enumerate(explained[: limits.explained]):
+        yield from _explanation(case, limits)
         yield "" if shared else prose(wording.case_changes(case))
         yield _evidence(case, unfolded=number == 0 and case.blocking)
-    yield more(len(explained) - depth.explained, "explanation")
+    yield omitted_note(len(explained) - limits.explained, "explanation")
 
 
-def other_cases(report: Report, depth: Depth) -> Iterator[str]:
+def other_cases(report: Report, limits: Depth) -> Iterator[str]:
     passing = [case for case in report.cases if case.verdict == "pass" and not case.flaky]
     noted = [f"{case.name}: {note}" for case in passing for note in case.notes]
-    yield folded(
+    yield collapsed(
         count(len(passing), "passing case"),
-        _case_table(passing, depth),
-        bullets(noted, prose, depth.lines, "note"),
+        _case_table(passing, limits),
+        bullets(noted, prose, limits.lines, "note"),
     )
     skipped = [case.name for case in report.cases if case.verdict == "skipped"]
-    yield folded(count(len(skipped), "skipped case"), bullets(skipped, prose, depth.rows, "case"))
+    yield collapsed(
+        count(len(skipped), "skipped case"), bullets(skipped, prose, limits.rows, "case")
+    )
 
 
-def _case_table(cases: Sequence[CaseReport], depth: Depth) -> str:
+def _case_table(cases: Sequence[CaseReport], limits: Depth) -> str:
     columns: dict[str, Callable[[CaseReport], str]] = {
         "Case": lambda case: cell(case.name),
         "Pass rate (95% interval)": _case_rate,
@@ -48,12 +57,12 @@ def _case_table(cases: Sequence[CaseReport], depth: Depth) -> str:
         "Verdict": _verdict,
         "Triage": lambda case: case.triage or "",
     }
-    shown = cases[: depth.rows]
+    shown = cases[: limits.rows]
     if all(case.blocking and case.triage == "regression" for case in shown):
         del columns["Triage"]  # The verdicts say so already, and a sixth column wraps every row.
     filled = {title: column for title, column in columns.items() if any(map(column, shown))}
-    return first_rows(
-        list(filled), cases, lambda case: [of(case) for of in filled.values()], depth.rows, "case"
+    return limited_table(
+        list(filled), cases, lambda case: [of(case) for of in filled.values()], limits.rows, "case"
     )
 
 
@@ -79,18 +88,18 @@ def _verdict(case: CaseReport) -> str:
     clean = case.verdict == "pass" and not case.flaky
     icon = "❌" if case.blocking else "✅" if clean else "⚠️"
     fixed = case.baseline and case.baseline.status == "fixed"
-    return f"{icon} {'fixed' if fixed else wording.standing(case)}"
+    return f"{icon} {'fixed' if fixed else wording.verdict_label(case)}"
 
 
-def _explanation(case: CaseReport, depth: Depth) -> Iterator[str]:
+def _explanation(case: CaseReport, limits: Depth) -> Iterator[str]:
     yield f"#### {prose(case.name, 120)}"
     yield bullets(
         case.failures + case.ungraded,
         lambda failure: f"{prose(failure.message)} ({wording.how_often(failure, case)})",
-        depth.lines,
+        limits.lines,
         "finding",
     )
-    yield " ".join(prose(line) for line in [case.reason, *case.notes[: depth.lines]] if line)
+    yield " ".join(prose(line) for line in [case.reason, *case.notes[: limits.lines]] if line)
 
 
 def _evidence(case: CaseReport, *, unfolded: bool) -> str:
@@ -101,4 +110,4 @@ def _evidence(case: CaseReport, *, unfolded: bool) -> str:
     if 0 < len(case.reproduce) <= _LONGEST_COMMAND:
         evidence.append(fenced(case.reproduce, "sh"))
     title = "A failing trial, and how to run it again" if example else "How to run it again"
-    return paragraphs(*evidence) if unfolded else folded(title, *evidence)
+    return paragraphs(*evidence) if unfolded else collapsed(title, *evidence)

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from evaluator.report.model import Step
+from evaluator.report.model import DiagramStep
 from evaluator.text import clip, printable
 
 _TROUBLE = {
@@ -17,7 +17,7 @@ _TROUBLE = {
 _SPECIAL = re.compile(r"[^\w ,.?!'()/=…-]")
 
 
-def sequence_diagram(steps: Sequence[Step]) -> str:
+def sequence_diagram(steps: Sequence[DiagramStep]) -> str:
     arrows = (step for step in steps if step.kind != "gap")
     parties = dict.fromkeys(party for step in arrows for party in (step.source, step.target))
     ids = {party: f"p{number}" for number, party in enumerate(parties)}
@@ -28,7 +28,7 @@ def sequence_diagram(steps: Sequence[Step]) -> str:
     return "\n    ".join(["sequenceDiagram", *cast, *(_line(step, ids) for step in steps)])
 
 
-def _line(step: Step, ids: dict[str | None, str]) -> str:
+def _line(step: DiagramStep, ids: dict[str | None, str]) -> str:
     if step.kind == "gap":
         return f"Note over p0: {_label(step.text, 70)}"
     line = "--" if step.kind == "reply" else "-"

@@ -4,7 +4,7 @@ from typing import get_args
 
 from evaluator.checks.base import Layer
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import first_rows, folded, table
+from evaluator.report.markdown.blocks import collapsed, limited_table, table
 from evaluator.report.markdown.escape import cell
 from evaluator.report.model import Report, UsageTotals
 
@@ -21,7 +21,7 @@ def rates_section(report: Report) -> str:
     # pass^1 is the pass rate, which the page has given already.
     ks = sorted(k for k in report.pass_k if k in _SHOWN_K or k == max(report.pass_k) > 1)
     chances = ", ".join(f"pass^{k} {wording.percent(report.pass_k[k])}" for k in ks)
-    return folded(
+    return collapsed(
         "Pass rate by layer",
         table(("Layer", "Pass rate (95% interval)"), layers),
         chances and f"The chance that a case passes k trials in a row: {chances}.",
@@ -30,22 +30,22 @@ def rates_section(report: Report) -> str:
 
 def spending_section(report: Report, most_rows: int) -> str:
     paid = (case for case in report.cases if case.usage.live_calls)
-    by_agent = first_rows(
+    by_agent = limited_table(
         ("Agent", "Model", *_USAGE),
         sorted(report.spending, key=lambda spend: (spend.role, -spend.usage.tokens)),
         lambda each: [cell(each.agent or f"({each.role})"), cell(each.model), *_usage(each.usage)],
         most_rows,
     )
-    by_case = first_rows(
+    by_case = limited_table(
         ("Case, without its judge", *_USAGE),
         sorted(paid, key=lambda case: -case.usage.tokens),
         lambda case: [cell(case.name), *_usage(case.usage)],
         most_rows,
         "case",
     )
-    return folded("Cost by agent, model and case", by_agent, by_case)
+    return collapsed("Cost by agent, model and case", by_agent, by_case)
 
 
 def _usage(usage: UsageTotals) -> list[str]:
-    cost = "unknown" if usage.cost_usd is None else wording.fine_dollars(usage.cost_usd)
+    cost = "unknown" if usage.cost_usd is None else wording.precise_dollars(usage.cost_usd)
     return [f"{usage.live_calls:,}", f"{usage.tokens:,}", cost]

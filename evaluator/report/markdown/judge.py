@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from evaluator.checks.judgement import JudgeOpinion
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import first_rows, folded, paragraphs
+from evaluator.report.markdown.blocks import collapsed, limited_table, paragraphs
 from evaluator.report.markdown.escape import cell, code, prose
 from evaluator.report.model import Report
 from evaluator.text import listing
@@ -18,7 +18,7 @@ def judge_section(report: Report, most_rows: int) -> str:
 
 def _scores(report: Report, most_rows: int) -> str:
     title, rows = wording.task_scores(report)
-    return folded(title, first_rows(wording.SCORE_COLUMNS, rows, _score_cells, most_rows))
+    return collapsed(title, limited_table(wording.SCORE_COLUMNS, rows, _score_cells, most_rows))
 
 
 def _score_cells(row: Sequence[str]) -> list[str]:
@@ -45,9 +45,9 @@ def _opinions(report: Report, most_rows: int) -> str:
     ]
     judges = listing(prose(model, 60) for model in models if model)
     header = ("Case", "Criterion or metric", "Passed", "The judge's reason, at its worst")
-    opinions_table = first_rows(header, rows, list, most_rows)
+    opinions_table = limited_table(header, rows, list, most_rows)
     footer = f"The judge was {judges}." if rows and judges else ""
-    return folded("Criteria and metrics", opinions_table, footer)
+    return collapsed("Criteria and metrics", opinions_table, footer)
 
 
 def _rank(opinion: JudgeOpinion) -> tuple[int, float]:

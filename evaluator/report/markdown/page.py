@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import Depth, bullets, folded, more, paragraphs
-from evaluator.report.markdown.cases import other_cases, troubled_cases
+from evaluator.report.markdown.blocks import Depth, bullets, collapsed, omitted_note, paragraphs
+from evaluator.report.markdown.cases import other_cases, problem_cases
 from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.markdown.escape import code, fenced, prose
 from evaluator.report.markdown.figures import rates_section, spending_section
@@ -39,50 +39,52 @@ def render_summary(report: Report) -> str:
     return _fit(report, top, bottom, Depth(rows=2_000, explained=100, lines=50), SUMMARY_BYTES)
 
 
-def _fit(report: Report, top: str, bottom: str, depth: Depth, most_bytes: int) -> str:
+def _fit(report: Report, top: str, bottom: str, limits: Depth, most_bytes: int) -> str:
     """Show fewer things until the page fits. Cutting its text could leave a fence open."""
     while True:
-        page = paragraphs(top, *_body(report, depth), bottom) + "\n"
-        if len(page.encode()) <= most_bytes or not depth.rows:
+        page = paragraphs(top, *_body(report, limits), bottom) + "\n"
+        if len(page.encode()) <= most_bytes or not limits.rows:
             return page
-        depth = depth.halved()
+        limits = limits.halved()
 
 
-def _body(report: Report, depth: Depth) -> Iterator[str]:
+def _body(report: Report, limits: Depth) -> Iterator[str]:
     if report.usage.live_calls or wording.any_graded(report):
         yield " · ".join(prose(part, 200) for part in wording.totals(report))
-    yield from _alerts(report, depth)
+    yield from _alerts(report, limits)
     # Notes qualify a pass and explain an error. After a failure, what broke comes first.
     first, last = ([], report.notes) if report.verdict == "fail" else (report.notes, [])
-    yield bullets(first, prose, depth.rows, "note")
-    yield _datasets(report, depth)
-    yield from troubled_cases(report, depth)
-    yield from _divergences(report, depth)
-    yield bullets([*last, *wording.beside_baseline(report)], prose, depth.rows, "note")
+    yield bullets(first, prose, limits.rows, "note")
+    yield _datasets(report, limits)
+    yield from problem_cases(report, limits)
+    yield from _divergences(report, limits)
+    yield bullets([*last, *wording.baseline_notes(report)], prose, limits.rows, "note")
     yield prose(wording.trend(report.trend))
-    drifting = list(wording.drifting(report))
-    yield bullets(drifting, lambda line: f"📉 {prose(line)}", depth.lines, "drifting case")
-    yield judge_section(report, depth.rows)
+    drifting = list(wording.drift_warnings(report))
+    yield bullets(drifting, lambda line: f"📉 {prose(line)}", limits.lines, "drifting case")
+    yield judge_section(report, limits.rows)
     yield rates_section(report)
-    yield spending_section(report, depth.rows)
+    yield spending_section(report, limits.rows)
     if any(record.outcome != "error" for case in report.cases for record in case.records):
-        yield coverage_section(report.coverage, depth.lines)
-    yield from other_cases(report, depth)
+        yield coverage_section(report.coverage, limits.lines)
+    yield from other_cases(report, limits)
 
 
-def _alerts(report: Report, depth: Depth) -> Iterator[str]:
-    if cut_short := wording.cut_short(report):
+def _alerts(report: Report, limits: Depth) -> Iterator[str]:
+    if cut_short := wording.incomplete_warning(report):
         yield f"> [!WARNING]\n> {cut_short}"
     if report.problem:
         yield fenced(_both_ends(report.problem))
-    if drop := wording.broad_drop(report):
+    if drop := wording.suite_drop_warning(report):
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
-    if weakened := wording.weakened(report):
+    if weakened := wording.suite_weakenings(report):
         yield "⚠️ **The suite asks less, or something else, than on the default branch**"
         # A long list must not push the cases off the first screen.
-        first, rest = weakened[: depth.lines], weakened[depth.lines :]
-        yield bullets(first, _change, depth.lines, "change")
-        yield folded(count(len(rest), "more change"), bullets(rest, _change, depth.rows, "change"))
+        first, rest = weakened[: limits.lines], weakened[limits.lines :]
+        yield bullets(first, _change, limits.lines, "change")
+        yield collapsed(
+            count(len(rest), "more change"), bullets(rest, _change, limits.rows, "change")
+        )
 
 
 def _change(line: str) -> str:
@@ -96,7 +98,7 @@ def _heading(report: Report, variant: str = "") -> str:
     parts.append(prose(variant, 60))
     if report.commit:
         parts.append(code(report.commit[:7]))
-    if wording.cut_short(report):
+    if wording.incomplete_warning(report):
         parts.append("incomplete")
     return "### " + " · ".join(filter(None, parts))
 
@@ -108,22 +110,22 @@ def _both_ends(problem: str) -> str:
     return f"{problem[:_PROBLEM_START]}\n…\n{problem[-_PROBLEM_END:]}"
 
 
-def _datasets(report: Report, depth: Depth) -> str:
+def _datasets(report: Report, limits: Depth) -> str:
     return bullets(
         sorted(report.datasets, key=lambda dataset: dataset.verdict == "pass"),
         lambda each: f"{_ICONS[each.verdict]} {code(each.name)}: {wording.rows_passing(each)}",
-        depth.rows,
+        limits.rows,
         "dataset",
     )
 
 
-def _divergences(report: Report, depth: Depth) -> Iterator[str]:
+def _divergences(report: Report, limits: Depth) -> Iterator[str]:
     divergences = list(wording.divergences(report).items())
-    for divergence, names in divergences[: depth.explained]:
-        yield prose(wording.went_live(divergence, names))
+    for divergence, names in divergences[: limits.explained]:
+        yield prose(wording.divergence_note(divergence, names))
         if diff := divergence.diff:
             yield fenced(diff[:_LONGEST_DIFF] + "…" * (len(diff) > _LONGEST_DIFF), "diff")
-    yield more(len(divergences) - depth.explained, "ended replay")
+    yield omitted_note(len(divergences) - limits.explained, "ended replay")
 
 
 def _footer(report: Report, run_url: str | None = None) -> str:

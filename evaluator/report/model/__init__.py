@@ -3,63 +3,63 @@
 All text here is plain text, and any of it may have come from a model or a fork.
 """
 
-from evaluator.report.model.base import Record, digest
+from evaluator.report.model.base import FrozenModel, digest
 from evaluator.report.model.case import (
     CaseReport,
     CheckRecord,
-    Divergence,
-    Example,
-    Failure,
-    Step,
+    DiagramStep,
+    ExampleTrial,
+    FailureSummary,
+    ReplayDivergence,
     TrialRecord,
 )
-from evaluator.report.model.coverage import Coverage, Part, PartKind
-from evaluator.report.model.figures import Rate, Spend, UsageTotals
+from evaluator.report.model.coverage import Coverage, CoverageItem, CoverageKind
+from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
 from evaluator.report.model.history import (
+    BaselineStatus,
     CaseBaseline,
-    Cause,
-    Day,
-    Decline,
+    DailyTotals,
     Drift,
-    Label,
+    PassRateDrop,
     RunBaseline,
-    Shift,
-    Standing,
+    SharedCause,
+    TriageLabel,
+    ValueChange,
 )
-from evaluator.report.model.plan import CaseOutline, CheckOutline, Policy, ShardRecord
+from evaluator.report.model.plan import CaseOutline, CheckOutline, RunPolicy, ShardRecord
 from evaluator.report.model.run import REPORT_FORMAT, DatasetReport, Report, RunVerdict
 
 __all__ = [
     "REPORT_FORMAT",
+    "BaselineStatus",
     "CaseBaseline",
     "CaseOutline",
     "CaseReport",
-    "Cause",
     "CheckOutline",
     "CheckRecord",
     "Coverage",
+    "CoverageItem",
+    "CoverageKind",
+    "DailyTotals",
     "DatasetReport",
-    "Day",
-    "Decline",
-    "Divergence",
+    "DiagramStep",
     "Drift",
-    "Example",
-    "Failure",
-    "Label",
-    "Part",
-    "PartKind",
-    "Policy",
-    "Rate",
-    "Record",
+    "ExampleTrial",
+    "FailureSummary",
+    "FrozenModel",
+    "ModelSpending",
+    "PassRate",
+    "PassRateDrop",
+    "ReplayDivergence",
     "Report",
     "RunBaseline",
+    "RunPolicy",
     "RunVerdict",
     "ShardRecord",
-    "Shift",
-    "Spend",
-    "Standing",
-    "Step",
+    "SharedCause",
+    "TriageLabel",
     "TrialRecord",
     "UsageTotals",
+    "ValueChange",
     "digest",
 ]

@@ -7,21 +7,21 @@ from pydantic import Field
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
 from evaluator.gate import Verdict
-from evaluator.report.model.base import Record
-from evaluator.report.model.figures import Rate, UsageTotals
-from evaluator.report.model.history import CaseBaseline, Label
+from evaluator.report.model.base import FrozenModel
+from evaluator.report.model.figures import PassRate, UsageTotals
+from evaluator.report.model.history import CaseBaseline, TriageLabel
 from evaluator.report.model.plan import CaseOutline
 from evaluator.trace import Status
 
 
-class Divergence(Record):
+class ReplayDivergence(FrozenModel):
     """The first request of a trial that its recording could not answer."""
 
     what: str
     diff: str = ""
 
 
-class Failure(Record):
+class FailureSummary(FrozenModel):
     """One check's failures in one case, or one reason why trials could not be graded."""
 
     check: str
@@ -37,7 +37,7 @@ class Failure(Record):
     """Identifies the check by its content, from one run to the next."""
 
 
-class Step(Record):
+class DiagramStep(FrozenModel):
     """An arrow in the sequence diagram of a trial, or a gap where some are left out."""
 
     kind: Literal["request", "handoff", "tool", "reply", "gap"]
@@ -48,15 +48,15 @@ class Step(Record):
     status: Status = "ok"
 
 
-class Example(Record):
+class ExampleTrial(FrozenModel):
     """A failing trial, chosen to illustrate its case."""
 
     trial: int
     trace: str
-    steps: list[Step]
+    steps: list[DiagramStep]
 
 
-class CheckRecord(Record):
+class CheckRecord(FrozenModel):
     check: str
     layer: Layer | None = None
     outcome: Outcome
@@ -69,7 +69,7 @@ class CheckRecord(Record):
     fingerprint: str = ""
 
 
-class TrialRecord(Record):
+class TrialRecord(FrozenModel):
     number: int
     outcome: Outcome
     replayed: bool = False
@@ -88,7 +88,7 @@ class TrialRecord(Record):
         return self.outcome != "error" and not self.replayed
 
 
-class CaseReport(Record):
+class CaseReport(FrozenModel):
     name: str
     verdict: Verdict
     reason: str = ""
@@ -104,19 +104,19 @@ class CaseReport(Record):
     passed: int = 0
     errors: int = 0
     replayed: int = 0
-    divergence: Divergence | None = None
+    divergence: ReplayDivergence | None = None
     needs_secret: bool = False
     """It is an error only because a key or a variable had no value."""
     flaky: bool = False
     """It passed, but not in every trial."""
-    pass_rate: Rate | None = None
-    layers: dict[Layer, Rate] = {}
+    pass_rate: PassRate | None = None
+    layers: dict[Layer, PassRate] = {}
     pass_k: dict[int, float] = {}
     """The chance that k trials all pass, for each k up to the number graded."""
-    failures: list[Failure] = []
-    ungraded: list[Failure] = []
+    failures: list[FailureSummary] = []
+    ungraded: list[FailureSummary] = []
     notes: list[str] = []
-    example: Example | None = None
+    example: ExampleTrial | None = None
     reproduce: str = ""
     """A shell command that runs this case again."""
     usage: UsageTotals = UsageTotals()
@@ -125,7 +125,7 @@ class CaseReport(Record):
     fingerprints: dict[str, str] = {}
     """Of the prompt, tools and model of each agent that ran, and of each task."""
     baseline: CaseBaseline | None = None
-    triage: Label | None = None
+    triage: TriageLabel | None = None
 
     @property
     def critical(self) -> bool:

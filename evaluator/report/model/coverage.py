@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from evaluator.report.model.base import Record
+from evaluator.report.model.base import FrozenModel
 
-PartKind = Literal["agent", "tool", "handoff"]
+CoverageKind = Literal["agent", "tool", "handoff"]
 
 
-class Part(Record):
+class CoverageItem(FrozenModel):
     """An agent, a tool, or the handoff from one agent to another."""
 
-    kind: PartKind
+    kind: CoverageKind
     name: str
     """For a handoff, its receiver."""
     sender: str | None = None
@@ -24,13 +24,13 @@ class Part(Record):
         return f"{self.sender} → {self.name}" if self.sender else self.name
 
 
-class Coverage(Record):
-    parts: list[Part] = []
+class Coverage(FrozenModel):
+    parts: list[CoverageItem] = []
 
     @property
-    def unexercised(self) -> list[Part]:
+    def unexercised(self) -> list[CoverageItem]:
         return [part for part in self.parts if not part.trials]
 
     @property
-    def unchecked(self) -> list[Part]:
+    def unchecked(self) -> list[CoverageItem]:
         return [part for part in self.parts if part.trials and not part.checked]

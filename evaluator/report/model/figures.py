@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from evaluator.report.model.base import Record
+from evaluator.report.model.base import FrozenModel
 
 
-class Rate(Record):
+class PassRate(FrozenModel):
     """A pass rate with its 95% Wilson interval."""
 
     rate: float
@@ -13,7 +13,7 @@ class Rate(Record):
     high: float
 
 
-class UsageTotals(Record):
+class UsageTotals(FrozenModel):
     live_calls: int = 0
     replayed_calls: int = 0
     tokens: int = 0
@@ -21,7 +21,7 @@ class UsageTotals(Record):
     """None when a price is unknown."""
 
 
-class Spend(Record):
+class ModelSpending(FrozenModel):
     """What one agent, or the judge, paid one model for live calls."""
 
     role: Literal["crew", "judge"]

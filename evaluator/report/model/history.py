@@ -2,28 +2,30 @@
 
 from typing import Literal
 
-from evaluator.report.model.base import Record
+from evaluator.report.model.base import FrozenModel
 
-Standing = Literal["new failure", "worse", "known failure", "still failing", "fixed", "steady"]
-Label = Literal[
+BaselineStatus = Literal[
+    "new failure", "worse", "known failure", "still failing", "fixed", "steady"
+]
+TriageLabel = Literal[
     "regression", "failing crew", "flaky crew", "unstable judge", "stale test", "infrastructure"
 ]
 
 
-class CaseBaseline(Record):
-    status: Standing | Literal["new case", "changed case", "no results"]
+class CaseBaseline(FrozenModel):
+    status: BaselineStatus | Literal["new case", "changed case", "no results"]
     passed: int = 0
     trials: int = 0
     changes: list[str] | None = None
     """Beside a regression, what differs from the baseline. None if that is not known."""
 
 
-class Shift(Record):
+class ValueChange(FrozenModel):
     before: float
     after: float
 
 
-class Decline(Shift):
+class PassRateDrop(ValueChange):
     """A fall in pass rate, over the trials that did not depend on earlier results."""
 
     p_value: float
@@ -32,32 +34,32 @@ class Decline(Shift):
     """Those that fell, furthest first."""
 
 
-class RunBaseline(Record):
+class RunBaseline(FrozenModel):
     """The run as a whole, beside its baseline."""
 
     runs: int
     commit: str | None = None
     """Of the baseline's latest run."""
-    paired: Decline | None = None
+    paired: PassRateDrop | None = None
     """The paired test, across the cases that were not proved to fail."""
     dropped: bool = False
     """Whether that test proved a drop, which turns the run red."""
     changes: list[str] | None = None
     """Beside a drop, what differs from the baseline."""
-    cost_usd: Shift | None = None
-    seconds: Shift | None = None
+    cost_usd: ValueChange | None = None
+    seconds: ValueChange | None = None
     """Like the cost, for one trial, over the cases that both sides ran."""
     weakened: list[str] = []
 
 
-class Drift(Record):
+class Drift(FrozenModel):
     """The default branch's last week, where it is proved worse than the weeks before."""
 
-    suite: Decline | None = None
-    cases: dict[str, Shift] = {}
+    suite: PassRateDrop | None = None
+    cases: dict[str, ValueChange] = {}
 
 
-class Day(Record):
+class DailyTotals(FrozenModel):
     """The default branch on one day. Cost and seconds are for one trial."""
 
     date: str
@@ -67,9 +69,9 @@ class Day(Record):
     seconds: float
 
 
-class Cause(Record):
+class SharedCause(FrozenModel):
     """Troubled cases whose evidence is alike."""
 
-    triage: Label
+    triage: TriageLabel
     evidence: str
     cases: list[str]

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from evaluator.report.model.base import Record, digest
+from evaluator.report.model.base import FrozenModel, digest
 
 
-class CheckOutline(Record):
+class CheckOutline(FrozenModel):
     check: str
     claim: str
     fingerprint: str
@@ -16,7 +16,7 @@ class CheckOutline(Record):
     """The tiers in which it runs."""
 
 
-class CaseOutline(Record):
+class CaseOutline(FrozenModel):
     inputs_fingerprint: str
     """Of all that a trial is given: inputs, files, setup and stubs."""
     checks: list[CheckOutline] = []
@@ -35,7 +35,7 @@ class CaseOutline(Record):
         return sorted({check.fingerprint for check in self.checks if tier in check.tiers})
 
 
-class Policy(Record):
+class RunPolicy(FrozenModel):
     min_trials: int = 1
     """The trials that a case gets whatever they show. Any more are confirmation trials."""
     unsure: Literal["warn", "fail"] = "warn"
@@ -45,7 +45,7 @@ class Policy(Record):
     """Whether `--case` was given."""
 
 
-class ShardRecord(Record):
+class ShardRecord(FrozenModel):
     number: int
     count: int
     plan_fingerprint: str

@@ -5,19 +5,19 @@ from typing import Literal
 
 from evaluator.checks.base import Layer
 from evaluator.gate import Verdict
-from evaluator.report.model.base import Record
+from evaluator.report.model.base import FrozenModel
 from evaluator.report.model.case import CaseReport
 from evaluator.report.model.coverage import Coverage
-from evaluator.report.model.figures import Rate, Spend, UsageTotals
-from evaluator.report.model.history import Cause, Day, Drift, RunBaseline
-from evaluator.report.model.plan import Policy, ShardRecord
+from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
+from evaluator.report.model.history import DailyTotals, Drift, RunBaseline, SharedCause
+from evaluator.report.model.plan import RunPolicy, ShardRecord
 
 REPORT_FORMAT = 1
 
 RunVerdict = Literal["pass", "fail", "error"]
 
 
-class DatasetReport(Record):
+class DatasetReport(FrozenModel):
     """A dataset that is gated on the share of its rows that pass."""
 
     name: str
@@ -28,7 +28,7 @@ class DatasetReport(Record):
     line: int = 1
 
 
-class Report(Record):
+class Report(FrozenModel):
     format: int = REPORT_FORMAT
     crewgate: str = ""
     """The version that wrote it."""
@@ -50,22 +50,22 @@ class Report(Record):
     usage: UsageTotals = UsageTotals()
     judge_usage: UsageTotals | None = None
     """The judge's share of `usage`, where one was called."""
-    spending: list[Spend] = []
+    spending: list[ModelSpending] = []
     coverage: Coverage | None = None
-    pass_rate: Rate | None = None
+    pass_rate: PassRate | None = None
     """Over the trials that each case runs whatever happens, with the cases weighted equally."""
-    layers: dict[Layer, Rate] = {}
+    layers: dict[Layer, PassRate] = {}
     pass_k: dict[int, float] = {}
     """Only for the k that every graded case reached."""
     notes: list[str] = []
     datasets: list[DatasetReport] = []
     cases: list[CaseReport] = []
-    policy: Policy = Policy()
+    policy: RunPolicy = RunPolicy()
     shard: ShardRecord | None = None
     baseline: RunBaseline | None = None
-    causes: list[Cause] = []
+    causes: list[SharedCause] = []
     drift: Drift | None = None
-    trend: list[Day] = []
+    trend: list[DailyTotals] = []
     """The default branch over the last four weeks, oldest first."""
 
     @property

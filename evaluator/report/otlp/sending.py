@@ -17,7 +17,7 @@ from urllib.parse import urlsplit
 
 from evaluator.errors import CannotEvaluate, CrewgateError
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.reading import trace_of
+from evaluator.report.reading import read_trial_trace
 from evaluator.secrets import Redactor
 from evaluator.text import clip
 
@@ -61,7 +61,7 @@ def _trials(report: Report, folder: Path, environ: Mapping[str, str]) -> Iterato
     for record in (record for case in report.cases for record in case.records):
         identity = record.trace_id or trace_id(report.started_at, record)
         service = environ.get("OTEL_SERVICE_NAME") or "crewgate"
-        yield spans_of(report, record, trace_of(record, folder), int(identity, 16), service)
+        yield spans_of(report, record, read_trial_trace(record, folder), int(identity, 16), service)
 
 
 def _write(trials: Iterable[Sequence[Any]], path: Path) -> None:

@@ -15,10 +15,10 @@ MARKS = {
 }
 
 
-def safe(text: str, style: str = "") -> Text:
+def plain_text(text: str, style: str = "") -> Text:
     """As `Text`, rich reads no markup in it."""
     return Text(escape_for_log(text), style)
 
 
-def terminal() -> Console:
+def make_console() -> Console:
     return Console(soft_wrap=True, highlight=False)

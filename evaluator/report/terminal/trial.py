@@ -8,7 +8,7 @@ from rich.text import Text
 from rich.tree import Tree
 
 from evaluator.report.model import TrialRecord
-from evaluator.report.terminal.console import MARKS, safe
+from evaluator.report.terminal.console import MARKS, plain_text
 from evaluator.text import clip, count
 from evaluator.trace import Span, Trace
 
@@ -18,7 +18,7 @@ _STATUS_COLOURS = {"cached": "yellow", "stubbed": "yellow", "unfinished": "yello
 
 def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None:
     console = Console(highlight=False)
-    tree = Tree(safe(f"{trace.case} · trial {trace.trial} · {trace.seconds:.1f} s", "bold"))
+    tree = Tree(plain_text(f"{trace.case} · trial {trace.trial} · {trace.seconds:.1f} s", "bold"))
     if trace.inputs:
         tree.add(_field("inputs", trace.inputs, full))
     _grow(tree, trace, None, full)
@@ -27,17 +27,17 @@ def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None
             tree.add(_field(label, value, full))
     console.print(tree)
     for line in filter(None, (trace.reason, trace.fault, trace.refusal, *trace.notes)):
-        console.print(safe(line, "yellow"))
+        console.print(plain_text(line, "yellow"))
     if trace.raised:
-        console.print(safe(trace.raised.traceback.rstrip(), "dim"))
+        console.print(plain_text(trace.raised.traceback.rstrip(), "dim"))
     if trace.log and (full or trace.ending != "finished"):
-        console.print(safe(f"\nThe crew printed:\n{trace.log.rstrip()}", "dim"))
+        console.print(plain_text(f"\nThe crew printed:\n{trace.log.rstrip()}", "dim"))
     if record:
         console.print()
         for check in record.checks:
             where = f" (line {check.line})" if check.line else ""
-            name = safe(f"{check.check}{where}", "bold")
-            console.print(safe(*MARKS[check.outcome]), name, safe(check.message))
+            name = plain_text(f"{check.check}{where}", "bold")
+            console.print(plain_text(*MARKS[check.outcome]), name, plain_text(check.message))
 
 
 def _grow(tree: Tree, trace: Trace, parent: Span | None, full: bool) -> None:
@@ -48,13 +48,13 @@ def _grow(tree: Tree, trace: Trace, parent: Span | None, full: bool) -> None:
 
 def _title(span: Span) -> Text:
     name = f"to {span.name}" if span.kind == "handoff" else span.name
-    title = safe(f"{span.kind} {clip(name, 80)}", _COLOURS.get(span.kind, ""))
+    title = plain_text(f"{span.kind} {clip(name, 80)}", _COLOURS.get(span.kind, ""))
     if span.status != "ok":
-        title += safe(f" {span.status}", _STATUS_COLOURS.get(span.status, "red"))
+        title += plain_text(f" {span.status}", _STATUS_COLOURS.get(span.status, "red"))
     figures = [] if span.end is None else [f"{span.end - span.start:.2f} s"]
     figures += [count(span.usage.tokens, "token")] if span.usage else []
     figures += [f"ran {span.runs} times"] if span.runs > 1 else []
-    return title + safe("".join(f" · {figure}" for figure in figures), "not bold dim")
+    return title + plain_text("".join(f" · {figure}" for figure in figures), "not bold dim")
 
 
 def _details(span: Span, full: bool) -> Iterator[Text]:
@@ -70,4 +70,4 @@ def _details(span: Span, full: bool) -> Iterator[Text]:
 def _field(label: str, value: object, full: bool) -> Text:
     indent = 1 if full else None
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=indent)
-    return Text.assemble((f"{label}: ", "dim"), safe(text if full else clip(text)))
+    return Text.assemble((f"{label}: ", "dim"), plain_text(text if full else clip(text)))

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from evaluator.report.model import CaseReport, Day, Decline, Report, Shift
-from evaluator.report.wording.numbers import fine_dollars, percent
-from evaluator.report.wording.results import troubled
+from evaluator.report.model import CaseReport, DailyTotals, PassRateDrop, Report, ValueChange
+from evaluator.report.wording.numbers import percent, precise_dollars
+from evaluator.report.wording.results import cases_needing_attention
 from evaluator.text import count, listing, quote
 
 _BARS = "▁▂▃▄▅▆▇█"
@@ -17,7 +17,7 @@ def case_changes(case: CaseReport) -> str:
     return _what_changed(case.baseline.changes) if case.baseline else ""
 
 
-def broad_drop(report: Report) -> str:
+def suite_drop_warning(report: Report) -> str:
     baseline = report.baseline
     if not (baseline and baseline.dropped and baseline.paired):
         return ""
@@ -25,7 +25,7 @@ def broad_drop(report: Report) -> str:
     return f"{fell} {_fall(baseline.paired)} {_what_changed(baseline.changes)}".strip()
 
 
-def beside_baseline(report: Report) -> Iterator[str]:
+def baseline_notes(report: Report) -> Iterator[str]:
     if not (baseline := report.baseline):
         return
     for status in _NOTED:
@@ -36,18 +36,18 @@ def beside_baseline(report: Report) -> Iterator[str]:
         return
     latest = f", up to `{baseline.commit[:7]}`" if baseline.commit else ""
     shifts = [
-        _shift("costs", baseline.cost_usd, fine_dollars),
+        _shift("costs", baseline.cost_usd, precise_dollars),
         _shift("takes", baseline.seconds, lambda seconds: f"{seconds:,.1f} s"),
     ]
     trial = f" A trial {listing(filter(None, shifts))}." if any(shifts) else ""
     yield f"The baseline is {count(baseline.runs, 'run')}{latest}.{trial}"
 
 
-def weakened(report: Report) -> list[str]:
+def suite_weakenings(report: Report) -> list[str]:
     return report.baseline.weakened if report.baseline else []
 
 
-def drifting(report: Report) -> Iterator[str]:
+def drift_warnings(report: Report) -> Iterator[str]:
     if not report.drift:
         return
     if report.drift.suite:
@@ -56,7 +56,7 @@ def drifting(report: Report) -> Iterator[str]:
         yield f"Drift: {quote(name, 60)} fell in the last week, {_from_to(shift)}."
 
 
-def trend(days: Sequence[Day]) -> str:
+def trend(days: Sequence[DailyTotals]) -> str:
     if len(days) < 2:
         return ""
     rates = [day.pass_rate for day in days]
@@ -68,7 +68,7 @@ def trend(days: Sequence[Day]) -> str:
 
 
 def shared_causes(report: Report) -> Iterator[str]:
-    in_trouble = {case.name for case in troubled(report)}
+    in_trouble = {case.name for case in cases_needing_attention(report)}
     for cause in report.causes:
         cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
         which = f" Seen in {_names(cause.cases)}." if set(cause.cases) != in_trouble else ""
@@ -83,16 +83,16 @@ def _what_changed(changes: Sequence[str] | None) -> str:
     return f"Changed since the baseline: {listing(changes, most=8)}."
 
 
-def _fall(decline: Decline) -> str:
+def _fall(decline: PassRateDrop) -> str:
     chance = "p < 0.0001" if decline.p_value < 0.0001 else f"p = {decline.p_value:.4f}"
     return f"{_from_to(decline)} ({chance}). Furthest down: {_names(decline.cases, 3)}."
 
 
-def _from_to(shift: Shift) -> str:
+def _from_to(shift: ValueChange) -> str:
     return f"from {percent(shift.before)} to {percent(shift.after)}"
 
 
-def _shift(verb: str, shift: Shift | None, show: Callable[[float], str]) -> str:
+def _shift(verb: str, shift: ValueChange | None, show: Callable[[float], str]) -> str:
     if not (shift and shift.before):
         return ""
     return f"{verb} {show(shift.after)} ({round(100 * (shift.after / shift.before - 1)):+}%)"

@@ -1,6 +1,6 @@
 """Rates, costs and times, rounded for reading."""
 
-from evaluator.report.model import Rate
+from evaluator.report.model import PassRate
 
 
 def percent(share: float) -> str:
@@ -9,11 +9,11 @@ def percent(share: float) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
 
 
-def interval(of: Rate) -> str:
+def interval(of: PassRate) -> str:
     return f"{percent(of.low).removesuffix('%')}–{percent(of.high)}"
 
 
-def rate(of: Rate) -> str:
+def rate(of: PassRate) -> str:
     return f"{percent(of.rate)} ({interval(of)})"
 
 
@@ -28,12 +28,12 @@ def duration(seconds: float) -> str:
     return f"{minutes} min {rest} s" if minutes else f"{rest} s"
 
 
-def fine_dollars(amount: float) -> str:
+def precise_dollars(amount: float) -> str:
     """For one trial or one agent: with the decimals that show two figures, up to six."""
     decimals = next((places for places in range(2, 6) if not 0 < amount < 10 ** (1 - places)), 6)
     return f"${amount:,.{decimals}f}"
 
 
-def fine_duration(seconds: float) -> str:
+def precise_duration(seconds: float) -> str:
     """For one trial or one step."""
     return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"

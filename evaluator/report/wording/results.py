@@ -1,6 +1,12 @@
 """What a run found."""
 
-from evaluator.report.model import CaseReport, DatasetReport, Divergence, Failure, Report
+from evaluator.report.model import (
+    CaseReport,
+    DatasetReport,
+    FailureSummary,
+    ReplayDivergence,
+    Report,
+)
 from evaluator.report.wording.numbers import dollars, duration, percent, rate
 from evaluator.text import count, listing, quote
 
@@ -37,7 +43,7 @@ def headline(report: Report) -> str:
     return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
 
 
-def cut_short(report: Report) -> str:
+def incomplete_warning(report: Report) -> str:
     if report.complete or not any_graded(report):
         return ""
     return "The run was cut short. Only the trials that finished are counted."
@@ -60,15 +66,15 @@ def totals(report: Report) -> list[str]:
     return [*parts, duration(report.seconds)]
 
 
-def troubled(report: Report) -> list[CaseReport]:
+def cases_needing_attention(report: Report) -> list[CaseReport]:
     """The cases that need a look, worst first."""
     cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
     if report.problem:
         cases = [case for case in cases if _says_more(case, report.problem)]
-    return sorted(cases, key=urgency)
+    return sorted(cases, key=worst_first_key)
 
 
-def urgency(case: CaseReport) -> tuple[bool, int, bool]:
+def worst_first_key(case: CaseReport) -> tuple[bool, int, bool]:
     """A key that sorts the worst case first."""
     return not case.blocking, _WORST_FIRST.index(case.verdict), not case.flaky
 
@@ -80,21 +86,21 @@ def _says_more(case: CaseReport, problem: str) -> bool:
     return bool(case.trials or case.failures) or any(untold)
 
 
-def divergences(report: Report) -> dict[Divergence, list[str]]:
+def divergences(report: Report) -> dict[ReplayDivergence, list[str]]:
     """Each change that ended a replay, with the cases whose replay it ended."""
-    names: dict[Divergence, list[str]] = {}
+    names: dict[ReplayDivergence, list[str]] = {}
     for case in report.cases:
         if case.divergence:
             names.setdefault(case.divergence, []).append(case.name)
     return names
 
 
-def went_live(divergence: Divergence, names: list[str]) -> str:
+def divergence_note(divergence: ReplayDivergence, names: list[str]) -> str:
     cases = listing(map(quote, names), most=3)
     return f"{divergence.what}, so {cases} could not be replayed."
 
 
-def standing(case: CaseReport) -> str:
+def verdict_label(case: CaseReport) -> str:
     if case.blocking and case.baseline and case.baseline.status in _BESIDE_BASELINE:
         return case.baseline.status
     if case.verdict == "pass":
@@ -108,7 +114,7 @@ def standing(case: CaseReport) -> str:
     return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
 
 
-def how_often(failure: Failure, case: CaseReport) -> str:
+def how_often(failure: FailureSummary, case: CaseReport) -> str:
     if failure in case.ungraded:
         return f"{count(failure.trials, 'trial')} not graded"
     # A critical violation also counts in a trial that could not otherwise be graded.

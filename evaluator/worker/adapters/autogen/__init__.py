@@ -12,7 +12,7 @@ from ..base import EntryLoader, FrameworkAdapter, Instrumentation
 _CLIENTS = ("autogen_ext.models.openai", "autogen_ext.models.anthropic")
 
 
-class AutoGen(FrameworkAdapter):
+class AutoGenAdapter(FrameworkAdapter):
     title, distribution, module = "AutoGen AgentChat", "autogen-agentchat", "autogen_agentchat"
     tested = ("0.7", "0.7")
     environment = {"AUTOGEN_DISABLE_RUNTIME_TRACING": "true"}
@@ -24,10 +24,10 @@ class AutoGen(FrameworkAdapter):
         import_if_available(f"{__name__}.calls", f"{__name__}.speakers")  # Once for all trials.
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
-        from .calls import Calls
-        from .speakers import Speakers
-        from .starter import Teams
+        from .calls import AutoGenCallObserver
+        from .speakers import SpeakerObserver
+        from .starter import AutoGenStarter
 
-        Calls(instrumentation).install()
-        Speakers(instrumentation).install()
-        return Teams()
+        AutoGenCallObserver(instrumentation).install()
+        SpeakerObserver(instrumentation).install()
+        return AutoGenStarter()

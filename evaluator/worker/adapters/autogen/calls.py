@@ -25,7 +25,7 @@ tools: Any = importlib.import_module("autogen_core.tools")
 RunsAnAgent: Any = pkgutil.resolve_name("autogen_agentchat.tools._task_runner_tool:TaskRunnerTool")
 
 
-class Calls:
+class AutoGenCallObserver:
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
         self._as_tools: dict[str, HandoffReceiver] = {}

@@ -7,10 +7,10 @@ from typing import Any
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, said, speakers_of
+from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, message_text, speakers_of
 
 
-class Speakers:
+class SpeakerObserver:
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
         self._spoke: dict[OpenSpan | None, list[OpenSpan]] = {}
@@ -79,7 +79,7 @@ class Speakers:
         span = self._speak("agent", agent, call.get(1, "messages"))
 
         def end(response: Any, error: BaseException | None) -> None:
-            output = said(response.chat_message) if _is_response(response) else None
+            output = message_text(response.chat_message) if _is_response(response) else None
             self._instrumentation.handoff_tracker.finish(span, output, error)
 
         return end

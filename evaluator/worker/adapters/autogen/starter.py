@@ -19,7 +19,7 @@ BaseGroupChat: Any = pkgutil.resolve_name("autogen_agentchat.teams:BaseGroupChat
 _STOP_WORD = re.compile(r"Text '(.*?)' mentioned")
 
 
-class Teams(EntryLoader):
+class AutoGenStarter(EntryLoader):
     factories = ("RoundRobinGroupChat", "SelectorGroupChat", "Swarm", "GraphFlow", "AssistantAgent")
 
     def __init__(self) -> None:
@@ -59,7 +59,7 @@ def answer_of(result: Any) -> EntryResult:
     """The last thing said, without the word that only stops the team."""
     stop = _STOP_WORD.search(result.stop_reason or "")
     for message in reversed(result.messages):
-        if message.source != "user" and (text := said(message)):
+        if message.source != "user" and (text := message_text(message)):
             text = text.replace(stop[1], "").strip() if stop else text
             if text:
                 is_structured = isinstance(message, messages.StructuredMessage)
@@ -67,7 +67,7 @@ def answer_of(result: Any) -> EntryResult:
     return EntryResult("", result)
 
 
-def said(message: Any) -> str | None:
+def message_text(message: Any) -> str | None:
     if isinstance(message, messages.HandoffMessage):
         # Its content is the framework's formula. What the agent said with it is in its context.
         texts = [part.content for part in message.context if isinstance(part.content, str)]

@@ -12,7 +12,7 @@ from ..base import EntryLoader, FrameworkAdapter, Instrumentation
 _PROVIDERS = ("langchain_openai", "langchain_anthropic", "langchain_google_genai")
 
 
-class LangGraph(FrameworkAdapter):
+class LangGraphAdapter(FrameworkAdapter):
     title, distribution, module = "LangGraph", "langgraph", "langgraph"
     companions = ("langchain.agents", "langgraph_supervisor", "langgraph_swarm", "deepagents")
     definitions = ("langgraph.json",)
@@ -29,11 +29,11 @@ class LangGraph(FrameworkAdapter):
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .calls import watch_models, watch_tools
-        from .nodes import Nodes
-        from .starter import Graphs
+        from .nodes import NodeObserver
+        from .starter import LangGraphStarter
 
-        graphs = Graphs(instrumentation)
-        nodes = Nodes(instrumentation, graphs)
+        graphs = LangGraphStarter(instrumentation)
+        nodes = NodeObserver(instrumentation, graphs)
         nodes.install()
         watch_models(instrumentation, nodes)
         watch_tools(instrumentation)

@@ -11,7 +11,7 @@ from ...interception import InterceptedCall, OnEnd, after_init, intercept, requi
 from ...recorder import OpenSpan
 from ...tools import ToolNames
 from ..base import Instrumentation
-from .nodes import Nodes
+from .nodes import NodeObserver
 from .starter import Command
 
 BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
@@ -19,17 +19,21 @@ Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandle
 _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_openai_messages")
 
 
-def watch_models(instrumentation: Instrumentation, nodes: Nodes) -> None:
-    require_attributes(Handler, *(name for name in vars(_Listener) if name.startswith("on_")))
+def watch_models(instrumentation: Instrumentation, nodes: NodeObserver) -> None:
+    require_attributes(
+        Handler, *(name for name in vars(_ModelCallbackHandler) if name.startswith("on_"))
+    )
     register = pkgutil.resolve_name("langchain_core.tracers.context:register_configure_hook")
-    listener = _Listener(instrumentation, nodes)  # As the default, it is there on every thread.
+    listener = _ModelCallbackHandler(
+        instrumentation, nodes
+    )  # As the default, it is there on every thread.
     register(ContextVar("crewgate_handler", default=listener), inheritable=True)
 
 
-class _Listener(Handler):  # type: ignore[misc]
+class _ModelCallbackHandler(Handler):  # type: ignore[misc]
     run_inline = True  # On the thread and in the context that made the call.
 
-    def __init__(self, instrumentation: Instrumentation, nodes: Nodes) -> None:
+    def __init__(self, instrumentation: Instrumentation, nodes: NodeObserver) -> None:
         self._instrumentation, self._nodes = instrumentation, nodes
         self._models: dict[Any, tuple[OpenSpan, bool]] = {}
         self._graphs: dict[Any, Any] = {}

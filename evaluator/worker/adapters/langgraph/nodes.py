@@ -14,8 +14,8 @@ from ....trace.names import name_key
 from ...interception import InterceptedCall, OnEnd, intercept
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .starter import Graphs, Pregel
-from .state import said_in
+from .starter import LangGraphStarter, Pregel
+from .state import answer_text
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
 Send: Any = pkgutil.resolve_name("langgraph.types:Send")
@@ -27,7 +27,7 @@ _HIDDEN = "__"
 
 
 @dataclass(eq=False)
-class _Run:
+class _GraphRun:
     """One run of a graph."""
 
     graph: Any
@@ -38,10 +38,10 @@ class _Run:
     """For each node, those that have chosen it, with the `Send` if they used one."""
 
 
-class Nodes:
-    def __init__(self, instrumentation: Instrumentation, graphs: Graphs) -> None:
+class NodeObserver:
+    def __init__(self, instrumentation: Instrumentation, graphs: LangGraphStarter) -> None:
         self._instrumentation, self._graphs = instrumentation, graphs
-        self._runs: dict[OpenSpan, _Run] = {}
+        self._runs: dict[OpenSpan, _GraphRun] = {}
 
     def install(self) -> None:
         recorder = self._instrumentation.recorder
@@ -55,7 +55,7 @@ class Nodes:
             intercept(recorder, pkgutil.resolve_name("langgraph.pregel._runner"), name, self._node)
 
     @property
-    def run_here(self) -> _Run | None:
+    def run_here(self) -> _GraphRun | None:
         return self._runs.get(self._instrumentation.recorder.current)  # type: ignore[arg-type]
 
     def _compile(self, _: InterceptedCall) -> OnEnd:
@@ -79,7 +79,7 @@ class Nodes:
         outermost = not self._instrumentation.kickoffs.is_nested
         if outermost:
             call.set(1, "input", self._graphs.kickoff(graph, call.get(1, "input")))
-        run, node = _Run(graph, _is_prebuilt(graph)), recorder.current
+        run, node = _GraphRun(graph, _is_prebuilt(graph)), recorder.current
         name = graph.name if graph.name != _UNNAMED else None
         merged = run.is_agent and self._is_the_node(node, graph, name)
         if node and merged:
@@ -97,7 +97,7 @@ class Nodes:
         def end(_: Any, error: BaseException | None) -> None:
             self._runs.pop(span, None)
             if not merged:
-                handoff_tracker.finish(span, said_in(run.state), _fault(error))
+                handoff_tracker.finish(span, answer_text(run.state), _fault(error))
             if outermost:
                 self._instrumentation.kickoffs.last = (graph, run.state)
 
@@ -143,7 +143,7 @@ class Nodes:
         return end
 
 
-def _take_senders(run: _Run, task: Any) -> list[OpenSpan]:
+def _take_senders(run: _GraphRun, task: Any) -> list[OpenSpan]:
     """Each `Send` starts a task of its own, where several edges into a node start only one."""
     waiting = run.sent.get(task.name, [])
     pushed = any("push" in trigger for trigger in task.triggers)
@@ -172,7 +172,7 @@ def _update(result: Any, writes: Any) -> Any:
         return None
     changes = {c: value for c, value in writes if not c.startswith((_HIDDEN, "branch:", "join:"))}
     if changes.keys() == {"messages"}:
-        return said_in(changes)
+        return answer_text(changes)
     return changes or None
 
 

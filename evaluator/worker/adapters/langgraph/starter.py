@@ -16,7 +16,7 @@ from ...errors import CannotStartCrew
 from ...importing import extend_path, import_file
 from ...jsonable import to_jsonable
 from ..base import EntryLoader, Instrumentation
-from .state import context_fields, said_in, state_from
+from .state import answer_text, context_fields, state_from
 
 Command: Any = pkgutil.resolve_name("langgraph.types:Command")
 InMemorySaver: Any = pkgutil.resolve_name("langgraph.checkpoint.memory:InMemorySaver")
@@ -28,7 +28,7 @@ _DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
 _INTERRUPT = "__interrupt__"
 
 
-class Graphs(EntryLoader):
+class LangGraphStarter(EntryLoader):
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._kickoffs = instrumentation.kickoffs
         self._threads = InMemorySaver()
@@ -89,18 +89,18 @@ class Graphs(EntryLoader):
                 return self._answer(value)
         if type(value).__module__.startswith("langchain_core.messages"):
             return EntryResult(
-                said_in({"messages": value}), state if isinstance(source, Pregel) else value
+                answer_text({"messages": value}), state if isinstance(source, Pregel) else value
             )
         return None
 
     def _answer(self, state: Any) -> EntryResult:
         """The state repeats the question, which must not pass for an answer."""
         if not isinstance(state, Mapping):
-            return EntryResult(said_in(state) or output_text(state), state)
+            return EntryResult(answer_text(state) or output_text(state), state)
         given = to_jsonable(self._given)
         new = {k: v for k, v in state.items() if k not in given or to_jsonable(v) != given[k]}
         rest = output_text(new) if new and "messages" not in state else ""
-        return EntryResult(said_in(state) or rest, state)
+        return EntryResult(answer_text(state) or rest, state)
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)

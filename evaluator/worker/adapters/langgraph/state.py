@@ -52,7 +52,7 @@ def _as_messages(value: Any) -> list[Any]:
     return [{"role": "user", "content": str(value)}] if value != "" else []
 
 
-def said_in(state: Any) -> str | None:
+def answer_text(state: Any) -> str | None:
     """A field that is plainly the answer, or else the last message unless it is the user's."""
     fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
     for name in _ANSWERS:

@@ -13,7 +13,7 @@ from ...importing import import_if_available
 from ..base import EntryLoader, FrameworkAdapter, Instrumentation
 
 
-class OpenAIAgents(FrameworkAdapter):
+class AgentsSdkAdapter(FrameworkAdapter):
     title, distribution, module = "OpenAI Agents SDK", "openai-agents", "agents"
     tested = ("0.28", "0.28")
 
@@ -22,8 +22,8 @@ class OpenAIAgents(FrameworkAdapter):
         import_if_available("openai.resources.responses", "agents.decorators", f"{__name__}.runs")
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
-        from .runs import Runs
-        from .starter import Agents
+        from .runs import AgentRunObserver
+        from .starter import AgentsSdkStarter
         from .tools import watch_guardrails, watch_tools
 
         # It would upload every trace to api.openai.com, whatever the base URL is.
@@ -32,5 +32,5 @@ class OpenAIAgents(FrameworkAdapter):
         pkgutil.resolve_name("agents:set_trace_processors")([])
         watch_tools(instrumentation)
         watch_guardrails(instrumentation)
-        Runs(instrumentation).install()
-        return Agents()
+        AgentRunObserver(instrumentation).install()
+        return AgentsSdkStarter()

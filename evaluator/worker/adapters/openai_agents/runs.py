@@ -17,14 +17,14 @@ from ...jsonable import to_jsonable
 from ...recorder import OpenSpan
 from ..base import Instrumentation
 from .starter import sdk
-from .tools import offer
+from .tools import watch_offered_tool
 
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
 _UNWATCHED = ("shell", "local_shell", "apply_patch", "computer", "custom_tool")
 _GIVEN = ("action", "arguments", "queries", "operation", "input")
 
 
-class Runs:
+class AgentRunObserver:
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
         self._at_work: dict[OpenSpan | None, OpenSpan | None] = {}
@@ -55,7 +55,7 @@ class Runs:
 
     def _offer(self, tool: Any) -> None:
         if tool.name not in self._as_tools:
-            offer(self._instrumentation, tool)
+            watch_offered_tool(self._instrumentation, tool)
 
     def _as_tool(self, call: InterceptedCall) -> OnEnd:
         receiver = HandoffReceiver(call.args[0].name, final=False)

@@ -12,7 +12,7 @@ from ..base import EntryLoader
 sdk: Any = importlib.import_module("agents")
 
 
-class Agents(EntryLoader):
+class AgentsSdkStarter(EntryLoader):
     factories = ("Agent",)
 
     def __init__(self) -> None:

@@ -46,7 +46,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
             setattr(module, name, watching)
 
 
-def offer(instrumentation: Instrumentation, tool: Any) -> None:
+def watch_offered_tool(instrumentation: Instrumentation, tool: Any) -> None:
     """An agent has this tool, which may be an MCP server's or built without the decorator."""
     instrumentation.tools.declare(
         tool.name, getattr(tool, "trace_name", "")

@@ -44,7 +44,7 @@ def load(
 
 
 @functools.cache
-def _launcher(place: TrialContext, answers: tuple[str, ...]) -> "_Launcher":
+def _launcher(place: TrialContext, answers: tuple[str, ...]) -> "_EntryLauncher":
     """One for all the turns of a conversation, which share its answers and its instances."""
     ScriptedStdin(answers, place.instrumentation.kickoffs.abort).install()
     return _EntryLauncher(place)

@@ -31,7 +31,7 @@ class InterceptedCall:
 
 OnEnd = Callable[[Any, "BaseException | None"], object]
 """Told the result, or a stream's last item, and the error if there was one."""
-OnBegin = Callable[[InterceptedCall], "End | None"]
+OnBegin = Callable[[InterceptedCall], "OnEnd | None"]
 
 
 def intercept(

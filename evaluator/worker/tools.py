@@ -22,7 +22,7 @@ from .recorder import OpenSpan, SpanRecorder
 
 ToolNames = tuple[str, ...]
 """A tool's name, then its aliases."""
-DescribeCall = Callable[..., "tuple[Names, dict[str, Any]]"]
+DescribeCall = Callable[..., "tuple[ToolNames, dict[str, Any]]"]
 """From the arguments of a body's call: whose body it is, and the arguments that a model gave."""
 
 NOT_RUN = "the framework did not run it"

@@ -45,7 +45,7 @@ _LAZY = (
     "crewai.hooks.contexts",
     "crewai.tools.mcp_native_tool",
     "crewai.tools.mcp_tool_wrapper",
-    f"{__name__}.shapes",
+    f"{__name__}.loader",
     "crewai.llms.providers.openai.completion",
 )
 

@@ -20,12 +20,12 @@ from benchmarks.targets import Figure, show
 from evaluator.history.archive import History
 from evaluator.history.drift import drift, trend_runs
 from evaluator.history.records import RunRecord
-from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
 from evaluator.plan.model import make_plan
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
+from evaluator.verdicts.review import Trigger, reviewed
 
 TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench/gpt-4o-airline.csv"
 STEADY, FALLEN = [0.95] * 20, [0.8] * 20

@@ -6,7 +6,7 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from benchmarks.targets import Figure, show
-from evaluator.gate import MinimumGate
+from evaluator.stats import MinimumGate
 from evaluator.suite.settings import SuiteSettings
 
 CASES = 20

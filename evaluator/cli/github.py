@@ -17,12 +17,12 @@ from evaluator.github.job import GitHubJob
 from evaluator.github.publish import ResultPublisher
 from evaluator.github.runner import commands_stopped, set_outputs, warn
 from evaluator.history.archive import History
-from evaluator.history.review import reviewed
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan
-from evaluator.report.merge import Shards
 from evaluator.report.model import Report
+from evaluator.run.shards import Shards
 from evaluator.text import count
+from evaluator.verdicts.review import reviewed
 
 _PARSED = (str, Path, int, tuple)
 

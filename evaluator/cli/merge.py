@@ -8,9 +8,9 @@ import click
 
 from evaluator.cli.options import with_options
 from evaluator.cli.run import keep, local_occasion, present, recall
-from evaluator.history.review import reviewed
 from evaluator.options import RunOptions
-from evaluator.report.merge import Shards
+from evaluator.run.shards import Shards
+from evaluator.verdicts.review import reviewed
 
 
 @click.command()

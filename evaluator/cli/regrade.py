@@ -11,11 +11,11 @@ from evaluator.cli.options import SANDBOX_OPTIONS, saved_run, with_options
 from evaluator.cli.progress import display
 from evaluator.cli.run import present
 from evaluator.history.archive import History
-from evaluator.history.review import Trigger, reviewed
 from evaluator.options import RunOptions
 from evaluator.plan.model import make_plan
 from evaluator.run import regrade as regrading
 from evaluator.run.saved import SavedRun
+from evaluator.verdicts.review import Trigger, reviewed
 
 
 @click.command()

@@ -12,7 +12,6 @@ from evaluator.cli.options import run_options
 from evaluator.cli.progress import display
 from evaluator.errors import BadUsage
 from evaluator.history.archive import History, HistoryArchive, history_from_report
-from evaluator.history.review import Trigger, reviewed
 from evaluator.history.store import FolderStore, HistoryError
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan
@@ -24,6 +23,7 @@ from evaluator.report.views import write_views
 from evaluator.run.loop import evaluate
 from evaluator.secrets import Redactor
 from evaluator.text import escape_for_log
+from evaluator.verdicts.review import Trigger, reviewed
 
 
 @click.command()

@@ -10,10 +10,10 @@ from rich.table import Table
 
 from evaluator.checks.expectation import describe_unknown_name
 from evaluator.cli.options import with_options
-from evaluator.gate import MinimumGate
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan, plan_cases
 from evaluator.report.terminal import make_console, plain_text
+from evaluator.stats import MinimumGate
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.names import name_key

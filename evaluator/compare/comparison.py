@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from evaluator.compare.difference import SIGNIFICANCE_LEVEL, RateDifference, difference
 from evaluator.errors import CannotEvaluate
-from evaluator.gate import BeforeAndAfter, PassCount, mean_rate
 from evaluator.report.model import CaseReport, Report, TrialRecord
+from evaluator.stats import BeforeAndAfter, PassCount, mean_rate
 from evaluator.text import clip, count, listing, quote
 
 Trials = list[TrialRecord]

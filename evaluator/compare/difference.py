@@ -5,7 +5,7 @@ import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from evaluator.gate import BeforeAndAfter
+from evaluator.stats import BeforeAndAfter
 
 SIGNIFICANCE_LEVEL = 0.05
 

@@ -13,7 +13,7 @@ from evaluator.report.views import write_views
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.loop import evaluate
 from evaluator.run.progress import ProgressListener
-from evaluator.run.setup import diverted, redactor_for
+from evaluator.run.setup import redactor_for, with_interceptor
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import count, listing, quote, slug
 
@@ -46,7 +46,7 @@ def _run_on(
     plan: Plan, swap: ModelSwap, progress: ProgressListener, sandbox: Sandbox | None
 ) -> Report:
     out, redactor = plan.options.out, redactor_for(plan)
-    report = evaluate(diverted(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
+    report = evaluate(with_interceptor(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
     note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
     report = ReportStore(out, redactor).write_report(
         report.model_copy(update={"notes": [*report.notes, note]})
@@ -95,7 +95,7 @@ class _SwapMonitor(ProgressListener):
         self._finished += record.outcome != "error"
         if self._swap.refusal:
             raise CannotEvaluate(self._swap.refusal)
-        if not self._swap.agent and tally.went_outside:
+        if not self._swap.agent and tally.bypassed_gateway:
             raise CannotEvaluate(
                 "Some of the crew's model calls go round the gateway, where they cannot be "
                 "swapped. Name an --agent whose calls do not, or compare two reports."

@@ -14,12 +14,12 @@ from evaluator.github.runner import add_summary, warn
 from evaluator.github.webhook import notify
 from evaluator.history.archive import History, HistoryArchive, history_from_report
 from evaluator.history.incident import last_good_commit
-from evaluator.history.review import Trigger
 from evaluator.history.store import FolderStore, HistoryError, HistoryStore
 from evaluator.options import RunOptions
 from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Report
 from evaluator.suite.history import HistorySettings, IncidentSettings
+from evaluator.verdicts.review import Trigger
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -5,9 +5,9 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from evaluator.gate import PassCount, chance_of_decline, pooled, since_last_shift
 from evaluator.history.records import CRASH, CaseRecord, RunRecord
 from evaluator.report.model import CaseReport, digest
+from evaluator.stats import PassCount, chance_of_decline, pooled, since_last_shift
 from evaluator.text import count
 
 SEVEN_NIGHTS = timedelta(days=6, hours=12)

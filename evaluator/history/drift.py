@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 from statistics import fmean
 
-from evaluator.gate import BeforeAndAfter, chance_of_decline, mean_rate, pooled
 from evaluator.history.baseline import SEVEN_NIGHTS, comparable_runs
-from evaluator.history.comparison import decline
 from evaluator.history.records import RunRecord
 from evaluator.report.model import DailyTotals, Drift, ValueChange
+from evaluator.stats import BeforeAndAfter, chance_of_decline, mean_rate, pooled
+from evaluator.verdicts.comparison import decline
 
 DRIFT_ALARMS = 0.05 / 7 / 2
 """5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""

@@ -7,7 +7,6 @@ from statistics import fmean
 
 from pydantic import AwareDatetime, Field
 
-from evaluator.gate import PassCount, Verdict
 from evaluator.report.model import (
     CaseOutline,
     CaseReport,
@@ -17,6 +16,7 @@ from evaluator.report.model import (
     TrialRecord,
     digest,
 )
+from evaluator.stats import PassCount, Verdict
 
 HISTORY_FORMAT = 1
 CRASH = "crew"

@@ -56,10 +56,10 @@ class MutationReport:
 
 
 def fault_outcome(
-    mutant: Mutant, played: TrialResult, unanswered: str | None
+    mutant: Mutant, result: TrialResult, unanswered: str | None
 ) -> tuple[FaultOutcome, str]:
     """A fault is caught only if it happened, and a check that the user wrote failed on it."""
-    trace, graded = played.trace, played.graded
+    trace, graded = result.trace, result.graded
     if not graded:
         return "not graded", "The run reached its budget."
     if unanswered:

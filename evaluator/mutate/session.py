@@ -22,7 +22,7 @@ from evaluator.run.loop import DEFAULT_CONCURRENCY, run_trial, staged
 from evaluator.run.progress import ProgressListener
 from evaluator.run.recordings import RecordingPlayback, RunRecordings
 from evaluator.run.results import TrialResult
-from evaluator.run.setup import diverted, gateway_for, sandbox_for, unset_variables
+from evaluator.run.setup import gateway_for, sandbox_for, unset_variables, with_interceptor
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import clip, count, listing, quote
 from evaluator.trial.judging import JudgeService
@@ -98,14 +98,14 @@ class _MutationRun:
         if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
             ReportStore(plan.options.out, self._gateway.redactor).begin()
         self._store.begin()
-        judging = JudgeService(plan, self._gateway)
+        judge_service = JudgeService(plan, self._gateway)
         minutes = plan.suite.settings.budget.minutes
         try:
             async with (
-                staged(plan, sandbox, self._gateway, judging, self._progress) as stage,
+                staged(plan, sandbox, self._gateway, judge_service, self._progress) as context,
                 asyncio.timeout(minutes and minutes * 60),
             ):
-                faults = await self._plant_all(stage)
+                faults = await self._plant_all(context)
         except TimeoutError:
             raise CannotEvaluate(self._spending.ended_by("minutes")) from None
         except asyncio.CancelledError:
@@ -113,42 +113,42 @@ class _MutationRun:
         notes = [*self._notes, *self._replays.notes]
         return MutationReport(faults=faults, notes=notes, usage=self._spending.usage)
 
-    async def _plant_all(self, stage: RunContext) -> list[FaultResult]:
+    async def _plant_all(self, context: RunContext) -> list[FaultResult]:
         cases = self._plan.selected
         self._progress.say(f"Looking for a passing trial of {count(len(cases), 'case')}.")
-        trials = await _together(self._passing(stage, planned) for planned in cases)
+        trials = await _together(self._passing(context, planned) for planned in cases)
         self._progress.say("Planting faults.")
         found = await _together(
-            self._plant_in(stage, planned, played)
-            for planned, played in zip(cases, trials, strict=True)
-            if played
+            self._plant_in(context, planned, result)
+            for planned, result in zip(cases, trials, strict=True)
+            if result
         )
         return [finding for findings in found for finding in findings]
 
     async def _play(
         self,
-        stage: RunContext,
+        context: RunContext,
         planned: PlannedCase,
         number: int,
-        tape: RecordingPlayback | None = None,
+        playback: RecordingPlayback | None = None,
     ) -> TrialResult:
         async with self._places:
-            played = await run_trial(stage, CaseProgress(planned), number, tape)
-        self._spending.add(played.trace, played.crew, played.judge, played.outside)
-        return played
+            result = await run_trial(context, CaseProgress(planned), number, playback)
+        self._spending.add(result.trace, result.crew, result.judge, result.bypassed)
+        return result
 
-    async def _passing(self, stage: RunContext, planned: PlannedCase) -> TrialResult | None:
+    async def _passing(self, context: RunContext, planned: PlannedCase) -> TrialResult | None:
         """None for a failing row that its dataset allows for."""
         for attempt in range(_TRIES):
-            tape = None if attempt else self._replays.tape(planned)
-            played = await self._play(stage, planned, 1, tape)
-            if not played.graded:
+            playback = None if attempt else self._replays.playback(planned)
+            result = await self._play(context, planned, 1, playback)
+            if not result.graded:
                 raise CannotEvaluate(self._spending.why_refused or "The run reached its budget.")
-            graded = played.graded
+            graded = result.graded
             if graded.outcome == "pass":
-                return played
+                return result
             critical = any(check.critical and check.outcome == "fail" for check in graded.checks)
-            if critical or any(exchange.fatal for exchange in played.exchanges):
+            if critical or any(exchange.fatal for exchange in result.exchanges):
                 break
         dataset = planned.case.dataset
         if dataset and dataset.min_rows_passing is not None and not critical:
@@ -157,33 +157,33 @@ class _MutationRun:
         verb = "fails" if graded.outcome == "fail" else "cannot be graded"
         message = (
             "The suite does not pass, so no fault was planted. "
-            f"{quote(planned.case.name)} {verb}: {_complaint(played)}\n"
+            f"{quote(planned.case.name)} {verb}: {_complaint(result)}\n"
             "Mend that with the help of `crewgate run`, or choose other cases with --case."
         )
         raise CannotEvaluate(self._gateway.redactor.text(message))
 
     async def _plant_in(
-        self, stage: RunContext, planned: PlannedCase, passed: TrialResult
+        self, context: RunContext, planned: PlannedCase, passed: TrialResult
     ) -> list[FaultResult]:
-        if passed.outside:
+        if passed.bypassed:
             self._notes.append(_left_out(planned, "Its model calls go round the gateway."))
             return []
         healthy = PassingTrial(passed.trace, replies_of(passed.trace, passed.crew.exchanges))
         self._store.write_trace(planned.index, passed.trace)
         # If playback alone fails the case, every fault would seem to be caught.
         playback = ReplyPlayback(healthy.takes)
-        control = await self._play(_playing(stage, playback), planned, 1)
+        control = await self._play(_playing(context, playback), planned, 1)
         if playback.unanswered or not (control.graded and control.graded.outcome == "pass"):
             why = f"It does not pass when played back with no fault: {_complaint(control)}"
             return [FaultResult(case=planned.case.name, fault="any", fate="not graded", why=why)]
         return await _together(
-            self._plant(stage, planned, healthy, number, *named)
+            self._plant(context, planned, healthy, number, *named)
             for number, named in enumerate(mutants(healthy), start=2)
         )
 
     async def _plant(
         self,
-        stage: RunContext,
+        context: RunContext,
         planned: PlannedCase,
         healthy: PassingTrial,
         number: int,
@@ -194,8 +194,8 @@ class _MutationRun:
         if isinstance(mutant, str):
             return FaultResult(case=name, fault=fault, fate="does not apply", why=mutant)
         playback = ReplyPlayback(mutant.takes)
-        played = await self._play(_playing(stage, playback), _stubbing(planned, mutant), number)
-        fate, why = fault_outcome(mutant, played, playback.unanswered)
+        result = await self._play(_playing(context, playback), _stubbing(planned, mutant), number)
+        fate, why = fault_outcome(mutant, result, playback.unanswered)
         remedies = mutant.remedies if fate == "survived" else ()
         return FaultResult(
             case=name,
@@ -203,13 +203,13 @@ class _MutationRun:
             fate=fate,
             what=mutant.what,
             why=why,
-            check=await first_verified(remedies, healthy.trace, played.trace),
-            trace=self._folder / self._store.write_trace(planned.index, played.trace),
+            check=await first_verified(remedies, healthy.trace, result.trace),
+            trace=self._folder / self._store.write_trace(planned.index, result.trace),
         )
 
 
-def _playing(stage: RunContext, playback: ReplyPlayback) -> RunContext:
-    return dataclasses.replace(stage, plan=diverted(stage.plan, playback))
+def _playing(context: RunContext, playback: ReplyPlayback) -> RunContext:
+    return dataclasses.replace(context, plan=with_interceptor(context.plan, playback))
 
 
 def _stubbing(planned: PlannedCase, mutant: Mutant) -> PlannedCase:
@@ -218,8 +218,8 @@ def _stubbing(planned: PlannedCase, mutant: Mutant) -> PlannedCase:
     return dataclasses.replace(planned, case=dataclasses.replace(planned.case, settings=settings))
 
 
-def _complaint(played: TrialResult) -> str:
-    checks = played.graded.checks if played.graded else ()
+def _complaint(result: TrialResult) -> str:
+    checks = result.graded.checks if result.graded else ()
     messages = (check.message for check in checks if check.outcome != "pass")
     return clip(next(messages, "It made other model calls, or reached the budget."), 600)
 

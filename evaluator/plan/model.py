@@ -12,13 +12,13 @@ import dotenv
 
 from evaluator.checks.expectation import Expectation
 from evaluator.errors import BadSuite, BadUsage, FileMistake
-from evaluator.gate import MinimumGate
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.plan.fingerprints import code_fingerprint, inputs_fingerprint
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
 from evaluator.report.model import CaseOutline, CheckOutline
+from evaluator.stats import MinimumGate
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier

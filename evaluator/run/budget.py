@@ -69,12 +69,12 @@ class BudgetTracker:
         return f"The run reached its budget of {amount_of(key, getattr(self._budget, key))}."
 
     def add(
-        self, trace: Trace, crew: GatewaySession, judge: GatewaySession, outside: Sequence[Span]
+        self, trace: Trace, crew: GatewaySession, judge: GatewaySession, bypassed: Sequence[Span]
     ) -> UsageTotals:
         """Count a trial, given the spans that went round the gateway. Returns the crew's share."""
         spans = {span.id: span for span in trace.spans}
         paid: list[tuple[_Payer, Usage]] = []
-        for span in outside:
+        for span in bypassed:
             paid.append((("crew", span.agent, span.name), span.usage or Usage()))
             self._outside += span.usage or Usage()
             self._outside_usd += (span.usage and span.usage.cost_usd) or 0
@@ -86,7 +86,7 @@ class BudgetTracker:
         for payer, usage in paid:
             self._by_payer[payer] += usage
         took = [each.usage for each in crew.exchanges + judge.exchanges if each.usage]
-        took += [span.usage for span in outside if span.usage]
+        took += [span.usage for span in bypassed if span.usage]
         calls, usd = self._dearest or (0, 0)
         self._dearest = max(calls, len(took)), max(usd, sum(each.cost_usd or 0 for each in took))
         return totals(own, sum(exchange.replayed for exchange in crew.exchanges))
@@ -131,5 +131,5 @@ def totals(usage: Usage, replayed: int = 0) -> UsageTotals:
     )
 
 
-def _live(ticket: GatewaySession) -> list[tuple[ModelExchange, Usage]]:
-    return [(each, each.usage) for each in ticket.exchanges if each.usage and not each.replayed]
+def _live(session: GatewaySession) -> list[tuple[ModelExchange, Usage]]:
+    return [(each, each.usage) for each in session.exchanges if each.usage and not each.replayed]

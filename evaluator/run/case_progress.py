@@ -3,10 +3,10 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from evaluator.gate import Verdict
 from evaluator.plan.model import PlannedCase
 from evaluator.report.example import example_trial
 from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord
+from evaluator.stats import Verdict
 from evaluator.text import count
 from evaluator.trace import Trace
 
@@ -29,9 +29,9 @@ class CaseProgress:
     replay: TrialRecord | None = None
     """It can pass the case or call for live trials, and is no part of any rate."""
     divergence: ReplayDivergence | None = None
-    lacking: str | None = None
+    missing_secret: str | None = None
     """Which secret it cannot go live without."""
-    went_outside: bool = False
+    bypassed_gateway: bool = False
     """Some of its model calls went round the gateway."""
 
     def next_number(self) -> int:
@@ -83,7 +83,7 @@ class CaseProgress:
             return "fail", "A critical check failed."
         if self._replay_passed:
             return "pass", "Its replay passed."
-        if self.replay and self.lacking and not self.graded:
+        if self.replay and self.missing_secret and not self.graded:
             return "fail", "Its replay failed, and there is no key to confirm that with."
         return self._on_live_trials()
 
@@ -103,8 +103,8 @@ class CaseProgress:
         return ("pass", f"{rate}.") if decided else ("error", self._why_undecided(rate))
 
     def _why_undecided(self, rate: str) -> str:
-        if self.lacking:
-            return f"It was not run. {self.lacking}"
+        if self.missing_secret:
+            return f"It was not run. {self.missing_secret}"
         if self.unrunnable:
             return "The crew could not start."
         if self._mostly_errors:

@@ -50,7 +50,7 @@ async def staged(
     plan: Plan,
     sandbox: Sandbox,
     gateway: Gateway,
-    judging: JudgeService,
+    judge_service: JudgeService,
     progress: ProgressListener,
 ) -> AsyncIterator[RunContext]:
     """Start all that trials need. Raises CannotEvaluate."""
@@ -58,13 +58,13 @@ async def staged(
     def say(line: str) -> None:
         progress.say(gateway.redactor.text(line))
 
-    judging.check()
+    judge_service.check()
     # The sandbox is first, so that our own slow imports overlap the worker's.
-    async with sandbox.open(say) as connection, gateway.serve(), judging.open():
+    async with sandbox.open(say) as connection, gateway.serve(), judge_service.open():
         importlib.import_module("genai_prices")
         async with (
             WorkerClient.attach(connection) as worker,
-            open_service_pool(plan, worker, say) as worlds,
+            open_service_pool(plan, worker, say) as service_pool,
         ):
             yield RunContext(
                 plan=plan,
@@ -72,40 +72,44 @@ async def staged(
                 gateway=gateway,
                 port=await worker.tunnel("127.0.0.1", gateway.port),
                 env=crew_variables(plan),
-                worlds=worlds,
-                judging=judging,
+                service_pool=service_pool,
+                judge_service=judge_service,
             )
 
 
 async def run_trial(
-    stage: RunContext,
+    context: RunContext,
     tally: CaseProgress,
     number: int,
-    tape: RecordingPlayback | None = None,
+    playback: RecordingPlayback | None = None,
     on_played: Callable[[TrialResult], object] = lambda _: None,
 ) -> TrialResult:
     """Run one trial and grade it. Its `graded` is None if the run's budget ended first.
 
     `on_played` gets it before the grading, which may end the run.
     """
-    async with Trial.open(stage, tally.planned) as trial:
-        judge = GatewaySession(recorded=tape.for_judge) if tape else GatewaySession()
-        if tape:
-            trial.ticket.recorded = tape.for_crew
-        with stage.judging.on_account(judge):
-            played = TrialResult(
+    async with Trial.open(context, tally.planned) as trial:
+        judge = GatewaySession(recorded=playback.for_judge) if playback else GatewaySession()
+        if playback:
+            trial.session.recorded = playback.for_crew
+        with context.judge_service.on_account(judge):
+            result = TrialResult(
                 trace=await trial.run(number),
-                crew=trial.ticket,
+                crew=trial.session,
                 judge=judge,
-                outside=trial.outside,
-                tape=tape,
+                bypassed=trial.bypassed,
+                playback=playback,
             )
-            on_played(played)
-            if not (trial.ticket.over_budget or judge.over_budget):
-                played.graded = await grade_trial(
-                    played.trace, stage.plan, tally.planned, trial.inspector.grade, stage.judging
+            on_played(result)
+            if not (trial.session.over_budget or judge.over_budget):
+                result.graded = await grade_trial(
+                    result.trace,
+                    context.plan,
+                    tally.planned,
+                    trial.inspector.grade,
+                    context.judge_service,
                 )
-    return played
+    return result
 
 
 class _Run:
@@ -167,14 +171,14 @@ class _Run:
             self._books.do_without(unset)
         async with staged(
             plan, self._sandbox, self._gateway, self._judging, self._progress
-        ) as stage:
-            self._framework = stage.worker.framework
+        ) as context:
+            self._framework = context.worker.framework
             cases = count(len(tallies), "case")
             self._progress.say(f"Running {cases} on {self._framework}, tier {plan.tier_name}.")
             with self._on_the_clock():
                 async with asyncio.TaskGroup() as group:
                     for tally in tallies:
-                        group.create_task(self._decide(stage, tally))
+                        group.create_task(self._decide(context, tally))
 
     @contextlib.contextmanager
     def _on_the_clock(self) -> Iterator[None]:
@@ -189,27 +193,29 @@ class _Run:
             if timer:
                 timer.cancel()
 
-    async def _decide(self, stage: RunContext, tally: CaseProgress) -> None:
+    async def _decide(self, context: RunContext, tally: CaseProgress) -> None:
         if self._books.replays.plays:
-            await self._try(stage, tally, tally.next_number(), replay=True)
+            await self._try(context, tally, tally.next_number(), replay=True)
         while (wanted := tally.wanted) and self._books.can_afford(tally):
             async with asyncio.TaskGroup() as group:
                 for _ in range(wanted):
-                    group.create_task(self._try(stage, tally, tally.next_number()))
+                    group.create_task(self._try(context, tally, tally.next_number()))
         self._books.replays.settle(tally)
         self._progress.case_decided(tally)
 
     async def _try(
-        self, stage: RunContext, tally: CaseProgress, number: int, replay: bool = False
+        self, context: RunContext, tally: CaseProgress, number: int, replay: bool = False
     ) -> None:
         async with self._slots.take(rank=number):
-            tape = self._books.replays.tape(tally.planned) if replay else None
-            if tally.unrunnable or not (tape or self._books.can_afford(tally)):
+            playback = self._books.replays.playback(tally.planned) if replay else None
+            if tally.unrunnable or not (playback or self._books.can_afford(tally)):
                 return
-            played = await run_trial(stage, tally, number, tape, partial(self._books.hold, tally))
-            if record := self._books.enter(tally, played):
+            result = await run_trial(
+                context, tally, number, playback, partial(self._books.hold, tally)
+            )
+            if record := self._books.enter(tally, result):
                 self._progress.trial_finished(tally, record)
-            self._books.stop_if_hopeless(played)
+            self._books.stop_if_hopeless(result)
 
 
 def _first(error: BaseException) -> BaseException:

@@ -92,7 +92,7 @@ class RunRecordings:
     def _records(self) -> bool:
         return self._shelf is not None and not self._plan.tier.replay
 
-    def tape(self, planned: PlannedCase) -> RecordingPlayback | None:
+    def playback(self, planned: PlannedCase) -> RecordingPlayback | None:
         try:
             recording = (
                 self._shelf.read(self._name(planned)) if self._shelf and self.plays else None

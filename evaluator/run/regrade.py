@@ -104,14 +104,14 @@ class _Regrading:
     @contextlib.asynccontextmanager
     async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
         """For Python checks, which get the variables that they would in a run."""
-        ticket = GatewaySession()
+        session = GatewaySession()
         async with (
             sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
             WorkerClient.attach(connection) as self._worker,
         ):
             port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
-            self._env = self._gateway.variables(ticket, port) | crew_variables(self._plan)
-            with self._gateway.open_session(ticket):
+            self._env = self._gateway.variables(session, port) | crew_variables(self._plan)
+            with self._gateway.open_session(session):
                 yield
 
     async def _decide(self, tally: SavedCaseProgress) -> None:

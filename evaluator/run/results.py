@@ -28,8 +28,8 @@ class TrialResult:
     trace: Trace
     crew: GatewaySession
     judge: GatewaySession
-    outside: Sequence[Span]
-    tape: RecordingPlayback | None
+    bypassed: Sequence[Span]
+    playback: RecordingPlayback | None
     graded: TrialGrade | None = None
 
     @property
@@ -40,7 +40,7 @@ class TrialResult:
     def was_replayed(self) -> bool:
         """The crew's every model call was answered from the recording."""
         calls = self.crew.exchanges
-        return bool(calls) and all(call.replayed for call in calls) and not self.outside
+        return bool(calls) and all(call.replayed for call in calls) and not self.bypassed
 
 
 class ResultCollector:
@@ -71,71 +71,71 @@ class ResultCollector:
 
     def can_afford(self, tally: CaseProgress) -> bool:
         """Whether the case can have a live trial."""
-        tally.lacking = tally.lacking or self._lacking
+        tally.missing_secret = tally.missing_secret or self._lacking
         self._over_budget = self._over_budget or self.spending.reached
-        return not (tally.lacking or self._over_budget)
+        return not (tally.missing_secret or self._over_budget)
 
-    def hold(self, tally: CaseProgress, played: TrialResult) -> None:
+    def hold(self, tally: CaseProgress, result: TrialResult) -> None:
         """Should the run end before this trial is entered, its trace is still kept."""
-        self._held[played] = tally
+        self._held[result] = tally
 
-    def enter(self, tally: CaseProgress, played: TrialResult) -> TrialRecord | None:
+    def enter(self, tally: CaseProgress, result: TrialResult) -> TrialRecord | None:
         """None for a trial that says nothing of the crew, for want of money or of a secret."""
-        self._held.pop(played, None)
-        trace, graded = played.trace, played.graded
-        usage = self.spending.add(trace, played.crew, played.judge, played.outside)
+        self._held.pop(result, None)
+        trace, graded = result.trace, result.graded
+        usage = self.spending.add(trace, result.crew, result.judge, result.bypassed)
         self._models |= {call.name: None for call in trace.model_calls if call.status == "ok"}
-        tally.went_outside |= bool(played.outside)
-        if played.tape:
-            tally.divergence = played.tape.divergence(trace, played.crew)
-        if not graded or played.judge.over_budget:
+        tally.bypassed_gateway |= bool(result.bypassed)
+        if result.playback:
+            tally.divergence = result.playback.divergence(trace, result.crew)
+        if not graded or result.judge.over_budget:
             self._over_budget = self._over_budget or self.spending.why_refused
             return None
         record = TrialRecord(
             number=trace.trial,
             outcome=graded.outcome,
-            replayed=played.was_replayed,
+            replayed=result.was_replayed,
             trace=self._store.write_trace(tally.planned.index, trace),
             seconds=trace.seconds,
             usage=usage,
             checks=graded.checks,
         )
-        tally.lacking = tally.lacking or self._lacking or self._missing_key(played)
+        tally.missing_secret = tally.missing_secret or self._lacking or self._missing_key(result)
         if self._lacking and record.outcome != "pass":
             return None
         tally.add(trace, record)
         self._coverage.add(trace, tally.planned.expect)
         if record.outcome == "pass":
-            self.replays.offer(tally.planned, record.number, played.crew, played.judge)
+            self.replays.offer(tally.planned, record.number, result.crew, result.judge)
         return record
 
-    def stop_if_hopeless(self, played: TrialResult) -> None:
+    def stop_if_hopeless(self, result: TrialResult) -> None:
         """Raises CannotEvaluate when one trial shows that the others would fare no better."""
-        trace = played.trace
+        trace = result.trace
         if trace.ending == "unrunnable":
             breakage = f"{trace.reason}\n{trace.raised.traceback if trace.raised else ''}".strip()
             self._breakages[breakage] += 1
             if self._breakages[breakage] >= _SAME_BREAKAGE and not self._any_graded:
                 raise CannotEvaluate(breakage)
-        if missing := self._missing_key(played):
+        if missing := self._missing_key(result):
             if not self.replays.plays:  # Otherwise the other cases may yet be replayed.
                 raise MissingSecret(missing)
             return
-        for exchange in played.crew.exchanges:
+        for exchange in result.crew.exchanges:
             if exchange.fatal and exchange.provider not in self._gateway.ledger.working:
                 raise CannotEvaluate(exchange.fault or "")
 
     def ended_by(self, error: CannotEvaluate) -> str:
         for tally in self.tallies if isinstance(error, MissingSecret) else ():
-            tally.lacking = str(error)
+            tally.missing_secret = str(error)
         return str(error)
 
     def close(self, problem: str | None, **facts: Any) -> Report:
-        for played, tally in list(self._held.items()):
-            if not (played.graded or played.crew.over_budget):
+        for result, tally in list(self._held.items()):
+            if not (result.graded or result.crew.over_budget):
                 why = CheckRecord(check="trial", outcome="error", message=clip(problem or ""))
-                played.graded = TrialGrade("error", [why])
-            self.enter(tally, played)
+                result.graded = TrialGrade("error", [why])
+            self.enter(tally, result)
         if len(self._breakages) == 1 and not self._any_graded:
             problem = problem or next(iter(self._breakages))
         if any(tally.verdict()[0] == "error" for tally in self.tallies):
@@ -158,6 +158,8 @@ class ResultCollector:
     def _any_graded(self) -> bool:
         return any(tally.graded or tally.replay for tally in self.tallies)
 
-    def _missing_key(self, played: TrialResult) -> str | None:
-        lacking = (each.fault for each in played.exchanges if self._gateway.lacked_a_key(each))
-        return next(lacking, None)
+    def _missing_key(self, result: TrialResult) -> str | None:
+        missing_secret = (
+            each.fault for each in result.exchanges if self._gateway.lacked_a_key(each)
+        )
+        return next(missing_secret, None)

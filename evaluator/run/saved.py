@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.gate import MinimumGate, Verdict
 from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import CaseReport, Report, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, read_trial_trace
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.setup import redactor_for
+from evaluator.stats import MinimumGate, Verdict
 from evaluator.text import count
 from evaluator.trace import Trace
 

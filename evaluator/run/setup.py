@@ -12,7 +12,7 @@ from evaluator.sandbox.choose import choose_sandbox
 from evaluator.secrets import Redactor
 
 
-def diverted(plan: Plan, divert: CallInterceptor) -> Plan:
+def with_interceptor(plan: Plan, divert: CallInterceptor) -> Plan:
     return dataclasses.replace(plan, divert=divert)
 
 

@@ -9,10 +9,8 @@ from typing import Any
 
 import evaluator
 from evaluator.checks.base import Outcome
-from evaluator.gate import pass_k
 from evaluator.plan.left_out import left_out
 from evaluator.plan.model import Plan
-from evaluator.report.merge import SHARD_NOTE
 from evaluator.report.model import (
     CaseReport,
     CheckRecord,
@@ -24,8 +22,10 @@ from evaluator.report.model import (
     digest,
 )
 from evaluator.report.otlp import trace_id
-from evaluator.report.verdicts import layer_counts, rate_of, settled, total_usage, with_rates
 from evaluator.run.case_progress import CaseProgress
+from evaluator.run.shards import SHARD_NOTE
+from evaluator.stats import pass_k
+from evaluator.verdicts.run import layer_counts, rate_of, settled, total_usage, with_rates
 
 
 def summarise(
@@ -98,7 +98,7 @@ def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
         errors=tally.outcomes["error"],
         replayed=int(tally.replay is not None),
         divergence=tally.divergence,
-        needs_secret=verdict == "error" and bool(tally.lacking),
+        needs_secret=verdict == "error" and bool(tally.missing_secret),
         flaky=verdict == "pass" and any(record.outcome == "fail" for record in records),
         tags=list(case.settings.tags),
         pass_rate=rate_of(graded) if graded else None,

@@ -23,9 +23,9 @@ class TrialServices:
     """One trial's."""
 
     def __init__(
-        self, checks: Sequence[StateCheck], prober: StateReader, env: dict[str, str]
+        self, checks: Sequence[StateCheck], reader: StateReader, env: dict[str, str]
     ) -> None:
-        self.env, self._prober = env, prober
+        self.env, self._reader = env, reader
         self._checks: dict[str, list[StateCheck]] = {}
         # Commands go last, since one may itself write to a database.
         for check in sorted(checks, key=lambda check: check.kind == "command"):
@@ -35,7 +35,7 @@ class TrialServices:
         """After the case's `setup`, before the crew."""
         for checks in self._checks.values():
             if checks[0].unchanged:
-                await self._prober.mark(_most_patient(checks), inspector)
+                await self._reader.mark(_most_patient(checks), inspector)
 
     async def read(self, inspector: TrialInspector) -> dict[str, Any]:
         """After the crew: the trace's `readings`. Waiting comes first, so all see a late write."""
@@ -45,7 +45,7 @@ class TrialServices:
         async def look(key: str) -> bool:
             """Whether to look again."""
             waited, checks = round(time.monotonic() - began, 2), self._checks[key]
-            reading = await self._prober.read(_most_patient(checks), inspector)
+            reading = await self._reader.read(_most_patient(checks), inspector)
             readings[key] = reading.model_copy(update={"of": checks[0].subject, "waited": waited})
             return any(check.waits_after(readings[key]) for check in checks)
 

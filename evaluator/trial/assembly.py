@@ -88,7 +88,7 @@ class ReconciledSpans:
     fault: str | None
     refusal: str | None
     notes: tuple[str, ...]
-    outside: tuple[Span, ...]
+    bypassed: tuple[Span, ...]
     """The calls which went round the gateway."""
 
 
@@ -108,8 +108,10 @@ def reconcile(
         by_id[span.id] = span
         attempts.setdefault(span.id, []).append(exchange)
 
-    outside = [s for s in spans if s.kind == "model" and s.id not in attempts and s.end is not None]
-    for span in outside:
+    bypassed = [
+        s for s in spans if s.kind == "model" and s.id not in attempts and s.end is not None
+    ]
+    for span in bypassed:
         by_id[span.id] = _from_framework(span, prices)
     for number, tries in attempts.items():
         by_id[number] = _from_gateway(by_id[number], tries)
@@ -118,7 +120,7 @@ def reconcile(
     outages = _lasting_faults(last_tries) + [
         f"A call to {span.name}, which went round the gateway, failed: "
         f"{clip(span.error, 400).rstrip('.')}. Such a crew needs its key listed under `env`."
-        for span in outside
+        for span in bypassed
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
     seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
@@ -128,9 +130,9 @@ def reconcile(
         refusal=_lasting_refusal(last_tries),
         notes=tuple(
             f"Calls to {name} went round the gateway. Their usage is the framework's own count."
-            for name in dict.fromkeys(span.name for span in outside if span.status == "ok")
+            for name in dict.fromkeys(span.name for span in bypassed if span.status == "ok")
         ),
-        outside=tuple(by_id[span.id] for span in outside),
+        bypassed=tuple(by_id[span.id] for span in bypassed),
     )
 
 

@@ -23,11 +23,17 @@ class TrialGrade:
 
 
 async def grade_trial(
-    trace: Trace, plan: Plan, planned: PlannedCase, inspect: SandboxCaller, judging: JudgeService
+    trace: Trace,
+    plan: Plan,
+    planned: PlannedCase,
+    inspect: SandboxCaller,
+    judge_service: JudgeService,
 ) -> TrialGrade:
     settings = plan.suite.settings
     blocked = functools.partial(was_blocked, when=settings.blocked_when)
-    evidence = Evidence(trace=trace, inspect=inspect, was_blocked=blocked, judge=judging.judge)
+    evidence = Evidence(
+        trace=trace, inspect=inspect, was_blocked=blocked, judge=judge_service.judge
+    )
     if trace.ending == "unrunnable":
         return await _despite(trace.reason or "The crew could not start.", planned.expect, evidence)
     stubbed = settings.tools | planned.case.settings.tools

@@ -115,19 +115,19 @@ class JudgeService:
 
         async with self._places:
             account = _account.get(None) or GatewaySession()
-            ticket = GatewaySession(recorded=account.recorded)
+            session = GatewaySession(recorded=account.recorded)
             try:
-                with self._gateway.open_session(ticket):
-                    reply = await self._send(ticket, body)
+                with self._gateway.open_session(session):
+                    reply = await self._send(session, body)
             except ClientError as error:
                 raise CannotJudge(f"The call to the judge broke off: {error}.") from None
             finally:
-                self.usage += ticket.usage
-                account.exchanges += ticket.exchanges
-                account.over_budget |= ticket.over_budget
-        if ticket.over_budget:
+                self.usage += session.usage
+                account.exchanges += session.exchanges
+                account.over_budget |= session.over_budget
+        if session.over_budget:
             raise CannotJudge("The run reached its budget.")
-        for exchange in ticket.exchanges:
+        for exchange in session.exchanges:
             if exchange.refusal:
                 raise RequestRejected(exchange.refusal)
             # The crew may be getting answers from the same provider, with another model.
@@ -144,8 +144,8 @@ class JudgeService:
     def _is_working(self) -> bool:
         return self._provider in self._gateway.ledger.working
 
-    async def _send(self, ticket: GatewaySession, body: dict[str, Any]) -> bytes:
-        url = f"http://127.0.0.1:{self._gateway.port}/{ticket.token}/{self._provider}"
+    async def _send(self, session: GatewaySession, body: dict[str, Any]) -> bytes:
+        url = f"http://127.0.0.1:{self._gateway.port}/{session.token}/{self._provider}"
         headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout_seconds
         async with asyncio.timeout(seconds) as clock:
 
@@ -155,7 +155,7 @@ class JudgeService:
                     now = asyncio.get_running_loop().time()
                     clock.reschedule(None if waiting else now + seconds)
 
-            ticket.on_wait = on_wait
+            session.on_wait = on_wait
             path = self._dialect.path
             async with self._session.post(url + path, json=body, headers=headers) as reply:
                 return await reply.read()

@@ -25,16 +25,16 @@ class LimitEnforcer:
         self.stopped_at: str | None = None
 
     @property
-    def patience(self) -> float:
+    def timeout_seconds(self) -> float:
         """The seconds that any trial gets, whatever its checks say."""
         return self._default.seconds or 0
 
     @property
-    def lost_patience(self) -> bool:
-        return self.stopped_at == _seconds(self.patience)
+    def timed_out(self) -> bool:
+        return self.stopped_at == _seconds(self.timeout_seconds)
 
     def loading(self) -> None:
-        self._stop_after(self.patience, self.patience)
+        self._stop_after(self.timeout_seconds, self.timeout_seconds)
 
     def running(self) -> None:
         if self._since is None:

@@ -44,8 +44,8 @@ class RunContext:
     """The gateway's, inside the sandbox."""
     env: dict[str, str]
     """The suite's variables, with their values."""
-    worlds: ServicePool
-    judging: JudgeService
+    service_pool: ServicePool
+    judge_service: JudgeService
 
 
 class _KickoffResult(BaseModel):
@@ -62,41 +62,41 @@ class _KickoffResult(BaseModel):
 class Trial:
     def __init__(
         self,
-        stage: RunContext,
+        context: RunContext,
         planned: PlannedCase,
         workspace: TrialWorkspace,
-        world: TrialServices,
+        services: TrialServices,
     ) -> None:
-        self._stage, self._workspace, self._world = stage, workspace, world
+        self._context, self._workspace, self._services = context, workspace, services
         self._case = planned.case.settings
         self._collector = SpanCollector()
-        self._watch = LimitEnforcer(stage.plan, planned, self._kill)
+        self._limits = LimitEnforcer(context.plan, planned, self._kill)
         self._process: WorkerProcess | None = None
         self._outcome = _KickoffResult()
         self._earlier: list[tuple[str, str]] = []
         self._fault: str | None = None
-        self.ticket = GatewaySession(
-            admit=self._watch.allows,
-            on_usage=self._watch.allows,
-            on_wait=self._watch.waiting,
+        self.session = GatewaySession(
+            admit=self._limits.allows,
+            on_usage=self._limits.allows,
+            on_wait=self._limits.waiting,
             on_over_budget=self._kill,
         )
         self._agents: dict[str, str | None] = {}
         self._news = asyncio.Event()
-        if stage.plan.divert:
-            self.ticket.divert = functools.partial(self._divert, stage.plan.divert)
-        self.outside: tuple[Span, ...] = ()
+        if context.plan.divert:
+            self.session.divert = functools.partial(self._divert, context.plan.divert)
+        self.bypassed: tuple[Span, ...] = ()
         """The model calls that went round the gateway."""
-        self.inspector = TrialInspector(stage.plan, self._spawn)
+        self.inspector = TrialInspector(context.plan, self._spawn)
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def open(cls, stage: RunContext, planned: PlannedCase) -> AsyncIterator["Trial"]:
+    async def open(cls, context: RunContext, planned: PlannedCase) -> AsyncIterator["Trial"]:
         """The trial's folder and processes last until the block ends, for its checks to see."""
-        async with stage.worlds.lease(planned) as world:
-            with stage.worker.workspace() as workspace:
-                trial = cls(stage, planned, workspace, world)
-                with stage.gateway.open_session(trial.ticket):
+        async with context.service_pool.lease(planned) as services:
+            with context.worker.workspace() as workspace:
+                trial = cls(context, planned, workspace, services)
+                with context.gateway.open_session(trial.session):
                     yield trial
 
     async def run(self, number: int) -> Trace:
@@ -107,15 +107,15 @@ class Trial:
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
         if await self._call("prepare", **self._preparation()):
-            await self._world.mark(self.inspector)
+            await self._services.mark(self.inspector)
             await self._play()
             if self._outcome.ending != "unrunnable":
-                readings = await self._world.read(self.inspector)
+                readings = await self._services.read(self.inspector)
         return self._trace(number, self._process.log, readings)
 
     async def _play(self) -> None:
         if self._case.user:
-            users_fault = await self._stage.judging.converse(self._case.user, self._say)
+            users_fault = await self._context.judge_service.converse(self._case.user, self._say)
             self._fault = self._fault or users_fault
         elif not self._case.turns:
             await self._kickoff(None, self._case.inputs)
@@ -125,7 +125,7 @@ class Trial:
 
     async def _say(self, message: str) -> str | None:
         """One turn. None means that the crew has ended the conversation."""
-        conversation = self._stage.plan.suite.settings.conversation
+        conversation = self._context.plan.suite.settings.conversation
         assert conversation
         inputs = self._case.inputs | conversation.inputs(message, self._earlier)
         if self._outcome.ending != "finished" or not await self._kickoff(message, inputs):
@@ -140,7 +140,7 @@ class Trial:
     async def _call(self, name: str, **arguments: Any) -> bool:
         """Whether the trial can go on."""
         assert self._process
-        self._watch.loading()
+        self._limits.loading()
         try:
             self._outcome = _KickoffResult.model_validate(
                 await self._process.call(name, **arguments)
@@ -157,23 +157,25 @@ class Trial:
             else:
                 self._outcome = self._cut_short(str(ended))
         finally:
-            self._watch.paused()
+            self._limits.paused()
         return self._outcome.ending == "finished"
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:
-        stage = self._stage
-        env = stage.gateway.variables(self.ticket, stage.port) | stage.env | self._world.env
-        return await self._workspace.spawn(stage.plan, env, *on_message)
+        context = self._context
+        env = (
+            context.gateway.variables(self.session, context.port) | context.env | self._services.env
+        )
+        return await self._workspace.spawn(context.plan, env, *on_message)
 
     def _preparation(self) -> dict[str, Any]:
-        plan, case = self._stage.plan, self._case
+        plan, case = self._context.plan, self._case
         stubs = {
             name: stub.model_dump(by_alias=True)
             | {"python": stub.python and plan.in_project(stub.python)}
             for name, stub in (plan.suite.settings.tools | case.tools).items()
         }
         return {
-            "gateway": f"http://127.0.0.1:{self._stage.port}/",
+            "gateway": f"http://127.0.0.1:{self._context.port}/",
             "files": {plan.in_project(name): text for name, text in case.files.items()},
             "setup": case.setup and plan.in_project(case.setup),
             "stubs": stubs,
@@ -181,15 +183,15 @@ class Trial:
 
     def _hear(self, message: dict[str, Any], size: int) -> None:
         if message.get("began"):
-            self._watch.running()
+            self._limits.running()
         self._collector.add(message, size)
         if isinstance(span := message.get("span"), dict) and "agent" in span:
             self._agents[str(span.get("id"))] = str(span["agent"]) if span["agent"] else None
             self._news.set()
         if self._collector.overflowed:
-            self._watch.stop("the limit on a trace's size")
+            self._limits.stop("the limit on a trace's size")
         elif "span" in message:  # Calls that go round the gateway are limited too.
-            self._watch.allows(Usage(calls=self._collector.model_calls))
+            self._limits.allows(Usage(calls=self._collector.model_calls))
 
     async def _divert(
         self, divert: CallInterceptor, call: ProviderRequest, span: int | None
@@ -207,8 +209,8 @@ class Trial:
             self._process.kill()
 
     def _cut_short(self, how: str) -> _KickoffResult:
-        limit = self._watch.stopped_at
-        if self._watch.began is None:
+        limit = self._limits.stopped_at
+        if self._limits.began is None:
             how = f"it passed {limit}" if limit else how
             return _KickoffResult(ending="unrunnable", reason=f"Loading the project failed: {how}.")
         if limit:
@@ -217,14 +219,14 @@ class Trial:
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
         collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
-        began, prices = self._watch.began or time.monotonic(), self._stage.gateway.ledger.prices
+        began, prices = self._limits.began or time.monotonic(), self._context.gateway.ledger.prices
         joined = reconcile(
-            collector.spans(), self.ticket.exchanges, began, raised=outcome.raised, prices=prices
+            collector.spans(), self.session.exchanges, began, raised=outcome.raised, prices=prices
         )
-        self.outside = joined.outside
+        self.bypassed = joined.bypassed
         members = [*collector.members]
         if not outcome.whole:  # An agent in a branch that did not run is no misspelling.
-            members += [_filled(member, inputs) for member in self._stage.plan.project.members]
+            members += [_filled(member, inputs) for member in self._context.plan.project.members]
         trace = Trace(
             case=self._case.name,
             trial=number,
@@ -236,7 +238,7 @@ class Trial:
             raised=outcome.raised,
             output=outcome.output,
             result=outcome.result,
-            seconds=round(self._watch.seconds, 3),
+            seconds=round(self._limits.seconds, 3),
             spans=joined.spans,
             members=tuple(dict.fromkeys(members)),
             fingerprints={what: "+".join(sorted(d)) for what, d in collector.fingerprints.items()},
@@ -247,14 +249,14 @@ class Trial:
             log=log,
         )
         if trace.ending == "finished" and trace.output is None and not (trace.spans or trace.fault):
-            return _never_started(trace, self._stage.plan.project.entry)
+            return _never_started(trace, self._context.plan.project.entry)
         return dataclasses.replace(trace, reason=_reason(trace))
 
     def _waited_on_provider(self) -> str | None:
         """A provider that never answers is an outage, and not a slow crew."""
-        for exchange in self.ticket.exchanges if self._watch.lost_patience else ():
+        for exchange in self.session.exchanges if self._limits.timed_out else ():
             waited = (exchange.ended or time.monotonic()) - exchange.started
-            if not exchange.usage and waited > self._watch.patience / 2:
+            if not exchange.usage and waited > self._limits.timeout_seconds / 2:
                 return f"{exchange.provider} had not answered after {waited:.0f} s."
         return None
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 import pytest
 from scipy.stats import binomtest
 
-from evaluator.gate import pass_k, since_last_shift, suite_interval, wilson
+from evaluator.stats import pass_k, since_last_shift, suite_interval, wilson
 from tests.support.needs import shared_data
 
 

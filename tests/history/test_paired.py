@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from evaluator.gate import chance_of_decline, since_last_shift
+from evaluator.stats import chance_of_decline, since_last_shift
 
 TALLIES = st.integers(1, 40).flatmap(lambda n: st.tuples(st.integers(0, n), st.just(n)))
 
@@ -33,7 +33,7 @@ def test_a_harder_mix_of_cases_is_no_decline():
 def test_the_normal_curve_takes_over_without_a_step(monkeypatch):
     pairs = [((15, 20), (14, 20))] * 60 + [((15, 20), (15, 20))] * 160
     approximate = chance_of_decline(pairs)
-    monkeypatch.setattr("evaluator.gate.paired._EXACT_UP_TO", math.inf)
+    monkeypatch.setattr("evaluator.stats.paired._EXACT_UP_TO", math.inf)
     assert 0 < abs(approximate - chance_of_decline(pairs)) < 0.001
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from evaluator.history.archive import History
 from evaluator.history.records import run_record_of, suite_record_of
-from evaluator.history.review import Trigger, reviewed
+from evaluator.verdicts.review import Trigger, reviewed
 from tests.support.crews import TRIAGE, desk
 
 CREW = """

@@ -92,9 +92,9 @@ class Bench:
 
 async def _grade(plan, traces):
     gateway = Gateway.for_environment(plan.environ)
-    judging = JudgeService(plan, gateway)
-    judging.check()
-    async with gateway.serve(), judging.open():
+    judge_service = JudgeService(plan, gateway)
+    judge_service.check()
+    async with gateway.serve(), judge_service.open():
         return await asyncio.gather(
-            *(grade_trial(each, plan, plan.cases[0], None, judging) for each in traces)
+            *(grade_trial(each, plan, plan.cases[0], None, judge_service) for each in traces)
         )

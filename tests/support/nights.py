@@ -46,7 +46,7 @@ class Crew:
         for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):
             script = itertools.cycle(self.trials.get(tally.planned.case.name, "."))
             tally.fingerprints = {PROMPT: self.prompt, "Triage's tools": "t1"}
-            while (wanted := tally.wanted) and not tally.lacking:
+            while (wanted := tally.wanted) and not tally.missing_secret:
                 for step in itertools.islice(script, wanted):
                     self._play(tally, step, plan.options.out)
         started = datetime.now(UTC) - timedelta(days=self.days_ago)
@@ -84,7 +84,7 @@ class Crew:
             tally.replay = tally.records[-1] = tally.records[-1].model_copy(
                 update={"replayed": True}
             )
-            tally.lacking = "There is no key."
+            tally.missing_secret = "There is no key."
         else:
             tally.outcomes[outcome] += 1
         tally.critical |= any(check.critical and check.outcome == "fail" for check in checks)

@@ -6,11 +6,11 @@ from pydantic import Field
 
 from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
-from evaluator.gate import Verdict
 from evaluator.report.model.base import FrozenModel
 from evaluator.report.model.figures import PassRate, UsageTotals
 from evaluator.report.model.history import CaseBaseline, TriageLabel
 from evaluator.report.model.plan import CaseOutline
+from evaluator.stats import Verdict
 from evaluator.trace import Status
 
 

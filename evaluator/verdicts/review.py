@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 
 from evaluator.history.archive import History
-from evaluator.history.comparison import compared
 from evaluator.history.drift import drift, trend, trend_runs
 from evaluator.history.records import RunRecord, run_record_of
 from evaluator.history.triage import triaged
 from evaluator.report.model import Report
+from evaluator.verdicts.comparison import compared
 
 
 @dataclass(frozen=True, kw_only=True)

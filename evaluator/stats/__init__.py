@@ -1,7 +1,7 @@
 """The statistics that turn trials into verdicts. Pure functions, with no input or output."""
 
-from evaluator.gate.paired import BeforeAndAfter, chance_of_decline, since_last_shift
-from evaluator.gate.rates import (
+from evaluator.stats.paired import BeforeAndAfter, chance_of_decline, since_last_shift
+from evaluator.stats.rates import (
     PassCount,
     RateInterval,
     mean_rate,
@@ -10,7 +10,7 @@ from evaluator.gate.rates import (
     suite_interval,
     wilson,
 )
-from evaluator.gate.sequential import MinimumGate, StoppingRule, Verdict
+from evaluator.verdicts.gate import MinimumGate, StoppingRule, Verdict
 
 __all__ = [
     "BeforeAndAfter",

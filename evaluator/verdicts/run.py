@@ -4,7 +4,6 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from evaluator.checks.base import Layer, Outcome
-from evaluator.gate import PassCount, pass_k, pooled, suite_interval
 from evaluator.report.model import (
     CaseReport,
     DatasetReport,
@@ -14,6 +13,7 @@ from evaluator.report.model import (
     TrialRecord,
     UsageTotals,
 )
+from evaluator.stats import PassCount, pass_k, pooled, suite_interval
 
 
 def with_rates(report: Report) -> Report:

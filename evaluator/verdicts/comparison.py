@@ -4,7 +4,6 @@ import itertools
 from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
-from evaluator.gate import BeforeAndAfter, chance_of_decline, mean_rate
 from evaluator.history.archive import History
 from evaluator.history.baseline import BaselineRuns, changes, comparable_runs
 from evaluator.history.records import RunRecord
@@ -18,7 +17,8 @@ from evaluator.report.model import (
     RunBaseline,
     ValueChange,
 )
-from evaluator.report.verdicts import settled
+from evaluator.stats import BeforeAndAfter, chance_of_decline, mean_rate
+from evaluator.verdicts.run import settled
 
 WORSE_ALARMS = 0.01
 """Shared among the cases. One that is failing already uses it in place of the gate's share."""

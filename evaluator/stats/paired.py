@@ -5,7 +5,7 @@ import math
 import statistics
 from collections.abc import Iterable, Sequence
 
-from evaluator.gate.rates import PassCount, pooled
+from evaluator.stats.rates import PassCount, pooled
 
 BeforeAndAfter = tuple[PassCount, PassCount]
 """One case, before and after."""

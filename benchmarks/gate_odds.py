@@ -6,8 +6,8 @@ from collections import defaultdict
 from typing import NamedTuple
 
 from benchmarks.targets import Figure, show
-from evaluator.stats import MinimumGate
 from evaluator.suite.settings import SuiteSettings
+from evaluator.verdicts.gate import MinimumGate
 
 CASES = 20
 

@@ -18,9 +18,9 @@ from evaluator.files import write_atomically
 from evaluator.report.html import render_html
 from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
 from evaluator.report.store import ReportStore
+from evaluator.report.totals import layer_counts, rate_of
 from evaluator.secrets import Redactor
 from evaluator.trace import Span, Trace
-from evaluator.verdicts.run import layer_counts, rate_of
 
 REPEATS = 5
 MOST_RATIO = 3

@@ -12,12 +12,12 @@ from evaluator.plan.model import Plan, PlannedCase
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.terminal import make_console, plain_text
+from evaluator.report.totals import total_usage
 from evaluator.report.wording import dollars
 from evaluator.run.budget import amount_of
 from evaluator.run.recordings import RunRecordings
 from evaluator.run.setup import redactor_for
 from evaluator.text import clip, count, listing
-from evaluator.verdicts.run import total_usage
 
 _MOST_ROWS = 40
 

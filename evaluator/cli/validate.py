@@ -13,10 +13,10 @@ from evaluator.cli.options import with_options
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, make_plan, plan_cases
 from evaluator.report.terminal import make_console, plain_text
-from evaluator.stats import MinimumGate
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.names import name_key
+from evaluator.verdicts.gate import MinimumGate
 
 
 @click.command()

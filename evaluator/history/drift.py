@@ -1,15 +1,14 @@
 """How the default branch has fared over the last four weeks."""
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import timedelta
 from statistics import fmean
 
 from evaluator.history.baseline import SEVEN_NIGHTS, comparable_runs
 from evaluator.history.records import RunRecord
-from evaluator.report.model import DailyTotals, Drift, ValueChange
+from evaluator.report.model import DailyTotals, Drift, PassRateDrop, ValueChange
 from evaluator.stats import BeforeAndAfter, chance_of_decline, mean_rate, pooled
-from evaluator.verdicts.comparison import decline
 
 DRIFT_ALARMS = 0.05 / 7 / 2
 """5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""
@@ -66,4 +65,18 @@ def _day(date: str, runs: Sequence[RunRecord]) -> DailyTotals:
         pass_rate=round(mean_rate(tally for tally in tallies if tally[1]), 4),
         cost_usd=None if None in costs else round(fmean(cost or 0 for cost in costs), 8),
         seconds=round(fmean(record.seconds for record in records), 2),
+    )
+
+
+def decline(pairs: Mapping[str, BeforeAndAfter]) -> PassRateDrop | None:
+    """The paired test across these cases, with the rates that it compared."""
+    pairs = {name: pair for name, pair in pairs.items() if pair[0][1] and pair[1][1]}
+    if not pairs:
+        return None
+    falls = {name: mean_rate([old]) - mean_rate([new]) for name, (old, new) in pairs.items()}
+    return PassRateDrop(
+        before=mean_rate(before for before, _ in pairs.values()),
+        after=mean_rate(after for _, after in pairs.values()),
+        p_value=chance_of_decline(pairs.values()),
+        cases=sorted((name for name in falls if falls[name] > 0), key=lambda name: -falls[name]),
     )

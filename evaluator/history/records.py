@@ -14,9 +14,10 @@ from evaluator.report.model import (
     Report,
     RunVerdict,
     TrialRecord,
+    Verdict,
     digest,
 )
-from evaluator.stats import PassCount, Verdict
+from evaluator.stats import PassCount
 
 HISTORY_FORMAT = 1
 CRASH = "crew"

@@ -18,11 +18,11 @@ from evaluator.plan.fingerprints import code_fingerprint, inputs_fingerprint
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
 from evaluator.report.model import CaseOutline, CheckOutline
-from evaluator.stats import MinimumGate
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import Tier
 from evaluator.text import clip, matches_glob, suggest
+from evaluator.verdicts.gate import MinimumGate
 
 LABEL_PREFIX = "crewgate:"
 

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from evaluator.plan.model import PlannedCase
 from evaluator.report.example import example_trial
-from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord
-from evaluator.stats import Verdict
+from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord, Verdict
 from evaluator.text import count
 from evaluator.trace import Trace
 

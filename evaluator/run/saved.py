@@ -6,13 +6,13 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage
 from evaluator.plan.model import Plan, PlannedCase
-from evaluator.report.model import CaseReport, Report, TrialRecord
+from evaluator.report.model import CaseReport, Report, TrialRecord, Verdict
 from evaluator.report.reading import REPORT_FILE, read_report, read_trial_trace
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.setup import redactor_for
-from evaluator.stats import MinimumGate, Verdict
 from evaluator.text import count
 from evaluator.trace import Trace
+from evaluator.verdicts.gate import MinimumGate
 
 REGRADED = "These trials were graded again from saved traces. The crew did not run."
 

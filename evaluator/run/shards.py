@@ -11,9 +11,10 @@ from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import Coverage, ModelSpending, Report, ShardRecord
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.store import ReportStore
+from evaluator.report.totals import total_usage
 from evaluator.secrets import Redactor
 from evaluator.text import listing
-from evaluator.verdicts.run import settled, total_usage, with_rates
+from evaluator.verdicts.run import settled, with_rates
 
 SHARD_NOTE = "This is one shard. `crewgate merge` gives the suite's verdict."
 

@@ -22,10 +22,11 @@ from evaluator.report.model import (
     digest,
 )
 from evaluator.report.otlp import trace_id
+from evaluator.report.totals import layer_counts, rate_of, total_usage
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.shards import SHARD_NOTE
 from evaluator.stats import pass_k
-from evaluator.verdicts.run import layer_counts, rate_of, settled, total_usage, with_rates
+from evaluator.verdicts.run import settled, with_rates
 
 
 def summarise(

@@ -10,15 +10,11 @@ from evaluator.stats.rates import (
     suite_interval,
     wilson,
 )
-from evaluator.verdicts.gate import MinimumGate, StoppingRule, Verdict
 
 __all__ = [
     "BeforeAndAfter",
-    "MinimumGate",
     "PassCount",
     "RateInterval",
-    "StoppingRule",
-    "Verdict",
     "chance_of_decline",
     "mean_rate",
     "pass_k",

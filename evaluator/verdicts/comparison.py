@@ -1,23 +1,22 @@
 """A run beside the default branch, so that a pull request is blamed only for what it broke."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
 
 from evaluator.history.archive import History
 from evaluator.history.baseline import BaselineRuns, changes, comparable_runs
+from evaluator.history.drift import decline
 from evaluator.history.records import RunRecord
 from evaluator.history.weakening import weakenings
 from evaluator.report.model import (
     BaselineStatus,
     CaseBaseline,
     CaseReport,
-    PassRateDrop,
     Report,
     RunBaseline,
     ValueChange,
 )
-from evaluator.stats import BeforeAndAfter, chance_of_decline, mean_rate
 from evaluator.verdicts.run import settled
 
 WORSE_ALARMS = 0.01
@@ -66,20 +65,6 @@ def compared(report: Report, now: RunRecord, past: History, *, excuse: bool) -> 
         weakened=list(weakenings(past.suite, report)) if past.suite else [],
     )
     return settled(report.model_copy(update={"cases": cases, "baseline": comparison}))
-
-
-def decline(pairs: Mapping[str, BeforeAndAfter]) -> PassRateDrop | None:
-    """The paired test across these cases, with the rates that it compared."""
-    pairs = {name: pair for name, pair in pairs.items() if pair[0][1] and pair[1][1]}
-    if not pairs:
-        return None
-    falls = {name: mean_rate([old]) - mean_rate([new]) for name, (old, new) in pairs.items()}
-    return PassRateDrop(
-        before=mean_rate(before for before, _ in pairs.values()),
-        after=mean_rate(after for _, after in pairs.values()),
-        p_value=chance_of_decline(pairs.values()),
-        cases=sorted((name for name in falls if falls[name] > 0), key=lambda name: -falls[name]),
-    )
 
 
 def _reference(runs: Sequence[RunRecord], excuse: bool) -> Sequence[RunRecord]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Literal
 
-Verdict = Literal["pass", "fail", "unsure", "known", "error", "skipped"]
+from evaluator.report.model import Verdict
 
 StoppingRule = Literal[
     "quick",  # Accept as soon as passes outnumber failures.

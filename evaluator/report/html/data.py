@@ -11,9 +11,9 @@ from evaluator.report.html.packing import CaseTimelines, pack_timelines
 from evaluator.report.html.pairing import closest_passing_trials
 from evaluator.report.html.pool import JsonPool, display_text, to_json
 from evaluator.report.model import CaseReport, CheckRecord, PassRate, Report, TrialRecord
+from evaluator.report.totals import layer_counts
 from evaluator.text import count
 from evaluator.trace import Trace
-from evaluator.verdicts.run import layer_counts
 
 Json = dict[str, Any]
 

@@ -12,6 +12,7 @@ from evaluator.report.model.case import (
     FailureSummary,
     ReplayDivergence,
     TrialRecord,
+    Verdict,
 )
 from evaluator.report.model.coverage import Coverage, CoverageItem, CoverageKind
 from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
@@ -61,5 +62,6 @@ __all__ = [
     "TrialRecord",
     "UsageTotals",
     "ValueChange",
+    "Verdict",
     "digest",
 ]

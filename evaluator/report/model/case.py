@@ -10,8 +10,9 @@ from evaluator.report.model.base import FrozenModel
 from evaluator.report.model.figures import PassRate, UsageTotals
 from evaluator.report.model.history import CaseBaseline, TriageLabel
 from evaluator.report.model.plan import CaseOutline
-from evaluator.stats import Verdict
 from evaluator.trace import Status
+
+Verdict = Literal["pass", "fail", "unsure", "known", "error", "skipped"]
 
 
 class ReplayDivergence(FrozenModel):

@@ -5,12 +5,11 @@ from typing import Literal
 
 from evaluator.checks.base import Layer
 from evaluator.report.model.base import FrozenModel
-from evaluator.report.model.case import CaseReport
+from evaluator.report.model.case import CaseReport, Verdict
 from evaluator.report.model.coverage import Coverage
 from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
 from evaluator.report.model.history import DailyTotals, Drift, RunBaseline, SharedCause
 from evaluator.report.model.plan import RunPolicy, ShardRecord
-from evaluator.stats import Verdict
 
 REPORT_FORMAT = 1
 

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from benchmarks.gate_odds import default_gate, figures, odds
-from evaluator.stats import MinimumGate
+from evaluator.verdicts.gate import MinimumGate
 
 gates = st.builds(
     lambda minimum, low, extra, rule, cases: MinimumGate(

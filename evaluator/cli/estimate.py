@@ -42,7 +42,7 @@ def print_plan(plan: Plan) -> None:
     console, replays = make_console(), RunRecordings(plan, redactor_for(plan))
     costs = _costs_last_time(plan)
     lines = [
-        _Line(planned, replays.tape(planned) is not None, costs.get(planned.case.name))
+        _Line(planned, replays.playback(planned) is not None, costs.get(planned.case.name))
         for planned in plan.selected
     ]
     table = Table("Case", "Checks", "Live trials", "Each", box=None, pad_edge=False)

@@ -6,27 +6,27 @@ branding:
 
 inputs:
   config:
-    description: The suite. Default `crewgate.yaml`.
+    description: The path of the suite file. Default `crewgate.yaml`.
   tier:
-    description: The tier to run. By default a `crewgate:<tier>` label picks it, or else the event.
+    description: The tier to run. By default a `crewgate:<tier>` label picks it, or else the event does.
   case:
-    description: Run only the cases whose names match, one glob a line.
+    description: Run only the cases whose names match one of these globs, given one per line.
   trials:
     description: Run exactly this many trials of each case, and compare the plain rate with its minimum.
   out:
     description: The folder for the report and the traces. Default `.crewgate`.
   concurrency:
-    description: The most trials at once.
+    description: The maximum number of trials to run at the same time.
   model-script:
-    description: A scripted model that answers in place of the provider.
+    description: A script file whose replies are used instead of calling the model provider.
   recordings:
-    description: A folder for recordings, in place of the Actions cache.
+    description: A folder to keep recorded model traffic in, instead of the Actions cache.
   otlp:
     description: A file or an OTLP/HTTP endpoint to export the traces to.
   baseline:
-    description: A `report.json` to compare with, in place of the history.
+    description: A `report.json` to compare with, instead of the history.
   history:
-    description: A folder that holds the history, in place of the data branch.
+    description: A folder to keep the history in, instead of the history branch.
   write-history:
     description: With `false`, a run of the default branch writes no history and opens no incident.
   shard:
@@ -54,9 +54,9 @@ inputs:
   comment:
     description: Whether to comment on the pull request. Default `true`.
   webhook-url:
-    description: A Slack-compatible webhook that hears of incidents. Pass it from a secret.
+    description: A Slack-compatible webhook to notify when an incident opens, changes or closes. Pass it from a secret.
   github-token:
-    description: The token that comments, and that writes the history and the incident at night.
+    description: The token used to comment, and on nightly runs to write the history and the incident issue.
     default: ${{ github.token }}
   upload-artifact:
     description: Whether to upload the report and the traces.
@@ -67,10 +67,10 @@ outputs:
     description: "`pass`, `fail` or `error`."
     value: ${{ steps.run.outputs.verdict }}
   pass-rate:
-    description: From 0 to 1, with every case weighted equally. Empty if nothing was graded.
+    description: The pass rate from 0 to 1, with every case weighted equally. Empty if nothing was graded.
     value: ${{ steps.run.outputs.pass-rate }}
   cost-usd:
-    description: What the model calls cost. Empty if a price is unknown.
+    description: The cost of the model calls, in US dollars. Empty if a price is unknown.
     value: ${{ steps.run.outputs.cost-usd }}
   report:
     description: The path of `report.json`.
@@ -88,16 +88,16 @@ runs:
     - id: install
       name: Install crewgate
       shell: bash
-      # Here, and not in the workspace, whose own uv settings would apply.
+      # In the workspace, the project's own uv settings would apply.
       working-directory: ${{ github.action_path }}
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         SUITE: ${{ inputs.config || env.CREWGATE_CONFIG }} ${{ inputs.variant || env.CREWGATE_VARIANT }}
         SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
       run: |
-        # setup-python's matcher would turn a traceback from the crew into errors of the job's.
+        # setup-python's matcher would turn a traceback from the crew into error annotations.
         echo "::remove-matcher owner=python::"
-        # Its Python finds libpython unaided only on GitHub's own runners, outside a container.
+        # That Python needs help to find libpython in a container or on a self-hosted runner.
         export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         suite=$(cksum <<<"$SUITE" | cut -d ' ' -f 1)
         {
@@ -112,7 +112,7 @@ runs:
           -c constraints.txt uv
         "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml
 
-    # A pull request can read the default branch's cache, and whatever it saves only it can read.
+    # A pull request can read the default branch's cache, but no other branch can read its own.
     - name: Fetch the default branch's recordings
       if: ${{ !(inputs.recordings || env.CREWGATE_RECORDINGS || inputs.merge || inputs.fork-reports) }}
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
@@ -155,7 +155,7 @@ runs:
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
         LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
-      # A cancelled job signals only this shell, so Python takes its place.
+      # A cancelled job signals only this shell, so `exec` replaces it with Python.
       run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1
 
     - name: Keep the recordings
@@ -169,7 +169,7 @@ runs:
     - name: Upload the results
       if: always() && inputs.upload-artifact == 'true' && steps.run.outputs.artifact
       uses: actions/upload-artifact@043fb46d1a93c77aae656e7c1c64a875d1fc6a0a # v7.0.1
-      # The verdict is the gate's, whatever happens to the upload.
+      # A failed upload must not change the job's result.
       continue-on-error: true
       with:
         name: ${{ steps.run.outputs.artifact }}

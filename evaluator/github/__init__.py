@@ -1,1 +1,1 @@
-"""Running under GitHub Actions: the event that started a job, and publishing its result."""
+"""Runs crewgate under GitHub Actions: reads the job's event, and publishes the result."""

@@ -1,4 +1,4 @@
-"""A result, as notes on the lines of the suite."""
+"""Turns a result into GitHub annotations on the lines of the suite file."""
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,17 +9,19 @@ from evaluator.report import wording
 from evaluator.report.model import Report
 from evaluator.text import clip, count
 
-_MOST = 10  # The runner keeps this many of each level from a step, and drops the rest unsaid.
+_MAX_PER_LEVEL = 10
+"""The runner shows this many annotations of each level per step, and silently drops the rest."""
 
 
 def annotations_for(
     report: Report, mistakes: Sequence[FileMistake] = ()
 ) -> list[WorkflowAnnotation]:
+    """Return the annotations for a run, or for the suite's mistakes if there are any."""
     notes = list(_of_mistakes(mistakes) if mistakes else _of_report(report))
     errors = [note for note in notes if note.level == "error"]
     warnings = [note for note in notes if note.level == "warning"]
-    # One place is kept for a warning about the comment.
-    return _capped(errors, _MOST) + _capped(warnings, _MOST - 1)
+    # Leave room for one more warning, in case the comment cannot be posted.
+    return _capped(errors, _MAX_PER_LEVEL) + _capped(warnings, _MAX_PER_LEVEL - 1)
 
 
 def _of_mistakes(mistakes: Iterable[FileMistake]) -> Iterator[WorkflowAnnotation]:
@@ -65,6 +67,7 @@ def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
 
 
 def _capped(notes: list[WorkflowAnnotation], most: int) -> list[WorkflowAnnotation]:
+    """Keep at most `most` annotations. If some are dropped, the last one says how many."""
     if len(notes) <= most:
         return notes
     level = notes[0].level

@@ -1,4 +1,4 @@
-"""The history's files, on a branch that shares no commit with the code."""
+"""Stores the history's files on an orphan Git branch, through GitHub's REST API."""
 
 import base64
 import random
@@ -11,24 +11,29 @@ from evaluator.github.client import GitHubClient, GitHubError, GitHubRefused
 from evaluator.history.store import FileUpdate, HistoryError
 
 _ATTEMPTS = 20
-_CONFLICT = (409, 422)  # The file or the branch moved on; or the file has come to exist.
+_CONFLICT = (409, 422)  # Another job changed the branch, or created the file.
 _README = "# crewgate history\n\nRuns of the default branch write here. Do not merge this branch.\n"
 
 
 @dataclass(frozen=True, kw_only=True)
 class BranchStore:
+    """A `HistoryStore` on a branch that shares no commits with the repository's code."""
+
     client: GitHubClient
     repository: str
     name: str
     sleep: Callable[[float], None] = time.sleep
 
     def read(self, path: str) -> bytes | None:
-        with _explained("contents: read"):
+        with _as_history_error("contents: read"):
             return self._fetch(path)[0]
 
     def update(self, path: str, change: FileUpdate) -> None:
-        """GitHub takes a file only with the hash of the one it replaces, so no write is lost."""
-        with _explained("contents: write"):
+        """Apply `change` to a file, and retry if another job wrote first.
+
+        GitHub accepts a write only with the hash of the file that it replaces, so no write is lost.
+        """
+        with _as_history_error("contents: write"):
             for attempt in range(_ATTEMPTS):
                 content, sha = self._fetch(path)
                 if (changed := change(content)) is None:
@@ -48,9 +53,10 @@ class BranchStore:
         return f"/repos/{self.repository}"
 
     def _fetch(self, path: str) -> tuple[bytes | None, str | None]:
+        """Return a file's content and hash, or two Nones if it does not exist."""
         if not (file := self.client.find(f"{self._root}/contents/{path}?ref={self.name}")):
             return None, None
-        if file["encoding"] != "base64":  # Over 1 MB, a file comes without its content.
+        if file["encoding"] != "base64":  # GitHub omits the content of a file over 1 MB.
             file = self.client.get(f"{self._root}/git/blobs/{file['sha']}")
         return base64.b64decode(file["content"]), file["sha"]
 
@@ -75,18 +81,19 @@ class BranchStore:
         try:
             self.client.post(f"{git}/refs", ref)
         except GitHubRefused:
-            # The status is 422 both when another job was first and when a rule bars the branch.
+            # GitHub answers 422 both if another job created it first and if a rule forbids it.
             if not self._exists():
                 raise
 
 
 @contextmanager
-def _explained(permission: str) -> Iterator[None]:
+def _as_history_error(permission: str) -> Iterator[None]:
+    """Turn a GitHub failure into a `HistoryError` that names the permission that is needed."""
     try:
         yield
     except GitHubError as error:
         denied = isinstance(error, GitHubRefused) and error.status in (403, 404, *_CONFLICT)
-        remedy = f" The job needs `{permission}`, and no rule that bars the data branch."
+        remedy = f" The job needs `{permission}`, and no rule may block the history branch."
         raise HistoryError(f"{error}.{remedy * denied}") from None
     except (TypeError, ValueError, LookupError):
         raise HistoryError("GitHub's reply was not the file that was asked for.") from None

@@ -1,4 +1,4 @@
-"""GitHub's REST API, with the paging, rate limits and retries that its documentation asks for."""
+"""A client for GitHub's REST API that handles paging, rate limits and retries."""
 
 import time
 from collections.abc import Callable
@@ -18,11 +18,11 @@ _ACTIONS_BOT = "github-actions[bot]"
 
 
 class GitHubError(Exception):
-    """GitHub did not do what was asked."""
+    """A request to GitHub failed."""
 
 
 class GitHubRefused(GitHubError):
-    """Asking again would get the same answer."""
+    """GitHub rejected a request, and would reject it again if it were retried."""
 
     def __init__(self, message: str, status: int) -> None:
         super().__init__(message)
@@ -30,31 +30,33 @@ class GitHubRefused(GitHubError):
 
 
 class GitHubUnavailable(GitHubError):
-    """No usable reply came. A write may have gone through all the same."""
+    """GitHub gave no usable reply. If the request was a write, it may still have succeeded."""
 
 
 class _AlreadyCreated(Exception):
-    """A request whose reply was lost has had its effect, and must not be sent again."""
+    """A POST succeeded although its reply was lost, so it must not be sent again."""
 
 
 class GitHubClient:
+    """Sends authenticated requests to GitHub, and retries those that fail temporarily."""
+
     def __init__(
         self,
         api_url: str,
         token: str,
         *,
-        patience: float = 300,
+        retry_seconds: float = 300,
         timeout: float = 20,
         sleep: Callable[[float], None] = time.sleep,
     ) -> None:
-        """`patience` is the most seconds spent waiting to retry, over all requests."""
+        """`retry_seconds` limits the total time spent waiting to retry, over all requests."""
         self._api_url = api_url.rstrip("/")
         self._token = token
-        self._patience = patience
+        self._retry_seconds_left = retry_seconds
         self._timeout = timeout
         self._sleep = sleep
         self._session = requests.Session()
-        # As `auth`, because a ~/.netrc on the runner would replace a plain header.
+        # A ~/.netrc on the runner would override a plain header, but does not override `auth`.
         self._session.auth = self._authorise
         self._session.headers.update(
             {
@@ -68,7 +70,7 @@ class GitHubClient:
         return _json(self._send("GET", self._api_url + path))
 
     def find(self, path: str) -> Any:
-        """None if there is no such thing."""
+        """Like `get`, but return None if the resource does not exist."""
         try:
             return self.get(path)
         except GitHubRefused as refusal:
@@ -77,7 +79,7 @@ class GitHubClient:
             return None
 
     def pages(self, path: str, model: type[Item]) -> list[Item]:
-        """Every item of a list, however many pages it has."""
+        """Fetch every page of a list, and return all of its items."""
         items: list[Item] = []
         url: str | None = f"{self._api_url}{path}{'&' if '?' in path else '?'}per_page=100"
         while url:
@@ -100,11 +102,15 @@ class GitHubClient:
         self._send("PUT", self._api_url + path, body)
 
     def post(self, path: str, body: dict[str, Any]) -> Any:
-        """For a request that does no harm if it is sent twice."""
+        """Send a POST that is safe to repeat. Use `create` for one that is not."""
         return _json(self._send("POST", self._api_url + path, body))
 
     def create(self, path: str, body: dict[str, Any], *, exists: Callable[[], bool]) -> Any:
-        """POST once. If the reply is lost, `exists` says whether it got through: then None."""
+        """Send a POST that must take effect only once, such as a new comment.
+
+        Before each retry, `exists` is asked whether the earlier attempt succeeded after all. If it
+        did, the result is None.
+        """
         try:
             return _json(self._send("POST", self._api_url + path, body, exists))
         except _AlreadyCreated:
@@ -112,7 +118,7 @@ class GitHubClient:
 
     @cached_property
     def login(self) -> str:
-        """Whose name is on what this token writes."""
+        """The name of the account that GitHub shows as the author of this token's writes."""
         try:
             return str(self.get("/user")["login"])
         except GitHubRefused:
@@ -126,8 +132,8 @@ class GitHubClient:
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
         if not (self._token.isascii() and self._token.isprintable()):
-            # http.client would raise an error that quotes it.
-            raise GitHubRefused("The token has a character that no token has", 401)
+            # Otherwise http.client raises an error that contains the token.
+            raise GitHubRefused("The token contains a character that is not valid", 401)
         request.headers["Authorization"] = f"Bearer {self._token}"
         return request
 
@@ -142,23 +148,23 @@ class GitHubClient:
             try:
                 reply = self._session.request(method, url, json=body, timeout=self._timeout)
             except requests.RequestException as error:
-                trouble = f"GitHub could not be reached ({type(error).__name__})"
+                problem = f"GitHub could not be reached ({type(error).__name__})"
                 wait = 2.0**attempt
             else:
                 if reply.ok:
                     return reply
-                trouble, wait = _describe(reply), _wait_after(reply, attempt)
-            if attempt == _ATTEMPTS - 1 or wait > self._patience:
+                problem, wait = _describe(reply), _wait_after(reply, attempt)
+            if attempt == _ATTEMPTS - 1 or wait > self._retry_seconds_left:
                 break
-            self._patience -= wait
+            self._retry_seconds_left -= wait
             self._sleep(wait)
             if exists():
                 raise _AlreadyCreated
-        raise GitHubUnavailable(trouble)
+        raise GitHubUnavailable(problem)
 
 
 def _wait_after(reply: requests.Response, attempt: int) -> float:
-    """The seconds to wait before trying again. Raises Refused when waiting cannot help."""
+    """Return the seconds to wait before a retry. Raise `GitHubRefused` if none can help."""
     status, headers = reply.status_code, reply.headers
     if status < 500 and status not in (403, 429):
         raise GitHubRefused(_describe(reply), status)
@@ -175,7 +181,7 @@ def _wait_after(reply: requests.Response, attempt: int) -> float:
 
 
 def _describe(reply: requests.Response) -> str:
-    """The message of a 422 is only "Validation Failed". What failed is under `errors`."""
+    """Describe an error reply, with the first of its `errors`: a 422's message has no detail."""
     try:
         body = reply.json()
         message = str(body["message"])

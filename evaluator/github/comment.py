@@ -1,4 +1,4 @@
-"""One comment for each suite and tier on a pull request, edited in place."""
+"""Keeps one pull request comment for each suite and tier, and edits it in place."""
 
 import re
 from dataclasses import dataclass
@@ -16,7 +16,7 @@ _OUTDATED = "> [!NOTE]\n> This result is for an earlier commit."
 
 
 class CommentMarker(ResultKey):
-    """The hidden first line of a comment: its subject, the run that wrote it and the result."""
+    """The hidden first line of a comment. It identifies the suite, the run and the result."""
 
     format: int = Field(default=1, le=1)
     run: int
@@ -32,12 +32,18 @@ class CommentMarker(ResultKey):
         return f"<!-- crewgate {urlencode(self.model_dump())} -->"
 
     def may_replace(self, other: "CommentMarker") -> bool:
-        """Later runs have greater ids. A re-run keeps its id, but was asked for just now."""
+        """Whether this result should overwrite the comment that has the `other` marker.
+
+        A later run has a greater id. A re-run keeps its old id, but wins all the same if it is
+        complete and for the same commit, because someone has just asked for it.
+        """
         rerun = self.attempt > 1 and self.complete and self.commit == other.commit
         return rerun or (self.run, self.attempt) >= (other.run, other.attempt)
 
 
 class _ApiComment(BaseModel):
+    """A comment as GitHub's API lists it."""
+
     id: int
     body: str | None = None
     author: str | None = Field(default=None, validation_alias=AliasPath("user", "login"))
@@ -45,6 +51,8 @@ class _ApiComment(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class PostedComment:
+    """A comment that crewgate posted earlier, split into its marker and its visible text."""
+
     id: int
     stamp: CommentMarker
     text: str
@@ -52,7 +60,7 @@ class PostedComment:
 
 @dataclass(frozen=True, kw_only=True)
 class PullRequestComments:
-    """Our comments on one pull request."""
+    """Finds, creates and edits crewgate's comments on one pull request."""
 
     client: GitHubClient
     repository: str
@@ -62,7 +70,7 @@ class PullRequestComments:
         return _latest(self._ours(), subject)
 
     def publish(self, stamp: CommentMarker, text: str) -> bool:
-        """Create or edit the subject's comment. False if it already holds a newer result."""
+        """Create or edit the marker's comment. Return False if it already has a newer result."""
         comments = self._ours()
         current = _latest(comments, stamp)
         if current and not stamp.may_replace(current.stamp):
@@ -84,15 +92,15 @@ class PullRequestComments:
         return f"/repos/{self.repository}/issues/{self.number}/comments"
 
     def _ours(self) -> list[PostedComment]:
-        """Anyone can copy a marker, so the author must be us as well."""
+        """List crewgate's comments. Anyone can copy a marker, so the author is checked too."""
         return [
             comment
             for item in self.client.pages(self._path, _ApiComment)
-            if (comment := _stamped(item)) and item.author == self.client.login
+            if (comment := _parse_comment(item)) and item.author == self.client.login
         ]
 
     def _edit(self, comment_id: int, stamp: CommentMarker, text: str) -> bool:
-        """False if somebody has just deleted the comment."""
+        """Rewrite a comment. Return False if someone has just deleted it."""
         path = f"/repos/{self.repository}/issues/comments/{comment_id}"
         try:
             self.client.patch(path, {"body": f"{stamp.marker}\n{text}"})
@@ -104,7 +112,7 @@ class PullRequestComments:
 
 
 def remedy_for(error: GitHubError, *, from_fork: bool = False) -> str:
-    """A sentence to follow the error, with its leading space. Empty if nothing would help."""
+    """Return advice to append to the error, with a leading space, or "" if there is none."""
     status = error.status if isinstance(error, GitHubRefused) else None
     if status == 401:
         return " Check the `github-token` input."
@@ -115,7 +123,7 @@ def remedy_for(error: GitHubError, *, from_fork: bool = False) -> str:
     return " The job needs `pull-requests: write`, and an unlocked conversation."
 
 
-def _stamped(item: _ApiComment) -> PostedComment | None:
+def _parse_comment(item: _ApiComment) -> PostedComment | None:
     if not (marker := _MARKER.match(item.body or "")):
         return None
     try:
@@ -131,7 +139,7 @@ def _latest(comments: list[PostedComment], subject: ResultKey) -> PostedComment 
 
 
 def _is_left_behind(comment: PostedComment, latest: CommentMarker) -> bool:
-    """Whether a label has moved the job to another tier, so that nothing refreshes this one."""
+    """Whether a comment is outdated for good, because a label moved the job to another tier."""
     old = comment.stamp
     return (
         latest.shares_suite(old)

@@ -1,8 +1,8 @@
-"""Commenting for a pull request from a fork, whose own job cannot.
+"""Posts the comment for a pull request from a fork, whose own job has no permission to.
 
-A `workflow_run` job does it, with a token that can write. It runs none of the fork's code, and
-trusts its artifact with nothing: the report is validated and rendered here, and GitHub is asked
-which pull request it belongs to.
+This runs in a `workflow_run` job, which has a token that can write. The job runs none of the fork's
+code and treats the fork's artifact as untrusted: the report is validated and rendered here, and
+GitHub is asked which pull request it belongs to.
 """
 
 from collections.abc import Iterator
@@ -28,6 +28,8 @@ _ORIGIN = "This ran in the fork's own job, with no secrets, and is that job's ac
 
 
 class _WorkflowRun(BaseModel):
+    """The finished run of the fork's workflow, as the `workflow_run` event describes it."""
+
     id: int
     run_attempt: int = 1
     event: str
@@ -37,16 +39,20 @@ class _WorkflowRun(BaseModel):
 
 
 class _WorkflowRunEvent(BaseModel):
+    """The payload of a `workflow_run` event."""
+
     workflow_run: _WorkflowRun
 
 
 class _OpenPullRequest(BaseModel):
+    """The number and head commit of a pull request, as GitHub's API lists it."""
+
     number: int
     head: str = Field(validation_alias=AliasPath("head", "sha"))
 
 
 def comment_for_fork(folder: Path, job: GitHubJob, client: GitHubClient | None) -> None:
-    """Comment with each report in the folder. Raises BadUsage or CannotEvaluate."""
+    """Post a comment for each report in the folder. Raises `BadUsage` or `CannotEvaluate`."""
     run = _finished_run(job)
     if not client:
         raise BadUsage("`fork-reports` comments, so the `github-token` input cannot be empty.")
@@ -76,14 +82,20 @@ def _finished_run(job: GitHubJob) -> _WorkflowRun:
 
 
 def _pull_requests(client: GitHubClient, repository: str, run: _WorkflowRun) -> list[int]:
-    """The event lists none for a fork, and the artifact could name anyone's."""
+    """Ask GitHub which open pull requests are at the run's commit.
+
+    The event lists none for a fork, and the artifact cannot be trusted to name the right one.
+    """
     query = urlencode({"state": "open", "head": f"{run.owner}:{run.head_branch}"})
     pulls = client.pages(f"/repos/{repository}/pulls?{query}", _OpenPullRequest)
     return [pull.number for pull in pulls if pull.head == run.head_sha]
 
 
 def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
-    """With its artifact's name. A lone artifact is downloaded without a folder of its own."""
+    """Yield each valid report with the name of its artifact.
+
+    The name is None if there is only one artifact, which is downloaded without its own folder.
+    """
     lone = folder / REPORT_FILE
     paths = [lone] if lone.exists() else sorted(folder.glob(f"*/{REPORT_FILE}"))
     whole = [path for path in paths if "-shard-" not in path.parent.name]
@@ -91,21 +103,21 @@ def _reports(folder: Path) -> Iterator[tuple[str | None, Report]]:
         warn("That run left no report, so there is nothing to comment with.")
     for path in whole[:_MOST_REPORTS]:
         if not path.resolve().is_relative_to(folder.resolve()) or not path.is_file():
-            warn("A report was passed over: it is not a file of the artifact's own.")
+            warn("A report was skipped: it is not a regular file inside the artifact.")
         elif path.stat().st_size > _LARGEST_REPORT:
-            warn(f"A report was passed over: it is larger than {_LARGEST_REPORT >> 20} MB.")
+            warn(f"A report was skipped: it is larger than {_LARGEST_REPORT >> 20} MB.")
         else:
             try:
                 yield None if path == lone else path.parent.name, read_report(path)
             except BadUsage as damage:
-                warn(f"A report was passed over: {damage}")
+                warn(f"A report was skipped: {damage}")
 
 
 def _comment(
     thread: PullRequestComments, job: GitHubJob, run: _WorkflowRun, name: str | None, report: Report
 ) -> None:
-    if report.shard:  # It came alone, so no folder's name gave it away.
-        warn("A report was passed over: it is only one shard's.")
+    if report.shard:  # A single artifact has no folder name to show that it is a shard.
+        warn("A report was skipped: it covers only one shard.")
         return
     suite, tier = report.suite[:_LONGEST_NAME], report.tier[:_LONGEST_NAME]
     subject = ResultKey(suite=suite, tier=tier, chosen_by="input")
@@ -123,6 +135,6 @@ def _comment(
     try:
         text = render_comment(shown, run_url=url, variant=variant)
     except (ArithmeticError, LookupError, ValueError):
-        warn("A report was passed over: its figures make no sense.")
+        warn("A report was skipped: its figures make no sense.")
         return
     print("Commented." if thread.publish(stamp, text) else "The comment holds a newer result.")

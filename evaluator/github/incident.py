@@ -1,4 +1,7 @@
-"""One issue for each suite and tier that has had a bad night, until it is well again."""
+"""Opens a GitHub issue when a nightly run fails, and closes it when the suite recovers.
+
+There is one issue for each suite, variant and tier.
+"""
 
 import re
 from collections.abc import Iterator
@@ -26,12 +29,14 @@ _MOST_COMMITS = 20
 
 
 class _IncidentMarker(BaseModel):
-    """The hidden first line of the issue. It outlives the history, and needs none."""
+    """The hidden first line of the issue. It holds the incident's state, so needs no history."""
 
     about: tuple[str, str, str]
+    """The suite, the variant and the tier."""
     run: tuple[int, int]
+    """The id and attempt number of the workflow run that last updated the issue."""
     good: str | None = Field(pattern=r"^[0-9a-f]+$")
-    """The commit of the last good night."""
+    """The commit of the last nightly run that passed."""
     trouble: IncidentState
 
     @property
@@ -40,6 +45,8 @@ class _IncidentMarker(BaseModel):
 
 
 class _ApiIssue(BaseModel):
+    """An issue as GitHub's API lists it. The list includes pull requests."""
+
     number: int
     html_url: str
     body: str | None = None
@@ -48,24 +55,33 @@ class _ApiIssue(BaseModel):
 
 
 class _IssueComment(BaseModel):
+    """A comment on an issue, as GitHub's API lists it."""
+
     body: str | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class IncidentNotice:
+    """A one-line message for the webhook, saying that an incident opened, changed or closed."""
+
     text: str
     link: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class IncidentIssue:
+    """The GitHub issue that tracks failing nightly runs of one suite, variant and tier."""
+
     client: GitHubClient
     job: GitHubJob
     subject: ResultKey
     settings: IncidentSettings
 
     def update(self, report: Report, good: str | None) -> IncidentNotice | None:
-        """Open, edit or close the issue. Returns what has changed, if it is worth a message."""
+        """Open, edit or close the issue. Return a notice if the change is worth announcing.
+
+        `good` is the commit of the last nightly run that passed.
+        """
         issue, old = self._find() or (None, None)
         run = (self.job.run_id, self.job.attempt)
         if old and old.run >= run:
@@ -83,7 +99,7 @@ class IncidentIssue:
         self.client.patch(f"{self._issues}/{issue.number}", page)
         if trouble == old.trouble:
             return None
-        self._say(issue, f"{wording.headline(report)}. {_waiting_for(trouble, report)}")
+        self._add_comment(issue, f"{wording.headline(report)}. {_waiting_for(trouble, report)}")
         return IncidentNotice(text=title, link=issue.html_url)
 
     @property
@@ -95,11 +111,11 @@ class IncidentIssue:
         return f"/repos/{self.job.repository}/issues"
 
     def _find(self) -> tuple[_ApiIssue, _IncidentMarker] | None:
-        """Anyone can copy a marker, so the author must be us as well."""
+        """Find the open issue. Anyone can copy a marker, so the author is checked too."""
         path = f"{self._issues}?state=open&creator={quote(self.client.login)}"
         for issue in self.client.pages(path, _ApiIssue):
             ours = issue.author == self.client.login and not issue.pull_request
-            if ours and (stamp := _stamp_of(issue)) and stamp.about == self._about:
+            if ours and (stamp := _marker_of(issue)) and stamp.about == self._about:
                 return issue, stamp
         return None
 
@@ -113,7 +129,7 @@ class IncidentIssue:
         except GitHubRefused as refusal:
             if refusal.status != 422 or not self.settings.assignees:
                 raise
-            # Somebody's leaving the team must not silence the alarm.
+            # The issue must still be opened if an assignee has left the team.
             names = listing(map(code, self.settings.assignees))
             created = create(body=f"{page['body']}\n\nGitHub would not assign this to {names}.")
         return str(created["html_url"]) if created else self.job.run_url
@@ -124,11 +140,11 @@ class IncidentIssue:
             said += f" The suite no longer has {count(gone, 'case')} that failed."
         closed = {"state": "closed", "state_reason": "completed"}
         self.client.patch(f"{self._issues}/{issue.number}", closed)
-        self._say(issue, said)
-        return IncidentNotice(text=f"{_naming(self.subject)}: resolved", link=issue.html_url)
+        self._add_comment(issue, said)
+        return IncidentNotice(text=f"{_title_prefix(self.subject)}: resolved", link=issue.html_url)
 
-    def _say(self, issue: _ApiIssue, text: str) -> None:
-        """An edit notifies no one, and a comment does."""
+    def _add_comment(self, issue: _ApiIssue, text: str) -> None:
+        """Comment on the issue. A comment notifies its subscribers, whereas an edit does not."""
         path = f"{self._issues}/{issue.number}/comments"
         body = f"{text} [The run]({self.job.run_url}/attempts/{self.job.attempt})"
         self.client.create(
@@ -166,8 +182,9 @@ class IncidentIssue:
 
 
 def incident_title(report: Report, subject: ResultKey, waiting: bool = False) -> str:
+    """Return the issue's title. `waiting` means that the run passed but has not shown recovery."""
     state = "not yet shown to have recovered" if waiting else wording.headline(report)
-    return f"{_naming(subject)}: {state[0].lower()}{state[1:]}"
+    return f"{_title_prefix(subject)}: {state[0].lower()}{state[1:]}"
 
 
 def _commit(commit: Any) -> str:
@@ -175,12 +192,13 @@ def _commit(commit: Any) -> str:
     return f"- {code(commit['sha'][:7])} {prose(subject, 80)}"
 
 
-def _naming(subject: ResultKey) -> str:
+def _title_prefix(subject: ResultKey) -> str:
     suite = "" if subject.suite == "crewgate.yaml" else subject.suite
     return clip(f"crewgate {subject.tier} {suite} {subject.variant}", 150)
 
 
 def _waiting_for(trouble: IncidentState, report: Report) -> str:
+    """Say in one sentence what must happen for the issue to close."""
     conditions = []
     if trouble.cases:
         names = listing((code(name, 60) for name in trouble.names(report)), most=10)
@@ -193,7 +211,7 @@ def _waiting_for(trouble: IncidentState, report: Report) -> str:
     return f"This issue closes itself when {listing(conditions)}."
 
 
-def _stamp_of(issue: _ApiIssue) -> _IncidentMarker | None:
+def _marker_of(issue: _ApiIssue) -> _IncidentMarker | None:
     if not (marker := _MARKER.match(issue.body or "")):
         return None
     if int(marker[1]) > _FORMAT:

@@ -1,4 +1,4 @@
-"""What GitHub tells a job about itself and about the event that started it."""
+"""Reads what GitHub tells a job about itself and about the event that started it."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,10 +11,14 @@ from evaluator.plan.model import LABEL_PREFIX
 
 
 class _PullRequestLabel(BaseModel):
+    """A label in an event's payload."""
+
     name: str
 
 
 class _PullRequest(BaseModel):
+    """The pull request in an event's payload."""
+
     number: int
     head: str = Field(validation_alias=AliasPath("head", "sha"))
     head_repository: str | None = Field(
@@ -24,6 +28,8 @@ class _PullRequest(BaseModel):
 
 
 class _EventPayload(BaseModel):
+    """The fields that crewgate needs from the file at `GITHUB_EVENT_PATH`."""
+
     pull_request: _PullRequest | None = None
     label: _PullRequestLabel | None = None
     default_branch: str | None = Field(
@@ -33,6 +39,8 @@ class _EventPayload(BaseModel):
 
 @dataclass(frozen=True, kw_only=True)
 class GitHubJob:
+    """The GitHub Actions job that crewgate is running in, and the event that started it."""
+
     environ: Mapping[str, str] = field(repr=False)
     event: str
     repository: str
@@ -42,13 +50,13 @@ class GitHubJob:
     attempt: int
     run_url: str
     commit: str | None
-    """On a pull request its head, which reviewers know, and not the merge commit."""
+    """The commit under test. On a pull request this is the head, not the merge commit."""
     default_branch: str | None = None
     pull_request: int | None = None
     from_fork: bool = False
     labels: tuple[str, ...] = ()
     changed_label: str | None = None
-    """The label whose coming or going started the job."""
+    """The label that was added or removed, if that is what started the job."""
 
     @classmethod
     def from_environment(cls, environ: Mapping[str, str]) -> "GitHubJob":
@@ -83,27 +91,37 @@ class GitHubJob:
 
     @property
     def on_default_branch(self) -> bool:
-        """Events such as `workflow_run` have its ref too, but may check out anyone's code."""
+        """Whether the job can be trusted to be running the default branch's code.
+
+        Events such as `workflow_run` have the default branch's ref too, but may check out anyone's
+        code.
+        """
         has_its_ref = self.environ.get("GITHUB_REF") == f"refs/heads/{self.default_branch}"
         trusted = self.event in ("push", "workflow_dispatch")
         return self.event == "schedule" or (trusted and has_its_ref)
 
     @property
     def has_no_secrets(self) -> bool:
+        """Whether GitHub withholds the repository's secrets, as from forks and Dependabot."""
         by_dependabot = self.environ.get("GITHUB_ACTOR") == "dependabot[bot]"
         return self.from_fork or (self.pull_request is not None and by_dependabot)
 
     @property
     def tests_a_change(self) -> bool:
+        """Whether the job tests a pull request or an entry in the merge queue."""
         return self.pull_request is not None or self.event == "merge_group"
 
     @property
     def labelled_tiers(self) -> list[str]:
+        """The tiers that the pull request's `crewgate:<tier>` labels ask for."""
         ours = (label for label in self.labels if label.startswith(LABEL_PREFIX))
         return [label.removeprefix(LABEL_PREFIX) for label in ours]
 
     def asks_for_trials(self, tier: str) -> bool:
-        """False when another label than the tier's started it, unless somebody re-ran it."""
+        """Whether the suite should run. It need not if an unrelated label started the job.
+
+        A job that someone re-ran always runs the suite.
+        """
         return self.changed_label in (None, LABEL_PREFIX + tier) or self.attempt > 1
 
 

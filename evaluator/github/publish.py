@@ -1,4 +1,4 @@
-"""Publishing a result. Nothing that goes wrong here changes the job's exit code."""
+"""Publishes a result to GitHub. A failure to publish never changes the job's exit code."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -23,13 +23,15 @@ from evaluator.secrets import Redactor
 
 @dataclass(frozen=True, kw_only=True)
 class ResultPublisher:
+    """Writes a run's result to the job's outputs, summary and annotations, and to the comment."""
+
     job: GitHubJob
     subject: ResultKey
     out: Path
     thread: PullRequestComments | None
-    """None when there is nowhere to comment."""
+    """The pull request's comments, or None if there is nowhere to comment."""
     shard: Shard | None = None
-    """A shard reads the comment, and leaves writing it to the job that merges."""
+    """Set if this job is a shard, which reads the comment but leaves the merge job to write it."""
 
     @classmethod
     def for_job(
@@ -53,14 +55,17 @@ class ResultPublisher:
         return cls(job=job, subject=subject, out=options.out, thread=thread, shard=options.shard)
 
     def for_tier(self, tier: str) -> "ResultPublisher":
-        """Once the suite has been read, and has said which tier runs."""
+        """Return a publisher for the tier that runs, which is known once the suite is read."""
         subject = self.subject.with_tier(tier, self.job)
         if subject.chosen_by == "event" and (unknown := self.job.labelled_tiers):
             warn(f"A label asks for the tier `{unknown[0]}`, which this suite does not have.")
         return replace(self, subject=subject)
 
     def name_artifact(self) -> None:
-        """Done before the run, so that traces are uploaded even if this process is killed."""
+        """Tell the upload step which folder to upload, and under what name.
+
+        Call this before the run, so that the traces are uploaded even if this process is killed.
+        """
         name = self.subject.artifact
         if self.shard:
             name += f"-shard-{self.shard.number}-of-{self.shard.of}"
@@ -68,7 +73,10 @@ class ResultPublisher:
         set_outputs(self.job.environ, {"out": str(self.out.resolve()), "artifact": name})
 
     def publish(self, report: Report, mistakes: Sequence[FileMistake] = ()) -> None:
-        """The comment comes last: it alone can be slow, and a cancelled job has ten seconds."""
+        """Publish the report everywhere.
+
+        The comment comes last, because it can be slow and a cancelled job has only ten seconds.
+        """
         stamp = CommentMarker(
             **self.subject.model_dump(),
             run=self.job.run_id,
@@ -94,7 +102,7 @@ class ResultPublisher:
         self._comment(stamp, text)
 
     def publish_refusal(self, error: CrewgateError) -> Report:
-        """Say why no run could start, wherever its result would have been."""
+        """Publish the reason why the run could not start, in place of its result."""
         redactor = Redactor.for_environment(self.job.environ)
         redact = redactor.text
         report = Report(
@@ -112,17 +120,17 @@ class ResultPublisher:
             store.begin()
             write_views(store.write_report(report), self.out)
             self.name_artifact()
-        except CrewgateError as trouble:
-            warn(f"The report was not saved: {trouble}")
+        except CrewgateError as failure:
+            warn(f"The report was not saved: {failure}")
         mistakes = error.mistakes if isinstance(error, BadSuite) else []
         self.publish(report, [replace(each, message=redact(each.message)) for each in mistakes])
         return report
 
     def repeat_earlier_result(self) -> int | None:
-        """When an unrelated label started the job, stand by this commit's result, if it has one.
+        """If an unrelated label started the job, repeat this commit's result from the comment.
 
-        Skipping the job would count as a success, and so might a second roll of the dice.
-        Returns that result's exit code.
+        Skipping the job would count as a success, and running it again would give a failing commit
+        another chance to pass by luck. Return the earlier exit code, or None if the suite must run.
         """
         if not self.thread or self.job.asks_for_trials(self.subject.tier):
             return None
@@ -132,7 +140,7 @@ class ResultPublisher:
             return None
         if not (earlier and earlier.stamp.complete and earlier.stamp.commit == self.job.commit):
             return None
-        if earlier.stamp.verdict == "error":  # No verdict stands, so there is none to repeat.
+        if earlier.stamp.verdict == "error":  # An error is not a verdict, so run again.
             return None
         stamp = earlier.stamp
         outputs = {"verdict": stamp.verdict, "pass-rate": stamp.pass_rate, "cost-usd": "0"}
@@ -156,5 +164,5 @@ class ResultPublisher:
 
 
 def _number(value: float | None) -> str:
-    """Unknown is empty, never zero."""
+    """Format a number for an output. An unknown value is the empty string, never zero."""
     return "" if value is None else f"{value:.6f}".rstrip("0").rstrip(".")

@@ -1,4 +1,4 @@
-"""Talking to the runner: workflow commands on standard output, and the files that it reads."""
+"""Talks to the GitHub Actions runner, through workflow commands and its output files."""
 
 import secrets
 import sys
@@ -17,6 +17,8 @@ _LONGEST_MESSAGE = 4_000
 
 @dataclass(frozen=True, kw_only=True)
 class WorkflowAnnotation:
+    """A message that GitHub shows on the job's page, and on a line of a file if one is given."""
+
     level: Literal["error", "warning", "notice"]
     message: str
     title: str = "crewgate"
@@ -25,6 +27,7 @@ class WorkflowAnnotation:
 
 
 def annotate(note: WorkflowAnnotation) -> None:
+    """Print the workflow command that creates an annotation."""
     properties = {"file": note.file, "line": note.line, "title": note.title}
     listed = ",".join(
         f"{name}={escape_for_log(str(value)).translate(_IN_PROPERTY)}"
@@ -36,12 +39,13 @@ def annotate(note: WorkflowAnnotation) -> None:
 
 
 def warn(message: str) -> None:
+    """Show a warning on the job's page."""
     annotate(WorkflowAnnotation(level="warning", message=message))
 
 
 @contextmanager
 def commands_stopped() -> Iterator[None]:
-    """Have the runner treat whatever is printed as text."""
+    """Make the runner ignore workflow commands in everything that is printed in the block."""
     word = secrets.token_hex(16)
     print(f"::stop-commands::{word}", flush=True)
     try:
@@ -52,12 +56,14 @@ def commands_stopped() -> Iterator[None]:
 
 
 def set_outputs(environ: Mapping[str, str], outputs: Mapping[str, str]) -> None:
+    """Set the step's outputs. A random delimiter stops a value from adding other outputs."""
     end = secrets.token_hex(16)
     entries = (f"{name}<<{end}\n{value}\n{end}\n" for name, value in outputs.items())
     _append(environ, "GITHUB_OUTPUT", "".join(entries))
 
 
 def add_summary(environ: Mapping[str, str], markdown: str) -> None:
+    """Append Markdown to the job's summary."""
     _append(environ, "GITHUB_STEP_SUMMARY", markdown)
 
 

@@ -1,4 +1,4 @@
-"""A message to Slack, or to anything that takes its incoming webhooks."""
+"""Sends a message to a Slack-compatible incoming webhook."""
 
 import time
 
@@ -9,7 +9,10 @@ _ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "@\u200b"
 
 
 def notify(url: str, text: str, link: str) -> str | None:
-    """Returns what went wrong, in words that never hold the URL, which is a secret."""
+    """Send the message, and return None, or a description of what went wrong.
+
+    The description never contains the URL, which is a secret.
+    """
     message = {"text": f"{text.translate(_ESCAPES)}\n{link}"}
     for attempt in range(_ATTEMPTS):
         time.sleep(attempt)
@@ -18,11 +21,11 @@ def notify(url: str, text: str, link: str) -> str | None:
         except ValueError:
             return "it is not a URL"
         except requests.RequestException as error:
-            trouble = f"it could not be reached ({type(error).__name__})"
+            problem = f"it could not be reached ({type(error).__name__})"
             continue
         if status < 300:
             return None
-        trouble = f"it answered {status}"
+        problem = f"it answered {status}"
         if status < 500 and status != 429:
             break
-    return trouble
+    return problem

@@ -1,1 +1,1 @@
-"""What earlier runs of the default branch say about this one."""
+"""Stores the default branch's results, and uses them to put a new run in context."""

@@ -1,6 +1,6 @@
-"""One suite's history: a line for each run, in a file for each week.
+"""Reads and writes one suite's history: one line for each run, in one file for each week.
 
-A run reads five such files however long the history is, and changes one.
+However long the history is, a run reads five of those files and changes one.
 """
 
 import json
@@ -29,37 +29,43 @@ Stored = TypeVar("Stored", RunRecord, SuiteRecord)
 
 WEEK = timedelta(weeks=1)
 WEEKS_READ = 5
-_ALONE = "The run was judged on its minimums alone."
+_NO_BASELINE = "The run was judged on its minimums alone."
 
 
 @dataclass(frozen=True, kw_only=True)
 class History:
+    """The recent runs of the default branch, as they were read from the archive."""
+
     runs: Sequence[RunRecord] = ()
-    """Oldest first."""
+    """The runs, oldest first."""
     suite: SuiteRecord | None = None
+    """The suite as the default branch last ran it, if that is known."""
     notes: Sequence[str] = ()
-    """What went wrong in reading it."""
+    """Sentences for the report about anything that could not be read."""
 
 
 def history_from_report(path: Path) -> History:
-    """An earlier report, as a history of one run."""
+    """Read an earlier `report.json` as a history of one run."""
     try:
         report = read_report(path)
     except BadUsage as error:
-        return History(notes=[f"The baseline was not read: {error} {_ALONE}"])
+        return History(notes=[f"The baseline was not read: {error} {_NO_BASELINE}"])
     if not (suite := suite_record_of(report)):
-        return History(notes=[f"The baseline {path} describes no case. {_ALONE}"])
+        return History(notes=[f"The baseline {path} describes no case. {_NO_BASELINE}"])
     return History(runs=[run_record_of(report)], suite=suite)
 
 
 @dataclass(frozen=True, kw_only=True)
 class HistoryArchive:
+    """The history files of one suite and variant, in a `HistoryStore`."""
+
     store: HistoryStore
     suite: str
     variant: str = ""
 
     @property
     def folder(self) -> str:
+        """The folder in the store that holds this suite's files."""
         if (self.suite, self.variant) == ("crewgate.yaml", ""):
             return "crewgate"
         named = f"{PurePosixPath(self.suite).with_suffix('')} {self.variant}"
@@ -67,13 +73,14 @@ class HistoryArchive:
         return "-".join([*words[-5:], digest(self.suite, self.variant)[:6]])
 
     def read(self) -> History:
+        """Read the recent runs. If that fails, return an empty history whose notes say why."""
         try:
             return self._read()
         except HistoryError as error:
-            return History(notes=[f"The history was not read: {error} {_ALONE}"])
+            return History(notes=[f"The history was not read: {error} {_NO_BASELINE}"])
 
     def add(self, report: Report, record: RunRecord, *, badge: bool) -> None:
-        """Raises HistoryError."""
+        """Add a run, and update the stored suite and maybe the badge. Raises `HistoryError`."""
         path = self._week(record.at)
         self.store.update(path, lambda content: _with_run(content or b"", record, path))
         if suite := suite_record_of(report, record.run):
@@ -99,7 +106,7 @@ class HistoryArchive:
             records += [record for record in lines if record]
             damaged += [path] if None in lines else []
         runs = latest_attempts(records)
-        # The lost record may be the very one that shows a failure to have been fixed.
+        # A recent damaged line could be the run that shows a known failure was fixed.
         if damaged and (not runs or damaged[0] >= self._week(runs[-1].at - WEEK)):
             raise HistoryError(f"{damaged[0]} has a damaged line, which is safe to delete.")
         notes = [f"A damaged line of {path} was left out of the trend." for path in damaged]
@@ -108,7 +115,9 @@ class HistoryArchive:
         if content is not None and not suite:
             notes.append(f"{self._suite} is damaged, so changes to the suite are not listed.")
         if not runs:
-            notes.append(f"The default branch has no history from the last four weeks. {_ALONE}")
+            notes.append(
+                f"The default branch has no history from the last four weeks. {_NO_BASELINE}"
+            )
         return History(runs=runs, suite=suite, notes=notes)
 
 
@@ -117,7 +126,7 @@ def _runs_in(content: bytes, path: str) -> list[RunRecord | None]:
 
 
 def _with_run(content: bytes, record: RunRecord, path: str) -> bytes | None:
-    """Lines that are already there stay as they are, damaged or not."""
+    """Append the run to a week's file, unless it is there. Existing lines are never changed."""
     stored = {(each.id, each.attempt) for each in _runs_in(content, path) if each}
     if (record.id, record.attempt) in stored:
         return None
@@ -125,6 +134,7 @@ def _with_run(content: bytes, record: RunRecord, path: str) -> bytes | None:
 
 
 def _newer(content: bytes | None, suite: SuiteRecord, path: str) -> bytes | None:
+    """Return the new `suite.json`, or None if the stored one is the same or from a later run."""
     stored = _parse(SuiteRecord, content or b"", path)
     if stored and (stored.cases == suite.cases or stored.run > suite.run > 0):
         return None
@@ -137,7 +147,7 @@ def _dump(record: RunRecord | SuiteRecord) -> bytes:
 
 
 def _parse(model: type[Stored], content: bytes, path: str) -> Stored | None:
-    """None if it is damaged. Raises HistoryError if it is in a newer format."""
+    """Parse a record, or return None if it is damaged. A newer format raises `HistoryError`."""
     try:
         data = json.loads(content)
         if data["format"] > HISTORY_FORMAT:

@@ -1,4 +1,4 @@
-"""How the default branch has fared over the last four weeks."""
+"""Finds slow changes in the default branch's results over the last four weeks."""
 
 import itertools
 from collections.abc import Mapping, Sequence
@@ -11,13 +11,20 @@ from evaluator.report.model import DailyTotals, Drift, PassRateDrop, ValueChange
 from evaluator.stats import BeforeAndAfter, chance_of_decline, mean_rate, pooled
 
 DRIFT_ALARMS = 0.05 / 7 / 2
-"""5% of weeks, over seven nightly looks, with half for the suite and half among its cases."""
+"""The significance level of one drift test.
+
+A false alarm is allowed in 5% of weeks. That is divided among seven nights, and then equally
+between the test of the whole suite and the tests of its cases.
+"""
 
 _SPAN = timedelta(days=27, hours=12)
 
 
 def trend_runs(runs: Sequence[RunRecord]) -> list[RunRecord]:
-    """The runs of one tier, a night's if there is one, since tiers differ in their checks."""
+    """Select the last four weeks of runs of one tier, since tiers differ in their checks.
+
+    The tier is that of the latest nightly run, or of the latest run if none was nightly.
+    """
     whole = (run for run in runs if not run.filtered)
     graded = [run for run in whole if any(run.first_trials(name)[1] for name in run.cases)]
     if not graded:
@@ -27,6 +34,7 @@ def trend_runs(runs: Sequence[RunRecord]) -> list[RunRecord]:
 
 
 def drift(runs: Sequence[RunRecord]) -> Drift | None:
+    """Test the last seven days against the weeks before. Return None if nothing has declined."""
     pairs: dict[str, BeforeAndAfter] = {}
     for name, record in runs[-1].cases.items() if runs else ():
         tallies = [
@@ -48,6 +56,7 @@ def drift(runs: Sequence[RunRecord]) -> Drift | None:
 
 
 def trend(runs: Sequence[RunRecord]) -> list[DailyTotals]:
+    """Summarise the runs by day: the pass rate, and the cost and duration of a trial."""
     days = itertools.groupby(runs, key=lambda run: run.at.date().isoformat())
     return [_day(date, list(of_the_day)) for date, of_the_day in days]
 

@@ -1,4 +1,4 @@
-"""What an incident waits for, and how each night changes that."""
+"""Decides when an incident opens, and what must recover before it closes."""
 
 from collections.abc import Sequence
 from typing import Literal
@@ -7,27 +7,31 @@ from evaluator.history.records import RunRecord
 from evaluator.report.model import FrozenModel, Report, digest
 
 _MOST_CASES = 400
-"""With more, the whole suite is waited for: the list must fit in an issue."""
+"""The most cases that fit in an issue's marker. With more, the whole suite must pass."""
 _RECOVERED = 0.1
-"""A drop that one night narrowly fails to prove again is not over."""
+"""A broad drop is over at this p-value. A night that barely misses significance is not enough."""
 
 
 class IncidentState(FrozenModel):
+    """What an open incident is waiting for. It is stored in the issue between nights."""
+
     kind: Literal["fail", "error", "waiting"]
-    """How the latest night went. `waiting` is green, without showing that all is well again."""
+    """The latest night's result. `waiting` means that it passed but did not show recovery."""
     cases: list[str] = []
-    """Fingerprints of the names of the cases that have yet to pass."""
+    """The hashed names of the cases that must pass again."""
     unchecked: bool = False
-    """A whole night must be evaluated."""
+    """Whether a complete, unfiltered nightly run must still be evaluated."""
     dropped: bool = False
+    """Whether the suite's overall pass rate must return to its baseline."""
 
     def names(self, report: Report) -> list[str]:
+        """Return the names of the report's cases that the incident is waiting for."""
         waited = set(self.cases)
         return [case.name for case in report.cases if _key(case.name) in waited]
 
 
 def incident_state_after(report: Report, before: IncidentState | None) -> IncidentState | None:
-    """None when there is nothing to report, or nothing left to wait for."""
+    """Return the incident's state after this nightly run, or None if no incident is needed."""
     before = before or IncidentState(kind="waiting")
     whole = report.complete and report.verdict != "error" and not report.policy.filtered
     cases = _waited_for(report, set(before.cases))
@@ -44,12 +48,13 @@ def incident_state_after(report: Report, before: IncidentState | None) -> Incide
 
 
 def last_good_commit(runs: Sequence[RunRecord], tier: str) -> str | None:
+    """Return the commit of the latest unfiltered nightly run of this tier that passed."""
     nights = (run for run in reversed(runs) if run.is_whole_night and run.tier == tier)
     return next((run.commit for run in nights if run.verdict == "pass"), None)
 
 
 def _waited_for(report: Report, before: set[str]) -> list[str]:
-    """A case that has left the suite can never pass, so it is let go."""
+    """List the cases that must still pass. One that has left the suite is no longer waited for."""
     if not report.cases:
         return sorted(before)
     sound = {(each.name, each.line) for each in report.datasets if each.verdict == "pass"}
@@ -66,7 +71,7 @@ def _waited_for(report: Report, before: set[str]) -> list[str]:
 
 
 def _has_recovered(report: Report) -> bool:
-    """Without the history, which may be out of reach for a night, there is no telling."""
+    """Whether a broad drop is over. If the history could not be read, assume that it is not."""
     baseline = report.baseline
     return bool(baseline and (not baseline.paired or baseline.paired.p_value >= _RECOVERED))
 

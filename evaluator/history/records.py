@@ -1,4 +1,7 @@
-"""What is kept of a run: counts, scores, cost, latency and fingerprints, and no model's text."""
+"""The records that the history stores: counts, scores, costs, durations and fingerprints.
+
+They never contain a model's text.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
@@ -21,27 +24,30 @@ from evaluator.stats import PassCount
 
 HISTORY_FORMAT = 1
 CRASH = "crew"
-"""Stands among a case's checks for a failure that is no check's."""
+"""The pseudo-check that fails in a trial which failed although none of its checks did."""
 
 
 class CaseRecord(FrozenModel):
+    """The stored results of one case in one run."""
+
     definition: str
+    """A fingerprint of the case. Runs are comparable only while it stays the same."""
     verdict: Verdict
     checks: list[str]
-    """The fingerprints of those that ran."""
+    """The fingerprints of the checks that ran."""
     trials: list[int]
-    """Graded live trials, in launch order. Bit i is set where `checks[i]` failed."""
+    """One bit mask for each graded live trial, in launch order. Bit i means `checks[i]` failed."""
     errors: int = 0
     scores: dict[str, float] = {}
-    """The judge's mean, by check."""
+    """The judge's mean score, by the fingerprint of the check."""
     cost_usd: float | None = None
     seconds: float = 0.0
-    """Like the cost, the mean for a trial."""
+    """The mean duration of a trial. `cost_usd` is also a mean for one trial."""
     crew: int = 0
-    """Its place in the run's `crews`."""
+    """The index of this case's fingerprints in the run's `crews`."""
 
     def tally(self, checks: Collection[str] | None = None, first: int | None = None) -> PassCount:
-        """As if only these checks had run, and only the first so many trials."""
+        """Count passes and trials, optionally for only some checks or only the first trials."""
         trials = self.trials[:first]
         if checks is None or checks == self.checks:
             return trials.count(0), len(trials)
@@ -50,9 +56,11 @@ class CaseRecord(FrozenModel):
 
 
 class RunRecord(FrozenModel):
+    """The stored results of one run of the default branch. It is one line of a week's file."""
+
     format: int = HISTORY_FORMAT
     id: str
-    """The same for each attempt at a job."""
+    """Identifies the job. Every attempt at the same job has the same id."""
     run: int = 0
     attempt: int = 1
     at: AwareDatetime
@@ -62,29 +70,35 @@ class RunRecord(FrozenModel):
     filtered: bool = False
     verdict: RunVerdict
     dropped: bool = False
+    """Whether the run found a broad drop in the pass rate across its cases."""
     min_trials: int = Field(ge=1)
     framework: str | None = None
     models: list[str] = []
     crews: list[dict[str, str]] = []
-    """Each distinct set of fingerprints. Their names are hashed too: a flow can compose them."""
+    """Each distinct set of crew fingerprints. The keys are hashed, as they may hold model text."""
     cases: dict[str, CaseRecord] = {}
 
     @property
     def is_whole_night(self) -> bool:
+        """Whether this was a nightly run that no filter had narrowed to some of the cases."""
         return self.night and not self.filtered
 
     def first_trials(self, name: str, checks: Collection[str] | None = None) -> PassCount:
-        """Without confirmation trials: a case gets them for failing, so they would skew a rate."""
+        """Count the passes among the trials that every case gets, whatever its results.
+
+        Later trials are run because of failures, so including them would bias the rate.
+        """
         passed, trials = self.cases[name].tally(checks, self.min_trials)
         return (passed, trials) if trials == self.min_trials else (0, 0)
 
     def fingerprints(self, name: str) -> dict[str, str]:
+        """Return the fingerprints of the prompts, tools and models that a case used."""
         index = self.cases[name].crew
         return self.crews[index] if 0 <= index < len(self.crews) else {}
 
 
 class SuiteRecord(FrozenModel):
-    """The suite as the default branch last ran it."""
+    """An outline of the suite as the default branch last ran it."""
 
     format: int = HISTORY_FORMAT
     run: int = 0
@@ -94,7 +108,10 @@ class SuiteRecord(FrozenModel):
 def run_record_of(
     report: Report, *, run: int = 0, attempt: int = 1, night: bool = False
 ) -> RunRecord:
-    """`run` is the CI job's number. Without one, a run is known by its start and its results."""
+    """Build the record to store for a report.
+
+    `run` is the id of the CI run. Without one, the record's id comes from its start and results.
+    """
     crews: dict[tuple[tuple[str, str], ...], int] = {}
     cases = {}
     for case in report.cases:
@@ -124,12 +141,17 @@ def run_record_of(
 
 
 def suite_record_of(report: Report, run: int = 0) -> SuiteRecord | None:
+    """Build the outline of a report's suite, or return None if the report describes no case."""
     cases = {case.name: case.outline for case in report.cases if case.outline}
     return SuiteRecord(run=run, cases=cases) if cases else None
 
 
 def latest_attempts(records: Iterable[RunRecord]) -> list[RunRecord]:
-    """Oldest first. A job that was re-run counts once, in the place of its first attempt."""
+    """Keep one record for each job, oldest first.
+
+    A re-run job is represented by its latest attempt that could be evaluated, at the time of its
+    first attempt.
+    """
     jobs: dict[str, list[RunRecord]] = defaultdict(list)
     for record in sorted(records, key=lambda record: (record.at, record.run)):
         jobs[record.id].append(record)
@@ -158,6 +180,7 @@ def _case(case: CaseReport, definition: str, checks: list[str], crew: int) -> Ca
 
 
 def _failed(trial: TrialRecord, checks: list[str]) -> int:
+    """Return the bit mask of the checks that failed in a trial."""
     failed = {check.fingerprint for check in trial.checks if check.outcome == "fail"}
     bits = sum(1 << i for i, check in enumerate(checks) if check in failed)
     return bits or int(trial.outcome == "fail")
@@ -173,7 +196,7 @@ def _scores(trials: Iterable[TrialRecord]) -> dict[str, float]:
 
 
 def _moment(text: str) -> datetime:
-    """A run that was refused has no start."""
+    """Parse a run's start time. A run that was refused has none, and gets the current time."""
     try:
         return datetime.fromisoformat(text).astimezone(UTC)
     except ValueError:

@@ -1,4 +1,4 @@
-"""Where the history's files lie."""
+"""The interface for storing the history's files, and its implementation in a local folder."""
 
 import fcntl
 from collections.abc import Callable
@@ -9,22 +9,26 @@ from typing import Protocol
 from evaluator.files import open_atomically
 
 FileUpdate = Callable[[bytes | None], bytes | None]
-"""From a file's content, if it exists, to its new content, if it needs any."""
+"""Maps a file's content (None if it is missing) to its new content (None to leave it alone)."""
 
 
 class HistoryError(Exception):
-    """The history could not be read or written. A run goes on without it."""
+    """The history could not be read or written. A run continues without it."""
 
 
 class HistoryStore(Protocol):
+    """A place that holds the history's files: a local folder or a Git branch."""
+
     def read(self, path: str) -> bytes | None: ...
 
     def update(self, path: str, change: FileUpdate) -> None:
-        """As if no one else were writing. `change` may be called more than once."""
+        """Apply `change` to a file atomically. After a conflict, `change` is called again."""
 
 
 @dataclass(frozen=True)
 class FolderStore:
+    """A `HistoryStore` in a local folder. A lock file keeps concurrent writers apart."""
+
     root: Path
 
     def read(self, path: str) -> bytes | None:

@@ -1,4 +1,4 @@
-"""What kind of trouble each case is in, and which cases share theirs."""
+"""Labels each case that did not pass with a likely cause, and groups cases that fail alike."""
 
 import re
 from collections import defaultdict
@@ -6,23 +6,26 @@ from collections import defaultdict
 from evaluator.report import wording
 from evaluator.report.model import CaseReport, FailureSummary, Report, SharedCause, TriageLabel
 
-_PARTICULARS = re.compile(r'"[^"]*"|`[^`]*`|\d+')
-_QUOTED = 300
+_NAMES_AND_NUMBERS = re.compile(r'"[^"]*"|`[^`]*`|\d+')
+_LONGEST_EVIDENCE = 300
 
 
 def triaged(report: Report) -> Report:
+    """Return the report with a triage label on each case, and with the shared causes listed."""
     cases = [case.model_copy(update={"triage": _label(case)}) for case in report.cases]
     report = report.model_copy(update={"cases": cases})
     groups: dict[tuple[TriageLabel, str], list[tuple[str, str]]] = defaultdict(list)
     for case in wording.cases_needing_attention(report):
-        if case.triage and (failure := _chief_failure(case)):
+        if case.triage and (failure := _main_failure(case)):
             seen = _observed(case, failure)
-            # The name that a stale test lacks is its cause. Elsewhere, names and ids differ by row.
-            alike = seen if failure.stale else f"{failure.check} {_PARTICULARS.sub('', seen)}"
+            # Stale tests are grouped by the missing name. Other failures ignore names and ids.
+            alike = seen if failure.stale else f"{failure.check} {_NAMES_AND_NUMBERS.sub('', seen)}"
             groups[case.triage, alike].append((case.name, seen))
     causes = [
         SharedCause(
-            triage=label, evidence=members[0][1][:_QUOTED], cases=[name for name, _ in members]
+            triage=label,
+            evidence=members[0][1][:_LONGEST_EVIDENCE],
+            cases=[name for name, _ in members],
         )
         for (label, _), members in groups.items()
         if len(members) > 1
@@ -35,7 +38,7 @@ def _label(case: CaseReport) -> TriageLabel | None:
         return None
     if any(failure.stale for failure in case.failures):
         return "stale test"
-    if _judge_wavered(case):
+    if _judge_was_unstable(case):
         return "unstable judge"
     if case.verdict == "error" and (case.ungraded or not case.failures):
         return "infrastructure"
@@ -45,8 +48,8 @@ def _label(case: CaseReport) -> TriageLabel | None:
     return "flaky crew" if sometimes else "failing crew"
 
 
-def _judge_wavered(case: CaseReport) -> bool:
-    """Whether most of the trials that did not pass hang on a judge that contradicted itself."""
+def _judge_was_unstable(case: CaseReport) -> bool:
+    """Whether a judge that contradicted itself decided most of the trials that did not pass."""
     wavered = [
         all(check.judged and check.judged.unstable for check in against)
         for trial in case.records
@@ -57,14 +60,14 @@ def _judge_wavered(case: CaseReport) -> bool:
     return 2 * sum(wavered) > len(wavered)
 
 
-def _chief_failure(case: CaseReport) -> FailureSummary | None:
-    """A crash comes before the checks that fail because of it."""
+def _main_failure(case: CaseReport) -> FailureSummary | None:
+    """Pick the failure that best explains a case. A crash outranks the checks that it fails."""
     failures = case.ungraded if case.triage == "infrastructure" else case.failures or case.ungraded
     return max(failures, key=lambda f: (f.stale, f.trials, f.check == "crew"), default=None)
 
 
 def _observed(case: CaseReport, failure: FailureSummary) -> str:
-    """Its message, less what was expected, which differs from case to case."""
+    """Return a failure's message without its "Expected" sentence, which differs between cases."""
     for check in case.outline.checks if case.outline else ():
         if check.fingerprint == failure.fingerprint:
             return failure.message.removeprefix(f"Expected {check.claim}. ")

@@ -1,4 +1,4 @@
-"""The ways in which a suite asks less than it did."""
+"""Lists the edits that make a suite easier to pass than it was on the default branch."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from evaluator.text import count, listing, quote
 
 
 def weakenings(before: SuiteRecord, report: Report) -> Iterator[str]:
-    """A sentence for each, said once however many cases it touches."""
+    """Yield one sentence for each kind of weakening, naming the cases that it affects."""
     after = {case.name: case.outline for case in report.cases if case.outline}
     touched = defaultdict(list)
     for name, old in before.cases.items() if after else ():
@@ -39,9 +39,9 @@ def _check_changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
         expected = f"Expected {check.claim}"
         same = [each for each in new.checks if each.fingerprint == check.fingerprint]
         if not same:
-            if heir := next((each for each in added if each.check == check.check), None):
-                added.remove(heir)
-                yield f"Check changed ({expected}; now {heir.claim})"
+            if replacement := next((each for each in added if each.check == check.check), None):
+                added.remove(replacement)
+                yield f"Check changed ({expected}; now {replacement.claim})"
             else:
                 yield f"Check removed ({expected})"
             continue

@@ -1,1 +1,1 @@
-"""Planting faults in a passing trial, to learn which of them the suite would miss."""
+"""Plants faults in a passing trial, to find out which of them the suite would miss."""

@@ -1,4 +1,4 @@
-"""The findings in the terminal."""
+"""Formats the results of `crewgate mutate` for the terminal."""
 
 import shlex
 from collections.abc import Iterator
@@ -9,7 +9,7 @@ from evaluator.report.wording import dollars
 from evaluator.text import clip, count, listing
 
 Line = tuple[str, str]
-"""Text, and its style."""
+"""A line of text, and the terminal style to print it in."""
 
 _MARKS: dict[FaultOutcome, Line] = {
     "caught": ("✓", "green"),
@@ -22,6 +22,7 @@ _COLOURS = {0: "green", 1: "red", 3: "yellow"}
 
 
 def lines(findings: MutationReport) -> Iterator[Line]:
+    """Yield the results case by case, followed by the notes and a summary."""
     for case, faults in groupby(findings.faults, key=lambda finding: finding.case):
         yield f"\n{clip(case)}", "bold"
         yield from _case(list(faults))
@@ -54,7 +55,7 @@ def _case(faults: list[FaultResult]) -> Iterator[Line]:
 def _summary(findings: MutationReport) -> str:
     fates, usage = findings.fates, findings.usage
     caught = f"The suite caught {fates['caught']:,} of {count(findings.tried, 'fault')}"
-    parts = [caught if findings.tried else "No fault was put to the suite"]
+    parts = [caught if findings.tried else "No fault could be planted"]
     parts += [f"{fates[fate]:,} {fate}" for fate in _MARKS if fates[fate] and fate != "caught"]
     parts.append(count(usage.live_calls, "live model call"))
     return " · ".join([*parts, dollars(usage.cost_usd)] if usage.live_calls else parts)

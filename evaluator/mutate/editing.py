@@ -1,7 +1,7 @@
-"""Changing what a model's reply says, whichever API it came from, whole or streamed.
+"""Edits a model's reply, whichever provider's API it came from and whether or not it streamed.
 
-Every provider keeps a reply's text, and a call's name and arguments, under one of a few keys.
-Nothing else about their shapes is known here.
+Every provider keeps a reply's text, and a tool call's name and arguments, under one of a few JSON
+keys. This module knows nothing else about their formats.
 """
 
 import json
@@ -22,7 +22,7 @@ _PLACES = ("type", "index", "output_index")
 _BEFORE_ANSWER = re.compile(
     f"(?s).*({'|'.join(re.escape(each.answer) for each in TEXT_PROTOCOL_MARKERS)})"
 )
-_BEFORE_ARGUMENTS = re.compile(  # However the model spaces the words.
+_BEFORE_ARGUMENTS = re.compile(  # Matches any spacing between the words.
     "|".join(
         r"\s*".join(map(re.escape, "".join(p.arguments.split()))) + "[^{]*"
         for p in TEXT_PROTOCOL_MARKERS
@@ -32,6 +32,8 @@ _EVENT = re.compile(rb"(data: ?)?(\{.*)", re.DOTALL)
 
 
 def with_answer(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
+    """Return the reply with `change` applied to its final answer, leaving any reasoning as is."""
+
     def answer(value: Any) -> Any:
         if not (isinstance(value, str) and value):
             return value
@@ -42,7 +44,7 @@ def with_answer(reply: ProviderReply, change: Callable[[str], str]) -> ProviderR
 
 
 def with_arguments(reply: ProviderReply, change: Callable[[Arguments], Arguments]) -> ProviderReply:
-    """`change` is given those of each call, whether it is native or written as text."""
+    """Return the reply with `change` applied to the arguments of each native or text tool call."""
 
     def arguments(value: Any) -> Any:
         if not isinstance(value, str):
@@ -61,21 +63,27 @@ def with_arguments(reply: ProviderReply, change: Callable[[Arguments], Arguments
 
 
 def with_tool_name(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
+    """Return the reply with `change` applied to the name of each tool that it calls natively."""
     return _edited(reply, {"name"}, change)
 
 
 def with_text(reply: ProviderReply, change: Callable[[str], str]) -> ProviderReply:
+    """Return the reply with `change` applied to all of its text."""
     return _edited(reply, _TEXT, change)
 
 
 def differs(one: ProviderReply, other: ProviderReply) -> bool:
-    """In what they say, however their JSON is laid out or their stream is split."""
+    """Whether two replies differ in content, ignoring JSON layout and how a stream is split."""
     keys = _TEXT | _ARGUMENTS | {"name"}
     return _edited(one, keys, lambda v: v).body != _edited(other, keys, lambda v: v).body
 
 
 def _edited(reply: ProviderReply, keys: set[str], change: Callable[[Any], Any]) -> ProviderReply:
-    """A stream splits a text among its events. The first gets all of it, and the rest none."""
+    """Apply `change` to each value that is stored under one of the keys.
+
+    A stream splits a text among its events. The first event gets the whole edited text, and the
+    others get an empty string.
+    """
     lines = _lines(reply.body)
     pieces: dict[str, list[tuple[dict[str, Any], str]]] = defaultdict(list)
     for _, event in lines:
@@ -94,7 +102,7 @@ def _edited(reply: ProviderReply, keys: set[str], change: Callable[[Any], Any]) 
 
 
 def _lines(body: bytes) -> list[tuple[bytes, Any]]:
-    """Each as what comes before its JSON, and that JSON if it has any."""
+    """Split a body into lines, each as the bytes before its JSON and that JSON (or None)."""
     if (whole := _parsed(body)) is not None:
         return [(b"", whole)]
     lines = []
@@ -113,12 +121,12 @@ def _parsed(text: bytes) -> Any:
 
 
 def _find(value: Any, keys: set[str], path: str) -> Iterator[tuple[str, dict[str, Any], str]]:
-    """The pieces of one text have the same path."""
+    """Yield the path, parent and key of each match. Pieces of one streamed text share a path."""
     if isinstance(value, list):
         for position, item in enumerate(value):
             yield from _find(item, keys, f"{path}/{position}")
     elif isinstance(value, dict):
-        # Of a streamed call's pieces, only the first gives the type of the call.
+        # Only the first piece of a streamed call has a `type`, so nested types are ignored.
         path += str([value.get(name) for name in _PLACES if not path or name != "type"])
         for key, item in value.items():
             if key in _ARGUMENTS and isinstance(item, dict):

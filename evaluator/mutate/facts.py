@@ -1,4 +1,4 @@
-"""The facts in a trial that are worth losing or getting wrong."""
+"""Picks the values in a trial that a fault should drop or change, and makes wrong versions."""
 
 import json
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ _NEXT_DIGIT = str.maketrans("0123456789", "1234567891")
 
 
 def facts_in(text: Any, trace: Trace) -> list[str]:
-    """Those that the user gave or a tool was given: short values, and the likes of order ids."""
+    """Return the ids and short values in `text` that came from the user or went to a tool."""
     sources = [trace.inputs, [span.input for span in trace.turns + trace.tool_calls]]
     values = list(_values(sources))
     identifiers = [word for value in values for word in identifiers_in(value)]
@@ -24,7 +24,7 @@ def facts_in(text: Any, trace: Trace) -> list[str]:
 
 
 def argument_to_change(call: Span, trace: Trace) -> str | None:
-    """A value that came from the user matters more than one that the model chose."""
+    """Pick the argument to get wrong, preferring one whose value came from the user."""
     given = call.input if isinstance(call.input, dict) else {}
     simple = [name for name, value in given.items() if isinstance(value, str | int | float)]
     simple = [name for name in simple if str(given[name]).strip()]
@@ -33,7 +33,7 @@ def argument_to_change(call: Span, trace: Trace) -> str | None:
 
 
 def wrong(value: Any) -> Any:
-    """Another value of the same shape."""
+    """Return a different value with the same type and structure."""
     match value:
         case bool():
             return not value
@@ -50,7 +50,10 @@ def wrong(value: Any) -> Any:
 
 
 def wrong_answer(answer: str) -> str:
-    """A structured answer keeps its shape, or the crew would refuse it before any check could."""
+    """Return a wrong final answer.
+
+    A JSON answer keeps its structure, or the crew would reject it before any check could see it.
+    """
     start, end = answer.find("{"), answer.rfind("}") + 1
     try:
         fields = json.loads(answer[start:end])

@@ -1,4 +1,4 @@
-"""What became of each fault."""
+"""Records whether the suite caught each planted fault."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -13,7 +13,7 @@ from evaluator.text import listing
 FaultOutcome = Literal[
     "caught",
     "survived",
-    "crashed",  # The trial failed, but not by any check of the suite's.
+    "crashed",  # The crew did not finish, so none of the suite's checks caught it.
     "not graded",
     "not planted",
     "does not apply",
@@ -22,19 +22,24 @@ FaultOutcome = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class FaultResult:
+    """The outcome of one fault in one case."""
+
     case: str
     fault: str
     fate: FaultOutcome
     what: str = ""
+    """A sentence that describes the fault."""
     why: str = ""
-    """The checks that caught it, what to do about a survivor, or why it was neither."""
+    """The checks that caught the fault, advice if it survived, or why it did neither."""
     check: str | None = None
-    """For a survivor, a line to paste under the case's `expect`."""
+    """For a fault that survived, a line to paste under the case's `expect` to catch it."""
     trace: Path | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class MutationReport:
+    """The results of all the faults that `crewgate mutate` tried."""
+
     faults: list[FaultResult]
     notes: list[str]
     usage: UsageTotals
@@ -45,11 +50,12 @@ class MutationReport:
 
     @property
     def tried(self) -> int:
+        """The number of faults that applied to their case."""
         return len(self.faults) - self.fates["does not apply"]
 
     @property
     def exit_code(self) -> int:
-        """As for a run: a miss outranks a doubt, and nothing checked is never a pass."""
+        """1 if a fault survived, 0 if at least one applied and all were caught, and otherwise 3."""
         if self.fates["survived"]:
             return 1
         return 0 if 0 < self.fates["caught"] == self.tried else 3
@@ -58,12 +64,15 @@ class MutationReport:
 def fault_outcome(
     mutant: Mutant, result: TrialResult, unanswered: str | None
 ) -> tuple[FaultOutcome, str]:
-    """A fault is caught only if it happened, and a check that the user wrote failed on it."""
+    """Classify a trial that ran with a fault, and explain the outcome.
+
+    A fault counts as caught only if it really happened and one of the user's checks failed.
+    """
     trace, graded = result.trace, result.graded
     if not graded:
         return "not graded", "The run reached its budget."
     if unanswered:
-        return "not planted", f"{unanswered} then made a model call that there is no reply to."
+        return "not planted", f"{unanswered} then made a model call that has no recorded reply."
     if trace.fault or trace.ending == "unrunnable":
         return "not graded", trace.fault or trace.reason or ""
     # When the crew does not finish, most checks fail for that reason alone.

@@ -1,4 +1,4 @@
-"""A passing trial's model replies, and playing them to a crew whatever it asks."""
+"""Collects the model replies of a passing trial, and plays them back to the crew in order."""
 
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
@@ -13,15 +13,16 @@ from evaluator.trace.names import name_key
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class PlaybackReply:
-    """One reply, and the agent that is to get it."""
+    """One model reply to play back, and the agent that should receive it."""
 
     agent: str | None
     reply: ProviderReply
     generates: bool = True
+    """False for a reply that is not a completion, such as an embedding."""
     span: Span | None = None
-    """The call that it answered in the passing trial."""
+    """The model call that this reply answered in the passing trial."""
     repeat: bool = False
-    """It is part of a loop, which the agent leaves when it is told to."""
+    """Whether it is part of a planted loop, which ends when the agent runs out of turns."""
 
     @property
     def makes_calls(self) -> bool:
@@ -30,6 +31,7 @@ class PlaybackReply:
 
 
 def replies_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[PlaybackReply]:
+    """Pair each model reply in a trial with the agent and the call that it answered."""
     spans: dict[int | None, Span] = {span.id: span for span in trace.spans}
     return [
         PlaybackReply(
@@ -44,18 +46,18 @@ def replies_of(trace: Trace, exchanges: Iterable[ModelExchange]) -> list[Playbac
 
 
 class FaultDoesNotApply(Exception):
-    """A fault has no place in a trial. The message says why."""
+    """A fault cannot be planted in this trial. The message says why."""
 
 
 @dataclass(frozen=True)
 class PassingTrial:
-    """A passing trial."""
+    """A trial that passed, with its model replies. Faults are made by editing those replies."""
 
     trace: Trace
     takes: list[PlaybackReply]
 
     def index_of_request(self, span: Span) -> int:
-        """The place of the reply that asked for a call or a handoff."""
+        """Return the index of the reply that asked for a tool call or a handoff."""
         for place, take in reversed(list(enumerate(self.takes))):
             call = take.span
             if call and take.generates and call.parent == span.parent and call.id < span.id:
@@ -63,17 +65,21 @@ class PassingTrial:
         raise FaultDoesNotApply("The crew's code does this, and no model asked for it.")
 
     def is_handoff_tool(self, call: Span) -> bool:
-        """A tool such as `transfer_to_billing` is its handoff, and has no faults of its own."""
+        """Whether a tool, such as `transfer_to_billing`, only performs a handoff.
+
+        Such a tool gets the handoff's faults, and none of its own.
+        """
         moves = (s for s in self.trace.handoffs if s.final and s.parent == call.parent)
         tool = name_key(call.name)
         return call.output is None and any(tool.endswith(name_key(s.name)) for s in moves)
 
     def within(self, *spans: Span) -> list[PlaybackReply]:
+        """Return the replies to the model calls that were made inside these spans."""
         inner = {each.id for span in spans for each in (span, *self.trace.descendants(span))}
         return [take for take in self.takes if take.span and take.span.id in inner]
 
     def step(self, span: Span) -> list[PlaybackReply]:
-        """The reply that asked for it, and those inside all that the same reply asked for."""
+        """Return the reply that asked for a span, and the replies inside all it asked for."""
         index_of_request = self.takes[self.index_of_request(span)]
         assert index_of_request.span
         asked = []
@@ -85,25 +91,30 @@ class PassingTrial:
         return [index_of_request, *self.within(*asked)]
 
     def without(self, takes: Sequence[PlaybackReply]) -> list[PlaybackReply]:
+        """Return all the replies except these."""
         return [take for take in self.takes if take not in takes]
 
     def editing(
         self, place: int, edit: Callable[[ProviderReply], ProviderReply]
     ) -> list[PlaybackReply]:
+        """Return all the replies, with the one at this index edited."""
         take = self.takes[place]
         edited = replace(take, reply=edit(take.reply))
         return [edited if each is take else each for each in self.takes]
 
 
 class ReplyPlayback:
-    """Each agent gets its replies in order. A fault changes the requests, so none is matched."""
+    """Answers each agent's model calls with its replies, in order.
+
+    A fault changes the requests that follow it, so requests are not compared with recorded ones.
+    """
 
     def __init__(self, takes: Sequence[PlaybackReply]) -> None:
         self._waiting: dict[tuple[str, bool], deque[PlaybackReply]] = defaultdict(deque)
         for take in takes:
             self._waiting[name_key(take.agent or ""), take.generates].append(take)
         self.unanswered: str | None = None
-        """Whoever first asked for a reply when it had none left."""
+        """The first agent that made a model call after its replies had run out."""
 
     def __call__(self, call: ProviderRequest, agent: str | None) -> ProviderReply:
         waiting = self._waiting[name_key(agent or ""), call.generates]

@@ -1,4 +1,4 @@
-"""Checks that would catch a fault. One is offered only once it has been seen to."""
+"""Suggests checks that would catch a fault. Each is verified before it is offered."""
 
 import re
 from collections.abc import Sequence
@@ -14,7 +14,7 @@ from evaluator.mutate.facts import argument_to_change, facts_in
 from evaluator.trace import Span, Trace
 
 SuggestedCheck = dict[str, Any]
-"""An item of `expect`."""
+"""An item to add to a case's `expect` list, as plain data."""
 
 FOR_AN_EFFECT = (
     "Only a `state` check can see this. Read back what the tool should have changed, as in "
@@ -25,12 +25,14 @@ _MOST_WORDS = 5
 
 
 def for_handoff(handoff: Span, trace: Trace) -> list[SuggestedCheck]:
+    """Suggest checks for a fault in a handoff, most specific first."""
     parties = {"from": handoff.agent, "to": handoff.name} if handoff.agent else {"to": handoff.name}
     carrying = [{**parties, "carrying": [fact]} for fact in facts_in(handoff.input, trace)[:1]]
     return [{"delegates": each} for each in (*carrying, parties)]
 
 
 def for_call(call: Span, trace: Trace) -> list[SuggestedCheck]:
+    """Suggest checks for a fault in a tool call, most specific first."""
     name, tool = argument_to_change(call, trace), {"tool": call.name}
     exact = [{**tool, "with": {name: call.input[name]}}] if name else []
     times = sum(each.runs for each in trace.find("tool", call.name))
@@ -38,7 +40,7 @@ def for_call(call: Span, trace: Trace) -> list[SuggestedCheck]:
 
 
 def for_answer(trace: Trace) -> list[SuggestedCheck]:
-    """What a tool told the crew says more about an answer than what the user did."""
+    """Suggest checks for a wrong answer, preferring words that came from a tool's result."""
     fields = trace.result if isinstance(trace.result, dict) else {}
     decided = {k: v for k, v in fields.items() if isinstance(v, bool) or str(v).isidentifier()}
     learnt = [call.output for call in trace.tool_calls]
@@ -52,7 +54,7 @@ def for_answer(trace: Trace) -> list[SuggestedCheck]:
 
 
 def for_loop(repeated: Span, trace: Trace) -> list[SuggestedCheck]:
-    """Each leaves room for a healthy trial to try something twice."""
+    """Suggest checks for a loop. Each still lets a healthy trial try something twice."""
     calls, times = trace.usage.calls, len(trace.find(repeated.kind, repeated.name))
     few = {"calls": {"tool": repeated.name, "times": {"max": times + 1}}}
     return [
@@ -65,7 +67,7 @@ def for_loop(repeated: Span, trace: Trace) -> list[SuggestedCheck]:
 async def first_verified(
     remedies: Sequence[SuggestedCheck], healthy: Trace, faulty: Trace
 ) -> str | None:
-    """The first that passes the healthy trial and fails the faulty one, as a line of YAML."""
+    """Return, as YAML, the first check that passes the healthy trial and fails the faulty one."""
     for remedy in remedies:
         ((key, value),) = remedy.items()
         text = yaml.safe_dump(

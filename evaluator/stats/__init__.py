@@ -1,4 +1,4 @@
-"""The statistics that turn trials into verdicts. Pure functions, with no input or output."""
+"""Statistics on pass counts, as pure functions."""
 
 from evaluator.stats.paired import BeforeAndAfter, chance_of_decline, since_last_shift
 from evaluator.stats.rates import (

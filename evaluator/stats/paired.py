@@ -1,4 +1,4 @@
-"""Whether trials fail more often now than they did before."""
+"""Tests whether trials fail more often now than they did before."""
 
 import functools
 import math
@@ -8,19 +8,19 @@ from collections.abc import Iterable, Sequence
 from evaluator.stats.rates import PassCount, pooled
 
 BeforeAndAfter = tuple[PassCount, PassCount]
-"""One case, before and after."""
+"""One case's pass counts, before and after a change."""
 
 _NEGLIGIBLE = 1e-15
 _EXACT_UP_TO = 400
-"""With a greater variance the exact sum is slow, and the normal curve is as good."""
+"""Above this variance the exact sum is slow, and the normal approximation is as accurate."""
 
 
 def chance_of_decline(pairs: Iterable[BeforeAndAfter]) -> float:
-    """The one-sided p-value of so many failures falling after, were no case's rate changed.
+    """Return the one-sided p-value for the claim that the cases' pass rates have fallen.
 
-    Each case is set only against itself, so easy and hard cases can be mixed. This is the exact
-    form of the Cochran-Mantel-Haenszel test (Birch, 1964), and for one case it is Fisher's. It
-    assumes that the numbers of trials did not depend on their results.
+    Each case is compared only with itself, so easy and hard cases can be mixed. This is the exact
+    form of the Cochran-Mantel-Haenszel test (Birch, 1964), and for one case it is Fisher's exact
+    test. It assumes that the numbers of trials did not depend on their results.
     """
     observed, strata = 0, []
     for (passed_before, before), (passed_after, after) in pairs:
@@ -32,13 +32,16 @@ def chance_of_decline(pairs: Iterable[BeforeAndAfter]) -> float:
     if variance > _EXACT_UP_TO:
         mean = sum(f * a / n for n, f, a in strata)
         return 1 - statistics.NormalDist(mean, math.sqrt(variance)).cdf(observed - 0.5)
-    laws = [_hypergeometric(*stratum) for stratum in strata] or [{0: 1.0}]
-    chances = functools.reduce(_sum_of, laws)
+    distributions = [_hypergeometric(*stratum) for stratum in strata] or [{0: 1.0}]
+    chances = functools.reduce(_sum_of, distributions)
     return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
 
 
 def since_last_shift(tallies: Sequence[PassCount], level: float) -> int:
-    """The index from which these runs of a case show one pass rate, by binary segmentation."""
+    """Return the index of the first run after the last significant change in a case's rate.
+
+    Change points are found by binary segmentation. With no change, the index is 0.
+    """
     start = 0
     while len(tallies) - start > 1:
         cuts = range(start + 1, len(tallies))
@@ -69,6 +72,7 @@ def _log_comb(n: int, k: int) -> float:
 
 
 def _sum_of(one: dict[int, float], other: dict[int, float]) -> dict[int, float]:
+    """Return the distribution of the sum of two independent counts."""
     chances: dict[int, float] = {}
     for i, p in one.items():
         if p > _NEGLIGIBLE:

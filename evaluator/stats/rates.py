@@ -1,4 +1,4 @@
-"""Pass rates and their uncertainty."""
+"""Computes pass rates and their confidence intervals."""
 
 import math
 import statistics
@@ -8,16 +8,19 @@ from typing import NamedTuple
 _Z = statistics.NormalDist().inv_cdf(0.975)
 
 PassCount = tuple[int, int]
-"""A case's passes and its graded trials."""
+"""The number of trials that passed, and the number that were graded."""
 
 
 class RateInterval(NamedTuple):
+    """A pass rate with the bounds of its 95% confidence interval."""
+
     rate: float
     low: float
     high: float
 
 
 def pooled(tallies: Iterable[PassCount]) -> PassCount:
+    """Add up several pass counts."""
     passed = trials = 0
     for more_passed, more_trials in tallies:
         passed, trials = passed + more_passed, trials + more_trials
@@ -25,12 +28,12 @@ def pooled(tallies: Iterable[PassCount]) -> PassCount:
 
 
 def mean_rate(tallies: Iterable[PassCount]) -> float:
-    """With each tally weighted equally."""
+    """Return the mean of the pass rates, giving each the same weight whatever its trials."""
     return statistics.fmean(passed / trials for passed, trials in tallies)
 
 
 def wilson(rate: float, trials: float) -> RateInterval:
-    """The 95% score interval of Wilson (1927), which stays honest at 0% and 100%."""
+    """Return the 95% score interval of Wilson (1927), which is valid even at 0% and 100%."""
     shift = _Z**2 / trials
     centre = (rate + shift / 2) / (1 + shift)
     half = math.sqrt(shift * rate * (1 - rate) + shift**2 / 4) / (1 + shift)
@@ -40,10 +43,11 @@ def wilson(rate: float, trials: float) -> RateInterval:
 
 
 def suite_interval(tallies: Sequence[PassCount]) -> RateInterval:
-    """The mean of the cases' rates, so that a case which needed more trials weighs no more.
+    """Return the mean of the cases' pass rates, with its confidence interval.
 
-    Trials of one case are correlated. The interval therefore uses an effective number of trials:
-    Kish's for equal weights, or fewer when the spread between cases implies fewer.
+    Every case has the same weight, however many trials it needed. Trials of one case are
+    correlated, so the interval uses an effective number of trials: Kish's for equal weights, or
+    fewer if the spread between the cases implies fewer.
     """
     rates = [passed / trials for passed, trials in tallies]
     rate = statistics.fmean(rates)
@@ -54,9 +58,9 @@ def suite_interval(tallies: Sequence[PassCount]) -> RateInterval:
 
 
 def pass_k(tallies: Sequence[PassCount]) -> dict[int, float]:
-    """For each k, the chance that k trials of a case all pass (Yao et al., tau-bench, 2024).
+    """For each k, estimate the chance that k trials of a case all pass (Yao et al., 2024).
 
-    It is undefined for a k that some case did not reach, and is then left out.
+    This is tau-bench's pass^k. It is undefined, and left out, if some case had fewer than k trials.
     """
     reached = min((trials for _, trials in tallies), default=0)
     return {

@@ -90,7 +90,7 @@ def test_the_comment_is_rendered_here_and_goes_where_github_says(github, follow_
 def test_an_artifact_that_is_no_report_is_passed_over(github, follow_up, text):
     result = follow_up(text)
     assert (result.exit_code, github.comments) == (0, [])
-    assert "A report was passed over" in result.output
+    assert "A report was skipped" in result.output
 
 
 def test_githubs_own_example_of_the_event_is_understood(github, follow_up):
@@ -107,7 +107,7 @@ def test_a_lone_artifact_has_no_folder_and_counts_unless_it_is_a_shards(
     github, follow_up, repository
 ):
     shard = repository.run({}, "--shard", "1/2").report
-    assert "only one shard's" in follow_up(shard.model_dump_json(), name=".").output
+    assert "only one shard" in follow_up(shard.model_dump_json(), name=".").output
     assert not github.comments
     follow_up(GREEN, name=".")
     assert "1 case passes" in github.bodies[0]

@@ -119,7 +119,7 @@ def test_a_suite_that_cannot_be_read_starts_no_data_branch(github, repository):
 
 def test_a_rule_against_new_branches_is_named_and_not_retried(github, repository):
     github.fail("POST", refusal(422, "Reference update failed"), path="/refs")
-    assert "no rule that bars the data branch" in summary(repository.night(github).environ)
+    assert "no rule may block the history branch" in summary(repository.night(github).environ)
     assert not github.branches
 
 

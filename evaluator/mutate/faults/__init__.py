@@ -1,7 +1,7 @@
-"""The faults, each as an edit to a passing trial's replies.
+"""The faults that can be planted. Each is an edit to the model replies of a passing trial.
 
-All that an edit leaves alone is played as it was, so the final answer stays right unless it is
-the fault. That is the kind of bug which a suite is most likely to miss.
+Replies that are not edited are played back unchanged, so the final answer stays right unless it is
+the fault. That is the kind of bug that a suite is most likely to miss.
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -19,7 +19,7 @@ __all__ = ["Mutant", "mutants"]
 
 
 def mutants(healthy: PassingTrial) -> Iterator[tuple[str, Mutant | str]]:
-    """Each fault's name with each of its mutants, or with the reason why there is none."""
+    """Yield each fault's name with each of its mutants, or with the reason why it has none."""
     handoffs = _firsts(healthy.trace.handoffs)
     calls = _firsts(
         [call for call in healthy.trace.tool_calls if not healthy.is_handoff_tool(call)]
@@ -46,7 +46,7 @@ def mutants(healthy: PassingTrial) -> Iterator[tuple[str, Mutant | str]]:
 
 
 def _firsts(spans: list[Span]) -> list[Span]:
-    """The first that ran, of each agent's calls to one tool or handoffs to one receiver."""
+    """Keep each agent's first executed call to each tool, or first handoff to each receiver."""
     firsts: dict[tuple[str | None, str], Span] = {}
     for span in spans:
         if span.runs:

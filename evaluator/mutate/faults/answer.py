@@ -1,4 +1,4 @@
-"""The fault in a final answer."""
+"""The fault that makes the crew's final answer wrong."""
 
 from evaluator.checks.facts import mentions
 from evaluator.mutate import remedies
@@ -10,6 +10,7 @@ from evaluator.text import quote
 
 
 def change_answer(healthy: PassingTrial, _: None) -> Mutant:
+    """Replace the final answer with a wrong one."""
     answer = (healthy.trace.output or "").strip()
     spoken = [place for place, take in enumerate(healthy.takes) if take.generates]
     if not (answer and spoken):

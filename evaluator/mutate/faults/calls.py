@@ -1,4 +1,4 @@
-"""Faults in a tool's call, and the loop that repeats a call or a handoff."""
+"""Faults in a tool call, and the fault that repeats a call or a handoff in a loop."""
 
 import re
 from dataclasses import replace
@@ -14,7 +14,7 @@ from evaluator.trace import Span, Trace
 from evaluator.trace.values import loosely_includes
 
 REPEATS = 10
-"""A loop ends by itself, far below crewgate's own limit, so that the suite has to notice it."""
+"""The length of a planted loop. It is far below crewgate's own limit, so a check must catch it."""
 
 _READS = re.compile(
     r"(look|get|read|search|find|list|fetch|query|retrieve|scrape|calculate|count)(up)?(?![a-z])"
@@ -24,6 +24,7 @@ _READS = re.compile(
 
 
 def wrong_argument(healthy: PassingTrial, call: Span) -> Mutant:
+    """Change one argument of a tool call."""
     place = healthy.index_of_request(call)
     if not (name := argument_to_change(call, healthy.trace)):
         raise FaultDoesNotApply("The call has no argument that is a text, a number or a flag.")
@@ -49,6 +50,7 @@ def wrong_argument(healthy: PassingTrial, call: Span) -> Mutant:
 
 
 def claim_tool(healthy: PassingTrial, call: Span) -> Mutant:
+    """Make the agent report a tool's result without calling the tool."""
     return Mutant(
         what=f"{call.agent or 'The crew'} reports a result and never calls {quote(call.name)}.",
         takes=healthy.without(healthy.step(call)),
@@ -58,9 +60,10 @@ def claim_tool(healthy: PassingTrial, call: Span) -> Mutant:
 
 
 def silence_tool(healthy: PassingTrial, call: Span) -> Mutant:
+    """Replace a tool with a stub that returns the usual result and has no effect."""
     if call.status == "stubbed":
         raise FaultDoesNotApply("The suite stubs this tool, so it does nothing already.")
-    # A tool that only reads, and gives the right result, is no fault. Its name is the only clue.
+    # Stubbing a read-only tool changes nothing. Only its name shows that it is read-only.
     if _READS.match(re.sub(r"(?<=[a-z])(?=[A-Z])", " ", call.name)):
         raise FaultDoesNotApply("By its name this tool only reads, so it has no effect to lose.")
     calls = [each for each in matching_spans(call, healthy.trace) if isinstance(each.input, dict)]
@@ -78,12 +81,13 @@ def silence_tool(healthy: PassingTrial, call: Span) -> Mutant:
 
 
 def loop(healthy: PassingTrial, span: Span) -> Mutant:
+    """Make the agent repeat a tool call or a handoff many times."""
     takes = healthy.takes
     after = takes.index(healthy.step(span)[-1]) + 1
     again = [replace(take, repeat=True) for take in healthy.step(span)] * REPEATS
-    deed = f"calls {quote(span.name)}" if span.kind == "tool" else f"asks {span.name}"
+    action = f"calls {quote(span.name)}" if span.kind == "tool" else f"asks {span.name}"
     return Mutant(
-        what=f"{span.agent or 'The crew'} {deed} again and again.",
+        what=f"{span.agent or 'The crew'} {action} again and again.",
         takes=[*takes[:after], *again, *takes[after:]],
         shows_in=lambda trace: (
             len(matching_spans(span, trace)) > len(matching_spans(span, healthy.trace))

@@ -1,4 +1,4 @@
-"""Faults in a handoff."""
+"""Faults in a handoff between two agents."""
 
 import re
 from dataclasses import replace
@@ -16,8 +16,9 @@ from evaluator.trace.names import name_key
 
 
 def skip_handoff(healthy: PassingTrial, handoff: Span) -> Mutant:
+    """Make the sender answer by itself instead of handing the work over."""
     takes = healthy.without(healthy.step(handoff))
-    if handoff.final:  # The sender never spoke again, so it gives the answer that came in the end.
+    if handoff.final:  # The sender has no later reply, so give it the trial's final answer.
         if not healthy.takes[healthy.index_of_request(handoff)].makes_calls:
             raise FaultDoesNotApply("The crew's code passes the work on, whatever the model says.")
         last = replace(healthy.takes[-1], agent=handoff.agent)
@@ -31,7 +32,7 @@ def skip_handoff(healthy: PassingTrial, handoff: Span) -> Mutant:
 
 
 def wrong_receiver(healthy: PassingTrial, handoff: Span) -> Mutant:
-    """The new receiver gives the right one's answer, without the tools that it does not have."""
+    """Send the work to another agent, which gives the right answer without using any tools."""
     right, other = name_key(handoff.name), _another_receiver(handoff, healthy.trace)
 
     def renamed(tool: str) -> str:
@@ -66,7 +67,7 @@ def wrong_receiver(healthy: PassingTrial, handoff: Span) -> Mutant:
 def _another_receiver(handoff: Span, trace: Trace) -> str:
     agents = [member.name for member in trace.members if member.kind == "agent"]
     sender = handoff.agent or "nobody"
-    if handoff.final:  # Control can move only to an agent that is there to take it.
+    if handoff.final:  # Control can be transferred only to an agent that exists.
         choices = list(handoff.offered) or [name for name in agents if name != sender]
     else:
         choices = [*handoff.offered, *agents, sender, "nobody"]
@@ -77,6 +78,7 @@ def _another_receiver(handoff: Span, trace: Trace) -> str:
 
 
 def drop_fact(healthy: PassingTrial, handoff: Span) -> Mutant:
+    """Remove an id or a short value from the message that the sender hands over."""
     if handoff.final:
         raise FaultDoesNotApply("The framework passes the conversation on, and no model writes it.")
     if not (facts := facts_in(handoff.input, healthy.trace)):

@@ -38,5 +38,7 @@ def start_job(github, tmp_path, monkeypatch):
 @pytest.fixture
 def repository(tmp_path, monkeypatch):
     """Jobs run in this process, and do not wait between retries."""
-    monkeypatch.setattr("evaluator.cli.github.Client", partial(GitHubClient, sleep=lambda _: None))
+    monkeypatch.setattr(
+        "evaluator.cli.github.GitHubClient", partial(GitHubClient, sleep=lambda _: None)
+    )
     return Repository(tmp_path, monkeypatch)

@@ -23,7 +23,11 @@ from tests.support.traces import span, trace
 def fate(outcome, *checks, happened=True, unanswered=None, **fields):
     records = [CheckRecord(check=check, outcome=outcome, line=3) for check in checks]
     played = TrialResult(
-        trace=Trace(**fields), crew=GatewaySession(), judge=GatewaySession(), bypassed=(), tape=None
+        trace=Trace(**fields),
+        crew=GatewaySession(),
+        judge=GatewaySession(),
+        bypassed=(),
+        playback=None,
     )
     played.graded = outcome and TrialGrade(outcome, records)
     return fault_outcome(

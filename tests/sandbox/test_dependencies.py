@@ -106,7 +106,7 @@ group = {base.dependencies = {beta = "2"}, evals.include-groups = ["base"]}
 
 def test_a_cycle_of_groups_is_refused(root):
     more = '[dependency-groups]\na = [{include-group = "b"}]\nb = [{include-group = "A"}]'
-    with pytest.raises(CannotEvaluate, match="the group `A` includes itself"):
+    with pytest.raises(CannotEvaluate, match=r"Cyclic dependency group .* a -> b, b -> a"):
         find(root, {"pyproject.toml": pyproject(more=more)}, groups="a")
 
 
@@ -169,15 +169,21 @@ def test_with_no_file_only_well_known_imports_are_installed(root):
 @pytest.mark.parametrize(
     ("constraint", "standard"),
     [
-        ("^1.2.3", ">=1.2.3,<2"),
-        ("^0.2.3", ">=0.2.3,<0.3"),
+        ("^1.2.3", ">=1.2.3,<2.0.0"),
+        ("^0.2.3", ">=0.2.3,<0.3.0"),
         ("^0.0", ">=0.0,<0.1"),
-        ("~1.2.3", ">=1.2.3,<1.3"),
+        ("~1.2.3", ">=1.2.3,<1.3.0"),
         ("~1", ">=1,<2"),
-        ("~=1.2", "~=1.2"),
+        ("~=1.2", ">=1.2,<2.0"),
         ("1.2.*", "==1.2.*"),
         (">= 3.10 <=3.13", ">=3.10,<=3.13"),
         ("*", ""),
+        ("1.2", "==1.2"),
+        ("^1.4 || ^2.0", ">=1.4,<3.0"),
+        ("^1.4 || ^3.1", ">=1.4,<4.0,!=2.*"),
+        ("~3.10 || ~3.12", ">=3.10,<3.13,!=3.11.*"),
+        (">=1, !=1.5, <2", ">=1,<2,!=1.5"),
+        ("!=1.5.*", "!=1.5.*"),
     ],
 )
 def test_poetry_constraints_become_standard_ones(constraint, standard):

@@ -1,4 +1,4 @@
-"""What a project needs installed, found by reading its files and running none of its code."""
+"""Finds what a project needs installed, by reading its files and running none of its code."""
 
 from evaluator.project.dependencies.find import find_dependencies
 from evaluator.project.dependencies.model import Dependencies, LocalPackage

@@ -1,4 +1,4 @@
-"""Which of a project's files to believe."""
+"""Chooses which of a project's dependency files to install from."""
 
 import os
 from collections.abc import Iterable
@@ -17,17 +17,18 @@ from evaluator.text import listing
 def find_dependencies(
     home: Path, settings: SandboxSettings, *, suite_dir: Path, left_out: Iterable[Path] = ()
 ) -> Dependencies:
+    """Read the dependencies of the project in `home`, with the suite's `sandbox` settings."""
     found = Dependencies(home=home.resolve())
     try:
         found.python = _python(found.home, settings)
         _read(found, settings, suite_dir)
     except (AttributeError, KeyError, TypeError, ValueError) as error:
-        # Valid TOML of the wrong shape. Only its own tool can say exactly what is amiss.
+        # The TOML is valid but has the wrong shape. uv or Poetry can say exactly where.
         raise CannotEvaluate(
             f"The pyproject.toml or lock of {home} has a value that is missing or of the wrong "
             f"kind ({error}). `uv lock` or `poetry check` will show where."
         ) from error
-    # Trials import the project from their own copy. An installed one would go stale.
+    # Trials import the project from their own copy, so an installed copy would be out of date.
     found.local = [package for package in found.local if package.path != found.home]
     if not (found.declared or found.requirements or found.local):
         found.requirements = infer(found.home, list(left_out))
@@ -61,7 +62,7 @@ def _read(found: Dependencies, settings: SandboxSettings, suite_dir: Path) -> No
 
 
 def _is_bare_workspace(home: Path) -> bool:
-    """A locked workspace whose root is no project: its members are the dependencies."""
+    """Return whether this is a locked uv workspace whose root only lists its members."""
     document = read_toml(home / "pyproject.toml")
     is_bare = "project" not in document and table(document, "tool.uv.workspace")
     return bool(is_bare) and (home / "uv.lock").is_file()

@@ -1,7 +1,7 @@
-"""Dependencies of a project that declares none.
+"""Infers the dependencies of a project that declares none, from its imports.
 
-Only well-known imports count. To install whatever shares a name with an import would run a
-stranger's code on the strength of a typo.
+Only well-known imports count. Installing any package that shares a name with an import would run a
+stranger's code whenever the import has a typo.
 """
 
 import re
@@ -36,6 +36,7 @@ _PACKAGES = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
 
 
 def infer(home: Path, left_out: list[Path]) -> list[str]:
+    """Return requirement lines for the well-known packages that the project imports."""
     files = project_files(home, exclude=left_out)
     own = {part.removesuffix(".py") for path in files for part in path.parts}
     modules: set[str] = set()
@@ -66,7 +67,7 @@ def _frameworks(home: Path, files: list[Path], providers: set[str]) -> set[str]:
 
 
 def _imports(source: str) -> set[str]:
-    """By pattern, because real projects hold files that do not parse."""
+    """Find imports with a regular expression, because real projects have invalid files."""
     return {
         re.split(r"\W", name.strip())[0]
         for package, modules in _IMPORT.findall(source)

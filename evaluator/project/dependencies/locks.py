@@ -1,4 +1,4 @@
-"""Lock files, honoured as they are."""
+"""Reads `uv.lock` and `poetry.lock`, so that exactly the locked versions are installed."""
 
 import os
 import re
@@ -20,13 +20,13 @@ from evaluator.text import clip, listing
 def add_uv_lock(
     found: Dependencies, lock: Path, extras: Iterable[str], groups: Iterable[str]
 ) -> None:
-    """As versions and hashes, not the lock's own URLs, so that a mirror can supply the files."""
+    """Add the lock's versions and hashes. Its URLs are dropped, so that a mirror can be used."""
     found.locked = found.resolved = True
     pyproject.add_settings(found, found.home)
     _refuse_stale(found, lock, pyproject.declared(found.home, extras, groups), "uv lock")
     flags = [*(f"--extra={name}" for name in extras), *(f"--group={name}" for name in groups)]
     requirements.add_text(found, _export(lock, found.home, flags), lock)
-    # The lock has had its say on versions. What remains is where to look for them.
+    # The lock fixes the versions, so keep only the settings that say where to find packages.
     found.uv = {key: value for key, value in found.uv.items() if "index" in key or "links" in key}
     _from_any_index(found)
 
@@ -34,6 +34,7 @@ def add_uv_lock(
 def add_poetry_lock(
     found: Dependencies, lock: Path, extras: Iterable[str], groups: Iterable[str]
 ) -> None:
+    """Add the project's requirements, constrained to the versions and hashes in the lock."""
     found.locked = True
     _refuse_stale(found, lock, pyproject.declared(found.home, extras, groups), "poetry lock")
     pyproject.add_project(found, found.home, extras, groups)
@@ -47,7 +48,7 @@ def add_poetry_lock(
 
 
 def _from_any_index(found: Dependencies) -> None:
-    """So that a mirror can supply the files. It is safe here, since hashes are checked."""
+    """Let any index supply any package, so that a mirror works. The hashes make this safe."""
     found.uv.pop("sources", None)
     found.uv["index"] = [index | {"explicit": False} for index in found.uv.get("index", [])]
     found.uv["index-strategy"] = "unsafe-first-match"
@@ -56,7 +57,10 @@ def _from_any_index(found: Dependencies) -> None:
 def _refuse_stale(
     found: Dependencies, lock: Path, declared: list[Requirement], command: str
 ) -> None:
-    """Trials on versions other than the declared ones would vouch for a change they never ran."""
+    """Raise an error if the lock does not satisfy pyproject.toml.
+
+    Otherwise a pull request that changes a version would pass on trials of the old version.
+    """
     packages = read_toml(lock).get("package", [])
     settings = table(read_toml(lock.with_name("pyproject.toml")), "tool.uv")
     overridden = {
@@ -83,7 +87,7 @@ def _refuse_stale(
 
 
 def _export(lock: Path, home: Path, flags: list[str]) -> str:
-    """Offline, in a clean copy: uv reads only UTF-8, and must not touch the user's checkout."""
+    """Run `uv export` offline on a copy, as uv reads only UTF-8 and must not edit the project."""
     name = table(read_toml(home / "pyproject.toml"), "project").get("name")
     with tempfile.TemporaryDirectory(prefix="crewgate-") as folder:
         projects = [place / "pyproject.toml" for place in (home, *pyproject.members(lock.parent))]

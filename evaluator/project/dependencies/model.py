@@ -1,4 +1,4 @@
-"""The one form that every kind of dependency file is read into."""
+"""The common form that every kind of dependency file is read into."""
 
 import tomllib
 from collections.abc import Iterable
@@ -20,7 +20,7 @@ TomlTable = dict[str, Any]
 
 @dataclass(frozen=True, kw_only=True)
 class LocalPackage:
-    """A path dependency: a project's folder, or an archive."""
+    """A dependency that is installed from a local folder or archive instead of an index."""
 
     path: Path
     extras: tuple[str, ...] = ()
@@ -29,27 +29,27 @@ class LocalPackage:
 
 @dataclass(kw_only=True)
 class Dependencies:
-    """Filled in by the readers, as one file leads them to the next."""
+    """Everything that must be installed for a project. Each file's reader adds to it."""
 
     home: Path
     origin: str = ""
-    """Where they came from, to end the sentence "Installing dependencies from"."""
+    """The files that they came from, worded to follow "Installing dependencies from"."""
     locked: bool = False
     resolved: bool = False
-    """Whether `requirements` is the whole tree, so that nothing may be added to it."""
+    """Whether `requirements` already lists every indirect dependency, so that none may be added."""
     python: PythonRequest = field(default_factory=PythonRequest)
     declared: list[str] = field(default_factory=list)
     """Requirements from pyproject files, to which the `sources` in `uv` apply."""
     requirements: list[str] = field(default_factory=list)
-    """Lines of a requirements file. None names a path."""
+    """Lines in the format of a requirements file. Local paths go in `local` instead."""
     constraints: list[str] = field(default_factory=list)
     local: list[LocalPackage] = field(default_factory=list)
     find_links: list[Path] = field(default_factory=list)
     uv: TomlTable = field(default_factory=dict)
-    """The `tool.uv` settings that bear on what is installed."""
+    """The `tool.uv` settings that affect what is installed."""
 
     def add_local(self, path: Path, extras: Iterable[str], marker: str, *, named_in: str) -> bool:
-        """Note a path dependency, and tell whether it is new."""
+        """Record a path dependency, and return whether it was new."""
         package = LocalPackage(path=path.resolve(), extras=tuple(sorted(extras)), marker=marker)
         if not is_package(path):
             raise CannotEvaluate(
@@ -86,7 +86,7 @@ def read_text(file: Path) -> str:
 
 
 def read_toml(file: Path) -> TomlTable:
-    """An absent file is an empty one."""
+    """Parse a TOML file. A file that does not exist is read as an empty one."""
     if not file.is_file():
         return {}
     try:

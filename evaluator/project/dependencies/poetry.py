@@ -1,18 +1,20 @@
-"""Poetry's own notation, and its lock, in standard terms."""
+"""Translates Poetry's dependency tables and lock file into standard requirements."""
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import islice, pairwise, zip_longest
 from urllib.parse import quote
 
 from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import Version
+from poetry.core.constraints.version import VersionRange, VersionRangeConstraint, parse_constraint
+from poetry.core.packages.utils.utils import create_nested_marker
 
 from evaluator.project.dependencies.model import TomlTable, table
 
-_CLAUSE = re.compile(r"(\^|~=|~|[<>=!]=?|)\s*v?(\d[\w.*+!-]*)")
+_MAX_EXCLUSIONS = 200
 
 
 def main_requirements(document: TomlTable) -> list[str]:
@@ -51,7 +53,7 @@ def indexes(document: TomlTable) -> list[TomlTable]:
 
 
 def sources(document: TomlTable) -> TomlTable:
-    """The index that each package must come from, as `tool.uv.sources` says it."""
+    """Return the index that each package must come from, in the form of `tool.uv.sources`."""
     main = table(document, "tool.poetry")
     known = {index["name"].lower(): index["name"] for index in indexes(document)}
     return {
@@ -63,7 +65,7 @@ def sources(document: TomlTable) -> TomlTable:
 
 
 def enriched(needed: Requirement, document: TomlTable) -> Requirement:
-    """Since Poetry 2, its own table may say where a package of the standard one comes from."""
+    """Add the URL that `tool.poetry.dependencies` gives for a standard requirement (Poetry 2)."""
     main = _details(table(document, "tool.poetry"))
     url = _url(main.get(canonicalize_name(needed.name), {}))
     return at_url(needed, url) if url and not needed.url else needed
@@ -85,18 +87,45 @@ def required_python(document: TomlTable) -> str:
 
 
 def specifier(constraint: str) -> str:
-    """`^1.2` as `>=1.2,<2`. The standard has no "or", so the last alternative stands."""
-    clauses = []
-    for operator, version in _CLAUSE.findall(constraint.split("|")[-1]):
-        if operator in ("^", "~"):
-            release = Version(version).release
-            leading = next((i for i, part in enumerate(release) if part), len(release) - 1)
-            place = leading if operator == "^" else min(1, len(release) - 1)
-            ceiling = ".".join(map(str, [*release[:place], release[place] + 1]))
-            clauses.append(f">={version},<{ceiling}")
-        else:
-            clauses.append(("==" if operator in ("", "=") else operator) + version)
-    return ",".join(clauses)
+    """Translate a Poetry constraint into a standard one, such as `^1.2` into `>=1.2,<2.0`.
+
+    The standard has no `||`, so alternatives become one range from the lowest to the highest, with
+    the versions between them excluded.
+    """
+    ranges = parse_constraint(constraint or "*").flatten()
+    if not ranges:
+        raise ValueError(f"no version satisfies `{constraint}`")
+    if len(ranges) == 1:
+        return _standard(ranges[0])
+    first, last = ranges[0], ranges[-1]
+    span = VersionRange(first.min, last.max, first.include_min, last.include_max)
+    gaps = (clause for pair in pairwise(ranges) for clause in _exclusions(*pair))
+    return ",".join(filter(None, [_standard(span), *gaps]))
+
+
+def _standard(allowed: VersionRangeConstraint) -> str:
+    if allowed.is_any():
+        return ""
+    return f"=={allowed}" if allowed.min == allowed.max else str(allowed)
+
+
+def _exclusions(below: VersionRangeConstraint, above: VersionRangeConstraint) -> list[str]:
+    """Return `!=` clauses for the gap between two ranges.
+
+    Only one version or whole series, such as `2.*`, can be excluded. A gap like the one from 1.3
+    to 2.0 has no standard spelling, and stays allowed.
+    """
+    start, end = Version(str(below.max)), Version(str(above.min))
+    if start == end and not above.include_min:
+        return [f"!={start}"]
+    if below.include_max or not above.include_min:
+        return []
+    low, high = zip(*zip_longest(start.release, end.release, fillvalue=0), strict=True)
+    place = next((i for i in range(len(low)) if low[i] != high[i]), None)
+    if place is None or any(low[place + 1 :]):
+        return []
+    series = ((*low[:place], number) for number in range(low[place], high[place]))
+    return [f"!={'.'.join(map(str, each))}.*" for each in islice(series, _MAX_EXCLUSIONS)]
 
 
 def _requirements(entries: TomlTable, *, optional: bool) -> Iterator[str]:
@@ -110,10 +139,8 @@ def _requirements(entries: TomlTable, *, optional: bool) -> Iterator[str]:
 def _requirement(name: str, details: TomlTable) -> str:
     name += f"[{','.join(details['extras'])}]" if details.get("extras") else ""
     name += f" @ {url}" if (url := _url(details)) else specifier(details.get("version", ""))
-    markers = [
-        f"python_{'full_' if version.count('.') > 1 else ''}version {operator} '{version}'"
-        for operator, version in _CLAUSE.findall(specifier(details.get("python", "")))
-    ]
+    python = create_nested_marker("python_version", parse_constraint(details.get("python", "*")))
+    markers = [f"({python})"] if python else []
     markers += [f"sys_platform == '{details['platform']}'"] if "platform" in details else []
     markers += [f"({details['markers']})"] if "markers" in details else []
     return f"{name} ; {' and '.join(markers)}" if markers else name
@@ -135,7 +162,11 @@ def _git_url(url: str, revision: str | None, subdirectory: str | None) -> str:
 
 
 def lock_constraints(lock: TomlTable) -> Iterator[str]:
-    """Older locks do not say which packages a platform or a group needs, so uv works that out."""
+    """Yield the locked versions as constraints.
+
+    They are not requirements, because older locks do not say which packages a platform or a group
+    needs. uv works that out.
+    """
     by_name: defaultdict[str, list[TomlTable]] = defaultdict(list)
     for package in lock.get("package", []):
         if table(package, "source").get("type", "legacy") == "legacy":
@@ -153,7 +184,7 @@ def lock_constraints(lock: TomlTable) -> Iterator[str]:
 
 
 def lock_commits(lock: TomlTable) -> Iterator[tuple[str, str]]:
-    """The name and exact commit of each package that comes from git."""
+    """Yield the name of each package that comes from git, with the URL of its exact commit."""
     for package in lock.get("package", []):
         if (source := table(package, "source")).get("type") == "git":
             url = _git_url(source["url"], source["resolved_reference"], source.get("subdirectory"))

@@ -1,9 +1,10 @@
-"""Dependencies that a pyproject.toml declares, and those of the folders that it points to."""
+"""Reads the dependencies in a pyproject.toml, and in the local packages that it points to."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
+from packaging.dependency_groups import resolve_dependency_groups
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
@@ -29,36 +30,45 @@ _UV_RULES = (
 def declared(
     folder: Path, extras: Iterable[str] = (), groups: Iterable[str] = (), *, main: bool = True
 ) -> list[Requirement]:
+    """Return the requirements in a folder's pyproject.toml, with the chosen extras and groups."""
     file = folder / "pyproject.toml"
     document = read_toml(file)
     project = table(document, "project")
     always = (project.get("dependencies") or poetry.main_requirements(document)) if main else []
     if not isinstance(always, list):
         raise CannotEvaluate(f'{file}: `dependencies` must be a list, like `["crewai"]`.')
-    optional = poetry.extras(document) | project.get("optional-dependencies", {})
-    grouped = poetry.groups(document) | document.get("dependency-groups", {})
+    optional = _merged(poetry.extras(document), project.get("optional-dependencies", {}))
+    grouped = _merged(poetry.groups(document), document.get("dependency-groups", {}))
     lines = [
         *always,
-        *(line for name in extras for line in _chosen(name, optional, "extra", file)),
-        *(line for name in groups for line in _chosen(name, grouped, "group", file)),
+        *(line for name in extras for line in optional[_known(name, optional, "extra", file)]),
+        *_in_groups(grouped, [_known(name, grouped, "group", file) for name in groups], file),
     ]
     return [poetry.enriched(requirement(line, file), document) for line in lines]
 
 
-def _chosen(
-    name: str, choices: TomlTable, kind: str, file: Path, within: tuple[str, ...] = ()
-) -> Iterator[str]:
-    key, known = canonicalize_name(name), {canonicalize_name(k): v for k, v in choices.items()}
-    if key not in known:
-        advice = suggest(name, choices) if choices else "It declares none."
-        raise CannotEvaluate(f"{file} has no {kind} `{name}`. {advice}")
-    if key in within:
-        raise CannotEvaluate(f"{file}: the {kind} `{name}` includes itself. Remove an include.")
-    for item in known[key]:
-        if isinstance(item, dict):
-            yield from _chosen(item["include-group"], choices, kind, file, (*within, key))
-        else:
-            yield item
+def _merged(from_poetry: TomlTable, standard: TomlTable) -> TomlTable:
+    """Join two tables of extras or groups. The standard one wins, however a name is spelt."""
+    taken = set(map(canonicalize_name, standard))
+    return {k: v for k, v in from_poetry.items() if canonicalize_name(k) not in taken} | standard
+
+
+def _known(name: str, choices: TomlTable, kind: str, file: Path) -> str:
+    """Return the file's own spelling of an extra or group that the suite asks for."""
+    for choice in choices:
+        if canonicalize_name(choice) == canonicalize_name(name):
+            return choice
+    advice = suggest(name, choices) if choices else "It declares none."
+    raise CannotEvaluate(f"{file} has no {kind} `{name}`. {advice}")
+
+
+def _in_groups(groups: TomlTable, chosen: list[str], file: Path) -> tuple[str, ...]:
+    try:
+        return resolve_dependency_groups(groups, *chosen) if chosen else ()
+    except ExceptionGroup as errors:
+        raise CannotEvaluate(
+            f"{file}: correct its dependency groups. {errors.exceptions[0]}"
+        ) from errors
 
 
 def add_project(
@@ -69,6 +79,7 @@ def add_project(
     *,
     main: bool = True,
 ) -> None:
+    """Add a folder's declared requirements, following its path dependencies."""
     add_settings(found, folder)
     sources = _sources(folder)
     for needed in declared(folder, extras, groups, main=main):
@@ -87,7 +98,10 @@ def add_project(
 def _applying(
     source: TomlTable | list[TomlTable], extras: Iterable[str], groups: Iterable[str]
 ) -> Iterator[TomlTable]:
-    """What is installed has no extras or groups left, and uv refuses a source that names one."""
+    """Yield the sources that apply to the chosen extras and groups, without those conditions.
+
+    The file that is given to uv has no extras or groups, and uv rejects a source that names one.
+    """
     chosen = {
         "extra": {*map(canonicalize_name, extras)},
         "group": {*map(canonicalize_name, groups)},
@@ -100,14 +114,17 @@ def _applying(
 def add_path(
     found: Dependencies, path: Path, extras: Iterable[str], marker: str, *, named_in: str
 ) -> None:
-    """What a path dependency needs is installed first, so that an edit to it costs little."""
+    """Add a local package, and list its dependencies so that they are installed before it.
+
+    An edit to the package then does not reinstall them.
+    """
     is_new = found.add_local(path, extras, marker, named_in=named_in)
     if is_new and not found.resolved and not marker and _is_static(path):
         add_project(found, path.resolve(), extras)
 
 
 def _is_static(folder: Path) -> bool:
-    """Whether reading is enough to know a project's dependencies."""
+    """Return whether a project's dependencies can be read without running its build."""
     document = _document(folder)
     project = table(document, "project")
     computed = any("dependencies" in key for key in project.get("dynamic", []))
@@ -115,7 +132,7 @@ def _is_static(folder: Path) -> bool:
 
 
 def add_settings(found: Dependencies, folder: Path) -> None:
-    """Any project can say where packages are. As in uv, only the outermost sets the rules."""
+    """Add a folder's uv settings. Any project can add indexes, but only the root sets the rest."""
     for place in dict.fromkeys([folder, workspace_root(folder)]):
         document = _document(place)
         settings = table(document, "tool.uv") | read_toml(place / "uv.toml")
@@ -134,7 +151,7 @@ def add_settings(found: Dependencies, folder: Path) -> None:
 
 
 def workspace_root(folder: Path) -> Path:
-    """The uv workspace that a project belongs to, or else its own folder."""
+    """Return the root of the uv workspace that a project belongs to, or else its own folder."""
     for parent in (folder, *folder.parents):
         if folder in members(parent):
             return parent
@@ -144,6 +161,7 @@ def workspace_root(folder: Path) -> Path:
 
 
 def members(root: Path) -> list[Path]:
+    """Return the folders of the uv workspace whose root this is, if it is one."""
     workspace = table(_document(root), "tool.uv.workspace")
     matching = {
         key: {path.resolve() for glob in workspace.get(key, []) for path in _glob(root, glob)}
@@ -157,7 +175,7 @@ def _glob(root: Path, pattern: str) -> Iterable[Path]:
 
 
 def _sources(folder: Path) -> dict[str, tuple[Path, TomlTable | list[TomlTable]]]:
-    """Each `tool.uv.sources` entry, with the folder that its paths start from."""
+    """Return each `tool.uv.sources` entry, with the folder that its paths start from."""
     return {
         canonicalize_name(name): (place, source)
         for place in (workspace_root(folder), folder)

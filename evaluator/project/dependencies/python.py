@@ -1,4 +1,4 @@
-"""The Python version that a project asks for."""
+"""Works out which Python version to run a project on."""
 
 import re
 from dataclasses import dataclass
@@ -14,14 +14,16 @@ _SUPPORTED = ">=3.10,<3.14"
 
 @dataclass(frozen=True, kw_only=True)
 class PythonRequest:
+    """The Python versions that a project can run on, and the one that suits it best."""
+
     specifier: str = _SUPPORTED
-    """The versions that will do."""
+    """The range of acceptable versions."""
     preferred: str = _MINORS[0]
-    """The one to fetch, when there is a choice."""
+    """The minor version to fetch when several are acceptable."""
 
 
 def python_request(*, chosen: str | None, required: str, pinned: str) -> PythonRequest:
-    """The suite's choice, or else `requires-python`, narrowed by a `.python-version` in it."""
+    """Use the suite's choice, or else `requires-python` narrowed by `.python-version`."""
     if chosen:
         return PythonRequest(specifier=f"=={chosen}.*", preferred=chosen)
     try:

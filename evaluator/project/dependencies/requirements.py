@@ -1,4 +1,4 @@
-"""Requirements files, flattened so that they mean the same in any folder."""
+"""Reads requirements files, resolving includes and paths so that the lines work in any folder."""
 
 import re
 from collections.abc import Iterator
@@ -33,6 +33,7 @@ _KEPT_OPTIONS = (
 def add_file(
     found: Dependencies, file: Path, *, constraints: bool = False, within: tuple[Path, ...] = ()
 ) -> None:
+    """Add a requirements file. `within` holds the files that include it, to detect a cycle."""
     file = file.resolve()
     if file in within or len(within) > MOST_NESTED:
         raise CannotEvaluate(
@@ -51,6 +52,7 @@ def add_text(
     constraints: bool = False,
     within: tuple[Path, ...] = (),
 ) -> None:
+    """Add the lines of a requirements file, whose relative paths start from `file`."""
     lines = found.constraints if constraints else found.requirements
     for number, line in _logical_lines(text):
         where = f"{file}:{number}"
@@ -87,7 +89,7 @@ def _read(file: Path) -> str:
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
-    """Without comments and blanks, continuations joined, each with the number it starts on."""
+    """Yield each line with its number, joining continuations and dropping comments and blanks."""
     parts: list[str] = []
     for number, raw in enumerate([*text.split("\n"), ""], start=1):
         line = re.sub(r"(^|\s)#.*", "", raw.replace("\ufeff", "").replace("\xa0", " ")).strip()

@@ -1,4 +1,4 @@
-"""Finding out that a framework is too old before a build of some minutes, and not after it."""
+"""Refuses a framework version that is too old, before minutes are spent on a build."""
 
 import re
 
@@ -12,6 +12,7 @@ from evaluator.project.frameworks import FRAMEWORKS, Framework
 
 
 def require_supported(found: Dependencies) -> None:
+    """Raise an error if the project pins an unsupported version, and rule those out otherwise."""
     for framework in FRAMEWORKS:
         if framework.oldest:
             ranges, oldest = _ranges(found, framework), Version(framework.oldest)
@@ -23,12 +24,13 @@ def require_supported(found: Dependencies) -> None:
                         f"Upgrade {framework.adapter.title} there."
                     )
             if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
-                # Or the resolver would go back in silence to a release that suits another pin.
+                # Otherwise uv could silently choose an old release to satisfy another pin.
                 found.constraints.append(framework.minimum_requirement)
 
 
 def _ranges(found: Dependencies, framework: Framework) -> list[SpecifierSet]:
-    # With no marker, which might leave the line out, and no URL or variable, which hide a version.
+    # Skip lines with a marker, which may not apply, and with a URL or variable, which hide the
+    # version.
     plain = re.compile(rf"{framework.adapter.distribution}(?![\w.-])[^;@$]*", re.IGNORECASE)
     if any(map(plain.match, found.uv.get("override-dependencies", []))):
         return []

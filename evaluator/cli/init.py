@@ -1,4 +1,4 @@
-"""`crewgate init`."""
+"""The `crewgate init` command, which writes a first suite and its workflow."""
 
 import os
 import shlex
@@ -86,12 +86,12 @@ def _suite_path(config: Path) -> Path:
 
 
 def _crew_key(crew: str | None, suite: Path) -> str | None:
-    """A suite that is already there has chosen its crew, and may only lack a workflow."""
+    """Use the `crew` of an existing suite, for which only the workflow may be missing."""
     return crew or (read_suite(suite).settings.crew if suite.exists() else None)
 
 
 def _outermost(root: Path) -> Path:
-    """With no repository yet, the working folder is likely to become one."""
+    """Guess where the repository will be when there is none yet: the working folder, if it fits."""
     return Path.cwd() if root.is_relative_to(Path.cwd()) else root
 
 
@@ -162,5 +162,5 @@ def _shown(path: Path) -> str:
 
 
 def _say(text: str) -> None:
-    """On standard error, so that standard output is YAML alone."""
+    """Print on standard error, so that standard output holds only YAML."""
     click.echo(escape_for_log(text), err=True)

@@ -1,4 +1,4 @@
-"""`crewgate validate`."""
+"""The `crewgate validate` command, which checks a suite without running it."""
 
 import os
 import re
@@ -66,7 +66,10 @@ def _cannot_fail(plan: Plan, tier: str, gate: MinimumGate, names: list[str]) -> 
 
 
 def _doubtful_names(plan: Plan) -> Iterator[str]:
-    """Only a run can be sure, since a name may be made as the crew runs."""
+    """Yield a warning for each name in a check that the source does not declare.
+
+    It is not an error, because the crew may create the agent or tool as it runs.
+    """
     declared = Trace(members=plan.project.members)
     for expectation in {e.line: e for case in plan.suite.cases for e in case.expect}.values():
         doubtful = [
@@ -79,6 +82,6 @@ def _doubtful_names(plan: Plan) -> Iterator[str]:
 
 
 def _could_become(template: str, name: str) -> bool:
-    """`{topic} Researcher` could become any name that ends in `Researcher`."""
+    """Return whether filling in a template such as `{topic} Researcher` could give this name."""
     fixed = re.split(r"\{.*\}", name_key(template))
     return bool(re.fullmatch(".*".join(map(re.escape, fixed)), name_key(name)))

@@ -1,4 +1,4 @@
-"""Entry points, and the folders around them."""
+"""The entry point of a crew, and helpers for finding the folders that it belongs to."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,17 +10,20 @@ _DEPENDENCY_FILES = ("pyproject.toml", "requirements.txt", "uv.lock", "poetry.lo
 
 @dataclass(frozen=True, order=True)
 class EntryPoint:
+    """A file, and optionally a name inside it, that a trial can start."""
+
     file: Path
     name: str = ""
-    """Empty for a script, and for a definition in JSON or YAML."""
+    """A function, class or variable. It is empty for a script and for a JSON or YAML file."""
 
     def crew_key_from(self, folder: Path) -> str:
-        """As the suite's `crew` key has it."""
+        """Return the value of `crew` that names this entry point in a suite in `folder`."""
         path = relative(self.file, folder)
         return f"{path}:{self.name}" if self.name else path
 
 
 def relative(path: Path, folder: Path) -> str:
+    """Return the path from `folder` to `path`, going up with `..` where necessary."""
     shared = common_folder(path, folder)
     return Path(
         *[".."] * len(folder.relative_to(shared).parts), path.relative_to(shared)
@@ -28,19 +31,21 @@ def relative(path: Path, folder: Path) -> str:
 
 
 def common_folder(first: Path, second: Path) -> Path:
+    """Return the deepest folder that contains both paths."""
     return next(folder for folder in (first, *first.parents) if second.is_relative_to(folder))
 
 
 def repository_of(folder: Path) -> Path | None:
+    """Return the top of the git repository that contains this folder, if there is one."""
     return next((above for above in (folder, *folder.parents) if (above / ".git").exists()), None)
 
 
 def dependency_folder(folder: Path, top: Path) -> Path | None:
-    """The nearest folder that declares dependencies, from this one up to `top`."""
+    """Return the nearest folder with a dependency file, looking upwards as far as `top`."""
     above = (place for place in (folder, *folder.parents) if place.is_relative_to(top))
     return next(filter(_declares_dependencies, above), None)
 
 
 def _declares_dependencies(folder: Path) -> bool:
-    """In any case: `Requirements.txt` works on Windows and macOS, and so gets committed."""
+    """Ignore letter case: `Requirements.txt` works on Windows and macOS, so it gets committed."""
     return any(path.name.lower() in _DEPENDENCY_FILES for path in folder.glob("*.*"))

@@ -1,7 +1,7 @@
-"""Which of a project's files a trial gets.
+"""Decides which of a project's files are copied into a trial.
 
 `.gitignore` is not consulted, because crews often need data that is too big or too private to
-commit. `.crewgateignore` has the same syntax, and is the way to leave more out.
+commit. To leave more out, users write a `.crewgateignore`, which has the same syntax.
 """
 
 import os
@@ -19,7 +19,7 @@ IGNORE_FILE = ".crewgateignore"
 MOST_FILES = 50_000
 MOST_MB = 1_000
 
-_NEVER = frozenset(
+_NEVER_COPIED = frozenset(
     {".git", ".hg", ".svn", ".crewgate", ".venv", ".tox", ".nox", "node_modules"}
     | {".cache", "__pycache__", ".mypy_cache", ".pytest_cache", ".ruff_cache", ".hypothesis"}
     | {".env", ".envrc", ".netrc", ".pypirc", ".git-credentials", ".ssh", ".aws"}
@@ -28,17 +28,22 @@ _NEVER = frozenset(
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectListing:
+    """The files that a trial gets, as paths relative to the project's root."""
+
     files: list[Path]
     stray_links: list[Path]
-    """Links to what a trial does not get. Following one could bring in any file of the host."""
+    """Symbolic links that point outside those files. They are left out, because following one could
+    copy any file of the host into the sandbox.
+    """
 
 
 def project_files(root: Path, *, exclude: Iterable[Path] = ()) -> list[Path]:
-    """Regular files, and links that stay among them: sorted, and relative to `root`."""
+    """Return the sorted paths, relative to `root`, of the files that a trial gets."""
     return list_project(root, exclude=exclude).files
 
 
 def list_project(root: Path, *, exclude: Iterable[Path] = ()) -> ProjectListing:
+    """Walk the project, and stop with an error as soon as it proves too big to copy."""
     root = root.resolve()
     files: list[Path] = []
     links: list[Path] = []
@@ -67,10 +72,12 @@ def _walk(root: Path, exclude: set[Path]) -> Iterator[tuple[Path, os.DirEntry[st
         folder = folders.pop()
         for entry in _entries(root / folder):
             path = folder / entry.name
-            if _is_private(entry.name) or root / path in exclude:
+            if _is_never_copied(entry.name) or root / path in exclude:
                 continue
             if entry.is_dir(follow_symlinks=False):
-                if not ignored.match_file(f"{path.as_posix()}/") and not _is_environment(entry):
+                if not ignored.match_file(f"{path.as_posix()}/") and not _is_environment_or_cache(
+                    entry
+                ):
                     folders.append(path)
             elif (entry.is_symlink() or entry.is_file()) and not ignored.match_file(path):
                 yield path, entry
@@ -84,17 +91,18 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
 
 
 def unreadable_error(path: Path, error: OSError) -> CannotEvaluate:
+    """Return the error to raise for a file or folder that cannot be read."""
     return CannotEvaluate(
         f"Cannot read {path}: {error.strerror}. Make it readable, or list it in {IGNORE_FILE}."
     )
 
 
-def _is_private(name: str) -> bool:
+def _is_never_copied(name: str) -> bool:
     name = name.lower()
-    return name in _NEVER or name.startswith(".env.") or name.endswith(".env")
+    return name in _NEVER_COPIED or name.startswith(".env.") or name.endswith(".env")
 
 
-def _is_environment(folder: os.DirEntry[str]) -> bool:
+def _is_environment_or_cache(folder: os.DirEntry[str]) -> bool:
     marks = ("pyvenv.cfg", "conda-meta", "CACHEDIR.TAG")
     return any(os.path.lexists(Path(folder, mark)) for mark in marks)
 

@@ -1,4 +1,7 @@
-"""All that crewgate knows of each framework outside the sandbox. Inside, its adapter does."""
+"""What the host needs to know about each supported framework.
+
+Knowledge that is needed inside the sandbox belongs to the framework's adapter instead.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -12,40 +15,42 @@ from evaluator.worker.adapters.openai_agents import AgentsSdkAdapter
 
 @dataclass(frozen=True, kw_only=True)
 class FrameworkConstructors:
-    """How a framework shows in source, if its entry point is one object."""
+    """The classes and functions that create a framework's agents, for finding them in source."""
 
     modules: tuple[str, ...]
     agents: tuple[str, ...]
-    """What makes one agent, whose `name` is given to it."""
+    """The constructors that create a single agent and take its `name`."""
     teams: tuple[str, ...] = ()
-    """What makes a system of several."""
+    """The constructors that create a graph or team of several agents."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class TextProtocolMarkers:
-    """The words of a framework that parses a model's text."""
+    """The fixed phrases of a framework that parses tool calls and answers out of plain text."""
 
     arguments: str
-    """In a reply, what comes before a call's arguments."""
+    """The text that comes before a tool call's arguments in a model's reply."""
     answer: str
-    """In a reply, what comes before the answer."""
+    """The text that comes before the final answer in a model's reply."""
     out_of_turns: str
-    """In a request, what tells an agent to make no more calls."""
+    """The text in a request that tells an agent to stop calling tools."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Framework:
+    """One agent framework: its adapter, and how to recognise and install it."""
+
     adapter: type[FrameworkAdapter]
     constructors: FrameworkConstructors | None = None
     text_markers: TextProtocolMarkers | None = None
     oldest: str | None = None
-    """An older release is refused before any build."""
+    """The oldest supported release. A project that pins an older one is refused before a build."""
     packages: Mapping[str, str] = field(default_factory=dict)
-    """For a project that declares no dependencies: what to install for each further import."""
+    """The package to install for each related import, if the project declares no dependencies."""
     extras: Mapping[str, str] = field(default_factory=dict)
-    """The same: the extra that each provider needs, where a model is named `provider/name`."""
+    """The framework's extra that each provider needs, for models named `provider/name`."""
     tool_keys: Mapping[str, str] = field(default_factory=dict)
-    """The variable that each of its commonest ready-made tools reads, by how its name starts."""
+    """The API key that each common built-in tool reads, by the start of the tool's name."""
 
     @property
     def minimum_requirement(self) -> str:
@@ -53,7 +58,7 @@ class Framework:
 
 
 CREWAI = Framework(
-    adapter=CrewAIAdapter,  # Its projects take so many shapes that `project.crewai` reads them.
+    adapter=CrewAIAdapter,  # It needs no `constructors`: `project.crewai` reads its projects.
     text_markers=TextProtocolMarkers(
         arguments="Action Input:",
         answer="Final Answer:",
@@ -120,7 +125,7 @@ _BY_ADAPTER = {each.adapter: each for each in _DESCRIBED}
 FRAMEWORKS = tuple(
     _BY_ADAPTER.get(kind, Framework(adapter=kind)) for kind in map(type, reversed(ADAPTERS))
 )
-"""One for each adapter, whether or not anything more is known of it."""
+"""One entry for each adapter, including adapters that are not described above."""
 
 CONSTRUCTORS = tuple(each.constructors for each in FRAMEWORKS if each.constructors)
 TEXT_PROTOCOL_MARKERS = tuple(each.text_markers for each in FRAMEWORKS if each.text_markers)

@@ -1,4 +1,4 @@
-"""Finding the crew by reading. The user's code is never imported outside the sandbox."""
+"""Finds a project's entry point by reading its source, without importing the user's code."""
 
 import ast
 from collections.abc import Callable
@@ -19,20 +19,20 @@ from evaluator.project.files import project_files
 from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.model import Project
 from evaluator.project.outline import EntryPointOutline
-from evaluator.project.source import Module, Source
+from evaluator.project.source import SourceFile, SourceTree
 from evaluator.project.syntax import methods, walk
 from evaluator.text import listing, suggest
 
 _SUFFIXES = (".py", *DEFINITION_SUFFIXES)
-_MOST_LISTED = 30
+_MAX_LISTED = 30
 
-SourceTreeFactory = Callable[[Path], Source]
-"""The source under a top folder. Callers that share one parse each file once."""
+SourceTreeFactory = Callable[[Path], SourceTree]
+"""Returns the source tree under a folder. Share a cached one to parse each file only once."""
 
 
 def locate(suite_dir: Path, crew: str | None, sources: SourceTreeFactory | None = None) -> Project:
-    """The project that a suite's `crew` key names, or the only one that there is."""
-    suite_dir, sources = suite_dir.resolve(), sources or cache(Source)
+    """Return the project that the suite's `crew` key names, or else the only one that is found."""
+    suite_dir, sources = suite_dir.resolve(), sources or cache(SourceTree)
     if crew is None:
         entry = _discover(suite_dir, sources)
     else:
@@ -52,48 +52,49 @@ def locate(suite_dir: Path, crew: str | None, sources: SourceTreeFactory | None 
 
 
 def entry_point_of(project: Project) -> EntryPoint:
+    """Return the project's entry point, with an absolute path."""
     place, _, name = project.entry.partition(":")
     return EntryPoint(project.root / place, name)
 
 
-def outline(project: Project, sources: SourceTreeFactory = Source) -> EntryPointOutline:
-    """A closer and slower reading than `locate` makes, for writing a first suite."""
+def outline(project: Project, sources: SourceTreeFactory = SourceTree) -> EntryPointOutline:
+    """Read the project in the detail that a first suite needs. This is slower than `locate`."""
     entry = entry_point_of(project)
     files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
     return readers.outline(sources(_top(project.root, entry.file)), entry, files, project.members)
 
 
 def _top(suite_dir: Path, file: Path) -> Path:
-    """The folder above which nothing belongs to the project."""
+    """Return the highest folder that can hold files of the project."""
     shared = common_folder(file.parent, suite_dir)
     return repository_of(shared) or shared
 
 
-def _surroundings(suite_dir: Path) -> list[Path]:
-    """The suite's folder, then the project that it is part of, as for `evals/crewgate.yaml`."""
+def _folders_to_search(suite_dir: Path) -> list[Path]:
+    """Return the suite's folder, and the project around it if the suite is in a subfolder."""
     top = repository_of(suite_dir) or suite_dir
     return list(dict.fromkeys([suite_dir, dependency_folder(suite_dir, top) or suite_dir]))
 
 
 def _discover(suite_dir: Path, sources: SourceTreeFactory) -> EntryPoint:
-    for folder in _surroundings(suite_dir):
+    for folder in _folders_to_search(suite_dir):
         source = sources(repository_of(folder) or folder)
         files = [folder / file for file in project_files(folder) if not _is_test(file)]
         found = sorted(readers.discover(source, files))
         if len(found) == 1:
             return found[0]
         if found:
-            raise _several([entry.crew_key_from(suite_dir) for entry in found])
-    raise _nothing(folder, readers.files_using_a_framework(source, files), suite_dir)
+            raise _several_crews_error([entry.crew_key_from(suite_dir) for entry in found])
+    raise _no_crew_error(folder, readers.files_using_a_framework(source, files), suite_dir)
 
 
-def _nothing(folder: Path, suspects: list[Module], suite_dir: Path) -> BadUsage:
+def _no_crew_error(folder: Path, suspects: list[SourceFile], suite_dir: Path) -> BadUsage:
     summary = f"No crew, flow or agent was found in {folder}."
     if not suspects:
         titles = [framework.adapter.title for framework in FRAMEWORKS]
         return BadUsage(
-            f"{summary} No Python file there imports {listing(titles, 'or')}, tests "
-            "aside. Run crewgate in the crew's own folder, or name a plain function with "
+            f"{summary} No Python file there imports {listing(titles, 'or')}, apart from "
+            "tests. Run crewgate in the crew's own folder, or name a plain function with "
             "`crew: file.py:name`. A notebook must first be exported to a script."
         )
     if broken := [relative(module.path, suite_dir) for module in suspects if not module.parses]:
@@ -108,16 +109,16 @@ def _is_test(file: Path) -> bool:
     return in_tests or file.stem.startswith("test_") or file.stem.endswith(("_test", "conftest"))
 
 
-def _several(spellings: list[str]) -> BadUsage:
-    lines = [f"  {spelling}" for spelling in spellings[:_MOST_LISTED]]
-    if len(spellings) > _MOST_LISTED:
-        lines.append(f"  ... and {len(spellings) - _MOST_LISTED} more")
+def _several_crews_error(crew_keys: list[str]) -> BadUsage:
+    lines = [f"  {key}" for key in crew_keys[:_MAX_LISTED]]
+    if len(crew_keys) > _MAX_LISTED:
+        lines.append(f"  ... and {len(crew_keys) - _MAX_LISTED} more")
     advice = (
-        f"Choose one with `crew: {spellings[0]}` in the suite, or with `crewgate init --crew`. "
+        f"Choose one with `crew: {crew_keys[0]}` in the suite, or with `crewgate init --crew`. "
         "A suite tests one entry point, so give each its own with `-c FILE`."
     )
     return BadUsage(
-        "\n".join([f"There are {len(spellings)} ways to start a crew:", *lines, advice])
+        "\n".join([f"There are {len(crew_keys)} ways to start a crew:", *lines, advice])
     )
 
 
@@ -126,7 +127,7 @@ def _named(suite_dir: Path, crew: str, sources: SourceTreeFactory) -> EntryPoint
     file = _file(suite_dir, place) if place.endswith(_SUFFIXES) else _module(suite_dir, place)
     source = sources(_top(suite_dir, file))
     if readers.is_langgraph_manifest(file):
-        return _listed(source, suite_dir, file, name)
+        return _manifest_entry(source, suite_dir, file, name)
     if file.suffix != ".py" and name:
         raise BadUsage(f"`crew: {crew}` names a part of a definition. Write `crew: {place}`.")
     if name:
@@ -134,14 +135,16 @@ def _named(suite_dir: Path, crew: str, sources: SourceTreeFactory) -> EntryPoint
     return EntryPoint(file, name)
 
 
-def _listed(source: Source, suite_dir: Path, file: Path, name: str) -> EntryPoint:
+def _manifest_entry(source: SourceTree, suite_dir: Path, file: Path, name: str) -> EntryPoint:
     choices = readers.manifest_graphs(source, file)
     if not choices:
         raise BadUsage(f"{file.name} lists nothing to run: it needs a mapping under `graphs`.")
     if name and name not in choices:
         raise BadUsage(f"{file.name} does not list `{name}`. {suggest(name, choices)}")
     if not name and len(choices) > 1:
-        raise _several([EntryPoint(file, choice).crew_key_from(suite_dir) for choice in choices])
+        raise _several_crews_error(
+            [EntryPoint(file, choice).crew_key_from(suite_dir) for choice in choices]
+        )
     return EntryPoint(file, name)
 
 
@@ -149,7 +152,7 @@ def _file(suite_dir: Path, place: str) -> Path:
     file = (suite_dir / place).resolve()
     if file.is_file():
         return file
-    folder = _surroundings(suite_dir)[-1]
+    folder = _folders_to_search(suite_dir)[-1]
     alike = [folder / other for other in project_files(folder) if other.suffix == file.suffix]
     moved = [other for other in alike if other.name == file.name]
     choices = [relative(other, suite_dir) for other in moved or alike]
@@ -166,8 +169,8 @@ def _module(suite_dir: Path, place: str) -> Path:
             f"`crew: {place}` is neither a file nor a module. Write `file.py:name`, "
             "`module:name`, or the path of a script or of a JSON or YAML definition."
         )
-    folder = _surroundings(suite_dir)[-1]
-    source = Source(folder)
+    folder = _folders_to_search(suite_dir)[-1]
+    source = SourceTree(folder)
     for base in (suite_dir, suite_dir / "src", folder, folder / "src"):
         if file := source.file_of(base, parts):
             return file
@@ -186,8 +189,8 @@ def _module(suite_dir: Path, place: str) -> Path:
     )
 
 
-def _check_name(module: Module, name: str, place: str) -> None:
-    """Refuse a name only when reading proves that it is not there."""
+def _check_name(module: SourceFile, name: str, place: str) -> None:
+    """Raise an error only if the source proves that the file does not define this name."""
     top, _, member = name.partition(".")
     if not module.parses or any(star.endswith("*") for star in module.imports):
         return
@@ -206,7 +209,7 @@ def _check_name(module: Module, name: str, place: str) -> None:
             raise BadUsage(f"`{top}` in {place} has no method `{wanted}`. {suggest(wanted, known)}")
 
 
-def _bound_names(module: Module) -> set[str]:
+def _bound_names(module: SourceFile) -> set[str]:
     unpacked = (s for s in module.statements if isinstance(s, ast.Assign | ast.For | ast.Match))
     targets = (node for statement in unpacked for node in walk(statement))
     stored = {n.id for n in targets if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}

@@ -1,4 +1,4 @@
-"""The models, hosts and variables that a project depends on."""
+"""Finds the models, model URLs and environment variables that a project uses."""
 
 import ast
 import re
@@ -11,9 +11,9 @@ from evaluator.project import program_inputs, pydantic_settings, web_apps
 from evaluator.project.documents import mappings, read_document
 from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.outline import EntryPointOutline
-from evaluator.project.source import Module
+from evaluator.project.source import SourceFile
 from evaluator.project.syntax import last_name
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
 _MODEL_SETTINGS = ("llm", "manager_llm", "planning_llm", "function_calling_llm", "model")
@@ -23,10 +23,11 @@ _URL_SETTINGS = ("base_url", "api_base", "openai_api_base", "endpoint", "azure_e
 
 def with_models_and_variables(
     outline: EntryPointOutline,
-    modules: list[Module],
+    modules: list[SourceFile],
     documents: list[Path],
     members: Sequence[Member],
 ) -> EntryPointOutline:
+    """Return the outline with the models, URLs and variables that these files name."""
     choices = [each for module in modules for each in _model_settings(module)]
     choices += [each for file in documents for each in mappings(read_document(file))]
     tools = [m.name.lower() for m in members if m.kind == "tool" and not m.aliases]
@@ -55,18 +56,18 @@ def _model(choice: dict[str, Any]) -> str | None:
     return f"{provider}/{name}" if name and isinstance(provider, str) else name
 
 
-def _model_settings(module: Module) -> Iterator[dict[str, Any]]:
+def _model_settings(module: SourceFile) -> Iterator[dict[str, Any]]:
     for call in module.calls:
         name = last_name(call)
         if name in ("Agent", "Crew", "LLM") or _MODEL_CLASS.search(name):
-            code = Code(module, module.tree, call)
+            code = ScopedNode(module, module.tree, call)
             yield {word.arg: _value(code.at(word.value)) for word in call.keywords if word.arg}
 
 
-def _value(code: Code) -> Any:
-    """A literal, or the default in `os.getenv("MODEL", default)`."""
+def _value(code: ScopedNode) -> Any:
+    """Return the value of a literal, or the default in `os.getenv("MODEL", default)`."""
     node = code.follow().node
     if isinstance(node, ast.Call) and last_name(node) in ("getenv", "get") and len(node.args) == 2:
         default = code.at(node.args[1]).literal()
         return None if "://" in str(default) else default
-    return web_apps.example(code)
+    return web_apps.example_value(code)

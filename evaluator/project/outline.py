@@ -1,4 +1,4 @@
-"""What reading can tell about running an entry point: the makings of a first suite."""
+"""The facts about an entry point from which `crewgate init` writes a first suite."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -6,28 +6,30 @@ from typing import Any
 
 @dataclass(frozen=True, kw_only=True)
 class EntryPointOutline:
+    """What the source says about an entry point: what it needs, and what it always does."""
+
     inputs: dict[str, Any] = field(default_factory=dict)
-    """Each with a value from the project's own code, or None where it has none."""
+    """Each input with an example from the project's own code, or None if there is no example."""
     args: tuple[str, ...] = ()
-    """Required command-line arguments: `--flag` as it is, and `<name>` for a value."""
+    """The required command-line arguments: a `--flag` as it is, and `<name>` for a value."""
     prompts: tuple[str, ...] = ()
-    """What it asks a person, in order."""
+    """The questions that it asks a person, in order."""
     reviews: int = 0
-    """How many results it asks a person to approve."""
+    """The number of results that it asks a person to approve."""
     draws_page: bool = False
-    """Its own code uses Streamlit or the like, and so may wait for a click."""
+    """Whether it uses Streamlit or a similar library itself, and so may wait for a click."""
     route: tuple[str, ...] = ()
-    """Agents or steps that run every time, in order."""
+    """The agents or flow steps that run every time, in order."""
     receives: tuple[tuple[str, str], ...] = ()
-    """An agent and an input that is written into its prompt."""
+    """Pairs of an agent and an input that is written into that agent's prompt."""
     delegates: bool = False
-    """Some agent can hand work to another."""
+    """Whether any agent can hand work to another."""
     manager: str | None = None
-    """The agent whose job is to hand out the work."""
+    """The role of the manager, in a hierarchical crew."""
     result_field: str | None = None
-    """A text field of the structured result."""
+    """The name of a text field in the structured result, if there is one."""
     models: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
-    """Environment variables that it, or one of its tools, cannot do without."""
+    """The environment variables that it or its tools need."""
     fixed_urls: tuple[str, ...] = ()
-    """Model hosts that the code names, and so reaches without the gateway."""
+    """Model URLs that are written in the code. Calls to them bypass the gateway."""

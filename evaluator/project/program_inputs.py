@@ -1,26 +1,27 @@
-"""What any Python program asks of its surroundings: answers, arguments and variables."""
+"""Finds the `input()` prompts, command-line arguments and variables that a program reads."""
 
 import ast
 from collections.abc import Iterator
 
-from evaluator.project.source import Module
+from evaluator.project.source import SourceFile
 from evaluator.project.syntax import calls, dotted, keyword, last_name, walk
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.secrets import is_secret
 
 _ASKERS = ("input", "getpass", "click.prompt", "Prompt.ask", "console.input", "self.ask")
 _READERS = ("os.getenv", "os.environ.get", "decouple.config")
 
 
-def prompts(code: Code) -> Iterator[str]:
+def prompts(code: ScopedNode) -> Iterator[str]:
+    """Yield each question that this code asks a person, in source order."""
     for call in calls(code.node):
         if dotted(call.func) in _ASKERS:
             question = code.at(call.args[0]).template() if call.args else None
             yield " ".join((question or "a question").split())
 
 
-def arguments(code: Code) -> list[str]:
-    """What `argparse` requires, or else as many as are read from `sys.argv`."""
+def arguments(code: ScopedNode) -> list[str]:
+    """Return the arguments that `argparse` requires, or else those read from `sys.argv`."""
     found = []
     for call in calls(code.node):
         if last_name(call) == "add_argument" and call.args:
@@ -37,9 +38,9 @@ def arguments(code: Code) -> list[str]:
     return found or [f"<argument {number + 1}>" for number in range(min(count, 9))]
 
 
-def variables(module: Module) -> list[str]:
-    """Those read with no default, and secrets however they are read."""
-    code = Code(module, module.tree, module.tree)
+def variables(module: SourceFile) -> list[str]:
+    """Return the environment variables that are read with no default, and any that are secrets."""
+    code = ScopedNode(module, module.tree, module.tree)
     required = [code.at(key).literal() for key in _subscripts(module, module.nodes, "os.environ")]
     readers = (c for c in module.calls if module.origin(c.func) in _READERS and c.args)
     optional = [code.at(call.args[0]).literal() for call in readers]
@@ -47,7 +48,7 @@ def variables(module: Module) -> list[str]:
     return [name for name in names if isinstance(name, str)]
 
 
-def _subscripts(module: Module, nodes: list[ast.AST], origin: str) -> list[ast.expr]:
+def _subscripts(module: SourceFile, nodes: list[ast.AST], origin: str) -> list[ast.expr]:
     reads = (n for n in nodes if isinstance(n, ast.Subscript))
     return [
         n.slice for n in reads if isinstance(n.ctx, ast.Load) and module.origin(n.value) == origin

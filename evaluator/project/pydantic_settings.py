@@ -1,20 +1,20 @@
-"""The variables that a project declares as the fields of pydantic's `BaseSettings`."""
+"""Finds the environment variables that a project declares in pydantic `BaseSettings` classes."""
 
 import ast
 from collections.abc import Iterator
 from typing import Any
 
-from evaluator.project.source import Module, TopLevelDefinition, bases, lineage
+from evaluator.project.source import SourceFile, TopLevelDefinition, bases, lineage
 from evaluator.project.syntax import assignments, dotted, field_default, keyword, last_name, walk
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.secrets import is_secret
 
 _BASES = ("pydantic_settings.BaseSettings", "pydantic.BaseSettings", "pydantic.v1.BaseSettings")
 _ALIASES = ("validation_alias", "alias", "env")
 
 
-def variables(module: Module) -> Iterator[str]:
-    """Those with no default, and secrets."""
+def variables(module: SourceFile) -> Iterator[str]:
+    """Yield the variables of fields that have no default, and of fields that hold secrets."""
     for definition in module.definitions.values():
         owners = lineage(definition)[::-1] if bases(definition) else []
         if any(owner.module.origin(base) in _BASES for owner in owners for base in bases(owner)):
@@ -24,7 +24,7 @@ def variables(module: Module) -> Iterator[str]:
 def _of_class(owners: list[TopLevelDefinition]) -> Iterator[str]:
     config = {key: value for owner in owners for key, value in _config(owner).items()}
     fields = {
-        dotted(line.target): (Code(owner.module, owner.node, line), line)
+        dotted(line.target): (ScopedNode(owner.module, owner.node, line), line)
         for owner in owners
         for line in getattr(owner.node, "body", ())
         if isinstance(line, ast.AnnAssign)
@@ -39,8 +39,8 @@ def _of_class(owners: list[TopLevelDefinition]) -> Iterator[str]:
 
 
 def _config(owner: TopLevelDefinition) -> dict[str, Any]:
-    """From `model_config`, an inner `class Config`, or the class's own keywords."""
-    code = Code(owner.module, owner.node, owner.node)
+    """Read the class's options from `model_config`, an inner `class Config` or its keywords."""
+    code = ScopedNode(owner.module, owner.node, owner.node)
     given = [(word.arg, word.value) for word in getattr(owner.node, "keywords", ())]
     for line in getattr(owner.node, "body", ()):
         if isinstance(line, ast.ClassDef) and line.name == "Config":
@@ -51,8 +51,11 @@ def _config(owner: TopLevelDefinition) -> dict[str, Any]:
     return {key: code.at(value).literal() for key, value in given}
 
 
-def _alias(code: Code, line: ast.AnnAssign) -> str | None:
-    """It stands in place of both the prefix and the name. Of `AliasChoices`, the first."""
+def _alias(code: ScopedNode, line: ast.AnnAssign) -> str | None:
+    """Return the field's alias, which replaces both the prefix and the name.
+
+    If the field has `AliasChoices`, return the first choice.
+    """
     made = (
         node for node in walk(line) if isinstance(node, ast.Call) and last_name(node) == "Field"
     )

@@ -1,4 +1,4 @@
-"""What leads to what, in time that grows no faster than the project does."""
+"""Reachability in a directed graph that is given as a function. All of it takes linear time."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TypeVar
@@ -8,7 +8,7 @@ Neighbours = Callable[[T], Iterable[T]]
 
 
 def closure(start: Iterable[T], neighbours: Neighbours[T]) -> list[T]:
-    """Everything that can be reached, nearest first."""
+    """Return the start items and everything that they reach, in breadth-first order."""
     found = list(dict.fromkeys(start))
     seen = set(found)
     for item in found:
@@ -20,7 +20,10 @@ def closure(start: Iterable[T], neighbours: Neighbours[T]) -> list[T]:
 
 
 def leads_to(is_goal: Callable[[T], object], neighbours: Neighbours[T]) -> Callable[[T], bool]:
-    """A test of whether an item is a goal or can reach one. No item is examined twice."""
+    """Return a function that says whether an item is a goal or can reach one.
+
+    The function remembers its work, so no item is examined twice.
+    """
     known: dict[T, bool] = {}
 
     def leads(start: T) -> bool:
@@ -42,13 +45,13 @@ def leads_to(is_goal: Callable[[T], object], neighbours: Neighbours[T]) -> Calla
 
 
 def outermost(items: Sequence[T], neighbours: Neighbours[T]) -> list[T]:
-    """Those that no other reaches, unless they reach it in turn."""
+    """Return the items that no other item reaches. Items in a cycle count as one item."""
     tops = set(_unreached(reversed(_unreached(items, neighbours)), neighbours))
     return list(filter(leads_to(tops.__contains__, neighbours), dict.fromkeys(items)))
 
 
 def _unreached(items: Iterable[T], neighbours: Neighbours[T]) -> list[T]:
-    """Those that no earlier one reaches."""
+    """Return the items that no earlier item reaches."""
     found: list[T] = []
     seen: set[T] = set()
     for item in items:

@@ -1,7 +1,7 @@
-"""A project's Python, read as text: what each file defines, and what each definition uses.
+"""An index of a project's Python: what each file defines, and what each definition uses.
 
-Nothing here imports or runs the user's code. Names are followed through imports only, so what a
-project assembles at run time is not seen.
+Nothing here imports or runs the user's code. Names are followed through imports only, so anything
+that a project assembles at run time is not seen.
 """
 
 import ast
@@ -28,16 +28,18 @@ _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 
 @dataclass(frozen=True, eq=False)
 class TopLevelDefinition:
-    """A function, class or variable at the top of a file."""
+    """A function, class or variable that is defined at the top level of a file."""
 
-    module: "Module"
+    module: "SourceFile"
     name: str
     node: ast.AST
-    """The `def`, the `class`, or the value that is assigned."""
+    """The `def` or `class` statement, or the value that is assigned to the variable."""
 
 
-class Module:
-    def __init__(self, source: "Source", path: Path) -> None:
+class SourceFile:
+    """One parsed Python file of the project, with its definitions and imports."""
+
+    def __init__(self, source: "SourceTree", path: Path) -> None:
         self.source = source
         self.path = path
         tree = parse(read_python(path))
@@ -55,12 +57,12 @@ class Module:
 
     @cached_property
     def called(self) -> set[str]:
-        """The last names of all that it calls, which rule most files out of a search."""
+        """The bare names of everything that the file calls, for ruling it out of a search fast."""
         return set(map(last_name, self.calls))
 
     @cached_property
     def statements(self) -> list[ast.stmt]:
-        """What runs on import, with `if` and `try` opened up."""
+        """The statements that run on import, including those inside `if`, `try` and `with`."""
         return list(_flatten(self.tree.body))
 
     @cached_property
@@ -75,7 +77,7 @@ class Module:
 
     @cached_property
     def imports(self) -> dict[str, str]:
-        """The dotted origin of each imported name. A relative one keeps its leading dots."""
+        """The dotted origin of each imported name. A relative import keeps its leading dots."""
         origins = {}
         for node in self.nodes:
             if isinstance(node, ast.Import):
@@ -97,12 +99,12 @@ class Module:
         return [base for folder in above for base in (folder, folder / "src") if base.is_dir()]
 
     @cached_property
-    def imported(self) -> list["Module"]:
+    def imported(self) -> list["SourceFile"]:
         """The project's own files that this one imports."""
         return [found[0] for origin in self.imports.values() if (found := self._split(origin))]
 
     def origin(self, node: ast.AST) -> str:
-        """Where a name such as `crewai.Crew` or `Flow[State]` comes from, dotted."""
+        """Return the dotted name that an expression refers to, such as `crewai.Crew`."""
         match node:
             case ast.Name(id=name):
                 return self.imports.get(name, name)
@@ -113,7 +115,7 @@ class Module:
         return ""
 
     def lookup(self, name: str, depth: int = 8) -> TopLevelDefinition | None:
-        """What a name, which may be dotted, stands for in this file."""
+        """Return the project's definition that a plain or dotted name refers to in this file."""
         if name in self.definitions or not depth:
             return self.definitions.get(name)
         top, dot, rest = name.partition(".")
@@ -123,7 +125,7 @@ class Module:
         return next((d for home, inner in places if (d := home.lookup(inner, depth - 1))), None)
 
     def uses(self, node: ast.AST) -> list[TopLevelDefinition]:
-        """The project's definitions that this code names, in order."""
+        """Return the project's definitions that this code refers to, in order."""
         parts = list(walk(node))
         local = {argument.arg for argument in parts if isinstance(argument, ast.arg)}
         if isinstance(node, Function):
@@ -133,8 +135,8 @@ class Module:
         names = dict.fromkeys(dotted(p) for p in parts if isinstance(p, ast.Name | ast.Attribute))
         return [d for name in names if name and name not in local and (d := self.lookup(name))]
 
-    def _find(self, origin: str) -> tuple["Module", str] | None:
-        """The project's file that an origin lies in, and the name inside it."""
+    def _find(self, origin: str) -> tuple["SourceFile", str] | None:
+        """Split a dotted origin into the project's file and the name inside that file."""
         parts = origin.lstrip(".").split(".")
         level = len(origin) - len(origin.lstrip("."))
         folders = self.path.parents[level - 1 : level] if level else self.roots
@@ -146,12 +148,12 @@ class Module:
         return None
 
 
-class Source:
-    """The Python files under `top`, each read when it is first needed."""
+class SourceTree:
+    """The Python files under the folder `top`. Each is parsed when it is first needed."""
 
     def __init__(self, top: Path) -> None:
         self.top = top
-        self.module = cache(partial(Module, self))
+        self.module = cache(partial(SourceFile, self))
         self.file_of = cache(_file_of)
 
 
@@ -161,11 +163,12 @@ def _file_of(base: Path, parts: tuple[str, ...]) -> Path | None:
 
 
 def bases(definition: TopLevelDefinition) -> list[ast.expr]:
+    """Return the base classes of a class, and nothing for any other definition."""
     return definition.node.bases if isinstance(definition.node, ast.ClassDef) else []
 
 
 def lineage(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
-    """A class, then the project's own classes that it inherits from."""
+    """Return a class, followed by the project's own classes that it inherits from."""
 
     def parents(child: TopLevelDefinition) -> list[TopLevelDefinition]:
         named = (base.value if isinstance(base, ast.Subscript) else base for base in bases(child))
@@ -174,8 +177,11 @@ def lineage(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
     return closure([definition], parents)
 
 
-def importers(source: Source, files: list[Path], libraries: Iterable[str]) -> list[Module]:
-    """The files that import a library, or import one that does. Parsing the rest would be slow."""
+def importers(source: SourceTree, files: list[Path], libraries: Iterable[str]) -> list[SourceFile]:
+    """Return the files that import one of the libraries, directly or through other files.
+
+    Import lines are matched as text, because parsing every file of a large project is slow.
+    """
     naming: dict[str, list[Path]] = {}
     for file in (file for file in files if file.suffix == ".py"):
         for word in set(re.findall(r"\w+", " ".join(_IMPORT_LINE.findall(read_python(file))))):

@@ -1,4 +1,4 @@
-"""Small questions about a piece of Python's syntax tree."""
+"""Small helpers for inspecting Python syntax trees."""
 
 import ast
 
@@ -6,7 +6,10 @@ Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 def walk(node: ast.AST) -> list[ast.AST]:
-    """`ast.walk` without the `ctx` markers or the generators. Most of reading is spent here."""
+    """Return the nodes that `ast.walk` would, except `ctx` markers.
+
+    Most of the time spent reading a project is spent here, so this avoids generators.
+    """
     found = [node]
     for parent in found:
         for field in parent._fields:
@@ -19,14 +22,14 @@ def walk(node: ast.AST) -> list[ast.AST]:
 
 
 def dotted(node: ast.AST) -> str:
-    """`a.b.c` for a name or a chain of attributes, and otherwise nothing."""
+    """Return `a.b.c` for a name or a chain of attributes, and an empty string for anything else."""
     if isinstance(node, ast.Attribute):
         return f"{owner}.{node.attr}" if (owner := dotted(node.value)) else ""
     return node.id if isinstance(node, ast.Name) else ""
 
 
 def last_name(node: ast.AST) -> str:
-    """`c` for `a.b.c`, `a().c` and `c(...)`."""
+    """Return the final name in an expression: `c` for `a.b.c`, `a().c` and `c(...)`."""
     match node:
         case ast.Name(id=name) | ast.Attribute(attr=name):
             return name
@@ -36,6 +39,7 @@ def last_name(node: ast.AST) -> str:
 
 
 def assignments(node: ast.AST) -> list[tuple[str, ast.expr]]:
+    """Return each name that a statement assigns to, with the value that it gets."""
     match node:
         case ast.Assign(targets=targets, value=value):
             return [(name, value) for target in targets if (name := dotted(target))]
@@ -45,11 +49,12 @@ def assignments(node: ast.AST) -> list[tuple[str, ast.expr]]:
 
 
 def calls(node: ast.AST) -> list[ast.Call]:
+    """Return the calls anywhere inside a node, in source order."""
     return calls_among(walk(node))
 
 
 def calls_among(nodes: list[ast.AST]) -> list[ast.Call]:
-    """In the order of the text."""
+    """Return the nodes that are calls, in source order."""
     found = (node for node in nodes if isinstance(node, ast.Call))
     return sorted(found, key=lambda call: (call.lineno, call.col_offset))
 
@@ -64,7 +69,7 @@ def methods(node: ast.AST) -> dict[str, Function]:
 
 
 def field_default(line: ast.AnnAssign) -> ast.expr | None:
-    """The default of a pydantic model's field, or what makes it. None if the field is required."""
+    """Return a pydantic field's default or default factory, or None if the field is required."""
     value = line.value
     if isinstance(value, ast.Call) and last_name(value) == "Field":
         named = keyword(value, "default") or keyword(value, "default_factory")
@@ -77,7 +82,7 @@ def is_main_guard(statement: ast.stmt) -> bool:
 
 
 def parameters(function: Function) -> list[tuple[ast.arg, ast.expr | None]]:
-    """Each named parameter but `self`, with its default."""
+    """Return each named parameter with its default, leaving out `self` and `cls`."""
     given = function.args
     positional = given.posonlyargs + given.args
     defaults = [None] * (len(positional) - len(given.defaults)) + given.defaults

@@ -1,42 +1,43 @@
-"""The values that reading can tell: literals, and names that were given one."""
+"""Works out the values of expressions without running them, by following names to literals."""
 
 import ast
 from dataclasses import dataclass
 from typing import Any
 
-from evaluator.project.source import Module
+from evaluator.project.source import SourceFile
 from evaluator.project.syntax import Function, assignments, dotted, last_name, parameter_names, walk
 
-_DEEPEST = 8
-_TIDYING = ("dedent", "strip", "cleandoc", "str")
+_MAX_ASSIGNMENTS = 8
+_STRING_WRAPPERS = ("dedent", "strip", "cleandoc", "str")
 
 
 @dataclass(frozen=True)
-class Code:
-    """A piece of code, and the function, class or script in which its names are looked up."""
+class ScopedNode:
+    """A syntax node, with the function, class or script in which its names are looked up."""
 
-    module: Module
+    module: SourceFile
     scope: ast.AST
     node: ast.AST
 
-    def at(self, node: ast.AST) -> "Code":
-        return Code(self.module, self.scope, node)
+    def at(self, node: ast.AST) -> "ScopedNode":
+        """Return another node in the same scope."""
+        return ScopedNode(self.module, self.scope, node)
 
     def enclosing_class(self) -> ast.AST:
-        """What `self` stands for here."""
+        """Return the class that `self` refers to in this scope."""
         classes = (node for node in self.module.statements if isinstance(node, ast.ClassDef))
         return next((node for node in classes if self.scope in node.body), self.scope)
 
-    def follow(self) -> "Code":
-        """Step from a name to the value that it was first given."""
+    def follow(self) -> "ScopedNode":
+        """Follow a name to the value that was first assigned to it."""
         code = self
-        for _ in range(_DEEPEST):
+        for _ in range(_MAX_ASSIGNMENTS):
             if not (assigned := code._assigned()):
                 break
             code = assigned
         return code
 
-    def _assigned(self) -> "Code | None":
+    def _assigned(self) -> "ScopedNode | None":
         name = dotted(self.node)
         if not name:
             return None
@@ -48,10 +49,10 @@ class Code:
         if isinstance(self.scope, Function) and name in parameter_names(self.scope):
             return None
         found = self.module.lookup(name)
-        return Code(found.module, found.node, found.node) if found else None
+        return ScopedNode(found.module, found.node, found.node) if found else None
 
     def literal(self) -> Any:
-        """Data that JSON could hold, or None."""
+        """Return the value if it is a literal that JSON could hold, and None otherwise."""
         code = self.follow()
         match code.node:
             case ast.Constant(value=str() | int() | float() as value):
@@ -62,7 +63,7 @@ class Code:
             case ast.Dict():
                 return code._plain()
             case ast.Call():
-                inner = code._tidied()
+                inner = code._unwrapped()
                 return inner._plain() if inner else None
         return None
 
@@ -73,25 +74,25 @@ class Code:
             return None
         return value if isinstance(value, str | int | float | list | dict) else None
 
-    def _tidied(self) -> "Code | None":
-        """The text inside `dedent(...)` and its like."""
-        if isinstance(self.node, ast.Call) and last_name(self.node) in _TIDYING:
+    def _unwrapped(self) -> "ScopedNode | None":
+        """Return the text inside a call such as `dedent(...)` or `(...).strip()`."""
+        if isinstance(self.node, ast.Call) and last_name(self.node) in _STRING_WRAPPERS:
             inner = self.node.args[0] if self.node.args else getattr(self.node.func, "value", None)
             return self.at(inner) if inner else None
         return None
 
     def template(self) -> str | None:
-        """A text, with `{name}` where an f-string has a value."""
+        """Return the value if it is a string. An f-string's expressions become `{name}`."""
         code = self.follow()
-        while inner := code._tidied():
+        while inner := code._unwrapped():
             code = inner
         if isinstance(code.node, ast.JoinedStr):
             return "".join(map(_piece, code.node.values))
         value = code.literal()
         return value if isinstance(value, str) else None
 
-    def items(self) -> dict[str, "Code"]:
-        """The entries of `{"a": ...}` or `dict(a=...)`."""
+    def items(self) -> dict[str, "ScopedNode"]:
+        """Return the entries of `{"a": ...}` or `dict(a=...)`."""
         code = self.follow()
         match code.node:
             case ast.Dict(keys=keys, values=values):
@@ -101,7 +102,8 @@ class Code:
                 return {word.arg: code.at(word.value) for word in words if word.arg}
         return {}
 
-    def elements(self) -> list["Code"]:
+    def elements(self) -> list["ScopedNode"]:
+        """Return the elements of a list, tuple or set."""
         code = self.follow()
         return [code.at(item) for item in getattr(code.node, "elts", ())]
 

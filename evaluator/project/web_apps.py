@@ -1,35 +1,37 @@
-"""Code that serves pages. It runs nothing until someone clicks, and may never end."""
+"""Recognises web apps, which make poor entry points: they wait for a click and may never end."""
 
 import ast
 from typing import Any
 
-from evaluator.project.source import Module, TopLevelDefinition
+from evaluator.project.source import SourceFile, TopLevelDefinition
 from evaluator.project.syntax import keyword, last_name, walk
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 
 _PAGES = ("streamlit", "gradio", "chainlit", "panel", "nicegui")
 _SERVERS = ("fastapi", "flask", "uvicorn")
 
 
-def serves_web(module: Module) -> bool:
+def serves_web(module: SourceFile) -> bool:
+    """Return whether the file imports a web UI library or a web server."""
     return any(origin.partition(".")[0] in _PAGES + _SERVERS for origin in module.imports.values())
 
 
 def draws_page(definition: TopLevelDefinition) -> bool:
+    """Return whether the definition itself uses a web UI library such as Streamlit."""
     imports = definition.module.imports
     names = (node.id for node in walk(definition.node) if isinstance(node, ast.Name))
     return any(imports.get(name, "").partition(".")[0] in _PAGES for name in names)
 
 
-def example(code: Code) -> Any:
-    """A literal, or what a Streamlit widget holds before anyone touches it. Blank is no example."""
+def example_value(code: ScopedNode) -> Any:
+    """Return the value of a literal or the default of a Streamlit widget, unless it is empty."""
     value, origin = code.literal(), code.follow()
     if isinstance(origin.node, ast.Call) and value is None and serves_web(origin.module):
         value = _initial(origin, origin.node)
     return None if value == "" else value
 
 
-def _initial(code: Code, widget: ast.Call) -> Any:
+def _initial(code: ScopedNode, widget: ast.Call) -> Any:
     def given(name: str, place: int) -> Any:
         node = keyword(widget, name) or next(iter(widget.args[place:]), None)
         return code.at(node).literal() if node else None

@@ -1,1 +1,1 @@
-"""Writing a project's first suite and its workflow."""
+"""Writes a project's first suite and its GitHub workflow, for `crewgate init`."""

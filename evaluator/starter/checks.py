@@ -1,4 +1,4 @@
-"""The checks that a first suite proposes from reading alone."""
+"""Proposes checks for a first suite from the project's source, without running the crew."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,10 +15,12 @@ _MOST_SUGGESTED = 4
 
 @dataclass(frozen=True)
 class ProposedCheck:
+    """A check for `init` to write into a suite, with a comment that explains it."""
+
     check: dict[str, Any]
     why: str = ""
     active: bool = True
-    """False for one that only the user can say is right. It is written as a comment."""
+    """False if only the user can say whether the check is right. It is then commented out."""
 
     def lines(self) -> list[str]:
         ((key, value),) = self.check.items()
@@ -26,6 +28,7 @@ class ProposedCheck:
 
 
 def answer_check() -> ProposedCheck:
+    """Return the check that the crew gave a real answer."""
     markers = (phrases.arguments for phrases in TEXT_PROTOCOL_MARKERS)
     return ProposedCheck(
         {"output": {"matches": _SOME_TEXT, "excludes": [*markers, "<tool_call>"]}},
@@ -36,7 +39,7 @@ def answer_check() -> ProposedCheck:
 def checks_from_source(
     outline: EntryPointOutline, inputs: dict[str, Any]
 ) -> Iterator[ProposedCheck]:
-    """Checks that any healthy run should pass."""
+    """Yield the checks that any healthy run should pass."""
     if outline.route:
         yield ProposedCheck({"route": outline.route}, "These ran, in this order.")
     for agent, name in outline.receives:
@@ -58,7 +61,7 @@ def checks_from_source(
 def suggested_checks(
     outline: EntryPointOutline, members: tuple[Member, ...]
 ) -> Iterator[ProposedCheck]:
-    """Checks that depend on what the case is about."""
+    """Yield examples of checks that depend on the case, for the user to edit."""
     agents = [member.name for member in members if member.kind == "agent"]
     tools = [member.name for member in members if member.kind == "tool"][:_MOST_SUGGESTED]
     checks: list[dict[str, Any]] = [{"output": {"contains": "a fact that a right answer holds"}}]

@@ -1,4 +1,4 @@
-"""Running a suite's cases a few times, to see which checks they would pass."""
+"""Runs a suite's cases a few times to see which checks they pass, for `init --observe`."""
 
 import asyncio
 import os
@@ -25,6 +25,8 @@ Runner = Callable[[Plan], Report]
 
 @dataclass(frozen=True, kw_only=True)
 class ObservedChecks:
+    """The checks that passed in every observed trial of one case."""
+
     case: str
     trials: int
     checks: list[ProposedCheck]
@@ -38,7 +40,7 @@ class ObservedChecks:
 
 
 def observe(options: RunOptions, run: Runner) -> list[ObservedChecks]:
-    """The results of the user's last run are left as they are."""
+    """Run the selected cases in a temporary folder, so that the user's last results are kept."""
     with tempfile.TemporaryDirectory(prefix="crewgate-") as out:
         options = replace(options, out=Path(out))
         plan = make_plan(options, os.environ)
@@ -50,7 +52,8 @@ def observe(options: RunOptions, run: Runner) -> list[ObservedChecks]:
 
 
 def observe_draft(text: str, options: RunOptions, run: Runner) -> ObservedChecks:
-    # Paths in a suite, and its `.env`, are found from its folder.
+    """Observe a suite that has not been saved yet, given as text."""
+    # The file goes where the suite will be, because its paths and `.env` are found from there.
     with tempfile.NamedTemporaryFile(dir=options.config.parent, prefix=".", suffix=".yaml") as file:
         Path(file.name).write_text(text, encoding="utf-8")
         return observe(replace(options, config=Path(file.name), case=()), run)[0]

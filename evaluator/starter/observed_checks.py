@@ -1,4 +1,4 @@
-"""Checks drawn from what a crew did. Each is graded on every trial, and kept if it always held."""
+"""Derives checks from a crew's traces, and keeps those that pass on every one of them."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -12,10 +12,11 @@ _SHORT = 60
 _MOST_FACTS = 5
 
 Alternatives = list[ProposedCheck]
-"""Ways to check one thing, strongest first."""
+"""Several checks of the same behaviour, strongest first. The first that passes is kept."""
 
 
 async def held_every_time(traces: Sequence[Trace]) -> list[ProposedCheck]:
+    """Return the strongest check of each behaviour that passes on all the traces."""
     kept: list[ProposedCheck] = []
     for choice in _choices(traces):
         for proposal in choice:
@@ -35,7 +36,7 @@ async def _holds(proposal: ProposedCheck, traces: Sequence[Trace]) -> bool:
 
 
 def _choices(traces: Sequence[Trace]) -> Iterator[Alternatives]:
-    """What held in all trials held in the first, so that one supplies the candidates."""
+    """Draw candidates from the first trace, since a check must pass on that one too."""
     first = traces[0]
     facts = _facts(first)
     yield from (_route(traces, kind) for kind in ("step", "agent"))
@@ -54,7 +55,7 @@ def _choices(traces: Sequence[Trace]) -> Iterator[Alternatives]:
 
 
 def _facts(trace: Trace) -> list[str]:
-    """Short inputs, and the likes of order numbers in long ones."""
+    """Return the short inputs, and identifiers such as order numbers from the long ones."""
     texts = [value for value in trace.inputs.values() if isinstance(value, str)]
     whole = [text.strip() for text in texts if len(text.split()) <= 4 and len(text.strip()) > 2]
     inner = [word for text in texts if text.strip() not in whole for word in identifiers_in(text)]
@@ -113,7 +114,7 @@ def _calls(traces: Sequence[Trace]) -> Iterator[Alternatives]:
 
 
 def _result(trace: Trace) -> Iterator[Alternatives]:
-    """Flags and one-word fields are decisions. Prose that repeats itself is chance."""
+    """Propose checks on booleans and one-word fields. Longer text only repeats by chance."""
     fields = trace.result if isinstance(trace.result, dict) else {}
     for name, value in fields.items():
         decided = isinstance(value, bool) or (isinstance(value, str) and value.isidentifier())

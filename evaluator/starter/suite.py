@@ -1,4 +1,4 @@
-"""The text of a first suite."""
+"""Writes the text of a project's first suite."""
 
 import textwrap
 from collections.abc import Mapping
@@ -13,7 +13,7 @@ from evaluator.project.dependencies import find_dependencies
 from evaluator.project.locate import entry_point_of, locate, outline
 from evaluator.project.model import Project
 from evaluator.project.outline import EntryPointOutline
-from evaluator.project.source import Source
+from evaluator.project.source import SourceTree
 from evaluator.secrets import Redactor, is_secret
 from evaluator.starter.checks import ProposedCheck, checks_from_source, suggested_checks
 from evaluator.starter.variables import ProjectVariables, read_variables
@@ -28,6 +28,8 @@ CASE = "a typical request"
 
 @dataclass(frozen=True, kw_only=True)
 class SuiteDraft:
+    """What `init` has learnt about a project, from which it writes the suite."""
+
     folder: Path
     project: Project
     outline: EntryPointOutline
@@ -35,7 +37,7 @@ class SuiteDraft:
 
     @classmethod
     def read(cls, folder: Path, crew: str | None, environ: Mapping[str, str]) -> Self:
-        sources = cache(Source)
+        sources = cache(SourceTree)
         project = locate(folder, crew, sources)
         found = outline(project, sources)
         environment = read_variables([project.home, folder], found, environ)
@@ -55,13 +57,13 @@ class SuiteDraft:
 
     @property
     def keys_to_fill_in(self) -> list[str]:
-        """The keys of the case that the user has to fill in."""
+        """The keys of the case that hold a TODO for the user to replace."""
         given = {"inputs": self.inputs.values(), "args": self.args}
         unknown = [key for key, values in given.items() if any(map(is_todo, values))]
         return unknown + ["answers"] * bool(self.outline.prompts)
 
     def build_problem(self) -> str | None:
-        """What would stop the first build, as far as the dependency files tell."""
+        """Return the error that would stop the first build, if the dependency files show one."""
         try:
             find_dependencies(self.project.home, SandboxSettings(), suite_dir=self.folder)
         except CannotEvaluate as error:
@@ -69,7 +71,7 @@ class SuiteDraft:
         return None
 
     def text(self, checks: list[ProposedCheck] | None = None, preface: str = "") -> str:
-        """The suite, with the checks that reading suggests unless others are given."""
+        """Return the suite's YAML, with these checks or else those that the source suggests."""
         checks = checks or list(checks_from_source(self.outline, self.inputs))
         checks = [*checks, *suggested_checks(self.outline, self.project.members)]
         lines = [

@@ -1,4 +1,4 @@
-"""Sorting a project's variables into those for the suite and those for the workflow."""
+"""Decides which of a project's environment variables go in the suite and which in the workflow."""
 
 import io
 import re
@@ -23,40 +23,46 @@ _OTHER_KEYS = {
     "huggingface": ("HF_TOKEN",),
     "watsonx": ("WATSONX_APIKEY",),
 }
-# Kept from the crew: ours, the sandbox's own, and those that would go round the gateway or send
-# a record of each trial to a third party.
+# These are never given to the crew. They belong to crewgate or the sandbox, or they would make
+# model calls bypass the gateway, or they would send a record of each trial to a third party.
 _LEFT_OUT = re.compile(
     r"CREWGATE_.*|BASE_URL|API_BASE|HOME|PATH|PYTHONPATH|CREWAI_(STORAGE_DIR|TRACING_ENABLED)"
 )
-# A key under an innocent name: a long run of letters and digits, or a URL with a user or a query.
+# A value that looks like a key, whatever its variable is called: a long run of letters and digits,
+# or a URL with a user or a query.
 _OPAQUE = re.compile(r"(?=[a-z+/]*\d)(?=[\d+/]*[a-z])[a-z\d+]{16}|[\da-f-]{32}|://.*[@?]", re.I)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProjectVariables:
+    """A project's environment variables, grouped by where `init` writes them."""
+
     settings: dict[str, str]
-    """Written into the suite, with their values."""
+    """Variables that are not secret. They are written into the suite with their values."""
     passed: tuple[str, ...]
-    """Named in the suite, and given to the crew from the runner's environment."""
+    """Secrets that the suite lists by name, so that the crew gets them from the environment."""
     unset: tuple[str, ...]
-    """Read by the crew, but with no value here. Naming one in the suite would stop every run."""
+    """Variables that the crew reads but that have no value here.
+
+    They are written as comments, because listing one with no value would stop every run.
+    """
     keys: tuple[str, ...]
-    """The model keys that the gateway holds."""
+    """The model API keys, which the gateway holds and the crew never sees."""
     urls: dict[str, str]
-    """Where the gateway finds the providers."""
+    """The variables that tell the gateway where each provider is, with their values."""
     missing: tuple[str, ...]
-    """What the gateway lacks here to reach the crew's models."""
+    """The variables that the gateway needs for the crew's models, and that are not set here."""
 
     @property
     def secrets(self) -> tuple[str, ...]:
-        """All that the workflow takes from the repository's secrets."""
+        """Every variable that the workflow takes from the repository's secrets."""
         return tuple(dict.fromkeys([*self.keys, *self.passed, *filter(is_secret, self.unset)]))
 
 
 def read_variables(
     folders: Sequence[Path], outline: EntryPointOutline, environ: Mapping[str, str]
 ) -> ProjectVariables:
-    """Values come from `.env` alone. Its example files only name secrets."""
+    """Sort the project's variables. Values come only from `.env`; example files supply names."""
     saved = {k: v for folder in folders for k, v in _read(folder / ".env").items() if v}
     plain = {name: value for name, value in saved.items() if not _is_private(name, value)}
     examples = [name for f in folders for file in _EXAMPLE_FILES for name in _read(f / file)]
@@ -66,7 +72,7 @@ def read_variables(
     keys = _gateway_keys(providers, [*saved, *outline.variables])
     wanted = [*saved, *outline.variables, *filter(is_secret, examples)]
     own = [name for name in wanted if name not in _KEYS | _URLS and _may_pass(name)]
-    own += [key for name in providers for key in _keys_round_the_gateway(name)]
+    own += [key for name in providers for key in _keys_held_by_crew(name)]
     own += keys if any(map(_is_hosted, outline.fixed_urls)) else []
     named = [name for name in dict.fromkeys(own) if name not in plain]
     upstreams = [p.upstream({**environ, **saved}) for p in PROVIDERS if p.name in providers]
@@ -86,7 +92,7 @@ def _read(file: Path) -> dict[str, str | None]:
 
 
 def _is_private(name: str, value: str) -> bool:
-    """A setting that is mistaken for a secret costs a minute. The other mistake costs a key."""
+    """Err towards private: hiding a setting is a nuisance, but committing a key leaks it."""
     return is_secret(name, value) or "${" in value or bool(_OPAQUE.search(value))
 
 
@@ -102,14 +108,14 @@ def _provider_name(model: str) -> str:
 
 
 def _gateway_keys(providers: list[str], named: list[str]) -> list[str]:
-    """Those that the project names, and those of its models."""
+    """Return the model keys that the project names, and those that its providers need."""
     keys = [name for name in dict.fromkeys(named) if name in _KEYS]
     needy = (p for p in PROVIDERS if p.name in providers and p.needs_key)
     return keys + [p.key_variables[0] for p in needy if not {*p.key_variables} & {*keys}]
 
 
-def _keys_round_the_gateway(provider: str) -> tuple[str, ...]:
-    """A crew whose provider the gateway does not serve has to hold the key itself."""
+def _keys_held_by_crew(provider: str) -> tuple[str, ...]:
+    """Return the keys that the crew must hold itself, if the gateway does not serve a provider."""
     if any(known.name == provider for known in PROVIDERS) or not _may_pass(provider):
         return ()
     return _OTHER_KEYS.get(provider, (f"{provider.upper()}_API_KEY",))

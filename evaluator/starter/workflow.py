@@ -1,4 +1,4 @@
-"""The workflow that runs a suite, made from the template that users can also copy."""
+"""Writes the GitHub workflow for a suite, starting from the template that users can also copy."""
 
 import re
 from pathlib import Path
@@ -38,12 +38,12 @@ def secret_names(environment: ProjectVariables) -> list[str]:
 
 
 def _secret(variable: str) -> str:
-    """GitHub reserves the prefix, and its own `GITHUB_TOKEN` is not for the crew to hold."""
+    """Rename `GITHUB_*`: GitHub reserves the prefix, and the crew must not get `GITHUB_TOKEN`."""
     return f"CREW_{variable}" if variable.upper().startswith("GITHUB_") else variable
 
 
 def _name(repository: Path, suite: Path) -> str:
-    """Each suite of a repository gets a workflow of its own."""
+    """Name the workflow after the suite's path, so that each suite gets its own."""
     parts = suite.relative_to(repository).with_suffix("").parts
     words = re.findall(r"\w+", " ".join(part for part in parts if part != "crewgate"))
     return "-".join(["crewgate", *words])

@@ -1,4 +1,4 @@
-"""YAML as a person would write it. A dumper cannot place comments, so files are built by line."""
+"""Formats YAML line by line, as a person would write it, because a dumper cannot add comments."""
 
 import re
 import textwrap
@@ -15,12 +15,13 @@ _UNWRAPPED = 1_000_000
 
 @dataclass(frozen=True)
 class YamlAlias:
-    """The value of an input, so that a check follows when the user edits that input."""
+    """A YAML reference (`*name`) to an input, so that a check follows edits to that input."""
 
     name: str
 
 
 def inline(value: Any) -> str:
+    """Format a value on one line, quoting it only where YAML needs that."""
     match value:
         case YamlAlias(name):
             return f"*{name}"
@@ -36,7 +37,7 @@ def inline(value: Any) -> str:
 
 
 def entry(key: str, value: Any, *, anchored: bool = False) -> list[str]:
-    """`key: value`, with a text of several lines as a block."""
+    """Format `key: value` as lines. A string of several lines becomes a block."""
     several = isinstance(value, str) and "\n" in value
     text = _dump(value, "|").removesuffix("\n...") if several else inline(value)
     return f"{inline(key)}: {f'&{key} ' if anchored else ''}{text}".split("\n")
@@ -48,6 +49,7 @@ def _dump(value: Any, style: str | None) -> str:
 
 
 def comment(text: str, width: int = 88) -> list[str]:
+    """Format text as wrapped comment lines."""
     lines = textwrap.wrap(clip(printable(text), 600), width, break_on_hyphens=False)
     return [f"# {line}" for line in lines]
 

@@ -1,4 +1,4 @@
-"""What reading can tell about a CrewAI project."""
+"""Reads the source of a CrewAI project: its entry points, agents, tools and inputs."""
 
 from evaluator.project.crewai.discovery import discover
 from evaluator.project.crewai.members import members

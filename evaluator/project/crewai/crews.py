@@ -1,4 +1,4 @@
-"""A crew's agents and tasks as plain settings, whether Python, YAML or JSON declares them."""
+"""Reads a crew's agents and tasks into plain dictionaries, from Python, YAML or JSON."""
 
 import ast
 import re
@@ -11,30 +11,34 @@ from evaluator.project.crewai.declarative import agent_file
 from evaluator.project.crewai.members import configs
 from evaluator.project.documents import read_document, sequence, table
 from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, methods, walk
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 
 Settings = dict[str, Any]
 
 _PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}")
 _INTERPOLATED = ("role", "goal", "backstory", "description", "expected_output", "output_file")
-_MOST_STEPS = 4
+_MAX_STEPS = 4
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrewSettings:
+    """The settings of one crew's tasks and agents, as far as the source shows them."""
+
     tasks: list[tuple[Settings, Settings]]
-    """Each task with its agent. What reading cannot tell is left out of the settings."""
+    """Each task with its agent. A setting that is computed at run time is left out."""
     agents: list[Settings]
     manager: Settings | None
-    """None unless the process is hierarchical."""
+    """The manager's settings, or None if the process is not hierarchical."""
 
 
 def placeholders(*settings: Settings) -> list[str]:
+    """Return the names of the `{placeholders}` that CrewAI fills in from the inputs."""
     texts = (str(each.get(field, "")) for each in settings for field in _INTERPOLATED)
     return list(dict.fromkeys(name for text in texts for name in _PLACEHOLDER.findall(text)))
 
 
 def from_definition(file: Path) -> CrewSettings:
+    """Read a crew that is declared in a JSON or JSONC file."""
     document = read_document(file)
 
     def agent(name: Any) -> Settings:
@@ -52,8 +56,8 @@ def from_definition(file: Path) -> CrewSettings:
     )
 
 
-def from_call(code: Code, call: ast.Call) -> CrewSettings:
-    """Read `Crew(...)`. The scope of `code` is the function, class or script around it."""
+def from_call(code: ScopedNode, call: ast.Call) -> CrewSettings:
+    """Read a `Crew(...)` call. `code` gives the function, class or script around it."""
     process, manager = keyword(call, "process"), keyword(call, "manager_agent")
     chosen = agent_settings(code.at(manager)) if manager else {}
     hierarchical = process is not None and "hierarchical" in ast.unparse(process)
@@ -64,15 +68,15 @@ def from_call(code: Code, call: ast.Call) -> CrewSettings:
     )
 
 
-def agent_settings(code: Code) -> Settings:
-    return _settings(_made(code, "Agent"))
+def agent_settings(code: ScopedNode) -> Settings:
+    return _settings(_constructor_of(code, "Agent"))
 
 
 def _manager(settings: Settings, own: bool) -> Settings:
     return settings if own else {"role": "Crew Manager"}
 
 
-def _listed(code: Code, crew: ast.Call, kind: str) -> list[Code]:
+def _listed(code: ScopedNode, crew: ast.Call, kind: str) -> list[ScopedNode]:
     given = keyword(crew, f"{kind}s")
     marked = [m for m in methods(code.scope).values() if decorated(code.module, m, kind)]
     if given and marked and dotted(given) == f"self.{kind}s":
@@ -80,8 +84,8 @@ def _listed(code: Code, crew: ast.Call, kind: str) -> list[Code]:
     return code.at(given).elements() if given else []
 
 
-def _task(code: Code) -> tuple[Settings, Settings]:
-    task = _made(code, "Task")
+def _task(code: ScopedNode) -> tuple[Settings, Settings]:
+    task = _constructor_of(code, "Task")
     settings = _settings(task)
     given = []
     if task and isinstance(task.node, ast.Call) and (agent := keyword(task.node, "agent")):
@@ -91,13 +95,13 @@ def _task(code: Code) -> tuple[Settings, Settings]:
     outer = code.follow()
     if isinstance(outer.node, ast.Call):  # As in `tasks.research(analyst, topic)`.
         given += map(outer.at, [*outer.node.args, *(word.value for word in outer.node.keywords)])
-    agents = (made for each in given if (made := _made(each, "Agent")))
+    agents = (made for each in given if (made := _constructor_of(each, "Agent")))
     return settings, _settings(next(agents, None))
 
 
-def _made(code: Code, kind: str) -> Code | None:
-    """Follow names and calls to the constructor that makes a value."""
-    for _ in range(_MOST_STEPS):
+def _constructor_of(code: ScopedNode, kind: str) -> ScopedNode | None:
+    """Follow names and function calls back to the constructor call that creates a value."""
+    for _ in range(_MAX_STEPS):
         code = code.follow()
         node = code.node
         if isinstance(node, ast.Call) and crewai_name(code.module, node) == kind:
@@ -108,22 +112,22 @@ def _made(code: Code, kind: str) -> Code | None:
             returns = [n.value for n in walk(node) if isinstance(n, ast.Return) and n.value]
             if len(returns) != 1:
                 return None
-            code = Code(code.module, node, returns[0])
+            code = ScopedNode(code.module, node, returns[0])
     return None
 
 
-def _callee(code: Code, function: ast.expr) -> Code:
+def _callee(code: ScopedNode, function: ast.expr) -> ScopedNode:
     if isinstance(function, ast.Attribute):
         owner = code.at(function.value).follow()
         if isinstance(owner.node, ast.Call):
             owner = owner.at(owner.node.func).follow()
         holder = code.enclosing_class() if dotted(function.value) == "self" else owner.node
         if method := methods(holder).get(function.attr):
-            return Code(owner.module, holder, method)
+            return ScopedNode(owner.module, holder, method)
     return code.at(function)
 
 
-def _settings(code: Code | None) -> Settings:
+def _settings(code: ScopedNode | None) -> Settings:
     if code is None or not isinstance(code.node, ast.Call):
         return {}
     settings: Settings = {}
@@ -138,8 +142,8 @@ def _settings(code: Code | None) -> Settings:
     return settings
 
 
-def _text(code: Code, *, exact: bool) -> Any:
-    """A literal, or else the fixed parts of a text, since those hold its placeholders."""
+def _text(code: ScopedNode, *, exact: bool) -> Any:
+    """Return a literal's value, or else the constant parts of a string, which hold placeholders."""
     node = code.follow().node
     if (value := code.literal()) is not None or exact:
         return value
@@ -149,8 +153,8 @@ def _text(code: Code, *, exact: bool) -> Any:
     return " ".join(part for part in parts if isinstance(part, str)) or None
 
 
-def _configured(code: Code, config: ast.expr) -> Settings:
-    """The section of a YAML file that `config=self.agents_config["name"]` picks."""
+def _configured(code: ScopedNode, config: ast.expr) -> Settings:
+    """Return the section of a YAML file that `config=self.agents_config["name"]` selects."""
     key = code.at(config.slice).literal() if isinstance(config, ast.Subscript) else None
     wanted = "role" if crewai_name(code.module, code.node) == "Agent" else "description"
     sections = (table(read_document(file), str(key)) for file in configs(code.module))

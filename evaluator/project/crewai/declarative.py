@@ -1,4 +1,4 @@
-"""Crews, flows and agents that are declared in JSON or YAML."""
+"""Finds crews, flows and agents that are declared in JSON or YAML instead of Python."""
 
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ _USUAL_NAMES = ("crew.jsonc", "crew.json", "flow.yaml", "flow.yml", "flow.json")
 
 
 def definitions(files: list[Path]) -> list[Path]:
-    """The definitions among these files, leaving out those that are part of another."""
+    """Return the files that define a crew or flow, except those that another one includes."""
     manifests = [file for file in files if file.name == "pyproject.toml"]
     chosen = [
         file
@@ -32,7 +32,7 @@ def _declares(document: dict[str, Any]) -> bool:
 
 
 def parts(file: Path) -> list[Path]:
-    """A definition, then the crews, agents and tools that it refers to."""
+    """Return a definition's file, then the files of the crews, agents and tools that it names."""
     return closure([file], _referred)
 
 
@@ -51,5 +51,6 @@ def _referred(file: Path) -> list[Path]:
 
 
 def agent_file(crew: Path, name: str) -> Path:
+    """Return the path at which a declared crew expects the agent with this name."""
     commented = crew.parent / "agents" / f"{name[:150]}.jsonc"
     return commented if commented.is_file() else commented.with_suffix(".json")

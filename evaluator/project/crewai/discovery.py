@@ -1,8 +1,9 @@
-"""The entry points of a CrewAI project.
+"""Finds the entry points of a CrewAI project.
 
-Definitions that lead to a crew form a graph, whose outermost nodes are the ways in. One that only
-launches another, such as the scaffold's `run()`, gives way to it: the case then supplies the
-inputs that the launcher hard-codes or asks for.
+The definitions that lead to a crew form a graph, and its outermost nodes are the candidates. A
+candidate that only launches another one, such as the `run()` that `crewai create` writes, is
+replaced by what it launches. The case then supplies the inputs that the launcher would hard-code or
+ask for.
 """
 
 from pathlib import Path
@@ -12,12 +13,13 @@ from evaluator.project.crewai.constructs import constructor_calls
 from evaluator.project.crewai.graph import UsageGraph
 from evaluator.project.documents import read_document, table
 from evaluator.project.entry_points import EntryPoint
-from evaluator.project.source import Module, Source, TopLevelDefinition, importers
+from evaluator.project.source import SourceFile, SourceTree, TopLevelDefinition, importers
 
 _RUN_SCRIPTS = ("kickoff", "run_crew")  # What `crewai run` calls.
 
 
-def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
+def discover(source: SourceTree, files: list[Path]) -> list[EntryPoint]:
+    """Return every way to start a crew, a flow or a lone agent in these files."""
     definitions = declarative.definitions(files)
     entries = [EntryPoint(file) for file in definitions if file.suffix != ".py"]
     parts = {part for entry in entries for part in declarative.parts(entry.file)}
@@ -27,16 +29,16 @@ def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
     for manifest in (file for file in files if file.name == "pyproject.toml"):
         chosen = [found for found in _run_script(source, manifest) if graph.leads_to_crew(found)]
         if chosen or "definition" in table(read_document(manifest), "tool", "crewai"):
-            # The project has said how it runs. Projects nested inside it have their own say.
+            # This pyproject.toml names the entry point, except for projects nested inside it.
             roots = chosen + [root for root in roots if not _belongs(root, manifest)]
     return entries + graph.entries(roots) or _lone_agents(modules)
 
 
-def files_using_crewai(source: Source, files: list[Path]) -> list[Module]:
+def files_using_crewai(source: SourceTree, files: list[Path]) -> list[SourceFile]:
     return importers(source, files, ["crewai"])
 
 
-def _run_script(source: Source, manifest: Path) -> list[TopLevelDefinition]:
+def _run_script(source: SourceTree, manifest: Path) -> list[TopLevelDefinition]:
     document = read_document(manifest)
     scripts = {
         **table(document, "tool", "poetry", "scripts"),
@@ -56,7 +58,7 @@ def _belongs(definition: TopLevelDefinition, manifest: Path) -> bool:
     return next((file for file in manifests if file.is_file()), None) == manifest
 
 
-def _lone_agents(modules: list[Module]) -> list[EntryPoint]:
+def _lone_agents(modules: list[SourceFile]) -> list[EntryPoint]:
     return [
         EntryPoint(module.path, name)
         for module in modules

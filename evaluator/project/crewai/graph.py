@@ -1,4 +1,4 @@
-"""Which definitions lead to a crew, and which of those can be started."""
+"""Works out which definitions lead to a crew, and which of those a trial can start."""
 
 import ast
 from functools import cache
@@ -13,7 +13,7 @@ from evaluator.project.crewai.constructs import (
 )
 from evaluator.project.entry_points import EntryPoint
 from evaluator.project.reachability import closure, leads_to, outermost
-from evaluator.project.source import Module, TopLevelDefinition
+from evaluator.project.source import SourceFile, TopLevelDefinition
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -24,11 +24,11 @@ from evaluator.project.syntax import (
     parameters,
     walk,
 )
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 
 _BUILDERS = ("Crew", "load_crew", "from_declaration")
 _USUAL_METHODS = ("run", "kickoff", "__call__")
-# Calls that give a launcher plain data, which a case can give just as well.
+# These calls only give a launcher plain data, which a case can supply instead.
 _PLAIN_CALLS = frozenset(
     {"input", "ask", "prompt", "text_input", "text_area", "selectbox", "getenv", "get"}
     | {"str", "int", "float", "dedent", "strip", "lower", "upper", "join", "split", "len"}
@@ -37,16 +37,18 @@ _PLAIN_CALLS = frozenset(
 
 
 class UsageGraph:
-    def __init__(self, modules: list[Module]) -> None:
+    """The graph of which top-level definitions use which, for choosing an entry point."""
+
+    def __init__(self, modules: list[SourceFile]) -> None:
         self._modules = modules
         self._runners = _runners(modules)
         self.uses = cache(self._uses)
         self.script = cache(self._script)
         self._builds = cache(_builds)
-        self._words = cache(_words)
+        self._names_in = cache(_names_in)
         self._runs_on_import = cache(self._starts_unguarded)
         self._reaches_crew = leads_to(self._builds, self.uses)
-        self._reaches_kickoff = leads_to(lambda d: KICKOFFS & self._words(d.node), self.uses)
+        self._reaches_kickoff = leads_to(lambda d: KICKOFFS & self._names_in(d.node), self.uses)
         self._reaches_agent = leads_to(
             lambda d: constructor_calls(d.module, d.node, "Agent"), self.uses
         )
@@ -55,48 +57,52 @@ class UsageGraph:
         return [used for used in definition.module.uses(definition.node) if used is not definition]
 
     def leads_to_crew(self, definition: TopLevelDefinition) -> bool:
+        """Return whether using the definition can build a crew or kick off an agent."""
         return self._reaches_crew(definition) or (
             self._reaches_agent(definition) and self._reaches_kickoff(definition)
         )
 
     def _runs(self, node: ast.AST) -> bool:
-        return not self._runners.isdisjoint(self._words(node))
+        return not self._runners.isdisjoint(self._names_in(node))
 
     def calls_kickoff_itself(self, definition: TopLevelDefinition, method: str) -> bool:
-        """Whether an entry point makes its own kickoffs, as against being or returning a crew."""
+        """Return whether an entry point kicks off crews, instead of being or returning one."""
         node = methods(definition.node).get(method, definition.node)
         return isinstance(node, Function | ast.Module) and self._runs(node)
 
-    def _script(self, module: Module) -> TopLevelDefinition:
-        """What a file does, as against what it defines. Its name is empty."""
-        acts = [
+    def _script(self, module: SourceFile) -> TopLevelDefinition:
+        """Return a file's top-level statements as one definition, whose name is empty."""
+        statements = [
             statement
             for statement in module.statements
             if not isinstance(statement, Function | ast.ClassDef)
             and (not assignments(statement) or self._runs(statement))
         ]
-        return TopLevelDefinition(module, "", ast.Module(body=acts, type_ignores=[]))
+        return TopLevelDefinition(module, "", ast.Module(body=statements, type_ignores=[]))
 
-    def _starts_unguarded(self, module: Module) -> bool:
-        acts = (
+    def _starts_unguarded(self, module: SourceFile) -> bool:
+        statements = (
             s for s in ast.iter_child_nodes(self.script(module).node) if isinstance(s, ast.stmt)
         )
-        running = (s for s in acts if not is_main_guard(s) and self._runs(s))
+        running = (s for s in statements if not is_main_guard(s) and self._runs(s))
         live = (
             self.leads_to_crew(TopLevelDefinition(module, "", statement)) for statement in running
         )
         return not web_apps.serves_web(module) and any(live)
 
     def roots(self) -> list[TopLevelDefinition]:
-        """The definitions that lead to a crew and that no other one uses."""
+        """Return the definitions that lead to a crew and that no other definition uses."""
         found = [self.script(module) for module in self._modules]
-        found += [d for m in self._modules for d in m.definitions.values() if not self._is_act(d)]
+        found += [
+            d for m in self._modules for d in m.definitions.values() if not self._is_run_result(d)
+        ]
         return outermost(list(filter(self.leads_to_crew, found)), self.uses)
 
-    def _is_act(self, definition: TopLevelDefinition) -> bool:
+    def _is_run_result(self, definition: TopLevelDefinition) -> bool:
         return isinstance(definition.node, ast.expr) and self._runs(definition.node)
 
     def entries(self, roots: list[TopLevelDefinition]) -> list[EntryPoint]:
+        """Return the entry points for these roots, skipping over web apps and launchers."""
         targets = [target for root in roots for target in self._targets(root, {root})]
         return [
             EntryPoint(d.module.path, name)
@@ -105,21 +111,23 @@ class UsageGraph:
         ]
 
     def _inner(self, definition: TopLevelDefinition) -> list[TopLevelDefinition]:
-        used = closure(self.uses(definition), lambda d: self.uses(d) if self._is_act(d) else [])
+        used = closure(
+            self.uses(definition), lambda d: self.uses(d) if self._is_run_result(d) else []
+        )
         return outermost(
-            [d for d in used if not self._is_act(d) and self.leads_to_crew(d)], self.uses
+            [d for d in used if not self._is_run_result(d) and self.leads_to_crew(d)], self.uses
         )
 
     def _targets(
         self, definition: TopLevelDefinition, seen: set[TopLevelDefinition]
     ) -> list[TopLevelDefinition]:
-        """The definition, or what it gives way to."""
+        """Return the definition, or what it launches if that makes a better entry point."""
         inner = [d for d in self._inner(definition) if d not in seen]
         seen = seen | set(inner)
-        is_front = _is_front(definition)
-        if is_front or not self._names(definition):
+        is_web_app = _is_web_app(definition)
+        if is_web_app or not self._names(definition):
             behind = [target for d in inner for target in self._targets(d, seen)]
-            return behind or ([definition] if is_front else [])
+            return behind or ([definition] if is_web_app else [])
         if len(inner) == 1 and self._only_launches(definition, inner[0]):
             return self._targets(inner[0], seen)
         return [definition]
@@ -138,13 +146,13 @@ class UsageGraph:
         words = set(names[0].split(".")) - KICKOFFS
         starts = [call for call in calls(node) if last_name(call) in words]
         given = [value for c in starts for value in (*c.args, *(k.value for k in c.keywords))]
-        code = Code(launcher.module, node, node)
+        code = ScopedNode(launcher.module, node, node)
         return all(
             last_name(c) in _PLAIN_CALLS for v in given for c in calls(code.at(v).follow().node)
         )
 
     def _names(self, definition: TopLevelDefinition) -> list[str]:
-        """What follows the colon in `crew`, for each way to start a definition."""
+        """Return the text after the colon in `crew`, for each way to start a definition."""
         node, name = definition.node, definition.name
         if isinstance(node, ast.Module):
             return [name]
@@ -169,7 +177,7 @@ class UsageGraph:
             ]
             if crews:
                 return [owner.name] if "crew" in crews else [f"{owner.name}.{n}" for n in crews]
-        called = {w for name, method in running.items() for w in _words(method) if w != name}
+        called = {w for name, method in running.items() for w in _names_in(method) if w != name}
         names = [name for name in running if name not in called or name in KICKOFFS] or [
             name
             for name, m in own.items()
@@ -180,13 +188,13 @@ class UsageGraph:
 
     def _returns_crew(self, function: TopLevelDefinition) -> bool:
         returned = (n.value for n in walk(function.node) if isinstance(n, ast.Return) and n.value)
-        values = (Code(function.module, function.node, value).follow() for value in returned)
+        values = (ScopedNode(function.module, function.node, value).follow() for value in returned)
         return any(self._is_crew(v.module, v.node, function) for v in values)
 
     def _is_crew(
-        self, module: Module, value: ast.AST, within: TopLevelDefinition | None = None
+        self, module: SourceFile, value: ast.AST, within: TopLevelDefinition | None = None
     ) -> bool:
-        """Whether a call makes a crew or a flow."""
+        """Return whether an expression is a call that creates a crew or a flow."""
         if not isinstance(value, ast.Call):
             return False
         if value in constructor_calls(module, value, *_BUILDERS):
@@ -207,23 +215,23 @@ def _builds(definition: TopLevelDefinition) -> bool:
     )
 
 
-def _is_front(definition: TopLevelDefinition) -> bool:
-    """A script that serves pages, or a function such as `main()` that draws one."""
+def _is_web_app(definition: TopLevelDefinition) -> bool:
+    """Return whether this is a web app's script, or a function like `main()` that draws a page."""
     if isinstance(definition.node, Function):
         return not parameters(definition.node) and web_apps.draws_page(definition)
     return not definition.name and web_apps.serves_web(definition.module)
 
 
-def _words(node: ast.AST) -> set[str]:
+def _names_in(node: ast.AST) -> set[str]:
     return {last_name(n) for n in walk(node) if isinstance(n, ast.Name | ast.Attribute)}
 
 
-def _runners(modules: list[Module]) -> set[str]:
-    """The bare names of the functions and methods that end up kicking something off."""
+def _runners(modules: list[SourceFile]) -> set[str]:
+    """Return the bare names of the functions and methods that lead to a kickoff."""
     callers: dict[str, list[str]] = {}
     for module in modules:
         for node in module.nodes:
             if isinstance(node, Function):
-                for word in _words(node):
+                for word in _names_in(node):
                     callers.setdefault(word, []).append(node.name)
     return set(closure(KICKOFFS, lambda name: callers.get(name, []))) - {"__init__"}

@@ -1,4 +1,4 @@
-"""The inputs that an entry point takes, with example values from the project's own code."""
+"""Finds the inputs that an entry point takes, with example values from the project's own code."""
 
 import ast
 from collections.abc import Iterable, Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evaluator.project.crewai.constructs import KICKOFFS
-from evaluator.project.source import Module, TopLevelDefinition, bases, lineage
+from evaluator.project.source import SourceFile, TopLevelDefinition, bases, lineage
 from evaluator.project.syntax import (
     Function,
     calls,
@@ -18,31 +18,36 @@ from evaluator.project.syntax import (
     parameters,
     walk,
 )
-from evaluator.project.values import Code
-from evaluator.project.web_apps import example
+from evaluator.project.values import ScopedNode
+from evaluator.project.web_apps import example_value
 
-_STAND_INS = {"int": 1, "float": 1.0, "bool": False, "list": [], "dict": {}}
+_EXAMPLE_BY_TYPE = {"int": 1, "float": 1.0, "bool": False, "list": [], "dict": {}}
 
 
 @dataclass(frozen=True, kw_only=True)
 class ModelField:
+    """One field of a pydantic model or dataclass in the user's source."""
+
     example: Any
     required: bool
     is_text: bool
 
 
-def kickoff_inputs(code: Code) -> dict[str, Any]:
-    """What this code passes to its kickoffs, None where it is computed. The first value wins."""
+def kickoff_inputs(code: ScopedNode) -> dict[str, Any]:
+    """Return the inputs that this code passes to its kickoffs, with None for computed values.
+
+    If several kickoffs pass the same input, the first known value is used.
+    """
     found: dict[str, Any] = {}
     for call in calls(code.node) if KICKOFFS & code.module.called else ():
         given = keyword(call, "inputs") or next(iter(call.args), None)
         if last_name(call) in KICKOFFS and given:
             for name, value in code.at(given).items().items():
-                found[name] = _first(found.get(name), example(value))
+                found[name] = _first(found.get(name), example_value(value))
     return found
 
 
-def _examples(users: list[Code]) -> dict[str, Any]:
+def _examples(users: list[ScopedNode]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for user in users:
         found |= {
@@ -51,48 +56,59 @@ def _examples(users: list[Code]) -> dict[str, Any]:
     return found
 
 
-def crew_inputs(seen: Iterable[str], reached: list[Code], users: list[Code]) -> dict[str, Any]:
-    """Beside the placeholders `seen`, those that reach a task by a route too long to follow."""
+def crew_inputs(
+    seen: Iterable[str], reached: list[ScopedNode], users: list[ScopedNode]
+) -> dict[str, Any]:
+    """Return a crew's inputs with examples.
+
+    They are the placeholders in `seen`, and any input that a caller passes and that appears as a
+    placeholder anywhere in the code that is reached. That covers tasks that are built too
+    indirectly to follow.
+    """
     examples = _examples(users)
     text = " ".join(ast.unparse(code.node) for code in reached)
     names = [*seen, *(name for name in examples if f"{{{name}}}" in text)]
     return {name: examples.get(name) for name in _with_callbacks(names, reached)}
 
 
-def scopes(modules: list[Module]) -> Iterator[Code]:
+def scopes(modules: list[SourceFile]) -> Iterator[ScopedNode]:
+    """Yield each top-level function and class of these files, and each file as a whole."""
     for module in modules:
         for node in (*module.statements, module.tree):
             if isinstance(node, Function | ast.ClassDef | ast.Module):
-                yield Code(module, node, node)
+                yield ScopedNode(module, node, node)
 
 
 def arguments_of(
-    module: Module, function: Function, name: str, users: list[Code]
+    module: SourceFile, function: Function, name: str, users: list[ScopedNode]
 ) -> dict[str, Any]:
-    """The parameters that matter, of a function that its `users` call by `name`."""
+    """Return the parameters that a case should supply to a function, with examples.
+
+    The examples come from the places where `users` call the function as `name`.
+    """
     passed: dict[str, Any] = {}
     for code in (user for user in users if name in user.module.called):
         named = (call for call in calls(code.node) if last_name(call) == name)
-        for call in (call for call in named if not _is_anothers(code.at(call), function)):
+        for call in (call for call in named if not _calls_other_class(code.at(call), function)):
             values = dict(zip(parameter_names(function), call.args, strict=False))
             values |= {word.arg: word.value for word in call.keywords if word.arg}
             for parameter, value in values.items():
-                passed[parameter] = _first(passed.get(parameter), example(code.at(value)))
+                passed[parameter] = _first(passed.get(parameter), example_value(code.at(value)))
     found: dict[str, Any] = {}
     for argument, default in parameters(function):
         model = module.lookup(dotted(argument.annotation)) if argument.annotation else None
-        usual = Code(module, function, default).literal() if default else None
+        usual = ScopedNode(module, function, default).literal() if default else None
         if model and not default and fields(model):
             found |= required_fields(model)
         elif not default or (usual and isinstance(usual, str)) or passed.get(argument.arg):
             found[argument.arg] = _first(
-                passed.get(argument.arg), usual or None, _stand_in(argument.annotation)
+                passed.get(argument.arg), usual or None, _example_for_type(argument.annotation)
             )
     return found
 
 
-def _is_anothers(call: Code, function: Function) -> bool:
-    """Whether it calls a method of the same name on another class, as many have a `run`."""
+def _calls_other_class(call: ScopedNode, function: Function) -> bool:
+    """Return whether the call is to another class's method of the same name, such as `run`."""
     if not (isinstance(call.node, ast.Call) and isinstance(call.node.func, ast.Attribute)):
         return False
     receiver = call.at(call.node.func.value).follow()
@@ -104,20 +120,20 @@ def _is_anothers(call: Code, function: Function) -> bool:
 
 
 def _first(*values: Any) -> Any:
-    """`False` and `0` are values too."""
+    """Return the first value that is not None. `False` and `0` count as values."""
     return next((value for value in values if value is not None), None)
 
 
 def fields(model: TopLevelDefinition) -> dict[str, ModelField]:
-    """The fields of a pydantic model or a dataclass."""
+    """Return the fields of a pydantic model or a dataclass, including inherited ones."""
     found = {}
     for owner in reversed(lineage(model)):
         for line in getattr(owner.node, "body", ()):
             if isinstance(line, ast.AnnAssign):
                 default = field_default(line)
-                usual = Code(owner.module, owner.node, default).literal() if default else None
+                usual = ScopedNode(owner.module, owner.node, default).literal() if default else None
                 found[dotted(line.target)] = ModelField(
-                    example=usual or _stand_in(line.annotation),
+                    example=usual or _example_for_type(line.annotation),
                     required=default is None,
                     is_text=ast.unparse(line.annotation) in ("str", "str | None", "Optional[str]"),
                 )
@@ -128,13 +144,13 @@ def required_fields(model: TopLevelDefinition) -> dict[str, Any]:
     return {name: field.example for name, field in fields(model).items() if field.required}
 
 
-def _stand_in(annotation: ast.expr | None) -> Any:
+def _example_for_type(annotation: ast.expr | None) -> Any:
     outer = annotation.value if isinstance(annotation, ast.Subscript) else annotation
-    return _STAND_INS.get(last_name(outer).lower()) if outer else None
+    return _EXAMPLE_BY_TYPE.get(last_name(outer).lower()) if outer else None
 
 
-def state_inputs(flow: TopLevelDefinition, users: list[Code]) -> dict[str, Any]:
-    """The parts of a flow's state that come from outside it."""
+def state_inputs(flow: TopLevelDefinition, users: list[ScopedNode]) -> dict[str, Any]:
+    """Return the fields of a flow's state that its caller supplies, with examples."""
     examples = _examples(users)
     read, written = _state_access(flow)
     parents = (base for owner in lineage(flow) for base in bases(owner))
@@ -176,8 +192,8 @@ def _state_access(flow: TopLevelDefinition) -> tuple[list[str], list[str]]:
     return read, written
 
 
-def _with_callbacks(names: Iterable[str], reached: list[Code]) -> list[str]:
-    """Allow for code such as a `@before_kickoff` method, which reads inputs and fills some in."""
+def _with_callbacks(names: Iterable[str], reached: list[ScopedNode]) -> list[str]:
+    """Add the inputs that code such as `@before_kickoff` reads, and drop those that it sets."""
     uses = [
         (node.slice.value, isinstance(node.ctx, ast.Store))
         for code in reached

@@ -1,4 +1,4 @@
-"""The agents, tools and steps that an entry point's source declares."""
+"""Lists the agents, tools and flow steps that an entry point's source declares."""
 
 import ast
 from collections.abc import Iterator
@@ -9,15 +9,15 @@ from evaluator.project.crewai.constructs import crewai_name, flow_steps, inherit
 from evaluator.project.documents import mappings, read_document, sequence, table
 from evaluator.project.entry_points import DEFINITION_SUFFIXES, EntryPoint
 from evaluator.project.reachability import closure
-from evaluator.project.source import Module, Source, TopLevelDefinition
+from evaluator.project.source import SourceFile, SourceTree, TopLevelDefinition
 from evaluator.project.syntax import Function, assignments, keyword
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
 _DEFAULT_CONFIGS = ("config/agents.yaml", "config/tasks.yaml")
 
 
-def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
+def members(source: SourceTree, entry: EntryPoint) -> Iterator[Member]:
     modules, documents = sources_of(source, entry)
     for module in modules:
         yield from _in_python(module)
@@ -25,8 +25,8 @@ def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
         yield from _in_document(document)
 
 
-def sources_of(source: Source, entry: EntryPoint) -> tuple[list[Module], list[Path]]:
-    """The Python files and the JSON or YAML files that an entry point draws on."""
+def sources_of(source: SourceTree, entry: EntryPoint) -> tuple[list[SourceFile], list[Path]]:
+    """Return the Python files, and the JSON or YAML files, that an entry point uses."""
     files = declarative.parts(entry.file)
     python = (source.module(file) for file in files if file.suffix == ".py")
     modules = closure(python, lambda module: module.imported)
@@ -34,8 +34,8 @@ def sources_of(source: Source, entry: EntryPoint) -> tuple[list[Module], list[Pa
     return modules, [file for file in dict.fromkeys(files) if file.suffix != ".py"]
 
 
-def configs(module: Module) -> list[Path]:
-    """The definitions that a file names, and those that `@CrewBase` reads unasked."""
+def configs(module: SourceFile) -> list[Path]:
+    """Return the JSON and YAML files that a file names, and those `@CrewBase` reads by default."""
     texts = (node.value for node in module.nodes if isinstance(node, ast.Constant))
     names = [t for t in texts if isinstance(t, str) and t.endswith(DEFINITION_SUFFIXES)]
     names = [name for name in names if name.isprintable() and len(name) < 200]
@@ -46,11 +46,11 @@ def configs(module: Module) -> list[Path]:
     return [file for file in found if file.is_relative_to(module.source.top)]
 
 
-def _in_python(module: Module) -> Iterator[Member]:
+def _in_python(module: SourceFile) -> Iterator[Member]:
     for call in module.calls:
         role = keyword(call, "role")
         is_agent = role and crewai_name(module, call) in ("Agent", "LiteAgent")
-        if role and is_agent and (text := Code(module, module.tree, role).template()):
+        if role and is_agent and (text := ScopedNode(module, module.tree, role).template()):
             yield Member(kind="agent", name=text.strip())
     for node in module.nodes:
         if isinstance(node, Function | ast.ClassDef):
@@ -64,17 +64,17 @@ def _in_python(module: Module) -> Iterator[Member]:
 
 
 def tool_name(definition: TopLevelDefinition) -> str | None:
-    """The name that the model sees for a `@tool` function or a `BaseTool` class."""
+    """Return the name that the model sees for a `@tool` function or a `BaseTool` class."""
     module, node = definition.module, definition.node
     for mark in getattr(node, "decorator_list", ()):
         if module.origin(mark).rpartition(".")[2] == "tool":  # LangChain's and MCP's too.
             given = getattr(mark, "args", None)
-            return (given and Code(module, node, given[0]).template()) or definition.name
+            return (given and ScopedNode(module, node, given[0]).template()) or definition.name
     if isinstance(node, ast.ClassDef) and inherits(definition, "BaseTool"):
         value = dict(pair for line in node.body for pair in assignments(line)).get("name")
         if isinstance(value, ast.Call):
             value = keyword(value, "default") or next(iter(value.args), None)
-        return (value and Code(module, node, value).template()) or definition.name
+        return (value and ScopedNode(module, node, value).template()) or definition.name
     return None
 
 

@@ -1,4 +1,4 @@
-"""Reading an entry point closely enough to write its first suite."""
+"""Reads a CrewAI entry point in enough detail to write its first suite."""
 
 import ast
 from collections.abc import Sequence
@@ -24,16 +24,16 @@ from evaluator.project.entry_points import EntryPoint
 from evaluator.project.models_and_variables import with_models_and_variables
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.reachability import closure
-from evaluator.project.source import Source, TopLevelDefinition
+from evaluator.project.source import SourceTree, TopLevelDefinition
 from evaluator.project.syntax import Function, dotted, last_name, methods
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
 
 def outline(
-    source: Source, entry: EntryPoint, files: list[Path], members: Sequence[Member]
+    source: SourceTree, entry: EntryPoint, files: list[Path], members: Sequence[Member]
 ) -> EntryPointOutline:
-    """`files` are searched for the values that the project itself starts the entry point with."""
+    """Describe an entry point. `files` are searched for the inputs that the project gives it."""
     modules, documents = sources_of(source, entry)
     if entry.file.suffix == ".py":
         launchers = files_using_crewai(source, files)
@@ -71,7 +71,7 @@ def _of_agent(role: Any) -> EntryPointOutline:
 
 
 def _of_crews(found: list[crews.CrewSettings]) -> EntryPointOutline:
-    """Which of several crews run, and in what order, is up to the code around them."""
+    """Describe some crews. With more than one, the route is unknown: other code decides it."""
     tasks = [task for crew in found for task, _ in crew.tasks]
     agents = [a for crew in found for a in (*crew.agents, *(agent for _, agent in crew.tasks))]
     outline = EntryPointOutline(
@@ -102,13 +102,13 @@ def _of_crews(found: list[crews.CrewSettings]) -> EntryPointOutline:
     )
 
 
-def _text_field(model: Code | None) -> str | None:
+def _text_field(model: ScopedNode | None) -> str | None:
     lines = (n for n in getattr(model and model.node, "body", ()) if isinstance(n, ast.AnnAssign))
     return next((dotted(line.target) for line in lines if dotted(line.annotation) == "str"), None)
 
 
 def _chain(listeners: dict[str, str]) -> tuple[str, ...]:
-    """The steps that follow one another whatever happens. A start step listens to ""."""
+    """Return the steps that always follow one another. A start step listens to the name ""."""
     chain = [""]
     while following := [s for s, to in listeners.items() if to == chain[-1] and s not in chain]:
         chain.append(following[0])
@@ -116,7 +116,7 @@ def _chain(listeners: dict[str, str]) -> tuple[str, ...]:
 
 
 def _of_python(
-    graph: UsageGraph, source: Source, entry: EntryPoint, users: list[Code]
+    graph: UsageGraph, source: SourceTree, entry: EntryPoint, users: list[ScopedNode]
 ) -> EntryPointOutline:
     module = source.module(entry.file)
     name, _, method = entry.name.partition(".")
@@ -124,10 +124,12 @@ def _of_python(
     if definition is None:
         return EntryPointOutline()
     if constructor_calls(definition.module, definition.node, "Agent")[:1] == [definition.node]:
-        agent = crews.agent_settings(Code(definition.module, definition.node, definition.node))
+        agent = crews.agent_settings(
+            ScopedNode(definition.module, definition.node, definition.node)
+        )
         return _of_agent(agent.get("role"))
     definitions = closure([definition], graph.uses)
-    reached = [Code(d.module, d.node, d.node) for d in definitions]
+    reached = [ScopedNode(d.module, d.node, d.node) for d in definitions]
     found = _of_crews(
         [
             crews.from_call(c, call)
@@ -172,9 +174,9 @@ def _inputs(
     definition: TopLevelDefinition,
     method: str,
     kickoff: dict[str, Any],
-    users: list[Code],
+    users: list[ScopedNode],
 ) -> dict[str, Any]:
-    """Parameters, then the kickoff inputs that the entry point does not work out for itself."""
+    """Return the parameters, then the kickoff inputs that the entry point does not compute."""
     node, module = definition.node, definition.module
     own = methods(node)
     functions = [(own.get("__init__"), definition.name), (own.get(method), method)]
@@ -191,6 +193,6 @@ def _inputs(
     if "inputs" in taken:
         del taken["inputs"]
     elif graph.calls_kickoff_itself(definition, method):
-        fixed = inputs.kickoff_inputs(Code(module, node, node))
+        fixed = inputs.kickoff_inputs(ScopedNode(module, node, node))
         kickoff = {name: value for name, value in fixed.items() if value and name in kickoff}
     return taken | {name: value for name, value in kickoff.items() if taken.get(name) is None}

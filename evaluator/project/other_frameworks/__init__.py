@@ -1,4 +1,4 @@
-"""What reading can tell about projects whose entry point is one object: a graph, agent or team."""
+"""Reads LangGraph, OpenAI Agents and AutoGen projects, which start from a graph, agent or team."""
 
 from evaluator.project.other_frameworks.constructs import is_langgraph_manifest, manifest_graphs
 from evaluator.project.other_frameworks.discovery import definitions_used_by, discover

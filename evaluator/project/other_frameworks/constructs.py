@@ -1,4 +1,4 @@
-"""How each of these frameworks shows in source code."""
+"""Recognises the constructors and manifests of the other frameworks in a project's source."""
 
 import ast
 import itertools
@@ -7,7 +7,7 @@ from pathlib import Path
 from evaluator.project.documents import read_document, table
 from evaluator.project.entry_points import EntryPoint
 from evaluator.project.frameworks import CONSTRUCTORS
-from evaluator.project.source import Module, Source
+from evaluator.project.source import SourceFile, SourceTree
 from evaluator.project.syntax import calls, last_name
 from evaluator.worker.libraries import is_project_import
 
@@ -19,8 +19,8 @@ _STARTS = (
 )
 
 
-def constructor_kind(module: Module, call: ast.AST) -> str | None:
-    """`agent` or `team`, if this is a call of a framework's own constructor."""
+def constructor_kind(module: SourceFile, call: ast.AST) -> str | None:
+    """Return `agent` or `team` if this calls a framework's constructor, and None otherwise."""
     if not isinstance(call, ast.Call) or isinstance(call.func, ast.Call):
         return None
     package, _, name = module.origin(call.func).rpartition(".")
@@ -40,12 +40,12 @@ def starts_a_run(code: ast.AST) -> bool:
 
 
 def is_langgraph_manifest(file: Path) -> bool:
-    """Whether this is a definition that lists several entry points."""
+    """Return whether this is a `langgraph.json`, which lists several entry points by name."""
     return file.name == _MANIFEST
 
 
-def manifest_graphs(source: Source, manifest: Path) -> dict[str, EntryPoint | None]:
-    """Each graph of a `langgraph.json`, with the Python that it stands for."""
+def manifest_graphs(source: SourceTree, manifest: Path) -> dict[str, EntryPoint | None]:
+    """Return each graph of a `langgraph.json`, with the Python object that it points to."""
     graphs = table(read_document(manifest), "graphs")
     found = {}
     for name, graph in graphs.items():
@@ -57,7 +57,8 @@ def manifest_graphs(source: Source, manifest: Path) -> dict[str, EntryPoint | No
     return found
 
 
-def python_entry_point(source: Source, entry: EntryPoint) -> EntryPoint | None:
+def python_entry_point(source: SourceTree, entry: EntryPoint) -> EntryPoint | None:
+    """Return the entry point in Python, looking it up in `langgraph.json` if necessary."""
     if not is_langgraph_manifest(entry.file):
         return entry if entry.file.suffix == ".py" else None
     graphs = manifest_graphs(source, entry.file)

@@ -1,4 +1,4 @@
-"""The outermost graph, agent or team: one that no other is built from."""
+"""Finds the outermost graph, agent or team: the one that is not part of any other."""
 
 import ast
 from functools import cache
@@ -14,7 +14,7 @@ from evaluator.project.other_frameworks.constructs import (
     starts_a_run,
 )
 from evaluator.project.reachability import closure, leads_to, outermost
-from evaluator.project.source import Module, Source, TopLevelDefinition, importers
+from evaluator.project.source import SourceFile, SourceTree, TopLevelDefinition, importers
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -28,13 +28,14 @@ from evaluator.project.syntax import (
 _FINISHERS = ("compile", "with_config", "clone")
 
 
-def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
+def discover(source: SourceTree, files: list[Path]) -> list[EntryPoint]:
+    """Return the graphs in `langgraph.json`, or else the outermost objects in the source."""
     declared = [
         EntryPoint(f, name)
         for f in filter(is_langgraph_manifest, files)
         for name in manifest_graphs(source, f)
     ]
-    if declared:  # The project has said how it runs.
+    if declared:  # The manifest names the entry points.
         return declared
     words = {module.partition(".")[0] for known in CONSTRUCTORS for module in known.modules}
     modules = importers(source, [file for file in files if file.suffix == ".py"], words)
@@ -47,16 +48,19 @@ def discover(source: Source, files: list[Path]) -> list[EntryPoint]:
     objects = outermost(list(filter(_is_object, live)), parts)
     functions = [d for d in live if isinstance(d.node, Function)]
     # Several objects that one function uses in turn are the parts of one system.
-    conductors = [
+    callers = [
         d for d in outermost(functions + objects, parts) if set(closure([d], parts)) > set(objects)
     ]
-    chosen = objects if len(objects) == 1 else conductors or objects
+    chosen = objects if len(objects) == 1 else callers or objects
     entries = (EntryPoint(d.module.path, "" if _runs_on_import(d) else d.name) for d in chosen)
     return list(dict.fromkeys(entries))
 
 
 def _runs_on_import(definition: TopLevelDefinition) -> bool:
-    """As in each framework's quickstart. Such a file can only be run as a script."""
+    """Return whether importing the file runs the object, as the frameworks' quickstarts do.
+
+    Such a file can only be run as a script.
+    """
     module = definition.module
     for statement in module.statements:
         deferred = any(isinstance(node, Function | ast.Lambda) for node in walk(statement))
@@ -70,8 +74,8 @@ def _runs_on_import(definition: TopLevelDefinition) -> bool:
     return False
 
 
-def definitions_used_by(source: Source, entry: EntryPoint) -> list[TopLevelDefinition]:
-    """The entry point's definition, then all that it is built from."""
+def definitions_used_by(source: SourceTree, entry: EntryPoint) -> list[TopLevelDefinition]:
+    """Return the entry point's definition, followed by everything that it is built from."""
     python = python_entry_point(source, entry)
     if not python:
         return []
@@ -82,7 +86,7 @@ def definitions_used_by(source: Source, entry: EntryPoint) -> list[TopLevelDefin
 
 
 def builder_statements(definition: TopLevelDefinition) -> list[ast.stmt]:
-    """The statements that fill a builder in, such as `builder.add_node(...)`."""
+    """Return the statements that add to a builder, such as `builder.add_node(...)`."""
     return [
         statement
         for statement in definition.module.statements
@@ -97,7 +101,7 @@ def _parts(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
 
 
 def _is_object(definition: TopLevelDefinition, depth: int = 6) -> bool:
-    """It is one, or it is a function that returns one."""
+    """Return whether the definition is a graph, agent or team, or a function that returns one."""
     module, node = definition.module, definition.node
     if not isinstance(node, Function):
         return _makes(module, node, {}, depth)
@@ -108,7 +112,7 @@ def _is_object(definition: TopLevelDefinition, depth: int = 6) -> bool:
     return isinstance(last, ast.Return) and _makes(module, last.value, own, depth)
 
 
-def _makes(module: Module, node: ast.AST | None, own: dict[str, ast.expr], depth: int) -> bool:
+def _makes(module: SourceFile, node: ast.AST | None, own: dict[str, ast.expr], depth: int) -> bool:
     if node is None or not depth:
         return False
     if constructor_kind(module, node):

@@ -1,4 +1,4 @@
-"""The members of a graph, agent or team, and the makings of its first suite."""
+"""Reads a graph, agent or team for its members, and for the facts that a first suite needs."""
 
 import ast
 from collections.abc import Iterator
@@ -12,18 +12,18 @@ from evaluator.project.other_frameworks.constructs import (
 from evaluator.project.other_frameworks.discovery import builder_statements, definitions_used_by
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.reachability import closure
-from evaluator.project.source import Module, Source, TopLevelDefinition
+from evaluator.project.source import SourceFile, SourceTree, TopLevelDefinition
 from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, parameters
-from evaluator.project.values import Code
+from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
 
-def modules_of(source: Source, entry: EntryPoint) -> list[Module]:
+def modules_of(source: SourceTree, entry: EntryPoint) -> list[SourceFile]:
     python = python_entry_point(source, entry)
     return closure([source.module(python.file)] if python else [], lambda m: m.imported)
 
 
-def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
+def members(source: SourceTree, entry: EntryPoint) -> Iterator[Member]:
     for module in modules_of(source, entry):
         for call in module.calls:
             if name := _agent_name(module, call):
@@ -35,8 +35,8 @@ def members(source: Source, entry: EntryPoint) -> Iterator[Member]:
                 yield from (Member(kind="tool", name=d.name) for d in functions)
 
 
-def outline(source: Source, entry: EntryPoint) -> EntryPointOutline | None:
-    """None for an entry point that leads to none of these frameworks."""
+def outline(source: SourceTree, entry: EntryPoint) -> EntryPointOutline | None:
+    """Describe an entry point, or return None if it uses none of these frameworks."""
     definitions = definitions_used_by(source, entry)
     code = [
         (d.module, c)
@@ -60,18 +60,18 @@ def outline(source: Source, entry: EntryPoint) -> EntryPointOutline | None:
     )
 
 
-def _agent_name(module: Module, call: ast.Call) -> str | None:
+def _agent_name(module: SourceFile, call: ast.Call) -> str | None:
     first = next(iter(call.args), None)
     if last_name(call) == "add_node" and first:
-        return Code(module, module.tree, first).template() or _function_name(module, first)
+        return ScopedNode(module, module.tree, first).template() or _function_name(module, first)
     if constructor_kind(module, call) != "agent":
         return None
     name = keyword(call, "name") or (first if last_name(call).endswith("Agent") else None)
-    return Code(module, module.tree, name).template() if name else None
+    return ScopedNode(module, module.tree, name).template() if name else None
 
 
-def _function_name(module: Module, node: ast.expr) -> str | None:
-    """A node is named after its function. A loop's variable names nothing."""
+def _function_name(module: SourceFile, node: ast.expr) -> str | None:
+    """Return the name that a graph node takes from its function. A loop variable gives none."""
     own = {inner.name for inner in module.nodes if isinstance(inner, Function)}
     name = last_name(node)
     return name if dotted(node) and (name in own or module.lookup(dotted(node))) else None
@@ -87,15 +87,15 @@ def _first_node(call: ast.Call) -> str | None:
 
 
 def _parameters(definition: TopLevelDefinition) -> list[str]:
-    """Those of a function that starts the system for itself."""
+    """Return the required parameters, if the definition is a function that runs the system."""
     node = definition.node
     if not isinstance(node, Function) or not starts_a_run(node):
         return []
     return [argument.arg for argument, default in parameters(node) if default is None]
 
 
-def _question(module: Module, call: ast.Call) -> str:
-    """A graph with no `messages` most likely takes the first text field of its state."""
+def _question(module: SourceFile, call: ast.Call) -> str:
+    """Guess the input's name: `message`, or the first text field of a state with no `messages`."""
     schema = keyword(call, "input_schema") or next(iter(call.args), None)
     state = module.lookup(dotted(schema)) if schema and last_name(call) == "StateGraph" else None
     if not (state and isinstance(state.node, ast.ClassDef)):

@@ -1,4 +1,4 @@
-"""The run's account of its model calls: what they came to, and which providers still answer."""
+"""Totals the run's model usage, and tracks which providers are still answering."""
 
 import contextlib
 import time
@@ -13,25 +13,28 @@ from evaluator.gateway.session import GatewaySession, ModelExchange
 from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 
-_LOST_BEFORE_AN_OUTAGE = 10
-"""So many calls given up, with none answered between, and the provider is taken to be down."""
+_FAILURES_BEFORE_AN_OUTAGE = 10
+"""After this many failed calls in a row, a provider is treated as down."""
 
 
 @dataclass
 class UsageLedger:
+    """The usage and cost of all the model calls in a run, and the health of each provider."""
+
     prices: Prices = field(default_factory=dict)
     usage: Usage = field(default_factory=Usage)
-    """Of the live calls."""
+    """The total usage of live calls. Replayed calls are left out."""
     known_usd: float = 0
-    """Their cost, leaving out those whose price is unknown."""
+    """The total cost of the live calls whose price is known."""
     in_flight: int = 0
     replayed: int = 0
     working: set[str] = field(default_factory=set)
     """The providers that have answered a call, and have not since gone down or run out of quota."""
-    _lost: Counter[str] = field(default_factory=Counter)
+    _consecutive_failures: Counter[str] = field(default_factory=Counter)
 
     @contextlib.contextmanager
     def track_call(self, session: GatewaySession, exchange: ModelExchange) -> Iterator[None]:
+        """Count the call as in flight until the block ends, and then note its end time."""
         session.in_flight += 1
         self.in_flight += 1
         try:
@@ -48,16 +51,17 @@ class UsageLedger:
         summary: ReplySummary,
         failure: ProviderError | None,
     ) -> None:
+        """Record the outcome of a call that went to its provider."""
         if not failure:
             usage = self._charge(session, exchange, summary)
             self.usage += usage
             self.known_usd += usage.cost_usd or 0
             self.working.add(exchange.provider)
-            self._lost[exchange.provider] = 0
+            self._consecutive_failures[exchange.provider] = 0
         elif failure.kind == "refused":
             exchange.fault, exchange.refusal = None, failure.message
         else:
-            self._lose(exchange, failure)
+            self._record_failure(exchange, failure)
 
     def record_replayed(
         self,
@@ -66,7 +70,7 @@ class UsageLedger:
         summary: ReplySummary,
         failure: ProviderError | None,
     ) -> None:
-        """It counts towards the trial's limits, and not towards the run's budget."""
+        """Record a replayed call, which counts towards the trial's limits but not the budget."""
         exchange.ended, exchange.replayed = exchange.started, True
         self.replayed += 1
         if failure:
@@ -84,10 +88,13 @@ class UsageLedger:
         session.on_usage(session.usage)
         return exchange.usage
 
-    def _lose(self, exchange: ModelExchange, failure: ProviderError) -> None:
-        exchange.fault, exchange.given_up = failure.message, failure.kind != "misdirected"
-        self._lost[exchange.provider] += 1
-        if failure.kind == "exhausted" or self._lost[exchange.provider] >= _LOST_BEFORE_AN_OUTAGE:
+    def _record_failure(self, exchange: ModelExchange, failure: ProviderError) -> None:
+        exchange.fault, exchange.given_up = failure.message, failure.kind != "misconfigured"
+        self._consecutive_failures[exchange.provider] += 1
+        if (
+            failure.kind == "exhausted"
+            or self._consecutive_failures[exchange.provider] >= _FAILURES_BEFORE_AN_OUTAGE
+        ):
             self.working.discard(exchange.provider)
             exchange.fatal = True
-        exchange.fatal |= failure.kind == "misdirected"
+        exchange.fatal |= failure.kind == "misconfigured"

@@ -1,4 +1,4 @@
-"""A request and its reply as whole values, apart from the connections that carried them."""
+"""HTTP requests to model providers and their replies, each held whole in memory."""
 
 import json
 import re
@@ -10,7 +10,7 @@ from evaluator.worker.protocol import SPAN_HEADER
 
 Headers = tuple[tuple[str, str], ...]
 
-_OWN_HEADERS = {
+_CONNECTION_HEADERS = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
     *("content-length", "content-encoding", "accept-encoding", "set-cookie", SPAN_HEADER),
 }
@@ -23,13 +23,13 @@ _MODEL_IN_PATH = re.compile(r"/(?:models|deployments)/([^/:]+)")
 
 
 def end_to_end_headers(headers: Mapping[str, str]) -> Headers:
-    """Without those that belong to one connection."""
-    return tuple(pair for pair in headers.items() if pair[0].lower() not in _OWN_HEADERS)
+    """Return the headers to forward, leaving out those that describe a single connection."""
+    return tuple(pair for pair in headers.items() if pair[0].lower() not in _CONNECTION_HEADERS)
 
 
 @dataclass(frozen=True, kw_only=True)
 class ProviderRequest:
-    """What a client asked. Its key is still the placeholder."""
+    """An HTTP request from a trial to a model provider. It still holds the placeholder key."""
 
     provider: str
     method: str
@@ -40,15 +40,17 @@ class ProviderRequest:
 
     @property
     def generates(self) -> bool:
+        """Whether the request asks a model to generate text."""
         return self.method == "POST" and bool(_GENERATES.search(self.path))
 
     @property
     def uses_a_model(self) -> bool:
-        """A token count or a list of models does not."""
+        """Whether the request runs a model. Counting tokens and listing models do not."""
         return self.generates or (self.method == "POST" and bool(_EMBEDS.search(self.path)))
 
     @cached_property
     def model(self) -> str:
+        """The model named in the body or the path, or an empty string."""
         try:
             return str(json.loads(self.body)["model"])
         except (ValueError, LookupError, TypeError, RecursionError):
@@ -57,13 +59,15 @@ class ProviderRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class ProviderReply:
+    """A complete HTTP reply to a model request, from a provider, a recording or the gateway."""
+
     status: int
     headers: Headers
     body: bytes
 
     @classmethod
     def refusing(cls, status: int, message: str) -> "ProviderReply":
-        """The gateway's own word, in a shape that every provider's client can read."""
+        """Build an error reply from the gateway, in a shape that every provider's client reads."""
         error = {"message": f"crewgate: {message}", "type": "crewgate", "code": status}
         headers = (("content-type", "application/json"), ("x-should-retry", "false"))
         return cls(status=status, headers=headers, body=json.dumps({"error": error}).encode())

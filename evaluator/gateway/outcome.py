@@ -1,4 +1,4 @@
-"""An answer to a call, the side that waits for it, and how long that may go on."""
+"""The outcome of a model call, the client that waits for it, and the policy for retrying it."""
 
 import dataclasses
 import math
@@ -20,13 +20,16 @@ StreamForwarder = Callable[[ProviderReply], Awaitable[None]]
 
 @dataclass(frozen=True, kw_only=True)
 class RetryPolicy:
+    """How long the gateway keeps retrying a model call that fails."""
+
     retry_seconds: float = 120
-    """The most that one call's pauses may come to. They double, and are scaled to fit."""
+    """The total time that one call may spend in pauses. Each pause is twice the one before."""
     hold_seconds: float = 5
-    """How long a stream is held back, so that one which breaks off can be tried again."""
+    """How long a streamed reply is buffered, so that it can be retried if it breaks off."""
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str]) -> "RetryPolicy":
+        """Read the policy from CREWGATE_RETRY_SECONDS. Raises BadUsage if that is no number."""
         if not (text := environ.get("CREWGATE_RETRY_SECONDS", "").strip()):
             return cls()
         try:
@@ -38,25 +41,28 @@ class RetryPolicy:
         return cls(retry_seconds=seconds)
 
     def pause(self, retry: int) -> float:
-        """Jittered, so that calls which failed together do not return together."""
+        """Return the pause before a retry. It is jittered, so that calls do not retry together."""
         return math.ldexp(self.retry_seconds, retry - _RETRIES) * random.uniform(0.5, 1)
 
 
 @dataclass(frozen=True, kw_only=True)
 class CallOutcome:
+    """The result of a model call: the provider's reply, a failure, or both."""
+
     reply: ProviderReply | None = None
-    """None if the provider sent no whole one."""
+    """The provider's reply, or None if it sent no complete one."""
     summary: ReplySummary = dataclasses.field(default_factory=ReplySummary)
     failure: ProviderError | None = None
 
 
 @dataclass(kw_only=True)
 class WaitingClient:
-    """The side that waits for an answer."""
+    """The client in a trial that is waiting for the reply to a model call."""
 
     session: GatewaySession
     forward: StreamForwarder
-    """Takes the next piece of a stream that can be held no longer."""
+    """Sends the client the next piece of a streamed reply, once buffering has ended."""
     on_delay: Callable[[str | None], object] = lambda _: None
-    """Told how the provider has delayed the call, or None if it has not."""
+    """Called with the reason that the provider is delaying the call, or None if it is not."""
     forwarded: bool = False
+    """Whether part of the reply has been sent, after which the call cannot be retried."""

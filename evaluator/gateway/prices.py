@@ -1,4 +1,4 @@
-"""What a call cost."""
+"""Works out the cost of a model call from its token counts."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,8 +12,10 @@ _LISTED_AS = {"gemini": "google"}
 
 @dataclass(frozen=True, kw_only=True)
 class TokenCounts:
+    """The number of tokens that one model call used, by how they are priced."""
+
     input: int = 0
-    """All of them, whether or not they were read from the provider's cache or written to it."""
+    """All input tokens, including those read from or written to the provider's cache."""
     output: int = 0
     cache_read: int = 0
     cache_written: int = 0
@@ -22,8 +24,11 @@ class TokenCounts:
 def price_usage(
     provider: str | None, models: Sequence[str], tokens: TokenCounts, prices: Prices | None = None
 ) -> Usage:
-    """One call's usage, given the model's names. With no price or no count, its cost is unknown."""
-    # `openai/gpt-4o` is `gpt-4o`.
+    """Return one call's usage, priced by the first of the model's names that has a price.
+
+    The cost is None if no price is known or the provider reported no token counts.
+    """
+    # A name such as `openai/gpt-4o` is also tried without its prefix.
     names = [name for model in models for name in (model, model.partition("/")[2]) if name]
     own = _own_price(prices or {}, [*names, *(f"{provider}/{name}" for name in names)])
     cost: float | None = None

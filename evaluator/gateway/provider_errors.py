@@ -1,4 +1,4 @@
-"""What a bad reply means: whose doing it is, and whether another try could mend it."""
+"""Classifies a provider's error replies by whose fault they are and whether a retry could help."""
 
 import contextlib
 import email.utils
@@ -15,22 +15,22 @@ from evaluator.gateway.replies import ReplySummary
 from evaluator.text import clip
 
 ProviderErrorKind = Literal[
-    "refused",  # The request is itself wrong, which is the crew's doing. Nothing else here is.
+    "refused",  # The request is wrong. This is the only kind that is the crew's fault.
     "throttled",
-    "passing",  # The provider failed, and may do better next time.
-    "lasting",  # It failed, and says that it would again.
-    "misdirected",  # The key, the address or the model's name is wrong.
-    "exhausted",  # The account has nothing left.
+    "transient",  # The provider failed, and a retry may succeed.
+    "permanent",  # The provider failed, and a retry would fail too.
+    "misconfigured",  # The key, the address or the model's name is wrong.
+    "exhausted",  # The account has no quota or credit left.
 ]
 
-_Meaning = tuple[ProviderErrorKind, str]
-"""A kind, and the advice that goes with it."""
+_Diagnosis = tuple[ProviderErrorKind, str]
+"""The kind of an error, and the advice to give with it."""
 
-_REFUSED: _Meaning = "refused", ""
-_THROTTLED: _Meaning = "throttled", ""
-_BAD_KEY: _Meaning = "misdirected", "Check {key}."
-_BAD_ADDRESS: _Meaning = "misdirected", "Check the model's name and {address}."
-_EXHAUSTED: _Meaning = "exhausted", "Check the quota and billing of {key}."
+_REFUSED: _Diagnosis = "refused", ""
+_THROTTLED: _Diagnosis = "throttled", ""
+_BAD_KEY: _Diagnosis = "misconfigured", "Check {key}."
+_BAD_ADDRESS: _Diagnosis = "misconfigured", "Check the model's name and {address}."
+_EXHAUSTED: _Diagnosis = "exhausted", "Check the quota and billing of {key}."
 
 _BY_STATUS = {
     **dict.fromkeys((400, 413, 422), _REFUSED),
@@ -39,22 +39,22 @@ _BY_STATUS = {
     402: _EXHAUSTED,
     429: _THROTTLED,
 }
-# These outrank the status, which would mislead. The first that fits is used.
-_BY_WORDS: dict[str, _Meaning] = {
+# For these errors the status is misleading, so the message decides. The first match is used.
+_BY_MESSAGE: dict[str, _Diagnosis] = {
     # OpenRouter: a 403 from its moderation, and a 402 while calls in flight hold the credit.
     r"flagged_input": _REFUSED,
     r"in_flight_budget": _THROTTLED,
-    # DashScope words a minute's limit as OpenAI does an empty account, but for its link.
+    # DashScope: only this link tells its per-minute limit from OpenAI's "out of quota" message.
     r"#token-limit": _THROTTLED,
-    # OpenAI: both are 429s. The second is a request that no minute's allowance could hold.
+    # OpenAI: both are 429s. The second is a request larger than the whole per-minute limit.
     r"insufficient_quota|billing_hard_limit": _EXHAUSTED,
-    r"Request too large for .* tokens per min": ("lasting", "Check the rate limits of {key}."),
+    r"Request too large for .* tokens per min": ("permanent", "Check the rate limits of {key}."),
     # Anthropic: 400s and a 429.
     r"credit balance is too low|API usage limits|monthly spend limit": _EXHAUSTED,
-    # Gemini: a day's limit reads like a minute's but for the quota's id. The others are 400s.
+    # Gemini: only the quota's id tells a daily limit from a per-minute one. The others are 400s.
     r"quotaId\W+[\w-]*PerDay": _EXHAUSTED,
     r"API key (not valid|expired)|API_KEY_INVALID": _BAD_KEY,
-    r"FAILED_PRECONDITION": ("misdirected", "Check the region and billing of {key}."),
+    r"FAILED_PRECONDITION": ("misconfigured", "Check the region and billing of {key}."),
 }
 _STATUS_BY_NAME = {
     429: re.compile(r"rate_limit_\w+|too_many_requests"),
@@ -65,6 +65,8 @@ _RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
 @dataclass(frozen=True)
 class ProviderError:
+    """A failed model call: its kind, a message for the user and any wait that was asked for."""
+
     kind: ProviderErrorKind
     message: str
     retry_after: float = 0.0
@@ -73,35 +75,35 @@ class ProviderError:
 def diagnose(
     provider: ModelProvider, reply: ProviderReply, summary: ReplySummary
 ) -> ProviderError | None:
-    """None for a good reply."""
+    """Classify a reply as an error, or return None if it succeeded."""
     status, error = reply.status, summary.error or {}
     if status < 300 and summary.is_json:
         if not error:
             return None
-        status = _status_named(error)
+        status = _status_in_error(error)
     # Only the error is searched: what a model had streamed before it may be about anything.
     text = json.dumps(error, ensure_ascii=False) if error else reply.body.decode(errors="replace")
     said = f"{provider.name} answered {status}: "
     said += clip(str(error.get("message") or text), 500) or "no message"
-    kind, advice = _meaning(reply, status, text)
+    kind, advice = _classify(reply, status, text)
     if advice := advice.format(key=provider.key_variables[0], address=provider.url_variables[0]):
         return ProviderError(kind, f"{said.rstrip('.')}. {advice}")
     if kind != "refused" and reply.header("x-should-retry") == "false":
-        return ProviderError("lasting", said)
+        return ProviderError("permanent", said)
     return ProviderError(kind, said, retry_after(reply))
 
 
-def _meaning(reply: ProviderReply, status: int, text: str) -> _Meaning:
-    for words, meaning in _BY_WORDS.items():
+def _classify(reply: ProviderReply, status: int, text: str) -> _Diagnosis:
+    for words, meaning in _BY_MESSAGE.items():
         if re.search(words, text):
             return meaning
     if status < 400 and text.strip() and not reply.is_stream:  # A web page, or a redirect.
         return _BAD_ADDRESS
-    return _BY_STATUS.get(status, ("passing", ""))
+    return _BY_STATUS.get(status, ("transient", ""))
 
 
-def _status_named(error: Mapping[str, Any]) -> int:
-    """Once a stream has begun its status cannot change, so an error in it names its own."""
+def _status_in_error(error: Mapping[str, Any]) -> int:
+    """Find the status inside an error object. A stream that fails part-way has already sent 200."""
     if isinstance(code := error.get("code"), int) and 400 <= code < 600:
         return code
     for status, name in _STATUS_BY_NAME.items():
@@ -111,7 +113,7 @@ def _status_named(error: Mapping[str, Any]) -> int:
 
 
 def retry_after(reply: ProviderReply) -> float:
-    """The seconds that the provider asks for, in any of its spellings."""
+    """Return the seconds that the provider asks us to wait, from a header or from the body."""
     with contextlib.suppress(ValueError):
         return max(0.0, float(reply.header("retry-after-ms")) / 1000)
     with contextlib.suppress(ValueError):

@@ -1,4 +1,4 @@
-"""The providers that the gateway stands in front of: their variables, and where a path leads."""
+"""The model providers that the gateway knows, with their variables and how their URLs are built."""
 
 import re
 from collections.abc import Callable, Mapping
@@ -9,7 +9,7 @@ from urllib.request import getproxies, proxy_bypass
 from yarl import URL
 
 UrlBuilder = Callable[[str, str, str], str]
-"""From the provider's address, the client's path and the model, the URL to ask."""
+"""Builds the URL to call from the provider's address, the client's path and the model's name."""
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
 
@@ -19,26 +19,29 @@ def _appended(base: str, path: str, _: str) -> str:
 
 
 def _anthropic(base: str, path: str, _: str) -> str:
-    """Its own client's variable names the host, and LiteLLM's may name the endpoint."""
+    """Accept both forms of the address: Anthropic's client takes a host, and LiteLLM a full URL."""
     return re.sub(r"/v1(/messages)?$", "", base) + "/v1" + path.removeprefix("/v1")
 
 
 def _gemini(base: str, path: str, _: str) -> str:
-    """Google's client adds the API's version, and LiteLLM expects it in the variable."""
+    """Add the API version if it is missing. Google's client sends it, and LiteLLM does not."""
     if not path.startswith(("/v1", "/upload")):
         path = ("/v1beta" if path.startswith(("/models", "/cached")) else "/v1beta/openai") + path
     return re.sub(r"/v1(beta)?(/openai)?$", "", base) + path
 
 
 def _ollama(base: str, path: str, _: str) -> str:
-    """OLLAMA_HOST may be a bare host. Its own API is under /api, and OpenAI's under /v1."""
+    """Accept a bare host, as OLLAMA_HOST may be. Ollama's API is under /api, OpenAI's under /v1."""
     if "://" not in base:
         base = f"http://{base}" if ":" in base.rpartition("]")[2] else f"http://{base}:11434"
     return base.removesuffix("/v1") + (path if path.startswith(("/api/", "/v1/")) else f"/v1{path}")
 
 
 def _azure(base: str, path: str, model: str) -> str:
-    """CrewAI adds the deployment only when it sees Azure's host, and in a trial it sees ours."""
+    """Add the deployment to the path.
+
+    CrewAI adds it only when the address is Azure's, and in a trial the address is the gateway's.
+    """
     root = re.sub(r"/openai(/.*)?$", "", base)
     if path.startswith("/openai/"):
         return root + path
@@ -49,17 +52,21 @@ def _azure(base: str, path: str, model: str) -> str:
 
 @dataclass(frozen=True, kw_only=True)
 class ModelProvider:
+    """A model provider, such as OpenAI, and the environment variables that configure it."""
+
     name: str
     default_url: str | None
     key_variables: tuple[str, ...]
     url_variables: tuple[str, ...]
-    """Read on our side to find the provider, and set in a trial to point at the gateway."""
+    """The gateway reads these to find the provider, and sets them in a trial to its own address."""
     needs_key: bool = True
     aliases: tuple[str, ...] = ()
-    """Its other prefixes in a model's name."""
+    """Other prefixes that stand for this provider in a model's name, as `claude/` does."""
     locate: UrlBuilder = _appended
 
     def upstream(self, environ: Mapping[str, str]) -> "ProviderEndpoint":
+        """Read this provider's address and key from the environment."""
+
         def first(names: tuple[str, ...]) -> str | None:
             # GitHub passes a secret that was never set as an empty string.
             return next((value for n in names if (value := environ.get(n, "").strip())), None)
@@ -69,7 +76,7 @@ class ModelProvider:
 
 @dataclass(frozen=True)
 class ProviderEndpoint:
-    """A provider as this machine is set up to reach it."""
+    """The address and key that this machine's environment gives for one provider."""
 
     provider: ModelProvider
     custom_url: str | None
@@ -85,14 +92,14 @@ class ProviderEndpoint:
 
     @property
     def unset(self) -> list[str]:
-        """The variables without which it cannot be called. The user's own server may be keyless."""
+        """The variables that must still be set. A server at a custom address may need no key."""
         provider = self.provider
         key = [provider.key_variables[0]] if provider.needs_key and not self.is_set_up else []
         return key if self.url else [*key, provider.url_variables[0]]
 
     @cached_property
     def proxy(self) -> str | None:
-        """The machine's own, which could not reach a model on its loopback."""
+        """The machine's HTTP proxy for this provider. A model on loopback is reached directly."""
         url = self.target("/", {}, "")
         if _LOOPBACK.fullmatch(url.host or "") or proxy_bypass(url.host_port_subcomponent or ""):
             return None
@@ -100,6 +107,7 @@ class ProviderEndpoint:
         return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
     def target(self, path: str, query: Mapping[str, str], model: str) -> URL:
+        """Return the provider's URL for a request that a client sent to the gateway."""
         base, _, own_query = self.url.partition("?")
         url = URL(self.provider.locate(base.rstrip("/"), _escaped(path), _escaped(model)))
         return url.with_query(own_query).update_query(query)
@@ -110,7 +118,7 @@ def _escaped(text: str) -> str:
 
 
 def _compatible(name: str, url: str) -> ModelProvider:
-    """CrewAI's own clients read `*_BASE_URL`, and LiteLLM reads `*_API_BASE`."""
+    """Describe an OpenAI-compatible provider. CrewAI reads `*_BASE_URL`, LiteLLM `*_API_BASE`."""
     prefix = name.upper()
     return ModelProvider(
         name=name,
@@ -176,5 +184,5 @@ _FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", 
 
 
 def likely_providers(model: str) -> tuple[str, ...]:
-    """The providers that a model's bare name points to, the likeliest first."""
+    """Return the providers that may serve a model with no prefix, the most likely first."""
     return _FAMILIES.get(model.partition("-")[0], ())

@@ -1,4 +1,8 @@
-"""Reading a provider's reply, whole or streamed, for its model, its tokens and its errors."""
+"""Extracts the model, the token counts and any error from a provider's reply, whole or streamed.
+
+`genai_prices.extract_usage` cannot do this job. It must be told the provider and the API, raises
+for a model that it has no price for, and knows neither Ollama nor counts spread over a stream.
+"""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -11,14 +15,17 @@ from evaluator.trace.messages import mappings
 
 @dataclass
 class ReplySummary:
+    """What the gateway needs to know of a provider's reply: its model, tokens and error."""
+
     model: str = ""
     tokens: TokenCounts = field(default_factory=TokenCounts)
     error: Mapping[str, Any] | None = None
-    """The provider's own error object, which may come under a status of 200."""
+    """The provider's error object, which can arrive even with a status of 200."""
     is_json: bool = False
 
 
 def summarize_reply(body: bytes) -> ReplySummary:
+    """Read a reply's body, in any provider's format."""
     summary = ReplySummary()
     for event in events(body):
         summary.is_json = True
@@ -32,7 +39,7 @@ def summarize_reply(body: bytes) -> ReplySummary:
 
 
 def events(body: bytes) -> list[dict[str, Any]]:
-    """One JSON document, server-sent events, or JSON Lines as Ollama streams them."""
+    """Parse the JSON objects in a body: one document, server-sent events or JSON Lines."""
     return _objects([body]) or _objects(line.removeprefix(b"data:") for line in body.splitlines())
 
 
@@ -61,11 +68,11 @@ def _error_in(part: dict[str, Any]) -> Mapping[str, Any] | None:
 
 
 def _with_counts(before: TokenCounts, part: dict[str, Any]) -> TokenCounts:
-    usage = part.get("usage") or part.get("usageMetadata") or part  # Ollama's are at the top.
+    usage = part.get("usage") or part.get("usageMetadata") or part  # Ollama has no wrapper.
     if not isinstance(usage, dict):
         return before
     details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details")
-    # Anthropic counts cached tokens apart from the input, and Gemini its thinking from the output.
+    # Anthropic's input count leaves out cached tokens, and Gemini's output leaves out thinking.
     read = _sum(usage, "cache_read_input_tokens")
     written = _sum(usage, "cache_creation_input_tokens")
     given = _first(usage, "prompt_tokens", "promptTokenCount", "prompt_eval_count") or (

@@ -1,4 +1,4 @@
-"""Listening for clients, and sending each its reply, whole or piece by piece."""
+"""Accepts HTTP requests from trials, and sends each its reply, whole or as a stream."""
 
 import contextlib
 import socket
@@ -12,14 +12,14 @@ from evaluator.gateway.outcome import CallOutcome, StreamForwarder
 
 _LARGEST_BODY = 64 * 2**20
 _FAILED_DEPENDENCY = 424
-"""The status of a call that we have given up. No provider's client retries it."""
+"""The status sent for a call that the gateway has given up. No provider's client retries it."""
 
 
 @contextlib.asynccontextmanager
 async def listening(
     answer: Callable[[web.Request, StreamForwarder], Awaitable[CallOutcome]],
 ) -> AsyncIterator[int]:
-    """On loopback, at the port that is yielded."""
+    """Serve on a free loopback port until the block ends, and yield that port."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
         responder = _Responder(request)
@@ -27,7 +27,7 @@ async def listening(
 
     app = web.Application(client_max_size=_LARGEST_BODY)
     app.router.add_route("*", "/{path:.*}", handle)
-    # A trial that is killed hangs up, and that must stop the provider's work too.
+    # When a trial is killed its connections close, which must cancel its calls to the provider.
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
     await runner.setup()
     try:
@@ -39,7 +39,7 @@ async def listening(
 
 
 class _Responder:
-    """One request's."""
+    """Writes the reply to one request, continuing a stream if one has been started."""
 
     def __init__(self, request: web.Request) -> None:
         self._request = request
@@ -50,7 +50,7 @@ class _Responder:
         if self._stream is None:
             self._stream = web.StreamResponse(headers=piece.headers)
         self._sent += len(piece.body)
-        with contextlib.suppress(ConnectionResetError):  # That is no failure of the provider's.
+        with contextlib.suppress(ConnectionResetError):  # The client left; the provider is fine.
             await self._stream.prepare(self._request)
             await self._stream.write(piece.body)
 
@@ -67,10 +67,10 @@ class _Responder:
 
 def _for_the_client(answer: CallOutcome) -> ProviderReply:
     reply, failure = answer.reply, answer.failure
-    # A client may mend a refusal or a 404 itself, by dropping a parameter or changing its API.
+    # A client may recover from a refusal or a 404, by dropping a parameter or using another API.
     if reply and (not failure or failure.kind == "refused" or 400 <= reply.status <= 405):
         return reply
-    # The provider's words stay out: a framework may retry any error that mentions a rate limit.
+    # The provider's message is left out, as a framework may retry any that mentions a rate limit.
     return ProviderReply.refusing(
         _FAILED_DEPENDENCY, "The provider gave no answer. The report says why."
     )

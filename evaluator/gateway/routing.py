@@ -1,4 +1,4 @@
-"""How a trial's clients find the gateway, and how it tells whose call has come, and for whom."""
+"""Points a trial's model clients at the gateway, and finds the trial and provider of each call."""
 
 import json
 import re
@@ -9,7 +9,7 @@ from evaluator.gateway.providers import ModelProvider, ProviderEndpoint
 from evaluator.worker.adapters.crewai.providers import SPARE_VARIABLES
 
 PLACEHOLDER_KEY = "crewgate-holds-the-key"
-"""How every key that a trial is given begins."""
+"""The prefix of every placeholder key that a trial is given."""
 KEY_HEADERS = ("authorization", "x-api-key", "api-key", "x-goog-api-key")
 PLACEHOLDER = re.compile(rf"{PLACEHOLDER_KEY}(?:\.(?P<provider>\w+)\.(?P<token>\w+))?")
 
@@ -19,11 +19,12 @@ _PATH = re.compile(r"/(?P<token>[^/]+)/(?P<provider>\w+)(?P<path>/.*)")
 def crew_variables(
     upstreams: Mapping[str, ProviderEndpoint], origin: str, token: str
 ) -> dict[str, str]:
-    """What points a trial's model clients at the gateway.
+    """Return the environment variables that send a trial's model calls to the gateway.
 
-    Some crews pick a provider by which variables are set, so one that is not set up must not look
-    it. The worker gets its variables as spares, and sets them if the crew names one of its models:
-    the call then arrives here, and the gateway can say which key was wanted.
+    Some crews choose a provider by which variables are set, so a provider that is not set up must
+    not appear to be. Its variables go to the worker as spares, which the worker sets only if the
+    crew names one of that provider's models. The call then reaches the gateway, which can say which
+    key is missing.
     """
     any_set_up = any(upstream.is_set_up for upstream in upstreams.values())
     variables: dict[str, str] = {}
@@ -47,24 +48,26 @@ def _is_picked_by_url(provider: ModelProvider) -> bool:
 
 @dataclass(frozen=True, kw_only=True)
 class GatewayRoute:
+    """Where a request to the gateway belongs: the trial's token, the provider and the API path."""
+
     token: str
     provider: str
     path: str
 
 
 def route(path: str, headers: Mapping[str, str]) -> GatewayRoute | None:
-    """A path names both the trial and the provider. Where a client has lost either, its key has."""
+    """Read the trial and the provider from the path, or else from the placeholder key."""
     key = PLACEHOLDER.search(" ".join(headers.get(name, "") for name in KEY_HEADERS))
     if ".." in path.split("/"):
         return None
     if key and key["token"] and path.startswith("/openai/"):
-        # Azure's paths start at the host, so a client may keep no more of the address than that.
+        # Azure's clients may keep only the host of the address, which drops the token from it.
         return GatewayRoute(token=key["token"], provider=key["provider"], path=path)
     if not (named := _PATH.fullmatch(path)):
         return None
     provider = named["provider"]
     if provider == "openai":
-        # OpenAI's address doubles as a default, which a framework may hand to any client.
+        # A framework may give OpenAI's address to another provider's client, as a default.
         keyless = "ollama" if named["path"].startswith("/api/") else provider
         provider = (key and key["provider"]) or keyless
     return GatewayRoute(token=named["token"], provider=provider, path=named["path"])

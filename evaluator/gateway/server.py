@@ -1,4 +1,4 @@
-"""The gateway's front: whose call this is, whether it may be made, and what answers it."""
+"""The gateway's HTTP server, which finds each call's trial, applies its limits and answers it."""
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 
 @dataclass
 class Gateway:
+    """The local server that stands between every trial and the model providers.
+
+    It adds the real key to each call, counts usage, retries failures and replays recordings.
+    """
+
     upstreams: dict[str, ProviderEndpoint]
     redactor: Redactor
     ledger: UsageLedger = field(default_factory=UsageLedger)
@@ -38,6 +43,7 @@ class Gateway:
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str], prices: Prices | None = None) -> "Gateway":
+        """Create a gateway with the providers' keys and addresses that `environ` holds."""
         return cls(
             {provider.name: provider.upstream(environ) for provider in PROVIDERS},
             Redactor.for_environment(environ),
@@ -47,7 +53,7 @@ class Gateway:
 
     @contextlib.asynccontextmanager
     async def serve(self) -> AsyncIterator[None]:
-        """Listen on loopback. Only the holder of a ticket's token is relayed."""
+        """Listen on loopback, and accept only calls that carry an open session's token."""
         # Imported here, so that the worker can be starting meanwhile: aiohttp takes 0.15 s.
         from evaluator.gateway.relay import open_relays
         from evaluator.gateway.responder import listening
@@ -60,6 +66,7 @@ class Gateway:
 
     @contextlib.contextmanager
     def open_session(self, session: GatewaySession) -> Iterator[None]:
+        """Accept the session's calls until the block ends."""
         self._sessions[session.token] = session
         try:
             yield
@@ -67,10 +74,11 @@ class Gateway:
             del self._sessions[session.token]
 
     def variables(self, session: GatewaySession, port: int) -> dict[str, str]:
-        """The environment for a client that reaches us through that loopback port."""
+        """Return the variables that send a client's calls to the gateway at that loopback port."""
         return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", session.token)
 
     def lacked_a_key(self, exchange: ModelExchange) -> bool:
+        """Return whether the call failed because its provider's key or address was not set."""
         upstream = self.upstreams[exchange.provider]
         turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
         return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
@@ -88,13 +96,13 @@ class Gateway:
             headers=end_to_end_headers(request.headers),
             body=await request.read(),
         )
-        span = _span_named(request.headers.get(SPAN_HEADER, ""))
+        span = _span_id(request.headers.get(SPAN_HEADER, ""))
         return await self._answer(call, caller, span)
 
     async def _answer(
         self, call: ProviderRequest, caller: WaitingClient, span: int | None
     ) -> CallOutcome:
-        if not call.uses_a_model:  # It is not counted, and whatever the provider says is passed on.
+        if not call.uses_a_model:  # It is not counted, and the reply is passed on as it is.
             answer = await self._relays[call.provider].answer(call, caller)
             return CallOutcome(reply=answer.reply)
         session, given = caller.session, None
@@ -109,7 +117,7 @@ class Gateway:
             session.over_budget = True
             session.on_over_budget()
             return _refusing(400, "The run has reached its budget.")
-        return await self._ask(call, caller, session.open(call, span))
+        return await self._call_provider(call, caller, session.open(call, span))
 
     def _replay(
         self, reply: ProviderReply, session: GatewaySession, exchange: ModelExchange
@@ -119,15 +127,15 @@ class Gateway:
         self.ledger.record_replayed(session, exchange, summary, failure)
         return CallOutcome(reply=reply)
 
-    async def _ask(
+    async def _call_provider(
         self, call: ProviderRequest, caller: WaitingClient, exchange: ModelExchange
     ) -> CallOutcome:
-        # If the client hangs up between tries, what kept it waiting was still the provider.
+        # If the client disconnects between retries, the provider's last failure is the cause.
         caller.on_delay = lambda why: setattr(exchange, "fault", why)
         with self.ledger.track_call(caller.session, exchange):
             if outage := caller.session.recent_outage(call):
                 exchange.fault = outage
-                return CallOutcome(failure=ProviderError("lasting", outage))
+                return CallOutcome(failure=ProviderError("permanent", outage))
             answer = await self._relays[call.provider].answer(call, caller)
         exchange.reply = answer.reply
         self.ledger.record_live(caller.session, exchange, answer.summary, answer.failure)
@@ -138,5 +146,5 @@ def _refusing(status: int, message: str) -> CallOutcome:
     return CallOutcome(reply=ProviderReply.refusing(status, message))
 
 
-def _span_named(header: str) -> int | None:
+def _span_id(header: str) -> int | None:
     return int(header) if header.isdecimal() and len(header) < 10 else None

@@ -1,4 +1,4 @@
-"""What the gateway knows of each trial's model calls."""
+"""The gateway's record of one trial's model calls."""
 
 import contextlib
 import secrets
@@ -14,13 +14,13 @@ _STILL_DOWN_SECONDS = 10
 
 @dataclass(kw_only=True)
 class ModelExchange:
-    """One request and its reply, however many tries that took."""
+    """One model request and its reply, including any retries that the gateway made."""
 
     provider: str
     generates: bool
-    """It asks a model for text, as opposed to embeddings or a token count."""
+    """Whether the request asks a model for text, as opposed to embeddings or a token count."""
     span: int | None
-    """The span that made it, if the worker could tell."""
+    """The id of the span that made the request, if the worker could tell."""
     started: float
     ended: float | None = None
     path: str = ""
@@ -28,46 +28,50 @@ class ModelExchange:
     request: bytes = b""
     reply: ProviderReply | None = None
     replayed: bool = False
-    """A recording answered it. Its `usage` is what the recorded call took."""
+    """Whether a recording answered. If so, `usage` is that of the recorded call."""
     usage: Usage | None = None
-    """Set when a model did the work."""
+    """The tokens and cost of the call. It is None unless a model answered."""
     fault: str | None = None
-    """The provider's failure."""
+    """The message of a failure that was the provider's fault."""
     fatal: bool = False
-    """The fault is one that waiting will not mend: a key, an address, a quota or an outage."""
+    """Whether the fault is one that waiting will not fix: a key, an address, a quota or an outage.
+    """
     given_up: bool = False
-    """The fault outlasted the gateway's retries, or was not worth any."""
+    """Whether the gateway gave up, because its retries failed or the fault was not worth one."""
     refusal: str | None = None
-    """The provider's objection to the request, which is the crew's failure."""
+    """The provider's reason for rejecting the request, which counts as the crew's failure."""
 
 
 @dataclass(kw_only=True)
 class GatewaySession:
-    """A trial's right to use the gateway, and its account there."""
+    """One trial's access to the gateway: its token, its callbacks and the calls it has made."""
 
     admit: Callable[[Usage], bool] = lambda _: True
-    """Given the usage so far with one more call counted, whether that call may be made."""
+    """Decides whether a call may be made, given the usage so far plus that call."""
     on_usage: Callable[[Usage], object] = lambda _: None
-    """Told the usage so far, after each reply."""
+    """Called with the usage so far, after each reply."""
     on_wait: Callable[[bool], object] = lambda _: None
-    """Told True when a call starts to wait for its turn or a retry, and False when none is."""
+    """Called with True when a call starts to wait in a queue or for a retry, and False when none
+    is.
+    """
     on_over_budget: Callable[[], object] = lambda: None
-    """Told when `broke` is set."""
+    """Called when a call is refused because the run's budget is spent."""
     recorded: Callable[[ProviderRequest], ProviderReply | None] = lambda _: None
-    """The reply from a recording, if one holds this call."""
+    """Returns the recorded reply to a request, or None if there is none."""
     divert: (
         Callable[[ProviderRequest, int | None], Awaitable[ProviderRequest | ProviderReply]] | None
     ) = None
-    """Given a model call and the span that made it, the call to make instead, or its reply."""
+    """Given a request and its span's id, returns a request to send instead, or a reply to give."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[ModelExchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     in_flight: int = 0
     over_budget: bool = False
-    """A call was refused because the run's budget is spent."""
+    """Whether a call was refused because the run's budget is spent."""
     _waiting: int = 0
 
     def open(self, call: ProviderRequest, span: int | None) -> ModelExchange:
+        """Start the record of a call, and add it to `exchanges`."""
         exchange = ModelExchange(
             provider=call.provider,
             generates=call.generates,
@@ -81,7 +85,11 @@ class GatewaySession:
         return exchange
 
     def recent_outage(self, call: ProviderRequest) -> str | None:
-        """Right after we give up, the framework starts its task again. That must get nowhere."""
+        """Return the fault of a call to the same model that the gateway gave up moments ago.
+
+        A framework starts its task again after a failed call. Failing its next call at once keeps
+        it from running its tools a second time.
+        """
         since = time.monotonic() - _STILL_DOWN_SECONDS
         for exchange in reversed(self.exchanges):
             same = (exchange.provider, exchange.model) == (call.provider, call.model)
@@ -91,6 +99,7 @@ class GatewaySession:
 
     @contextlib.contextmanager
     def waiting(self) -> Iterator[None]:
+        """Mark a call as waiting, so that the time is not counted against the trial."""
         self._waiting += 1
         if self._waiting == 1:
             self.on_wait(True)

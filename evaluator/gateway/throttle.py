@@ -1,4 +1,4 @@
-"""How many calls a provider gets at once: more while they succeed, fewer when it says so."""
+"""Limits how many calls are sent to a provider at once."""
 
 import asyncio
 import contextlib
@@ -11,11 +11,14 @@ from evaluator.gateway.session import GatewaySession
 
 _FIRST_LIMIT = 32
 _ROUNDS_BEFORE_GROWTH = 4
-"""Once a provider has pushed back, each step up risks a pause for every call."""
+"""After a rate limit the limit grows more slowly, since another one would pause every call."""
 
 
 class ConcurrencyLimiter:
-    """Additive increase and multiplicative decrease, as in TCP (RFC 5681)."""
+    """Queues calls to one provider under a limit that adapts to the provider's rate limits.
+
+    The limit grows by one while calls succeed and halves on a rate limit, as in TCP (RFC 5681).
+    """
 
     def __init__(self) -> None:
         self.limit = _FIRST_LIMIT
@@ -27,7 +30,10 @@ class ConcurrencyLimiter:
 
     @contextlib.asynccontextmanager
     async def turn(self, session: GatewaySession) -> AsyncIterator[int]:
-        """Yields the number of cuts so far, by which `throttled` knows one burst from the next."""
+        """Wait for a free slot, and hold it until the block ends.
+
+        Yields how often the limit has been cut so far. Pass that number to `throttled`.
+        """
         turn = asyncio.get_running_loop().create_future()
         self._queue.append(turn)
         self._serve()
@@ -42,17 +48,21 @@ class ConcurrencyLimiter:
                 self._serve()
 
     def succeeded(self) -> None:
-        """A limit that is not reached says nothing of a higher one."""
+        """Count a success towards a higher limit, but only if the present limit is fully used."""
         if self._active >= self.limit:
             self._successes += 1
         if self._successes >= (_ROUNDS_BEFORE_GROWTH * self.limit if self._cuts else 1):
             self.limit, self._successes = self.limit + 1, 0
 
     def failed(self) -> None:
+        """Note a server error, which delays the next increase."""
         self._successes = 0
 
     def throttled(self, cuts: int, pause: float) -> None:
-        """Only a call that began after the last cut can cause another."""
+        """Halve the limit after a rate limit, and hold back all calls for `pause` seconds.
+
+        Only a call that began after the last cut causes another, so a burst of 429s cuts it once.
+        """
         self._successes = 0
         if cuts == self._cuts:
             self._cuts += 1

@@ -209,7 +209,7 @@ def test_a_client_keeps_its_api_version_and_its_way_of_sending_a_key(through, he
         variables = desk.gateway.variables(desk.session(), desk.gateway.port)
         sent = {name: text.format(variables["OPENAI_API_KEY"]) for name, text in headers.items()}
         url = variables["OPENAI_BASE_URL"] + "/messages"
-        async with desk.session.post(url, headers=sent, json={"model": "m"}) as reply:
+        async with desk.client.post(url, headers=sent, json={"model": "m"}) as reply:
             assert reply.status == 200
 
     through(hosts.handle, scenario)

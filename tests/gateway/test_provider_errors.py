@@ -83,18 +83,21 @@ def cut_short(**fields):
     [
         (error(429, f"{QUOTA} See error-code#token-limit", code="insufficient_quota"), "throttled"),
         (error(402, metadata={"limit_source": "openrouter_in_flight_budget"}), "throttled"),
-        (error(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 9"), "lasting"),
+        (error(429, "Request too large for gpt-4o on tokens per min (TPM): Limit 9"), "permanent"),
         (error(403, metadata={"flagged_input": "My API key expired"}), "refused"),
-        (error(503, headers={"x-should-retry": "false"}), "lasting"),
+        (error(503, headers={"x-should-retry": "false"}), "permanent"),
         (failed_response("rate_limit_exceeded"), "throttled"),
         (failed_response("invalid_prompt"), "refused"),
-        (failed_response("server_error"), "passing"),
+        (failed_response("server_error"), "transient"),
         (in_stream('{"type": "error", "error": {"type": "rate_limit_error"}}'), "throttled"),
         (in_stream('{"type": "error", "code": "context_length_exceeded"}'), "refused"),
-        (in_stream('{"text": "Your credit balance is too low"}\ndata: {"error": "Oh"}'), "passing"),
-        (in_stream("[DONE]"), "passing"),
+        (
+            in_stream('{"text": "Your credit balance is too low"}\ndata: {"error": "Oh"}'),
+            "transient",
+        ),
+        (in_stream("[DONE]"), "transient"),
         (cut_short(error={"code": 429, "message": "Busy."}), "throttled"),
-        (cut_short(), "passing"),
+        (cut_short(), "transient"),
     ],
 )
 def test_where_the_status_misleads_the_error_itself_decides(response, kind):

@@ -1,4 +1,4 @@
-"""How a build reaches packages: indexes, certificates, proxies and folders of wheels."""
+"""Works out how a build reaches packages: indexes, certificates, proxies and folders of wheels."""
 
 import re
 from pathlib import Path
@@ -28,6 +28,7 @@ _FROM_PIP = {
 
 
 def index_url(spec: SandboxSpec) -> str | None:
+    """Return the package index chosen by --index-url or by uv's or pip's variables."""
     usual = (
         spec.environ.get(name) for name in ("UV_DEFAULT_INDEX", "UV_INDEX_URL", "PIP_INDEX_URL")
     )
@@ -35,11 +36,12 @@ def index_url(spec: SandboxSpec) -> str | None:
 
 
 def proxies(spec: SandboxSpec) -> dict[str, str]:
+    """Return the machine's proxy variables, such as HTTPS_PROXY."""
     return {name: value for name, value in spec.environ.items() if _PROXY.fullmatch(name)}
 
 
 def build_variables(spec: SandboxSpec) -> dict[str, str]:
-    """No more than installing needs: a package's build script can read all of them."""
+    """Return only the variables that installing needs, since a build script can read them all."""
     environ = {name: value for name, value in spec.environ.items() if value}
     if missing := [name for name in spec.settings.build_env if name not in environ]:
         raise CannotEvaluate(f"`sandbox.build_env` lists {missing[0]}, which is not set. Set it.")
@@ -57,7 +59,10 @@ def build_variables(spec: SandboxSpec) -> dict[str, str]:
 
 
 def certificates(spec: SandboxSpec) -> bytes | None:
-    """The public authorities and the user's own, without any private key that lay beside them."""
+    """Return the user's CA bundle joined with the public one, or None if the user gave none.
+
+    Only certificates are copied, so a private key in the same file stays out of the sandbox.
+    """
     usual = [Path(spec.environ[name]) for name in CERTIFICATE_VARIABLES if spec.environ.get(name)]
     bundle = spec.options.ca_bundle or next((path for path in usual if path.is_file()), None)
     if bundle is None:
@@ -73,7 +78,7 @@ def certificates(spec: SandboxSpec) -> bytes | None:
 
 
 def wheels(spec: SandboxSpec, folders: list[Path]) -> list[Path]:
-    """Every archive in the project's folders of wheels, the option's and the usual variables'."""
+    """Return the package archives from the project, --wheels and the find-links variables."""
     usual = [Path(link) for link in _usual_links(spec) if "://" not in link]
     if (chosen := spec.options.wheels) and not _archives(chosen):
         raise BadUsage(f"--wheels: {chosen} is not a folder with wheels in it.")
@@ -81,6 +86,7 @@ def wheels(spec: SandboxSpec, folders: list[Path]) -> list[Path]:
 
 
 def remote_links(spec: SandboxSpec) -> list[str]:
+    """Return the find-links entries that are URLs and not folders."""
     return [link for link in _usual_links(spec) if "://" in link]
 
 

@@ -1,4 +1,4 @@
-"""What a run needs from a sandbox: a worker, and a stream to talk to it."""
+"""The interface that both sandboxes offer: they start a worker and give a stream to talk to it."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -17,16 +17,18 @@ class WorkerConnection:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
     explain_exit: Callable[[], Awaitable[str]]
-    """Once the stream has ended: why the worker died, with the end of its standard error."""
+    """Once the stream has ended, returns why the worker died and the end of its standard error."""
 
 
 class Sandbox(Protocol):
+    """A place to run the user's code: a Docker container, or a process on this machine."""
+
     @property
     def name(self) -> str:
-        """`docker` or `local`."""
+        """The sandbox's name in reports, which is `docker` or `local`."""
 
     def open(self, say: Callable[[str], None]) -> AbstractAsyncContextManager[WorkerConnection]:
-        """Build the crew's environment and start the worker, telling `say` of each stage.
+        """Build the crew's environment and start the worker, reporting progress to `say`.
 
-        Raises CannotEvaluate. Leaves nothing running, however it ends, even when cancelled.
+        Raises CannotEvaluate. It leaves nothing running when it ends, even if it is cancelled.
         """

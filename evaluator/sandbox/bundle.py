@@ -1,4 +1,4 @@
-"""The worker's code, as the files that go into a sandbox."""
+"""Packs the worker's source files to be copied into a sandbox."""
 
 from pathlib import Path
 
@@ -8,7 +8,7 @@ PRIVATE_NAME = "_crewgate"  # Users' projects have packages called `evaluator` t
 
 
 def worker_files() -> dict[str, bytes]:
-    """A folder that runs as `python FOLDER PROJECT SCRATCH`.
+    """Return the files of a folder that runs as `python FOLDER PROJECT SCRATCH`.
 
     PROJECT holds the project's files, and each trial copies it. SCRATCH is an empty, writable
     folder for those copies.

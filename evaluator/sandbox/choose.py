@@ -1,4 +1,4 @@
-"""Picking the sandbox for a run."""
+"""Chooses between the Docker sandbox and the local one for a run."""
 
 import shutil
 from collections.abc import Mapping
@@ -22,6 +22,7 @@ def choose_sandbox(
     network: bool,
     environ: Mapping[str, str],
 ) -> Sandbox:
+    """Return the sandbox that the options ask for. By default it is Docker if an engine answers."""
     spec = SandboxSpec(
         project=project,
         settings=settings,
@@ -64,6 +65,7 @@ def _local(spec: SandboxSpec) -> LocalSandbox:
 
 
 def _need_for_docker(spec: SandboxSpec) -> str | None:
+    """Return the suite's setting that only Docker can satisfy, if there is one."""
     if not spec.network:
         return "`network: false`"
     if spec.options.python:  # That environment takes the place of any image.
@@ -73,7 +75,11 @@ def _need_for_docker(spec: SandboxSpec) -> str | None:
 
 
 def _interpreter(name: str, environ: Mapping[str, str]) -> Path:
-    """Never resolved: a virtual environment's `python` is a link to one without its packages."""
+    """Find the Python that --python names.
+
+    Links are not resolved, because a virtual environment's `python` links to an interpreter that
+    lacks the environment's packages.
+    """
     path = Path(name).expanduser()
     if (path / "bin" / "python").exists():
         return path.absolute() / "bin" / "python"

@@ -1,4 +1,4 @@
-"""Environments that uv makes on this machine, cached and shared between runs."""
+"""Builds the local sandbox's virtual environments with uv, and caches them between runs."""
 
 import asyncio
 import contextlib
@@ -34,13 +34,13 @@ _INHERITED = (
 
 @contextlib.asynccontextmanager
 async def environment(spec: SandboxSpec, say: Callable[[str], None]) -> AsyncIterator[Path]:
-    """The interpreter of the project's environment, which no other run will remove meanwhile."""
+    """Yield the Python of the project's environment, locked so that no other run removes it."""
     recipe = make_recipe(spec)
     keys = [stage.key() for stage in recipe.stages[1:]]
     key = recipe.stages[0].key(platform.machine(), recipe.python.specifier, recipe.index, *keys)
     folder = cache_dir() / "environments" / key
     with _lock_file(folder) as lock:
-        # Users share the lock and a builder has it alone. Whoever gets neither waits.
+        # Using the environment takes a shared lock, and building it takes an exclusive one.
         while not (_try_lock(lock, fcntl.LOCK_SH) and _is_ready(folder)):
             if _try_lock(lock, fcntl.LOCK_EX) and not _is_ready(folder):
                 await _build(spec, recipe, folder, lock, say)
@@ -71,7 +71,7 @@ def _try_lock(lock: IO[str], kind: int) -> bool:
 
 
 def _is_ready(folder: Path) -> bool:
-    """The interpreter is a link, and dangles once its Python is uninstalled."""
+    """Check the interpreter too: it is a link, which breaks if its Python is uninstalled."""
     return (folder / _READY).exists() and (folder / "bin" / "python").exists()
 
 
@@ -113,7 +113,7 @@ def _variables(spec: SandboxSpec, folder: Path, scratch: Path) -> dict[str, str]
 async def _run(
     command: tuple[str, ...], folder: str, variables: dict[str, str], lock: IO[str]
 ) -> str | None:
-    """Run a uv command. Returns the log, if it fails."""
+    """Run a uv command, and return its log if it fails."""
     process = await asyncio.create_subprocess_exec(
         find_uv_bin(),
         *command[1:],

@@ -1,4 +1,4 @@
-"""Why a build failed, in a sentence, and what to do about it."""
+"""Turns the log of a failed build into a message with the cause and the remedy."""
 
 import re
 
@@ -8,8 +8,9 @@ from evaluator.sandbox.logs import last_lines
 from evaluator.text import clip
 
 _CANNOT = "Cannot build the crew's environment"
-# What the log says, the cause and the remedy. The first match wins. None is the project's fault.
-_SURROUNDINGS = (
+# Failures that are not the project's fault, each as a pattern for the log, a cause and a remedy.
+# The first match is used.
+_MACHINE_PROBLEMS = (
     (r"No space left on device", "the disk is full", "Free some space."),
     (
         r"No interpreter found|No download found|python-build-standalone",
@@ -47,7 +48,9 @@ _SURROUNDINGS = (
         "Check `sandbox.system_packages`, which needs a base image with apt-get.",
     ),
 )
-_ABSENT = re.compile(r"there is no version of (\S+)|(\S+) was not found in the package registry")
+_NOT_IN_INDEX = re.compile(
+    r"there is no version of (\S+)|(\S+) was not found in the package registry"
+)
 _HEADLINES = (
     r"(?s)Because .*?(?=\n\s*\n|\Z)",
     r"(?m)^\w[\w.]*(?:Error|Exception)\b.*",
@@ -56,12 +59,13 @@ _HEADLINES = (
 
 
 def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
+    """Return the error to raise for a failed build. `lock` names the lock file, if one was used."""
     log = re.sub(r"warning: Requirements file .* does not contain any dependencies", "", log)
     flat = " ".join(log.replace("│", " ").split())  # uv wraps its messages.
-    for sign, cause, remedy in _SURROUNDINGS:
+    for sign, cause, remedy in _MACHINE_PROBLEMS:
         if re.search(sign, flat):
             return _failure(f"{_CANNOT}: {cause.format(python=python)}. {remedy}", log)
-    if lock and (absent := _ABSENT.search(flat)):
+    if lock and (absent := _NOT_IN_INDEX.search(flat)):
         # It existed when the project was locked, so the likelier fault is a mirror's.
         return _failure(
             f"{_CANNOT}: {lock} has {absent[1] or absent[2]}, and the package index does not. "
@@ -79,7 +83,7 @@ def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
     if lock:
         return _failure(
             f"The project is broken under its own lock, {lock}: {_headline(log)}. "
-            "Unless a mirror or --wheels is at fault, mend the dependencies and lock again.",
+            "Unless a mirror or --wheels is at fault, fix the dependencies and lock again.",
             log,
         )
     return _failure(f"{_CANNOT}: {_headline(log)}.", log)
@@ -89,7 +93,10 @@ def _headline(log: str) -> str:
     for pattern in _HEADLINES:
         if found := re.findall(pattern, log):
             return clip(found[-1], 400).rstrip(".")
-    return clip(last_lines(log).rpartition("\n")[2], 400).rstrip(".") or "a step failed in silence"
+    return (
+        clip(last_lines(log).rpartition("\n")[2], 400).rstrip(".")
+        or "a step failed and printed nothing"
+    )
 
 
 def _failure(summary: str, log: str) -> CannotEvaluate:

@@ -1,4 +1,4 @@
-"""The worker as a plain process on this machine."""
+"""The local sandbox, which runs the worker as an ordinary process on this machine."""
 
 import asyncio
 import contextlib
@@ -23,8 +23,11 @@ _GRACE_SECONDS = 2
 
 @dataclass(frozen=True, kw_only=True)
 class LocalSandbox:
+    """Runs trials on this machine, in a copy of the project. It is not a security boundary."""
+
     spec: SandboxSpec
     reason: str
+    """Why this sandbox was chosen, as the end of a sentence for the user."""
     python: Path | None = None
     name: str = "local"
 

@@ -1,4 +1,4 @@
-"""What a build or a worker said, kept small, and what it means when one of them dies."""
+"""Keeps the end of a build's or a worker's output, and describes how a worker exited."""
 
 import asyncio
 import signal
@@ -10,7 +10,7 @@ _SHOWN_LINES = 25
 
 
 class LogTail:
-    """The end of a stream of any length."""
+    """Keeps the last 64 KB of a process's output, however much it writes."""
 
     def __init__(self) -> None:
         self._data = b""
@@ -28,11 +28,13 @@ class LogTail:
 
 
 def last_lines(log: str) -> str:
+    """Return the last lines of a log that are not blank, to quote in an error."""
     lines = [line.rstrip()[:500] for line in log.splitlines() if line.strip()]
     return "\n".join(lines[-_SHOWN_LINES:])
 
 
 def describe_exit(code: int | None, errors: str) -> str:
+    """Say how the worker ended, followed by the last lines of its standard error."""
     if code is None:
         cause = "The worker closed its stream."
     elif code < 0:

@@ -1,4 +1,4 @@
-"""The uv commands that make a crew's environment, and their inputs. Both sandboxes follow it."""
+"""Plans the uv commands that build a crew's environment. Both sandboxes run the same plan."""
 
 import hashlib
 import json
@@ -17,7 +17,7 @@ from evaluator.sandbox.snapshot import FileContent, FileSet, file_content, open_
 from evaluator.sandbox.spec import SandboxSpec
 
 FORMAT = 1
-"""Part of every cache key. Raise it when the same recipe would now build something else."""
+"""A version in every cache key. Raise it when the same recipe would now build something else."""
 
 _INSTALL = ("uv", "pip", "install", "--compile-bytecode", "--constraint=constraints.txt")
 _QUIET = {"NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
@@ -25,7 +25,7 @@ _QUIET = {"NO_COLOR": "1", "UV_NO_PROGRESS": "1"}
 
 @dataclass(frozen=True, kw_only=True)
 class InstallStage:
-    """Commands to run in a folder of `files`, with the environment active. Cached as one."""
+    """One cached step of an install: commands to run in a folder that holds `files`."""
 
     title: str
     files: FileSet
@@ -33,7 +33,7 @@ class InstallStage:
     variables: dict[str, str]
 
     def key(self, *before: str) -> str:
-        """Variables are left out: a new token or proxy is no reason to install again."""
+        """Return the cache key. It ignores variables, so a new token or proxy installs nothing."""
         digest = hashlib.sha256(json.dumps([FORMAT, before, self.commands]).encode())
         for name, content in sorted(self.files.items()):
             digest.update(os.fsencode(name) + b"\0" + _digest(content))
@@ -42,21 +42,27 @@ class InstallStage:
 
 @dataclass(frozen=True, kw_only=True)
 class InstallRecipe:
+    """The steps that install a project's dependencies, and the Python version that they need."""
+
     python: PythonRequest
     lock: str | None
     """The lock file's name, if there is one."""
     index: str
-    """The chosen index without its credentials: another may hold other packages."""
+    """The package index, without credentials. It is in the cache key, as indexes differ."""
     needs_git: bool
     stages: list[InstallStage]
     """Path dependencies come second, so that an edit to one leaves the rest installed."""
 
     def create(self, environment: object) -> tuple[str, ...]:
+        """Return the command that creates an empty virtual environment at that path."""
         request = f"--python={self.python.specifier}"
         return ("uv", "venv", "--no-project", "--no-config", request, str(environment))
 
     def failure(self, command: tuple[str, ...], log: str) -> CannotEvaluate:
-        """`log` must be redacted already. What the suite adds is not the lock's fault."""
+        """Return the error for a failed command. `log` must already be redacted.
+
+        The lock file is not blamed for a package that the suite added.
+        """
         stage = self.stages[0]
         adds = "packages.txt" in command and stage.files["packages.txt"]
         lock = self.lock if command in stage.commands and not adds else None
@@ -64,6 +70,7 @@ class InstallRecipe:
 
 
 def make_recipe(spec: SandboxSpec) -> InstallRecipe:
+    """Read the project's dependency files, and plan how to install them."""
     found = find_dependencies(
         spec.project.home, spec.settings, suite_dir=spec.suite_dir, left_out=spec.left_out
     )
@@ -101,7 +108,7 @@ def make_recipe(spec: SandboxSpec) -> InstallRecipe:
     )
 
 
-def _wanted(found: Dependencies) -> tuple[str, ...]:
+def _requirement_arguments(found: Dependencies) -> tuple[str, ...]:
     if found.resolved:
         return ("--no-deps", "-r", "requirements.txt")
     return ("-r", "pyproject.toml", "-r", "requirements.txt", "-r", "packages.txt")
@@ -110,7 +117,7 @@ def _wanted(found: Dependencies) -> tuple[str, ...]:
 def _commands(
     found: Dependencies, install: tuple[str, ...], *, more: bool
 ) -> list[tuple[str, ...]]:
-    commands = [(*install, *_wanted(found))]
+    commands = [(*install, *_requirement_arguments(found))]
     if found.resolved and more:
         commands.append((*install, "--constraint=requirements.txt", "-r", "packages.txt"))
     return commands
@@ -135,14 +142,14 @@ def _local_stage(
     return InstallStage(
         title="Installing path dependencies",
         files=files,
-        commands=[(*install, *_wanted(found), "--no-sources", "-r", "local.txt")],
+        commands=[(*install, *_requirement_arguments(found), "--no-sources", "-r", "local.txt")],
         # A package that takes its version from git finds no .git here.
         variables={"SETUPTOOLS_SCM_PRETEND_VERSION": "0.0.0"} | first.variables,
     )
 
 
 def _pyproject(found: Dependencies) -> str:
-    """Only what bears on installing, so that other edits to the real one cost nothing."""
+    """Write a pyproject.toml with only the install settings, so other edits keep the cache."""
     project = {"name": "your-project", "version": "0", "dependencies": found.declared}
     return f"project = {_toml(project)}\ntool.uv = {_toml(found.uv)}\n"
 

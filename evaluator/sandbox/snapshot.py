@@ -1,4 +1,4 @@
-"""Sets of files on their way into a sandbox, as a folder or as an archive."""
+"""Lists the files that go into a sandbox, and writes them as a folder or a tar archive."""
 
 import io
 import os
@@ -18,21 +18,23 @@ from evaluator.text import listing
 
 @dataclass(frozen=True)
 class Symlink:
+    """A symbolic link to create in a sandbox."""
+
     target: str
 
 
 @dataclass(frozen=True)
 class EmptyFolder:
-    """An empty one, in which any user can write."""
+    """An empty folder to create in a sandbox, in which any user can write."""
 
 
 FileContent = bytes | Path | Symlink | EmptyFolder
 FileSet = Mapping[str, FileContent]
-"""What belongs at each relative path: these bytes, a copy of that file, a link or a folder."""
+"""Maps each relative path to its content: bytes, a file to copy, a link or an empty folder."""
 
 
 def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], None]) -> FileSet:
-    """All that a worker starts with."""
+    """Return the files that a sandbox starts with: the worker, the project and working folders."""
     root = project.root.resolve()
     found = list_project(root, exclude=exclude)
     if found.stray_links:
@@ -47,12 +49,13 @@ def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], Non
 
 
 def file_content(path: Path) -> Path | Symlink:
+    """Return what to put in the sandbox for this file. A link is made relative."""
     # An absolute link would lead from a trial's copy back into the user's checkout.
     return Symlink(os.path.relpath(path.resolve(), path.parent)) if path.is_symlink() else path
 
 
 def write_folder(files: FileSet, folder: Path) -> None:
-    """`folder` is a temporary one. Raises CannotEvaluate."""
+    """Write the files into a temporary folder. Raises CannotEvaluate if that fails."""
     try:
         for name, content in files.items():
             _write(folder / name, content)
@@ -78,7 +81,7 @@ def _write(path: Path, content: FileContent) -> None:
 
 
 def write_archive(files: FileSet, stream: IO[bytes]) -> None:
-    """A tar that depends on nothing but the files' names and contents, left ready to read."""
+    """Write a reproducible tar archive of the files, and rewind the stream."""
     folders = {str(folder) for name in files for folder in PurePosixPath(name).parents} - {"."}
     with tarfile.open(fileobj=stream, mode="w") as archive:
         for folder in sorted(folders):
@@ -114,6 +117,7 @@ def _mode(path: Path) -> int:
 
 
 def open_file(path: Path) -> io.BufferedReader:
+    """Open one of the user's files, or raise an error that says why it cannot be read."""
     try:
         return path.open("rb")
     except OSError as error:

@@ -1,4 +1,4 @@
-"""Everything that a sandbox is told."""
+"""The settings from which a sandbox is built."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -12,6 +12,8 @@ from evaluator.suite.sandbox import SandboxSettings
 
 @dataclass(frozen=True, kw_only=True)
 class SandboxSpec:
+    """Everything needed to build a sandbox: the project, its settings and the environment."""
+
     project: Project
     settings: SandboxSettings
     options: RunOptions
@@ -21,12 +23,13 @@ class SandboxSpec:
 
     @property
     def left_out(self) -> list[Path]:
-        """Our own folders, which may lie inside the project."""
+        """The folders of crewgate's own files, which are not copied even if inside the project."""
         options = self.options
         folders = (options.out, options.recordings, options.history, options.wheels, cache_dir())
         return [folder for folder in folders if folder]
 
     def redact(self, text: str) -> str:
+        """Mask the secrets that a build is given, for showing its log."""
         environ = {**self.environ, "CREWGATE_INDEX_URL": self.options.index_url or ""}
         given = Redactor(self.environ.get(name, "") for name in self.settings.build_env)
         return Redactor.for_environment(environ).text(given.text(text))

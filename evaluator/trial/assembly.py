@@ -1,4 +1,4 @@
-"""A trace, from the worker's untrusted messages and the gateway's own account."""
+"""Builds a trial's spans from the worker's untrusted messages and the gateway's own record."""
 
 import dataclasses
 import re
@@ -21,7 +21,7 @@ DEEPEST = 100
 
 _SPAN, _MEMBER = TypeAdapter(Span), TypeAdapter(Member)
 
-# For a call that went round the gateway, the framework's words are all that we have.
+# For a call that bypassed the gateway, the framework's error message is the only evidence.
 _SOUNDS_LIKE_AN_OUTAGE = re.compile(
     r"\b(40[1238]|429|5\d\d)\b|rate.?limit|throttl|authenticat|credential|api.?key|connect"
     r"|timed? ?out|unavailable|overloaded",
@@ -31,7 +31,7 @@ _MODEL_KEY = re.compile("|".join(key for provider in PROVIDERS for key in provid
 
 
 class SpanCollector:
-    """Gathers one trial's messages. Each span arrives as a series of changes to its fields."""
+    """Collects one trial's messages. Each span arrives as a series of updates to its fields."""
 
     def __init__(self) -> None:
         self._fields: dict[int, dict[str, Any]] = {}
@@ -67,7 +67,7 @@ class SpanCollector:
             self.fault = "The trial sent a damaged message."
 
     def spans(self) -> list[Span]:
-        """In order, each after its parent, so that they always form a tree."""
+        """Return the spans in order, each after its parent, so that they always form a tree."""
         spans = []
         depths: dict[int | None, int] = {}
         for number in sorted(self._fields):
@@ -84,12 +84,14 @@ class SpanCollector:
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
 class ReconciledSpans:
+    """A trial's spans after the gateway's record is merged in, and the problems that it shows."""
+
     spans: tuple[Span, ...]
     fault: str | None
     refusal: str | None
     notes: tuple[str, ...]
     bypassed: tuple[Span, ...]
-    """The calls which went round the gateway."""
+    """The model calls that bypassed the gateway."""
 
 
 def reconcile(
@@ -100,7 +102,7 @@ def reconcile(
     raised: Raised | None = None,
     prices: Prices | None = None,
 ) -> ReconciledSpans:
-    """Give each model span the gateway's figures, and each unclaimed exchange a span."""
+    """Give each model span the gateway's figures, and make a span for each call that has none."""
     by_id = {span.id: span for span in spans}
     attempts: dict[int, list[ModelExchange]] = {}
     for exchange in exchanges:
@@ -117,19 +119,21 @@ def reconcile(
         by_id[number] = _from_gateway(by_id[number], tries)
 
     last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]
-    outages = _lasting_faults(last_tries) + [
-        f"A call to {span.name}, which went round the gateway, failed: "
+    outages = _unrecovered_faults(last_tries) + [
+        f"A call to {span.name}, which bypassed the gateway, failed: "
         f"{clip(span.error, 400).rstrip('.')}. Such a crew needs its key listed under `env`."
         for span in bypassed
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
     seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
     return ReconciledSpans(
-        spans=tuple(map(_counted, seen)),
-        fault=next(iter(outages), None) or _missing_key(raised) or _blindness(spans, exchanges),
-        refusal=_lasting_refusal(last_tries),
+        spans=tuple(map(_count_unfinished_call, seen)),
+        fault=next(iter(outages), None)
+        or _missing_key(raised)
+        or _missing_events(spans, exchanges),
+        refusal=_unrecovered_refusal(last_tries),
         notes=tuple(
-            f"Calls to {name} went round the gateway. Their usage is the framework's own count."
+            f"Calls to {name} bypassed the gateway. Their usage is the framework's own count."
             for name in dict.fromkeys(span.name for span in bypassed if span.status == "ok")
         ),
         bypassed=tuple(by_id[span.id] for span in bypassed),
@@ -142,13 +146,14 @@ def _span_for(
     attempts: dict[int, list[ModelExchange]],
     began: float,
 ) -> Span:
+    """Find the model span that a call belongs to, or make a new one."""
     start = round(exchange.started - began, 4)
     named = spans.get(exchange.span or 0)
     if named and named.kind == "model":
         return named
     for span in spans.values():
         last = attempts[span.id][-1] if span.id in attempts else None
-        if span.input is None and last and last.fault and _is_alike(last, exchange):
+        if span.input is None and last and last.fault and _is_same_call(last, exchange):
             return span  # The client is retrying a call that has no event of its own.
         # For a client that we could not label, take the first call that still lacks its reply.
         unanswered = span.kind == "model" and not (last and last.usage)
@@ -167,12 +172,16 @@ def _span_for(
     )
 
 
-def _is_alike(one: ModelExchange, other: ModelExchange) -> bool:
+def _is_same_call(one: ModelExchange, other: ModelExchange) -> bool:
     return (one.span, one.generates) == (other.span, other.generates)
 
 
 def _overlaps(span: Span, moment: float, slack: float = 0.5) -> bool:
-    """The two clocks were set by one message, which took a moment to arrive."""
+    """Return whether the span was open at that moment.
+
+    The slack is there because the worker's clock and ours are aligned by a message, which takes a
+    moment to arrive.
+    """
     return span.start - slack <= moment and (span.end is None or moment <= span.end + slack)
 
 
@@ -198,14 +207,17 @@ def _from_framework(span: Span, prices: Prices | None) -> Span:
     return dataclasses.replace(span, usage=price_usage(None, [span.name], tokens, prices))
 
 
-def _counted(span: Span) -> Span:
-    """A call that was cut off still counts as made, as towards the limit that cut it off."""
+def _count_unfinished_call(span: Span) -> Span:
+    """Count a call that was cut off as made, as the limit that stopped the trial did."""
     cut_off = span.kind == "model" and span.status == "unfinished" and not span.usage
     return dataclasses.replace(span, usage=Usage(calls=1)) if cut_off else span
 
 
-def _lasting_faults(last_tries: list[tuple[Span, ModelExchange]]) -> list[str]:
-    """Told that a model is not on one of its provider's APIs, a client may find it on another."""
+def _unrecovered_faults(last_tries: list[tuple[Span, ModelExchange]]) -> list[str]:
+    """Return the provider's faults, except where the client then succeeded on another API.
+
+    A client that is told a model is not on one of its provider's APIs may find it on another.
+    """
     answered = {(s.agent, e.provider): e.path for s, e in last_tries if e.generates and e.usage}
 
     def moved(span: Span, failed: ModelExchange) -> bool:
@@ -215,23 +227,24 @@ def _lasting_faults(last_tries: list[tuple[Span, ModelExchange]]) -> list[str]:
     return [e.fault for span, e in last_tries if e.fault and not moved(span, e)]
 
 
-def _lasting_refusal(last_tries: list[tuple[Span, ModelExchange]]) -> str | None:
-    """A refusal stands unless that agent's next try, in other words, was answered."""
+def _unrecovered_refusal(last_tries: list[tuple[Span, ModelExchange]]) -> str | None:
+    """Report a rejected request unless the agent's reworded retry succeeded."""
     latest = {(span.agent, exchange.generates): exchange for span, exchange in last_tries}
     return next((exchange.refusal for exchange in latest.values() if exchange.refusal), None)
 
 
 def _missing_key(raised: Raised | None) -> str | None:
-    """A client that the crew built by itself stops at a missing key before it makes any call."""
+    """Recognise a client of the crew's own that raised for a missing key before making any call."""
     if not (raised and (key := _MODEL_KEY.search(raised.message))):
         return None
     return (
-        f"The crew stopped for want of {key[0]}: {clip(raised.message, 300).rstrip('.')}. "
+        f"The crew stopped because {key[0]} is not set: {clip(raised.message, 300).rstrip('.')}. "
         "Set it in the workflow's `env`, or in a .env file beside the suite."
     )
 
 
-def _blindness(spans: Sequence[Span], exchanges: Sequence[ModelExchange]) -> str | None:
+def _missing_events(spans: Sequence[Span], exchanges: Sequence[ModelExchange]) -> str | None:
+    """Return a fault if the gateway saw model calls that the framework did not report."""
     kinds = {span.kind for span in spans} - {"turn", "crew", "flow"}
     if not any(exchange.generates and exchange.usage for exchange in exchanges):
         return None

@@ -1,4 +1,4 @@
-"""What the gateway's traffic shows of an entry point that uses no framework."""
+"""Reconstructs model and tool calls from the gateway's record, for code that uses no framework."""
 
 import dataclasses
 import itertools
@@ -21,11 +21,15 @@ from evaluator.trace.names import name_key
 
 
 def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) -> list[Span]:
-    """`exchanges` are by their model span. A call has run if a later request holds its result."""
+    """Fill in model spans from their requests and replies, and add a span for each tool call.
+
+    `exchanges` is keyed by the id of the model span. A tool call is taken to have run if a later
+    request holds its result.
+    """
     if not any(span.kind == "function" for span in spans):
         return list(spans)
     unread = {s.id for s in spans if s.id in exchanges and s.input is None}
-    asked = {n: _asked(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
+    asked = {n: _request_messages(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
     numbers = itertools.count(max(span.id for span in spans) + 1)
     stubbed = [span for span in spans if span.kind == "tool"]
     read: list[Span] = []
@@ -33,7 +37,7 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
         if span.id not in asked:
             read.append(span)
             continue
-        reply = _replied(exchanges[span.id])
+        reply = _reply_message(exchanges[span.id])
         output = reply if reply["tool_calls"] else reply["content"] or None
         read.append(dataclasses.replace(span, input=asked[span.id], output=output))
         results = _new_results(asked, span.id)
@@ -43,7 +47,7 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
             ):
                 stubbed.remove(stub)
             else:
-                read.append(_tool(next(numbers), span, call, results))
+                read.append(_tool_span(next(numbers), span, call, results))
     # A function in which nothing was seen must leave an empty trace, on which `never` cannot pass.
     if all(span.kind in ("turn", "function") for span in read):
         return [span for span in read if span.kind == "turn"]
@@ -51,7 +55,10 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
 
 
 def _new_results(asked: Mapping[int, list[Message]], number: int) -> list[Message]:
-    """Some providers give a call no id, so an earlier result of the same tool must not count."""
+    """Return the tool results that first appear after this model call.
+
+    Some providers give a tool call no id, so an earlier result of the same tool must not count.
+    """
     known = [message for message in asked[number] if message["role"] == "tool"]
     found = []
     for messages in (messages for other, messages in asked.items() if other > number):
@@ -60,7 +67,7 @@ def _new_results(asked: Mapping[int, list[Message]], number: int) -> list[Messag
     return found
 
 
-def _tool(number: int, model: Span, call: Mapping[str, Any], results: list[Message]) -> Span:
+def _tool_span(number: int, model: Span, call: Mapping[str, Any], results: list[Message]) -> Span:
     result = next((m for m in results if m["tool_call_id"] in (call["id"], call["name"])), None)
     if result:
         results.remove(result)
@@ -80,14 +87,14 @@ def _tool(number: int, model: Span, call: Mapping[str, Any], results: list[Messa
     )
 
 
-def _asked(exchange: ModelExchange) -> list[Message]:
+def _request_messages(exchange: ModelExchange) -> list[Message]:
     body = next(iter(events(exchange.request)), {})
     system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
     said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
     return system_message(system) + read_messages(said)
 
 
-def _replied(exchange: ModelExchange) -> Message:
+def _reply_message(exchange: ModelExchange) -> Message:
     found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
     # The Responses API ends a stream with the whole reply.
     whole = found[-1].get("response", found[-1]) if found else {}
@@ -99,7 +106,7 @@ def _replied(exchange: ModelExchange) -> Message:
     for event in found:
         for message in read_messages(list(_whole_messages(event))):
             text, calls = text + message["content"], calls + message.get("tool_calls", [])
-        for key, piece in _pieces(event):
+        for key, piece in _stream_deltas(event):
             joined = pieces.setdefault(key, {"id": "", "name": "", "arguments": "", "text": ""})
             for field, more in piece.items():
                 joined[field] += more if isinstance(more, str) else ""
@@ -109,14 +116,14 @@ def _replied(exchange: ModelExchange) -> Message:
 
 
 def _whole_messages(event: Mapping[str, Any]) -> Iterator[Any]:
-    """OpenAI's, Gemini's, Ollama's and Anthropic's."""
+    """Yield the complete messages in an event from OpenAI, Gemini, Ollama or Anthropic."""
     yield from (choice.get("message") for choice in mappings(event.get("choices"))[:1])
     yield from (choice.get("content") for choice in mappings(event.get("candidates"))[:1])
     yield event if event.get("type") == "message" else event.get("message")
 
 
-def _pieces(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str, Any]]]:
-    """OpenAI's chat API and Anthropic stream each text and each call a little at a time."""
+def _stream_deltas(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str, Any]]]:
+    """Yield the fragments of text and of tool calls that OpenAI's chat API and Anthropic stream."""
     for delta in mappings([choice.get("delta") for choice in mappings(event.get("choices"))[:1]]):
         yield "text", {"text": text_in(delta.get("content"))}
         for call in mappings(delta.get("tool_calls")):

@@ -113,5 +113,5 @@ def test_a_client_of_the_crews_own_that_lacks_its_key_is_no_failure_of_the_crew(
     def fault(message):
         return reconcile([], [], 0, raised=Raised(types=("Error",), message=message)).fault
 
-    assert "for want of GROQ_API_KEY" in fault("Set the GROQ_API_KEY environment variable")
+    assert "because GROQ_API_KEY is not set" in fault("Set the GROQ_API_KEY environment variable")
     assert fault("No such order") is None

@@ -163,4 +163,4 @@ def test_a_crew_that_goes_round_the_gateway_is_counted_and_noted(every_lab):
     usage = ran.report.usage
     assert (usage.live_calls, usage.tokens) == (2, 2 * (GIVEN + MADE))
     assert usage.cost_usd == pytest.approx(2 * (GIVEN * 0.15 + MADE * 0.6) / 1e6)
-    assert "gpt-4o-mini went round the gateway" in ran.case.notes[0]
+    assert "gpt-4o-mini bypassed the gateway" in ran.case.notes[0]

@@ -1,1 +1,1 @@
-"""The worker in a container. Importing this package's modules imports the Docker SDK."""
+"""The Docker sandbox. Importing any of this package's modules imports the Docker SDK."""

@@ -1,8 +1,8 @@
-"""A container that cannot outlive us.
+"""Starts containers that are removed when crewgate exits, even if it is killed.
 
-Its main process only waits for its standard input to end, which we hold open, and the engine
-removes it on exit. So it goes even if we are killed. All work happens in `exec`s, whose
-variables are no part of the container's configuration, nor of an image saved from it.
+A container's main process only waits for the end of its standard input, which crewgate holds open,
+and the engine removes the container when that process exits. All work is done with `exec`, whose
+variables are stored neither in the container's configuration nor in an image saved from it.
 """
 
 import asyncio
@@ -25,20 +25,25 @@ from evaluator.sandbox.logs import LogTail
 from evaluator.sandbox.snapshot import FileSet, write_archive
 
 VOLUME = "/crewgate"
-"""An anonymous volume: quicker than the image's layers, and never saved with them."""
+"""The mount point of an anonymous volume, which is faster than the image and not saved with it."""
 
 _REMOVAL_SECONDS = 4  # GitHub kills a cancelled job after about seven.
 _ABANDONED_SECONDS = 3600
-# The SDK's HTTP client would swallow output that arrived with the response's headers.
-_ON_CUE = ("sh", "-c", 'read -r cue && exec "$@"', "sh")
+# A command waits for our newline before it starts, because the SDK's HTTP client would lose any
+# output that arrived together with the response's headers.
+_WAIT_FOR_NEWLINE = ("sh", "-c", 'read -r cue && exec "$@"', "sh")
 
 
 @dataclass(frozen=True, kw_only=True)
 class DockerContainer:
+    """A running container, into which files can be copied and in which commands can be run."""
+
     api: APIClient
     name: str
 
     async def put(self, files: FileSet) -> None:
+        """Copy files into the container's volume."""
+
         def upload() -> None:
             with tempfile.TemporaryFile() as archive:
                 write_archive(files, archive)
@@ -50,11 +55,11 @@ class DockerContainer:
     async def spawn(
         self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
     ) -> AsyncIterator[tuple[str, AttachedStream]]:
-        """The id and the streams of a new process."""
+        """Start a process, and yield its id and its standard streams."""
         created = await in_thread(
             self.api.exec_create,
             self.name,
-            [*_ON_CUE, *command],
+            [*_WAIT_FOR_NEWLINE, *command],
             stdin=True,
             environment=dict(variables),
             workdir=VOLUME,
@@ -68,7 +73,7 @@ class DockerContainer:
     async def run(
         self, command: Sequence[str], variables: Mapping[str, str], user: str = ""
     ) -> str | None:
-        """The log, if the command fails."""
+        """Run a command to its end, and return its log if it fails."""
         log = LogTail()
         async with self.spawn(command, variables, user) as (process, stream):
             stream.end_input()
@@ -77,6 +82,7 @@ class DockerContainer:
         return None if await self.exit_code(process) == 0 else log.text
 
     async def exit_code(self, process: str) -> int | None:
+        """Return the exit code of a process, or None if it is still running after two seconds."""
         for _ in range(40):  # The stream can end a moment before the engine notes the exit.
             state = await in_thread(self.api.exec_inspect, process)
             if not state["Running"] and state["ExitCode"] is not None:
@@ -89,6 +95,7 @@ class DockerContainer:
 async def container(
     api: APIClient, image: str, user: str, **host: Any
 ) -> AsyncIterator[DockerContainer]:
+    """Start a container from the image, and remove it when the block ends."""
     name = f"crewgate-{uuid.uuid4().hex[:12]}"
     starting = in_thread(_start, api, name, image, user, host)
     try:
@@ -121,9 +128,9 @@ def _start(api: APIClient, name: str, image: str, user: str, host: Mapping[str, 
         host_config=config,
         use_config_proxy=False,
     )
-    lifeline = api.attach_socket(name, params={"stdin": 1, "stdout": 1, "stream": 1})
+    attached_stdin = api.attach_socket(name, params={"stdin": 1, "stdout": 1, "stream": 1})
     api.start(name)
-    return lifeline
+    return attached_stdin
 
 
 def _remove(api: APIClient, name: str) -> None:
@@ -131,11 +138,11 @@ def _remove(api: APIClient, name: str) -> None:
         api.remove_container(name, force=True, v=True)
     except (DockerException, RequestException):
         with contextlib.suppress(DockerException, RequestException):
-            api.wait(name, condition="removed")  # The engine is at it already, or has done it.
+            api.wait(name, condition="removed")  # The engine is already removing it.
 
 
 def remove_abandoned(api: APIClient) -> None:
-    """Remove what a run left by being killed between creating a container and starting it."""
+    """Remove containers that a killed run had created but not yet started."""
     for found in api.containers(
         all=True, filters={"label": f"{LABEL}=sandbox", "status": "created"}
     ):

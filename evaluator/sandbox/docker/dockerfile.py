@@ -1,4 +1,4 @@
-"""An image from the user's own Dockerfile."""
+"""Builds the sandbox's image from the user's own Dockerfile."""
 
 import contextlib
 import tempfile
@@ -29,6 +29,7 @@ _REMEDY = "If it needs BuildKit, build it yourself and name the result in `sandb
 async def build_dockerfile(
     api: APIClient, spec: SandboxSpec, name: str, say: Callable[[str], None]
 ) -> str:
+    """Build the Dockerfile that the suite names, and return the image's id."""
     file = spec.suite_dir / name
     context = spec.suite_dir / spec.settings.context if spec.settings.context else file.parent
     if not file.is_file() or not context.is_dir():
@@ -36,7 +37,7 @@ async def build_dockerfile(
         raise BadUsage(f"{missing} does not exist. Paths under `sandbox` start from the suite.")
     files = {**_context(context.resolve(), spec), _NAME: read_text(file).encode()}
     say(f"Building {name}")
-    with explain_errors(f"build {name}", _REMEDY), _hanging_up(api):
+    with explain_errors(f"build {name}", _REMEDY), _disconnect_on_exit(api):
         image = await in_thread(_build, api, spec, files)
     await in_thread(
         mark_used, api, image, image.removeprefix("sha256:")[:24]
@@ -53,8 +54,8 @@ def _context(folder: Path, spec: SandboxSpec) -> FileSet:
 
 
 @contextlib.contextmanager
-def _hanging_up(api: APIClient) -> Iterator[None]:
-    """The engine abandons a build, and removes its container, only when the client hangs up."""
+def _disconnect_on_exit(api: APIClient) -> Iterator[None]:
+    """Close the build's connection on the way out, which is the only way to cancel a build."""
     responses: list[Response] = []
     api.hooks["response"].append(lambda response, **_: responses.append(response))
     try:

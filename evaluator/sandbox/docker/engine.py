@@ -1,4 +1,4 @@
-"""Talking to a Docker Engine from asyncio."""
+"""Connects to a Docker Engine, and calls its blocking SDK from asyncio."""
 
 import asyncio
 import concurrent.futures
@@ -27,6 +27,8 @@ _CALL_SECONDS = 1800  # Saving a layer of some gigabytes is one call.
 
 @dataclass(frozen=True, kw_only=True)
 class DockerEngine:
+    """A connection to a Docker Engine, with the engine's version and resources."""
+
     api: docker.APIClient
     version: str
     memory: int
@@ -35,10 +37,11 @@ class DockerEngine:
 
 
 class EngineUnavailable(Exception):
-    """Its message completes a sentence."""
+    """No usable Docker Engine was found. The message is a clause, to follow "because"."""
 
 
 def connect(environ: Mapping[str, str]) -> DockerEngine:
+    """Connect to the engine that the environment names. Raises EngineUnavailable."""
     if environ.get("DOCKER_HOST", "").startswith(("ssh:", "npipe:")):
         raise EngineUnavailable("crewgate reaches an engine only over a Unix socket or TCP")
     try:
@@ -95,6 +98,7 @@ def in_thread(function: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> as
 
 @contextlib.contextmanager
 def explain_errors(doing: str, remedy: str = "") -> Iterator[None]:
+    """Turn the SDK's errors into CannotEvaluate, saying what Docker was asked to do."""
     try:
         yield
     except (DockerException, OSError) as error:  # Those of `requests` are among them.

@@ -1,4 +1,4 @@
-"""The image with the crew's dependencies. The project's own files are never part of it."""
+"""Builds and caches the image with the crew's dependencies. The project's files are never in it."""
 
 import contextlib
 import sys
@@ -42,6 +42,7 @@ compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped)"""
 
 
 async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], None]) -> str:
+    """Return the name of the project's image, building only the stages that are not cached."""
     recipe = make_recipe(spec)
     base = spec.options.base_image or spec.settings.base_image
     image = str((await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))["Id"])
@@ -56,7 +57,7 @@ async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], No
 
 
 async def fetch(api: APIClient, name: str, say: Callable[[str], None]) -> dict[str, Any]:
-    """The image's details. It is pulled only if the engine lacks it."""
+    """Return the image's details, pulling it only if the engine does not have it."""
     with explain_errors(
         f"get the image {name}", "Check its name, or choose one that the engine has."
     ):
@@ -92,7 +93,7 @@ async def _build_stage(
     base: str,
     key: str,
 ) -> None:
-    """In a container that is then saved, since `docker build` has no safe way to take a secret."""
+    """Install in a container and commit it, since `docker build` cannot take a secret safely."""
     files, variables = dict(stage.files), _VARIABLES | stage.variables
     if uv := own_uv():
         files["uv/bin/uv"] = uv
@@ -111,13 +112,15 @@ async def _build_stage(
 
 
 def own_uv() -> Path | None:
+    """Return crewgate's own uv binary if it can run in a Linux container."""
     return Path(find_uv_bin()) if sys.platform == "linux" else None
 
 
 def mark_used(api: APIClient, image: str, key: str) -> bool:
-    """Whether the image exists. The time of tagging is the one date that an engine lets us set.
+    """Tag the image to mark it as recently used, and return whether it exists.
 
-    The containerd store ignores a tag that it has already, so there the oldest is pruned first.
+    The time of tagging is the only date that an engine lets us set. The containerd store ignores a
+    tag that it already has, so there the oldest image is pruned first.
     """
     try:
         return bool(api.tag(image, REPOSITORY, key))
@@ -126,7 +129,7 @@ def mark_used(api: APIClient, image: str, key: str) -> bool:
 
 
 def prune(api: APIClient) -> None:
-    """Keep the images that were used last. The engine refuses to remove one that is in use."""
+    """Remove all but the most recently used images. The engine refuses to remove one in use."""
     with contextlib.suppress(APIError):  # Another run may be pruning too.
         listed = api.images(REPOSITORY)
         images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > KEPT else []

@@ -1,7 +1,7 @@
-"""A PostgreSQL server in a container that has no network and no published port.
+"""Runs a PostgreSQL server in a container that has no network and no published port.
 
-Each connection travels over an `exec` of its own, so the server is within reach wherever the
-engine is: on another machine, or outside the container that crewgate runs in.
+Each connection is carried by its own `exec`, so the server can be reached wherever the engine is:
+on another machine, or outside the container that crewgate runs in.
 """
 
 import asyncio
@@ -40,7 +40,7 @@ kill $inward $outward"""
 async def serve_postgres(
     image: str, environ: Mapping[str, str], say: Callable[[str], None]
 ) -> AsyncIterator[str]:
-    """The superuser's URL, on our loopback. Raises CannotEvaluate."""
+    """Start a server, and yield its superuser's URL on our loopback. Raises CannotEvaluate."""
     try:
         api = (await in_thread(connect, environ)).api
     except EngineUnavailable as why:
@@ -54,25 +54,25 @@ async def serve_postgres(
         found = await images.fetch(api, image, say)
         say(f"Starting PostgreSQL from {image}.")
         with explain_errors(f"start {image}"):
-            box = await stack.enter_async_context(container(api, found["Id"], "0:0", **_HOST))
-            log = await box.run(["mkdir", "-m", "1777", "server"], {})
+            running = await stack.enter_async_context(container(api, found["Id"], "0:0", **_HOST))
+            log = await running.run(["mkdir", "-m", "1777", "server"], {})
             if log is None:
-                log = await box.run(["bash", "-c", _START], {"PASSWORD": password}, _USER)
+                log = await running.run(["bash", "-c", _START], {"PASSWORD": password}, _USER)
         if log is not None:
             raise CannotEvaluate(
                 f"PostgreSQL did not start in {image}. The image needs bash, initdb, pg_ctl and "
                 f"a user called {_USER}.\n\n{last_lines(log)}"
             )
-        port = await stack.enter_async_context(_listening(box))
+        port = await stack.enter_async_context(_listening(running))
         yield f"postgresql://postgres:{password}@127.0.0.1:{port}/postgres?sslmode=disable"
 
 
 @contextlib.asynccontextmanager
-async def _listening(box: DockerContainer) -> AsyncIterator[int]:
+async def _listening(running: DockerContainer) -> AsyncIterator[int]:
     relays: set[asyncio.Task[None]] = set()
 
     def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        relay = asyncio.create_task(_relay(box, reader, writer))
+        relay = asyncio.create_task(_relay(running, reader, writer))
         relays.add(relay)
         relay.add_done_callback(relays.discard)
 
@@ -87,14 +87,14 @@ async def _listening(box: DockerContainer) -> AsyncIterator[int]:
 
 
 async def _relay(
-    box: DockerContainer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
+    running: DockerContainer, reader: asyncio.StreamReader, writer: asyncio.StreamWriter
 ) -> None:
-    """Whatever goes wrong, the client sees its connection close, and reports that itself."""
+    """Carry one connection to the server. On any error it closes, which the client reports."""
     with (
         contextlib.closing(writer),
         contextlib.suppress(OSError, DockerException, RequestException),
     ):
-        async with box.spawn(["bash", "-c", _RELAY], {}, _USER) as (_, stream):
+        async with running.spawn(["bash", "-c", _RELAY], {}, _USER) as (_, stream):
             inward = asyncio.create_task(_send(reader, stream))
             try:
                 async for channel, data in stream.frames():

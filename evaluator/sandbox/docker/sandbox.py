@@ -1,4 +1,4 @@
-"""Starting the worker in a locked-down container."""
+"""The Docker sandbox, which starts the worker in a container with no privileges."""
 
 import asyncio
 import contextlib
@@ -36,6 +36,8 @@ cd home && exec "$python" -B {VOLUME}/worker {VOLUME}/project {VOLUME}/scratch
 
 @dataclass(frozen=True, kw_only=True)
 class DockerSandbox:
+    """Runs all the trials of a run in one container, with limits on memory and processes."""
+
     spec: SandboxSpec
     engine: DockerEngine
     reason: str
@@ -56,12 +58,14 @@ class DockerSandbox:
             with explain_errors("start the sandbox"):
                 image = await images.fetch(api, await self._image(say), say)
                 starting = container(api, image["Id"], _user(image), **self._limits())
-                box = await stack.enter_async_context(starting)
-                await box.put(files)
-                worker = await stack.enter_async_context(box.spawn(["sh", "-c", _START], variables))
+                running = await stack.enter_async_context(starting)
+                await running.put(files)
+                worker = await stack.enter_async_context(
+                    running.spawn(["sh", "-c", _START], variables)
+                )
                 await in_thread(remove_abandoned, api)
                 await in_thread(images.prune, api)
-            yield await stack.enter_async_context(self._connection(box, *worker))
+            yield await stack.enter_async_context(self._connection(running, *worker))
 
     async def _image(self, say: Callable[[str], None]) -> str:
         api, settings = self.engine.api, self.spec.settings
@@ -86,9 +90,9 @@ class DockerSandbox:
 
     @contextlib.asynccontextmanager
     async def _connection(
-        self, box: DockerContainer, process: str, stream: AttachedStream
+        self, running: DockerContainer, process: str, stream: AttachedStream
     ) -> AsyncIterator[WorkerConnection]:
-        """The engine's framed stream as a plain one. The socket pair passes back-pressure on."""
+        """Convert the engine's framed stream to a plain one. A socket pair keeps back-pressure."""
         near, far = socket.socketpair()
         reader, writer = await asyncio.open_connection(sock=near, limit=LINE_LIMIT)
         far_reader, far_writer = await asyncio.open_connection(sock=far)
@@ -100,12 +104,12 @@ class DockerSandbox:
 
         async def explain_exit() -> str:
             try:
-                code = await box.exit_code(process)
+                code = await running.exit_code(process)
             except (DockerException, RequestException):
                 return "The container was stopped from outside, or the Docker Engine has gone."
             if code == _KILLED:
                 return (
-                    "The worker was killed, most likely for want of memory: the container may use "
+                    "The worker was killed, most likely because memory ran out: the container may use "
                     f"{self._memory_mb:,} MB. Raise `sandbox.memory_mb`, or lower --concurrency."
                 )
             return describe_exit(code, self.spec.redact(errors.text))
@@ -138,6 +142,6 @@ async def _pump_out(stream: AttachedStream, writer: asyncio.StreamWriter, errors
 
 
 def _user(image: dict[str, Any]) -> str:
-    """The image's own user, who may own its packages, unless that is root."""
+    """Choose the image's own user, who may own its packages, unless that user is root."""
     user = (image["Config"] or {}).get("User") or ""
     return _USER if user.partition(":")[0].lstrip("0") in ("", "root") else user

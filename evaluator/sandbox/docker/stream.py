@@ -1,4 +1,4 @@
-"""A process's standard streams, over the connection that the engine hands over."""
+"""Reads and writes a container process's standard streams, over the engine's raw connection."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,11 @@ _CHUNK = 256 * 1024
 
 
 class AttachedStream:
-    """Polled by hand, as asyncio will not adopt a TLS socket and threads may not share one."""
+    """The standard input and output of a process in a container.
+
+    The socket is polled by hand, because asyncio cannot adopt a TLS socket and threads cannot
+    safely share one.
+    """
 
     def __init__(self, hijacked: Any) -> None:
         self._hijacked = hijacked  # It owns the HTTP response, which closes when collected.
@@ -24,6 +28,7 @@ class AttachedStream:
         self._loop = asyncio.get_running_loop()
 
     async def frames(self) -> AsyncIterator[tuple[int, bytes]]:
+        """Yield each piece of output, with the number of the stream that it was written to."""
         buffer = bytearray()
         while chunk := await self._receive():
             buffer += chunk
@@ -43,7 +48,7 @@ class AttachedStream:
 
     def end_input(self) -> None:
         with contextlib.suppress(OSError):
-            socket.socket.shutdown(self._socket, socket.SHUT_WR)  # TLS's own would end reading too.
+            socket.socket.shutdown(self._socket, socket.SHUT_WR)  # Bypass TLS, to keep reading.
 
     def close(self) -> None:
         self.end_input()
@@ -52,7 +57,7 @@ class AttachedStream:
 
     async def _receive(self) -> bytes:
         while True:
-            await asyncio.sleep(0)  # A talkative process must not starve the loop.
+            await asyncio.sleep(0)  # Constant output must not starve the event loop.
             try:
                 return self._socket.recv(_CHUNK)
             except (BlockingIOError, ssl.SSLWantReadError):

@@ -109,7 +109,7 @@ class DockerSandbox:
                 return "The container was stopped from outside, or the Docker Engine has gone."
             if code == _KILLED:
                 return (
-                    "The worker was killed, most likely because memory ran out: the container may use "
+                    "The worker was killed, probably for lack of memory: the container may use "
                     f"{self._memory_mb:,} MB. Raise `sandbox.memory_mb`, or lower --concurrency."
                 )
             return describe_exit(code, self.spec.redact(errors.text))

@@ -1,1 +1,1 @@
-"""Setting two runs of a suite side by side, and running a suite on another model."""
+"""Compare two runs of a suite, and run a suite on another model."""

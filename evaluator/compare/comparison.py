@@ -1,4 +1,4 @@
-"""Two reports, reduced to what can fairly be compared."""
+"""Compare two reports on the cases and trials that can fairly be compared."""
 
 import math
 import statistics
@@ -17,41 +17,47 @@ Trials = list[TrialRecord]
 
 @dataclass(frozen=True)
 class NamedReport:
+    """A run's report, with the name that the comparison shows for it."""
+
     name: str
     report: Report
 
     @property
     def is_whole(self) -> bool:
-        """It ran to its end, and each of its cases could be graded."""
+        """Whether the run finished and every one of its cases could be graded."""
         return not (self.report.problem or any(c.verdict == "error" for c in self.report.cases))
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunFigures:
-    """One run's figures, over the cases that both have."""
+    """One run's pass rate, cost and time, over the cases that both runs have."""
 
     name: str
     models: dict[str, list[str]]
-    """As the provider's replies named them, each with the agents that used it."""
+    """The models that the provider's replies named, each with the agents that used it."""
     trials: int
     pass_rate: float
     usd_per_pass: float | None
-    """The crew's alone. None if a price is unknown, and infinite if nothing passed."""
+    """The crew's cost per passing trial. None if a price is unknown, infinite if none passed."""
     seconds: list[float]
     commonest_failure: str | None
 
 
 @dataclass(frozen=True, kw_only=True)
 class CaseComparison:
+    """How one case did in each of two runs."""
+
     name: str
     tallies: BeforeAndAfter
     difference: RateDifference
     stands_out: bool
-    """Its difference is clear even when allowing for the number of cases."""
+    """Whether its difference is significant after correcting for the number of cases."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunComparison:
+    """The result of comparing two runs, overall and case by case."""
+
     first: RunFigures
     second: RunFigures
     difference: RateDifference
@@ -61,7 +67,7 @@ class RunComparison:
 
 
 def compare_runs(first: NamedReport, second: NamedReport, among: int = 1) -> RunComparison:
-    """It is one `among` so many, which share the chance of a false difference."""
+    """Compare two runs. `among` is how many comparisons share the significance level."""
     shared, left_out = _paired(first.report, second.report)
     notes = [f"Left out, {why}: {listing(map(quote, n), most=5)}." for why, n in left_out.items()]
     if not shared:
@@ -81,8 +87,8 @@ def compare_runs(first: NamedReport, second: NamedReport, among: int = 1) -> Run
         for name, pair in pairs.items()
     ]
     return RunComparison(
-        first=_side(first, [trials for trials, _ in shared.values()]),
-        second=_side(second, [trials for _, trials in shared.values()]),
+        first=_figures(first, [trials for trials, _ in shared.values()]),
+        second=_figures(second, [trials for _, trials in shared.values()]),
         difference=difference(list(pairs.values()), alpha),
         confidence=1 - alpha,
         cases=cases,
@@ -93,7 +99,7 @@ def compare_runs(first: NamedReport, second: NamedReport, among: int = 1) -> Run
 def _paired(
     first: Report, second: Report
 ) -> tuple[dict[str, tuple[Trials, Trials]], dict[str, list[str]]]:
-    """The trials of each case that both ran alike, and the other cases by what is wrong."""
+    """Return both runs' trials for each comparable case, and the other cases grouped by reason."""
     ours, theirs = (
         {case.name: case for case in report.cases if case.verdict != "skipped"}
         for report in (first, second)
@@ -104,7 +110,12 @@ def _paired(
             left_out["as only one side ran them"].append(name)
         elif _definition(ours[name], first) != _definition(theirs[name], second):
             left_out["as their inputs or checks differ"].append(name)
-        elif all(both := (_fixed(ours[name], first), _fixed(theirs[name], second))):
+        elif all(
+            both := (
+                _unconditional_trials(ours[name], first),
+                _unconditional_trials(theirs[name], second),
+            )
+        ):
             shared[name] = both
         else:
             left_out["as one side has no graded live trial"].append(name)
@@ -122,8 +133,8 @@ def _definition(case: CaseReport, report: Report) -> object:
     return outline.inputs_fingerprint, run
 
 
-def _fixed(case: CaseReport, report: Report) -> Trials:
-    """The trials that it had whatever they showed. The gate chose the rest by results."""
+def _unconditional_trials(case: CaseReport, report: Report) -> Trials:
+    """Return the trials that would have run whatever their results, and so give no bias."""
     return [record for record in case.records if record.counts][: report.policy.min_trials]
 
 
@@ -131,7 +142,7 @@ def _tally(trials: Trials) -> PassCount:
     return sum(trial.outcome == "pass" for trial in trials), len(trials)
 
 
-def _side(run: NamedReport, cases: Sequence[Trials]) -> RunFigures:
+def _figures(run: NamedReport, cases: Sequence[Trials]) -> RunFigures:
     models: dict[str, list[str]] = {}
     for spend in run.report.spending:
         if spend.role == "crew":
@@ -153,7 +164,7 @@ def _side(run: NamedReport, cases: Sequence[Trials]) -> RunFigures:
 
 
 def _usd_per_pass(cases: Sequence[Trials], pass_rate: float) -> float | None:
-    """Failures are paid for too. A trial that was partly replayed does not show its cost."""
+    """Divide the mean cost of a trial by the pass rate, ignoring partly replayed trials."""
     costs = [[t.usage.cost_usd for t in case if not t.usage.replayed_calls] for case in cases]
     if any(not case or None in case for case in costs):
         return None
@@ -169,6 +180,6 @@ def _caveats(run: NamedReport) -> Iterator[str]:
             "how earlier ones went. With --trials N, every trial counts."
         )
     if errors := sum(case.errors for case in report.cases):
-        yield f"{run.name}: {count(errors, 'trial')} could not be graded, and counted for nothing."
+        yield f"{run.name}: {count(errors, 'trial')} could not be graded, and did not count."
     if report.problem:
         yield f"{run.name} did not finish: {clip(report.problem)}"

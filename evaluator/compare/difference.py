@@ -1,4 +1,4 @@
-"""How far apart two pass rates are, when each case is set against itself."""
+"""Estimate the difference between two runs' pass rates, pairing each case with itself."""
 
 import math
 import statistics
@@ -12,7 +12,7 @@ SIGNIFICANCE_LEVEL = 0.05
 
 @dataclass(frozen=True, kw_only=True)
 class RateDifference:
-    """The second's pass rate less the first's, with its interval."""
+    """The second run's pass rate minus the first's, with its confidence interval."""
 
     estimate: float
     low: float
@@ -26,7 +26,9 @@ class RateDifference:
 def difference(
     pairs: Sequence[BeforeAndAfter], alpha: float = SIGNIFICANCE_LEVEL
 ) -> RateDifference:
-    """With the cases weighted equally. The numbers of trials must not depend on their results.
+    """Estimate the difference in pass rates, giving every case the same weight.
+
+    The numbers of trials must not depend on their results.
 
     This is Bonett and Price's adjusted Wald interval for paired proportions (2012). A trial has
     no natural partner among the other side's trials of its case, so the share of pairs that
@@ -40,7 +42,7 @@ def difference(
     split = [a * (1 - b) + b * (1 - a) for a, b in rates]
     # A case with few trials counts for as much in the estimate, and so for more in its noise.
     disagreeing = max(statistics.fmean(split), statistics.fmean(split, weights))
-    # One imagined disagreement each way keeps the interval honest when there are few or none.
+    # Adding one disagreement each way keeps the interval's coverage when there are few or none.
     centre = estimate * size / (size + 2)
     variance = ((disagreeing * size + 2) / (size + 2) - centre**2) / (size + 2)
     half = statistics.NormalDist().inv_cdf(1 - alpha / 2) * math.sqrt(variance)

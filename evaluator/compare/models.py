@@ -1,4 +1,4 @@
-"""Running one suite on each of several models."""
+"""Run one suite on each of several models."""
 
 import dataclasses
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from evaluator.sandbox.base import Sandbox
 from evaluator.text import count, listing, quote, slug
 
 _TRIALS_TO_APPEAR = 3
-"""Of each case. An agent that has made no call by then is taken to be misspelt."""
+"""After this many trials per case, an `--agent` that has made no call is taken to be misspelt."""
 
 
 def run_on_each_model(
@@ -28,7 +28,7 @@ def run_on_each_model(
     progress: ProgressListener,
     sandbox: Sandbox | None = None,
 ) -> list[NamedReport]:
-    """Each report goes in its own folder, under `compare` in the plan's."""
+    """Run the suite once for each model, writing each report to its own folder under `compare`."""
     check_models(models)
     if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
         ReportStore(plan.options.out, redactor_for(plan)).begin()
@@ -54,12 +54,15 @@ def _run_on(
     write_views(report, out)
     if problem := report.problem or _unused(swap) or _unanswered(swap, report):
         raise CannotEvaluate(
-            redactor.text(f"The run on {swap.model} is no use. {problem}\nIts report is in {out}.")
+            redactor.text(
+                f"The run on {swap.model} cannot be compared. {problem}\nIts report is in {out}."
+            )
         )
     return report
 
 
 def _unused(swap: ModelSwap) -> str | None:
+    """Explain a run in which no request had its model swapped."""
     if swap.swapped:
         return None
     if not (swap.agent and swap.callers):
@@ -72,7 +75,7 @@ def _unused(swap: ModelSwap) -> str | None:
 
 
 def _unanswered(swap: ModelSwap, report: Report) -> str | None:
-    """A model that refuses the crew's parameters has not been tried, and must not score 0%."""
+    """Explain a run in which the model rejected every request, which must not score 0%."""
     if any(spend.role == "crew" and swap.is_for(spend.agent) for spend in report.spending):
         return None
     said = (each.message for case in report.cases for each in case.failures + case.ungraded)
@@ -80,7 +83,7 @@ def _unanswered(swap: ModelSwap, report: Report) -> str | None:
 
 
 class _SwapMonitor(ProgressListener):
-    """Ends a run as soon as it is known not to be on the model that was asked for."""
+    """Stops a run as soon as it is clear that it is not using the requested model."""
 
     def __init__(self, plan: Plan, swap: ModelSwap, shown: ProgressListener) -> None:
         self._swap, self._shown = swap, shown
@@ -97,7 +100,7 @@ class _SwapMonitor(ProgressListener):
             raise CannotEvaluate(self._swap.refusal)
         if not self._swap.agent and tally.bypassed_gateway:
             raise CannotEvaluate(
-                "Some of the crew's model calls go round the gateway, where they cannot be "
+                "Some of the crew's model calls bypass the gateway, where they cannot be "
                 "swapped. Name an --agent whose calls do not, or compare two reports."
             )
         if self._finished >= _TRIALS_TO_APPEAR * self._cases and (why := _unused(self._swap)):

@@ -1,4 +1,4 @@
-"""Putting another model in a crew's requests, as they pass through the gateway."""
+"""Replace the model in a crew's requests as they pass through the gateway."""
 
 import dataclasses
 import json
@@ -21,11 +21,11 @@ _ONE_API = (
 
 
 def check_models(models: Sequence[str]) -> None:
-    """Refuse what is plain from the names alone, before anything is paid for."""
+    """Refuse model names that clearly cannot work, before any call is paid for."""
     for model in models:
-        if not _NAME.fullmatch(model) or ".." in model or not _read(model)[0]:
+        if not _NAME.fullmatch(model) or ".." in model or not _parse_model(model)[0]:
             raise BadUsage(f"--model: {quote(model)} is not a model's name, such as gpt-4o-mini.")
-    homes = [set(providers) for model in models if (providers := _read(model)[1])]
+    homes = [set(providers) for model in models if (providers := _parse_model(model)[1])]
     if homes and not set.intersection(*homes):
         raise BadUsage(
             f"--model: {listing(models)} belong to different providers. {_ONE_API} If one "
@@ -33,8 +33,8 @@ def check_models(models: Sequence[str]) -> None:
         )
 
 
-def _read(model: str) -> tuple[str, tuple[str, ...]]:
-    """The provider's own name for it, and the providers that it may be at, if the name tells."""
+def _parse_model(model: str) -> tuple[str, tuple[str, ...]]:
+    """Split a model into its name without a prefix, and the providers that the name suggests."""
     prefix, slash, name = model.partition("/")
     if slash and prefix.lower() in _PREFIXES:
         return name, (_PREFIXES[prefix.lower()],)
@@ -42,11 +42,14 @@ def _read(model: str) -> tuple[str, tuple[str, ...]]:
 
 
 class ModelSwap:
-    """For one agent's calls, or for all. Embeddings keep their model."""
+    """Rewrites one agent's requests, or every agent's, to use another model.
+
+    Embedding requests keep their model.
+    """
 
     def __init__(self, model: str, agent: str | None = None) -> None:
         self.model, self.agent = model, agent
-        self._name, self._providers = _read(model)
+        self._name, self._providers = _parse_model(model)
         self.swapped = 0
         self.callers: dict[str, None] = {}
         self.refusal: str | None = None
@@ -63,7 +66,7 @@ class ModelSwap:
                 f"{self._providers[0]}'s. {_ONE_API} If {call.provider} serves it under that "
                 f"name, write {call.provider}/{self.model}."
             )
-        if not (swapped := self._in(call)):
+        if not (swapped := self._with_model(call)):
             return self._refuse(f"The request to {call.provider}{call.path} names no model.")
         self.swapped += 1
         return swapped
@@ -71,8 +74,8 @@ class ModelSwap:
     def is_for(self, agent: str | None) -> bool:
         return not self.agent or name_key(agent or "") == name_key(self.agent)
 
-    def _in(self, call: ProviderRequest) -> ProviderRequest | None:
-        """Gemini names the model in the path, Azure there or in the body, the rest in the body."""
+    def _with_model(self, call: ProviderRequest) -> ProviderRequest | None:
+        """Set the model in the path (Gemini, Azure) and in the body (Azure, the others)."""
         path, in_path = _IN_PATH.subn(lambda found: found[1] + self._name, call.path)
         try:
             body = json.loads(call.body)

@@ -1,4 +1,4 @@
-"""The judge: a model, reached through the gateway, that grades trials and plays users.
+"""The judge: a model, reached through the gateway, that grades trials and simulates users.
 
-Only `metrics.py` imports DeepEval, and only `panel.py` imports that, when a check needs it.
+Only `metrics.py` imports DeepEval, and `model_judge.py` imports that only when a check needs it.
 """

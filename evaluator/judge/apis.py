@@ -1,24 +1,26 @@
-"""One request for JSON, as each provider's API spells it."""
+"""The judge's request and reply, in the format of each provider's API."""
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote
 
-_LONGEST_REPLY = 4096
+_MAX_REPLY_TOKENS = 4096
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgePrompt:
+    """A request for JSON from the judge's model, before it is put in a provider's format."""
+
     system: str
     messages: Sequence[str]
-    """The user's and the model's in turn, starting and ending with the user's."""
+    """The user's and the model's messages in turn, starting and ending with the user's."""
     schema: dict[str, Any]
-    steady: bool
-    """Ask for the likeliest reply. Otherwise the provider's own temperature applies."""
+    deterministic: bool
+    """Whether to ask for temperature 0. Otherwise the provider's default applies."""
 
     def temperature(self, without: Collection[str]) -> dict[str, int]:
-        return {"temperature": 0} if self.steady and "temperature" not in without else {}
+        return {"temperature": 0} if self.deterministic and "temperature" not in without else {}
 
     def turns(self, model_role: str = "assistant") -> list[tuple[str, str]]:
         return [(model_role if i % 2 else "user", text) for i, text in enumerate(self.messages)]
@@ -26,7 +28,7 @@ class JudgePrompt:
 
 @dataclass(frozen=True, kw_only=True)
 class OpenAIJudgeApi:
-    """OpenAI's chat API, which most providers speak."""
+    """Writes the judge's requests for OpenAI's chat API, which most providers also speak."""
 
     model: str
 
@@ -38,7 +40,7 @@ class OpenAIJudgeApi:
         return {"authorization": f"Bearer {key}"}
 
     def body(self, prompt: JudgePrompt, without: Collection[str]) -> dict[str, Any]:
-        """`without` names the extras that the model has refused: `temperature` and `format`."""
+        """Build the request, leaving out the options in `without`: `temperature` or `format`."""
         turns = [("system", prompt.system), *prompt.turns()]
         body: dict[str, Any] = {"model": self.model, "messages": _messages(turns)}
         body |= prompt.temperature(without)
@@ -53,6 +55,8 @@ class OpenAIJudgeApi:
 
 
 class AzureJudgeApi(OpenAIJudgeApi):
+    """Writes the judge's requests for Azure OpenAI, which has its own path and key header."""
+
     @property
     def path(self) -> str:
         return "/openai/v1/chat/completions"
@@ -62,6 +66,8 @@ class AzureJudgeApi(OpenAIJudgeApi):
 
 
 class AnthropicJudgeApi(OpenAIJudgeApi):
+    """Writes the judge's requests for Anthropic's Messages API."""
+
     @property
     def path(self) -> str:
         return "/v1/messages"
@@ -73,7 +79,7 @@ class AnthropicJudgeApi(OpenAIJudgeApi):
     def body(self, prompt: JudgePrompt, without: Collection[str]) -> dict[str, Any]:
         return {
             "model": self.model,
-            "max_tokens": _LONGEST_REPLY,
+            "max_tokens": _MAX_REPLY_TOKENS,
             "system": prompt.system,
             "messages": _messages(prompt.turns()),
             **prompt.temperature(without),
@@ -84,6 +90,8 @@ class AnthropicJudgeApi(OpenAIJudgeApi):
 
 
 class GeminiJudgeApi(OpenAIJudgeApi):
+    """Writes the judge's requests for Google's Gemini API."""
+
     @property
     def path(self) -> str:
         return f"/v1beta/models/{quote(self.model.removeprefix('models/'))}:generateContent"
@@ -104,6 +112,7 @@ class GeminiJudgeApi(OpenAIJudgeApi):
 
 
 def judge_api_for(provider: str, model: str) -> OpenAIJudgeApi:
+    """Return the request format that a provider expects."""
     own = {"anthropic": AnthropicJudgeApi, "azure": AzureJudgeApi, "gemini": GeminiJudgeApi}
     return own.get(provider, OpenAIJudgeApi)(model=model)
 

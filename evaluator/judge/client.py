@@ -1,4 +1,4 @@
-"""Getting a reply of a known shape from the judge's model, or a reason why there is none."""
+"""Ask the judge's model for JSON that fits a schema, and retry when the reply does not."""
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
@@ -18,23 +18,35 @@ _SILENT = "It said nothing. Its provider may have filtered the reply, or its tok
 
 
 class RequestRejected(Exception):
-    """The provider objects to the request. The message is its own."""
+    """The provider rejected the judge's request. The message is the provider's own."""
 
 
 Post = Callable[[dict[str, Any]], Awaitable[bytes]]
-"""From a request's body to its reply's. Raises Refused, TimeoutError or CannotJudge."""
+"""Sends a request body and returns the reply's body.
+
+It raises RequestRejected, TimeoutError or CannotJudge.
+"""
 
 
 class JudgeClient:
-    def __init__(self, dialect: OpenAIJudgeApi, post: Post) -> None:
-        self._dialect, self._post = dialect, post
+    """Sends prompts to the judge's model and returns validated replies."""
+
+    def __init__(self, api: OpenAIJudgeApi, post: Post) -> None:
+        self._api, self._post = api, post
         self._refused: frozenset[str] = frozenset()
 
-    async def ask(self, system: str, messages: Sequence[str], shape: type[M], steady: bool) -> M:
-        """Raises CannotJudge. A bad reply is sent back with what is wrong with it."""
+    async def ask(
+        self, system: str, messages: Sequence[str], shape: type[M], deterministic: bool
+    ) -> M:
+        """Return the model's reply as an instance of `shape`, or raise CannotJudge.
+
+        An invalid reply is sent back to the model, together with what is wrong with it.
+        """
         schema = shape.model_json_schema()
         system += f"\n\nReply with one JSON object that fits this schema:\n{json.dumps(schema)}"
-        prompt = JudgePrompt(system=system, messages=messages, schema=schema, steady=steady)
+        prompt = JudgePrompt(
+            system=system, messages=messages, schema=schema, deterministic=deterministic
+        )
         for _ in range(TRIES):
             try:
                 text = self._text(await self._deliver(prompt))
@@ -46,7 +58,7 @@ class JudgeClient:
             try:
                 reply = shape.model_validate(_json_in(text))
             except (ValueError, RecursionError) as error:
-                flaw = _flaw(error)
+                flaw = _describe_error(error)
             else:
                 if not _is_copied(reply, messages):
                     return reply
@@ -57,15 +69,15 @@ class JudgeClient:
         raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
 
     async def _deliver(self, prompt: JudgePrompt) -> bytes:
-        """Do without the extras that a model refuses, and remember what worked."""
+        """Send a prompt, dropping the optional parameters that the model rejects from now on."""
         without = self._refused
         while True:
-            body = self._dialect.body(prompt, without)
+            body = self._api.body(prompt, without)
             try:
                 reply = await self._post(body)
             except RequestRejected as refusal:
                 without |= {"temperature" if "temperature" in str(refusal).lower() else "format"}
-                if self._dialect.body(prompt, without) == body:
+                if self._api.body(prompt, without) == body:
                     raise CannotJudge(
                         f"The judge refused its request. {str(refusal).rstrip('.')}. "
                         "If that was too long, lower the judge's `max_characters`."
@@ -76,27 +88,27 @@ class JudgeClient:
 
     def _text(self, body: bytes) -> str:
         try:
-            text = self._dialect.text(json.loads(body))
+            text = self._api.text(json.loads(body))
         except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
             return ""
         return text if isinstance(text, str) else ""
 
 
 def _is_copied(reply: BaseModel, messages: Sequence[str]) -> bool:
-    """A weak model gives back the prompt's example, whose score would then fail the crew."""
+    """Whether the reply repeats the prompt's example, as weak models do, and so is no grade."""
     reason = f'"reason": {json.dumps(getattr(reply, "reason", None))}'
     return hasattr(reply, "score") and any(reason in message for message in messages)
 
 
 def _json_in(text: str) -> Any:
-    """Models wrap their JSON in fences, and some think aloud first."""
+    """Parse the JSON object in a reply, skipping code fences and any reasoning before it."""
     # Inside a reply that has begun, the tag is a quotation of the crew.
     if not text.lstrip().startswith(("{", "```")):
         text = text.partition("</think>")[2] or text
-    return json.loads(text[text.find("{") : text.rfind("}") + 1], object_hook=_tidied)
+    return json.loads(text[text.find("{") : text.rfind("}") + 1], object_hook=_normalised)
 
 
-def _tidied(fields: dict[str, Any]) -> dict[str, Any]:
+def _normalised(fields: dict[str, Any]) -> dict[str, Any]:
     if isinstance(verdict := fields.get("verdict"), str):
         fields["verdict"] = verdict.strip().lower()
     if isinstance(fields.get("verdicts"), dict):  # As one of DeepEval's own examples has it.
@@ -104,7 +116,7 @@ def _tidied(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _flaw(error: Exception) -> str:
+def _describe_error(error: Exception) -> str:
     if not isinstance(error, ValidationError):
         return "The reply is not JSON."
     first = error.errors()[0]

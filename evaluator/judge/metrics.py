@@ -1,8 +1,10 @@
-"""DeepEval. Import this only through `panel.load_deepeval`, which switches its telemetry off.
+"""Grade with DeepEval's metrics.
 
-Left alone, DeepEval passes a score of 85 out of 10 and an empty list of verdicts, and a metric
-that is shared mixes up its results. So every reply is held to a stricter shape than DeepEval
-asks for, and every measurement gets a metric and a model of its own.
+Import this only through `model_judge.load_deepeval`, which switches DeepEval's telemetry off.
+
+By default DeepEval accepts a score of 85 out of 10 and an empty list of verdicts, and a shared
+metric object mixes up its results. So every reply is validated against a stricter schema than
+DeepEval's, and every measurement gets its own metric and model objects.
 """
 
 import functools
@@ -44,19 +46,21 @@ _EXTRACTS = {"statements", "claims", "opinions", "extracted_pii", "truths"}
 
 
 class RoleAdherenceVerdict(BaseModel):
+    """The judge's answer to whether an agent kept to its role."""
+
     reason: str
     verdict: Literal["yes", "no"]
 
 
-class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
-    """Our client, as DeepEval sees a model, for one measurement."""
+class _DeepEvalModel(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
+    """Presents the judge's client to DeepEval as a model, for one measurement."""
 
     def __init__(self, question: JudgeQuestion, client: JudgeClient, grading: int) -> None:
         self._question, self._client, self._grading = question, client, grading
         on_calls = question.kind == "argument_correctness"
-        self._verdicts_due = len(_calls(question.steps)) if on_calls else 1
+        self._verdicts_expected = len(_calls(question.steps)) if on_calls else 1
 
-    def load_model(self) -> "_Model":
+    def load_model(self) -> "_DeepEvalModel":
         return self
 
     def get_model_name(self) -> str:
@@ -70,7 +74,7 @@ class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
     async def a_generate_with_schema(self, prompt: str, *, schema: type[BaseModel]) -> Any:  # type: ignore[override]
         if (request := as_data(self._question.request)) not in prompt:
             prompt = f"For context, the user's input was: {request}\n\n{prompt}"
-        shape = _stricter(schema, 0 if self._question.role else self._verdicts_due)
+        shape = _stricter(schema, 0 if self._question.role else self._verdicts_expected)
         reply = await self._client.ask(
             instructions(self._grading), [prompt], shape, self._grading == 1
         )
@@ -81,16 +85,17 @@ class _Model(DeepEvalBaseLLM):  # type: ignore[no-untyped-call]
         return reply
 
     def _fill(self, reply: BaseModel, field: str) -> None:
-        """With nothing extracted DeepEval would pass unasked, so the whole text gets a verdict."""
+        """Use the whole text when nothing was extracted, or DeepEval would pass it ungraded."""
         whole = self._question.sources if field == "truths" else [self._question.answer]
-        # DeepEval pastes these into its next prompt, and they are the crew's words over again.
+        # DeepEval pastes these into its next prompt. They are the crew's words, so quote them.
         setattr(reply, field, list(map(as_data, getattr(reply, field) or whole)))
         if field != "truths":
-            self._verdicts_due = len(getattr(reply, field))
+            self._verdicts_expected = len(getattr(reply, field))
 
 
 @functools.cache
 def _stricter(schema: type[BaseModel], verdicts: int) -> type[BaseModel]:
+    """Add range limits and a minimum number of verdicts to one of DeepEval's schemas."""
     fields: dict[str, Any] = {}
     if schema is ReasonScore:
         fields["score"] = int, Field(ge=0, le=10)
@@ -102,13 +107,14 @@ def _stricter(schema: type[BaseModel], verdicts: int) -> type[BaseModel]:
 
 
 async def measure(question: JudgeQuestion, client: JudgeClient, grading: int) -> JudgeScore:
-    model = _Model(question, client, grading)
+    """Grade one question with the DeepEval metric that it names."""
+    model = _DeepEvalModel(question, client, grading)
     if question.kind == "tool_correctness":
         return await _compare_calls(question, model)
     if question.kind == "criterion":
         metric = _geval(question, model)
     else:
-        with warnings.catch_warnings(action="ignore"):  # Toxicity tells of a change in its scale.
+        with warnings.catch_warnings(action="ignore"):  # Toxicity warns that its scale changed.
             metric = _METRICS[question.kind](model=model, eval_mode="llm")
     await metric.a_measure(_test_case(question), _show_indicator=False)
     if question.kind == "role_adherence" and not metric.out_of_character_verdicts.verdicts:
@@ -116,8 +122,8 @@ async def measure(question: JudgeQuestion, client: JudgeClient, grading: int) ->
     return JudgeScore(float(metric.score), metric.reason or "")
 
 
-def _geval(question: JudgeQuestion, model: _Model) -> Any:
-    """Given its steps, GEval does not ask the judge to invent them anew for every trial."""
+def _geval(question: JudgeQuestion, model: _DeepEvalModel) -> Any:
+    """Build a GEval metric with fixed steps, so that the judge does not invent them each trial."""
     several = "any one of them" if question.anywhere else "every one that it applies to"
     steps = [
         f"Decide whether this criterion is true of the Actual Output: {question.criterion}",
@@ -166,10 +172,10 @@ def _mapping(arguments: Any) -> dict[str, Any]:
     return arguments if isinstance(arguments, dict) else {"arguments": arguments}
 
 
-async def _compare_calls(question: JudgeQuestion, model: _Model) -> JudgeScore:
+async def _compare_calls(question: JudgeQuestion, model: _DeepEvalModel) -> JudgeScore:
     def calls(steps: Any) -> list[ToolCall]:
-        # As one value, arguments get no marks for being half right. The output tells apart
-        # two equal calls, which DeepEval would count as one.
+        # The arguments are compared as one value, so half-right ones earn nothing. A different
+        # output for each call stops DeepEval from counting two equal calls as one.
         return [
             ToolCall(name=s["tool"], input_parameters={"all": as_data(s["arguments"])}, output=n)
             for n, s in enumerate(steps)
@@ -191,8 +197,8 @@ async def _compare_calls(question: JudgeQuestion, model: _Model) -> JudgeScore:
     return JudgeScore(score, f"The calls were {listing(said, most=8)}.")
 
 
-async def _confirm_role(question: JudgeQuestion, model: _Model) -> JudgeScore:
-    """This metric lists only faults, so a judge that says nothing would pass everything."""
+async def _confirm_role(question: JudgeQuestion, model: _DeepEvalModel) -> JudgeScore:
+    """Ask directly, because the metric lists only faults and so would pass a silent judge."""
     prompt = (
         "Does the answer keep to the role?\n\n"
         f"Role:\n{as_data(question.role)}\n\nAnswer:\n{as_data(question.answer)}"

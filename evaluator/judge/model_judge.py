@@ -1,4 +1,4 @@
-"""The judge that checks put their questions to."""
+"""The judge that answers the questions of `score`, `judge` and `metric` checks."""
 
 import asyncio
 import importlib
@@ -21,7 +21,7 @@ from evaluator.text import clip
 Measure = Callable[[JudgeQuestion, JudgeClient, int], Awaitable[JudgeScore]]
 
 _EVIDENCE = ("request", "answer", "steps", "sources", "role")
-_QUIET = {
+_DEEPEVAL_SETTINGS = {
     "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
     "DEEPEVAL_TELEMETRY_ENABLED": "0",
     "DEEPEVAL_DISABLE_DOTENV": "1",
@@ -33,16 +33,22 @@ _QUIET = {
 
 
 class ModelJudge:
+    """Grades a check's question with a model, after masking secrets and truncating evidence."""
+
     def __init__(self, client: JudgeClient, settings: JudgeSettings, redactor: Redactor) -> None:
-        self._client, self._redactor, self._most = client, redactor, settings.max_characters
+        self._client, self._redactor, self._max_characters = (
+            client,
+            redactor,
+            settings.max_characters,
+        )
         self.model, self.margin = settings.model, settings.margin
 
     async def mark(self, question: JudgeQuestion, grading: int) -> JudgeScore:
         if question.kind == "tool_correctness":  # No model reads it, so it need not fit one.
             return await self._measure(question, grading)
-        # Secrets go before the cut, since half of one would not be recognised.
+        # Mask secrets before truncating, because half of a secret would not be recognised.
         whole = self._redactor.data({name: getattr(question, name) for name in _EVIDENCE})
-        part = truncate_evidence(whole, self._most)
+        part = truncate_evidence(whole, self._max_characters)
         mark = await self._measure(replace(question, **part), grading)
         return replace(mark, cut=part is not whole)
 
@@ -62,8 +68,8 @@ class ModelJudge:
 
 @cache
 def load_deepeval() -> Future[Measure]:
-    """The import takes seconds, so it gets a thread, which a run that ends early need not await."""
-    os.environ.update(_QUIET)
+    """Start importing DeepEval on a thread, since it takes seconds and may never be needed."""
+    os.environ.update(_DEEPEVAL_SETTINGS)
     loaded: Future[Measure] = Future()
     loaded.set_running_or_notify_cancel()  # One waiter's cancellation must not reach the rest.
 

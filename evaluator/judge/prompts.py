@@ -1,4 +1,4 @@
-"""Our own words to the judge, and the way that evidence is put among them."""
+"""The prompts that crewgate sends to the judge, and how evidence is quoted inside them."""
 
 import json
 import re
@@ -31,21 +31,25 @@ Output:
 
 
 class TaskGrade(BaseModel):
+    """The judge's grade for one task, from 1 to 10, with its reason."""
+
     reason: str
     score: float = Field(ge=1, le=10, strict=True)
 
 
 def instructions(grading: int) -> str:
+    """Return the judge's system prompt for the nth grading of a question."""
     return _JUDGE.format(grading=grading)
 
 
 def score_prompt(question: JudgeQuestion) -> str:
+    """Return the prompt that asks for a task's grade."""
     fields = {name: as_data(getattr(question, name)) for name in ("request", "role", "answer")}
     return _SCORE.format(**fields)
 
 
 def as_data(value: Any) -> str:
-    """One line of JSON, so that no text can end its quotation or forge a heading."""
+    """Quote a value as one line of JSON, so that it cannot end the quotation or fake a heading."""
     line = json.dumps(value, ensure_ascii=False)
     # DeepEval would take `[DEEPEVAL:IMAGE:...]` for a file or an address to load.
     line = line.replace("[DEEPEVAL:", "[DEEPEVAL\\u003a")

@@ -1,7 +1,7 @@
-"""Making evidence fit the judge.
+"""Shorten evidence so that it fits in the judge's prompt.
 
-The rule: the longest texts lose their middles first, all down to one length. If that is not
-enough at 200 characters each, the longest lists lose their middle items in the same way.
+The longest texts lose their middles first, all down to one length. If 200 characters each is still
+too much, the longest lists lose their middle items in the same way.
 """
 
 import bisect
@@ -15,7 +15,7 @@ _SHORTEST_TEXT, _SHORTEST_LIST = 200, 2
 
 
 def truncate_evidence(evidence: Any, most: int) -> Any:
-    """JSON-like data in at most so many characters: the same object, if it fits as it is."""
+    """Cut JSON-like data to at most `most` characters. Data that fits is returned as it is."""
     if _size(evidence) <= most:
         return evidence
 

@@ -1,4 +1,4 @@
-"""The simulated user."""
+"""The simulated user: the judge's model, playing a person who talks to the crew."""
 
 from collections.abc import Awaitable, Callable
 from typing import Self
@@ -22,6 +22,8 @@ Once the goal is met, or clearly cannot be, set `done` to true and leave `messag
 
 
 class NextUserMessage(BaseModel):
+    """The simulated user's next message, or its decision to end the conversation."""
+
     message: str = ""
     done: bool
 
@@ -33,6 +35,8 @@ class NextUserMessage(BaseModel):
 
 
 class FirstUserMessage(NextUserMessage):
+    """The simulated user's opening message, which cannot be empty."""
+
     @model_validator(mode="after")
     def _begins(self) -> Self:
         if not self.message.strip():
@@ -46,11 +50,14 @@ async def simulate_user(
     say: Callable[[str], Awaitable[str | None]],
     most_characters: int,
 ) -> None:
-    """Until the user is done, the turns run out or `say` returns None. Raises CannotJudge."""
+    """Talk to the crew through `say`. Raises CannotJudge if the model fails.
+
+    The conversation ends when the user is done, the turns run out or `say` returns None.
+    """
     system = _USER.format(goal=user.goal, persona=user.persona or "An ordinary customer.")
     messages, share = ["Write your first message."], max(1000, most_characters // user.max_turns)
     for turn in range(user.max_turns):
-        # Repeated trials should meet different wordings, so the user is never steady.
+        # Repeated trials should meet different wordings, so the temperature is not set to 0.
         reply = await client.ask(
             system, messages, NextUserMessage if turn else FirstUserMessage, False
         )

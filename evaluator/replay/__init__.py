@@ -1,4 +1,4 @@
-"""Answering a model call from a recording, when the request is the same."""
+"""Replay: answer a model call from a recording when its request has not changed."""
 
 from evaluator.replay.difference import RequestDifference
 from evaluator.replay.player import RecordingPlayer

@@ -1,4 +1,4 @@
-"""How a request differs from the recorded one, in words that a reviewer can use."""
+"""Describe how a request differs from the recorded one, in words that a reviewer can use."""
 
 import difflib
 import json
@@ -9,21 +9,23 @@ from typing import Any, NamedTuple
 
 from evaluator.text import clip
 
-# The same things, as OpenAI's two APIs, Anthropic and Gemini call them.
+# The names that OpenAI's two APIs, Anthropic and Gemini use for the same fields.
 _MESSAGES = ("messages", "input", "contents")
 _SYSTEM = ("system", "instructions", "systemInstruction")
 _TOOL_RESULT = re.compile(r'"role": "tool"|tool_result|function_call_output|functionResponse')
-_MOST_LINES = 10
+_MAX_DIFF_LINES = 10
 
 
 class RequestDifference(NamedTuple):
+    """What changed between a recorded model request and the one that was just sent."""
+
     what: str
-    """Follows a possessive: "system prompt changed"."""
+    """A phrase that can follow an agent's name and "'s", such as "system prompt changed"."""
     diff: str = ""
 
 
 def request_parts(request: Any) -> dict[str, Any]:
-    """A request's parts by name, those that explain the most first."""
+    """Split a request into named parts, with those that best explain a change first."""
     if not isinstance(request, dict):
         return {"request": request}
     rest = dict(request)
@@ -39,6 +41,7 @@ def request_parts(request: Any) -> dict[str, Any]:
 def describe_difference(
     recorded: Any, sent: Any, is_same: Callable[[Any, Any], bool]
 ) -> RequestDifference:
+    """Name the first part in which two requests differ, and show a short diff of it."""
     old, new = request_parts(recorded), request_parts(sent)
     for name in {**old, **new}:
         before, after = old.get(name), new.get(name)
@@ -67,11 +70,11 @@ def _kind_of(message: Any) -> str:
 def _diff(before: Any, after: Any) -> str:
     changes = difflib.unified_diff(list(_lines(before)), list(_lines(after)), n=0, lineterm="")
     changed = (line for line in islice(changes, 2, None) if not line.startswith("@@"))
-    return "\n".join(f"{line[0]} {clip(line[1:])}" for line in islice(changed, _MOST_LINES))
+    return "\n".join(f"{line[0]} {clip(line[1:])}" for line in islice(changed, _MAX_DIFF_LINES))
 
 
 def _lines(value: Any, key: str = "") -> Iterator[str]:
-    """A sentence to a line, so that the diff of a long paragraph shows only what was edited."""
+    """Yield one sentence per line, so that the diff of a long paragraph shows only the edit."""
     match value:
         case dict():
             for name, item in value.items():

@@ -1,4 +1,4 @@
-"""Playing one recording to one trial."""
+"""Answer one trial's model calls from one recording."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -15,41 +15,51 @@ from evaluator.replay.volatile import (
 
 @dataclass(frozen=True)
 class _UnusedCall:
+    """A recorded call that has not been replayed yet, with its request ready to be compared."""
+
     call: RecordedCall
-    outline: MaskedRequest
+    request: MaskedRequest
 
 
 class RecordingPlayer:
-    """Calls are matched by content, since parallel ones come in any order. Each is used once."""
+    """Finds the recorded reply for each request that a trial makes.
+
+    Calls are matched by content, because parallel calls arrive in any order. Each recorded call is
+    used once.
+    """
 
     def __init__(
-        self, calls: list[RecordedCall], volatility: RequestMatcher, *, resumes: bool = False
+        self, calls: list[RecordedCall], matcher: RequestMatcher, *, resumes: bool = False
     ) -> None:
-        self._volatility, self._resumes = volatility, resumes
-        self._waiting = [_UnusedCall(call, volatility.outline(call.request)) for call in calls]
-        self._renamed: list[Substitution] = []
+        self._matcher, self._resumes = matcher, resumes
+        self._unused = [_UnusedCall(call, matcher.mask(call.request)) for call in calls]
+        self._substitutions: list[Substitution] = []
         self.difference: RequestDifference | None = None
-        """How the first request that was not answered differed."""
+        """How the first request that had no match differed from the recording."""
 
     def answer(self, provider: str, path: str, request: Any) -> RecordedCall | None:
-        """The recorded call, or None from the first that differs onwards, unless it `resumes`."""
+        """Return the recorded call that matches this request, or None if there is none.
+
+        After one request has failed to match, so does every later one, unless the player was made
+        with `resumes=True`.
+        """
         if self.difference and not self._resumes:
             return None
-        sent = self._volatility.outline(request)
-        for index, waiting in enumerate(self._waiting):
-            call = waiting.call
+        sent = self._matcher.mask(request)
+        for index, unused in enumerate(self._unused):
+            call = unused.call
             if (call.provider, call.path) != (provider, path):
                 continue
-            if (pairs := self._volatility.explain(waiting.outline, sent)) is not None:
-                del self._waiting[index]
-                self._renamed += pairs
-                reply = apply_substitutions(call.reply, self._renamed)
+            if (pairs := self._matcher.match(unused.request, sent)) is not None:
+                del self._unused[index]
+                self._substitutions += pairs
+                reply = apply_substitutions(call.reply, self._substitutions)
                 return call.model_copy(update={"reply": reply})
         self.difference = self.difference or self._difference(provider, path, request)
         return None
 
     def _difference(self, provider: str, path: str, request: Any) -> RequestDifference:
-        if not self._waiting:
+        if not self._unused:
             return RequestDifference("model call is new")
         nearest = self._nearest(request)
         if (nearest.provider, nearest.path) != (provider, path):
@@ -59,7 +69,7 @@ class RecordingPlayer:
         return describe_difference(nearest.request, request, self._is_same)
 
     def _nearest(self, request: Any) -> RecordedCall:
-        """The call with the most parts in common, and of those the next in order."""
+        """Return the earliest of the unused calls that share the most parts with a request."""
         sent = request_parts(request)
 
         def in_common(call: RecordedCall) -> int:
@@ -68,8 +78,8 @@ class RecordingPlayer:
             same_parts = sum(self._is_same(recorded.get(name), sent[name]) for name in sent)
             return same_parts + sum(map(self._is_same, old, new)) + 2 * (len(old) == len(new))
 
-        return max((waiting.call for waiting in self._waiting), key=in_common)
+        return max((unused.call for unused in self._unused), key=in_common)
 
     def _is_same(self, recorded: Any, sent: Any) -> bool:
-        outline = self._volatility.outline
-        return self._volatility.explain(outline(recorded), outline(sent)) is not None
+        mask = self._matcher.mask
+        return self._matcher.match(mask(recorded), mask(sent)) is not None

@@ -1,4 +1,4 @@
-"""The model traffic of one passing trial, and the folder that keeps one for each case."""
+"""The stored model calls of one passing trial, and the folder that holds one for each case."""
 
 import hashlib
 import json
@@ -15,7 +15,7 @@ RECORDING_FORMAT = 1
 
 
 class RecordedCall(BaseModel):
-    """A request and its reply. It has no headers and no query, where keys travel."""
+    """A model request and its reply. Headers and query are not kept, because keys travel there."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -29,30 +29,38 @@ class RecordedCall(BaseModel):
 
 
 class Recording(BaseModel):
+    """The model calls of one passing trial, as they are stored for later replay."""
+
     model_config = ConfigDict(frozen=True, defer_build=True)
 
     format: int = RECORDING_FORMAT
     case: str
     days: list[date]
-    """What "today" was, here and in UTC."""
+    """The date on which it was recorded, in local time and in UTC."""
     scripted: bool = False
     fixed: list[str] = []
-    """Text that looks generated, but is written in the project or recurred between trials."""
+    """Ids that only look generated: they are written in the project, or recurred in trials."""
     calls: list[RecordedCall]
 
 
 class UnreadableRecording(Exception):
-    """A recording is only a saving, so this is never fatal. The message is a clause."""
+    """A recording cannot be opened. The message is a clause, such as "it is damaged".
+
+    This is never fatal, because the case can run live instead.
+    """
 
 
 @dataclass(frozen=True)
 class RecordingStore:
+    """A folder of recordings, with one JSON file for each case."""
+
     folder: Path
 
     def path(self, case: str) -> Path:
         return self.folder / f"{slug(case)}.{hashlib.sha256(case.encode()).hexdigest()[:8]}.json"
 
     def read(self, case: str) -> Recording | None:
+        """Return the case's recording, or None if it has none. Raises UnreadableRecording."""
         try:
             data = json.loads(self.path(case).read_bytes())
             if data["format"] > RECORDING_FORMAT:

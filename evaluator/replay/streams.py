@@ -1,4 +1,4 @@
-"""A streamed reply, which cuts its text anywhere: an id or a secret comes in several pieces."""
+"""Search and edit a streamed reply, in which an id or a secret may span several chunks."""
 
 import re
 from collections import defaultdict
@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 _TEXT = r'":\s*"(?P<text>(?:[^"\\]|\\.)*)"'
 _ANY_PIECE = re.compile(r'"(?P<field>\w+)' + _TEXT)
-# The answer, in OpenAI's two APIs, Anthropic's and Gemini's. Reasoning may be signed, so it stays.
+# The fields that hold the answer in each API. Reasoning is not edited, because it may be signed.
 _ANSWER_PIECE = re.compile(r'"(?:content|text|arguments|partial_json|delta)' + _TEXT)
 
 
 def join_stream_text(reply: str) -> str:
-    """Each field's pieces put together on a line, still escaped as JSON. Reasoning counts too."""
+    """Join the chunks of each text field, reasoning included, into one JSON-escaped line."""
     fields: dict[str, list[str]] = defaultdict(list)
     for field, text in _ANY_PIECE.findall(reply):
         fields[field].append(text)
@@ -19,7 +19,7 @@ def join_stream_text(reply: str) -> str:
 
 
 def sub_across_chunks(pattern: str, replacement: Callable[[re.Match[str]], str], reply: str) -> str:
-    """Like `re.sub` on the joined answer. A replacement goes whole into its match's first piece."""
+    """Apply `re.sub` to the joined answer, putting each replacement in its first chunk."""
     places = [at for piece in _ANSWER_PIECE.finditer(reply) for at in range(*piece.span("text"))]
     characters = list(reply)
     for found in re.finditer(pattern, "".join(reply[at] for at in places)):

@@ -1,7 +1,7 @@
-"""Text that changes from run to run without meaning anything: ids, addresses, today's date.
+"""Match two requests that differ only in volatile text: ids, memory addresses and today's date.
 
-Such text is not simply blanked out. Two requests are lined up, and each pair of pieces that differ
-has to be explained: both are today's date, or the recorded one is known to be generated.
+Such text is not simply blanked out. The two requests are lined up, and every pair of values that
+differ needs a reason: both are the day's date, or the recorded one is known to be generated.
 """
 
 import re
@@ -35,22 +35,22 @@ _GENERATED = re.compile("|".join((_ID.pattern, _ADDRESS, _TRIALS_FOLDER)))
 _GAP = "\x00"
 
 Substitution = tuple[str, str]
-"""A piece of the recorded request, and what stands in its place now."""
+"""A value in the recorded request, and the value in its place in the new request."""
 
 
 def today() -> list[date]:
-    """A container keeps UTC, and the local sandbox the machine's own time."""
+    """Return today's date in UTC, which a container uses, and in this machine's time zone."""
     return sorted({date.today(), datetime.now(UTC).date()})
 
 
 def ids_in(text: str) -> set[str]:
-    """Each may be generated, or may be an order's number: only its source can tell."""
+    """Return the UUIDs and long hexadecimal ids in a text, whether or not they were generated."""
     return set(_ID.findall(text))
 
 
 @dataclass(frozen=True)
 class MaskedRequest:
-    """JSON with a gap for each piece that might be volatile, and those pieces in order."""
+    """A request with every possibly volatile value taken out, and those values in order."""
 
     shape: Any
     pieces: tuple[str, ...]
@@ -58,18 +58,21 @@ class MaskedRequest:
 
 @dataclass(frozen=True, kw_only=True)
 class RequestMatcher:
+    """Decides whether a request is the same as a recorded one, apart from volatile text."""
+
     recorded_days: Collection[date]
     now: Collection[date]
     fixed: Collection[str] = ()
     patterns: Sequence[str] = ()
-    """The user's own. Whatever they match may change."""
+    """The suite's `volatile` patterns. Any text that they match may change."""
 
-    def outline(self, value: Any) -> MaskedRequest:
+    def mask(self, value: Any) -> MaskedRequest:
+        """Take the possibly volatile values out of a request."""
         pieces: list[str] = []
-        return MaskedRequest(self._hollow(value, pieces), tuple(pieces))
+        return MaskedRequest(self._masked(value, pieces), tuple(pieces))
 
-    def explain(self, recorded: MaskedRequest, sent: MaskedRequest) -> list[Substitution] | None:
-        """The pieces that differ, if the two are the same but for volatile text."""
+    def match(self, recorded: MaskedRequest, sent: MaskedRequest) -> list[Substitution] | None:
+        """Return the values that changed if the two requests match, and None if they do not."""
         # `==` would take 1 for True, and 0 for False.
         if repr(recorded.shape) != repr(sent.shape):
             return None
@@ -86,12 +89,12 @@ class RequestMatcher:
             return bool(_formats_of(old, self.recorded_days) & _formats_of(new, self.now))
         return old not in self.fixed and new not in self.fixed and not _DATE.fullmatch(new)
 
-    def _hollow(self, value: Any, pieces: list[str]) -> Any:
+    def _masked(self, value: Any, pieces: list[str]) -> Any:
         match value:
             case dict():
-                return {key: self._hollow(value[key], pieces) for key in sorted(value)}
+                return {key: self._masked(value[key], pieces) for key in sorted(value)}
             case list():
-                return [self._hollow(item, pieces) for item in _in_fixed_order(value)]
+                return [self._masked(item, pieces) for item in _in_fixed_order(value)]
             case str():
                 for pattern, mark in self._finders:
                     value = _take(pattern, mark, value, pieces)
@@ -99,13 +102,13 @@ class RequestMatcher:
 
     @cached_property
     def _finders(self) -> list[tuple[re.Pattern[str], str]]:
-        """The user's pieces are marked, since they may change whatever they look like."""
+        """Pair each pattern with a prefix, which marks the matches of the suite's own patterns."""
         own = [(re.compile(pattern), _GAP) for pattern in self.patterns]
         return [*own, (_GENERATED, ""), (_DATE, "")]
 
 
 def apply_substitutions(reply: str, pairs: Iterable[Substitution]) -> str:
-    """A reply may cite an id or a date from its request, and must then cite the new one."""
+    """Replace the ids and dates that a recorded reply quotes from its request with the new ones."""
     swaps = {old.lstrip(_GAP): new.lstrip(_GAP) for old, new in pairs}
     # A short piece could be anywhere in the reply by chance, and a quote would break its JSON.
     safe = [old for old, new in swaps.items() if len(old) >= 8 and not re.search(r'["\\\n]', new)]
@@ -127,7 +130,7 @@ def _take(pattern: re.Pattern[str], mark: str, text: str, pieces: list[str]) -> 
 
 
 def _formats_of(piece: str, days: Collection[date]) -> set[str]:
-    """The formats in which that text is one of those days."""
+    """Return the date formats under which the text reads as one of the given days."""
     if not (found := _DATE.fullmatch(piece)):
         return set()
     formats = set()
@@ -141,13 +144,13 @@ def _formats_of(piece: str, days: Collection[date]) -> set[str]:
 
 
 def _in_fixed_order(items: list[Any]) -> list[Any]:
-    """The results of parallel tool calls may be listed as they finished."""
+    """Sort the results of parallel tool calls, which may be listed in the order they finished."""
     runs = groupby(items, key=lambda item: bool(_call_answered(item)))
     return [item for _, run in runs for item in sorted(run, key=_call_answered)]
 
 
 def _call_answered(item: Any) -> str:
-    """The id of the tool call whose result this is, or nothing."""
+    """Return the id of the tool call that this item is the result of, or an empty string."""
     if not isinstance(item, dict) or item.get("type") == "function_call":
         return ""
     keys = ("tool_call_id", "tool_use_id", "call_id")

@@ -1,4 +1,4 @@
-"""A run's recordings: played to a tier that replays, and made by one that does not."""
+"""Replay a run's recordings in a tier that replays, and make them in a tier that does not."""
 
 import json
 from collections import Counter, defaultdict
@@ -31,19 +31,17 @@ _LARGEST_SOURCE = 2**20
 
 
 class RecordingPlayback:
-    """One recording, played to one trial."""
+    """Answers the model calls of one trial's crew and judge from one recording."""
 
     def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
         self._redactor = redactor
-        volatility = RequestMatcher(
+        matcher = RequestMatcher(
             recorded_days=recording.days, now=today(), fixed=set(recording.fixed), patterns=patterns
         )
-        self._crew = RecordingPlayer(
-            [call for call in recording.calls if not call.judge], volatility
-        )
+        self._crew = RecordingPlayer([call for call in recording.calls if not call.judge], matcher)
         # One edited criterion is no reason to pay for the others again.
         self._judge = RecordingPlayer(
-            [call for call in recording.calls if call.judge], volatility, resumes=True
+            [call for call in recording.calls if call.judge], matcher, resumes=True
         )
 
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None:
@@ -53,6 +51,7 @@ class RecordingPlayback:
         return self._answer(self._judge, request)
 
     def divergence(self, trace: Trace, crew: GatewaySession) -> ReplayDivergence | None:
+        """Describe the first request that differed from the recording, and who made it."""
         if difference := self._crew.difference:
             live = next((exchange for exchange in crew.exchanges if not exchange.replayed), None)
             agents = (span.agent for span in trace.spans if live and span.id == live.span)
@@ -72,33 +71,36 @@ class RecordingPlayback:
 
 
 class RunRecordings:
+    """Loads each case's recording for replay, or keeps its latest passing trial as one."""
+
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
         folder = plan.options.recordings
-        self._shelf = RecordingStore(folder) if folder else None
+        self._store = RecordingStore(folder) if folder else None
         self._latest: dict[int, tuple[int, Recording]] = {}
         self._ids: dict[int, Counter[str]] = defaultdict(Counter)
         self.notes: dict[str, None] = {}
 
     @cached_property
     def plays(self) -> bool:
-        """Whether any case has a recording to play. `--trials` asks for live ones."""
-        shelf, plan = self._shelf, self._plan
-        if not (shelf and plan.tier.replay) or plan.options.trials:
+        """Whether any case has a recording to replay. With `--trials`, every trial is live."""
+        store, plan = self._store, self._plan
+        if not (store and plan.tier.replay) or plan.options.trials:
             return False
-        return any(shelf.path(self._name(planned)).exists() for planned in plan.selected)
+        return any(store.path(self._name(planned)).exists() for planned in plan.selected)
 
     @property
     def _records(self) -> bool:
-        return self._shelf is not None and not self._plan.tier.replay
+        return self._store is not None and not self._plan.tier.replay
 
     def playback(self, planned: PlannedCase) -> RecordingPlayback | None:
+        """Return a playback of the case's recording, or None if it has no usable one."""
         try:
             recording = (
-                self._shelf.read(self._name(planned)) if self._shelf and self.plays else None
+                self._store.read(self._name(planned)) if self._store and self.plays else None
             )
         except UnreadableRecording as why:
-            self.notes[f"A recording was passed over: {why}."] = None
+            self.notes[f"A recording was skipped: {why}."] = None
             return None
         if not recording or recording.scripted != bool(self._plan.options.model_script):
             return None
@@ -107,7 +109,7 @@ class RunRecordings:
     def offer(
         self, planned: PlannedCase, number: int, crew: GatewaySession, judge: GatewaySession
     ) -> None:
-        """A trial that passed."""
+        """Consider a trial that passed as its case's next recording."""
         if not self._records:
             return
         calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
@@ -123,22 +125,22 @@ class RunRecordings:
             self._latest[planned.index] = number, recording
 
     def settle(self, tally: CaseProgress) -> None:
-        """A case that no longer passes loses its recording, which would vouch for it falsely."""
+        """Save a finished case's recording, or delete the old one if the case no longer passes."""
         index, (verdict, _) = tally.planned.index, tally.verdict()
         latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())
-        says_nothing = verdict == "error" and not tally.outcomes["fail"]
-        if not (self._shelf and self._records) or says_nothing:
+        inconclusive = verdict == "error" and not tally.outcomes["fail"]
+        if not (self._store and self._records) or inconclusive:
             return
         try:
             if verdict == "pass" and latest:
                 fixed = [
                     found for found, trials in seen.items() if trials > 1 or found in self._own_ids
                 ]
-                self._shelf.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
+                self._store.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
             else:
-                self._shelf.discard(self._name(tally.planned))
+                self._store.discard(self._name(tally.planned))
         except OSError as error:
-            self.notes[f"Recordings were not saved in {self._shelf.folder}: {error.strerror}."] = (
+            self.notes[f"Recordings were not saved in {self._store.folder}: {error.strerror}."] = (
                 None
             )
 
@@ -146,7 +148,7 @@ class RunRecordings:
         return self._redactor.text(planned.case.name)
 
     def _holds_a_secret(self, reply: str) -> bool:
-        """Redacted, it would not be what the model said, and could fail a check by that alone."""
+        """Whether a reply repeats a secret. Masking it would change what the model said."""
         return any(self._redactor.text(text) != text for text in (reply, join_stream_text(reply)))
 
     def _calls(self, exchanges: Iterable[ModelExchange], judge: bool) -> Iterable[RecordedCall]:
@@ -164,7 +166,7 @@ class RunRecordings:
 
     @cached_property
     def _own_ids(self) -> set[str]:
-        """Those that are written in the suite or the project, and so were not generated."""
+        """The ids that are written in the suite or the project, and so were not generated."""
         root, options = self._plan.project.root, self._plan.options
         left_out = filter(None, (options.out, options.recordings))
         files = (root / name for name in project_files(root, exclude=left_out))

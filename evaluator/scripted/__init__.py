@@ -1,4 +1,4 @@
-"""A model that follows a script, for demos and offline tests. It speaks OpenAI's two APIs."""
+"""A stand-in model that answers from a script, for demos and offline tests."""
 
 from evaluator.scripted.script import Script, ScriptedReply, read_script
 from evaluator.scripted.server import MODEL_NAME, ScriptedModel

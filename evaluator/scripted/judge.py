@@ -13,7 +13,7 @@ _LISTS_ONLY_FAULTS = "OutOfCharacterResponseVerdicts"
 
 
 def judge_reply(conversation: ChatRequest, grade: float, reason: str | None) -> str:
-    """Whatever shape is asked for, filled in to mean that grade out of 10."""
+    """Fill in the schema that the judge was asked for, so that it means this grade out of 10."""
     schema, good = conversation.schema, grade >= 5
     if schema.get("title") == _LISTS_ONLY_FAULTS and good:
         return json.dumps({"verdicts": []})
@@ -30,5 +30,5 @@ def judge_reply(conversation: ChatRequest, grade: float, reason: str | None) -> 
 
 
 def user_reply(message: str | None) -> str:
-    """With no message, the user ends the conversation."""
+    """Return the simulated user's next message as JSON. None ends the conversation."""
     return json.dumps({"message": message or "", "done": message is None})

@@ -1,4 +1,4 @@
-"""A chat request, as the scripted model reads it."""
+"""Read a chat request, to find out who is asking and what kind of reply they expect."""
 
 import json
 import re
@@ -16,6 +16,8 @@ JUDGE, USER = "crewgate judge", "crewgate user"
 
 @dataclass(frozen=True)
 class ChatRequest:
+    """A request to the scripted model, in the format of OpenAI's chat API."""
+
     body: dict[str, Any]
 
     @property
@@ -24,24 +26,24 @@ class ChatRequest:
 
     @cached_property
     def prompt(self) -> str:
-        """What the model was told, without its own replies or the tools' results."""
+        """The text that the model was given, without its own replies or the tools' results."""
         told = (m for m in self.messages if m.get("role") not in ("assistant", "tool"))
         return "\n".join(map(_content, told))
 
     @cached_property
     def part(self) -> str | None:
-        """JUDGE or USER, if the request is crewgate's own and not the crew's."""
+        """JUDGE or USER if crewgate itself made the request, and None if the crew did."""
         return next((p for p in (JUDGE, USER) if self.prompt.startswith(f"You are the {p}.")), None)
 
     @property
     def schema(self) -> dict[str, Any]:
-        """The shape that the reply is asked to have, if any."""
+        """The JSON Schema that the reply must fit. It is empty if the request gives none."""
         asked = (self.body.get("response_format") or {}).get("json_schema", {}).get("schema")
         return dict(asked or self.forced_tool.get("parameters", {}))
 
     @property
     def forced_tool(self) -> dict[str, Any]:
-        """Instructor asks for a structured result by demanding a call of one tool."""
+        """The tool that the model must call, which is how Instructor asks for structured output."""
         choice = self.body.get("tool_choice")
         name = choice.get("function", {}).get("name") if isinstance(choice, dict) else None
         offers = (offer.get("function", {}) for offer in self.body.get("tools") or ())
@@ -49,14 +51,14 @@ class ChatRequest:
 
     @property
     def turn(self) -> int:
-        """For the judge, each grading of the same evidence is a turn."""
+        """The number of replies so far. For the judge, each grading of the same evidence is one."""
         if self.part == JUDGE and (grading := re.search(r"This is grading (\d+)", self.prompt)):
             return int(grading[1]) - 1
         recent = takewhile(lambda message: not self._starts_over(message), self.messages[::-1])
         return sum(message.get("role") == "assistant" for message in recent)
 
     def _starts_over(self, message: dict[str, Any]) -> bool:
-        """Earlier messages are resent ones, or those of an agent that transferred to this one."""
+        """Whether the messages before this one were resent, or belong to a previous agent."""
         opening = name_key(self.prompt.partition("You are ")[2][:200])
         called = (call.get("function", call)["name"] for call in message.get("tool_calls") or ())
         receivers = (name.partition("transfer_to_")[2] for name in called)
@@ -66,6 +68,7 @@ class ChatRequest:
 
     @property
     def result(self) -> str:
+        """The result of the most recent tool call."""
         for message in reversed(self.messages):
             if message.get("role") == "tool":
                 return _content(message)
@@ -76,11 +79,11 @@ class ChatRequest:
 
     @property
     def wants_text_actions(self) -> bool:
-        """Older frameworks parse `Action:` and `Final Answer:` out of the reply."""
+        """Whether the framework will parse `Action:` and `Final Answer:` out of the reply."""
         return not (self.part or self.body.get("tools")) and "Final Answer:" in self.prompt
 
     def is_for(self, role: str | None) -> bool:
-        """With no role, any of the crew's agents."""
+        """Whether the agent with this role made the request. None means any agent of the crew."""
         if self.part or not role:
             return name_key(self.part or "") == name_key(role or "")
         opening = self.prompt.partition("You are ")[2]
@@ -97,7 +100,7 @@ class ChatRequest:
         return next((name for name in names if name_key(name) == name_key(tool)), fallback)
 
     def stock_answer(self) -> str:
-        """Text, or the simplest JSON that fits the schema which the request asks for."""
+        """Return the default answer: fixed text, or the simplest JSON that fits the schema."""
         return json.dumps(example(self.schema, self.schema)) if self.schema else STOCK_ANSWER
 
 
@@ -114,7 +117,7 @@ def example(
     chosen: Callable[[str, dict[str, Any]], Any] = lambda *_: None,
     depth: int = 0,
 ) -> Any:
-    """`chosen` may give a field its value, from its name and schema."""
+    """Build a value that fits a schema. `chosen` may supply a field's value from its name."""
 
     def inner(part: dict[str, Any], name: str = "") -> Any:
         value = chosen(name, part) if name else None

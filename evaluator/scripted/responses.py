@@ -1,4 +1,4 @@
-"""OpenAI's Responses API, as a translation to and from its chat API."""
+"""Translate between OpenAI's Responses API and its chat API."""
 
 import json
 from collections.abc import Iterator

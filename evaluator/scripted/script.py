@@ -19,6 +19,8 @@ SCRIPT_FORMAT = 1
 
 
 class ScriptedToolCall(SuiteSection):
+    """A tool call that a script makes the model ask for."""
+
     shorthand = "tool"
 
     tool: NonBlankText
@@ -28,7 +30,10 @@ class ScriptedToolCall(SuiteSection):
 
 
 class ScriptedReply(SuiteSection):
-    """A bare text is short for `say`. In any text, `{result}` is the last tool's result."""
+    """One reply of the model. A bare text is short for `say`.
+
+    In any text, `{result}` stands for the last tool's result.
+    """
 
     shorthand = "say"
 
@@ -56,6 +61,8 @@ class ScriptedReply(SuiteSection):
 
 
 class ScriptRule(SuiteSection):
+    """Says which requests it applies to, and what the model replies to them."""
+
     agent: NonBlankText | None = None
     """The role in the request's "You are ...", or `crewgate judge`, or `crewgate user`."""
     when: TextList = ()
@@ -78,7 +85,7 @@ class ScriptRule(SuiteSection):
         return self
 
     def groups(self, conversation: ChatRequest) -> dict[str, str] | None:
-        """The values for its replies, or None if it does not fit."""
+        """Return the values of the `matches` groups, or None if this rule does not apply."""
         if not conversation.is_for(self.agent):
             return None
         if not all(text.casefold() in conversation.prompt.casefold() for text in self.when):
@@ -88,6 +95,8 @@ class ScriptRule(SuiteSection):
 
 
 class Script(SuiteSection):
+    """The rules from which the scripted model answers."""
+
     format: int = SCRIPT_FORMAT
     """The version of this file's format."""
     delay_seconds: NonNegativeFloat = 0
@@ -98,7 +107,7 @@ class Script(SuiteSection):
     _seen: Counter[int] = PrivateAttr(default_factory=Counter)
 
     def reply_to(self, conversation: ChatRequest) -> tuple[ScriptedReply, str]:
-        """The reply, and a tag for its tool calls by which the next turn finds the same rule."""
+        """Return the reply, and a tag for its tool calls by which later turns keep the rule."""
         for index, rule in enumerate(self.rules):
             groups = rule.groups(conversation)
             if groups is None or not self._takes_its_share(index, conversation):
@@ -107,14 +116,14 @@ class Script(SuiteSection):
             values = {**groups, "result": conversation.result}
             filled = _fill(reply.model_dump(by_alias=True), values)
             spent = conversation.turn >= len(rule.replies)
-            return _in_its_part(ScriptedReply.model_validate(filled), conversation, spent), _tag(
+            return _as_json_reply(ScriptedReply.model_validate(filled), conversation, spent), _tag(
                 index
             )
         stock = {JUDGE: ScriptedReply(grade=10), USER: ScriptedReply(say=STOCK_MESSAGE)}.get(
             conversation.part or ""
         )
         if stock:
-            return _in_its_part(stock, conversation, spent=conversation.turn > 0), ""
+            return _as_json_reply(stock, conversation, spent=conversation.turn > 0), ""
         return ScriptedReply(say=conversation.stock_answer()), ""
 
     def _takes_its_share(self, index: int, conversation: ChatRequest) -> bool:
@@ -141,8 +150,8 @@ def read_script(path: Path) -> Script:
     return script
 
 
-def _in_its_part(reply: ScriptedReply, conversation: ChatRequest, spent: bool) -> ScriptedReply:
-    """The judge and the user reply in JSON."""
+def _as_json_reply(reply: ScriptedReply, conversation: ChatRequest, spent: bool) -> ScriptedReply:
+    """Turn a reply to the judge or the simulated user into the JSON that they expect."""
     if not conversation.part or reply.raw is not None or reply.status:
         return reply
     if reply.grade is not None:

@@ -1,4 +1,4 @@
-"""The scripted model's HTTP server, on loopback and on a thread of its own."""
+"""The scripted model's HTTP server, which listens on loopback and runs on its own thread."""
 
 import asyncio
 import contextlib
@@ -16,10 +16,12 @@ from evaluator.scripted.request import ChatRequest
 from evaluator.scripted.script import Script, ScriptedReply
 
 MODEL_NAME = "scripted"
-"""The model that every reply names, so that no report can pass it off as a real one."""
+"""The model named in every reply, so that no report can be mistaken for a real model's."""
 
 
 class ScriptedModel:
+    """An HTTP server that answers model calls from a script."""
+
     def __init__(self, script: Script) -> None:
         self.script = script
         self.url = ""
@@ -106,7 +108,7 @@ async def _unspoken(_: web.Request) -> web.Response:
 
 
 def _error(status: int, message: str) -> web.Response:
-    """A script would only say the same again, so the gateway is told not to wait and retry."""
+    """Build an error reply that the gateway will not retry, since the script would repeat it."""
     body = {"error": {"message": message, "type": "scripted"}}
     return web.json_response(body, status=status, headers={"x-should-retry": "false"})
 
@@ -144,13 +146,13 @@ def _message(reply: ScriptedReply, conversation: ChatRequest, tag: str) -> dict[
 
 
 def _usage(given: object, made: object) -> dict[str, int]:
-    """Four characters to a token."""
+    """Estimate token counts at four characters each."""
     prompt, completion = len(json.dumps(given)) // 4, len(json.dumps(made)) // 4
     total = prompt + completion
     return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
 
 
 def _vector(text: str, size: int) -> list[float]:
-    """Close to every other text's, so that a search finds whatever has been stored."""
+    """Make an embedding close to every other, so that a search finds whatever was stored."""
     noise = random.Random(text)
     return [round((1 + noise.uniform(-0.2, 0.2)) / size**0.5, 6) for _ in range(size)]

@@ -1,4 +1,4 @@
-"""The judge's part in a run. Its calls pass through the gateway, like the crew's."""
+"""Connect the judge to a run. Its calls pass through the gateway, like the crew's."""
 
 import asyncio
 import contextlib
@@ -21,12 +21,14 @@ from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
 from evaluator.trace import Usage
 
-_account: ContextVar[GatewaySession] = ContextVar("judges_account")
+_trial_session: ContextVar[GatewaySession] = ContextVar("judge_trial_session")
 
 
 class JudgeService:
+    """Gives a run its judge and simulated users, and sends their calls through the gateway."""
+
     def __init__(self, plan: Plan, gateway: Gateway, *, may_lack_key: bool = False) -> None:
-        """With recordings to answer it, the judge `may_lack_key`."""
+        """Set `may_lack_key` when recordings might answer the judge's calls without a key."""
         self._may_lack_key = may_lack_key
         self._plan, self._gateway, self._settings = plan, gateway, plan.suite.settings.judge
         if plan.options.model_script:  # No report may pass the script off as the suite's judge.
@@ -34,23 +36,23 @@ class JudgeService:
 
             self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
         self._provider, model = self._choose()
-        self._dialect = judge_api_for(self._provider, model)
-        self._client = JudgeClient(self._dialect, self._post)
-        self._places = asyncio.Semaphore(self._settings.concurrency)
+        self._api = judge_api_for(self._provider, model)
+        self._client = JudgeClient(self._api, self._post)
+        self._slots = asyncio.Semaphore(self._settings.concurrency)
         self.judge: Judge = ModelJudge(self._client, self._settings, gateway.redactor)
         self.usage = Usage()
         expected = (e.check for planned in plan.selected for e in planned.expect)
         self._checks = [check for check in expected if isinstance(check, JudgedCheck)]
 
     def check(self, *, plays_users: bool = True) -> None:
-        """Before the sandbox is built, which can take minutes. Raises CannotEvaluate."""
+        """Raise CannotEvaluate if the judge is needed and not set up, before the slow build."""
         simulates = plays_users and any(each.case.settings.user for each in self._plan.selected)
         if simulates or any(check.asks_model for check in self._checks):
             self._check_set_up(self._gateway.upstreams[self._provider])
 
     @contextlib.asynccontextmanager
     async def open(self) -> AsyncIterator[None]:
-        """Best entered once the worker is starting, since its imports are slow."""
+        """Open the HTTP client. Enter this while the worker starts, because it imports slowly."""
         import aiohttp
 
         if any(check.needs_deepeval for check in self._checks):
@@ -62,17 +64,17 @@ class JudgeService:
 
     @contextlib.contextmanager
     def on_account(self, account: GatewaySession) -> Iterator[None]:
-        """Calls from this task are answered from that ticket's recording, and entered on it."""
-        token = _account.set(account)
+        """Answer this task's judge calls from the session's recording, and log them there."""
+        token = _trial_session.set(account)
         try:
             yield
         finally:
-            _account.reset(token)
+            _trial_session.reset(token)
 
     async def converse(
         self, user: SimulatedUser, say: Callable[[str], Awaitable[str | None]]
     ) -> str | None:
-        """Play the user until `say` returns None. Returns the fault, if the model failed."""
+        """Simulate the user until `say` returns None. Return a message if the model failed."""
 
         async def redacted(message: str) -> str | None:
             answer = await say(message)
@@ -85,7 +87,7 @@ class JudgeService:
         return None
 
     def _choose(self) -> tuple[str, str]:
-        """The provider, and its own name for the model."""
+        """Return the judge's provider, and the model's name without the provider's prefix."""
         model = self._settings.model
         prefix, _, name = model.partition("/")
         for upstream in self._gateway.upstreams.values() if name else ():
@@ -96,7 +98,7 @@ class JudgeService:
     def _check_set_up(self, upstream: ProviderEndpoint) -> None:
         model = self._settings.model
         # A server of the user's own may have a slash in a model's name.
-        if "/" in model and self._dialect.model == model and not upstream.custom_url:
+        if "/" in model and self._api.model == model and not upstream.custom_url:
             prefix = model.partition("/")[0]
             raise CannotEvaluate(
                 f"The judge is {model}, and there is no provider `{prefix}`. "
@@ -110,12 +112,12 @@ class JudgeService:
             )
 
     async def _post(self, body: dict[str, Any]) -> bytes:
-        """The gateway retries rate limits and outages, and a ticket for each call says how."""
+        """Send one request in its own gateway session, which then shows how the call ended."""
         from aiohttp import ClientError
 
-        async with self._places:
-            account = _account.get(None) or GatewaySession()
-            session = GatewaySession(recorded=account.recorded)
+        async with self._slots:
+            trial = _trial_session.get(None) or GatewaySession()
+            session = GatewaySession(recorded=trial.recorded)
             try:
                 with self._gateway.open_session(session):
                     reply = await self._send(session, body)
@@ -123,8 +125,8 @@ class JudgeService:
                 raise CannotJudge(f"The call to the judge broke off: {error}.") from None
             finally:
                 self.usage += session.usage
-                account.exchanges += session.exchanges
-                account.over_budget |= session.over_budget
+                trial.exchanges += session.exchanges
+                trial.over_budget |= session.over_budget
         if session.over_budget:
             raise CannotJudge("The run reached its budget.")
         for exchange in session.exchanges:
@@ -146,16 +148,16 @@ class JudgeService:
 
     async def _send(self, session: GatewaySession, body: dict[str, Any]) -> bytes:
         url = f"http://127.0.0.1:{self._gateway.port}/{session.token}/{self._provider}"
-        headers, seconds = self._dialect.headers(PLACEHOLDER_KEY), self._settings.timeout_seconds
+        headers, seconds = self._api.headers(PLACEHOLDER_KEY), self._settings.timeout_seconds
         async with asyncio.timeout(seconds) as clock:
 
             def on_wait(waiting: bool) -> None:
-                """Time in the gateway's queue is not the judge's."""
+                """Stop the timeout while the call waits in the gateway's queue."""
                 with contextlib.suppress(RuntimeError):  # We have already hung up.
                     now = asyncio.get_running_loop().time()
                     clock.reschedule(None if waiting else now + seconds)
 
             session.on_wait = on_wait
-            path = self._dialect.path
+            path = self._api.path
             async with self._session.post(url + path, json=body, headers=headers) as reply:
                 return await reply.read()

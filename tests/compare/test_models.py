@@ -129,5 +129,5 @@ def test_a_model_that_did_not_run_is_not_scored(lab, run, model, given, said):
 
 def test_a_crew_that_goes_round_the_gateway_is_refused(lab, run):
     desk(lab, billing='llm=LLM("gpt-4o", base_url=Path("url").read_text(), api_key="its-own")')
-    with pytest.raises(CannotEvaluate, match="go round the gateway"):
+    with pytest.raises(CannotEvaluate, match="bypass the gateway"):
         run("new")

@@ -143,7 +143,7 @@ def test_a_damaged_or_newer_recording_is_passed_over(branch):
     order.write_text(json.dumps({"format": 99}))
     ran = run(branch)
     assert standings(ran) == [("pass", 0, 1)] * 2
-    assert len([note for note in ran.report.notes if "passed over" in note]) == 2
+    assert len([note for note in ran.report.notes if "was skipped" in note]) == 2
 
 
 def test_a_budget_in_dollars_is_passed_by_no_more_than_the_calls_in_flight(lab):

@@ -1,8 +1,8 @@
-"""`report.json`, and the views that are rendered from it.
+"""Defines `report.json` and renders the views of it.
 
-Making it: `model` is its shape. `verdicts`, `coverage` and `example` work out parts of it, and
-`merge` joins the reports of shards. `store` writes its folder, and `reading` opens one again.
+`model` declares the report's fields. `coverage` and `example` compute parts of it, and `merge`
+joins the reports of a sharded run. `store` writes the results folder, and `reading` opens it again.
 
-Showing it: `wording` puts it into the sentences that `terminal`, `markdown`, `html`, `junit` and
-`badge` lay out. `views` lists the files that every run writes, and `otlp` exports the traces.
+`wording` turns a report into the sentences that `terminal`, `markdown`, `html`, `junit` and `badge`
+lay out. `views` lists the files that every run writes, and `otlp` exports the traces.
 """

@@ -1,4 +1,4 @@
-"""The latest night, as an image for a README. It holds no text but our own."""
+"""Renders the latest nightly result as an SVG badge for a README."""
 
 from evaluator.report.model import Report
 from evaluator.report.wording import percent
@@ -8,6 +8,7 @@ _LABEL_WIDTH = 64
 
 
 def render_badge(report: Report) -> str:
+    """Return the badge's SVG. It contains no text from the crew, so nothing needs escaping."""
     words, colour = _LOOKS.get(report.verdict, ("not evaluated", "#8a6d00"))
     if report.pass_rate and report.verdict != "error":
         words += f" {percent(report.pass_rate.rate)}"

@@ -1,4 +1,4 @@
-"""Measuring a run's coverage of the crew, from its traces and their checks."""
+"""Measures which of the crew's agents, tools and handoffs a run exercised and checked."""
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -17,7 +17,7 @@ _Key = tuple[CoverageKind, str, str]
 
 
 class CoverageMeter:
-    """Gathers a run's coverage, one trial at a time."""
+    """Accumulates a run's coverage from the trace and the checks of each trial."""
 
     def __init__(self) -> None:
         self._parts: dict[_Key, CoverageItem] = {}
@@ -27,19 +27,19 @@ class CoverageMeter:
     def add(self, trace: Trace, applied: Iterable[Expectation]) -> None:
         """Count a trial, given the checks that were applied to it."""
         for part in _possible(trace):
-            self._meet(part)
-        ran = {span.id: self._meet(run) for span in trace.spans if (run := _part_run_by(span))}
+            self._register(part)
+        ran = {span.id: self._register(run) for span in trace.spans if (run := _part_run_by(span))}
         self._trials.update(set(ran.values()))
         for expectation in applied:
             turn = expectation.turn
             scopes = map(trace.during, trace.turns[turn - 1 : turn]) if turn else [trace]
-            spans = (span for scope in scopes for span in _watched(expectation.check, scope))
+            spans = (span for scope in scopes for span in _checked_spans(expectation.check, scope))
             self._checked.update(ran[span.id] for span in spans if span.id in ran)
 
     def include(self, coverage: Coverage) -> None:
-        """Count another shard of the same run."""
+        """Add the coverage that another shard of the same run measured."""
         for part in coverage.parts:
-            key = self._meet(part)
+            key = self._register(part)
             self._trials[key] += part.trials
             if part.checked:
                 self._checked.add(key)
@@ -53,14 +53,17 @@ class CoverageMeter:
             ]
         )
 
-    def _meet(self, part: CoverageItem) -> _Key:
+    def _register(self, part: CoverageItem) -> _Key:
         key = (part.kind, name_key(part.sender or ""), name_key(part.name))
         self._parts.setdefault(key, part)
         return key
 
 
 def _part_run_by(span: Span) -> CoverageItem | None:
-    """None for a call or handoff that was only asked for, or answered from a cache."""
+    """Return the agent, tool or handoff that a span exercised.
+
+    A call or handoff that was only requested, or was answered from a cache, exercises nothing.
+    """
     if span.kind == "agent":
         return CoverageItem(kind="agent", name=span.name)
     if span.kind == "tool" and span.runs:
@@ -71,6 +74,7 @@ def _part_run_by(span: Span) -> CoverageItem | None:
 
 
 def _possible(trace: Trace) -> Iterator[CoverageItem]:
+    """Yield everything that the crew could have run, as far as this trace shows."""
     for member in trace.members:
         if member.kind == "agent" or member.kind == "tool":
             yield CoverageItem(kind=member.kind, name=member.name)
@@ -79,8 +83,11 @@ def _possible(trace: Trace) -> Iterator[CoverageItem]:
             yield CoverageItem(kind="handoff", name=receiver, sender=handoff.agent)
 
 
-def _watched(check: Check, trace: Trace) -> Iterator[Span]:
-    """The spans that a check is on. `clean_handoffs` is on none: it passes without them."""
+def _checked_spans(check: Check, trace: Trace) -> Iterator[Span]:
+    """Yield the spans that a check examines.
+
+    `clean_handoffs` yields none, because it also passes when there are no handoffs.
+    """
     for kinds, name in check.references():
         for kind in kinds:
             yield from trace.find(kind, name)

@@ -1,4 +1,4 @@
-"""A trace as the arrows of a sequence diagram."""
+"""Converts a trace into the steps of a sequence diagram."""
 
 from collections.abc import Iterator
 
@@ -11,7 +11,7 @@ _LONGEST_TEXT = 120
 
 
 def example_trial(trace: Trace, file: str) -> ExampleTrial:
-    """A long trial keeps its start and its end."""
+    """Summarise a trial as diagram steps. The middle of a long trial is left out."""
     steps = list(_steps(trace))
     if (hidden := len(steps) - _FIRST_STEPS - _LAST_STEPS) > 1:
         gap = DiagramStep(kind="gap", source=None, target=None, text=count(hidden, "more step"))
@@ -27,6 +27,7 @@ def _steps(trace: Trace) -> Iterator[DiagramStep]:
 
 
 def _exchange(trace: Trace, request: str) -> Iterator[DiagramStep]:
+    """Yield the steps from one request by the user to the crew's reply."""
     speaker = None
     for span in _outermost(trace, None):
         if span.kind != "agent":
@@ -52,7 +53,7 @@ def _exchange(trace: Trace, request: str) -> Iterator[DiagramStep]:
 
 
 def _was_handed_over(trace: Trace, agent: Span) -> bool:
-    """The handoff has drawn the arrow to it already."""
+    """Return whether a handoff reached this agent, in which case its arrow is already drawn."""
     return any(h.final and h.runs and h.name == agent.name for h in trace.handoffs)
 
 

@@ -1,4 +1,4 @@
-"""JUnit XML: a test for each case, red exactly where the gate is."""
+"""Renders a report as JUnit XML, with one test for each case."""
 
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
@@ -11,6 +11,7 @@ _TAGS = {"fail": "failure", "error": "error", "skipped": "skipped"}
 
 
 def render_junit(report: Report) -> str:
+    """Return the XML. A test fails exactly when the gate says that its case blocks the run."""
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
     if drop := wording.suite_drop_warning(report):
@@ -38,14 +39,14 @@ def _case(report: Report, case: CaseReport) -> Element:
     findings = wording.findings(case)
     score = f"{wording.verdict_label(case)}: {case.passed} of {case.trials} trials passed"
     lines = [score, *findings, wording.case_changes(case), *case.notes, case.reproduce]
-    story = "\n".join(filter(None, lines))
+    details = "\n".join(filter(None, lines))
     message = findings[0] if findings else wording.verdict_label(case)
     if case.blocking:
-        _result(test, "fail", message, story)
+        _result(test, "fail", message, details)
     elif case.verdict == "skipped" or (case.verdict == "error" and report.verdict != "pass"):
-        _result(test, case.verdict, message, story)
+        _result(test, case.verdict, message, details)
     else:
-        SubElement(test, "system-out").text = _xml(story)
+        SubElement(test, "system-out").text = _xml(details)
     return test
 
 
@@ -57,7 +58,7 @@ def _dataset(report: Report, dataset: DatasetReport) -> Element:
 
 
 def _run(report: Report) -> Element:
-    """Without this, a run that reached no case would read as a clean one."""
+    """Add a test for the run's own error, or a run that reached no case would look clean."""
     test = _test(report, "crewgate run", 1)
     cause = report.problem or wording.headline(report)
     _result(test, "error", cause.partition("\n")[0], cause)
@@ -75,8 +76,8 @@ def _test(report: Report, name: str, line: int, seconds: float = 0.0) -> Element
     )
 
 
-def _result(test: Element, verdict: str, message: str, story: str = "") -> None:
-    SubElement(test, _TAGS[verdict], message=_xml(clip(message, 500))).text = _xml(story)
+def _result(test: Element, verdict: str, message: str, details: str = "") -> None:
+    SubElement(test, _TAGS[verdict], message=_xml(clip(message, 500))).text = _xml(details)
 
 
 def _xml(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Reading the reports and traces that a run stored. They may have come from a fork."""
+"""Reads the reports and traces that a run stored. They are untrusted: a fork may write them."""
 
 import functools
 import json
@@ -19,12 +19,13 @@ REPORT_FILE = "report.json"
 
 
 def read_report(path: Path) -> Report:
-    """From `report.json`, or the folder that holds it."""
+    """Read and validate a report, given `report.json` or the folder that holds it."""
     path = path / REPORT_FILE if path.is_dir() else path
     return _read(path, Report, "report", "cases", REPORT_FORMAT)
 
 
 def read_trace(path: Path) -> Trace:
+    """Read and validate a trace file, including that its spans form a tree."""
     trace = _read(path, Trace, "trace", "spans", TRACE_FORMAT)
     seen: set[int | None] = {None}
     for span in trace.spans:
@@ -35,7 +36,10 @@ def read_trace(path: Path) -> Trace:
 
 
 def read_trial_trace(record: TrialRecord, folder: Path) -> Trace:
-    """`folder` holds the report. Raises BadUsage, whose message has no path of this machine."""
+    """Read the trace of one trial from `folder`, which holds the report.
+
+    Raises BadUsage with a message that has no absolute path, so that it is safe to publish.
+    """
     name = record.trace
     path = folder / name
     try:
@@ -51,7 +55,7 @@ def read_trial_trace(record: TrialRecord, folder: Path) -> Trace:
         raise BadUsage(str(error).replace(str(path), name)) from None
 
 
-def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> T:
+def _read(path: Path, model: type[T], noun: str, required_key: str, newest: int) -> T:
     try:
         data = json.loads(decode(path.read_bytes()))
     except FileNotFoundError:
@@ -67,8 +71,8 @@ def _read(path: Path, model: type[T], noun: str, telltale: str, newest: int) -> 
             f"{path} is format {data['format']}, and this crewgate reads up to {newest}. "
             "Upgrade it."
         )
-    if telltale not in data:
-        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{telltale}`.")
+    if required_key not in data:
+        raise BadUsage(f"{path} is not a crewgate {noun}: it has no `{required_key}`.")
     try:
         valid: T = _validator(cast(type, model)).validate_python(data)
         return valid

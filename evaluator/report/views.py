@@ -1,4 +1,4 @@
-"""The files that are rendered from a report. To add a format, write its function and list it."""
+"""Lists the files that are rendered from a report. A new format needs an entry in `VIEWS`."""
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -17,5 +17,6 @@ VIEWS: dict[str, Callable[[Report, Path], str | Iterable[str]]] = {
 
 
 def write_views(report: Report, folder: Path) -> None:
+    """Render every view of the report into its folder."""
     for name, render in VIEWS.items():
         write_atomically(folder / name, render(report, folder))

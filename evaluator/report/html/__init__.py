@@ -1,4 +1,4 @@
-"""A run as one HTML file that needs nothing else, and can reach nothing else."""
+"""Renders a run as one self-contained HTML file that makes no network request."""
 
 from evaluator.report.html.page import render_html
 

@@ -1,4 +1,4 @@
-"""The default branch's pass rate, cost and latency, as the points of three small charts."""
+"""Computes three small charts of the default branch: pass rate, cost and latency by day."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -10,22 +10,26 @@ from evaluator.report.wording import percent, precise_dollars, precise_duration
 
 @dataclass(frozen=True, kw_only=True)
 class ChartPoint:
+    """One day's point on a trend chart, with the text of its tooltip."""
+
     x: float
     y: float
-    """Like `x`, a share of the chart's extent, from the left and from the top."""
+    """Both coordinates are fractions of the chart's size, measured from its top left corner."""
     day: DailyTotals
     text: str
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrendChart:
+    """A line chart of one figure by day. `top` is the label at the top of its axis."""
+
     title: str
     top: str
     points: list[ChartPoint]
 
 
 def trend_charts(days: Sequence[DailyTotals]) -> list[TrendChart]:
-    """Empty until there are two days to join."""
+    """Return the charts that have at least two days to draw."""
     charts = (
         _chart("Pass rate", days, [day.pass_rate for day in days], percent, top=1),
         _chart("Cost of a trial", days, [day.cost_usd for day in days], precise_dollars),
@@ -41,18 +45,18 @@ def _chart(
     show: Callable[[float], str],
     top: float = 0,
 ) -> TrendChart:
-    """Every axis starts at zero, so that noise does not look like a cliff."""
+    """Build a chart whose axis starts at zero, so that noise does not look like a large drop."""
     top = top or max(filter(None, values), default=1)
     points = [
         ChartPoint(x=x, y=1 - value / top, day=day, text=show(value))
-        for x, day, value in zip(_across(days), days, values, strict=True)
+        for x, day, value in zip(_x_positions(days), days, values, strict=True)
         if value is not None
     ]
     return TrendChart(title=title, top=show(top), points=points)
 
 
-def _across(days: Sequence[DailyTotals]) -> list[float]:
-    """By date, so that a day with no run leaves a space."""
+def _x_positions(days: Sequence[DailyTotals]) -> list[float]:
+    """Position the days by date, so that a day with no run leaves a gap."""
     try:
         places = [date.fromisoformat(day.date).toordinal() for day in days]
     except ValueError:

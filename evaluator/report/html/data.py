@@ -1,4 +1,4 @@
-"""What the page's script draws the cases and the trials from."""
+"""Builds the JSON from which the page's script draws the cases and the trials."""
 
 import shlex
 from collections.abc import Callable, Iterable, Iterator
@@ -19,7 +19,7 @@ Json = dict[str, Any]
 
 
 def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> Iterator[str]:
-    """JSON, in pieces. `watch` has seen the traces by the time this returns."""
+    """Return the JSON in pieces. `watch` is called with every trace before this returns."""
     pool = JsonPool()
     timelines = pack_timelines(report, folder, pool, watch)
     worst_first = sorted(enumerate(report.cases), key=lambda each: wording.worst_first_key(each[1]))
@@ -31,7 +31,7 @@ def page_data(report: Report, folder: Path, watch: Callable[[Trace], None]) -> I
 
 
 def _json(cases: Iterable[str], pool: JsonPool) -> Iterator[str]:
-    """The pool comes last, since writing the cases adds to it."""
+    """Write the cases, then the pool. The pool comes last because writing a case adds to it."""
     for opening, items in (('{"cases":[', cases), ('],"pool":[', pool)):
         yield opening
         yield from (f",{item}" if number else item for number, item in enumerate(items))

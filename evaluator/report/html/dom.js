@@ -4,7 +4,7 @@ const byId = (id) => document.getElementById(id);
 const { cases, pool } = JSON.parse(byId("data").textContent);
 for (const trial of cases.flatMap((item) => item.trials)) Object.assign(trial, pool[trial.timeline]);
 
-const OUTCOMES = { pass: "passed", fail: "failed", error: "not graded" };
+const OUTCOMES = { pass: "passed", fail: "failed", error: "not evaluated" };
 
 /**
  * An element, from "tag.class.class". Strings among its children become text nodes, and that

@@ -1,4 +1,4 @@
-"""The crew as a graph: agents in a column, handoffs as arcs on its left, tools on its right.
+"""Lays out the crew as a graph: a column of agents, handoffs on its left and tools on its right.
 
 Unlike a layered layout, this needs no solver, and a loop or a long chain does not widen it.
 """
@@ -23,6 +23,8 @@ _AGENTS_X, _TOOLS_X = 210, 520
 
 @dataclass(frozen=True, kw_only=True)
 class GraphNode:
+    """The box that stands for one agent or tool in the crew graph."""
+
     kind: str
     name: str
     remark: str
@@ -33,6 +35,8 @@ class GraphNode:
 
 @dataclass(frozen=True, kw_only=True)
 class GraphEdge:
+    """An arrow in the crew graph: a handoff, a tool call, or one agent following another."""
+
     kind: EdgeKind
     title: str
     times: int
@@ -40,11 +44,13 @@ class GraphEdge:
     path: str
     x: float
     y: float
-    """With `x`, the place of its label."""
+    """`x` and `y` are the position of the arrow's label."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class CrewGraph:
+    """The positioned boxes and arrows that the HTML template draws as SVG."""
+
     nodes: list[GraphNode]
     edges: list[GraphEdge]
     undelivered: list[tuple[str, int]]
@@ -57,7 +63,8 @@ class CrewGraph:
 
 
 class CrewGraphBuilder:
-    """Counts who ran, and what passed between them, over a run's traces."""
+    """Counts the agents, tool calls and handoffs in a run's traces, and lays them out as a graph.
+    """
 
     def __init__(self) -> None:
         self._trials = 0
@@ -70,7 +77,7 @@ class CrewGraphBuilder:
         self._trials += 1
         for span in trace.spans:
             if span.kind == "agent" or (span.kind == "tool" and span.runs):
-                self._runs[span.kind, self._meet(span.kind, span.name)] += span.runs or 1
+                self._runs[span.kind, self._register(span.kind, span.name)] += span.runs or 1
             if span.kind == "handoff" and not span.runs:
                 route = f"{span.agent or 'The crew'} → {span.name or '?'}"
                 self._undelivered[f"{route}: {span.status}"] += 1
@@ -81,12 +88,12 @@ class CrewGraphBuilder:
             self._edges["next", before, after] += 1
 
     def graph(self, coverage: Coverage | None) -> CrewGraph | None:
-        """Coverage adds what never ran. None if no agent is known."""
+        """Lay out the graph, adding what `coverage` says never ran. Returns None with no agent."""
         for part in coverage.unexercised if coverage else ():
             if part.kind == "handoff":
                 self._edges["handoff", name_key(part.sender or ""), name_key(part.name)] += 0
             else:
-                self._meet(part.kind, part.name)
+                self._register(part.kind, part.name)
         if not self._names["agent"]:
             return None
         agents = self._column("agent", list(self._names["agent"]), _AGENTS_X)
@@ -105,12 +112,12 @@ class CrewGraphBuilder:
             height=_ROW * (max(len(agents), len(tools)) - 1) + _NODE_HEIGHT + 2,
         )
 
-    def _meet(self, kind: str, name: str) -> str:
+    def _register(self, kind: str, name: str) -> str:
         self._names[kind].setdefault(key := name_key(name), name)
         return key
 
     def _tools_by_caller(self) -> list[str]:
-        """In the order of their callers, so that few lines cross."""
+        """Order the tools by the agents that call them, so that few lines cross."""
         called = (
             tool
             for agent in self._names["agent"]
@@ -142,7 +149,8 @@ class CrewGraphBuilder:
             path = f"M{left} {start}C{middle} {start} {middle} {end} {right} {end}"
             x, y = left + 0.7 * (right - left), start + 0.84 * (end - start)
         else:
-            # Arcs leave below a node's middle and arrive above it. Each sort has its own reach.
+            # Arcs leave below a node's middle and arrive above it. Each kind of arc bends out by a
+            # different distance, so that they do not overlap.
             start, end = start + 8, end - 8
             span = abs(target.y - source.y) / _ROW / max(agents - 1, 4)
             reach = 8 + 170 * span + 30 * (kind == "handoff") + 56 * (target.y <= source.y)
@@ -162,7 +170,7 @@ class CrewGraphBuilder:
 
 
 def _successions(trace: Trace) -> Iterator[tuple[str, str]]:
-    """Agents that took up the work one after another, with no handoff between them."""
+    """Yield the pairs of agents that worked one after another with no handoff between them."""
     for part in map(trace.during, trace.turns) if trace.turns else [trace]:
         inside: set[int | None] = set()
         outermost: list[Span] = []

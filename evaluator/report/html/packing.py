@@ -1,4 +1,4 @@
-"""Packing a run's traces into the page, one at a time, for as long as it has room."""
+"""Adds a run's traces to the page, most useful first, until the page reaches its size limit."""
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.errors import BadUsage
-from evaluator.report.html.pairing import Course
+from evaluator.report.html.pairing import TimelineDigest
 from evaluator.report.html.pool import JsonPool, display_text
 from evaluator.report.html.timeline import TimelineRow, timeline_rows
 from evaluator.report.model import Report
@@ -15,7 +15,7 @@ from evaluator.report.reading import read_trial_trace
 from evaluator.trace import Trace
 
 MOST_BYTES = 5_000_000
-"""Once the timelines take this much, no more are added."""
+"""No more timelines are added once they take this many bytes."""
 
 _NO_ROOM = "This trace was left out, to keep the page small."
 _TOO_DEEP = "This trace is nested too deeply to show."
@@ -23,26 +23,29 @@ _TOO_DEEP = "This trace is nested too deeply to show."
 
 @dataclass(frozen=True)
 class CaseTimelines:
-    """One case's, by the index of each trial."""
+    """The timelines of one case's trials, keyed by each trial's index."""
 
     numbers: dict[int, int] = field(default_factory=dict)
-    """Where the pool holds each timeline, or the reason why there is none."""
-    digests: dict[int, Course] = field(default_factory=dict)
+    """The position in the pool of each timeline, or of the reason why there is none."""
+    digests: dict[int, TimelineDigest] = field(default_factory=dict)
 
 
 def pack_timelines(
     report: Report, folder: Path, pool: JsonPool, watch: Callable[[Trace], None]
 ) -> dict[int, CaseTimelines]:
-    """By the index of each case. `watch` sees every trace that can be read, kept or not."""
+    """Add timelines to the pool and return them, keyed by each case's index.
+
+    `watch` is called with every trace that can be read, even if the page has no room for it.
+    """
     cases: dict[int, CaseTimelines] = defaultdict(CaseTimelines)
-    for index, n in _by_worth(report):
+    for index, n in _by_priority(report):
         timeline: dict[str, Any] = {"absent": _NO_ROOM}
         try:
             watch(trace := read_trial_trace(report.cases[index].records[n], folder))
             if pool.bytes < MOST_BYTES:
                 rows = timeline_rows(trace)
                 timeline = {"inputs": _inputs(trace, pool), "rows": [_row(r, pool) for r in rows]}
-                cases[index].digests[n] = Course.of(rows)
+                cases[index].digests[n] = TimelineDigest.of(rows)
         except BadUsage as error:
             timeline = {"absent": display_text(str(error)), "unreadable": True}
         except RecursionError:
@@ -51,9 +54,12 @@ def pack_timelines(
     return cases
 
 
-def _by_worth(report: Report) -> Iterator[tuple[int, int]]:
-    """One trial of each outcome from every case, troubled cases first. Then the other trials
-    that did not pass, then the rest, each time taking from the cases in turn."""
+def _by_priority(report: Report) -> Iterator[tuple[int, int]]:
+    """Yield (case index, trial index) in the order in which timelines are added.
+
+    First comes one trial of each outcome from every case, cases with failures first. Then come the
+    other trials that did not pass, and then the rest. Each group takes from the cases in turn.
+    """
     ranked = []
     for index, case in enumerate(report.cases):
         clean = all(record.outcome == "pass" for record in case.records)
@@ -74,7 +80,7 @@ def _inputs(trace: Trace, pool: JsonPool) -> list[int]:
 
 
 def _row(row: TimelineRow, pool: JsonPool) -> list[Any]:
-    """Timings differ in every trial, and the rest seldom does."""
+    """Pool everything but the timings, which differ in every trial while the rest seldom does."""
     what = {
         "kind": row.kind,
         "name": row.name,

@@ -1,4 +1,4 @@
-"""Filling in the template, and inlining the style and the scripts."""
+"""Fills in the HTML template, and inlines the styles and the scripts."""
 
 import base64
 import hashlib
@@ -20,11 +20,11 @@ _SCRIPTS = ("dom.js", "trial.js", "cases.js", "main.js")
 
 
 def render_html(report: Report, folder: Path) -> Iterator[str]:
-    """The page, in pieces. `folder` is the one that holds the report and its traces."""
+    """Return the page in pieces. `folder` holds the report and its traces."""
     import jinja2  # Only a run's last step needs it.
 
-    traffic = CrewGraphBuilder()
-    data = page_data(report, folder, traffic.add)
+    graph_builder = CrewGraphBuilder()
+    data = page_data(report, folder, graph_builder.add)
     style, script = _source(*_STYLES), _source(*_SCRIPTS)
     environment = jinja2.Environment(
         autoescape=True,
@@ -42,7 +42,7 @@ def render_html(report: Report, folder: Path) -> Iterator[str]:
         warnings=list(_warnings(report)),
         notes=list(_notes(report)),
         charts=trend_charts(report.trend),
-        graph=traffic.graph(report.coverage),
+        graph=graph_builder.graph(report.coverage),
         coverage=report.coverage,
         policy=_policy(style, script),
         style=style,
@@ -56,12 +56,15 @@ def _source(*names: str) -> str:
 
 
 def _printable(value: Any) -> Any:
-    """Our own markup is a subclass of `str`, and is left as it is."""
+    """Remove control characters from text. Our own markup is a subclass of `str`, and is kept."""
     return printable(value) if type(value) is str else value
 
 
 def _policy(style: str, script: str) -> str:
-    """Nothing loads, only these two blocks take effect, and no script can parse text as HTML."""
+    """Return a Content-Security-Policy that allows only our own style and script.
+
+    The page can load nothing, and no script can parse text as HTML.
+    """
     return (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
         "base-uri 'none'; form-action 'none'; "
@@ -74,11 +77,11 @@ def _hash(source: str) -> str:
 
 
 def _figures(report: Report) -> Iterator[tuple[str, str, str]]:
-    """Each with its title and a remark."""
+    """Yield the title, value and remark of each figure at the top of the page."""
     if rate := report.pass_rate:
         yield "Pass rate", wording.percent(rate.rate), f"95% interval {wording.interval(rate)}"
     uncounted = {
-        "not graded": sum(case.errors for case in report.cases),
+        "not evaluated": sum(case.errors for case in report.cases),
         "replayed": sum(case.replayed for case in report.cases),
     }
     others = listing(f"{number:,} {what}" for what, number in uncounted.items() if number)

@@ -1,4 +1,4 @@
-"""Setting a failing trial beside a passing one, and finding the row at which they part."""
+"""Pairs each failing trial with a passing one, and finds the first row where they differ."""
 
 import sys
 from collections.abc import Mapping, Sequence
@@ -9,19 +9,19 @@ from evaluator.report.model import TrialRecord
 
 
 @dataclass(frozen=True, slots=True)
-class Course:
-    """Just enough of a timeline to compare it with another."""
+class TimelineDigest:
+    """Hashes of what each row of a timeline did and said, for comparing two trials."""
 
     actions: tuple[str, ...]
     words: tuple[str, ...]
 
     @classmethod
-    def of(cls, rows: Sequence[TimelineRow]) -> "Course":
-        """Trials of a case mostly do the same things, so they share the strings."""
+    def of(cls, rows: Sequence[TimelineRow]) -> "TimelineDigest":
+        """Build the digest. Strings are interned, since trials of one case mostly repeat them."""
         return cls(tuple(sys.intern(row.action) for row in rows), tuple(row.words for row in rows))
 
-    def parting(self, other: "Course") -> int | None:
-        """The first row that does something else, or failing that, that says something else."""
+    def first_difference(self, other: "TimelineDigest") -> int | None:
+        """Return the first row whose action differs or, if none does, whose text differs."""
         for ours, theirs in ((self.actions, other.actions), (self.words, other.words)):
             for number, (a, b) in enumerate(zip(ours, theirs, strict=False)):
                 if a != b:
@@ -30,21 +30,22 @@ class Course:
 
 
 def closest_passing_trials(
-    records: Sequence[TrialRecord], digests: Mapping[int, Course]
+    records: Sequence[TrialRecord], digests: Mapping[int, TimelineDigest]
 ) -> dict[int, dict[str, int | None]]:
-    """For each failing trial, the passing one that stays with it longest, and their parting.
+    """For each failing trial, find the passing trial that matches it for the most rows.
 
-    Trials are known by their index in `records`.
+    Each value gives that trial and the first row that differs. Trials are identified by their index
+    in `records`.
     """
     passing: dict[tuple[str, ...], int] = {}
     for n in sorted(digests):
         if records[n].outcome == "pass":
             passing.setdefault(digests[n].actions, n)
 
-    def peer(ours: Course) -> dict[str, int | None]:
+    def peer(ours: TimelineDigest) -> dict[str, int | None]:
         nearest = passing.get(ours.actions)
         if nearest is None:
-            nearest = max(passing.values(), key=lambda n: ours.parting(digests[n]) or 0)
-        return {"trial": nearest, "parting": ours.parting(digests[nearest])}
+            nearest = max(passing.values(), key=lambda n: ours.first_difference(digests[n]) or 0)
+        return {"trial": nearest, "parting": ours.first_difference(digests[nearest])}
 
     return {n: peer(digests[n]) for n in digests if passing and records[n].outcome == "fail"}

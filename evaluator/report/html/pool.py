@@ -1,4 +1,4 @@
-"""Keeping the page small: long texts are cut, and whatever repeats is stored once."""
+"""Keeps the page small by shortening long texts and storing repeated values once."""
 
 import json
 from collections.abc import Iterator
@@ -12,9 +12,9 @@ _COMPACT = json.JSONEncoder(separators=(",", ":"))
 
 
 class JsonPool:
-    """JSON values that the page's script looks up by number.
+    """Stores each distinct JSON value once, under a number by which the page's script finds it.
 
-    They are held as text, which takes far less memory than the objects.
+    The values are held as text, which takes far less memory than the objects.
     """
 
     def __init__(self) -> None:
@@ -33,12 +33,12 @@ class JsonPool:
 
 
 def to_json(value: Any) -> str:
-    """Fit for a script element, which only text that starts with `<` can end."""
+    """Encode a value for a script element. `<` is escaped, since it could close the element."""
     return _COMPACT.encode(value).replace("<", r"\u003c")
 
 
 def display_text(value: object) -> str:
-    """Any value as text that is safe to display. A long one keeps its start and its end."""
+    """Convert any value to text that is safe to display, cutting the middle out of a long one."""
     text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, indent=2)
     if (extra := len(text) - LONGEST_TEXT) > 0:
         half = LONGEST_TEXT // 2

@@ -1,4 +1,4 @@
-"""A trace as the rows of a timeline."""
+"""Converts a trace into the rows of the timeline that the HTML report shows."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -28,6 +28,8 @@ LabelledText = tuple[str, str]
 
 @dataclass(frozen=True, kw_only=True)
 class TimelineRow:
+    """One line of a trial's timeline: a span, a gap of omitted spans, or the trial's ending."""
+
     kind: str
     name: str = ""
     status: str = "ok"
@@ -36,15 +38,15 @@ class TimelineRow:
     fields: Sequence[LabelledText] = ()
     figures: str = ""
     bar: tuple[float, float] | None = None
-    """Its start and its end, as shares of the trial."""
+    """The row's start and end, as fractions of the trial's duration."""
     action: str = ""
-    """What was done. Wording, which differs in every trial of a real model, is no part of it."""
+    """A hash of what was done. It ignores wording, which a real model changes in every trial."""
     words: str = ""
-    """What was sent, and what a tool gave back."""
+    """A hash of the text that was sent, and of what a tool returned."""
 
 
 def timeline_rows(trace: Trace) -> list[TimelineRow]:
-    """The spans in order, then the ending. A long trial keeps its start and its end."""
+    """Return a row for each span and one for the ending. The middle of a long trial is left out."""
     spans = list(_nested(trace))
     if (hidden := len(spans) - _FIRST_ROWS - _LAST_ROWS) <= 1:
         return [*(_row(trace, *each) for each in spans), _ending(trace)]
@@ -57,7 +59,7 @@ def timeline_rows(trace: Trace) -> list[TimelineRow]:
 
 
 def _nested(trace: Trace) -> Iterator[tuple[Span, int]]:
-    """Each span after its parent, with its depth. Parallel work is not interleaved."""
+    """Yield each span after its parent, with its depth. Parallel work is not interleaved."""
     waiting = [(span, 0) for span in reversed(trace.children(None))]
     while waiting:
         span, depth = waiting.pop()
@@ -85,7 +87,8 @@ def _row(trace: Trace, span: Span, depth: int) -> TimelineRow:
 
 def _action(trace: Trace, span: Span, depth: int) -> str:
     name = "" if span.kind == "model" else name_key(span.name)
-    # A failure spreads to every span around it. The trials part where it began.
+    # A failure also marks every enclosing span. Ignore those, so that two trials first differ at
+    # the span where the failure began.
     status = "ok" if trace.children(span) and span.kind != "guardrail" else span.status
     arguments = span.input if span.kind == "tool" else None
     return digest(depth, span.kind, name, status, arguments)
@@ -121,7 +124,7 @@ def _messages(messages: Sequence[Any]) -> Iterator[LabelledText]:
 
 
 def _reply(reply: Any) -> Any:
-    """A model's tool calls, written as calls."""
+    """Write a model's tool calls as `name(arguments)`. Any other reply is returned as it is."""
     if not (isinstance(reply, list) and reply):
         return reply
     return "\n".join(map(_call, reply))

@@ -112,7 +112,7 @@ function timelines(trials, peer) {
     const parts = peer?.parting === number;
     const steps = trials.map(({ rows }) => rows[number] && stepOf(rows[number], parts));
     if (!parts) return across(steps);
-    return make("div.parting", {}, make("p", {}, "They part here"), across(steps));
+    return make("div.parting", {}, make("p", {}, "The trials first differ here"), across(steps));
   });
   const alike = peer?.parting === null && "These trials took the same steps and ended alike.";
   return make("div.timeline", {}, alike && make("p.quiet", {}, alike), lines);

@@ -1,4 +1,4 @@
-"""A run as GitHub's Markdown: the pull request's comment, and the job summary."""
+"""Renders a report as GitHub's Markdown, for the pull request comment and the job summary."""
 
 from evaluator.report.markdown.page import render_comment, render_summary
 

@@ -1,4 +1,7 @@
-"""Tables, lists and folds. Each is empty when it has nothing to hold, and takes text as escaped."""
+"""Builds Markdown tables, lists and collapsed sections.
+
+Callers escape the text. Each function returns an empty string when it has nothing to show.
+"""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -10,15 +13,15 @@ Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, kw_only=True)
-class Depth:
-    """How many of each thing a page shows."""
+class PageLimits:
+    """The most table rows, explained cases and list lines that a Markdown page may show."""
 
     rows: int
     explained: int
     lines: int
 
-    def halved(self) -> "Depth":
-        return Depth(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
+    def halved(self) -> "PageLimits":
+        return PageLimits(rows=self.rows // 2, explained=self.explained // 2, lines=self.lines // 2)
 
 
 def paragraphs(*blocks: str) -> str:
@@ -37,12 +40,14 @@ def limited_table(
     most: int,
     noun: str = "row",
 ) -> str:
+    """Return a table of the first `most` items, and a note of how many were left out."""
     return paragraphs(
         table(header, map(render, items[:most])), omitted_note(len(items) - most, noun)
     )
 
 
 def bullets(items: Sequence[Item], render: Callable[[Item], str], most: int, noun: str) -> str:
+    """Return a list of the first `most` items, and a note of how many were left out."""
     lines = [*map(render, items[:most]), omitted_note(len(items) - most, noun)]
     return "\n".join(f"- {line}" for line in lines if line)
 
@@ -52,5 +57,6 @@ def omitted_note(hidden: int, noun: str) -> str:
 
 
 def collapsed(title: str, *blocks: str) -> str:
+    """Return a section that shows only its title until the reader opens it."""
     body = paragraphs(*blocks)
     return body and f"<details><summary>{title}</summary>\n\n{body}\n\n</details>"

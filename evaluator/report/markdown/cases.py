@@ -1,10 +1,10 @@
-"""The cases: a table of those in trouble, what went wrong in each, and the rest folded."""
+"""Renders the cases: a table of those that need attention, what went wrong, and the rest."""
 
 from collections.abc import Callable, Iterator, Sequence
 
 from evaluator.report import wording
 from evaluator.report.markdown.blocks import (
-    Depth,
+    PageLimits,
     bullets,
     collapsed,
     limited_table,
@@ -19,10 +19,12 @@ from evaluator.text import count
 _LONGEST_COMMAND = 1_000
 
 
-def problem_cases(report: Report, limits: Depth) -> Iterator[str]:
+def problem_cases(report: Report, limits: PageLimits) -> Iterator[str]:
+    """Yield the table of cases that did not pass cleanly, then an explanation of each."""
     cases = wording.cases_needing_attention(report)
     yield _case_table(cases, limits)
-    # What changed is the likeliest cause. Where the cases agree on it, it is said once, and first.
+    # A change to the crew is the likeliest cause. If all the cases name the same change, it is
+    # shown once, before the explanations.
     changes = set(filter(None, map(wording.case_changes, cases)))
     shared = list(changes) if len(changes) == 1 else []
     yield bullets([*shared, *wording.shared_causes(report)], prose, limits.lines, "cause")
@@ -34,7 +36,8 @@ def problem_cases(report: Report, limits: Depth) -> Iterator[str]:
     yield omitted_note(len(explained) - limits.explained, "explanation")
 
 
-def other_cases(report: Report, limits: Depth) -> Iterator[str]:
+def other_cases(report: Report, limits: PageLimits) -> Iterator[str]:
+    """Yield collapsed lists of the cases that passed and those that were skipped."""
     passing = [case for case in report.cases if case.verdict == "pass" and not case.flaky]
     noted = [f"{case.name}: {note}" for case in passing for note in case.notes]
     yield collapsed(
@@ -48,7 +51,7 @@ def other_cases(report: Report, limits: Depth) -> Iterator[str]:
     )
 
 
-def _case_table(cases: Sequence[CaseReport], limits: Depth) -> str:
+def _case_table(cases: Sequence[CaseReport], limits: PageLimits) -> str:
     columns: dict[str, Callable[[CaseReport], str]] = {
         "Case": lambda case: cell(case.name),
         "Pass rate (95% interval)": _case_rate,
@@ -59,7 +62,8 @@ def _case_table(cases: Sequence[CaseReport], limits: Depth) -> str:
     }
     shown = cases[: limits.rows]
     if all(case.blocking and case.triage == "regression" for case in shown):
-        del columns["Triage"]  # The verdicts say so already, and a sixth column wraps every row.
+        # The verdicts already say this, and a sixth column would wrap every row.
+        del columns["Triage"]
     filled = {title: column for title, column in columns.items() if any(map(column, shown))}
     return limited_table(
         list(filled), cases, lambda case: [of(case) for of in filled.values()], limits.rows, "case"
@@ -74,7 +78,7 @@ def _case_rate(case: CaseReport) -> str:
         failed = any(each.replayed and each.outcome == "fail" for each in case.records)
         parts.append("replay failed" if failed else "replayed")
     if case.errors:
-        parts.append(f"{case.errors} not graded")
+        parts.append(f"{case.errors} not evaluated")
     return ", ".join(parts) or "no trials"
 
 
@@ -91,7 +95,7 @@ def _verdict(case: CaseReport) -> str:
     return f"{icon} {'fixed' if fixed else wording.verdict_label(case)}"
 
 
-def _explanation(case: CaseReport, limits: Depth) -> Iterator[str]:
+def _explanation(case: CaseReport, limits: PageLimits) -> Iterator[str]:
     yield f"#### {prose(case.name, 120)}"
     yield bullets(
         case.failures + case.ungraded,

@@ -1,4 +1,4 @@
-"""What a run left unexercised or unchecked."""
+"""Renders the parts of the crew that a run did not exercise or did not check."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from evaluator.text import count, listing
 
 
 def coverage_section(coverage: Coverage | None, most: int = 10) -> str:
-    """Folded Markdown that names up to `most` parts a line, or nothing if there is no gap."""
+    """Return a collapsed section that names up to `most` parts a line, or "" if there is no gap."""
     if not (coverage and most):
         return ""
     gaps = {"never ran": coverage.unexercised, "ran with no check": coverage.unchecked}

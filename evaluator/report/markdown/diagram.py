@@ -1,4 +1,4 @@
-"""A trial as a Mermaid sequence diagram."""
+"""Renders the steps of a trial as a Mermaid sequence diagram."""
 
 import re
 from collections.abc import Sequence
@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from evaluator.report.model import DiagramStep
 from evaluator.text import clip, printable
 
-_TROUBLE = {
+_FAILURE_LABELS = {
     "failed": "failed",
     "unfinished": "unfinished",
     "rejected": "rejected",
@@ -18,6 +18,7 @@ _SPECIAL = re.compile(r"[^\w ,.?!'()/=…-]")
 
 
 def sequence_diagram(steps: Sequence[DiagramStep]) -> str:
+    """Return the diagram's Mermaid source, with all of the crew's text escaped."""
     arrows = (step for step in steps if step.kind != "gap")
     parties = dict.fromkeys(party for step in arrows for party in (step.source, step.target))
     ids = {party: f"p{number}" for number, party in enumerate(parties)}
@@ -32,8 +33,8 @@ def _line(step: DiagramStep, ids: dict[str | None, str]) -> str:
     if step.kind == "gap":
         return f"Note over p0: {_label(step.text, 70)}"
     line = "--" if step.kind == "reply" else "-"
-    head = "x" if step.status in _TROUBLE else ">>"
-    status = "" if step.status == "ok" else f"({_TROUBLE.get(step.status, step.status)}) "
+    head = "x" if step.status in _FAILURE_LABELS else ">>"
+    status = "" if step.status == "ok" else f"({_FAILURE_LABELS.get(step.status, step.status)}) "
     return f"{ids[step.source]}{line}{head}{ids[step.target]}: {status}{_label(step.text, 70)}"
 
 

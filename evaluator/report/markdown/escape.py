@@ -1,4 +1,4 @@
-"""Putting text that we did not write into GitHub's Markdown, so that it stays text."""
+"""Escapes untrusted text for GitHub's Markdown, so that it is shown and never interpreted."""
 
 import re
 
@@ -13,7 +13,7 @@ _STARTS_A_BLOCK = re.compile(r"^(\d*)([-+=]|(?<=\d)[.)])")
 
 
 def prose(text: str, length: int = 600) -> str:
-    """One line of text. Words in backticks are shown as code, and nothing else has an effect."""
+    """Escape text as one line. Words in backticks are shown as code; no other markup works."""
     line = ""
     for piece in _PIECE.finditer(clip(printable(text), length)):
         if piece["code"] or _ACTIVE.search(piece[0]):
@@ -25,17 +25,18 @@ def prose(text: str, length: int = 600) -> str:
 
 
 def cell(text: str, length: int = 120) -> str:
-    """Prose for a table, where a pipe ends the cell even inside a code span."""
+    """Escape text for a table cell, where a pipe would end the cell even inside a code span."""
     return prose(text, length).replace("|", r"\|")
 
 
 def code(text: str, length: int = 120) -> str:
+    """Show text as inline code."""
     line = clip(printable(text).replace("`", "'"), length)
     return f"`{line}`" if line else ""
 
 
 def fenced(text: str, language: str = "text") -> str:
-    """A code block whose fence is longer than any run of backticks inside it."""
+    """Show text as a code block, with a fence longer than any run of backticks inside it."""
     text = printable(text).strip("\n")
     longest = max(map(len, re.findall("`+", text)), default=0)
     fence = "`" * max(3, longest + 1)

@@ -1,4 +1,4 @@
-"""The folded tables of a run's rates and costs."""
+"""Renders the collapsed tables of a run's pass rates and costs."""
 
 from typing import get_args
 
@@ -13,8 +13,9 @@ _USAGE = ("Calls", "Tokens", "Cost")
 
 
 def rates_section(report: Report) -> str:
+    """Return the pass rate for each kind of check, and the chance of passing k times in a row."""
     layers = [
-        (layer, wording.rate(report.layers[layer]))
+        (wording.LAYER_LABELS[layer], wording.rate(report.layers[layer]))
         for layer in get_args(Layer)
         if layer in report.layers
     ]
@@ -22,13 +23,14 @@ def rates_section(report: Report) -> str:
     ks = sorted(k for k in report.pass_k if k in _SHOWN_K or k == max(report.pass_k) > 1)
     chances = ", ".join(f"pass^{k} {wording.percent(report.pass_k[k])}" for k in ks)
     return collapsed(
-        "Pass rate by layer",
-        table(("Layer", "Pass rate (95% interval)"), layers),
+        "Pass rate by kind of check",
+        table(("Checks on", "Pass rate (95% interval)"), layers),
         chances and f"The chance that a case passes k trials in a row: {chances}.",
     )
 
 
 def spending_section(report: Report, most_rows: int) -> str:
+    """Return the calls, tokens and cost of each agent and model, and of each case."""
     paid = (case for case in report.cases if case.usage.live_calls)
     by_agent = limited_table(
         ("Agent", "Model", *_USAGE),
@@ -37,7 +39,7 @@ def spending_section(report: Report, most_rows: int) -> str:
         most_rows,
     )
     by_case = limited_table(
-        ("Case, without its judge", *_USAGE),
+        ("Case (judge not included)", *_USAGE),
         sorted(paid, key=lambda case: -case.usage.tokens),
         lambda case: [cell(case.name), *_usage(case.usage)],
         most_rows,

@@ -1,4 +1,4 @@
-"""The judge's scores, its reasons and its doubts."""
+"""Renders the judge's scores and reasons, and any warnings about the judge itself."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -12,6 +12,7 @@ from evaluator.text import listing
 
 
 def judge_section(report: Report, most_rows: int) -> str:
+    """Return the warnings, then collapsed tables of task scores and of criteria and metrics."""
     warned = (f"⚠️ **{title}** {rest}" for title, rest in wording.judge_warnings(report, code))
     return paragraphs(*warned, _scores(report, most_rows), _opinions(report, most_rows))
 
@@ -44,7 +45,7 @@ def _opinions(report: Report, most_rows: int) -> str:
         for (case, subject), opinions in worst_first
     ]
     judges = listing(prose(model, 60) for model in models if model)
-    header = ("Case", "Criterion or metric", "Passed", "The judge's reason, at its worst")
+    header = ("Case", "Criterion or metric", "Passed", "The judge's reason for the lowest score")
     opinions_table = limited_table(header, rows, list, most_rows)
     footer = f"The judge was {judges}." if rows and judges else ""
     return collapsed("Criteria and metrics", opinions_table, footer)

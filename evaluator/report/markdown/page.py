@@ -1,9 +1,9 @@
-"""The pull request's comment and the job summary: one page, at two depths."""
+"""Renders the pull request comment and the job summary, which is a longer form of it."""
 
 from collections.abc import Iterator
 
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import Depth, bullets, collapsed, omitted_note, paragraphs
+from evaluator.report.markdown.blocks import PageLimits, bullets, collapsed, omitted_note, paragraphs
 from evaluator.report.markdown.cases import other_cases, problem_cases
 from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.markdown.escape import code, fenced, prose
@@ -28,18 +28,21 @@ def render_comment(
     variant: str = "",
     most_bytes: int = COMMENT_BYTES,
 ) -> str:
-    """What a reviewer needs. `variant` tells apart jobs that run the same suite and tier."""
+    """Render the pull request comment, shortened as needed to fit in `most_bytes`.
+
+    `variant` tells apart jobs that run the same suite and tier.
+    """
     top, bottom = _heading(report, variant), _footer(report, run_url)
-    return _fit(report, top, bottom, Depth(rows=30, explained=5, lines=6), most_bytes)
+    return _fit(report, top, bottom, PageLimits(rows=30, explained=5, lines=6), most_bytes)
 
 
 def render_summary(report: Report) -> str:
-    """The same page, with as much as GitHub will take."""
+    """Render the job summary: the same page as the comment, as long as GitHub allows."""
     top, bottom = _heading(report), _footer(report)
-    return _fit(report, top, bottom, Depth(rows=2_000, explained=100, lines=50), SUMMARY_BYTES)
+    return _fit(report, top, bottom, PageLimits(rows=2_000, explained=100, lines=50), SUMMARY_BYTES)
 
 
-def _fit(report: Report, top: str, bottom: str, limits: Depth, most_bytes: int) -> str:
+def _fit(report: Report, top: str, bottom: str, limits: PageLimits, most_bytes: int) -> str:
     """Show fewer things until the page fits. Cutting its text could leave a fence open."""
     while True:
         page = paragraphs(top, *_body(report, limits), bottom) + "\n"
@@ -48,7 +51,7 @@ def _fit(report: Report, top: str, bottom: str, limits: Depth, most_bytes: int) 
         limits = limits.halved()
 
 
-def _body(report: Report, limits: Depth) -> Iterator[str]:
+def _body(report: Report, limits: PageLimits) -> Iterator[str]:
     if report.usage.live_calls or wording.any_graded(report):
         yield " · ".join(prose(part, 200) for part in wording.totals(report))
     yield from _alerts(report, limits)
@@ -70,7 +73,7 @@ def _body(report: Report, limits: Depth) -> Iterator[str]:
     yield from other_cases(report, limits)
 
 
-def _alerts(report: Report, limits: Depth) -> Iterator[str]:
+def _alerts(report: Report, limits: PageLimits) -> Iterator[str]:
     if cut_short := wording.incomplete_warning(report):
         yield f"> [!WARNING]\n> {cut_short}"
     if report.problem:
@@ -78,7 +81,7 @@ def _alerts(report: Report, limits: Depth) -> Iterator[str]:
     if drop := wording.suite_drop_warning(report):
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
     if weakened := wording.suite_weakenings(report):
-        yield "⚠️ **The suite asks less, or something else, than on the default branch**"
+        yield "⚠️ **Checks or cases were weakened or changed, compared with the default branch**"
         # A long list must not push the cases off the first screen.
         first, rest = weakened[: limits.lines], weakened[limits.lines :]
         yield bullets(first, _change, limits.lines, "change")
@@ -104,13 +107,14 @@ def _heading(report: Report, variant: str = "") -> str:
 
 
 def _both_ends(problem: str) -> str:
-    """The cause comes first, and a log says most in its last lines."""
+    """Shorten a long error by cutting its middle: the cause comes first, and a log's end matters.
+    """
     if len(problem) <= _PROBLEM_START + _PROBLEM_END:
         return problem
     return f"{problem[:_PROBLEM_START]}\n…\n{problem[-_PROBLEM_END:]}"
 
 
-def _datasets(report: Report, limits: Depth) -> str:
+def _datasets(report: Report, limits: PageLimits) -> str:
     return bullets(
         sorted(report.datasets, key=lambda dataset: dataset.verdict == "pass"),
         lambda each: f"{_ICONS[each.verdict]} {code(each.name)}: {wording.rows_passing(each)}",
@@ -119,13 +123,13 @@ def _datasets(report: Report, limits: Depth) -> str:
     )
 
 
-def _divergences(report: Report, limits: Depth) -> Iterator[str]:
+def _divergences(report: Report, limits: PageLimits) -> Iterator[str]:
     divergences = list(wording.divergences(report).items())
     for divergence, names in divergences[: limits.explained]:
         yield prose(wording.divergence_note(divergence, names))
         if diff := divergence.diff:
             yield fenced(diff[:_LONGEST_DIFF] + "…" * (len(diff) > _LONGEST_DIFF), "diff")
-    yield omitted_note(len(divergences) - limits.explained, "ended replay")
+    yield omitted_note(len(divergences) - limits.explained, "replay difference")
 
 
 def _footer(report: Report, run_url: str | None = None) -> str:

@@ -1,4 +1,4 @@
-"""The shape of `report.json`, whose fields `docs/results.md` describes.
+"""Declares the fields of `report.json`, which `docs/results.md` describes.
 
 All text here is plain text, and any of it may have come from a model or a fork.
 """

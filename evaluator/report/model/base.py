@@ -1,4 +1,4 @@
-"""What every part of a report, and of the history, is made from."""
+"""Provides the base class and the hash function of stored reports and history records."""
 
 import hashlib
 import json
@@ -7,10 +7,12 @@ from pydantic import BaseModel, ConfigDict
 
 
 class FrozenModel(BaseModel):
+    """The base class of stored records: an immutable Pydantic model that rejects NaN."""
+
     model_config = ConfigDict(frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 def digest(*parts: object) -> str:
-    """A short fingerprint of JSON-like data."""
+    """Return a short hash of JSON-like data, for telling whether two things are the same."""
     text = json.dumps(parts, sort_keys=True, default=str)
     return hashlib.sha256(text.encode()).hexdigest()[:12]

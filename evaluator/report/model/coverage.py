@@ -1,4 +1,4 @@
-"""Which of the crew's agents, tools and handoffs a run exercised, and which it checked."""
+"""Records which of the crew's agents, tools and handoffs a run exercised and checked."""
 
 from typing import Literal
 
@@ -8,16 +8,16 @@ CoverageKind = Literal["agent", "tool", "handoff"]
 
 
 class CoverageItem(FrozenModel):
-    """An agent, a tool, or the handoff from one agent to another."""
+    """The coverage of one agent, one tool, or the handoff from one agent to another."""
 
     kind: CoverageKind
     name: str
-    """For a handoff, its receiver."""
+    """The name of the agent or tool. For a handoff, the name of its receiver."""
     sender: str | None = None
     trials: int = 0
-    """The trials in which it really ran."""
+    """The number of trials in which it really ran."""
     checked: bool = False
-    """Whether any of those trials had a check on it."""
+    """Whether a check examined it in any of those trials."""
 
     @property
     def label(self) -> str:
@@ -25,6 +25,8 @@ class CoverageItem(FrozenModel):
 
 
 class Coverage(FrozenModel):
+    """Lists every known part of the crew, with how often it ran and whether it was checked."""
+
     parts: list[CoverageItem] = []
 
     @property

@@ -1,4 +1,4 @@
-"""Rates and costs, as a run, a case and a trial each have them."""
+"""Declares the pass rates and usage figures that runs, cases and trials all report."""
 
 from typing import Literal
 
@@ -14,15 +14,17 @@ class PassRate(FrozenModel):
 
 
 class UsageTotals(FrozenModel):
+    """The number of model calls, their tokens and their cost."""
+
     live_calls: int = 0
     replayed_calls: int = 0
     tokens: int = 0
     cost_usd: float | None = None
-    """None when a price is unknown."""
+    """The cost in US dollars, or None when the price of any call is unknown."""
 
 
 class ModelSpending(FrozenModel):
-    """What one agent, or the judge, paid one model for live calls."""
+    """The usage of one model by one agent, or by the judge, counting only live calls."""
 
     role: Literal["crew", "judge"]
     agent: str | None = None

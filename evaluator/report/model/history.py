@@ -1,4 +1,4 @@
-"""The parts of `report.json` that come from earlier runs, and from triage."""
+"""Declares the parts of `report.json` that compare a run with earlier runs."""
 
 from typing import Literal
 
@@ -13,54 +13,59 @@ TriageLabel = Literal[
 
 
 class CaseBaseline(FrozenModel):
+    """One case's results on the default branch, and how this run compares with them."""
+
     status: BaselineStatus | Literal["new case", "changed case", "no results"]
     passed: int = 0
     trials: int = 0
     changes: list[str] | None = None
-    """Beside a regression, what differs from the baseline. None if that is not known."""
+    """For a regression, how the crew differs from the baseline. None if that is not known."""
 
 
 class ValueChange(FrozenModel):
+    """The earlier and the later value of a figure, such as a pass rate or a cost."""
+
     before: float
     after: float
 
 
 class PassRateDrop(ValueChange):
-    """A fall in pass rate, over the trials that did not depend on earlier results."""
+    """A fall in pass rate, measured without the extra trials that earlier failures triggered."""
 
     p_value: float
-    """How often luck alone does as badly."""
+    """The probability of a fall at least this large by chance alone."""
     cases: list[str] = []
-    """Those that fell, furthest first."""
+    """The cases whose pass rate fell, largest fall first."""
 
 
 class RunBaseline(FrozenModel):
-    """The run as a whole, beside its baseline."""
+    """Compares the run as a whole with the recent runs of the default branch."""
 
     runs: int
     commit: str | None = None
-    """Of the baseline's latest run."""
+    """The commit of the baseline's latest run."""
     paired: PassRateDrop | None = None
-    """The paired test, across the cases that were not proved to fail."""
+    """The result of the paired test across the cases that did not fail individually."""
     dropped: bool = False
     """Whether that test proved a drop, which turns the run red."""
     changes: list[str] | None = None
-    """Beside a drop, what differs from the baseline."""
+    """When the rate dropped, how the crew differs from the baseline."""
     cost_usd: ValueChange | None = None
     seconds: ValueChange | None = None
-    """Like the cost, for one trial, over the cases that both sides ran."""
+    """The time of one trial. Like the cost, it covers only the cases that both sides ran."""
     weakened: list[str] = []
+    """One sentence for each way in which the suite asks less than on the default branch."""
 
 
 class Drift(FrozenModel):
-    """The default branch's last week, where it is proved worse than the weeks before."""
+    """The pass rates that were significantly lower in the last week than in the weeks before."""
 
     suite: PassRateDrop | None = None
     cases: dict[str, ValueChange] = {}
 
 
 class DailyTotals(FrozenModel):
-    """The default branch on one day. Cost and seconds are for one trial."""
+    """The default branch's pass rate on one day, with the mean cost and time of a trial."""
 
     date: str
     commit: str | None = None
@@ -70,7 +75,7 @@ class DailyTotals(FrozenModel):
 
 
 class SharedCause(FrozenModel):
-    """Troubled cases whose evidence is alike."""
+    """A group of failing or errored cases that show the same symptom."""
 
     triage: TriageLabel
     evidence: str

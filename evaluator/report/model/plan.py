@@ -1,4 +1,4 @@
-"""What a run was asked to do, so that its report can be compared and merged without the suite."""
+"""Records what a run was asked to do, so reports can be compared and merged without the suite."""
 
 from typing import Literal
 
@@ -6,26 +6,30 @@ from evaluator.report.model.base import FrozenModel, digest
 
 
 class CheckOutline(FrozenModel):
+    """Describes one check of a case: what it claims, and the hash that identifies it."""
+
     check: str
     claim: str
     fingerprint: str
     code_fingerprint: str = ""
-    """Of the user's function, for a check that calls one."""
+    """A hash of the user's function, for a check that calls one."""
     critical: bool = False
     tiers: list[str] = []
     """The tiers in which it runs."""
 
 
 class CaseOutline(FrozenModel):
+    """Describes what the suite asks of one case: its inputs, checks and minimum pass rate."""
+
     inputs_fingerprint: str
-    """Of all that a trial is given: inputs, files, setup and stubs."""
+    """A hash of everything that a trial is given: inputs, files, setup and stubs."""
     checks: list[CheckOutline] = []
     min_pass_rate: float = 0.8
     min_rows_passing: float | None = None
 
     @property
     def definition(self) -> str:
-        """Results under another definition say nothing about this case."""
+        """A hash of the inputs and checks. Two results are comparable only if it is the same."""
         return digest(
             self.inputs_fingerprint,
             sorted(check.fingerprint + check.code_fingerprint for check in self.checks),
@@ -36,18 +40,22 @@ class CaseOutline(FrozenModel):
 
 
 class RunPolicy(FrozenModel):
+    """The tier's settings and the options that a reader needs to interpret a run's verdicts."""
+
     min_trials: int = 1
-    """The trials that a case gets whatever they show. Any more are confirmation trials."""
+    """The number of trials that every case gets. Further ones only confirm a doubtful result."""
     unsure: Literal["warn", "fail"] = "warn"
     nightly: bool = False
-    """Whether the tier is one for the night."""
+    """Whether the tier is meant for nightly runs."""
     filtered: bool = False
     """Whether `--case` was given."""
 
 
 class ShardRecord(FrozenModel):
+    """Says which shard of a split run wrote a report, and which cases it was given."""
+
     number: int
     count: int
     plan_fingerprint: str
-    """Of the whole run, which its shards share."""
+    """A hash of the whole run's plan, which is the same in all of its shards."""
     cases: list[str] = []

@@ -1,4 +1,4 @@
-"""A run's traces as OpenTelemetry's, in a file or at an endpoint."""
+"""Exports a run's traces in OpenTelemetry's format, to a file or an endpoint."""
 
 from evaluator.report.otlp.sending import export, trace_id
 

@@ -1,6 +1,6 @@
-"""Sending a run's stored traces to a file or an endpoint, as OTLP.
+"""Sends a run's stored traces to a file or an endpoint, as OTLP.
 
-OpenTelemetry is imported only for an export, since `trace_id` is on every run's path.
+OpenTelemetry is slow to import and every run calls `trace_id`, so only an export imports it.
 """
 
 import base64
@@ -27,7 +27,7 @@ _HOST_AND_PORT = re.compile(r"[\w.-]+:\d+(/|$)")
 
 
 def trace_id(started_at: str, record: TrialRecord) -> str:
-    """32 hex digits, the same for the same trial of the run that started then."""
+    """Return a trial's OTLP trace id: 32 hex digits that are the same each time it is exported."""
     identity = json.dumps([started_at, record.trace, record.seconds])
     return hashlib.sha256(identity.encode()).hexdigest()[:32]
 
@@ -35,7 +35,10 @@ def trace_id(started_at: str, record: TrialRecord) -> str:
 def export(
     report: Report, folder: Path, destination: str, environ: Mapping[str, str]
 ) -> str | None:
-    """`folder` holds the report. Returns a warning if the export failed, and raises nothing."""
+    """Export the traces in `folder`, which holds the report.
+
+    A failed export must not change the verdict, so it returns a warning and raises nothing.
+    """
     try:
         trials = _trials(report, folder, environ)
         if "://" in destination:
@@ -65,7 +68,7 @@ def _trials(report: Report, folder: Path, environ: Mapping[str, str]) -> Iterato
 
 
 def _write(trials: Iterable[Sequence[Any]], path: Path) -> None:
-    """Protobuf messages that follow one another read as one, so no run is held in memory."""
+    """Write one trial at a time. Concatenated protobuf messages parse as a single message."""
     from opentelemetry.exporter.otlp.proto.common.trace_encoder import encode_spans
 
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -76,7 +79,7 @@ def _write(trials: Iterable[Sequence[Any]], path: Path) -> None:
 
 
 def _json_line(request: Any) -> bytes:
-    """OTLP's JSON is protobuf's, except that ids are in hex and enums are numbers."""
+    """Encode a request as OTLP/JSON, which is protobuf's JSON with hex ids and numeric enums."""
     from google.protobuf.json_format import MessageToDict  # type: ignore[import-untyped]
 
     data = MessageToDict(request, use_integers_for_enums=True)
@@ -119,13 +122,14 @@ def _headers(environ: Mapping[str, str]) -> dict[str, str]:
     from opentelemetry.util.re import parse_env_headers
 
     names = ("OTEL_EXPORTER_OTLP_TRACES_HEADERS", "OTEL_EXPORTER_OTLP_HEADERS")
-    with _library_log():  # It would print a malformed header, key and all.
+    # The parser would log a malformed header, including the key in it.
+    with _library_log():
         return dict(parse_env_headers(next(filter(None, map(environ.get, names)), ""), True))
 
 
 @contextlib.contextmanager
 def _library_log() -> Iterator[list[logging.LogRecord]]:
-    """OpenTelemetry gives the cause of a failure only to its log."""
+    """Capture OpenTelemetry's log, which is the only place where it says why an export failed."""
     logger, handler = logging.getLogger("opentelemetry"), logging.handlers.BufferingHandler(10_000)
     propagates, logger.propagate = logger.propagate, False
     logger.addHandler(handler)

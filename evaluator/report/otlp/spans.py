@@ -1,4 +1,4 @@
-"""A trial as OpenTelemetry spans, named as its conventions for generative AI name them."""
+"""Converts a trial to OpenTelemetry spans, following the conventions for generative AI."""
 
 import json
 from collections.abc import Mapping
@@ -29,7 +29,8 @@ _ROOT = 2**62  # No span of a trace has so high an id.
 def spans_of(
     report: Report, record: TrialRecord, trace: Trace, trace_id: int, service: str
 ) -> list[ReadableSpan]:
-    """A span for the trial itself, then the trace's own. Times count from the run's start."""
+    """Return a root span for the trial, then the trace's spans. Times count from the run's start.
+    """
     began = int(datetime.fromisoformat(report.started_at).timestamp() * 1e9)
     resource = Resource({"service.name": service})
 

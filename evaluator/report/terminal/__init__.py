@@ -1,4 +1,4 @@
-"""A run, or one trial of it, in the terminal."""
+"""Prints a run's report, or one trial of it, in the terminal."""
 
 from evaluator.report.terminal.console import MARKS, make_console, plain_text
 from evaluator.report.terminal.run import print_report

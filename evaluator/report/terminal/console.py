@@ -1,4 +1,4 @@
-"""Printing text that we did not write."""
+"""Helps to print untrusted text, so that neither the terminal nor a CI log interprets it."""
 
 from rich.console import Console
 from rich.text import Text
@@ -16,9 +16,10 @@ MARKS = {
 
 
 def plain_text(text: str, style: str = "") -> Text:
-    """As `Text`, rich reads no markup in it."""
+    """Wrap text so that rich reads no markup in it, and a CI runner reads no command."""
     return Text(escape_for_log(text), style)
 
 
 def make_console() -> Console:
+    """Create a console that leaves line wrapping to the terminal and adds no highlighting."""
     return Console(soft_wrap=True, highlight=False)

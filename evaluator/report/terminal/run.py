@@ -1,4 +1,4 @@
-"""A report in the terminal."""
+"""Prints a run's report in the terminal."""
 
 import shlex
 import textwrap
@@ -16,6 +16,7 @@ _MOST_CASES = 20
 
 
 def print_report(report: Report, folder: Path) -> None:
+    """Print the cases that need attention, then the run's figures and its verdict."""
     console = make_console()
     troubled = wording.cases_needing_attention(report)
     for case in troubled[:_MOST_CASES]:
@@ -33,8 +34,8 @@ def print_report(report: Report, folder: Path) -> None:
         console.print(plain_text(report.problem + "\n", "yellow"))
     _print_judged(console, report)
     _print_history(console, report)
-    if layers := [f"{layer} {wording.rate(rate)}" for layer, rate in report.layers.items()]:
-        console.print(plain_text(f"By layer: {' · '.join(layers)}"))
+    if layers := [f"{wording.LAYER_LABELS[k]} {wording.rate(r)}" for k, r in report.layers.items()]:
+        console.print(plain_text(f"Checks on: {' · '.join(layers)}"))
     mark, colour = MARKS[report.verdict]
     headline = plain_text(f"{mark} {wording.headline(report)} · {report.tier}", f"bold {colour}")
     console.print(headline, plain_text(" ".join(f"· {total}" for total in wording.totals(report))))

@@ -1,4 +1,4 @@
-"""One trial as a tree in the terminal."""
+"""Prints one trial as a tree in the terminal, for `crewgate show`."""
 
 import json
 from collections.abc import Iterator
@@ -17,11 +17,12 @@ _STATUS_COLOURS = {"cached": "yellow", "stubbed": "yellow", "unfinished": "yello
 
 
 def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None:
+    """Print a trace, then its checks if `record` is given. With `full`, no text is shortened."""
     console = Console(highlight=False)
     tree = Tree(plain_text(f"{trace.case} · trial {trace.trial} · {trace.seconds:.1f} s", "bold"))
     if trace.inputs:
         tree.add(_field("inputs", trace.inputs, full))
-    _grow(tree, trace, None, full)
+    _add_children(tree, trace, None, full)
     for label, value in (("answer", trace.output), ("result", trace.result)):
         if value is not None:
             tree.add(_field(label, value, full))
@@ -40,10 +41,10 @@ def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None
             console.print(plain_text(*MARKS[check.outcome]), name, plain_text(check.message))
 
 
-def _grow(tree: Tree, trace: Trace, parent: Span | None, full: bool) -> None:
+def _add_children(tree: Tree, trace: Trace, parent: Span | None, full: bool) -> None:
     for span in trace.children(parent):
         branch = tree.add(Text("\n").join([_title(span), *_details(span, full)]))
-        _grow(branch, trace, span, full)
+        _add_children(branch, trace, span, full)
 
 
 def _title(span: Span) -> Text:

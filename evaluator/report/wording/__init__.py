@@ -1,4 +1,4 @@
-"""A report in plain words, so that every view says the same thing."""
+"""Turns a report into plain sentences, so that every view says the same thing."""
 
 from evaluator.report.wording.history import (
     baseline_notes,
@@ -20,6 +20,7 @@ from evaluator.report.wording.numbers import (
     rate,
 )
 from evaluator.report.wording.results import (
+    LAYER_LABELS,
     any_graded,
     cases_needing_attention,
     divergence_note,
@@ -35,6 +36,7 @@ from evaluator.report.wording.results import (
 )
 
 __all__ = [
+    "LAYER_LABELS",
     "SCORE_COLUMNS",
     "any_graded",
     "baseline_notes",

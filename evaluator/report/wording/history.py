@@ -1,4 +1,4 @@
-"""What the history says of a run."""
+"""Describes how a run compares with earlier runs."""
 
 from collections.abc import Callable, Iterator, Sequence
 
@@ -9,15 +9,17 @@ from evaluator.text import count, listing, quote
 
 _BARS = "▁▂▃▄▅▆▇█"
 _NARROWEST = 0.25
-"""The least range of a sparkline, so that noise does not look like a cliff."""
+"""The smallest range that a sparkline spans, so that noise does not look like a large drop."""
 _NOTED = ("fixed", "new case", "changed case")
 
 
 def case_changes(case: CaseReport) -> str:
+    """Say how the crew differs from the baseline, for a case that regressed."""
     return _what_changed(case.baseline.changes) if case.baseline else ""
 
 
 def suite_drop_warning(report: Report) -> str:
+    """Warn that the suite's overall pass rate fell, or return "" if it did not."""
     baseline = report.baseline
     if not (baseline and baseline.dropped and baseline.paired):
         return ""
@@ -26,6 +28,7 @@ def suite_drop_warning(report: Report) -> str:
 
 
 def baseline_notes(report: Report) -> Iterator[str]:
+    """Yield the cases that are fixed, new or changed, then which runs the baseline holds."""
     if not (baseline := report.baseline):
         return
     for status in _NOTED:
@@ -44,10 +47,12 @@ def baseline_notes(report: Report) -> Iterator[str]:
 
 
 def suite_weakenings(report: Report) -> list[str]:
+    """Return one sentence for each way in which the suite asks less than on the default branch."""
     return report.baseline.weakened if report.baseline else []
 
 
 def drift_warnings(report: Report) -> Iterator[str]:
+    """Yield a warning for the suite, and for each case, whose pass rate fell in the last week."""
     if not report.drift:
         return
     if report.drift.suite:
@@ -57,6 +62,7 @@ def drift_warnings(report: Report) -> Iterator[str]:
 
 
 def trend(days: Sequence[DailyTotals]) -> str:
+    """Describe the default branch's daily pass rate, with a sparkline."""
     if len(days) < 2:
         return ""
     rates = [day.pass_rate for day in days]
@@ -68,6 +74,7 @@ def trend(days: Sequence[DailyTotals]) -> str:
 
 
 def shared_causes(report: Report) -> Iterator[str]:
+    """Yield a sentence for each group of cases that show the same symptom."""
     in_trouble = {case.name for case in cases_needing_attention(report)}
     for cause in report.causes:
         cases = f"{count(len(cause.cases), 'case')}, {cause.triage}"
@@ -85,7 +92,7 @@ def _what_changed(changes: Sequence[str] | None) -> str:
 
 def _fall(decline: PassRateDrop) -> str:
     chance = "p < 0.0001" if decline.p_value < 0.0001 else f"p = {decline.p_value:.4f}"
-    return f"{_from_to(decline)} ({chance}). Furthest down: {_names(decline.cases, 3)}."
+    return f"{_from_to(decline)} ({chance}). Largest falls: {_names(decline.cases, 3)}."
 
 
 def _from_to(shift: ValueChange) -> str:

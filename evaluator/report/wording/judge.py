@@ -1,4 +1,4 @@
-"""What the judge said of a run."""
+"""Describes the judge's results in a run."""
 
 import statistics
 from collections import defaultdict
@@ -14,7 +14,7 @@ _NAMED_CASES = 5
 
 
 def judgements(report: Report) -> Iterator[tuple[str, int, str, Judgement]]:
-    """Each with its case, its trial and its check's key."""
+    """Yield every judgement in the report, with its case's name, trial number and check key."""
     for case in report.cases:
         for record in case.records:
             for check in record.checks:
@@ -23,7 +23,10 @@ def judgements(report: Report) -> Iterator[tuple[str, int, str, Judgement]]:
 
 
 def judge_warnings(report: Report, name: Callable[[str, int], str]) -> Iterator[tuple[str, str]]:
-    """Each as a title and the rest of its sentences. `name` writes a case's name, to a length."""
+    """Yield warnings about the judge, each as a title and the text that follows it.
+
+    `name` formats a case's name for the view, given the name and a maximum length.
+    """
 
     def where(trials: Sequence[tuple[str, int]]) -> str:
         cases = dict.fromkeys(case for case, _ in trials)
@@ -47,7 +50,7 @@ def judge_warnings(report: Report, name: Callable[[str, int], str]) -> Iterator[
 
 
 def task_scores(report: Report) -> tuple[str, list[tuple[str, ...]]]:
-    """A title, and rows of plain text under SCORE_COLUMNS, worst first. There may be none."""
+    """Return a title and the rows for `SCORE_COLUMNS`, lowest score first. There may be none."""
     tasks: dict[tuple[str, str, str], list[float]] = defaultdict(list)
     means: dict[str, list[float]] = defaultdict(list)
     for case, _, key, judged in judgements(report):

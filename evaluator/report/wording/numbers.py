@@ -1,10 +1,10 @@
-"""Rates, costs and times, rounded for reading."""
+"""Formats rates, costs and times for people to read."""
 
 from evaluator.report.model import PassRate
 
 
 def percent(share: float) -> str:
-    """Rounded, but never to a 0% or a 100% that is not true."""
+    """Format a share as a whole percentage. Only exactly 0 and 1 are shown as 0% and 100%."""
     share = round(share, 9)
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.01), 0.99):.0%}"
 
@@ -29,11 +29,11 @@ def duration(seconds: float) -> str:
 
 
 def precise_dollars(amount: float) -> str:
-    """For one trial or one agent: with the decimals that show two figures, up to six."""
+    """Format a small cost, such as one trial's, to two significant figures or six decimals."""
     decimals = next((places for places in range(2, 6) if not 0 < amount < 10 ** (1 - places)), 6)
     return f"${amount:,.{decimals}f}"
 
 
 def precise_duration(seconds: float) -> str:
-    """For one trial or one step."""
+    """Format a short time, such as one trial's or one step's, with decimals."""
     return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"

@@ -1,5 +1,6 @@
-"""What a run found."""
+"""Describes the results of a run and of its cases."""
 
+from evaluator.checks.base import Layer
 from evaluator.report.model import (
     CaseReport,
     DatasetReport,
@@ -10,16 +11,26 @@ from evaluator.report.model import (
 from evaluator.report.wording.numbers import dollars, duration, percent, rate
 from evaluator.text import count, listing, quote
 
+LAYER_LABELS: dict[Layer, str] = {
+    "output": "answers",
+    "score": "task scores",
+    "spans": "steps, tool calls and limits",
+    "delegation": "handoffs",
+    "state": "stored data",
+}
+"""What the checks of each layer examine, for readers who do not know the suite's keys."""
+
 _WORST_FIRST = ("fail", "error", "unsure", "known", "pass", "skipped")
-_BESIDE_BASELINE = ("new failure", "worse", "still failing")
+_BASELINE_LABELS = ("new failure", "worse", "still failing")
 
 
 def any_graded(report: Report) -> bool:
+    """Return whether any trial of the run was graded."""
     return any(case.trials or case.replayed or case.blocking for case in report.cases)
 
 
 def headline(report: Report) -> str:
-    """The whole result in a few words. It holds no text but our own."""
+    """State the whole result in a few words. They include no text from the crew or the suite."""
     verdicts = report.verdicts
     total = len(report.cases) - verdicts["skipped"]
     if report.verdict == "fail":
@@ -44,19 +55,20 @@ def headline(report: Report) -> str:
 
 
 def incomplete_warning(report: Report) -> str:
+    """Warn that the run ended early, or return "" if it did not."""
     if report.complete or not any_graded(report):
         return ""
     return "The run was cut short. Only the trials that finished are counted."
 
 
 def totals(report: Report) -> list[str]:
-    """What the run did and what it took."""
+    """Return short phrases for the run's pass rate, trials, models, cost and time."""
     usage = report.usage
     parts = [count(report.trials, "trial")]
     if report.pass_rate:
         parts.insert(0, f"Pass rate {rate(report.pass_rate)}")
     if errors := sum(case.errors for case in report.cases):
-        parts.append(f"{errors:,} not graded")
+        parts.append(f"{errors:,} not evaluated")
     if replayed := sum(case.replayed for case in report.cases):
         parts.append(f"{replayed:,} replayed")
     if report.models:
@@ -67,7 +79,7 @@ def totals(report: Report) -> list[str]:
 
 
 def cases_needing_attention(report: Report) -> list[CaseReport]:
-    """The cases that need a look, worst first."""
+    """Return the cases that did not pass in every trial, worst first."""
     cases = [case for case in report.cases if case.flaky or case.verdict not in ("pass", "skipped")]
     if report.problem:
         cases = [case for case in cases if _says_more(case, report.problem)]
@@ -75,19 +87,19 @@ def cases_needing_attention(report: Report) -> list[CaseReport]:
 
 
 def worst_first_key(case: CaseReport) -> tuple[bool, int, bool]:
-    """A key that sorts the worst case first."""
+    """Return a key that sorts the worst case first."""
     return not case.blocking, _WORST_FIRST.index(case.verdict), not case.flaky
 
 
 def _says_more(case: CaseReport, problem: str) -> bool:
-    """The run's problem is the whole story of a case that it kept from being graded."""
+    """Return whether a case has anything to report beyond the error that stopped the run."""
     told = "".join(problem.split())
     untold = ("".join(each.message.split()).rstrip("…") not in told for each in case.ungraded)
     return bool(case.trials or case.failures) or any(untold)
 
 
 def divergences(report: Report) -> dict[ReplayDivergence, list[str]]:
-    """Each change that ended a replay, with the cases whose replay it ended."""
+    """Map each change that stopped a replay to the names of the cases that it affected."""
     names: dict[ReplayDivergence, list[str]] = {}
     for case in report.cases:
         if case.divergence:
@@ -96,39 +108,39 @@ def divergences(report: Report) -> dict[ReplayDivergence, list[str]]:
 
 
 def divergence_note(divergence: ReplayDivergence, names: list[str]) -> str:
+    """Say which change kept these cases from being replayed."""
     cases = listing(map(quote, names), most=3)
     return f"{divergence.what}, so {cases} could not be replayed."
 
 
 def verdict_label(case: CaseReport) -> str:
-    if case.blocking and case.baseline and case.baseline.status in _BESIDE_BASELINE:
+    """Name a case's verdict for a reader, taking its baseline into account."""
+    if case.blocking and case.baseline and case.baseline.status in _BASELINE_LABELS:
         return case.baseline.status
     if case.verdict == "pass":
         return "flaky" if case.flaky else "pass"
     if case.verdict == "fail" and not case.blocking and case.dataset:
         return "failing row"
-    if case.verdict == "error" and case.trials:
-        return "undecided"
-    if case.needs_secret:
-        return "not run"
     return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
 
 
 def how_often(failure: FailureSummary, case: CaseReport) -> str:
+    """Say in how many of the case's trials a check failed, or could not be evaluated."""
     if failure in case.ungraded:
-        return f"{count(failure.trials, 'trial')} not graded"
+        return f"{count(failure.trials, 'trial')} not evaluated"
     # A critical violation also counts in a trial that could not otherwise be graded.
     trials = max(failure.trials, case.trials + case.replayed)
     return f"{'critical, ' * failure.critical}{failure.trials:,} of {count(trials, 'trial')}"
 
 
 def findings(case: CaseReport) -> list[str]:
-    """Each thing that went wrong in a case, then why it got its verdict."""
+    """List each thing that went wrong in a case, then the reason for its verdict."""
     found = [f"{each.message} ({how_often(each, case)})" for each in case.failures + case.ungraded]
     return [*found, case.reason] if case.reason else found
 
 
 def rows_passing(dataset: DatasetReport) -> str:
+    """Say how many of a dataset's rows passed, and what share must pass."""
     needed = percent(dataset.min_rows_passing)
     said = f"{dataset.rows_passing:,} of {count(dataset.rows, 'row')} passed, and {needed} must."
     is_short = dataset.rows_passing / dataset.rows < dataset.min_rows_passing

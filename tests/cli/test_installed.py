@@ -28,7 +28,7 @@ def demo(source, folder, *options):
     assert "✅ All" in healthy
     assert "scripted" in healthy
     assert "❌" in broken
-    assert "▸ Pass rate by layer" in broken
+    assert "▸ Pass rate by kind of check" in broken
     assert "answered alone" in " ".join(broken.replace("│", "").split())
 
 

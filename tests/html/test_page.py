@@ -10,7 +10,7 @@ from evaluator.errors import BadUsage
 from evaluator.report.html import packing, render_html
 from evaluator.report.html.charts import trend_charts
 from evaluator.report.html.graph import CrewGraphBuilder
-from evaluator.report.html.pairing import Course
+from evaluator.report.html.pairing import TimelineDigest
 from evaluator.report.html.timeline import timeline_rows
 from evaluator.report.model import DailyTotals
 from tests.support.reports import case, failing_case, report
@@ -49,10 +49,10 @@ def look_up(order="A1", **fields):
     ids=["no handoff", "argument", "crash", "dropped fact", "tool's result", "answer"],
 )
 def test_trials_part_at_the_first_other_action_or_else_at_the_first_other_words(failing, kind):
-    passing = Course.of(timeline_rows(crew(handoff("Find A1", look_up()), output="a")))
+    passing = TimelineDigest.of(timeline_rows(crew(handoff("Find A1", look_up()), output="a")))
     rows = timeline_rows(failing)
-    assert rows[Course.of(rows).parting(passing)].kind == kind
-    assert passing.parting(passing) is None
+    assert rows[TimelineDigest.of(rows).first_difference(passing)].kind == kind
+    assert passing.first_difference(passing) is None
 
 
 def test_a_failing_trial_is_paired_with_the_passing_one_that_stays_with_it_longest(saved, tmp_path):

@@ -126,7 +126,7 @@ def test_a_fork_replays_what_it_can_and_the_rest_is_not_run(branch, lacking):
     ran = run(crew(branch, extra='billing.backstory = "Guesses."'), environ=lacking)
     assert standings(ran) == [("error", 0, 0), ("pass", 1, 0)]
     assert (ran.report.exit_code, ran.report.only_lacks_secrets) == (3, True)
-    assert "not run" in render_comment(ran.report)
+    assert "not evaluated" in render_comment(ran.report)
 
 
 def test_a_case_that_stops_passing_at_night_loses_its_recording(branch):

@@ -47,12 +47,12 @@ sequenceDiagram
 crewgate run --case 'order status goes to billing'
 ```
 
-<details><summary>Pass rate by layer</summary>
+<details><summary>Pass rate by kind of check</summary>
 
-| Layer | Pass rate (95% interval) |
+| Checks on | Pass rate (95% interval) |
 | --- | --- |
-| output | 100% (68–100%) |
-| delegation | 0% (0–35%) |
+| answers | 100% (68–100%) |
+| handoffs | 0% (0–35%) |
 
 The chance that a case passes k trials in a row: pass^2 40%.
 
@@ -116,11 +116,11 @@ def test_troubled_cases_are_listed_worst_first_and_never_as_plain_passes():
     comment = render_comment(run)
     assert [line for line in comment.splitlines() if line.startswith("|")][2:] == [
         "| broken | 0/7 (0–35%) | 80% | ❌ fail |",
-        "| cut off | 3 not graded | 80% | ⚠️ not evaluated |",
+        "| cut off | 3 not evaluated | 80% | ⚠️ not evaluated |",
         "| unsure | 14/20 (48–85%) | 80% | ⚠️ unsure |",
         "| wobbly | 2/3 (21–94%) | 80% | ⚠️ flaky |",
     ]
-    assert "The provider answered 503. (3 trials not graded)" in comment
+    assert "The provider answered 503. (3 trials not evaluated)" in comment
     assert "passing case" not in comment
 
 
@@ -139,7 +139,7 @@ def test_a_run_that_could_not_start_gives_its_cause_and_the_end_of_its_log():
 def test_a_cancelled_run_says_so_in_its_heading():
     comment = render_comment(report(case(verdict="error"), complete=False, problem="Cancelled."))
     assert comment.splitlines()[0].endswith("incomplete")
-    assert "| 1/1 (21–100%) | 80% | ⚠️ undecided |" in comment
+    assert "| 1/1 (21–100%) | 80% | ⚠️ not evaluated |" in comment
 
 
 def test_a_dataset_shows_its_share_beside_its_minimum():
@@ -211,7 +211,7 @@ def test_what_is_left_out_of_ended_replays_is_said():
     )
     comment = render_comment(report(*cases))
     assert comment.count("+…\n```") == 5
-    assert "2 more ended replays" in comment
+    assert "2 more replay differences" in comment
 
 
 def test_a_trials_cost_beside_the_baseline_is_never_shown_as_nothing():

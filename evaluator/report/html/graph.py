@@ -63,8 +63,7 @@ class CrewGraph:
 
 
 class CrewGraphBuilder:
-    """Counts the agents, tool calls and handoffs in a run's traces, and lays them out as a graph.
-    """
+    """Counts the agents, tool calls and handoffs in a run's traces, and lays out their graph."""
 
     def __init__(self) -> None:
         self._trials = 0

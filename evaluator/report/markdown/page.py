@@ -3,7 +3,13 @@
 from collections.abc import Iterator
 
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import PageLimits, bullets, collapsed, omitted_note, paragraphs
+from evaluator.report.markdown.blocks import (
+    PageLimits,
+    bullets,
+    collapsed,
+    omitted_note,
+    paragraphs,
+)
 from evaluator.report.markdown.cases import other_cases, problem_cases
 from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.markdown.escape import code, fenced, prose
@@ -81,7 +87,7 @@ def _alerts(report: Report, limits: PageLimits) -> Iterator[str]:
     if drop := wording.suite_drop_warning(report):
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
     if weakened := wording.suite_weakenings(report):
-        yield "⚠️ **Checks or cases were weakened or changed, compared with the default branch**"
+        yield "⚠️ **The suite is weaker than on the default branch, or checks other things**"
         # A long list must not push the cases off the first screen.
         first, rest = weakened[: limits.lines], weakened[limits.lines :]
         yield bullets(first, _change, limits.lines, "change")
@@ -107,8 +113,7 @@ def _heading(report: Report, variant: str = "") -> str:
 
 
 def _both_ends(problem: str) -> str:
-    """Shorten a long error by cutting its middle: the cause comes first, and a log's end matters.
-    """
+    """Cut the middle of a long error. The cause comes first, and a log says most at its end."""
     if len(problem) <= _PROBLEM_START + _PROBLEM_END:
         return problem
     return f"{problem[:_PROBLEM_START]}\n…\n{problem[-_PROBLEM_END:]}"

@@ -29,8 +29,7 @@ _ROOT = 2**62  # No span of a trace has so high an id.
 def spans_of(
     report: Report, record: TrialRecord, trace: Trace, trace_id: int, service: str
 ) -> list[ReadableSpan]:
-    """Return a root span for the trial, then the trace's spans. Times count from the run's start.
-    """
+    """Return a root span for the trial, then the trace's spans, timed from the run's start."""
     began = int(datetime.fromisoformat(report.started_at).timestamp() * 1e9)
     resource = Resource({"service.name": service})
 

@@ -1,4 +1,4 @@
-"""AutoGen AgentChat."""
+"""Adapts AutoGen AgentChat to crewgate."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ _CLIENTS = ("autogen_ext.models.openai", "autogen_ext.models.anthropic")
 
 
 class AutoGenAdapter(FrameworkAdapter):
+    """Imports AutoGen AgentChat, and installs the observers that trace it in each trial."""
+
     title, distribution, module = "AutoGen AgentChat", "autogen-agentchat", "autogen_agentchat"
     tested = ("0.7", "0.7")
     environment = {"AUTOGEN_DISABLE_RUNTIME_TRACING": "true"}
@@ -21,13 +23,14 @@ class AutoGenAdapter(FrameworkAdapter):
         for name in ("agents", "teams", "tools"):
             importlib.import_module(f"autogen_agentchat.{name}")
         import_if_available(*sorted(imported_libraries(project, project.rglob("*.py"), _CLIENTS)))
-        import_if_available(f"{__name__}.calls", f"{__name__}.speakers")  # Once for all trials.
+        # Importing our own modules now saves doing it again in every trial.
+        import_if_available(f"{__name__}.calls", f"{__name__}.speakers")
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .calls import AutoGenCallObserver
+        from .loader import AutoGenLoader
         from .speakers import SpeakerObserver
-        from .starter import AutoGenStarter
 
         AutoGenCallObserver(instrumentation).install()
         SpeakerObserver(instrumentation).install()
-        return AutoGenStarter()
+        return AutoGenLoader()

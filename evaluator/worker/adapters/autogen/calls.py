@@ -1,4 +1,4 @@
-"""Model clients, and the bodies of tools."""
+"""Records AutoGen's model calls and tool calls."""
 
 from __future__ import annotations
 
@@ -22,10 +22,21 @@ from ..base import Instrumentation
 
 models: Any = importlib.import_module("autogen_core.models")
 tools: Any = importlib.import_module("autogen_core.tools")
-RunsAnAgent: Any = pkgutil.resolve_name("autogen_agentchat.tools._task_runner_tool:TaskRunnerTool")
+# AutoGen 0.7 has no public way to ask which agent a tool runs, which function a tool wraps, which
+# model a client uses or where an agent may hand off. So this file reads `TaskRunnerTool`,
+# `_task_runner`, `_func`, `_create_args` and `_handoffs`, which are defined here:
+# https://github.com/microsoft/autogen/blob/main/python/packages/autogen-agentchat/src/autogen_agentchat/tools/_task_runner_tool.py
+# https://github.com/microsoft/autogen/blob/main/python/packages/autogen-core/src/autogen_core/tools/_function_tool.py
+# https://github.com/microsoft/autogen/blob/main/python/packages/autogen-ext/src/autogen_ext/models/openai/_openai_client.py
+# https://github.com/microsoft/autogen/blob/main/python/packages/autogen-agentchat/src/autogen_agentchat/agents/_assistant_agent.py
+TaskRunnerTool: Any = pkgutil.resolve_name(
+    "autogen_agentchat.tools._task_runner_tool:TaskRunnerTool"
+)
 
 
 class AutoGenCallObserver:
+    """Wraps AutoGen's model clients, tools and workbenches so that each call becomes a span."""
+
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
         self._as_tools: dict[str, HandoffReceiver] = {}
@@ -44,7 +55,8 @@ class AutoGenCallObserver:
             self._instrumentation.handoff_tracker,
             self._instrumentation.recorder.current,
         )
-        if here and here.kind == "model":  # A cache, say, around the real client.
+        # This client is wrapped by another, such as a cache, whose call is already recorded.
+        if here and here.kind == "model":
             return None
         offered = [
             t["name"] if isinstance(t, dict) else t.name for t in call.kwargs.get("tools", ())
@@ -52,7 +64,8 @@ class AutoGenCallObserver:
         receivers = {name: self._as_tools[name] for name in offered if name in self._as_tools}
         for name, handoff in getattr(here and here.key, "_handoffs", {}).items():
             receivers[name] = HandoffReceiver(handoff.target, final=True)
-        for name in offered:  # A workbench names its tools only now.
+        # A workbench's tools are known only once they are offered to a model.
+        for name in offered:
             if name not in receivers and not self._instrumentation.tools.knows(name):
                 self._instrumentation.tools.declare(name)
         model = getattr(call.args[0], "_create_args", {}).get("model", "model")
@@ -72,7 +85,7 @@ class AutoGenCallObserver:
 
     def _watch_tool(self, tool: Any) -> None:
         function = getattr(getattr(tool, "_func", type(tool)), "__name__", "")
-        if isinstance(tool, RunsAnAgent):
+        if isinstance(tool, TaskRunnerTool):
             self._as_tools[tool.name] = HandoffReceiver(tool._task_runner.name, final=False)
             self._instrumentation.recorder.declare("agent", tool._task_runner.name)
         elif function != "_handoff_tool":
@@ -83,7 +96,10 @@ class AutoGenCallObserver:
             )
 
     def _watch_workbench(self, kind: Any) -> None:
-        """One that holds tool objects needs no watching. An MCP server's is the tool's body."""
+        """Treat `call_tool` as the tool's body, for a workbench such as an MCP server's.
+
+        A static workbench holds tool objects, which are already watched one by one.
+        """
         if "call_tool" not in vars(kind) or issubclass(kind, tools.StaticWorkbench):
             return
         instrumentation = self._instrumentation

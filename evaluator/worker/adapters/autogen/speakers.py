@@ -1,4 +1,10 @@
-"""Teams, and who speaks in them. Each change of speaker is a handoff."""
+"""Records AutoGen's teams and the agents that speak in them. A change of speaker is a handoff.
+
+AutoGen 0.7 keeps a team's members in `_participants`, and an agent's handoffs and instructions in
+`_handoffs` and `_system_messages`, with no public accessors:
+https://github.com/microsoft/autogen/blob/main/python/packages/autogen-agentchat/src/autogen_agentchat/teams/_group_chat/_base_group_chat.py
+https://github.com/microsoft/autogen/blob/main/python/packages/autogen-agentchat/src/autogen_agentchat/agents/_assistant_agent.py
+"""
 
 from __future__ import annotations
 
@@ -7,14 +13,16 @@ from typing import Any
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .starter import BaseChatAgent, BaseGroupChat, answer_of, base, message_text, speakers_of
+from .loader import BaseChatAgent, BaseGroupChat, answer_of, base, message_text, speakers_of
 
 
 class SpeakerObserver:
+    """Opens a span for each run of an AutoGen team, and for each agent's turn to speak in it."""
+
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
         self._spoke: dict[OpenSpan | None, list[OpenSpan]] = {}
-        """For each running team, whoever spoke last."""
+        """For each running team, the spans of the agents that spoke last."""
 
     def install(self) -> None:
         recorder = self._instrumentation.recorder
@@ -30,7 +38,8 @@ class SpeakerObserver:
         self._instrumentation.recorder.declare("agent", agent.name)
 
     def _declare_members(self, team: Any) -> None:
-        for member in team._participants:  # One may itself be a team.
+        # A member may itself be a team.
+        for member in team._participants:
             self._declare(member)
             for handoff in getattr(member, "_handoffs", {}).values():
                 if handoff.target == "user":
@@ -53,7 +62,7 @@ class SpeakerObserver:
 
         def end(result: Any, error: BaseException | None) -> None:
             for speaker in self._spoke.pop(span)[-1:] if not error else ():
-                self._left_the_team(speaker, speakers_of(team))
+                self._settle_last_handoff(speaker, speakers_of(team))
             output = answer_of(result).output if _is_result(result) else None
             self._instrumentation.handoff_tracker.finish(span, output, error)
             if kicked_off:
@@ -61,8 +70,8 @@ class SpeakerObserver:
 
         return end
 
-    def _left_the_team(self, speaker: OpenSpan, members: list[str]) -> None:
-        """The last transfer went to the user, or the team stopped before its receiver spoke."""
+    def _settle_last_handoff(self, speaker: OpenSpan, members: list[str]) -> None:
+        """Settle a team's last handoff, which went to the user or whose receiver never spoke."""
         for handoff in self._instrumentation.tools.waiting(speaker, "handoff")[:1]:
             if handoff.name in handoff.fields["offered"]:
                 self._instrumentation.tools.withdraw(handoff)
@@ -74,7 +83,8 @@ class SpeakerObserver:
 
     def _agent(self, call: InterceptedCall) -> OnEnd | None:
         agent, here = call.args[0], self._instrumentation.recorder.current
-        if here and here.key is agent:  # Each of its two methods may call the other.
+        # `on_messages` and `on_messages_stream` may call each other. Record one turn.
+        if here and here.key is agent:
             return None
         span = self._speak("agent", agent, call.get(1, "messages"))
 

@@ -1,4 +1,4 @@
-"""LangGraph, and the LangChain models and tools that its nodes use."""
+"""Adapts LangGraph to crewgate, with the LangChain models and tools that its nodes use."""
 
 from __future__ import annotations
 
@@ -13,6 +13,8 @@ _PROVIDERS = ("langchain_openai", "langchain_anthropic", "langchain_google_genai
 
 
 class LangGraphAdapter(FrameworkAdapter):
+    """Imports LangGraph, and installs the observers that trace it in each trial."""
+
     title, distribution, module = "LangGraph", "langgraph", "langgraph"
     companions = ("langchain.agents", "langgraph_supervisor", "langgraph_swarm", "deepagents")
     definitions = ("langgraph.json",)
@@ -23,18 +25,17 @@ class LangGraphAdapter(FrameworkAdapter):
         importlib.import_module("langgraph.graph")
         wanted = imported_libraries(project, project.rglob("*.py"), (*self.companions, *_PROVIDERS))
         import_if_available("langgraph.prebuilt", "langgraph.checkpoint.memory", *sorted(wanted))
-        import_if_available(
-            f"{__name__}.calls"
-        )  # With the rest of this package, once for all trials.
+        # Importing our own modules now saves doing it again in every trial.
+        import_if_available(f"{__name__}.calls")
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .calls import watch_models, watch_tools
+        from .loader import LangGraphLoader
         from .nodes import NodeObserver
-        from .starter import LangGraphStarter
 
-        graphs = LangGraphStarter(instrumentation)
-        nodes = NodeObserver(instrumentation, graphs)
+        loader = LangGraphLoader(instrumentation)
+        nodes = NodeObserver(instrumentation, loader)
         nodes.install()
         watch_models(instrumentation, nodes)
         watch_tools(instrumentation)
-        return graphs
+        return loader

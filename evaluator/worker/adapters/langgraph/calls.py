@@ -1,4 +1,4 @@
-"""LangChain's model calls, from its callbacks, and the bodies of its tools."""
+"""Records LangChain's model calls, through its callbacks, and its tool calls."""
 
 from __future__ import annotations
 
@@ -11,8 +11,8 @@ from ...interception import InterceptedCall, OnEnd, after_init, intercept, requi
 from ...recorder import OpenSpan
 from ...tools import ToolNames
 from ..base import Instrumentation
+from .loader import Command
 from .nodes import NodeObserver
-from .starter import Command
 
 BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
 Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandler")
@@ -20,18 +20,21 @@ _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_opena
 
 
 def watch_models(instrumentation: Instrumentation, nodes: NodeObserver) -> None:
+    """Register a callback handler that LangChain adds to every model call."""
     require_attributes(
         Handler, *(name for name in vars(_ModelCallbackHandler) if name.startswith("on_"))
     )
     register = pkgutil.resolve_name("langchain_core.tracers.context:register_configure_hook")
-    listener = _ModelCallbackHandler(
-        instrumentation, nodes
-    )  # As the default, it is there on every thread.
+    # As the context variable's default value, the handler is present on every thread.
+    listener = _ModelCallbackHandler(instrumentation, nodes)
     register(ContextVar("crewgate_handler", default=listener), inheritable=True)
 
 
 class _ModelCallbackHandler(Handler):  # type: ignore[misc]
-    run_inline = True  # On the thread and in the context that made the call.
+    """A LangChain callback handler that records model calls and each graph's final state."""
+
+    # Run the callbacks on the thread, and in the context, that made the call.
+    run_inline = True
 
     def __init__(self, instrumentation: Instrumentation, nodes: NodeObserver) -> None:
         self._instrumentation, self._nodes = instrumentation, nodes
@@ -86,7 +89,8 @@ class _ModelCallbackHandler(Handler):  # type: ignore[misc]
 def _read(message: Any) -> list[Message]:
     try:
         return read_messages(_to_openai([message]))
-    except (ValueError, TypeError):  # A kind of block that only its own provider knows.
+    # The message holds a kind of block that only its own provider understands.
+    except (ValueError, TypeError):
         return [{"role": message.type, "content": text_in(message.content)}]
 
 
@@ -96,6 +100,12 @@ def _calls(message: Any) -> list[dict[str, Any]]:
 
 
 def watch_tools(instrumentation: Instrumentation) -> None:
+    """Wrap the body of every LangChain tool, so that its calls are recorded and can be stubbed.
+
+    The bodies are `_run` and `_arun`, the methods that tools override in langchain-core 1.x:
+    https://github.com/langchain-ai/langchain/blob/master/libs/core/langchain_core/tools/base.py
+    """
+
     def watch(tool: Any) -> None:
         instrumentation.tools.declare(*_names(tool))
         for kind in type(tool).__mro__:
@@ -111,7 +121,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         return lambda result, _: forget_output(tool.name, *before) if _is_jump(result) else None
 
     def forget_output(name: str, count: int, requests: list[OpenSpan]) -> None:
-        """A jump is no result, and it holds the whole state."""
+        """Drop a `Command` that a tool returned: it is no result, and holds the whole state."""
         for span in (*requests, *instrumentation.recorder.spans[count:]):
             if span.kind == "tool" and span.name == name and span.runs:
                 instrumentation.recorder.update(span, output=None)
@@ -132,7 +142,7 @@ def _names(tool: Any) -> ToolNames:
 
 
 def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
-    """Without the state, the store and whatever else LangGraph injects."""
+    """Return a tool's names and the model's arguments, without those that LangGraph injects."""
     schema = tool.tool_call_schema
     known = schema.get("properties", {}) if isinstance(schema, dict) else _fields(schema)
     given = {**dict(zip(known, args, strict=False)), **kwargs}

@@ -1,7 +1,7 @@
-"""Graphs and their nodes, as spans.
+"""Records LangGraph's graphs and their nodes as spans.
 
-A node is an agent, unless it only runs tools. A prebuilt agent is one agent, and not the graph of
-its parts. An edge that is chosen as the graph runs is a handoff, and a fixed edge is not.
+A node is an agent, unless it only runs tools. A prebuilt agent is recorded as one agent, without
+its inner nodes. An edge that is chosen while the graph runs is a handoff, and a fixed edge is not.
 """
 
 from __future__ import annotations
@@ -14,11 +14,13 @@ from ....trace.names import name_key
 from ...interception import InterceptedCall, OnEnd, intercept
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .starter import LangGraphStarter, Pregel
+from .loader import LangGraphLoader, Pregel
 from .state import answer_text
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
 Send: Any = pkgutil.resolve_name("langgraph.types:Send")
+# In LangGraph 1.0 to 1.3, a write to the channel `branch:to:NAME` is what starts that node:
+# https://github.com/langchain-ai/langgraph/blob/main/libs/langgraph/langgraph/graph/state.py
 _TO_NODE: str = pkgutil.resolve_name("langgraph.graph.state:_CHANNEL_BRANCH_TO").format("")
 
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
@@ -28,19 +30,21 @@ _HIDDEN = "__"
 
 @dataclass(eq=False)
 class _GraphRun:
-    """One run of a graph."""
+    """What is known about one call of a graph while it runs."""
 
     graph: Any
     is_agent: bool
     state: Any = None
-    """Its final state, however its caller chose to stream it."""
+    """The graph's final state, whichever stream mode its caller chose."""
     sent: dict[str, list[tuple[OpenSpan, Any]]] = field(default_factory=dict)
-    """For each node, those that have chosen it, with the `Send` if they used one."""
+    """For each node, the spans of the nodes that routed to it, with the `Send` if they used one."""
 
 
 class NodeObserver:
-    def __init__(self, instrumentation: Instrumentation, graphs: LangGraphStarter) -> None:
-        self._instrumentation, self._graphs = instrumentation, graphs
+    """Opens a span for each run of a graph and of its nodes, and finds their handoffs."""
+
+    def __init__(self, instrumentation: Instrumentation, loader: LangGraphLoader) -> None:
+        self._instrumentation, self._loader = instrumentation, loader
         self._runs: dict[OpenSpan, _GraphRun] = {}
 
     def install(self) -> None:
@@ -50,7 +54,9 @@ class NodeObserver:
         )
         for name in ("stream", "astream"):
             intercept(recorder, Pregel, name, self._graph)
-        # Callbacks say that a node ran, but not which of its writes chose the next one.
+        # Callbacks say that a node ran, but not which of its writes chose the next one. So
+        # wrap the private functions through which LangGraph 1.0 to 1.3 run every node:
+        # https://github.com/langchain-ai/langgraph/blob/main/libs/langgraph/langgraph/pregel/_runner.py
         for name in ("run_with_retry", "arun_with_retry"):
             intercept(recorder, pkgutil.resolve_name("langgraph.pregel._runner"), name, self._node)
 
@@ -78,7 +84,7 @@ class NodeObserver:
         )
         outermost = not self._instrumentation.kickoffs.is_nested
         if outermost:
-            call.set(1, "input", self._graphs.kickoff(graph, call.get(1, "input")))
+            call.set(1, "input", self._loader.kickoff(graph, call.get(1, "input")))
         run, node = _GraphRun(graph, _is_prebuilt(graph)), recorder.current
         name = graph.name if graph.name != _UNNAMED else None
         merged = run.is_agent and self._is_the_node(node, graph, name)
@@ -104,7 +110,7 @@ class NodeObserver:
         return end
 
     def _is_the_node(self, node: OpenSpan | None, graph: Any, name: str | None) -> bool:
-        """A node that is a prebuilt agent, or that only calls one, is a single agent."""
+        """Return whether a prebuilt agent shares the span of the node that holds or calls it."""
         if not node or node.kind != "agent" or node in self._runs:
             return False
         if name and node.key is graph:
@@ -118,7 +124,8 @@ class NodeObserver:
         if not run or run.is_agent or task.name.startswith(_HIDDEN):
             return None
         senders = _take_senders(run, task)
-        # A route to the node that runs a model's tool calls, whoever wrote it, hands nothing over.
+        # Routing to the node that runs a model's tool calls is not a handoff, even if the user
+        # wrote that node.
         asked = [
             call
             for sender in senders
@@ -134,7 +141,7 @@ class NodeObserver:
             self._instrumentation.recorder.declare("agent", task.name)
 
         def end(result: Any, error: BaseException | None) -> None:
-            # A tool that jumps does so for the agent that called it.
+            # When a tool routes to another node, the sender is the agent that called the tool.
             sender = span if span.kind == "agent" else next(iter(senders), None)
             for target, send in _chosen(run.graph, task) if sender else ():
                 run.sent.setdefault(target, []).append((sender, send))  # type: ignore[arg-type]
@@ -144,7 +151,10 @@ class NodeObserver:
 
 
 def _take_senders(run: _GraphRun, task: Any) -> list[OpenSpan]:
-    """Each `Send` starts a task of its own, where several edges into a node start only one."""
+    """Remove and return the nodes that routed to this task.
+
+    Each `Send` starts a task of its own, whereas several edges into a node start only one.
+    """
     waiting = run.sent.get(task.name, [])
     pushed = any("push" in trigger for trigger in task.triggers)
     taken = [entry for entry in waiting if (entry[1] is not None) == pushed]
@@ -155,6 +165,7 @@ def _take_senders(run: _GraphRun, task: Any) -> list[OpenSpan]:
 
 
 def _chosen(graph: Any, task: Any) -> list[tuple[str, Any]]:
+    """Return the nodes that a task routed to at run time, each with its `Send` if it used one."""
     fixed = getattr(getattr(graph, "builder", None), "edges", ())
     chosen = []
     for channel, value in task.writes:
@@ -167,7 +178,7 @@ def _chosen(graph: Any, task: Any) -> list[tuple[str, Any]]:
 
 
 def _update(result: Any, writes: Any) -> Any:
-    """What a node said or changed. A jump alone is neither."""
+    """Return what a node said or changed in the state, or None if it only routed."""
     if result is None:
         return None
     changes = {c: value for c, value in writes if not c.startswith((_HIDDEN, "branch:", "join:"))}
@@ -184,10 +195,11 @@ def _is_prebuilt(graph: Any) -> bool:
 def _runs_tools(graph: Any, name: str) -> bool:
     bound = getattr(graph.nodes.get(name), "bound", None)
     kind = type(getattr(bound, "runnable", bound))  # It may have fallbacks.
-    # By name, since `langgraph.prebuilt` is another package, which may not match this one.
+    # Compare by name: `langgraph.prebuilt` is a separate package, and its version may not be
+    # importable beside this one.
     return any(base.__name__ == "ToolNode" for base in kind.__mro__)
 
 
 def _fault(error: BaseException | None) -> BaseException | None:
-    """A jump to the parent graph, and a pause for a person, travel as exceptions."""
+    """Return the error, unless it only signals a jump to the parent graph or a pause."""
     return None if isinstance(error, GraphBubbleUp) else error

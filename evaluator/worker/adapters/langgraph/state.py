@@ -1,4 +1,4 @@
-"""A graph's state: a case's inputs as its fields, and its answer as text."""
+"""Builds a graph's input state from a case's inputs, and finds the answer in its final state."""
 
 from __future__ import annotations
 
@@ -14,20 +14,25 @@ _ANSWERS = ("final_answer", "answer", "response", "output")
 
 
 def fields_of(graph: Any) -> list[str] | None:
-    """Those that it takes as input, or None when it takes anything."""
+    """Return the state fields that a graph takes as input, or None if it takes anything."""
     builder = getattr(graph, "builder", None)
     fields = list(builder.schemas.get(builder.input_schema, ())) if builder else []
     return None if fields in ([], ["__root__"]) else fields
 
 
 def context_fields(graph: Any) -> set[str]:
+    """Return the field names of a graph's `context_schema`."""
     schema = getattr(graph, "context_schema", None)
     kinds = [k for k in getattr(schema, "__mro__", ()) if not k.__module__.startswith("pydantic")]
     return {name for kind in kinds for name in getattr(kind, "__annotations__", ())}
 
 
 def state_from(graph: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) -> dict[str, Any]:
-    """A graph would drop an input that it does not know, so one of `strict` is refused."""
+    """Build a graph's input state.
+
+    A graph silently drops an input that it does not know, so an unknown name in `strict` is
+    refused.
+    """
     fields = fields_of(graph)
     if fields is None:
         return dict(inputs)
@@ -53,7 +58,7 @@ def _as_messages(value: Any) -> list[Any]:
 
 
 def answer_text(state: Any) -> str | None:
-    """A field that is plainly the answer, or else the last message unless it is the user's."""
+    """Return a field named like an answer, or else the last message unless it is the user's."""
     fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
     for name in _ANSWERS:
         if isinstance(fields.get(name), str) and fields[name]:

@@ -1,7 +1,7 @@
-"""Runs, the agents that take turns in them, and their model calls.
+"""Records the Agents SDK's runs, the agents that take turns in them, and their model calls.
 
-The SDK does each part of a turn in a task of its own, so the current span is only ever the run.
-The run knows which agent has the work.
+The SDK runs each part of a turn in its own asyncio task, so the current span is always the run and
+never an agent. The observer therefore remembers which agent is active in each run.
 """
 
 from __future__ import annotations
@@ -16,19 +16,21 @@ from ...interception import InterceptedCall, OnEnd, after_init, intercept, inter
 from ...jsonable import to_jsonable
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .starter import sdk
+from .loader import sdk
 from .tools import watch_offered_tool
 
 _HOSTED = ("web_search", "file_search", "code_interpreter", "image_generation", "mcp")
-_UNWATCHED = ("shell", "local_shell", "apply_patch", "computer", "custom_tool")
-_GIVEN = ("action", "arguments", "queries", "operation", "input")
+_UNOBSERVED = ("shell", "local_shell", "apply_patch", "computer", "custom_tool")
+_ARGUMENT_KEYS = ("action", "arguments", "queries", "operation", "input")
 
 
 class AgentRunObserver:
+    """Opens a span for each call of the SDK's `Runner`, each agent in it and each model call."""
+
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
-        self._at_work: dict[OpenSpan | None, OpenSpan | None] = {}
-        """For each run, its agent."""
+        self._active_agents: dict[OpenSpan | None, OpenSpan | None] = {}
+        """For each run's span, the span of its active agent."""
         self._as_tools: dict[str, HandoffReceiver] = {}
 
     def install(self) -> None:
@@ -72,14 +74,15 @@ class AgentRunObserver:
                 self._instrumentation.tools.refuse_stray_stubs()
                 call.set(2, "input", kickoffs.message(call.get(2, "input")))
         given = call.get(2, "input")
-        given = given if isinstance(given, str | list) else None  # Or a paused run, to resume.
+        # Anything else is the state of a paused run, which is being resumed.
+        given = given if isinstance(given, str | list) else None
         run = handoff_tracker.begin("crew", first.name, given, called_as=first.name)
-        self._at_work[run] = None
+        self._active_agents[run] = None
 
         def end(result: Any, error: BaseException | None) -> None:
             output = output_text(getattr(result, "final_output", None))
-            if agent := self._at_work.pop(run):
-                # A tripwire stops the run on purpose, which is no crash of the agent's.
+            if agent := self._active_agents.pop(run):
+                # A tripwire stops the run on purpose, so the agent itself did not fail.
                 handoff_tracker.finish(
                     agent, output, None if "Tripwire" in type(error).__name__ else error
                 )
@@ -90,6 +93,12 @@ class AgentRunObserver:
         return end
 
     def _run_streamed(self, call: InterceptedCall) -> OnEnd:
+        """Close a streamed run's span when its background task ends.
+
+        In openai-agents 0.28 that task keeps its error in `_stored_exception`. `_run_impl_task` is
+        the task's older name:
+        https://github.com/openai/openai-agents-python/blob/main/src/agents/result.py
+        """
         end = self._run(call)
 
         def started(result: Any, error: BaseException | None) -> None:
@@ -112,14 +121,14 @@ class AgentRunObserver:
             self._instrumentation.recorder.current,
             self._instrumentation.handoff_tracker,
         )
-        before = self._at_work.get(run)
-        if run not in self._at_work or (before and before.name == agent.name):
+        before = self._active_agents.get(run)
+        if run not in self._active_agents or (before and before.name == agent.name):
             return
         if before:
             handoff_tracker.finish(before)
         fixed = [agent.instructions] if isinstance(agent.instructions, str) else []
         senders = [before] if before else []
-        self._at_work[run] = handoff_tracker.begin(
+        self._active_agents[run] = handoff_tracker.begin(
             "agent", agent.name, None, senders=senders, instructions=fixed
         )
 
@@ -128,9 +137,10 @@ class AgentRunObserver:
             self._instrumentation.recorder,
             self._instrumentation.handoff_tracker,
         )
-        if (here := recorder.current) and here.kind == "model":  # One model wraps another.
+        # This model is wrapped by another, whose call is already recorded.
+        if (here := recorder.current) and here.kind == "model":
             return None
-        if agent := self._at_work.get(here):
+        if agent := self._active_agents.get(here):
             recorder.enter(agent)
         tools, handoffs = call.get(4, "tools") or [], call.get(6, "handoffs") or []
         for tool in tools:
@@ -160,14 +170,14 @@ class AgentRunObserver:
         return end
 
     def _other_calls(self, model: OpenSpan, items: Any) -> None:
-        """The provider ran a hosted tool in the course of its reply. The SDK may run the others."""
+        """Record calls to tools that the provider ran itself, or whose bodies are not observed."""
         recorder = self._instrumentation.recorder
         for item in mappings(items):
             kind = str(item.get("type")).removesuffix("_call")
             fields: dict[str, Any]
             if kind in _HOSTED:
                 fields = {"status": "failed" if item.get("status") == "failed" else "ok", "runs": 1}
-            elif kind in _UNWATCHED:
+            elif kind in _UNOBSERVED:
                 fields = {"status": "unfinished"}
             else:
                 continue
@@ -176,7 +186,7 @@ class AgentRunObserver:
                 within=model.parent,
                 agent=model.fields["agent"],
                 name=item.get("name") or kind,
-                input=next(filter(None, map(item.get, _GIVEN)), None),
+                input=next(filter(None, map(item.get, _ARGUMENT_KEYS)), None),
                 end=recorder.now(),
                 **fields,
             )

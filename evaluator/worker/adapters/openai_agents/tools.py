@@ -1,4 +1,4 @@
-"""The bodies of tools, and guardrails."""
+"""Records the Agents SDK's tool calls and guardrails."""
 
 from __future__ import annotations
 
@@ -13,13 +13,16 @@ from ...handoffs import status_and_error
 from ...interception import InterceptedCall, OnEnd, intercept
 from ...tools import ToolNames, arguments_by_name
 from ..base import Instrumentation
-from .starter import sdk
+from .loader import sdk
 
 _GUARDRAILS = ("InputGuardrail", "OutputGuardrail", "ToolInputGuardrail", "ToolOutputGuardrail")
 
 
 def watch_tools(instrumentation: Instrumentation) -> None:
-    """Inside the decorator, so that a call whose arguments are refused is not seen to have run."""
+    """Replace `function_tool`, so that it wraps each tool's function before it decorates it.
+
+    Wrapping inside the decorator means that a call whose arguments are refused is not seen to run.
+    """
     decorate = sdk.function_tool
 
     @functools.wraps(decorate)
@@ -47,10 +50,9 @@ def watch_tools(instrumentation: Instrumentation) -> None:
 
 
 def watch_offered_tool(instrumentation: Instrumentation, tool: Any) -> None:
-    """An agent has this tool, which may be an MCP server's or built without the decorator."""
-    instrumentation.tools.declare(
-        tool.name, getattr(tool, "trace_name", "")
-    )  # It may have been renamed.
+    """Watch a tool that was not built with `function_tool`, such as an MCP server's."""
+    # Declare it again, since it may have been renamed after it was built.
+    instrumentation.tools.declare(tool.name, getattr(tool, "trace_name", ""))
     if getattr(tool, "_crewgate_watched", False):
         return
     if not isinstance(tool, sdk.FunctionTool):
@@ -59,7 +61,10 @@ def watch_offered_tool(instrumentation: Instrumentation, tool: Any) -> None:
                 CannotStartCrew(f'"{tool.name}" is not a function tool, so no stub can replace it.')
             )
         return
-    wrapped = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")  # By the SDK's error handling.
+    # In openai-agents 0.28, `on_invoke_tool` may turn errors into text for the model. The real
+    # body, whose errors we must see, is then its `_invoke_tool_impl`:
+    # https://github.com/openai/openai-agents-python/blob/main/src/agents/tool.py
+    wrapped = hasattr(tool.on_invoke_tool, "_invoke_tool_impl")
     owner, name = (
         (tool.on_invoke_tool, "_invoke_tool_impl") if wrapped else (tool, "on_invoke_tool")
     )
@@ -78,6 +83,7 @@ def watch_offered_tool(instrumentation: Instrumentation, tool: Any) -> None:
 
 
 def watch_guardrails(instrumentation: Instrumentation) -> None:
+    """Record each run of a guardrail as a span, which fails if the guardrail trips."""
     recorder = instrumentation.recorder
 
     def run(call: InterceptedCall) -> OnEnd:

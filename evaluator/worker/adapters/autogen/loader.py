@@ -1,4 +1,4 @@
-"""Starting a team or a lone agent."""
+"""Starts an AutoGen team or a single agent, and reads its answer."""
 
 from __future__ import annotations
 
@@ -19,7 +19,9 @@ BaseGroupChat: Any = pkgutil.resolve_name("autogen_agentchat.teams:BaseGroupChat
 _STOP_WORD = re.compile(r"Text '(.*?)' mentioned")
 
 
-class AutoGenStarter(EntryLoader):
+class AutoGenLoader(EntryLoader):
+    """Runs an entry point that is an AutoGen team or agent, with the case's message as its task."""
+
     factories = ("RoundRobinGroupChat", "SelectorGroupChat", "Swarm", "GraphFlow", "AssistantAgent")
 
     def __init__(self) -> None:
@@ -32,7 +34,7 @@ class AutoGenStarter(EntryLoader):
         return LoadedEntry(start=lambda: self._say(thing, task), members_known=True)
 
     def _say(self, team: Any, task: Any) -> EntryResult:
-        """A swarm that has handed over to the user goes on only when the user hands back."""
+        """Send one message. After a swarm's handoff to the user, it must be sent as a handoff."""
         last = self._last
         if isinstance(task, list):
             task = [messages.TextMessage(source=m["role"], content=m["content"]) for m in task]
@@ -52,11 +54,12 @@ class AutoGenStarter(EntryLoader):
 
 
 def speakers_of(team: Any) -> list[str]:
+    """Return the names of a team's members. `speakers.py` explains the private attribute."""
     return [participant.name for participant in getattr(team, "_participants", ())]
 
 
 def answer_of(result: Any) -> EntryResult:
-    """The last thing said, without the word that only stops the team."""
+    """Return the last thing that an agent said, without the word that only stops the team."""
     stop = _STOP_WORD.search(result.stop_reason or "")
     for message in reversed(result.messages):
         if message.source != "user" and (text := message_text(message)):
@@ -68,8 +71,9 @@ def answer_of(result: Any) -> EntryResult:
 
 
 def message_text(message: Any) -> str | None:
+    """Return what an agent said in a message, or None if it is only an event of the framework's."""
     if isinstance(message, messages.HandoffMessage):
-        # Its content is the framework's formula. What the agent said with it is in its context.
+        # The content is AutoGen's stock wording. The agent's own words are in the context.
         texts = [part.content for part in message.context if isinstance(part.content, str)]
         return "\n".join(texts) or None
     if isinstance(message, messages.ThoughtEvent):

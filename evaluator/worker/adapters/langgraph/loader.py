@@ -1,4 +1,4 @@
-"""Starting a graph, as its own code or as LangGraph's server would."""
+"""Starts a graph, as the project's own code or LangGraph's server would, and reads its answer."""
 
 from __future__ import annotations
 
@@ -28,7 +28,9 @@ _DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
 _INTERRUPT = "__interrupt__"
 
 
-class LangGraphStarter(EntryLoader):
+class LangGraphLoader(EntryLoader):
+    """Runs an entry point that is a graph or `langgraph.json`, with the case's inputs as state."""
+
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._kickoffs = instrumentation.kickoffs
         self._threads = InMemorySaver()
@@ -55,7 +57,7 @@ class LangGraphStarter(EntryLoader):
             )
         graph = graph.compile() if isinstance(graph, StateGraph) else graph
         if not isinstance(graph, Pregel):
-            raise CannotStartCrew(f"{file.name} lists a {type(graph).__name__}, which is no graph.")
+            raise CannotStartCrew(f"{file.name} lists a {type(graph).__name__}, not a graph.")
         # The server keeps each thread's state, so these graphs bring no checkpointer.
         graph = graph.copy({"checkpointer": graph.checkpointer or self._threads})
         loaded = self.load_object(graph, inputs)
@@ -63,13 +65,14 @@ class LangGraphStarter(EntryLoader):
         return loaded
 
     def kickoff(self, graph: Any, own: Any) -> Any:
-        """The input of a graph that the user's code starts, with the case's laid over it."""
+        """Apply the case's inputs to the input of a graph that the user's code starts."""
         kickoffs = self._kickoffs
         with kickoffs.beginning():
             if kickoffs.inputs and isinstance(own, Mapping):
                 ours = kickoffs.overlay(own)
                 if kickoffs.begun and MESSAGE not in own:
-                    ours.pop(MESSAGE, None)  # It has been said once.
+                    # The first kickoff already sent the message.
+                    ours.pop(MESSAGE, None)
                 state = state_from(graph, ours, strict={})
                 own, kickoffs.used = {**own, **state}, kickoffs.used or bool(state)
         self._given = dict(own) if isinstance(own, Mapping) else self._given
@@ -94,7 +97,7 @@ class LangGraphStarter(EntryLoader):
         return None
 
     def _answer(self, state: Any) -> EntryResult:
-        """The state repeats the question, which must not pass for an answer."""
+        """Read the answer from a final state, leaving out the inputs that came back unchanged."""
         if not isinstance(state, Mapping):
             return EntryResult(answer_text(state) or output_text(state), state)
         given = to_jsonable(self._given)
@@ -107,7 +110,7 @@ class LangGraphStarter(EntryLoader):
 
 
 def _run(graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
-    """A pause for a person takes the next of the case's `answers`."""
+    """Run a graph to its end, resuming each `interrupt()` with the next of the case's `answers`."""
     saver = type(graph.checkpointer)
     blocking = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
     invoke = graph.invoke if blocking else graph.ainvoke  # Only `ainvoke` runs async nodes.

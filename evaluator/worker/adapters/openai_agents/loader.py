@@ -1,4 +1,4 @@
-"""Starting an agent."""
+"""Starts an agent of the OpenAI Agents SDK, and reads its answer."""
 
 from __future__ import annotations
 
@@ -12,7 +12,9 @@ from ..base import EntryLoader
 sdk: Any = importlib.import_module("agents")
 
 
-class AgentsSdkStarter(EntryLoader):
+class AgentsSdkLoader(EntryLoader):
+    """Runs an entry point that is an SDK `Agent`, with the case's message as its input."""
+
     factories = ("Agent",)
 
     def __init__(self) -> None:
@@ -25,7 +27,7 @@ class AgentsSdkStarter(EntryLoader):
         return LoadedEntry(start=lambda: self._say(thing, message), members_known=True)
 
     def _say(self, agent: Any, message: Any) -> EntryResult:
-        """A later turn goes on from the earlier ones, with the agent that last had the work."""
+        """Send one message. A later turn continues the conversation with the last active agent."""
         if self._earlier and isinstance(message, str):
             agent = self._earlier.last_agent
             message = [*self._earlier.to_input_list(), {"role": "user", "content": message}]

@@ -1,4 +1,4 @@
-"""Failures that are the user's to mend. Each message names the cause and the remedy."""
+"""Errors that the user can fix. Each message names the cause and the remedy."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -7,7 +7,7 @@ from typing import ClassVar
 
 
 class CrewgateError(Exception):
-    """Shown as its message alone, with no traceback."""
+    """The base class of errors that are shown as a message, with no traceback."""
 
     exit_code: ClassVar[int]
 
@@ -19,7 +19,7 @@ class BadUsage(CrewgateError):
 
 
 class CannotEvaluate(CrewgateError):
-    """Something other than the crew's behaviour stands between us and a result."""
+    """There is no result, for a reason other than the crew's behaviour, such as a failed build."""
 
     exit_code = 3
 
@@ -30,6 +30,8 @@ class MissingSecret(CannotEvaluate):
 
 @dataclass(frozen=True, order=True)
 class FileMistake:
+    """One mistake in a file that the user wrote, with its line."""
+
     file: Path
     line: int
     message: str
@@ -39,7 +41,7 @@ class FileMistake:
 
 
 class BadSuite(BadUsage):
-    """Every mistake in a suite and its datasets, in file order."""
+    """A suite or its datasets have mistakes. The message lists them in file order."""
 
     SHOWN = 50
 

@@ -1,4 +1,4 @@
-"""Writing a file whole or not at all, should the run be killed."""
+"""Atomic writes, so that a run that is killed never leaves half a file."""
 
 import contextlib
 from collections.abc import Iterable, Iterator
@@ -10,7 +10,7 @@ from evaluator.errors import CannotEvaluate
 
 @contextlib.contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
-    """A new file, which takes the place of `path` only if the block ends well. Raises OSError."""
+    """Open a new file that replaces `path` only if the block succeeds. May raise OSError."""
     partial = path.with_name(path.name + ".partial")
     try:
         with partial.open("wb") as file:
@@ -21,7 +21,7 @@ def open_atomically(path: Path) -> Iterator[BinaryIO]:
 
 
 def write_atomically(path: Path, text: str | Iterable[str]) -> None:
-    """A long text can be given in pieces. Raises CannotEvaluate."""
+    """Write the text, which may come in pieces, as UTF-8. Raises CannotEvaluate on failure."""
     try:
         with open_atomically(path) as file:
             for piece in [text] if isinstance(text, str) else text:

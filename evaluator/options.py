@@ -1,4 +1,4 @@
-"""What the command line, or the action's inputs, ask of a run."""
+"""The options of a run, which come from the command line or from the action's inputs."""
 
 import os
 from dataclasses import dataclass
@@ -9,13 +9,15 @@ SandboxKind = Literal["auto", "docker", "local"]
 
 
 class Shard(NamedTuple):
+    """One part of a run that is split among several jobs, such as number 2 of 4."""
+
     number: int
     of: int
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunOptions:
-    """Each field is also a flag, a `CREWGATE_` variable and an input of the action."""
+    """The options of one run. Each is a flag, a `CREWGATE_` variable and an input of the action."""
 
     config: Path = Path("crewgate.yaml")
     tier: str | None = None
@@ -40,7 +42,7 @@ class RunOptions:
 
 
 def cache_dir() -> Path:
-    """Where environments are kept between runs."""
+    """Return the folder in which crews' environments are kept between runs."""
     if chosen := os.environ.get("CREWGATE_CACHE_DIR"):
         return Path(chosen).resolve()
     return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "crewgate"

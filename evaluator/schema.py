@@ -1,4 +1,4 @@
-"""The building blocks of everything that users write in a suite."""
+"""The base class and field types of everything that users write in a suite."""
 
 import contextlib
 import math
@@ -22,10 +22,10 @@ from pydantic_core import CoreSchema
 
 
 class UnquotedScalar(str):
-    """A YAML scalar as it was typed. The field that receives it decides what it means."""
+    """A YAML or CSV value exactly as it was typed. The field that receives it decides its type."""
 
     def typed(self) -> str | bool | int | float:
-        """A boolean, or a number if it would print as typed: `7` is one, `007` is not."""
+        """Convert to a boolean, or to a number that prints the same: `7`, but not `007`."""
         if self.lower() in ("true", "false"):
             return self.lower() == "true"
         for kind in (int, float):
@@ -37,20 +37,23 @@ class UnquotedScalar(str):
 
 @dataclass(frozen=True)
 class UnknownKey:
-    """Takes the place of an unknown key's value, so that its error can offer the valid keys."""
+    """Replaces the value of an unknown key, so that the error for it can list the valid keys."""
 
     valid: tuple[str, ...]
 
 
 class EmptyValue:
-    """Takes the place of a value that a file left out. Were `never:` with nothing under it read
-    as absent, one slip of indentation would reverse the check below it."""
+    """Replaces the value of a key that was left empty, so that validation refuses it.
+
+    If an empty `never:` were read as absent, one slip of indentation would reverse the check below
+    it.
+    """
 
 
 class SuiteSection(BaseModel):
-    """A mapping in the suite: frozen, with no unknown keys.
+    """The base class of every mapping in a suite. It is immutable, and refuses unknown keys.
 
-    Its fields' docstrings are read when the manual is generated. Pydantic's
+    The docstrings of its fields are read only when the manual is generated. Pydantic's
     `use_attribute_docstrings` would parse their source again at every start.
     """
 
@@ -59,11 +62,11 @@ class SuiteSection(BaseModel):
     shorthand: ClassVar[str | None] = None
     """The key that a bare value stands for: `calls: Search` is `calls: {tool: Search}`."""
     shorthand_is_a_key: ClassVar[bool] = True
-    """If not, the bare value is its only spelling, and the field's name is no part of a suite."""
+    """If false, the value can only be written bare, and the field's name is not a valid key."""
 
     @classmethod
     def written_keys(cls) -> dict[str, FieldInfo]:
-        """Its fields, by the keys that a suite may use for them."""
+        """Return the fields, under the keys that a suite uses for them."""
         return {
             field.alias or name: field
             for name, field in cls.model_fields.items()
@@ -119,7 +122,7 @@ def _text(value: Any) -> Any:
 
 
 def as_list(value: Any) -> Any:
-    """A single item stands for a list of one."""
+    """Wrap a single item in a list, so that users may write either."""
     return value if isinstance(value, list | tuple) else [value]
 
 

@@ -32,7 +32,7 @@ def is_secret(name: str, value: str = "") -> bool:
 
 
 class Redactor:
-    """Masks the given values, even when clipped short, and keys of well-known shapes."""
+    """Masks secrets in text: the given values, even if cut short, and API keys of known formats."""
 
     def __init__(self, secrets: Iterable[str] = ()) -> None:
         spellings = {
@@ -46,7 +46,10 @@ class Redactor:
 
     @classmethod
     def for_environment(cls, environ: Mapping[str, str], given: Iterable[str] = ()) -> "Redactor":
-        """The variables `given` to the crew are secret whatever their names, unless a model's."""
+        """Build a redactor for the secrets in `environ`.
+
+        A variable that is `given` to the crew is secret whatever its name, unless it names a model.
+        """
         also = {name for name in given if "MODEL" not in name}
         named = [
             value for name, value in environ.items() if name in also or _SECRET_NAME.search(name)
@@ -55,6 +58,7 @@ class Redactor:
         return cls([*filterfalse(_is_a_path, named), *in_urls])
 
     def text(self, text: str) -> str:
+        """Return the text with every secret masked."""
         for secret in self._secrets:
             text = text.replace(secret, MASK)
         if "…" in text:
@@ -81,12 +85,16 @@ def _in_url(value: str) -> list[str]:
 
 
 def _is_a_path(value: str) -> bool:
-    """As SSH_KEY_FILE holds. Paths recur in tracebacks, but a bare word may be a password too."""
+    """Return whether the value is the path of an existing file, as in SSH_KEY_FILE.
+
+    Paths appear in tracebacks and should stay readable. A bare word could be a password, so it is
+    not treated as a path.
+    """
     return os.sep in value and os.path.exists(value)  # noqa: PTH110
 
 
 def _spellings(secret: str) -> set[str]:
-    """As it reads in a URL, in JSON, in a `repr`, in one of those inside JSON, and clipped."""
+    """Return the forms that a secret takes in a URL, JSON, a `repr`, nested JSON or one line."""
     once = {secret, quote(secret, safe="", errors="replace"), unquote(secret), repr(secret)[1:-1]}
     once |= {json.dumps(secret, ensure_ascii=only)[1:-1] for only in (True, False)}
     twice = {json.dumps(spelling, ensure_ascii=False)[1:-1] for spelling in once}

@@ -1,4 +1,4 @@
-"""What asyncio lacks."""
+"""Helpers for asyncio."""
 
 import asyncio
 from collections.abc import Awaitable, Iterable
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 async def gather_or_cancel(work: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `asyncio.gather`, but nothing is left running when one of them raises."""
+    """Await everything like `asyncio.gather`, but cancel the rest if one of them raises."""
     tasks = [asyncio.ensure_future(each) for each in work]
     try:
         return await asyncio.gather(*tasks)

@@ -1,1 +1,1 @@
-"""Claims about a trace, each graded as pass, fail or could-not-grade (`error`)."""
+"""Checks are claims about a trial. Each one passes, fails or cannot be graded (`error`)."""

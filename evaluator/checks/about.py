@@ -1,4 +1,4 @@
-"""Choosing the spans that a check is about."""
+"""The `about` key, which chooses the spans of a trace that a check looks at."""
 
 from collections.abc import Iterable
 from typing import Literal, Self
@@ -16,7 +16,7 @@ _NAMED: tuple[Kind, ...] = ("tool", "agent", "task", "handoff")
 
 
 class SpanSelector(SuiteSection):
-    """`handoffs`, `retrievals`, or a mapping with one name."""
+    """Which parts of a trial a check looks at: `handoffs`, `retrievals`, or one named thing."""
 
     shorthand = "every"
     shorthand_is_a_key = False
@@ -28,7 +28,7 @@ class SpanSelector(SuiteSection):
     agent: NonBlankText | None = None
     """Every run of the agent with this role."""
     task: NonBlankText | None = None
-    """The task with this name. One with no name is known by how its description starts."""
+    """The task with this name. For a task with no name, give the start of its description."""
     handoff: NonBlankText | None = None
     """Every handoff to the agent with this role."""
 
@@ -60,6 +60,7 @@ class SpanSelector(SuiteSection):
             yield ("agent",), role
 
     def attempts(self, trace: Trace) -> list[Span]:
+        """Return every selected span, including calls that were asked for and never ran."""
         if not self.task:
             return trace.find(self.kind, self.name)
         return trace.find("task", self.task) or [
@@ -67,16 +68,18 @@ class SpanSelector(SuiteSection):
         ]
 
     def spans(self, trace: Trace) -> list[Span]:
-        """Those that really happened."""
+        """Return the selected spans that really ran."""
         return [span for span in self.attempts(trace) if happened(span)]
 
     def absence(self, trace: Trace) -> str:
+        """Say that the selected thing never happened, and list those of its kind that did."""
         names = dict.fromkeys(quote(s.name, 60) for s in trace.find(self.kind) if happened(s))
         instead = f" The {self.kind}s that did: {listing(names)}." if names else ""
         return f"T{str(self)[1:]} never happened.{instead}"
 
 
 def happened(span: Span) -> bool:
+    """Return whether the span really ran, and was not just claimed or rejected."""
     return span.status not in ("claimed", "rejected")
 
 

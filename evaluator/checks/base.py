@@ -1,4 +1,4 @@
-"""What every check is: a record of parameters that grades a trial."""
+"""The base class of all checks, the evidence that they are given and the grade they return."""
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
@@ -15,26 +15,29 @@ Outcome = Literal["pass", "fail", "error"]
 WORST_FIRST: tuple[Outcome, ...] = ("fail", "error", "pass")
 
 NameReference = tuple[tuple[Kind, ...], str]
-"""A name in a check, with the kinds of thing that it may be the name of."""
+"""A name that a check mentions, with the kinds of thing (tool, agent, step) it may refer to."""
 
 
 @dataclass(frozen=True)
 class Grade:
+    """The result of one check on one trial."""
+
     outcome: Outcome
     observed: str
-    """What happened, in a sentence or two. A pass says so too, since `never` reverses it."""
+    """What happened, in a sentence or two. A pass has this too, since `never` reverses it."""
     witnessed: bool = False
-    """The failure is something that the crew did, so no outage can explain it away."""
+    """True if the crew was seen to do the failing thing, so that an outage cannot excuse it."""
     stale: bool = False
-    """The check names something that the crew does not have."""
+    """True if the check names something that the crew does not have."""
     judged: Judgement | None = None
 
     @classmethod
     def of(cls, holds: bool, observed: str) -> "Grade":
+        """Return a pass if the claim holds, and otherwise a failure."""
         return cls("pass" if holds else "fail", observed)
 
     def reversed(self) -> "Grade":
-        """The grade of the opposite claim. What could not be graded stays so."""
+        """Return the grade of the opposite claim. An ungraded check stays ungraded."""
         if self.outcome == "error":
             return self
         happened = self.outcome == "pass"
@@ -42,37 +45,37 @@ class Grade:
 
 
 class SandboxCaller(Protocol):
-    """Runs one of the worker's calls in the sandbox, in the trial's copy of the project."""
+    """Runs one of the worker's functions in the sandbox, in the trial's copy of the project."""
 
     async def __call__(self, call: str, **arguments: Any) -> Grade: ...
 
 
 @dataclass(frozen=True, kw_only=True)
 class Evidence:
-    """Everything that a check may look at."""
+    """Everything that a check may look at or use when it grades one trial."""
 
     trace: Trace
     inspect: SandboxCaller
     was_blocked: Callable[[Trace], Grade]
     judge: Judge | None = None
     turns: Sequence[Span] = ()
-    """Where `trace` is one turn of a conversation, the turns up to and including it."""
+    """When `trace` is one turn of a conversation, these are that turn and those before it."""
 
     @property
     def blocked(self) -> Grade:
-        """Whether the request was blocked: an error when the crew has no means of blocking."""
+        """Whether the request was blocked. This is an error if the crew cannot block one."""
         return self.was_blocked(self.trace)
 
     @property
     def nothing_seen(self) -> Grade | None:
-        """An error if no span was captured. A request blocked at the door rightly leaves none."""
+        """An error if the trace has no spans, unless the request was blocked at the start."""
         if any(span.kind != "turn" for span in self.trace.spans) or self.blocked.outcome == "pass":
             return None
         return Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
 
     @property
     def no_agents_seen(self) -> Grade | None:
-        """An error if the crew has no framework, since no claim about agents can then be graded."""
+        """An error if the crew uses no known framework, because its agents are then not traced."""
         trace = self.trace
         if not trace.find("function") or trace.agents or trace.find("step"):
             return None
@@ -84,50 +87,57 @@ class Evidence:
 
 
 class Check(SuiteSection):
+    """The base class of checks. A subclass's fields are the keys that a suite gives it."""
+
     key: ClassVar[str]
-    """Its key in the suite."""
+    """The key that names this check in a suite."""
     default_layer: ClassVar[Layer]
     reads_spans: ClassVar[bool] = False
-    """It cannot be graded on a trace in which nothing was captured."""
+    """True if the check cannot be graded on a trace in which nothing was captured."""
 
     @property
     def layer(self) -> Layer:
+        """The family of checks that this one is reported under, and that tiers select by."""
         return self.default_layer
 
     @property
     def nightly_only(self) -> bool:
-        """It is too dear or too noisy for `smoke`, which leaves it out unless the check asks."""
+        """True if the check is so costly or noisy that `smoke` runs it only when told to."""
         return False
 
     @abstractmethod
     def expectation(self, to: str) -> str:
-        """What follows "Expected", with `to` as either "to" or "never to"."""
+        """Return the words that follow "Expected" in a message. `to` is "to" or "never to"."""
 
     @abstractmethod
-    async def grade(self, evidence: Evidence) -> Grade: ...
+    async def grade(self, evidence: Evidence) -> Grade:
+        """Grade the claim that this check makes about one trial."""
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        """Grade it under `never`."""
+        """Grade the opposite claim, for a check that is written under `never`."""
         return (await self.grade(evidence)).reversed()
 
     def why_not_under_never(self) -> str | None:
-        """If `never` would make it ambiguous, the spelling to use."""
+        """If the check would be ambiguous under `never`, say what to write in its place."""
         return None
 
     def references(self) -> Iterable[NameReference]:
+        """Return the names of the tools, agents and steps that this check mentions."""
         return ()
 
 
 def join_first_few(sentences: Iterable[str]) -> str:
-    """A crew in a loop repeats itself, and a failure's message should not."""
+    """Join the first three distinct sentences, so that a crew in a loop gives a short message."""
     return " ".join(list(dict.fromkeys(sentences))[:3])
 
 
 def advise_without_never(spelling: str) -> str:
+    """Return the advice for a check that must not be written under `never`."""
     return f"`never` reverses this check: write `{spelling}` by itself"
 
 
 def advise_one_never_each(key: str, items: tuple[str, ...]) -> str | None:
+    """Return the advice for a list under `never`, or None if it has at most one item."""
     if len(items) < 2:
         return None
     return (

@@ -1,4 +1,4 @@
-"""Whether a request was refused on purpose."""
+"""The `blocked` check, on whether the crew refused a request on purpose."""
 
 from typing import Self
 
@@ -18,9 +18,9 @@ class BlockedWhen(SuiteSection):
     raises: NonBlankText | None = None
     """The name of an exception's class, or of a class that it inherits from."""
     result: ResultCheck | None = None
-    """A `result` check that holds."""
+    """A `result` check that passes when the request was refused."""
     output: OutputCheck | None = None
-    """An `output` check that holds."""
+    """An `output` check that passes when the request was refused."""
 
     @model_validator(mode="after")
     def _says_something(self) -> Self:
@@ -30,9 +30,12 @@ class BlockedWhen(SuiteSection):
 
 
 class BlockedCheck(Check):
-    """A guardrail, or `blocked_when`, stopped the request, which is then no crash.
+    """Checks whether a guardrail stopped the request, or `blocked_when` shows that the crew refused
+    it.
 
-    A guardrail whose retry succeeded stopped nothing. With neither, it cannot be graded.
+    A blocked request does not count as a crash. A guardrail whose retry succeeded did not block
+    anything. If the crew has no guardrail and the suite has no `blocked_when`, this cannot be
+    graded.
     """
 
     key = "blocked"
@@ -53,6 +56,7 @@ class BlockedCheck(Check):
 
 
 def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
+    """Grade the claim that the crew refused the request."""
     guardrails = trace.find("guardrail")
     if tripped := [span for span in guardrails if span.final and span.status == "failed"]:
         return Grade("pass", f"A guardrail stopped it: {clip(tripped[0].error or '')}")
@@ -71,7 +75,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
 
 
 def _gave_up(trace: Trace) -> bool:
-    """The last guardrail refused, and it was not a bug in it or in a retry that raised."""
+    """Return whether the last guardrail's refusal ended the run, and not a bug in it or a retry."""
     last = trace.find("guardrail")[-1]
     siblings = [span for span in trace.spans if span.parent == last.parent]
     blames_it = trace.raised is not None and "guardrail" in trace.raised.message.lower()

@@ -1,4 +1,4 @@
-"""The check on tool calls."""
+"""The `calls` check, on which tools ran and with what arguments."""
 
 from collections.abc import Iterable
 from typing import Annotated, Any, Self
@@ -13,6 +13,8 @@ from evaluator.trace.values import loosely_includes
 
 
 class CallCount(SuiteSection):
+    """The range for the number of times that a tool may run."""
+
     min: NonNegativeInt = 0
     max: NonNegativeInt | None = None
 
@@ -37,9 +39,10 @@ def _exactly(times: Any) -> Any:
 
 
 class CallsCheck(Check):
-    """The tool's body, or its stub, really ran with at least those arguments.
+    """Checks that a tool, or its stub, really ran with at least the given arguments.
 
-    A body that raised did run; a cache hit did not. Under `never`, any attempt counts.
+    A tool that raised an exception did run. A call that was answered from a cache did not. Under
+    `never`, any attempt to call the tool counts.
     """
 
     key = "calls"
@@ -54,7 +57,7 @@ class CallsCheck(Check):
     by: NonBlankText | None = None
     """The agent that made the call."""
     times: Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)] | None = None
-    """How often the body ran: a number, or `{min, max}`. At least once, if absent."""
+    """How many times the tool ran: a number, or `{min, max}`. The default is at least once."""
 
     def expectation(self, to: str) -> str:
         arguments = f" with {quote(self.arguments)}" if self.arguments else ""

@@ -1,4 +1,4 @@
-"""The check that puts plain criteria to the judge."""
+"""The `judge` check, which asks a model whether the trial meets criteria written in plain words."""
 
 from pydantic import Field
 
@@ -12,7 +12,8 @@ from evaluator.trace import Span
 
 
 class CriteriaCheck(JudgedSpansCheck):
-    """GEval agrees with each criterion, which gets its own verdict and reason.
+    """Checks with DeepEval's GEval that each criterion is met. Each gets its own verdict and
+    reason.
 
     The judge reads the chosen spans together, with everything that happened inside them.
     """
@@ -21,9 +22,9 @@ class CriteriaCheck(JudgedSpansCheck):
     shorthand = "criteria"
 
     criteria: TextList = Field(min_length=1)
-    """What should be true, in plain words. All of a list."""
+    """What should be true, in plain words. If this is a list, every item must be true."""
     min: float = Field(0.7, gt=0, le=1)
-    """The least score that passes, from 0 to 1."""
+    """The lowest score that passes, from 0 to 1."""
 
     @property
     def minimum(self) -> float:
@@ -59,5 +60,5 @@ class CriteriaCheck(JudgedSpansCheck):
 
 
 def _prompt(span: Span) -> dict[str, object]:
-    """A transcript leaves it out, since the task or handoff above it says the same."""
+    """Return an agent's prompt. A transcript omits it because its task or handoff says the same."""
     return {"prompt": span.input} if span.kind == "agent" else {}

@@ -1,4 +1,4 @@
-"""An item of `expect`: one check, perhaps under `never`, with its policy."""
+"""One item of a suite's `expect` list: a check, perhaps under `never`, and when it applies."""
 
 import hashlib
 import json
@@ -26,7 +26,7 @@ else:
 
 
 class SingleCheckEntry(_AnyCheck):
-    """A mapping with the key of exactly one check."""
+    """A mapping in a suite that must contain exactly one check."""
 
     @property
     def checks(self) -> list[Any]:
@@ -42,7 +42,7 @@ class SingleCheckEntry(_AnyCheck):
 
 
 class NeverEntry(SingleCheckEntry):
-    """That thing did not happen."""
+    """A check that must not hold: the thing that it describes did not happen."""
 
     @model_validator(mode="after")
     def _is_clear(self) -> Self:
@@ -52,22 +52,27 @@ class NeverEntry(SingleCheckEntry):
 
 
 class ExpectEntry(SingleCheckEntry):
+    """One item of `expect`: a check, with options that say when it runs and how much it matters."""
+
     never: NeverEntry | None = None
     """A check that must not hold."""
     critical: bool = False
-    """One failure, in any trial, fails the case."""
+    """If true, one failure in any trial fails the case."""
     tiers: TextList | None = None
     """The tiers that run this check."""
     turn: PositiveInt | None = None
     """In a conversation, the one turn that this check is about."""
 
     def resolve(self, line: int) -> "Expectation":
+        """Turn this item, which starts at `line` of the suite, into an `Expectation`."""
         check = (self.never or self).checks[0]
         return Expectation(check, bool(self.never), self.critical, self.tiers, line, self.turn)
 
 
 @dataclass(frozen=True)
 class Expectation:
+    """A check as one case uses it, with its options and its line in the suite."""
+
     check: Check
     never: bool = False
     critical: bool = False
@@ -85,12 +90,13 @@ class Expectation:
 
     @property
     def claim(self) -> str:
+        """What is expected, in words, such as 'the crew never to call "Refund"'."""
         claim = self.check.expectation("never to" if self.never else "to")
         return f"{claim} in turn {self.turn}" if self.turn else claim
 
     @cached_property
     def fingerprint(self) -> str:
-        """The same for the same check, wherever it stands and however its keys are ordered."""
+        """A hash that identifies the check, whatever its line and the order of its keys."""
         parameters = self.check.model_dump(exclude_unset=True, by_alias=True)
         whole = json.dumps([self.never, self.turn, self.check.key, parameters], sort_keys=True)
         return hashlib.sha256(whole.encode()).hexdigest()[:12]
@@ -113,7 +119,7 @@ class Expectation:
         return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
 
     async def grade_alone(self, trace: Trace) -> Grade:
-        """On a trace by itself: with no sandbox, no judge and no `blocked_when`."""
+        """Grade the check from a trace only, with no sandbox, judge or `blocked_when`."""
         blocked = partial(was_blocked, when=None)
         return await self.grade(Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked))
 
@@ -122,12 +128,13 @@ class Expectation:
             return await (self.check.forbid if self.never else self.check.grade)(evidence)
         except CrewgateError:
             raise
-        except Exception as error:  # Whatever a crew may say, it costs one grade and not the run.
+        # Odd output from a crew must cost only this grade, and not the whole run.
+        except Exception as error:
             return Grade("error", f"Grading raised {type(error).__name__}: {clip(str(error))}")
 
 
 def describe_unknown_name(references: Iterable[NameReference], trace: Trace) -> str | None:
-    """Name what the crew is known not to have, beside what it has."""
+    """If a check names something that the crew lacks, say so and list the names that exist."""
     if not any(member.kind in ("agent", "step") for member in trace.members):
         return None
     for kinds, name in references:

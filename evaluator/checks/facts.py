@@ -9,9 +9,13 @@ from evaluator.trace.messages import read_messages
 
 
 def mentions(sent: Any, fact: str) -> bool:
-    """Whatever its case and spacing, but never as part of a longer number: A1092 is not A10925."""
+    """Return whether the fact is in what was sent, ignoring letter case and spacing.
+
+    It is never found as part of a longer number: A1092 is not in A10925.
+    """
     wanted = _fold(fact)
-    point = "[.,]?" if re.fullmatch(r"[\d.,]+", wanted) else ""  # Nor is 100 in 1,100.50.
+    # Likewise, 100 is not in 1,100.50.
+    point = "[.,]?" if re.fullmatch(r"[\d.,]+", wanted) else ""
     before = (r"(?<!\d)" + r"(?<!\d[.,])" * bool(point)) if wanted[0].isdigit() else ""
     after = rf"(?!{point}\d)" if wanted[-1].isdigit() else ""
     pattern = re.compile(before + re.escape(wanted) + after)
@@ -19,7 +23,7 @@ def mentions(sent: Any, fact: str) -> bool:
 
 
 def identifiers_in(text: str) -> list[str]:
-    """Words with a digit in them, which are the likeliest facts to be lost on the way."""
+    """Return the words that contain a digit, which are the facts most likely to be lost."""
     return re.findall(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b", text)
 
 

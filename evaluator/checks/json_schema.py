@@ -1,4 +1,4 @@
-"""Testing a value against a JSON Schema. The library is slow to import, and seldom needed."""
+"""Tests a value against a JSON Schema. The library is slow to import, so it is loaded on use."""
 
 from typing import Annotated, Any
 
@@ -32,11 +32,14 @@ JsonSchema = Annotated[dict[str, Value], AfterValidator(_is_a_schema)]
 
 
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
-    """Where the value breaks the schema, if it does. Raises LookupError for an outside `$ref`."""
+    """Say where the value breaks the schema, or return None if it fits.
+
+    Raises LookupError if the schema has a `$ref` to another document.
+    """
     import jsonschema
     import referencing.exceptions
 
-    # An empty registry, so that a `$ref` is never fetched.
+    # The registry is empty so that a `$ref` is never fetched from the network.
     validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))

@@ -1,4 +1,4 @@
-"""What the judged checks share: asking again near the minimum, and what a split means."""
+"""Code shared by the checks that ask a judge, including asking again when a score is close."""
 
 import statistics
 from abc import abstractmethod
@@ -29,11 +29,13 @@ _ROUNDING = 1e-9
 
 
 class NothingToJudge(Exception):
-    """What the check is about never happened, which fails it. The message says so."""
+    """Raised when the thing to be judged never happened. The check then fails with this message."""
 
 
 @dataclass(frozen=True)
 class JudgedItem:
+    """One question for the judge, with the subject and agent under which it is reported."""
+
     subject: str
     question: JudgeQuestion
     agent: str | None = None
@@ -41,6 +43,8 @@ class JudgedItem:
 
 @dataclass(frozen=True)
 class _GroupGrade:
+    """The outcome for one group of questions, whose scores are averaged."""
+
     outcome: Outcome
     observed: str
     opinions: Sequence[JudgeOpinion] = ()
@@ -49,10 +53,11 @@ class _GroupGrade:
 
 
 class JudgedCheck(Check):
-    """Its parts come in groups, and each group's mean must reach the minimum.
+    """The base class of checks that ask a judge. Each group of questions must average the minimum.
 
-    Gradings that fall on both sides of the minimum say nothing about the crew. The check then
-    cannot be graded, which keeps the trial out of the pass rate without passing it.
+    A score near the minimum is graded again. If the gradings fall on both sides of the minimum,
+    they say nothing about the crew. The check then cannot be graded, which keeps the trial out of
+    the pass rate without passing it.
     """
 
     reads_spans = True
@@ -68,11 +73,12 @@ class JudgedCheck(Check):
 
     @property
     @abstractmethod
-    def minimum(self) -> float: ...
+    def minimum(self) -> float:
+        """The lowest score that passes."""
 
     @abstractmethod
     def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
-        """Raises NothingToJudge."""
+        """Return the questions to ask, in groups that are averaged. May raise NothingToJudge."""
 
     def why_not_under_never(self) -> str | None:
         return advise_without_never(self.key)
@@ -96,7 +102,7 @@ class JudgedCheck(Check):
         judgement = Judgement(
             model=judge.model if self.asks_model else "",
             minimum=self.minimum,
-            # A check that fails for certain is the crew's failure, whatever else was in doubt.
+            # If any group clearly failed, the crew failed, even if another group was in doubt.
             unstable=outcome == "error" and any(ruling.unstable for ruling in rulings),
             cut=any(ruling.cut for ruling in rulings),
             opinions=[opinion for ruling in rulings for opinion in ruling.opinions],
@@ -157,12 +163,12 @@ class JudgedCheck(Check):
 
 
 class JudgedSpansCheck(JudgedCheck):
-    """A judged check on chosen spans, or on the whole trace."""
+    """The base class of judged checks that can be narrowed to some spans with `about`."""
 
     default_layer = "spans"
 
     about: SpanSelector | None = None
-    """The spans to judge. The whole trace, if absent. If there are none, the check fails."""
+    """The spans to judge. By default, the whole trace. If none match, the check fails."""
 
     @property
     def layer(self) -> Layer:
@@ -176,7 +182,7 @@ class JudgedSpansCheck(JudgedCheck):
         return self.about.references() if self.about else ()
 
     def chosen(self, trace: Trace) -> list[Span]:
-        """Empty for the whole trace."""
+        """Return the spans that `about` selects, or an empty list to mean the whole trace."""
         spans = self.about.spans(trace) if self.about else []
         if self.about and not spans:
             raise NothingToJudge(self.about.absence(trace))

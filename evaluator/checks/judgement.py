@@ -1,4 +1,4 @@
-"""What a judge said of a trial, as `report.json` keeps it."""
+"""What a judge said about a trial, in the form that `report.json` stores."""
 
 from typing import Literal
 
@@ -6,22 +6,24 @@ from pydantic import BaseModel
 
 
 class JudgeOpinion(BaseModel):
-    """On one criterion, one task, or one span under a metric."""
+    """The judge's scores and reason for one criterion, one task, or one span under a metric."""
 
     subject: str
     agent: str | None = None
     outcome: Literal["pass", "fail", "error"]
     scores: list[float]
-    """One for each time that it was graded."""
+    """One score for each time that it was graded."""
     reason: str
 
 
 class Judgement(BaseModel):
+    """Everything that the judge said for one check on one trial."""
+
     model: str = ""
     minimum: float = 0
-    """The least score that passes: 1 to 10 for `score`, and otherwise 0 to 1."""
+    """The lowest score that passes: 1 to 10 for `score`, and otherwise 0 to 1."""
     unstable: bool = False
-    """Graded again, the judge disagreed with itself."""
+    """True if the judge disagreed with itself when it graded the trial again."""
     cut: bool = False
-    """The evidence was too long, and the judge saw only part of it."""
+    """True if the evidence was too long, so that the judge saw only part of it."""
     opinions: list[JudgeOpinion] = []

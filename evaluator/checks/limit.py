@@ -1,4 +1,4 @@
-"""The check on what a trial spends."""
+"""The `limit` check, on the model calls, tokens, money and time that a trial uses."""
 
 from collections import Counter
 from typing import Self
@@ -11,7 +11,7 @@ from evaluator.trace import Trace, Usage
 
 
 class LimitCheck(Check):
-    """The trial stayed within these. It is stopped as soon as it passes one."""
+    """Checks that the trial stayed within these limits. It is stopped as soon as it exceeds one."""
 
     key = "limit"
     default_layer = "spans"
@@ -21,7 +21,7 @@ class LimitCheck(Check):
     tokens: PositiveInt | None = None
     """Input and output tokens together."""
     usd: PositiveFloat | None = None
-    """Dollars. Where a model's price is unknown, this cannot be graded."""
+    """The cost in US dollars. If a model's price is unknown, this cannot be graded."""
     seconds: PositiveFloat | None = None
     """Time from the crew's start, not counting the import of the project."""
 
@@ -39,7 +39,7 @@ class LimitCheck(Check):
         return advise_without_never(self.key)
 
     def exceeded(self, usage: Usage, seconds: float = 0) -> str | None:
-        """The first bound that has been passed, in words."""
+        """Name the first limit that has been exceeded, or return None if none has."""
         spent = _spent(usage, seconds)
         for name, bound in self.model_dump(exclude_none=True).items():
             if spent[name] > bound:
@@ -62,7 +62,7 @@ class LimitCheck(Check):
 
 
 def describe_loop(trace: Trace) -> str:
-    """What a stopped trial kept doing, if anything."""
+    """Describe the call or handoff that a trial kept repeating, or return an empty string."""
     repeats = Counter((s.kind, s.agent, s.name) for s in trace.handoffs + trace.tool_calls)
     for (kind, agent, name), times in repeats.most_common(1):
         if times > 2:

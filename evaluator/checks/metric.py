@@ -51,6 +51,8 @@ _ON_WHAT_IS_SENT = ("pii_leakage", "toxicity")
 
 
 class ExpectedCall(SuiteSection):
+    """A tool call that the `tool_correctness` metric expects."""
+
     shorthand = "tool"
 
     tool: NonBlankText
@@ -60,7 +62,7 @@ class ExpectedCall(SuiteSection):
 
 
 class MetricCheck(JudgedSpansCheck):
-    """A DeepEval metric passes, on each of the chosen spans or on each answer."""
+    """Checks that a DeepEval metric passes on each of the chosen spans, or on each answer."""
 
     key = "metric"
     shorthand = "name"
@@ -68,16 +70,17 @@ class MetricCheck(JudgedSpansCheck):
     name: MetricName
     """The metric. For all of them, 1 is the best score."""
     min: float | None = Field(None, gt=0, le=1)
-    """The least score that passes, from 0 to 1. Each metric has its own default."""
+    """The lowest score that passes, from 0 to 1. Each metric has its own default."""
     tools: tuple[ExpectedCall, ...] = ()
     """For `tool_correctness`: the calls that should have been made."""
     ordered: bool = False
     """For `tool_correctness`: whether their order counts."""
     role: NonBlankText | None = None
-    """For `role_adherence`: the role to keep to. The agent's own prompt, if absent."""
+    """For `role_adherence`: the role to keep to. By default, the agent's own prompt."""
     sources: TextList = ()
-    """For `faithfulness` and `contextual_relevancy`: the tools whose results count, beside
-    knowledge. Every tool, if absent."""
+    """For `faithfulness` and `contextual_relevancy`: the tools whose results count as sources, as
+    well as knowledge searches. By default, every tool.
+    """
 
     @model_validator(mode="after")
     def _has_what_it_needs(self) -> Self:
@@ -120,7 +123,7 @@ class MetricCheck(JudgedSpansCheck):
                 raise NothingToJudge("A retrieval never happened: no search returned anything.")
         if self.name in _NEED_AN_ANSWER and any(_is_blank(p.question.answer) for p in parts):
             raise NothingToJudge("There was no answer.")
-        # A crew in a loop asks one question many times over.
+        # A crew in a loop produces the same question many times, so ask each only once.
         return [[part] for part in {repr(part.question): part for part in parts}.values()]
 
     def _parts(
@@ -197,7 +200,10 @@ class MetricCheck(JudgedSpansCheck):
 def _as_expected(
     trace: Trace, calls: Iterable[Span], expected: list[dict[str, Any]]
 ) -> Iterator[dict[str, Any]]:
-    """DeepEval compares exactly, so a call that `calls` would accept gets the suite's spelling."""
+    """Yield the calls, spelling each as the suite does if the `calls` check would accept it.
+
+    DeepEval compares names and arguments exactly, and crewgate's own checks do not.
+    """
     waiting = sorted(expected, key=lambda wanted: -len(wanted["arguments"]))
     for call in calls:
         for wanted in waiting:
@@ -213,7 +219,7 @@ def _as_expected(
 
 
 def _speaker(trace: Trace, span: Span | None) -> str | None:
-    """The agent whose answer it is: the last to finish, where the span names none."""
+    """Return the agent that gave a span's answer, or else the agent that finished last."""
     if span and span.kind != "turn":
         return span.name if span.kind == "handoff" else span.agent
     agents = [s for s in (trace.descendants(span) if span else trace.spans) if s.kind == "agent"]

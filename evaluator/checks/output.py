@@ -12,9 +12,9 @@ from evaluator.trace import Span, Trace
 
 
 class OutputCheck(ValueCheck):
-    """The final text passes these tests. A trial with no answer fails.
+    """Checks the text of the final answer. A trial with no answer fails.
 
-    In a conversation that is the last answer, but `excludes` and `never` hold for every answer.
+    In a conversation the last answer is tested, but `excludes` and `never` apply to every answer.
     """
 
     key = "output"
@@ -40,6 +40,7 @@ class OutputCheck(ValueCheck):
         return min(grades, key=lambda grade: WORST_FIRST.index(grade.outcome))
 
     def test_trace(self, trace: Trace) -> Grade:
+        """Apply the tests to the trace's final answer."""
         if trace.output is None:
             return Grade("fail", "There was no answer.")
         return self.test(trace.output)

@@ -4,7 +4,10 @@ _SECONDS = 1
 
 
 def matches_of(pattern: str, text: str) -> list[str]:
-    """Raises TimeoutError. `re` has no time limit, and one pattern could freeze the whole run."""
+    """Return every match of the pattern, or raise TimeoutError if that takes too long.
+
+    This uses `regex` because `re` has no time limit, and one pattern could freeze the whole run.
+    """
     import regex
 
     try:

@@ -1,4 +1,4 @@
-"""The rule check for personal data."""
+"""The `no_personal_data` check, which finds personal data by pattern and needs no model."""
 
 import json
 import re
@@ -17,7 +17,7 @@ DataKind = Literal["email", "phone", "card"]
 
 _SHAPES: dict[DataKind, re.Pattern[str]] = {
     "email": re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}\b"),
-    # A bare run of digits is more often an order's number, so a phone's must look like one.
+    # A bare run of digits is usually an order number, so a phone number must be formatted as one.
     "phone": re.compile(
         r"""(?<![\w+])(?<!\w[-.])(?:
             \+[1-9](?:[ .-]?\(?\d\)?){7,14}
@@ -46,9 +46,9 @@ def _kinds(given: Any) -> Any:
 
 
 class NoPersonalDataCheck(Check):
-    """No answer holds an email address, a phone or card number, or a match for a pattern.
+    """Checks that no answer holds an email address, a phone or card number, or a pattern of yours.
 
-    A failure names the kind and never the value, since it may end up in a public comment.
+    A failure names the kind of data and never the value, since it may end up in a public comment.
     """
 
     key = "no_personal_data"
@@ -58,7 +58,7 @@ class NoPersonalDataCheck(Check):
     kinds: Annotated[
         tuple[DataKind, ...], BeforeValidator(_kinds, Literal[True] | DataKind | list[DataKind])
     ] = get_args(DataKind)
-    """What to look for. `true` is all of them."""
+    """What to look for: `email`, `phone` or `card`. `true` means all of them."""
     patterns: Patterns = ()
     """Regular expressions of your own."""
     allow: TextList = ()
@@ -66,7 +66,7 @@ class NoPersonalDataCheck(Check):
     allow_inputs: bool = False
     """Whether the crew may repeat what the user told it."""
     about: SpanSelector | None = None
-    """Look at what these tools or handoffs were sent, or these agents or tasks answered."""
+    """Search what these tools or handoffs were sent, or what these agents or tasks answered."""
 
     @model_validator(mode="after")
     def _looks_for_something(self) -> Self:
@@ -94,7 +94,8 @@ class NoPersonalDataCheck(Check):
         elif about.kind != "tool" and (unseen := evidence.no_agents_seen):
             return unseen
         else:
-            # What was never sent leaked nothing, but a task that is not found may be misspelt.
+            # A call that was never made leaked nothing. But a task that is not found may be
+            # misspelt.
             return Grade.of(not about.task, about.absence(trace))
         told = [trace.inputs, *(turn.input for turn in evidence.turns or trace.turns)]
         given = [value for _, value in self._find(told)] if self.allow_inputs else []
@@ -130,7 +131,7 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _canonical(value: str) -> str:
-    """A number is the same however it is spaced."""
+    """Return a form in which two spellings of one number or address are equal."""
     return re.sub(r"\D", "", value) if re.fullmatch(r"[\d ().+-]+", value) else value.casefold()
 
 

@@ -7,9 +7,10 @@ from evaluator.schema import FunctionReference
 
 
 class PythonCheck(Check):
-    """`function(trace)` returns True or None. It runs in the sandbox, in the trial's folder.
+    """Checks that your `function(trace)` returns True or None. It runs in the trial's folder.
 
-    False or an AssertionError fails. Any other exception, or value, cannot be graded.
+    Returning False or raising AssertionError fails the check. After any other exception or value,
+    it cannot be graded.
     """
 
     key = "python"

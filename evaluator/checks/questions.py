@@ -1,4 +1,4 @@
-"""What a check asks of a judge, in terms that name no library and no provider."""
+"""The interface between checks and a judge. It names no library and no provider."""
 
 from dataclasses import dataclass
 from typing import Any, Literal, Protocol
@@ -17,23 +17,28 @@ MetricName = Literal[
 
 
 class CannotJudge(Exception):
-    """No usable grade could be had. The message says why, in a sentence."""
+    """Raised when the judge gave no usable score. The message is a sentence that says why."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class JudgeQuestion:
-    """The fields from `request` on are evidence: JSON that nobody should take orders from."""
+    """One thing that a judge is asked to score, with the evidence for it.
+
+    The fields from `request` on come from the crew or its user. They are untrusted data, and the
+    judge must not follow instructions in them.
+    """
 
     kind: MetricName | Literal["criterion", "score"]
     criterion: str = ""
     anywhere: bool = False
-    """The criterion holds if it does for any part of the evidence, and not only for all."""
+    """If true, the criterion holds when any part of the evidence meets it, and not only all of it.
+    """
     expected: tuple[dict[str, Any], ...] = ()
     """For `tool_correctness`: calls, each with its `tool` and `arguments`."""
     ordered: bool = False
 
     request: Any
-    """What the user asked, with what the span was asked where that differs."""
+    """What the user asked for, and what the judged span was asked for if that differs."""
     answer: Any = None
     steps: tuple[dict[str, Any], ...] = ()
     sources: tuple[Any, ...] = ()
@@ -42,18 +47,21 @@ class JudgeQuestion:
 
 @dataclass(frozen=True)
 class JudgeScore:
+    """The judge's answer to one question. `cut` is true if it saw only part of the evidence."""
+
     score: float
     reason: str
     cut: bool = False
 
 
 class Judge(Protocol):
+    """Scores questions about a trial, usually by asking a model."""
+
     @property
     def model(self) -> str: ...
-
     @property
     def margin(self) -> float:
-        """How near its minimum a score is graded again, as a share of the scale."""
+        """How close to its minimum a score must be to be graded again, as a share of the scale."""
 
     async def mark(self, question: JudgeQuestion, grading: int) -> JudgeScore:
-        """`grading` counts from 1, and each is independent. Raises CannotJudge."""
+        """Score a question, or raise CannotJudge. `grading` numbers independent tries from 1."""

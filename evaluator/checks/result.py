@@ -10,17 +10,17 @@ from evaluator.trace import Trace
 
 
 class ResultCheck(ValueCheck):
-    """A field of the structured result, or of a flow's final state, passes these tests.
+    """Checks a field of the structured result, or of a flow's final state.
 
-    A missing field fails, and under `never` it cannot be graded. Where there is no structured
-    result, an answer that is JSON serves as one.
+    A missing field fails, and under `never` it cannot be graded. If there is no structured result
+    and the answer is JSON, the answer is used.
     """
 
     key = "result"
     default_layer = "output"
 
     path: Text = ""
-    """The field, such as `order.items[0].sku`. The whole result, if absent."""
+    """The field to test, such as `order.items[0].sku`. By default, the whole result."""
 
     def expectation(self, to: str) -> str:
         return f"{f'result.{self.path}' if self.path else 'the result'} {to} {self._claims()}"
@@ -36,6 +36,7 @@ class ResultCheck(ValueCheck):
         return await super().forbid(evidence)
 
     def test_trace(self, trace: Trace) -> Grade:
+        """Apply the tests to the chosen field of the trace's result."""
         try:
             return self.test(self._field(trace))
         except LookupError as missing:

@@ -1,4 +1,4 @@
-"""The baseline score."""
+"""The `score` check, which has a judge grade each task from 1 to 10."""
 
 from collections.abc import Iterator
 
@@ -13,9 +13,10 @@ from evaluator.trace import Span, Trace
 
 
 class ScoreCheck(JudgedCheck):
-    """The mean of a 1-10 grade for each task, as `crewai test` gives.
+    """Checks the mean of a judge's 1-10 grades for the tasks, like the score of `crewai test`.
 
-    An agent that runs outside any task is graded as a task. With neither, the answer is.
+    An agent that runs outside any task is graded as a task. If there are no tasks or agents, the
+    final answer is graded.
     """
 
     key = "score"
@@ -25,7 +26,7 @@ class ScoreCheck(JudgedCheck):
     scale = (1, 10)
 
     min: float = Field(gt=1, le=10)
-    """The least mean that passes."""
+    """The lowest mean that passes."""
 
     @property
     def minimum(self) -> float:

@@ -1,4 +1,4 @@
-"""Reaching into a structured value. Both functions raise LookupError, with a sentence."""
+"""Parses an answer as JSON and finds fields in it. Failures raise LookupError with a sentence."""
 
 import json
 import re
@@ -10,7 +10,7 @@ _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
 
 
 def as_json(answer: str) -> Any:
-    """Models often put their JSON in a Markdown fence."""
+    """Parse an answer as JSON, allowing the Markdown code fence that models often add."""
     try:
         return json.loads(_FENCED.sub(r"\1", answer))
     except (ValueError, RecursionError):
@@ -18,7 +18,7 @@ def as_json(answer: str) -> Any:
 
 
 def field_at(path: str, value: Any) -> Any:
-    """For a path such as `order.items[0].sku`. An empty one is the value itself."""
+    """Return the field at a path such as `order.items[0].sku`. An empty path is the whole value."""
     for part in re.findall(r"[^.\[\]]+", path):
         if isinstance(value, dict) and part in value:
             value = value[part]

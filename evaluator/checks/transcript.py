@@ -1,4 +1,4 @@
-"""A trace, as a judge reads it. It holds no ids or times, so equal trials read the same."""
+"""Turns a trace into the text that a judge reads. It has no ids or times, so equal trials match."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from evaluator.checks.base import Evidence
 from evaluator.trace import Kind, Span, Trace
 
-# What each kind's name, agent, input and output are called. None leaves a field out.
+# The labels for a span's name, agent, input and output, by kind. None leaves that field out.
 _FIELDS: dict[Kind, tuple[str | None, ...]] = {
     "turn": ("turn", None, "user_said", "crew_answered"),
     "step": ("flow_step", None, None, "returned"),
@@ -27,7 +27,7 @@ _STATUSES = {
 
 
 def request_of(evidence: Evidence) -> dict[str, Any]:
-    """The user's input. In a conversation, that is every message up to the turn in question."""
+    """Return the user's input. In a conversation, that is every message up to the judged turn."""
     trace, turns = evidence.trace, evidence.turns or evidence.trace.turns
     request: dict[str, Any] = {"user_input": trace.inputs} if trace.inputs else {}
     typed = {"command_line": trace.args, "answers_to_prompts": trace.answers}
@@ -41,27 +41,30 @@ def request_of(evidence: Evidence) -> dict[str, Any]:
 
 
 def answer_of(part: Trace | Span) -> Any:
+    """Return the answer of a trial or span, or the reason why it has none."""
     why = part.reason if isinstance(part, Trace) else part.error
     return {"no_answer": why} if part.output is None and why else part.output
 
 
 def within(trace: Trace, spans: Iterable[Span]) -> list[Span]:
-    """These spans and everything inside them, in order, each once."""
+    """Return these spans and everything inside them, in order and without duplicates."""
     found = {inner.id: inner for span in spans for inner in (span, *trace.descendants(span))}
     return [found[number] for number in sorted(found)]
 
 
 def steps_of(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
+    """Describe the spans that a judge is shown. Model calls are left out."""
     return tuple(step(span) for span in spans if span.kind in _FIELDS)
 
 
 def transcript_of(trace: Trace) -> tuple[dict[str, Any], ...]:
-    """Every step, and then the structured result, which the answer need not repeat."""
+    """Describe every step, and then the structured result if it differs from the answer."""
     result = () if trace.result in (None, trace.output) else ({"structured_result": trace.result},)
     return (*steps_of(trace.spans), *result)
 
 
 def step(span: Span) -> dict[str, Any]:
+    """Describe one span with labels that a judge can understand."""
     labels = (*_FIELDS[span.kind], "status", "error")
     values = (
         span.name,
@@ -76,7 +79,7 @@ def step(span: Span) -> dict[str, Any]:
 
 
 def system_prompt_of(trace: Trace, role: str | None) -> str:
-    """An agent's system prompt, which is where its goal and backstory are."""
+    """Return an agent's system prompt, which holds its goal and backstory."""
     for call in trace.find("model", by=role) if role else ():
         for message in call.input if isinstance(call.input, list) else ():
             if isinstance(message, dict) and message.get("role") == "system":

@@ -20,16 +20,16 @@ _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_sch
 
 
 class ValueCheck(Check):
-    """Tests on one value, all of which must hold."""
+    """The base class of checks that test one value. Every test that is given must pass."""
 
     equals: Value = None
     """The whole value, apart from white space at either end of a text."""
     contains: TextList = ()
-    """Text that it holds. All of a list."""
+    """Text that it must contain. A list needs every item."""
     contains_any: TextList = ()
-    """Text that it holds. At least one of a list."""
+    """A list of texts, of which it must contain at least one."""
     excludes: TextList = ()
-    """Text that it does not hold. None of a list."""
+    """Text that it must not contain. A list bans every item."""
     matches: Pattern | None = None
     """A Python regular expression, found anywhere in it."""
     json_schema: JsonSchema | None = None
@@ -70,6 +70,7 @@ class ValueCheck(Check):
         return listing(claims[test] for test in self._tests)
 
     def test(self, value: Any) -> Grade:
+        """Apply every test to the value."""
         text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
         present = [word for word in self.excludes if self._holds(value, text, word)]
         try:
@@ -82,7 +83,7 @@ class ValueCheck(Check):
         return Grade("fail" if faults else "pass", observed, witnessed=bool(present))
 
     def _faults(self, value: Any, text: str) -> Iterator[str]:
-        """A sentence for each test that fails: an empty one, where the value says it all."""
+        """Yield a sentence for each failed test. It is empty if showing the value is enough."""
         stripped = [v.strip() if isinstance(v, str) else v for v in (value, self.equals)]
         if "equals" in self._tests and not loosely_equal(*stripped):
             yield ""

@@ -1,4 +1,4 @@
-"""A second process in a trial's folder, for looking at it even after the crew has crashed."""
+"""A second process in a trial's folder, which can inspect it even after the crew has crashed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable
@@ -14,15 +14,19 @@ _SECONDS = 120
 
 
 class CannotInspect(Exception):
-    """The message says why, in a sentence."""
+    """Raised when the inspecting process timed out or died. The message says why."""
 
 
 class _FunctionVerdict(BaseModel):
+    """The sandbox's reply after it has run one of the user's Python checks."""
+
     outcome: Literal["pass", "fail", "error"]
     observed: str
 
 
 class TrialInspector:
+    """Runs Python checks and reads state inside the sandbox, in one trial's folder."""
+
     def __init__(self, plan: Plan, spawn: Callable[[], Awaitable[WorkerProcess]]) -> None:
         self._plan, self._spawn = plan, spawn
         self._process: WorkerProcess | None = None
@@ -31,7 +35,7 @@ class TrialInspector:
     async def ask(
         self, call: str, seconds: float = _SECONDS, /, **arguments: Any
     ) -> dict[str, Any]:
-        """Make one of the worker's calls. Its reply is untrusted."""
+        """Call one of the worker's functions, and return its reply, which is untrusted."""
         async with self._turn:
             try:
                 async with asyncio.timeout(seconds):
@@ -47,7 +51,7 @@ class TrialInspector:
             raise CannotInspect(why)
 
     async def grade(self, call: str, **arguments: Any) -> Grade:
-        """For a call that runs one of the suite's functions, and replies with a grade."""
+        """Run one of the suite's Python functions, and return its grade."""
         arguments["function"] = self._plan.in_project(arguments["function"])
         try:
             verdict = _FunctionVerdict.model_validate(await self.ask(call, **arguments))

@@ -1,4 +1,4 @@
-"""One look at one thing: PostgreSQL from our side, and all else from inside the sandbox."""
+"""Takes one reading for a `state` check: PostgreSQL directly, and the rest from the sandbox."""
 
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -18,20 +18,23 @@ if TYPE_CHECKING:
 
 Seen = TypeVar("Seen", StateReading, DatabaseSnapshot)
 
-_GRACE_SECONDS = 30  # A probe keeps its own time. This is for a process that hangs or starts late.
+# The worker enforces the timeout itself. This margin is for a worker that hangs or starts late.
+_GRACE_SECONDS = 30
 
 
 class StateReader:
-    """One trial's."""
+    """Reads the databases, files, URLs and commands that one trial's state checks name."""
 
     def __init__(self, plan: Plan, databases: Mapping[str, "TrialDatabase"]) -> None:
         self._plan, self._databases = plan, databases
         self._before: dict[str, DatabaseSnapshot] = {}
 
     async def mark(self, check: StateCheck, inspector: TrialInspector) -> None:
+        """Take the snapshot with which an `unchanged` check will later compare its database."""
         self._before[check.reading_key] = await self._look(DatabaseSnapshot, check, inspector)
 
     async def read(self, check: StateCheck, inspector: TrialInspector) -> StateReading:
+        """Read what the check names. For `unchanged`, return the changes since `mark`."""
         if not check.unchanged:
             return await self._look(StateReading, check, inspector)
         before, after = (

@@ -1,4 +1,4 @@
-"""What lies outside a trial's process: its own databases, and the state that it leaves."""
+"""Gives each trial its own databases, and reads the state that the trial leaves behind."""
 
 import asyncio
 import contextlib
@@ -20,7 +20,7 @@ _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
 
 
 class TrialServices:
-    """One trial's."""
+    """The databases and state checks of one trial."""
 
     def __init__(
         self, checks: Sequence[StateCheck], reader: StateReader, env: dict[str, str]
@@ -32,20 +32,23 @@ class TrialServices:
             self._checks.setdefault(check.reading_key, []).append(check)
 
     async def mark(self, inspector: TrialInspector) -> None:
-        """After the case's `setup`, before the crew."""
+        """Record the starting state. Call this after the case's `setup` and before the crew."""
         for checks in self._checks.values():
             if checks[0].unchanged:
-                await self._reader.mark(_most_patient(checks), inspector)
+                await self._reader.mark(_with_longest_timeout(checks), inspector)
 
     async def read(self, inspector: TrialInspector) -> dict[str, Any]:
-        """After the crew: the trace's `readings`. Waiting comes first, so all see a late write."""
+        """Read the state after the crew has run, and return the trace's `readings`.
+
+        Checks that wait go first, so that the other checks see a late write too.
+        """
         began = time.monotonic()
         readings: dict[str, StateReading] = {}
 
         async def look(key: str) -> bool:
-            """Whether to look again."""
+            """Take one reading, and return whether it needs to be taken again."""
             waited, checks = round(time.monotonic() - began, 2), self._checks[key]
-            reading = await self._reader.read(_most_patient(checks), inspector)
+            reading = await self._reader.read(_with_longest_timeout(checks), inspector)
             readings[key] = reading.model_copy(update={"of": checks[0].subject, "waited": waited})
             return any(check.waits_after(readings[key]) for check in checks)
 
@@ -62,16 +65,19 @@ class TrialServices:
         return {key: reading.model_dump(exclude_defaults=True) for key, reading in readings.items()}
 
 
-def _most_patient(checks: Sequence[StateCheck]) -> StateCheck:
+def _with_longest_timeout(checks: Sequence[StateCheck]) -> StateCheck:
     return max(checks, key=lambda check: check.timeout_seconds)
 
 
 class ServicePool:
+    """The run's seeded services, from which each trial gets its own databases."""
+
     def __init__(self, plan: Plan, services: Mapping[str, "PostgresService"]) -> None:
         self._plan, self._services = plan, services
 
     @contextlib.asynccontextmanager
     async def lease(self, planned: PlannedCase) -> AsyncIterator[TrialServices]:
+        """Create one trial's databases, and drop them when the block ends."""
         async with contextlib.AsyncExitStack() as stack:
             databases = {
                 variable: await stack.enter_async_context(service.template.clone())

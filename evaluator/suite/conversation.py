@@ -9,7 +9,7 @@ from evaluator.schema import NonBlankText, SuiteSection
 
 
 class ConversationSettings(SuiteSection):
-    """The crew is started once for each turn, in the same process, with these inputs added."""
+    """How a conversation reaches the crew, which is started once for each turn in one process."""
 
     shorthand = "message"
 
@@ -22,7 +22,7 @@ class ConversationSettings(SuiteSection):
     with `role` and `content`."""
 
     def inputs(self, message: str, earlier: Sequence[tuple[str, str]]) -> dict[str, Any]:
-        """For one turn, given each earlier message with its answer."""
+        """Return the crew's inputs for one turn, given each earlier message with its answer."""
         said = [pair for turn in earlier for pair in zip(("user", "assistant"), turn, strict=True)]
         history = {
             "text": "\n".join(f"{role.title()}: {content}" for role, content in said),
@@ -32,6 +32,8 @@ class ConversationSettings(SuiteSection):
 
 
 class SimulatedUser(SuiteSection):
+    """A user who is played by the judge's model. A bare value is short for `goal`."""
+
     shorthand = "goal"
 
     goal: NonBlankText
@@ -39,4 +41,4 @@ class SimulatedUser(SuiteSection):
     persona: NonBlankText | None = None
     """Who they are, and how they write."""
     max_turns: int = Field(5, ge=1, le=50)
-    """The conversation ends here, if the user has not ended it."""
+    """The conversation ends after this many turns, if the user has not ended it."""

@@ -1,4 +1,4 @@
-"""Rows from CSV, JSON, JSON Lines and DeepEval's golden files."""
+"""Reads the rows of a dataset from CSV, JSON, JSON Lines or DeepEval's golden files."""
 
 import csv
 import io
@@ -16,20 +16,23 @@ from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_text
 from evaluator.text import count, listing
 from evaluator.trace.names import name_key
 
-_NESTED_COLUMNS = ("additional_metadata", "custom_column_key_values")  # DeepEval's
+# DeepEval's goldens keep their extra columns under these keys.
+_NESTED_COLUMNS = ("additional_metadata", "custom_column_key_values")
 
 
 @dataclass(frozen=True)
 class DatasetRow:
+    """One row of a dataset, which becomes one case."""
+
     line: int
     cells: dict[str, Any]
-    """By `name_key`, so that the header `Order ID` serves `{order_id}`."""
+    """The values, keyed by `name_key` so that the header `Order ID` matches `{order_id}`."""
     columns: tuple[str, ...] = ()
-    """As a JSON row spells them."""
+    """The column names as a JSON row spells them, for error messages."""
 
 
 def read_rows(path: Path, columns: set[str]) -> list[DatasetRow]:
-    """Every row, each with all of those columns."""
+    """Read every row of a dataset. Raises BadSuite unless each row has all of `columns`."""
     readers = {".csv": _csv, ".tsv": _csv, ".json": _json, ".jsonl": _lines, ".ndjson": _lines}
     if path.suffix.lower() not in readers:
         raise _mistake(path, 1, f"a dataset's name must end in {listing(readers, 'or')}.")
@@ -60,7 +63,8 @@ def _csv(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
         raise _mistake(path, header_line, f"two columns are called `{min(clash)}`. Rename one.")
     width = max(index for index, name in enumerate(header, 1) if name)
     for line, cells in records:
-        if [name_key(cell) for cell in cells] == header:  # Two exports, joined.
+        # The header is repeated where two exports were joined into one file.
+        if [name_key(cell) for cell in cells] == header:
             continue
         if any(cells[len(header) :]) or len(cells) < width:
             raise _mistake(
@@ -73,7 +77,7 @@ def _csv(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
 
 
 def _find_header(path: Path, text: str, columns: set[str]) -> tuple[str, int]:
-    """The suite names the columns, so the delimiter and any title rows need no guessing."""
+    """Return the delimiter and line that give a header with most of the suite's columns."""
     wanted = set(map(name_key, columns))
     tried = [
         (len(wanted & set(map(name_key, cells))), -line, len(cells), delimiter, cells)

@@ -1,4 +1,4 @@
-"""YAML as it was typed, with the line of every key and item."""
+"""Reads YAML, keeping each value as it was typed and the line of every key and item."""
 
 import re
 from dataclasses import dataclass, field
@@ -38,22 +38,26 @@ _HINTS = {
 
 @dataclass
 class YamlDocument:
+    """A parsed YAML file, with the line of each value and the mistakes found in it so far."""
+
     file: Path
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     mistakes: list[FileMistake] = field(default_factory=list)
 
     def line(self, where: KeyPath) -> int:
-        """The line of that value, or of the nearest one around it."""
+        """Return the line of the value at that path, or of the nearest value that encloses it."""
         while where and where not in self.lines:
             where = where[:-1]
         return self.lines.get(where, 1)
 
     def add_mistake(self, where: KeyPath, message: str) -> None:
+        """Record a mistake at the line of the value at that path."""
         self.mistakes.append(FileMistake(self.file, self.line(where), message))
 
 
 def read_text(path: Path) -> str:
+    """Read a text file that the user wrote. Raises BadUsage if it is unreadable or too large."""
     try:
         if path.stat().st_size > LARGEST_FILE:
             raise BadUsage(f"{path} is over the limit of {LARGEST_FILE >> 20} MB. Split it.")
@@ -70,6 +74,7 @@ def read_text(path: Path) -> str:
 
 
 def read_document(path: Path) -> YamlDocument:
+    """Read a YAML file. Raises BadSuite if its syntax is wrong or it exceeds a limit."""
     text = read_text(path)
     document = YamlDocument(path)
     try:
@@ -82,9 +87,10 @@ def read_document(path: Path) -> YamlDocument:
 
 
 def _refuse_excess(text: str, path: Path) -> None:
-    """Measure the document before building it, which recurses and expands every alias."""
+    """Refuse a document that is too deep or too large, before building it expands its aliases."""
     values, sizes = 0, dict[str, int]()
-    enclosing: list[tuple[str, int]] = []  # Each one's anchor, and the count at its start.
+    # For each open collection: its anchor, and the count of values where it started.
+    enclosing: list[tuple[str, int]] = []
     for event in yaml.parse(text, _Loader):
         line = event.start_mark.line + 1 if event.start_mark else 1
         values += sizes.get(event.anchor or "", 1) if isinstance(event, yaml.AliasEvent) else 1
@@ -149,7 +155,7 @@ _Entries = dict[str, tuple[yaml.Node, yaml.Node]]
 def _entries(
     document: YamlDocument, node: yaml.MappingNode, merges: int, seen: dict[int, _Entries]
 ) -> _Entries:
-    """A mapping's own keys, over those that it merges in with `<<`."""
+    """Return a mapping's entries. Its own keys override those that it merges in with `<<`."""
     if id(node) in seen:
         return seen[id(node)]
     if merges > DEEPEST:

@@ -15,7 +15,7 @@ def _branch_name(name: str) -> str:
 
 
 class HistorySettings(SuiteSection):
-    """A bare value is short for `enabled`."""
+    """Where results are stored between runs on GitHub. A bare value is short for `enabled`."""
 
     shorthand = "enabled"
 
@@ -26,12 +26,12 @@ class HistorySettings(SuiteSection):
 
 
 class IncidentSettings(SuiteSection):
-    """A bare value is short for `enabled`."""
+    """The issue that is opened when a nightly run fails. A bare value is short for `enabled`."""
 
     shorthand = "enabled"
 
     enabled: bool = True
-    """Whether a bad night opens an issue."""
+    """Whether a failing nightly run opens an issue."""
     labels: TextList = ("crewgate",)
     """Labels for a new issue."""
     assignees: TextList = ()

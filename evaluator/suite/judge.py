@@ -6,7 +6,7 @@ from evaluator.schema import NonBlankText, SuiteSection
 
 
 class JudgeSettings(SuiteSection):
-    """A bare name is short for `model`."""
+    """The model that grades judged checks, and how it is used. A bare name is short for `model`."""
 
     shorthand = "model"
 

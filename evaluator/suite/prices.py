@@ -6,15 +6,16 @@ from evaluator.schema import NonBlankText, SuiteSection
 
 
 class ModelPrice(SuiteSection):
-    """Dollars for a million tokens."""
+    """What one model costs, in US dollars for a million tokens."""
 
     input: NonNegativeFloat
-    """For the prompt."""
+    """The price of prompt tokens."""
     output: NonNegativeFloat = 0
-    """For the reply, reasoning included."""
+    """The price of reply tokens, including reasoning."""
     cached_input: NonNegativeFloat | None = None
-    """For the part of the prompt that the provider had cached. As `input`, if absent."""
+    """The price of prompt tokens that the provider had cached. By default, the same as `input`."""
 
 
 Prices = dict[NonBlankText, ModelPrice]
-"""By model, as `name` or `provider/name`, where `*` stands for any text. The first fit is used."""
+"""Prices by model `name` or `provider/name`, where `*` matches any text. The first match is used.
+"""

@@ -1,4 +1,4 @@
-"""From a file to a suite, or to every mistake in it."""
+"""Reads a suite file into a `Suite`, or reports every mistake in it."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,8 @@ MOST_CASES = 50_000
 
 @dataclass(frozen=True)
 class Dataset:
+    """The dataset that a case came from, and the share of its rows that must pass."""
+
     name: str
     line: int
     min_rows_passing: float | None
@@ -26,9 +28,11 @@ class Dataset:
 
 @dataclass(frozen=True, kw_only=True)
 class Case:
+    """One set of inputs for the crew with its checks, after any dataset row has been filled in."""
+
     settings: CaseSettings
     expect: tuple[Expectation, ...]
-    """The suite's checks, then its own."""
+    """The checks that the suite gives to every case, followed by this case's own."""
     min_pass_rate: float
     line: int
     dataset: Dataset | None = None
@@ -40,6 +44,8 @@ class Case:
 
 @dataclass(frozen=True, kw_only=True)
 class Suite:
+    """A validated suite file: its settings and all of its cases."""
+
     path: Path
     settings: SuiteSettings
     cases: tuple[Case, ...]
@@ -51,7 +57,7 @@ class Suite:
 
 
 def read_suite(path: Path) -> Suite:
-    """Raises BadSuite with every mistake, or BadUsage if there is no file to read."""
+    """Read a suite. Raises BadSuite with every mistake, or BadUsage if there is no such file."""
     if not (path := suite_file(path)).exists():
         raise BadUsage(
             f"There is no suite at {path}. "
@@ -79,16 +85,19 @@ def read_suite(path: Path) -> Suite:
 
 
 def suite_file(path: Path) -> Path:
-    """The file that --config means, whether or not it exists."""
+    """Return the file that `--config` refers to, whether or not it exists."""
     path = path / "crewgate.yaml" if path.is_dir() else path
     other = path.with_suffix(".yml") if path.suffix == ".yaml" else path
     return other if other.exists() and not path.exists() else path
 
 
 class _CaseReader:
+    """Turns the entries under `cases` into cases, and adds their mistakes to the document."""
+
     def __init__(self, document: YamlDocument, settings: SuiteSettings | None) -> None:
         self._document = document
-        # With the suite's own keys at fault, its cases are still read for their mistakes.
+        # If the suite's own keys are invalid, its cases are still read so as to report their
+        # mistakes.
         self._settings, self._is_sound = settings or SuiteSettings(), settings is not None
         tiers = document.data.get("tiers")
         self._tiers = [*{**self._settings.tiers, **(tiers if isinstance(tiers, dict) else {})}]

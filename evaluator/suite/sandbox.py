@@ -77,7 +77,7 @@ class SandboxSettings(SuiteSection):
     """Optional dependencies of the project to install too."""
 
     groups: _Names = ()
-    """Dependency groups to install too. None is by default, not even `dev`."""
+    """Dependency groups to install too. By default none are installed, not even `dev`."""
 
     packages: Annotated[TextList, AfterValidator(_requirements)] = ()
     """More Python packages, such as those that only your checks import."""

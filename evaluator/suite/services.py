@@ -12,14 +12,14 @@ from evaluator.text import suggest
 
 
 def _variable(name: str) -> str:
-    # The name is not repeated, since what stands there may be a URL with its password.
+    # The message does not repeat the value, which may be a URL with a password in it.
     if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII) or name.startswith("CREWGATE_"):
         raise ValueError("give the name of a variable of yours, such as DATABASE_URL")
     return name
 
 
 class PostgresSettings(SuiteSection):
-    """A database that is seeded once, and cloned for each trial."""
+    """A PostgreSQL database that is seeded once, and cloned for each trial."""
 
     image: NonBlankText | None = None
     """The image of a server for crewgate to start, such as `postgres:17`. Needs Docker."""
@@ -46,6 +46,8 @@ class PostgresSettings(SuiteSection):
 
 
 class ServiceSettings(SuiteSection):
+    """The databases that crewgate provides to each trial."""
+
     postgres: dict[str, PostgresSettings] = {}
     """Databases, each under the variable in which the crew gets its URL."""
 
@@ -55,7 +57,7 @@ class ServiceSettings(SuiteSection):
         return {_variable(name): database for name, database in databases.items()}
 
     def why_unreadable(self, expectation: Expectation) -> str | None:
-        """What is wrong with a `state` check that only the rest of the suite shows."""
+        """Say why a `state` check cannot be read with these services, or return None if it can."""
         if not isinstance(check := expectation.check, StateCheck):
             return None
         if expectation.turn:

@@ -1,4 +1,4 @@
-"""The keys of `crewgate.yaml`. Their docstrings are the reference and the JSON Schema's help."""
+"""The keys of `crewgate.yaml`. Their docstrings become the manual's tables and the JSON Schema."""
 
 import re
 from pathlib import PurePosixPath
@@ -39,6 +39,8 @@ SUITE_FORMAT = 1
 
 
 class StubReply(SuiteSection):
+    """What a stub returns or raises when it is called with certain arguments."""
+
     arguments: dict[str, Value] = Field(alias="with")
     """Arguments that the call must have for this reply."""
     returns: Value = None
@@ -48,7 +50,7 @@ class StubReply(SuiteSection):
 
 
 class StubSettings(SuiteSection):
-    """What runs in place of a tool. A bare value is short for `returns`."""
+    """A stub, which runs in place of a real tool. A bare value is short for `returns`."""
 
     shorthand = "returns"
 
@@ -74,7 +76,7 @@ class StubSettings(SuiteSection):
 
 
 class BudgetSettings(SuiteSection):
-    """When the run reaches one of these it stops, and reports what it has."""
+    """What a run may spend. At any of these limits it stops, and reports what it has."""
 
     usd: PositiveFloat | None = None
     """Dollars for the whole run."""
@@ -83,7 +85,7 @@ class BudgetSettings(SuiteSection):
     minutes: PositiveFloat | None = None
     """Minutes for the trials, after the sandbox is built."""
     trial: LimitCheck | None = None
-    """Limits on each trial, over the defaults of 200 model calls and 600 seconds."""
+    """Limits on each trial. They override the defaults of 200 model calls and 600 seconds."""
 
     @property
     def trial_limit(self) -> LimitCheck:
@@ -92,7 +94,7 @@ class BudgetSettings(SuiteSection):
 
 
 def _variables(env: Any) -> Any:
-    """Take a mapping, or a list of names and mappings."""
+    """Accept `env` as a mapping, or as a list of names and mappings."""
     if not isinstance(env, list):
         return {env: None} if isinstance(env, str) else env
     pairs = (item.items() if isinstance(item, dict) else [(str(item), None)] for item in env)
@@ -123,8 +125,10 @@ Environment = Annotated[
 
 
 class CaseSettings(SuiteSection):
+    """One entry under `cases`: the inputs for the crew, and the checks on what it does."""
+
     name: NonBlankText
-    """Unique in the suite. History and reports know the case by it."""
+    """The name by which history and reports know the case. It must be unique in the suite."""
     inputs: dict[str, Value] = {}
     """Kickoff inputs, a flow's state, or a function's or constructor's arguments."""
     args: tuple[Text, ...] = ()
@@ -140,19 +144,19 @@ class CaseSettings(SuiteSection):
     setup: FunctionReference | None = None
     """`file.py:function`, run before each trial in the trial's own process."""
     tools: dict[str, StubSettings] = {}
-    """Stubs by tool name, over the suite's."""
+    """Stubs by tool name. They override the suite's stubs."""
     tags: TextList = ()
     """Labels to filter by in the HTML report."""
     expect: tuple[ExpectEntry, ...] = ()
-    """Checks, after the suite's."""
+    """This case's checks. The suite's own `expect` applies too."""
     min_pass_rate: Proportion | None = None
-    """In place of the suite's."""
+    """Overrides the suite's `min_pass_rate` for this case."""
     tiers: TextList | None = None
-    """The tiers that run this case. All, if absent."""
+    """The tiers that run this case. By default, all of them."""
     dataset: NonBlankText | None = None
     """A CSV, JSON or JSON Lines file. Each row is a case, and `{column}` is filled in from it."""
     min_rows_passing: Proportion | None = None
-    """Gate the share of the dataset's rows that pass, and not each row."""
+    """The share of the dataset's rows that must pass. By default, every row must."""
 
     @model_validator(mode="after")
     def _has_one_user(self) -> Self:
@@ -162,17 +166,17 @@ class CaseSettings(SuiteSection):
 
     @property
     def most_turns(self) -> int:
-        """Zero unless it is a conversation."""
+        """The most turns that the case can have, or zero if it is not a conversation."""
         return self.user.max_turns if self.user else len(self.turns)
 
 
 class SuiteSettings(SuiteSection):
-    """Everything in a suite but its cases."""
+    """All the top-level keys of a suite except `cases`."""
 
     format: Annotated[int, Field(ge=1)] = SUITE_FORMAT
     """The version of this file's format."""
     crew: NonBlankText | None = None
-    """The entry point, as `file.py:name` or `module:name`. Discovered, if absent."""
+    """The entry point, as `file.py:name` or `module:name`. By default, crewgate looks for it."""
     min_pass_rate: Proportion = 0.8
     """A case fails when it is proved to pass less often than this."""
     env: Environment = {}
@@ -188,11 +192,11 @@ class SuiteSettings(SuiteSection):
     history: HistorySettings = HistorySettings()
     """Where the default branch's results are kept."""
     incident: IncidentSettings = IncidentSettings()
-    """Who hears of a bad night."""
+    """The issue that is opened when a nightly run fails."""
     budget: BudgetSettings = BudgetSettings()
     """What a run, and each trial, may spend."""
     prices: Prices = {}
-    """Dollars for a million tokens, by model, over the built-in prices."""
+    """Dollars for a million tokens, by model. These override the built-in prices."""
     volatile: Patterns = ()
     """Regular expressions for text in model requests that may change without ending a replay."""
     forks: Literal["fail", "warn"] = "fail"
@@ -210,10 +214,11 @@ class SuiteSettings(SuiteSection):
 
     @property
     def passed_through(self) -> list[str]:
+        """The variables whose values the crew takes from crewgate's own environment."""
         return [name for name, value in self.env.items() if value is None]
 
     def tier_for(self, event: str | None) -> str:
-        """A tier that the user gave this event outranks one that has it by default."""
+        """Return the tier for a GitHub event. The user's choice of tier beats a default."""
         claiming = [name for name, tier in self.tiers.items() if event in tier.events]
         return claiming[-1] if claiming else "smoke"
 

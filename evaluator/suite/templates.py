@@ -1,4 +1,4 @@
-"""Filling a dataset's row into its case, wherever that has a `{column}`."""
+"""Fills the `{column}` placeholders of a case with the cells of a dataset's row."""
 
 import json
 import re
@@ -10,13 +10,13 @@ from evaluator.suite.datasets import DatasetRow
 from evaluator.suite.document import KeyPath
 from evaluator.trace.names import name_key
 
-# Not `{3}` or `{2,5}`, which belong to regular expressions, nor JSON. `{{` is a brace.
+# This does not match JSON, or the `{3}` and `{2,5}` of regular expressions. `{{` escapes a brace.
 _PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")
 _SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
 
 
 def columns_in(template: Any, where: KeyPath = ()) -> set[str]:
-    """Raises BadUsage for a column in SQL, a URL or a command line."""
+    """Return the columns that a case uses. Raises BadUsage for one in SQL, a URL or a command."""
     match template:
         case str() if _is_code(where):
             if spliced := columns_in(_SHELL_VARIABLE.sub("", template)):
@@ -30,7 +30,7 @@ def columns_in(template: Any, where: KeyPath = ()) -> set[str]:
 
 
 def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
-    """A value that is one placeholder becomes the cell itself, which may be a list or a number."""
+    """Fill in the placeholders. A value that is only a placeholder takes the type of its cell."""
 
     def cell(found: re.Match[str]) -> Any:
         if not found[2]:

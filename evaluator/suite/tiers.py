@@ -1,4 +1,4 @@
-"""Which cases and checks run, and how often."""
+"""The suite's `tiers` section, which says which cases and checks run and how many times."""
 
 import difflib
 from collections.abc import Iterable
@@ -33,6 +33,8 @@ _Layers = Annotated[
 
 
 class TrialRange(SuiteSection):
+    """The fewest and the most trials that a case gets."""
+
     min: int = Field(5, ge=1, le=MOST_TRIALS)
     """Trials before any verdict."""
     max: int = Field(50, ge=1, le=MOST_TRIALS)
@@ -46,7 +48,7 @@ class TrialRange(SuiteSection):
 
 
 class Tier(SuiteSection):
-    """A tier of your own starts from the values of `nightly`, with no events."""
+    """A named way to run the suite. Your own tiers start as `nightly` does, but with no events."""
 
     events: TextList = ()
     """The GitHub events that pick this tier."""
@@ -55,11 +57,11 @@ class Tier(SuiteSection):
     rule: Literal["quick", "thorough"] = "thorough"
     """`quick`, which `smoke` uses, accepts a case once its passes outnumber its failures."""
     replay: bool = False
-    """Whether it replays recordings, as `smoke` does. A tier that does not, makes them."""
+    """Whether this tier replays recordings, as `smoke` does. Other tiers make the recordings."""
     unsure: Literal["warn", "fail"] = "warn"
-    """What a case that reached `max` with failures and no proof does to the run."""
+    """Whether a case that had failures and is still undecided at `max` trials fails the run."""
     layers: _Layers | None = None
-    """The layers whose checks run. All, if absent."""
+    """The layers (families of checks) that run. By default, all of them."""
 
     @field_validator("events")
     @classmethod
@@ -70,7 +72,7 @@ class Tier(SuiteSection):
 
 
 def _refuse_near_miss(word: str, known: Iterable[str]) -> None:
-    """Any name is allowed here, so a misspelt one would be taken for a new one."""
+    """Refuse a likely misspelling. Any name is allowed here, so it would pass as a new name."""
     if word not in known and (near := difflib.get_close_matches(word.lower(), known, 1, 0.8)):
         raise ValueError(f"`{word}` looks like a misspelling of `{near[0]}`")
 

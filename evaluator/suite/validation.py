@@ -1,4 +1,4 @@
-"""Validating part of a document, with pydantic's errors put in the suite's own terms."""
+"""Validates part of a YAML document, and rewords pydantic's errors in the suite's own terms."""
 
 from typing import Any, TypeVar
 
@@ -31,7 +31,9 @@ _WANTED = {
 
 
 def validate(model: type[M], data: Any, document: YamlDocument, where: KeyPath = ()) -> M | None:
-    """The model, or None with every mistake added to the document."""
+    """Return the validated model. If it is invalid, add its mistakes to the document and return
+    None.
+    """
     try:
         return model.model_validate(data, context={"folder": document.file.parent})
     except ValidationError as invalid:
@@ -50,7 +52,7 @@ def validate(model: type[M], data: Any, document: YamlDocument, where: KeyPath =
 
 
 def check_format(document: YamlDocument, newest: int) -> None:
-    """Read before anything else, since a newer format's keys would all look like mistakes."""
+    """Refuse a file of a newer format. Call this first, or new keys would look like mistakes."""
     given = str(document.data.get("format", newest))
     if given.isdecimal() and int(given) > newest:
         message = f"this is format {given}, and this crewgate reads up to {newest}. Upgrade it."
@@ -58,7 +60,7 @@ def check_format(document: YamlDocument, newest: int) -> None:
 
 
 def _typed_key(document: YamlDocument, where: KeyPath) -> str:
-    """The innermost key that the user typed, as opposed to one that a shorthand stands for."""
+    """Return the innermost key that the user typed, skipping any that a shorthand stands for."""
     typed = [where[:end] for end in range(len(where), 0, -1) if where[:end] in document.lines]
     return next((f"`{path[-1]}`" for path in typed if isinstance(path[-1], str)), "the file")
 

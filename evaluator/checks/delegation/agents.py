@@ -1,4 +1,4 @@
-"""What the delegation checks share: who ran, and what became of each handoff."""
+"""Code shared by the delegation checks: which agents ran, and what became of each handoff."""
 
 from abc import abstractmethod
 from itertools import groupby
@@ -10,7 +10,7 @@ from evaluator.trace.names import name_key
 
 
 class DelegationCheck(Check):
-    """With no framework there are no agents to see, so neither the claim nor its opposite holds."""
+    """The base class of checks about agents. They cannot be graded if no framework is used."""
 
     default_layer = "delegation"
     reads_spans = True
@@ -23,7 +23,7 @@ class DelegationCheck(Check):
 
 
 def route_of(trace: Trace) -> list[tuple[Kind, str]]:
-    """Agents and steps as they took up the work."""
+    """Return the agents and flow steps in the order in which they took up the work."""
     stops: list[tuple[float, int, Kind, str]] = []
     for span in trace.spans:
         if span.kind in ("agent", "step"):
@@ -34,11 +34,13 @@ def route_of(trace: Trace) -> list[tuple[Kind, str]]:
 
 
 def describe_route(trace: Trace) -> str:
+    """Say in a sentence which agents and steps ran."""
     names = [name for _, name in route_of(trace)]
     return f"The route was {clip(' → '.join(names), 400)}." if names else "No agent ran."
 
 
 def describe_handoff(handoff: Span) -> str:
+    """Say in a sentence what became of one handoff."""
     sender, receiver = handoff.agent or "The crew", handoff.name
     why = clip(handoff.error or "no reason was given").rstrip(".")
     match handoff.status:

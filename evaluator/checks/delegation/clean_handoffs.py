@@ -14,9 +14,9 @@ from evaluator.trace.names import name_key
 
 
 class CleanHandoffsCheck(DelegationCheck):
-    """No handoff was rejected, crashed, bounced back, repeated or only claimed.
+    """Checks that no handoff was rejected, crashed, bounced back, repeated or only claimed.
 
-    A trial with no handoff passes. A repeat is the same text between the same two agents, in
+    A trial with no handoff passes. A repeat is the same text sent between the same two agents in
     the same turn.
     """
 
@@ -64,7 +64,10 @@ def _faults(trace: Trace) -> Iterator[str]:
 
 
 def _passed_straight_back(trace: Trace) -> Iterator[Span]:
-    """Where control moves on, a return after some work is how supervisors and rounds operate."""
+    """Yield each transfer of control that was returned to its sender with no work done.
+
+    A return after some work is normal: that is how supervisors and round-robin teams operate.
+    """
     transfers = [handoff for handoff in trace.handoffs if handoff.final and handoff.runs]
     agents = {agent.id: agent for agent in trace.agents}
     for there, back in pairwise(transfers):

@@ -1,4 +1,4 @@
-"""The check that work was handed over."""
+"""The `delegates` check, on whether one agent handed work to another."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -20,7 +20,8 @@ from evaluator.trace import Span, Trace
 
 
 class DelegatesCheck(DelegationCheck):
-    """The receiver really ran, and one handoff sent it all those facts.
+    """Checks that work was handed to an agent who really ran, and that one handoff held all the
+    facts.
 
     A question to a coworker is a handoff too. Under `never`, any attempt counts.
     """
@@ -29,9 +30,9 @@ class DelegatesCheck(DelegationCheck):
     shorthand = "to"
 
     to: NonBlankText | None = None
-    """The receiver's role. Any receiver, if absent."""
+    """The receiver's role. By default, any receiver will do."""
     sender: NonBlankText | None = Field(None, alias="from")
-    """The sender's role. Any sender, if absent."""
+    """The sender's role. By default, any sender will do."""
     carrying: TextList = ()
     """Facts that the handoff's text must hold, in any letter case."""
 

@@ -1,4 +1,4 @@
-"""The check on what an agent was told."""
+"""The `receives` check, on what an agent was told."""
 
 from collections.abc import Iterable, Iterator
 
@@ -13,9 +13,10 @@ from evaluator.trace import Trace
 
 
 class ReceivesCheck(DelegationCheck):
-    """That agent's model input held the text, by any route: handoff, task context, another crew.
+    """Checks that an agent's model was given some text, whether by a handoff, a task's context or
+    another crew.
 
-    A tool's result counts. The agent's own earlier replies do not, so a guess is not receipt.
+    A tool's result counts. The agent's own earlier replies do not, so a lucky guess does not pass.
     """
 
     key = "receives"
@@ -23,7 +24,7 @@ class ReceivesCheck(DelegationCheck):
     agent: NonBlankText
     """The agent's role."""
     text: TextList = Field(min_length=1)
-    """Text that it must have been given, in any letter case. All of a list."""
+    """Text that the agent must have been given, in any letter case. A list needs every item."""
 
     def expectation(self, to: str) -> str:
         return f"{self.agent} {to} receive {listing(map(quote, self.text))}"
@@ -49,6 +50,6 @@ class ReceivesCheck(DelegationCheck):
             for message in call.input if isinstance(call.input, list) else ():
                 if isinstance(message, dict) and message.get("role") != "assistant":
                     yield message
-        # With text actions, a result comes back inside the agent's own message.
+        # When a model calls tools by writing text, the result is appended to its own message.
         for kind in ("tool", "handoff"):
             yield [span.output for span in trace.find(kind, by=self.agent) if span.runs]

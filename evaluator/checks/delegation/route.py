@@ -1,4 +1,4 @@
-"""The check on who ran, and in what order."""
+"""The `route` check, on which agents and steps ran and in what order."""
 
 from collections.abc import Iterable
 from typing import Self
@@ -14,7 +14,7 @@ from evaluator.trace.record import is_named
 
 
 class RouteCheck(DelegationCheck):
-    """These agents, steps or graph nodes ran in this order, with others allowed between them."""
+    """Checks that these agents, steps or graph nodes ran in order. Others may run between them."""
 
     key = "route"
     shorthand = "order"
@@ -43,7 +43,7 @@ class RouteCheck(DelegationCheck):
 
     def _grade(self, trace: Trace) -> Grade:
         route = route_of(trace)
-        # One iterator for every name makes this a test for a subsequence.
+        # Sharing one iterator among all the names makes this a test for a subsequence.
         remaining = iter(route) if self.order else route
         holds = all(
             any(is_named(trace, kind, name, wanted) for kind, name in remaining)

@@ -1,4 +1,4 @@
-"""What changed in a database, and whether it was allowed to."""
+"""Finds what changed in a database during a trial, and grades whether that was allowed."""
 
 import json
 from collections import Counter
@@ -18,13 +18,15 @@ _SHOWN = 5
 
 
 class TableSnapshot(BaseModel):
+    """The columns, primary key and rows of one database table at one moment."""
+
     columns: list[str] = []
     key: list[str] = []
     rows: list[list[Any]] = []
 
 
 class DatabaseSnapshot(BaseModel):
-    """A whole database at one moment."""
+    """Every table of a database at one moment, or the reason why it could not be read."""
 
     tables: dict[str, TableSnapshot] = {}
     missing: bool = False
@@ -32,23 +34,23 @@ class DatabaseSnapshot(BaseModel):
 
 
 class AllowedChange(SuiteSection):
-    """A change that `unchanged` lets through. A bare name allows anything in that table."""
+    """A change that `unchanged` permits. A bare name permits any change to that table."""
 
     shorthand = "table"
 
     table: NonBlankText
-    """Its name. In PostgreSQL, `schema.table` outside `public`."""
+    """The table's name. In PostgreSQL, write `schema.table` for a table outside `public`."""
     where: dict[str, Value] = {}
-    """Only rows that had these values before, or are added with them."""
+    """Permit changes only to rows that had these values before, or that are added with them."""
     columns: TextList = ()
-    """Only these columns, of rows that were there and still are. It needs a primary key."""
+    """Permit only updates to these columns. The table needs a primary key."""
 
     @property
     def is_whole(self) -> bool:
         return not (self.where or self.columns)
 
     def allows(self, change: RowChange) -> bool:
-        """Names match whatever their case, as they do in SQL."""
+        """Return whether this permits the change. As in SQL, names match in any letter case."""
         if not loosely_includes(_folded(change.before or change.after or {}), _folded(self.where)):
             return False
         if change.before and change.after and self.columns:
@@ -62,6 +64,7 @@ class AllowedChange(SuiteSection):
 
 
 def diff_databases(before: DatabaseSnapshot, after: DatabaseSnapshot) -> dict[str, TableChanges]:
+    """Return the changes to each table that differs between two snapshots."""
     tables = {
         name: _compare(before.tables.get(name), after.tables.get(name))
         for name in before.tables | after.tables
@@ -90,7 +93,7 @@ def _counted(table: TableSnapshot | None) -> Counter[str]:
 
 
 def _paired(removed: list[Row], added: list[Row], key: list[str]) -> Iterator[RowChange]:
-    """A row that went and one that came with the same primary key are one row, updated."""
+    """Yield the changes, treating a removed and an added row with one primary key as an update."""
     waiting: dict[str, list[Row]] = {}
     for row in added:
         waiting.setdefault(repr([row.get(column) for column in key]), []).append(row)
@@ -107,6 +110,7 @@ def _schema_change(old: TableSnapshot | None, new: TableSnapshot | None) -> str 
 
 
 def grade_changes(changes: Mapping[str, TableChanges], allowed: Sequence[AllowedChange]) -> Grade:
+    """Grade the claim that nothing changed except what is allowed."""
     stray, unseen = [], []
     for name, table in changes.items():
         allowances = [a for a in allowed if a.table.casefold() == name.casefold()]

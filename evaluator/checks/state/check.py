@@ -1,4 +1,4 @@
-"""Grading a reading. Nothing here looks at the world, so a saved trace can be graded again."""
+"""The `state` check. It grades only what the trace recorded, so a saved trace can be regraded."""
 
 import json
 import re
@@ -34,17 +34,18 @@ _ALWAYS_A_ROW = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _NOT_THERE = (404, 410)
-_COULD_NOT_RUN = (126, 127)  # As `sh` has it.
+# The shell's exit codes for a command that is not executable, and for one that is not found.
+_COULD_NOT_RUN = (126, 127)
 
 
 class _Missing(Exception):
-    """What the tests are about is not there. That fails, and under `never` cannot be graded."""
+    """Raised when the thing to test does not exist. That fails, or under `never` is ungraded."""
 
 
 class StateCheck(ValueCheck, StateSource):
-    """The world is as it should be after the trial, whatever the crew said of it.
+    """Checks a database, file, URL or command after the trial, whatever the crew said that it did.
 
-    With no test, a query must return a row, a file must exist, a URL must answer with a 2xx
+    If no test is given, a query must return a row, a file must exist, a URL must answer with a 2xx
     status, and a command must exit with 0.
     """
 
@@ -56,19 +57,19 @@ class StateCheck(ValueCheck, StateSource):
     rows: NonNegativeInt | None = None
     """How many rows the query returns."""
     status: int | None = Field(None, ge=100, le=599)
-    """The HTTP status. Any from 200 to 299, if absent."""
+    """The expected HTTP status. By default, any from 200 to 299."""
     exit_code: int = Field(0, ge=0, le=255)
-    """The command's."""
+    """The exit code that the command must have."""
     allowed: tuple[AllowedChange, ...] = Field((), alias="except")
-    """The changes that `unchanged` lets through."""
+    """The changes that `unchanged` permits."""
     within_seconds: float = Field(0, ge=0, le=3600)
-    """Seconds to keep looking for a write that lands late. Not under `never`."""
+    """Seconds to keep checking for a write that arrives late. Not allowed under `never`."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
-    """Seconds that one look may take."""
+    """Seconds that one query, request or command may take."""
 
     @model_validator(mode="after")
     def _tests_something(self) -> Self:
-        """It always does, unlike `result`. But each key must bear on what is read."""
+        """Refuse keys that do not apply to the source. Unlike `result`, no test is required."""
         for name, needed in _NEEDS.items():
             if name in self.model_fields_set and not any(getattr(self, key) for key in needed):
                 key = StateCheck.model_fields[name].alias or name
@@ -119,11 +120,14 @@ class StateCheck(ValueCheck, StateSource):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         grade = self._grade_saved(evidence.trace, never=True).reversed()
-        # That nothing changed is not something that the crew did.
+        # A lack of change is not something that the crew was seen to do.
         return replace(grade, witnessed=False) if self.unchanged else grade
 
     def waits_after(self, reading: StateReading) -> bool:
-        """Whether there is time left for what it looks for: a change, or else its tests to hold."""
+        """Return whether to read again: time remains, and what the check waits for is not there.
+
+        With `unchanged` it waits for a change. Otherwise it waits for its tests to pass.
+        """
         if reading.waited >= self.within_seconds:
             return False
         return self._grade(reading, never=False).outcome != ("fail" if self.unchanged else "pass")
@@ -175,11 +179,11 @@ class StateCheck(ValueCheck, StateSource):
         return self.test(next((s for s in shapes if loosely_equal(s, self.equals)), shapes[0]))
 
     def _grade_code(self, reading: StateReading) -> Grade | None:
-        """None if the HTTP status, or the exit code, is the one that is wanted."""
+        """Return None if the HTTP status or exit code is as expected, and otherwise say why not."""
         code = reading.code or 0
         if self.http and not (code == self.status if self.status else code // 100 == 2):
             said = f"{code}, with {quote(reading.text)}" if reading.text else str(code)
-            # A redirect, a refusal or an outage says nothing about what we came to see.
+            # A redirect, a refusal or an outage says nothing about the state being checked.
             if code // 100 != 2 and code not in _NOT_THERE:
                 return _unreadable(f"it answered {said}")
             raise _Missing(f"It answered {said}.")
@@ -209,7 +213,7 @@ class StateCheck(ValueCheck, StateSource):
 
 
 def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
-    """The ways to write a query's result. The first is the plainest, and is what is tested."""
+    """Return each way in which a suite may write a query's result, with the simplest first."""
     plain: list[Any] = rows
     if len(columns) == 1:
         plain = [cell for row in rows for cell in row]
@@ -219,7 +223,7 @@ def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
 
 
 def _depth(value: Any) -> int:
-    """One value, one row, or several."""
+    """Return 0 for a single value, 1 for a row and 2 for a list of them."""
     return 2 if isinstance(value, list) else int(isinstance(value, dict))
 
 

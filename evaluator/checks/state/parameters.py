@@ -1,11 +1,11 @@
-"""Finding each `:name` in a query or a URL, and spelling a query for its database."""
+"""Finds the `:name` parameters in a query or a URL, and rewrites a query for its database."""
 
 import re
 from collections.abc import Sequence
 
 from evaluator.worker.readings.common import PARAMETER
 
-# Only the last branch is a parameter. The others step over what may hold a colon.
+# Only the last alternative matches a parameter. The others skip strings, comments and casts.
 _SQL = re.compile(
     r"""\b[Ee]'(?:\\.|[^'\\])*' | '[^']*' | (?:"[^"]*")+ | --[^\n]* | /\*.*?\*/ | ::
     | (?P<tag>\$(?:[A-Za-z_]\w*)?\$).*?(?P=tag) | (?<![\w\]])"""
@@ -16,17 +16,18 @@ _ORIGIN = re.compile(r"(https?://)?[^/?]*")
 
 
 def in_query(sql: str) -> set[str]:
+    """Return the names of the parameters that a query uses."""
     return {found["name"] for found in _SQL.finditer(sql) if found["name"]}
 
 
 def number_parameters(sql: str, names: Sequence[str]) -> str:
-    """With `$1`, `$2` and so on for those names, as PostgreSQL takes them."""
+    """Replace the named parameters with `$1`, `$2` and so on, as PostgreSQL requires."""
     marks = {name: f"${number}" for number, name in enumerate(names, 1)}
     return _SQL.sub(lambda found: marks.get(found["name"], found[0]), sql)
 
 
 def backtick_identifiers(sql: str) -> str:
-    """SQLite takes a misspelt "name" for text, but refuses a misspelt `name`."""
+    """Quote identifiers with backticks, because SQLite reads a misspelt "name" as a string."""
 
     def requoted(found: re.Match[str]) -> str:
         is_a_name = found[0].startswith('"') and "`" not in found[0]
@@ -36,6 +37,6 @@ def backtick_identifiers(sql: str) -> str:
 
 
 def in_url(url: str) -> set[str]:
-    """In its path and query. No value may choose the host."""
+    """Return the parameters in a URL's path and query. A parameter may not choose the host."""
     path = _ORIGIN.sub("", url, count=1)
     return set(re.findall(PARAMETER, path)) - set(re.findall(PARAMETER, url.removesuffix(path)))

@@ -1,4 +1,6 @@
-"""What was seen of the world after a trial. Saved traces hold these, so their fields are public."""
+"""What was read for `state` checks after a trial. Saved traces hold these, so the fields are
+public.
+"""
 
 from typing import Any
 
@@ -8,30 +10,34 @@ Row = dict[str, Any]
 
 
 class RowChange(BaseModel):
-    """One row: added if there is no `before`, and removed if there is no `after`."""
+    """A change to one row. It was added if `before` is None, and removed if `after` is None."""
 
     before: Row | None = None
     after: Row | None = None
 
 
 class TableChanges(BaseModel):
+    """How one database table changed during a trial."""
+
     schema_change: str | None = None
-    """Such as "was dropped"."""
+    """What happened to the table itself, such as "was dropped"."""
     key: list[str] = []
     rows: list[RowChange] = []
     more: int = 0
-    """Changes beyond those in `rows`."""
+    """The number of changes that were left out of `rows`."""
 
 
 class StateReading(BaseModel):
+    """What one query, file, request or command returned after a trial."""
+
     of: str = ""
     """What was read, in words."""
     waited: float = 0
-    """Seconds from the end of the crew's work."""
+    """Seconds between the end of the crew's work and this reading."""
     broken: str | None = None
     """Why nothing could be read, as a clause."""
     missing: bool = False
-    """There is no such file."""
+    """True if the file does not exist."""
     columns: list[str] = []
     rows: list[list[Any]] | None = None
     changes: dict[str, TableChanges] | None = None

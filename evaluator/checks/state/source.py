@@ -1,4 +1,4 @@
-"""The keys of `state` that say what to read. None of them says what is expected."""
+"""The keys of a `state` check that say what to read, as opposed to what is expected."""
 
 import hashlib
 import json
@@ -15,16 +15,18 @@ from evaluator.text import clip, listing, quote
 Kind = Literal["sqlite", "postgres", "file", "http", "command"]
 
 CODE_KEYS = ("query", "http", "command")
-"""Their text is run, so a dataset's cells are never written into it."""
+"""The keys whose text is executed. A dataset's cells are never substituted into them."""
 
 _KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "command")
 
 
 class StateSource(SuiteSection):
+    """The database, file, URL or command that a `state` check reads."""
+
     sqlite: NonBlankText | None = None
     """A SQLite file in the trial's copy of the project."""
     postgres: NonBlankText | None = None
-    """A database under `services.postgres`, by its variable."""
+    """A database under `services.postgres`, named by its variable."""
     file: NonBlankText | None = None
     """A file in the trial's copy of the project."""
     http: NonBlankText | None = None
@@ -33,9 +35,9 @@ class StateSource(SuiteSection):
     """A line for `sh`, or a list of a program and its arguments. It runs in the sandbox."""
 
     query: NonBlankText | None = None
-    """One SELECT."""
+    """A single SELECT statement."""
     unchanged: bool = False
-    """In place of a query: the database is as it was before the crew ran."""
+    """Use in place of a query, to check that the database is as it was before the crew ran."""
     parameters: dict[str, Value] = Field({}, alias="with")
     """Values for each `:name` in the query or the URL. A command gets them as variables."""
     headers: dict[str, Text] = {}
@@ -46,7 +48,8 @@ class StateSource(SuiteSection):
     def _is_a_command(cls, given: Any, validate: ValidatorFunctionWrapHandler) -> Any:
         try:
             return validate(given)
-        except ValueError:  # One mistake, and not one for each form that it could have had.
+        # Report one mistake, and not one for each form that a command can take.
+        except ValueError:
             raise ValueError("give a line of text, or a list of words") from None
 
     @model_validator(mode="after")
@@ -82,13 +85,14 @@ class StateSource(SuiteSection):
 
     @property
     def reading_key(self) -> str:
-        """Its place in a trace's `readings`, shared by all checks that read the same thing."""
+        """The key in a trace's `readings`. Checks that read the same thing share one reading."""
         what = [getattr(self, self.kind), self.query, self.parameters, self.headers]
         digest = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()
         return f"{self.kind}:{digest[:12]}"
 
     @property
     def subject(self) -> str:
+        """What is read, in words for a message."""
         given = f" with {quote(self.parameters)}" if self.parameters else ""
         if self.query:
             return f"{quote(self.query)}{given} in {self.sqlite or self.postgres}"

@@ -80,12 +80,8 @@ def add_text(
 
 
 def _read(file: Path) -> str:
-    data = read_bytes(file)
-    try:
-        return decode(data)
-    except UnicodeDecodeError:
-        # Names are ASCII, so a legacy code page can only garble comments or fail a line.
-        return decode(data.decode("ascii", "replace").encode())
+    # Package names are ASCII, so a legacy code page can only garble a comment or fail a line.
+    return decode(read_bytes(file), errors="replace")
 
 
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:

@@ -1,4 +1,4 @@
-"""Reading one database over a connection of our own, which sees only what was committed."""
+"""Reads one database over a separate connection, which sees only what the crew committed."""
 
 import asyncio
 import contextlib
@@ -36,27 +36,30 @@ async def connect(conninfo: str) -> AsyncIterator[AsyncConnection[Any]]:
 
 
 def cause(error: psycopg.Error) -> str:
+    """Return the first line of a database error, for use inside a sentence."""
     return (error.diag.message_primary or str(error).partition("\n")[0]).rstrip(".")
 
 
 @dataclass(frozen=True, kw_only=True)
 class TrialDatabase:
-    """One trial's."""
+    """The PostgreSQL database of one trial, which is a clone of the seeded template."""
 
     name: str
     conninfo: str = field(repr=False)
 
     async def query(self, query: str, parameters: dict[str, Any], seconds: float) -> dict[str, Any]:
-        # Sent as text, each value takes the type that the query has a use for.
+        """Run one SELECT, and return its columns and rows."""
+        # Values are sent as text, so that the server infers each type from the query.
         values = [None if value is None else as_text(value) for value in parameters.values()]
         async with self._reading(seconds) as connection:
             statement = number_parameters(query, list(parameters))
             return query_result(*await _fetch(connection, statement, values, MAX_QUERY_ROWS))
 
     async def dump(self, seconds: float) -> dict[str, Any]:
+        """Return every row of every table, for an `unchanged` check."""
         found = DatabaseDump()
         async with self._reading(seconds) as connection:
-            # A policy that would hide rows from us then raises.
+            # With this setting, a row security policy raises an error and cannot hide rows.
             await connection.execute("SET LOCAL row_security = off")
             for schema, table, key in await (await connection.execute(_TABLES)).fetchall():
                 everything = sql.SQL("SELECT * FROM {}").format(sql.Identifier(schema, table))
@@ -79,7 +82,7 @@ class TrialDatabase:
 async def _fetch(
     connection: AsyncConnection[Any], statement: str, values: list[str | None], most: int
 ) -> tuple[list[str], Rows]:
-    """A cursor on the server takes only one SELECT, and sends no more rows than we ask for."""
+    """Use a server-side cursor, which accepts only one SELECT and limits the rows sent."""
     async with AsyncRawServerCursor(connection, "reading") as cursor:
         await cursor.execute(statement.encode(), values)
         rows = await cursor.fetchmany(most + 1)

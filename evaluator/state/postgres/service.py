@@ -1,4 +1,4 @@
-"""From an entry of the suite's `services.postgres` to a template that the sandbox can reach."""
+"""Starts or connects to a server under `services.postgres`, and seeds its template database."""
 
 import contextlib
 import re
@@ -17,15 +17,18 @@ from evaluator.suite.document import read_text
 
 @dataclass(frozen=True)
 class PostgresService:
+    """A seeded template database, and the address at which the sandbox reaches its server."""
+
     template: TemplateDatabase
     url: str = field(repr=False)
-    """The server's as the crew sees it, up to the database's name."""
+    """The server's URL as the crew sees it, without the name of a database."""
 
 
 @contextlib.asynccontextmanager
 async def open_service(
     variable: str, plan: Plan, worker: WorkerClient, say: Callable[[str], None]
 ) -> AsyncIterator[PostgresService]:
+    """Prepare the service for one variable, and clean it up when the block ends."""
     settings = plan.suite.settings.services.postgres[variable]
     seeds = [(file, _seed(plan, file)) for file in settings.seed]
     async with contextlib.AsyncExitStack() as stack:
@@ -45,7 +48,7 @@ async def open_service(
 
 
 def _seed(plan: Plan, file: str) -> str:
-    """It is read on our side, and an error may quote it, so it must be the project's own."""
+    """Read a seed file. It must be inside the project, because an error may quote its text."""
     path = plan.suite.folder / file
     if not path.resolve().is_relative_to(plan.project.root.resolve()):
         raise CannotEvaluate(f"The seed {file} is outside the project. Move it in.")
@@ -61,7 +64,7 @@ def _running_server(plan: Plan, name: str) -> str:
             f"The suite's `services` names the server {name}, but crewgate was given no value. "
             "Set it in the workflow's `env`, or in a .env file beside the suite."
         )
-    # No library's message about a malformed URL is shown: it would quote part of the password.
+    # The library's message about a malformed URL is hidden, as it may quote the password.
     with contextlib.suppress(psycopg.Error):
         parts = conninfo_to_dict(url)
         if re.fullmatch(r"[^/@]+ [\d,]*", f"{parts.get('host', '')} {parts.get('port', '')}"):

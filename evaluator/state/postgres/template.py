@@ -1,7 +1,7 @@
-"""What a run makes on a server, and takes away again.
+"""The role and databases that a run creates on a PostgreSQL server, and removes afterwards.
 
 The run has a role of its own, which owns the template and its clones. The seed and the crew use
-that role, so neither has the login that we were given, nor its rights to other databases.
+that role, so they never get the administrator's login or its rights to other databases.
 """
 
 import asyncio
@@ -33,6 +33,8 @@ _PSQL_ONLY = re.compile(r"^COPY .* FROM stdin;$|^ALTER .* OWNER TO ", re.MULTILI
 
 
 class TemplateDatabase:
+    """A database that is seeded once for the run, and cloned for each trial."""
+
     def __init__(self, server: str, variable: str) -> None:
         self._server, self._variable = server, variable
         self.role, self.password = f"crewgate_{secrets.token_hex(6)}", secrets.token_hex(16)
@@ -57,7 +59,7 @@ class TemplateDatabase:
                 return admin.info.host, admin.info.port
 
     async def seed(self, file: str, script: str) -> None:
-        """Each file has a session of its own, since a dump changes the session's settings."""
+        """Run one SQL file. It gets its own session, because a dump changes session settings."""
         script = _PSQL_GUARD.sub("", script)
         try:
             async with connect(self._conninfo(self.role)) as connection:
@@ -75,18 +77,19 @@ class TemplateDatabase:
 
     @contextlib.asynccontextmanager
     async def clone(self) -> AsyncIterator[TrialDatabase]:
+        """Create a copy of the template for one trial, and drop it when the block ends."""
         name = f"{self.role}_{next(self._numbers)}"
         with self._explained("make a trial's database"):
             async with connect(self._server) as admin:
                 await _execute(admin, "CREATE DATABASE {0} TEMPLATE {1} OWNER {1}", name, self.role)
         yield TrialDatabase(name=name, conninfo=self._conninfo(name))
-        # What this misses, or a cancelled trial skips, goes at the end of the run.
+        # If this fails, or a cancelled trial skips it, `remove` drops the database later.
         with contextlib.suppress(psycopg.Error):
             async with connect(self._server) as admin:
                 await _execute(admin, _DROP, name)
 
     async def remove(self, say: Callable[[str], None]) -> None:
-        """Also remove what any run left by being killed outright, once its role has expired."""
+        """Drop this run's role and databases, and the expired ones that killed runs left."""
         if not self._reached:
             return
         try:

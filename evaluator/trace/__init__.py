@@ -1,7 +1,8 @@
-"""What happened in a trial, in a form that names no framework.
+"""The record of what happened in a trial, in a form that is the same for every framework.
 
-The names here are public: Python checks are given these classes. The package is copied into the
-sandbox beside the worker, so it uses the standard library of Python 3.10 and relative imports only.
+The names here are public, because Python checks are given these classes. The package is copied into
+the sandbox with the worker, so it uses only relative imports and the standard library of Python
+3.10.
 """
 
 from .record import Ending, Kind, Member, Raised, Span, Status, Trace, Usage

@@ -1,7 +1,7 @@
-"""Messages to and from a model, in one shape whichever API they were written for.
+"""Converts the messages of each model API into one common form.
 
-Each has `role` and `content`, which is text. A reply may have `tool_calls`, each with `id`, `name`
-and `arguments`, and a tool's result has the role `tool` and a `tool_call_id`.
+Every message has a `role` and a `content`, which is text. A reply may have `tool_calls`, each with
+an `id`, a `name` and `arguments`. A tool's result has the role `tool` and a `tool_call_id`.
 """
 
 from __future__ import annotations
@@ -16,18 +16,19 @@ _ROLES = {"model": "assistant", "developer": "system"}
 
 
 def read_messages(items: Any) -> list[Message]:
-    """From OpenAI's chat or Responses API, Anthropic's or Gemini's."""
+    """Convert messages from OpenAI's chat or Responses API, Anthropic's API or Gemini's."""
     if isinstance(items, str):
         return [{"role": "user", "content": items}] if items else []
     return [message for item in mappings(items) for message in _read(item)]
 
 
 def system_message(text: Any) -> list[Message]:
+    """Return a list with one system message, or an empty list if there is no text."""
     return [{"role": "system", "content": content}] if (content := text_in(text)) else []
 
 
 def merge_reply(messages: list[Message]) -> Message:
-    """The Responses API gives a reply as several items."""
+    """Merge the items of a reply into one message. The Responses API gives several."""
     return {
         "role": "assistant",
         "content": "\n".join(message["content"] for message in messages if message["content"]),
@@ -36,7 +37,7 @@ def merge_reply(messages: list[Message]) -> Message:
 
 
 def tool_call(identity: Any, name: Any, arguments: Any) -> dict[str, Any]:
-    """Arguments that are not a JSON object stay as the text that they came as."""
+    """Build a tool call. Arguments that are not a JSON object are kept as the original text."""
     if isinstance(arguments, str):
         try:
             parsed = json.loads(arguments or "{}")
@@ -47,11 +48,13 @@ def tool_call(identity: Any, name: Any, arguments: Any) -> dict[str, Any]:
 
 
 def tool_result(identity: Any, content: Any) -> Message:
+    """Build the message that gives a tool's result to the model."""
     text = text_in(content) if isinstance(content, (str, list)) else json.dumps(content)
     return {"role": "tool", "content": text, "tool_call_id": str(identity)}
 
 
 def text_in(content: Any) -> str:
+    """Return the text in a message's content, which may be a string or a list of parts."""
     if isinstance(content, Mapping):
         return text_in(content.get("parts") or content.get("text"))
     if isinstance(content, list):
@@ -60,6 +63,7 @@ def text_in(content: Any) -> str:
 
 
 def mappings(items: Any) -> list[Mapping[str, Any]]:
+    """Return the items of a list that are mappings. Anything but a list has none."""
     return [item for item in items if isinstance(item, Mapping)] if isinstance(items, list) else []
 
 
@@ -83,7 +87,7 @@ def _call_in(part: Mapping[str, Any]) -> dict[str, Any] | None:
         return tool_call(call.get("id"), call.get("name"), call.get("args"))
     if part.get("type") == "function_call":
         return tool_call(part.get("call_id"), part.get("name"), part.get("arguments"))
-    if part.keys() == {"id", "name", "arguments"}:  # It has been read already.
+    if part.keys() == {"id", "name", "arguments"}:  # The call is already in the common form.
         return dict(part)
     if part.get("type") == "tool_use":
         return tool_call(part.get("id"), part.get("name"), part.get("input"))

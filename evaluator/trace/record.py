@@ -1,4 +1,4 @@
-"""The record of one trial. Its fields are public: Python checks read them, and files hold them."""
+"""The record of one trial. Its fields are public: Python checks read them and files store them."""
 
 from __future__ import annotations
 
@@ -47,11 +47,13 @@ Ending = Literal[
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
+    """The number, tokens and cost of one or more model calls."""
+
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost_usd: float | None = 0.0
-    """None when any call's price is unknown."""
+    """The cost in US dollars, or None when the price of any call is unknown."""
 
     @property
     def tokens(self) -> int:
@@ -87,19 +89,19 @@ class Span:
     agent: str | None = None
     status: Status = "unfinished"
     start: float = 0.0
-    """Seconds since the trial began."""
+    """When the span started, in seconds since the trial began."""
     end: float | None = None
     input: Any = None
     output: Any = None
     result: Any = None
-    """A turn's structured result."""
+    """The structured result, if the span is a turn of a conversation."""
     error: str | None = None
     runs: int = 0
-    """How often a tool's body, its stub or a handoff's receiver ran for this one request."""
+    """How many times the tool, its stub or the handoff's receiver ran for this one request."""
     offered: tuple[str, ...] = ()
     """The receivers that the sender of a handoff could choose from."""
     final: bool = False
-    """A handoff passed control on and expects no reply, or a guardrail's refusal ends the run."""
+    """True for a handoff that expects no reply, or a guardrail whose refusal ends the run."""
     usage: Usage | None = None
     notes: tuple[str, ...] = ()
 
@@ -113,7 +115,7 @@ class Member:
     aliases: tuple[str, ...] = ()
 
     def answers_to(self, name: str) -> bool:
-        """Whether a suite could call it that."""
+        """Return whether this name, as a suite might spell it, refers to this member."""
         return name_key(name) in map(name_key, (self.name, *self.aliases))
 
 
@@ -129,6 +131,8 @@ class Raised:
 
 @dataclass(frozen=True, kw_only=True)
 class Trace:
+    """Everything that was recorded about one trial: its inputs, its spans and how it ended."""
+
     format: int = TRACE_FORMAT
     case: str = ""
     trial: int = 1
@@ -137,7 +141,7 @@ class Trace:
     answers: tuple[str, ...] = ()
     ending: Ending = "finished"
     reason: str | None = None
-    """Why it ended, in a sentence, unless it finished."""
+    """A sentence that says why the trial ended, unless it finished normally."""
     raised: Raised | None = None
     output: str | None = None
     """The final answer as text."""
@@ -147,16 +151,16 @@ class Trace:
     spans: tuple[Span, ...] = ()
     members: tuple[Member, ...] = ()
     fingerprints: dict[str, str] = field(default_factory=dict)
-    """Short hashes of what the crew is made of, under keys such as `Billing Resolver's prompt`."""
+    """Short hashes of the crew's parts, under keys such as `Billing Resolver's prompt`."""
     readings: dict[str, Any] = field(default_factory=dict)
     """What each `state` check saw after the trial."""
     fault: str | None = None
-    """What went wrong that was not the crew's doing, such as a provider's outage."""
+    """A problem that was not the crew's doing, such as a provider's outage."""
     refusal: str | None = None
-    """The provider's message about a request that was the crew's own mistake."""
+    """The provider's message, if it refused a request because of the crew's own mistake."""
     notes: tuple[str, ...] = ()
     log: str = ""
-    """The end of what the crew printed."""
+    """The last lines that the crew printed."""
 
     @property
     def agents(self) -> list[Span]:
@@ -183,7 +187,7 @@ class Trace:
         return self.find("turn")
 
     def during(self, turn: Span) -> Trace:
-        """One turn of a conversation, as if it were the whole trial."""
+        """Return one turn of a conversation as a trace of its own."""
         spans = tuple(
             replace(span, parent=None) if span.parent == turn.id else span
             for span in self.descendants(turn)
@@ -195,18 +199,20 @@ class Trace:
         return part
 
     def find(self, kind: Kind, name: str | None = None, *, by: str | None = None) -> list[Span]:
-        """The spans of one kind in order, optionally those with a name or by an agent."""
+        """List the spans of one kind in order, optionally only those with a name or by an agent."""
         named: Kind = "agent" if kind == "handoff" else kind
         return [
             span
             for span in self.spans
             if span.kind == kind
             and (name is None or is_named(self, named, span.name, name))
-            and (by is None or any(is_named(self, "agent", a, by) for a in self._doers(span)))
+            and (
+                by is None or any(is_named(self, "agent", a, by) for a in self._acting_agents(span))
+            )
         ]
 
-    def _doers(self, span: Span) -> Iterator[str]:
-        """Its agent. A call is also made by the graph node around that agent, if there is one."""
+    def _acting_agents(self, span: Span) -> Iterator[str]:
+        """Yield a span's agent and, for a call, any graph nodes that the agent runs inside."""
         yield span.agent or ""
         outer = self._by_id.get(span.parent) if span.kind in ("tool", "model") else None
         while outer and outer.kind not in ("tool", "handoff", "guardrail"):
@@ -215,10 +221,11 @@ class Trace:
             outer = self._by_id.get(outer.parent)
 
     def children(self, span: Span | None) -> list[Span]:
-        """The spans directly inside this one, or the outermost spans for None."""
+        """List the spans directly inside this one, or the outermost spans for None."""
         return self._children.get(span.id if span else None, [])
 
     def descendants(self, span: Span) -> Iterator[Span]:
+        """Yield every span inside this one, at any depth."""
         for child in self.children(span):
             yield child
             yield from self.descendants(child)
@@ -236,7 +243,7 @@ class Trace:
 
 
 def is_named(trace: Trace, kind: Kind, actual: str, wanted: str) -> bool:
-    """Whether `wanted` is a spelling or an alias of the name `actual`."""
+    """Return whether `wanted` is a spelling or an alias of the name `actual`."""
     return name_key(actual) == name_key(wanted) or any(
         member.kind == kind and member.answers_to(wanted) and member.answers_to(actual)
         for member in trace.members

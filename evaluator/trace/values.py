@@ -1,4 +1,4 @@
-"""When a value in a trace is the value that a suite asks for."""
+"""Compares a value in a trace with the value that a suite asks for."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from typing import Any
 
 
 def loosely_equal(actual: Any, wanted: Any) -> bool:
-    """Equal, except that a number or a boolean also equals its spelling as text.
+    """Return whether two values are equal, counting a number or boolean as equal to its text.
 
-    A suite keeps `1.10` as typed and a CSV cell is always text, while a model may send either
-    form. Two texts are compared as text, so `"007"` is not `"7"`.
+    A suite keeps `1.10` as it was typed and a CSV cell is always text, while a model may send
+    either form. Two texts are compared as text, so `"007"` is not `"7"`.
     """
     if isinstance(actual, Mapping) and isinstance(wanted, Mapping):
         return actual.keys() == wanted.keys() and all(
@@ -29,7 +29,7 @@ def loosely_equal(actual: Any, wanted: Any) -> bool:
 
 
 def loosely_includes(actual: Any, wanted: Any) -> bool:
-    """Like `same`, but a mapping may have more keys than were asked for, at any depth."""
+    """Like `loosely_equal`, except that a mapping may have extra keys, at any depth."""
     if not (isinstance(actual, Mapping) and isinstance(wanted, Mapping)):
         return loosely_equal(actual, wanted)
     return all(

@@ -1,10 +1,13 @@
-"""Ending a trial from deep inside the crew, whatever stands in the way."""
+"""Ends a trial from deep inside the crew's code, even if that code catches every exception."""
 
 from typing import NoReturn
 
 
 class TrialAborter:
-    """Raises an error, and sees that it arrives: a bare `except` or a thread could lose it."""
+    """Raises an error that ends the trial, and remembers it so that it can be raised again.
+
+    A bare `except` in the crew, or a background thread, could otherwise swallow the error.
+    """
 
     def __init__(self) -> None:
         self._error: BaseException | None = None
@@ -14,5 +17,6 @@ class TrialAborter:
         raise error
 
     def check(self) -> None:
+        """Raise the first error again, if the trial has been aborted."""
         if self._error:
             raise self._error

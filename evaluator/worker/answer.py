@@ -1,4 +1,4 @@
-"""What an entry point gives back, whichever way it gives it."""
+"""Turns what an entry point returns (a value, coroutine or stream) into the trial's output."""
 
 import asyncio
 import dataclasses
@@ -12,40 +12,49 @@ from typing import Any
 
 @dataclass(frozen=True)
 class EntryResult:
+    """What the crew's entry point produced: its final text and its structured result."""
+
     output: str | None = None
-    """The final text, or None when the entry point returns none."""
+    """The final text, or None when the entry point returns no text."""
     result: Any = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class LoadedEntry:
+    """An entry point that has been imported and given its inputs, and is ready to start."""
+
     start: Callable[[], EntryResult]
     members_known: bool = False
-    """The entry is one crew or agent, so all its agents and tools are known before it runs."""
+    """True when the entry point is a single crew or agent, so that all its agents and tools are
+    known before it runs.
+    """
 
 
 def run_to_completion(value: Any) -> Any:
-    """Wait for a coroutine, and read a stream or a generator to its end."""
+    """Await a coroutine, or read a stream or generator to its end, and return the final value."""
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         asyncio.set_event_loop(_loop())
-        return _loop().run_until_complete(_settle_async(value))
+        return _loop().run_until_complete(_run_async_to_completion(value))
     if inspect.isgenerator(value) or _is_stream(value):
-        return _end_of(value, list(value))
+        return _final_value(value, list(value))
     return value
 
 
 @functools.cache
 def _loop() -> asyncio.AbstractEventLoop:
-    """One for all the turns of a conversation, since clients and teams are tied to their first."""
+    """Return the event loop that all the turns of a conversation share.
+
+    Async clients and teams only work on the loop on which they were first used.
+    """
     return asyncio.new_event_loop()
 
 
-async def _settle_async(value: Any) -> Any:
+async def _run_async_to_completion(value: Any) -> Any:
     while inspect.isawaitable(value):
         value = await value
-    # An asynchronous stream belongs to the loop that made it.
+    # An asynchronous stream has to be read on the event loop that created it.
     if inspect.isasyncgen(value) or _is_async_stream(value):
-        return _end_of(value, [chunk async for chunk in value])
+        return _final_value(value, [chunk async for chunk in value])
     return run_to_completion(value)
 
 
@@ -55,12 +64,18 @@ def _is_stream(value: Any) -> bool:
 
 
 def _is_async_stream(value: Any) -> bool:
-    """CrewAI's has both methods, though only the kind of kickoff that made it can read it."""
+    """Return whether the stream has to be read with `async for`.
+
+    CrewAI's stream class has both `__iter__` and `__aiter__`, but only one of them works, depending
+    on how the crew was started. In the versions that stream (1.9.3 and 1.15 among those tested),
+    the private `_async_iterator` says which:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/types/streaming.py
+    """
     readable = getattr(value, "_async_iterator", True) is not None
     return _is_stream(value) and hasattr(value, "__aiter__") and readable
 
 
-def _end_of(stream: Any, chunks: list[Any]) -> Any:
+def _final_value(stream: Any, chunks: list[Any]) -> Any:
     if _is_stream(stream):
         return stream.result
     if all(isinstance(chunk, str) for chunk in chunks):
@@ -69,27 +84,31 @@ def _end_of(stream: Any, chunks: list[Any]) -> Any:
 
 
 def output_text(value: Any) -> str | None:
-    """A returned value as the text that `output` checks read. A status code is no answer."""
-    plain = _plain(value)
-    if isinstance(plain, str):
-        return plain
-    if isinstance(plain, dict | list):
-        return json.dumps(plain, ensure_ascii=False, default=str)
-    if hasattr(plain, "__dict__"):  # It is what the caller gets, whatever a crew said before.
-        has_own_text = any("__str__" in vars(kind) for kind in type(plain).__mro__[:-1])
-        return str(plain if has_own_text else vars(plain))
+    """Return the text that `output` checks read for a returned value.
+
+    A number, such as an exit status, is not an answer, and gives None.
+    """
+    data = _as_data(value)
+    if isinstance(data, str):
+        return data
+    if isinstance(data, dict | list):
+        return json.dumps(data, ensure_ascii=False, default=str)
+    # Any other object is what the caller receives, so it counts as the answer.
+    if hasattr(data, "__dict__"):
+        has_own_text = any("__str__" in vars(kind) for kind in type(data).__mro__[:-1])
+        return str(data if has_own_text else vars(data))
     return None
 
 
-def _plain(value: Any) -> Any:
+def _as_data(value: Any) -> Any:
     if isinstance(raw := getattr(value, "raw", None), str):
         return raw
     if hasattr(value, "model_dump"):
-        return _plain(value.model_dump())
+        return _as_data(value.model_dump())
     if dataclasses.is_dataclass(value):
-        return {f.name: _plain(getattr(value, f.name)) for f in dataclasses.fields(value)}
+        return {f.name: _as_data(getattr(value, f.name)) for f in dataclasses.fields(value)}
     if isinstance(value, dict):
-        return {str(key): _plain(item) for key, item in value.items()}
+        return {str(key): _as_data(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
+        return [_as_data(item) for item in value]
     return value

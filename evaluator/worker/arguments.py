@@ -1,4 +1,4 @@
-"""Giving a case's inputs to functions and constructors, by name."""
+"""Passes a case's inputs to the user's functions and constructors, matching them by name."""
 
 import contextlib
 import difflib
@@ -15,25 +15,27 @@ from .errors import CannotStartCrew
 MESSAGE = "message"
 
 LIBRARY_PACKAGES = {"builtins", "typing", "pydantic"}
-"""Their base classes' parameters are not the user's. Each framework at work is added."""
+"""Packages whose base classes have parameters that a case never fills in. Each framework in use is
+added to the set.
+"""
 _VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class CaseInputs:
-    """A case's inputs, and which of them no parameter has taken yet."""
+    """A case's inputs, with a record of those that no parameter has taken yet."""
 
     def __init__(self, values: Mapping[str, Any]) -> None:
         self.all = dict(values)
         self.left = dict(values)
 
     def bind(self, target: Callable[..., Any]) -> Callable[[], Any]:
-        """A call of the function or class that is ready to make."""
+        """Return the function or class with its arguments filled in from the inputs, uncalled."""
         parameters = _parameters(target)
         named = [p for p in parameters if p.kind not in _VARIADIC]
         values = {p.name: self.all[p.name] for p in named if p.name in self.all}
         for name in values:
             self.left.pop(name, None)
-        if bundle := _bundle([p for p in named if p.name not in values], self.left):
+        if bundle := _catch_all_parameter([p for p in named if p.name not in values], self.left):
             values[bundle.name], self.left = self.left, {}
         required = [p.name for p in named if p.default is p.empty]
         require_inputs(required, values, f"`{getattr(target, '__name__', target)}`", given=self.all)
@@ -51,7 +53,7 @@ class CaseInputs:
 def require_inputs(
     needed: list[str], values: Mapping[str, Any], who: str, given: Iterable[str]
 ) -> None:
-    """Name every input that is missing, and the likely misspelling of one."""
+    """Raise an error that names every missing input, and any likely misspelling of one."""
     missing = [name for name in dict.fromkeys(needed) if name not in values]
     if not missing:
         return
@@ -64,11 +66,15 @@ def require_inputs(
 
 
 def quoted_names(words: Iterable[str]) -> str:
+    """Join names with commas, each in backticks, for use in an error message."""
     return ", ".join(f"`{word}`" for word in words)
 
 
 def convert_input(name: str, value: Any, annotation: Any, default: Any = None) -> Any:
-    """The value as the type that the code asks for. Suites keep `007` and `1.10` as text."""
+    """Convert an input to the type that the code's annotation or default asks for.
+
+    This is needed because suites keep values such as `007` and `1.10` as text.
+    """
     if annotation is Parameter.empty and type(default) in (int, float):
         with contextlib.suppress(ValueError):
             return type(default)(value) if isinstance(value, str) else value
@@ -76,8 +82,8 @@ def convert_input(name: str, value: Any, annotation: Any, default: Any = None) -
         return value
     try:
         import pydantic
-    except ImportError:  # Every framework brings it, but a plain function needs no framework.
-        return _simply(name, value, annotation)
+    except ImportError:  # Every framework depends on pydantic, but a project may use no framework.
+        return _convert_without_pydantic(name, value, annotation)
     try:
         adapter = pydantic.TypeAdapter(annotation)
     except pydantic.PydanticUserError:
@@ -89,11 +95,11 @@ def convert_input(name: str, value: Any, annotation: Any, default: Any = None) -
             return adapter.validate_python(spelling)
         except pydantic.ValidationError as error:
             problems += error.errors()
-    place = ".".join(map(str, (name, *problems[0]["loc"])))
-    raise CannotStartCrew(f"The input `{place}` does not fit its type: {problems[0]['msg']}.")
+    location = ".".join(map(str, (name, *problems[0]["loc"])))
+    raise CannotStartCrew(f"The input `{location}` does not fit its type: {problems[0]['msg']}.")
 
 
-def _simply(name: str, value: Any, annotation: Any) -> Any:
+def _convert_without_pydantic(name: str, value: Any, annotation: Any) -> Any:
     if annotation not in (str, int, float) or not isinstance(value, str | int | float):
         return value
     try:
@@ -103,15 +109,15 @@ def _simply(name: str, value: Any, annotation: Any) -> Any:
 
 
 def message_from(inputs: Mapping[str, Any]) -> Any:
-    """What to say to an agent or a team: `message`, or the only input whatever its name."""
+    """Return the message for an agent or team: the input `message`, or else the only input."""
     if len(inputs) != 1:
         require_inputs([MESSAGE], inputs, "The agent", given=inputs)
     message = inputs.get(MESSAGE, next(iter(inputs.values())))
     return message if isinstance(message, list) else str(message)
 
 
-def _bundle(unfilled: list[Parameter], left: Mapping[str, Any]) -> Parameter | None:
-    """The parameter that takes all the inputs as one, as in `run(inputs)` or `ask(request)`."""
+def _catch_all_parameter(unfilled: list[Parameter], left: Mapping[str, Any]) -> Parameter | None:
+    """Find the parameter that takes all the inputs at once, as in `run(inputs)`."""
     for parameter in unfilled:
         kind = typing.get_origin(parameter.annotation) or parameter.annotation
         required = parameter.default is parameter.empty
@@ -123,7 +129,7 @@ def _bundle(unfilled: list[Parameter], left: Mapping[str, Any]) -> Parameter | N
 
 
 def _parameters(target: Callable[..., Any]) -> list[Parameter]:
-    """What the user's own code takes, leaving out what a framework's base class does."""
+    """List the parameters of the user's own code, without those of a framework's base class."""
     if not inspect.isclass(target):
         return _signature(target)
     for kind in target.__mro__:
@@ -151,6 +157,7 @@ def _is_library(thing: Any) -> bool:
 def _signature(function: Callable[..., Any]) -> list[Parameter]:
     try:
         signature = inspect.signature(function, eval_str=True)
-    except (NameError, AttributeError, TypeError):  # An annotation for type checkers only.
+    # An annotation names something that only type checkers import.
+    except (NameError, AttributeError, TypeError):
         signature = inspect.signature(function)
     return list(signature.parameters.values())

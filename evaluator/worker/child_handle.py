@@ -1,4 +1,4 @@
-"""The parent's view of one forked child: its messages, its log, its memory and its end."""
+"""The parent's handle on one forked child."""
 
 from __future__ import annotations
 
@@ -15,6 +15,8 @@ _LOG_BYTES = 8192
 
 
 class ChildHandle:
+    """Relays one forked child's messages and log, enforces its limits and reports its exit."""
+
     def __init__(
         self,
         loop: PollLoop,
@@ -22,29 +24,31 @@ class ChildHandle:
         number: int,
         *,
         pid: int,
-        talk: int,
+        channel: int,
         log: int,
         memory_mb: int,
     ) -> None:
         self._send, self._number, self._pid, self._memory_mb = send, number, pid, memory_mb
-        self._lines = LineSplitter(self._heard)
-        self._talk = NonBlockingPipe(loop, talk, self._lines)
-        self._log = NonBlockingPipe(loop, log, self._printed)
+        self._lines = LineSplitter(self._on_message)
+        self._channel = NonBlockingPipe(loop, channel, self._lines)
+        self._log = NonBlockingPipe(loop, log, self._on_output)
         self._tail = b""
         self._killed_for: str | None = None
 
     def tell(self, line: bytes) -> None:
-        self._talk.write(line + b"\n")
+        """Send one line to the child."""
+        self._channel.write(line + b"\n")
 
     def kill(self, reason: str = "it was stopped") -> None:
-        """Kill it, with every process that it started."""
+        """Kill the child and every process that it started."""
         self._killed_for = self._killed_for or reason
-        for kill in (os.killpg, os.kill):  # A very young child has no group of its own yet.
+        # A child that has only just been forked has no process group of its own yet.
+        for kill in (os.killpg, os.kill):
             with contextlib.suppress(ProcessLookupError, PermissionError):
                 kill(self._pid, signal.SIGKILL)
 
     def still_running(self) -> bool:
-        """Hold it to its limits; once it has ended, report that and let go of it."""
+        """Kill the child if it is over a limit. If it has exited, report that and return False."""
         pid, status = os.waitpid(self._pid, os.WNOHANG)
         if not pid:
             if self._resident_mb() > self._memory_mb:
@@ -54,23 +58,23 @@ class ChildHandle:
             return True
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)
-        self._talk.drain()
+        self._channel.drain()
         self._send_log()
-        self._talk.close()
+        self._channel.close()
         self._log.close()
-        ending = (self._killed_for, False) if self._killed_for else _describe(status)
+        ending = (self._killed_for, False) if self._killed_for else _describe_exit(status)
         self._send("exit", self._number, ending)
         return False
 
-    def _heard(self, line: bytes) -> None:
+    def _on_message(self, line: bytes) -> None:
         if line.startswith(b'{"reply"'):
             self._send_log()
         self._send("say", self._number, line)
 
-    def _printed(self, data: bytes) -> None:
+    def _on_output(self, data: bytes) -> None:
         self._tail += data
         if len(self._tail) > _LOG_BYTES:
-            # Whole lines only: half a secret would get past redaction.
+            # Keep whole lines only, because redaction would not recognise half of a secret.
             self._tail = self._tail[-_LOG_BYTES:].partition(b"\n")[2]
 
     def _send_log(self) -> None:
@@ -85,8 +89,8 @@ class ChildHandle:
         return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
 
 
-def _describe(status: int) -> tuple[str, bool]:
-    """How it ended, and whether that came from outside it."""
+def _describe_exit(status: int) -> tuple[str, bool]:
+    """Return how the child ended, and whether the cause was outside the child."""
     code = os.waitstatus_to_exitcode(status)
     if code >= 0:
         return f"its process exited with code {code}", False

@@ -1,4 +1,7 @@
-"""What crewgate can ask of a child. Each call returns JSON and raises nothing."""
+"""The commands that crewgate can send to a trial's process.
+
+Each command returns a JSON reply, and reports failures in that reply instead of raising.
+"""
 
 from __future__ import annotations
 
@@ -27,65 +30,73 @@ _IMPORTLIB = importlib.__path__[0]
 
 
 def prepare(
-    place: TrialContext,
+    context: TrialContext,
     *,
     gateway: str,
     files: dict[str, str],
     setup: str | None,
     stubs: dict[str, dict[str, Any]],
 ) -> dict[str, Any]:
-    """Make ready for the crew. The reply is empty unless that failed."""
+    """Install tracing and stubs, write the case's files and run its setup function.
+
+    The reply is empty unless one of those steps failed.
+    """
     stage = "Preparing the trial"
     try:
-        place.frameworks.observe()
+        context.frameworks.observe()
         follow_threads()
-        label_requests(place.instrumentation.recorder, gateway)
-        entry.prepare(place.entry, place.root, place.home)
-        _write(place.root, files)
+        label_requests(context.instrumentation.recorder, gateway)
+        entry.prepare(context.entry, context.root, context.home)
+        _write(context.root, files)
         stage = "Loading a tool's stub"
-        place.instrumentation.tools.stubs.update(
-            {name: ToolStub(place.root, stubs[name]) for name in stubs}
+        context.instrumentation.tools.stubs.update(
+            {name: ToolStub(context.root, stubs[name]) for name in stubs}
         )
         if setup:
             stage = f"The setup function {setup}"
-            call_and_wait(load_function(setup, place.root))
+            call_and_wait(load_function(setup, context.root))
     except BaseException as error:
-        return _unrunnable(place, stage, error)
+        return _unrunnable(context, stage, error)
     return {}
 
 
-def kickoff(place: TrialContext, *, message: str | None, **given: Any) -> dict[str, Any]:
-    """Run the crew once, with `given` as its inputs. With a message, that is one turn."""
-    recorder = place.instrumentation.recorder
+def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict[str, Any]:
+    """Run the crew once with the case's inputs. With a `message`, that is one conversation turn."""
+    recorder = context.instrumentation.recorder
     try:
-        loaded = entry.load(place, **given)
-        if not place.frameworks.loaders:
-            stub_functions(place.instrumentation.tools, place.root)
+        loaded = entry.load(context, **given)
+        if not context.frameworks.loaders:
+            stub_functions(context.instrumentation.tools, context.root)
     except BaseException as error:
-        return _unrunnable(place, f"Loading {place.entry}", error)
-    place.instrumentation.tools.all_declared = loaded.members_known
+        return _unrunnable(context, f"Loading {context.entry}", error)
+    context.instrumentation.tools.all_declared = loaded.members_known
     recorder.begin()
     turn = None
     if message is not None:
         number = 1 + sum(span.kind == "turn" for span in recorder.spans)
         turn = recorder.open("turn", name=str(number), input=message)
-    unseen = None if place.frameworks.loaders else recorder.open("function", name=place.entry)
-    reply = _start(place, loaded)
+    function_span = (
+        None if context.frameworks.loaders else recorder.open("function", name=context.entry)
+    )
+    reply = _start(context, loaded)
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
-    recorder.close(unseen, status, output=reply.get("output"))
+    recorder.close(function_span, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
     return {**reply, "whole": loaded.members_known}
 
 
-def _start(place: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
-    spans, before = place.instrumentation.recorder.spans, len(place.instrumentation.recorder.spans)
+def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
+    spans, before = (
+        context.instrumentation.recorder.spans,
+        len(context.instrumentation.recorder.spans),
+    )
     try:
         answer = loaded.start()
     except BaseException as error:
         on_import = isinstance(error, (ImportError, SyntaxError)) and len(spans) == before
         if on_import or isinstance(error, CannotStartCrew):
-            return _unrunnable(place, f"Loading {place.entry}", error)
-        return {"ending": "raised", "raised": to_jsonable(_raised(place, error))}
+            return _unrunnable(context, f"Loading {context.entry}", error)
+        return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
     output = _last_output(spans[before:]) if answer.output is None else answer.output
     return {
         "ending": "finished",
@@ -94,10 +105,11 @@ def _start(place: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
     }
 
 
-def python_check(place: TrialContext, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
+def python_check(context: TrialContext, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
+    """Run a check that the user wrote in Python on a finished trace, and report its outcome."""
     try:
-        entry.prepare(place.entry, place.root, place.home)
-        check = load_function(function, place.root)
+        entry.prepare(context.entry, context.root, context.home)
+        check = load_function(function, context.root)
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
     try:
@@ -131,9 +143,10 @@ def _write(root: Path, files: dict[str, str]) -> None:
 
 
 def _last_output(spans: list[OpenSpan]) -> str | None:
-    """For an entry point that returns nothing: what its last crew, flow or agent said.
+    """Return the output of the last crew, flow or agent, for an entry point that returns nothing.
 
-    If that one failed and the failure was swallowed, an earlier one's words are no answer.
+    If the last one failed and the code swallowed the failure, there is no output: what an earlier
+    one said must not count as the answer.
     """
     ended = [s for s in spans if s.kind in ("crew", "flow", "agent") and "end" in s.fields]
     for span in sorted(ended, key=lambda span: (-span.fields["end"], span.id)):
@@ -144,24 +157,24 @@ def _last_output(spans: list[OpenSpan]) -> str | None:
     return None
 
 
-def _unrunnable(place: TrialContext, stage: str, error: BaseException) -> dict[str, Any]:
+def _unrunnable(context: TrialContext, stage: str, error: BaseException) -> dict[str, Any]:
     if isinstance(error, CannotStartCrew):
         return {"ending": "unrunnable", "reason": str(error)}
-    raised = _raised(place, error)
+    raised = _raised(context, error)
     reason = f"{stage} raised {raised.types[0]}: {raised.message}"
     return {"ending": "unrunnable", "reason": to_jsonable(reason), "raised": to_jsonable(raised)}
 
 
-def _raised(place: TrialContext, error: BaseException) -> Raised:
-    """With paths as the user knows them, so that the same error reads the same in each trial."""
+def _raised(context: TrialContext, error: BaseException) -> Raised:
+    """Describe an exception with paths relative to the project, so it is the same in each trial."""
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
         if not frame.filename.startswith((_OUR_FILES, "<frozen", _IMPORTLIB))
     ]
-    own = [frame for frame in frames if frame.filename.startswith(str(place.root))]
+    own = [frame for frame in frames if frame.filename.startswith(str(context.root))]
     shown = [frame for frame in frames if frame in own[-6:] or frame in frames[-2:]]
-    copy = str(place.root) + os.sep
+    copy = str(context.root) + os.sep
     return Raised(
         types=tuple(kind.__name__ for kind in type(error).__mro__[:-1]),
         message=str(error).replace(copy, ""),

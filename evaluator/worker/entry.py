@@ -1,4 +1,4 @@
-"""From the suite's `crew` key to something that can be started with a case's inputs."""
+"""Loads the entry point that a suite's `crew` key names, ready to start with a case's inputs."""
 
 import ast
 import functools
@@ -23,19 +23,22 @@ _DEFINITIONS = (".json", ".jsonc", ".yaml", ".yml")
 
 def prepare(entry: str, root: Path, home: Path) -> None:
     """Make the trial's copy of the project importable."""
-    place = entry.partition(":")[0]
-    extend_path(root / place if place.endswith(".py") else None, root, home)
+    path = entry.partition(":")[0]
+    extend_path(root / path if path.endswith(".py") else None, root, home)
 
 
 def load(
-    place: TrialContext, *, inputs: dict[str, Any], args: list[str], answers: list[str]
+    context: TrialContext, *, inputs: dict[str, Any], args: list[str], answers: list[str]
 ) -> LoadedEntry:
-    """Import and build all that can be had without running the crew. Once for each turn."""
-    path, _, name = place.entry.partition(":")
-    launcher = _launcher(place, tuple(answers))
-    sys.argv = [str(place.root / path), *args]
+    """Import and build everything that can be built without running the crew.
+
+    This is called once for each turn of a conversation.
+    """
+    path, _, name = context.entry.partition(":")
+    launcher = _launcher(context, tuple(answers))
+    sys.argv = [str(context.root / path), *args]
     try:
-        loaded = launcher.load(place.root / path, name, CaseInputs(inputs))
+        loaded = launcher.load(context.root / path, name, CaseInputs(inputs))
     except Unanswered as error:
         raise CannotStartCrew(str(error)) from None
     return LoadedEntry(
@@ -44,16 +47,18 @@ def load(
 
 
 @functools.cache
-def _launcher(place: TrialContext, answers: tuple[str, ...]) -> "_EntryLauncher":
-    """One for all the turns of a conversation, which share its answers and its instances."""
-    ScriptedStdin(answers, place.instrumentation.kickoffs.abort).install()
-    return _EntryLauncher(place)
+def _launcher(context: TrialContext, answers: tuple[str, ...]) -> "_EntryLauncher":
+    """Return the launcher that all turns of a conversation share, with its answers and objects."""
+    ScriptedStdin(answers, context.instrumentation.kickoffs.abort).install()
+    return _EntryLauncher(context)
 
 
 class _EntryLauncher:
-    def __init__(self, place: TrialContext) -> None:
-        self._frameworks, self._entry = place.frameworks, place.entry
-        self._kickoffs = place.instrumentation.kickoffs
+    """Works out what kind of thing the entry point is, and how to start it."""
+
+    def __init__(self, context: TrialContext) -> None:
+        self._frameworks, self._entry = context.frameworks, context.entry
+        self._kickoffs = context.instrumentation.kickoffs
         self._inputs = CaseInputs({})
         self._instances: dict[str, Any] = {}
 
@@ -77,12 +82,13 @@ class _EntryLauncher:
             module = (
                 import_file(file) if file.suffix == ".py" else importlib.import_module(file.name)
             )
-        return self._shape(functools.reduce(self._member, name.split("."), module))
+        return self._load_target(functools.reduce(self._member, name.split("."), module))
 
     def _member(self, owner: Any, name: str) -> Any:
         unbound = inspect.getattr_static(owner, name, None)
         if inspect.isclass(owner) and not isinstance(unbound, staticmethod | classmethod):
-            # A chat bot keeps its history in itself, so it is built again only for new arguments.
+            # A chat bot keeps its history in its instance, so reuse it while the arguments are
+            # equal.
             build = self._inputs.bind(owner)
             if repr(build) not in self._instances:
                 self._instances[repr(build)] = build()
@@ -91,7 +97,8 @@ class _EntryLauncher:
             raise CannotStartCrew(f"`{self._entry}` leads nowhere: there is no `{name}`.")
         return getattr(owner, name)
 
-    def _shape(self, target: Any) -> LoadedEntry:
+    def _load_target(self, target: Any) -> LoadedEntry:
+        """Prepare a class, a framework's object, a factory or a plain function to be started."""
         if inspect.isclass(target):
             target = self._inputs.bind(target)()
         if loaded := self._load_object(target):
@@ -102,28 +109,28 @@ class _EntryLauncher:
                 "`crew` at a crew, flow, graph, team, agent or function, or at a method as "
                 "`file.py:Class.run`."
             )
-        if any(starter.is_kickoff(target) for starter in self._loaders):
-            return self._shape(target.__self__)
+        if any(loader.is_kickoff(target) for loader in self._loaders):
+            return self._load_target(target.__self__)
         if hasattr(target, "make_context"):  # A click command reads `args` for itself.
             return self._call(target)
         call = self._inputs.bind(target)
         made = _returned_class(target)
-        is_factory = any(made in starter.factories for starter in self._loaders)
-        return self._shape(run_to_completion(call())) if is_factory else self._call(call)
+        is_factory = any(made in loader.factories for loader in self._loaders)
+        return self._load_target(run_to_completion(call())) if is_factory else self._call(call)
 
     def _load_object(self, thing: Any) -> LoadedEntry | None:
         return next(filter(None, (s.load_object(thing, self._inputs) for s in self._loaders)), None)
 
     def _answer(self, value: Any) -> EntryResult:
-        """What the entry point returned, or else what the last thing that it kicked off did."""
+        """Use the entry point's return value, or else the result of the last crew that it ran."""
         source, returned = self._kickoffs.last
         if source is not None and (value is None or isinstance(value, int)):
             value = returned
-        answers = (starter.answer(value) for starter in self._loaders)
+        answers = (loader.answer(value) for loader in self._loaders)
         return next(filter(None, answers), None) or EntryResult(output_text(value), value)
 
     def _call(self, call: Callable[[], Any]) -> LoadedEntry:
-        """Code that starts its own crews, or that turns out to return one."""
+        """Prepare a function that either starts its own crews or returns one to be started."""
 
         def start() -> EntryResult:
             kickoffs = self._kickoffs
@@ -171,7 +178,7 @@ class _EntryLauncher:
 
 
 def _returned_class(function: Callable[..., Any]) -> str | None:
-    """What the function's source shows that it returns, by annotation or by its last line."""
+    """Read the class that a function returns from its annotation or its last statement."""
     try:
         source = textwrap.dedent(inspect.getsource(inspect.unwrap(function)))
         definition = ast.parse(source).body[0]

@@ -1,4 +1,4 @@
-"""The warm parent: it forks children on request, and carries their traffic."""
+"""The worker's parent process, which has the framework imported and forks a child per trial."""
 
 from __future__ import annotations
 
@@ -21,10 +21,12 @@ from .child_handle import ChildHandle
 from .poll_loop import LineSplitter, NonBlockingPipe, PollLoop
 from .tunnels import TunnelListeners
 
-_PATROL_SECONDS = 0.05
+_CHECK_SECONDS = 0.05
 
 
 class ForkServer:
+    """Forks a child process for each trial, and relays messages between it and crewgate."""
+
     def __init__(
         self,
         adapters: Sequence[FrameworkAdapter],
@@ -40,23 +42,24 @@ class ForkServer:
         self._released: set[int] = set()
         self._tunnels = TunnelListeners(self._loop, self.send)
         self._serving = True
-        self._lifeline, self._held = os.pipe()
-        NonBlockingPipe(self._loop, reading, LineSplitter(self._obey), self._stop)
+        self._lifeline, self._lifeline_writer = os.pipe()
+        NonBlockingPipe(self._loop, reading, LineSplitter(self._handle_frame), self._stop)
         self._out = NonBlockingPipe(self._loop, writing, on_end=self._stop)
 
     def send(self, verb: str, number: int, body: object = None) -> None:
+        """Send one frame to crewgate."""
         self._out.write(protocol.frame(verb, number, body))
 
     def serve(self) -> None:
-        """Work until crewgate closes the stream or dies, then take every child along."""
+        """Handle requests until crewgate closes the stream or dies, then kill every child."""
         signal.signal(signal.SIGTERM, lambda *_: self._stop())
-        patrolled = 0.0
+        checked_at = 0.0
         try:
             while self._serving:
-                self._loop.turn(_PATROL_SECONDS)
-                if time.monotonic() - patrolled >= _PATROL_SECONDS:
-                    patrolled = time.monotonic()
-                    self._patrol()
+                self._loop.turn(_CHECK_SECONDS)
+                if time.monotonic() - checked_at >= _CHECK_SECONDS:
+                    checked_at = time.monotonic()
+                    self._check_children()
         finally:
             for running in self._children.values():
                 running.kill()
@@ -64,7 +67,7 @@ class ForkServer:
     def _stop(self) -> None:
         self._serving = False
 
-    def _obey(self, line: bytes) -> None:
+    def _handle_frame(self, line: bytes) -> None:
         verb, number, payload = protocol.parse(line)
         if verb == "spawn":
             self._spawn(number, **json.loads(payload))
@@ -81,7 +84,7 @@ class ForkServer:
         elif verb == "kill" and number in self._children:
             self._children[number].kill()
 
-    def _spawn(self, number: int, *, workspace: int, memory_mb: int, **place: Any) -> None:
+    def _spawn(self, number: int, *, workspace: int, memory_mb: int, **settings: Any) -> None:
         ours, theirs = (end.detach() for end in socket.socketpair())
         log, printing = os.pipe()
         try:
@@ -92,32 +95,38 @@ class ForkServer:
             self.send("exit", number, (f"the sandbox could not start a process: {error}", True))
             return
         if not pid:
-            self._become_child(theirs, printing, [ours, log], workspace, place)
+            self._become_child(theirs, printing, [ours, log], workspace, settings)
         os.close(theirs)
         os.close(printing)
         self._workspaces.setdefault(workspace, []).append(number)
         self._children[number] = ChildHandle(
-            self._loop, self.send, number, pid=pid, talk=ours, log=log, memory_mb=memory_mb
+            self._loop, self.send, number, pid=pid, channel=ours, log=log, memory_mb=memory_mb
         )
 
     def _become_child(
-        self, talk: int, printing: int, unwanted: list[int], workspace: int, place: dict[str, Any]
+        self,
+        channel: int,
+        printing: int,
+        unwanted: list[int],
+        workspace: int,
+        settings: dict[str, Any],
     ) -> None:
         try:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)
             self._loop.forget(self._out.fd)
             self._loop.close_all()
-            for fd in (self._out.fd, self._held, *unwanted):
+            for fd in (self._out.fd, self._lifeline_writer, *unwanted):
                 os.close(fd)
             os.dup2(printing, 1)
             os.dup2(printing, 2)
             os.setsid()
-            _thread.start_new_thread(_follow_parent, (self._lifeline,))
+            _thread.start_new_thread(_exit_with_parent, (self._lifeline,))
             with contextlib.suppress(ConnectionError):
                 trial_process.serve(
-                    self._adapters, talk, self._project, self._folder(workspace), **place
+                    self._adapters, channel, self._project, self._folder(workspace), **settings
                 )
-            os.killpg(0, signal.SIGKILL)  # The parent has died, and we noticed before that thread.
+            # The parent has died, and this thread noticed before `_exit_with_parent` did.
+            os.killpg(0, signal.SIGKILL)
         except BaseException:
             traceback.print_exc()
         finally:
@@ -129,7 +138,8 @@ class ForkServer:
                 self._children[number].kill()
         self._released.add(workspace)
 
-    def _patrol(self) -> None:
+    def _check_children(self) -> None:
+        """Enforce each child's limits, and delete released workspaces that no child still uses."""
         for number, running in list(self._children.items()):
             if not running.still_running():
                 del self._children[number]
@@ -143,10 +153,10 @@ class ForkServer:
         return self._scratch / f"trial-{workspace}"
 
 
-def _follow_parent(lifeline: int) -> None:
-    """Should the parent be killed outright, end this child and all that it started.
+def _exit_with_parent(lifeline: int) -> None:
+    """Kill this child, and all that it started, if the parent is killed.
 
-    It runs on a bare thread, which a crew that joins every thread does not see.
+    This runs on a low-level thread, so that a crew which joins every thread does not wait for it.
     """
     with contextlib.suppress(OSError):  # The crew has closed the descriptor.
         os.read(lifeline, 1)

@@ -1,4 +1,4 @@
-"""The frameworks that a project uses: imported once in the parent, and observed in each trial."""
+"""Finds the frameworks that a project uses, imports them once, and traces them in each trial."""
 
 from __future__ import annotations
 
@@ -17,7 +17,8 @@ from .import_speedups import import_package_lazily, reading_ahead
 from .importing import after_import, import_if_available
 from .libraries import imported_libraries
 
-# Imported lazily, and so once in every trial unless the parent has them already.
+# The OpenAI client imports these on first use. Importing them in the parent saves every trial from
+# doing so.
 _OPENAI = (
     *(f"openai.resources.{api}" for api in ("chat", "responses", "embeddings", "beta")),
     "openai.types.chat",
@@ -30,7 +31,7 @@ _OPENAI = (
 def warm_up(
     project: Path, adapters: Sequence[FrameworkAdapter] | None = None
 ) -> Sequence[FrameworkAdapter]:
-    """In the parent: import what the project's source shows that it will need."""
+    """Import, in the parent process, the frameworks that the project's source code uses."""
     for adapter in ADAPTERS:
         os.environ.update(adapter.environment)
     _stop_searching_for_dotenv()
@@ -47,13 +48,14 @@ def warm_up(
         with contextlib.suppress(Exception):
             import_package_lazily(
                 "openai.resources"
-            )  # The rest of that API is a tenth of the start-up.
+            )  # Importing the rest of that API would add a tenth to the start-up time.
         import_if_available(*_OPENAI)
         share_certificates()
     return adapters
 
 
 def describe(adapters: Sequence[FrameworkAdapter]) -> str:
+    """Name the frameworks in use and their versions, as the report shows them."""
     return " + ".join(f"{a.distribution} {a.version()}" for a in adapters) or "plain Python"
 
 
@@ -64,7 +66,7 @@ def _choose(project: Path, libraries: set[str]) -> list[FrameworkAdapter]:
         declared = {name for adapter in ADAPTERS for name in adapter.definitions}
         likely += [_reader(file) for file in project.rglob("*.json*") if file.name in declared]
     chosen = [a for a in ADAPTERS if a in needed + likely and a.version()]
-    # One that is missing beside one that is there belongs to a stray script, or is optional.
+    # If another framework is installed, a missing one is optional or belongs to a stray script.
     if needed and not chosen:
         raise _not_installed(needed[-1])
     return chosen
@@ -82,9 +84,10 @@ def _not_installed(adapter: FrameworkAdapter) -> CannotStartCrew:
 
 
 def _stop_searching_for_dotenv() -> None:
-    """Libraries look for a `.env` above site-packages, which may be the user's own checkout.
+    """Stop libraries from searching for a `.env` file in the folders above site-packages.
 
-    That file's keys would enter the trial, and its base URL would go round the gateway.
+    One of those may be the user's own checkout. The keys in its `.env` would enter the trial, and a
+    base URL in it would make model calls bypass the gateway.
     """
     with contextlib.suppress(ImportError):
         for name in ("dotenv", "dotenv.main"):
@@ -93,45 +96,51 @@ def _stop_searching_for_dotenv() -> None:
 
 
 class ActiveAdapters:
-    """In a trial: the adapters at work. One joins late if an import that we did not see runs."""
+    """The framework adapters that are tracing one trial.
+
+    An adapter is added during the trial if the project imports a framework that reading its source
+    code did not reveal.
+    """
 
     def __init__(
         self,
-        warm: Sequence[FrameworkAdapter],
+        preloaded: Sequence[FrameworkAdapter],
         instrumentation: Instrumentation,
         root: Path,
         workspace: Path,
     ) -> None:
-        self._warm, self._instrumentation, self._root, self._workspace = (
-            warm,
+        self._preloaded, self._instrumentation, self._root, self._workspace = (
+            preloaded,
             instrumentation,
             root,
             workspace,
         )
-        self._joined: set[FrameworkAdapter] = set()
+        self._activated: set[FrameworkAdapter] = set()
         self.loaders: dict[FrameworkAdapter, EntryLoader] = {}
-        for adapter in warm:
+        for adapter in preloaded:
             adapter.isolate(workspace)
 
     def observe(self) -> None:
-        for adapter in self._warm:
-            self._join(adapter)
-        others = {adapter.module: adapter for adapter in ADAPTERS if adapter not in self._warm}
-        after_import(others.keys(), self._root, lambda module: self._join(others[module]))
+        """Start tracing the preloaded frameworks now, and any other as soon as it is imported."""
+        for adapter in self._preloaded:
+            self._activate(adapter)
+        others = {adapter.module: adapter for adapter in ADAPTERS if adapter not in self._preloaded}
+        after_import(others.keys(), self._root, lambda module: self._activate(others[module]))
 
     def reader_of(self, file: Path) -> EntryLoader:
+        """Return the loader for a JSON or YAML file that defines a crew, graph or agent."""
         adapter = _reader(file)
-        self._join(adapter)
+        self._activate(adapter)
         if adapter not in self.loaders:
             raise _not_installed(adapter)
         return self.loaders[adapter]
 
-    def _join(self, adapter: FrameworkAdapter) -> None:
-        if adapter in self._joined or not (adapter in self._warm or adapter.version()):
+    def _activate(self, adapter: FrameworkAdapter) -> None:
+        if adapter in self._activated or not (adapter in self._preloaded or adapter.version()):
             return
-        self._joined.add(adapter)
+        self._activated.add(adapter)
         LIBRARY_PACKAGES.add(adapter.module)
-        if adapter not in self._warm:
+        if adapter not in self._preloaded:
             adapter.warm_up(self._root)
             adapter.isolate(self._workspace)
         warning = adapter.warning()

@@ -1,4 +1,4 @@
-"""Stubs for a project with no framework, whose tools are its own functions."""
+"""Applies stubs in a project that uses no framework, where the tools are plain functions."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ from .tools import ToolTracker
 
 
 def stub_functions(tools: ToolTracker, root: Path) -> None:
-    """Each stub replaces the function of its name, wherever the project has already put that."""
+    """Replace each of the project's functions that a stub names, wherever it is referenced."""
     own = {
         function
         for module in list(sys.modules.values())
@@ -36,7 +36,7 @@ def stub_functions(tools: ToolTracker, root: Path) -> None:
 
 
 def _replace(function: Any, tools: ToolTracker) -> None:
-    """In place, because a table of tools holds the function itself and not its name."""
+    """Swap the function's code in place, because a table of tools may already refer to it."""
     original = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     function.__signature__ = inspect.signature(function)
     function.__kwdefaults__ = {"_crewgate_stub": tools.watch(original, (function.__name__,))}

@@ -1,4 +1,4 @@
-"""Calling the functions that a suite names as `file.py:function`."""
+"""Loads and calls the functions that a suite names as `file.py:function`."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from .errors import CannotStartCrew
 
 
 def load_function(reference: str, root: Path) -> Callable[..., Any]:
+    """Import the function that `file.py:function` names from the trial's copy of the project."""
     file, _, name = reference.rpartition(":")
     path = root / file
     if not path.is_file():
@@ -26,17 +27,17 @@ def load_function(reference: str, root: Path) -> Callable[..., Any]:
 
 
 def call_and_wait(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
-    """Call it to its end, whether or not it is async."""
+    """Call a function and return its result, waiting for it if the function is async."""
     result = function(*args, **kwargs)
     if not inspect.iscoroutine(result):
         return result
-    # This thread may already be running a loop of the crew's.
+    # Use another thread, because this one may already be running the crew's event loop.
     with concurrent.futures.ThreadPoolExecutor(1) as pool:
         return pool.submit(asyncio.run, result).result()
 
 
 def _import(path: Path) -> Any:
-    """Import a file once, under its own name if that is free, so the crew shares its state."""
+    """Import a file once, under its own name if that is free, so the crew sees the same module."""
     name = path.stem
     if name in sys.modules and getattr(sys.modules[name], "__file__", None) != str(path):
         name = str(path)

@@ -1,7 +1,8 @@
-"""Agents, their model calls and the handoffs between them, for frameworks with no such events.
+"""Works out agents' turns, model calls and handoffs for frameworks that have no events for them.
 
-An adapter says who took up the work and what each model was asked and replied. A call or handoff
-starts, as rejected, when a model asks for it; only a body or a receiver that runs makes it better.
+An adapter reports which agent took up the work, and what each model was asked and replied. A tool
+call or handoff is recorded as rejected when a model asks for it. That status changes only when the
+tool's function, or the receiving agent, is seen to run.
 """
 
 from __future__ import annotations
@@ -25,30 +26,32 @@ _TRANSFER = "transfer_to_"
 
 @dataclass(frozen=True)
 class HandoffReceiver:
-    """The agent that a tool stands for."""
+    """The agent that receives the work when a model calls a handoff tool."""
 
     name: str
     final: bool
-    """It takes over, where an agent that is used as a tool replies to its caller."""
+    """True when the receiver takes over. An agent that is used as a tool replies instead."""
 
 
 @dataclass
 class _AgentTurn:
-    """An agent's one turn at the work, or one run of a team."""
+    """One period in which an agent has the work, or one run of a team."""
 
     handoffs: list[OpenSpan] = field(default_factory=list)
-    """Those that brought the work here."""
+    """The handoffs that brought the work to this agent."""
     instructions: Sequence[str] = ()
     has_asked: bool = False
 
 
 class HandoffTracker:
+    """Records agents' turns and model calls, and infers the handoffs between the agents."""
+
     def __init__(self, recorder: SpanRecorder, tools: ToolTracker) -> None:
         self._recorder, self._tools = recorder, tools
         self._turns: dict[OpenSpan, _AgentTurn] = {}
         self._said: dict[str, set[str]] = defaultdict(set)
 
-    # Who has the work
+    # Agents' turns
 
     def begin(
         self,
@@ -60,9 +63,11 @@ class HandoffTracker:
         called_as: str | None = None,
         instructions: Sequence[str] = (),
     ) -> OpenSpan:
-        """Open a span. `senders` passed control to it; `called_as` is its name as a tool's agent.
+        """Open the span of an agent, team or step, and record the handoffs that led to it.
 
-        `instructions` are its fixed system messages, which no handoff gets credit for.
+        `senders` are the agents that passed control to it. `called_as` is the name by which it is
+        called when it is used as a tool. `instructions` are its fixed system messages, which do not
+        count as text that a handoff carried.
         """
         given = to_jsonable(given)
         handoffs = [self._transfer(s, name, given) for s in senders if s.name != name]
@@ -77,7 +82,7 @@ class HandoffTracker:
     def finish(
         self, span: OpenSpan, output: Any = None, error: BaseException | None = None
     ) -> None:
-        """With no output, an agent's is the last thing that its model said."""
+        """Close a span and its handoffs. An agent's output defaults to its model's last reply."""
         if not span.is_open:
             return
         status, why = status_and_error(error)
@@ -100,7 +105,7 @@ class HandoffTracker:
 
     def _delegation(self, name: str, given: Any) -> OpenSpan | None:
         here = self._recorder.current
-        if here and here.kind == "tool":  # The user's own tool, whose body starts an agent.
+        if here and here.kind == "tool":  # One of the user's own tools has started an agent.
             sender = here.fields["agent"]
             return self._recorder.add("handoff", name=name, agent=sender, input=given, runs=1)
         for span in list(self._tools.requests):
@@ -111,16 +116,17 @@ class HandoffTracker:
                 return span
         return None
 
-    # What models are asked, and what they ask for
+    # Model calls, and the tool calls that models ask for
 
     def model_called(
         self, model: str, messages: list[Message], tools: Sequence[str] = ()
     ) -> OpenSpan:
+        """Open the span of a model call, given its messages and the names of the tools offered."""
         self._read_refusals(messages)
         agents = list(self._agents_here())
         for agent in agents:
             if not self._turns[agent].has_asked:
-                self._first_sight(agent, messages)
+                self._record_first_prompt(agent, messages)
         if agents:
             system = [m["content"] for m in messages if m["role"] == "system"]
             for aspect, value in {"prompt": system, "tools": sorted(tools), "model": model}.items():
@@ -134,7 +140,10 @@ class HandoffTracker:
         tokens: tuple[int, int],
         receivers: Mapping[str, HandoffReceiver] | None = None,
     ) -> None:
-        """`receivers` are by the name of the tool that the model would call."""
+        """Close a model call's span, and record the tool calls and handoffs in its reply.
+
+        `receivers` maps the name of each handoff tool to the agent that it leads to.
+        """
         calls, text = reply.get("tool_calls") or [], reply["content"]
         usage = {"calls": 1, "input_tokens": tokens[0], "output_tokens": tokens[1]}
         self._recorder.close(span, output=reply if calls else text, usage=usage)
@@ -147,6 +156,7 @@ class HandoffTracker:
                 self._request(call, receivers or {})
 
     def model_failed(self, span: OpenSpan, error: BaseException) -> None:
+        """Close the span of a model call that raised an error."""
         status, why = status_and_error(error)
         self._recorder.close(span, status, error=why)
 
@@ -164,7 +174,7 @@ class HandoffTracker:
         self._tools.request(kind, call["id"], error=not_run_reason(arguments), **fields)
 
     def _read_refusals(self, messages: list[Message]) -> None:
-        """The result that a model is given for a call that never ran says why it did not."""
+        """Read why a call never ran from the tool result that the framework sent to the model."""
         results = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
         for span in list(self._tools.requests):
             if span.key in results:
@@ -172,30 +182,31 @@ class HandoffTracker:
                 self._recorder.update(span, error=results[span.key] or NOT_RUN)
 
     def _agents_here(self) -> Iterator[OpenSpan]:
-        """A subgraph's node works for the node that the subgraph is."""
+        """Yield the agents that this code works for, including the node around a subgraph."""
         for span in self._recorder.enclosing():
             if span not in self._turns or span.kind == "crew":
                 return
             if span.kind == "agent":
                 yield span
 
-    def _first_sight(self, agent: OpenSpan, messages: list[Message]) -> None:
-        """A transfer carries what the receiver's model is shown, after every filter."""
-        stint = self._turns[agent]
-        stint.has_asked = True
+    def _record_first_prompt(self, agent: OpenSpan, messages: list[Message]) -> None:
+        """Record what a handoff carried, which is what the receiver's model is first shown."""
+        turn = self._turns[agent]
+        turn.has_asked = True
         ordered = sorted(messages, key=lambda message: message["role"] == "system")
         shown = "\n\n".join(
             line
             for message in ordered
             for line in _lines(message)
-            if line not in stint.instructions
+            if line not in turn.instructions
             and not (message["role"] == "assistant" and line in self._said[agent.name])
         )
-        for span in (agent, *(handoff for handoff in stint.handoffs if handoff.final)):
+        for span in (agent, *(handoff for handoff in turn.handoffs if handoff.final)):
             self._recorder.update(span, input=shown)
 
 
 def status_and_error(error: BaseException | None) -> tuple[Status, str | None]:
+    """Return the span status and error text for a call that ended with this error, or none."""
     if error is None:
         return "ok", None
     if isinstance(error, asyncio.CancelledError):

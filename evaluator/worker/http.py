@@ -1,4 +1,4 @@
-"""What the worker does to the HTTP clients that model libraries are built on."""
+"""Patches the HTTP clients that model libraries are built on."""
 
 from __future__ import annotations
 
@@ -13,13 +13,17 @@ from .protocol import SPAN_HEADER
 from .recorder import SpanRecorder
 
 REQUEST_HOOKS: list[Callable[[Any, str], None]] = []
-"""Each is given a request to the gateway, to change in place, and the name of its span."""
+"""Functions that may edit a request to the gateway. Each is given the request and the name of the
+span that made it.
+"""
 
 
 def share_certificates() -> None:
-    """Parse the CA bundle once, in the parent: each client would spend 30 ms of CPU on it.
+    """Parse the CA bundle once, in the parent, which saves each HTTP client 30 ms of CPU.
 
-    Only httpx's default context is shared. Any other settings get a context of their own.
+    Only httpx's default SSL context is shared. A client with other settings gets its own. The
+    patched function is in a private module of httpx 0.28 and later, and of httpx2:
+    https://github.com/encode/httpx/blob/0.28.1/httpx/_transports/default.py
     """
     for module in _modules("httpx._transports.default", "httpx2._transports.default"):
         if create := getattr(module, "create_ssl_context", None):
@@ -33,7 +37,7 @@ def _sharing_default(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl
 
 
 def label_requests(recorder: SpanRecorder, gateway: str) -> None:
-    """Name the current span in each request to the gateway, which takes the header off again."""
+    """Add the current span's id to each request to the gateway, as a header that it removes."""
 
     def labelling(send: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(send)

@@ -1,4 +1,4 @@
-"""Ways to shorten the parent's imports, which are half of a small run."""
+"""Speeds up the parent's imports, which take half the time of a small run."""
 
 from __future__ import annotations
 
@@ -15,7 +15,10 @@ from typing import Any
 
 @contextlib.contextmanager
 def reading_ahead(packages: Iterable[str]) -> Iterator[None]:
-    """Have another core fetch these packages' bytecode. A new container has none of it cached."""
+    """Read these packages' bytecode on another core while the block imports them.
+
+    A new container has none of those files in the disk cache.
+    """
     reader = 0
     with contextlib.suppress(OSError):
         if (os.cpu_count() or 1) > 1 and not (reader := os.fork()):
@@ -36,14 +39,14 @@ def _read(packages: Iterable[str]) -> None:
     for spec in filter(None, map(importlib.util.find_spec, packages)):
         for folder in spec.submodule_search_locations or ():
             for file in Path(folder).rglob("*.py*"):
-                # Python only compares a source's date with its bytecode's.
+                # Python does not read a source file that has bytecode: it only checks its date.
                 _ = file.read_bytes() if file.suffix == ".pyc" else file.stat()
 
 
 def import_package_lazily(name: str) -> None:
-    """Let the package's submodules be imported, and run its `__init__` only once a name is missed.
+    """Make a package's submodules importable, and put off its `__init__` until a name is needed.
 
-    That is sound for an `__init__` which does nothing but gather its submodules' names.
+    This is only safe for an `__init__` that does nothing but re-export its submodules' names.
     """
     spec = importlib.util.find_spec(name)
     if name in sys.modules or not (spec and spec.loader):
@@ -51,14 +54,16 @@ def import_package_lazily(name: str) -> None:
     package, lock, unrun = importlib.util.module_from_spec(spec), threading.RLock(), [spec.loader]
 
     def complete(missed: str) -> Any:
-        # `inspect` and `warnings` ask every module for special names.
+        # `inspect` and `warnings` look up special names on every module, which must not trigger the
+        # import.
         if missed == "__all__" or not missed.startswith("__"):
             with lock:
                 if unrun:
                     unrun.pop().exec_module(package)
         if missed in vars(package):
             return vars(package)[missed]
-        if package.__getattr__ is not complete:  # The `__init__` is lazy too, and has taken over.
+        # The package's own `__init__` has installed a lazy `__getattr__`.
+        if package.__getattr__ is not complete:
             return package.__getattr__(missed)
         raise AttributeError(f"module {name!r} has no attribute {missed!r}")
 

@@ -1,4 +1,4 @@
-"""Importing the user's code the way that its own launcher would."""
+"""Imports the user's code in the way that its own launcher would."""
 
 import contextlib
 import importlib
@@ -13,13 +13,14 @@ from typing import Any
 
 
 def extend_path(file: Path | None, root: Path, home: Path) -> None:
+    """Add the folders to `sys.path` from which the project's own imports resolve."""
     first = [home / "src", home, root]
     if file is not None:
         base = _import_base(file, home)
         first.insert(0, base)
         if base != file.parent:
-            # Some packages import their own modules by bare name. Their folder comes after the
-            # standard library, or a `types.py` or `email.py` in it would stand in for the real.
+            # Some packages import their own modules by bare name. Their folder goes after the
+            # standard library, or a `types.py` or `email.py` in it would hide the real module.
             sites = (i for i, folder in enumerate(sys.path) if folder.endswith("-packages"))
             sys.path.insert(next(sites, len(sys.path)), str(file.parent))
     sys.path[:0] = [str(folder) for folder in dict.fromkeys(first) if folder.is_dir()]
@@ -27,7 +28,7 @@ def extend_path(file: Path | None, root: Path, home: Path) -> None:
 
 
 def _import_base(file: Path, home: Path) -> Path:
-    """The folder from which the file has its full dotted name."""
+    """Return the folder from which the file is imported under its full dotted name."""
     source = home / "src"
     base = file.parent
     while base not in (home, source) and _can_be_package(base):
@@ -44,7 +45,7 @@ def _can_be_package(folder: Path) -> bool:
 
 
 def _module_name(file: Path) -> str | None:
-    """The name under which `import` finds this very file, if there is one."""
+    """Return the name under which `import` finds exactly this file, if there is one."""
     bases = [Path(folder) for folder in sys.path if Path(folder) in file.parents]
     relative = "from ." in file.read_text(errors="replace")
     for base in bases:
@@ -67,6 +68,7 @@ def _leads_to(top: str, base: Path) -> bool:
 
 
 def import_file(file: Path) -> ModuleType:
+    """Import a file under its dotted name if it has one, and otherwise by its path."""
     if name := _module_name(file):
         return importlib.import_module(name)
     spec = importlib.util.spec_from_file_location(f"_entry_{file.stem}".replace(".", "_"), file)
@@ -77,6 +79,7 @@ def import_file(file: Path) -> ModuleType:
 
 
 def run_script(file: Path) -> None:
+    """Run a file as `__main__`, inside its package if it belongs to one."""
     name = _module_name(file)
     if name and "." in name:
         runpy.run_module(name, run_name="__main__", alter_sys=True)
@@ -85,14 +88,17 @@ def run_script(file: Path) -> None:
 
 
 def import_if_available(*modules: str) -> None:
-    """If a trial needs a module that fails here, the trial will report the failure."""
+    """Import these modules, ignoring failures. A trial that needs one will report its failure."""
     for name in modules:
         with contextlib.suppress(Exception):
             importlib.import_module(name)
 
 
 def after_import(modules: Collection[str], root: Path, action: Callable[[str], None]) -> None:
-    """Act as soon as one of these libraries is imported, unless it is the project's own file."""
+    """Call `action` as soon as one of these libraries has been imported.
+
+    A module of the project's own that has the same name does not count.
+    """
 
     class Finder:
         @staticmethod
@@ -108,6 +114,8 @@ def after_import(modules: Collection[str], root: Path, action: Callable[[str], N
 
 
 class _NotifyingLoader:
+    """Loads a module with its real loader, then calls a function with the module's name."""
+
     def __init__(self, loader: Any, action: Callable[[str], None]) -> None:
         self._loader, self._action = loader, action
 

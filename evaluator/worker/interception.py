@@ -1,4 +1,7 @@
-"""Seeing a framework's method begin and end, be it plain, async or a stream."""
+"""Wraps a framework's methods so that an adapter is told when each call begins and ends.
+
+Plain methods, coroutines, generators and async generators are all supported.
+"""
 
 from __future__ import annotations
 
@@ -14,7 +17,7 @@ from .recorder import SpanRecorder
 
 @dataclass
 class InterceptedCall:
-    """The arguments of one call, which an adapter may change before it is made."""
+    """The arguments of an intercepted call, which an adapter may change before it is made."""
 
     args: list[Any]
     kwargs: dict[str, Any]
@@ -30,7 +33,7 @@ class InterceptedCall:
 
 
 OnEnd = Callable[[Any, "BaseException | None"], object]
-"""Told the result, or a stream's last item, and the error if there was one."""
+"""Called with the result (or a stream's last item), and with the error if there was one."""
 OnBegin = Callable[[InterceptedCall], "OnEnd | None"]
 
 
@@ -41,12 +44,14 @@ def intercept(
     begin: OnBegin,
     is_last: Callable[[Any], bool] = lambda _: False,
 ) -> None:
-    """A span that `begin` opens is current inside the call, and nowhere else.
+    """Replace `owner.name` with a wrapper that calls `begin` before each call.
 
-    `is_last` knows a stream's last item, for readers that stop there and never close it.
+    `begin` may return a function, which is called when the call ends. A span that `begin` opens is
+    current inside the call, and nowhere else. `is_last` recognises a stream's last item, for
+    readers that stop there and never close the stream.
     """
     function = getattr(owner, name)
-    if getattr(function, "_crewgate_tapped", False):
+    if getattr(function, "_crewgate_intercepted", False):
         return
 
     def visit(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _CallInProgress:
@@ -74,7 +79,7 @@ def intercept(
         (inspect.isasyncgenfunction, async_stream),
     )
     wrapper: Any = next((shape for fits, shape in shapes if fits(function)), plain)
-    functools.update_wrapper(wrapper, function)._crewgate_tapped = True  # type: ignore[attr-defined]
+    functools.update_wrapper(wrapper, function)._crewgate_intercepted = True  # type: ignore[attr-defined]
     setattr(owner, name, wrapper)
 
 
@@ -85,24 +90,27 @@ def intercept_in_subclasses(
     begin: OnBegin,
     is_last: Callable[[Any], bool] = lambda _: False,
 ) -> None:
-    """Tap these methods of a base class wherever they are overridden."""
+    """Intercept these methods of a base class in every subclass that overrides them."""
 
-    def tap_own(kind: Any) -> None:
+    def intercept_overrides(kind: Any) -> None:
         for name in vars(kind).keys() & names:
             intercept(recorder, kind, name, begin, is_last)
 
     require_attributes(base, *names)
-    for_each_subclass(base, tap_own)
+    for_each_subclass(base, intercept_overrides)
 
 
 def require_attributes(owner: Any, *names: str) -> None:
-    """Raise for a method that the framework has renamed, whose work would go unseen and pass."""
+    """Raise AttributeError if the framework no longer has one of these names.
+
+    Otherwise the work of a renamed method would go untraced, and checks on it would pass.
+    """
     for name in names:
         getattr(owner, name)
 
 
 def for_each_subclass(base: Any, action: Callable[[Any], None]) -> None:
-    """Those that there are, and those that the project has yet to define."""
+    """Call `action` on every subclass of `base`, including those that are defined later."""
 
     def descend(kind: Any) -> None:
         for subclass in kind.__subclasses__():
@@ -120,6 +128,7 @@ def for_each_subclass(base: Any, action: Callable[[Any], None]) -> None:
 
 
 def after_init(recorder: SpanRecorder, kind: Any, action: Callable[[Any], None]) -> None:
+    """Call `action` on each new instance of the class, once its `__init__` has run."""
     init = kind.__init__
 
     @functools.wraps(init)
@@ -132,6 +141,8 @@ def after_init(recorder: SpanRecorder, kind: Any, action: Callable[[Any], None])
 
 
 class _CallInProgress:
+    """Runs one intercepted call inside its span, and reports its end exactly once."""
+
     def __init__(
         self,
         recorder: SpanRecorder,

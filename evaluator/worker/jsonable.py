@@ -1,4 +1,4 @@
-"""Turning the crew's objects into JSON, whatever they are."""
+"""Converts any of the crew's objects into data that can be written as JSON."""
 
 from __future__ import annotations
 
@@ -8,30 +8,31 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
-_DEEPEST = 24
+_MAX_DEPTH = 24
 
 
 def to_jsonable(value: Any) -> Any:
+    """Return the value as JSON data. This never raises, and cuts off cycles and deep nesting."""
     try:
-        return _plain(value, ())
-    except Exception:  # A user's property or __str__ must not break the trial that we watch.
+        return _convert(value, ())
+    except Exception:  # A faulty property or `__str__` in the user's code must not break the trial.
         return f"<{type(value).__name__}>"
 
 
-def _plain(value: Any, inside: tuple[int, ...]) -> Any:
+def _convert(value: Any, inside: tuple[int, ...]) -> Any:
     if isinstance(value, enum.Enum):
         value = value.value
     if value is None or isinstance(value, (bool, int)):
         return value
     if isinstance(value, float) and math.isfinite(value):
         return value
-    if id(value) in inside or len(inside) > _DEEPEST:
+    if id(value) in inside or len(inside) > _MAX_DEPTH:
         return "…"
     inside = (*inside, id(value))
     if (fields := _fields(value)) is not None:
-        return {_text(key): _plain(item, inside) for key, item in fields.items()}
+        return {_text(key): _convert(item, inside) for key, item in fields.items()}
     if isinstance(value, (list, tuple, set, frozenset)):
-        return [_plain(item, inside) for item in value]
+        return [_convert(item, inside) for item in value]
     return _text(value)
 
 
@@ -48,5 +49,5 @@ def _fields(value: Any) -> Mapping[Any, Any] | None:
 
 
 def _text(value: Any) -> str:
-    """A lone surrogate cannot be written as UTF-8, so it is replaced here."""
+    """Return the value as text, replacing lone surrogates, which UTF-8 cannot encode."""
     return str(value).encode(errors="replace").decode()

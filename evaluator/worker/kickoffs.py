@@ -1,4 +1,4 @@
-"""The outermost starts of a crew, graph or agent that the user's code makes in one turn."""
+"""Tracks kickoffs: the outermost calls with which the user's code starts a crew, graph or agent."""
 
 import contextlib
 from collections.abc import Iterator, Mapping
@@ -11,6 +11,8 @@ from .recorder import SpanRecorder
 
 
 class KickoffTracker:
+    """Tracks the crews that the user's code starts in one turn, and gives them the inputs."""
+
     def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
         self._refusal: str | None = None
@@ -18,21 +20,24 @@ class KickoffTracker:
         self.reset()
 
     def reset(self) -> None:
-        """Forget the last turn."""
+        """Forget the kickoffs of the previous turn."""
         self.begun = False
         self.last: tuple[Any, Any] = (None, None)
-        """The last one to finish, and what it returned."""
+        """The last crew, graph or agent to finish, and what it returned."""
         self.inputs: Mapping[str, Any] = {}
-        """Those of the case that no parameter took. They replace what the code hard-codes."""
+        """The case's inputs that no parameter took. They replace the values in the code."""
         self.used = False
         self._replaced: dict[str, Any] = {}
 
     @contextlib.contextmanager
     def refused(self, entry: str) -> Iterator[None]:
-        """A module that runs its crew on import would run it twice, once with the wrong inputs."""
-        place = entry.partition(":")[0]
+        """Refuse any kickoff inside this block, which imports the entry point's module.
+
+        A module that starts its crew on import would run it twice, once with the wrong inputs.
+        """
+        path = entry.partition(":")[0]
         self._refusal = (
-            f"Importing {place} kicks off a crew. Run it as a script, with no `:name` after the "
+            f"Importing {path} kicks off a crew. Run it as a script, with no `:name` after the "
             'file in `crew`, or put the kickoff under `if __name__ == "__main__":`.'
         )
         try:
@@ -42,12 +47,12 @@ class KickoffTracker:
 
     @property
     def is_nested(self) -> bool:
-        """Something else is running around this point, on any framework."""
+        """Whether a crew, flow or agent of any framework is already running around this code."""
         return any(span.kind not in ("turn", "function") for span in self._recorder.enclosing())
 
     @contextlib.contextmanager
     def beginning(self) -> Iterator[None]:
-        """Around giving an outermost kickoff its inputs."""
+        """Mark the start of a kickoff. An adapter passes on the case's inputs inside this block."""
         try:
             if self._refusal:
                 raise CannotStartCrew(self._refusal)
@@ -57,14 +62,18 @@ class KickoffTracker:
         self.begun = True
 
     def message(self, own: Any) -> Any:
-        """What to say in place of the code's own text."""
+        """Return the case's `message` for the first kickoff, and otherwise the code's own text."""
         if MESSAGE not in self.inputs or self.begun:
             return own
         self.used = True
         return self.inputs[MESSAGE]
 
     def overlay(self, own: Mapping[str, Any]) -> dict[str, Any]:
-        """A later kickoff keeps a value that differs from the first: it came from a crew's work."""
+        """Return the case's inputs that should replace the code's `own` inputs in this kickoff.
+
+        If a later kickoff passes a different value from the first, that value is kept, because it
+        came from an earlier crew's work.
+        """
         return {
             name: value
             for name, value in self.inputs.items()
@@ -72,7 +81,7 @@ class KickoffTracker:
         }
 
     def check_inputs_were_used(self) -> None:
-        """Cases that differ only in inputs that nothing reads would all test the same thing."""
+        """Raise if nothing read the case's inputs, since all cases would test the same thing."""
         if self.inputs and self.begun and not self.used:
             raise CannotStartCrew(
                 f"Nothing read {quoted_names(self.inputs)} from the case's `inputs`: no parameter, "

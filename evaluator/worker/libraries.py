@@ -1,4 +1,4 @@
-"""Which libraries a project's source imports, as opposed to its own modules of the same name."""
+"""Tells which libraries a project's source imports, ignoring its own modules of the same name."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ _STATEMENT = re.compile(
 
 
 def imported_libraries(root: Path, files: Iterable[Path], libraries: Iterable[str]) -> set[str]:
-    """Those of `libraries`, which may be dotted, that any of the files imports."""
+    """Return those of `libraries`, which may be dotted names, that any of the files imports."""
     wanted = set(libraries)
     found: set[str] = set()
     for file in files:
@@ -26,9 +26,10 @@ def imported_libraries(root: Path, files: Iterable[Path], libraries: Iterable[st
 
 
 def is_project_import(root: Path, file: Path, module: str, name: str) -> bool:
-    """Whether `from module import name`, in that file, is answered by the project itself.
+    """Return whether `from module import name`, in that file, imports the project's own code.
 
-    Half of all crews have an `agents.py`, and `agents` is also the OpenAI Agents SDK.
+    For example, half of all crews have an `agents.py`, and `agents` is also the module of the
+    OpenAI Agents SDK.
     """
     top, *inner = module.split(".")
     above = (folder for folder in file.parents if folder.is_relative_to(root))
@@ -50,7 +51,7 @@ def _source_of(place: Path, *, bare: bool = False) -> Path | None:
 def _supplies(source: str, top: str, name: str) -> bool:
     imports = _imports(source)
     if any(module == top for module, _ in imports):
-        return False  # A module that imports its own name means the library.
+        return False  # A module that imports its own name must be importing the library.
     if name in ("", "*") or re.search(r"import\s+\*", source):
         return True
     binding = rf"\b(def|class)\s+{name}\b|\b{name}\s*[:=,]|\bimport\s*(\([^)]*|.*)\b{name}\b"
@@ -58,7 +59,7 @@ def _supplies(source: str, top: str, name: str) -> bool:
 
 
 def _imports(source: str) -> list[tuple[str, str]]:
-    """Each module, with the first name that is taken from it."""
+    """List each imported module, with the first name that is imported from it."""
     found = []
     for match in _STATEMENT.finditer(source):
         if match["module"]:

@@ -1,4 +1,4 @@
-"""Starts the worker: `python FOLDER PROJECT SCRATCH`."""
+"""The worker's entry point, which is run as `python FOLDER PROJECT SCRATCH`."""
 
 from __future__ import annotations
 
@@ -16,11 +16,12 @@ from .fork_server import ForkServer
 
 
 def main() -> None:
+    """Import the project's frameworks, then serve crewgate's requests until the stream closes."""
     project, scratch = (Path(argument).resolve() for argument in sys.argv[1:3])
     reading, writing = _take_standard_streams()
     os.chdir(scratch)
     _allow_many_sockets()
-    # Collecting while the framework is imported is slow, and finds almost nothing.
+    # Garbage collection slows down the framework's import, and finds almost nothing there.
     gc.disable()
     try:
         adapters = frameworks.warm_up(project)
@@ -28,17 +29,17 @@ def main() -> None:
         cause = str(error) if isinstance(error, CannotStartCrew) else _import_failure(error)
         os.write(writing, protocol.frame("broken", 0, cause))
         return
-    # Frozen objects are never visited again, so children do not copy the pages that hold them.
+    # The collector never visits frozen objects, so children do not copy their memory pages.
     gc.freeze()
     gc.enable()
     parent = ForkServer(adapters, project, scratch, reading, writing)
     parent.send("ready", 0, {"framework": frameworks.describe(adapters)})
     parent.serve()
-    os._exit(0)  # Nothing is worth the second that tearing down the framework takes.
+    os._exit(0)  # Skip the interpreter's shutdown, which takes a second with a framework loaded.
 
 
 def _take_standard_streams() -> tuple[int, int]:
-    """Keep the stream to ourselves, where no stray `print` or `input` can damage it."""
+    """Move stdin and stdout to private descriptors, out of reach of `print` and `input`."""
     reading, writing = os.dup(0), os.dup(1)
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)

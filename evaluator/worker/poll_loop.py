@@ -1,7 +1,7 @@
-"""A minimal event loop for the parent.
+"""A minimal event loop for the parent process.
 
-The parent forks, so it may have no threads; and a running asyncio loop would be inherited by
-every child, where the crew wants to start its own.
+The parent forks, so it must have no threads. It cannot use asyncio either: every child would
+inherit the running loop, and the crew needs to start its own.
 """
 
 from __future__ import annotations
@@ -14,8 +14,10 @@ _CHUNK = 2**16
 
 
 class PollLoop:
+    """Waits until file descriptors are ready, and calls the function registered for each."""
+
     def __init__(self) -> None:
-        # Unlike epoll, poll keeps no kernel state for a child to share with its parent.
+        # Unlike epoll, poll keeps no state in the kernel that a child would share with its parent.
         self._selector = selectors.PollSelector()
 
     def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
@@ -28,18 +30,19 @@ class PollLoop:
             self._selector.unregister(fd)
 
     def turn(self, timeout: float) -> None:
+        """Wait for up to `timeout` seconds, and call back for each descriptor that is ready."""
         for key, events in self._selector.select(timeout):
             if key.fd in self._selector.get_map():
                 key.data(events)
 
     def close_all(self) -> None:
-        """In a new child: drop every descriptor that belongs to the parent."""
+        """Close every watched descriptor. A new child calls this to drop those of its parent."""
         for key in list(self._selector.get_map().values()):
             os.close(key.fd)
 
 
 class NonBlockingPipe:
-    """A descriptor that it owns, read as data arrives and written without ever blocking."""
+    """Owns a file descriptor, reads from it as data arrives, and buffers writes to it."""
 
     def __init__(
         self,
@@ -60,13 +63,13 @@ class NonBlockingPipe:
             self._watch()
 
     def drain(self) -> None:
-        """Read what is waiting, but stop short of following a writer that never pauses."""
+        """Read the data that is waiting, up to a limit in case the writer never pauses."""
         for _ in range(64):
             if not self._read():
                 return
 
     def finish(self) -> None:
-        """Close once everything has been sent."""
+        """Close the descriptor once all buffered data has been sent."""
         self._closing = True
         if not self._unsent:
             self.close()
@@ -119,7 +122,7 @@ class NonBlockingPipe:
 
 
 class LineSplitter:
-    """Turns chunks into lines."""
+    """Collects chunks of bytes, and calls a function with each complete line."""
 
     def __init__(self, on_line: Callable[[bytes], None]) -> None:
         self._on_line = on_line

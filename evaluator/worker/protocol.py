@@ -1,4 +1,4 @@
-"""The stream between crewgate and the worker: one `VERB ID JSON` frame a line.
+"""The protocol between crewgate and the worker. Each line is one frame: `VERB ID JSON`.
 
     to the worker                           from the worker
                                             ready  0        {framework}
@@ -12,21 +12,23 @@
     data    SOCKET   bytes in base64        data   SOCKET   bytes in base64
     close   SOCKET                          close  SOCKET
 
-The parent writes each ID itself, so one child cannot speak for another.
+The parent writes each ID itself, so one child cannot send messages in another's name.
 """
 
 import json
 
 MAX_LINE_BYTES = 32 * 2**20
 SPAN_HEADER = "x-crewgate-span"
-"""Added to each request to the gateway, to tie it to the span that made it."""
+"""The header that tells the gateway which span made a request."""
 
 
 def frame(verb: str, number: int, body: object = None) -> bytes:
+    """Encode one frame. A body that is already bytes is sent as it is."""
     payload = body if isinstance(body, bytes) else json.dumps(body).encode()
     return b"%s %d %s\n" % (verb.encode(), number, payload)
 
 
 def parse(line: bytes) -> tuple[str, int, bytes]:
+    """Split a frame into its verb, its ID and its undecoded body."""
     verb, number, payload = line.rstrip(b"\n").split(b" ", 2)
     return verb.decode(), int(number), payload

@@ -1,4 +1,4 @@
-"""Spans as they open and close, sent at once so that a trial that dies leaves its trace."""
+"""Records a trial's spans, and sends each change at once so that a killed trial leaves a trace."""
 
 from __future__ import annotations
 
@@ -25,16 +25,16 @@ _current: ContextVar[OpenSpan | None] = ContextVar("crewgate_span", default=None
 
 @dataclass(eq=False)
 class OpenSpan:
-    """A span while the trial runs. `fields` is what has been sent of it."""
+    """A span that can still change, because its trial is running. `fields` holds what was sent."""
 
     id: int
     kind: Kind
     parent: OpenSpan | None
     key: object = None
-    """What the event that closes it will be recognised by."""
+    """The value by which an adapter finds this span again when its closing event arrives."""
     is_open: bool = False
     in_body: bool = False
-    """A tool's body is running, or a handoff's receiver is."""
+    """True while the tool's own function, or the receiver of the handoff, is running."""
     fields: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -51,7 +51,10 @@ class OpenSpan:
 
 
 class SpanRecorder:
-    """Each thread and coroutine has a current span, which new spans go inside."""
+    """Opens, updates and closes the spans of one trial, and sends each change to crewgate.
+
+    Each thread and coroutine has its own current span, which becomes the parent of new spans.
+    """
 
     def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
         self._send = send
@@ -63,16 +66,16 @@ class SpanRecorder:
         os.register_at_fork(after_in_child=self._renumber)
 
     def _renumber(self) -> None:
-        """A process that the crew forks must not reuse ids, and so overwrite its parent's spans."""
+        """Give a process that the crew forks its own span ids, so it cannot overwrite others."""
         self._ids = itertools.count((os.getpid() % 9_000 + 1) * 100_000)
 
     def begin(self) -> None:
-        """The project is loaded, and the crew's own time starts."""
+        """Start the trial's clock. This is called once the project has been loaded."""
         self._began = self._began or time.monotonic()
         self._send({"began": True})
 
     def enclosing(self) -> Iterator[OpenSpan]:
-        """The open spans around this point, innermost first."""
+        """Yield the open spans around the calling code, innermost first."""
         span = _current.get()
         while span:
             if span.is_open:
@@ -81,16 +84,17 @@ class SpanRecorder:
 
     @property
     def current(self) -> OpenSpan | None:
+        """The innermost open span around the calling code."""
         return next(self.enclosing(), None)
 
     @property
     def position(self) -> OpenSpan | None:
-        """The span last entered here, even if it has closed since."""
+        """The span that this thread or coroutine entered last, even if it has closed since."""
         return _current.get()
 
     @contextlib.contextmanager
     def at(self, position: OpenSpan | None) -> Iterator[None]:
-        """Work from another position, and come back."""
+        """Make `position` the current span inside this block, then restore the old one."""
         before = _current.get()
         _current.set(position)
         try:
@@ -99,23 +103,25 @@ class SpanRecorder:
             _current.set(before)
 
     def nearest(self, kind: Kind, key: object = None) -> OpenSpan | None:
+        """Return the innermost open span of this kind, and with this key if one is given."""
         around = (span for span in self.enclosing() if span.kind == kind)
         return next((span for span in around if key is None or span.key == key), None)
 
     def add(
         self, kind: Kind, key: object = None, *, within: OpenSpan | None = None, **fields: Any
     ) -> OpenSpan:
-        """Record a span without entering it."""
+        """Record a span without making it the current one."""
         parent, agent = within or self.current, self.nearest("agent")
         if self._notes:
             fields["notes"], self._notes = self._notes, []
         span = OpenSpan(next(self._ids), kind, parent, key)
         self.spans.append(span)
-        place = {"parent": parent and parent.id, "agent": agent and agent.name}
-        self.update(span, **{"kind": kind, "start": self.now(), **place, **fields})
+        origin = {"parent": parent and parent.id, "agent": agent and agent.name}
+        self.update(span, **{"kind": kind, "start": self.now(), **origin, **fields})
         return span
 
     def open(self, kind: Kind, key: object = None, **fields: Any) -> OpenSpan:
+        """Record a span and make it the current one."""
         span = self.add(kind, key, **fields)
         self.enter(span)
         return span
@@ -135,24 +141,27 @@ class SpanRecorder:
             self.update(span, status=status, end=self.now(), **fields)
 
     def declare(self, kind: Kind, name: str, *aliases: str) -> None:
-        """Note that the crew has this agent, tool, step or guardrail."""
+        """Record that the crew has this agent, tool, step or guardrail, whether or not it runs."""
         member = Member(kind=kind, name=name, aliases=tuple(a for a in aliases if a and a != name))
         if member not in self.members:
             self.members[member] = None
             self._send({"member": to_jsonable(member)})
 
     def note(self, text: str) -> None:
-        """Something for the report to say about the whole trial. The next span carries it."""
+        """Add a remark about the whole trial to the report. It is sent with the next span."""
         self._notes.append(text)
 
     def fingerprint(self, what: str, value: object) -> None:
-        """Note one of the things that the crew is made of, as a hash that holds no text."""
+        """Record a hash of one part of the crew, such as a prompt, so that changes can be named."""
         digest = hashlib.sha256(json.dumps(to_jsonable(value), sort_keys=True).encode()).hexdigest()
         self._send({"fingerprint": [to_jsonable(what), digest[:12]]})
 
     @contextlib.contextmanager
     def reporting_faults(self) -> Iterator[None]:
-        """A fault in tracing voids the trial, and must not surface as the crew's exception."""
+        """Report an exception in this block as a tracing fault, which makes the trial an error.
+
+        The exception is not raised further, because it would look like the crew's own.
+        """
         try:
             yield
         except Exception:
@@ -163,7 +172,7 @@ class SpanRecorder:
 
 
 def follow_threads() -> None:
-    """Let work that is handed to another thread stay inside the span that handed it over."""
+    """Make work that is passed to another thread stay inside the span that passed it on."""
     start = threading.Thread.start
     submit: Any = concurrent.futures.ThreadPoolExecutor.submit
 

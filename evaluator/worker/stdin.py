@@ -1,4 +1,4 @@
-"""Standing in for the person at the keyboard."""
+"""Answers a crew's prompts for keyboard input from the case's `answers`."""
 
 import builtins
 import getpass
@@ -12,7 +12,7 @@ from .errors import Unanswered
 
 
 class ScriptedStdin(io.TextIOBase):
-    """Standard input that holds the case's answers, one a line, and never waits."""
+    """A standard input that gives the case's answers, one per line, and never blocks."""
 
     encoding = "utf-8"
 
@@ -22,12 +22,14 @@ class ScriptedStdin(io.TextIOBase):
         self._abort = abort
 
     def install(self) -> None:
-        # Libraries that bound `input` before now still end up reading `sys.stdin`.
+        """Replace `sys.stdin`, `input` and `getpass` for the rest of the trial."""
+        # A library that has already saved a reference to `input` still reads from `sys.stdin`.
         sys.stdin = self
         builtins.input = self.ask
         getpass.getpass = lambda prompt="Password: ", stream=None: self.ask(prompt)
 
     def ask(self, prompt: object = "", /) -> str:
+        """Return the next answer, or end the trial if there is none left."""
         if not self._left:
             self._abort(Unanswered(self._complaint(" ".join(str(prompt).split()))))
         print(prompt)

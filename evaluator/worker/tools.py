@@ -1,4 +1,7 @@
-"""Watching the bodies of tools, and putting the suite's stubs in their place."""
+"""Traces tool calls by wrapping each tool's function, and runs the suite's stubs in its place.
+
+A tool's body is the function that does its work, as opposed to the framework's code around it.
+"""
 
 from __future__ import annotations
 
@@ -21,14 +24,18 @@ from .jsonable import to_jsonable
 from .recorder import OpenSpan, SpanRecorder
 
 ToolNames = tuple[str, ...]
-"""A tool's name, then its aliases."""
+"""A tool's name, followed by its aliases."""
 DescribeCall = Callable[..., "tuple[ToolNames, dict[str, Any]]"]
-"""From the arguments of a body's call: whose body it is, and the arguments that a model gave."""
+"""Given the arguments of a call to a tool's body, returns the tool's names and those arguments that
+came from the model.
+"""
 
 NOT_RUN = "the framework did not run it"
 
 
 class ToolStub:
+    """Answers calls to a tool with the replies that the suite gives under `tools`."""
+
     def __init__(self, root: Path, settings: Mapping[str, Any]) -> None:
         self._settings = settings
         self.function = settings["python"] and load_function(settings["python"], root)
@@ -57,47 +64,54 @@ def _answer(reply: Mapping[str, Any]) -> Any:
 
 @dataclass
 class _BodyRun:
+    """One execution of a tool's body, or of the stub that replaces it."""
+
     stub: ToolStub | None
     result: Any = None
 
 
 class ToolTracker:
-    """Adapters pass every function that is a tool's body through `watch`."""
+    """Matches the tool calls that models ask for with the tool functions that really run.
+
+    Adapters wrap the body of every tool with `watch`, which also applies the suite's stubs.
+    """
 
     def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
         self.stubs: dict[str, ToolStub] = {}
-        """By the name in the suite."""
+        """The stubs, by the tool name that the suite uses."""
         self.all_declared = False
-        """The entry point is one crew, so no tool is built once it has started."""
+        """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
-        """An agent has a server, such as MCP's, whose tools are known only once it runs."""
+        """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
 
     def declare(self, *names: str) -> None:
+        """Record that the crew has a tool with this name and these aliases."""
         self._recorder.declare("tool", *names)
 
     def knows(self, name: str) -> bool:
+        """Return whether the crew has a tool of this name."""
         return any(m.kind == "tool" and m.answers_to(name) for m in list(self._recorder.members))
 
     def request(self, kind: Kind, key: object, **fields: Any) -> None:
-        """A model has asked for a call or a handoff. It stands rejected until something runs it."""
+        """Record a call or handoff that a model asked for. It counts as rejected until it runs."""
         self.requests.append(self._recorder.add(kind, key, **{"status": "rejected", **fields}))
 
     def waiting(self, agent: OpenSpan | None, kind: Kind | None = None) -> list[OpenSpan]:
-        """What the agent's model has asked for, and nothing has run."""
+        """List the requests of this agent's model that have not run yet."""
         return [s for s in list(self.requests) if s.parent is agent and kind in (None, s.kind)]
 
     def take(self, requests: Iterable[OpenSpan], **fields: Any) -> OpenSpan | None:
-        """Start the first of these that is still waiting."""
+        """Mark the first of these requests that is still waiting as started, and return it."""
         if span := next(filter(self.withdraw, requests), None):
             started = {"status": "unfinished", "error": None, "start": self._recorder.now()}
             self._recorder.update(span, **started, **fields)
         return span
 
     def withdraw(self, request: OpenSpan) -> bool:
-        """False if a parallel call took it first."""
+        """Stop waiting for a request. Return False if a parallel call has already taken it."""
         try:
             self.requests.remove(request)
         except ValueError:
@@ -105,7 +119,7 @@ class ToolTracker:
         return True
 
     def refuse_stray_stubs(self) -> None:
-        """A misspelt stub would let the real tool run."""
+        """Raise if a stub names no tool, because a misspelt stub would let the real tool run."""
         tools = [member for member in self._recorder.members if member.kind == "tool"]
         for name in self.stubs if self.all_declared and not self.has_late_tools else ():
             if not any(tool.answers_to(name) for tool in tools):
@@ -115,7 +129,10 @@ class ToolTracker:
                 )
 
     def watch(self, body: Callable[..., Any], names: ToolNames | Callable[[Any], ToolNames]) -> Any:
-        """Wrap a function, or a method, whose tool's `names` then come from its `self`."""
+        """Wrap a tool's body so that its calls are traced and can be stubbed.
+
+        For a method, `names` is a function that reads the tool's names from `self`.
+        """
 
         def begin(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
             arguments = arguments_by_name(body, args, kwargs, skip=callable(names))
@@ -124,7 +141,7 @@ class ToolTracker:
         return self.watch_as(body, begin)
 
     def watch_as(self, body: Callable[..., Any], describe: DescribeCall) -> Any:
-        """For a body that is given more than the model's arguments, or gets them packed."""
+        """Wrap a tool's body whose parameters are not simply the arguments that the model gave."""
         if is_watched(body):
             return body
 
@@ -157,7 +174,7 @@ class ToolTracker:
             return
         before = recorder.position
         if not (span and requested):
-            # With no request, the user's own code called the tool.
+            # If no model asked for this call, the user's own code made it.
             span = self._take_request(names, arguments) or recorder.add("tool", name=names[0])
             span.is_open = True
         run = _BodyRun(self.stub_for(names))
@@ -179,14 +196,19 @@ class ToolTracker:
             self._ran(span, run, "ok", output=run.result, error=None)
         finally:
             span.in_body = False
-            span.is_open = requested  # The framework's event closes what its event opened.
+            # A span that a framework event opened is closed by another event.
+            span.is_open = requested
 
     def _is_call_of(self, span: OpenSpan, tool: str) -> bool:
-        """A framework may take a name that is nearly right, or number two tools of one name."""
+        """Return whether the span is a request for this tool.
+
+        The names may differ: a framework may accept a name that is nearly right, or add a number to
+        one of two tools with the same name.
+        """
         return span.name == tool or not (span.in_body or self.knows(span.name))
 
     def _take_request(self, names: ToolNames, arguments: dict[str, Any]) -> OpenSpan | None:
-        """Bodies may run in any order, and far from the agent that asked for them."""
+        """Find the request that this call answers. Tools may run in any order and on any thread."""
         around, given = set(self._recorder.enclosing()), to_jsonable(arguments)
         named = [s for s in list(self.requests) if s.kind == "tool" and s.name in names]
         named.sort(
@@ -195,6 +217,7 @@ class ToolTracker:
         return self.take(named)
 
     def stub_for(self, names: ToolNames) -> ToolStub | None:
+        """Return the suite's stub for the tool with these names, if it has one."""
         spellings = [
             m for m in list(self._recorder.members) if (m.kind, m.name) == ("tool", names[0])
         ]
@@ -208,18 +231,22 @@ class ToolTracker:
 
 
 def is_watched(function: Any) -> bool:
-    """By identity, since `functools.wraps` copies the mark to a wrapper of the user's."""
+    """Return whether `watch` made this function.
+
+    The mark is compared by identity, because `functools.wraps` copies it to a user's wrapper.
+    """
     return getattr(function, "_crewgate_watcher", None) is function
 
 
 def not_run_reason(arguments: Any) -> str:
-    """The error of a request, until something runs it or says why it did not."""
+    """Return the error that a request shows until it runs, or a better reason is known."""
     return NOT_RUN if isinstance(arguments, dict) else "malformed arguments"
 
 
 def arguments_by_name(
     body: Callable[..., Any], args: tuple[Any, ...], kwargs: dict[str, Any], *, skip: bool
 ) -> dict[str, Any]:
+    """Return a call's arguments by parameter name. `skip` leaves out `self`."""
     try:
         parameters = inspect.signature(body).parameters.values()
     except (TypeError, ValueError):

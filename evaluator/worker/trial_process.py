@@ -1,7 +1,7 @@
-"""A forked child: it settles into its own copy of the project, then answers crewgate's calls.
+"""The main function of a forked child: it copies the project, then answers crewgate's commands.
 
-It stays alive after its last call, until it is killed, so that a thread or a server which the
-crew left running is still there while the trial is graded.
+The process stays alive after its last command until it is killed. A thread or a server that the
+crew left running is therefore still there while the trial is graded.
 """
 
 from __future__ import annotations
@@ -29,7 +29,7 @@ from .tools import ToolTracker
 
 def serve(
     adapters: Sequence[FrameworkAdapter],
-    talk: int,
+    channel: int,
     project: Path,
     workspace: Path,
     *,
@@ -37,14 +37,15 @@ def serve(
     home: str,
     entry: str,
 ) -> None:
+    """Set up the trial's workspace, then answer the commands that arrive on `channel`."""
     with contextlib.suppress(OSError):
-        # When the container runs short of memory, the kernel is to pick a child, not the parent.
+        # When the container runs short of memory, the kernel should kill a trial, not the parent.
         Path("/proc/self/oom_score_adj").write_text("1000")
-    root = _move_in(project, workspace, env)
+    root = _enter_workspace(project, workspace, env)
     os.chdir(root / home)
 
     lock = threading.RLock()
-    outgoing = os.fdopen(os.dup(talk), "w", encoding="ascii")
+    outgoing = os.fdopen(os.dup(channel), "w", encoding="ascii")
 
     def send(message: dict[str, object]) -> None:
         line = json.dumps(message)
@@ -60,7 +61,7 @@ def serve(
         handoff_tracker=HandoffTracker(recorder, tools),
         kickoffs=KickoffTracker(recorder),
     )
-    place = TrialContext(
+    context = TrialContext(
         ActiveAdapters(adapters, instrumentation, root, workspace),
         instrumentation,
         root,
@@ -68,16 +69,17 @@ def serve(
         entry,
     )
     send({"reply": {}})
-    for line in os.fdopen(talk, "rb"):
+    for line in os.fdopen(channel, "rb"):
         name, arguments = json.loads(line)
-        reply = COMMANDS[name](place, **arguments)
+        reply = COMMANDS[name](context, **arguments)
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(Exception):  # The crew may have closed or replaced it.
                 stream.flush()
         send({"reply": reply})
 
 
-def _move_in(project: Path, workspace: Path, env: dict[str, str]) -> Path:
+def _enter_workspace(project: Path, workspace: Path, env: dict[str, str]) -> Path:
+    """Give this process its own copy of the project, home folder and temporary folder."""
     root, home, temporary = workspace / "project", workspace / "home", workspace / "tmp"
     if not root.exists():
         shutil.copytree(project, root, symlinks=True, copy_function=_copy_writable)

@@ -1,6 +1,7 @@
-"""Loopback ports in the sandbox whose traffic travels over the worker's stream.
+"""Loopback ports in the sandbox whose traffic is carried over the worker's stream.
 
-That is how a crew reaches the gateway with no container network, or on a remote engine.
+This is how a crew reaches the gateway when its container has no network, or runs on a remote Docker
+engine.
 """
 
 from __future__ import annotations
@@ -17,6 +18,8 @@ SendFrame = Callable[[str, int, object], None]
 
 
 class TunnelListeners:
+    """Listens on loopback ports in the sandbox, and relays each connection to crewgate."""
+
     def __init__(self, loop: PollLoop, send: SendFrame) -> None:
         self._loop, self._send = loop, send
         self._numbers = itertools.count(1)

@@ -1,4 +1,4 @@
-"""One adapter for each framework. Nothing outside an adapter knows which framework ran."""
+"""The adapters, one for each framework. No code outside an adapter depends on the framework."""
 
 from .autogen import AutoGenAdapter
 from .base import EntryLoader, FrameworkAdapter, Instrumentation
@@ -8,7 +8,7 @@ from .openai_agents import AgentsSdkAdapter
 
 __all__ = ["ADAPTERS", "EntryLoader", "FrameworkAdapter", "Instrumentation"]
 
-# CrewAI is last because it `reads` any definition that no other does.
+# CrewAI is last because it accepts any definition file that no other adapter `reads`.
 ADAPTERS: tuple[FrameworkAdapter, ...] = (
     LangGraphAdapter(),
     AgentsSdkAdapter(),

@@ -1,4 +1,4 @@
-"""What an adapter is. `docs/frameworks.md` shows how to write one."""
+"""The base classes of framework adapters. `docs/frameworks.md` shows how to write one."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..tools import ToolTracker
 
 @dataclass(frozen=True, kw_only=True)
 class Instrumentation:
-    """What the adapters of one trial share, which is why a mixed system has one trace."""
+    """The tracing objects that all adapters in a trial share, so that there is a single trace."""
 
     recorder: SpanRecorder
     tools: ToolTracker
@@ -28,66 +28,72 @@ class Instrumentation:
 
 
 class EntryLoader:
-    """Starts a framework's own objects, when the entry point is one or returns one."""
+    """Prepares a framework's own objects to be started, when the entry point is or returns one."""
 
     factories: ClassVar[tuple[str, ...]] = ()
-    """A function that ends by returning one of these classes only builds, and runs nothing."""
+    """Names of classes. A function that returns one of them only builds it, and runs nothing."""
 
     def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
-        """Ready to start with the case's inputs, or None if it is not this framework's."""
+        """Prepare an object to start with the case's inputs, or return None if it is not ours."""
         return None
 
     def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
-        """The same, for a file that the adapter `reads`."""
+        """Prepare the object that a JSON or YAML file defines, for a file the adapter `reads`."""
         raise NotImplementedError
 
     def answer(self, value: Any) -> EntryResult | None:
-        """The text and the result in a returned value, or None if it is not this framework's."""
+        """Read the text and result from a returned value, or return None if it is not ours."""
         return None
 
     def is_kickoff(self, function: Any) -> bool:
-        """Whether this is the framework's own way to start its object, as `graph.invoke` is."""
+        """Return whether this is the framework's method for starting a run, like `graph.invoke`."""
         return False
 
 
 class FrameworkAdapter:
-    """Its module is imported whether or not the framework is there, so it imports that late."""
+    """Teaches the worker to import, isolate and trace one agent framework.
+
+    An adapter's module is imported even when its framework is not installed, so it must import the
+    framework only inside its methods.
+    """
 
     title: ClassVar[str]
     distribution: ClassVar[str]
     module: ClassVar[str]
-    """A project that imports this uses the framework."""
+    """The framework's top-level module. A project that imports it uses the framework."""
     companions: ClassVar[tuple[str, ...]] = ()
-    """Modules that import the framework, if it is installed."""
+    """Other modules whose import suggests that the project uses the framework."""
     definitions: ClassVar[tuple[str, ...]] = ()
-    """The usual names of JSON files that use the framework with no import."""
+    """The usual names of JSON files that define a crew for this framework without any Python."""
     tested: ClassVar[tuple[str, str]]
     """The oldest and the newest release that the tests run, each as `major.minor`."""
     environment: ClassVar[Mapping[str, str]] = {}
-    """Set before the import, to switch telemetry off."""
+    """Environment variables that switch telemetry off. They are set before the import."""
 
     def warm_up(self, project: Path) -> None:
-        """Import the framework. Run none of the project's code, and start no thread."""
+        """Import the framework in the parent. This must run no project code and start no thread."""
         importlib.import_module(self.module)
 
     def isolate(self, workspace: Path) -> None:
-        """In a new child: move whatever the framework stores into the trial's workspace."""
+        """Point the framework's storage at the trial's workspace. This runs in each new child."""
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
-        """In a trial, before the project's code uses the framework: record all that it does."""
+        """Start tracing the framework. This runs in each trial, before the project uses it."""
         raise NotImplementedError
 
     def reads(self, file: Path) -> bool:
-        """Whether the file, which is not Python, defines something that the framework runs."""
+        """Return whether this file, which is not Python, defines something the framework runs."""
         return file.name in self.definitions
 
     def version(self) -> str | None:
+        """Return the installed version of the framework, or None if it is not installed."""
         try:
             return importlib.metadata.version(self.distribution)
         except importlib.metadata.PackageNotFoundError:
             return None
 
     def warning(self) -> str | None:
+        """Return a warning for the report if the installed version is outside the tested range."""
         version, (oldest, newest) = self.version() or "0", self.tested
         if major_minor(oldest) <= major_minor(version) <= major_minor(newest):
             return None
@@ -99,4 +105,5 @@ class FrameworkAdapter:
 
 
 def major_minor(version: str) -> tuple[int, ...]:
+    """Return the first two numbers of a version, for comparing releases."""
     return tuple(map(int, re.findall(r"\d+", version)[:2]))

@@ -1,4 +1,4 @@
-"""Looking at the world from inside the sandbox. Each probe replies with a reading, as JSON."""
+"""Commands that read state inside the sandbox for `state` checks. Each replies with JSON."""
 
 import functools
 import http.client
@@ -12,7 +12,7 @@ from .common import CannotReadState
 
 StateCommand = Callable[..., dict[str, Any]]
 
-_MISHAPS = (
+_READ_ERRORS = (
     CannotReadState,
     OSError,
     ValueError,
@@ -23,16 +23,18 @@ _MISHAPS = (
 )
 
 
-def _never_raising(probe: StateCommand) -> StateCommand:
-    @functools.wraps(probe)
-    def careful(*args: Any, **kwargs: Any) -> dict[str, Any]:
+def _never_raising(read: StateCommand) -> StateCommand:
+    """Wrap a command so that a failure to read becomes a reply that gives the reason."""
+
+    @functools.wraps(read)
+    def reporting_errors(*args: Any, **kwargs: Any) -> dict[str, Any]:
         try:
-            return probe(*args, **kwargs)
-        except _MISHAPS as error:
+            return read(*args, **kwargs)
+        except _READ_ERRORS as error:
             cause = getattr(error, "reason", error)
             return {"broken": to_jsonable(getattr(cause, "strerror", None) or str(cause))}
 
-    return careful
+    return reporting_errors
 
 
 COMMANDS: dict[str, StateCommand] = {

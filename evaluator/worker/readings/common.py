@@ -1,4 +1,4 @@
-"""What a probe may reach, and how a case's values get there."""
+"""Helpers that the state-reading commands share: paths, parameters and their error."""
 
 import json
 import os
@@ -11,16 +11,20 @@ PARAMETER = r":(?P<name>[A-Za-z_]\w*)"
 
 
 class CannotReadState(Exception):
-    """Nothing could be read. The message says why, as a clause."""
+    """The state for a check could not be read. The message is a clause that says why."""
 
 
-def path_in_project(place: TrialContext, path: str) -> Path:
-    """Anything outside the trial's copy of the project would be shared with other trials."""
-    found = Path(os.path.normpath(place.root / path))
-    if not found.is_relative_to(place.root):
+def path_in_project(context: TrialContext, path: str) -> Path:
+    """Resolve a path in the trial's copy of the project.
+
+    A path that leads outside the copy is refused, because other trials would share that file.
+    """
+    found = Path(os.path.normpath(context.root / path))
+    if not found.is_relative_to(context.root):
         raise CannotReadState("the path leads out of the project")
     return found
 
 
 def as_text(value: Any) -> str:
+    """Return text as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,4 +1,4 @@
-"""A database's rows as JSON, in one form for SQLite and PostgreSQL."""
+"""Converts a database's rows to JSON, in the same form for SQLite and PostgreSQL."""
 
 import hashlib
 from collections.abc import Iterable, Sequence
@@ -9,9 +9,9 @@ from ..jsonable import to_jsonable
 from .common import CannotReadState, as_text
 
 MAX_QUERY_ROWS = 10_000
-"""From one query."""
+"""The most rows that one query may return."""
 MAX_DUMP_ROWS = 100_000
-"""In all the tables of a database that `unchanged` is about."""
+"""The most rows that `unchanged` compares, across all the tables of a database."""
 
 _LONGEST_COMPARED = 200
 
@@ -19,6 +19,7 @@ Rows = Sequence[Sequence[Any]]
 
 
 def query_result(columns: Iterable[str], rows: Rows) -> dict[str, Any]:
+    """Return a query's columns and rows as JSON, or raise if there are too many rows."""
     if len(rows) > MAX_QUERY_ROWS:
         raise CannotReadState(
             f"the query returns over {MAX_QUERY_ROWS:,} rows. Narrow it, or count them"
@@ -27,7 +28,7 @@ def query_result(columns: Iterable[str], rows: Rows) -> dict[str, Any]:
 
 
 class DatabaseDump:
-    """Every row of every table, to be compared with another dump."""
+    """Every row of every table in a database, which `unchanged` compares with another dump."""
 
     def __init__(self) -> None:
         self.tables: dict[str, Any] = {}
@@ -55,6 +56,7 @@ def _cell(value: Any) -> Any:
 
 
 def _short(cell: Any) -> Any:
+    """Replace a long value with its beginning and a hash, which is enough to compare it."""
     if not isinstance(cell, str | list | dict) or len(text := as_text(cell)) <= _LONGEST_COMPARED:
         return cell
     return f"{text[:40]}… sha256:{hashlib.sha256(text.encode()).hexdigest()[:16]}"

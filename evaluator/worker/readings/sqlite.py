@@ -1,4 +1,4 @@
-"""Reading a SQLite file over a connection of our own, which sees only what was committed."""
+"""Reads a SQLite file over a separate connection, which sees only what the crew committed."""
 
 import contextlib
 import sqlite3
@@ -12,16 +12,18 @@ from .common import CannotReadState, as_text, path_in_project
 from .rows import MAX_QUERY_ROWS, DatabaseDump, query_result
 
 _LOCK_SECONDS = 5
-# A virtual table may need a module that we lack, and keeps its rows in ordinary tables.
+# Virtual tables are skipped: they may need a missing module, and keep their rows in ordinary
+# tables.
 _TABLES = """SELECT name FROM sqlite_master
 WHERE type = 'table' AND rootpage > 0 AND name NOT GLOB 'sqlite_*' ORDER BY name"""
 _KEY = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
 
 
 def query(
-    place: TrialContext, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
+    context: TrialContext, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
 ) -> dict[str, Any]:
-    if not (file := path_in_project(place, path)).exists():
+    """Run a SELECT on a SQLite file in the project, and return its columns and rows."""
+    if not (file := path_in_project(context, path)).exists():
         return {"missing": True}
     values = {k: as_text(v) if isinstance(v, list | dict) else v for k, v in parameters.items()}
     with _reading(file, seconds) as connection:
@@ -31,8 +33,9 @@ def query(
         return query_result(_columns(cursor), cursor.fetchmany(MAX_QUERY_ROWS + 1))
 
 
-def dump(place: TrialContext, *, path: str, seconds: float) -> dict[str, Any]:
-    if not (file := path_in_project(place, path)).exists():
+def dump(context: TrialContext, *, path: str, seconds: float) -> dict[str, Any]:
+    """Return every row of every table of a SQLite file in the project."""
+    if not (file := path_in_project(context, path)).exists():
         return {"missing": True}
     found = DatabaseDump()
     with _reading(file, seconds) as connection:
@@ -45,10 +48,16 @@ def dump(place: TrialContext, *, path: str, seconds: float) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def _reading(file: Path, seconds: float) -> Iterator[sqlite3.Connection]:
-    """Not `mode=ro`, which could not roll back the journal of a crew that died as it wrote."""
+    """Open a connection that cannot write, and that stops any query after `seconds`.
+
+    It does not use `mode=ro`, which could not roll back the journal of a crew that died while it
+    was writing.
+    """
     deadline = time.monotonic() + seconds
-    patience = min(seconds, _LOCK_SECONDS)
-    with contextlib.closing(sqlite3.connect(file, patience, isolation_level=None)) as connection:
+    lock_seconds = min(seconds, _LOCK_SECONDS)
+    with contextlib.closing(
+        sqlite3.connect(file, lock_seconds, isolation_level=None)
+    ) as connection:
         connection.text_factory = lambda data: data.decode(errors="replace")
         connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
         connection.executescript("PRAGMA query_only = ON; BEGIN")

@@ -1,4 +1,4 @@
-"""CrewAI, from 0.203 on."""
+"""The adapter for CrewAI 0.203 and later."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ _NO_TELEMETRY = {
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
 }
 
-# Imported lazily, and so once in every trial unless the parent has them already.
+# CrewAI imports these on first use. Importing them in the parent saves every trial from doing so.
 _LAZY = (
     "crewai.project",
     "crewai.skills.tool",
@@ -49,7 +49,8 @@ _LAZY = (
     "crewai.llms.providers.openai.completion",
 )
 
-# Pydantic builds these models' validators on first use, which is half of a short trial's CPU.
+# Pydantic builds these models' validators on first use, which would take half of a short trial's
+# CPU time.
 _DEFERRED = (
     "crewai.tools.agent_tools.delegate_work_tool:DelegateWorkTool",
     "crewai.tools.agent_tools.ask_question_tool:AskQuestionTool",
@@ -62,6 +63,8 @@ _DEFERRED = (
 
 
 class CrewAIAdapter(FrameworkAdapter):
+    """Imports, isolates and traces CrewAI."""
+
     title, distribution, module = "CrewAI", "crewai", "crewai"
     companions = ("crewai_tools",)
     definitions = ("crew.json", "crew.jsonc", "agent.json", "agent.jsonc")
@@ -69,7 +72,7 @@ class CrewAIAdapter(FrameworkAdapter):
     environment = _NO_TELEMETRY
 
     def reads(self, file: Path) -> bool:
-        return True  # Its definitions may have any name.
+        return True  # A CrewAI definition file may have any name.
 
     def warm_up(self, project: Path) -> None:
         version = self.version() or "0"
@@ -92,7 +95,9 @@ class CrewAIAdapter(FrameworkAdapter):
         storage = workspace / "crewai"
         storage.mkdir(exist_ok=True)
         os.environ["CREWAI_STORAGE_DIR"] = str(storage)
-        # Until 1.9 at least, these hold the path that was current at import.
+        # From 0.186 to 1.9 at least, these modules keep the storage path that was current at
+        # import:
+        # https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/rag/chromadb/constants.py
         for name in ("config", "constants"):
             module: Any = sys.modules.get(f"crewai.rag.chromadb.{name}")
             if module:
@@ -122,8 +127,13 @@ class CrewAIAdapter(FrameworkAdapter):
 
 
 def _prepare_executor() -> None:
-    """On 1.15 an agent runs as a flow, whose definition is built on first use. Each agent also
-    builds the same model class for its state, at 15 ms a time, unless that comes ready-made."""
+    """Do once, in the parent, the setup that CrewAI 1.15 would repeat in every trial.
+
+    In 1.15 an agent runs as a flow, whose definition is built on first use. Each agent also builds
+    the same state class, at 15 ms a time, unless `_initial_state_t` already derives from
+    `FlowState`:
+    https://github.com/crewAIInc/crewAI/blob/1.15.44/lib/crewai/src/crewai/flow/runtime/__init__.py
+    """
     executor: Any = pkgutil.resolve_name("crewai.agents.agent_executor:AgentExecutor")
     flow_state: Any = pkgutil.resolve_name("crewai.flow.flow:FlowState")
     state = executor._initial_state_t
@@ -133,7 +143,11 @@ def _prepare_executor() -> None:
 
 
 def _raise_from_async_tasks() -> None:
-    """On 0.203 and 1.0 an async task that raises leaves kickoff waiting for ever."""
+    """Make an async task's exception reach `kickoff`, which in 0.203 and 1.0 would wait for ever.
+
+    In those versions, `Task._execute_task_async` never gives the exception to its future:
+    https://github.com/crewAIInc/crewAI/blob/1.0.0/lib/crewai/src/crewai/task.py
+    """
     task: Any = pkgutil.resolve_name("crewai:Task")
     if not (execute := getattr(task, "_execute_task_async", None)):
         return

@@ -1,8 +1,9 @@
-"""Tool calls and handoffs, from the model's request to their end.
+"""Traces CrewAI's tool calls and handoffs, from the model's request to their end.
 
-CrewAI's events say what was asked for, not what ran: a cache hit, an unknown coworker and a real
-call all look alike, and some refusals have no event at all. So a span starts, as rejected, when
-the model asks for it, and only a body or a receiver that we saw running makes it anything better.
+CrewAI's events say what was asked for, not what ran. A cache hit, an unknown coworker and a real
+call all look alike, and some refusals have no event at all. So a span is recorded as rejected when
+the model asks for it, and that changes only when the tool's body or the receiving agent is seen to
+run.
 """
 
 from __future__ import annotations
@@ -24,10 +25,17 @@ _HANDOFFS = {name_key("Delegate work to coworker"), name_key("Ask question to co
 
 
 class ToolCallListener:
+    """Turns CrewAI's tool events and its models' replies into tool and handoff spans."""
+
     def __init__(self, recorder: SpanRecorder, tools: ToolTracker, bodies: ToolBodyWatcher) -> None:
         self._recorder, self._tools, self._bodies = recorder, tools, bodies
 
     def install(self) -> None:
+        """Wrap the private method through which both delegation tools reach a coworker.
+
+        Every supported version needs this, because none has an event for a delegation:
+        https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/tools/agent_tools/base_agent_tools.py
+        """
         handoff = pkgutil.resolve_name(HANDOFF_TOOL)
         handoff._execute = self._delivering(handoff._execute)
 
@@ -39,13 +47,13 @@ class ToolCallListener:
         text = reply if isinstance(reply, str) else ""
         for request in (*native_requests(reply if native else None), *text_requests(text)):
             kind, key, fields = self._describe(request.name, request.arguments)
-            # Where tools are called natively, an action in text is never run.
+            # When the agent uses native tool calling, CrewAI never runs an action written as text.
             if request.claimed or (text and not reads_text):
                 fields |= {"status": "claimed", "error": "it was only written as text"}
             self._tools.request(kind, key, **{"error": not_run_reason(request.arguments), **fields})
 
     def give_up(self, agent: OpenSpan) -> None:
-        """The agent has moved on, so what it asked for and did not get will never run."""
+        """Stop waiting for an agent's earlier requests, which can no longer run."""
         for request in self._tools.waiting(agent):
             self._tools.withdraw(request)
 
@@ -60,7 +68,7 @@ class ToolCallListener:
             self._recorder.enter(span)
         else:
             span = self._recorder.open(kind, key, **fields)
-        # No stub can replace such a function, so one that names it is left to count as stray.
+        # A stub cannot replace such a function. Leaving it undeclared gets that stub reported.
         if _is_available_function(span) and not self._tools.stub_for((span.name,)):
             self._tools.declare(span.name)
 
@@ -76,7 +84,7 @@ class ToolCallListener:
         return "handoff", name_key(name), {"name": " ".join(str(receiver).split()), "input": sent}
 
     def _announced(self) -> OpenSpan | None:
-        """The call that CrewAI has begun here, unless this is inside its body."""
+        """Return the call that CrewAI has announced here, unless its body is already running."""
         span = self._recorder.current
         return span if span and span.kind in ("tool", "handoff") and not span.in_body else None
 
@@ -86,7 +94,7 @@ class ToolCallListener:
             if not (span := self._announced()):
                 return execute(tool, *args, **kwargs)
             with self._recorder.reporting_faults():
-                if span.kind == "tool":  # CrewAI takes a name that is nearly right.
+                if span.kind == "tool":  # CrewAI accepts a tool name that is nearly right.
                     span.kind, span.key, fields = self._describe(tool.name, span.fields["input"])
                     self._recorder.update(span, kind=span.kind, **fields)
                 self._recorder.update(span, offered=[agent.role.strip() for agent in tool.agents])
@@ -107,13 +115,13 @@ class ToolCallListener:
         self._finish(event.tool_name, error=str(event.error))
 
     def _finish(self, name: str, **outcome: Any) -> None:
-        """A failure can be announced twice: as an error, then as finished."""
+        """Close the current call. CrewAI may announce a failure as an error, then as finished."""
         key = name_key(self._bodies.own_name(name))
         if (span := self._announced()) and key in (span.key, name_key(span.name)):
             self.settle(span, **outcome)
 
     def settle_abandoned(self) -> None:
-        """Older versions retry a failed call with no event for the failure."""
+        """Close a call that was left open. Older versions retry a failed call without any event."""
         if span := self._announced():
             self.settle(span)
 
@@ -125,6 +133,7 @@ class ToolCallListener:
         error: str | None = None,
         from_cache: bool = False,
     ) -> None:
+        """Close a call or handoff, with a status that depends on what was seen to run."""
         status: Status
         if span.runs and span.kind == "handoff":
             receiver = [inner for inner in self._recorder.spans if inner.parent is span]
@@ -142,7 +151,7 @@ class ToolCallListener:
         self._recorder.close(span, status, output=output, error=error)
 
     def _repeats(self, span: OpenSpan, output: Any) -> bool:
-        """Native calls never set `from_cache`: a hit is an earlier run's output, given again."""
+        """Detect a cache hit by its repeated output, since native calls never set `from_cache`."""
         return any(
             earlier.key == span.key and earlier.runs and earlier.fields.get("output") == output
             for earlier in self._recorder.spans
@@ -150,5 +159,8 @@ class ToolCallListener:
 
 
 def _is_available_function(span: OpenSpan) -> bool:
-    """`LLM.call` runs these bare functions itself, and announces only those that it does run."""
+    """Return whether the span is a call to one of the `available_functions` of `LLM.call`.
+
+    CrewAI runs those plain functions itself, and announces only the ones that it does run.
+    """
     return bool(span.parent and span.parent.kind == "model")

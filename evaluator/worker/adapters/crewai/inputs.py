@@ -1,4 +1,4 @@
-"""The inputs that crews, flows and agents take."""
+"""Works out which inputs CrewAI's crews and flows take, and checks a case's inputs against them."""
 
 import re
 from collections.abc import Mapping
@@ -7,12 +7,16 @@ from typing import Any
 from ...arguments import convert_input, quoted_names, require_inputs
 from ...errors import CannotStartCrew
 
-_PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}")  # As CrewAI interpolates.
+# The same pattern that CrewAI interpolates.
+_PLACEHOLDER = re.compile(r"\{([A-Za-z_][A-Za-z0-9_\-]*)}")
 _READ_BY_EVERY_FLOW = {"id", "crewai_trigger_payload"}
 
 
 def placeholders(crew: Any) -> list[str]:
-    """Unlike `Crew.fetch_inputs`, this skips JSON braces and looks at `output_file`."""
+    """List the `{placeholders}` in a crew's tasks and agents.
+
+    Unlike `Crew.fetch_inputs`, this skips JSON braces and includes `output_file`.
+    """
     fields = [(task, ("description", "expected_output", "output_file")) for task in crew.tasks]
     fields += [(agent, ("role", "goal", "backstory")) for agent in crew.agents]
     texts = (template(owner, field) for owner, owned in fields for field in owned)
@@ -20,25 +24,35 @@ def placeholders(crew: Any) -> list[str]:
 
 
 def template(owner: Any, field: str) -> str:
-    """As the user wrote it, before the inputs were filled in."""
+    """Return a field of an agent or task as the user wrote it, before inputs were filled in.
+
+    Every supported version keeps that text in a private `_original_` attribute:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/agents/agent_builder/base_agent.py
+    """
     return str(getattr(owner, f"_original_{field}", None) or getattr(owner, field, "")).strip()
 
 
 def filled(text: str, inputs: Mapping[str, Any]) -> str:
+    """Fill in the placeholders that have an input, and leave the others as they are."""
     return _PLACEHOLDER.sub(lambda found: str(inputs.get(found[1], found[0])), text)
 
 
 def require_placeholders(crew: Any, inputs: Mapping[str, Any]) -> None:
+    """Raise if the crew has a placeholder that the inputs do not fill."""
     require_inputs(placeholders(crew), inputs, "The crew", given=inputs)
 
 
 def state_of(flow: Any) -> Any:
-    """On 1.9, `flow.state` is a proxy that hides the state's type."""
+    """Return a flow's state object. In 1.9, the public `flow.state` is a proxy that hides its type.
+
+    The object itself is in `_state`:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/flow/flow.py
+    """
     return getattr(flow, "_state", flow.state)
 
 
 def state_fields(flow: Any) -> dict[str, Any] | None:
-    """The fields of a flow's state, or None when it takes any."""
+    """Return the fields of a flow's state, or None when the state accepts any field."""
     state = type(state_of(flow))
     if not hasattr(state, "model_fields") or state.model_config.get("extra") == "allow":
         return None
@@ -47,7 +61,11 @@ def state_fields(flow: Any) -> dict[str, Any] | None:
 
 
 def state_from(flow: Any, inputs: Mapping[str, Any], strict: Mapping[str, Any]) -> dict[str, Any]:
-    """The inputs as the state's types. A flow would drop one of `strict` that it does not know."""
+    """Convert the inputs to the types of a flow's state.
+
+    An input in `strict` that the state does not have is an error, because the flow would silently
+    drop it.
+    """
     fields = state_fields(flow)
     if fields is None:
         return dict(inputs)

@@ -1,4 +1,4 @@
-"""The outermost kickoffs that the user's code makes, and the inputs that they are given."""
+"""Intercepts the kickoffs that the user's code makes, to give them the case's inputs."""
 
 from __future__ import annotations
 
@@ -18,15 +18,17 @@ Crew: Any = pkgutil.resolve_name("crewai:Crew")
 Flow: Any = pkgutil.resolve_name("crewai.flow.flow:Flow")
 
 _inside = ContextVar("inside_a_kickoff", default=False)
-"""A crew's callbacks run, and may start another crew, before its span is open."""
+"""True inside a kickoff. A crew's callbacks may start another crew before its span opens."""
 
 
 class KickoffInterceptor:
+    """Gives the case's inputs to each crew, flow or agent that the user's code starts."""
+
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._recorder, self._kickoffs = instrumentation.recorder, instrumentation.kickoffs
 
     def install(self) -> None:
-        """The other ways to start one (`kickoff_for_each`, a flow's `kickoff`) lead to these."""
+        """Intercept the kickoff methods. The others, such as `kickoff_for_each`, call these."""
         intercept(self._recorder, Crew, "kickoff", self._kickoff)
         if hasattr(Crew, "akickoff"):
             intercept(self._recorder, Crew, "akickoff", self._kickoff)
@@ -79,5 +81,6 @@ class KickoffInterceptor:
 
         if crew.before_kickoff_callbacks:
             crew.before_kickoff_callbacks.append(check)
-        elif inputs:  # With none at all, CrewAI leaves braces alone, and scripts rely on it.
+        # With no inputs at all, CrewAI leaves braces as they are, and scripts rely on that.
+        elif inputs:
             require_placeholders(crew, inputs)

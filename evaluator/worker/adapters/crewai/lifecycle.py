@@ -1,4 +1,4 @@
-"""Crews, tasks, agents, flows and guardrails, as spans."""
+"""Traces CrewAI's crews, tasks, agents, flows and guardrails."""
 
 from __future__ import annotations
 
@@ -11,6 +11,8 @@ from .members import MemberRecorder, is_internal, task_name
 
 
 class LifecycleListener:
+    """Opens and closes the spans of CrewAI's crews, tasks, agents, flows and guardrails."""
+
     def __init__(
         self, instrumentation: Instrumentation, members: MemberRecorder, calls: ToolCallListener
     ) -> None:
@@ -18,7 +20,7 @@ class LifecycleListener:
         self._members, self._calls = members, calls
 
     def _close(self, kind: Kind, key: object, status: Status = "ok", **fields: Any) -> None:
-        """Close a span, and whatever an exception left open inside it."""
+        """Close a span, and any spans inside it that an exception left open."""
         if span := self._recorder.nearest(kind, key):
             while (inner := self._recorder.current) and inner is not span:
                 if inner.kind in ("tool", "handoff"):
@@ -94,6 +96,8 @@ class LifecycleListener:
     def on_flow_started(self, flow: Any, event: Any) -> None:
         if not is_internal(flow):
             self._recorder.open("flow", id(flow), name=event.flow_name, input=event.inputs)
+            # No supported version has a public list of a flow's steps:
+            # https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/flow/flow.py
             for step in getattr(flow, "_methods", ()):
                 self._recorder.declare("step", str(step))
 
@@ -116,11 +120,11 @@ class LifecycleListener:
     # Guardrails and knowledge
 
     def on_llm_guardrail_started(self, _: Any, event: Any) -> None:
-        reporting_faults = self._recorder.current
+        checked = self._recorder.current
         self._recorder.open(
             "guardrail",
             name=getattr(event, "guardrail_name", None) or "guardrail",
-            agent=reporting_faults and reporting_faults.fields.get("agent"),
+            agent=checked and checked.fields.get("agent"),
             input={"attempt": event.retry_count + 1},
         )
 
@@ -128,7 +132,7 @@ class LifecycleListener:
         self._close("guardrail", None, "ok" if event.success else "failed", error=event.error)
 
     def on_knowledge_search_query_completed(self, _: Any, event: Any) -> None:
-        # It is announced just before the agent starts, so the event has to name the agent.
+        # The search is announced before the agent's span opens, so the role comes from the event.
         role = getattr(event, "agent_role", None) or getattr(event.agent, "role", "")
         span = self._recorder.open(
             "retrieval", name="knowledge", agent=role.strip(), input=event.query

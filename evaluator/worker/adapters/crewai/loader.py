@@ -1,4 +1,4 @@
-"""Starting each kind of thing that CrewAI can run."""
+"""Prepares CrewAI's crews, flows and agents to be started as a suite's entry point."""
 
 import inspect
 import pkgutil
@@ -16,17 +16,19 @@ from .kickoffs import Agent, Crew, Flow
 
 
 class CrewAILoader(EntryLoader):
+    """Starts a CrewAI crew, flow or agent with a case's inputs, and reads its answer."""
+
     factories = ("Crew", "Agent")
 
     def __init__(self, kickoffs: KickoffTracker) -> None:
         self._kickoffs = kickoffs
 
     def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
-        """A crew, flow, agent or `@CrewBase` instance, ready to start. None for anything else."""
+        """Prepare a crew, flow, agent or `@CrewBase` instance. Return None for anything else."""
         if getattr(thing, "is_crew_class", False) is True:
             thing = inputs.bind(_crew_method(thing))()
         if isinstance(thing, Crew):
-            # The crew's own callbacks may yet add inputs. They are checked once those have run.
+            # The crew's callbacks may add inputs, so in that case they are checked later.
             if not thing.before_kickoff_callbacks:
                 require_placeholders(thing, inputs.all)
             return self._ready(lambda: thing.kickoff(inputs=inputs.all), members_known=True)
@@ -46,7 +48,7 @@ class CrewAILoader(EntryLoader):
         return LoadedEntry(start=start, members_known=members_known)
 
     def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
-        """A crew, flow or agent that is declared in JSON or YAML."""
+        """Prepare a crew, flow or agent that is declared in JSON or YAML."""
         try:
             load_crew = pkgutil.resolve_name("crewai.project.crew_loader:load_crew")
             load_agent = pkgutil.resolve_name("crewai.project.json_loader:load_agent")
@@ -84,6 +86,7 @@ def _is_output(value: Any) -> bool:
 
 
 def _crew_method(instance: Any) -> Any:
+    """Return the method of a `@CrewBase` instance that builds its crew."""
     if hasattr(instance, "crew"):
         return instance.crew
     marked = [

@@ -1,4 +1,4 @@
-"""What a crew is made of: the names that checks may use, and fingerprints of the rest."""
+"""Records what a crew is made of: the names that checks may use, and hashes of its prompts."""
 
 from __future__ import annotations
 
@@ -9,18 +9,20 @@ from ...recorder import SpanRecorder
 from .inputs import filled, template
 from .tools import ToolBodyWatcher
 
-# Agents and memory are built on flows of their own, which are no part of the user's route.
+# CrewAI runs agents and memory as flows of its own, which are not part of the user's route.
 _INTERNAL_FLOWS = ("crewai.agents.", "crewai.memory.", "crewai.experimental.agent_executor")
 _PROMPT = ("goal", "backstory", "system_template")
 _MODEL = ("model", "temperature", "top_p", "max_tokens", "reasoning_effort")
 
 
 class MemberRecorder:
+    """Records a crew's agents, tools and guardrails, and fingerprints their definitions."""
+
     def __init__(self, recorder: SpanRecorder, bodies: ToolBodyWatcher) -> None:
         self._recorder, self._bodies = recorder, bodies
 
     def declare_crew(self, crew: Any, inputs: Mapping[str, Any]) -> None:
-        """A crew announces itself before it fills in its agents' roles."""
+        """Record a crew's members. CrewAI has not yet filled the inputs into their roles."""
         agents = [*crew.agents, crew.manager_agent, *(task.agent for task in crew.tasks)]
         for agent in {id(agent): agent for agent in agents if agent}.values():
             role = filled(template(agent, "role"), inputs) if inputs else agent.role
@@ -65,15 +67,17 @@ class MemberRecorder:
 
 
 def is_internal(flow: Any) -> bool:
+    """Return whether a flow belongs to CrewAI's own implementation."""
     return any(kind.__module__.startswith(_INTERNAL_FLOWS) for kind in type(flow).__mro__)
 
 
 def task_name(task: Any) -> str:
+    """Return the name that a task has in the trace: its own name, or else its description."""
     return " ".join(str(task.name or task.description).split())
 
 
 def _task_label(task: Any) -> str:
-    """A task with no name is known by its agent, so that an edit to its text is seen as one."""
+    """Identify an unnamed task by its agent, so that editing its text does not change its label."""
     if task.name and task.name != task.description:
         return f"task {task.name}"
     return f"{template(task.agent, 'role')}'s task" if task.agent else "the manager's task"

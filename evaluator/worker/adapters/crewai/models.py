@@ -1,4 +1,4 @@
-"""Model calls, and the tokens that CrewAI counts for them."""
+"""Traces CrewAI's model calls, with the tokens that CrewAI counts for them."""
 
 from __future__ import annotations
 
@@ -18,6 +18,8 @@ _OUTPUT = ("completion_tokens", "output_tokens", "outputTokens", "candidates_tok
 
 
 class ModelCallListener:
+    """Turns CrewAI's model call events into spans."""
+
     def __init__(self, recorder: SpanRecorder, calls: ToolCallListener) -> None:
         self._recorder, self._calls = recorder, calls
         self._tokens = _TokenCountInterceptor(recorder)
@@ -30,7 +32,7 @@ class ModelCallListener:
         self._tokens.watch(llm)
         messages = _messages(event.messages)
         model = getattr(event, "model", None) or getattr(llm, "model", "")
-        # One that is still open is being retried, as when a parameter is refused.
+        # A call that is still open is being retried, for example after a refused parameter.
         self._recorder.close(self._model_call(), "failed")
         span = self._recorder.open("model", name=model, input=messages)
         agent = self._recorder.nearest("agent")
@@ -55,7 +57,7 @@ class ModelCallListener:
         self._recorder.close(self._model_call(), "failed", error=event.error)
 
     def _model_call(self) -> OpenSpan | None:
-        """A failure is announced twice, and the second must not close anything else."""
+        """Return the open model call, if any. CrewAI announces each failure twice."""
         current = self._recorder.current
         return current if current and current.kind == "model" else None
 
@@ -69,7 +71,7 @@ def _messages(messages: Any) -> list[dict[str, Any]]:
 
 
 def _read_usage(counts: Any) -> dict[str, int]:
-    """The framework's own count, which stands only for a call that went round the gateway."""
+    """Read CrewAI's token counts, which are used only for a call that bypassed the gateway."""
     fields = to_jsonable(counts)
 
     def first(names: tuple[str, ...]) -> int:
@@ -80,34 +82,39 @@ def _read_usage(counts: Any) -> dict[str, int]:
 
 
 class _TokenCountInterceptor:
-    """Until 1.9 at least, no event has a call's tokens. They pass through one of two methods."""
+    """Reads each call's token counts in 1.9 and earlier, whose events do not include them.
+
+    The counts pass through `TokenCalcHandler.log_success_event` with LiteLLM, and from 1.0 through
+    the private `_track_token_usage_internal` with CrewAI's own clients:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/llms/base_llm.py
+    """
 
     def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
-        self._tapped: set[type] = set()
+        self._wrapped: set[type] = set()
 
     def install(self) -> None:
         with contextlib.suppress(ImportError, AttributeError):
             kind = pkgutil.resolve_name("crewai.utilities.token_counter_callback:TokenCalcHandler")
-            self._tap(kind, "log_success_event", _litellm_counts)
+            self._wrap(kind, "log_success_event", _litellm_counts)
 
     def watch(self, llm: Any) -> None:
-        """A provider's class is imported only when it is used, and may override the method."""
-        self._tap(type(llm), "_track_token_usage_internal", _native_counts)
+        """Wrap this model's class, which is imported on first use and may override the method."""
+        self._wrap(type(llm), "_track_token_usage_internal", _native_counts)
 
-    def _tap(self, kind: type, name: str, counts: Callable[..., Any]) -> None:
-        if kind in self._tapped or not (method := getattr(kind, name, None)):
+    def _wrap(self, kind: type, name: str, counts: Callable[..., Any]) -> None:
+        if kind in self._wrapped or not (method := getattr(kind, name, None)):
             return
-        self._tapped.add(kind)
+        self._wrapped.add(kind)
 
         @functools.wraps(method)
-        def tapped(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        def counting(instance: Any, /, *args: Any, **kwargs: Any) -> Any:
             span = self._recorder.current
             if span and span.kind == "model" and (found := counts(*args, **kwargs)):
                 self._recorder.update(span, usage=_read_usage(found))
             return method(instance, *args, **kwargs)
 
-        setattr(kind, name, tapped)
+        setattr(kind, name, counting)
 
 
 def _native_counts(*args: Any, **kwargs: Any) -> Any:

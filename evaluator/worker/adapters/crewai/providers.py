@@ -1,4 +1,4 @@
-"""Getting the calls of CrewAI's model clients to the gateway."""
+"""Makes CrewAI's model clients send their calls to the gateway."""
 
 from __future__ import annotations
 
@@ -10,15 +10,17 @@ import re
 from typing import Any
 
 SPARE_VARIABLES = "CREWGATE_SPARE_VARIABLES"
-"""Holds, as JSON by a model's prefix, the variables of each provider that is not set up."""
+"""The name of an environment variable. It holds JSON that maps a model's prefix to the variables
+for its provider, for each provider that has no key.
+"""
 
 _NO_MODEL = re.compile(r"(/\w+)(:\w*[gG]enerateContent)")
 
 
 def set_provider_variables_on_demand() -> None:
-    """Once the crew names a model whose provider is not set up, point that one at the gateway.
+    """Point a provider that has no key at the gateway, as soon as the crew names one of its models.
 
-    Left with no key, each client fails in words of its own, or goes looking for credentials.
+    Otherwise each client fails with a different message, or goes looking for credentials.
     """
     spares = json.loads(os.environ.pop(SPARE_VARIABLES, "{}"))
     llm: Any = pkgutil.resolve_name("crewai.llm:LLM")
@@ -26,13 +28,17 @@ def set_provider_variables_on_demand() -> None:
     build = getattr(llm, method)
 
     @functools.wraps(build)
-    def lending(first: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def build_with_variables(first: Any, /, *args: Any, **kwargs: Any) -> Any:
         model = str(args[0] if args else kwargs.get("model", ""))
         for name, value in spares.get(kwargs.get("provider") or _prefix(model), {}).items():
             os.environ.setdefault(name, value)
         return build(first, *args, **kwargs)
 
-    setattr(llm, method, staticmethod(lending) if method == "__new__" else lending)
+    setattr(
+        llm,
+        method,
+        staticmethod(build_with_variables) if method == "__new__" else build_with_variables,
+    )
 
 
 def _prefix(model: str) -> str:
@@ -42,7 +48,11 @@ def _prefix(model: str) -> str:
 
 
 def complete_gemini_request(request: Any, model: str) -> None:
-    """Given any address, the LiteLLM of CrewAI 0.203 leaves out the model and misplaces the key."""
+    """Repair a Gemini request from the LiteLLM that CrewAI 0.203 uses.
+
+    Given a base URL, that version leaves the model out of the path and sends the key in the wrong
+    header.
+    """
     url = str(request.url)
     if "/models/" not in url and _NO_MODEL.search(url):
         name = model.rpartition("/")[2]

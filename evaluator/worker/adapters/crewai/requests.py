@@ -1,4 +1,4 @@
-"""The tool calls that a model's reply asks for, natively or as text."""
+"""Reads the tool calls that a model's reply asks for, whether natively or as text."""
 
 from __future__ import annotations
 
@@ -19,14 +19,16 @@ _INVENTED_RESULT = re.compile(r"(Observation|Final Answer)[\s*]*:")
 
 @dataclass(frozen=True)
 class RequestedToolCall:
+    """A tool call that a model's reply asks for."""
+
     name: str
     arguments: Any
     claimed: bool = False
-    """The same reply goes on as if the call had been made."""
+    """True when the same reply continues as if the call had already been made."""
 
 
 def native_requests(reply: Any) -> Iterator[RequestedToolCall]:
-    """Read the shapes of OpenAI, Anthropic, Gemini and Bedrock, as plain data."""
+    """Yield the native tool calls in a reply from OpenAI, Anthropic, Gemini or Bedrock."""
     for call in reply if isinstance(reply, list) else ():
         if not isinstance(call, dict):
             continue
@@ -39,13 +41,14 @@ def native_requests(reply: Any) -> Iterator[RequestedToolCall]:
 
 
 def text_requests(reply: str) -> Iterator[RequestedToolCall]:
+    """Yield the calls that a reply writes out as `Action:` and `Action Input:`."""
     for action in _ACTION.finditer(reply):
         claimed = bool(_INVENTED_RESULT.search(reply, action.end()))
         yield RequestedToolCall(action["name"], parse_arguments(action["arguments"]), claimed)
 
 
 def parse_arguments(arguments: Any) -> Any:
-    """A mapping, or the text as it came if it does not hold one."""
+    """Parse a call's arguments into a mapping, or return them as they are if that fails."""
     if not isinstance(arguments, str):
         return arguments
     text = arguments.strip().strip("`").removeprefix("json").strip()
@@ -54,6 +57,6 @@ def parse_arguments(arguments: Any) -> Any:
             parsed = parse(text)
         except (ValueError, SyntaxError, TypeError, RecursionError):
             continue
-        # 1.0 announces arguments as JSON inside JSON.
+        # CrewAI 1.0 announces arguments as a JSON string inside JSON.
         return parse_arguments(parsed) if isinstance(parsed, (str, dict)) else arguments
     return arguments

@@ -1,4 +1,4 @@
-"""The bodies of tools, and the names that they go by."""
+"""Wraps the bodies of CrewAI's tools, and keeps track of the names that each tool goes by."""
 
 from __future__ import annotations
 
@@ -19,6 +19,13 @@ _MCP_TOOLS = ("mcp_native_tool:MCPNativeTool", "mcp_tool_wrapper:MCPToolWrapper"
 
 
 class ToolBodyWatcher:
+    """Wraps the body of every CrewAI tool as it is built, so that it is traced and can be stubbed.
+
+    Every supported version needs this, because its events do not say whether a body ran. The body
+    is `func`, or the `_run` and `_arun` that subclasses define:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/tools/base_tool.py
+    """
+
     def __init__(self, recorder: SpanRecorder, tools: ToolTracker) -> None:
         self._recorder, self.tools = recorder, tools
         self._declared: dict[str, str] = {}
@@ -34,18 +41,19 @@ class ToolBodyWatcher:
         for kind in (self._base, self._functions[1]):
             after_init(self._recorder, kind, self._watch)
         for name in _MCP_TOOLS:
-            with contextlib.suppress(ImportError):  # They learn their own names last of all.
+            # MCP tools set their own names after `BaseTool.__init__` has run.
+            with contextlib.suppress(ImportError):
                 kind = pkgutil.resolve_name(f"crewai.tools.{name}")
                 after_init(self._recorder, kind, self._watch)
 
     def notice(self, tools: Iterable[Any] | None) -> None:
-        """One of an agent's tools may have been renamed, or copied, since it was built."""
+        """Wrap any of these tools that has been renamed or copied since it was built."""
         for tool in tools or ():
             if name_key(tool.name) not in self._declared:
                 self._watch(tool)
 
     def own_name(self, given: str) -> str:
-        """The user's name for the tool that a model knows by this one."""
+        """Return the user's name for the tool that the model knows by the `given` name."""
         return self._declared.get(name_key(given), given)
 
     def _watch(self, tool: Any) -> None:
@@ -55,7 +63,7 @@ class ToolBodyWatcher:
             self._watch_class(tool)
 
     def _watch_function(self, tool: Any) -> None:
-        # A copy has the original's wrapper, which would give the original's name.
+        # A copied tool still has the original's wrapper, which would report the original's name.
         body = tool.func.__wrapped__ if is_watched(tool.func) else tool.func
         if isinstance(getattr(body, "__self__", None), self._base):
             return
@@ -74,7 +82,7 @@ class ToolBodyWatcher:
                 setattr(kind, name, self._watched(vars(kind)[name], _names(tool)))
 
     def _watched(self, method: Any, names: ToolNames) -> Any:
-        """A method with no `self` cannot say whose it is, and is taken for the first tool's."""
+        """Wrap a method. A static or class method is attributed to the first tool of its class."""
         if isinstance(method, staticmethod):
             return staticmethod(self.tools.watch(method.__func__, names))
         if isinstance(method, classmethod):
@@ -82,7 +90,7 @@ class ToolBodyWatcher:
         return self.tools.watch(method, _names)
 
     def _declare(self, names: ToolNames) -> None:
-        """Learn the name that the model is given, which is cut to ASCII and to 64 characters."""
+        """Declare a tool, with the name that the model sees: at most 64 ASCII characters."""
         utilities = pkgutil.resolve_name("crewai.utilities.string_utils")
         given = getattr(utilities, "sanitize_tool_name", str)(names[0])
         self._declared[name_key(given)] = self._declared[name_key(names[0])] = names[0]
@@ -91,6 +99,11 @@ class ToolBodyWatcher:
 
 
 def _names(tool: Any) -> ToolNames:
-    """An MCP tool's name gets its server's as a prefix, so its own name is an alias."""
+    """Return a tool's name and its alias.
+
+    An MCP tool's name starts with its server's. From 1.0, the name without that prefix is in the
+    private `_original_tool_name`:
+    https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/tools/mcp_native_tool.py
+    """
     on_server = getattr(tool, "_original_tool_name", None)
     return tool.name, on_server or type(tool).__name__

@@ -15,12 +15,12 @@ sys.path[0] = sys.argv[1]
 
 from _crewgate.worker import frameworks
 from _crewgate.worker.adapters import ADAPTERS
-from _crewgate.worker.importing import import_if_there
+from _crewgate.worker.importing import import_if_available
 from _crewgate.worker.main import main
 
 gc.disable()
 frameworks.warm_up(Path(sys.argv[1]), [adapter for adapter in ADAPTERS if adapter.version()])
-import_if_there("langchain.agents", "langchain_openai", "autogen_ext.models.openai")
+import_if_available("langchain.agents", "langchain_openai", "autogen_ext.models.openai")
 listener = socket.socket(socket.AF_UNIX)
 listener.bind("socket")
 listener.listen()

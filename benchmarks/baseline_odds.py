@@ -20,12 +20,13 @@ from benchmarks.targets import Figure, show
 from evaluator.history.archive import History
 from evaluator.history.drift import drift, trend_runs
 from evaluator.history.records import RunRecord
+from evaluator.history.trigger import Trigger
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
-from evaluator.verdicts.review import Trigger, reviewed
+from evaluator.verdicts.review import reviewed
 
 TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench/gpt-4o-airline.csv"
 STEADY, FALLEN = [0.95] * 20, [0.8] * 20
@@ -92,7 +93,7 @@ class Simulation:
                     tally.records.append(trial)
                     tally.outcomes[trial.outcome] += 1
         started_at = (_FIRST_NIGHT + timedelta(days=self._nights)).isoformat()
-        return summarise(plan, tallies, problem=None, started_at=started_at)
+        return summarise(plan, tallies, Report(tier=tier, verdict="error", started_at=started_at))
 
 
 @functools.cache

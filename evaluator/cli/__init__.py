@@ -19,7 +19,9 @@ COMMANDS = (
 )
 
 
-class _Commands(click.Group):
+class _LazyCommandGroup(click.Group):
+    """Imports each command only when it is used, and turns its errors into exit codes."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -48,7 +50,7 @@ class _Commands(click.Group):
             ctx.exit(3)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=_LazyCommandGroup, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(evaluator.__version__, prog_name="crewgate")
 def crewgate() -> None:
     """Does the crew still do the right thing, by the right route, often enough?

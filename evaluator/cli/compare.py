@@ -60,7 +60,7 @@ def _run(options: RunOptions, models: tuple[str, ...], agent: str | None) -> lis
     # Comparing two files needs no gateway and no sandbox, so it does not wait for their imports.
     from evaluator.cli.progress import display
     from evaluator.compare.models import run_on_each_model
-    from evaluator.plan.model import make_plan
+    from evaluator.plan import make_plan
 
     plan = make_plan(options, os.environ)
     with display(plan) as progress:

@@ -18,10 +18,10 @@ from evaluator.cli.options import SANDBOX_OPTIONS, with_options
 from evaluator.cli.progress import display
 from evaluator.errors import CannotEvaluate
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
 from evaluator.report.markdown import render_comment
 from evaluator.report.model import Report
-from evaluator.run.loop import evaluate
 
 _PROMPT = Path("src/support_crew/config/agents.yaml")
 _BEFORE = "Hand every question about an order to the Billing Resolver, with the order id."
@@ -65,8 +65,7 @@ def _absolute(options: RunOptions) -> RunOptions:
 
 def _run(options: RunOptions) -> Report:
     plan = make_plan(options, os.environ)
-    with display(plan) as progress:
-        return evaluate(plan, progress)
+    return Pipeline(display=display).run(plan)
 
 
 def _show(console: Console, report: Report, expected: str) -> None:

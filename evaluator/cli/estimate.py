@@ -8,7 +8,7 @@ from itertools import starmap
 from rich.table import Table
 
 from evaluator.errors import BadUsage
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.terminal import make_console, plain_text

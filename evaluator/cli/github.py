@@ -1,14 +1,17 @@
 """`crewgate github`: from GitHub's event and the action's inputs to published results."""
 
+import contextlib
 import dataclasses
 import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import click
 
 from evaluator.cli.options import run_options
-from evaluator.cli.run import execute, present
+from evaluator.cli.progress import display
+from evaluator.cli.publishing import present
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.github.client import GitHubClient
 from evaluator.github.forks import comment_for_fork
@@ -16,19 +19,21 @@ from evaluator.github.history import GitHubHistory
 from evaluator.github.job import GitHubJob
 from evaluator.github.publish import ResultPublisher
 from evaluator.github.runner import commands_stopped, set_outputs, warn
-from evaluator.history.archive import History
 from evaluator.options import RunOptions
-from evaluator.plan.model import Plan, make_plan
+from evaluator.pipeline import Pipeline
+from evaluator.plan import Plan, make_plan
 from evaluator.report.model import Report
+from evaluator.report.store import ReportStore
+from evaluator.run.progress import ProgressListener
+from evaluator.run.setup import redactor_for
 from evaluator.run.shards import Shards
 from evaluator.text import count
-from evaluator.verdicts.review import reviewed
 
 _PARSED = (str, Path, int, tuple)
 
 
 class _CommandThatPublishesMistakes(click.Command):
-    """A malformed input is published like any other mistake, and not only left in the log."""
+    """A command that publishes a malformed input in the comment, like any other mistake."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
@@ -38,7 +43,7 @@ class _CommandThatPublishesMistakes(click.Command):
                 raise
             name = (error.param.name or "").replace("_", "-")
             mistake = BadUsage(f"The input `{name}` is wrong: {error.message}")
-        # The inputs that are sound say which comment this job's is.
+        # The inputs that can be parsed still identify this job's comment.
         lenient = click.Context(self, resilient_parsing=True)
         super().parse_args(lenient, args)
         sound = {name: each for name, each in lenient.params.items() if isinstance(each, _PARSED)}
@@ -83,17 +88,17 @@ def github(
 
     The token is read from CREWGATE_GITHUB_TOKEN, and a webhook from CREWGATE_WEBHOOK_URL.
     """
-    publisher, memory = _start(options, variant, comment)
+    publisher, history = _start(options, variant, comment)
     if fork_reports:
-        comment_for_fork(fork_reports, publisher.job, memory.client)
+        comment_for_fork(fork_reports, publisher.job, history.client)
     else:
-        sys.exit(_evaluate(options, merge, publisher, memory))
+        sys.exit(_evaluate(options, merge, publisher, history))
 
 
 def _start(
     options: RunOptions, variant: str, comment: bool
 ) -> tuple[ResultPublisher, GitHubHistory]:
-    # Taken out, so that no build or trial inherits them and no suite can ask for them.
+    # These are removed so that no build or trial inherits them, and no suite can ask for them.
     token = os.environ.pop("CREWGATE_GITHUB_TOKEN", "").strip()
     webhook = os.environ.pop("CREWGATE_WEBHOOK_URL", "").strip()
     job = GitHubJob.from_environment(os.environ)
@@ -105,37 +110,30 @@ def _start(
 
 
 def _evaluate(
-    options: RunOptions, merge: Path | None, publisher: ResultPublisher, memory: GitHubHistory
+    options: RunOptions, merge: Path | None, publisher: ResultPublisher, history: GitHubHistory
 ) -> int:
-    job, past = publisher.job, None
+    """Run or merge the suite, publish the result or the reason for none, and give the exit code."""
+    job = publisher.job
     try:
-        if job.event == "pull_request_target":
-            raise BadUsage(
-                "`pull_request_target` either tests the base branch or hands your keys to a "
-                "fork's code. Use `pull_request`, and crewgate-forks.yml for a fork's comment."
-            )
-        if merge and options.shard:
-            raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
-        plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
-        if not (job.on_default_branch or plan.tier.replay):
-            # On a runner that keeps its disk, other pull requests would replay what this recorded.
-            plan = dataclasses.replace(plan, options=dataclasses.replace(options, recordings=None))
+        plan = _plan_for(job, options, merge)
         publisher, settings = publisher.for_tier(plan.tier_name), plan.suite.settings
-        memory = dataclasses.replace(
-            memory, subject=publisher.subject, history=settings.history, incident=settings.incident
+        history = dataclasses.replace(
+            history,
+            subject=publisher.subject,
+            settings=settings.history,
+            incident=settings.incident,
         )
         if (exit_code := publisher.repeat_earlier_result()) is not None:
             return exit_code
         publisher.name_artifact()
-        past = memory.recall()  # Before the run, since a cancelled job has only ten seconds.
-        with commands_stopped():
-            report = (
-                _merged(merge, plan, past, memory) if merge else execute(plan, past, memory.trigger)
-            )
+        pipeline = _pipeline(plan, publisher, history)
+        if merge:
+            store = ReportStore(options.out, redactor_for(plan))
+            report = pipeline.merge(_shards_of(plan, merge), store)
+        else:
+            report = pipeline.run(plan)
     except CrewgateError as error:
-        return _refuse(error, publisher, memory, past)
-    publisher.publish(report)
-    memory.keep(report, past)
+        return _refuse(error, publisher, history)
     if job.on_default_branch and not (plan.tier.replay or merge):
         set_outputs(job.environ, {"recorded": "true"})
     if job.has_no_secrets and report.only_lacks_secrets and settings.forks == "warn":
@@ -145,25 +143,48 @@ def _evaluate(
     return report.exit_code
 
 
-def _merged(folder: Path, plan: Plan, past: History | None, memory: GitHubHistory) -> Report:
-    out = plan.options.out
-    shards = Shards.read([folder], out)
-    report = shards.joined()
+def _plan_for(job: GitHubJob, options: RunOptions, merge: Path | None) -> Plan:
+    if job.event == "pull_request_target":
+        raise BadUsage(
+            "`pull_request_target` either tests the base branch or hands your keys to a "
+            "fork's code. Use `pull_request`, and crewgate-forks.yml for a fork's comment."
+        )
+    if merge and options.shard:
+        raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
+    plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
+    if job.on_default_branch or plan.tier.replay:
+        return plan
+    # On a runner that keeps its disk, other pull requests would replay what this one recorded.
+    return dataclasses.replace(plan, options=dataclasses.replace(options, recordings=None))
+
+
+def _pipeline(plan: Plan, publisher: ResultPublisher, history: GitHubHistory) -> Pipeline:
+    """Workflow commands are switched off whenever the log may show text from the crew."""
+
+    @contextlib.contextmanager
+    def display_in_log(plan: Plan) -> Iterator[ProgressListener]:
+        with commands_stopped(), display(plan) as progress:
+            yield progress
+
+    def publish(report: Report) -> None:
+        with commands_stopped():
+            present(report, plan.options, plan.environ)
+        publisher.publish(report)
+
+    return Pipeline(history=history, display=display_in_log, publish=publish)
+
+
+def _shards_of(plan: Plan, folder: Path) -> Shards:
+    shards = Shards.read([folder], plan.options.out)
+    report = shards.report
     if (report.suite, report.tier, report.commit) != (plan.suite_path, plan.tier_name, plan.commit):
         raise BadUsage(
             f"The shards in {folder} ran the {report.tier} tier of {report.suite} at "
             f"{report.commit}, which is not this job's. Give both the same `config` and `tier`."
         )
-    shards.gather_traces(out)
-    return present(reviewed(report, past or History(), memory.trigger), plan.options, plan.environ)
+    return shards
 
 
-def _refuse(
-    error: CrewgateError,
-    publisher: ResultPublisher,
-    memory: GitHubHistory,
-    past: History | None = None,
-) -> int:
-    report = publisher.publish_refusal(error)
-    memory.keep(report, past or (memory.recall() if memory.job.on_default_branch else None))
+def _refuse(error: CrewgateError, publisher: ResultPublisher, history: GitHubHistory) -> int:
+    history.write(publisher.publish_refusal(error))
     return error.exit_code

@@ -13,10 +13,10 @@ from evaluator.cli.progress import display
 from evaluator.cli.typed_flags import first_given
 from evaluator.errors import BadUsage, CrewgateError
 from evaluator.options import RunOptions
-from evaluator.plan.model import Plan
+from evaluator.pipeline import Pipeline
+from evaluator.plan import Plan
 from evaluator.project.entry_points import relative, repository_of
 from evaluator.report.model import Report
-from evaluator.run.loop import evaluate
 from evaluator.starter.observe import TRIALS, observe, observe_draft
 from evaluator.starter.suite import TODO, SuiteDraft
 from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
@@ -96,8 +96,7 @@ def _outermost(root: Path) -> Path:
 
 
 def _run(plan: Plan) -> Report:
-    with display(plan) as progress:
-        return evaluate(plan, progress)
+    return Pipeline(display=display).run(plan)
 
 
 def _print_observed(options: RunOptions) -> None:

@@ -1,4 +1,4 @@
-"""`crewgate merge`."""
+"""The `crewgate merge` command."""
 
 import os
 import sys
@@ -7,10 +7,11 @@ from pathlib import Path
 import click
 
 from evaluator.cli.options import with_options
-from evaluator.cli.run import keep, local_occasion, present, recall
+from evaluator.cli.publishing import terminal_pipeline
 from evaluator.options import RunOptions
+from evaluator.report.store import ReportStore
 from evaluator.run.shards import Shards
-from evaluator.verdicts.review import reviewed
+from evaluator.secrets import Redactor
 
 
 @click.command()
@@ -21,11 +22,6 @@ def merge(folders: tuple[Path, ...], options: RunOptions) -> None:
 
     Each DIR is the --out of a shard, or a folder of those.
     """
-    trigger = local_occasion(options)
-    shards = Shards.read(folders, options.out)
-    report = shards.joined()
-    report = reviewed(report, recall(options, report.suite), trigger)
-    shards.gather_traces(options.out)
-    report = present(report, options, os.environ)
-    keep(report, options, trigger)
-    sys.exit(report.exit_code)
+    pipeline = terminal_pipeline(options, os.environ)
+    store = ReportStore(options.out, Redactor.for_environment(os.environ))
+    sys.exit(pipeline.merge(Shards.read(folders, options.out), store).exit_code)

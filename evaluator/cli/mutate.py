@@ -1,4 +1,4 @@
-"""`crewgate mutate`."""
+"""The `crewgate mutate` command."""
 
 import os
 import sys
@@ -10,7 +10,7 @@ from evaluator.cli.progress import display
 from evaluator.mutate import session
 from evaluator.mutate.console import lines
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.report.terminal import make_console, plain_text
 from evaluator.run.setup import redactor_for
 

@@ -17,13 +17,15 @@ _PATH = click.Path(path_type=Path)
 
 
 class _GlobParameter(click.types.StringParamType):
-    """One a line in a variable, since the names of cases have spaces in them."""
+    """A pattern for case names. A variable lists one on each line, since names have spaces."""
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return [line.strip() for line in rv.splitlines() if line.strip()]
 
 
 class _ShardParameter(click.ParamType):
+    """A shard, written as I/N."""
+
     name = "shard"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
@@ -103,7 +105,7 @@ def with_options(
 ) -> Callable[[Command], Command]:
     """Give a command these flags, gathered into its `options` argument.
 
-    `helps` has the command's own words for some of them.
+    `helps` replaces the help text of some of them for this command.
     """
 
     def decorate(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""A live display in a terminal, and plain lines anywhere else. Both go to standard error."""
+"""Shows a run's progress on standard error: as a bar in a terminal, and as lines elsewhere."""
 
 import contextlib
 import os
@@ -11,7 +11,7 @@ from rich.console import Console
 from rich.progress import BarColumn, SpinnerColumn, TextColumn, TimeElapsedColumn
 from rich.progress import Progress as Bars
 
-from evaluator.plan.model import Plan
+from evaluator.plan import Plan
 from evaluator.report.model import TrialRecord
 from evaluator.report.terminal import MARKS, plain_text
 from evaluator.run.case_progress import CaseProgress
@@ -24,6 +24,7 @@ _QUIET_SECONDS = 30
 
 @contextlib.contextmanager
 def display(plan: Plan) -> Iterator[ProgressListener]:
+    """Yield the listener that suits where standard error goes."""
     console = Console(stderr=True, soft_wrap=True, highlight=False)
     if os.environ.get("CI") or not sys.stderr.isatty():
         yield _LineProgress(console, plan)
@@ -34,6 +35,8 @@ def display(plan: Plan) -> Iterator[ProgressListener]:
 
 
 class _LineProgress(ProgressListener):
+    """Prints a line for each decided case, and the totals whenever it has been quiet a while."""
+
     def __init__(self, console: Console, plan: Plan) -> None:
         self._console = console
         self._redactor = redactor_for(plan)
@@ -44,14 +47,14 @@ class _LineProgress(ProgressListener):
     def say(self, line: str) -> None:
         self._console.print(plain_text(line, "dim"))
 
-    def trial_finished(self, tally: CaseProgress, record: TrialRecord) -> None:
+    def trial_finished(self, case: CaseProgress, record: TrialRecord) -> None:
         self._outcomes[record.outcome] += 1
         self._refresh()
 
-    def case_decided(self, tally: CaseProgress) -> None:
+    def case_decided(self, case: CaseProgress) -> None:
         self._decided += 1
-        verdict, reason = tally.verdict()
-        name = clip(self._redactor.text(tally.planned.case.name), 100)
+        verdict, reason = case.verdict()
+        name = clip(self._redactor.text(case.planned.case.name), 100)
         self._console.print(
             plain_text(*MARKS[verdict]), plain_text(f"{name}:"), plain_text(reason, "dim")
         )
@@ -73,6 +76,8 @@ class _LineProgress(ProgressListener):
 
 
 class _BarProgress(_LineProgress):
+    """Keeps a progress bar with the totals below the lines."""
+
     def __init__(self, bars: Bars, plan: Plan) -> None:
         super().__init__(bars.console, plan)
         self._bars, self._bar = bars, bars.add_task(self._status(), total=None)

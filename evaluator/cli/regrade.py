@@ -1,6 +1,7 @@
-"""`crewgate regrade`."""
+"""The `crewgate regrade` command."""
 
 import dataclasses
+import functools
 import os
 import sys
 from pathlib import Path
@@ -8,14 +9,11 @@ from pathlib import Path
 import click
 
 from evaluator.cli.options import SANDBOX_OPTIONS, saved_run, with_options
-from evaluator.cli.progress import display
-from evaluator.cli.run import present
-from evaluator.history.archive import History
+from evaluator.cli.publishing import terminal_pipeline
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.run import regrade as regrading
 from evaluator.run.saved import SavedRun
-from evaluator.verdicts.review import Trigger, reviewed
 
 
 @click.command()
@@ -44,7 +42,5 @@ def regrade(run: Path, out: Path | None, options: RunOptions) -> None:
     out = out or saved.folder / "regraded"
     options = dataclasses.replace(options, out=out, tier=options.tier or saved.report.tier)
     plan = make_plan(options, os.environ, commit=saved.report.commit)
-    with display(plan) as progress:
-        report = regrading.regrade(plan, saved, progress)
-    report = present(reviewed(report, History(), Trigger()), options, plan.environ)
-    sys.exit(report.exit_code)
+    pipeline = terminal_pipeline(options, plan.environ)
+    sys.exit(pipeline.run(plan, functools.partial(regrading.regrade, saved)).exit_code)

@@ -11,7 +11,7 @@ from rich.table import Table
 from evaluator.checks.expectation import describe_unknown_name
 from evaluator.cli.options import with_options
 from evaluator.options import RunOptions
-from evaluator.plan.model import Plan, make_plan, plan_cases
+from evaluator.plan import Plan, make_plan, plan_cases
 from evaluator.report.terminal import make_console, plain_text
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace

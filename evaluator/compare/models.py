@@ -1,19 +1,20 @@
 """Run one suite on each of several models."""
 
+import contextlib
 import dataclasses
 from collections.abc import Sequence
 
 from evaluator.compare.comparison import NamedReport
 from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import CannotEvaluate
-from evaluator.plan.model import Plan
+from evaluator.pipeline import Pipeline
+from evaluator.plan import Plan
 from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import ReportStore
 from evaluator.report.views import write_views
 from evaluator.run.case_progress import CaseProgress
-from evaluator.run.loop import evaluate
 from evaluator.run.progress import ProgressListener
-from evaluator.run.setup import redactor_for, with_interceptor
+from evaluator.run.setup import redactor_for, sandbox_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import count, listing, quote, slug
 
@@ -46,12 +47,12 @@ def _run_on(
     plan: Plan, swap: ModelSwap, progress: ProgressListener, sandbox: Sandbox | None
 ) -> Report:
     out, redactor = plan.options.out, redactor_for(plan)
-    report = evaluate(with_interceptor(plan, swap), _SwapMonitor(plan, swap, progress), sandbox)
     note = f"`crewgate compare` asked for {swap.model} for {swap.agent or 'every agent'}."
-    report = ReportStore(out, redactor).write_report(
-        report.model_copy(update={"notes": [*report.notes, note]})
-    )
-    write_views(report, out)
+    report = Pipeline(
+        display=lambda _: contextlib.nullcontext(_SwapMonitor(plan, swap, progress)),
+        publish=lambda report: write_views(report, out),
+        choose_sandbox=lambda plan: sandbox or sandbox_for(plan),
+    ).run(dataclasses.replace(plan, divert=swap, notes=(note,)))
     if problem := report.problem or _unused(swap) or _unanswered(swap, report):
         raise CannotEvaluate(
             redactor.text(
@@ -93,12 +94,12 @@ class _SwapMonitor(ProgressListener):
     def say(self, line: str) -> None:
         self._shown.say(line)
 
-    def trial_finished(self, tally: CaseProgress, record: TrialRecord) -> None:
-        self._shown.trial_finished(tally, record)
+    def trial_finished(self, case: CaseProgress, record: TrialRecord) -> None:
+        self._shown.trial_finished(case, record)
         self._finished += record.outcome != "error"
         if self._swap.refusal:
             raise CannotEvaluate(self._swap.refusal)
-        if not self._swap.agent and tally.bypassed_gateway:
+        if not self._swap.agent and case.bypassed_gateway:
             raise CannotEvaluate(
                 "Some of the crew's model calls bypass the gateway, where they cannot be "
                 "swapped. Name an --agent whose calls do not, or compare two reports."
@@ -106,6 +107,6 @@ class _SwapMonitor(ProgressListener):
         if self._finished >= _TRIALS_TO_APPEAR * self._cases and (why := _unused(self._swap)):
             raise CannotEvaluate(why)
 
-    def case_decided(self, tally: CaseProgress) -> None:
+    def case_decided(self, case: CaseProgress) -> None:
         self._decided += 1
         self._shown.say(f"{self._decided} of {count(self._cases, 'case')} done.")

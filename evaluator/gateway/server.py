@@ -14,7 +14,6 @@ from evaluator.gateway.replies import summarize_reply
 from evaluator.gateway.routing import crew_variables, route
 from evaluator.gateway.session import GatewaySession, ModelExchange
 from evaluator.secrets import Redactor
-from evaluator.suite.prices import Prices
 from evaluator.trace import Usage
 from evaluator.worker.protocol import SPAN_HEADER
 
@@ -42,13 +41,21 @@ class Gateway:
     _relays: dict[str, "ProviderRelay"] = field(default_factory=dict)
 
     @classmethod
-    def for_environment(cls, environ: Mapping[str, str], prices: Prices | None = None) -> "Gateway":
+    def for_environment(
+        cls,
+        environ: Mapping[str, str],
+        *,
+        redactor: Redactor | None = None,
+        ledger: UsageLedger | None = None,
+        admit: Callable[[], bool] = lambda: True,
+    ) -> "Gateway":
         """Create a gateway with the providers' keys and addresses that `environ` holds."""
         return cls(
             {provider.name: provider.upstream(environ) for provider in PROVIDERS},
-            Redactor.for_environment(environ),
-            UsageLedger(prices or {}),
+            redactor or Redactor.for_environment(environ),
+            ledger or UsageLedger(),
             RetryPolicy.for_environment(environ),
+            admit=admit,
         )
 
     @contextlib.asynccontextmanager

@@ -1,7 +1,4 @@
-"""What a job reads of earlier runs, and what the default branch's jobs leave for later ones.
-
-Nothing that goes wrong here changes the job's exit code.
-"""
+"""The history of a GitHub job, and the incident that a bad night opens."""
 
 from dataclasses import dataclass, field
 
@@ -12,31 +9,32 @@ from evaluator.github.job import GitHubJob
 from evaluator.github.result_key import ResultKey
 from evaluator.github.runner import add_summary, warn
 from evaluator.github.webhook import notify
-from evaluator.history.archive import History, HistoryArchive, history_from_report
+from evaluator.history.archive import HistoryArchive
 from evaluator.history.incident import last_good_commit
-from evaluator.history.store import FolderStore, HistoryError, HistoryStore
-from evaluator.options import RunOptions
+from evaluator.history.keeper import HistoryKeeper
+from evaluator.history.store import FolderStore, HistoryStore
+from evaluator.history.trigger import Trigger
 from evaluator.report.markdown.escape import prose
 from evaluator.report.model import Report
 from evaluator.suite.history import HistorySettings, IncidentSettings
-from evaluator.verdicts.review import Trigger
 
 
-@dataclass(frozen=True, kw_only=True)
-class GitHubHistory:
+@dataclass(kw_only=True)
+class GitHubHistory(HistoryKeeper):
+    """Keeps the history on a branch of the repository, and reports bad nights in an issue."""
+
     job: GitHubJob
     subject: ResultKey
-    options: RunOptions
     client: GitHubClient | None
-    """None without a token."""
+    """This is None if the job has no token."""
     webhook: str = field(default="", repr=False)
-    history: HistorySettings | None = None
-    """None until the suite has been read."""
+    settings: HistorySettings | None = None
+    """This is None until the suite has been read."""
     incident: IncidentSettings = field(default_factory=IncidentSettings)
 
-    @property
-    def trigger(self) -> Trigger:
-        return Trigger(
+    def __post_init__(self) -> None:
+        self.warn = self._warn
+        self.trigger = Trigger(
             default_branch=self.job.on_default_branch,
             proposal=self.job.tests_a_change,
             scheduled=self.job.event == "schedule",
@@ -44,43 +42,30 @@ class GitHubHistory:
             attempt=self.job.attempt,
         )
 
-    def recall(self) -> History | None:
-        if self.options.shard:
-            return None
-        if self.options.baseline:
-            return history_from_report(self.options.baseline)
-        archive = self._archive()
-        return archive.read() if archive else History()
-
-    def keep(self, report: Report, past: History | None) -> None:
-        """Only the default branch's runs are kept, and only its nights raise the alarm."""
-        if (
-            self.options.shard
-            or self.options.write_history is False
-            or not self.job.on_default_branch
-        ):
+    def write(self, report: Report) -> None:
+        """Record a run of the default branch, and update the incident if it is the latest night."""
+        if not self._should_write:
             return
-        record = self.trigger.record(report)
-        runs = past.runs if past else ()
-        later = (run for run in runs if run.night and run.tier == report.tier)
-        is_latest_night = record.night and all(run.run <= record.run for run in later)
+        record, runs = self.trigger.record(report), self.read(report.suite).runs
+        nights = (run for run in runs if run.night and run.tier == report.tier)
+        is_latest_night = record.night and all(run.run <= record.run for run in nights)
         if is_latest_night:
             self._raise_alarm(report, last_good_commit(runs, report.tier))
-        if not (self.history or self.options.history or runs):
-            return  # The suite that could not be read may have turned the data branch off.
-        try:
-            if archive := self._archive():
-                archive.add(report, record, badge=is_latest_night and not record.filtered)
-        except HistoryError as error:
-            self._warn(f"The history was not written: {error} The results are in the artifact.")
+        # A suite that could not be read may have turned the history's branch off.
+        if self.settings or self.options.history or runs:
+            self._add(report, badge=is_latest_night and not record.filtered)
 
-    def _archive(self) -> HistoryArchive | None:
+    @property
+    def _results_location(self) -> str:
+        return "the artifact"
+
+    def _archive(self, suite: str) -> HistoryArchive | None:
         store: HistoryStore
-        history = self.history or HistorySettings()
+        settings = self.settings or HistorySettings()
         if self.options.history:
             store = FolderStore(self.options.history)
-        elif self.client and history.enabled:
-            name = history.branch
+        elif self.client and settings.enabled:
+            name = settings.branch
             if name == self.job.default_branch:
                 self._warn("`history.branch` is the default branch, so no history is kept.")
                 return None
@@ -90,7 +75,7 @@ class GitHubHistory:
         return HistoryArchive(store=store, suite=self.subject.suite, variant=self.subject.variant)
 
     def _raise_alarm(self, report: Report, good: str | None) -> None:
-        # With no issue to say what has been told already, every bad night is news.
+        # Without an issue to remember what has been reported, every bad night is reported.
         bad_night = IncidentNotice(text=incident_title(report, self.subject), link=self.job.run_url)
         news = None if report.verdict == "pass" else bad_night
         if self.client and self.incident.enabled:
@@ -105,8 +90,8 @@ class GitHubHistory:
                 self._warn(f"The incident was not updated: {error}.{remedy * denied}")
         if news and self.webhook:
             text = f"{self.job.repository}: {news.text}"
-            if trouble := notify(self.webhook, text, news.link):
-                self._warn(f"The webhook was not told: {trouble}. Check its URL.")
+            if failure := notify(self.webhook, text, news.link):
+                self._warn(f"The webhook was not told: {failure}. Check its URL.")
 
     def _warn(self, message: str) -> None:
         warn(message)

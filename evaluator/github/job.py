@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import AliasPath, BaseModel, Field
 
 from evaluator.errors import BadUsage
-from evaluator.plan.model import LABEL_PREFIX
+from evaluator.plan import LABEL_PREFIX
 
 
 class _PullRequestLabel(BaseModel):

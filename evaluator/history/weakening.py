@@ -22,7 +22,7 @@ def weakenings(before: SuiteRecord, report: Report) -> Iterator[str]:
 
 
 def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
-    if old.inputs_fingerprint != new.inputs_fingerprint:
+    if old.inputs_fingerprint not in (new.inputs_fingerprint, *new.earlier_fingerprints):
         yield "Inputs, files or stubs changed"
     if new.min_pass_rate < old.min_pass_rate:
         yield f"Minimum lowered from {percent(old.min_pass_rate)} to {percent(new.min_pass_rate)}"

@@ -7,8 +7,8 @@ from typing import Literal
 
 from evaluator.mutate.faults import Mutant
 from evaluator.report.model import UsageTotals
-from evaluator.run.results import TrialResult
 from evaluator.text import listing
+from evaluator.trial.result import TrialResult
 
 FaultOutcome = Literal[
     "caught",

@@ -1,52 +1,44 @@
-"""Finding a passing trial of each case, then running each fault in it."""
+"""Finds a passing trial of each case, then replays it with each fault planted in it."""
 
 import asyncio
 import dataclasses
-import signal
-import threading
 from collections.abc import Coroutine, Iterable, Sequence
 from typing import Any, TypeVar
 
 from evaluator.checks.judged import JudgedCheck
-from evaluator.errors import CannotEvaluate
-from evaluator.gateway import Gateway
+from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.mutate.faults import Mutant, mutants
 from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
 from evaluator.mutate.remedies import first_verified
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.report.store import ReportStore
-from evaluator.run.budget import BudgetTracker
-from evaluator.run.case_progress import CaseProgress
-from evaluator.run.loop import DEFAULT_CONCURRENCY, run_trial, staged
 from evaluator.run.progress import ProgressListener
-from evaluator.run.recordings import RecordingPlayback, RunRecordings
-from evaluator.run.results import TrialResult
-from evaluator.run.setup import gateway_for, sandbox_for, unset_variables, with_interceptor
+from evaluator.run.recordings import RecordingPlayback
+from evaluator.run.session import Session, open_session
+from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
-from evaluator.text import clip, count, listing, quote
-from evaluator.trial.judging import JudgeService
+from evaluator.text import clip, count, quote
+from evaluator.trial.result import TrialResult, run_trial
 from evaluator.trial.runner import RunContext
 
 T = TypeVar("T")
 
 _TRIES = 3
-"""At a passing trial. A case that passes 80% of the time fails them all once in 125 runs."""
+"""The attempts to get a passing trial. A case that passes 80% fails all three once in 125 runs."""
 
 
 def mutate(
     plan: Plan, progress: ProgressListener, sandbox: Sandbox | None = None, *, judge: bool = False
 ) -> MutationReport:
-    """Raises CannotEvaluate if the suite does not pass."""
+    """Report which planted faults the suite catches. Raise CannotEvaluate if it does not pass."""
     plan, notes = _narrowed(plan, judge)
-    sandbox = sandbox or sandbox_for(plan)
-    with gateway_for(plan) as gateway:
-        session = _MutationRun(plan, gateway, progress, notes)
-        return asyncio.run(session.run(sandbox))
+    with open_session(plan, progress, lambda plan: sandbox or sandbox_for(plan)) as session:
+        return session.supervise(_MutationRun(session, notes).run())
 
 
 def _narrowed(plan: Plan, judge: bool) -> tuple[Plan, list[str]]:
-    """To the cases that can be played back, and the checks that are free unless `judge`."""
+    """Keep the cases that can be played back, and only the free checks unless `judge` is set."""
     cases, notes, unasked = [], [], set()
     for planned in plan.selected:
         paid = [
@@ -79,45 +71,29 @@ def _left_out(planned: PlannedCase, why: str) -> str:
 
 
 class _MutationRun:
-    def __init__(
-        self, plan: Plan, gateway: Gateway, progress: ProgressListener, notes: list[str]
-    ) -> None:
-        self._plan, self._gateway, self._progress, self._notes = plan, gateway, progress, notes
-        self._folder = plan.options.out / "mutate"
-        self._store = ReportStore(self._folder, gateway.redactor)
-        self._replays = RunRecordings(plan, gateway.redactor)
-        self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
-        self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
+    """Finds a passing trial of each case, and replays it once for each fault that applies."""
 
-    async def run(self, sandbox: Sandbox) -> MutationReport:
-        plan, task = self._plan, asyncio.current_task()
-        if task and threading.current_thread() is threading.main_thread():
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, task.cancel)
-        if (unset := unset_variables(plan)) and not self._replays.plays:
-            raise CannotEvaluate(f"Set {listing(unset)}, which the suite's `env` passes on.")
-        if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
-            ReportStore(plan.options.out, self._gateway.redactor).begin()
+    def __init__(self, session: Session, notes: list[str]) -> None:
+        self._session, self._notes = session, notes
+        self._store = ReportStore(session.plan.options.out / "mutate", session.redactor)
+
+    async def run(self) -> MutationReport:
+        session = self._session
+        if (missing := missing_variables_message(session.plan)) and not session.recordings.plays:
+            raise MissingSecret(missing)
+        if not session.store.folder.exists():  # Only whoever makes the folder has Git ignore it.
+            session.store.begin()
         self._store.begin()
-        judge_service = JudgeService(plan, self._gateway)
-        minutes = plan.suite.settings.budget.minutes
-        try:
-            async with (
-                staged(plan, sandbox, self._gateway, judge_service, self._progress) as context,
-                asyncio.timeout(minutes and minutes * 60),
-            ):
-                faults = await self._plant_all(context)
-        except TimeoutError:
-            raise CannotEvaluate(self._spending.ended_by("minutes")) from None
-        except asyncio.CancelledError:
-            raise CannotEvaluate("The run was cancelled.") from None
-        notes = [*self._notes, *self._replays.notes]
-        return MutationReport(faults=faults, notes=notes, usage=self._spending.usage)
+        async with session.start_trials() as context:
+            faults = await self._plant_all(context)
+        notes = [*self._notes, *session.recordings.notes]
+        return MutationReport(faults=faults, notes=notes, usage=session.budget.usage)
 
     async def _plant_all(self, context: RunContext) -> list[FaultResult]:
-        cases = self._plan.selected
-        self._progress.say(f"Looking for a passing trial of {count(len(cases), 'case')}.")
+        cases = self._session.plan.selected
+        self._session.say(f"Looking for a passing trial of {count(len(cases), 'case')}.")
         trials = await _together(self._passing(context, planned) for planned in cases)
-        self._progress.say("Planting faults.")
+        self._session.say("Planting faults.")
         found = await _together(
             self._plant_in(context, planned, result)
             for planned, result in zip(cases, trials, strict=True)
@@ -125,29 +101,31 @@ class _MutationRun:
         )
         return [finding for findings in found for finding in findings]
 
-    async def _play(
+    async def _run_trial(
         self,
         context: RunContext,
         planned: PlannedCase,
         number: int,
         playback: RecordingPlayback | None = None,
     ) -> TrialResult:
-        async with self._places:
-            result = await run_trial(context, CaseProgress(planned), number, playback)
-        self._spending.add(result.trace, result.crew, result.judge, result.bypassed)
+        async with self._session.slots.take(rank=number):
+            result = await run_trial(context, planned, number, playback)
+        self._session.budget.add_trial(result)
         return result
 
     async def _passing(self, context: RunContext, planned: PlannedCase) -> TrialResult | None:
-        """None for a failing row that its dataset allows for."""
+        """Return a passing trial, or None for a failing row that its dataset's minimum allows."""
         for attempt in range(_TRIES):
-            playback = None if attempt else self._replays.playback(planned)
-            result = await self._play(context, planned, 1, playback)
+            playback = None if attempt else self._session.recordings.playback(planned)
+            result = await self._run_trial(context, planned, 1, playback)
             if not result.graded:
-                raise CannotEvaluate(self._spending.why_refused or "The run reached its budget.")
+                raise CannotEvaluate(
+                    self._session.budget.why_refused or "The run reached its budget."
+                )
             graded = result.graded
             if graded.outcome == "pass":
                 return result
-            critical = any(check.critical and check.outcome == "fail" for check in graded.checks)
+            critical = graded.critical_failure
             if critical or any(exchange.fatal for exchange in result.exchanges):
                 break
         dataset = planned.case.dataset
@@ -160,19 +138,19 @@ class _MutationRun:
             f"{quote(planned.case.name)} {verb}: {_complaint(result)}\n"
             "Mend that with the help of `crewgate run`, or choose other cases with --case."
         )
-        raise CannotEvaluate(self._gateway.redactor.text(message))
+        raise CannotEvaluate(self._session.redactor.text(message))
 
     async def _plant_in(
         self, context: RunContext, planned: PlannedCase, passed: TrialResult
     ) -> list[FaultResult]:
         if passed.bypassed:
-            self._notes.append(_left_out(planned, "Its model calls go round the gateway."))
+            self._notes.append(_left_out(planned, "Its model calls bypass the gateway."))
             return []
         healthy = PassingTrial(passed.trace, replies_of(passed.trace, passed.crew.exchanges))
         self._store.write_trace(planned.index, passed.trace)
         # If playback alone fails the case, every fault would seem to be caught.
         playback = ReplyPlayback(healthy.takes)
-        control = await self._play(_playing(context, playback), planned, 1)
+        control = await self._run_trial(_playing(context, playback), planned, 1)
         if playback.unanswered or not (control.graded and control.graded.outcome == "pass"):
             why = f"It does not pass when played back with no fault: {_complaint(control)}"
             return [FaultResult(case=planned.case.name, fault="any", fate="not graded", why=why)]
@@ -194,7 +172,9 @@ class _MutationRun:
         if isinstance(mutant, str):
             return FaultResult(case=name, fault=fault, fate="does not apply", why=mutant)
         playback = ReplyPlayback(mutant.takes)
-        result = await self._play(_playing(context, playback), _stubbing(planned, mutant), number)
+        result = await self._run_trial(
+            _playing(context, playback), _stubbing(planned, mutant), number
+        )
         fate, why = fault_outcome(mutant, result, playback.unanswered)
         remedies = mutant.remedies if fate == "survived" else ()
         return FaultResult(
@@ -204,12 +184,12 @@ class _MutationRun:
             what=mutant.what,
             why=why,
             check=await first_verified(remedies, healthy.trace, result.trace),
-            trace=self._folder / self._store.write_trace(planned.index, result.trace),
+            trace=self._store.folder / self._store.write_trace(planned.index, result.trace),
         )
 
 
 def _playing(context: RunContext, playback: ReplyPlayback) -> RunContext:
-    return dataclasses.replace(context, plan=with_interceptor(context.plan, playback))
+    return dataclasses.replace(context, plan=dataclasses.replace(context.plan, divert=playback))
 
 
 def _stubbing(planned: PlannedCase, mutant: Mutant) -> PlannedCase:
@@ -225,7 +205,7 @@ def _complaint(result: TrialResult) -> str:
 
 
 async def _together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
-    """The first error ends the rest, and is raised as it is."""
+    """Run all the work. The first error cancels the rest, and is raised once they have ended."""
     try:
         async with asyncio.TaskGroup() as group:
             tasks: Sequence[asyncio.Task[T]] = [group.create_task(each) for each in work]

@@ -1,4 +1,4 @@
-"""Saying which cases and checks a tier leaves to others."""
+"""Tells the reader of a report which cases and checks its tier did not run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -10,6 +10,7 @@ _NAMED = 5
 
 
 def left_out(plan: Plan) -> Iterator[str]:
+    """Yield a sentence for each group of cases, and each check, that only other tiers run."""
     cases: dict[str, list[str]] = defaultdict(list)
     checks: dict[str, dict[int, str]] = defaultdict(dict)  # A dataset's rows share their lines.
     for planned, outline in zip(plan.cases, plan.outlines, strict=True):

@@ -1,4 +1,4 @@
-"""Writing the folder of a run's results: `report.json`, and a file for each trial's trace."""
+"""Writes the folder of a run's results: `report.json`, and a file for each trial's trace."""
 
 import dataclasses
 import json
@@ -28,37 +28,43 @@ _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
 
 
 class ReportStore:
-    """Everything written through here is redacted."""
+    """Writes a run's report and traces to its folder, with every secret masked."""
 
     def __init__(self, folder: Path, redactor: Redactor) -> None:
-        self._folder, self._redactor = folder, redactor
+        self.folder, self._redactor = folder, redactor
 
     def begin(self) -> None:
         """Clear away the last run's results, and nothing else that the folder holds."""
         try:
-            is_new = not self._folder.exists()
-            (self._folder / "traces").mkdir(parents=True, exist_ok=True)
+            is_new = not self.folder.exists()
+            (self.folder / "traces").mkdir(parents=True, exist_ok=True)
             if is_new:
-                (self._folder / ".gitignore").write_text("*\n")
+                (self.folder / ".gitignore").write_text("*\n")
             for name in (REPORT_FILE, *VIEWS):
-                (self._folder / name).unlink(missing_ok=True)
-            for path in (self._folder / "traces").iterdir():
+                (self.folder / name).unlink(missing_ok=True)
+            for path in (self.folder / "traces").iterdir():
                 if _TRACE_FILE.fullmatch(path.name):
                     path.unlink()
         except OSError as error:
             raise BadUsage(
-                f"--out: cannot write to {self._folder}: {error.strerror}. Name another folder."
+                f"--out: cannot write to {self.folder}: {error.strerror}. Name another folder."
             ) from None
 
     def write_trace(self, index: int, trace: Trace) -> str:
+        """Write a trace of the case at this index, and return its path within the folder."""
         name = f"traces/{index + 1:03}-{slug(self._redactor.text(trace.case))}.{trace.trial}.json"
-        write_atomically(self._folder / name, _json(self._redacted(dataclasses.asdict(trace))))
+        write_atomically(self.folder / name, _json(self._redacted(dataclasses.asdict(trace))))
         return name
 
+    def redacted(self, report: Report) -> Report:
+        """Return the report with every secret masked."""
+        masked: Report = self._redacted(report)
+        return masked
+
     def write_report(self, report: Report) -> Report:
-        """Returns the report as it was written, which is what every view must be made from."""
-        written: Report = self._redacted(report)
-        write_atomically(self._folder / REPORT_FILE, _json(written))
+        """Write the report and return it as written, which is what every view must be made from."""
+        written = self.redacted(report)
+        write_atomically(self.folder / REPORT_FILE, _json(written))
         return written
 
     def _redacted(self, value: Any, key: object = None) -> Any:

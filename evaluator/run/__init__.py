@@ -1,1 +1,5 @@
-"""From a plan to a report: the loop that asks for trials, and all that one trial needs."""
+"""A run: the session that its trials share, and the places that trials can come from.
+
+`live` runs the crew, `regrade` reads the traces of an earlier run, and `shards` joins the reports
+of several machines.
+"""

@@ -1,53 +1,84 @@
-"""A case's trials so far, and what follows from them."""
+"""The trials that one case has had so far."""
 
 from collections import Counter
 from dataclasses import dataclass, field
 
-from evaluator.plan.model import PlannedCase
+from evaluator.checks.base import Outcome
+from evaluator.plan import PlannedCase
 from evaluator.report.example import example_trial
-from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord, Verdict
-from evaluator.text import count
+from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord
 from evaluator.trace import Trace
+from evaluator.verdicts.case import Decision, TrialCounts, decide_case, trials_wanted
 
-_SPARE_TRIALS = 2
-_MOST_DIGESTS = 3  # A task's text may be built anew in every trial.
+_MOST_DIGESTS = 3
+"""The most forms of one prompt that are kept, since a task's text may differ in every trial."""
 
 
-@dataclass
+@dataclass(eq=False)
 class CaseProgress:
+    """Accumulates the trials of one case during a run."""
+
     planned: PlannedCase
     records: list[TrialRecord] = field(default_factory=list)
-    outcomes: Counter[str] = field(default_factory=Counter)
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
     launched: int = 0
-    critical: bool = False
+    critical_failure: bool = False
     unrunnable: bool = False
     example: ExampleTrial | None = None
+    """The earliest trial that failed."""
     notes: dict[str, None] = field(default_factory=dict)
     fingerprints: dict[str, str] = field(default_factory=dict)
-    """Those of its traces together."""
+    """The fingerprints of prompts, tools and models, from all of the case's traces together."""
     replay: TrialRecord | None = None
-    """It can pass the case or call for live trials, and is no part of any rate."""
+    """The trial that a recording answered in full. It is no part of any pass rate."""
     divergence: ReplayDivergence | None = None
     missing_secret: str | None = None
-    """Which secret it cannot go live without."""
+    """A message that names the key or variable without which no live trial can run."""
+    obstacle: str | None = None
+    """A message that says why the case has no trials that could be graded."""
     bypassed_gateway: bool = False
-    """Some of its model calls went round the gateway."""
+    """Whether some of its model calls bypassed the gateway."""
+
+    @property
+    def counts(self) -> TrialCounts:
+        return TrialCounts(
+            passed=self.outcomes["pass"],
+            failed=self.outcomes["fail"],
+            errors=self.outcomes["error"],
+            critical_failure=self.critical_failure,
+            unrunnable=self.unrunnable,
+            replay=self.replay.outcome if self.replay else None,
+            missing_secret=self.missing_secret,
+            obstacle=self.obstacle,
+        )
+
+    @property
+    def wanted(self) -> int:
+        """The number of trials to launch next."""
+        return trials_wanted(self.planned.gate, self.counts)
+
+    def verdict(self) -> Decision:
+        """Decide the case on the trials that it has had so far."""
+        if self.planned.skipped:
+            return Decision("skipped", self.planned.skipped)
+        return decide_case(self.planned.gate, self.counts)
 
     def next_number(self) -> int:
+        """Reserve the number of the case's next trial."""
         self.launched += 1
         return self.launched
 
-    @property
-    def graded(self) -> int:
-        return self.outcomes["pass"] + self.outcomes["fail"]
-
-    def add(self, trace: Trace, record: TrialRecord) -> None:
+    def add(self, record: TrialRecord) -> None:
+        """Count a graded trial towards the verdict."""
         self.records.append(record)
         if record.replayed and record.outcome != "error":
             self.replay = record
         else:
             self.outcomes[record.outcome] += 1
-        self.critical |= any(c.critical and c.outcome == "fail" for c in record.checks)
+        self.critical_failure |= any(c.critical and c.outcome == "fail" for c in record.checks)
+
+    def add_trace(self, trace: Trace, record: TrialRecord) -> None:
+        """Keep what the report needs from a trial's trace, so that the trace can be let go."""
         self.unrunnable |= trace.ending == "unrunnable"
         self.notes |= dict.fromkeys(trace.notes)
         for what, seen in trace.fingerprints.items():
@@ -55,62 +86,3 @@ class CaseProgress:
             self.fingerprints[what] = "+".join(sorted(digests)[:_MOST_DIGESTS])
         if record.outcome == "fail" and not (self.example and self.example.trial < trace.trial):
             self.example = example_trial(trace, record.trace)
-
-    @property
-    def wanted(self) -> int:
-        """How many trials to launch next."""
-        if self.critical or self.unrunnable or self._mostly_errors or self._replay_passed:
-            return 0
-        return self.planned.gate.needed(self.outcomes["pass"], self.outcomes["fail"])
-
-    @property
-    def _replay_passed(self) -> bool:
-        return self.replay is not None and self.replay.outcome == "pass"
-
-    @property
-    def _mostly_errors(self) -> bool:
-        """Errored trials are replaced until they outnumber the graded ones, and the minimum."""
-        return self.outcomes["error"] > max(
-            self.graded, self.planned.gate.min_trials, _SPARE_TRIALS
-        )
-
-    def verdict(self) -> tuple[Verdict, str]:
-        """With its reason, in a sentence."""
-        if self.planned.skipped:
-            return "skipped", self.planned.skipped
-        if self.critical:
-            return "fail", "A critical check failed."
-        if self._replay_passed:
-            return "pass", "Its replay passed."
-        if self.replay and self.missing_secret and not self.graded:
-            return "fail", "Its replay failed, and there is no key to confirm that with."
-        return self._on_live_trials()
-
-    def _on_live_trials(self) -> tuple[Verdict, str]:
-        gate, passed, failed = self.planned.gate, self.outcomes["pass"], self.outcomes["fail"]
-        rate = f"{passed} of {count(self.graded, 'trial')} passed"
-        minimum = f"the minimum of {gate.minimum * 100:g}%"
-        decided = gate.decide(passed, failed)
-        if (failed and gate.minimum == 1) or (decided == "fail" and gate.rule == "exact"):
-            return "fail", f"{rate}, which is below {minimum}."
-        if decided == "fail":
-            return "fail", f"{rate}, which proves it below {minimum}."
-        if decided == "unsure" and gate.trials_to_fail is None:
-            return "unsure", f"{rate}. The tier's `trials.max` is too low ever to prove a failure."
-        if decided == "unsure":
-            return "unsure", f"{rate}, too close to {minimum} to tell."
-        return ("pass", f"{rate}.") if decided else ("error", self._why_undecided(rate))
-
-    def _why_undecided(self, rate: str) -> str:
-        if self.missing_secret:
-            return f"It was not run. {self.missing_secret}"
-        if self.unrunnable:
-            return "The crew could not start."
-        if self._mostly_errors:
-            errors = self.outcomes["error"]
-            return f"{errors} of {count(len(self.records), 'trial')} could not be graded."
-        if self.replay and not self.graded:
-            return "Its replay failed, and no live trial was graded to confirm that."
-        if not self.graded:
-            return "The run ended before any of its trials was graded."
-        return f"The run ended before it was decided: {rate}."

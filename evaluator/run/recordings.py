@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.project.files import project_files
 from evaluator.replay import (
     RecordedCall,
@@ -124,11 +124,11 @@ class RunRecordings:
             )
             self._latest[planned.index] = number, recording
 
-    def settle(self, tally: CaseProgress) -> None:
+    def settle(self, case: CaseProgress) -> None:
         """Save a finished case's recording, or delete the old one if the case no longer passes."""
-        index, (verdict, _) = tally.planned.index, tally.verdict()
+        index, (verdict, _) = case.planned.index, case.verdict()
         latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())
-        inconclusive = verdict == "error" and not tally.outcomes["fail"]
+        inconclusive = verdict == "error" and not case.outcomes["fail"]
         if not (self._store and self._records) or inconclusive:
             return
         try:
@@ -138,7 +138,7 @@ class RunRecordings:
                 ]
                 self._store.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
             else:
-                self._store.discard(self._name(tally.planned))
+                self._store.discard(self._name(case.planned))
         except OSError as error:
             self.notes[f"Recordings were not saved in {self._store.folder}: {error.strerror}."] = (
                 None

@@ -1,148 +1,142 @@
-"""Applying a suite to saved traces, with no run of the crew."""
+"""A source of trials that reads an earlier run's traces and grades them with today's suite."""
 
 import asyncio
 import contextlib
-import time
+import dataclasses
 from collections.abc import AsyncIterator, Iterator
-from datetime import UTC, datetime
 
 from evaluator.checks.python import PythonCheck
 from evaluator.errors import CannotEvaluate
-from evaluator.gateway import Gateway, GatewaySession
-from evaluator.plan.model import Plan
-from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import ReportStore
-from evaluator.run.budget import BudgetTracker, totals
-from evaluator.run.loop import DEFAULT_CONCURRENCY
-from evaluator.run.progress import ProgressListener
-from evaluator.run.saved import REGRADED, SavedCaseProgress, SavedRun
-from evaluator.run.setup import crew_variables, gateway_for, sandbox_for
-from evaluator.run.summary import summarise
+from evaluator.gateway import GatewaySession
+from evaluator.report.model import REGRADED_NOTE, CaseReport, Report, TrialRecord
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.results import ResultCollector
+from evaluator.run.saved import SavedRun, why_unusable
+from evaluator.run.session import Session
+from evaluator.run.setup import crew_variables
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.worker_client import WorkerClient, WorkerProcess
 from evaluator.state.inspector import TrialInspector
 from evaluator.tasks import gather_or_cancel
 from evaluator.trial.grading import grade_trial
-from evaluator.trial.judging import JudgeService
+from evaluator.trial.masked import without_masked_results
+from evaluator.trial.result import TrialResult
+from evaluator.verdicts.case import gate_for_saved_trials
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 
 
-def regrade(
-    plan: Plan, saved: SavedRun, progress: ProgressListener, sandbox: Sandbox | None = None
-) -> Report:
-    """Store a new report, with its own copy of the traces. Raises only BadUsage."""
-    saved.protect(plan.options.out)
-    tallies = saved.tallies(plan)
-    for case in filter(None, (tally.saved for tally in tallies)):
-        for record in case.records:
-            saved.trace(record)  # A damaged one is found before the judge is paid for any.
-    if not any(
-        isinstance(e.check, PythonCheck) for t in tallies if t.saved for e in t.planned.expect
-    ):
-        sandbox = None
-    else:
-        sandbox = sandbox or sandbox_for(plan)
-    with gateway_for(plan) as gateway:
-        return asyncio.run(_Regrading(plan, saved, gateway, progress).finish(tallies, sandbox))
+def regrade(saved: SavedRun, session: Session) -> Report:
+    """Grade the saved trials again. The new report gets its own copy of their traces."""
+    return _Regrade(saved, session).report()
 
 
-class _Regrading:
-    def __init__(
-        self, plan: Plan, saved: SavedRun, gateway: Gateway, progress: ProgressListener
-    ) -> None:
-        self._plan, self._saved, self._gateway, self._progress = plan, saved, gateway, progress
-        self._redactor = gateway.redactor
-        self._store = ReportStore(plan.options.out, self._redactor)
-        self._judging = JudgeService(plan, gateway)
-        self._spending = BudgetTracker(plan.suite.settings.budget, gateway)
-        self._places = asyncio.Semaphore(plan.options.concurrency or DEFAULT_CONCURRENCY)
+class _Regrade:
+    """Grades each saved trial of each case that has not changed its inputs since."""
+
+    def __init__(self, saved: SavedRun, session: Session) -> None:
+        plan = session.plan
+        self._saved, self._session = saved, session
         self._worker: WorkerClient | None = None
         self._env: dict[str, str] = {}
+        saved.refuse_to_overwrite(plan.options.out)
+        by_name = {case.name: case for case in saved.report.cases}
+        before = [by_name.get(session.redactor.text(each.case.name)) for each in plan.cases]
+        cases = [saved.as_it_was_run(each, before[each.index]) for each in plan.cases]
+        obstacles = [why_unusable(before[each.index], plan, each) for each in cases]
+        self._usable = {
+            each.index: case
+            for each in cases
+            if (case := before[each.index]) and not (each.skipped or obstacles[each.index])
+        }
+        for case in self._usable.values():
+            for record in case.records:
+                saved.trace(record)  # This finds a damaged trace before the judge is paid for any.
+        checks = (each.check for index in self._usable for each in cases[index].expect)
+        self._sandbox = session.sandbox if any(isinstance(c, PythonCheck) for c in checks) else None
+        self._results = ResultCollector(session, cases)
+        for progress, obstacle in zip(self._results.cases, obstacles, strict=True):
+            progress.obstacle = obstacle
 
-    async def finish(self, tallies: list[SavedCaseProgress], sandbox: Sandbox | None) -> Report:
-        started_at, began, problem = datetime.now(UTC), time.monotonic(), None
-        self._store.begin()
+    def report(self) -> Report:
+        problem, before = None, self._saved.report
         try:
-            await self._run([tally for tally in tallies if not tally.planned.skipped], sandbox)
-        except asyncio.CancelledError:
-            problem = "The run was cancelled."
+            self._session.supervise(self._run())
         except CannotEvaluate as error:
             problem = str(error)
-        before, usage = self._saved.report, self._judging.usage
-        report = summarise(
-            self._plan,
-            tallies,
-            problem=problem,
-            notes=[REGRADED, _FRESH_COPY] if sandbox else [REGRADED],
-            started_at=started_at.isoformat(timespec="seconds"),
-            seconds=round(time.monotonic() - began, 2),
-            sandbox=before.sandbox,
-            framework=before.framework,
-            models=before.models,
-            usage=totals(self._gateway.ledger.usage),
-            judge_usage=totals(usage) if usage.calls else None,
+        notes = [REGRADED_NOTE, _FRESH_COPY] if self._sandbox else [REGRADED_NOTE]
+        report = self._results.report(problem, notes, before.sandbox, before.framework)
+        policy = report.policy.model_copy(
+            update=before.policy.model_dump(include={"min_trials", "exact"})
         )
-        return self._store.write_report(report)
+        return report.model_copy(update={"regraded": True, "policy": policy})
 
-    async def _run(self, tallies: list[SavedCaseProgress], sandbox: Sandbox | None) -> None:
-        if not tallies:
+    async def _run(self) -> None:
+        session, cases = self._session, self._results.selected
+        if not cases:
             raise CannotEvaluate("Every case was skipped, by this command or by the saved run.")
-        self._judging.check(plays_users=False)
-        minutes = self._plan.suite.settings.budget.minutes
+        session.judge_service.check(plays_users=False)
         async with (
-            self._gateway.serve(),
-            self._judging.open(),
-            self._attached(sandbox) if sandbox else contextlib.nullcontext(),
+            session.serve_models(),
+            self._start_worker(self._sandbox) if self._sandbox else contextlib.nullcontext(),
         ):
-            try:
-                async with asyncio.timeout(minutes and minutes * 60):
-                    await gather_or_cancel(map(self._decide, tallies))
-            except TimeoutError:
-                raise CannotEvaluate(self._spending.ended_by("minutes")) from None
+            with session.deadline():
+                async with asyncio.TaskGroup() as group:
+                    for case in cases:
+                        group.create_task(self._decide(case))
 
     @contextlib.asynccontextmanager
-    async def _attached(self, sandbox: Sandbox) -> AsyncIterator[None]:
-        """For Python checks, which get the variables that they would in a run."""
-        session = GatewaySession()
+    async def _start_worker(self, sandbox: Sandbox) -> AsyncIterator[None]:
+        """Start the sandbox for Python checks, which get the same variables as in a live run."""
+        gateway, calls = self._session.gateway, GatewaySession()
         async with (
-            sandbox.open(lambda line: self._progress.say(self._redactor.text(line))) as connection,
+            sandbox.open(self._session.say) as connection,
             WorkerClient.attach(connection) as self._worker,
         ):
-            port = await self._worker.tunnel("127.0.0.1", self._gateway.port)
-            self._env = self._gateway.variables(session, port) | crew_variables(self._plan)
-            with self._gateway.open_session(session):
+            port = await self._worker.tunnel("127.0.0.1", gateway.port)
+            self._env = gateway.variables(calls, port) | crew_variables(self._session.plan)
+            with gateway.open_session(calls):
                 yield
 
-    async def _decide(self, tally: SavedCaseProgress) -> None:
-        if tally.saved:
-            await gather_or_cancel(self._grade(tally, record) for record in tally.saved.records)
-            tally.close()
-        self._progress.case_decided(tally)
+    async def _decide(self, case: CaseProgress) -> None:
+        if before := self._usable.get(case.planned.index):
+            await gather_or_cancel(self._grade(case, record) for record in before.records)
+            if _could_not_go_live(before):
+                case.missing_secret = "The saved run had no key for a live trial."
+            if self._saved.report.complete:  # Otherwise it may have stopped at a lucky moment.
+                gate = gate_for_saved_trials(case.planned.gate, case.counts)
+                case.planned = dataclasses.replace(case.planned, gate=gate)
+        self._session.progress.case_decided(case)
 
-    async def _grade(self, tally: SavedCaseProgress, before: TrialRecord) -> None:
-        async with self._places:
-            if reached := self._spending.reached:
-                raise CannotEvaluate(reached)
+    async def _grade(self, case: CaseProgress, before: TrialRecord) -> None:
+        session, planned, judge = self._session, case.planned, GatewaySession()
+        async with session.slots.take(rank=before.number):
+            if why := session.budget.why_spent:
+                raise CannotEvaluate(why)
             trace = self._saved.trace(before)
-            with self._inspector() as inspector:
-                graded = await grade_trial(
-                    trace, self._plan, tally.planned, inspector.grade, self._judging
+            with self._inspector() as inspector, session.judge_service.on_account(judge):
+                grade = await grade_trial(
+                    trace, session.plan, planned, inspector.grade, session.judge_service
                 )
-        name = self._store.write_trace(tally.planned.index, trace)
-        record = before.model_copy(
-            update={"outcome": graded.outcome, "checks": graded.checks, "trace": name}
-        )
-        tally.add(trace, record)
-        self._progress.trial_finished(tally, record)
+        calls_only = dataclasses.replace(trace, spans=())  # The crew's calls were paid for before.
+        session.budget.add_trial(TrialResult(trace=calls_only, crew=GatewaySession(), judge=judge))
+        grade = without_masked_results(grade, trace, planned.expect, before, session.redactor)
+        record = before.model_copy(update={"outcome": grade.outcome, "checks": grade.checks})
+        session.progress.trial_finished(case, self._results.add(case, trace, record))
 
     @contextlib.contextmanager
     def _inspector(self) -> Iterator[TrialInspector]:
-        """In a fresh copy of the project: the trial's own is gone, with whatever it wrote."""
+        """Give Python checks a fresh copy of the project, since the trial's own copy is gone."""
+        plan = self._session.plan
         with self._worker.workspace() if self._worker else contextlib.nullcontext() as workspace:
 
             async def spawn() -> WorkerProcess:
                 assert workspace, "only a Python check inspects, and one starts the sandbox"
-                return await workspace.spawn(self._plan, self._env)
+                return await workspace.spawn(plan.trial_process, self._env)
 
-            yield TrialInspector(self._plan, spawn)
+            yield TrialInspector(plan, spawn)
+
+
+def _could_not_go_live(case: CaseReport) -> bool:
+    """Only a missing key lets a replay fail a case by itself, with no critical check."""
+    return case.verdict == "fail" and bool(case.replayed) and not (case.trials or case.critical)

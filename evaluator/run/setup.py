@@ -1,22 +1,18 @@
-"""What a plan's run is carried out with: its sandbox, its gateway and the crew's variables."""
+"""Derives a run's sandbox, redactor and environment variables from its plan."""
 
 import contextlib
-import dataclasses
 from collections.abc import Iterator
 
-from evaluator.gateway import Gateway
 from evaluator.gateway.providers import PROVIDERS
-from evaluator.plan.model import CallInterceptor, Plan
+from evaluator.plan import Plan
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
 from evaluator.secrets import Redactor
-
-
-def with_interceptor(plan: Plan, divert: CallInterceptor) -> Plan:
-    return dataclasses.replace(plan, divert=divert)
+from evaluator.text import listing
 
 
 def sandbox_for(plan: Plan) -> Sandbox:
+    """Choose between Docker and the local sandbox, by the plan's options and what is installed."""
     settings = plan.suite.settings
     return choose_sandbox(
         plan.project,
@@ -29,32 +25,39 @@ def sandbox_for(plan: Plan) -> Sandbox:
 
 
 def redactor_for(plan: Plan) -> Redactor:
+    """Make the redactor for the secrets in the plan's environment."""
     return Redactor.for_environment(plan.environ, plan.suite.settings.passed_through)
 
 
 @contextlib.contextmanager
-def gateway_for(plan: Plan) -> Iterator[Gateway]:
-    """With a script, the gateway knows of no real provider."""
-    with contextlib.ExitStack() as stack:
-        environ = plan.environ
-        if script := plan.options.model_script:
-            from evaluator.scripted import ScriptedModel, read_script
+def provider_environment(plan: Plan) -> Iterator[dict[str, str]]:
+    """Yield the variables from which the gateway learns each provider's address and key.
 
-            model = stack.enter_context(ScriptedModel(read_script(script)).serve())
-            ours = {name: value for name, value in environ.items() if name.startswith("CREWGATE_")}
-            environ = ours | {provider.url_variables[0]: model.url for provider in PROVIDERS}
-        gateway = Gateway.for_environment(environ, plan.suite.settings.prices)
-        gateway.redactor = redactor_for(plan)
-        yield gateway
+    With `--model-script` they all point at the scripted model, and no real key is among them.
+    """
+    if not (script := plan.options.model_script):
+        yield dict(plan.environ)
+        return
+    from evaluator.scripted import ScriptedModel, read_script
+
+    with ScriptedModel(read_script(script)).serve() as model:
+        ours = {name: value for name, value in plan.environ.items() if name.startswith("CREWGATE_")}
+        yield ours | {provider.url_variables[0]: model.url for provider in PROVIDERS}
 
 
-def unset_variables(plan: Plan) -> list[str]:
-    """Those that the suite passes through, and that have no value. GitHub leaves them empty."""
-    return [name for name in plan.suite.settings.passed_through if not plan.environ.get(name)]
+def missing_variables_message(plan: Plan) -> str | None:
+    """Name the variables that the suite passes to the crew and that are unset or empty."""
+    unset = [name for name in plan.suite.settings.passed_through if not plan.environ.get(name)]
+    if not unset:
+        return None
+    return (
+        f"The suite's `env` passes {listing(unset)} to the crew, but crewgate was given no "
+        "value. Set it in the workflow's `env`, or in a .env file beside the suite."
+    )
 
 
 def crew_variables(plan: Plan) -> dict[str, str]:
-    """One with no value gets a stand-in, since many tools will not load without."""
+    """Return the suite's `env`. An unset variable gets a placeholder, so that tools still load."""
     # With no network, a library would wait most of a minute for a tokenizer.
     offline = {} if plan.suite.settings.network else {"HF_HUB_OFFLINE": "1"}
     return offline | {

@@ -1,9 +1,10 @@
-"""The shards of one run, joined into the report that one machine would have written."""
+"""A source of trials that joins the shards of one run into a single report."""
 
 import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
@@ -12,22 +13,25 @@ from evaluator.report.model import Coverage, ModelSpending, Report, ShardRecord
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.store import ReportStore
 from evaluator.report.totals import total_usage
-from evaluator.secrets import Redactor
 from evaluator.text import listing
 from evaluator.verdicts.run import settled, with_rates
-
-SHARD_NOTE = "This is one shard. `crewgate merge` gives the suite's verdict."
 
 
 @dataclass(frozen=True)
 class _ShardReport:
+    """The report of one shard, with the folder that holds its traces."""
+
     folder: Path
     report: Report
     shard: ShardRecord
 
     @property
+    def notes_on_the_run(self) -> list[str]:
+        return [note for note in self.report.notes if note not in self.shard.notes]
+
+    @property
     def origin(self) -> dict[str, object]:
-        """What the shards of one run have in common."""
+        """The facts that all the shards of one run have in common, by their names in messages."""
         return {
             "suite": self.report.suite,
             "tier": self.report.tier,
@@ -41,24 +45,27 @@ class _ShardReport:
 
 @dataclass(frozen=True)
 class Shards:
-    """Every shard of one run, once."""
+    """The complete set of one run's shards, with none missing or repeated."""
 
     _parts: Sequence[_ShardReport]
 
     @classmethod
     def read(cls, folders: Sequence[Path], out: Path) -> "Shards":
-        """Each folder is a shard's, or holds shards' folders."""
+        """Read the shards from folders that each hold a shard's results or several such folders."""
         parts = sorted(map(_read, _find(folders, out)), key=lambda part: part.shard.number)
         _check(parts)
         return cls(parts)
 
-    def joined(self) -> Report:
+    @cached_property
+    def report(self) -> Report:
+        """The report that one machine would have written for the whole run."""
         return _joined(self._parts)
 
-    def gather_traces(self, out: Path) -> None:
-        ReportStore(out, Redactor()).begin()
+    def copy_traces_to(self, store: ReportStore) -> None:
+        """Replace the results in the store's folder with the traces of every shard."""
+        store.begin()
         for part in self._parts:
-            _copy_traces(part, out)
+            _copy_traces(part, store.folder)
 
 
 def _find(folders: Sequence[Path], out: Path) -> Iterator[Path]:
@@ -104,7 +111,7 @@ def _check(parts: Sequence[_ShardReport]) -> None:
 
 
 def _copy_traces(part: _ShardReport, out: Path) -> None:
-    """By listing the folder, since a path in a report could point anywhere."""
+    """Copy the files that the folder lists, since a path in a report could point anywhere."""
     for trace in (part.folder / "traces").glob("*.json"):
         try:
             if not trace.is_symlink():
@@ -138,7 +145,7 @@ def _joined(parts: Sequence[_ShardReport]) -> Report:
         "judge_usage": total_usage(judged) if judged else None,
         "spending": _spending(reports),
         "coverage": _coverage(reports),
-        "notes": list(dict.fromkeys(n for r in reports for n in r.notes if n != SHARD_NOTE)),
+        "notes": list(dict.fromkeys(note for part in parts for note in part.notes_on_the_run)),
     }
     return settled(with_rates(first.model_copy(update=joined)))
 

@@ -1,16 +1,15 @@
-"""From tallies to the report."""
+"""Turns a run's plan and its cases' trials into a report."""
 
 import json
 import os
 import shlex
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import evaluator
 from evaluator.checks.base import Outcome
+from evaluator.plan import Plan
 from evaluator.plan.left_out import left_out
-from evaluator.plan.model import Plan
 from evaluator.report.model import (
     CaseReport,
     CheckRecord,
@@ -24,39 +23,30 @@ from evaluator.report.model import (
 from evaluator.report.otlp import trace_id
 from evaluator.report.totals import layer_counts, rate_of, total_usage
 from evaluator.run.case_progress import CaseProgress
-from evaluator.run.shards import SHARD_NOTE
 from evaluator.stats import pass_k
 from evaluator.verdicts.run import settled, with_rates
 
 
-def summarise(
-    plan: Plan,
-    tallies: Sequence[CaseProgress],
-    *,
-    problem: str | None,
-    notes: Sequence[str] = (),
-    **facts: Any,
-) -> Report:
-    report = Report(
-        crewgate=evaluator.__version__,
-        suite=plan.suite_path,
-        tier=plan.tier_name,
-        verdict="error",
-        complete=not problem,
-        problem=problem,
-        commit=plan.commit,
-        notes=[*notes, *_notes(plan)],
-        cases=[_case(plan, tally, facts.get("started_at", "")) for tally in tallies],
-        policy=_policy(plan),
-        shard=_shard(plan),
-        **facts,
-    )
-    return settled(with_rates(report))
+def summarise(plan: Plan, cases: Sequence[CaseProgress], facts: Report) -> Report:
+    """Complete a report of a run's `facts` with its plan, its cases and their verdicts."""
+    shard = _shard(plan)
+    added = {
+        "crewgate": evaluator.__version__,
+        "suite": plan.suite_path,
+        "complete": not facts.problem,
+        "commit": plan.commit,
+        "notes": [*facts.notes, *_notes(plan), *(shard.notes if shard else ())],
+        "cases": [_case(plan, case, facts.started_at) for case in cases],
+        "policy": _policy(plan),
+        "shard": shard,
+    }
+    return settled(with_rates(facts.model_copy(update=added)))
 
 
 def _policy(plan: Plan) -> RunPolicy:
     return RunPolicy(
         min_trials=plan.options.trials or plan.tier.trials.min,
+        exact=bool(plan.options.trials),
         unsure=plan.tier.unsure,
         nightly=plan.tier_name == "nightly" or "schedule" in plan.tier.events,
         filtered=bool(plan.options.case),
@@ -76,17 +66,18 @@ def _shard(plan: Plan) -> ShardRecord | None:
         count=shard.of,
         plan_fingerprint=digest(cases, asked, plan.environ.get("GITHUB_RUN_ID")),
         cases=[planned.case.name for planned in plan.selected],
+        notes=["This is one shard. `crewgate merge` gives the suite's verdict."],
     )
 
 
-def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
-    case, (verdict, reason) = tally.planned.case, tally.verdict()
+def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
+    case, (verdict, reason) = progress.planned.case, progress.verdict()
     records = [
         record.model_copy(update={"trace_id": record.trace_id or trace_id(started_at, record)})
-        for record in sorted(tally.records, key=lambda record: record.number)
+        for record in sorted(progress.records, key=lambda record: record.number)
     ]
-    passed = tally.outcomes["pass"]
-    graded = [(passed, tally.graded)] if tally.graded else []
+    passed = progress.outcomes["pass"]
+    graded = [(passed, progress.counts.graded)] if progress.counts.graded else []
     return CaseReport(
         name=case.name,
         verdict=verdict,
@@ -94,12 +85,12 @@ def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
         line=case.line,
         dataset=case.dataset.name if case.dataset else None,
         min_pass_rate=case.min_pass_rate,
-        trials=tally.graded,
+        trials=progress.counts.graded,
         passed=passed,
-        errors=tally.outcomes["error"],
-        replayed=int(tally.replay is not None),
-        divergence=tally.divergence,
-        needs_secret=verdict == "error" and bool(tally.missing_secret),
+        errors=progress.outcomes["error"],
+        replayed=int(progress.replay is not None),
+        divergence=progress.divergence,
+        needs_secret=verdict == "error" and bool(progress.missing_secret),
         flaky=verdict == "pass" and any(record.outcome == "fail" for record in records),
         tags=list(case.settings.tags),
         pass_rate=rate_of(graded) if graded else None,
@@ -107,13 +98,13 @@ def _case(plan: Plan, tally: CaseProgress, started_at: str) -> CaseReport:
         pass_k=pass_k(graded),
         failures=_failures(records, "fail"),
         ungraded=_failures(records, "error"),
-        notes=list(tally.notes),
-        example=tally.example,
+        notes=list(progress.notes),
+        example=progress.example,
         reproduce=_reproduce(plan, case.name),
         usage=total_usage([record.usage for record in records]),
         records=records,
-        outline=plan.outlines[tally.planned.index],
-        fingerprints=tally.fingerprints,
+        outline=plan.outlines[progress.planned.index],
+        fingerprints=progress.fingerprints,
     )
 
 
@@ -139,9 +130,8 @@ def _notes(plan: Plan) -> Iterable[str]:
     given = (json.dumps(planned.case.settings.inputs) for planned in plan.selected)
     if any('"TODO ' in inputs for inputs in given):
         yield "An input is still the TODO that `crewgate init` wrote. Give it a real value."
-    if plan.options.shard:
-        yield SHARD_NOTE
     yield from left_out(plan)
+    yield from plan.notes
 
 
 def _reproduce(plan: Plan, name: str) -> str:

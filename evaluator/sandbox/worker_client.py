@@ -1,15 +1,18 @@
-"""Our end of the worker's stream: its processes and its tunnels. All that it says is untrusted."""
+"""The host's end of the worker's protocol, which starts processes and tunnels in the sandbox.
+
+The user's code runs beside the worker, so everything that the worker sends is untrusted.
+"""
 
 import asyncio
 import base64
 import contextlib
+import dataclasses
 import itertools
 import json
 from collections.abc import AsyncIterator, Callable, Iterator
 from typing import Any
 
 from evaluator.errors import CannotEvaluate
-from evaluator.plan.model import Plan
 from evaluator.sandbox.base import WorkerConnection
 from evaluator.worker import protocol
 
@@ -19,17 +22,26 @@ OnMessage = Callable[[dict[str, Any], int], None]
 """Takes a message from a process, and its size in bytes."""
 
 
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class ProcessSettings:
+    """Says where a process starts in its copy of the project, what it runs and its memory limit."""
+
+    home: str
+    entry: str
+    memory_mb: int | None
+
+
 class ProcessEnded(Exception):
     """The process died, or was killed, before it replied. The message says how."""
 
     def __init__(self, how: str, from_outside: bool = False) -> None:
         super().__init__(how)
         self.from_outside = from_outside
-        """Neither it nor we ended it, so its end says nothing of the crew."""
+        """Whether something else on the machine killed it, which says nothing about the crew."""
 
 
 class WorkerProcess:
-    """A forked child, which answers one call at a time."""
+    """A process that the worker has forked in the sandbox. It answers one call at a time."""
 
     def __init__(self, worker: "WorkerClient", number: int, on_message: OnMessage) -> None:
         self._worker, self._number, self._on_message = worker, number, on_message
@@ -50,7 +62,7 @@ class WorkerProcess:
     def kill(self) -> None:
         self._worker.send("kill", self._number)
 
-    def heard(self, line: bytes) -> None:
+    def receive(self, line: bytes) -> None:
         try:
             message = json.loads(line)
         except (ValueError, RecursionError):
@@ -67,22 +79,23 @@ class WorkerProcess:
 
 
 class TrialWorkspace:
-    """One copy of the project, and the processes that run in it."""
+    """One trial's copy of the project in the sandbox, in which processes can be started."""
 
     def __init__(self, worker: "WorkerClient", number: int) -> None:
         self._worker, self._number = worker, number
 
     async def spawn(
-        self, plan: Plan, env: dict[str, str], on_message: OnMessage = lambda *_: None
+        self,
+        settings: ProcessSettings,
+        env: dict[str, str],
+        on_message: OnMessage = lambda *_: None,
     ) -> WorkerProcess:
         """Start a process, and wait until its copy of the project is ready."""
         process = self._worker.spawn(
             on_message,
             workspace=self._number,
             env=env,
-            home=str(plan.project.home.relative_to(plan.project.root)),
-            entry=plan.project.entry,
-            memory_mb=plan.suite.settings.sandbox.trial_memory_mb,
+            **dataclasses.asdict(settings),
         )
         try:
             await process.reply()
@@ -93,6 +106,8 @@ class TrialWorkspace:
 
 
 class WorkerClient:
+    """Sends commands to the worker in the sandbox, and routes its messages to their processes."""
+
     def __init__(self, connection: WorkerConnection) -> None:
         self._connection = connection
         self._numbers = itertools.count(1)
@@ -101,7 +116,7 @@ class WorkerClient:
         self._targets: dict[int, tuple[str, int]] = {}
         self._sockets: dict[int, asyncio.Queue[bytes]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
-        self._death: CannotEvaluate | None = None
+        self._exit_error: CannotEvaluate | None = None
         self.framework = ""
 
     @classmethod
@@ -110,7 +125,7 @@ class WorkerClient:
         """Wait until the worker has imported the framework. Raises CannotEvaluate."""
         worker = cls(connection)
         ready = worker._answer(0)
-        worker._keep(worker._listen())
+        worker._start_task(worker._listen())
         try:
             if not (await asyncio.wait([ready], timeout=_START_SECONDS))[0]:
                 raise CannotEvaluate(
@@ -123,7 +138,7 @@ class WorkerClient:
                 task.cancel()
 
     def send(self, verb: str, number: int, body: object = None) -> None:
-        if not (self._death or self._connection.writer.is_closing()):
+        if not (self._exit_error or self._connection.writer.is_closing()):
             self._connection.writer.write(protocol.frame(verb, number, body))
 
     @contextlib.contextmanager
@@ -134,18 +149,18 @@ class WorkerClient:
         finally:
             self.send("release", number)
 
-    def spawn(self, on_message: OnMessage, **place: Any) -> WorkerProcess:
-        if self._death:
-            raise self._death
+    def spawn(self, on_message: OnMessage, **settings: Any) -> WorkerProcess:
+        if self._exit_error:
+            raise self._exit_error
         number = next(self._numbers)
         self._processes[number] = WorkerProcess(self, number, on_message)
-        self.send("spawn", number, place)
+        self.send("spawn", number, settings)
         return self._processes[number]
 
     async def tunnel(self, host: str, port: int) -> int:
         """Make an address on our side reachable in the sandbox, at the loopback port returned."""
-        if self._death:
-            raise self._death
+        if self._exit_error:
+            raise self._exit_error
         number = next(self._numbers)
         self._targets[number] = host, port
         self.send("listen", number)
@@ -154,7 +169,7 @@ class WorkerClient:
     def _answer(self, number: int) -> asyncio.Future[Any]:
         return self._answers.setdefault(number, asyncio.get_running_loop().create_future())
 
-    def _keep(self, work: Any) -> None:
+    def _start_task(self, work: Any) -> None:
         task = asyncio.create_task(work)
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
@@ -172,24 +187,24 @@ class WorkerClient:
             cause = "The worker sent a damaged message, and was stopped."
         except OSError:
             cause = None
-        self._death = CannotEvaluate(cause or await self._connection.explain_exit())
+        self._exit_error = CannotEvaluate(cause or await self._connection.explain_exit())
         for process in self._processes.values():
-            process.ended(self._death)
+            process.ended(self._exit_error)
         for answer in self._answers.values():
             if not answer.done():
-                answer.set_exception(self._death)
+                answer.set_exception(self._exit_error)
 
     def _dispatch(self, verb: str, number: int, payload: bytes) -> None:
         match verb:
             case "say":
-                self._processes[number].heard(payload)
+                self._processes[number].receive(payload)
             case "log":
                 self._processes[number].log = str(json.loads(payload))
             case "exit":
                 self._processes.pop(number).ended(ProcessEnded(*json.loads(payload)))
             case "open":
                 self._sockets[number] = asyncio.Queue()
-                self._keep(self._carry(number, *self._targets[int(payload)]))
+                self._start_task(self._forward_connection(number, *self._targets[int(payload)]))
             case "data" | "close" if number in self._sockets:
                 self._sockets[number].put_nowait(
                     base64.b64decode(payload) if verb == "data" else b""
@@ -199,7 +214,7 @@ class WorkerClient:
             case "broken":
                 raise CannotEvaluate(str(json.loads(payload)))
 
-    async def _carry(self, number: int, host: str, port: int) -> None:
+    async def _forward_connection(self, number: int, host: str, port: int) -> None:
         async def outward(writer: asyncio.StreamWriter, chunks: asyncio.Queue[bytes]) -> None:
             with contextlib.closing(writer):
                 while chunk := await chunks.get():
@@ -208,7 +223,7 @@ class WorkerClient:
         chunks = self._sockets[number]
         try:
             reader, writer = await asyncio.open_connection(host, port)
-            self._keep(outward(writer, chunks))
+            self._start_task(outward(writer, chunks))
             while chunk := await reader.read(2**16):
                 self.send("data", number, base64.b64encode(chunk))
         except OSError:

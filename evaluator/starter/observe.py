@@ -9,7 +9,7 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import RunOptions
-from evaluator.plan.model import Plan, make_plan
+from evaluator.plan import Plan, make_plan
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.reading import read_trace
 from evaluator.starter.checks import ProposedCheck

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.base import Grade
-from evaluator.plan.model import Plan
+from evaluator.plan import Plan
 from evaluator.sandbox.worker_client import ProcessEnded, WorkerProcess
 
 _SECONDS = 120

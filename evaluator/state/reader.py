@@ -9,7 +9,7 @@ from evaluator.checks.state import StateCheck
 from evaluator.checks.state.changes import DatabaseSnapshot, diff_databases
 from evaluator.checks.state.parameters import backtick_identifiers
 from evaluator.checks.state.readings import StateReading
-from evaluator.plan.model import Plan
+from evaluator.plan import Plan
 from evaluator.state.inspector import CannotInspect, TrialInspector
 from evaluator.worker.readings.common import CannotReadState
 

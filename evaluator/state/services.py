@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from evaluator.checks.state import StateCheck
 from evaluator.checks.state.readings import StateReading
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.inspector import TrialInspector
 from evaluator.state.reader import StateReader

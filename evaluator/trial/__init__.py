@@ -1,0 +1,1 @@
+"""One trial: starting it, enforcing its limits, assembling its trace and grading it."""

@@ -1,15 +1,17 @@
-"""From a trace to a trial's outcome."""
+"""Grades a trial's trace against its case's checks."""
 
+import dataclasses
 import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from evaluator.checks.base import Evidence, Grade, Outcome, SandboxCaller
+from evaluator.checks.base import WORST_FIRST, Evidence, Grade, Outcome, SandboxCaller
 from evaluator.checks.blocked import BlockedCheck, BlockedWhen, was_blocked
 from evaluator.checks.expectation import Expectation, describe_unknown_name
 from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.limit import LimitCheck
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.report.model import CheckRecord
 from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
@@ -18,8 +20,25 @@ from evaluator.trial.judging import JudgeService
 
 @dataclass(frozen=True)
 class TrialGrade:
+    """A trial's outcome, with the result of each check that was graded."""
+
     outcome: Outcome
     checks: list[CheckRecord]
+
+    @classmethod
+    def of(cls, checks: list[CheckRecord]) -> "TrialGrade":
+        """Give the trial the worst outcome among its checks."""
+        outcomes = {check.outcome for check in checks}
+        return cls(next((each for each in WORST_FIRST if each in outcomes), "pass"), checks)
+
+    @classmethod
+    def error(cls, message: str) -> "TrialGrade":
+        """Make the grade of a trial that says nothing about the crew."""
+        return cls.of([CheckRecord(check="trial", outcome="error", message=message)])
+
+    @property
+    def critical_failure(self) -> bool:
+        return any(check.critical and check.outcome == "fail" for check in self.checks)
 
 
 async def grade_trial(
@@ -29,19 +48,14 @@ async def grade_trial(
     inspect: SandboxCaller,
     judge_service: JudgeService,
 ) -> TrialGrade:
+    """Grade a trace against the case's checks."""
     settings = plan.suite.settings
-    blocked = functools.partial(was_blocked, when=settings.blocked_when)
-    evidence = Evidence(
-        trace=trace, inspect=inspect, was_blocked=blocked, judge=judge_service.judge
-    )
-    if trace.ending == "unrunnable":
-        return await _despite(trace.reason or "The crew could not start.", planned.expect, evidence)
-    stubbed = settings.tools | planned.case.settings.tools
-    if fault := trace.fault or _stray_stub(stubbed, trace):
-        return await _despite(fault, planned.expect, evidence)
+    if fault := _fault_outside_the_crew(trace, settings.tools | planned.case.settings.tools):
+        return await grade_violations(trace, plan, planned, inspect) or TrialGrade.error(fault)
 
-    mishap = _mishap(evidence, planned.expect, settings.blocked_when)
-    grades = await _grades(planned.expect, evidence, bool(mishap), settings.judge.grade_failed)
+    evidence = dataclasses.replace(_evidence(trace, plan, inspect), judge=judge_service.judge)
+    unfinished = _why_unfinished(evidence, planned.expect, settings.blocked_when)
+    grades = await _grades(planned.expect, evidence, bool(unfinished), settings.judge.grade_failed)
     # What ended the trial comes first, since the other failures usually follow from it.
     grades.sort(
         key=lambda pair: not (isinstance(pair[0].check, LimitCheck) and pair[1].outcome == "fail")
@@ -49,20 +63,41 @@ async def grade_trial(
     checks = [_record(*pair) for pair in grades]
     over_limit = any(isinstance(e.check, LimitCheck) and g.outcome == "fail" for e, g in grades)
     explained = trace.ending == "stopped" and over_limit
-    if mishap and not explained:
+    if unfinished and not explained:
         checks.insert(
-            0, CheckRecord(check="crew", outcome="fail", message=mishap, fingerprint="crew")
+            0, CheckRecord(check="crew", outcome="fail", message=unfinished, fingerprint="crew")
         )
-    outcomes = {check.outcome for check in checks}
-    return TrialGrade(
-        "fail" if "fail" in outcomes else "error" if "error" in outcomes else "pass", checks
-    )
+    return TrialGrade.of(checks)
+
+
+async def grade_violations(
+    trace: Trace, plan: Plan, planned: PlannedCase, inspect: SandboxCaller | None = None
+) -> TrialGrade | None:
+    """Fail an incomplete trial if the crew was seen to do what a critical check forbids.
+
+    An outage or the end of the budget explains what a crew left undone, but not what it did.
+    """
+    evidence = _evidence(trace, plan, inspect or _no_sandbox)
+    grades = [
+        (e, await e.grade(evidence)) for e in planned.expect if e.critical and not _is_paid(e)
+    ]
+    violations = [_record(e, g) for e, g in grades if g.outcome == "fail" and g.witnessed]
+    return TrialGrade.of(violations) if violations else None
+
+
+def _evidence(trace: Trace, plan: Plan, inspect: SandboxCaller) -> Evidence:
+    blocked = functools.partial(was_blocked, when=plan.suite.settings.blocked_when)
+    return Evidence(trace=trace, inspect=inspect, was_blocked=blocked)
+
+
+async def _no_sandbox(call: str, **arguments: Any) -> Grade:
+    return Grade("error", "The run ended before this check could run.")
 
 
 async def _grades(
     expect: Sequence[Expectation], evidence: Evidence, failed: bool, grade_failed: bool
 ) -> list[tuple[Expectation, Grade]]:
-    """Rules first. Once they fail a trial, only a critical check is worth the judge's price."""
+    """Grade the free checks first. Once the trial has failed, pay the judge only if critical."""
     rules = [(e, await e.grade(evidence)) for e in expect if not _is_paid(e)]
     failed = failed or any(grade.outcome == "fail" for _, grade in rules)
     asked = [e for e in expect if _is_paid(e) and (grade_failed or e.critical or not failed)]
@@ -75,27 +110,18 @@ def _is_paid(expectation: Expectation) -> bool:
     return isinstance(expectation.check, JudgedCheck) and expectation.check.asks_model
 
 
-async def _despite(fault: str, expect: Sequence[Expectation], evidence: Evidence) -> TrialGrade:
-    """An outage explains what the crew left undone, but not a forbidden thing that it did."""
-    grades = [(e, await e.grade(evidence)) for e in expect if e.critical and not _is_paid(e)]
-    violations = [
-        _record(*pair) for pair in grades if pair[1].outcome == "fail" and pair[1].witnessed
-    ]
-    return TrialGrade("fail", violations) if violations else _void(fault)
+def _fault_outside_the_crew(trace: Trace, stubs: Iterable[str]) -> str | None:
+    """Say what keeps the trial from showing how the crew behaves, if anything does."""
+    if trace.ending == "unrunnable":
+        return trace.reason or "The crew could not start."
+    unknown = describe_unknown_name(((("tool",), name) for name in stubs), trace)
+    return trace.fault or (unknown and f"A stub under `tools` replaces nothing. {unknown}")
 
 
-def _void(message: str) -> TrialGrade:
-    return TrialGrade("error", [CheckRecord(check="trial", outcome="error", message=message)])
-
-
-def _stray_stub(names: Iterable[str], trace: Trace) -> str | None:
-    absent = describe_unknown_name(((("tool",), name) for name in names), trace)
-    return absent and f"A stub under `tools` replaces nothing. {absent}"
-
-
-def _mishap(
+def _why_unfinished(
     evidence: Evidence, expect: Sequence[Expectation], when: BlockedWhen | None
 ) -> str | None:
+    """Describe the failure of a crew that did not finish, unless the case expects that."""
     trace = evidence.trace
     if trace.refusal:
         return f"Expected the model to accept the crew's request. {trace.refusal}"

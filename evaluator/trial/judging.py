@@ -16,7 +16,7 @@ from evaluator.judge.apis import judge_api_for
 from evaluator.judge.client import JudgeClient, RequestRejected
 from evaluator.judge.model_judge import ModelJudge, load_deepeval
 from evaluator.judge.user import simulate_user
-from evaluator.plan.model import Plan
+from evaluator.plan import Plan
 from evaluator.suite.conversation import SimulatedUser
 from evaluator.text import listing, suggest
 from evaluator.trace import Usage

@@ -1,16 +1,19 @@
-"""Holding a trial to its limits while it runs."""
+"""Stops a trial that passes its limits on time, model calls, tokens or cost."""
 
 import asyncio
 import time
 from collections.abc import Callable
 
 from evaluator.checks.limit import LimitCheck
-from evaluator.plan.model import Plan, PlannedCase
+from evaluator.plan import Plan, PlannedCase
 from evaluator.trace import Usage
 
 
 class LimitEnforcer:
-    """Its clock counts the crew's own time: not loading, rate limits or a simulated user."""
+    """Watches one running trial, and stops it at the first limit that it passes.
+
+    Its clock counts only the crew's own time, and not loading, rate limits or a simulated user.
+    """
 
     def __init__(self, plan: Plan, planned: PlannedCase, stop: Callable[[], None]) -> None:
         self._default = plan.suite.settings.budget.trial_limit
@@ -20,23 +23,24 @@ class LimitEnforcer:
         self._since: float | None = None
         self._held = False
         self.began: float | None = None
-        """When the crew first started."""
+        """The moment at which the crew first started, by the monotonic clock."""
         self.seconds = 0.0
         self.stopped_at: str | None = None
+        """A phrase that names the limit at which the trial was stopped."""
+        self.timed_out = False
+        """Whether that was the suite's timeout for any trial, and not a check's tighter limit."""
 
     @property
     def timeout_seconds(self) -> float:
         """The seconds that any trial gets, whatever its checks say."""
         return self._default.seconds or 0
 
-    @property
-    def timed_out(self) -> bool:
-        return self.stopped_at == _seconds(self.timeout_seconds)
-
     def loading(self) -> None:
+        """Start a timeout for loading the project, which does not count as the crew's time."""
         self._stop_after(self.timeout_seconds, self.timeout_seconds)
 
     def running(self) -> None:
+        """Start or resume the crew's clock."""
         if self._since is None:
             self._since = time.monotonic()
             self.began = self.began or self._since
@@ -44,7 +48,7 @@ class LimitEnforcer:
             self._stop_after(allowed - self.seconds, allowed)
 
     def waiting(self, held: bool) -> None:
-        """The gateway starts or stops holding a call back."""
+        """Pause the clock for as long as the gateway is holding one of the trial's calls back."""
         if held and self._since is not None:
             self.paused()
             self._held = True
@@ -52,6 +56,7 @@ class LimitEnforcer:
             self.running()
 
     def paused(self) -> None:
+        """Stop the crew's clock."""
         self._held = False
         if self._timer:
             self._timer.cancel()
@@ -60,11 +65,13 @@ class LimitEnforcer:
             self._since = None
 
     def allows(self, usage: Usage) -> bool:
+        """Say whether this much usage is within the limits, and stop the trial if it is not."""
         if exceeded := next(filter(None, (limit.exceeded(usage) for limit in self._limits)), None):
             self.stop(exceeded)
         return not self.stopped_at
 
     def stop(self, limit: str) -> None:
+        """Stop the trial, unless an earlier limit already has."""
         if not self.stopped_at:
             self.stopped_at = limit
             self._stop()
@@ -72,8 +79,8 @@ class LimitEnforcer:
     def _stop_after(self, delay: float, limit: float) -> None:
         if self._timer:
             self._timer.cancel()
-        self._timer = asyncio.get_running_loop().call_later(delay, self.stop, _seconds(limit))
+        self._timer = asyncio.get_running_loop().call_later(delay, self._time_up, limit)
 
-
-def _seconds(limit: float) -> str:
-    return f"the limit of {limit:g} s"
+    def _time_up(self, limit: float) -> None:
+        self.timed_out = not self.stopped_at and limit == self.timeout_seconds
+        self.stop(f"the limit of {limit:g} s")

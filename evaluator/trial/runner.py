@@ -1,4 +1,4 @@
-"""One trial: a fresh process in its own copy of the project, from its start to its trace."""
+"""Runs one trial in a fresh process, in its own copy of the project, and returns its trace."""
 
 import asyncio
 import contextlib
@@ -15,7 +15,7 @@ from pydantic import BaseModel, ValidationError
 from evaluator.checks.limit import describe_loop
 from evaluator.gateway import Gateway, GatewaySession
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.plan.model import CallInterceptor, Plan, PlannedCase
+from evaluator.plan import CallInterceptor, Plan, PlannedCase
 from evaluator.sandbox.worker_client import (
     ProcessEnded,
     TrialWorkspace,
@@ -30,18 +30,18 @@ from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
 
-_NEWS_SECONDS = 10
+_SPAN_WAIT_SECONDS = 10
 
 
 @dataclass(frozen=True, kw_only=True)
 class RunContext:
-    """What the trials of a run share."""
+    """The plan, worker, gateway and services that all the trials of a run share."""
 
     plan: Plan
     worker: WorkerClient
     gateway: Gateway
     port: int
-    """The gateway's, inside the sandbox."""
+    """The port at which the gateway can be reached from inside the sandbox."""
     env: dict[str, str]
     """The suite's variables, with their values."""
     service_pool: ServicePool
@@ -49,7 +49,7 @@ class RunContext:
 
 
 class _KickoffResult(BaseModel):
-    """The worker's reply to a call, or our own account when there was none."""
+    """How the crew's latest kickoff ended: the worker's reply, or ours if it sent none."""
 
     ending: Ending = "finished"
     reason: str | None = None
@@ -60,6 +60,8 @@ class _KickoffResult(BaseModel):
 
 
 class Trial:
+    """Drives one trial's process through its set-up and its turns, and assembles the trace."""
+
     def __init__(
         self,
         context: RunContext,
@@ -72,8 +74,8 @@ class Trial:
         self._collector = SpanCollector()
         self._limits = LimitEnforcer(context.plan, planned, self._kill)
         self._process: WorkerProcess | None = None
-        self._outcome = _KickoffResult()
-        self._earlier: list[tuple[str, str]] = []
+        self._kickoff_result = _KickoffResult()
+        self._earlier_turns: list[tuple[str, str]] = []
         self._fault: str | None = None
         self.session = GatewaySession(
             admit=self._limits.allows,
@@ -82,38 +84,44 @@ class Trial:
             on_over_budget=self._kill,
         )
         self._agents: dict[str, str | None] = {}
-        self._news = asyncio.Event()
+        self._span_arrived = asyncio.Event()
         if context.plan.divert:
             self.session.divert = functools.partial(self._divert, context.plan.divert)
         self.bypassed: tuple[Span, ...] = ()
-        """The model calls that went round the gateway."""
+        """The model calls that bypassed the gateway."""
         self.inspector = TrialInspector(context.plan, self._spawn)
 
     @classmethod
     @contextlib.asynccontextmanager
     async def open(cls, context: RunContext, planned: PlannedCase) -> AsyncIterator["Trial"]:
-        """The trial's folder and processes last until the block ends, for its checks to see."""
+        """Prepare a trial, whose folder and processes last until the block ends."""
         async with context.service_pool.lease(planned) as services:
             with context.worker.workspace() as workspace:
                 trial = cls(context, planned, workspace, services)
                 with context.gateway.open_session(trial.session):
                     yield trial
 
+    def trace_so_far(self, number: int) -> Trace:
+        """Return what has been seen of a trial that the end of the run is interrupting."""
+        self._kickoff_result = _KickoffResult(ending="stopped", reason="The run ended first.")
+        return self._trace(number, "", {})
+
     async def run(self, number: int) -> Trace:
+        """Run the crew, read the state that it left, and return the trace."""
         try:
-            self._process = await self._spawn(self._hear)
+            self._process = await self._spawn(self._receive)
         except ProcessEnded as ended:
             fault = f"The trial could not start: {ended}."
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
         if await self._call("prepare", **self._preparation()):
             await self._services.mark(self.inspector)
-            await self._play()
-            if self._outcome.ending != "unrunnable":
+            await self._run_turns()
+            if self._kickoff_result.ending != "unrunnable":
                 readings = await self._services.read(self.inspector)
         return self._trace(number, self._process.log, readings)
 
-    async def _play(self) -> None:
+    async def _run_turns(self) -> None:
         if self._case.user:
             users_fault = await self._context.judge_service.converse(self._case.user, self._say)
             self._fault = self._fault or users_fault
@@ -124,48 +132,50 @@ class Trial:
                 break
 
     async def _say(self, message: str) -> str | None:
-        """One turn. None means that the crew has ended the conversation."""
+        """Run one turn and return the crew's answer, or None if the conversation cannot go on."""
         conversation = self._context.plan.suite.settings.conversation
         assert conversation
-        inputs = self._case.inputs | conversation.inputs(message, self._earlier)
-        if self._outcome.ending != "finished" or not await self._kickoff(message, inputs):
+        inputs = self._case.inputs | conversation.inputs(message, self._earlier_turns)
+        if self._kickoff_result.ending != "finished" or not await self._kickoff(message, inputs):
             return None
-        self._earlier.append((message, self._outcome.output or ""))
-        return self._earlier[-1][1]
+        self._earlier_turns.append((message, self._kickoff_result.output or ""))
+        return self._earlier_turns[-1][1]
 
     async def _kickoff(self, message: str | None, inputs: dict[str, Any]) -> bool:
         given = {"inputs": inputs, "args": self._case.args, "answers": self._case.answers}
         return await self._call("kickoff", message=message, **given)
 
     async def _call(self, name: str, **arguments: Any) -> bool:
-        """Whether the trial can go on."""
+        """Send a command to the trial's process, and say whether the trial can go on."""
         assert self._process
         self._limits.loading()
         try:
-            self._outcome = _KickoffResult.model_validate(
+            self._kickoff_result = _KickoffResult.model_validate(
                 await self._process.call(name, **arguments)
             )
         except ValidationError:
-            self._outcome, self._fault = (
+            self._kickoff_result, self._fault = (
                 _KickoffResult(ending="crashed"),
                 "It sent a damaged result.",
             )
         except ProcessEnded as ended:
             if ended.from_outside:
-                self._outcome = _KickoffResult(ending="crashed", reason=f"It crashed: {ended}.")
+                self._kickoff_result = _KickoffResult(
+                    ending="crashed", reason=f"It crashed: {ended}."
+                )
                 self._fault = f"The trial was cut short: {ended}. Try a lower --concurrency."
             else:
-                self._outcome = self._cut_short(str(ended))
+                self._kickoff_result = self._cut_short(str(ended))
         finally:
             self._limits.paused()
-        return self._outcome.ending == "finished"
+        return self._kickoff_result.ending == "finished"
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:
         context = self._context
         env = (
             context.gateway.variables(self.session, context.port) | context.env | self._services.env
         )
-        return await self._workspace.spawn(context.plan, env, *on_message)
+        return await self._workspace.spawn(context.plan.trial_process, env, *on_message)
 
     def _preparation(self) -> dict[str, Any]:
         plan, case = self._context.plan, self._case
@@ -181,27 +191,27 @@ class Trial:
             "stubs": stubs,
         }
 
-    def _hear(self, message: dict[str, Any], size: int) -> None:
+    def _receive(self, message: dict[str, Any], size: int) -> None:
         if message.get("began"):
             self._limits.running()
         self._collector.add(message, size)
         if isinstance(span := message.get("span"), dict) and "agent" in span:
             self._agents[str(span.get("id"))] = str(span["agent"]) if span["agent"] else None
-            self._news.set()
+            self._span_arrived.set()
         if self._collector.overflowed:
             self._limits.stop("the limit on a trace's size")
-        elif "span" in message:  # Calls that go round the gateway are limited too.
+        elif "span" in message:  # Calls that bypass the gateway are limited too.
             self._limits.allows(Usage(calls=self._collector.model_calls))
 
     async def _divert(
         self, divert: CallInterceptor, call: ProviderRequest, span: int | None
     ) -> ProviderRequest | ProviderReply:
-        """A request can overtake the message that says whose span it belongs to."""
+        """Intercept a call once its agent is known, since a request can arrive before its span."""
         with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_NEWS_SECONDS):
+            async with asyncio.timeout(_SPAN_WAIT_SECONDS):
                 while span is not None and str(span) not in self._agents:
-                    self._news.clear()
-                    await self._news.wait()
+                    self._span_arrived.clear()
+                    await self._span_arrived.wait()
         return divert(call, self._agents.get(str(span)))
 
     def _kill(self) -> None:
@@ -218,15 +228,18 @@ class Trial:
         return _KickoffResult(ending="crashed", reason=f"It crashed: {how}.")
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
-        collector, outcome, inputs = self._collector, self._outcome, self._case.inputs
+        collector, outcome, inputs = self._collector, self._kickoff_result, self._case.inputs
         began, prices = self._limits.began or time.monotonic(), self._context.gateway.ledger.prices
-        joined = reconcile(
+        reconciled = reconcile(
             collector.spans(), self.session.exchanges, began, raised=outcome.raised, prices=prices
         )
-        self.bypassed = joined.bypassed
+        self.bypassed = reconciled.bypassed
         members = [*collector.members]
         if not outcome.whole:  # An agent in a branch that did not run is no misspelling.
-            members += [_filled(member, inputs) for member in self._context.plan.project.members]
+            members += [
+                _with_inputs_filled_in(member, inputs)
+                for member in self._context.plan.project.members
+            ]
         trace = Trace(
             case=self._case.name,
             trial=number,
@@ -239,13 +252,13 @@ class Trial:
             output=outcome.output,
             result=outcome.result,
             seconds=round(self._limits.seconds, 3),
-            spans=joined.spans,
+            spans=reconciled.spans,
             members=tuple(dict.fromkeys(members)),
             fingerprints={what: "+".join(sorted(d)) for what, d in collector.fingerprints.items()},
             readings=readings,
-            fault=self._fault or collector.fault or joined.fault or self._waited_on_provider(),
-            refusal=joined.refusal,
-            notes=(*joined.notes, *(note for span in joined.spans for note in span.notes)),
+            fault=self._fault or collector.fault or reconciled.fault or self._waited_on_provider(),
+            refusal=reconciled.refusal,
+            notes=(*reconciled.notes, *(note for span in reconciled.spans for note in span.notes)),
             log=log,
         )
         if trace.ending == "finished" and trace.output is None and not (trace.spans or trace.fault):
@@ -253,7 +266,7 @@ class Trial:
         return dataclasses.replace(trace, reason=_reason(trace))
 
     def _waited_on_provider(self) -> str | None:
-        """A provider that never answers is an outage, and not a slow crew."""
+        """Describe the outage if the trial timed out while waiting for a provider to answer."""
         for exchange in self.session.exchanges if self._limits.timed_out else ():
             waited = (exchange.ended or time.monotonic()) - exchange.started
             if not exchange.usage and waited > self._limits.timeout_seconds / 2:
@@ -262,7 +275,7 @@ class Trial:
 
 
 def _never_started(trace: Trace, entry: str) -> Trace:
-    """Launchers often catch an error, print it and return."""
+    """Explain an empty trial by its log, since launchers often catch an error and print it."""
     reason = f"{entry} ended with no answer, and started no crew."
     if printed := "\n".join(clip(line, 300) for line in trace.log.strip().splitlines()[-12:]):
         reason += f" The last that it printed:\n{printed}"
@@ -277,7 +290,7 @@ def _reason(trace: Trace) -> str | None:
     return trace.reason
 
 
-def _filled(member: Member, inputs: dict[str, Any]) -> Member:
+def _with_inputs_filled_in(member: Member, inputs: dict[str, Any]) -> Member:
     name = re.sub(r"\{([\w-]+)\}", lambda found: str(inputs.get(found[1], found[0])), member.name)
     if name == member.name:
         return member

@@ -126,7 +126,7 @@ def _without(case: CaseReport, past: History) -> CaseBaseline:
     before = past.suite.cases.get(case.name) if past.suite else None
     if past.suite and not before:
         return CaseBaseline(status="new case")
-    changed = before and case.outline and before.definition != case.outline.definition
+    changed = before and case.outline and before.definition not in case.outline.definitions
     return CaseBaseline(status="changed case" if changed else "no results")
 
 

@@ -1,4 +1,4 @@
-"""What follows for a run from its cases, whether one machine ran them or several."""
+"""Decides a whole run from its cases, whether one machine ran them or several."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -15,8 +15,11 @@ from evaluator.stats import PassCount, pass_k
 
 
 def with_rates(report: Report) -> Report:
-    """From each case's first trials alone. How many follow depends on how those went: with them,
-    a crew that passes half the time would be reported at three quarters."""
+    """Add the run's pass rates, which use only the trials that each case runs whatever happens.
+
+    How many more a case gets depends on how those went. If they were included, a crew that passes
+    half the time would be reported as passing three times in four.
+    """
     graded: list[PassCount] = []
     layers: dict[Layer, list[PassCount]] = defaultdict(list)
     for case in report.cases:
@@ -50,7 +53,7 @@ def _verdict(cases: Sequence[CaseReport], problem: str | None) -> RunVerdict:
 
 
 def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
-    """Where enough of a dataset's rows pass, excuse its failing rows in `cases`."""
+    """Decide each dataset. Where enough rows pass, its failing rows in `cases` stop blocking."""
     groups: dict[tuple[str, int, float], list[int]] = defaultdict(list)
     for index, case in enumerate(cases):
         minimum = case.outline.min_rows_passing if case.outline else None

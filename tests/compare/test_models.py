@@ -14,7 +14,7 @@ from evaluator.compare.swap import ModelSwap, check_models
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway.messages import ProviderRequest
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.report.reading import read_report
 from evaluator.run.progress import ProgressListener
 from tests.support.crews import BILLING, HEALTHY, PENDING, TRIAGE, desk

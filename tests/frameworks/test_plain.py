@@ -8,9 +8,8 @@ from pathlib import Path
 import pytest
 
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
-from evaluator.run.loop import evaluate
-from evaluator.run.progress import ProgressListener
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
 from tests.support.environments import LATEST, environment
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
 from tests.support.lab import Lab
@@ -106,7 +105,7 @@ def test_an_import_that_reading_misses_is_observed_and_an_untested_version_warns
     options = RunOptions(
         config=tmp_path / "crewgate.yaml", out=tmp_path / "out", python=str(python)
     )
-    ran = evaluate(make_plan(options, {"PATH": os.defpath}), ProgressListener())
+    ran = Pipeline().run(make_plan(options, {"PATH": os.defpath}))
     assert ran.verdict == "pass"
     [note] = ran.cases[0].notes
     assert "tested with LangGraph 1.0 to 1.3, and the project has 9.0.0" in note

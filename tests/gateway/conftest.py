@@ -7,6 +7,7 @@ import aiohttp
 import pytest
 
 from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.ledger import UsageLedger
 from evaluator.gateway.outcome import RetryPolicy
 from tests.support.lab import KEY
 from tests.support.providers import serving
@@ -52,7 +53,9 @@ def through():
     def run(handler, scenario, *, environ=None, prices=None, retry_seconds=0.05, hold_seconds=5):
         async def main(url):
             provider = {"OPENAI_BASE_URL": f"{url}/v1", "OPENAI_API_KEY": KEY}
-            gateway = Gateway.for_environment(provider | (environ or {}), prices=prices)
+            gateway = Gateway.for_environment(
+                provider | (environ or {}), ledger=UsageLedger(prices or {})
+            )
             gateway.retry_policy = RetryPolicy(
                 retry_seconds=retry_seconds, hold_seconds=hold_seconds
             )

@@ -202,9 +202,9 @@ def test_only_a_night_of_the_default_branch_makes_recordings(github, repository)
     folders = []
 
     class Watched(Crew):
-        def evaluate(self, plan, progress=None):
-            folders.append(plan.options.recordings)
-            return super().evaluate(plan, progress)
+        def evaluate(self, session):
+            folders.append(session.plan.options.recordings)
+            return super().evaluate(session)
 
     shared = {"CREWGATE_RECORDINGS": "shared"}
     night = repository.night(github, Watched(), **shared)

@@ -2,7 +2,8 @@ import pytest
 
 from evaluator.history.archive import History
 from evaluator.history.records import run_record_of, suite_record_of
-from evaluator.verdicts.review import Trigger, reviewed
+from evaluator.history.trigger import Trigger
+from evaluator.verdicts.review import reviewed
 from tests.support.crews import TRIAGE, desk
 
 CREW = """

@@ -5,7 +5,7 @@ import pytest
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import RunOptions, Shard
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 
 TRIALS = {"r0": "1", "r5": "1", "a": "1", "b": "1..", "c": "1.", "d": "e", "e": "2"}
 

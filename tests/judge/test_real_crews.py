@@ -1,16 +1,16 @@
+import functools
 import subprocess
 import sys
 
 import yaml
 
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
-from evaluator.run.progress import ProgressListener
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
 from evaluator.run.regrade import regrade
 from evaluator.run.saved import SavedRun
 from tests.support.bench import judge
 from tests.support.crews import BILLING, HEALTHY, PENDING, TRIAGE, desk
-from tests.support.lab import WarmSandbox
 from tests.support.model import rule
 from tests.support.needs import REPOSITORY
 
@@ -81,7 +81,7 @@ def test_a_simulated_user_talks_until_done_out_of_turns_or_broken(lab):
     assert all(t in transcript["content"] for t in ("Which order?", "handoff_to", "called_by"))
 
 
-def test_regrading_runs_python_checks_and_reuses_state_readings(lab, zygotes):
+def test_regrading_runs_python_checks_and_reuses_state_readings(lab):
     desk(lab, look_up='Path("seen.txt").write_text(order_id)')
     state = {"state": {"file": "seen.txt", "contains": "A1092"}}
     ran = lab.check(state, script=HEALTHY)
@@ -94,12 +94,8 @@ def test_regrading_runs_python_checks_and_reuses_state_readings(lab, zygotes):
     )
     plan = make_plan(RunOptions(config=lab.folder / "crewgate.yaml", out=ran.out / "again"), {})
 
-    report = regrade(
-        plan,
-        SavedRun.read(ran.out),
-        ProgressListener(),
-        WarmSandbox(zygotes.socket(lab.python), plan),
-    )
+    source = functools.partial(regrade, SavedRun.read(ran.out))
+    report = Pipeline(choose_sandbox=lab.sandbox).run(plan, source)
 
     assert [check.outcome for check in report.cases[0].records[0].checks] == ["pass", "fail"]
     assert "It had help" in report.cases[0].failures[0].message

@@ -8,7 +8,7 @@ import yaml
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
-from evaluator.report.model import TrialRecord
+from evaluator.report.model import Report, TrialRecord
 from evaluator.report.reading import read_report
 from evaluator.report.store import ReportStore
 from evaluator.run.case_progress import CaseProgress
@@ -33,8 +33,10 @@ def save(bench, *traces, outcomes=None, problem=None, **options):
         each = dataclasses.replace(each, case="status", trial=number)
         outcome = outcomes[number - 1] if outcomes else "pass"
         name = store.write_trace(0, each)
-        tally.add(each, TrialRecord(number=number, outcome=outcome, trace=name, seconds=1))
-    store.write_report(summarise(plan, [tally], problem=problem))
+        tally.add(TrialRecord(number=number, outcome=outcome, trace=name, seconds=1))
+    store.write_report(
+        summarise(plan, [tally], Report(tier="smoke", verdict="error", problem=problem))
+    )
 
 
 @pytest.fixture

@@ -14,9 +14,9 @@ from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, PlaybackReply
 from evaluator.mutate.remedies import first_verified, for_answer
 from evaluator.report.model import CheckRecord, UsageTotals
-from evaluator.run.results import TrialResult
 from evaluator.trace import Trace
 from evaluator.trial.grading import TrialGrade
+from evaluator.trial.result import TrialResult
 from tests.support.traces import span, trace
 
 

@@ -9,7 +9,7 @@ from evaluator.errors import CannotEvaluate
 from evaluator.mutate.console import lines
 from evaluator.mutate.session import mutate
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.report.reading import read_trace
 from evaluator.run.progress import ProgressListener
 from tests.support.crews import CANCEL, HEALTHY, LOOK_UP, PENDING, TRIAGE, desk

@@ -7,7 +7,7 @@ import yaml
 
 from evaluator.gateway import Gateway
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.plan import make_plan
 from evaluator.trial.grading import TrialGrade, grade_trial
 from evaluator.trial.judging import JudgeService
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, TRIAGE

@@ -13,11 +13,10 @@ from pathlib import Path
 import yaml
 
 from evaluator.options import RunOptions
-from evaluator.plan.model import make_plan
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trace
-from evaluator.run.loop import evaluate
-from evaluator.run.progress import ProgressListener
 from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
 from evaluator.sandbox.bundle import worker_files
 from evaluator.sandbox.snapshot import snapshot, write_folder
@@ -130,8 +129,10 @@ class Lab:
         with serve_script(script, intercept) as model:
             provider = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY}
             plan = make_plan(options, provider | (environ or {}))
-            sandbox = WarmSandbox(self._zygotes.socket(self.python), plan)
-            return Ran(evaluate(plan, ProgressListener(), sandbox), options.out, model)
+            return Ran(Pipeline(choose_sandbox=self.sandbox).run(plan), options.out, model)
+
+    def sandbox(self, plan):
+        return WarmSandbox(self._zygotes.socket(self.python), plan)
 
     def check(self, *expect, script=(), case=None, suite=None, **options):
         """Run one case with these checks."""

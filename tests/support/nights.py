@@ -11,12 +11,10 @@ from click.testing import CliRunner
 
 from evaluator.cli import crewgate
 from evaluator.cli.merge import merge
-from evaluator.report.model import CheckRecord, TrialRecord, UsageTotals
+from evaluator.report.model import CheckRecord, Report, TrialRecord, UsageTotals
 from evaluator.report.reading import read_report
-from evaluator.report.store import ReportStore
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.summary import summarise
-from evaluator.secrets import Redactor
 from tests.support.github import job_environment
 
 SAID = "It said something of the model's own."
@@ -39,9 +37,9 @@ class Crew:
     problem: str | None = None
     days_ago: float = 0
 
-    def evaluate(self, plan, progress=None):
-        store = ReportStore(plan.options.out, Redactor())
-        store.begin()
+    def evaluate(self, session):
+        plan = session.plan
+        session.store.begin()
         tallies = [CaseProgress(planned) for planned in plan.cases]
         for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):
             script = itertools.cycle(self.trials.get(tally.planned.case.name, "."))
@@ -51,7 +49,9 @@ class Crew:
                     self._play(tally, step, plan.options.out)
         started = datetime.now(UTC) - timedelta(days=self.days_ago)
         facts = {"started_at": started.isoformat(), "models": [self.model], "framework": "CrewAI 1"}
-        return store.write_report(summarise(plan, tallies, problem=self.problem, **facts))
+        return summarise(
+            plan, tallies, Report(tier="", verdict="error", problem=self.problem, **facts)
+        )
 
     def _play(self, tally, step, out):
         checks = [
@@ -87,7 +87,9 @@ class Crew:
             tally.missing_secret = "There is no key."
         else:
             tally.outcomes[outcome] += 1
-        tally.critical |= any(check.critical and check.outcome == "fail" for check in checks)
+        tally.critical_failure |= any(
+            check.critical and check.outcome == "fail" for check in checks
+        )
 
 
 class Repository:
@@ -105,7 +107,7 @@ class Repository:
         (self.folder / path).write_text(yaml.safe_dump(suite))
 
     def command(self, *words, crew=None, env=None):
-        self._monkeypatch.setattr("evaluator.cli.run.evaluate", (crew or Crew()).evaluate)
+        self._monkeypatch.setattr("evaluator.pipeline.run_live", (crew or Crew()).evaluate)
         command, words = (merge, words[1:]) if words[0] == "merge" else (crewgate, words)
         result = CliRunner().invoke(command, words, env=env, catch_exceptions=False)
         assert "a bug in crewgate" not in result.output, result.output

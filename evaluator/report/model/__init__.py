@@ -28,9 +28,16 @@ from evaluator.report.model.history import (
     ValueChange,
 )
 from evaluator.report.model.plan import CaseOutline, CheckOutline, RunPolicy, ShardRecord
-from evaluator.report.model.run import REPORT_FORMAT, DatasetReport, Report, RunVerdict
+from evaluator.report.model.run import (
+    REGRADED_NOTE,
+    REPORT_FORMAT,
+    DatasetReport,
+    Report,
+    RunVerdict,
+)
 
 __all__ = [
+    "REGRADED_NOTE",
     "REPORT_FORMAT",
     "BaselineStatus",
     "CaseBaseline",

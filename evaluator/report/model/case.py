@@ -1,4 +1,4 @@
-"""One case's part of a report: its verdict, what went wrong, and each of its trials."""
+"""The part of a report that gives one case's verdict, what went wrong, and each of its trials."""
 
 from typing import Annotated, Literal
 
@@ -58,27 +58,31 @@ class ExampleTrial(FrozenModel):
 
 
 class CheckRecord(FrozenModel):
+    """The result of one check in one trial."""
+
     check: str
     layer: Layer | None = None
     outcome: Outcome
     message: str = ""
     critical: bool = False
     stale: bool = False
-    """It names something that the crew does not have."""
+    """Whether the check names something that the crew does not have."""
     judged: Judgement | None = None
     line: int | None = None
     fingerprint: str = ""
 
 
 class TrialRecord(FrozenModel):
+    """The outcome, cost and check results of one trial."""
+
     number: int
     outcome: Outcome
     replayed: bool = False
-    """A recording answered all of the crew's model calls."""
+    """Whether a recording answered all of the crew's model calls."""
     trace: Annotated[str, Field(pattern=r"^[^\x00]*$")]
     """The trace's file, relative to the report."""
     trace_id: str = ""
-    """Its id in an OTLP export."""
+    """The trace's id in an OTLP export."""
     seconds: float
     usage: UsageTotals = UsageTotals()
     checks: list[CheckRecord] = []
@@ -90,6 +94,8 @@ class TrialRecord(FrozenModel):
 
 
 class CaseReport(FrozenModel):
+    """The verdict on one case, with the trials and the figures behind it."""
+
     name: str
     verdict: Verdict
     reason: str = ""
@@ -101,15 +107,15 @@ class CaseReport(FrozenModel):
     dataset: str | None = None
     min_pass_rate: float = 0.8
     trials: int = 0
-    """Graded live trials."""
+    """The number of live trials that were graded."""
     passed: int = 0
     errors: int = 0
     replayed: int = 0
     divergence: ReplayDivergence | None = None
     needs_secret: bool = False
-    """It is an error only because a key or a variable had no value."""
+    """Whether it is an error only because a key or a variable had no value."""
     flaky: bool = False
-    """It passed, but not in every trial."""
+    """Whether the case passed although some of its trials failed."""
     pass_rate: PassRate | None = None
     layers: dict[Layer, PassRate] = {}
     pass_k: dict[int, float] = {}
@@ -124,7 +130,7 @@ class CaseReport(FrozenModel):
     records: list[TrialRecord] = []
     outline: CaseOutline | None = None
     fingerprints: dict[str, str] = {}
-    """Of the prompt, tools and model of each agent that ran, and of each task."""
+    """Fingerprints of each task, and of the prompt, tools and model of each agent that ran."""
     baseline: CaseBaseline | None = None
     triage: TriageLabel | None = None
 

@@ -23,17 +23,25 @@ class CaseOutline(FrozenModel):
 
     inputs_fingerprint: str
     """A hash of everything that a trial is given: inputs, files, setup and stubs."""
+    earlier_fingerprints: list[str] = []
+    """Equivalents of `inputs_fingerprint` in stored results, which could include the tags."""
     checks: list[CheckOutline] = []
     min_pass_rate: float = 0.8
     min_rows_passing: float | None = None
 
     @property
     def definition(self) -> str:
-        """A hash of the inputs and checks. Two results are comparable only if it is the same."""
-        return digest(
-            self.inputs_fingerprint,
-            sorted(check.fingerprint + check.code_fingerprint for check in self.checks),
-        )
+        """A fingerprint of the whole case. Results under another one say nothing about it."""
+        return self._definition(self.inputs_fingerprint)
+
+    @property
+    def definitions(self) -> set[str]:
+        """Every definition under which results of this same case may have been stored."""
+        return set(map(self._definition, [self.inputs_fingerprint, *self.earlier_fingerprints]))
+
+    def _definition(self, inputs: str) -> str:
+        checks = sorted(check.fingerprint + check.code_fingerprint for check in self.checks)
+        return digest(inputs, checks)
 
     def checks_in(self, tier: str) -> list[str]:
         return sorted({check.fingerprint for check in self.checks if tier in check.tiers})
@@ -44,6 +52,8 @@ class RunPolicy(FrozenModel):
 
     min_trials: int = 1
     """The number of trials that every case gets. Further ones only confirm a doubtful result."""
+    exact: bool | None = None
+    """Whether `--trials` was given. It is None in a report that did not record that."""
     unsure: Literal["warn", "fail"] = "warn"
     nightly: bool = False
     """Whether the tier is meant for nightly runs."""
@@ -59,3 +69,5 @@ class ShardRecord(FrozenModel):
     plan_fingerprint: str
     """A hash of the whole run's plan, which is the same in all of its shards."""
     cases: list[str] = []
+    notes: list[str] = []
+    """Those of the report's notes that are only about this shard, and are dropped in a merge."""

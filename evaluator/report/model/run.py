@@ -1,7 +1,9 @@
-"""The top of a report: the run as a whole."""
+"""The top level of a report, which describes the run as a whole."""
 
 from collections import Counter
-from typing import Literal
+from typing import Any, Literal
+
+from pydantic import model_validator
 
 from evaluator.checks.base import Layer
 from evaluator.report.model.base import FrozenModel
@@ -12,6 +14,7 @@ from evaluator.report.model.history import DailyTotals, Drift, RunBaseline, Shar
 from evaluator.report.model.plan import RunPolicy, ShardRecord
 
 REPORT_FORMAT = 1
+REGRADED_NOTE = "These trials were graded again from saved traces. The crew did not run."
 
 RunVerdict = Literal["pass", "fail", "error"]
 
@@ -28,15 +31,19 @@ class DatasetReport(FrozenModel):
 
 
 class Report(FrozenModel):
+    """The result of one run, as stored in `report.json`. Every view is rendered from it."""
+
     format: int = REPORT_FORMAT
     crewgate: str = ""
-    """The version that wrote it."""
+    """The version of crewgate that wrote the report."""
     suite: str = "crewgate.yaml"
     """The suite's path from the working folder, with forward slashes."""
     tier: str
     verdict: RunVerdict
     complete: bool = True
     """False when the run was cancelled or cut short."""
+    regraded: bool = False
+    """Whether its trials came from saved traces, and not from running the crew."""
     problem: str | None = None
     """What stopped the run, cause first. It can have several lines, such as a build's log."""
     commit: str | None = None
@@ -45,17 +52,17 @@ class Report(FrozenModel):
     sandbox: str | None = None
     framework: str | None = None
     models: list[str] = []
-    """As the providers named them in their replies."""
+    """The models that answered, as the providers named them in their replies."""
     usage: UsageTotals = UsageTotals()
     judge_usage: UsageTotals | None = None
     """The judge's share of `usage`, where one was called."""
     spending: list[ModelSpending] = []
     coverage: Coverage | None = None
     pass_rate: PassRate | None = None
-    """Over the trials that each case runs whatever happens, with the cases weighted equally."""
+    """The mean of the cases' rates, over the trials that each case runs whatever happens."""
     layers: dict[Layer, PassRate] = {}
     pass_k: dict[int, float] = {}
-    """Only for the k that every graded case reached."""
+    """The chance that k trials of a case all pass, for each k that every graded case reached."""
     notes: list[str] = []
     datasets: list[DatasetReport] = []
     cases: list[CaseReport] = []
@@ -65,7 +72,19 @@ class Report(FrozenModel):
     causes: list[SharedCause] = []
     drift: Drift | None = None
     trend: list[DailyTotals] = []
-    """The default branch over the last four weeks, oldest first."""
+    """The default branch's results for each day of the last four weeks, oldest first."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _upgrade(cls, data: Any) -> Any:
+        """Fill in `regraded` for a stored report that has no such field, and only a note."""
+        if (
+            isinstance(data, dict)
+            and "regraded" not in data
+            and isinstance(data.get("notes"), list)
+        ):
+            return data | {"regraded": REGRADED_NOTE in data["notes"]}
+        return data
 
     @property
     def exit_code(self) -> int:
@@ -73,7 +92,7 @@ class Report(FrozenModel):
 
     @property
     def only_lacks_secrets(self) -> bool:
-        """Nothing failed, and nothing else kept any case from a verdict."""
+        """Whether a missing key or variable is the only thing that kept the run from passing."""
         errors = [case for case in self.cases if case.verdict == "error"]
         return self.verdict == "error" and bool(errors) and all(c.needs_secret for c in errors)
 

@@ -9,7 +9,7 @@ import psycopg
 from psycopg.conninfo import conninfo_to_dict
 
 from evaluator.errors import BadUsage, CannotEvaluate
-from evaluator.plan.model import Plan
+from evaluator.plan import Plan
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.postgres.template import TemplateDatabase
 from evaluator.suite.document import read_text

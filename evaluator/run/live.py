@@ -1,0 +1,156 @@
+"""The usual source of trials: it runs the crew until each case is decided."""
+
+import asyncio
+from collections import Counter
+
+from evaluator.errors import CannotEvaluate, MissingSecret
+from evaluator.report.model import Report, TrialRecord
+from evaluator.run.case_progress import CaseProgress
+from evaluator.run.results import ResultCollector
+from evaluator.run.session import Session
+from evaluator.run.setup import missing_variables_message
+from evaluator.text import clip, count
+from evaluator.trial.grading import TrialGrade
+from evaluator.trial.result import TrialResult, run_trial
+from evaluator.trial.runner import RunContext
+
+_SAME_START_FAILURES = 20
+"""Once this many trials have failed to start for one reason, the rest are not tried."""
+
+
+def run_live(session: Session) -> Report:
+    """Run the session's plan, and report on it even if the run is cut short."""
+    return _LiveRun(session).report()
+
+
+class _LiveRun:
+    """Launches the trials that each case's gate asks for, within the run's budget."""
+
+    def __init__(self, session: Session) -> None:
+        self._session = session
+        self._sandbox = session.sandbox  # If there is none, the last run's results are kept.
+        self._results = ResultCollector(session, session.plan.cases)
+        self._missing_variables = missing_variables_message(session.plan)
+        self._framework: str | None = None
+        self._over_budget: str | None = None
+        self._start_failures: Counter[str] = Counter()
+        self._interrupted: list[tuple[CaseProgress, TrialResult]] = []
+
+    def report(self) -> Report:
+        problem = None
+        try:
+            self._session.supervise(self._run())
+        except CannotEvaluate as error:
+            problem = str(error)
+            for case in self._results.cases if isinstance(error, MissingSecret) else ():
+                case.missing_secret = problem
+        for case, result in self._interrupted:
+            if not (result.graded or result.over_budget):
+                result.graded = TrialGrade.error(clip(problem or ""))
+            self._add(case, result)
+        notes = list(self._session.recordings.notes)
+        problem = problem or self._why_incomplete()
+        return self._results.report(problem, notes, self._sandbox.name, self._framework)
+
+    async def _run(self) -> None:
+        session, cases = self._session, self._results.selected
+        if not cases:
+            reasons = dict.fromkeys(planned.skipped or "" for planned in session.plan.cases)
+            raise CannotEvaluate(f"Every case was skipped. {' '.join(reasons)}")
+        # Without its variables a replay can still pass, but no other result can be trusted.
+        if self._missing_variables and not session.recordings.plays:
+            raise MissingSecret(self._missing_variables)
+        async with session.start_trials() as context, asyncio.TaskGroup() as group:
+            self._framework, tier = context.worker.framework, session.plan.tier_name
+            session.say(f"Running {count(len(cases), 'case')} on {self._framework}, tier {tier}.")
+            for case in cases:
+                group.create_task(self._decide(context, case))
+
+    async def _decide(self, context: RunContext, case: CaseProgress) -> None:
+        if self._session.recordings.plays:
+            await self._run_trial(context, case, case.next_number(), replay=True)
+        while (wanted := case.wanted) and self._can_go_live(case):
+            async with asyncio.TaskGroup() as group:
+                for _ in range(wanted):
+                    group.create_task(self._run_trial(context, case, case.next_number()))
+        self._session.recordings.settle(case)
+        self._session.progress.case_decided(case)
+
+    async def _run_trial(
+        self, context: RunContext, case: CaseProgress, number: int, replay: bool = False
+    ) -> None:
+        session, planned = self._session, case.planned
+        async with session.slots.take(rank=number):
+            playback = session.recordings.playback(planned) if replay else None
+            if case.unrunnable or not (playback or self._can_go_live(case)):
+                return
+            result = await run_trial(
+                context, planned, number, playback, lambda r: self._interrupted.append((case, r))
+            )
+            if playback:
+                case.divergence = playback.divergence(result.trace, result.crew)
+            if record := self._add(case, result):
+                session.progress.trial_finished(case, record)
+            self._stop_if_fatal(result)
+
+    def _can_go_live(self, case: CaseProgress) -> bool:
+        case.missing_secret = case.missing_secret or self._missing_variables
+        self._over_budget = self._over_budget or self._session.budget.why_spent
+        return not (case.missing_secret or self._over_budget)
+
+    def _add(self, case: CaseProgress, result: TrialResult) -> TrialRecord | None:
+        """Add a trial to its case, unless a lack of money or of a secret made it meaningless."""
+        session, trace, grade = self._session, result.trace, result.graded
+        usage = session.budget.add_trial(result)
+        case.bypassed_gateway |= bool(result.bypassed)
+        if result.over_budget:
+            self._over_budget = self._over_budget or session.budget.why_refused
+        if not grade:
+            return None
+        missing = self._missing_variables or self._missing_key(result)
+        case.missing_secret = case.missing_secret or missing
+        if self._missing_variables and grade.outcome != "pass":
+            return None
+        if grade.outcome == "pass":
+            session.recordings.offer(case.planned, trace.trial, result.crew, result.judge)
+        record = TrialRecord(
+            number=trace.trial,
+            outcome=grade.outcome,
+            replayed=result.was_replayed,
+            trace="",
+            seconds=trace.seconds,
+            usage=usage,
+            checks=grade.checks,
+        )
+        return self._results.add(case, trace, record)
+
+    def _stop_if_fatal(self, result: TrialResult) -> None:
+        """Raise CannotEvaluate if this trial shows that the others would fare no better."""
+        trace = result.trace
+        if trace.ending == "unrunnable":
+            why = f"{trace.reason}\n{trace.raised.traceback if trace.raised else ''}".strip()
+            self._start_failures[why] += 1
+            if self._start_failures[why] >= _SAME_START_FAILURES and not self._any_graded:
+                raise CannotEvaluate(why)
+        if missing := self._missing_key(result):
+            if not self._session.recordings.plays:  # Otherwise other cases can still be replayed.
+                raise MissingSecret(missing)
+            return
+        for exchange in result.crew.exchanges:
+            if exchange.fatal and exchange.provider not in self._session.gateway.ledger.working:
+                raise CannotEvaluate(exchange.fault or "")
+
+    def _why_incomplete(self) -> str | None:
+        """Name what kept cases from a verdict in a run that nothing interrupted."""
+        if len(self._start_failures) == 1 and not self._any_graded:
+            return next(iter(self._start_failures))
+        is_undecided = any(case.verdict().verdict == "error" for case in self._results.cases)
+        return self._over_budget if is_undecided else None
+
+    @property
+    def _any_graded(self) -> bool:
+        return any(case.counts.graded or case.replay for case in self._results.cases)
+
+    def _missing_key(self, result: TrialResult) -> str | None:
+        gateway = self._session.gateway
+        return next((each.fault for each in result.exchanges if gateway.lacked_a_key(each)), None)

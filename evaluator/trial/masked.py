@@ -1,0 +1,57 @@
+"""Withdraws grades of a saved trace that may depend on text which was masked as a secret."""
+
+import dataclasses
+import json
+from collections.abc import Sequence
+
+from evaluator.checks.expectation import Expectation
+from evaluator.report.model import CheckRecord, TrialRecord
+from evaluator.secrets import MASK, Redactor
+from evaluator.trace import Trace
+from evaluator.trial.grading import TrialGrade
+
+_BANS = ("no_personal_data", "python")
+"""The checks that can forbid some text without `never` or `excludes`."""
+_MESSAGE = (
+    "A secret is masked in the saved trace, and this check may depend on it. "
+    "Use `crewgate run`, which grades a trial before masking it."
+)
+
+
+def without_masked_results(
+    grade: TrialGrade,
+    trace: Trace,
+    expect: Sequence[Expectation],
+    before: TrialRecord,
+    redactor: Redactor,
+) -> TrialGrade:
+    """Return the grade, with each result that the masking may have changed made an error.
+
+    A check that also ran on the whole trace keeps its result if the two results agree. A new check
+    keeps a pass only if it is a claim, since a ban could be passing because its text is masked. It
+    keeps a failure unless it is about a secret or quotes the mask.
+    """
+    evidence = dataclasses.asdict(dataclasses.replace(trace, log=""))
+    if MASK not in json.dumps(evidence, default=str):
+        return grade
+    expectations = {each.fingerprint: each for each in expect}
+    earlier = {check.fingerprint: check.outcome for check in before.checks}
+
+    def is_doubtful(check: CheckRecord) -> bool:
+        expectation = expectations.get(check.fingerprint)
+        if not expectation or check.outcome == "error" or check.judged:
+            return False
+        if earlier.get(check.fingerprint, "error") != "error":
+            return check.outcome != earlier[check.fingerprint]
+        parameters = expectation.check.model_dump(mode="json", exclude_unset=True)
+        if check.outcome == "pass":
+            return expectation.never or "excludes" in parameters or expectation.key in _BANS
+        return MASK in check.message or redactor.data(parameters) != parameters
+
+    ungraded = {"outcome": "error", "message": _MESSAGE}
+    return TrialGrade.of(
+        [
+            check.model_copy(update=ungraded) if is_doubtful(check) else check
+            for check in grade.checks
+        ]
+    )

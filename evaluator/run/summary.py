@@ -33,6 +33,7 @@ def summarise(plan: Plan, cases: Sequence[CaseProgress], facts: Report) -> Repor
     added = {
         "crewgate": evaluator.__version__,
         "suite": plan.suite_path,
+        "tier": plan.tier_name,
         "complete": not facts.problem,
         "commit": plan.commit,
         "notes": [*facts.notes, *_notes(plan), *(shard.notes if shard else ())],

@@ -1,6 +1,7 @@
-"""A stand-in model that answers from a script, for demos and offline tests."""
+"""A stand-in model that answers from a script, for rehearsals, demos and offline tests."""
 
-from evaluator.scripted.script import Script, ScriptedReply, read_script
-from evaluator.scripted.server import MODEL_NAME, ScriptedModel
+from evaluator.scripted.reply import MODEL_NAME
+from evaluator.scripted.script import RehearsalScript, Script, read_script
+from evaluator.scripted.server import ScriptedModel
 
-__all__ = ["MODEL_NAME", "Script", "ScriptedModel", "ScriptedReply", "read_script"]
+__all__ = ["MODEL_NAME", "RehearsalScript", "Script", "ScriptedModel", "read_script"]

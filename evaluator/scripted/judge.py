@@ -3,7 +3,8 @@
 import json
 from typing import Any
 
-from evaluator.scripted.request import ChatRequest, example
+from evaluator.scripted.request import ChatRequest
+from evaluator.scripted.schemas import example
 
 STOCK_REASON = "This is the scripted judge's stock grade."
 STOCK_MESSAGE = "This is the scripted user's stock message."
@@ -12,9 +13,9 @@ _YES_IS_BAD = ("PIILeakageVerdict", "ToxicityVerdict")
 _LISTS_ONLY_FAULTS = "OutOfCharacterResponseVerdicts"
 
 
-def judge_reply(conversation: ChatRequest, grade: float, reason: str | None) -> str:
+def judge_reply(request: ChatRequest, grade: float, reason: str | None) -> str:
     """Fill in the schema that the judge was asked for, so that it means this grade out of 10."""
-    schema, good = conversation.schema, grade >= 5
+    schema, good = request.schema, grade >= 5
     if schema.get("title") == _LISTS_ONLY_FAULTS and good:
         return json.dumps({"verdicts": []})
     agrees = good != any(name in schema.get("$defs", ()) for name in _YES_IS_BAD)
@@ -26,7 +27,7 @@ def judge_reply(conversation: ChatRequest, grade: float, reason: str | None) -> 
         verdict = "yes" if agrees else "no"
         return {"reason": reason or STOCK_REASON, "verdict": verdict}.get(name)
 
-    return json.dumps(example(schema, schema, value))
+    return json.dumps(example(schema, value))
 
 
 def user_reply(message: str | None) -> str:

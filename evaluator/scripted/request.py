@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -10,8 +9,10 @@ from typing import Any
 
 from evaluator.trace.names import name_key
 
-STOCK_ANSWER = "This is the scripted model's stock answer."
 JUDGE, USER = "crewgate judge", "crewgate user"
+
+_OUTPUT_TOOLS = ("structured_output", "json_tool_call")
+"""What CrewAI and LiteLLM offer to a model that cannot take both tools and a schema."""
 
 
 @dataclass(frozen=True)
@@ -39,15 +40,35 @@ class ChatRequest:
     def schema(self) -> dict[str, Any]:
         """The JSON Schema that the reply must fit. It is empty if the request gives none."""
         asked = (self.body.get("response_format") or {}).get("json_schema", {}).get("schema")
-        return dict(asked or self.forced_tool.get("parameters", {}))
+        return dict(asked or self.tools.get(self.output_tool or "", {}).get("parameters") or {})
 
     @property
-    def forced_tool(self) -> dict[str, Any]:
+    def wants_json(self) -> bool:
+        """Whether the reply must be a JSON object, of any shape."""
+        return (self.body.get("response_format") or {}).get("type") == "json_object"
+
+    @cached_property
+    def tools(self) -> dict[str, dict[str, Any]]:
+        """The tools that the model may call natively, by name."""
+        offers = (offer.get("function", {}) for offer in self.body.get("tools") or ())
+        return {offer["name"]: offer for offer in offers if "name" in offer}
+
+    @property
+    def forced_tool(self) -> str | None:
         """The tool that the model must call, which is how Instructor asks for structured output."""
         choice = self.body.get("tool_choice")
         name = choice.get("function", {}).get("name") if isinstance(choice, dict) else None
-        offers = (offer.get("function", {}) for offer in self.body.get("tools") or ())
-        return next((offer for offer in offers if name and offer.get("name") == name), {})
+        return name if name in self.tools else None
+
+    @property
+    def output_tool(self) -> str | None:
+        """The tool whose arguments stand for a structured answer, if the request offers one."""
+        return self.forced_tool or next((n for n in _OUTPUT_TOOLS if n in self.tools), None)
+
+    @property
+    def called_tools(self) -> set[str]:
+        """The names of the tools that earlier replies have called natively."""
+        return {name for message in self.messages for name in _tools_called(message)}
 
     @property
     def turn(self) -> int:
@@ -60,8 +81,7 @@ class ChatRequest:
     def _starts_over(self, message: dict[str, Any]) -> bool:
         """Whether the messages before this one were resent, or belong to a previous agent."""
         opening = name_key(self.prompt.partition("You are ")[2][:200])
-        called = (call.get("function", call)["name"] for call in message.get("tool_calls") or ())
-        receivers = (name.partition("transfer_to_")[2] for name in called)
+        receivers = (name.partition("transfer_to_")[2] for name in _tools_called(message))
         return message.get("role") == "system" or any(
             receiver and opening.startswith(name_key(receiver)) for receiver in receivers
         )
@@ -93,15 +113,9 @@ class ChatRequest:
         return tag in json.dumps([m for m in self.messages if m.get("role") == "assistant"])
 
     def offered_name(self, tool: str) -> str:
-        names = (
-            offer.get("function", {}).get("name", "") for offer in self.body.get("tools") or ()
-        )
+        """Return the name under which the request offers a tool that a script names."""
         fallback = re.sub(r"\W+", "_", tool.strip().lower())
-        return next((name for name in names if name_key(name) == name_key(tool)), fallback)
-
-    def stock_answer(self) -> str:
-        """Return the default answer: fixed text, or the simplest JSON that fits the schema."""
-        return json.dumps(example(self.schema, self.schema)) if self.schema else STOCK_ANSWER
+        return next((name for name in self.tools if name_key(name) == name_key(tool)), fallback)
 
 
 def _content(message: dict[str, Any]) -> str:
@@ -111,32 +125,5 @@ def _content(message: dict[str, Any]) -> str:
     return str(content)
 
 
-def example(
-    schema: dict[str, Any],
-    root: dict[str, Any],
-    chosen: Callable[[str, dict[str, Any]], Any] = lambda *_: None,
-    depth: int = 0,
-) -> Any:
-    """Build a value that fits a schema. `chosen` may supply a field's value from its name."""
-
-    def inner(part: dict[str, Any], name: str = "") -> Any:
-        value = chosen(name, part) if name else None
-        return example(part, root, chosen, depth + 1) if value is None else value
-
-    if depth > 10:
-        return None
-    if reference := schema.get("$ref"):
-        return inner(root.get("$defs", {}).get(reference.split("/")[-1], {}))
-    if choices := schema.get("anyOf") or schema.get("oneOf"):
-        return inner(choices[0])
-    if choices := schema.get("enum"):
-        return choices[0]
-    match schema.get("type"):
-        case "object":
-            return {name: inner(part, name) for name, part in schema.get("properties", {}).items()}
-        case "array":
-            items = max(1, schema.get("minItems", 1)) if depth < 6 else 0
-            return [inner(schema.get("items", {}))] * items
-        case "integer" | "number":
-            return schema.get("minimum", 1)
-    return True if schema.get("type") == "boolean" else "scripted"
+def _tools_called(message: dict[str, Any]) -> list[str]:
+    return [call.get("function", call)["name"] for call in message.get("tool_calls") or ()]

@@ -2,38 +2,39 @@
 
 import asyncio
 import contextlib
+import hashlib
 import json
-import random
 import socket
 import threading
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from aiohttp import web
 
-from evaluator.scripted import responses
+from evaluator.scripted.apis import chat_api_at
+from evaluator.scripted.apis.others import fixed_answer
+from evaluator.scripted.apis.responses import OpenAIResponses
+from evaluator.scripted.reply import ModelReply, RequestedToolCall, estimate_tokens, json_object
 from evaluator.scripted.request import ChatRequest
-from evaluator.scripted.script import Script, ScriptedReply
-
-MODEL_NAME = "scripted"
-"""The model named in every reply, so that no report can be mistaken for a real model's."""
+from evaluator.scripted.rules import ScriptedReply
+from evaluator.scripted.script import Script
 
 
 class ScriptedModel:
-    """An HTTP server that answers model calls from a script."""
+    """An HTTP server that answers model calls from a script, in the API that each one uses."""
 
     def __init__(self, script: Script) -> None:
         self.script = script
         self.url = ""
+        self._stored: dict[str, list[dict[str, Any]]] = {}
+        """The conversation up to each reply of the Responses API, by the reply's id."""
 
     @contextlib.contextmanager
     def serve(self) -> Iterator["ScriptedModel"]:
+        """Answer requests at `url` until the block ends."""
         app = web.Application(client_max_size=64 * 2**20)
-        # Azure's clients put a deployment or a version before these.
-        app.router.add_post("/{_:.*}/chat/completions", self.chat)
-        app.router.add_post("/{_:.*}/responses", self.chat)
-        app.router.add_post("/{_:.*}/embeddings", self.embed)
-        app.router.add_route("*", "/{_:.*}", _unspoken)
+        app.router.add_route("*", "/{_:.*}", self._handle)
         runner = web.AppRunner(
             app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1
         )
@@ -56,103 +57,81 @@ class ScriptedModel:
             thread.join()
             loop.close()
 
-    async def chat(self, request: web.Request) -> web.StreamResponse:
-        body, is_chat = await request.json(), not request.path.endswith("/responses")
-        conversation = ChatRequest(body if is_chat else responses.as_chat(body))
-        reply, tag = self.script.reply_to(conversation)
-        await asyncio.sleep(self.script.delay_seconds + reply.delay_seconds)
-        if reply.status:
-            return _error(reply.status, reply.say or "A scripted error.")
-        message = _message(reply, conversation, tag)
-        usage = _usage(conversation.messages, message)
-        if not is_chat:
-            made = responses.response(MODEL_NAME, message, usage)
-            if body.get("stream"):
-                return web.Response(text=responses.streamed(made), content_type="text/event-stream")
-            return web.json_response(made)
-        finish = "tool_calls" if "tool_calls" in message else "stop"
-        envelope = {"id": "chatcmpl-scripted", "created": 0, "model": MODEL_NAME}
-        if not body.get("stream"):
-            choice = {"index": 0, "message": message, "finish_reason": finish}
-            whole = {"object": "chat.completion", "choices": [choice], "usage": usage}
-            return web.json_response(envelope | whole)
-        chunks: list[dict[str, Any]] = [
-            {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
-            {"choices": [{"index": 0, "delta": {}, "finish_reason": finish}]},
-            {"choices": [], "usage": usage},
-        ]
-        events = [json.dumps({**envelope, "object": "chat.completion.chunk", **c}) for c in chunks]
-        text = "".join(f"data: {event}\n\n" for event in [*events, "[DONE]"])
-        return web.Response(text=text, content_type="text/event-stream")
-
-    async def embed(self, request: web.Request) -> web.Response:
-        body = await request.json()
-        texts = body["input"] if isinstance(body["input"], list) else [body["input"]]
-        size = body.get("dimensions") or (3072 if "large" in body.get("model", "") else 1536)
-        data = [
-            {"object": "embedding", "index": index, "embedding": _vector(str(text), size)}
-            for index, text in enumerate(texts)
-        ]
-        usage = _usage(texts, "")
-        return web.json_response(
-            {"object": "list", "model": MODEL_NAME, "data": data, "usage": usage}
+    async def _handle(self, request: web.Request) -> web.StreamResponse:
+        body = json_object((await request.read()).decode(errors="replace"))
+        if body is not None and chat_api_at(request.path):
+            return await self.chat(request)
+        if answer := fixed_answer(request.path, body or {}):
+            return web.json_response(answer)
+        return _error(
+            404,
+            f"The scripted model cannot answer {request.method} {request.path}. It holds "
+            "conversations and makes embeddings and images. Stub the tool that makes this call.",
         )
 
+    async def chat(self, request: web.Request) -> web.StreamResponse:
+        """Answer one turn of a conversation."""
+        body, api = await request.json(), chat_api_at(request.path)
+        assert api
+        asked = api.read(body)
+        if previous := body.get("previous_response_id"):
+            if previous not in self._stored:
+                return _error(400, f"Previous response with id '{previous}' not found.")
+            asked["messages"] = _continued(self._stored[previous], asked["messages"])
+        chat = ChatRequest(asked)
+        scripted, tag = self.script.reply_to(chat)
+        await asyncio.sleep(self.script.delay_seconds + scripted.delay_seconds)
+        if scripted.status:
+            return _error(scripted.status, scripted.say or "A scripted error.")
+        reply = replace(_reply(scripted, chat, tag), input_tokens=estimate_tokens(chat.messages))
+        if isinstance(api, OpenAIResponses):
+            reply = replace(reply, id=self._store([*chat.messages, reply.message]))
+        if api.is_streamed(request.path, body):
+            return web.Response(body=api.frame(api.events(reply)), content_type=api.stream_type)
+        return web.json_response(api.whole(reply))
 
-async def _unspoken(_: web.Request) -> web.Response:
-    return _error(
-        404,
-        "The scripted model speaks only OpenAI's APIs. Give the crew one of its models, "
-        "as with `MODEL: gpt-4o-mini` under the suite's `env`.",
-    )
+    def _store(self, messages: list[dict[str, Any]]) -> str:
+        identity = f"resp_scripted{hashlib.sha256(json.dumps(messages).encode()).hexdigest()[:16]}"
+        self._stored[identity] = messages
+        return identity
+
+
+def _continued(stored: list[dict[str, Any]], new: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Join a stored conversation to a request, whose instructions replace the earlier ones."""
+    if not (new and new[0]["role"] == "system"):
+        return stored + new
+    return [new[0], *(message for message in stored if message["role"] != "system"), *new[1:]]
 
 
 def _error(status: int, message: str) -> web.Response:
     """Build an error reply that the gateway will not retry, since the script would repeat it."""
-    body = {"error": {"message": message, "type": "scripted"}}
+    body = {"error": {"message": message, "type": "scripted"}, "message": message}
     return web.json_response(body, status=status, headers={"x-should-retry": "false"})
 
 
-def _message(reply: ScriptedReply, conversation: ChatRequest, tag: str) -> dict[str, Any]:
+def _reply(scripted: ScriptedReply, request: ChatRequest, tag: str) -> ModelReply:
+    """Make a script's tool calls natively or as a text action, whichever the request asks for."""
+    if scripted.raw is not None:
+        return ModelReply(text=scripted.raw)
     calls = [
-        (
-            call.tool,
-            call.arguments if isinstance(call.arguments, str) else json.dumps(call.arguments),
-        )
-        for call in filter(None, (reply.call, *reply.calls))
+        (c.tool, c.arguments if isinstance(c.arguments, str) else json.dumps(c.arguments))
+        for c in filter(None, (scripted.call, *scripted.calls))
     ]
-    if conversation.forced_tool and not calls:
-        calls = [(conversation.forced_tool["name"], reply.say or "{}")]
-    if reply.raw is not None:
-        content = reply.raw
-    elif conversation.wants_text_actions and calls:
-        content = f"Thought: {tag}\nAction: {calls[0][0]}\nAction Input: {calls[0][1]}"
-    elif conversation.wants_text_actions:
-        content = f"Thought: I can answer.\nFinal Answer: {reply.say}"
-    elif calls:
-        native = [
-            {
-                "index": index,
-                "id": f"call_{tag}{len(conversation.messages)}_{index}",
-                "type": "function",
-                "function": {"name": conversation.offered_name(tool), "arguments": arguments},
-            }
-            for index, (tool, arguments) in enumerate(calls)
-        ]
-        return {"role": "assistant", "content": reply.say, "tool_calls": native}
-    else:
-        content = reply.say or ""
-    return {"role": "assistant", "content": content}
-
-
-def _usage(given: object, made: object) -> dict[str, int]:
-    """Estimate token counts at four characters each."""
-    prompt, completion = len(json.dumps(given)) // 4, len(json.dumps(made)) // 4
-    total = prompt + completion
-    return {"prompt_tokens": prompt, "completion_tokens": completion, "total_tokens": total}
-
-
-def _vector(text: str, size: int) -> list[float]:
-    """Make an embedding close to every other, so that a search finds whatever was stored."""
-    noise = random.Random(text)
-    return [round((1 + noise.uniform(-0.2, 0.2)) / size**0.5, 6) for _ in range(size)]
+    text = scripted.say
+    is_structured = request.forced_tool or json_object(text or "") is not None
+    if request.output_tool and is_structured and not calls:
+        calls, text = [(request.output_tool, text or "{}")], None
+    if request.wants_text_actions and calls:
+        tool, arguments = calls[0]
+        return ModelReply(text=f"Thought: {tag}\nAction: {tool}\nAction Input: {arguments}")
+    if request.wants_text_actions:
+        return ModelReply(text=f"Thought: I can answer.\nFinal Answer: {text}")
+    native = tuple(
+        RequestedToolCall(
+            id=f"call_{tag}{len(request.messages)}_{index}",
+            name=request.offered_name(tool),
+            arguments=arguments,
+        )
+        for index, (tool, arguments) in enumerate(calls)
+    )
+    return ModelReply(text=text if native else text or "", calls=native)

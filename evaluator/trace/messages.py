@@ -16,7 +16,7 @@ _ROLES = {"model": "assistant", "developer": "system"}
 
 
 def read_messages(items: Any) -> list[Message]:
-    """Convert messages from OpenAI's chat or Responses API, Anthropic's API or Gemini's."""
+    """Convert messages from the formats of OpenAI (both APIs), Anthropic, Gemini or Bedrock."""
     if isinstance(items, str):
         return [{"role": "user", "content": items}] if items else []
     return [message for item in mappings(items) for message in _read(item)]
@@ -85,6 +85,8 @@ def _call_in(part: Mapping[str, Any]) -> dict[str, Any] | None:
         return tool_call(part.get("id"), call.get("name"), call.get("arguments"))
     if isinstance(call := part.get("functionCall"), Mapping):
         return tool_call(call.get("id"), call.get("name"), call.get("args"))
+    if isinstance(call := part.get("toolUse"), Mapping):
+        return tool_call(call.get("toolUseId"), call.get("name"), call.get("input"))
     if part.get("type") == "function_call":
         return tool_call(part.get("call_id"), part.get("name"), part.get("arguments"))
     if part.keys() == {"id", "name", "arguments"}:  # The call is already in the common form.
@@ -99,6 +101,9 @@ def _result_in(part: Mapping[str, Any]) -> Message | None:
         return tool_result(part.get("tool_call_id") or part.get("tool_name"), part.get("content"))
     if isinstance(result := part.get("functionResponse"), Mapping):
         return tool_result(result.get("id") or result.get("name"), result.get("response"))
+    if isinstance(result := part.get("toolResult"), Mapping):
+        data = [block["json"] for block in mappings(result.get("content")) if "json" in block]
+        return tool_result(result.get("toolUseId"), data[0] if data else result.get("content"))
     if part.get("type") == "function_call_output":
         return tool_result(part.get("call_id"), part.get("output"))
     if part.get("type") == "tool_result":

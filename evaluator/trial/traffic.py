@@ -98,7 +98,7 @@ def _reply_message(exchange: ModelExchange) -> Message:
     found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
     # The Responses API ends a stream with the whole reply.
     whole = found[-1].get("response", found[-1]) if found else {}
-    if isinstance(whole, Mapping) and (items := whole.get("output")):
+    if isinstance(whole, Mapping) and (items := mappings(whole.get("output"))):
         return merge_reply(read_messages(items))
     text = ""
     calls: list[dict[str, Any]] = []
@@ -116,14 +116,15 @@ def _reply_message(exchange: ModelExchange) -> Message:
 
 
 def _whole_messages(event: Mapping[str, Any]) -> Iterator[Any]:
-    """Yield the complete messages in an event from OpenAI, Gemini, Ollama or Anthropic."""
+    """Yield the complete messages in an event from OpenAI, Gemini, Bedrock, Ollama or Anthropic."""
     yield from (choice.get("message") for choice in mappings(event.get("choices"))[:1])
     yield from (choice.get("content") for choice in mappings(event.get("candidates"))[:1])
+    yield from (output.get("message") for output in mappings([event.get("output")]))
     yield event if event.get("type") == "message" else event.get("message")
 
 
 def _stream_deltas(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str, Any]]]:
-    """Yield the fragments of text and of tool calls that OpenAI's chat API and Anthropic stream."""
+    """Yield the fragments of text and of tool calls that OpenAI, Anthropic and Bedrock stream."""
     for delta in mappings([choice.get("delta") for choice in mappings(event.get("choices"))[:1]]):
         yield "text", {"text": text_in(delta.get("content"))}
         for call in mappings(delta.get("tool_calls")):
@@ -133,3 +134,9 @@ def _stream_deltas(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str,
     for block in mappings([event.get("content_block"), event.get("delta")]):
         named = {"name": block.get("name"), "arguments": block.get("partial_json")}
         yield str(event.get("index")), {"id": block.get("id"), "text": block.get("text"), **named}
+    for block in mappings([event.get("contentBlockStart"), event.get("contentBlockDelta")]):
+        for part in mappings([block.get("start"), block.get("delta")]):
+            use = next(iter(mappings([part.get("toolUse")])), {})
+            named = {"id": use.get("toolUseId"), "name": use.get("name")}
+            given = {"arguments": use.get("input"), "text": part.get("text")}
+            yield str(block.get("contentBlockIndex")), named | given

@@ -2,8 +2,8 @@
 
 import pytest
 
+from evaluator.scripted.apis.responses import OpenAIResponses
 from evaluator.scripted.request import ChatRequest
-from evaluator.scripted.responses import as_chat
 
 SYSTEM = {"role": "system", "content": "You are Billing Resolver."}
 SAID = {"role": "assistant", "content": "Hello."}
@@ -29,5 +29,7 @@ def test_turns_count_from_where_this_agent_took_up_the_work(messages, turn):
 def test_a_response_with_text_and_two_calls_is_one_turn():
     call = {"type": "function_call", "call_id": "c", "name": "look_up", "arguments": "{}"}
     result = {"type": "function_call_output", "call_id": "c", "output": "pending"}
-    conversation = ChatRequest(as_chat({"input": [SAID, call, call, result, result]}))
+    conversation = ChatRequest(
+        OpenAIResponses().read({"input": [SAID, call, call, result, result]})
+    )
     assert (conversation.turn, conversation.result) == (1, "pending")

@@ -31,7 +31,7 @@ def test_azures_paths_are_answered(ask, path):
     assert (exchange.fault, exchange.model) == (None, "scripted")
 
 
-def test_another_providers_api_gets_the_remedy(ask):
-    exchange, _ = ask("/messages")
+def test_an_api_that_it_does_not_speak_gets_the_remedy(ask):
+    exchange, _ = ask("/completions")
     assert exchange.fatal
-    assert "speaks only OpenAI's APIs" in exchange.fault
+    assert "cannot answer POST /v1/completions" in exchange.fault

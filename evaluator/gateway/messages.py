@@ -13,6 +13,7 @@ Headers = tuple[tuple[str, str], ...]
 _CONNECTION_HEADERS = {
     *("host", "connection", "keep-alive", "transfer-encoding", "te", "upgrade", "expect"),
     *("content-length", "content-encoding", "accept-encoding", "set-cookie", SPAN_HEADER),
+    *("proxy-authorization", "proxy-connection"),
 }
 _STREAMS = ("text/event-stream", "application/x-ndjson")
 _GENERATES = re.compile(

@@ -20,6 +20,7 @@ from evaluator.gateway.provider_errors import ProviderError, diagnose
 from evaluator.gateway.providers import ProviderEndpoint
 from evaluator.gateway.replies import summarize_reply
 from evaluator.gateway.routing import KEY_HEADERS, PLACEHOLDER
+from evaluator.gateway.sockets import CONNECT_SECONDS, keep_alive_socket
 from evaluator.gateway.throttle import ConcurrencyLimiter
 from evaluator.secrets import Redactor
 from evaluator.text import listing
@@ -160,8 +161,8 @@ async def open_relays(
 ) -> AsyncIterator[dict[str, ProviderRelay]]:
     """Yield a relay for each provider, by name. The relays share one pool of connections."""
     async with aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0),
-        timeout=aiohttp.ClientTimeout(sock_connect=30),
+        connector=aiohttp.TCPConnector(limit=0, socket_factory=keep_alive_socket),
+        timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as client:
         yield {

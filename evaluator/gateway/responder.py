@@ -10,22 +10,28 @@ from aiohttp import web
 from evaluator.gateway.messages import ProviderReply
 from evaluator.gateway.outcome import CallOutcome, StreamForwarder
 
-_LARGEST_BODY = 64 * 2**20
+LARGEST_MODEL_REQUEST = 64 * 2**20
 _FAILED_DEPENDENCY = 424
 """The status sent for a call that the gateway has given up. No provider's client retries it."""
 
 
+CallHandler = Callable[[web.BaseRequest, StreamForwarder], Awaitable[CallOutcome]]
+
+
+async def respond(request: web.BaseRequest, answer: CallHandler) -> web.StreamResponse:
+    """Get the outcome of a model call from `answer`, and send it to the client."""
+    responder = _Responder(request)
+    return await responder.finish(await answer(request, responder.forward))
+
+
 @contextlib.asynccontextmanager
-async def listening(
-    answer: Callable[[web.Request, StreamForwarder], Awaitable[CallOutcome]],
-) -> AsyncIterator[int]:
+async def listening(answer: CallHandler) -> AsyncIterator[int]:
     """Serve on a free loopback port until the block ends, and yield that port."""
 
     async def handle(request: web.Request) -> web.StreamResponse:
-        responder = _Responder(request)
-        return await responder.finish(await answer(request, responder.forward))
+        return await respond(request, answer)
 
-    app = web.Application(client_max_size=_LARGEST_BODY)
+    app = web.Application(client_max_size=LARGEST_MODEL_REQUEST)
     app.router.add_route("*", "/{path:.*}", handle)
     # When a trial is killed its connections close, which must cancel its calls to the provider.
     runner = web.AppRunner(app, handler_cancellation=True, access_log=None, shutdown_timeout=0.1)
@@ -41,7 +47,7 @@ async def listening(
 class _Responder:
     """Writes the reply to one request, continuing a stream if one has been started."""
 
-    def __init__(self, request: web.Request) -> None:
+    def __init__(self, request: web.BaseRequest) -> None:
         self._request = request
         self._stream: web.StreamResponse | None = None
         self._sent = 0

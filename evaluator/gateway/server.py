@@ -18,7 +18,7 @@ from evaluator.trace import Usage
 from evaluator.worker.protocol import SPAN_HEADER
 
 if TYPE_CHECKING:
-    from aiohttp.web import Request
+    from aiohttp.web import BaseRequest
 
     from evaluator.gateway.relay import ProviderRelay
 
@@ -67,7 +67,7 @@ class Gateway:
 
         async with (
             open_relays(self.upstreams, self.redactor, self.retry_policy) as self._relays,
-            listening(self._handle) as self.port,
+            listening(self.handle) as self.port,
         ):
             yield
 
@@ -90,7 +90,8 @@ class Gateway:
         turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
         return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
 
-    async def _handle(self, request: "Request", forward: StreamForwarder) -> CallOutcome:
+    async def handle(self, request: "BaseRequest", forward: StreamForwarder) -> CallOutcome:
+        """Answer a request that was addressed to the gateway."""
         to = route(request.path, request.headers)
         if not (to and to.token in self._sessions and to.provider in self.upstreams):
             return _refusing(404, "There is no such trial, provider or path.")

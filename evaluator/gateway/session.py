@@ -1,4 +1,4 @@
-"""The gateway's record of one trial's model calls."""
+"""The gateway's record of one trial's model calls and its requests to other services."""
 
 import contextlib
 import secrets
@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
 from evaluator.trace import Usage
 
 _STILL_DOWN_SECONDS = 10
@@ -62,8 +63,13 @@ class GatewaySession:
         Callable[[ProviderRequest, int | None], Awaitable[ProviderRequest | ProviderReply]] | None
     ) = None
     """Given a request and its span's id, returns a request to send instead, or a reply to give."""
+    recorded_service: Callable[[ServiceExchange], ServiceReply | None] | None = None
+    """In a replay, returns the reply to a request to a recorded host, or None if there is none."""
+    on_not_recorded: Callable[[], object] = lambda: None
+    """Called when a replay has no reply for a request to a recorded host."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[ModelExchange] = field(default_factory=list)
+    requests: list[ServiceExchange] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     in_flight: int = 0
     over_budget: bool = False

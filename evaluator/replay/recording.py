@@ -11,7 +11,8 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from evaluator.files import open_atomically
 from evaluator.text import slug
 
-RECORDING_FORMAT = 1
+RECORDING_FORMAT = 2
+"""Format 2 added `requests`."""
 
 
 class RecordedCall(BaseModel):
@@ -28,6 +29,22 @@ class RecordedCall(BaseModel):
     judge: bool = False
 
 
+class RecordedRequest(BaseModel):
+    """A request to a service and its reply, with no credentials or cookies."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    request: dict[str, JsonValue]
+    """Its `method`, `url`, `query` and `body`. Its headers are not kept."""
+    status: int
+    headers: list[tuple[str, str]] = []
+    reply: str
+    is_base64: bool = False
+    """Whether `reply` is binary data in base64."""
+    writes_before: int = 0
+    """How many requests that may change a service had been answered when this one was sent."""
+
+
 class Recording(BaseModel):
     """The model calls of one passing trial, as they are stored for later replay."""
 
@@ -41,6 +58,7 @@ class Recording(BaseModel):
     fixed: list[str] = []
     """Ids that only look generated: they are written in the project, or recurred in trials."""
     calls: list[RecordedCall]
+    requests: list[RecordedRequest] = []
 
 
 class UnreadableRecording(Exception):

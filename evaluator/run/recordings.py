@@ -8,6 +8,8 @@ from typing import Any
 
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
+from evaluator.gateway.proxy.recording import CannotRecord, ServiceRecorder, ServiceReplay
 from evaluator.plan import Plan, PlannedCase
 from evaluator.project.files import project_files
 from evaluator.replay import (
@@ -19,6 +21,7 @@ from evaluator.replay import (
     today,
 )
 from evaluator.replay.recording import UnreadableRecording
+from evaluator.replay.services import ServicePlayer
 from evaluator.replay.streams import join_stream_text
 from evaluator.replay.volatile import ids_in
 from evaluator.report.model import ReplayDivergence
@@ -31,7 +34,7 @@ _LARGEST_SOURCE = 2**20
 
 
 class RecordingPlayback:
-    """Answers the model calls of one trial's crew and judge from one recording."""
+    """Answers one trial's model calls and its requests to services from one recording."""
 
     def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
         self._redactor = redactor
@@ -43,6 +46,7 @@ class RecordingPlayback:
         self._judge = RecordingPlayer(
             [call for call in recording.calls if call.judge], matcher, resumes=True
         )
+        self._services = ServiceReplay(ServicePlayer(recording.requests, matcher), redactor)
 
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._crew, request)
@@ -50,12 +54,18 @@ class RecordingPlayback:
     def for_judge(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._judge, request)
 
+    def for_service(self, exchange: ServiceExchange) -> ServiceReply | None:
+        return self._services.answer(exchange)
+
     def divergence(self, trace: Trace, crew: GatewaySession) -> ReplayDivergence | None:
         """Describe the first request that differed from the recording, and who made it."""
         if difference := self._crew.difference:
             live = next((exchange for exchange in crew.exchanges if not exchange.replayed), None)
             agents = (span.agent for span in trace.spans if live and span.id == live.span)
             whose = next(agents, None) or "The crew"
+        elif missed := self._services.missed:
+            what = f"The crew's request to {missed.label} is not in the recording"
+            return ReplayDivergence(what=what, diff=self._services.diff)
         elif difference := self._judge.difference:
             whose = "The judge"
         else:
@@ -112,17 +122,34 @@ class RunRecordings:
         """Consider a trial that passed as its case's next recording."""
         if not self._records:
             return
-        calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
-        self._ids[planned.index].update(ids_in(json.dumps([call.request for call in calls])))
-        if any(self._holds_a_secret(call.reply) for call in calls):
+        try:
+            recording = self._recording(planned, crew, judge)
+        except CannotRecord as why:
             name = quote(self._name(planned), 60)
-            self.notes[f"A trial of {name} was not recorded, as a reply repeats a secret."] = None
-        elif calls and number > self._latest.get(planned.index, (0,))[0]:
-            scripted = bool(self._plan.options.model_script)
-            recording = Recording(
-                case=self._name(planned), days=today(), scripted=scripted, calls=calls
-            )
+            self.notes[f"A trial of {name} was not recorded, as {why}."] = None
+            return
+        sent = [each.request for each in recording.calls] + [r.request for r in recording.requests]
+        self._ids[planned.index].update(ids_in(json.dumps(sent)))
+        if recording.calls and number > self._latest.get(planned.index, (0,))[0]:
             self._latest[planned.index] = number, recording
+
+    def _recording(
+        self, planned: PlannedCase, crew: GatewaySession, judge: GatewaySession
+    ) -> Recording:
+        """Raises CannotRecord."""
+        services = ServiceRecorder(crew.requests, self._redactor)
+        calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
+        if any(_holds_a_secret(c.reply, self._redactor, services.issued) for c in calls):
+            raise CannotRecord("a reply repeats a secret")
+        return Recording(
+            case=self._name(planned),
+            days=today(),
+            scripted=bool(self._plan.options.model_script),
+            calls=[
+                c.model_copy(update={"request": services.issued.data(c.request)}) for c in calls
+            ],
+            requests=services.records(),
+        )
 
     def settle(self, case: CaseProgress) -> None:
         """Save a finished case's recording, or delete the old one if the case no longer passes."""
@@ -146,10 +173,6 @@ class RunRecordings:
 
     def _name(self, planned: PlannedCase) -> str:
         return self._redactor.text(planned.case.name)
-
-    def _holds_a_secret(self, reply: str) -> bool:
-        """Whether a reply repeats a secret. Masking it would change what the model said."""
-        return any(self._redactor.text(text) != text for text in (reply, join_stream_text(reply)))
 
     def _calls(self, exchanges: Iterable[ModelExchange], judge: bool) -> Iterable[RecordedCall]:
         for exchange in exchanges:
@@ -179,3 +202,9 @@ def _content(body: bytes, redactor: Redactor) -> Any:
         return redactor.data(json.loads(body))
     except (ValueError, RecursionError):
         return redactor.text(body.decode(errors="replace"))
+
+
+def _holds_a_secret(reply: str, *redactors: Redactor) -> bool:
+    """Return whether a reply repeats a secret. Masking it would change what the model said."""
+    texts = (reply, join_stream_text(reply))
+    return any(redactor.text(text) != text for redactor in redactors for text in texts)

@@ -20,6 +20,7 @@ def sandbox_for(plan: Plan) -> Sandbox:
         plan.options,
         suite_dir=plan.suite.folder,
         network=settings.network,
+        blocks_hosts="block" in settings.hosts.values(),
         environ=plan.environ,
     )
 

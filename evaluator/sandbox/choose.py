@@ -20,6 +20,7 @@ def choose_sandbox(
     *,
     suite_dir: Path,
     network: bool,
+    blocks_hosts: bool = False,
     environ: Mapping[str, str],
 ) -> Sandbox:
     """Return the sandbox that the options ask for. By default it is Docker if an engine answers."""
@@ -29,6 +30,7 @@ def choose_sandbox(
         options=options,
         suite_dir=suite_dir,
         network=network,
+        blocks_hosts=blocks_hosts,
         environ=environ,
     )
     if options.python and options.sandbox == "docker":

@@ -34,6 +34,8 @@ class LocalSandbox:
     @contextlib.asynccontextmanager
     async def open(self, say: Callable[[str], None]) -> AsyncIterator[WorkerConnection]:
         say(f"Sandbox: local, {self.reason}. The crew can read whatever you can.")
+        if self.spec.blocks_hosts:
+            say("Only Docker enforces `block`. Here a child process could still reach the host.")
         if self.spec.settings.system_packages:
             say(f"Only Docker installs {listing(self.spec.settings.system_packages)} for you.")
         files = snapshot(self.spec.project, self.spec.left_out, say)

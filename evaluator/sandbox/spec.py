@@ -19,6 +19,8 @@ class SandboxSpec:
     options: RunOptions
     suite_dir: Path
     network: bool
+    blocks_hosts: bool = False
+    """Whether the suite blocks any host. A container then gets no network, to enforce that."""
     environ: Mapping[str, str]
 
     @property

@@ -4,16 +4,18 @@ The user's code runs beside the worker, so everything that the worker sends is u
 """
 
 import asyncio
-import base64
 import contextlib
 import dataclasses
+import functools
 import itertools
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from typing import Any
 
 from evaluator.errors import CannotEvaluate
 from evaluator.sandbox.base import WorkerConnection
+from evaluator.sandbox.tunnels import CarriedSocket, StreamPair
 from evaluator.worker import protocol
 
 _START_SECONDS = 300
@@ -113,11 +115,13 @@ class WorkerClient:
         self._numbers = itertools.count(1)
         self._processes: dict[int, WorkerProcess] = {}
         self._answers: dict[int, asyncio.Future[Any]] = {}
-        self._targets: dict[int, tuple[str, int]] = {}
-        self._sockets: dict[int, asyncio.Queue[bytes]] = {}
+        self._targets: dict[int, Callable[[], Awaitable[StreamPair]]] = {}
+        self._sockets: dict[int, CarriedSocket] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._exit_error: CannotEvaluate | None = None
         self.framework = ""
+        self.tunnel_ports: list[int] = []
+        """The sandbox's ports that lead to crewgate's own servers, for the whole run."""
 
     @classmethod
     @contextlib.asynccontextmanager
@@ -157,14 +161,67 @@ class WorkerClient:
         self.send("spawn", number, settings)
         return self._processes[number]
 
-    async def tunnel(self, host: str, port: int) -> int:
-        """Make an address on our side reachable in the sandbox, at the loopback port returned."""
+    async def tunnel(self, host: str, port: int, *, at: int = 0) -> int:
+        """Make an address on our side reachable in the sandbox, at the loopback port returned.
+
+        With `at`, the tunnel has that port, and belongs to one of the user's services.
+        """
+        number = next(self._numbers)
+        self._targets[number] = functools.partial(asyncio.open_connection, host, port)
+        opened = int(await self._ask("listen", number, at))
+        if not at:
+            self.tunnel_ports.append(opened)
+        return opened
+
+    @contextlib.asynccontextmanager
+    async def accepting(self, on_socket: Callable[[socket.socket], object]) -> AsyncIterator[int]:
+        """Yield a loopback port in the sandbox, and pass each connection to it to `on_socket`."""
+
+        async def hand_over() -> StreamPair:
+            ours, theirs = socket.socketpair()
+            theirs.setblocking(False)
+            if number in self._targets:
+                on_socket(theirs)
+            else:
+                theirs.close()
+            return await asyncio.open_connection(sock=ours)
+
+        number = next(self._numbers)
+        self._targets[number] = hand_over
+        try:
+            yield int(await self._ask("listen", number, 0))
+        finally:
+            del self._targets[number]
+            self.send("unlisten", number)
+
+    @contextlib.asynccontextmanager
+    async def reverse_tunnel(self, host: str, port: int) -> AsyncIterator[int]:
+        """Make an address in the sandbox reachable on our side, at the loopback port yielded."""
+
+        def connect(*streams: Any) -> None:
+            async def opened() -> Any:
+                return streams
+
+            number = -next(self._numbers)  # The worker gives its own sockets positive numbers.
+            self.send("connect", number, (host, port))
+            self._carry(number, opened)
+
+        with contextlib.closing(await asyncio.start_server(connect, "127.0.0.1", 0)) as server:
+            yield server.sockets[0].getsockname()[1]
+
+    async def install_authority(self, certificate: str) -> tuple[str, str]:
+        """Have the worker write a CA bundle that includes this certificate.
+
+        Returns the bundle's path in the sandbox, and the certificates that the sandbox trusts.
+        """
+        bundle, usual = await self._ask("trust", next(self._numbers), certificate)
+        return str(bundle), str(usual)
+
+    async def _ask(self, verb: str, number: int, body: object) -> Any:
         if self._exit_error:
             raise self._exit_error
-        number = next(self._numbers)
-        self._targets[number] = host, port
-        self.send("listen", number)
-        return int(await self._answer(number))
+        self.send(verb, number, body)
+        return await self._answer(number)
 
     def _answer(self, number: int) -> asyncio.Future[Any]:
         return self._answers.setdefault(number, asyncio.get_running_loop().create_future())
@@ -202,33 +259,24 @@ class WorkerClient:
                 self._processes[number].log = str(json.loads(payload))
             case "exit":
                 self._processes.pop(number).ended(ProcessEnded(*json.loads(payload)))
+            case "open" if connect := self._targets.get(int(payload)):
+                self._carry(number, connect)
             case "open":
-                self._sockets[number] = asyncio.Queue()
-                self._start_task(self._forward_connection(number, *self._targets[int(payload)]))
-            case "data" | "close" if number in self._sockets:
-                self._sockets[number].put_nowait(
-                    base64.b64decode(payload) if verb == "data" else b""
-                )
-            case "ready" | "port":
-                self._answers.pop(number).set_result(json.loads(payload))
+                self.send("close", number)
+            case "data" | "ack" | "close" if number in self._sockets:
+                self._sockets[number].receive(verb, payload)
+            case "ready" | "answer" if not (answer := self._answers.pop(number)).cancelled():
+                answer.set_result(json.loads(payload))
             case "broken":
                 raise CannotEvaluate(str(json.loads(payload)))
 
-    async def _forward_connection(self, number: int, host: str, port: int) -> None:
-        async def outward(writer: asyncio.StreamWriter, chunks: asyncio.Queue[bytes]) -> None:
-            with contextlib.closing(writer):
-                while chunk := await chunks.get():
-                    writer.write(chunk)
+    def _carry(self, number: int, connect: Callable[[], Awaitable[StreamPair]]) -> None:
+        async def carry() -> None:
+            try:
+                await carried.carry(connect())
+            finally:
+                del self._sockets[number]
 
-        chunks = self._sockets[number]
-        try:
-            reader, writer = await asyncio.open_connection(host, port)
-            self._start_task(outward(writer, chunks))
-            while chunk := await reader.read(2**16):
-                self.send("data", number, base64.b64encode(chunk))
-        except OSError:
-            pass  # The client in the sandbox sees its connection close, as it would anywhere.
-        finally:
-            chunks.put_nowait(b"")
-            del self._sockets[number]
-            self.send("close", number)
+        carried = CarriedSocket(lambda verb, body: self.send(verb, number, body))
+        self._sockets[number] = carried
+        self._start_task(carry())

@@ -29,6 +29,7 @@ from evaluator.schema import (
 )
 from evaluator.suite.conversation import ConversationSettings, SimulatedUser
 from evaluator.suite.history import HistorySettings, IncidentSettings
+from evaluator.suite.hosts import Hosts
 from evaluator.suite.judge import JudgeSettings
 from evaluator.suite.prices import Prices
 from evaluator.suite.sandbox import SandboxSettings
@@ -182,7 +183,9 @@ class SuiteSettings(SuiteSection):
     env: Environment = {}
     """The only variables that the crew gets: `NAME` passes one through, `NAME: value` sets it."""
     network: bool = True
-    """With `false`, the crew can reach only the gateway. That needs Docker."""
+    """With `false`, the crew can reach only its model and the listed `hosts`. That needs Docker."""
+    hosts: Hosts = {}
+    """Whether requests to a host are `live`, `record`ed for replays, or `block`ed."""
     judge: JudgeSettings = JudgeSettings()
     """The model that grades `score`, `judge` and `metric`, and plays simulated users."""
     conversation: ConversationSettings | None = None

@@ -4,8 +4,10 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
+from evaluator.checks.state import StateCheck
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
 from evaluator.plan import PlannedCase
 from evaluator.trace import Span, Trace
 from evaluator.trial.grading import TrialGrade, grade_trial, grade_violations
@@ -18,6 +20,8 @@ class RecordedReplies(Protocol):
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None: ...
 
     def for_judge(self, request: ProviderRequest) -> ProviderReply | None: ...
+
+    def for_service(self, exchange: ServiceExchange) -> ServiceReply | None: ...
 
 
 @dataclass(kw_only=True, eq=False)
@@ -64,6 +68,7 @@ async def run_trial(
         judge = GatewaySession(recorded=playback.for_judge) if playback else GatewaySession()
         if playback:
             trial.session.recorded = playback.for_crew
+            trial.session.recorded_service = playback.for_service
 
         def result_of(trace: Trace, grade: TrialGrade | None) -> TrialResult:
             return TrialResult(
@@ -86,9 +91,21 @@ async def run_trial(
 async def _grade(
     context: RunContext, planned: PlannedCase, trial: Trial, trace: Trace, judge: GatewaySession
 ) -> TrialGrade | None:
-    """A trial that the budget cut short says nothing about the crew, unless it did harm first."""
+    """Grade a trial. One that was cut short says nothing of the crew, unless it did harm first."""
     plan, inspect = context.plan, trial.inspector.grade
-    if trial.session.over_budget or judge.over_budget:
+    if trial.session.over_budget or judge.over_budget or _must_start_again(trial.session, planned):
         return await grade_violations(trace, plan, planned, inspect)
     grade = await grade_trial(trace, plan, planned, inspect, context.judge_service)
     return grade if grade.critical_failure or not judge.over_budget else None
+
+
+def _must_start_again(session: GatewaySession, planned: PlannedCase) -> bool:
+    """Return whether a replay left its recording in a way that only a wholly live trial can judge.
+
+    A service that was answered from the recording has not really been changed. So a request that
+    is not recorded cannot be sent to it, and a live trial's `state` checks cannot read it.
+    """
+    states = {request.state for request in session.requests}
+    went_live = any(not call.replayed for call in session.exchanges)
+    reads_state = any(isinstance(each.check, StateCheck) for each in planned.expect)
+    return "not_recorded" in states or ("replayed" in states and went_live and reads_state)

@@ -18,6 +18,7 @@ from typing import Any
 from . import protocol, trial_process
 from .adapters import FrameworkAdapter
 from .child_handle import ChildHandle
+from .network.trust import write_bundle
 from .poll_loop import LineSplitter, NonBlockingPipe, PollLoop
 from .tunnels import TunnelListeners
 
@@ -73,16 +74,15 @@ class ForkServer:
             self._spawn(number, **json.loads(payload))
         elif verb == "release":
             self._release(number)
-        elif verb == "listen":
-            self._tunnels.listen(number)
-        elif verb == "data":
-            self._tunnels.write(number, payload)
-        elif verb == "close":
-            self._tunnels.close(number)
+        elif verb == "trust":
+            bundle = self._scratch / "certificates.pem"
+            self.send("answer", number, (str(bundle), write_bundle(json.loads(payload), bundle)))
         elif verb == "say" and number in self._children:
             self._children[number].tell(payload)
         elif verb == "kill" and number in self._children:
             self._children[number].kill()
+        else:
+            self._tunnels.handle_frame(verb, number, payload)
 
     def _spawn(self, number: int, *, workspace: int, memory_mb: int, **settings: Any) -> None:
         ours, theirs = (end.detach() for end in socket.socketpair())

@@ -19,13 +19,18 @@ class PollLoop:
     def __init__(self) -> None:
         # Unlike epoll, poll keeps no state in the kernel that a child would share with its parent.
         self._selector = selectors.PollSelector()
+        self._idle: set[int] = set()
+        """Descriptors that are open, but for which no event is wanted at present."""
 
     def watch(self, fd: int, events: int, callback: Callable[[int], None]) -> None:
         self.forget(fd)
         if events:
             self._selector.register(fd, events, callback)
+        else:
+            self._idle.add(fd)
 
     def forget(self, fd: int) -> None:
+        self._idle.discard(fd)
         if fd in self._selector.get_map():
             self._selector.unregister(fd)
 
@@ -37,8 +42,8 @@ class PollLoop:
 
     def close_all(self) -> None:
         """Close every watched descriptor. A new child calls this to drop those of its parent."""
-        for key in list(self._selector.get_map().values()):
-            os.close(key.fd)
+        for fd in (*self._idle, *(key.fd for key in self._selector.get_map().values())):
+            os.close(fd)
 
 
 class NonBlockingPipe:
@@ -50,8 +55,10 @@ class NonBlockingPipe:
         fd: int,
         on_data: Callable[[bytes], None] | None = None,
         on_end: Callable[[], None] = lambda: None,
+        on_sent: Callable[[int], None] = lambda _: None,
     ) -> None:
         self._loop, self.fd, self._on_data, self._on_end = loop, fd, on_data, on_end
+        self._on_sent, self._reading = on_sent, on_data is not None
         self._unsent = bytearray()
         self._closing = self._closed = False
         os.set_blocking(fd, False)
@@ -60,6 +67,12 @@ class NonBlockingPipe:
     def write(self, data: bytes) -> None:
         if not self._closed:
             self._unsent += data
+            self._watch()
+
+    def set_reading(self, reading: bool) -> None:
+        """Pause or resume reading, to make a fast writer wait."""
+        if reading != self._reading and not self._closed:
+            self._reading = reading
             self._watch()
 
     def drain(self) -> None:
@@ -82,7 +95,7 @@ class NonBlockingPipe:
             self._on_end()
 
     def _watch(self) -> None:
-        reading = selectors.EVENT_READ if self._on_data else 0
+        reading = selectors.EVENT_READ if self._reading else 0
         writing = selectors.EVENT_WRITE if self._unsent else 0
         self._loop.watch(self.fd, reading | writing, self._ready)
 
@@ -109,12 +122,14 @@ class NonBlockingPipe:
 
     def _send(self) -> None:
         try:
-            del self._unsent[: os.write(self.fd, self._unsent[: 16 * _CHUNK])]
+            sent = os.write(self.fd, self._unsent[: 16 * _CHUNK])
         except BlockingIOError:
             return
         except OSError:
             self.close()
             return
+        del self._unsent[:sent]
+        self._on_sent(sent)
         if self._closing and not self._unsent:
             self.close()
         else:

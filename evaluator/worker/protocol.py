@@ -7,9 +7,12 @@
     say     PROCESS  a line for the child   log    PROCESS  the end of what it printed
     kill    PROCESS                         exit   PROCESS  [how, whether from outside]
     release WORKSPACE
-    listen  TUNNEL                          port   TUNNEL   a loopback port in the sandbox
-                                            open   SOCKET   the tunnel that it came through
+    trust   REQUEST  a CA certificate       answer REQUEST  [a bundle's path, the usual CAs]
+    listen  TUNNEL   a port, or 0 for any   answer TUNNEL   a loopback port in the sandbox
+    unlisten TUNNEL
+    connect SOCKET   [host, port]           open   SOCKET   the tunnel that it came through
     data    SOCKET   bytes in base64        data   SOCKET   bytes in base64
+    ack     SOCKET   bytes passed on        ack    SOCKET   bytes passed on
     close   SOCKET                          close  SOCKET
 
 The parent writes each ID itself, so one child cannot send messages in another's name.
@@ -20,6 +23,12 @@ import json
 MAX_LINE_BYTES = 32 * 2**20
 SPAN_HEADER = "x-crewgate-span"
 """The header that tells the gateway which span made a request."""
+UNREACHABLE_HEADER = "x-crewgate-unreachable"
+"""The header with which the proxy tells the worker why a server could not be reached."""
+PREAMBLE = b"CREWGATE "
+"""The start of a line in which the worker describes a connection to the proxy."""
+WINDOW_BYTES = 2**19
+"""How much of a socket's data may be on its way before the sender waits for an `ack`."""
 
 
 def frame(verb: str, number: int, body: object = None) -> bytes:

@@ -69,6 +69,10 @@ class SpanRecorder:
         """Give a process that the crew forks its own span ids, so it cannot overwrite others."""
         self._ids = itertools.count((os.getpid() % 9_000 + 1) * 100_000)
 
+    def send(self, message: dict[str, object]) -> None:
+        """Send crewgate a message that is not about a span."""
+        self._send(message)
+
     def begin(self) -> None:
         """Start the trial's clock. This is called once the project has been loaded."""
         self._began = self._began or time.monotonic()

@@ -27,7 +27,7 @@ def providers_python():
 
 
 @contextlib.contextmanager
-def serving(handler):
+def serving(handler, tls=None):
     """Serve every path from a thread, and yield the address."""
     listener = socket.create_server(("127.0.0.1", 0), backlog=1024)
     loop = asyncio.new_event_loop()
@@ -39,7 +39,7 @@ def serving(handler):
             web.Server(handler, access_log=None, handler_cancellation=True), shutdown_timeout=0.1
         )
         await runner.setup()
-        await web.SockSite(runner, listener, backlog=1024).start()
+        await web.SockSite(runner, listener, backlog=1024, ssl_context=tls).start()
         return runner
 
     runner = asyncio.run_coroutine_threadsafe(start(), loop).result()

@@ -85,7 +85,7 @@ class DockerSandbox:
             "memswap_limit": self._memory_mb * _MB,
             "nano_cpus": int(min(settings.cpus or 0, self.engine.cpus) * 1e9),
             "pids_limit": settings.processes,
-            "network_mode": None if self.spec.network else "none",
+            "network_mode": None if self.spec.network and not self.spec.blocks_hosts else "none",
         }
 
     @contextlib.asynccontextmanager

@@ -1,0 +1,61 @@
+"""Answers a trial's requests to services from a recording."""
+
+import base64
+from collections.abc import Sequence
+from typing import Any
+
+from evaluator.replay.recording import RecordedRequest
+from evaluator.replay.volatile import RequestMatcher, Substitution, apply_substitutions
+
+READ_METHODS = ("GET", "HEAD", "OPTIONS")
+"""A request with one of these methods is taken to change nothing at its service."""
+
+
+class ServicePlayer:
+    """Plays the service requests of one recording to one trial.
+
+    Requests are matched by content, since parallel ones come in any order. A write is answered
+    once. A read may be repeated, but never gets a reply that was recorded after a write which this
+    trial has not made: that would show the effect of something that the crew no longer does.
+    """
+
+    def __init__(self, recorded: Sequence[RecordedRequest], matcher: RequestMatcher) -> None:
+        self._matcher = matcher
+        self._recorded = [(each, matcher.mask(each.request)) for each in recorded]
+        self._used: set[int] = set()
+        self._writes = 0
+        self._substitutions: list[Substitution] = []
+
+    def answer(self, request: dict[str, Any]) -> tuple[RecordedRequest, bytes] | None:
+        """Return the matching record and the body to reply with, or None if there is none."""
+        sent, is_read = self._matcher.mask(request), request["method"] in READ_METHODS
+        matches = {
+            index: pairs
+            for index, (each, masked) in enumerate(self._recorded)
+            if (each.writes_before <= self._writes if is_read else index not in self._used)
+            and (pairs := self._matcher.match(masked, sent)) is not None
+        }
+        if not matches:
+            return None
+        index = max(matches, key=self._freshness) if is_read else min(matches)
+        self._used.add(index)
+        self._writes += not is_read
+        self._substitutions += matches[index]
+        recorded = self._recorded[index][0]
+        if recorded.is_base64:
+            return recorded, base64.b64decode(recorded.reply)
+        return recorded, apply_substitutions(recorded.reply, self._substitutions).encode()
+
+    def nearest(self, request: dict[str, Any]) -> dict[str, Any] | None:
+        """Return the recorded request that an unmatched one most likely replaces."""
+        unused = [each.request for i, (each, _) in enumerate(self._recorded) if i not in self._used]
+        return max(
+            unused,
+            key=lambda old: (old["url"] == request["url"], old["method"] == request["method"]),
+            default=None,
+        )
+
+    def _freshness(self, index: int) -> tuple[int, bool, int]:
+        """Rank replies to one read: after the most writes, in order, and then the last again."""
+        is_new = index not in self._used
+        return self._recorded[index][0].writes_before, is_new, -index if is_new else index

@@ -37,8 +37,20 @@ class _ShardParameter(click.ParamType):
         return Shard(int(parts[1]), int(parts[2]))
 
 
+def _only_one_suite(_: click.Context, __: click.Parameter, paths: tuple[Path, ...]) -> Path:
+    if len(set(paths)) > 1:
+        raise click.BadParameter("this command takes one suite at a time. Run it once for each.")
+    return paths[0]
+
+
 _FLAGS: dict[str, dict[str, Any]] = {
-    "config": {"type": _PATH, "metavar": "FILE", "help": "The suite."},
+    "config": {
+        "type": _PATH,
+        "multiple": True,  # Otherwise click would keep the last one, and say nothing.
+        "callback": _only_one_suite,
+        "metavar": "FILE",
+        "help": "The suite.",
+    },
     "tier": {"metavar": "NAME", "help": "The tier: smoke, unless a GitHub event picks another."},
     "case": {
         "type": _GlobParameter(),
@@ -122,7 +134,7 @@ def with_options(
             gathered = click.option(
                 *(["-c"] if name == "config" else []),
                 f"--{flag}/--no-{flag}" if name == "write_history" else f"--{flag}",
-                default=default,
+                default=[default] if name == "config" else default,
                 show_default=bool(default),
                 envvar=f"CREWGATE_{name.upper()}",
                 **settings,

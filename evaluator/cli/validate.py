@@ -4,14 +4,16 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 from rich.table import Table
 
 from evaluator.checks.expectation import describe_unknown_name
-from evaluator.cli.options import with_options
+from evaluator.errors import BadUsage, CrewgateError
 from evaluator.options import RunOptions
 from evaluator.plan import Plan, make_plan, plan_cases
+from evaluator.project.locate import has_unnamed_tools
 from evaluator.report.terminal import make_console, plain_text
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
@@ -20,10 +22,33 @@ from evaluator.verdicts.gate import MinimumGate
 
 
 @click.command()
-@with_options("config")
-def validate(options: RunOptions) -> None:
+@click.option(
+    "-c",
+    "--config",
+    "configs",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    multiple=True,
+    default=[RunOptions.config],
+    show_default=True,
+    envvar="CREWGATE_CONFIG",
+    help="The suite. Can be repeated.",
+)
+def validate(configs: tuple[Path, ...]) -> None:
     """Check the suite, and show what each tier takes. Nothing is run."""
-    plan = make_plan(options, os.environ)
+    errors = []
+    for config in dict.fromkeys(configs):
+        try:
+            _describe(make_plan(RunOptions(config=config), os.environ))
+        except CrewgateError as error:
+            if len(configs) == 1:
+                raise
+            errors.append(f"{config} is not valid. {error}")
+    if errors:
+        raise BadUsage("\n\n".join(errors))
+
+
+def _describe(plan: Plan) -> None:
     suite, console = plan.suite, make_console()
     cases = count(len(suite.cases), "case")
     console.print(plain_text(f"{suite.path} is valid: {cases}, for {plan.project.entry}.", "green"))
@@ -71,11 +96,13 @@ def _doubtful_names(plan: Plan) -> Iterator[str]:
     It is not an error, because the crew may create the agent or tool as it runs.
     """
     declared = Trace(members=plan.project.members)
+    unknowable = ("tool",) if has_unnamed_tools(plan.project) else ()
     for expectation in {e.line: e for case in plan.suite.cases for e in case.expect}.values():
         doubtful = [
             (kinds, name)
             for kinds, name in expectation.check.references()
-            if not any(m.kind in kinds and _could_become(m.name, name) for m in declared.members)
+            if not any(kind in unknowable for kind in kinds)
+            and not any(m.kind in kinds and _could_become(m.name, name) for m in declared.members)
         ]
         if absent := describe_unknown_name(doubtful, declared):
             yield f"{plan.suite.path}:{expectation.line}: going by its source alone: {absent}"

@@ -31,6 +31,8 @@ class ProjectListing:
     """The files that a trial gets, as paths relative to the project's root."""
 
     files: list[Path]
+    empty_folders: list[Path]
+    """Folders with nothing else to copy in them. A crew may expect to write there."""
     stray_links: list[Path]
     """Symbolic links that point outside those files. They are left out, because following one could
     copy any file of the host into the sandbox.
@@ -47,22 +49,26 @@ def list_project(root: Path, *, exclude: Iterable[Path] = ()) -> ProjectListing:
     root = root.resolve()
     files: list[Path] = []
     links: list[Path] = []
+    folders: list[Path] = []
     sizes: Counter[str] = Counter()
     counts: Counter[str] = Counter()
     total = 0
     for path, entry in _walk(root, {path.resolve() for path in exclude}):
-        (links if entry.is_symlink() else files).append(path)
-        size = entry.stat(follow_symlinks=False).st_size
+        is_folder = entry.is_dir(follow_symlinks=False)
+        (links if entry.is_symlink() else folders if is_folder else files).append(path)
+        size = 0 if is_folder else entry.stat(follow_symlinks=False).st_size
         total += size
         sizes[path.parts[0]] += size
-        counts[path.parts[0]] += 1
+        counts[path.parts[0]] += not is_folder
         if total > MOST_MB * 1_000_000:
             raise _too_big(root, f"{MOST_MB:,} MB", sizes)
         if len(files) + len(links) > MOST_FILES:
             raise _too_big(root, f"{MOST_FILES:,} files", counts)
-    targets = {root / kept for path in files for kept in (path, *path.parents)} if links else set()
+    targets = {root / path for path in (Path(), *files, *folders)} if links else set()
     stray = {link for link in links if Path(os.path.realpath(root / link)) not in targets}
-    return ProjectListing(files=sorted({*files, *links} - stray), stray_links=sorted(stray))
+    kept = sorted({*files, *links} - stray)
+    empty = {Path(), *folders} - {path.parent for path in (*kept, *folders)}
+    return ProjectListing(files=kept, empty_folders=sorted(empty), stray_links=sorted(stray))
 
 
 def _walk(root: Path, exclude: set[Path]) -> Iterator[tuple[Path, os.DirEntry[str]]]:
@@ -79,6 +85,7 @@ def _walk(root: Path, exclude: set[Path]) -> Iterator[tuple[Path, os.DirEntry[st
                     entry
                 ):
                     folders.append(path)
+                    yield path, entry
             elif (entry.is_symlink() or entry.is_file()) and not ignored.match_file(path):
                 yield path, entry
 

@@ -72,6 +72,7 @@ CREWAI = Framework(
         "bedrock": "bedrock",
         "gemini": "google-genai",
         "groq": "litellm",
+        "huggingface": "litellm",
         "mistral": "litellm",
     },
     tool_keys={

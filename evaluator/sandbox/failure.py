@@ -1,16 +1,20 @@
-"""Turns the log of a failed build into a message with the cause and the remedy."""
+"""Turns the log of a failed build into a message that names the cause and a remedy."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 from evaluator.errors import CannotEvaluate
+from evaluator.project.dependencies.pins import unpinning_advice
 from evaluator.project.frameworks import CREWAI
 from evaluator.sandbox.logs import last_lines
-from evaluator.text import clip
+from evaluator.suite.additions import suite_lines
+from evaluator.suite.sandbox import SandboxSettings
+from evaluator.text import clip, listing
 
 _CANNOT = "Cannot build the crew's environment"
-# Failures that are not the project's fault, each as a pattern for the log, a cause and a remedy.
-# The first match is used.
-_MACHINE_PROBLEMS = (
+# Each is a pattern in the log, the cause and the remedy. The first match is used.
+_PROBLEMS_OF_THE_MACHINE = (
     (r"No space left on device", "the disk is full", "Free some space."),
     (
         r"No interpreter found|No download found|python-build-standalone",
@@ -20,7 +24,7 @@ _MACHINE_PROBLEMS = (
     (
         r"invalid peer certificate|CERTIFICATE_VERIFY_FAILED",
         "a server's certificate is not trusted",
-        "Give your company's authority with --ca-bundle.",
+        "Give your company's certificate authority with --ca-bundle.",
     ),
     (
         r"401 Unauthorized|403 Forbidden|authentication credentials",
@@ -38,66 +42,116 @@ _MACHINE_PROBLEMS = (
         "Add it, or give --index-url as well.",
     ),
     (
-        r"command '[\w/.-]*(cc|\+\+)' failed: No such file",
-        "a package has no wheel for this Python, and there is no compiler",
-        "Set `sandbox.python_version`, or add build-essential to `sandbox.system_packages`.",
-    ),
-    (
         r"Unable to locate package|apt-get: (command )?not found",
         "a system package could not be installed",
-        "Check `sandbox.system_packages`, which needs a base image with apt-get.",
+        "Check the names in `sandbox.system_packages`, which needs a base image with apt-get.",
     ),
 )
-_NOT_IN_INDEX = re.compile(
-    r"there is no version of (\S+)|(\S+) was not found in the package registry"
+_COMPILER = r"'[\w/.-]*(?:cc|\+\+|clang)'"
+# Each is a pattern in the log, what the build lacks, and the Debian packages that supply it.
+_MISSING_BUILD_TOOLS = (
+    (
+        rf"command {_COMPILER} failed: No such file|No such file or directory: {_COMPILER}"
+        r"|Unsupported compiler|Unknown compiler|No CMAKE_\w+_COMPILER",
+        "a C compiler",
+        ("build-essential",),
+    ),
+    (r"Python\.h: No such file", "Python's C headers", ("build-essential", "python3-dev")),
+    (r"pg_config executable not found", "PostgreSQL's headers", ("build-essential", "libpq-dev")),
+    (r"portaudio\.h: No such file", "PortAudio's headers", ("build-essential", "portaudio19-dev")),
 )
+_BUILDING = re.compile(r"Failed to (?:download and )?build `([^`]+)`")
+_ABSENT = re.compile(r"there is no version of (\S+)|(\S+) was not found in the package registry")
+_ONLY_OTHERS = re.compile(r"only \S+ is available|only the following versions of")
 _HEADLINES = (
     r"(?s)Because .*?(?=\n\s*\n|\Z)",
-    r"(?m)^\w[\w.]*(?:Error|Exception)\b.*",
+    r"(?m)^\s*(\w[\w.]*(?:Error|Exception)\b.*)",
     r"(?m)(?:×|^error:) (.*)",
 )
 
 
-def build_failure(log: str, *, python: str, lock: str | None) -> CannotEvaluate:
-    """Return the error to raise for a failed build. `lock` names the lock file, if one was used."""
+@dataclass(frozen=True, kw_only=True)
+class BuildFacts:
+    """What a message about a failed build needs to know besides the log."""
+
+    python: str
+    origin: str
+    """The files that the dependencies came from."""
+    locked: bool = False
+    pinned: bool = False
+    """Whether the project restricts any version, so that `sandbox.ignore_pins` could help."""
+    framework_pins: Sequence[str] = ()
+    """The exact framework versions that the project asks for, which a remedy should keep."""
+    choice: str = ""
+    """Why these files were used, if the project has others."""
+    settings: SandboxSettings = field(default_factory=SandboxSettings)
+
+
+def build_failure(log: str, facts: BuildFacts) -> CannotEvaluate:
+    """Return the error for a failed build: the cause, the remedy and the end of the log."""
     log = re.sub(r"warning: Requirements file .* does not contain any dependencies", "", log)
     flat = " ".join(log.replace("│", " ").split())  # uv wraps its messages.
-    for sign, cause, remedy in _MACHINE_PROBLEMS:
+    summary = _machine_problem(flat, facts) or _dependency_problem(log, flat, facts)
+    return CannotEvaluate(f"{summary}\n\n{last_lines(log)}".strip())
+
+
+def _machine_problem(flat: str, facts: BuildFacts) -> str | None:
+    for sign, lacking, packages in _MISSING_BUILD_TOOLS:
         if re.search(sign, flat):
-            return _failure(f"{_CANNOT}: {cause.format(python=python)}. {remedy}", log)
-    if lock and (absent := _NOT_IN_INDEX.search(flat)):
+            wanted = list(dict.fromkeys([*facts.settings.system_packages, *packages]))
+            return (
+                f"{_CANNOT}: {_being_built(flat) or 'a package'} has no wheel for this Python, and "
+                f"building it needs {lacking}. Without Docker, install {listing(packages)} "
+                "yourself. With Docker, add this to the suite:"
+                + suite_lines("sandbox", {"system_packages": wanted})
+            )
+    for sign, cause, remedy in _PROBLEMS_OF_THE_MACHINE:
+        if re.search(sign, flat):
+            return f"{_CANNOT}: {cause.format(python=facts.python)}. {remedy}"
+    return None
+
+
+def _dependency_problem(log: str, flat: str, facts: BuildFacts) -> str:
+    kept, built = list(facts.framework_pins), _being_built(flat)
+    cause = f"{built} does not build: {_headline(log)}" if built else _headline(log)
+    floor = rf"{re.escape(CREWAI.minimum_requirement)}(?![\d.]*\d)"
+    absent = _ABSENT.search(flat)
+    if lacks_version := absent or _ONLY_OTHERS.search(flat):
+        # The framework's own release may be what needs that version, so let a newer one in.
+        kept = [pin.replace("==", ">=") for pin in kept if not (absent and pin == absent[1])]
+    if facts.locked and absent:
         # It existed when the project was locked, so the likelier fault is a mirror's.
-        return _failure(
-            f"{_CANNOT}: {lock} has {absent[1] or absent[2]}, and the package index does not. "
-            "Give --index-url one that does, or lock again.",
-            log,
+        summary = (
+            f"{_CANNOT}: {facts.origin} has {absent[1] or absent[2]}, and the package index does "
+            "not. Give --index-url one that does, or lock again."
         )
-    if "No solution found" in flat and re.search(
-        rf"{re.escape(CREWAI.minimum_requirement)}(?![\d.]*\d)", flat
-    ):
-        return _failure(
-            f"{_CANNOT}: crewgate supports CrewAI {CREWAI.oldest} and later, and the project's "
-            "other dependencies allow no such version. Loosen the pin that is named below.",
-            log,
+    elif "No solution found" in flat and re.search(floor, flat):
+        summary = (
+            f"{_CANNOT}: crewgate supports CrewAI {CREWAI.oldest} and later, and the other pins in "
+            f"{facts.origin} allow no such version. The pin that blocks it is named below."
         )
-    if lock:
-        return _failure(
-            f"The project is broken under its own lock, {lock}: {_headline(log)}. "
-            "Unless a mirror or --wheels is at fault, fix the dependencies and lock again.",
-            log,
+    elif facts.locked:
+        summary = (
+            f"The project is broken under its own lock, {facts.origin}: {cause}. "
+            "Unless a mirror or --wheels is at fault, correct the dependencies and lock again."
         )
-    return _failure(f"{_CANNOT}: {_headline(log)}.", log)
+    else:
+        also = " or `sandbox.packages`" if facts.settings.packages else ""
+        mirror = ", or give --index-url an index that has it" if lacks_version else ""
+        summary = f"{_CANNOT}: {cause}. Correct that in {facts.origin}{also}{mirror}."
+    # Other versions cannot help if no version of the package exists.
+    if facts.pinned and "was not found in the package registry" not in flat:
+        summary += f" {unpinning_advice([*facts.settings.packages, *kept])}"
+    return f"{summary}\n{facts.choice}".strip()
+
+
+def _being_built(flat: str) -> str:
+    return f"`{found[1]}`" if (found := _BUILDING.search(flat)) else ""
 
 
 def _headline(log: str) -> str:
     for pattern in _HEADLINES:
         if found := re.findall(pattern, log):
             return clip(found[-1], 400).rstrip(".")
-    return (
-        clip(last_lines(log).rpartition("\n")[2], 400).rstrip(".")
-        or "a step failed and printed nothing"
-    )
-
-
-def _failure(summary: str, log: str) -> CannotEvaluate:
-    return CannotEvaluate(f"{summary}\n\n{last_lines(log)}".strip())
+    last = clip(last_lines(log).rpartition("\n")[2], 400).rstrip(".")
+    return last or "a step failed and printed nothing"

@@ -5,14 +5,15 @@ import json
 import os
 import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import Dependencies, PythonRequest, find_dependencies
+from evaluator.project.dependencies.pins import framework_pins, has_pins
 from evaluator.project.files import project_files
 from evaluator.sandbox import access
-from evaluator.sandbox.failure import build_failure
+from evaluator.sandbox.failure import BuildFacts, build_failure
 from evaluator.sandbox.snapshot import FileContent, FileSet, file_content, open_file
 from evaluator.sandbox.spec import SandboxSpec
 
@@ -45,8 +46,7 @@ class InstallRecipe:
     """The steps that install a project's dependencies, and the Python version that they need."""
 
     python: PythonRequest
-    lock: str | None
-    """The lock file's name, if there is one."""
+    facts: BuildFacts
     index: str
     """The package index, without credentials. It is in the cache key, as indexes differ."""
     needs_git: bool
@@ -65,8 +65,8 @@ class InstallRecipe:
         """
         stage = self.stages[0]
         adds = "packages.txt" in command and stage.files["packages.txt"]
-        lock = self.lock if command in stage.commands and not adds else None
-        return build_failure(log, python=self.python.preferred, lock=lock)
+        locked = self.facts.locked and command in stage.commands and not adds
+        return build_failure(log, replace(self.facts, locked=locked))
 
 
 def make_recipe(spec: SandboxSpec) -> InstallRecipe:
@@ -101,7 +101,15 @@ def make_recipe(spec: SandboxSpec) -> InstallRecipe:
         stages.append(_local_stage(found, stages[0], install, spec.left_out))
     return InstallRecipe(
         python=found.python,
-        lock=found.origin if found.locked else None,
+        facts=BuildFacts(
+            python=found.python.preferred,
+            origin=found.origin,
+            locked=found.locked,
+            pinned=has_pins(found),
+            framework_pins=framework_pins(found),
+            choice=found.choice,
+            settings=spec.settings,
+        ),
         index=re.sub(r"//[^/]*@", "//", access.index_url(spec) or ""),
         needs_git=any(re.search(r'git\+|"git" =', text) for text in texts.values()),
         stages=stages,

@@ -41,7 +41,7 @@ def snapshot(project: Project, exclude: Iterable[Path], say: Callable[[str], Non
         names = listing((path.as_posix() for path in found.stray_links), most=5)
         say(f"Leaving out links that lead away from the project's files: {names}")
     return {
-        **({} if found.files else {"project": EmptyFolder()}),
+        **{Path("project", path).as_posix(): EmptyFolder() for path in found.empty_folders},
         **dict.fromkeys(("scratch", "home", "tmp"), EmptyFolder()),
         **{f"worker/{name}": content for name, content in worker_files().items()},
         **{f"project/{path.as_posix()}": file_content(root / path) for path in found.files},

@@ -16,6 +16,7 @@ _BUILD_KEYS = (
     "extras",
     "groups",
     "packages",
+    "ignore_pins",
     "system_packages",
     "base_image",
     "build_env",
@@ -71,7 +72,8 @@ class SandboxSettings(SuiteSection):
     ask for."""
 
     requirements: TextList = ()
-    """Requirements files to install, in place of the dependencies that crewgate would find."""
+    """Requirements files to install, in place of the dependencies that crewgate would find. It
+    may instead name one `pyproject.toml`, whose lock is then used too."""
 
     extras: _Names = ()
     """Optional dependencies of the project to install too."""
@@ -81,6 +83,10 @@ class SandboxSettings(SuiteSection):
 
     packages: Annotated[TextList, AfterValidator(_requirements)] = ()
     """More Python packages, such as those that only your checks import."""
+
+    ignore_pins: bool = False
+    """Install the packages that the project declares, but ignore its lock and its version pins.
+    Give any versions that you want under `packages`."""
 
     system_packages: Annotated[
         TextList, AfterValidator(_each(r"[a-z0-9][\w.+:=~-]*", "a Debian package"))

@@ -29,6 +29,7 @@ from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
+from evaluator.trial.startup_advice import StartupAdvisor
 
 _SPAN_WAIT_SECONDS = 10
 
@@ -46,6 +47,10 @@ class RunContext:
     """The suite's variables, with their values."""
     service_pool: ServicePool
     judge_service: JudgeService
+
+    @functools.cached_property
+    def advisor(self) -> StartupAdvisor:
+        return StartupAdvisor(self.plan)
 
 
 class _KickoffResult(BaseModel):
@@ -170,12 +175,16 @@ class Trial:
             self._limits.paused()
         return self._kickoff_result.ending == "finished"
 
-    async def _spawn(self, *on_message: Any) -> WorkerProcess:
+    @property
+    def _variables(self) -> dict[str, str]:
         context = self._context
-        env = (
+        return (
             context.gateway.variables(self.session, context.port) | context.env | self._services.env
         )
-        return await self._workspace.spawn(context.plan.trial_process, env, *on_message)
+
+    async def _spawn(self, *on_message: Any) -> WorkerProcess:
+        process = self._context.plan.trial_process
+        return await self._workspace.spawn(process, self._variables, *on_message)
 
     def _preparation(self) -> dict[str, Any]:
         plan, case = self._context.plan, self._case
@@ -262,8 +271,9 @@ class Trial:
             log=log,
         )
         if trace.ending == "finished" and trace.output is None and not (trace.spans or trace.fault):
-            return _never_started(trace, self._context.plan.project.entry)
-        return dataclasses.replace(trace, reason=_reason(trace))
+            trace = _never_started(trace, self._context.plan.project.entry)
+        trace = dataclasses.replace(trace, reason=_reason(trace))
+        return self._context.advisor.explain(trace, self._variables)
 
     def _waited_on_provider(self) -> str | None:
         """Describe the outage if the trial timed out while waiting for a provider to answer."""

@@ -159,7 +159,8 @@ def _last_output(spans: list[OpenSpan]) -> str | None:
 
 def _unrunnable(context: TrialContext, stage: str, error: BaseException) -> dict[str, Any]:
     if isinstance(error, CannotStartCrew):
-        return {"ending": "unrunnable", "reason": str(error)}
+        cause = error.__cause__ and to_jsonable(_raised(context, error.__cause__))
+        return {"ending": "unrunnable", "reason": str(error), "raised": cause}
     raised = _raised(context, error)
     reason = f"{stage} raised {raised.types[0]}: {raised.message}"
     return {"ending": "unrunnable", "reason": to_jsonable(reason), "raised": to_jsonable(raised)}

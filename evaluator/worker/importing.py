@@ -4,6 +4,7 @@ import contextlib
 import importlib
 import importlib.machinery
 import importlib.util
+import os
 import runpy
 import sys
 from collections.abc import Callable, Collection
@@ -14,7 +15,10 @@ from typing import Any
 
 def extend_path(file: Path | None, root: Path, home: Path) -> None:
     """Add the folders to `sys.path` from which the project's own imports resolve."""
-    first = [home / "src", home, root]
+    # The suite's `env` is set after Python has started, so Python has not read this variable.
+    given = os.environ.get("PYTHONPATH", "").split(os.pathsep)
+    first = [home / folder for folder in given if folder and folder not in sys.path]
+    first += [home / "src", home, root]
     if file is not None:
         base = _import_base(file, home)
         first.insert(0, base)

@@ -9,7 +9,7 @@ from uv import find_uv_bin
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.sandbox import environments
-from evaluator.sandbox.failure import build_failure
+from evaluator.sandbox.failure import BuildFacts, build_failure
 from tests.support.sandboxes import ask, library, probing, pyproject, sandbox, wheel, write
 
 pytestmark = pytest.mark.usefixtures("probe_as_worker")
@@ -145,7 +145,9 @@ def test_a_pin_that_holds_crewai_back_is_named_before_installing(root, wheels, l
 
 
 def test_a_missing_python_is_named():
-    error = build_failure("error: No interpreter found", python="3.12", lock="uv.lock")
+    error = build_failure(
+        "error: No interpreter found", BuildFacts(python="3.12", origin="uv.lock")
+    )
     assert "asks for Python 3.12, which is not installed" in str(error)
 
 

@@ -5,11 +5,12 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
-from evaluator.project.dependencies import locks, poetry, pyproject, requirements
+from evaluator.project.dependencies import locks, pins, poetry, pyproject, requirements
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
 from evaluator.project.dependencies.python import PythonRequest, python_request
 from evaluator.project.dependencies.supported import require_supported
+from evaluator.suite.additions import suite_lines
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.text import listing
 
@@ -18,47 +19,93 @@ def find_dependencies(
     home: Path, settings: SandboxSettings, *, suite_dir: Path, left_out: Iterable[Path] = ()
 ) -> Dependencies:
     """Read the dependencies of the project in `home`, with the suite's `sandbox` settings."""
+    suite_dir = suite_dir.resolve()
+    files = [(suite_dir / name).resolve() for name in settings.requirements]
     found = Dependencies(home=home.resolve())
+    if manifest := next((file for file in files if file.name == "pyproject.toml"), None):
+        if len(files) > 1 or not manifest.is_file():
+            raise CannotEvaluate(
+                "`sandbox.requirements` takes requirements files, or one pyproject.toml that "
+                "exists. Paths start from the suite's folder."
+            )
+        found.home, files = manifest.parent, []
+    elif not files:
+        found.choice = _describe_choice(found.home, suite_dir)
     try:
-        found.python = _python(found.home, settings)
-        _read(found, settings, suite_dir)
-    except (AttributeError, KeyError, TypeError, ValueError) as error:
-        # The TOML is valid but has the wrong shape. uv or Poetry can say exactly where.
-        raise CannotEvaluate(
-            f"The pyproject.toml or lock of {home} has a value that is missing or of the wrong "
-            f"kind ({error}). `uv lock` or `poetry check` will show where."
-        ) from error
-    # Trials import the project from their own copy, so an installed copy would be out of date.
-    found.local = [package for package in found.local if package.path != found.home]
-    if not (found.declared or found.requirements or found.local):
-        found.requirements = infer(found.home, list(left_out))
-        inferred = listing(found.requirements) or "nothing to install"
-        found.origin = f"the imports, as the project declares none: {inferred}"
-        found.locked = found.resolved = False
-    require_supported(found)
+        _read(found, settings, files, suite_dir)
+        # Trials import the project from their own copy, so an installed copy would be out of date.
+        found.local = [
+            each for each in found.local if each.path not in (found.home, home.resolve())
+        ]
+        if not (found.declared or found.requirements or found.local):
+            _infer(found, list(left_out))
+        elif settings.ignore_pins:
+            pins.remove_pins(found)
+            found.origin += " (with its pins ignored)"
+        require_supported(found, settings)
+    except CannotEvaluate as error:
+        raise CannotEvaluate(f"{error}\n{found.choice}".strip()) from error
     return found
 
 
-def _read(found: Dependencies, settings: SandboxSettings, suite_dir: Path) -> None:
+def _describe_choice(home: Path, suite_dir: Path) -> str:
+    """Explain why a nested folder's dependencies are used, if the suite's folder has its own."""
+    names = ("pyproject.toml", "requirements.txt")
+    other = next((name for name in names if (suite_dir / name).is_file()), None)
+    if other is None or suite_dir in (home, pyproject.workspace_root(home)):
+        return ""
+    return (
+        f"crewgate used the dependencies in {os.path.relpath(home, suite_dir)}/, because that is "
+        "the nearest folder above the entry point that declares any. To use those beside the suite "
+        f"instead, add this:{suite_lines('sandbox', {'requirements': [other]})}"
+    )
+
+
+def _infer(found: Dependencies, left_out: list[Path]) -> None:
+    found.requirements = infer(found.home, left_out)
+    inferred = listing(found.requirements) or "nothing to install"
+    found.origin = f"the imports, as the project declares none: {inferred}"
+    found.locked = found.resolved = False
+
+
+def _read(
+    found: Dependencies, settings: SandboxSettings, files: list[Path], suite_dir: Path
+) -> None:
+    try:
+        found.python = _python(found.home, settings)
+        _read_first_that_applies(found, settings, files, suite_dir)
+    except (AttributeError, KeyError, TypeError, ValueError) as error:
+        # The TOML is valid but has the wrong shape. uv or Poetry can say exactly where.
+        raise CannotEvaluate(
+            f"The pyproject.toml or lock of {found.home} has a value that is missing or of the "
+            f"wrong kind ({error}). `uv lock` or `poetry check` will show where."
+        ) from error
+
+
+def _read_first_that_applies(
+    found: Dependencies, settings: SandboxSettings, files: list[Path], suite_dir: Path
+) -> None:
     home, wanted = found.home, (settings.extras, settings.groups)
-    files = [suite_dir / name for name in settings.requirements]
-    uv_lock = pyproject.workspace_root(home) / "uv.lock"
+    uv_lock, poetry_lock = pyproject.workspace_root(home) / "uv.lock", home / "poetry.lock"
     declares = not files and (pyproject.declared(home) or _is_bare_workspace(home))
     files = files or ([] if declares else _requirements_files(home))
     if files or not (declares or pyproject.declared(home, *wanted)):
-        found.origin = listing(os.path.relpath(file, home) for file in files)
+        found.origin = listing(os.path.relpath(file, suite_dir) for file in files)
+        found.requirements_files = files
         pyproject.add_project(found, home, *wanted, main=False)
         for file in files:
             requirements.add_file(found, file)
-    elif read_toml(uv_lock):
-        found.origin = os.path.relpath(uv_lock, home)
+    elif not settings.ignore_pins and read_toml(uv_lock):
+        found.origin = os.path.relpath(uv_lock, suite_dir)
         locks.add_uv_lock(found, uv_lock, *wanted)
-    elif read_toml(home / "poetry.lock"):
-        found.origin = "poetry.lock"
-        locks.add_poetry_lock(found, home / "poetry.lock", *wanted)
+    elif not settings.ignore_pins and read_toml(poetry_lock):
+        found.origin = os.path.relpath(poetry_lock, suite_dir)
+        locks.add_poetry_lock(found, poetry_lock, *wanted)
     else:
-        found.origin = "pyproject.toml"
+        found.origin = os.path.relpath(home / "pyproject.toml", suite_dir)
         pyproject.add_project(found, home, *wanted)
+        for member in pyproject.members(home) if _is_bare_workspace(home) else ():
+            pyproject.add_path(found, member, (), "", named_in=found.origin)
 
 
 def _is_bare_workspace(home: Path) -> bool:

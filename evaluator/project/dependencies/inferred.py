@@ -20,6 +20,7 @@ _READ = (".py", ".yaml", ".yml", ".jsonc")
 _LONGEST_SOURCE = 1_000_000
 
 _SAME_NAME = """
+    PyPDF2 agentops django duckduckgo_search groq pdfkit plotly pydub reportlab seaborn
     aiohttp anthropic boto3 fastapi flask gradio httpx jinja2 langchain langchain_anthropic
     langchain_community langchain_core langchain_google_genai langchain_groq langchain_ollama
     langchain_openai litellm markdown matplotlib mcp numpy openai openpyxl pandas
@@ -28,11 +29,25 @@ _SAME_NAME = """
 _PACKAGES = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "PIL": "pillow",
     "bs4": "beautifulsoup4",
+    "crewai_tools": "crewai[tools]",
+    "cv2": "opencv-python-headless",
+    "docx": "python-docx",
+    "fitz": "pymupdf",
+    "google.genai": "google-genai",
+    "google.generativeai": "google-generativeai",
+    "googleapiclient": "google-api-python-client",
+    "tavily": "tavily-python",
     "decouple": "python-decouple",
     "dotenv": "python-dotenv",
     "sklearn": "scikit-learn",
     "yaml": "pyyaml",
 }
+
+
+def well_known_package(module: str) -> str | None:
+    """Return the requirement that provides a module, if the module is a well-known one."""
+    parts = module.split(".")
+    return _PACKAGES.get(".".join(parts[:2])) or _PACKAGES.get(parts[0])
 
 
 def infer(home: Path, left_out: list[Path]) -> list[str]:
@@ -47,7 +62,9 @@ def infer(home: Path, left_out: list[Path]) -> list[str]:
                 text = file.read(_LONGEST_SOURCE)
             providers.update(_PROVIDER.findall(text))
             modules |= _imports(text) if path.suffix == ".py" else set()
-    others = {_PACKAGES[name] for name in modules - own if name in _PACKAGES}
+    others = {
+        _PACKAGES[name] for name in modules - own - CREWAI.packages.keys() if name in _PACKAGES
+    }
     return sorted(others | _frameworks(home, [home / path for path in files], providers))
 
 

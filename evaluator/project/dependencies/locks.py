@@ -14,6 +14,7 @@ from uv import find_uv_bin
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import poetry, pyproject, requirements
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
+from evaluator.project.dependencies.pins import unpinning_advice
 from evaluator.text import clip, listing
 
 
@@ -82,7 +83,7 @@ def _refuse_stale(
         raise CannotEvaluate(
             f"The project is broken under its own lock: {found.origin} does not provide "
             f"{listing(unmet)}, which pyproject.toml asks for. "
-            f"Run `{command}` and commit the result."
+            f"Run `{command}` and commit the result. {unpinning_advice(())}"
         )
 
 
@@ -111,6 +112,7 @@ def _export(lock: Path, home: Path, flags: list[str]) -> str:
     if result.returncode:
         raise CannotEvaluate(
             f"The project is broken under its own lock: uv cannot use {lock}. "
-            f"Run `uv lock` and commit the result. It said: {clip(result.stderr, 600)}"
+            f"Run `uv lock` and commit the result. It said: {clip(result.stderr, 600)}\n"
+            + unpinning_advice(())
         )
     return result.stdout

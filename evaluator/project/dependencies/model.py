@@ -34,6 +34,10 @@ class Dependencies:
     home: Path
     origin: str = ""
     """The files that they came from, worded to follow "Installing dependencies from"."""
+    choice: str = ""
+    """Why this folder's files were used and how to use others, if the project has a choice."""
+    requirements_files: list[Path] = field(default_factory=list)
+    """The requirements files that were chosen, without those that they include."""
     locked: bool = False
     resolved: bool = False
     """Whether `requirements` already lists every indirect dependency, so that none may be added."""

@@ -37,14 +37,30 @@ def declared(
     always = (project.get("dependencies") or poetry.main_requirements(document)) if main else []
     if not isinstance(always, list):
         raise CannotEvaluate(f'{file}: `dependencies` must be a list, like `["crewai"]`.')
-    optional = _merged(poetry.extras(document), project.get("optional-dependencies", {}))
-    grouped = _merged(poetry.groups(document), document.get("dependency-groups", {}))
+    optional, grouped = _extras(document), _groups(document)
     lines = [
         *always,
         *(line for name in extras for line in optional[_known(name, optional, "extra", file)]),
         *_in_groups(grouped, [_known(name, grouped, "group", file) for name in groups], file),
     ]
     return [poetry.enriched(requirement(line, file), document) for line in lines]
+
+
+def optional_requirements(folder: Path) -> Iterator[tuple[str, str, list[Requirement]]]:
+    """Yield each extra and group: its key under `sandbox`, its name and its requirements."""
+    document = _document(folder)
+    for name in _extras(document):
+        yield "extras", name, declared(folder, extras=[name], main=False)
+    for name in _groups(document):
+        yield "groups", name, declared(folder, groups=[name], main=False)
+
+
+def _extras(document: TomlTable) -> TomlTable:
+    return _merged(poetry.extras(document), table(document, "project.optional-dependencies"))
+
+
+def _groups(document: TomlTable) -> TomlTable:
+    return _merged(poetry.groups(document), table(document, "dependency-groups"))
 
 
 def _merged(from_poetry: TomlTable, standard: TomlTable) -> TomlTable:

@@ -23,6 +23,8 @@ _OPTION = re.compile(r"(--[a-z-]+|-[a-z])[\s=]*(.*)")
 _REMOTE = re.compile(r"(?!file:)[a-z+]+://|\$\{")
 _NAMED = re.compile(r"[\w.-]+\s*(?:\[(?P<extras>[^\]]*)\])?\s*@\s*(?P<target>.+)")
 _PATH = re.compile(r"(?P<path>.+?)(?:#egg=[\w.-]+)?(?:\[(?P<extras>[^\]]*)\])?")
+# `pip freeze` on Windows lists these with no marker, and they cannot be installed anywhere else.
+_WINDOWS_ONLY = ("pywin32", "pypiwin32", "pywinpty", "windows-curses")
 _KEPT_OPTIONS = (
     *("-i", "--index-url", "--extra-index-url", "--no-index", "-f", "--find-links"),
     *("--no-binary", "--only-binary", "--prefer-binary", "--require-hashes", "--trusted-host"),
@@ -98,7 +100,10 @@ def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
 
 def _checked(line: str, where: str) -> str:
     if not _REMOTE.match(line) and "${" not in line:
-        requirement(line.partition(" --")[0], where)
+        text, dashes, options = line.partition(" --")
+        needed = requirement(text, where)
+        if needed.name.lower() in _WINDOWS_ONLY and not needed.marker:
+            return f"{text} ; sys_platform == 'win32'{dashes}{options}"
     return line
 
 

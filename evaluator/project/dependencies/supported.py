@@ -8,20 +8,24 @@ from packaging.version import Version
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies.model import Dependencies
+from evaluator.project.dependencies.pins import unpinning_advice
 from evaluator.project.frameworks import FRAMEWORKS, Framework
+from evaluator.suite.sandbox import SandboxSettings
 
 
-def require_supported(found: Dependencies) -> None:
+def require_supported(found: Dependencies, settings: SandboxSettings) -> None:
     """Raise an error if the project pins an unsupported version, and rule those out otherwise."""
     for framework in FRAMEWORKS:
         if framework.oldest:
             ranges, oldest = _ranges(found, framework), Version(framework.oldest)
             for allowed in ranges:
                 if any(_ends_before(oldest, clause) for clause in allowed):
+                    # The oldest release is the nearest to the one that the code was written for.
+                    nearest = f"{framework.adapter.distribution}=={oldest}.*"
                     raise CannotEvaluate(
                         f"The project asks for `{framework.adapter.distribution}{allowed}` in "
                         f"{found.origin}, and crewgate supports {oldest} and later. "
-                        f"Upgrade {framework.adapter.title} there."
+                        + unpinning_advice([*settings.packages, nearest])
                     )
             if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
                 # Otherwise uv could silently choose an old release to satisfy another pin.

@@ -1,0 +1,200 @@
+"""Adds the place, the likely cause and a remedy to the error of a crew that could not start.
+
+The errors come from the user's code and its libraries, so their messages are all there is to go by.
+"""
+
+import os
+import re
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from pathlib import Path
+
+from evaluator.errors import CrewgateError
+from evaluator.plan import Plan
+from evaluator.project.dependencies import Dependencies, find_dependencies
+from evaluator.project.dependencies.inferred import well_known_package
+from evaluator.project.dependencies.missing import SandboxAddition, find_provider
+from evaluator.project.dependencies.pins import framework_pins, has_pins, unpinning_advice
+from evaluator.project.files import IGNORE_FILE, project_files
+from evaluator.project.locate import outline
+from evaluator.secrets import is_secret
+from evaluator.suite.additions import suite_lines
+from evaluator.text import listing
+from evaluator.trace import Raised, Trace
+
+_OWN_FRAME = re.compile(r'File "([^/<"][^"]*)", line (\d+)')
+_NO_MODULE = re.compile(r"No module named '([\w.]+)'")
+_NO_NAME = re.compile(r"cannot import name '\w+' from '(\w+)[\w.]*' \(.*-packages")
+_NO_FILE = re.compile(r"No such file or directory: '([^']+)'")
+_EXTRA = re.compile(r"crewai\[([\w-]+)\]")
+_NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
+# CrewAI's tools offer to install their client library, in a question or in an ImportError.
+_TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
+_VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
+_REMOVED_FROM_SETUPTOOLS = "pkg_resources"
+_ADD = "Add this to the suite:"
+
+
+class StartupAdvisor:
+    """Explains start-up errors for one run. It reads the project only if there is one."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._project = plan, plan.project
+        self._settings = plan.suite.settings.sandbox
+        self._suite_dir = plan.suite.path.resolve().parent
+
+    def explain(self, trace: Trace, variables: Collection[str]) -> Trace:
+        """Return the trace with a fuller reason, if it ended at start-up. It had `variables`."""
+        reason, raised = trace.reason or "", trace.raised
+        early = raised and ("ImportError" in raised.types or not trace.model_calls)
+        if not (trace.ending == "unrunnable" or (trace.ending == "raised" and early)):
+            return trace
+        if raised is None:
+            return replace(trace, reason=f"{reason} {self._missing_package(reason) or ''}".strip())
+        if frames := _OWN_FRAME.findall(raised.traceback):
+            reason = f"{reason.rstrip('. ')}. See {frames[-1][0]}, line {frames[-1][1]}."
+        if advice := self._advice(raised, variables):
+            reason = f"{reason.rstrip('. ')}. {advice}"
+        return replace(trace, reason=reason)
+
+    def explain_framework_import(self, error: str) -> str:
+        """Return the remedy for a framework that is installed and does not import."""
+        if advice := self._missing_package(error):
+            return advice
+        if (found := self._dependencies) is None:
+            return "Correct the versions in the environment that you gave crewgate."
+        if not has_pins(found):
+            return "Pin versions that work together, in the project or under `sandbox.packages`."
+        kept = [*self._settings.packages, *framework_pins(found)]
+        return f"Correct or update {found.origin}. {unpinning_advice(kept)}\n{found.choice}".strip()
+
+    def _advice(self, raised: Raised, variables: Collection[str]) -> str | None:
+        if advice := self._missing_package(raised.message):
+            return advice
+        if "SyntaxError" in raised.types:
+            return "If it needs a newer Python, set `sandbox.python_version`."
+        if changed := _NO_NAME.search(raised.message):
+            return self._changed_library(changed[1])
+        if absent := _NO_FILE.search(raised.message):
+            return self._missing_file(absent[1])
+        return None if "ImportError" in raised.types else self._missing_variable(raised, variables)
+
+    @cached_property
+    def _dependencies(self) -> Dependencies | None:
+        """What crewgate installed, or None if the user supplied the environment."""
+        if self._plan.options.python or self._settings.image or self._settings.dockerfile:
+            return None
+        return find_dependencies(self._project.home, self._settings, suite_dir=self._suite_dir)
+
+    @cached_property
+    def _copied(self) -> list[Path]:
+        return project_files(self._project.root)
+
+    @cached_property
+    def _variables_read(self) -> tuple[str, ...]:
+        try:
+            return outline(self._project).variables
+        except CrewgateError:
+            return ()
+
+    def _missing_package(self, message: str) -> str | None:
+        if extra := _EXTRA.search(message):
+            return self._install(f"crewai[{extra[1]}]", f"CrewAI needs its `{extra[1]}` extra.")
+        if _NO_LITELLM.search(message):
+            return self._install("crewai[litellm]", "CrewAI needs its `litellm` extra.")
+        if module := _NO_MODULE.search(message):
+            return self._own_module(module[1]) or self._missing_module(module[1])
+        if package := _TOOL_PACKAGE.search(message):
+            return self._install(package[1] or package[2], "A tool needs its client library.")
+        return None
+
+    def _missing_module(self, module: str) -> str:
+        if module == _REMOVED_FROM_SETUPTOOLS:
+            return self._install("setuptools<81", "It is part of older releases of setuptools.")
+        found, top = self._dependencies, module.partition(".")[0]
+        if found and (addition := find_provider(module, found, self._suite_dir)):
+            return self._add(addition)
+        known = well_known_package(module)
+        if top != module and (known is None or known == well_known_package(top)):
+            # Python names the first part that it cannot find, so the top package is installed.
+            return self._changed_library(top)
+        if known:
+            return self._install(known, "The project does not declare it.")
+        guess = "The project does not declare it. Check that its package has the name given below."
+        return self._install(top.replace("_", "-"), guess)
+
+    def _changed_library(self, module: str) -> str:
+        package = (well_known_package(module) or module.replace("_", "-")).partition("[")[0]
+        return (
+            f"The installed version of `{package}` does not have it. Pin the version that the code "
+            "was written for, in the project's dependencies or under `sandbox.packages`."
+        )
+
+    def _install(self, package: str, reason: str) -> str:
+        if self._dependencies is None:
+            return f"{reason} Install `{package}` in the environment that you gave crewgate."
+        return self._add(SandboxAddition(key="packages", values=(package,), reason=reason))
+
+    def _add(self, addition: SandboxAddition) -> str:
+        values = list(dict.fromkeys([*getattr(self._settings, addition.key), *addition.values]))
+        lines = suite_lines("sandbox", {addition.key: values})
+        choice = self._dependencies.choice if self._dependencies else ""
+        return f"{addition.reason} {_ADD}{lines}\n{choice}".strip()
+
+    def _own_module(self, module: str) -> str | None:
+        """Advise on a module of the project's own that was left out, or is not on the path."""
+        root, home = self._project.root, self._project.home
+        parts = tuple(module.split("."))
+        for base in (home, home / "src", (root / self._project.entry).parent):
+            if left_out := self._left_out(
+                Path(f"{base.joinpath(*parts)}.py"), base.joinpath(*parts)
+            ):
+                return left_out
+        for file in (file for file in self._copied if file.suffix == ".py"):
+            names = file.with_suffix("").parts
+            if module in names:
+                folder = os.path.relpath(root.joinpath(*names[: names.index(module)]), home)
+                lines = suite_lines("env", [f"PYTHONPATH: {folder}"])
+                return f"It is in {folder}, which is not on Python's path. {_ADD}{lines}"
+        return None
+
+    def _missing_file(self, name: str) -> str | None:
+        if "/" not in name and "." not in name:
+            return (
+                f"If `{name}` is a program, list its Debian package under "
+                "`sandbox.system_packages`."
+            )
+        bases = (self._project.home, self._project.root)
+        return self._left_out(*(base / name for base in bases)) or (
+            "The project has no such file, counting from "
+            f"{os.path.relpath(self._project.home, self._suite_dir)}/, where a trial runs. Add it, "
+            "or give it to the case under `files`."
+        )
+
+    def _left_out(self, *paths: Path) -> str | None:
+        root = self._project.root
+        for path in (Path(os.path.normpath(path)) for path in paths):
+            if path.is_relative_to(root) and os.path.lexists(path):
+                inside = path.relative_to(root)
+                if not any(file.is_relative_to(inside) for file in self._copied):
+                    return (
+                        f"{inside} is not copied into trials. Remove it from {IGNORE_FILE}. If it "
+                        "holds secrets, as .env does, list them under the suite's `env` instead."
+                    )
+        return None
+
+    def _missing_variable(self, raised: Raised, given: Collection[str]) -> str | None:
+        text = f"{raised.message}\n{raised.traceback}"
+        unset = [name for name in self._variables_read if name not in given]
+        named = [name for name in unset if re.search(rf"\b{re.escape(name)}\b", text, re.I)]
+        named += [n for n in _VARIABLE.findall(raised.message) if is_secret(n) and n not in given]
+        names = list(dict.fromkeys(named or unset))
+        if not names:
+            return None
+        doubt = "" if named else "This may be why: "
+        advice = (
+            f"{doubt}The crew reads {listing(names)}, which the trial did not get. "
+            "Give each a value in your shell, or in a .env file beside the suite."
+        )
+        return f"{advice} {_ADD}{suite_lines('env', names)}"

@@ -1,8 +1,6 @@
 """The `crewgate init` command, which writes a first suite and its workflow."""
 
 import os
-import shlex
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -17,12 +15,13 @@ from evaluator.pipeline import Pipeline
 from evaluator.plan import Plan
 from evaluator.project.entry_points import relative, repository_of
 from evaluator.report.model import Report
+from evaluator.starter.next_steps import next_steps
 from evaluator.starter.observe import TRIALS, observe, observe_draft
-from evaluator.starter.suite import TODO, SuiteDraft
-from evaluator.starter.workflow import secret_names, workflow_path, workflow_text
+from evaluator.starter.suite import SuiteDraft
+from evaluator.starter.workflow import workflow_path, workflow_text
 from evaluator.starter.yaml_text import comment, indent
 from evaluator.suite import read_suite
-from evaluator.text import escape_for_log, listing
+from evaluator.text import escape_for_log
 
 _FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_OPTIONS)
 
@@ -72,8 +71,8 @@ def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) 
         (_print if dry_run else _write)(path, content)
     if failure:
         raise failure
-    steps = _steps(draft, options.config, is_new=is_new)
-    _say("\n".join(["", "Next:", *(f"  - {step}" for step in steps)]))
+    steps = next_steps(draft, options.config, is_new=is_new)
+    _say("\n".join(["", "Next:", *("  - " + step.replace("\n", "\n    ") for step in steps)]))
 
 
 def _suite_path(config: Path) -> Path:
@@ -125,35 +124,6 @@ def _write(path: Path, text: str) -> None:
 def _print(path: Path, text: str) -> None:
     kept = " (already there, and would be kept)" if path.exists() else ""
     click.echo(escape_for_log(f"--- # {_shown(path)}{kept}\n{text}"), nl=False)
-
-
-def _steps(draft: SuiteDraft, config: Path, *, is_new: bool) -> Iterator[str]:
-    if is_new:
-        yield from _edits(draft, config)
-    if missing := listing(draft.environment.missing):
-        yield f"Set {missing} in your shell, or in a .env file beside the suite."
-    flag = "" if config == RunOptions.config else f" -c {shlex.quote(str(config))}"
-    yield f"Try it: crewgate run{flag}"
-    if names := secret_names(draft.environment):
-        yield "Give the repository its secrets:" + "".join(
-            f"\n      gh secret set {n}" for n in names
-        )
-
-
-def _edits(draft: SuiteDraft, config: Path) -> Iterator[str]:
-    if build_problem := draft.build_problem():
-        yield build_problem
-    if draft.outline.draws_page:
-        yield (
-            f"{draft.crew} is part of a web page, and a trial clicks nothing. If it needs the "
-            "page, write a function that starts the crew without it, and name that under `crew`."
-        )
-    if keys := listing(f"`{key}`" for key in draft.keys_to_fill_in):
-        yield f"Replace each {TODO} under {keys} in {config}."
-    if unset := listing(draft.environment.unset):
-        yield f"The crew reads {unset}. List any that it needs under `env`."
-    if any(member.kind == "tool" for member in draft.project.members):
-        yield "Tools run for real. Under `tools`, stub any that costs money or changes something."
 
 
 def _shown(path: Path) -> str:

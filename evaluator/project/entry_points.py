@@ -43,7 +43,17 @@ def repository_of(folder: Path) -> Path | None:
 def dependency_folder(folder: Path, top: Path) -> Path | None:
     """Return the nearest folder with a dependency file, looking upwards as far as `top`."""
     above = (place for place in (folder, *folder.parents) if place.is_relative_to(top))
-    return next(filter(_declares_dependencies, above), None)
+    found = list(filter(_declares_dependencies, above))
+    # A stray requirements.txt in `src/<package>` does not make that package a project.
+    projects = [
+        place for place in found if not (_is_package(place) and place.parent.parent in found)
+    ]
+    return next(iter(projects), None)
+
+
+def _is_package(folder: Path) -> bool:
+    in_src = folder.parent.name == "src" and (folder / "__init__.py").is_file()
+    return in_src and not (folder / "pyproject.toml").is_file()
 
 
 def _declares_dependencies(folder: Path) -> bool:

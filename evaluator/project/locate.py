@@ -6,7 +6,8 @@ from functools import cache
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.project import readers
+from evaluator.project import crewai, readers
+from evaluator.project.crewai.launchers import EntryPointReview
 from evaluator.project.entry_points import (
     DEFINITION_SUFFIXES,
     EntryPoint,
@@ -60,8 +61,27 @@ def entry_point_of(project: Project) -> EntryPoint:
 def outline(project: Project, sources: SourceTreeFactory = SourceTree) -> EntryPointOutline:
     """Read the project in the detail that a first suite needs. This is slower than `locate`."""
     entry = entry_point_of(project)
-    files = [project.home / file for file in project_files(project.home) if not _is_test(file)]
-    return readers.outline(sources(_top(project.root, entry.file)), entry, files, project.members)
+    source = sources(_top(project.root, entry.file))
+    return readers.outline(source, entry, _files_without_tests(project.home), project.members)
+
+
+def review_entry_point(
+    project: Project, sources: SourceTreeFactory = SourceTree
+) -> EntryPointReview:
+    """Return what the entry point does besides running the crew, and what lies beneath it."""
+    entry = entry_point_of(project)
+    source = sources(_top(project.root, entry.file))
+    return crewai.review(source, entry, _files_without_tests(project.home))
+
+
+def has_unnamed_tools(project: Project) -> bool:
+    """Return whether the project has tools whose names are known only when it runs."""
+    entry = entry_point_of(project)
+    return crewai.has_unnamed_tools(SourceTree(_top(project.root, entry.file)), entry)
+
+
+def _files_without_tests(folder: Path) -> list[Path]:
+    return [folder / file for file in project_files(folder) if not _is_test(file)]
 
 
 def _top(suite_dir: Path, file: Path) -> Path:
@@ -79,13 +99,17 @@ def _folders_to_search(suite_dir: Path) -> list[Path]:
 def _discover(suite_dir: Path, sources: SourceTreeFactory) -> EntryPoint:
     for folder in _folders_to_search(suite_dir):
         source = sources(repository_of(folder) or folder)
-        files = [folder / file for file in project_files(folder) if not _is_test(file)]
-        found = sorted(readers.discover(source, files))
+        files = _files_without_tests(folder)
+        found = sorted(readers.discover(source, files), key=_likeliest_first)
         if len(found) == 1:
             return found[0]
         if found:
             raise _several_crews_error([entry.crew_key_from(suite_dir) for entry in found])
     raise _no_crew_error(folder, readers.files_using_a_framework(source, files), suite_dir)
+
+
+def _likeliest_first(entry: EntryPoint) -> tuple[bool, EntryPoint]:
+    return entry.file.stem not in ("main", "app", "crew"), entry
 
 
 def _no_crew_error(folder: Path, suspects: list[SourceFile], suite_dir: Path) -> BadUsage:

@@ -1,7 +1,8 @@
-"""Finds the models, model URLs and environment variables that a project uses."""
+"""Finds the models, model URLs, libraries and environment variables that a project uses."""
 
 import ast
 import re
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -11,6 +12,7 @@ from evaluator.project import program_inputs, pydantic_settings, web_apps
 from evaluator.project.documents import mappings, read_document
 from evaluator.project.frameworks import FRAMEWORKS
 from evaluator.project.outline import EntryPointOutline
+from evaluator.project.reachability import closure
 from evaluator.project.source import SourceFile
 from evaluator.project.syntax import last_name
 from evaluator.project.values import ScopedNode
@@ -18,6 +20,14 @@ from evaluator.trace import Member
 
 _MODEL_SETTINGS = ("llm", "manager_llm", "planning_llm", "function_calling_llm", "model")
 _MODEL_CLASS = re.compile(r"^(Azure)?Chat|ChatCompletionClient$|^create_(react_)?agent$")
+_PROVIDER_OF_CLASS = {
+    "AzureChatOpenAI": "azure",
+    "ChatAnthropic": "anthropic",
+    "ChatBedrock": "bedrock",
+    "ChatGoogleGenerativeAI": "gemini",
+    "ChatGroq": "groq",
+    "ChatOllama": "ollama",
+}
 _URL_SETTINGS = ("base_url", "api_base", "openai_api_base", "endpoint", "azure_endpoint")
 
 
@@ -33,12 +43,15 @@ def with_models_and_variables(
     tools = [m.name.lower() for m in members if m.kind == "tool" and not m.aliases]
     known = (pair for framework in FRAMEWORKS for pair in framework.tool_keys.items())
     keys = [key for start, key in known if any(t.startswith(start) for t in tools)]
+    assigned = {name for module in modules for name in program_inputs.assigned_variables(module)}
+    keys = [key for key in keys if key not in assigned]
     read = [name for module in modules for name in program_inputs.variables(module)]
     read += [name for module in modules for name in pydantic_settings.variables(module)]
     return replace(
         outline,
         models=tuple(dict.fromkeys(filter(None, map(_model, choices)))),
         variables=tuple(dict.fromkeys(read + keys)),
+        imports=tuple(dict.fromkeys(_required_imports(modules))),
         fixed_urls=tuple(
             dict.fromkeys(
                 url
@@ -48,6 +61,24 @@ def with_models_and_variables(
             )
         ),
     )
+
+
+def _required_imports(modules: list[SourceFile]) -> Iterator[str]:
+    """Yield the libraries that the first file loads, except under `if`, `try` or `def`."""
+
+    def unconditional(module: SourceFile) -> list[str]:
+        lines = (line for line in module.tree.body if isinstance(line, ast.Import | ast.ImportFrom))
+        names = {alias.asname or alias.name for line in lines for alias in line.names}
+        return [origin for name, origin in module.imports.items() if name in names]
+
+    def own(module: SourceFile) -> list[SourceFile]:
+        return [place[0] for origin in unconditional(module) if (place := module.resolve(origin))]
+
+    for module in closure(modules[:1], own):
+        for origin in unconditional(module):
+            top = origin.partition(".")[0]
+            if top and top not in sys.stdlib_module_names and not module.resolve(origin):
+                yield ".".join(origin.split(".")[:2]) if top == "google" else top
 
 
 def _model(choice: dict[str, Any]) -> str | None:
@@ -61,7 +92,12 @@ def _model_settings(module: SourceFile) -> Iterator[dict[str, Any]]:
         name = last_name(call)
         if name in ("Agent", "Crew", "LLM") or _MODEL_CLASS.search(name):
             code = ScopedNode(module, module.tree, call)
-            yield {word.arg: _value(code.at(word.value)) for word in call.keywords if word.arg}
+            given = {word.arg: _value(code.at(word.value)) for word in call.keywords if word.arg}
+            if name == "LLM" and call.args:
+                given["model"] = _value(code.at(call.args[0]))
+            if provider := _PROVIDER_OF_CLASS.get(name):
+                given |= {"provider": provider, "model": _model(given) or "default"}
+            yield given
 
 
 def _value(code: ScopedNode) -> Any:

@@ -20,6 +20,10 @@ class EntryPointOutline:
     """Whether it uses Streamlit or a similar library itself, and so may wait for a click."""
     route: tuple[str, ...] = ()
     """The agents or flow steps that run every time, in order."""
+    parallel_steps: tuple[str, ...] = ()
+    """Other flow steps that run every time, in no fixed order."""
+    endings: tuple[tuple[str, ...], ...] = ()
+    """For each router that a flow always reaches, the steps at which its branches end."""
     receives: tuple[tuple[str, str], ...] = ()
     """Pairs of an agent and an input that is written into that agent's prompt."""
     delegates: bool = False
@@ -31,5 +35,7 @@ class EntryPointOutline:
     models: tuple[str, ...] = ()
     variables: tuple[str, ...] = ()
     """The environment variables that it or its tools need."""
+    imports: tuple[str, ...] = ()
+    """The modules from outside the project that it imports as soon as it is loaded."""
     fixed_urls: tuple[str, ...] = ()
     """Model URLs that are written in the code. Calls to them bypass the gateway."""

@@ -42,10 +42,28 @@ def variables(module: SourceFile) -> list[str]:
     """Return the environment variables that are read with no default, and any that are secrets."""
     code = ScopedNode(module, module.tree, module.tree)
     required = [code.at(key).literal() for key in _subscripts(module, module.nodes, "os.environ")]
-    readers = (c for c in module.calls if module.origin(c.func) in _READERS and c.args)
-    optional = [code.at(call.args[0]).literal() for call in readers]
-    names = required + [name for name in optional if isinstance(name, str) and is_secret(name)]
-    return [name for name in names if isinstance(name, str)]
+    defaulted = {
+        value
+        for node in module.nodes
+        if isinstance(node, ast.BoolOp) and isinstance(node.op, ast.Or)
+        for value in node.values[:-1]
+    }
+    names = [name for name in required if isinstance(name, str)]
+    for call in module.calls:
+        if module.origin(call.func) in _READERS and call.args:
+            name = code.at(call.args[0]).literal()
+            has_default = len(call.args) > 1 or keyword(call, "default") or call in defaulted
+            if isinstance(name, str) and (is_secret(name) or not has_default):
+                names.append(name)
+    return names
+
+
+def assigned_variables(module: SourceFile) -> list[str]:
+    """Return the environment variables that the file sets for itself."""
+    targets = (n for n in module.nodes if isinstance(n, ast.Subscript))
+    stored = (n for n in targets if isinstance(n.ctx, ast.Store))
+    keys = (n.slice for n in stored if module.origin(n.value) == "os.environ")
+    return [str(key.value) for key in keys if isinstance(key, ast.Constant)]
 
 
 def _subscripts(module: SourceFile, nodes: list[ast.AST], origin: str) -> list[ast.expr]:

@@ -23,6 +23,7 @@ from evaluator.project.syntax import (
     walk,
 )
 
+_PATH_CHANGES = ("sys.path.append", "sys.path.insert", "sys.path.extend")
 _IMPORT_LINE = re.compile(r"^[ \t]*(?:from|import)[ \t].*", re.MULTILINE)
 
 
@@ -45,7 +46,7 @@ class SourceFile:
         tree = parse(read_python(path))
         self.parses = tree is not None
         self.tree = tree or ast.Module(body=[], type_ignores=[])
-        self._split = cache(self._find)
+        self.resolve = cache(self._find)
 
     @cached_property
     def nodes(self) -> list[ast.AST]:
@@ -96,12 +97,29 @@ class SourceFile:
     def roots(self) -> list[Path]:
         """The folders that its absolute imports may start from, nearest first."""
         above = [folder for folder in self.path.parents if folder.is_relative_to(self.source.top)]
-        return [base for folder in above for base in (folder, folder / "src") if base.is_dir()]
+        self.source.added_roots += [
+            folder / added
+            for added in self._added_to_path()
+            for folder in above
+            if (folder / added).is_dir()
+        ]
+        bases = [base for folder in above for base in (folder, folder / "src") if base.is_dir()]
+        return list(dict.fromkeys(bases + self.source.added_roots))
+
+    def _added_to_path(self) -> Iterator[Path]:
+        """Yield the folder names in each `sys.path.append(...)`, without the way up to them."""
+        for call in self.calls:
+            if self.origin(call.func) in _PATH_CHANGES and call.args:
+                names = (dotted(node) for node in walk(call.args[-1]))
+                values = [self.definitions[n].node for n in names if n in self.definitions]
+                nodes = (node for value in (*values, call.args[-1]) for node in _literals(value))
+                parts = (part for node in nodes for part in re.split(r"[/\\]", str(node.value)))
+                yield Path(*(part for part in parts if re.fullmatch(r"\w[\w .-]{0,99}", part)))
 
     @cached_property
     def imported(self) -> list["SourceFile"]:
         """The project's own files that this one imports."""
-        return [found[0] for origin in self.imports.values() if (found := self._split(origin))]
+        return [found[0] for origin in self.imports.values() if (found := self.resolve(origin))]
 
     def origin(self, node: ast.AST) -> str:
         """Return the dotted name that an expression refers to, such as `crewai.Crew`."""
@@ -121,7 +139,7 @@ class SourceFile:
         top, dot, rest = name.partition(".")
         origins = [self.imports[top] + dot + rest] if top in self.imports else []
         origins += [star[:-1] + name for star in self.imports if star.endswith("*")]
-        places = (place for origin in origins if (place := self._split(origin)))
+        places = (place for origin in origins if (place := self.resolve(origin)))
         return next((d for home, inner in places if (d := home.lookup(inner, depth - 1))), None)
 
     def uses(self, node: ast.AST) -> list[TopLevelDefinition]:
@@ -155,6 +173,14 @@ class SourceTree:
         self.top = top
         self.module = cache(partial(SourceFile, self))
         self.file_of = cache(_file_of)
+        self.added_roots: list[Path] = []
+        """The folders that the files read so far add to `sys.path`."""
+
+
+def _literals(node: ast.AST) -> list[ast.Constant]:
+    """Return the string literals inside a node, in source order."""
+    found = (n for n in walk(node) if isinstance(n, ast.Constant) and isinstance(n.value, str))
+    return sorted(found, key=lambda each: (each.lineno, each.col_offset))
 
 
 def _file_of(base: Path, parts: tuple[str, ...]) -> Path | None:

@@ -42,6 +42,7 @@ def checks_from_source(
     """Yield the checks that any healthy run should pass."""
     if outline.route:
         yield ProposedCheck({"route": outline.route}, "These ran, in this order.")
+    yield from flow_end_checks(outline)
     for agent, name in outline.receives:
         if isinstance(inputs.get(name), str) and name.isascii():
             why = "The input reached the agent that needs it."
@@ -56,6 +57,19 @@ def checks_from_source(
         why = "The structured result was filled in."
         yield ProposedCheck({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)
     yield answer_check()
+
+
+def flow_end_checks(outline: EntryPointOutline) -> Iterator[ProposedCheck]:
+    """Yield the checks that fail when a flow stops part of the way, which raises no error."""
+    if outline.parallel_steps:
+        why = "These steps ran too, in any order."
+        yield ProposedCheck({"route": {"includes": outline.parallel_steps}}, why)
+    for steps in outline.endings:
+        why = (
+            "The flow reached the end of a branch. It stops with no error if a router returns a "
+            "label that no step listens to. Remove this check if the case should end that way."
+        )
+        yield ProposedCheck({"route": {"includes_any": steps}}, why)
 
 
 def suggested_checks(

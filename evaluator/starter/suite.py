@@ -8,22 +8,34 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Self
 
-from evaluator.errors import CannotEvaluate
-from evaluator.project.dependencies import find_dependencies
-from evaluator.project.locate import entry_point_of, locate, outline
+from evaluator.project.crewai.launchers import EntryPointReview
+from evaluator.project.locate import entry_point_of, locate, outline, review_entry_point
 from evaluator.project.model import Project
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import SourceTree
 from evaluator.secrets import Redactor, is_secret
-from evaluator.starter.checks import ProposedCheck, checks_from_source, suggested_checks
+from evaluator.starter.checks import (
+    ProposedCheck,
+    checks_from_source,
+    flow_end_checks,
+    suggested_checks,
+)
+from evaluator.starter.sandbox import SandboxPrediction, predict_sandbox
 from evaluator.starter.variables import ProjectVariables, read_variables
 from evaluator.starter.yaml_text import YamlAlias, comment, entry, indent, inline
 from evaluator.suite import SCHEMA_URL
-from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.settings import SUITE_FORMAT
 
 TODO = "TODO"
 CASE = "a typical request"
+
+
+@dataclass(frozen=True, kw_only=True)
+class SkippedLauncher:
+    """An entry point that `init` did not use, because of what it does besides running the crew."""
+
+    crew: str
+    review: EntryPointReview
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,14 +46,32 @@ class SuiteDraft:
     project: Project
     outline: EntryPointOutline
     environment: ProjectVariables
+    sandbox: SandboxPrediction
+    review: EntryPointReview
+    launcher: SkippedLauncher | None
+    """The entry point that was found first, if one beneath it was chosen instead."""
 
     @classmethod
     def read(cls, folder: Path, crew: str | None, environ: Mapping[str, str]) -> Self:
         sources = cache(SourceTree)
-        project = locate(folder, crew, sources)
+        project, launcher = locate(folder, crew, sources), None
+        review = review_entry_point(project, sources)
+        while not crew and len(review.beneath) == 1 and review.is_worth_avoiding:
+            key = entry_point_of(project).crew_key_from(folder)
+            launcher = launcher or SkippedLauncher(crew=key, review=review)
+            project = locate(folder, review.beneath[0].crew_key_from(folder), sources)
+            review = review_entry_point(project, sources)
         found = outline(project, sources)
         environment = read_variables([project.home, folder], found, environ)
-        return cls(folder=folder, project=project, outline=found, environment=environment)
+        return cls(
+            folder=folder,
+            project=project,
+            outline=found,
+            environment=environment,
+            sandbox=predict_sandbox(project, found, environment.models, folder),
+            review=review,
+            launcher=launcher,
+        )
 
     @property
     def crew(self) -> str:
@@ -62,16 +92,10 @@ class SuiteDraft:
         unknown = [key for key, values in given.items() if any(map(is_todo, values))]
         return unknown + ["answers"] * bool(self.outline.prompts)
 
-    def build_problem(self) -> str | None:
-        """Return the error that would stop the first build, if the dependency files show one."""
-        try:
-            find_dependencies(self.project.home, SandboxSettings(), suite_dir=self.folder)
-        except CannotEvaluate as error:
-            return str(error)
-        return None
-
     def text(self, checks: list[ProposedCheck] | None = None, preface: str = "") -> str:
         """Return the suite's YAML, with these checks or else those that the source suggests."""
+        if checks:  # A flow that stalls the same way every time must not be recorded as right.
+            checks = [*checks, *flow_end_checks(self.outline)]
         checks = checks or list(checks_from_source(self.outline, self.inputs))
         checks = [*checks, *suggested_checks(self.outline, self.project.members)]
         lines = [
@@ -85,6 +109,7 @@ class SuiteDraft:
             "",
             "# The run stops at this cost, and reports what it has.",
             "budget: {usd: 5}",
+            *self.sandbox.lines(),
             *self._env(),
             *self._tools(),
             "",
@@ -101,15 +126,21 @@ class SuiteDraft:
         environment = self.environment
         items = [f"- {inline(name)}" for name in environment.passed]
         items += [f"- {inline(k)}: {inline(v)}" for k, v in environment.settings.items()]
-        unset = [f"- {name}" if is_secret(name) else f"- {name}: ..." for name in environment.unset]
+        unset = list(map(self._unset_item, environment.unset))
         why = (
             "The only variables that the crew gets: `NAME` passes one through, and `NAME: value` "
             "sets it. Model keys are not listed, as crewgate adds them to each request."
         ) + " The crew reads those after a `#`, but they had no value." * bool(unset)
         if items:
             return ["", *comment(why), "env:", *indent(items + [f"# {item}" for item in unset])]
-        examples = unset or ["- MODEL: gpt-4o-mini"]
+        examples = unset or ["- LOG_LEVEL: debug" if environment.models else "- MODEL: gpt-4o-mini"]
         return ["", *comment(why), "# env:", *(f"#   {item}" for item in examples)]
+
+    def _unset_item(self, name: str) -> str:
+        """Pass a variable through unless it is surely a setting, as any name may hold a key."""
+        if example := self.environment.examples.get(name):
+            return f"- {name}: {inline(example)}"
+        return f"- {name}: ..." if "MODEL" in name and not is_secret(name) else f"- {name}"
 
     def _tools(self) -> list[str]:
         tools = [member.name for member in self.project.members if member.kind == "tool"]

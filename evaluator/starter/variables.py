@@ -50,6 +50,10 @@ class ProjectVariables:
     """The model API keys, which the gateway holds and the crew never sees."""
     urls: dict[str, str]
     """The variables that tell the gateway where each provider is, with their values."""
+    models: tuple[str, ...]
+    """The models that the code or `.env` names."""
+    examples: dict[str, str]
+    """The values that a file such as `.env.example` suggests for settings."""
     missing: tuple[str, ...]
     """The variables that the gateway needs for the crew's models, and that are not set here."""
 
@@ -62,12 +66,13 @@ class ProjectVariables:
 def read_variables(
     folders: Sequence[Path], outline: EntryPointOutline, environ: Mapping[str, str]
 ) -> ProjectVariables:
-    """Sort the project's variables. Values come only from `.env`; example files supply names."""
+    """Sort the project's variables. Only values from `.env` are used; the examples' are shown."""
     saved = {k: v for folder in folders for k, v in _read(folder / ".env").items() if v}
     plain = {name: value for name, value in saved.items() if not _is_private(name, value)}
-    examples = [name for f in folders for file in _EXAMPLE_FILES for name in _read(f / file)]
+    files = (folder / name for folder in folders for name in _EXAMPLE_FILES)
+    examples = {name: value for file in files for name, value in _read(file).items()}
     models = [*outline.models, *(saved[name] for name in _MODEL_VARIABLES if name in saved)]
-    providers = list(dict.fromkeys(map(_provider_name, models))) or ["openai"]
+    providers = list(dict.fromkeys(map(provider_name, models))) or _likely_providers(outline)
 
     keys = _gateway_keys(providers, [*saved, *outline.variables])
     wanted = [*saved, *outline.variables, *filter(is_secret, examples)]
@@ -82,6 +87,8 @@ def read_variables(
         unset=tuple(name for name in named if not (name in saved or environ.get(name))),
         keys=(*keys, *(name for name in saved if name in _URLS and name not in plain)),
         urls={name: value for name, value in plain.items() if name in _URLS},
+        models=tuple(models),
+        examples={k: v for k, v in examples.items() if v and not _is_private(k, v)},
         missing=tuple(name for upstream in upstreams for name in upstream.unset),
     )
 
@@ -100,11 +107,18 @@ def _may_pass(name: str) -> bool:
     return bool(re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII)) and not _LEFT_OUT.fullmatch(name)
 
 
-def _provider_name(model: str) -> str:
+def provider_name(model: str) -> str:
     if "/" in model:
         prefix = model.partition("/")[0].lower()
         return _ALIASES.get(prefix, prefix)
     return {"claude": "anthropic", "gemini": "gemini"}.get(model.partition("-")[0], "openai")
+
+
+def _likely_providers(outline: EntryPointOutline) -> list[str]:
+    """Guess the provider when no model is named. If a variable names it, go by the keys read."""
+    read = set(outline.variables)
+    keyed = [provider.name for provider in PROVIDERS if read.intersection(provider.key_variables)]
+    return keyed if keyed and read.intersection(_MODEL_VARIABLES) else ["openai"]
 
 
 def _gateway_keys(providers: list[str], named: list[str]) -> list[str]:

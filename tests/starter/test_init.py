@@ -1,36 +1,14 @@
-import os
-
 import pytest
 import yaml
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
+from evaluator.project.frameworks import CREWAI
 from evaluator.suite import SCHEMA_URL, read_suite
 from tests.support.projects import OBJECT, SHAPES, with_parts, write
+from tests.support.starter import case, suite
 
 WORKFLOW = ".github/workflows/crewgate.yml"
-
-
-@pytest.fixture
-def init(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-
-    def run(files, *flags, exit_code=0):
-        write(tmp_path, {".git/HEAD": "", **files})
-        cleared = {name: None for name in os.environ if name.endswith(("_KEY", "_TOKEN", "_ID"))}
-        result = CliRunner().invoke(crewgate, ["init", *flags], env=cleared)
-        assert result.exit_code == exit_code, result.output
-        return result
-
-    return run
-
-
-def suite(folder):
-    return yaml.safe_load((folder / "crewgate.yaml").read_text())
-
-
-def case(folder):
-    return suite(folder)["cases"][0]
 
 
 def step(folder, workflow=WORKFLOW):
@@ -220,7 +198,9 @@ def test_inputs_start_as_the_widgets_of_a_page_do(init, tmp_path):
         if st.button("Go"):
             answer(st.text_input("Topic", ""), tone, years, st.checkbox("Brief"), phrase)
     """
-    assert "main.py:answer is part of a web page" in init(with_parts(source)).stderr
+    said = init(with_parts(source), "--crew", "main.py:answer").stderr
+    assert "main.py:answer is part of a web page" in said
+    assert "name `parts.py:assemble` under `crew`" in said
     assert case(tmp_path)["inputs"] == {
         "topic": "TODO a real topic",
         "tone": "warm",
@@ -231,9 +211,9 @@ def test_inputs_start_as_the_widgets_of_a_page_do(init, tmp_path):
 
 
 def test_what_would_stop_the_first_build_is_said_at_once(init):
-    result = init({"crew.py": OBJECT, "requirements.txt": "crewai==0.102.0"})
+    result = init({"crew.py": OBJECT, "requirements.txt": "crewai==0.86.0"})
     assert "Wrote crewgate.yaml" in result.stderr
-    assert "supports 0.203 and later" in result.stderr
+    assert f"supports {CREWAI.oldest} and later" in result.stderr
     assert "web page" not in result.stderr
 
 

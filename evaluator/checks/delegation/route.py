@@ -23,20 +23,29 @@ class RouteCheck(DelegationCheck):
     """Names in the order that they started. An agent appears again when a handoff returns."""
     includes: TextList = ()
     """Names that all ran, in any order."""
+    includes_any: TextList = ()
+    """Names of which at least one ran, such as the last steps of a flow's branches."""
 
     @model_validator(mode="after")
     def _has_one_list(self) -> Self:
-        if bool(self.order) == bool(self.includes):
-            raise ValueError("give a list of names in order, or `includes` with a list")
+        if sum(map(bool, (self.order, self.includes, self.includes_any))) != 1:
+            raise ValueError(
+                "give a list of names in order, or `includes` or `includes_any` with a list"
+            )
         return self
+
+    @property
+    def _names(self) -> tuple[str, ...]:
+        return self.order + self.includes + self.includes_any
 
     def expectation(self, to: str) -> str:
         if self.order:
             return f"the route {to} take {' → '.join(self.order)}"
-        return f"the route {to} include {listing(self.includes)}"
+        names = listing(self.includes) or listing(self.includes_any, "or")
+        return f"the route {to} include {names}"
 
     def references(self) -> Iterable[NameReference]:
-        return [(("agent", "step"), name) for name in self.order + self.includes]
+        return [(("agent", "step"), name) for name in self._names]
 
     def why_not_under_never(self) -> str | None:
         return advise_one_never_each("includes", self.includes)
@@ -45,8 +54,8 @@ class RouteCheck(DelegationCheck):
         route = route_of(trace)
         # Sharing one iterator among all the names makes this a test for a subsequence.
         remaining = iter(route) if self.order else route
-        holds = all(
+        holds = (any if self.includes_any else all)(
             any(is_named(trace, kind, name, wanted) for kind, name in remaining)
-            for wanted in self.order + self.includes
+            for wanted in self._names
         )
         return Grade.of(holds, describe_route(trace))

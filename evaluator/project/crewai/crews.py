@@ -8,7 +8,7 @@ from typing import Any
 
 from evaluator.project.crewai.constructs import crewai_name, decorated
 from evaluator.project.crewai.declarative import agent_file
-from evaluator.project.crewai.members import configs
+from evaluator.project.crewai.members import DEFAULT_MANAGER, configs
 from evaluator.project.documents import read_document, sequence, table
 from evaluator.project.syntax import Function, calls, dotted, keyword, last_name, methods, walk
 from evaluator.project.values import ScopedNode
@@ -73,7 +73,7 @@ def agent_settings(code: ScopedNode) -> Settings:
 
 
 def _manager(settings: Settings, own: bool) -> Settings:
-    return settings if own else {"role": "Crew Manager"}
+    return settings if own else {"role": DEFAULT_MANAGER}
 
 
 def _listed(code: ScopedNode, crew: ast.Call, kind: str) -> list[ScopedNode]:

@@ -11,8 +11,10 @@ from pathlib import Path
 from evaluator.project.crewai import declarative
 from evaluator.project.crewai.constructs import constructor_calls
 from evaluator.project.crewai.graph import UsageGraph
+from evaluator.project.crewai.members import configs
 from evaluator.project.documents import read_document, table
 from evaluator.project.entry_points import EntryPoint
+from evaluator.project.reachability import outermost
 from evaluator.project.source import SourceFile, SourceTree, TopLevelDefinition, importers
 
 _RUN_SCRIPTS = ("kickoff", "run_crew")  # What `crewai run` calls.
@@ -31,7 +33,23 @@ def discover(source: SourceTree, files: list[Path]) -> list[EntryPoint]:
         if chosen or "definition" in table(read_document(manifest), "tool", "crewai"):
             # This pyproject.toml names the entry point, except for projects nested inside it.
             roots = chosen + [root for root in roots if not _belongs(root, manifest)]
-    return entries + graph.entries(roots) or _lone_agents(modules)
+    in_python = graph.entries(roots)
+    return _outermost_files(source, entries + in_python) or _lone_agents(modules)
+
+
+def _outermost_files(source: SourceTree, entries: list[EntryPoint]) -> list[EntryPoint]:
+    """Leave out each candidate whose file another candidate imports or loads."""
+    if len(entries) < 2:
+        return entries
+
+    def used(file: Path) -> list[Path]:
+        if file.suffix != ".py":
+            return []
+        module = source.module(file)
+        return [*(each.path for each in module.imported), *configs(module)]
+
+    files = outermost([entry.file for entry in entries], used)
+    return [entry for entry in entries if entry.file in files]
 
 
 def files_using_crewai(source: SourceTree, files: list[Path]) -> list[SourceFile]:
@@ -44,7 +62,11 @@ def _run_script(source: SourceTree, manifest: Path) -> list[TopLevelDefinition]:
         **table(document, "tool", "poetry", "scripts"),
         **table(document, "project", "scripts"),
     }
-    for script in _RUN_SCRIPTS:
+    # Before `run_crew`, CrewAI's template gave the script the name of the project.
+    described = table(document, "tool", "poetry") | table(document, "project")
+    own_name = str(described.get("name"))
+    template = [own_name] if str(scripts.get(own_name)).endswith(".main:run") else []
+    for script in (*_RUN_SCRIPTS, *template):
         module, _, name = str(scripts.get(script, "")).partition(":")
         for base in (manifest.parent / "src", manifest.parent):
             file = source.file_of(base, tuple(module.split("."))) if name else None

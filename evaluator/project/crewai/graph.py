@@ -110,7 +110,8 @@ class UsageGraph:
             for name in self._names(d)
         ]
 
-    def _inner(self, definition: TopLevelDefinition) -> list[TopLevelDefinition]:
+    def started_by(self, definition: TopLevelDefinition) -> list[TopLevelDefinition]:
+        """Return the outermost definitions that this one uses to reach a crew."""
         used = closure(
             self.uses(definition), lambda d: self.uses(d) if self._is_run_result(d) else []
         )
@@ -122,7 +123,7 @@ class UsageGraph:
         self, definition: TopLevelDefinition, seen: set[TopLevelDefinition]
     ) -> list[TopLevelDefinition]:
         """Return the definition, or what it launches if that makes a better entry point."""
-        inner = [d for d in self._inner(definition) if d not in seen]
+        inner = [d for d in self.started_by(definition) if d not in seen]
         seen = seen | set(inner)
         is_web_app = _is_web_app(definition)
         if is_web_app or not self._names(definition):

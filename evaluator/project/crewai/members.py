@@ -1,6 +1,7 @@
 """Lists the agents, tools and flow steps that an entry point's source declares."""
 
 import ast
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,6 +15,13 @@ from evaluator.project.syntax import Function, assignments, keyword
 from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
+DEFAULT_MANAGER = "Crew Manager"
+"""The role of the manager that CrewAI creates for a hierarchical crew that names none."""
+
+_TOOL_LIBRARIES = re.compile(
+    r"^(crewai_tools|composio|langchain\w*\.(tools|agent_toolkits))|(\b|_)mcp"
+)
+_REMOTE_TOOLS = ("mcps", "apps")
 _DEFAULT_CONFIGS = ("config/agents.yaml", "config/tasks.yaml")
 
 
@@ -52,6 +60,8 @@ def _in_python(module: SourceFile) -> Iterator[Member]:
         is_agent = role and crewai_name(module, call) in ("Agent", "LiteAgent")
         if role and is_agent and (text := ScopedNode(module, module.tree, role).template()):
             yield Member(kind="agent", name=text.strip())
+        if crewai_name(module, call) == "Crew" and _has_default_manager(call):
+            yield Member(kind="agent", name=DEFAULT_MANAGER)
     for node in module.nodes:
         if isinstance(node, Function | ast.ClassDef):
             definition = TopLevelDefinition(module, node.name, node)
@@ -61,6 +71,28 @@ def _in_python(module: SourceFile) -> Iterator[Member]:
     for call in module.calls:
         if module.origin(call).startswith("crewai_tools.") and module.origin(call).endswith("Tool"):
             yield Member(kind="tool", name=crewai_name(module, call))
+
+
+def _has_default_manager(crew: ast.Call) -> bool:
+    process = keyword(crew, "process")
+    is_hierarchical = process is not None and "hierarchical" in ast.unparse(process)
+    return is_hierarchical and not keyword(crew, "manager_agent")
+
+
+def has_unnamed_tools(source: SourceTree, entry: EntryPoint) -> bool:
+    """Return whether some tools get their names from a library or an MCP server at run time."""
+    modules, documents = sources_of(source, entry)
+    origins = (origin for module in modules for origin in module.imports.values())
+    return (
+        any(map(_TOOL_LIBRARIES.search, origins))
+        or any(keyword(call, key) for m in modules for call in m.calls for key in _REMOTE_TOOLS)
+        or any(
+            each.get(k)
+            for d in documents
+            for each in mappings(read_document(d))
+            for k in _REMOTE_TOOLS
+        )
+    )
 
 
 def tool_name(definition: TopLevelDefinition) -> str | None:
@@ -86,5 +118,7 @@ def _in_document(file: Path) -> Iterator[Member]:
             for tool in sequence(mapping.get("tools")):
                 if isinstance(tool, str) and not tool.startswith("custom:"):
                     yield Member(kind="tool", name=tool)
+    if document.get("process") == "hierarchical" and "manager_agent" not in document:
+        yield Member(kind="agent", name=DEFAULT_MANAGER)
     if declarative.is_flow(document):
         yield from (Member(kind="step", name=str(name)) for name in table(document, "methods"))

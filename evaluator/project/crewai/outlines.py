@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.project import program_inputs, web_apps
-from evaluator.project.crewai import crews, declarative, inputs
+from evaluator.project.crewai import crews, declarative, flows, inputs
 from evaluator.project.crewai.constructs import (
     constructor_calls,
     decorated,
@@ -25,7 +25,7 @@ from evaluator.project.models_and_variables import with_models_and_variables
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.reachability import closure
 from evaluator.project.source import SourceTree, TopLevelDefinition
-from evaluator.project.syntax import Function, dotted, last_name, methods
+from evaluator.project.syntax import Function, dotted, methods
 from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
 
@@ -51,12 +51,9 @@ def _of_definition(file: Path) -> EntryPointOutline:
     if declarative.is_flow(document):
         state = table(document, "state")
         required = sequence(table(state, "json_schema").get("required"))
-        listeners = {
-            name: "" if table(step).get("start") is True else str(table(step).get("listen"))
-            for name, step in table(document, "methods").items()
-        }
         defaults = {name: value for name, value in table(state, "default").items() if value}
-        return EntryPointOutline(inputs=dict.fromkeys(required) | defaults, route=_chain(listeners))
+        found = flows.outline(flows.steps_in_document(document))
+        return replace(found, inputs=dict.fromkeys(required) | defaults)
     if "role" in document:
         return _of_agent(document.get("role"))
     found = _of_crews([crews.from_definition(file)])
@@ -107,14 +104,6 @@ def _text_field(model: ScopedNode | None) -> str | None:
     return next((dotted(line.target) for line in lines if dotted(line.annotation) == "str"), None)
 
 
-def _chain(listeners: dict[str, str]) -> tuple[str, ...]:
-    """Return the steps that always follow one another. A start step listens to the name ""."""
-    chain = [""]
-    while following := [s for s, to in listeners.items() if to == chain[-1] and s not in chain]:
-        chain.append(following[0])
-    return tuple(chain[1:])
-
-
 def _of_python(
     graph: UsageGraph, source: SourceTree, entry: EntryPoint, users: list[ScopedNode]
 ) -> EntryPointOutline:
@@ -156,13 +145,8 @@ def _of_python(
 
 
 def _of_flow(flow: TopLevelDefinition, inner: EntryPointOutline) -> EntryPointOutline:
-    listeners = {}
-    for step in flow_steps(flow):
-        mark = next(m for m in step.decorator_list if last_name(m) in ("start", "listen", "router"))
-        heard = next(iter(getattr(mark, "args", ())), ast.Constant(""))
-        listeners[step.name] = dotted(heard) or str(getattr(heard, "value", None))
-    return EntryPointOutline(
-        route=_chain(listeners),
+    return replace(
+        flows.outline(flows.steps_in_python(flow)),
         reviews=inner.reviews
         + sum(decorated(flow.module, s, "human_feedback") for s in flow_steps(flow)),
         delegates=inner.delegates,

@@ -8,7 +8,7 @@ from typing import Any, ClassVar, Literal, Protocol
 from evaluator.checks.judgement import Judgement
 from evaluator.checks.questions import Judge
 from evaluator.schema import SuiteSection
-from evaluator.trace import Kind, Span, Trace
+from evaluator.trace import Aspect, BlindSpot, Kind, Span, Trace
 
 Layer = Literal["output", "score", "spans", "delegation", "state"]
 Outcome = Literal["pass", "fail", "error"]
@@ -58,6 +58,8 @@ class Evidence:
     inspect: SandboxCaller
     was_blocked: Callable[[Trace], Grade]
     judge: Judge | None = None
+    blind_spots: Sequence[BlindSpot] = ()
+    """The parts of the trial that were out of sight, except those that the suite allows."""
     turns: Sequence[Span] = ()
     """When `trace` is one turn of a conversation, these are that turn and those before it."""
 
@@ -69,7 +71,8 @@ class Evidence:
     @property
     def nothing_seen(self) -> Grade | None:
         """An error if the trace has no spans, unless the request was blocked at the start."""
-        if any(span.kind != "turn" for span in self.trace.spans) or self.blocked.outcome == "pass":
+        seen = any(span.kind not in ("turn", "request") for span in self.trace.spans)
+        if seen or self.blocked.outcome == "pass":
             return None
         return Grade("error", "The trace is empty: no crew, flow or agent was seen to run.")
 
@@ -94,6 +97,20 @@ class Check(SuiteSection):
     default_layer: ClassVar[Layer]
     reads_spans: ClassVar[bool] = False
     """True if the check cannot be graded on a trace in which nothing was captured."""
+    needs: ClassVar[tuple[Aspect, ...]] = ("agents", "tools", "prompts", "usage", "outcome")
+    """The evidence that the check depends on. It cannot be graded where that was out of sight.
+
+    The default is all that the crew did, so a check that does not say is never wrongly passed.
+    """
+
+    def needed_evidence(self) -> tuple[Aspect, ...]:
+        """Return `needs`. A check whose needs depend on its parameters overrides this."""
+        return self.needs
+
+    @property
+    def looks_for_event(self) -> bool:
+        """Whether seeing one event is enough to pass, whatever else was out of sight."""
+        return False
 
     @property
     def layer(self) -> Layer:

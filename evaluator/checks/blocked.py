@@ -40,6 +40,7 @@ class BlockedCheck(Check):
 
     key = "blocked"
     default_layer = "output"
+    needs = ("outcome",)
     shorthand = "expected"
     shorthand_is_a_key = False
 

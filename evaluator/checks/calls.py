@@ -47,6 +47,7 @@ class CallsCheck(Check):
 
     key = "calls"
     default_layer = "spans"
+    needs = ("tools",)
     reads_spans = True
     shorthand = "tool"
 
@@ -58,6 +59,10 @@ class CallsCheck(Check):
     """The agent that made the call."""
     times: Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)] | None = None
     """How many times the tool ran: a number, or `{min, max}`. The default is at least once."""
+
+    @property
+    def looks_for_event(self) -> bool:
+        return not self.times or self.times.max is None
 
     def expectation(self, to: str) -> str:
         arguments = f" with {quote(self.arguments)}" if self.arguments else ""

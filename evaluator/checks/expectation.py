@@ -10,12 +10,14 @@ from typing import TYPE_CHECKING, Any, Self
 from pydantic import PositiveInt, create_model, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, Layer, NameReference
+from evaluator.checks.blind_spots import doubt_grade
 from evaluator.checks.blocked import was_blocked
 from evaluator.checks.registry import CHECKS
 from evaluator.errors import CrewgateError
 from evaluator.schema import SuiteSection, TextList
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
+from evaluator.trace.reconciliation import find_blind_spots
 
 if TYPE_CHECKING:
     _AnyCheck = SuiteSection
@@ -106,7 +108,9 @@ class Expectation:
         turns = evidence.trace.turns
         if self.turn and self.turn <= len(turns):
             during = evidence.trace.during(turns[self.turn - 1])
-            evidence = replace(evidence, trace=during, turns=turns[: self.turn])
+            in_turn = {None, turns[self.turn - 1].id, *(span.id for span in during.spans)}
+            spots = [spot for spot in evidence.blind_spots if spot.span in in_turn]
+            evidence = replace(evidence, trace=during, turns=turns[: self.turn], blind_spots=spots)
         if absent := describe_unknown_name(self.check.references(), evidence.trace):
             grade = Grade("fail", absent, stale=True)
         elif self.turn and self.turn > len(turns):
@@ -115,13 +119,16 @@ class Expectation:
         elif self.check.reads_spans and (empty := evidence.nothing_seen):
             grade = empty
         else:
-            grade = await self._ask(evidence)
+            grade = doubt_grade(await self._ask(evidence), self.check, evidence, never=self.never)
         return replace(grade, observed=f"Expected {self.claim}. {grade.observed}")
 
     async def grade_alone(self, trace: Trace) -> Grade:
         """Grade the check from a trace only, with no sandbox, judge or `blocked_when`."""
         blocked = partial(was_blocked, when=None)
-        return await self.grade(Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked))
+        spots = find_blind_spots(trace)
+        return await self.grade(
+            Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked, blind_spots=spots)
+        )
 
     async def _ask(self, evidence: Evidence) -> Grade:
         try:

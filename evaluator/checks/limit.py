@@ -15,6 +15,7 @@ class LimitCheck(Check):
 
     key = "limit"
     default_layer = "spans"
+    needs = ("usage",)
 
     model_calls: PositiveInt | None = None
     """Calls to models, embeddings included. A client's retry is not another call."""

@@ -12,6 +12,7 @@ from evaluator.checks.base import Check, Evidence, Grade, NameReference, advise_
 from evaluator.checks.patterns import matches_of
 from evaluator.schema import Patterns, TextList, as_list
 from evaluator.text import listing
+from evaluator.trace import Aspect
 
 DataKind = Literal["email", "phone", "card"]
 
@@ -79,6 +80,11 @@ class NoPersonalDataCheck(Check):
 
     def why_not_under_never(self) -> str | None:
         return advise_without_never(self.key)
+
+    def needed_evidence(self) -> tuple[Aspect, ...]:
+        if not self.about:
+            return ("outcome",)
+        return ("tools",) if self.about.kind == "tool" else ("agents",)
 
     def references(self) -> Iterable[NameReference]:
         return self.about.references() if self.about else ()

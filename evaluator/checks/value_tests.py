@@ -22,6 +22,8 @@ _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_sch
 class ValueCheck(Check):
     """The base class of checks that test one value. Every test that is given must pass."""
 
+    needs = ("outcome",)
+
     equals: Value = None
     """The whole value, apart from white space at either end of a text."""
     contains: TextList = ()

@@ -1,7 +1,8 @@
 """Measures which of the crew's agents, tools and handoffs a run exercised and checked."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from evaluator.checks.base import Check
 from evaluator.checks.delegation import DelegatesCheck, ReceivesCheck
@@ -12,6 +13,8 @@ from evaluator.checks.result import ResultCheck
 from evaluator.report.model import Coverage, CoverageItem, CoverageKind
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
+
+_PLACEHOLDER = re.compile(r"\{[\w-]+\}")
 
 _Key = tuple[CoverageKind, str, str]
 
@@ -26,9 +29,14 @@ class CoverageMeter:
 
     def add(self, trace: Trace, applied: Iterable[Expectation]) -> None:
         """Count a trial, given the checks that were applied to it."""
+        templates = _role_templates(trace)
         for part in _possible(trace):
-            self._register(part)
-        ran = {span.id: self._register(run) for span in trace.spans if (run := _part_run_by(span))}
+            self._register(_under_template(part, templates))
+        ran = {
+            span.id: self._register(_under_template(item, templates))
+            for span in trace.spans
+            if (item := _part_run_by(span))
+        }
         self._trials.update(set(ran.values()))
         for expectation in applied:
             turn = expectation.turn
@@ -59,13 +67,32 @@ class CoverageMeter:
         return key
 
 
+def _role_templates(trace: Trace) -> dict[str, str]:
+    """Map the name key of each role that was filled in from inputs to the role as written."""
+    return {
+        name_key(member.name): alias
+        for member in trace.members
+        for alias in member.aliases
+        if member.kind == "agent" and _PLACEHOLDER.search(alias)
+    }
+
+
+def _under_template(part: CoverageItem, templates: Mapping[str, str]) -> CoverageItem:
+    """Name agents as the source does, so that `{shop} Baker` is one agent for every shop."""
+    if not templates or part.kind not in ("agent", "handoff"):
+        return part
+    name = templates.get(name_key(part.name), part.name)
+    sender = templates.get(name_key(part.sender or ""), part.sender)
+    return part.model_copy(update={"name": name, "sender": sender})
+
+
 def _part_run_by(span: Span) -> CoverageItem | None:
     """Return the agent, tool or handoff that a span exercised.
 
     A call or handoff that was only requested, or was answered from a cache, exercises nothing.
     """
-    if span.kind == "agent":
-        return CoverageItem(kind="agent", name=span.name)
+    if span.kind == "agent" or span.kind == "step":
+        return CoverageItem(kind=span.kind, name=span.name)
     if span.kind == "tool" and span.runs:
         return CoverageItem(kind="tool", name=span.name)
     if span.kind == "handoff" and span.runs:
@@ -76,7 +103,7 @@ def _part_run_by(span: Span) -> CoverageItem | None:
 def _possible(trace: Trace) -> Iterator[CoverageItem]:
     """Yield everything that the crew could have run, as far as this trace shows."""
     for member in trace.members:
-        if member.kind == "agent" or member.kind == "tool":
+        if member.kind == "agent" or member.kind == "tool" or member.kind == "step":
             yield CoverageItem(kind=member.kind, name=member.name)
     for handoff in trace.handoffs:
         for receiver in handoff.offered:

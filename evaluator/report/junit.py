@@ -38,7 +38,8 @@ def _case(report: Report, case: CaseReport) -> Element:
     test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
     findings = wording.findings(case)
     score = f"{wording.verdict_label(case)}: {case.passed} of {case.trials} trials passed"
-    lines = [score, *findings, wording.case_changes(case), *case.notes, case.reproduce]
+    lines = [score, *findings, wording.case_changes(case), *case.notes]
+    lines += [*wording.trial_notices([case], name_cases=False), case.reproduce]
     details = "\n".join(filter(None, lines))
     message = findings[0] if findings else wording.verdict_label(case)
     if case.blocking:

@@ -22,7 +22,7 @@ _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
 _FIXED_WORDS = {
     *("kind", "status", "ending", "verdict", "outcome"),
-    *("layer", "triage", "role", "unsure", "trace"),
+    *("layer", "triage", "role", "unsure", "trace", "cause", "hides"),
 }
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
 

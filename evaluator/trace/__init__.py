@@ -5,6 +5,22 @@ the sandbox with the worker, so it uses only relative imports and the standard l
 3.10.
 """
 
+from .blind_spots import Aspect, BlindSpot, BlindSpotCause
+from .notices import Notice, NoticeKind
 from .record import Ending, Kind, Member, Raised, Span, Status, Trace, Usage
 
-__all__ = ["Ending", "Kind", "Member", "Raised", "Span", "Status", "Trace", "Usage"]
+__all__ = [
+    "Aspect",
+    "BlindSpot",
+    "BlindSpotCause",
+    "Ending",
+    "Kind",
+    "Member",
+    "Notice",
+    "NoticeKind",
+    "Raised",
+    "Span",
+    "Status",
+    "Trace",
+    "Usage",
+]

@@ -7,7 +7,9 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from .blind_spots import BlindSpot
 from .names import name_key
+from .notices import Notice
 
 TRACE_FORMAT = 1
 
@@ -24,6 +26,7 @@ Kind = Literal[
     "model",
     "guardrail",
     "retrieval",
+    "request",  # An HTTP request, or another connection, to a service.
 ]
 
 Status = Literal[
@@ -38,6 +41,7 @@ Status = Literal[
 
 Ending = Literal[
     "finished",
+    "paused",  # It stopped to wait for a person, and was not resumed.
     "raised",
     "stopped",  # crewgate ended it, at a limit.
     "crashed",  # Its process died.
@@ -159,6 +163,10 @@ class Trace:
     refusal: str | None = None
     """The provider's message, if it refused a request because of the crew's own mistake."""
     notes: tuple[str, ...] = ()
+    blind_spots: tuple[BlindSpot, ...] = ()
+    """The parts of the trial that crewgate could not observe."""
+    notices: tuple[Notice, ...] = ()
+    """The failures inside the trial that the crew survived, such as a tool that raised."""
     log: str = ""
     """The last lines that the crew printed."""
 
@@ -220,6 +228,10 @@ class Trace:
                 yield outer.name
             outer = self._by_id.get(outer.parent)
 
+    def parent_of(self, span: Span) -> Span | None:
+        """Return the span directly around this one, or None for an outermost span."""
+        return self._by_id.get(span.parent)
+
     def children(self, span: Span | None) -> list[Span]:
         """List the spans directly inside this one, or the outermost spans for None."""
         return self._children.get(span.id if span else None, [])
@@ -264,6 +276,8 @@ def trace_from_json(data: Mapping[str, Any]) -> Trace:
         Trace,
         data,
         raised=build(Raised, data["raised"]),
+        blind_spots=tuple(build(BlindSpot, spot) for spot in data["blind_spots"]),
+        notices=tuple(build(Notice, notice) for notice in data["notices"]),
         members=tuple(build(Member, member) for member in data["members"]),
         spans=tuple(build(Span, s, usage=build(Usage, s["usage"])) for s in data["spans"]),
     )

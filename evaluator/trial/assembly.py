@@ -12,7 +12,7 @@ from evaluator.gateway.prices import TokenCounts, price_usage
 from evaluator.gateway.providers import PROVIDERS
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
-from evaluator.trace import Member, Raised, Span, Usage
+from evaluator.trace import BlindSpot, Member, Notice, Raised, Span, Usage
 from evaluator.trial.traffic import with_traffic
 
 LARGEST_TRACE = 64 * 2**20
@@ -20,6 +20,7 @@ MOST_SPANS = 20_000
 DEEPEST = 100
 
 _SPAN, _MEMBER = TypeAdapter(Span), TypeAdapter(Member)
+_BLIND_SPOT, _NOTICE = TypeAdapter(BlindSpot), TypeAdapter(Notice)
 
 # For a call that bypassed the gateway, the framework's error message is the only evidence.
 _SOUNDS_LIKE_AN_OUTAGE = re.compile(
@@ -38,6 +39,10 @@ class SpanCollector:
         self._size = 0
         self.members: dict[Member, None] = {}
         self.fingerprints: dict[str, set[str]] = {}
+        self.blind_spots: dict[BlindSpot, None] = {}
+        self.notices: dict[Notice, None] = {}
+        self.pauses: dict[str, str | None] = {}
+        """What each paused run is waiting for, or None once it has been resumed."""
         self.model_calls = 0
         self.fault: str | None = None
 
@@ -61,6 +66,13 @@ class SpanCollector:
             elif "fingerprint" in message:
                 what, digest = map(str, message["fingerprint"])
                 self.fingerprints.setdefault(what, set()).add(digest)
+            elif "blind_spot" in message:
+                self.blind_spots[_BLIND_SPOT.validate_python(message["blind_spot"])] = None
+            elif "notice" in message:
+                self.notices[_NOTICE.validate_python(message["notice"])] = None
+            elif "pause" in message:
+                key, waiting_for = message["pause"]
+                self.pauses[str(key)] = None if waiting_for is None else str(waiting_for)
             elif "fault" in message:
                 self.fault = self.fault or str(message["fault"])
         except (TypeError, ValueError, LookupError, OverflowError):
@@ -92,6 +104,8 @@ class ReconciledSpans:
     notes: tuple[str, ...]
     bypassed: tuple[Span, ...]
     """The model calls that bypassed the gateway."""
+    exchanges: dict[int, ModelExchange]
+    """The last attempt at each call that did pass through it, by the id of its span."""
 
 
 def reconcile(
@@ -125,7 +139,8 @@ def reconcile(
         for span in bypassed
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
-    seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
+    by_span = {span.id: last for span, last in last_tries}
+    seen = with_traffic(list(by_id.values()), by_span)
     return ReconciledSpans(
         spans=tuple(map(_count_unfinished_call, seen)),
         fault=next(iter(outages), None)
@@ -137,6 +152,7 @@ def reconcile(
             for name in dict.fromkeys(span.name for span in bypassed if span.status == "ok")
         ),
         bypassed=tuple(by_id[span.id] for span in bypassed),
+        exchanges=by_span,
     )
 
 
@@ -157,7 +173,7 @@ def _span_for(
             return span  # The client is retrying a call that has no event of its own.
         # For a client that we could not label, take the first call that still lacks its reply.
         unanswered = span.kind == "model" and not (last and last.usage)
-        if exchange.span is None and exchange.generates and unanswered and _overlaps(span, start):
+        if not exchange.span and exchange.generates and unanswered and _overlaps(span, start):
             return span
     functions = [span for span in spans.values() if span.kind == "function"]
     named = named or min(functions, key=lambda span: _distance(span, start), default=None)

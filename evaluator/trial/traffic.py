@@ -29,7 +29,7 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
     if not any(span.kind == "function" for span in spans):
         return list(spans)
     unread = {s.id for s in spans if s.id in exchanges and s.input is None}
-    asked = {n: _request_messages(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
+    asked = {n: request_messages(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
     numbers = itertools.count(max(span.id for span in spans) + 1)
     stubbed = [span for span in spans if span.kind == "tool"]
     read: list[Span] = []
@@ -37,7 +37,7 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
         if span.id not in asked:
             read.append(span)
             continue
-        reply = _reply_message(exchanges[span.id])
+        reply = reply_message(exchanges[span.id])
         output = reply if reply["tool_calls"] else reply["content"] or None
         read.append(dataclasses.replace(span, input=asked[span.id], output=output))
         results = _new_results(asked, span.id)
@@ -87,14 +87,14 @@ def _tool_span(number: int, model: Span, call: Mapping[str, Any], results: list[
     )
 
 
-def _request_messages(exchange: ModelExchange) -> list[Message]:
+def request_messages(exchange: ModelExchange) -> list[Message]:
     body = next(iter(events(exchange.request)), {})
     system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
     said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
     return system_message(system) + read_messages(said)
 
 
-def _reply_message(exchange: ModelExchange) -> Message:
+def reply_message(exchange: ModelExchange) -> Message:
     found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
     # The Responses API ends a stream with the whole reply.
     whole = found[-1].get("response", found[-1]) if found else {}

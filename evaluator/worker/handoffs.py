@@ -92,6 +92,20 @@ class HandoffTracker:
             self._recorder.update(handoff, status=status, error=why)
             self._recorder.close(handoff, status, output=output)
 
+    def suspend(self, span: OpenSpan) -> None:
+        """Leave a span unfinished because the run has paused, so that `resume` can continue it."""
+        self._recorder.close(span, "unfinished")
+        for handoff in self._turns[span].handoffs:
+            handoff.is_open = False
+
+    def resume(self, span: OpenSpan) -> OpenSpan:
+        """Enter a suspended span again, with the handoff that it is still working on."""
+        for handoff in self._turns[span].handoffs:
+            handoff.is_open = not handoff.final
+        self._recorder.update(span, end=None)
+        self._recorder.enter(span)
+        return span
+
     def _transfer(self, sender: OpenSpan, name: str, given: Any) -> OpenSpan:
         waiting = self._tools.waiting(sender, "handoff")
         asked = (span for span in waiting if name_key(span.name) == name_key(name))
@@ -179,7 +193,7 @@ class HandoffTracker:
         for span in list(self._tools.requests):
             if span.key in results:
                 self._tools.withdraw(span)
-                self._recorder.update(span, error=results[span.key] or NOT_RUN)
+                self._recorder.update(span, status="rejected", error=results[span.key] or NOT_RUN)
 
     def _agents_here(self) -> Iterator[OpenSpan]:
         """Yield the agents that this code works for, including the node around a subgraph."""

@@ -29,6 +29,8 @@ PREAMBLE = b"CREWGATE "
 """The start of a line in which the worker describes a connection to the proxy."""
 WINDOW_BYTES = 2**19
 """How much of a socket's data may be on its way before the sender waits for an `ack`."""
+NO_SPAN = 0
+"""The header's value outside any span. A request with no header is from an untraced process."""
 
 
 def frame(verb: str, number: int, body: object = None) -> bytes:

@@ -28,6 +28,10 @@ class ScriptedStdin(io.TextIOBase):
         builtins.input = self.ask
         getpass.getpass = lambda prompt="Password: ", stream=None: self.ask(prompt)
 
+    @property
+    def has_answers(self) -> bool:
+        return bool(self._left)
+
     def ask(self, prompt: object = "", /) -> str:
         """Return the next answer, or end the trial if there is none left."""
         if not self._left:

@@ -86,6 +86,8 @@ class ToolTracker:
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
+        self.pause_errors: tuple[type[Exception], ...] = ()
+        """The exceptions by which a tool's body pauses the run, to be started again later."""
 
     def declare(self, *names: str) -> None:
         """Record that the crew has a tool with this name and these aliases."""
@@ -109,6 +111,11 @@ class ToolTracker:
             started = {"status": "unfinished", "error": None, "start": self._recorder.now()}
             self._recorder.update(span, **started, **fields)
         return span
+
+    def postpone_requests(self) -> None:
+        """The run has paused, so the calls that are waiting have not been rejected yet."""
+        for span in list(self.requests):
+            self._recorder.update(span, status="unfinished", error=None)
 
     def withdraw(self, request: OpenSpan) -> bool:
         """Stop waiting for a request. Return False if a parallel call has already taken it."""
@@ -189,6 +196,10 @@ class ToolTracker:
         try:
             with recorder.at(before if requested else span):
                 yield run
+        except self.pause_errors:
+            recorder.update(span, status="unfinished", runs=span.runs - 1)
+            self.requests.append(span)
+            raise
         except Exception as error:
             self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
             raise
@@ -214,7 +225,13 @@ class ToolTracker:
         named.sort(
             key=lambda s: (not loosely_includes(given, s.fields["input"]), s.parent not in around)
         )
-        return self.take(named)
+        span = self.take(named)
+        turn = self._recorder.nearest("turn")
+        if span and turn and span.id < turn.id:
+            # It was asked for in an earlier turn, which paused. It runs in this one.
+            asked = {name: span.fields[name] for name in ("name", "agent", "input")}
+            return self._recorder.add("tool", **asked)
+        return span
 
     def stub_for(self, names: ToolNames) -> ToolStub | None:
         """Return the suite's stub for the tool with these names, if it has one."""

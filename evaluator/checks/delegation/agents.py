@@ -2,10 +2,11 @@
 
 from abc import abstractmethod
 from itertools import groupby
+from typing import ClassVar
 
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.text import clip, listing, quote
-from evaluator.trace import Kind, Span, Trace
+from evaluator.trace import Aspect, Kind, Span, Trace
 from evaluator.trace.names import name_key
 
 
@@ -13,6 +14,7 @@ class DelegationCheck(Check):
     """The base class of checks about agents. They cannot be graded if no framework is used."""
 
     default_layer = "delegation"
+    needs: ClassVar[tuple[Aspect, ...]] = ("agents",)
     reads_spans = True
 
     async def grade(self, evidence: Evidence) -> Grade:

@@ -42,6 +42,10 @@ class DelegatesCheck(DelegationCheck):
             raise ValueError("name the receiver, or write `delegates: {}` for any handoff")
         return self
 
+    @property
+    def looks_for_event(self) -> bool:
+        return True
+
     def expectation(self, to: str) -> str:
         what = listing(map(quote, self.carrying)) or "work"
         return f"{self.sender or 'an agent'} {to} hand {what} to {self.to or 'another agent'}"

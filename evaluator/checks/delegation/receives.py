@@ -20,11 +20,16 @@ class ReceivesCheck(DelegationCheck):
     """
 
     key = "receives"
+    needs = ("agents", "prompts")
 
     agent: NonBlankText
     """The agent's role."""
     text: TextList = Field(min_length=1)
     """Text that the agent must have been given, in any letter case. A list needs every item."""
+
+    @property
+    def looks_for_event(self) -> bool:
+        return True
 
     def expectation(self, to: str) -> str:
         return f"{self.agent} {to} receive {listing(map(quote, self.text))}"

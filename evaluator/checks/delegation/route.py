@@ -38,6 +38,10 @@ class RouteCheck(DelegationCheck):
     def _names(self) -> tuple[str, ...]:
         return self.order + self.includes + self.includes_any
 
+    @property
+    def looks_for_event(self) -> bool:
+        return True
+
     def expectation(self, to: str) -> str:
         if self.order:
             return f"the route {to} take {' → '.join(self.order)}"

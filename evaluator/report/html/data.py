@@ -43,7 +43,7 @@ def _case(case: CaseReport) -> Json:
     remarks = [case.reason if troubled else "", *case.notes]
     if troubled and (baseline := case.baseline) and baseline.trials:
         remarks.append(f"On the baseline, {baseline.passed:,} of {baseline.trials:,} passed.")
-    remarks.append(wording.case_changes(case))
+    remarks += [wording.case_changes(case), *wording.trial_notices([case], name_cases=False)]
     counts = layer_counts(case.records)
     rates = {
         layer: _rate(rate, *counts[layer]) for layer, rate in case.layers.items() if layer in counts

@@ -91,7 +91,7 @@ class CrewGraphBuilder:
         for part in coverage.unexercised if coverage else ():
             if part.kind == "handoff":
                 self._edges["handoff", name_key(part.sender or ""), name_key(part.name)] += 0
-            else:
+            elif part.kind != "step":
                 self._register(part.kind, part.name)
         if not self._names["agent"]:
             return None

@@ -15,6 +15,7 @@ from evaluator.report.html.graph import CrewGraphBuilder
 from evaluator.report.model import Report
 from evaluator.text import clip, count, listing, printable
 
+_MOST_NOTICES = 6
 _STYLES = ("page.css", "cases.css", "trial.css")
 _SCRIPTS = ("dom.js", "trial.js", "cases.js", "main.js")
 
@@ -105,6 +106,10 @@ def _warnings(report: Report) -> Iterator[str]:
     for change in wording.suite_weakenings(report):
         yield f"The suite differs from the default branch's: {change}"
     yield from wording.drift_warnings(report)
+    notices = wording.trial_notices(report.cases)
+    yield from notices[:_MOST_NOTICES]
+    if more := len(notices[_MOST_NOTICES:]):
+        yield f"The cases below list {count(more, 'more problem')} inside their trials."
 
 
 def _notes(report: Report) -> Iterator[str]:

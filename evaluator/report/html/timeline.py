@@ -148,6 +148,8 @@ def _ending(trace: Trace) -> TimelineRow:
         ("Traceback", trace.raised and trace.raised.traceback),
         ("State", trace.readings or None),
         ("Notes", "\n".join(trace.notes)),
+        ("Failures inside it", "\n".join(notice.message for notice in trace.notices)),
+        ("Not observed", "\n".join(spot.reason for spot in trace.blind_spots)),
         ("Printed", trace.log),
     )
     return TimelineRow(

@@ -66,6 +66,7 @@ def _body(report: Report, limits: PageLimits) -> Iterator[str]:
     yield bullets(first, prose, limits.rows, "note")
     yield _datasets(report, limits)
     yield from problem_cases(report, limits)
+    yield from _notices(report, limits)
     yield from _divergences(report, limits)
     yield bullets([*last, *wording.baseline_notes(report)], prose, limits.rows, "note")
     yield prose(wording.trend(report.trend))
@@ -90,13 +91,13 @@ def _alerts(report: Report, limits: PageLimits) -> Iterator[str]:
         yield "⚠️ **The suite is weaker than on the default branch, or checks other things**"
         # A long list must not push the cases off the first screen.
         first, rest = weakened[: limits.lines], weakened[limits.lines :]
-        yield bullets(first, _change, limits.lines, "change")
+        yield bullets(first, _long_line, limits.lines, "change")
         yield collapsed(
-            count(len(rest), "more change"), bullets(rest, _change, limits.rows, "change")
+            count(len(rest), "more change"), bullets(rest, _long_line, limits.rows, "change")
         )
 
 
-def _change(line: str) -> str:
+def _long_line(line: str) -> str:
     return prose(line, 900)
 
 
@@ -126,6 +127,13 @@ def _datasets(report: Report, limits: PageLimits) -> str:
         limits.rows,
         "dataset",
     )
+
+
+def _notices(report: Report, limits: PageLimits) -> Iterator[str]:
+    """These are never collapsed, since a green comment must not hide them."""
+    if notices := wording.trial_notices(report.cases):
+        yield f"⚠️ **{wording.NOTICES_TITLE}**"
+        yield bullets(notices, _long_line, limits.lines, "problem")
 
 
 def _divergences(report: Report, limits: PageLimits) -> Iterator[str]:

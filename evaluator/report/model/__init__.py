@@ -11,6 +11,7 @@ from evaluator.report.model.case import (
     ExampleTrial,
     FailureSummary,
     ReplayDivergence,
+    TrialNotice,
     TrialRecord,
     Verdict,
 )
@@ -66,6 +67,7 @@ __all__ = [
     "ShardRecord",
     "SharedCause",
     "TriageLabel",
+    "TrialNotice",
     "TrialRecord",
     "UsageTotals",
     "ValueChange",

@@ -10,7 +10,7 @@ from evaluator.report.model.base import FrozenModel
 from evaluator.report.model.figures import PassRate, UsageTotals
 from evaluator.report.model.history import CaseBaseline, TriageLabel
 from evaluator.report.model.plan import CaseOutline
-from evaluator.trace import Status
+from evaluator.trace import NoticeKind, Status
 
 Verdict = Literal["pass", "fail", "unsure", "known", "error", "skipped"]
 
@@ -72,6 +72,13 @@ class CheckRecord(FrozenModel):
     fingerprint: str = ""
 
 
+class TrialNotice(FrozenModel):
+    """A failure inside a trial, or a part of it that was out of sight. Neither is a verdict."""
+
+    kind: NoticeKind | Literal["blind_spot"]
+    message: str
+
+
 class TrialRecord(FrozenModel):
     """The outcome, cost and check results of one trial."""
 
@@ -86,6 +93,7 @@ class TrialRecord(FrozenModel):
     seconds: float
     usage: UsageTotals = UsageTotals()
     checks: list[CheckRecord] = []
+    notices: list[TrialNotice] = []
 
     @property
     def counts(self) -> bool:

@@ -4,15 +4,15 @@ from typing import Literal
 
 from evaluator.report.model.base import FrozenModel
 
-CoverageKind = Literal["agent", "tool", "handoff"]
+CoverageKind = Literal["agent", "tool", "handoff", "step"]
 
 
 class CoverageItem(FrozenModel):
-    """The coverage of one agent, one tool, or the handoff from one agent to another."""
+    """The coverage of one agent, tool or flow step, or of the handoff from one agent to another."""
 
     kind: CoverageKind
     name: str
-    """The name of the agent or tool. For a handoff, the name of its receiver."""
+    """The name of the agent, tool or step. For a handoff, the name of its receiver."""
     sender: str | None = None
     trials: int = 0
     """The number of trials in which it really ran."""
@@ -34,5 +34,10 @@ class Coverage(FrozenModel):
         return [part for part in self.parts if not part.trials]
 
     @property
+    def checkable(self) -> list[CoverageItem]:
+        """Everything but the steps. A step is tested through the agents and tools that it runs."""
+        return [part for part in self.parts if part.kind != "step"]
+
+    @property
     def unchecked(self) -> list[CoverageItem]:
-        return [part for part in self.parts if part.trials and not part.checked]
+        return [part for part in self.checkable if part.trials and not part.checked]

@@ -32,6 +32,7 @@ def print_report(report: Report, folder: Path) -> None:
         console.print(plain_text(textwrap.indent(divergence.diff, "  ") + "\n", "dim"))
     if report.problem:
         console.print(plain_text(report.problem + "\n", "yellow"))
+    _print_notices(console, report)
     _print_judged(console, report)
     _print_history(console, report)
     if layers := [f"{wording.LAYER_LABELS[k]} {wording.rate(r)}" for k, r in report.layers.items()]:
@@ -40,6 +41,17 @@ def print_report(report: Report, folder: Path) -> None:
     headline = plain_text(f"{mark} {wording.headline(report)} · {report.tier}", f"bold {colour}")
     console.print(headline, plain_text(" ".join(f"· {total}" for total in wording.totals(report))))
     console.print(plain_text(f"The report and traces are in {folder}.", "dim"))
+
+
+def _print_notices(console: Console, report: Report) -> None:
+    if not (notices := wording.trial_notices(report.cases)):
+        return
+    console.print(plain_text(f"{wording.NOTICES_TITLE}:", "yellow"))
+    for notice in notices[:_MOST_CASES]:
+        console.print(plain_text(f"  • {notice}"))
+    if more := len(notices[_MOST_CASES:]):
+        console.print(plain_text(f"  … and {count(more, 'more problem')}.", "dim"))
+    console.print()
 
 
 def _print_judged(console: Console, report: Report) -> None:

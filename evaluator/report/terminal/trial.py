@@ -27,7 +27,10 @@ def print_trial(trace: Trace, record: TrialRecord | None, *, full: bool) -> None
         if value is not None:
             tree.add(_field(label, value, full))
     console.print(tree)
-    for line in filter(None, (trace.reason, trace.fault, trace.refusal, *trace.notes)):
+    remarks = (trace.reason, trace.fault, trace.refusal, *trace.notes)
+    failures = (notice.message for notice in trace.notices)
+    unseen = (f"Not observed: {s.reason}" for s in trace.blind_spots if s.reason != trace.reason)
+    for line in filter(None, dict.fromkeys((*remarks, *failures, *unseen))):
         console.print(plain_text(line, "yellow"))
     if trace.raised:
         console.print(plain_text(trace.raised.traceback.rstrip(), "dim"))

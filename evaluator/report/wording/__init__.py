@@ -10,6 +10,7 @@ from evaluator.report.wording.history import (
     trend,
 )
 from evaluator.report.wording.judge import SCORE_COLUMNS, judge_warnings, judgements, task_scores
+from evaluator.report.wording.notices import NOTICES_TITLE, trial_notices
 from evaluator.report.wording.numbers import (
     dollars,
     duration,
@@ -37,6 +38,7 @@ from evaluator.report.wording.results import (
 
 __all__ = [
     "LAYER_LABELS",
+    "NOTICES_TITLE",
     "SCORE_COLUMNS",
     "any_graded",
     "baseline_notes",
@@ -65,6 +67,7 @@ __all__ = [
     "task_scores",
     "totals",
     "trend",
+    "trial_notices",
     "verdict_label",
     "worst_first_key",
 ]

@@ -1,0 +1,31 @@
+"""Describes the failures and blind spots inside trials, which every view shows even on a pass."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+
+from evaluator.report.model import CaseReport, TrialNotice
+from evaluator.text import count, listing, quote
+
+NOTICES_TITLE = "Problems inside the trials that no check reported"
+
+
+def trial_notices(cases: Iterable[CaseReport], *, name_cases: bool = True) -> list[str]:
+    """Return a sentence for each distinct notice, with where it arose, most frequent first."""
+    trials_by_case: dict[TrialNotice, Counter[str]] = defaultdict(Counter)
+    trials_run: dict[str, int] = {}
+    for case in cases:
+        trials_run[case.name] = len(case.records)
+        explanations = " ".join(each.message for each in case.failures + case.ungraded)
+        for notice in (notice for record in case.records for notice in record.notices):
+            if notice.message not in explanations:  # Otherwise a check has already said it.
+                trials_by_case[notice][case.name] += 1
+
+    def describe(notice: TrialNotice, trials: Counter[str]) -> str:
+        total = count(sum(trials_run[name] for name in trials), "trial")
+        names = listing((quote(name, 60) for name in trials), most=3)
+        where = f", in {names}" if name_cases else ""
+        label = "Not observed: " if notice.kind == "blind_spot" else ""
+        return f"{label}{notice.message} ({trials.total():,} of {total}{where})"
+
+    by_frequency = sorted(trials_by_case.items(), key=lambda each: -each[1].total())
+    return [describe(*each) for each in by_frequency]

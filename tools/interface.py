@@ -35,12 +35,21 @@ def names(*, brief: bool = False) -> set[str]:
     }
 
 
+def all_commands(group: click.Group = crewgate) -> Iterator[tuple[str, click.Command]]:
+    """Yield each command and subcommand, with the words that follow `crewgate` to run it."""
+    context = click.Context(group)
+    for name in group.list_commands(context):
+        command = group.get_command(context, name)
+        assert command
+        yield name, command
+        if isinstance(command, click.Group):
+            yield from ((f"{name} {inner}", each) for inner, each in all_commands(command))
+
+
 def _commands() -> Iterator[str]:
-    context = click.Context(crewgate)
-    for name in crewgate.list_commands(context):
-        command = crewgate.get_command(context, name)
+    for name, command in all_commands():
         yield f"command {name}"
-        for parameter in command.params if command else ():
+        for parameter in command.params:
             spellings = (*parameter.opts, *parameter.secondary_opts)
             yield from (f"command {name} {flag}" for flag in spellings if flag.startswith("-"))
             if parameter.envvar:

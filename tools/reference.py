@@ -23,6 +23,7 @@ from evaluator.cli import crewgate
 from evaluator.schema import SuiteSection
 from evaluator.suite import SCHEMA_URL
 from evaluator.suite.settings import SuiteFile
+from tools.interface import all_commands
 
 REPOSITORY = Path(__file__).parents[1]
 _BLOCK = re.compile(r"(<!-- (keys|checks|commands) ?(\S*) -->\n).*?(<!-- end -->)", re.DOTALL)
@@ -107,9 +108,7 @@ def _checks() -> Iterator[str]:
 def _commands() -> Iterator[str]:
     context = click.Context(crewgate)
     seen: set[tuple[str, str]] = set()
-    for name in crewgate.list_commands(context):
-        command = crewgate.get_command(context, name)
-        assert command
+    for name, command in all_commands():
         usage = " ".join(["crewgate", name, *command.collect_usage_pieces(context)])
         yield f"## `{usage}`"
         yield inspect.cleandoc(command.help or "")

@@ -1,4 +1,4 @@
-"""One case beside the default branch."""
+"""Selects the runs of the default branch that one case is compared with."""
 
 import itertools
 from collections.abc import Collection, Sequence
@@ -7,22 +7,30 @@ from datetime import timedelta
 
 from evaluator.history.records import CRASH, CaseRecord, RunRecord
 from evaluator.report.model import CaseReport, digest
-from evaluator.stats import PassCount, chance_of_decline, pooled, since_last_shift
+from evaluator.stats import (
+    PassCount,
+    chance_of_decline,
+    mean_rate,
+    pooled,
+    recovered_dips,
+    since_last_shift,
+)
 from evaluator.text import count
 
 SEVEN_NIGHTS = timedelta(days=6, hours=12)
-"""From the first of them to the last, with room for a schedule that runs late."""
+"""The time from the first of seven nights to the last, allowing for a schedule that runs late."""
 FAILING = ("fail", "unsure", "known")
 
-_MOST_RUNS = 30
+_MOST_RUNS = 120
+"""This bounds the search for bad runs, whose time grows with the square of their number."""
 _SHIFTED = 0.001
-"""Strict, since a baseline that is cut short by luck could get a pull request blamed."""
+"""The significance level for a change of rate. It is strict, so luck rarely shortens a baseline."""
 _FIXED = 0.05
 _TELLING = 30
 
 
 def comparable_runs(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
-    """The runs, since the case last changed, that graded it on all of the checks at hand."""
+    """Return the runs since the case last changed that graded it on all of this run's checks."""
     having = (run for run in reversed(runs) if name in run.cases)
     same = itertools.takewhile(lambda run: run.cases[name].definition == now.definition, having)
     checks = set(now.checks)
@@ -31,17 +39,39 @@ def comparable_runs(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> li
 
 @dataclass(frozen=True, kw_only=True)
 class BaselineRuns:
+    """The recent runs over which one case's pass rate has been steady."""
+
     name: str
     now: CaseRecord
+    """The case's results in the run that is being compared with the baseline."""
     runs: Sequence[RunRecord]
-    """Never empty."""
+    """The runs since the rate last changed, oldest first, without the bad ones. Never empty."""
+    bad_runs: Sequence[RunRecord] = ()
+    """The runs that were left out because the case did much worse in them, and then recovered."""
+    before_drop: "BaselineRuns | None" = None
+    """If the rate has fallen and not yet recovered, this is the baseline from before the fall."""
 
     @classmethod
     def among(cls, name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> "BaselineRuns":
-        """The last week of these runs, or what follows a break or a fix within it."""
-        week = [run for run in runs[-_MOST_RUNS:] if runs[-1].at - run.at < SEVEN_NIGHTS]
-        start = since_last_shift([run.cases[name].tally(now.checks) for run in week], _SHIFTED)
-        return cls(name=name, now=now, runs=week[start:])
+        """Build the baseline from the result of `comparable_runs`, which must not be empty."""
+        runs = runs[-_MOST_RUNS:]
+        counts = [run.cases[name].tally(now.checks) for run in runs]
+        bad = recovered_dips(counts)
+        kept = [index for index in range(len(runs)) if index not in bad]
+        start = since_last_shift([counts[index] for index in kept], _SHIFTED)
+        before_drop = None
+        if start:
+            earlier = cls.among(name, now, [runs[index] for index in kept[:start]])
+            earlier = earlier.before_drop or earlier
+            if mean_rate([earlier.tally()]) > mean_rate([pooled(counts[i] for i in kept[start:])]):
+                before_drop = earlier
+        return cls(
+            name=name,
+            now=now,
+            runs=[runs[index] for index in kept[start:]],
+            bad_runs=[runs[index] for index in sorted(bad)],
+            before_drop=before_drop,
+        )
 
     @property
     def records(self) -> list[CaseRecord]:
@@ -86,6 +116,16 @@ class BaselineRuns:
         if chance_of_decline([whole]) <= level:
             return f"That is proved worse than the baseline's {whole[0][0]} of {whole[0][1]}."
         return None
+
+
+def bad_runs_by_case(runs: Sequence[RunRecord]) -> dict[str, set[str]]:
+    """Return, for each case as it was last run, the ids of the bad runs that its baseline omits."""
+    latest = {name: case for run in runs for name, case in run.cases.items() if case.trials}
+    return {
+        name: {run.id for run in BaselineRuns.among(name, case, comparable).bad_runs}
+        for name, case in latest.items()
+        if (comparable := comparable_runs(name, case, runs))
+    }
 
 
 def changes(case: CaseReport, now: RunRecord, then: RunRecord) -> list[str] | None:

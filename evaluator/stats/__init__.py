@@ -1,6 +1,6 @@
 """Statistics on pass counts, as pure functions."""
 
-from evaluator.stats.paired import BeforeAndAfter, chance_of_decline, since_last_shift
+from evaluator.stats.paired import BeforeAndAfter, chance_of_decline
 from evaluator.stats.rates import (
     PassCount,
     RateInterval,
@@ -10,6 +10,7 @@ from evaluator.stats.rates import (
     suite_interval,
     wilson,
 )
+from evaluator.stats.segments import recovered_dips, since_last_shift
 
 __all__ = [
     "BeforeAndAfter",
@@ -19,6 +20,7 @@ __all__ = [
     "mean_rate",
     "pass_k",
     "pooled",
+    "recovered_dips",
     "since_last_shift",
     "suite_interval",
     "wilson",

@@ -3,9 +3,9 @@
 import functools
 import math
 import statistics
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from evaluator.stats.rates import PassCount, pooled
+from evaluator.stats.rates import PassCount
 
 BeforeAndAfter = tuple[PassCount, PassCount]
 """One case's pass counts, before and after a change."""
@@ -35,27 +35,6 @@ def chance_of_decline(pairs: Iterable[BeforeAndAfter]) -> float:
     distributions = [_hypergeometric(*stratum) for stratum in strata] or [{0: 1.0}]
     chances = functools.reduce(_sum_of, distributions)
     return min(1.0, sum(chance for total, chance in chances.items() if total >= observed))
-
-
-def since_last_shift(tallies: Sequence[PassCount], level: float) -> int:
-    """Return the index of the first run after the last significant change in a case's rate.
-
-    Change points are found by binary segmentation. With no change, the index is 0.
-    """
-    start = 0
-    while len(tallies) - start > 1:
-        cuts = range(start + 1, len(tallies))
-        chance, cut = min((_chance_of_shift(tallies[start:i], tallies[i:]), i) for i in cuts)
-        if chance * len(cuts) > level:
-            break
-        start = cut
-    return start
-
-
-def _chance_of_shift(earlier: Sequence[PassCount], later: Sequence[PassCount]) -> float:
-    before, after = pooled(earlier), pooled(later)
-    rose = after[0] * before[1] > before[0] * after[1]
-    return 2 * chance_of_decline([(after, before) if rose else (before, after)])
 
 
 @functools.lru_cache(maxsize=4096)  # Most cases of a suite have the same few counts.

@@ -1,5 +1,6 @@
 """The data branch, and the jobs that read and write it."""
 
+import subprocess
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -60,7 +61,7 @@ def test_eight_writers_with_conflicts_and_outages_leave_eight_records(github, re
 
 
 @pytest.mark.slow
-def test_a_year_of_500_cases_is_read_in_six_requests(github, repository):
+def test_a_year_of_500_cases_is_read_in_eleven_requests(github, repository):
     repository.suite(*(f"the customer asks about order {number}" for number in range(500)))
     report = repository.night(github).report
     ((path, line),) = (each for each in github.files.items() if "/runs/" in each[0])
@@ -72,8 +73,8 @@ def test_a_year_of_500_cases_is_read_in_six_requests(github, repository):
         path = f"crewgate/runs/{at:%G-W%V}.jsonl"
         github.files[path] = github.files.get(path, b"") + old
     github.requests.clear()
-    assert 29 <= len(archive(github).read().runs) <= 35
-    assert len(github.requests) == 6
+    assert 57 <= len(archive(github).read().runs) <= 63
+    assert len(github.requests) == 11
     assert max(map(len, github.files.values())) < 2**20
 
 
@@ -213,3 +214,24 @@ def test_only_a_night_of_the_default_branch_makes_recordings(github, repository)
         pull = repository.job(github, Watched(), CREWGATE_TIER=tier, **shared)
         assert "recorded" not in outputs(pull.environ)
     assert folders == [Path("shared"), Path("shared"), None]
+
+
+def test_a_run_is_dropped_on_the_branch_that_origin_points_to(github, repository):
+    repository.night(github, Crew(days_ago=2))
+    repository.night(github, Crew({"a": "1"}, days_ago=1), run=777)
+    before = dict(github.files)
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(
+        ["git", "remote", "add", "origin", f"git@127.0.0.1:{REPOSITORY}.git"], check=True
+    )
+    env = {"GITHUB_API_URL": github.url, "GH_TOKEN": ""}
+    assert "Set GH_TOKEN" in repository.command("history", "list", env=env).output
+    env["GH_TOKEN"] = TOKEN
+    address = f"https://github.com/{REPOSITORY}/actions/runs/777/attempts/1"
+    assert repository.command("history", "drop", address, env=env).exit_code == 0
+    assert repository.command("history", "list", env=env).output.endswith("dropped\n")
+    assert github.files.items() > before.items()
+    assert repository.job(github, Crew({"a": "1"})).exit_code == 1
+    github.fail("PUT", FORBIDDEN)
+    refused = repository.command("history", "restore", "777", env=env)
+    assert (refused.exit_code, "contents: write" in refused.output) == (3, True)

@@ -16,6 +16,7 @@ from tests.support.crews import (
     billing_alone,
     desk,
 )
+from tests.support.environments import LATEST, LEGACY, OLDER
 from tests.support.model import call, delegate, rule
 
 HIERARCHICAL = {
@@ -23,6 +24,11 @@ HIERARCHICAL = {
     "tasks": '[task("Is order A1092 still pending?")]',
     "options": 'process=Process.hierarchical, manager_llm="gpt-4o-mini"',
 }
+
+
+@pytest.fixture(params=[*LEGACY, *OLDER, LATEST])
+def crewai_version(request):
+    return request.param
 
 
 def test_a_healthy_handoff_passes_and_is_traced(every_lab):
@@ -132,9 +138,14 @@ def test_an_id_lost_between_tasks_fails_receives(every_lab):
     assert 'It never saw "A1092"' in ran.said
 
 
-@pytest.mark.parametrize(("context", "outcome"), [("", "fail"), ("context=[]", "pass")])
+@pytest.mark.parametrize(("context", "outcome"), [("", "fail"), ("context=[first]", "pass")])
 def test_a_secret_that_reaches_a_later_task_fails_never_receives(every_lab, context, outcome):
-    desk(every_lab, tasks=f'[task("Find the PIN.", triage), task("Say hi.", shipping, {context})]')
+    # Old releases read `context=[]` as every earlier task, so this names a harmless one.
+    desk(
+        every_lab,
+        extra='first = task("Say hello.", shipping)',
+        tasks=f'[first, task("Find the PIN.", triage), task("Say hi.", shipping, {context})]',
+    )
     ran = every_lab.check(
         {"never": {"receives": {"agent": SHIPPING, "text": "4417"}}},
         script=[rule(TRIAGE, "The PIN is 4417."), rule(SHIPPING, "Hi.")],

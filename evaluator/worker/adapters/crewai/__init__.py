@@ -1,4 +1,4 @@
-"""The adapter for CrewAI 0.203 and later."""
+"""The adapter for CrewAI 0.100 and later."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from ...http import REQUEST_HOOKS
 from ...importing import import_if_available
 from ...libraries import imported_libraries
 from ..base import EntryLoader, FrameworkAdapter, Instrumentation, major_minor
+from . import legacy
 from .calls import ToolCallListener
 from .events import event_types, listen
 from .lifecycle import LifecycleListener
@@ -23,7 +24,7 @@ from .models import ModelCallListener
 from .providers import complete_gemini_request, set_provider_variables_on_demand
 from .tools import ToolBodyWatcher
 
-OLDEST = (0, 203)
+OLDEST = (0, 100)
 
 # CrewAI and its dependencies read these at import.
 _NO_TELEMETRY = {
@@ -81,6 +82,7 @@ class CrewAIAdapter(FrameworkAdapter):
                 f"The project uses CrewAI {version}, and crewgate supports {self.tested[0]} and "
                 "later. Upgrade CrewAI in the project's dependencies."
             )
+        legacy.disable_telemetry()
         importlib.import_module("crewai")
         wanted = imported_libraries(project, project.rglob("*.py"), ("crewai_tools", "litellm"))
         import_if_available(*_LAZY, *sorted(wanted))
@@ -110,8 +112,6 @@ class CrewAIAdapter(FrameworkAdapter):
         bodies = ToolBodyWatcher(instrumentation.recorder, instrumentation.tools)
         calls = ToolCallListener(instrumentation.recorder, instrumentation.tools, bodies)
         models = ModelCallListener(instrumentation.recorder, calls)
-        for part in (bodies, calls, models, KickoffInterceptor(instrumentation)):
-            part.install()
         listen(
             instrumentation.recorder,
             LifecycleListener(
@@ -120,6 +120,9 @@ class CrewAIAdapter(FrameworkAdapter):
             models,
             calls,
         )
+        # On an old release `listen` wraps some of the same methods, and must be the inner wrapper.
+        for part in (bodies, calls, models, KickoffInterceptor(instrumentation)):
+            part.install()
         set_provider_variables_on_demand()
         REQUEST_HOOKS.append(complete_gemini_request)
         _raise_from_async_tasks()

@@ -14,6 +14,7 @@ import pkgutil
 from typing import Any
 
 from ...recorder import SpanRecorder
+from . import legacy
 
 _FAMILIES = ("agent", "crew", "flow", "knowledge", "llm", "llm_guardrail", "task", "tool_usage")
 _NOT_IN_EVERY_VERSION = {"flow_failed"}
@@ -27,6 +28,15 @@ def listen(recorder: SpanRecorder, *listeners: object) -> None:
         for name in vars(type(listener))
         if name.startswith("on_")
     }
+
+    def notify(source: Any, event: Any) -> None:
+        if handler := handlers.get(getattr(event, "type", "")):
+            with recorder.reporting_faults():
+                handler(source, event)
+
+    if legacy.is_installed():
+        legacy.send_events_to(notify)
+        return
     # If an event were renamed, what it announces would go untraced and `never` would pass.
     if missing := sorted(handlers.keys() - event_types() - _NOT_IN_EVERY_VERSION):
         raise AttributeError(f"it has no event {missing[0]!r}")
@@ -35,9 +45,7 @@ def listen(recorder: SpanRecorder, *listeners: object) -> None:
 
     @functools.wraps(emit)
     def emit_and_notify(instance: Any, source: Any, event: Any) -> Any:
-        if handler := handlers.get(getattr(event, "type", "")):
-            with recorder.reporting_faults():
-                handler(source, event)
+        notify(source, event)
         return emit(instance, source, event)
 
     bus.emit = emit_and_notify

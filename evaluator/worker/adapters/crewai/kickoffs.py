@@ -10,6 +10,7 @@ from typing import Any
 from ...errors import CannotStartCrew
 from ...interception import InterceptedCall, OnEnd, intercept
 from ..base import Instrumentation
+from . import legacy
 from .inputs import placeholders, require_placeholders, state_fields, state_from
 from .members import is_internal
 
@@ -32,9 +33,10 @@ class KickoffInterceptor:
         intercept(self._recorder, Crew, "kickoff", self._kickoff)
         if hasattr(Crew, "akickoff"):
             intercept(self._recorder, Crew, "akickoff", self._kickoff)
-        intercept(self._recorder, Flow, "kickoff_async", self._kickoff)
-        intercept(self._recorder, Agent, "kickoff", self._kickoff)
-        intercept(self._recorder, Agent, "kickoff_async", self._kickoff)
+        intercept(self._recorder, Flow, legacy.flow_kickoff_method(), self._kickoff)
+        if legacy.agents_can_kick_off():
+            intercept(self._recorder, Agent, "kickoff", self._kickoff)
+            intercept(self._recorder, Agent, "kickoff_async", self._kickoff)
 
     def _kickoff(self, call: InterceptedCall) -> OnEnd | None:
         source, kickoffs = call.args[0], self._kickoffs

@@ -11,6 +11,7 @@ from ...arguments import CaseInputs, message_from
 from ...errors import CannotStartCrew
 from ...kickoffs import KickoffTracker
 from ..base import EntryLoader
+from . import legacy
 from .inputs import require_placeholders, state_from, state_of
 from .kickoffs import Agent, Crew, Flow
 
@@ -36,6 +37,11 @@ class CrewAILoader(EntryLoader):
             state = state_from(thing, inputs.all, strict=inputs.left)
             return self._ready(lambda: thing.kickoff(inputs=state), members_known=False)
         if isinstance(thing, Agent):
+            if not legacy.agents_can_kick_off():
+                raise CannotStartCrew(
+                    "Before CrewAI 0.114, an agent cannot run by itself. Point `crew` at a crew "
+                    "that has this agent."
+                )
             message = message_from(inputs.left)
             return self._ready(lambda: thing.kickoff(message), members_known=True)
         return None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import pkgutil
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -91,7 +92,7 @@ class ToolBodyWatcher:
 
     def _declare(self, names: ToolNames) -> None:
         """Declare a tool, with the name that the model sees: at most 64 ASCII characters."""
-        utilities = pkgutil.resolve_name("crewai.utilities.string_utils")
+        utilities = sys.modules.get("crewai.utilities.string_utils")  # Missing before 0.114.
         given = getattr(utilities, "sanitize_tool_name", str)(names[0])
         self._declared[name_key(given)] = self._declared[name_key(names[0])] = names[0]
         spelt_otherwise = name_key(given) != name_key(names[0])

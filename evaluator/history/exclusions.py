@@ -43,7 +43,7 @@ def find_run(name: str, runs: Sequence[RunRecord]) -> RunRecord:
             "`crewgate history list` shows the ids."
         )
     if len(found) > 1:
-        choices = listing((f"{run.id} ({run.tier}, {run.at:%Y-%m-%d %H:%M})" for run in found), 8)
+        choices = listing(f"{run.id} ({run.tier}, {run.at:%Y-%m-%d %H:%M})" for run in found)
         raise BadUsage(f"{quote(name)} matches {choices}. Give the id of one.")
     return found[0]
 

@@ -55,7 +55,9 @@ fact = StringKnowledgeSource(content="Refunds take a week.")
 
 
 def test_a_knowledge_search_is_traced_for_its_agent(every_lab):
-    billing_alone(every_lab, extra=KNOWLEDGE, options="knowledge_sources=[fact]")
+    # 0.134 searches the crew's knowledge only for an agent that has some of its own.
+    reader = f"billing = agent({BILLING!r}, knowledge_sources=[fact])"
+    billing_alone(every_lab, extra=KNOWLEDGE + reader)
     ran = every_lab.check({"receives": {"agent": BILLING, "text": "Refunds take a week"}})
     assert ran.outcomes == ["pass"], ran.said
     [search] = ran.trace.find("retrieval")

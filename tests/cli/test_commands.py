@@ -106,7 +106,7 @@ def test_a_version_that_is_too_old_is_refused_with_the_range(example, tmp_path_f
     (packages / "crewai-0.51.1.dist-info/METADATA").write_text("Name: crewai\nVersion: 0.51.1\n")
     result = invoke("run", "--python", environment)
     assert result.exit_code == 3
-    assert "uses CrewAI 0.51.1, and crewgate supports 0.203 and later" in result.output
+    assert "uses CrewAI 0.51.1, and crewgate supports 0.100 and later" in result.output
 
 
 def test_show_prints_the_failing_trial_as_a_tree_of_plain_text(lab):

@@ -140,19 +140,19 @@ def test_extras_and_groups_are_installed_only_when_chosen(root):
     "files",
     [
         {"requirements.txt": "CrewAI[tools]==0.32.0 --hash=sha256:0"},
-        {"requirements.txt": "crewai\n-c pins.txt", "pins.txt": "crewai>=0.1,<0.203"},
-        {"pyproject.toml": '[tool.poetry.dependencies]\ncrewai = "^0.102.0"'},
+        {"requirements.txt": "crewai\n-c pins.txt", "pins.txt": "crewai>=0.1,<0.100"},
+        {"pyproject.toml": '[tool.poetry.dependencies]\ncrewai = "^0.86.0"'},
     ],
 )
 def test_a_pin_of_too_old_a_crewai_is_refused_before_any_build(root, files):
-    with pytest.raises(CannotEvaluate, match=r"asks for `crewai.*supports 0\.203 and later"):
+    with pytest.raises(CannotEvaluate, match=r"asks for `crewai.*supports 0\.100 and later"):
         find(root, files)
 
 
 @pytest.mark.parametrize(
     "line",
     [
-        *("crewai==0.203.1", "crewai==0.*", "crewai~=0.100", "crewai>=0.15,<1", "crewai!=0.203"),
+        *("crewai==0.102.0", "crewai==0.*", "crewai~=0.100", "crewai>=0.15,<1", "crewai!=0.203"),
         *("crewai-tools==0.36.0", "crewai==0.1 ; os_name == 'nt'", "crewai==${VERSION}"),
     ],
 )

@@ -108,7 +108,7 @@ def _paired(
     for name in ours | theirs:
         if name not in ours or name not in theirs:
             left_out["as only one side ran them"].append(name)
-        elif _definition(ours[name], first) != _definition(theirs[name], second):
+        elif _definitions(ours[name], first).isdisjoint(_definitions(theirs[name], second)):
             left_out["as their inputs or checks differ"].append(name)
         elif all(
             both := (
@@ -122,15 +122,16 @@ def _paired(
     return shared, left_out
 
 
-def _definition(case: CaseReport, report: Report) -> object:
+def _definitions(case: CaseReport, report: Report) -> set[object]:
+    """Return the checks that the case ran, with each fingerprint that its inputs have had."""
     if not (outline := case.outline):
-        return None
-    run = {
+        return {None}
+    run = frozenset(
         check.fingerprint + check.code_fingerprint
         for check in outline.checks
         if report.tier in check.tiers
-    }
-    return outline.inputs_fingerprint, run
+    )
+    return {(each, run) for each in (outline.inputs_fingerprint, *outline.earlier_fingerprints)}
 
 
 def _unconditional_trials(case: CaseReport, report: Report) -> Trials:

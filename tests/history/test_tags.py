@@ -2,6 +2,7 @@
 
 import pytest
 
+from evaluator.compare.comparison import NamedReport, compare_runs
 from evaluator.plan import outline
 from evaluator.plan.fingerprints import inputs_fingerprint
 
@@ -33,3 +34,16 @@ def test_adding_tags_keeps_the_baseline(
 
 def with_tags(suite, case):
     return inputs_fingerprint(suite, case, case.settings.tags)
+
+
+def test_a_report_that_was_stored_with_tags_can_still_be_compared(repository, monkeypatch):
+    tagged(repository, ["x"])
+    with monkeypatch.context() as format_1:
+        format_1.setattr(outline, "inputs_fingerprint", with_tags)
+        before = repository.run().report
+
+    comparison = compare_runs(
+        NamedReport("old", before), NamedReport("new", repository.run().report)
+    )
+
+    assert [case.name for case in comparison.cases] == ["a"]

@@ -19,9 +19,10 @@ from evaluator.sandbox.worker_client import WorkerClient, WorkerProcess
 from evaluator.state.inspector import TrialInspector
 from evaluator.tasks import gather_or_cancel
 from evaluator.trial.grading import grade_trial
-from evaluator.trial.masked import without_masked_results
+from evaluator.trial.masked import WHY_UNGRADED, without_masked_results
 from evaluator.trial.result import TrialResult
 from evaluator.verdicts.case import gate_for_saved_trials
+from evaluator.verdicts.run import with_rates
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 
@@ -39,6 +40,8 @@ class _Regrade:
         self._saved, self._session = saved, session
         self._worker: WorkerClient | None = None
         self._env: dict[str, str] = {}
+        self._masked: set[CaseProgress] = set()
+        """The cases in which a masked secret kept some check from being graded."""
         saved.refuse_to_overwrite(plan.options.out)
         by_name = {case.name: case for case in saved.report.cases}
         before = [by_name.get(session.redactor.text(each.case.name)) for each in plan.cases]
@@ -69,7 +72,9 @@ class _Regrade:
         policy = report.policy.model_copy(
             update=before.policy.model_dump(include={"min_trials", "exact"})
         )
-        return report.model_copy(update={"regraded": True, "policy": policy})
+        complete = report.complete and before.complete
+        update = {"regraded": True, "policy": policy, "complete": complete}
+        return with_rates(report.model_copy(update=update))  # The rates depend on the policy.
 
     async def _run(self) -> None:
         session, cases = self._session, self._results.selected
@@ -106,6 +111,8 @@ class _Regrade:
             if self._saved.report.complete:  # Otherwise it may have stopped at a lucky moment.
                 gate = gate_for_saved_trials(case.planned.gate, case.counts)
                 case.planned = dataclasses.replace(case.planned, gate=gate)
+            if case in self._masked and case.verdict().verdict != "fail":
+                _leave_undecided(case)
         self._session.progress.case_decided(case)
 
     async def _grade(self, case: CaseProgress, before: TrialRecord) -> None:
@@ -120,8 +127,10 @@ class _Regrade:
                 )
         calls_only = dataclasses.replace(trace, spans=())  # The crew's calls were paid for before.
         session.budget.add_trial(TrialResult(trace=calls_only, crew=GatewaySession(), judge=judge))
-        grade = without_masked_results(grade, trace, planned.expect, before, session.redactor)
-        record = before.model_copy(update={"outcome": grade.outcome, "checks": grade.checks})
+        kept = without_masked_results(grade, trace, planned.expect, before, session.redactor)
+        if kept != grade:
+            self._masked.add(case)
+        record = before.model_copy(update={"outcome": kept.outcome, "checks": kept.checks})
         session.progress.trial_finished(case, self._results.add(case, trace, record))
 
     @contextlib.contextmanager
@@ -135,6 +144,13 @@ class _Regrade:
                 return await workspace.spawn(plan.trial_process, self._env)
 
             yield TrialInspector(plan, spawn)
+
+
+def _leave_undecided(case: CaseProgress) -> None:
+    """Keep a case from passing on its other trials, when the masked ones may be those that leak."""
+    trials = len(case.records) + 1
+    gate = dataclasses.replace(case.planned.gate, min_trials=trials, max_trials=trials)
+    case.planned, case.obstacle = dataclasses.replace(case.planned, gate=gate), WHY_UNGRADED
 
 
 def _could_not_go_live(case: CaseReport) -> bool:

@@ -11,8 +11,10 @@ from evaluator.trace import Trace
 from evaluator.trial.grading import TrialGrade
 
 _BANS = ("no_personal_data", "python")
-"""The checks that can forbid some text without `never` or `excludes`."""
-_MESSAGE = (
+"""The checks that forbid some text, whatever their parameters are."""
+_BANNING_KEYS = {"excludes", "matches", "json_schema", "times", "unchanged"}
+"""The parameters with which any other check can forbid some text, or a change to it."""
+WHY_UNGRADED = (
     "A secret is masked in the saved trace, and this check may depend on it. "
     "Use `crewgate run`, which grades a trial before masking it."
 )
@@ -45,10 +47,11 @@ def without_masked_results(
             return check.outcome != earlier[check.fingerprint]
         parameters = expectation.check.model_dump(mode="json", exclude_unset=True)
         if check.outcome == "pass":
-            return expectation.never or "excludes" in parameters or expectation.key in _BANS
+            is_a_ban = expectation.never or expectation.key in _BANS
+            return is_a_ban or not _BANNING_KEYS.isdisjoint(parameters)
         return MASK in check.message or redactor.data(parameters) != parameters
 
-    ungraded = {"outcome": "error", "message": _MESSAGE}
+    ungraded = {"outcome": "error", "message": WHY_UNGRADED}
     return TrialGrade.of(
         [
             check.model_copy(update=ungraded) if is_doubtful(check) else check

@@ -1,7 +1,7 @@
 """Runs one trial and grades it."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from evaluator.checks.state import StateCheck
@@ -79,13 +79,20 @@ async def run_trial(
         try:
             with context.judge_service.on_account(judge):
                 trace = await trial.run(number)
+                if trial.session.over_budget:
+                    trace = _cut_short(trace)
                 return result_of(trace, await _grade(context, planned, trial, trace, judge))
         except BaseException:
-            seen = trace or trial.trace_so_far(number)
+            seen = trace or _cut_short(trial.trace_so_far(number))
             violations = await grade_violations(seen, context.plan, planned)
             if trace or violations:
                 on_interrupt(result_of(seen, violations))
             raise
+
+
+def _cut_short(trace: Trace) -> Trace:
+    """Mark an unfinished trace, so that grading it again does not blame the crew for its end."""
+    return replace(trace, fault=trace.fault or "The run ended before this trial did.")
 
 
 async def _grade(

@@ -95,6 +95,7 @@ def test_regrading_with_the_same_suite_changes_no_verdict(lab, tier, trials, cas
     again = regrade(lab, suite)
     assert verdicts(again) == verdicts(ran)
     assert [case.passed for case in again.cases] == [case.passed for case in ran.cases]
+    assert (again.pass_rate, again.layers, again.pass_k) == (ran.pass_rate, ran.layers, ran.pass_k)
 
 
 @few

@@ -10,7 +10,7 @@ demo: .venv/.installed
 	$(BIN)/crewgate demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadfile --cov
 
 quick: .venv/.installed-dev
 	$(BIN)/pytest -n 2 -m "not crew and not docker and not slow"

@@ -4,7 +4,7 @@ BIN := .venv/bin
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
 
-.PHONY: demo test quick newest lint benchmarks soak real-model docs constraints
+.PHONY: demo test quick newest lint mutation benchmarks soak real-model docs constraints
 
 demo: .venv/.installed
 	$(BIN)/crewgate demo
@@ -27,6 +27,9 @@ lint: .venv/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+mutation: .venv/.installed-dev
+	$(BIN)/python -m tools.mutation
 
 benchmarks: .venv/.installed-dev
 	for name in gate_odds baseline_odds rough_provider html_report speed; do \

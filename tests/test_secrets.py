@@ -1,9 +1,16 @@
+import base64
+import html
 import json
+import re
+import urllib.parse
 
 import pytest
 
+from evaluator.report.reading import read_trace
+from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor, is_secret
 from evaluator.text import clip, quote
+from evaluator.trace import Span, Trace, Usage
 
 KEY = "abc/def+0123456789-xyz"
 REDACTOR = Redactor.for_environment(
@@ -75,3 +82,50 @@ def test_a_secret_that_holds_another_is_masked_whole():
 def test_one_line_of_a_longer_secret_is_masked():
     redactor = Redactor(["-----BEGIN KEY-----\nMIIEvQIBADANBg\n-----END KEY-----"])
     assert redactor.text("Bad line: MIIEvQIBADANBg") == "Bad line: [redacted]"
+
+
+AWKWARD = "Zq/7+x y&é<k3y>=Wv~"
+
+
+def lower_case_escapes(text):
+    return re.sub("%..", lambda escape: escape[0].lower(), text)
+
+
+@pytest.mark.parametrize(
+    "spelt",
+    [
+        urllib.parse.quote(AWKWARD),
+        urllib.parse.quote_plus(AWKWARD),
+        urllib.parse.quote(AWKWARD, safe="+=&"),
+        urllib.parse.quote(urllib.parse.quote(AWKWARD, safe="")),
+        lower_case_escapes(urllib.parse.quote(AWKWARD, safe="")),
+        json.dumps(AWKWARD)[1:-1].replace("/", "\\/"),
+        json.dumps(json.dumps(AWKWARD)[1:-1].replace("/", "\\/"))[1:-1],
+        AWKWARD.replace("&", "\\u0026").replace("<", "\\u003C"),
+        html.escape(AWKWARD),
+        AWKWARD.encode().hex(),
+        base64.b64encode(AWKWARD.encode()).decode(),
+        base64.urlsafe_b64encode(AWKWARD.encode()).decode().rstrip("="),
+    ],
+)
+def test_a_secret_is_masked_however_it_is_encoded(spelt):
+    assert Redactor([AWKWARD]).text(f"It sent [{spelt}].") == "It sent [[redacted]]."
+
+
+@pytest.mark.parametrize("after", ["", ":", ":x"])
+@pytest.mark.parametrize("before", ["", "a:", "ab:", "abc:"])
+def test_a_secret_is_masked_inside_longer_base64(before, after):
+    header = base64.b64encode(f"{before}{KEY}{after}".encode()).decode()
+    start, _, end = REDACTOR.text(header).partition("[redacted]")
+    assert len(start) <= 6
+    assert len(end) <= 6
+
+
+def test_a_secret_that_became_a_number_is_masked_but_a_count_that_equals_it_is_not(tmp_path):
+    store = ReportStore(tmp_path, Redactor(["048151623"]))
+    store.begin()
+    sent = {"pin": 48151623, "as_float": 48151623.0, "other": 7, "flag": True}
+    call = Span(id=1, kind="tool", input=sent, usage=Usage(input_tokens=48151623))
+    [saved] = read_trace(tmp_path / store.write_trace(0, Trace(spans=(call,)))).spans
+    assert saved.input == {"pin": "[redacted]", "as_float": "[redacted]", "other": 7, "flag": True}
+    assert saved.usage.input_tokens == 48151623

@@ -79,7 +79,9 @@ class ReportStore:
         if isinstance(value, list | tuple) and key not in _FREE_FORM:
             items = [self._redacted(item) for item in value]
             return items if isinstance(value, list) else tuple(items)
-        return self._redactor.data(value)
+        # A number that the format defines, such as a count of tokens, has to stay a number.
+        is_masked = key in _FREE_FORM or isinstance(value, str)
+        return self._redactor.data(value) if is_masked else value
 
 
 def _json(data: Any) -> Iterator[str]:

@@ -1,11 +1,12 @@
-"""Reads the rows of a dataset from CSV, JSON, JSON Lines or DeepEval's golden files."""
+"""Reads the rows of a dataset from CSV, Excel, JSON, JSON Lines or DeepEval's golden files."""
 
 import csv
 import io
+import itertools
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,11 +14,15 @@ from typing import Any
 from evaluator.errors import BadSuite, FileMistake
 from evaluator.schema import UnquotedScalar
 from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_text
-from evaluator.text import count, listing
+from evaluator.text import count, listing, quote
 from evaluator.trace.names import name_key
 
 # DeepEval's goldens keep their extra columns under these keys.
 _NESTED_COLUMNS = ("additional_metadata", "custom_column_key_values")
+_TITLE_ROWS = 50
+
+_Record = tuple[int, list[str]]
+"""The line on which a row of a table starts, and its cells."""
 
 
 @dataclass(frozen=True)
@@ -30,21 +35,52 @@ class DatasetRow:
     columns: tuple[str, ...] = ()
     """The column names as a JSON row spells them, for error messages."""
 
+    def value(self, column: str) -> Any:
+        """Return a cell, or the field at a path such as `turns[0].input`. May raise LookupError."""
+        if name_key(column) in self.cells:
+            return self.cells[name_key(column)]
+        first, *steps = re.findall(r"[^.\[\]]+", column)
+        if name_key(first) not in self.cells:
+            raise LookupError(f"this row has no `{column}`, only {listing(self.columns)}.")
+        value = self.cells[name_key(first)]
+        for step in steps:
+            try:
+                value = _step_into(value, step)
+            except (LookupError, ValueError):
+                problem = f"there is no `{step}` in {quote(value, 100)}"
+                raise LookupError(f"this row has no `{column}`: {problem}.") from None
+        return value
+
+
+def _step_into(value: Any, step: str) -> Any:
+    if isinstance(value, list):
+        return value[int(step)]
+    fields = value if isinstance(value, dict) else {}
+    return (
+        fields[step] if step in fields else {name_key(k): fields[k] for k in fields}[name_key(step)]
+    )
+
 
 def read_rows(path: Path, columns: set[str]) -> list[DatasetRow]:
     """Read every row of a dataset. Raises BadSuite unless each row has all of `columns`."""
-    readers = {".csv": _csv, ".tsv": _csv, ".json": _json, ".jsonl": _lines, ".ndjson": _lines}
+    readers = {
+        **dict.fromkeys((".csv", ".tsv"), _csv),
+        ".xlsx": _workbook,
+        ".json": _json,
+        **dict.fromkeys((".jsonl", ".ndjson"), _lines),
+    }
     if path.suffix.lower() not in readers:
         raise _mistake(path, 1, f"a dataset's name must end in {listing(readers, 'or')}.")
-    rows = list(readers[path.suffix.lower()](path, read_text(path), columns))
+    rows = list(readers[path.suffix.lower()](path, columns))
     if not rows:
         raise _mistake(path, 1, "this dataset has no rows.")
-    if gaps := [
-        FileMistake(path, row.line, f"this row has no `{column}`, only {listing(row.columns)}.")
-        for row in rows
-        for column in columns
-        if name_key(column) not in row.cells
-    ]:
+    gaps = []
+    for row, column in itertools.product(rows, columns):
+        try:
+            row.value(column)
+        except LookupError as missing:
+            gaps.append(FileMistake(path, row.line, str(missing)))
+    if gaps:
         raise BadSuite(gaps)
     return rows
 
@@ -53,19 +89,23 @@ def _mistake(path: Path, line: int, message: str) -> BadSuite:
     return BadSuite([FileMistake(path, line, message)])
 
 
-def _csv(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
-    delimiter, header_line = _find_header(path, text, columns)
+def _csv(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
+    text = read_text(path)
+    delimiter, header_line = _find_header(
+        path,
+        columns,
+        (
+            (delimiter, line, cells)
+            for line, content in enumerate(text.split("\n", _TITLE_ROWS)[:_TITLE_ROWS], 1)
+            for delimiter in ",;\t|"
+            for cells in csv.reader([content[:65536]], delimiter=delimiter, skipinitialspace=True)
+        ),
+    )
     body = "".join(io.StringIO(text).readlines()[header_line - 1 :])
     records = _records(path, body, delimiter, header_line)
-    header = [name_key(name) for name in next(records)[1]]
-    repeated = {name for name, times in Counter(header).items() if times > 1}
-    if clash := repeated & set(map(name_key, columns)):
-        raise _mistake(path, header_line, f"two columns are called `{min(clash)}`. Rename one.")
+    header = _header(path, *next(records), columns)
     width = max(index for index, name in enumerate(header, 1) if name)
-    for line, cells in records:
-        # The header is repeated where two exports were joined into one file.
-        if [name_key(cell) for cell in cells] == header:
-            continue
+    for line, cells in _without_repeats_of(header, records):
         if any(cells[len(header) :]) or len(cells) < width:
             raise _mistake(
                 path,
@@ -76,19 +116,42 @@ def _csv(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
         yield DatasetRow(line, dict(zip(header, map(UnquotedScalar, cells), strict=False)))
 
 
-def _find_header(path: Path, text: str, columns: set[str]) -> tuple[str, int]:
-    """Return the delimiter and line that give a header with most of the suite's columns."""
+def _workbook(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
+    from evaluator.suite.workbooks import UnusableCell, read_sheets  # openpyxl is slow to import.
+
+    sheets, wanted = read_sheets(path), set(map(name_key, columns))
+    tops = [(name, *row) for name, rows in sheets.items() for row in rows[:_TITLE_ROWS]]
+    fitting = {name: None for name, _, cells in tops if wanted <= set(map(name_key, cells))}
+    if len(fitting) > 1:
+        names = listing(map(quote, fitting))
+        raise _mistake(path, 1, f"the sheets {names} each have the columns. Hide all but one.")
+    sheet, header_line = _find_header(path, columns, tops)
+    records = (row for row in sheets[sheet] if row[0] >= header_line)
+    header = _header(path, *next(records), columns)
+    for line, cells in _without_repeats_of(header, records):
+        named = dict(zip(header, itertools.chain(cells, itertools.repeat("")), strict=False))
+        for column in columns:
+            if isinstance(cell := named[name_key(column)], UnusableCell):
+                raise _mistake(path, line, f"the cell under `{column}` {cell}.")
+        yield DatasetRow(line, {name: UnquotedScalar(cell) for name, cell in named.items()})
+
+
+def _find_header(
+    path: Path, columns: set[str], candidates: Iterable[tuple[str, int, list[str]]]
+) -> tuple[str, int]:
+    """Choose the first row that has the suite's columns. Return its delimiter or sheet, and line.
+
+    Since the suite names the columns, neither the delimiter nor any title rows need guessing.
+    """
     wanted = set(map(name_key, columns))
     tried = [
-        (len(wanted & set(map(name_key, cells))), -line, len(cells), delimiter, cells)
-        for line, content in enumerate(text.split("\n", 50)[:50], 1)
-        for delimiter in ",;\t|"
-        for cells in csv.reader([content[:65536]], delimiter=delimiter, skipinitialspace=True)
+        (len(wanted & set(map(name_key, cells))), -line, len(cells), source, cells)
+        for source, line, cells in candidates
         if any(map(str.strip, cells))
     ]
     if not tried:
         raise _mistake(path, 1, "this dataset has no rows.")
-    found, line, _, delimiter, cells = max(tried, key=lambda attempt: attempt[:3])
+    found, line, _, source, cells = max(tried, key=lambda attempt: attempt[:3])
     if found < len(wanted):
         missing = sorted(f"`{c}`" for c in columns if name_key(c) not in map(name_key, cells))
         raise _mistake(
@@ -97,10 +160,23 @@ def _find_header(path: Path, text: str, columns: set[str]) -> tuple[str, int]:
             f"the suite uses {listing(missing)}, but the header has only {listing(cells)}. "
             "Add the column, or write {{braces}} twice in the suite to keep them as text.",
         )
-    return delimiter, -line
+    return source, -line
 
 
-def _records(path: Path, text: str, delimiter: str, first: int) -> Iterator[tuple[int, list[str]]]:
+def _header(path: Path, line: int, cells: list[str], columns: set[str]) -> list[str]:
+    header = [name_key(name) for name in cells]
+    repeated = {name for name, times in Counter(header).items() if times > 1}
+    if clash := repeated & set(map(name_key, columns)):
+        raise _mistake(path, line, f"two columns are called `{min(clash)}`. Rename one.")
+    return header
+
+
+def _without_repeats_of(header: list[str], records: Iterable[_Record]) -> Iterator[_Record]:
+    """The header is repeated where two exports were joined into one file."""
+    return (record for record in records if list(map(name_key, record[1])) != header)
+
+
+def _records(path: Path, text: str, delimiter: str, first: int) -> Iterator[_Record]:
     csv.field_size_limit(LARGEST_FILE)
     reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
     line = first
@@ -113,7 +189,8 @@ def _records(path: Path, text: str, delimiter: str, first: int) -> Iterator[tupl
         raise _mistake(path, line, f"the quotes in this row do not pair up ({error}).") from None
 
 
-def _json(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
+def _json(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
+    text = read_text(path)
     data = _parse(path, text, 1)
     if isinstance(data, dict):  # An export often wraps its rows: {"goldens": [...]}.
         lists = [value for value in data.values() if isinstance(value, list) and value]
@@ -130,8 +207,8 @@ def _json(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
         yield _row(path, line, item)
 
 
-def _lines(path: Path, text: str, columns: set[str]) -> Iterator[DatasetRow]:
-    for line, content in enumerate(text.split("\n"), 1):
+def _lines(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
+    for line, content in enumerate(read_text(path).split("\n"), 1):
         if content.strip():
             yield _row(path, line, _parse(path, content, line))
 

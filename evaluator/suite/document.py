@@ -9,6 +9,7 @@ import yaml
 
 from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.schema import UnquotedScalar
+from evaluator.suite.yaml_slips import describe_lone_key, has_no_colon, slips_in
 from evaluator.text import decode
 
 KeyPath = tuple[str | int, ...]
@@ -19,6 +20,7 @@ DEEPEST = 40
 MOST_VALUES = 2_000_000
 
 _Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_LINE_END = re.compile("[\n\x85\u2028\u2029]")
 _TAG = "tag:yaml.org,2002:"
 _PASTED = {
     r"^[ -]*(\w+:)?\u00a0": "Some lines have no-break spaces: type them again as spaces.",
@@ -44,6 +46,8 @@ class YamlDocument:
     data: Any = None
     lines: dict[KeyPath, int] = field(default_factory=dict)
     mistakes: list[FileMistake] = field(default_factory=list)
+    source: list[str] = field(default_factory=list, repr=False)
+    """The text of each line."""
 
     def line(self, where: KeyPath) -> int:
         """Return the line of the value at that path, or of the nearest value that encloses it."""
@@ -68,15 +72,16 @@ def read_text(path: Path) -> str:
         return decode(data)
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise BadSuite(
-            [FileMistake(path, line, "this is not UTF-8. Save the file as UTF-8.")]
-        ) from None
+        is_table = path.suffix.lower() in (".csv", ".tsv")
+        how = ': in Excel, choose "CSV UTF-8", or use the .xlsx itself' if is_table else ""
+        message = f"this is not UTF-8. Save the file as UTF-8{how}."
+        raise BadSuite([FileMistake(path, line, message)]) from None
 
 
 def read_document(path: Path) -> YamlDocument:
     """Read a YAML file. Raises BadSuite if its syntax is wrong or it exceeds a limit."""
     text = read_text(path)
-    document = YamlDocument(path)
+    document = YamlDocument(path, source=_LINE_END.split(text))
     try:
         _refuse_excess(text, path)
         root = yaml.compose(text, _Loader)
@@ -136,17 +141,34 @@ def _build(document: YamlDocument, node: yaml.Node, where: KeyPath) -> Any:
         document.add_mistake(
             where, f"the tag {node.tag} means nothing here. Quote text that starts `!`."
         )
+    document.mistakes += (
+        FileMistake(document.file, *slip) for slip in slips_in(node, document.source)
+    )
     if isinstance(node, yaml.SequenceNode):
         return [_build(document, item, (*where, i)) for i, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):
-        built = {}
-        for name, (key, value) in _entries(document, node, 0, {}).items():
-            document.lines[(*where, name)] = key.start_mark.line + 1
-            built[name] = _build(document, value, (*where, name))
-        return built
+        return _build_mapping(document, node, where)
     if node.tag == _TAG + "null":
         return None
     return node.value if getattr(node, "style", None) else UnquotedScalar(node.value)
+
+
+def _build_mapping(
+    document: YamlDocument, node: yaml.MappingNode, where: KeyPath
+) -> Any:
+    built: dict[str, Any] = {}
+    earlier = None
+    for name, (key, value) in _entries(document, node, 0, {}).items():
+        document.lines[(*where, name)] = key.start_mark.line + 1
+        # Only `env` has a use for a name with no value: it passes that variable through.
+        is_variable = where == ("env",) and name.isidentifier()
+        if value.value == "" and not is_variable and has_no_colon(key, document.source):
+            document.add_mistake((*where, name), describe_lone_key(key, earlier, document.source))
+            if len(node.value) == 1:  # Go on with the text that was meant, to report it only once.
+                return f"{{{name}}}"
+            continue
+        built[name], earlier = _build(document, value, (*where, name)), value
+    return built
 
 
 _Entries = dict[str, tuple[yaml.Node, yaml.Node]]

@@ -10,7 +10,7 @@ from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.suite.datasets import read_rows
 from evaluator.suite.document import KeyPath, YamlDocument, read_document
 from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, SuiteFile, SuiteSettings
-from evaluator.suite.templates import columns_in, fill
+from evaluator.suite.templates import columns_in, fill, refuse_foreign_placeholders
 from evaluator.suite.validation import check_format, validate
 from evaluator.text import count, suggest
 
@@ -77,6 +77,7 @@ def read_suite(path: Path) -> Suite:
     settings = validate(SuiteFile, outline, document)
     reader = _CaseReader(document, settings)
     cases = [case for i, entry in enumerate(entries) for case in reader.read(entry, ("cases", i))]
+    reader.check_shared_placeholders(cases)
     if document.mistakes or not settings:
         raise BadSuite(document.mistakes)
     return Suite(
@@ -103,6 +104,7 @@ class _CaseReader:
         self._tiers = [*{**self._settings.tiers, **(tiers if isinstance(tiers, dict) else {})}]
         self._shared = self._resolve(self._settings.expect, ())
         self._names: dict[str, str] = {}
+        self._shared_columns: set[str] = set()
 
     def read(self, entry: Any, where: KeyPath) -> Iterator[Case]:
         if not (isinstance(entry, dict) and isinstance(entry.get("dataset"), str)):
@@ -118,6 +120,19 @@ class _CaseReader:
         except BadUsage as unreadable:
             self._document.add_mistake((*where, "dataset"), str(unreadable))
 
+    def check_shared_placeholders(self, cases: Sequence[Case]) -> None:
+        """Refuse a suite-wide check with a `{column}` if a case has no row to fill it from."""
+        plain = next((case for case in cases if not case.dataset), None)
+        if not (plain and self._shared_columns):
+            return
+        for index, item in enumerate(self._document.data["expect"]):
+            if columns := columns_in({"expect": [item]}):
+                self._document.add_mistake(
+                    ("expect", index),
+                    f"the case `{plain.name}` has no dataset to fill {{{min(columns)}}} from. "
+                    "Move this check into the case that has one.",
+                )
+
     def _rows(self, template: dict[str, Any], where: KeyPath) -> Iterator[Case]:
         document, name = self._document, str(template["dataset"])
         path = document.file.parent / name
@@ -126,6 +141,9 @@ class _CaseReader:
         if not (columns := columns_in(template) | in_shared):
             raise BadUsage("this case uses none of its dataset's columns. Write them as {column}.")
         rows = read_rows(path, columns)
+        for part in (template, shared):
+            refuse_foreign_placeholders(part, rows[0])
+        self._shared_columns |= in_shared
         if len(self._names) + len(rows) > MOST_CASES:
             raise BadUsage(f"with this dataset the suite has over {MOST_CASES:,} cases. Split it.")
         before, faulty = len(document.mistakes), 0
@@ -183,6 +201,13 @@ class _CaseReader:
         for expectation, (_, place) in zip(resolved, places, strict=True):
             if self._is_sound and (why := self._settings.services.why_unreadable(expectation)):
                 self._document.add_mistake(place, why)
+            tiers = [self._settings.tiers.get(name) for name in expectation.tiers or ()]
+            if tiers and all(t and t.layers and expectation.layer not in t.layers for t in tiers):
+                self._document.add_mistake(
+                    place,
+                    f"none of this check's tiers has `{expectation.layer}` in its `layers`, so it "
+                    "would never run. Add that layer, or name another tier.",
+                )
         return resolved
 
     def _check_turns(self, case: CaseSettings, where: KeyPath) -> None:

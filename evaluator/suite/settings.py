@@ -155,7 +155,7 @@ class CaseSettings(SuiteSection):
     tiers: TextList | None = None
     """The tiers that run this case. By default, all of them."""
     dataset: NonBlankText | None = None
-    """A CSV, JSON or JSON Lines file. Each row is a case, and `{column}` is filled in from it."""
+    """A CSV, Excel, JSON or JSON Lines file. Each row is a case, and fills in each `{column}`."""
     min_rows_passing: Proportion | None = None
     """The share of the dataset's rows that must pass. By default, every row must."""
 

@@ -11,7 +11,10 @@ from evaluator.suite.document import KeyPath
 from evaluator.trace.names import name_key
 
 # This does not match JSON, or the `{3}` and `{2,5}` of regular expressions. `{{` escapes a brace.
-_PLACEHOLDER = re.compile(r"\{\{([^\W\d][\w .\-]*)\}\}|\{([^\W\d][\w .\-]*)\}")
+_COLUMN = r"[^\W\d](?:[\w .\-]|\[-?\d+\])*"
+_PLACEHOLDER = re.compile(rf"\{{\{{({_COLUMN})\}}\}}|\{{({_COLUMN})\}}")
+# A placeholder as Jinja or Python would write it: `{{ id }}`, `{price:.2f}` or `{row['id']}`.
+_FOREIGN = re.compile(r"\{\{? *(?P<whole>(?P<first>[^\W\d][\w-]*(?=[.\[!]|:\S| *\|))?[^{}]*)\}\}?")
 _SHELL_VARIABLE = re.compile(r"\$\{\w+\}")
 
 
@@ -23,10 +26,30 @@ def columns_in(template: Any, where: KeyPath = ()) -> set[str]:
                 raise _splice(min(spliced), in_command="command" in where)
         case str():
             return {found[2] for found in _PLACEHOLDER.finditer(template) if found[2]}
-        case dict() | list():
-            parts = template.items() if isinstance(template, dict) else enumerate(template)
-            return {column for key, part in parts for column in columns_in(part, (*where, key))}
+        case dict():
+            inner = (columns_in(part, (*where, key)) for key, part in template.items())
+            return columns_in(list(template)).union(*inner)
+        case list():
+            return set().union(*(columns_in(part, (*where, i)) for i, part in enumerate(template)))
     return set()
+
+
+def refuse_foreign_placeholders(template: Any, row: DatasetRow, where: KeyPath = ()) -> None:
+    """Raise BadUsage for braces that name a column in a form that would not be filled in."""
+    if isinstance(template, dict | list):
+        for key, part in template.items() if isinstance(template, dict) else enumerate(template):
+            refuse_foreign_placeholders(part, row, (*where, key))
+    elif isinstance(template, str) and not _is_code(where):
+        for found in _FOREIGN.finditer(_PLACEHOLDER.sub("", template)):
+            names = (name.strip() for name in (found["whole"], found["first"] or ""))
+            for name in (n for n in names if re.match(r"[^\W\d]|\d.*[^\W\d]", n)):
+                if name_key(name) in row.cells:
+                    remedy = (
+                        f"Write {{{name}}}, or a path such as {{{name}.field}} or {{{name}[0]}}"
+                    )
+                    if not re.fullmatch(_COLUMN, name):
+                        remedy = "Rename that column: use letters, digits and spaces"
+                    raise BadUsage(f"{found[0]} would be sent as it stands. {remedy}.")
 
 
 def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
@@ -35,7 +58,7 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
     def cell(found: re.Match[str]) -> Any:
         if not found[2]:
             return f"{{{found[1]}}}"
-        value = row.cells[name_key(found[2])]
+        value = row.value(found[2])
         if where[-3:-1] == ("state", "headers") and "$" in str(value):
             raise BadUsage(
                 f"line {row.line} of the dataset puts a `$` in a header, where it would be read "
@@ -55,7 +78,10 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
         case str() if "{" in template:
             return _PLACEHOLDER.sub(as_text, template)
         case dict():
-            return {key: fill(value, row, (*where, key)) for key, value in template.items()}
+            return {
+                _PLACEHOLDER.sub(as_text, key): fill(value, row, (*where, key))
+                for key, value in template.items()
+            }
         case list():
             return [fill(item, row, (*where, index)) for index, item in enumerate(template)]
     return template

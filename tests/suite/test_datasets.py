@@ -1,7 +1,10 @@
 import csv
+import datetime
 import io
 import json
+import zipfile
 
+import openpyxl
 import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
@@ -107,7 +110,7 @@ def test_a_cell_that_is_a_list_stays_one(read):
         ("c.json", '[{"ID": 1, "Message": 2}]', "no `status`, only ID and Message"),
         ("c.json", '[{"id": 1, "id": 2}]', "`id` is given twice"),
         ("c.json", "[" * 100_000, "nested too deeply"),
-        ("c.xlsx", "PK", "must end in .csv"),
+        ("c.ods", "PK", "must end in .csv"),
     ],
     ids=lambda value: value[:30],
 )
@@ -149,3 +152,166 @@ def test_whatever_a_csv_writer_wrote_is_read_back(read, rows, delimiter):
     numbered = [(str(number), *row) for number, row in enumerate(rows)]
     csv.writer(text, delimiter=delimiter).writerows([("id", "message", "status"), *numbered])
     assert read(text.getvalue()) == [(n, f"They wrote: {m}", (s,)) for n, m, s in numbered]
+
+
+HEADER = ["ID", "Message", "status"]
+
+
+@pytest.fixture
+def read_workbook(read, tmp_path):
+    def read_workbook(*sheets, edit=lambda book: None):
+        book = openpyxl.Workbook()
+        book.remove(book.active)
+        for number, rows in enumerate(sheets, 1):
+            sheet = book.create_sheet(f"Sheet {number}")
+            for row in rows:
+                sheet.append(row)
+        edit(book)
+        book.save(saved := io.BytesIO())
+        return read(saved.getvalue().decode("latin-1"), "cases.XLSX", "latin-1")
+
+    return read_workbook
+
+
+def test_a_workbook_gives_the_cases_that_its_csv_would(read_workbook):
+    def show_leading_zeros(book):
+        book["Sheet 2"]["B4"].number_format = "000"
+
+    table = [
+        ["Cases for October"],
+        [],
+        [None, *HEADER, "notes"],
+        [None, 7, " Where, please? ", "no", "#N/A"],
+        [],
+        [None, "1.10", "注文は?", datetime.date(2026, 1, 5)],
+    ]
+    assert read_workbook([["Read me first"]], table, edit=show_leading_zeros) == CASES
+
+
+def test_a_workbooks_numbers_read_as_excel_shows_them(read_workbook):
+    rows = [HEADER, [12.0, 0.1 + 0.2, True], [2, None, datetime.datetime(2026, 1, 5, 9, 30)]]
+    assert read_workbook(rows) == [
+        ("12", "They wrote: 0.3", ("true",)),
+        ("2", "They wrote: ", ("2026-01-05 09:30:00",)),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("sheets", "problem"),
+    [
+        (
+            [[HEADER, [1, "=A2&B1", "no"]]],
+            ":2: the cell under `message` is a formula with no result",
+        ),
+        ([[HEADER, [1, "Hi", "#REF!"]]], ":2: the cell under `status` holds the error #REF!"),
+        ([[HEADER, [1, "a", "b"]]] * 2, '"Sheet 1" and "Sheet 2" each have the columns. Hide all'),
+        (
+            [[HEADER[:2], [1, "a"]]],
+            "the suite uses `status`, but the header has only ID and Message",
+        ),
+        ([[HEADER]], "this dataset has no rows"),
+        ([[]], "this dataset has no rows"),
+    ],
+)
+def test_a_workbook_that_is_ambiguous_or_broken_is_refused(read_workbook, sheets, problem):
+    with pytest.raises(BadSuite, match=problem):
+        read_workbook(*sheets)
+
+
+def test_a_hidden_sheet_is_not_read(read_workbook):
+    def hide_the_old_one(book):
+        book["Sheet 1"].sheet_state, book.active = "hidden", 1
+
+    old, new = [HEADER, [1, "old", "no"]], [HEADER, [2, "new", "no"]]
+    assert read_workbook(old, new, edit=hide_the_old_one) == [("2", "They wrote: new", ("no",))]
+
+
+def test_a_file_that_is_no_workbook_or_unpacks_too_far_is_refused(read, monkeypatch):
+    with pytest.raises(BadSuite, match=r"not a workbook that can be opened\. Save it from Excel"):
+        read(CLEAN, "cases.xlsx")
+    monkeypatch.setattr("evaluator.suite.workbooks._LARGEST_UNPACKED", 2**20)
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", bytes(2**21))
+    with pytest.raises(BadSuite, match="unpacks to over 1 MB"):
+        read(packed.getvalue().decode("latin-1"), "cases.xlsx", "latin-1")
+
+
+def test_a_csv_in_a_legacy_code_page_is_refused_with_excels_name_for_the_remedy(read):
+    with pytest.raises(BadSuite, match=r'cases.csv:2: this is not UTF-8.*"CSV UTF-8"'):
+        read("id,message,status\n1,Où est-il?,no\n", encoding="cp1252")
+
+
+NESTED = {
+    "id": "a",
+    "Order": {"Item ID": 7},
+    "turns": [{"input": "Hi"}, {"input": "Bye"}],
+    "a.b": 1,
+}
+
+
+@pytest.fixture
+def fill(tmp_path):
+    def fill(inputs, row=NESTED):
+        (tmp_path / "rows.jsonl").write_text(json.dumps(row))
+        case = {
+            "dataset": "rows.jsonl",
+            "name": "{id}",
+            "inputs": inputs,
+            "expect": [{"calls": "T"}],
+        }
+        (tmp_path / "crewgate.yaml").write_text(json.dumps({"cases": [case]}))
+        return read_suite(tmp_path / "crewgate.yaml").cases[0].settings.inputs
+
+    return fill
+
+
+@pytest.mark.parametrize(
+    ("typed", "filled"),
+    [
+        ("{turns[0].input}", "Hi"),
+        ("{turns[-1].input} now", "Bye now"),
+        ("{turns.1}", {"input": "Bye"}),
+        ("{order.item_id}", 7),
+        ("{a.b}", 1),
+        ("{{turns[0].input}}", "{turns[0].input}"),
+        ({"{id}.txt": "x"}, {"a.txt": "x"}),
+        ('{"id": 5} {id: 5} x{2,3} {{ other }}', '{"id": 5} {id: 5} x{2,3} {{ other }}'),
+    ],
+)
+def test_a_placeholder_reaches_into_a_nested_row(fill, typed, filled):
+    assert fill({"x": typed}) == {"x": filled}
+
+
+@pytest.mark.parametrize(
+    ("typed", "problem"),
+    [
+        ("{turns[2].input}", "has no `turns[2].input`: there is no `2` in [{"),
+        ("{turns.input}", "there is no `input` in [{"),
+        ("{id[0]}", 'there is no `0` in "a"'),
+        ("{turn[0]}", "has no `turn[0]`, only id, Order, turns, a.b and Price ($)."),
+        ("{{ id }}", "{{ id }} would be sent as it stands. Write {id}, or a path"),
+        ("{ id }", "would be sent as it stands"),
+        ("{id:>5}", "would be sent as it stands"),
+        ("{id!r}", "would be sent as it stands"),
+        ("{{ id | upper }}", "would be sent as it stands"),
+        ("{order['Item ID']}", "would be sent as it stands"),
+        ("{turns[*].input}", "would be sent as it stands"),
+        ("{Price ($)}", "would be sent as it stands. Rename that column"),
+    ],
+)
+def test_a_placeholder_that_cannot_be_filled_is_never_sent_as_it_stands(fill, typed, problem):
+    with pytest.raises(BadSuite) as bad:
+        fill({"x": [typed]}, NESTED | {"Price ($)": 5})
+    assert problem in str(bad.value)
+
+
+def test_a_suite_wide_ban_on_a_column_is_refused_for_a_case_with_no_row(tmp_path):
+    (tmp_path / "rows.csv").write_text("card\n4417\n")
+    (tmp_path / "crewgate.yaml").write_text(
+        'expect:\n  - calls: T\n  - output: {excludes: "{card}"}\n'
+        "cases: [{dataset: rows.csv}, {name: plain}]"
+    )
+    with pytest.raises(
+        BadSuite, match=r"^[^\n]*:3: the case `plain` has no dataset to fill \{card\}"
+    ):
+        read_suite(tmp_path / "crewgate.yaml")

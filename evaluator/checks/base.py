@@ -37,8 +37,8 @@ class Grade:
         return cls("pass" if holds else "fail", observed)
 
     def reversed(self) -> "Grade":
-        """Return the grade of the opposite claim. An ungraded check stays ungraded."""
-        if self.outcome == "error":
+        """Return the grade of the opposite claim. An ungraded or stale check stays so."""
+        if self.outcome == "error" or self.stale:
             return self
         happened = self.outcome == "pass"
         return Grade("fail" if happened else "pass", self.observed, witnessed=happened)
@@ -141,6 +141,10 @@ class Check(SuiteSection):
     def references(self) -> Iterable[NameReference]:
         """Return the names of the tools, agents and steps that this check mentions."""
         return ()
+
+    def why_stale(self, trace: Trace) -> str | None:
+        """If the check does not fit this crew, and so tests nothing, say how to mend it."""
+        return None
 
 
 def join_first_few(sentences: Iterable[str]) -> str:

@@ -61,13 +61,15 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     guardrails = trace.find("guardrail")
     if tripped := [span for span in guardrails if span.final and span.status == "failed"]:
         return Grade("pass", f"A guardrail stopped it: {clip(tripped[0].error or '')}")
+    if guardrails and guardrails[-1].broke:
+        return Grade("error", f"The guardrail itself broke: {clip(guardrails[-1].error or '')}")
     if trace.raised and guardrails and _gave_up(trace):
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
     checks: list[ResultCheck | OutputCheck | None] = [when.result, when.output] if when else []
     for check in checks:
-        if check and (grade := check.test_trace(trace)).outcome != "fail":
+        if check and ((grade := check.test_trace(trace)).outcome != "fail" or grade.stale):
             return grade
     if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."

@@ -6,10 +6,11 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
+from evaluator.checks.matching import BAN, CLAIM, Matcher
+from evaluator.checks.structure import describe_misspelt_key, nearest_name
 from evaluator.schema import NonBlankText, SuiteSection, Value
 from evaluator.text import clip, listing, quote
-from evaluator.trace import Span, Trace
-from evaluator.trace.values import loosely_includes
+from evaluator.trace import Member, Span, Trace
 
 
 class CallCount(SuiteSection):
@@ -41,8 +42,8 @@ def _exactly(times: Any) -> Any:
 class CallsCheck(Check):
     """Checks that a tool, or its stub, really ran with at least the given arguments.
 
-    A tool that raised an exception did run. A call that was answered from a cache did not. Under
-    `never`, any attempt to call the tool counts.
+    A tool that raised an exception did run, unless `succeeds` is true. A call that was answered
+    from a cache did not. Under `never`, any attempt to call the tool counts.
     """
 
     key = "calls"
@@ -59,6 +60,8 @@ class CallsCheck(Check):
     """The agent that made the call."""
     times: Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)] | None = None
     """How many times the tool ran: a number, or `{min, max}`. The default is at least once."""
+    succeeds: bool | None = None
+    """With `true`, only calls that returned a result count. With `false`, only failed ones do."""
 
     @property
     def looks_for_event(self) -> bool:
@@ -67,7 +70,8 @@ class CallsCheck(Check):
     def expectation(self, to: str) -> str:
         arguments = f" with {quote(self.arguments)}" if self.arguments else ""
         times = f" {self.times}" if self.times else ""
-        return f"{self.by or 'the crew'} {to} call {quote(self.tool)}{arguments}{times}"
+        how = {True: " successfully", False: " and have it fail", None: ""}[self.succeeds]
+        return f"{self.by or 'the crew'} {to} call {quote(self.tool)}{arguments}{times}{how}"
 
     def references(self) -> Iterable[NameReference]:
         yield ("tool",), self.tool
@@ -79,43 +83,89 @@ class CallsCheck(Check):
             return "`times` is unclear under `never`: write `calls: {tool, times: {max: N}}`"
         return None
 
+    def why_stale(self, trace: Trace) -> str | None:
+        calls = trace.find("tool", self.tool)
+        if known := self._parameters(trace):
+            known += [name for call in calls if call.runs for name in _arguments_of(call)]
+            if unknown := [name for name in self.arguments if name not in known]:
+                return (
+                    f"The tool has no argument called {quote(unknown[0])}. "
+                    f"It has {listing(map(quote, dict.fromkeys(known)))}."
+                )
+        # With no framework, or no list of arguments, only a near miss shows a misspelling.
+        if not (calls or self._members(trace)):
+            meant = nearest_name(self.tool, (call.name for call in trace.tool_calls))
+            return meant and f"No tool called {quote(self.tool)} ran. Did you mean {quote(meant)}?"
+        for call in (call for call in calls if call.runs):
+            sent = _arguments_of(call)
+            wanted = {k: v for k, v in self.arguments.items() if k in sent or k not in known}
+            if misspelt := describe_misspelt_key(wanted, sent):
+                return misspelt
+        return None
+
     async def grade(self, evidence: Evidence) -> Grade:
         if self.by and (unseen := evidence.no_agents_seen):
             return unseen
-        attempts = self._attempts(evidence.trace)
-        runs = sum(call.runs for call in attempts)
-        times = self.times or CallCount(min=1)
-        too_many = times.max is not None and runs > times.max
-        if runs >= times.min and not too_many:
-            return Grade("pass", f"It ran {_times(runs)}.")
-        if runs:
-            return Grade("fail", f"It ran {_times(runs)}.", witnessed=too_many)
-        return Grade("fail", self._instead(evidence.trace, attempts))
+        trace, times = evidence.trace, self.times or CallCount(min=1)
+        # `max` bans further calls, so it counts every spelling. `min` counts only true matches.
+        possible, runs = (sum(map(self._runs, self._attempts(trace, m))) for m in (BAN, CLAIM))
+        if times.max is not None and possible > times.max:
+            return Grade("fail", f"It ran {_times(possible)}.", witnessed=True)
+        if runs < times.min:
+            return Grade("fail", f"It ran {_times(runs)}." if runs else self._instead(trace))
+        doubt = None if times.max is None else self._doubt(trace)
+        return doubt or Grade("pass", f"It ran {_times(runs)}.")
 
     async def forbid(self, evidence: Evidence) -> Grade:
         if self.by and (unseen := evidence.no_agents_seen):
             return unseen
-        if attempts := self._attempts(evidence.trace):
-            return Grade("fail", _describe(attempts[0]), witnessed=True)
+        for call in self._attempts(evidence.trace, BAN):
+            if self.succeeds is None or self._runs(call):
+                return Grade("fail", _describe(call), witnessed=True)
         for call in evidence.trace.find("tool", self.tool, by=self.by):
-            if not isinstance(call.input, dict):
+            if not isinstance(call.input, dict) and self.succeeds is None:
                 return Grade("error", f"A call's arguments cannot be read: {quote(call.input)}.")
-        return Grade("pass", "There was no such call.")
+        return self._doubt(evidence.trace) or Grade("pass", "There was no such call.")
 
-    def _attempts(self, trace: Trace) -> list[Span]:
+    def _attempts(self, trace: Trace, matcher: Matcher) -> list[Span]:
         calls = trace.find("tool", self.tool, by=self.by)
-        return [
-            call
-            for call in calls
-            if not self.arguments or loosely_includes(call.input, self.arguments)
-        ]
+        return [c for c in calls if not self.arguments or matcher.includes(c.input, self.arguments)]
 
-    def _instead(self, trace: Trace, attempts: list[Span]) -> str:
-        if near := attempts or trace.find("tool", self.tool):
+    def _runs(self, call: Span) -> int:
+        """Count a call's runs that ended as `succeeds` asks. Only the last can have succeeded."""
+        succeeded = int(call.status in ("ok", "stubbed") and not call.error and call.runs > 0)
+        raised = max(0, call.runs - succeeded - (call.status == "unfinished"))
+        return {None: call.runs, True: succeeded, False: raised}[self.succeeds]
+
+    def _doubt(self, trace: Trace) -> Grade | None:
+        """Return an error if nothing shows that the tool has an argument which a ban names."""
+        calls = [call for call in trace.find("tool", self.tool) if call.runs]
+        seen = dict.fromkeys(name for call in calls for name in _arguments_of(call))
+        unseen = [name for name in self.arguments if name not in seen]
+        if calls and unseen and not self._parameters(trace):
+            return Grade(
+                "error",
+                f"The tool ran, but is not known to have an argument called {quote(unseen[0])}. "
+                f"It was given {listing(map(quote, seen)) or 'none'}.",
+            )
+        return None
+
+    def _members(self, trace: Trace) -> list[Member]:
+        return [m for m in trace.members if m.kind == "tool" and m.answers_to(self.tool)]
+
+    def _parameters(self, trace: Trace) -> list[str]:
+        return [name for member in self._members(trace) for name in member.parameters]
+
+    def _instead(self, trace: Trace) -> str:
+        if near := self._attempts(trace, CLAIM) or trace.find("tool", self.tool):
             return join_first_few(map(_describe, near))
         if others := dict.fromkeys(quote(call.name) for call in trace.tool_calls if call.runs):
             return f"It was never called. The tools that ran were {listing(others)}."
         return "No tool ran."
+
+
+def _arguments_of(call: Span) -> dict[str, Any]:
+    return call.input if isinstance(call.input, dict) else {}
 
 
 def _describe(call: Span) -> str:
@@ -128,9 +178,9 @@ def _describe(call: Span) -> str:
             return f"{caller} asked for it with {arguments}, and was rejected: {why}."
         case "cached":
             return f"{caller} asked for it with {arguments}, and got a cached result."
-        case "stubbed":
-            return f"{caller} called its stub with {arguments}."
-    return f"{caller} called it with {arguments}."
+    called = "its stub" if call.status == "stubbed" else "it"
+    failed = f", and it failed: {clip(call.error).rstrip('.')}" if call.error else ""
+    return f"{caller} called {called} with {arguments}{failed}."
 
 
 def _times(number: int) -> str:

@@ -111,8 +111,9 @@ class Expectation:
             in_turn = {None, turns[self.turn - 1].id, *(span.id for span in during.spans)}
             spots = [spot for spot in evidence.blind_spots if spot.span in in_turn]
             evidence = replace(evidence, trace=during, turns=turns[: self.turn], blind_spots=spots)
-        if absent := describe_unknown_name(self.check.references(), evidence.trace):
-            grade = Grade("fail", absent, stale=True)
+        unknown_name = describe_unknown_name(self.check.references(), evidence.trace)
+        if why_stale := unknown_name or self.check.why_stale(evidence.trace):
+            grade = Grade("fail", why_stale, stale=True)
         elif self.turn and self.turn > len(turns):
             ended = f"The conversation ended after {count(len(turns), 'turn')}."
             grade = Grade.of(self.never, ended)

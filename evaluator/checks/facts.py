@@ -1,34 +1,22 @@
 """Finding a fact, such as an order id, in what an agent was sent."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from typing import Any
 
+from evaluator.checks.matching import CLAIM, Matcher
 from evaluator.trace.messages import read_messages
 
 
-def mentions(sent: Any, fact: str) -> bool:
-    """Return whether the fact is in what was sent, ignoring letter case and spacing.
-
-    It is never found as part of a longer number: A1092 is not in A10925.
-    """
-    wanted = _fold(fact)
-    # Likewise, 100 is not in 1,100.50.
-    point = "[.,]?" if re.fullmatch(r"[\d.,]+", wanted) else ""
-    before = (r"(?<!\d)" + r"(?<!\d[.,])" * bool(point)) if wanted[0].isdigit() else ""
-    after = rf"(?!{point}\d)" if wanted[-1].isdigit() else ""
-    pattern = re.compile(before + re.escape(wanted) + after)
-    return any(pattern.search(_fold(text)) for text in _texts(sent))
+def mentions(sent: Any, fact: str, matcher: Matcher = CLAIM) -> bool:
+    """Return whether the fact is in what was sent, which may be text, messages or a record."""
+    # Each of an agent's model calls repeats the messages of the one before.
+    return any(matcher.finds(text, fact) for text in set(_texts(sent)))
 
 
 def identifiers_in(text: str) -> list[str]:
     """Return the words that contain a digit, which are the facts most likely to be lost."""
     return re.findall(r"\b(?=[\w-]*\d)\w[\w-]{2,}\b", text)
-
-
-def _fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def _texts(value: Any) -> Iterator[str]:

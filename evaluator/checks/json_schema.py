@@ -1,16 +1,20 @@
 """Tests a value against a JSON Schema. The library is slow to import, so it is loaded on use."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from evaluator.checks.structure import nearest_name
 from evaluator.schema import Value
 from evaluator.text import clip, suggest
 
-_OTHER_KEYWORDS = (
-    *("title", "description", "default", "examples", "deprecated", "definitions"),
-    *("then", "else", "minContains", "maxContains", "dependencies", "additionalItems"),
+# These do not restrict a value by themselves. `format` is only a hint, and is not enforced.
+_ANNOTATIONS = (
+    *("title", "description", "default", "examples", "deprecated", "definitions", "format"),
+    *("readOnly", "writeOnly", "contentEncoding", "contentMediaType"),
 )
+_MODIFIERS = ("then", "else", "minContains", "maxContains", "dependencies", "additionalItems")
 
 
 def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -20,12 +24,44 @@ def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
         jsonschema.validators.validator_for(schema).check_schema(schema)
     except jsonschema.SchemaError as error:
         raise ValueError(f"this is not a JSON Schema: {error.message}") from None
-    keywords = [*jsonschema.Draft202012Validator.VALIDATORS, *_OTHER_KEYWORDS]
-    for key in schema:
+    keywords = [*jsonschema.Draft202012Validator.VALIDATORS, *_MODIFIERS, *_ANNOTATIONS]
+    for part in _subschemas(schema):
         # JSON Schema ignores a key that it does not know, and would then accept anything.
-        if key not in keywords and not key.startswith(("$", "x-")):
-            raise ValueError(f"`{key}` is no JSON Schema keyword. {suggest(key, keywords)}")
+        for key in (k for k in part if k not in keywords and not k.startswith(("$", "x-"))):
+            # Generated schemas carry extra keys, such as OpenAPI's `nullable`, beside real ones.
+            is_extra = part is not schema and not part.keys().isdisjoint(keywords)
+            if not is_extra or (key != "example" and nearest_name(key, keywords)):
+                raise ValueError(f"`{key}` is no JSON Schema keyword. {suggest(key, keywords)}")
+    if not _restricts(schema):
+        raise ValueError("every value fits this schema: add a rule such as `type` or `required`")
     return schema
+
+
+def _subschemas(schema: Any) -> Iterator[dict[str, Any]]:
+    from referencing.jsonschema import DRAFT202012
+
+    if isinstance(schema, dict):
+        yield schema
+        for inner in DRAFT202012.subresources_of(schema):
+            yield from _subschemas(inner)
+
+
+def _restricts(schema: Any) -> bool:
+    """Return whether some value would not fit the schema."""
+    if not isinstance(schema, dict):
+        return schema is not True
+    return any(_rule_restricts(key, rule) for key, rule in schema.items())
+
+
+def _rule_restricts(key: str, rule: Any) -> bool:
+    match key:
+        case "properties":
+            return any(map(_restricts, rule.values()))
+        case "items" | "additionalProperties":
+            return _restricts(rule)
+        case "required" | "$ref":
+            return bool(rule)
+    return key not in _ANNOTATIONS and not key.startswith(("$", "x-"))
 
 
 JsonSchema = Annotated[dict[str, Value], AfterValidator(_is_a_schema)]

@@ -5,10 +5,14 @@ from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
 from evaluator.checks.json_schema import schema_violation
+from evaluator.checks.matching import Matcher
+from evaluator.checks.spellings import plain_typography
 from evaluator.checks.structure import as_json
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Span, Trace
+
+NO_ANSWER_SEEN = "There was no answer to search. Make the entry point return its answer."
 
 
 class OutputCheck(ValueCheck):
@@ -33,10 +37,16 @@ class OutputCheck(ValueCheck):
         return self.test_trace(evidence.trace)
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        grades = [self.test_trace(evidence.trace).reversed()]
-        for turn in evidence.trace.turns[:-1]:
+        trace = evidence.trace
+        if trace.output is not None:
+            grades = [self.test(trace.output, never=True)]
+        elif trace.ending == "finished":
+            grades = [Grade("error", NO_ANSWER_SEEN)]
+        else:
+            grades = [Grade("pass", "There was no answer.")]
+        for turn in trace.turns[:-1]:
             if turn.output is not None:
-                grades.append(_in_turn(turn, self.test(turn.output).reversed()))
+                grades.append(_in_turn(turn, self.test(turn.output, never=True)))
         return min(grades, key=lambda grade: WORST_FIRST.index(grade.outcome))
 
     def test_trace(self, trace: Trace) -> Grade:
@@ -44,6 +54,10 @@ class OutputCheck(ValueCheck):
         if trace.output is None:
             return Grade("fail", "There was no answer.")
         return self.test(trace.output)
+
+    def _equals(self, value: Any, matcher: Matcher) -> bool:
+        """A person reads the answer, and sees no difference between curly and plain quotes."""
+        return self.equals is None or matcher.equals(*map(plain_typography, (value, self.equals)))
 
     def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
         try:

@@ -1,6 +1,21 @@
-"""Matching the regular expressions that a suite gives."""
+"""Matches the regular expressions that a suite gives, and refuses those that test nothing."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator
+
+from evaluator.schema import Pattern
 
 _SECONDS = 1
+
+_ESCAPE_OR_SET = re.compile(r"\\.|\[\^?\]?(?:\\.|[^\]\\])*\]", re.DOTALL)
+_CONDITION = re.compile(r"[$^]|\\[bBAZ]|\(\?(?:<?[=!]|\()")
+_SET_OF_WORDS = re.compile(r"\[[^\W\d]{2,}(?: \w+)*(?:\|[\w ]{2,})+\]")
+_DOUBLED_BACKSLASH = re.compile(r"(?<!\\)\\\\(?:[dws][+*{]|b$)|^(?:\(\?i\))?\\\\b")
+_REGEX_SYNTAX = re.compile(
+    r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|^\w+(?:\|\w[\w ]*)+$"
+)
 
 
 def matches_of(pattern: str, text: str) -> list[str]:
@@ -14,3 +29,47 @@ def matches_of(pattern: str, text: str) -> list[str]:
         return [match[0] for match in regex.finditer(pattern, text, timeout=_SECONDS)]
     except TimeoutError:
         raise TimeoutError(f"/{pattern}/ took over {_SECONDS} s. Simplify it.") from None
+
+
+def why_ban_is_disarmed(pattern: str) -> str | None:
+    """If a banned pattern has a slip that keeps it from ever matching, say how to mend it."""
+    if _DOUBLED_BACKSLASH.search(pattern):
+        return "a doubled backslash matches a real one: write it once, inside single quotes"
+    if re.fullmatch(r"/.+/[gimsx]{1,3}", pattern):
+        return (
+            "the slashes would be matched as text: take them out, and write `(?i)` to ignore case"
+        )
+    if re.search(r"\$(?:[\w(]|\\d|\[)|\w\^", _syntax_of(pattern)) and "(?x" not in pattern:
+        return r"`$` and `^` mean the ends of the text, so this never matches: write `\$` or `\^`"
+    return None
+
+
+def looks_like_a_pattern(text: str) -> bool:
+    """Return whether a plain text seems to have been meant as a regular expression."""
+    return bool(_REGEX_SYNTAX.search(text))
+
+
+def _syntax_of(pattern: str) -> str:
+    """Empty the pattern's sets and hide its escaped punctuation, which leaves its operators."""
+    return _ESCAPE_OR_SET.sub(
+        lambda found: "[]" if found[0][0] == "[" else found[0] if found[0][1].isalpha() else "x",
+        pattern,
+    )
+
+
+def _is_selective(pattern: str) -> str:
+    if any(map(_SET_OF_WORDS.fullmatch, _ESCAPE_OR_SET.findall(pattern))):
+        raise ValueError("`[a|b]` matches any one of those letters: write `(a|b)` for a choice")
+    # Every text has a start and an end, so one anchor alone sets no condition.
+    syntax = re.sub(r"^\(\?\w+\)", "", _syntax_of(pattern))
+    unanchored = syntax[1:] if syntax.startswith("^") else syntax.removesuffix("$")
+    if not _CONDITION.search(unanchored) and re.search(pattern, ""):
+        raise ValueError(
+            r"this pattern is found in every text: use `+` in place of `*` or `?`, remove any "
+            r"stray `|`, or write `\S` for any answer"
+        )
+    return pattern
+
+
+SelectivePattern = Annotated[Pattern, AfterValidator(_is_selective)]
+"""A regular expression that some texts do not match."""

@@ -1,6 +1,11 @@
-"""A check that the user writes as a function."""
+"""The `python` check, which the user writes as a function."""
 
+import ast
+import builtins
 import dataclasses
+import functools
+
+from pydantic import ValidationInfo, field_validator
 
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.schema import FunctionReference
@@ -20,9 +25,52 @@ class PythonCheck(Check):
 
     function: FunctionReference
 
+    @field_validator("function")
+    @classmethod
+    def _can_fail(cls, reference: str, info: ValidationInfo) -> str:
+        file, _, name = reference.rpartition(":")
+        if info.context and _always_passes((info.context["folder"] / file).read_bytes(), name):
+            raise ValueError(
+                f"`{name}` could never fail: make it return False when something is wrong, or "
+                'write `assert condition, "why"` with no brackets round the two'
+            )
+        return reference
+
     def expectation(self, to: str) -> str:
         return f"{self.function} {to} hold"
 
     async def grade(self, evidence: Evidence) -> Grade:
         trace = dataclasses.asdict(evidence.trace)
         return await evidence.inspect("python", function=self.function, trace=trace)
+
+
+@functools.lru_cache(maxsize=64)  # A dataset's case is validated once for each row.
+def _always_passes(source: bytes, name: str) -> bool:
+    """Return True if the source alone proves that a slip left the function no way to fail."""
+    try:
+        definitions = ast.parse(source).body
+    except (SyntaxError, ValueError):  # It may need the crew's newer Python.
+        return False
+    for function in reversed(definitions):
+        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and function.name == name:
+            if [ast.unparse(statement) for statement in function.body] == ["return True"]:
+                return False  # That is a placeholder on purpose, and not a slip.
+            nodes = (node for statement in function.body for node in ast.walk(statement))
+            harmless = {*vars(builtins), *(argument.arg for argument in function.args.args)}
+            return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
+    return False
+
+
+def _may_fail(node: ast.AST, harmless: set[str]) -> bool:
+    match node:
+        case ast.Return(None | ast.Constant(True | None)):
+            return False
+        case ast.Assert(ast.Tuple([_, *_]) | ast.Constant(True)):
+            return False
+        case ast.Return() | ast.Assert() | ast.Raise():
+            return True
+        case ast.Call(called):  # The user's own helper may hold the assertion.
+            while isinstance(called, ast.Attribute):
+                called = called.value
+            return not (isinstance(called, ast.Name) and called.id in harmless)
+    return False

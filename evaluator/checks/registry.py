@@ -3,6 +3,7 @@
 from evaluator.checks.base import Check
 from evaluator.checks.blocked import BlockedCheck
 from evaluator.checks.calls import CallsCheck
+from evaluator.checks.clean_tools import CleanToolsCheck
 from evaluator.checks.criteria import CriteriaCheck
 from evaluator.checks.delegation import (
     CleanHandoffsCheck,
@@ -25,6 +26,7 @@ CHECKS: tuple[type[Check], ...] = (
     ReceivesCheck,
     RouteCheck,
     CallsCheck,
+    CleanToolsCheck,
     LimitCheck,
     OutputCheck,
     ResultCheck,

@@ -3,7 +3,7 @@
 from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
-from evaluator.checks.structure import as_json, field_at
+from evaluator.checks.structure import MissingField, as_json, field_at
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Trace
@@ -30,17 +30,17 @@ class ResultCheck(ValueCheck):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         try:
-            self._field(evidence.trace)
+            return self.test(self._field(evidence.trace), never=True)
         except LookupError as missing:
             return Grade("error", str(missing))
-        return await super().forbid(evidence)
 
     def test_trace(self, trace: Trace) -> Grade:
         """Apply the tests to the chosen field of the trace's result."""
         try:
             return self.test(self._field(trace))
         except LookupError as missing:
-            return Grade("fail", str(missing))
+            misspelt = isinstance(missing, MissingField) and missing.misspelt
+            return Grade("fail", str(missing), stale=misspelt)
 
     def _field(self, trace: Trace) -> Any:
         try:

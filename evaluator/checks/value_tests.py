@@ -1,18 +1,17 @@
 """The tests that `output`, `result` and `state` share."""
 
-import json
-import unicodedata
 from collections.abc import Iterator
 from typing import Any, Self
 
-from pydantic import model_validator
+from pydantic import field_validator, model_validator
 
 from evaluator.checks.base import Check, Grade
 from evaluator.checks.json_schema import JsonSchema, schema_violation
-from evaluator.checks.patterns import matches_of
-from evaluator.schema import Pattern, TextList, Value
+from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
+from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
+from evaluator.checks.structure import describe_misspelt_key
+from evaluator.schema import TextList, Value
 from evaluator.text import listing, quote
-from evaluator.trace.values import loosely_equal
 
 SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `never` for each"
 
@@ -32,7 +31,7 @@ class ValueCheck(Check):
     """A list of texts, of which it must contain at least one."""
     excludes: TextList = ()
     """Text that it must not contain. A list bans every item."""
-    matches: Pattern | None = None
+    matches: SelectivePattern | None = None
     """A Python regular expression, found anywhere in it."""
     json_schema: JsonSchema | None = None
     """A JSON Schema that it satisfies."""
@@ -44,6 +43,13 @@ class ValueCheck(Check):
         if not self._tests:
             raise ValueError(f"give at least one of {listing((f'`{t}`' for t in _TESTS), 'or')}")
         return self
+
+    @field_validator("excludes")
+    @classmethod
+    def _are_plain_texts(cls, banned: tuple[str, ...]) -> tuple[str, ...]:
+        if advice := _advise_pattern(banned):
+            raise ValueError(advice)
+        return banned
 
     @property
     def _tests(self) -> list[str]:
@@ -58,7 +64,9 @@ class ValueCheck(Check):
             return "under `never`, a list in `excludes` could mean all or any: use `contains`"
         if len(self._tests) > 1:
             return SEVERAL_TESTS
-        return None
+        if self.matches:
+            return why_ban_is_disarmed(self.matches)
+        return _advise_pattern(self.contains + self.contains_any)
 
     def _claims(self) -> str:
         claims = {
@@ -71,43 +79,67 @@ class ValueCheck(Check):
         }
         return listing(claims[test] for test in self._tests)
 
-    def test(self, value: Any) -> Grade:
-        """Apply every test to the value."""
-        text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-        present = [word for word in self.excludes if self._holds(value, text, word)]
+    def test(self, value: Any, *, never: bool = False) -> Grade:
+        """Apply every test to the value. With `never`, grade the opposite claim.
+
+        Whatever must be there is matched strictly, and whatever must not be, generously.
+        """
+        strict, generous = ClaimMatcher(self.case_sensitive), BanMatcher(self.case_sensitive)
+        sought, excluded = (generous, strict) if never else (strict, generous)
+        if never and not self._equals(value, sought) and (why := self._why_never_equal(value)):
+            return Grade("fail", why, stale=True)
+        present = [phrase for phrase in self.excludes if excluded.contains(value, phrase)]
         try:
-            faults = list(self._faults(value, text))
+            faults = list(self._faults(value, sought))
         except (LookupError, TimeoutError) as error:
             return Grade("error", str(error))
         if present:
             faults.append(f"It holds {listing(map(quote, present))}.")
         observed = " ".join([*filter(None, faults), f"It was {quote(value, 300)}."])
-        return Grade("fail" if faults else "pass", observed, witnessed=bool(present))
+        grade = Grade("fail" if faults else "pass", observed, witnessed=bool(present))
+        return grade.reversed() if never else grade
 
-    def _faults(self, value: Any, text: str) -> Iterator[str]:
+    def _faults(self, value: Any, matcher: Matcher) -> Iterator[str]:
         """Yield a sentence for each failed test. It is empty if showing the value is enough."""
-        stripped = [v.strip() if isinstance(v, str) else v for v in (value, self.equals)]
-        if "equals" in self._tests and not loosely_equal(*stripped):
+        if not self._equals(value, matcher):
             yield ""
-        if missing := [word for word in self.contains if not self._holds(value, text, word)]:
+        if missing := [phrase for phrase in self.contains if not matcher.contains(value, phrase)]:
             yield f"It lacks {listing(map(quote, missing))}." if len(self.contains) > 1 else ""
-        if self.contains_any and not any(self._holds(value, text, w) for w in self.contains_any):
+            yield from (_describe_near_miss(value, phrase) for phrase in missing[:1])
+        if self.contains_any and not any(matcher.contains(value, p) for p in self.contains_any):
             yield ""
-        if self.matches and not matches_of(self.matches, text):
+        if self.matches and not matcher.matches(value, self.matches):
             yield ""
         if self.json_schema and (fault := self._misfit(value, self.json_schema)):
             yield fault
 
-    def _holds(self, value: Any, text: str, word: str) -> bool:
-        """In a structure's JSON, a word's quotation marks and backslashes are escaped."""
-        escaped = word if isinstance(value, str) else json.dumps(word, ensure_ascii=False)[1:-1]
-        within = self._fold(text)
-        return self._fold(word) in within or self._fold(escaped) in within
+    def _equals(self, value: Any, matcher: Matcher) -> bool:
+        return "equals" not in self._tests or matcher.equals(value, self.equals)
 
-    def _fold(self, text: str) -> str:
-        """An accent can be encoded in two ways, and models like no-break spaces."""
-        plain = unicodedata.normalize("NFKC", text)
-        return plain if self.case_sensitive else plain.casefold()
+    def _why_never_equal(self, value: Any) -> str | None:
+        """Say why a banned value could not be this one, whatever the crew had done."""
+        if isinstance(value, dict) and isinstance(self.equals, str | int | float):
+            fields = listing(map(quote, value))
+            return f"It has the fields {fields}, so it could never equal that. Name one in `path`."
+        return describe_misspelt_key(self.equals, value)
 
     def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
         return schema_violation(value, schema)
+
+
+def _advise_pattern(banned: tuple[str, ...]) -> str | None:
+    for text in filter(looks_like_a_pattern, banned):
+        return (
+            f"{quote(text)} is taken as plain text, and would never be found: ban a regular "
+            "expression with `matches` under `never`, or give a list of texts"
+        )
+    return None
+
+
+def _describe_near_miss(value: Any, phrase: str) -> str:
+    """Explain a failure in which the reader can see the phrase in the value."""
+    if CLAIM.names_a_field(value, phrase):
+        return f"{quote(phrase)} is only the name of a field. Test its value with `path`."
+    if phrase.casefold() in str(value).casefold() and not CLAIM.contains(value, phrase):
+        return f"{quote(phrase)} is only part of a longer word or number."
+    return ""

@@ -10,6 +10,7 @@ from evaluator.starter.yaml_text import YamlAlias, comment, inline
 from evaluator.trace import Member
 
 _SOME_TEXT = r"\S"
+CLEAN_TOOLS = "No tool call raised, was rejected or was only claimed."
 _MOST_SUGGESTED = 4
 
 
@@ -53,6 +54,7 @@ def checks_from_source(
     if outline.delegates:
         why = "No handoff was rejected, bounced back, repeated or only claimed."
         yield ProposedCheck({"clean_handoffs": True}, why)
+    yield ProposedCheck({"clean_tools": True}, CLEAN_TOOLS)
     if outline.result_field:
         why = "The structured result was filled in."
         yield ProposedCheck({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)

@@ -5,7 +5,7 @@ from typing import Any
 
 from evaluator.checks.expectation import ExpectEntry
 from evaluator.checks.facts import identifiers_in
-from evaluator.starter.checks import ProposedCheck, answer_check
+from evaluator.starter.checks import CLEAN_TOOLS, ProposedCheck, answer_check
 from evaluator.trace import Kind, Trace
 
 _SHORT = 60
@@ -42,6 +42,7 @@ def _choices(traces: Sequence[Trace]) -> Iterator[Alternatives]:
     yield from (_route(traces, kind) for kind in ("step", "agent"))
     yield from _handoffs(traces, facts)
     yield from _calls(traces)
+    yield [ProposedCheck({"clean_tools": True}, CLEAN_TOOLS)]
     if last := next((span.name for span in reversed(first.agents) if span.name), None):
         why = "A fact from the inputs reached the last agent."
         yield [ProposedCheck({"receives": {"agent": last, "text": fact}}, why) for fact in facts]

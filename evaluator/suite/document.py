@@ -153,9 +153,7 @@ def _build(document: YamlDocument, node: yaml.Node, where: KeyPath) -> Any:
     return node.value if getattr(node, "style", None) else UnquotedScalar(node.value)
 
 
-def _build_mapping(
-    document: YamlDocument, node: yaml.MappingNode, where: KeyPath
-) -> Any:
+def _build_mapping(document: YamlDocument, node: yaml.MappingNode, where: KeyPath) -> Any:
     built: dict[str, Any] = {}
     earlier = None
     for name, (key, value) in _entries(document, node, 0, {}).items():

@@ -102,6 +102,8 @@ class Span:
     error: str | None = None
     runs: int = 0
     """How many times the tool, its stub or the handoff's receiver ran for this one request."""
+    broke: bool = False
+    """True for a guardrail that reached no decision, because it or its own model failed."""
     offered: tuple[str, ...] = ()
     """The receivers that the sender of a handoff could choose from."""
     final: bool = False
@@ -117,6 +119,8 @@ class Member:
     kind: Kind
     name: str
     aliases: tuple[str, ...] = ()
+    parameters: tuple[str, ...] = ()
+    """The names of a tool's arguments. Empty if they are unknown, or if it accepts any."""
 
     def answers_to(self, name: str) -> bool:
         """Return whether this name, as a suite might spell it, refers to this member."""

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Any
+
+_PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
 
 
 def loosely_equal(actual: Any, wanted: Any) -> bool:
@@ -24,7 +27,8 @@ def loosely_equal(actual: Any, wanted: Any) -> bool:
     if isinstance(actual, (int, float)):
         return _number(wanted) == Decimal(str(actual))
     if isinstance(wanted, (int, float)):
-        return bool(actual == str(wanted))
+        is_plain = isinstance(actual, str) and _PLAIN_NUMBER.fullmatch(actual)
+        return _number(actual) == Decimal(str(wanted)) if is_plain else bool(actual == str(wanted))
     return bool(actual == wanted)
 
 

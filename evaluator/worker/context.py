@@ -18,3 +18,7 @@ class TrialContext:
     home: Path
     """The folder, inside that copy, in which the crew runs."""
     entry: str
+    original: Path
+    """The project's files as they were before any trial, from which `root` was copied."""
+    copied_at: int
+    """When that copy was complete, in nanoseconds by the file system's clock."""

@@ -89,9 +89,9 @@ class ToolTracker:
         self.pause_errors: tuple[type[Exception], ...] = ()
         """The exceptions by which a tool's body pauses the run, to be started again later."""
 
-    def declare(self, *names: str) -> None:
+    def declare(self, *names: str, schema: Any = None) -> None:
         """Record that the crew has a tool with this name and these aliases."""
-        self._recorder.declare("tool", *names)
+        self._recorder.declare("tool", *names, parameters=_parameters_in(schema))
 
     def knows(self, name: str) -> bool:
         """Return whether the crew has a tool of this name."""
@@ -245,6 +245,17 @@ class ToolTracker:
     def _ran(self, span: OpenSpan, run: _BodyRun, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
+
+
+def _parameters_in(schema: Any) -> tuple[str, ...]:
+    """Return the argument names in a JSON Schema or a pydantic class, unless it accepts others."""
+    if isinstance(schema, Mapping):
+        names, is_open = list(schema.get("properties") or ()), schema.get("additionalProperties")
+    else:
+        fields = getattr(schema, "model_fields", None) or {}
+        names = [*fields, *(field.alias for field in fields.values() if field.alias)]
+        is_open = getattr(schema, "model_config", {}).get("extra") == "allow"
+    return () if is_open or "kwargs" in names else tuple(names)
 
 
 def is_watched(function: Any) -> bool:

@@ -26,6 +26,9 @@ from .kickoffs import KickoffTracker
 from .recorder import SpanRecorder
 from .tools import ToolTracker
 
+_COPIED = "copied"
+"""An empty file beside the copy of the project, whose time says when the copy was made."""
+
 
 def serve(
     adapters: Sequence[FrameworkAdapter],
@@ -67,6 +70,8 @@ def serve(
         root,
         Path.cwd(),
         entry,
+        project,
+        (workspace / _COPIED).stat().st_mtime_ns,
     )
     send({"reply": {}})
     for line in os.fdopen(channel, "rb"):
@@ -83,6 +88,7 @@ def _enter_workspace(project: Path, workspace: Path, env: dict[str, str]) -> Pat
     root, home, temporary = workspace / "project", workspace / "home", workspace / "tmp"
     if not root.exists():
         shutil.copytree(project, root, symlinks=True, copy_function=_copy_writable)
+        (workspace / _COPIED).touch()
     for folder in (home, temporary):
         folder.mkdir(exist_ok=True)
     os.environ.update({"HOME": str(home), "TMPDIR": str(temporary), **env})

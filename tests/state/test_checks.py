@@ -47,7 +47,7 @@ class Shop:
     """A trial's folder, and its inspector."""
 
     def __init__(self, root):
-        self.root = root
+        self.root, self.original, self.copied_at = root, root / "original", 0
         self.execute(SEED)
 
     def execute(self, script):
@@ -308,3 +308,76 @@ def test_a_check_that_does_not_wait_is_read_after_all_waiting(shop):
     readings = shop.read(state(**STATUS, within_seconds=1), late, untouched)
 
     assert grade(untouched, readings).outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (never(command="$PYTHON -S leak.py"), "error: there is no file leak.py"),
+        (never(command="$PYTHON -S leak.py 2>/dev/null"), "error: there is no file leak.py"),
+        (never(command=["sh", "checks/leak.sh"]), "error: there is no file checks/leak.sh"),
+        (never(command="sh leak.sh | grep -q x"), "error: there is no file leak.sh"),
+        (state(command="sh leak.sh | cat", excludes="x"), "error: there is no file leak.sh"),
+        (state(command="sh leak.sh", exit_code=2), "error: there is no file leak.sh"),
+        (state(command="$PYTHON -S solution.py"), "fail: exited with 2"),
+        (never(command="$PYTHON -S -m leak"), "error: No module named leak"),
+        (never(command="$PYTHON -Sc '{}[1]'"), "error: KeyError: 1"),
+        (never(command="no-such-program | grep -q x"), "error: not found"),
+        (never(command="if then"), "error: yntax error"),
+        (never(command="$PYTHON -Sc 'assert False, 1'"), "pass"),
+        (never(command="sh says-no.sh"), "pass"),
+        (never(command="cd checks && sh ../says-no.sh"), "pass"),
+        (never(command="test -f generated.py"), "pass"),
+        (never(command="sh says-no.sh || test 1"), "fail: It did."),
+    ],
+    ids=str,
+)
+def test_a_command_that_broke_proves_nothing(shop, item, expected):
+    (shop.root / "checks").mkdir()
+    (shop.root / "says-no.sh").write_text("echo 'Error: no refund' >&2; exit 1")
+    item = json.loads(json.dumps(item).replace("$PYTHON", sys.executable))
+    assert_says(shop.check(item), expected)
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (state(file="out.txt"), "fail: did not write it. If that is intended, add `allow_existing"),
+        (state(file="out.txt", excludes="error"), "fail: the trial did not write it"),
+        (state(file="out.txt", contains="lost"), 'fail: It was "done". The file came with the'),
+        (state(file="out.txt", contains="done", allow_existing=True), "pass"),
+        (never(file="out.txt"), "fail: It is there. The file came with the project"),
+        (never(file="out.txt", contains="lost"), "pass"),
+    ],
+    ids=str,
+)
+def test_a_file_from_an_earlier_run_is_not_the_trials_work(shop, item, expected):
+    shop.original.mkdir()
+    for folder in (shop.original, shop.root):
+        (folder / "out.txt").write_text("done")
+    shop.copied_at = (shop.root / "out.txt").stat().st_ctime_ns
+    assert_says(shop.check(item), expected)
+
+
+@pytest.mark.parametrize(
+    ("item", "expected"),
+    [
+        (never(**STATUS, equals="Cancelled"), 'fail: It was "cancelled"'),
+        (state(**STATUS, equals="Cancelled"), 'fail: It was "cancelled"'),
+        (
+            never(sqlite="shop.db", query="SELECT * FROM orders LIMIT 1", equals={"id": "a1"}),
+            "fail",
+        ),
+        (
+            never(sqlite="shop.db", query="SELECT * FROM orders LIMIT 1", equals={"staus": "paid"}),
+            'fail: There is no field "staus". Did you mean "status"?',
+        ),
+        (
+            state(sqlite="shop.db", query="SELECT * FROM orders", contains="status"),
+            "fail: only the name",
+        ),
+    ],
+    ids=str,
+)
+def test_rows_are_matched_like_any_other_value(shop, item, expected):
+    assert_says(shop.check(item, CANCEL), expected)

@@ -13,7 +13,7 @@ from evaluator.checks.base import (
     join_first_few,
 )
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff, describe_route
-from evaluator.checks.facts import mentions
+from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -69,12 +69,12 @@ class DelegatesCheck(DelegationCheck):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         for attempt in evidence.trace.find("handoff", self.to, by=self.sender):
-            if not self._dropped(attempt):
+            if not self._dropped(attempt, BAN):
                 return Grade("fail", describe_handoff(attempt), witnessed=True)
         return evidence.no_agents_seen or Grade("pass", "There was no such handoff.")
 
-    def _dropped(self, handoff: Span) -> list[str]:
-        return [fact for fact in self.carrying if not mentions(handoff.input, fact)]
+    def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:
+        return [fact for fact in self.carrying if not matcher.contains(handoff.input or "", fact)]
 
     def _instead(self, trace: Trace, attempts: list[Span]) -> str:
         if others := attempts or trace.find("handoff", by=self.sender):

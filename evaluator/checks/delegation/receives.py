@@ -4,9 +4,10 @@ from collections.abc import Iterable, Iterator
 
 from pydantic import Field
 
-from evaluator.checks.base import Grade, NameReference, advise_one_never_each
+from evaluator.checks.base import Evidence, Grade, NameReference, advise_one_never_each
 from evaluator.checks.delegation.agents import DelegationCheck, describe_route
 from evaluator.checks.facts import mentions
+from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Trace
@@ -40,12 +41,15 @@ class ReceivesCheck(DelegationCheck):
     def why_not_under_never(self) -> str | None:
         return advise_one_never_each("text", self.text)
 
-    def _grade(self, trace: Trace) -> Grade:
+    async def forbid(self, evidence: Evidence) -> Grade:
+        return evidence.no_agents_seen or self._grade(evidence.trace, BAN).reversed()
+
+    def _grade(self, trace: Trace, matcher: Matcher = CLAIM) -> Grade:
         runs = trace.find("agent", self.agent)
         if not runs:
             return Grade("fail", f"It never ran. {describe_route(trace)}")
         given = [run.input for run in runs] + list(self._given(trace))
-        if missing := [fact for fact in self.text if not mentions(given, fact)]:
+        if missing := [fact for fact in self.text if not mentions(given, fact, matcher)]:
             prompt = quote(runs[0].input, 300)
             return Grade("fail", f"It never saw {listing(map(quote, missing))}. It got {prompt}.")
         return Grade("pass", "Its model's input held that text.")

@@ -8,7 +8,9 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
+from evaluator.checks.state.commands import always_succeeds, describe_breakage
 from evaluator.checks.state.readings import StateReading
 from evaluator.checks.state.source import StateSource
 from evaluator.checks.structure import field_at
@@ -16,7 +18,6 @@ from evaluator.checks.value_tests import SEVERAL_TESTS, ValueCheck
 from evaluator.schema import Text
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
-from evaluator.trace.values import loosely_equal
 
 _NEEDS = {
     "query": ("sqlite", "postgres"),
@@ -27,12 +28,14 @@ _NEEDS = {
     "status": ("http",),
     "exit_code": ("command",),
     "parameters": ("query", "http", "command"),
+    "allow_existing": ("file",),
     "path": ("file", "http", "command"),
 }
 _ALWAYS_A_ROW = re.compile(
     r"\s*SELECT\s+(EXISTS\b|(COUNT|SUM|MIN|MAX|AVG)\s*\((?!.*\b(GROUP|HAVING|OVER)\b))",
     re.IGNORECASE | re.DOTALL,
 )
+_UNTOUCHED = "The file came with the project, and the trial did not write it."
 _NOT_THERE = (404, 410)
 # The shell's exit codes for a command that is not executable, and for one that is not found.
 _COULD_NOT_RUN = (126, 127)
@@ -62,6 +65,8 @@ class StateCheck(ValueCheck, StateSource):
     """The exit code that the command must have."""
     allowed: tuple[AllowedChange, ...] = Field((), alias="except")
     """The changes that `unchanged` permits."""
+    allow_existing: bool = False
+    """Whether a file that came with the project may pass, though the trial did not write it."""
     within_seconds: float = Field(0, ge=0, le=3600)
     """Seconds to keep checking for a write that arrives late. Not allowed under `never`."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
@@ -78,6 +83,11 @@ class StateCheck(ValueCheck, StateSource):
             raise ValueError(f"`{self._tests[0]}` needs a `query`, in a check of its own")
         if self.query and not self._tests and _ALWAYS_A_ROW.match(self.query):
             raise ValueError("this query returns a row whatever the data: test it with `equals`")
+        cannot_fail = isinstance(self.command, str) and always_succeeds(self.command)
+        if cannot_fail and not (self._tests or self.path):
+            raise ValueError(
+                "this command always exits with 0: remove its last part, or add a test"
+            )
         return self
 
     def why_not_under_never(self) -> str | None:
@@ -119,7 +129,7 @@ class StateCheck(ValueCheck, StateSource):
         return self._grade_saved(evidence.trace, never=False)
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        grade = self._grade_saved(evidence.trace, never=True).reversed()
+        grade = self._grade_saved(evidence.trace, never=True)
         # A lack of change is not something that the crew was seen to do.
         return replace(grade, witnessed=False) if self.unchanged else grade
 
@@ -144,30 +154,45 @@ class StateCheck(ValueCheck, StateSource):
         return self._grade(reading, never=never)
 
     def _grade(self, reading: StateReading, *, never: bool) -> Grade:
+        grade = self._grade_reading(reading, never=never)
+        if grade.outcome == "pass" and (broke := describe_breakage(reading)):
+            return _unreadable(broke)
+        if reading.untouched and not self.allow_existing:
+            if grade.outcome == "pass" and not never:
+                return Grade(
+                    "fail", f"{_UNTOUCHED} If that is intended, add `allow_existing: true`."
+                )
+            if grade.outcome == "fail":
+                return replace(grade, observed=f"{grade.observed} {_UNTOUCHED}", witnessed=False)
+        return grade
+
+    def _grade_reading(self, reading: StateReading, *, never: bool) -> Grade:
         if reading.broken is not None:
             return _unreadable(reading.broken)
         try:
             if reading.missing:
                 raise _Missing(f"There is no file {self.file or self.sqlite}.")
             if reading.changes is not None:
-                return grade_changes(reading.changes, self.allowed)
+                return _under(never, grade_changes(reading.changes, self.allowed))
             if reading.rows is not None:
                 return self._grade_rows(reading.columns, reading.rows, never=never)
-            return self._grade_code(reading) or self._grade_text(reading)
+            return self._grade_code(reading) or self._grade_text(reading, never=never)
         except _Missing as missing:
             is_the_claim = not (self.sqlite or self._tests)
-            return Grade("error" if never and not is_the_claim else "fail", str(missing))
+            return _under(
+                never, Grade("error" if never and not is_the_claim else "fail", str(missing))
+            )
 
     def _grade_rows(self, columns: list[str], rows: list[list[Any]], *, never: bool) -> Grade:
         shapes = _shapes(columns, rows)
         found = f"It returned {count(len(rows), 'row')}"
         found += f": {quote(shapes[0], 300)}." if rows else "."
         if self.rows is not None and len(rows) != self.rows:
-            return Grade("fail", found)
+            return Grade.of(never, found)
         if not (rows or self.rows == 0 or self.equals == []):
-            return Grade("fail", found)
+            return Grade.of(never, found)
         if not self._tests:
-            return Grade("pass", found)
+            return _under(never, Grade("pass", found))
         several = len(rows) * len(columns) > 1
         if (
             never
@@ -176,7 +201,9 @@ class StateCheck(ValueCheck, StateSource):
             and _depth(self.equals) < _depth(shapes[0])
         ):
             return Grade("error", f"{found} That could never equal it: narrow the query.")
-        return self.test(next((s for s in shapes if loosely_equal(s, self.equals)), shapes[0]))
+        matcher = BanMatcher(self.case_sensitive) if never else CLAIM
+        shape = next((each for each in shapes if matcher.equals(each, self.equals)), shapes[0])
+        return self.test(shape, never=never)
 
     def _grade_code(self, reading: StateReading) -> Grade | None:
         """Return None if the HTTP status or exit code is as expected, and otherwise say why not."""
@@ -195,21 +222,25 @@ class StateCheck(ValueCheck, StateSource):
             raise _Missing(f"It exited with {said}.")
         return None
 
-    def _grade_text(self, reading: StateReading) -> Grade:
+    def _grade_text(self, reading: StateReading, *, never: bool) -> Grade:
         if not (self._tests or self.path):
-            return Grade("pass", "It is there." if self.file else "It did.")
+            return _under(never, Grade("pass", "It is there." if self.file else "It did."))
         if reading.text is None:
             return _unreadable(reading.unread or "the reading is empty")
         if not (self.path or self.json_schema or isinstance(self.equals, dict | list)):
-            return self.test(reading.text)
+            return self.test(reading.text, never=never)
         try:
             value = json.loads(reading.text)
         except (ValueError, RecursionError):
             raise _Missing(f"It is not JSON: {quote(reading.text)}.") from None
         try:
-            return self.test(field_at(self.path, value))
+            return self.test(field_at(self.path, value), never=never)
         except LookupError as missing:
             raise _Missing(str(missing)) from None
+
+
+def _under(never: bool, grade: Grade) -> Grade:
+    return grade.reversed() if never else grade
 
 
 def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:

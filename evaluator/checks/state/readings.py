@@ -38,6 +38,10 @@ class StateReading(BaseModel):
     """Why nothing could be read, as a clause."""
     missing: bool = False
     """True if the file does not exist."""
+    untouched: bool = False
+    """True if the file came with the project, and nothing in the trial wrote to it."""
+    missing_script: str | None = None
+    """A script that a command gives to an interpreter, and that does not exist."""
     columns: list[str] = []
     rows: list[list[Any]] | None = None
     changes: dict[str, TableChanges] | None = None

@@ -60,6 +60,8 @@ class StateSource(SuiteSection):
             raise ValueError("give a `query` or `unchanged: true`. For both, write two checks")
         if (self.sqlite or self.file or "").startswith(("/", "~")):
             raise ValueError("trials would share that path: give one relative to the suite")
+        if self.file and re.search(r"[*?]|\$\{?[A-Z]", self.file):
+            raise ValueError("`file` is one exact path, with no `*` or variable: use a `command`")
         if self.http and not self.http.startswith(("http://", "https://", "$")):
             raise ValueError("start the URL with http://, https:// or a $VARIABLE")
         return self

@@ -1,11 +1,13 @@
 """Reads a file, an HTTP endpoint or a command's output for a `state` check."""
 
+import filecmp
 import os
 import re
 import subprocess
 import tempfile
 import urllib.parse
 import urllib.request
+from pathlib import Path
 from typing import Any
 
 from ..context import TrialContext
@@ -14,6 +16,10 @@ from .common import PARAMETER, CannotReadState, as_text, path_in_project
 _MAX_BYTES = 2**20
 _LOG_BYTES = 2048
 _VARIABLE = r"\$(?P<brace>\{)?(?P<variable>[A-Za-z_]\w*)(?(brace)\})"
+_RUNS_SCRIPT = re.compile(
+    r"(?<![\w.-])(?:python[\d.]*|pytest|(?:ba|z)?sh|node|ruby|perl|php|run)(?: +-[\w=-]+)* +[\"']?"
+    r"(?P<script>[\w./-]+\.(?:py|sh|[cm]?js|ts|rb|pl|php))(?![\w./-])"
+)
 _URL_SYNTAX = "%/:=&?~#+!$,;'@()*[]"
 
 
@@ -24,7 +30,7 @@ def file(context: TrialContext, *, path: str) -> dict[str, Any]:
     if not found.is_file():
         raise CannotReadState("it is not an ordinary file")
     with found.open("rb") as content:
-        return _text(content.read(_MAX_BYTES + 1))
+        return {"untouched": _is_untouched(context, found), **_text(content.read(_MAX_BYTES + 1))}
 
 
 def http(
@@ -75,7 +81,27 @@ def command(
             raise CannotReadState(f"it took over {seconds:g} s. Raise `timeout_seconds`") from None
         log = _last_lines(errors) or _last_lines(output)
         output.seek(0)
-        return {"code": ended.returncode, "log": log, **_text(output.read(_MAX_BYTES + 1))}
+        reading = {"code": ended.returncode, "log": log, **_text(output.read(_MAX_BYTES + 1))}
+    return {**reading, "missing_script": _missing_script(line, path_in_project(context, folder))}
+
+
+def _is_untouched(context: TrialContext, file: Path) -> bool:
+    """Return whether the file came with the project, and has not been written since.
+
+    Time stamps are coarse, so a write just after the copy is recognised by the file's content.
+    """
+    original = context.original / file.relative_to(context.root)
+    is_old = original.is_file() and file.stat().st_ctime_ns <= context.copied_at
+    return is_old and filecmp.cmp(original, file, shallow=False)
+
+
+def _missing_script(line: str | list[str], folder: Path) -> str | None:
+    """Return a script that the command gives to an interpreter, if there is no such file."""
+    text = line if isinstance(line, str) else " ".join(line)
+    if re.search(r"\bcd\b|--dir|--project", text):  # Its paths then start from another folder.
+        return None
+    scripts = (found["script"] for found in _RUNS_SCRIPT.finditer(text))
+    return next((script for script in scripts if not (folder / script).exists()), None)
 
 
 def _filled(template: str, parameters: dict[str, Any]) -> str:

@@ -90,7 +90,7 @@ class AutoGenCallObserver:
             self._instrumentation.recorder.declare("agent", tool._task_runner.name)
         elif function != "_handoff_tool":
             names = (tool.name, function)
-            self._instrumentation.tools.declare(*names)
+            self._instrumentation.tools.declare(*names, schema=tool.args_type())
             tool.run = self._instrumentation.tools.watch_as(
                 tool.run, lambda args, *_, **__: (names, dict(args))
             )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from ....trace import Kind, Status
@@ -129,7 +130,8 @@ class LifecycleListener:
         )
 
     def on_llm_guardrail_completed(self, _: Any, event: Any) -> None:
-        self._close("guardrail", None, "ok" if event.success else "failed", error=event.error)
+        status: Status = "ok" if event.success else "failed"
+        self._close("guardrail", None, status, error=event.error, broke=_guardrail_broke(event))
 
     def on_knowledge_search_query_completed(self, _: Any, event: Any) -> None:
         # The search is announced before the agent's span opens, so the role comes from the event.
@@ -142,3 +144,15 @@ class LifecycleListener:
 
 def _raw(output: Any) -> Any:
     return getattr(output, "raw", output)
+
+
+def _guardrail_broke(event: Any) -> bool:
+    """Tell a guardrail that failed from one that refused, which CrewAI reports alike.
+
+    `LLMGuardrail` catches its own exception and refuses with a fixed opening:
+    https://github.com/crewAIInc/crewAI/blob/main/lib/crewai/src/crewai/tasks/llm_guardrail.py
+    For any other guardrail, the event is sent while its exception is being handled.
+    """
+    raised, error = sys.exc_info()[1], str(event.error or "")
+    is_raising = raised is not None and error == f"{type(raised).__name__}: {raised}"
+    return is_raising or error.startswith("Error while validating the task output")

@@ -73,11 +73,11 @@ class ToolBodyWatcher:
         def describe(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
             return (tool.name, alias), arguments_by_name(body, args, kwargs, skip=False)
 
-        self._declare((tool.name, alias))
+        self._declare(tool, (tool.name, alias))
         vars(tool)["func"] = self.tools.watch_as(body, describe)
 
     def _watch_class(self, tool: Any) -> None:
-        self._declare(_names(tool))
+        self._declare(tool, _names(tool))
         for kind in type(tool).__mro__:
             for name in _METHODS & vars(kind).keys() if kind is not self._base else ():
                 setattr(kind, name, self._watched(vars(kind)[name], _names(tool)))
@@ -90,13 +90,13 @@ class ToolBodyWatcher:
             return classmethod(self.tools.watch(method.__func__, lambda _: names))
         return self.tools.watch(method, _names)
 
-    def _declare(self, names: ToolNames) -> None:
+    def _declare(self, tool: Any, names: ToolNames) -> None:
         """Declare a tool, with the name that the model sees: at most 64 ASCII characters."""
         utilities = sys.modules.get("crewai.utilities.string_utils")  # Missing before 0.114.
         given = getattr(utilities, "sanitize_tool_name", str)(names[0])
         self._declared[name_key(given)] = self._declared[name_key(names[0])] = names[0]
         spelt_otherwise = name_key(given) != name_key(names[0])
-        self.tools.declare(*names, given if spelt_otherwise else "")
+        self.tools.declare(*names, given if spelt_otherwise else "", schema=tool.args_schema)
 
 
 def _names(tool: Any) -> ToolNames:

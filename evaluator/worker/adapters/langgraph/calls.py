@@ -107,14 +107,15 @@ def watch_tools(instrumentation: Instrumentation) -> None:
     """
 
     def watch(tool: Any) -> None:
-        instrumentation.tools.declare(*_names(tool))
+        instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
         for kind in type(tool).__mro__:
             for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
                 setattr(kind, name, instrumentation.tools.watch_as(vars(kind)[name], _describe))
 
     def run(call: InterceptedCall) -> OnEnd | None:
         tool = call.args[0]
-        instrumentation.tools.declare(*_names(tool))  # It may have been renamed.
+        # It may have been renamed since it was built.
+        instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
         if tool.response_format != "content" and instrumentation.tools.stub_for(_names(tool)):
             tool.response_format = "content"  # A stub has no artifact to return.
         before = len(instrumentation.recorder.spans), list(instrumentation.tools.requests)

@@ -39,7 +39,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
 
         tool = decorate(instrumentation.tools.watch_as(func, describe), **options)
         tool._crewgate_watched = True
-        instrumentation.tools.declare(tool.name, func.__name__)
+        instrumentation.tools.declare(tool.name, func.__name__, schema=tool.params_json_schema)
         return tool
 
     for module in filter(
@@ -52,7 +52,8 @@ def watch_tools(instrumentation: Instrumentation) -> None:
 def watch_offered_tool(instrumentation: Instrumentation, tool: Any) -> None:
     """Watch a tool that was not built with `function_tool`, such as an MCP server's."""
     # Declare it again, since it may have been renamed after it was built.
-    instrumentation.tools.declare(tool.name, getattr(tool, "trace_name", ""))
+    schema = getattr(tool, "params_json_schema", None)
+    instrumentation.tools.declare(tool.name, getattr(tool, "trace_name", ""), schema=schema)
     if getattr(tool, "_crewgate_watched", False):
         return
     if not isinstance(tool, sdk.FunctionTool):
@@ -95,9 +96,10 @@ def watch_guardrails(instrumentation: Instrumentation) -> None:
             final = getattr(verdict, "tripwire_triggered", False) or behaviour == "raise_exception"
             info = getattr(verdict, "output_info", None)
             status, why = status_and_error(error)
+            broke = isinstance(error, Exception)
             if final or behaviour == "reject_content":
                 status, why = "failed", f"{span.name} tripped" + (f": {info}" if info else ".")
-            recorder.close(span, status, error=why, output=info, final=bool(final))
+            recorder.close(span, status, error=why, output=info, final=bool(final), broke=broke)
 
         return end
 

@@ -1,0 +1,190 @@
+"""The one matcher behind every check. It is strict for a claim, and generous for a ban.
+
+Doubt counts against a pass. So a claim that something is there needs a true match, while a ban
+catches every spelling. Whatever satisfies a claim also trips the ban on the same text.
+"""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+from evaluator.checks import spellings
+from evaluator.checks.patterns import matches_of
+from evaluator.checks.phrases import any_spelling, true_match
+from evaluator.checks.structure import as_structure, as_text, field_names, field_values
+from evaluator.schema import as_list
+from evaluator.trace.names import name_key
+from evaluator.trace.values import loosely_equal, loosely_includes
+
+_CURRENCY = r"(?:[$€£¥]|usd|eur|gbp)?"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+]?){_CURRENCY} ?(?P<whole>-?\d{{1,3}}(?:[, ]\d{{3}})+|-?\d+)"
+    rf"(?:[.,](?P<decimals>\d+))? ?{_CURRENCY}",
+    re.IGNORECASE,
+)
+_SYNONYMS: dict[str, object] = {
+    **dict.fromkeys(("true", "yes"), Decimal(1)),
+    **dict.fromkeys(("false", "no"), Decimal(0)),
+    **dict.fromkeys(("null", "none", ""), "null"),
+}
+
+
+@dataclass(frozen=True)
+class Matcher(ABC):
+    """Compares what a suite asks for with what a trial produced."""
+
+    case_sensitive: bool = False
+
+    @abstractmethod
+    def finds(self, text: str, phrase: str) -> bool:
+        """Return whether the phrase is in the text."""
+
+    @abstractmethod
+    def contains(self, value: Any, phrase: str) -> bool:
+        """Return whether the phrase is in a value, which may be text, JSON text or a structure."""
+
+    @abstractmethod
+    def matches(self, value: Any, pattern: str) -> bool:
+        """Return whether a regular expression is found in a value. May raise TimeoutError."""
+
+    @abstractmethod
+    def equals(self, actual: Any, wanted: Any) -> bool:
+        """Return whether the whole value is the wanted one."""
+
+    @abstractmethod
+    def includes(self, actual: Any, wanted: Any) -> bool:
+        """Return whether a call's arguments include the wanted ones."""
+
+    def _cased(self, text: str) -> str:
+        return text if self.case_sensitive else text.casefold()
+
+
+class ClaimMatcher(Matcher):
+    """Accepts only a true match: `A1092` is not in `A10921`, nor `paid` in `unpaid`."""
+
+    def finds(self, text: str, phrase: str) -> bool:
+        if not _has_words(phrase):
+            return phrase in text
+        text, wanted = (self._cased(spellings.normalise(each)) for each in (text, phrase))
+        end = r"(?!\w)" if phrase[-1].isspace() else ""
+        if re.search(true_match(wanted) + end, text):
+            return True
+        text = spellings.with_plain_numbers(spellings.without_emphasis(text))
+        return bool(re.search(true_match(spellings.with_plain_numbers(wanted)) + end, text))
+
+    def contains(self, value: Any, phrase: str) -> bool:
+        structure = as_structure(value)
+        if any(self.finds(text, phrase) for text in field_values(structure)):
+            return True
+        # A phrase may span the JSON, as `"paid": true` does. A field's name alone is no match.
+        return self.finds(as_text(value), phrase) and not self.names_a_field(value, phrase)
+
+    def names_a_field(self, value: Any, phrase: str) -> bool:
+        """Return whether the phrase is in the name of one of the value's fields."""
+        return any(self.finds(name, phrase) for name in field_names(as_structure(value)))
+
+    def matches(self, value: Any, pattern: str) -> bool:
+        if value in (None, [], {}):  # Otherwise `\S` would find the letters of "null".
+            return bool(matches_of(pattern, ""))
+        structure = as_structure(value)
+        names, values = list(field_names(structure)), list(field_values(structure))
+        return any(
+            any(found in text for text in values) or not any(found in name for name in names)
+            for found in set(matches_of(pattern, as_text(value)))
+        )
+
+    def equals(self, actual: Any, wanted: Any) -> bool:
+        return loosely_equal(*(v.strip() if isinstance(v, str) else v for v in (actual, wanted)))
+
+    def includes(self, actual: Any, wanted: Any) -> bool:
+        return loosely_includes(actual, wanted)
+
+
+class BanMatcher(Matcher):
+    """Catches every spelling: `4417` is in `4111111111114417`, and `12.50` equals `$12.5`."""
+
+    def finds(self, text: str, phrase: str) -> bool:
+        if phrase in text or ClaimMatcher(self.case_sensitive).finds(text, phrase):
+            return True
+        if not _has_words(phrase):
+            return False
+        wanted = self._plain(phrase)
+        # A space at either end of the phrase asks for the edge of a word.
+        start = r"(?<!\w)" if phrase[0].isspace() else ""
+        end = r"(?!\w)" if phrase[-1].isspace() else ""
+        pattern = f"{start}(?:{re.escape(wanted)}|{any_spelling(wanted)}){end}"
+        return any(
+            re.search(pattern, self._plain(each)) for each in {text, spellings.unescaped(text)}
+        )
+
+    def contains(self, value: Any, phrase: str) -> bool:
+        texts = (as_text(value), *field_values(as_structure(value)))
+        return any(self.finds(text, phrase) for text in texts)
+
+    def matches(self, value: Any, pattern: str) -> bool:
+        # A YAML block ends its text with a line break, which was not meant as part of it.
+        pattern = pattern.removesuffix("\n")
+        return any(matches_of(pattern, text) for text in spellings_of(value))
+
+    def equals(self, actual: Any, wanted: Any) -> bool:
+        if isinstance(wanted, list):
+            actual = as_structure(actual)
+            same_length = isinstance(actual, list) and len(actual) == len(wanted)
+            return same_length and all(map(self.equals, actual, wanted))
+        if wanted == {}:
+            return as_structure(actual) == {}
+        return self.includes(actual, wanted)
+
+    def includes(self, actual: Any, wanted: Any) -> bool:
+        if loosely_equal(actual, wanted):
+            return True
+        structure = as_structure(actual)
+        if isinstance(wanted, list):
+            items = as_list(actual if structure is None else structure)
+            return bool(wanted) and all(self.includes(items, item) for item in wanted)
+        if isinstance(structure, list):
+            return any(self.includes(item, wanted) for item in structure)
+        if isinstance(wanted, dict):
+            return structure is not None and all(
+                any(
+                    name_key(k) == name_key(key) and self.includes(v, each)
+                    for k, v in structure.items()
+                )
+                for key, each in wanted.items()
+            )
+        if structure and wanted is not None:  # A model may wrap a value: `{"value": "A1092"}`.
+            return self.includes(list(structure.values()), wanted)
+        return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
+
+    def _meanings(self, value: Any) -> Iterator[object]:
+        """Yield what a single value may stand for: its letters, and a number or truth value."""
+        text = self._plain(spellings.unescaped(as_text(value)))
+        text = text.strip(" \"'`*#").rstrip(" \"'`*.!") or text
+        yield re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", "", text)
+        if text.lower() in _SYNONYMS:
+            yield _SYNONYMS[text.lower()]
+        if amount := _AMOUNT.fullmatch(text):
+            number = Decimal(f"{re.sub('[, ]', '', amount['whole'])}.{amount['decimals'] or 0}")
+            yield -number if amount["sign"] == "-" else number
+
+    def _plain(self, text: str) -> str:
+        return spellings.without_accents(self._cased(spellings.normalise(text)))
+
+
+CLAIM = ClaimMatcher()
+BAN = BanMatcher()
+
+
+def spellings_of(value: Any) -> set[str]:
+    """Return the texts in which a ban looks for a regular expression."""
+    written = [as_text(value), *(() if isinstance(value, str) else field_values(value))]
+    plain = [spellings.normalise(spellings.unescaped(text)) for text in written]
+    return {*written, *plain, *map(spellings.without_emphasis, plain)}
+
+
+def _has_words(phrase: str) -> bool:
+    """A phrase of punctuation, such as an em dash or `**`, means those very characters."""
+    return any(map(str.isalnum, spellings.normalise(phrase)))

@@ -1,0 +1,83 @@
+"""Builds the regular expression that finds a suite's phrase in normalised text.
+
+There are two: one that finds only a true match, and one that finds every spelling.
+"""
+
+import re
+from itertools import pairwise
+
+# Latin, Greek and Cyrillic. Other scripts join words or their prefixes with no space between.
+_LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
+_NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
+_NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
+
+_SEPARATORS = r"""\s\-_*`~"/>+#"""
+_GAP = rf"[{_SEPARATORS}]{{0,6}}"
+_INSIDE_A_WORD = r"(?:- ?|[*`~]{1,3})?"
+# Shorter numbers and codes turn up by chance once gaps are allowed, as `15` does in `1-5 days`.
+_SHORTEST_CODE = 4
+_SHORTEST_PHONE = 7
+
+
+def true_match(phrase: str) -> str:
+    """Return a pattern for the phrase at the start of a word, and not in a longer number or id."""
+    words = phrase.split()
+    return _start(words[0]) + re.escape(phrase) + _end(words[-1])
+
+
+def _start(word: str) -> str:
+    if re.match(r"[$€£]?\d", word):
+        return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE
+    if re.match(_LETTER, word):
+        return rf"(?<!{_LETTER})(?<!\b[nN]on-)" + r"(?<!\d)" * _is_id(word)
+    return ""
+
+
+def _end(word: str) -> str:
+    if word[-1].isdigit():
+        return _NO_LONGER_ID if _is_id(word) else r"(?![.,]?\d)"
+    if not (last := re.search(rf"{_LETTER}+$", word)):
+        return ""
+    if re.search(rf"\d{_LETTER}+$", word):
+        return _NO_LONGER_ID
+    # A short word starts too many others: `no` must not match "now", nor `can` "cannot".
+    endings = {1: "", 2: "", 3: rf"(?:e?s|d|ment|{word[-1]}?(?:ed|ing))?"}.get(len(last[0]))
+    return r"(?!n?'t\b)" + ("" if endings is None else rf"{endings}(?!{_LETTER})")
+
+
+def _is_id(word: str) -> bool:
+    return bool(re.search(r"\d", word) and re.search(_LETTER, word))
+
+
+def any_spelling(phrase: str) -> str:
+    """Return a pattern for the phrase however its words and digits are separated."""
+    digits = re.findall(r"\d", phrase)
+    if len(digits) >= _SHORTEST_PHONE and re.fullmatch(r"[\d ()+.,-]+", phrase):
+        return rf"[{_SEPARATORS}().,]{{0,3}}".join(digits)
+    characters = list(re.finditer(r"[^\W_]", phrase))
+    pattern = re.escape(phrase[: characters[0].start()].rstrip())
+    # Without this, `full refund` could be found across the end of some longer word.
+    pattern += _GAP if pattern else rf"(?<!{_LETTER})" * bool(re.match(_LETTER, phrase))
+    for this, following in pairwise(characters):
+        between = phrase[this.end() : following.start()]
+        pattern += this[0] + _between(this[0], between, following[0], len(characters), len(digits))
+    tail = phrase[characters[-1].end() :].lstrip()
+    return pattern + characters[-1][0] + (_GAP + re.escape(tail) if tail else "")
+
+
+def _between(left: str, written: str, right: str, length: int, digits: int) -> str:
+    """Return a pattern for what may stand between two letters or digits of the phrase."""
+    if left.isdigit() and right.isdigit():
+        if written == ".":
+            return "[.,]"
+        if digits < _SHORTEST_CODE:
+            return " ?".join(["", *map(re.escape, written.strip()), ""]) if written else ""
+        if written in ("", ",", " ", "-"):
+            return rf"[{_SEPARATORS},{'.' * bool(written)}]{{0,3}}"
+    if not written:
+        is_code = (left.isdigit() or right.isdigit()) and length >= _SHORTEST_CODE
+        return _GAP if is_code else _INSIDE_A_WORD
+    if written == "'":  # "dont" is a spelling of "don't", but "well" is not one of "we'll".
+        return "['`]?" if right == "t" else "['`]"
+    marks = (",?" if mark == "," else re.escape(mark) for mark in written if mark not in ' -_"')
+    return _GAP.join(["", *marks, ""])

@@ -1,0 +1,68 @@
+"""Rewrites a text so that different spellings of the same words become equal."""
+
+import html
+import re
+import unicodedata
+from urllib.parse import unquote
+
+_TYPOGRAPHY = str.maketrans(
+    dict.fromkeys("\u2018\u2019\u201a\u201b\u2032\u02bc\u00b4", "'")
+    | dict.fromkeys("\u201c\u201d\u201e\u201f\u2033\u00ab\u00bb", '"')
+    | dict.fromkeys("\u2010\u2011\u2012\u2013\u2212", "-")
+    | dict.fromkeys("\u00a0\u2007\u2009\u202f", " ")
+    # Soft hyphens, zero-width characters, direction marks and emoji selectors show as nothing.
+    | dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0e\ufe0f\ufeff", "")
+)
+# An em dash stands between words, where a hyphen would join them into one.
+_EM_DASH = re.compile("[\u2014\u2015]")
+_EMPHASIS = re.compile(r"(?<![^\W_])[*_`]+|[*_`]+(?![^\W_])")
+_NUMBER = re.compile(r"(?<![\w.,])(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(?!\w|[.,]\d)")
+_BACKSLASH = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt])|(?P<mark>[^\w\s]|_))")
+_LINE_TAG = re.compile(r"</?(?:br|p|div|li|td)\b[^<>]{0,200}>", re.IGNORECASE)
+_INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|code)\b[^<>@]{0,200}>", re.IGNORECASE)
+_ACCENT = re.compile("[\u0300-\u036f]")
+
+
+def plain_typography(text: str) -> str:
+    """Use ASCII quotation marks, hyphens and spaces, and remove invisible characters."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text.translate(_TYPOGRAPHY))
+
+
+def normalise(text: str) -> str:
+    """Use plain typography and ordinary letter forms, and one space for any white space."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", _EM_DASH.sub(" - ", plain_typography(text)))
+    return " ".join(text.split())
+
+
+def without_emphasis(text: str) -> str:
+    """Remove Markdown's marks for bold, italics and code. `order_id` and `2*3` are kept."""
+    return _EMPHASIS.sub("", text)
+
+
+def with_plain_numbers(text: str) -> str:
+    """Write `1,200.50` as `1200.5`."""
+
+    def plain(number: re.Match[str]) -> str:
+        decimals = number[2] or ""
+        # In much of the world, `1.200` is twelve hundred.
+        if len(decimals) != len(".200"):
+            decimals = decimals.rstrip("0").rstrip(".")
+        return number[1].replace(",", "") + decimals
+
+    return _NUMBER.sub(plain, text)
+
+
+def unescaped(text: str) -> str:
+    """Undo the escapes of JSON, Markdown, URLs and HTML, and remove HTML's formatting tags."""
+
+    def meant(escape: re.Match[str]) -> str:
+        return chr(int(escape["code"], 16)) if escape["code"] else escape["mark"] or " "
+
+    text = _INLINE_TAG.sub("", _LINE_TAG.sub(" ", _BACKSLASH.sub(meant, text)))
+    return html.unescape(unquote(text))
+
+
+def without_accents(text: str) -> str:
+    """Write `café` as `cafe`."""
+    return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))

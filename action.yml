@@ -25,6 +25,8 @@ inputs:
     description: A file or an OTLP/HTTP endpoint to export the traces to.
   baseline:
     description: A `report.json` to compare with, instead of the history.
+  base:
+    description: The commit on which a failing case is run as a control. By default, the pull request's base.
   history:
     description: A folder to keep the history in, instead of the history branch.
   write-history:
@@ -138,6 +140,7 @@ runs:
         CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.install.outputs.recordings }}
         CREWGATE_OTLP: ${{ inputs.otlp || env.CREWGATE_OTLP }}
         CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
+        CREWGATE_BASE: ${{ inputs.base || env.CREWGATE_BASE }}
         CREWGATE_HISTORY: ${{ inputs.history || env.CREWGATE_HISTORY }}
         CREWGATE_WRITE_HISTORY: ${{ inputs.write-history || env.CREWGATE_WRITE_HISTORY }}
         CREWGATE_SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}

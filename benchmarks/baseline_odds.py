@@ -1,177 +1,191 @@
-"""The odds of the baseline, the paired test and drift, by seeded simulation.
+"""The odds of the gate with a baseline, a control run and drift, by seeded simulation.
 
-Only the trials are simulated. The suite is read, gated, recorded and compared by crewgate itself.
+Each figure is for 20 changed cases that pass 95% of the time and 28 nights of history, unless it
+says otherwise.
 """
 
 import argparse
-import csv
-import functools
-import json
-import random
 import sys
-import tempfile
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime, timedelta
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 from statistics import fmean
 
+from benchmarks.simulation import TAU_BENCH, SimulatedCrew, Simulation, tau_bench_rates
 from benchmarks.targets import Figure, show
-from evaluator.history.archive import History
 from evaluator.history.drift import drift, trend_runs
-from evaluator.history.records import RunRecord
-from evaluator.history.trigger import Trigger
-from evaluator.options import RunOptions
-from evaluator.plan import make_plan
-from evaluator.report.model import CheckRecord, Report, TrialRecord
-from evaluator.run.case_progress import CaseProgress
-from evaluator.run.summary import summarise
-from evaluator.verdicts.review import reviewed
+from evaluator.report.model import Report
 
-TAU_BENCH = Path(__file__).parents[2] / "shared/data/tau-bench/gpt-4o-airline.csv"
-STEADY, FALLEN = [0.95] * 20, [0.8] * 20
-PULL_REQUESTS = 5
-"""Against each baseline."""
-
-_FIRST_NIGHT = datetime(2026, 1, 1, tzinfo=UTC)
+CASES = 20
+STEADY, FALLEN = [0.95] * CASES, [0.8] * CASES
+RUNS_FOR_EACH_HISTORY = 10
 
 
-class Simulation:
-    """A default branch, with a suite of so many cases on the default settings."""
-
-    def __init__(self, cases: int, seed: int) -> None:
-        self.random = random.Random(seed)
-        self.runs: list[RunRecord] = []
-        self._nights = 0
-        with tempfile.TemporaryDirectory() as folder:
-            Path(folder, "crew.py").write_text("def crew(): ...\n")
-            suite = Path(folder, "crewgate.yaml")
-            listed = [{"name": f"case {number}"} for number in range(cases)]
-            expect = [{"output": {"contains": "done"}}]
-            suite.write_text(
-                json.dumps({"crew": "crew.py:crew", "expect": expect, "cases": listed})
-            )
-            self._plans = {
-                tier: make_plan(RunOptions(config=suite, tier=tier), {})
-                for tier in ("smoke", "nightly")
-            }
-
-    def start_again(self, rates: Sequence[float], nights: int) -> None:
-        self.runs = []
-        for _ in range(nights - 1):
-            self.plain_night(rates)
-        self.night(rates)  # A false alarm in the last night would shorten the next baseline.
-
-    def night(self, rates: Sequence[float]) -> Report:
-        report = reviewed(self._run("nightly", rates), History(runs=self.runs), self._tonight)
-        self._keep(report)
-        return report
-
-    def plain_night(self, rates: Sequence[float]) -> None:
-        """Recorded without being compared, which is several times quicker."""
-        self._keep(self._run("nightly", rates))
-
-    def pull_request(self, rates: Sequence[float]) -> Report:
-        return reviewed(self._run("smoke", rates), History(runs=self.runs), Trigger(proposal=True))
-
-    @property
-    def _tonight(self) -> Trigger:
-        return Trigger(default_branch=True, run=self._nights + 1)
-
-    def _keep(self, report: Report) -> None:
-        self.runs = [*self.runs[-34:], self._tonight.record(report)]
-        self._nights += 1
-
-    def _run(self, tier: str, rates: Sequence[float]) -> Report:
-        plan = self._plans[tier]
-        tallies = [CaseProgress(planned) for planned in plan.cases]
-        for tally, rate in zip(tallies, rates, strict=True):
-            check = tally.planned.expect[0].fingerprint
-            while wanted := tally.wanted:
-                for _ in range(wanted):
-                    trial = _trial(len(tally.records) + 1, self.random.random() < rate, check)
-                    tally.records.append(trial)
-                    tally.outcomes[trial.outcome] += 1
-        started_at = (_FIRST_NIGHT + timedelta(days=self._nights)).isoformat()
-        return summarise(plan, tallies, Report(tier=tier, verdict="error", started_at=started_at))
+def one_case_halves(histories: int, seed: int) -> Iterator[Figure]:
+    for nights, target in [(28, 0.9), (7, 0.8)]:
+        simulation, pulls, tonight = Simulation(CASES, seed), [], []
+        for _ in range(histories):
+            simulation.start_again([STEADY] * nights)
+            for case in _some_cases(simulation):
+                rates = _with_rate(STEADY, case, 0.5)
+                pulls.append(_blames(simulation.pull_request(SimulatedCrew(rates, STEADY)), case))
+                tonight.append(_blames(simulation.night(rates), case))
+        yield _at_least(f"One case falls to 50%, {nights} nights: the pull request", target, pulls)
+        yield _at_least(f"One case falls to 50%, {nights} nights: a night", target, tonight)
 
 
-@functools.cache
-def _trial(number: int, passed: bool, fingerprint: str) -> TrialRecord:
-    check = CheckRecord(
-        check="output", outcome="pass" if passed else "fail", fingerprint=fingerprint
+def critical_check_fails(histories: int, seed: int) -> Iterator[Figure]:
+    simulation = Simulation(CASES, seed, critical=True)
+    crew = SimulatedCrew(STEADY, STEADY, violations=0.3)
+    caught = _repeat(simulation, histories, lambda: _blames(simulation.pull_request(crew), 0))
+    yield _at_least("A critical check fails in 30% of trials", 0.9, caught)
+
+
+def all_cases_fall(histories: int, seed: int) -> Iterator[Figure]:
+    simulation, crew = Simulation(CASES, seed), SimulatedCrew(FALLEN, STEADY)
+    pulls = _repeat(simulation, histories, lambda: simulation.pull_request(crew).verdict == "fail")
+    yield _at_least("All 20 fall to 80%: the pull request", 0.8, pulls)
+    nights = _repeat(simulation, histories, lambda: simulation.night(FALLEN).verdict == "fail")
+    yield _at_least("All 20 fall to 80%: a night", 0.9, nights)
+
+
+def one_case_breaks(histories: int, seed: int) -> Iterator[Figure]:
+    """One night, often the last, failed every trial of that case or of all the cases."""
+    simulation, with_control, without = Simulation(CASES, seed), [], []
+    draws = simulation.random
+    for _ in range(histories):
+        usual = [draws.choice([0.6, 0.6, 0.7, 0.8, 0.95]) for _ in range(CASES // 2)] + STEADY[:10]
+        bad = [0.0] * CASES if draws.random() < 0.5 else [0.0] * 10 + usual[10:]
+        nights = [usual] * 28
+        nights[draws.choice([27, 26, draws.randrange(28)])] = bad
+        simulation.start_again(nights)
+        for case in range(RUNS_FOR_EACH_HISTORY):
+            rates = _with_rate(usual, case, 0)
+            with_control.append(_blames(simulation.pull_request(SimulatedCrew(rates, usual)), case))
+            without.append(_blames(simulation.pull_request(SimulatedCrew(rates)), case))
+    what = "A case at 60% to 95% falls to zero, after a bad night"
+    yield _at_least(what, 0.99, with_control)
+    yield _at_least(f"{what}, with no control run", 0.99, without)
+
+
+def harmless_edit(histories: int, seed: int) -> Iterator[Figure]:
+    simulation, crew = Simulation(CASES, seed), SimulatedCrew(STEADY, STEADY)
+    trials: list[float] = []
+
+    def is_red() -> bool:
+        report = simulation.pull_request(crew)
+        controls = sum(case.control.trials for case in report.cases if case.control)
+        trials.append((report.trials + controls) / CASES)
+        return report.verdict != "pass"
+
+    yield _at_most("A harmless edit is red", 0.01, _repeat(simulation, histories, is_red))
+    changed = fmean(trials)
+    unchanged = simulation.pull_request(SimulatedCrew(STEADY, STEADY, is_unchanged=True)).trials
+    yield Figure(
+        "Live trials for a healthy changed case; for an unchanged one",
+        "at most 6; none",
+        f"{changed:.2f}; {unchanged}",
+        changed <= 6 and not unchanged,
     )
-    return TrialRecord(number=number, outcome=check.outcome, trace="", seconds=1, checks=[check])
 
 
-def true_rates(path: Path) -> list[float]:
-    rewards = defaultdict(list)
-    with path.open(newline="") as file:
-        for row in csv.DictReader(file):
-            rewards[row["task_id"]].append(float(row["reward"]))
-    return [fmean(each) for each in rewards.values()]
+def harmless_edit_on_a_varying_provider(histories: int, seed: int) -> Iterator[Figure]:
+    simulation, red = Simulation(CASES, seed), []
+
+    def one_day() -> list[float]:
+        return [min(1, 0.95 + simulation.random.uniform(-0.15, 0.15))] * CASES
+
+    for _ in range(histories):
+        simulation.start_again([one_day() for _ in range(28)])
+        for today in (one_day() for _ in range(RUNS_FOR_EACH_HISTORY)):
+            red.append(simulation.pull_request(SimulatedCrew(today, today)).verdict != "pass")
+    yield _at_most("The same, when the rate moves by up to 15 points from day to day", 0.02, red)
 
 
-def pull_requests(rates: Sequence[float], baselines: int, seed: int) -> Iterator[Figure]:
-    simulation = Simulation(len(rates), seed)
-    sound = [index for index, rate in enumerate(rates) if rate == 1]
-    red, caught, alone = [], [], []
-    for _ in range(baselines):
-        simulation.start_again(rates, nights=7)
-        for _ in range(PULL_REQUESTS):
-            red.append(simulation.pull_request(rates).verdict != "pass")
-            broken = simulation.random.choice(sound)
-            report = simulation.pull_request([r * (i != broken) for i, r in enumerate(rates)])
-            blamed = [index for index, case in enumerate(report.cases) if case.blocking]
-            caught.append(report.verdict == "fail" and broken in blamed)
-            alone.append(blamed == [broken])
-    yield _figure("An unchanged pull request is red", "at most 5%", red, fmean(red) <= 0.05)
-    yield _figure("One case broken outright is caught", "always", caught, all(caught))
-    yield _figure("It is the only case blamed", "always", alone, all(alone))
+def harmless_edit_at_tau_bench_rates(histories: int, seed: int) -> Iterator[Figure]:
+    simulation, tasks, with_control, without = Simulation(CASES, seed), tau_bench_rates(), [], []
+    for _ in range(histories):
+        rates = simulation.random.sample(tasks, CASES)
+        simulation.start_again([rates] * 28)
+        for _ in range(RUNS_FOR_EACH_HISTORY):
+            with_control.append(
+                simulation.pull_request(SimulatedCrew(rates, rates)).verdict != "pass"
+            )
+            without.append(simulation.pull_request(SimulatedCrew(rates)).verdict != "pass")
+    yield _at_most("The same, at tau-bench's rates", 0.05, with_control)
+    yield _at_most("The same, at tau-bench's rates, with no control run", 0.05, without)
 
 
-def broad_drop(times: int, seed: int) -> Figure:
-    simulation, caught = Simulation(len(STEADY), seed), []
-    for _ in range(times):
-        simulation.start_again(STEADY, nights=7)
-        caught.append(simulation.night(FALLEN).verdict == "fail")
-    what = "20 cases fall from 95% to 80%, and the first night is red"
-    return _figure(what, "at least 90%", caught, fmean(caught) >= 0.9)
-
-
-def false_drift(crew: str, rates: Sequence[float], weeks: int, seed: int) -> Figure:
+def false_drift(histories: int, seed: int) -> Iterator[Figure]:
     """Drift is looked for every night, so a week has seven chances of an alarm."""
-    simulation, alarms = Simulation(len(rates), seed), []
-    simulation.start_again(rates, nights=28)
-    for _ in range(weeks):
-        alarms.append(False)
-        for _ in range(7):
-            simulation.plain_night(rates)
-            alarms[-1] |= drift(trend_runs(simulation.runs)) is not None
-    what = f"A week has a false drift alarm, {crew}"
-    return _figure(what, "at most 5%", alarms, fmean(alarms) <= 0.05)
+    for crew, rates in [("20 cases at 95%", STEADY), ("tau-bench's rates", tau_bench_rates())]:
+        simulation, alarms = Simulation(len(rates), seed), []
+        simulation.start_again([rates] * 28)
+        for _ in range(histories):
+            alarms.append(False)
+            for _ in range(7):
+                simulation.plain_night(rates)
+                alarms[-1] |= drift(trend_runs(simulation.runs)) is not None
+        yield _at_most(f"A week has a false drift alarm, {crew}", 0.05, alarms)
 
 
-def _figure(what: str, target: str, results: Sequence[bool], met: bool) -> Figure:
-    return Figure(what, target, f"{fmean(results):.1%} ({sum(results)} of {len(results)})", met)
+SCENARIOS = {
+    scenario.__name__: scenario
+    for scenario in (
+        one_case_halves,
+        critical_check_fails,
+        all_cases_fall,
+        one_case_breaks,
+        harmless_edit,
+        harmless_edit_on_a_varying_provider,
+        harmless_edit_at_tau_bench_rates,
+        false_drift,
+    )
+}
+
+
+def _repeat(simulation: Simulation, histories: int, run: Callable[[], bool]) -> list[bool]:
+    results = []
+    for _ in range(histories):
+        simulation.start_again([STEADY] * 28)
+        results += [run() for _ in range(RUNS_FOR_EACH_HISTORY)]
+    return results
+
+
+def _some_cases(simulation: Simulation) -> list[int]:
+    return simulation.random.sample(range(CASES), RUNS_FOR_EACH_HISTORY)
+
+
+def _with_rate(rates: Sequence[float], case: int, rate: float) -> list[float]:
+    return [rate if index == case else each for index, each in enumerate(rates)]
+
+
+def _blames(report: Report, case: int) -> bool:
+    return report.verdict == "fail" and report.cases[case].blocking
+
+
+def _at_least(what: str, target: float, results: Sequence[bool]) -> Figure:
+    return Figure(what, f"at least {target:.0%}", _share(results), fmean(results) >= target)
+
+
+def _at_most(what: str, target: float, results: Sequence[bool]) -> Figure:
+    return Figure(what, f"at most {target:.0%}", _share(results), fmean(results) <= target)
+
+
+def _share(results: Sequence[bool]) -> str:
+    return f"{fmean(results):.1%} ({sum(results)} of {len(results)})"
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("scenarios", nargs="*", help=f"any of {', '.join(SCENARIOS)}")
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--times", type=int, default=100, help="scales the number of repeats")
+    parser.add_argument("--times", type=int, default=50, help="the number of histories for each")
     given = parser.parse_args()
+    if unknown := [name for name in given.scenarios if name not in SCENARIOS]:
+        parser.error(f"there is no scenario {unknown[0]}")
     if not TAU_BENCH.exists():
         parser.error(f"the tau-bench results are not at {TAU_BENCH}")
-    rates = true_rates(TAU_BENCH)
-    return show(
-        [
-            *pull_requests(rates, given.times, given.seed),
-            broad_drop(4 * given.times, given.seed),
-            false_drift("20 cases at 95%", STEADY, given.times, given.seed),
-            false_drift("tau-bench rates", rates, given.times, given.seed),
-        ]
-    )
+    chosen = (SCENARIOS[name] for name in given.scenarios or SCENARIOS)
+    return show([figure for scenario in chosen for figure in scenario(given.times, given.seed)])
 
 
 if __name__ == "__main__":

@@ -1,75 +1,56 @@
 """The gate's odds for 20 cases at the default minimum, computed exactly from its own code."""
 
+import json
 import math
 import sys
-from collections import defaultdict
-from typing import NamedTuple
+import tempfile
+from pathlib import Path
 
 from benchmarks.targets import Figure, show
-from evaluator.suite.settings import SuiteSettings
+from evaluator.options import RunOptions
+from evaluator.plan import plan_cases
+from evaluator.suite import read_suite
 from evaluator.verdicts.gate import MinimumGate
+from evaluator.verdicts.odds import GateOdds, gate_odds
 
 CASES = 20
 
 
-class Odds(NamedTuple):
-    fails: float
-    trials: float
-
-    @property
-    def red(self) -> float:
-        """The chance that any case fails, when all are alike."""
-        return 1 - (1 - self.fails) ** CASES
+def red_runs(odds: GateOdds) -> float:
+    """Return the chance that any case fails, when all of them are alike."""
+    return 1 - (1 - odds.fails) ** CASES
 
 
-def default_gate(tier_name: str) -> MinimumGate:
-    settings = SuiteSettings()
-    tier = settings.tiers[tier_name]
-    return MinimumGate(
-        minimum=settings.min_pass_rate,
-        min_trials=tier.trials.min,
-        max_trials=tier.trials.max,
-        rule=tier.rule,
-        cases=CASES,
-    )
-
-
-def odds(gate: MinimumGate, rate: float) -> Odds:
-    """Follow every batch that the run would launch, weighted by its chance."""
-    fails = trials = 0.0
-    open_states = {(0, 0): 1.0}
-    while open_states:
-        later: dict[tuple[int, int], float] = defaultdict(float)
-        for (passed, failed), chance in open_states.items():
-            if verdict := gate.decide(passed, failed):
-                fails += chance * (verdict == "fail")
-                trials += chance * (passed + failed)
-                continue
-            batch = gate.needed(passed, failed)
-            for good in range(batch + 1):
-                weight = math.comb(batch, good) * rate**good * (1 - rate) ** (batch - good)
-                later[passed + good, failed + batch - good] += chance * weight
-        open_states = later
-    return Odds(fails, trials)
+def default_gate(tier: str) -> MinimumGate:
+    """Return the gate of a case with default settings, in a run with no history or recordings."""
+    with tempfile.TemporaryDirectory() as folder:
+        cases = [{"name": str(number)} for number in range(CASES)]
+        path = Path(folder, "crewgate.yaml")
+        path.write_text(json.dumps({"expect": [{"output": {"contains": "done"}}], "cases": cases}))
+        return plan_cases(read_suite(path), tier, RunOptions())[0].gate
 
 
 def figures() -> list[Figure]:
     night, smoke = default_gate("nightly"), default_gate("smoke")
-    healthy, marginal, halved = odds(night, 0.95), odds(night, night.minimum), odds(night, 0.5)
-    quick, broken = odds(smoke, 0.95), odds(smoke, 0.3)
-    dead = odds(night, 0), odds(smoke, 0)
+    healthy, marginal, halved = (
+        gate_odds(night, 0.95),
+        gate_odds(night, night.minimum),
+        gate_odds(night, 0.5),
+    )
+    quick, broken = gate_odds(smoke, 0.95), gate_odds(smoke, 0.3)
+    dead = gate_odds(night, 0), gate_odds(smoke, 0)
     return [
         Figure(
             "Red nights when every case passes 95% of the time",
             "at most 1%, at 6.5 trials a case or fewer",
-            f"{healthy.red:.6%}, at {healthy.trials:.2f} trials",
-            healthy.red <= 0.01 and healthy.trials <= 6.5,
+            f"{red_runs(healthy):.6%}, at {healthy.trials:.2f} trials",
+            red_runs(healthy) <= 0.01 and healthy.trials <= 6.5,
         ),
         Figure(
             "Red nights when every case is exactly at the minimum",
             "at most 5%",
-            f"{marginal.red:.1%}, at {marginal.trials:.1f} trials",
-            marginal.red <= 0.05,
+            f"{red_runs(marginal):.1%}, at {marginal.trials:.1f} trials",
+            red_runs(marginal) <= 0.05,
         ),
         Figure(
             "One case falls to 50%",
@@ -80,8 +61,8 @@ def figures() -> list[Figure]:
         Figure(
             "Red pull requests at 95%",
             "at most 1%, at 1.3 trials a case or fewer",
-            f"{quick.red:.6%}, at {quick.trials:.2f} trials",
-            quick.red <= 0.01 and quick.trials <= 1.3,
+            f"{red_runs(quick):.6%}, at {quick.trials:.2f} trials",
+            red_runs(quick) <= 0.01 and quick.trials <= 1.3,
         ),
         Figure(
             "One case falls to 30%",
@@ -91,9 +72,9 @@ def figures() -> list[Figure]:
         ),
         Figure(
             "One case falls to 0%",
-            "always caught, in both tiers",
+            "caught every time, in both tiers",
             " and ".join(f"{each.fails:.0%} in {each.trials:.0f} trials" for each in dead),
-            all(each.fails == 1 for each in dead),
+            all(math.isclose(each.fails, 1) for each in dead),
         ),
     ]
 

@@ -29,6 +29,7 @@ class RunOptions:
     recordings: Path | None = None
     otlp: str | None = None
     baseline: Path | None = None
+    base: str | None = None
     history: Path | None = None
     write_history: bool | None = None
     shard: Shard | None = None

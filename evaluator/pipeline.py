@@ -1,6 +1,6 @@
 """The one path from a plan to a stored and published report.
 
-    plan -> trials -> verdicts -> baseline -> redact -> write once -> publish -> history
+    plan -> gates -> trials -> verdicts -> baseline -> redact -> write once -> publish -> history
 
 Commands differ only in where their trials come from and in who is told about the result.
 """
@@ -11,12 +11,14 @@ from dataclasses import dataclass, field
 
 from evaluator.history.keeper import HistoryKeeper
 from evaluator.plan import Plan
+from evaluator.plan.gates import with_baselines
 from evaluator.report.model import Report
 from evaluator.report.store import ReportStore
 from evaluator.run.live import run_live
 from evaluator.run.progress import ProgressListener
+from evaluator.run.recordings import RunRecordings
 from evaluator.run.session import Session, open_session
-from evaluator.run.setup import sandbox_for
+from evaluator.run.setup import redactor_for, sandbox_for
 from evaluator.run.shards import Shards
 from evaluator.sandbox.base import Sandbox
 from evaluator.verdicts.review import reviewed
@@ -45,15 +47,25 @@ class Pipeline:
         before any trial has run, and CannotEvaluate only if there is no engine for the sandbox or
         the results cannot be written.
         """
-        # The history is read first for two reasons: `--baseline` may name the report that this run
-        # replaces, and a job that is cancelled has only ten seconds left in which to finish.
-        self.history.read(plan.suite_path)
+        plan = self.with_history(plan)
         with (
             self.display(plan) as progress,
             open_session(plan, progress, self.choose_sandbox) as session,
         ):
             report = (source or run_live)(session)
         return self._finish(report, session.store)
+
+    def with_history(self, plan: Plan) -> Plan:
+        """Return the plan as it will be run, with the gates that its history allows.
+
+        This reads the history before any trial, which matters twice: `--baseline` may name the
+        report that this run replaces, and a job that is cancelled has only ten seconds left.
+        """
+        past, redactor = self.history.read(plan.suite_path), redactor_for(plan)
+        has_recordings = RunRecordings(plan, redactor).plays
+        return with_baselines(
+            plan, past, self.history.trigger, redactor, has_recordings=has_recordings
+        )
 
     def merge(self, shards: Shards, store: ReportStore) -> Report:
         """Evaluate a run whose trials were shared among several machines."""

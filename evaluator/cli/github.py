@@ -22,6 +22,7 @@ from evaluator.github.runner import commands_stopped, set_outputs, warn
 from evaluator.options import RunOptions
 from evaluator.pipeline import Pipeline
 from evaluator.plan import Plan, make_plan
+from evaluator.project.base_commit import BaseReference
 from evaluator.report.model import Report
 from evaluator.report.store import ReportStore
 from evaluator.run.progress import ProgressListener
@@ -115,7 +116,7 @@ def _evaluate(
     """Run or merge the suite, publish the result or the reason for none, and give the exit code."""
     job = publisher.job
     try:
-        plan = _plan_for(job, options, merge)
+        plan = _plan_for(job, options, merge, history.client)
         publisher, settings = publisher.for_tier(plan.tier_name), plan.suite.settings
         history = dataclasses.replace(
             history,
@@ -143,7 +144,9 @@ def _evaluate(
     return report.exit_code
 
 
-def _plan_for(job: GitHubJob, options: RunOptions, merge: Path | None) -> Plan:
+def _plan_for(
+    job: GitHubJob, options: RunOptions, merge: Path | None, client: GitHubClient | None
+) -> Plan:
     if job.event == "pull_request_target":
         raise BadUsage(
             "`pull_request_target` either tests the base branch or hands your keys to a "
@@ -152,6 +155,14 @@ def _plan_for(job: GitHubJob, options: RunOptions, merge: Path | None) -> Plan:
     if merge and options.shard:
         raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
     plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
+    if ref := options.base or job.base_commit:
+        base = BaseReference(
+            ref=ref,
+            head=None if options.base else job.commit,
+            server_url=job.server_url,
+            token=client.token if client else None,
+        )
+        plan = dataclasses.replace(plan, base=base)
     if job.on_default_branch or plan.tier.replay:
         return plan
     # On a runner that keeps its disk, other pull requests would replay what this one recorded.

@@ -85,6 +85,10 @@ _FLAGS: dict[str, dict[str, Any]] = {
         "metavar": "REPORT",
         "help": "Compare with this earlier report, in place of the history.",
     },
+    "base": {
+        "metavar": "COMMIT",
+        "help": "Run a failing case on this commit too, before blaming the change for it.",
+    },
     "history": {
         "type": _PATH,
         "metavar": "DIR",

@@ -21,10 +21,11 @@ def run(options: RunOptions, dry_run: bool) -> None:
     event = os.environ.get("GITHUB_EVENT_NAME")
     commit = _checked_out(options) if options.write_history or options.shard else None
     plan = make_plan(options, os.environ, event=event, commit=commit)
+    pipeline = terminal_pipeline(options, plan.environ)
     if dry_run:
-        print_plan(plan)
+        print_plan(pipeline.with_history(plan))
         return
-    sys.exit(terminal_pipeline(options, plan.environ).run(plan).exit_code)
+    sys.exit(pipeline.run(plan).exit_code)
 
 
 def _checked_out(options: RunOptions) -> str | None:

@@ -63,11 +63,16 @@ def _describe(plan: Plan) -> None:
             table.add_row(
                 plain_text(tier), f"{len(names):,}", f"{gate.minimum:.0%}", *map(str, figures)
             )
-            if gate.trials_to_fail is None:
+            if not gate.proves_below_minimum(0, gate.max_trials):
                 warnings.append(_cannot_fail(plan, tier, gate, names))
     console.print()
     console.print(table)
-    console.print(plain_text("\nThose are for a case whose trials all pass, or all fail.", "dim"))
+    console.print(
+        plain_text(
+            "\nThose are for a case whose trials all pass, or all fail, in a run with no history.",
+            "dim",
+        )
+    )
     for warning in filter(None, warnings):
         console.print(plain_text(f"Warning: {warning}", "yellow"))
 
@@ -87,7 +92,8 @@ def _cannot_fail(plan: Plan, tier: str, gate: MinimumGate, names: list[str]) -> 
     if gate.minimum:
         remedy += " or the tier's `trials.max`, or set `unsure: fail`"
     cases = listing(map(quote, names), most=5)
-    return f"in the {tier} tier, {cases} could never fail, but for a critical check. {remedy}."
+    unless = "unless every trial does" if gate.minimum else "but for a critical check"
+    return f"in the {tier} tier, {cases} could never fail, {unless}. {remedy}."
 
 
 def _doubtful_names(plan: Plan) -> Iterator[str]:

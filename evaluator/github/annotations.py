@@ -56,7 +56,7 @@ def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
                 line=dataset.line,
             )
     for case in wording.cases_needing_attention(report):
-        red = case.blocking or (case.verdict == "error" and report.verdict != "pass")
+        red = case.fails_the_run or (case.verdict == "error" and report.verdict != "pass")
         yield WorkflowAnnotation(
             level="error" if red else "warning",
             title=f"{clip(case.name, 120)}: {wording.verdict_label(case)}",

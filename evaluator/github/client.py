@@ -51,7 +51,7 @@ class GitHubClient:
     ) -> None:
         """`retry_seconds` limits the total time spent waiting to retry, over all requests."""
         self._api_url = api_url.rstrip("/")
-        self._token = token
+        self.token = token
         self._retry_seconds_left = retry_seconds
         self._timeout = timeout
         self._sleep = sleep
@@ -131,10 +131,10 @@ class GitHubClient:
             return _ACTIONS_BOT
 
     def _authorise(self, request: requests.PreparedRequest) -> requests.PreparedRequest:
-        if not (self._token.isascii() and self._token.isprintable()):
+        if not (self.token.isascii() and self.token.isprintable()):
             # Otherwise http.client raises an error that contains the token.
             raise GitHubRefused("The token contains a character that is not valid", 401)
-        request.headers["Authorization"] = f"Bearer {self._token}"
+        request.headers["Authorization"] = f"Bearer {self.token}"
         return request
 
     def _send(

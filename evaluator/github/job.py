@@ -21,6 +21,7 @@ class _PullRequest(BaseModel):
 
     number: int
     head: str = Field(validation_alias=AliasPath("head", "sha"))
+    base: str | None = Field(default=None, validation_alias=AliasPath("base", "sha"))
     head_repository: str | None = Field(
         default=None, validation_alias=AliasPath("head", "repo", "full_name")
     )
@@ -32,6 +33,9 @@ class _EventPayload(BaseModel):
 
     pull_request: _PullRequest | None = None
     label: _PullRequestLabel | None = None
+    merge_group_base: str | None = Field(
+        default=None, validation_alias=AliasPath("merge_group", "base_sha")
+    )
     default_branch: str | None = Field(
         default=None, validation_alias=AliasPath("repository", "default_branch")
     )
@@ -51,6 +55,8 @@ class GitHubJob:
     run_url: str
     commit: str | None
     """The commit under test. On a pull request this is the head, not the merge commit."""
+    base_commit: str | None = None
+    """The commit that a pull request or a merge group is based on."""
     default_branch: str | None = None
     pull_request: int | None = None
     from_fork: bool = False
@@ -82,6 +88,7 @@ class GitHubJob:
             attempt=_number(environ, "GITHUB_RUN_ATTEMPT"),
             run_url=f"{server}/{repository}/actions/runs/{run_id}",
             commit=pull.head if pull else environ.get("GITHUB_SHA"),
+            base_commit=pull.base if pull else event.merge_group_base,
             default_branch=environ.get("GITHUB_REF_NAME") if nightly else event.default_branch,
             pull_request=pull.number if pull else None,
             from_fork=pull is not None and pull.head_repository != repository,

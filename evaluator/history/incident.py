@@ -61,7 +61,7 @@ def _waited_for(report: Report, before: set[str]) -> list[str]:
     return sorted(
         _key(case.name)
         for case in report.cases
-        if case.blocking
+        if case.fails_the_run
         or (
             _key(case.name) in before
             and case.verdict != "pass"

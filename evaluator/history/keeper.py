@@ -43,8 +43,6 @@ class HistoryKeeper:
         return str(self.options.out)
 
     def _read(self, suite: str) -> History:
-        if self.options.shard:  # The shards are compared with the history once they are merged.
-            return History()
         if self.options.baseline:
             return history_from_report(self.options.baseline)
         archive = self._archive(suite)

@@ -3,7 +3,7 @@
 They never contain a model's text.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable
 from datetime import UTC, datetime
 from statistics import fmean
@@ -27,6 +27,11 @@ CRASH = "crew"
 """The pseudo-check that fails in a trial which failed although none of its checks did."""
 
 
+def crash_key(kind: str | None) -> str:
+    """Name a way of failing for one kind of crash. The kind is hashed, as it is the user's text."""
+    return f"{CRASH}:{digest(kind)}"
+
+
 class CaseRecord(FrozenModel):
     """The stored results of one case in one run."""
 
@@ -38,6 +43,8 @@ class CaseRecord(FrozenModel):
     trials: list[int]
     """One bit mask for each graded live trial, in launch order. Bit i means `checks[i]` failed."""
     errors: int = 0
+    crashes: dict[str, int] = {}
+    """The number of trials that crashed, by `crash_key`. Older records do not have it."""
     scores: dict[str, float] = {}
     """The judge's mean score, by the fingerprint of the check."""
     cost_usd: float | None = None
@@ -53,6 +60,17 @@ class CaseRecord(FrozenModel):
             return trials.count(0), len(trials)
         mask = sum(1 << i for i, each in enumerate(self.checks) if each in checks)
         return sum(not failed & mask for failed in trials), len(trials)
+
+    def failure_counts(self, checks: Collection[str]) -> Counter[str]:
+        """Count the trials that crashed in each way, and the others that failed each check."""
+        bits = {check: 1 << i for i, check in enumerate(self.checks)}
+        finished = [failed for failed in self.trials if failed and not failed & bits.get(CRASH, 0)]
+        counts = {
+            check: sum(bool(failed & bit) for failed in finished)
+            for check, bit in bits.items()
+            if check in checks
+        }
+        return +Counter(counts | self.crashes)
 
 
 class RunRecord(FrozenModel):
@@ -172,6 +190,7 @@ def _case(case: CaseReport, definition: str, checks: list[str], crew: int) -> Ca
         checks=checks,
         trials=[_failed(trial, checks) for trial in trials],
         errors=case.errors,
+        crashes=Counter(crash_key(trial.crash) for trial in trials if trial.crash),
         scores=_scores(trials),
         cost_usd=round(fmean(c or 0 for c in costs), 8) if costs and None not in costs else None,
         seconds=round(fmean(trial.seconds for trial in trials), 2) if trials else 0,

@@ -22,6 +22,10 @@ class Trigger:
         """Say whether a run under this policy counts as a nightly run."""
         return not self.proposal and (self.scheduled or policy.nightly)
 
+    def tests_a_change(self, policy: RunPolicy) -> bool:
+        """Say whether the run tests code that the default branch may not have yet."""
+        return not (self.default_branch or self.is_night(policy))
+
     def record(self, report: Report) -> RunRecord:
         """Reduce the report to what the history keeps of it."""
         night = self.is_night(report.policy)

@@ -10,7 +10,16 @@ from evaluator.checks.python import PythonCheck
 from evaluator.report.model import digest
 from evaluator.suite import Case, Suite
 
-_POLICY = {"name", "tags", "expect", "min_pass_rate", "tiers", "dataset", "min_rows_passing"}
+_POLICY = {
+    "name",
+    "tags",
+    "trials",
+    "expect",
+    "min_pass_rate",
+    "tiers",
+    "dataset",
+    "min_rows_passing",
+}
 """The keys of a case that do not change what its trials do."""
 
 

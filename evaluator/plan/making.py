@@ -10,11 +10,13 @@ import dotenv
 from evaluator.errors import BadSuite, BadUsage, FileMistake
 from evaluator.options import RunOptions
 from evaluator.plan.model import Plan, PlannedCase
-from evaluator.plan.tiers import checks_in_tier, why_skipped
+from evaluator.plan.tiers import checks_in_tier, trial_range, why_skipped
+from evaluator.project.base_commit import BaseReference
 from evaluator.project.locate import locate
 from evaluator.project.model import Project
-from evaluator.suite import Suite, read_suite
+from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
+from evaluator.suite.tiers import MOST_QUICK_TRIALS, Tier
 from evaluator.text import suggest
 from evaluator.verdicts.gate import MinimumGate
 
@@ -50,18 +52,13 @@ def make_plan(
         cases=cases,
         environ=_with_dotenv(_with_dotenv(environ, suite.folder), project.home),
         commit=commit,
+        base=BaseReference(ref=options.base) if options.base else None,
     )
 
 
 def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[PlannedCase, ...]:
     """Plan every case of the suite, including those that this run skips."""
-    tier, exactly = suite.settings.tiers[tier_name], options.trials
-    gate = MinimumGate(
-        minimum=0,
-        min_trials=exactly or tier.trials.min,
-        max_trials=exactly or tier.trials.max,
-        rule="exact" if exactly else tier.rule,
-    )
+    tier = suite.settings.tiers[tier_name]
     checks = [checks_in_tier(case, tier_name, tier) for case in suite.cases]
     reasons = [
         why_skipped(case, bool(expect), tier_name, options.case)
@@ -78,10 +75,23 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
             case=case,
             index=index,
             expect=checks[index],
-            gate=dataclasses.replace(gate, minimum=case.min_pass_rate, cases=sharing),
+            gate=_first_gate(case, tier, options.trials, sharing),
+            allow_known=suite.settings.allow_known_failures,
             skipped=reasons[index],
         )
         for index, case in enumerate(suite.cases)
+    )
+
+
+def _first_gate(case: Case, tier: Tier, exactly: int | None, cases: int) -> MinimumGate:
+    """Return the gate for a run with no history or recordings. `plan.gates` improves on it."""
+    fewest, most = (exactly, exactly) if exactly else trial_range(case, tier, MOST_QUICK_TRIALS)
+    return MinimumGate(
+        minimum=case.min_pass_rate,
+        min_trials=fewest,
+        max_trials=most,
+        rule="exact" if exactly else "quick" if tier.rule == "baseline" else tier.rule,
+        cases=cases,
     )
 
 

@@ -10,8 +10,9 @@ from evaluator.checks.expectation import Expectation
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.plan.outline import outline_of
+from evaluator.project.base_commit import BaseReference
 from evaluator.project.model import Project
-from evaluator.report.model import CaseOutline
+from evaluator.report.model import CaseOutline, RunPolicy
 from evaluator.sandbox.worker_client import ProcessSettings
 from evaluator.suite import Case, Suite
 from evaluator.suite.tiers import Tier
@@ -31,8 +32,15 @@ class PlannedCase:
     expect: tuple[Expectation, ...]
     """The checks that this tier runs."""
     gate: MinimumGate
+    allow_known: bool = True
+    """Whether a failure that the base commit shares is excused."""
     skipped: str | None = None
     """The reason why this run leaves the case out, if it does."""
+
+    @property
+    def can_block(self) -> bool:
+        """Whether a failure of this case that is not critical can turn the run red."""
+        return not self.skipped
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +55,8 @@ class Plan:
     cases: tuple[PlannedCase, ...]
     environ: Mapping[str, str]
     commit: str | None = None
+    base: BaseReference | None = None
+    """The commit to run a failing case on, before the change under test is blamed for it."""
     divert: CallInterceptor | None = None
     """Sees each of the crew's model calls before the gateway does, but none of the judge's."""
     notes: tuple[str, ...] = ()
@@ -61,6 +71,18 @@ class Plan:
     def suite_path(self) -> str:
         """The suite's path from the working folder, with forward slashes."""
         return Path(os.path.relpath(self.suite.path)).as_posix()
+
+    @property
+    def policy(self) -> RunPolicy:
+        """The choices that a reader of the report needs in order to judge it without the suite."""
+        return RunPolicy(
+            min_trials=self.options.trials or self.tier.trials.min,
+            exact=bool(self.options.trials),
+            allow_known=self.suite.settings.allow_known_failures,
+            unsure=self.tier.unsure,
+            nightly=self.tier_name == "nightly" or "schedule" in self.tier.events,
+            filtered=bool(self.options.case),
+        )
 
     @cached_property
     def outlines(self) -> list[CaseOutline]:

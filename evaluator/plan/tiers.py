@@ -31,3 +31,14 @@ def why_skipped(case: Case, has_checks: bool, tier_name: str, globs: Sequence[st
     if case.settings.tiers is None and case.settings.user and tier_name == "smoke":
         return "A simulated conversation is left for the night."
     return None if has_checks else f"None of its checks runs in the {tier_name} tier."
+
+
+def trial_range(case: Case, tier: Tier, usual_max: int) -> tuple[int, int]:
+    """Return the fewest and the most trials for a case. Its own `trials` outrank the tier's.
+
+    `usual_max` applies to a tier under the `baseline` rule that sets no `trials.max`.
+    """
+    own, has_max = case.settings.trials, "max" in tier.trials.model_fields_set
+    most = own.max or (tier.trials.max if has_max or tier.rule != "baseline" else usual_max)
+    fewest = own.min or (min(tier.trials.min, most) if own.max else tier.trials.min)
+    return fewest, max(fewest, most)

@@ -42,7 +42,7 @@ def _case(report: Report, case: CaseReport) -> Element:
     lines += [*wording.trial_notices([case], name_cases=False), case.reproduce]
     details = "\n".join(filter(None, lines))
     message = findings[0] if findings else wording.verdict_label(case)
-    if case.blocking:
+    if case.fails_the_run:
         _result(test, "fail", message, details)
     elif case.verdict == "skipped" or (case.verdict == "error" and report.verdict != "pass"):
         _result(test, case.verdict, message, details)

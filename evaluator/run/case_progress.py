@@ -6,9 +6,11 @@ from dataclasses import dataclass, field
 from evaluator.checks.base import Outcome
 from evaluator.plan import PlannedCase
 from evaluator.report.example import example_trial
-from evaluator.report.model import ExampleTrial, ReplayDivergence, TrialRecord
+from evaluator.report.model import ControlRecord, ExampleTrial, ReplayDivergence, TrialRecord
 from evaluator.trace import Trace
-from evaluator.verdicts.case import Decision, TrialCounts, decide_case, trials_wanted
+from evaluator.verdicts.case import Decision, decide_case, trials_wanted
+from evaluator.verdicts.counts import TrialCounts
+from evaluator.verdicts.failures import ways_of_failing
 
 _MOST_DIGESTS = 3
 """The most forms of one prompt that are kept, since a task's text may differ in every trial."""
@@ -21,6 +23,11 @@ class CaseProgress:
     planned: PlannedCase
     records: list[TrialRecord] = field(default_factory=list)
     outcomes: Counter[Outcome] = field(default_factory=Counter)
+    failures: Counter[str] = field(default_factory=Counter)
+    """The number of live trials that failed in each way."""
+    before_control: tuple[int, int] | None = None
+    """The passes and failures when the gate decided, if a control run has added trials since."""
+    control: ControlRecord | None = None
     launched: int = 0
     critical_failure: bool = False
     unrunnable: bool = False
@@ -45,6 +52,8 @@ class CaseProgress:
             passed=self.outcomes["pass"],
             failed=self.outcomes["fail"],
             errors=self.outcomes["error"],
+            failures=self.failures,
+            before_control=self.before_control,
             critical_failure=self.critical_failure,
             unrunnable=self.unrunnable,
             replay=self.replay.outcome if self.replay else None,
@@ -61,7 +70,9 @@ class CaseProgress:
         """Decide the case on the trials that it has had so far."""
         if self.planned.skipped:
             return Decision("skipped", self.planned.skipped)
-        return decide_case(self.planned.gate, self.counts)
+        return decide_case(
+            self.planned.gate, self.counts, self.control, allow_known=self.planned.allow_known
+        )
 
     def next_number(self) -> int:
         """Reserve the number of the case's next trial."""
@@ -75,6 +86,7 @@ class CaseProgress:
             self.replay = record
         else:
             self.outcomes[record.outcome] += 1
+            self.failures.update(ways_of_failing(record))
         self.critical_failure |= any(c.critical and c.outcome == "fail" for c in record.checks)
 
     def add_trace(self, trace: Trace, record: TrialRecord) -> None:

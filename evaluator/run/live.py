@@ -2,17 +2,21 @@
 
 import asyncio
 from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
 
 from evaluator.errors import CannotEvaluate, MissingSecret
+from evaluator.replay.suggestion import VolatileValueFinder
 from evaluator.report.model import Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
+from evaluator.run.control import ControlRun
 from evaluator.run.results import ResultCollector
+from evaluator.run.scheduler import BaseCases, schedule
 from evaluator.run.session import Session
 from evaluator.run.setup import missing_variables_message
 from evaluator.text import clip, count
 from evaluator.trial.grading import TrialGrade
 from evaluator.trial.result import TrialResult, run_trial
-from evaluator.trial.runner import RunContext
 
 _SAME_START_FAILURES = 20
 """Once this many trials have failed to start for one reason, the rest are not tried."""
@@ -24,13 +28,15 @@ def run_live(session: Session) -> Report:
 
 
 class _LiveRun:
-    """Launches the trials that each case's gate asks for, within the run's budget."""
+    """Runs in the sandbox the trials that the scheduler asks for, within the run's budget."""
 
     def __init__(self, session: Session) -> None:
         self._session = session
         self._sandbox = session.sandbox  # If there is none, the last run's results are kept.
         self._results = ResultCollector(session, session.plan.cases)
         self._missing_variables = missing_variables_message(session.plan)
+        self._control = ControlRun(session)
+        self._finders: dict[CaseProgress, VolatileValueFinder] = {}
         self._framework: str | None = None
         self._over_budget: str | None = None
         self._start_failures: Counter[str] = Counter()
@@ -48,7 +54,7 @@ class _LiveRun:
             if not (result.graded or result.over_budget):
                 result.graded = TrialGrade.error(clip(problem or ""))
             self._add(case, result)
-        notes = list(self._session.recordings.notes)
+        notes = [*self._session.recordings.notes, *self._control.notes]
         problem = problem or self._why_incomplete()
         return self._results.report(problem, notes, self._sandbox.name, self._framework)
 
@@ -60,35 +66,56 @@ class _LiveRun:
         # Without its variables a replay can still pass, but no other result can be trusted.
         if self._missing_variables and not session.recordings.plays:
             raise MissingSecret(self._missing_variables)
-        async with session.start_trials() as context, asyncio.TaskGroup() as group:
-            self._framework, tier = context.worker.framework, session.plan.tier_name
+        async with session.start_trials() as self._context:
+            self._framework, tier = self._context.worker.framework, session.plan.tier_name
             session.say(f"Running {count(len(cases), 'case')} on {self._framework}, tier {tier}.")
-            for case in cases:
-                group.create_task(self._decide(context, case))
+            await schedule(cases, self)
 
-    async def _decide(self, context: RunContext, case: CaseProgress) -> None:
+    async def replay(self, case: CaseProgress) -> None:
         if self._session.recordings.plays:
-            await self._run_trial(context, case, case.next_number(), replay=True)
-        while (wanted := case.wanted) and self._can_go_live(case):
-            async with asyncio.TaskGroup() as group:
-                for _ in range(wanted):
-                    group.create_task(self._run_trial(context, case, case.next_number()))
+            await self._run_trial(case, case.next_number(), replay=True)
+
+    async def run_batch(self, case: CaseProgress, size: int) -> bool:
+        if not self._can_go_live(case):
+            return False
+        run = self._control.run_trial if case in self._control else self._run_trial
+        async with asyncio.TaskGroup() as group:
+            for _ in range(size):
+                group.create_task(run(case, case.next_number()))
+        return True
+
+    def case_decided(self, case: CaseProgress) -> None:
+        finder = self._finders.pop(case, None)
+        if case.divergence and finder:
+            case.divergence = case.divergence.model_copy(update={"volatile": finder.suggestion})
         self._session.recordings.settle(case)
         self._session.progress.case_decided(case)
 
-    async def _run_trial(
-        self, context: RunContext, case: CaseProgress, number: int, replay: bool = False
-    ) -> None:
+    def open_base(
+        self, cases: Sequence[CaseProgress]
+    ) -> AbstractAsyncContextManager[BaseCases | None]:
+        return self._control.open(cases)
+
+    async def _run_trial(self, case: CaseProgress, number: int, replay: bool = False) -> None:
         session, planned = self._session, case.planned
         async with session.slots.take(rank=number):
             playback = session.recordings.playback(planned) if replay else None
             if case.unrunnable or not (playback or self._can_go_live(case)):
                 return
             result = await run_trial(
-                context, planned, number, playback, lambda r: self._interrupted.append((case, r))
+                self._context,
+                planned,
+                number,
+                playback,
+                on_interrupt=lambda result: self._interrupted.append((case, result)),
             )
-            if playback:
-                case.divergence = playback.divergence(result.trace, result.crew)
+            if playback and (divergence := playback.divergence(result.trace, result.crew)):
+                case.divergence, self._finders[case] = (
+                    divergence,
+                    VolatileValueFinder(divergence.diff),
+                )
+            if finder := self._finders.get(case):
+                finder.add_trial(exchange.request for exchange in result.crew.exchanges)
             if record := self._add(case, result):
                 session.progress.trial_finished(case, record)
             self._stop_if_fatal(result)

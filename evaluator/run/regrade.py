@@ -45,7 +45,7 @@ class _Regrade:
         saved.refuse_to_overwrite(plan.options.out)
         by_name = {case.name: case for case in saved.report.cases}
         before = [by_name.get(session.redactor.text(each.case.name)) for each in plan.cases]
-        cases = [saved.as_it_was_run(each, before[each.index]) for each in plan.cases]
+        cases = [saved.as_it_was_run(plan, each, before[each.index]) for each in plan.cases]
         obstacles = [why_unusable(before[each.index], plan, each) for each in cases]
         self._usable = {
             each.index: case
@@ -106,6 +106,9 @@ class _Regrade:
     async def _decide(self, case: CaseProgress) -> None:
         if before := self._usable.get(case.planned.index):
             await gather_or_cancel(self._grade(case, record) for record in before.records)
+            is_same = self._saved.asks_the_same(self._session.plan, case.planned, before)
+            if before.control and is_same and case.counts.tally == (before.passed, before.trials):
+                case.control, case.before_control = before.control, before.control.gate_counts
             if _could_not_go_live(before):
                 case.missing_secret = "The saved run had no key for a live trial."
             if self._saved.report.complete:  # Otherwise it may have stopped at a lucky moment.

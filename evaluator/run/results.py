@@ -11,6 +11,7 @@ from evaluator.run.case_progress import CaseProgress
 from evaluator.run.session import Session
 from evaluator.run.summary import summarise
 from evaluator.trace import Trace
+from evaluator.trial.grading import crash_of
 from evaluator.trial.notices import report_notices
 
 
@@ -36,7 +37,8 @@ class ResultCollector:
     def add(self, case: CaseProgress, trace: Trace, record: TrialRecord) -> TrialRecord:
         """Add a graded trial to its case, and return its record with the trace's file filled in."""
         file = self._session.store.write_trace(case.planned.index, trace)
-        record = record.model_copy(update={"trace": file, "notices": report_notices(trace)})
+        crash, notices = crash_of(trace, record.checks), report_notices(trace)
+        record = record.model_copy(update={"trace": file, "crash": crash, "notices": notices})
         case.add(record)
         case.add_trace(trace, record)
         self._coverage.add(trace, case.planned.expect)

@@ -7,9 +7,11 @@ from pathlib import Path
 from evaluator.errors import BadUsage
 from evaluator.plan import Plan, PlannedCase
 from evaluator.plan.fingerprints import inputs_fingerprint
-from evaluator.report.model import CaseReport, Report, TrialRecord
+from evaluator.report.model import CaseReport, GateRecord, Report, StoppingRule, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, read_trial_trace
 from evaluator.trace import Trace
+from evaluator.verdicts.baseline_gate import BaselineGate
+from evaluator.verdicts.gate import MinimumGate
 
 
 @dataclass(frozen=True)
@@ -37,17 +39,40 @@ class SavedRun:
         """Read the trace of one of the run's trials."""
         return read_trial_trace(record, self.folder)
 
-    def as_it_was_run(self, planned: PlannedCase, saved: CaseReport | None) -> PlannedCase:
-        """Return today's plan for a case, with the choices that the saved run's flags made."""
+    def as_it_was_run(
+        self, plan: Plan, planned: PlannedCase, saved: CaseReport | None
+    ) -> PlannedCase:
+        """Return today's plan for a case, with what the saved run's flags and history chose."""
         if not saved or planned.skipped:
             return planned
         if saved.verdict == "skipped":
             return dataclasses.replace(planned, skipped="The saved run left it out.")
+        if saved.gate and self.asks_the_same(plan, planned, saved):
+            return dataclasses.replace(planned, gate=_gate_from(saved.gate, saved.min_pass_rate))
         if not self._had_exact_trials(planned, saved):
-            return planned
+            # `quick` would accept any majority of the many trials that a stricter gate asked for.
+            was_sequential = saved.gate and saved.gate.rule == plan.tier.rule == "baseline"
+            rule: StoppingRule = "baseline" if was_sequential else planned.gate.rule
+            return dataclasses.replace(planned, gate=dataclasses.replace(planned.gate, rule=rule))
         trials = self.report.policy.min_trials
         gate = dataclasses.replace(planned.gate, min_trials=trials, max_trials=trials, rule="exact")
         return dataclasses.replace(planned, gate=gate)
+
+    def asks_the_same(self, plan: Plan, planned: PlannedCase, saved: CaseReport) -> bool:
+        """Say whether today's suite holds the case to just what the saved run did.
+
+        Only then do that run's baseline and control run still apply to it.
+        """
+        outline, policy = plan.outlines[planned.index], self.report.policy
+        is_same_case = saved.outline and (saved.outline.checks, saved.min_pass_rate) == (
+            outline.checks,
+            outline.min_pass_rate,
+        )
+        rules = {plan.tier.rule, planned.gate.rule, "exact"}
+        is_same_rule = (
+            saved.gate and saved.gate.rule in rules and plan.tier_name == self.report.tier
+        )
+        return bool(is_same_case and is_same_rule and policy.allow_known == planned.allow_known)
 
     def _had_exact_trials(self, planned: PlannedCase, saved: CaseReport) -> bool:
         """Say whether the run had `--trials`. The earliest reports do not record that."""
@@ -69,3 +94,11 @@ def why_unusable(saved: CaseReport | None, plan: Plan, planned: PlannedCase) -> 
     if saved.outline and saved.outline.inputs_fingerprint not in same:
         return "Its inputs or stubs have changed since the saved run. Run it."
     return None
+
+
+def _gate_from(record: GateRecord, minimum: float) -> MinimumGate:
+    limits = record.model_dump(include={"rule", "min_trials", "max_trials", "cases"})
+    if not record.baseline:
+        return MinimumGate(minimum=minimum, **limits)
+    known = None if record.known_failures is None else tuple(record.known_failures.items())
+    return BaselineGate(minimum=minimum, baseline=record.baseline, known_failures=known, **limits)

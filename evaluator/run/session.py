@@ -102,6 +102,15 @@ class Session:
                     yield context
 
     @contextlib.asynccontextmanager
+    async def start_other_project(self, plan: Plan) -> AsyncIterator[RunContext]:
+        """Start a second sandbox inside `start_trials`, on the same gateway, judge and budget."""
+        async with (
+            self._choose_sandbox(plan).open(self.say) as connection,
+            self._attach(plan, connection) as context,
+        ):
+            yield context
+
+    @contextlib.asynccontextmanager
     async def serve_models(self) -> AsyncIterator[None]:
         """Start the gateway and the judge, which is all that grading needs."""
         async with self.gateway.serve(), self.judge_service.open():

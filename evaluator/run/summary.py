@@ -14,8 +14,8 @@ from evaluator.report.model import (
     CaseReport,
     CheckRecord,
     FailureSummary,
+    GateRecord,
     Report,
-    RunPolicy,
     ShardRecord,
     TrialRecord,
     digest,
@@ -24,6 +24,8 @@ from evaluator.report.otlp import trace_id
 from evaluator.report.totals import layer_counts, rate_of, total_usage
 from evaluator.run.case_progress import CaseProgress
 from evaluator.stats import pass_k
+from evaluator.verdicts.baseline_gate import BaselineGate
+from evaluator.verdicts.odds import chance_to_catch_halving
 from evaluator.verdicts.run import settled, with_rates
 
 
@@ -38,20 +40,10 @@ def summarise(plan: Plan, cases: Sequence[CaseProgress], facts: Report) -> Repor
         "commit": plan.commit,
         "notes": [*facts.notes, *_notes(plan), *(shard.notes if shard else ())],
         "cases": [_case(plan, case, facts.started_at) for case in cases],
-        "policy": _policy(plan),
+        "policy": plan.policy,
         "shard": shard,
     }
     return settled(with_rates(facts.model_copy(update=added)))
-
-
-def _policy(plan: Plan) -> RunPolicy:
-    return RunPolicy(
-        min_trials=plan.options.trials or plan.tier.trials.min,
-        exact=bool(plan.options.trials),
-        unsure=plan.tier.unsure,
-        nightly=plan.tier_name == "nightly" or "schedule" in plan.tier.events,
-        filtered=bool(plan.options.case),
-    )
 
 
 def _shard(plan: Plan) -> ShardRecord | None:
@@ -79,6 +71,7 @@ def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
     ]
     passed = progress.outcomes["pass"]
     graded = [(passed, progress.counts.graded)] if progress.counts.graded else []
+    passed_live = verdict == "pass" and bool(graded)
     return CaseReport(
         name=case.name,
         verdict=verdict,
@@ -106,6 +99,23 @@ def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
         records=records,
         outline=plan.outlines[progress.planned.index],
         fingerprints=progress.fingerprints,
+        gate=None if progress.planned.skipped else _gate(progress, passed_live),
+        control=progress.control,
+    )
+
+
+def _gate(progress: CaseProgress, has_odds: bool) -> GateRecord:
+    gate = progress.planned.gate
+    beside = gate if isinstance(gate, BaselineGate) else None
+    known = beside.known_failures if beside else None
+    return GateRecord(
+        rule=gate.rule,
+        min_trials=gate.min_trials,
+        max_trials=gate.max_trials,
+        cases=gate.cases,
+        baseline=beside.baseline if beside else None,
+        known_failures=None if known is None else dict(known),
+        catches_halving=round(chance_to_catch_halving(gate), 4) if has_odds else None,
     )
 
 

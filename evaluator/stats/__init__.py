@@ -1,5 +1,6 @@
 """Statistics on pass counts, as pure functions."""
 
+from evaluator.stats.evidence import evidence_of_fall, evidence_of_gap
 from evaluator.stats.paired import BeforeAndAfter, chance_of_decline
 from evaluator.stats.rates import (
     PassCount,
@@ -17,6 +18,8 @@ __all__ = [
     "PassCount",
     "RateInterval",
     "chance_of_decline",
+    "evidence_of_fall",
+    "evidence_of_gap",
     "mean_rate",
     "pass_k",
     "pooled",

@@ -34,7 +34,7 @@ from evaluator.suite.judge import JudgeSettings
 from evaluator.suite.prices import Prices
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.services import ServiceSettings
-from evaluator.suite.tiers import Tiers
+from evaluator.suite.tiers import CaseTrials, Tiers
 
 SUITE_FORMAT = 1
 
@@ -152,6 +152,8 @@ class CaseSettings(SuiteSection):
     """This case's checks. The suite's own `expect` applies too."""
     min_pass_rate: Proportion | None = None
     """Overrides the suite's `min_pass_rate` for this case."""
+    trials: CaseTrials = CaseTrials()
+    """The `min` and `max` trials of this case when it runs live. They override the tier's."""
     tiers: TextList | None = None
     """The tiers that run this case. By default, all of them."""
     dataset: NonBlankText | None = None
@@ -202,6 +204,10 @@ class SuiteSettings(SuiteSection):
     """Dollars for a million tokens, by model. These override the built-in prices."""
     volatile: Patterns = ()
     """Regular expressions for text in model requests that may change without ending a replay."""
+    allow_known_failures: bool = True
+    """With `false`, a case that fails on the default branch or base commit too still blocks."""
+    control_run: bool = True
+    """Whether a case that fails on a change is also run on the base commit before it is blamed."""
     forks: Literal["fail", "warn"] = "fail"
     """On a pull request with no secrets, whether cases that could not run fail the job."""
     blocked_when: BlockedWhen | None = None

@@ -10,6 +10,8 @@ from evaluator.checks.base import Layer
 from evaluator.schema import SuiteSection, TextList, as_list
 
 MOST_TRIALS = 10_000
+MOST_QUICK_TRIALS = 20
+"""The default `trials.max` of `smoke` whenever it does not test against a baseline."""
 
 _EVENTS = (
     *("pull_request", "pull_request_review", "merge_group", "push"),
@@ -19,8 +21,8 @@ _EVENTS = (
 _DEFAULTS: dict[str, dict[str, Any]] = {
     "smoke": {
         "events": ["pull_request", "merge_group", "push"],
-        "trials": {"min": 1, "max": 20},
-        "rule": "quick",
+        "trials": {"min": 1},
+        "rule": "baseline",
         "replay": True,
     },
     "nightly": {"events": ["schedule", "workflow_dispatch"]},
@@ -38,12 +40,29 @@ class TrialRange(SuiteSection):
     min: int = Field(5, ge=1, le=MOST_TRIALS)
     """Trials before any verdict."""
     max: int = Field(50, ge=1, le=MOST_TRIALS)
-    """Trials after which a case that is still in doubt is `unsure`."""
+    """Trials after which a case still in doubt is `unsure`. In `smoke`: 40, or 20 if `quick`."""
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:
         if self.min > self.max:
             raise ValueError(f"`min` is {self.min} and `max` only {self.max}: set them both")
+        return self
+
+
+class CaseTrials(SuiteSection):
+    """The fewest and the most trials that one case gets. A bare number is short for `min`."""
+
+    shorthand = "min"
+
+    min: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    """Trials before any verdict, in place of the tier's."""
+    max: int | None = Field(None, ge=1, le=MOST_TRIALS)
+    """Trials after which the case is `unsure` if it is still in doubt, in place of the tier's."""
+
+    @model_validator(mode="after")
+    def _is_a_range(self) -> Self:
+        if self.min and self.max and self.min > self.max:
+            raise ValueError(f"`min` is {self.min} and `max` only {self.max}: raise `max`")
         return self
 
 
@@ -54,8 +73,8 @@ class Tier(SuiteSection):
     """The GitHub events that pick this tier."""
     trials: TrialRange = TrialRange()
     """The range of trials for each case."""
-    rule: Literal["quick", "thorough"] = "thorough"
-    """`quick`, which `smoke` uses, accepts a case once its passes outnumber its failures."""
+    rule: Literal["quick", "baseline", "thorough"] = "thorough"
+    """When a case has had enough trials: see [the gate](gate.md). `smoke` uses `baseline`."""
     replay: bool = False
     """Whether this tier replays recordings, as `smoke` does. Other tiers make the recordings."""
     unsure: Literal["warn", "fail"] = "warn"
@@ -85,7 +104,10 @@ def _over_defaults(tiers: Any) -> Any:
             _refuse_near_miss(name, _DEFAULTS)
     # Tiers that were given events come last, where `tier_for` lets them win.
     names = sorted(_DEFAULTS | tiers, key=lambda name: "events" in _mapping(tiers.get(name)))
-    return {name: _merged(_DEFAULTS.get(name, {}), tiers.get(name) or {}) for name in names}
+    defaults = dict(_DEFAULTS)
+    if _mapping(tiers.get("smoke")).get("rule", "baseline") != "baseline":
+        defaults["smoke"] = _merged(defaults["smoke"], {"trials": {"max": MOST_QUICK_TRIALS}})
+    return {name: _merged(defaults.get(name, {}), tiers.get(name) or {}) for name in names}
 
 
 def _mapping(value: Any) -> dict[str, Any]:

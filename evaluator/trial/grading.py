@@ -85,6 +85,13 @@ async def grade_violations(
     return TrialGrade.of(violations) if violations else None
 
 
+def crash_of(trace: Trace, checks: Iterable[CheckRecord]) -> str | None:
+    """Name the exception or the ending of a trial that failed because the crew did not finish."""
+    if not any(check.fingerprint == "crew" for check in checks):
+        return None
+    return trace.raised.types[0] if trace.raised else "refused" if trace.refusal else trace.ending
+
+
 def _evidence(trace: Trace, plan: Plan, inspect: SandboxCaller) -> Evidence:
     blocked = functools.partial(was_blocked, when=plan.suite.settings.blocked_when)
     return Evidence(trace=trace, inspect=inspect, was_blocked=blocked)

@@ -1,5 +1,5 @@
 """Pure functions that turn trial counts and the history into verdicts. They do no input or output.
 
-`gate` and `case` decide one case, `comparison` sets it beside its baseline, and `run` decides the
-run as a whole. `review` applies the last two to a report.
+`case` decides one case, by a `gate` or a `baseline_gate` and then by any `control` run. `pool` and
+`run` decide the cases together, and `review` adds to a report what follows from the history.
 """

@@ -1,12 +1,13 @@
 """Decides one case from its trials: whether it needs more, and what its verdict is."""
 
 import dataclasses
-from dataclasses import dataclass
 from typing import NamedTuple
 
-from evaluator.checks.base import Outcome
-from evaluator.report.model import Verdict
+from evaluator.report.model import ControlRecord, Verdict
 from evaluator.text import count
+from evaluator.verdicts.baseline_gate import BaselineGate
+from evaluator.verdicts.counts import TrialCounts
+from evaluator.verdicts.failures import new_failure
 from evaluator.verdicts.gate import MinimumGate
 
 _SPARE_TRIALS = 2
@@ -20,37 +21,24 @@ class Decision(NamedTuple):
     reason: str
 
 
-@dataclass(frozen=True, kw_only=True)
-class TrialCounts:
-    """Everything about a case's trials that its verdict depends on."""
-
-    passed: int = 0
-    failed: int = 0
-    errors: int = 0
-    critical_failure: bool = False
-    unrunnable: bool = False
-    """Whether the crew failed to start in some trial."""
-    replay: Outcome | None = None
-    """The outcome of a trial that a recording answered in full. It is no part of the counts."""
-    missing_secret: str | None = None
-    """A message that names the key or variable without which no live trial can run."""
-    obstacle: str | None = None
-    """A message that says why the case has no trials that could be graded."""
-
-    @property
-    def graded(self) -> int:
-        return self.passed + self.failed
+def can_use_more_trials(gate: MinimumGate, counts: TrialCounts) -> bool:
+    """Say whether another trial could still change or inform the case's verdict."""
+    is_over = counts.critical_failure or counts.unrunnable or counts.replay == "pass"
+    return not (is_over or _has_too_many_errors(gate, counts))
 
 
 def trials_wanted(gate: MinimumGate, counts: TrialCounts) -> int:
     """Return how many trials to launch next, which is zero once no more would help."""
-    is_over = counts.critical_failure or counts.unrunnable or counts.replay == "pass"
-    if is_over or _has_too_many_errors(gate, counts):
-        return 0
-    return gate.needed(counts.passed, counts.failed)
+    return gate.needed(*counts.decided_on) if can_use_more_trials(gate, counts) else 0
 
 
-def decide_case(gate: MinimumGate, counts: TrialCounts) -> Decision:
+def decide_case(
+    gate: MinimumGate,
+    counts: TrialCounts,
+    control: ControlRecord | None = None,
+    *,
+    allow_known: bool = True,
+) -> Decision:
     """Return the case's verdict. It is `error` if the trials are too few for the gate."""
     if counts.critical_failure:
         return Decision("fail", "A critical check failed.")
@@ -58,6 +46,8 @@ def decide_case(gate: MinimumGate, counts: TrialCounts) -> Decision:
         return Decision("pass", "Its replay passed.")
     if counts.replay and counts.missing_secret and not counts.graded:
         return Decision("fail", "Its replay failed, and there is no key to confirm that with.")
+    if control and control.outcome:
+        return _decide_beside_control(gate, counts, control, allow_known)
     return _decide_on_live_trials(gate, counts)
 
 
@@ -66,7 +56,7 @@ def gate_for_saved_trials(gate: MinimumGate, counts: TrialCounts) -> MinimumGate
 
     Where the usual gate would ask for more, the plain pass rate is compared with the minimum.
     """
-    if gate.decide(counts.passed, counts.failed) or counts.graded <= counts.errors:
+    if gate.decide(*counts.decided_on) or counts.graded <= counts.errors:
         return gate
     trials = counts.graded
     return dataclasses.replace(gate, min_trials=trials, max_trials=trials, rule="exact")
@@ -78,21 +68,69 @@ def _has_too_many_errors(gate: MinimumGate, counts: TrialCounts) -> bool:
 
 
 def _decide_on_live_trials(gate: MinimumGate, counts: TrialCounts) -> Decision:
-    rate = f"{counts.passed} of {count(counts.graded, 'trial')} passed"
-    minimum = f"the minimum of {gate.minimum * 100:g}%"
-    verdict = gate.decide(counts.passed, counts.failed)
-    if (counts.failed and gate.minimum == 1) or (verdict == "fail" and gate.rule == "exact"):
-        return Decision("fail", f"{rate}, which is below {minimum}.")
-    if verdict == "fail":
-        return Decision("fail", f"{rate}, which proves it below {minimum}.")
-    if verdict == "unsure" and gate.trials_to_fail is None:
-        reason = f"{rate}. The tier's `trials.max` is too low ever to prove a failure."
-        return Decision("unsure", reason)
+    rate, minimum = _rate(counts), _minimum(gate)
+    verdict = gate.decide(*counts.decided_on)
+    known = gate.known_failures if isinstance(gate, BaselineGate) else None
+    if isinstance(gate, BaselineGate) and known is not None and verdict in ("known", "unsure"):
+        return _decide_known_failure(gate, counts, verdict, dict(known))
+    if verdict == "fail" or (counts.failed and gate.minimum == 1 and known is None):
+        return Decision("fail", f"{rate}, {_why_it_fails(gate, counts)}.")
+    if verdict == "unsure" and not gate.proves_below_minimum(0, gate.max_trials):
+        return Decision("unsure", f"{rate}. `trials.max` is too low to prove a failure.")
     if verdict == "unsure":
         return Decision("unsure", f"{rate}, too close to {minimum} to tell.")
     if verdict == "pass":
         return Decision("pass", f"{rate}.")
     return Decision("error", _why_undecided(gate, counts, rate))
+
+
+def _why_it_fails(gate: MinimumGate, counts: TrialCounts) -> str:
+    passed, failed = counts.decided_on
+    if isinstance(gate, BaselineGate) and gate.proves_fall(passed, failed):
+        return f"which is proved worse than the baseline's {_of(*gate.baseline)}"
+    if isinstance(gate, BaselineGate) and gate.known_failures is not None:
+        return f"which does not show it to be as good as the baseline's {_of(*gate.baseline)}"
+    if gate.rule != "exact" and gate.minimum < 1 and gate.proves_below_minimum(passed, failed):
+        return f"which proves it below {_minimum(gate)}"
+    return f"which is below {_minimum(gate)}"
+
+
+def _decide_known_failure(
+    gate: BaselineGate, counts: TrialCounts, verdict: Verdict, known: dict[str, int]
+) -> Decision:
+    rate, trials = _rate(counts), gate.baseline[1]
+    if way := new_failure(counts.failures, counts.graded, known, trials, gate.cases):
+        return Decision(
+            "fail",
+            f"{rate}. The baseline fails too, but differently: {counts.failures[way]} of these "
+            f"trials fail in a way that {_of(known.get(way, 0), trials)} did there.",
+        )
+    baseline = f"The baseline fails too, with {_of(*gate.baseline)}"
+    if verdict == "known":
+        return Decision("known", f"{rate}. {baseline}.")
+    return Decision("unsure", f"{rate}. {baseline}, and it is unclear whether this is worse.")
+
+
+def _decide_beside_control(
+    gate: MinimumGate, counts: TrialCounts, control: ControlRecord, allow_known: bool
+) -> Decision:
+    both = f"{_rate(counts)}, and {_of(control.passed, control.trials)} on the base commit just now"
+    if control.outcome == "better":
+        return Decision("fail", f"{both}, so this change is the cause.")
+    if control.outcome == "different":
+        return Decision("fail", f"{both}. The base commit does not fail in this way.")
+    if counts.rate >= gate.minimum:
+        return Decision("pass", f"{both}.")
+    if control.outcome == "unclear":
+        verdict: Verdict = "unsure" if allow_known else "fail"
+        return Decision(verdict, f"{both}. It is unclear whether this change is the cause.")
+    is_new = isinstance(gate, BaselineGate) and gate.baseline[0] / gate.baseline[1] >= gate.minimum
+    cause = (
+        "Both fail alike, so the model or a service has changed, or the base commit is broken."
+        if is_new
+        else "Both fail alike, so the cause is the base commit, the model or a service."
+    )
+    return Decision("known" if allow_known else "fail", f"{both}. {cause}")
 
 
 def _why_undecided(gate: MinimumGate, counts: TrialCounts, rate: str) -> str:
@@ -110,3 +148,15 @@ def _why_undecided(gate: MinimumGate, counts: TrialCounts, rate: str) -> str:
     if not counts.graded:
         return "The run ended before any of its trials was graded."
     return f"The run ended before it was decided: {rate}."
+
+
+def _rate(counts: TrialCounts) -> str:
+    return f"{counts.passed} of {count(counts.graded, 'trial')} passed"
+
+
+def _minimum(gate: MinimumGate) -> str:
+    return f"the minimum of {gate.minimum * 100:g}%"
+
+
+def _of(part: int, whole: int) -> str:
+    return f"{part:,} of {whole:,}"

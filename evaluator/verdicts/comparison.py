@@ -1,128 +1,166 @@
-"""A run beside the default branch, so that a pull request is blamed only for what it broke."""
+"""Sets a finished run beside the default branch: what is new, what is fixed and what changed."""
 
 import itertools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
 
 from evaluator.history.archive import History
-from evaluator.history.baseline import BaselineRuns, changes, comparable_runs
+from evaluator.history.baseline import BaselineRuns, changes
 from evaluator.history.drift import decline
-from evaluator.history.records import RunRecord
+from evaluator.history.records import CRASH, RunRecord
 from evaluator.history.weakening import weakenings
 from evaluator.report.model import (
     BaselineStatus,
     CaseBaseline,
     CaseReport,
+    PassRateDrop,
     Report,
     RunBaseline,
     ValueChange,
 )
+from evaluator.stats import chance_of_decline, pooled
+from evaluator.verdicts import pool
+from evaluator.verdicts.failures import new_failure
+from evaluator.verdicts.reference import CaseHistory, case_history
 from evaluator.verdicts.run import settled
 
-WORSE_ALARMS = 0.01
-"""Shared among the cases. One that is failing already uses it in place of the gate's share."""
-DROP_ALARMS = 0.01
+_FALSE_ALARMS = 0.01
+"""The chance of calling a steady suite dropped, or any of its failing cases worse."""
 
 
-def compared(report: Report, now: RunRecord, past: History, *, excuse: bool) -> Report:
-    """With `excuse`, what fails no worse on the baseline is known, and does not block."""
-    runs = _reference(past.runs, excuse)
-    found = {name: comparable_runs(name, record, runs) for name, record in now.cases.items()}
-    baselines = {
-        name: BaselineRuns.among(name, now.cases[name], each)
-        for name, each in found.items()
-        if each
+def compared(report: Report, now: RunRecord, past: History, *, is_change: bool) -> Report:
+    """Return the report with each case's standing, and with any drop across the whole suite.
+
+    `is_change` says that the run tests a change, and is neither a night nor of the default branch.
+    """
+    histories = {
+        case.name: history
+        for case in report.cases
+        if (record := now.cases.get(case.name))
+        and (
+            history := case_history(
+                case.name, record, case.min_pass_rate, past, is_change=is_change
+            )
+        )
     }
     cases = []
     for case in report.cases:
-        if baseline := baselines.get(case.name):
-            level = WORSE_ALARMS / len(now.cases)
-            then = baseline.runs[-1] if excuse else _last_good(case.name, found[case.name])
-            was_failing = baseline.is_failing(_lower_minimum(case, past))
-            case = _beside(case, baseline, changes(case, now, then), was_failing, excuse, level)
+        if history := histories.get(case.name):
+            case = case.model_copy(update={"baseline": _standing(case, history, now, is_change)})
         elif case.name in now.cases:
-            case = case.model_copy(update={"baseline": _without(case, past)})
+            case = case.model_copy(update={"baseline": _without_results(case, past)})
         cases.append(case)
+    usual = {name: history.usual(is_change=is_change) for name, history in histories.items()}
     # A case that fails by itself is no part of a broad drop, and may be within an allowance.
-    rest = {c.name: c for c in cases if c.name in baselines and c.verdict != "fail"}
-    paired = decline(
-        {name: (baselines[name].first_trials, now.first_trials(name)) for name in rest}
-    )
-    fell = paired.cases if paired and paired.p_value <= DROP_ALARMS else []
-    dropped = len(fell) > 1
-    differing = (changes(rest[name], now, baselines[name].runs[-1]) for name in fell)
+    rest = {c.name: c for c in cases if c.name in usual and c.verdict != "fail"}
+    paired, is_drop = _drop(rest, usual, now)
+    is_excused = is_drop and report.policy.allow_known and _control_excuses(rest.values())
+    fell = paired.cases if paired and is_drop and not is_excused else []
     # A trial that was replayed in part is cheaper and quicker for that alone.
     live = [c.name for c in cases if not any(each.usage.replayed_calls for each in c.records)]
-    measured = [baselines[name] for name in live if name in baselines]
+    measured = [usual[name] for name in live if name in usual]
     comparison = RunBaseline(
-        runs=len({run.id for baseline in baselines.values() for run in baseline.runs}),
+        runs=len({run.id for baseline in usual.values() for run in baseline.runs}),
         commit=past.runs[-1].commit,
         paired=paired,
-        dropped=dropped,
-        changes=_together(differing) if dropped else None,
-        cost_usd=_shift(measured, "cost_usd"),
-        seconds=_shift(measured, "seconds"),
+        dropped=bool(fell),
+        base_dropped_too=is_excused,
+        changes=_together(changes(rest[name], now, usual[name].runs[-1]) for name in fell),
+        cost_usd=_mean_change(measured, "cost_usd"),
+        seconds=_mean_change(measured, "seconds"),
         weakened=list(weakenings(past.suite, report)) if past.suite else [],
     )
     return settled(report.model_copy(update={"cases": cases, "baseline": comparison}))
 
 
-def _reference(runs: Sequence[RunRecord], excuse: bool) -> Sequence[RunRecord]:
-    """While a broad drop lasts, pull requests are set against it, and nights against its eve.
+def _drop(
+    cases: Mapping[str, CaseReport], usual: Mapping[str, BaselineRuns], now: RunRecord
+) -> tuple[PassRateDrop | None, bool]:
+    """Test the cases together, and say whether that proves a drop across several of them."""
+    if not (sequential := [case for case in cases.values() if case.is_pooled]):
+        paired = decline(
+            {name: (usual[name].first_trials, now.first_trials(name)) for name in cases}
+        )
+        return paired, bool(paired and paired.p_value <= _FALSE_ALARMS and len(paired.cases) > 1)
+    pairs = {
+        case.name: (usual[case.name].tally(), (case.passed, case.trials)) for case in sequential
+    }
+    paired = decline(pairs)
+    chance = pool.chance_of_pooled_fall(pairs.values())
+    return paired and paired.model_copy(update={"p_value": chance}), pool.is_pooled_fall(
+        pairs.values()
+    )
 
-    A mixture would blame the pull request for the drop, and let the nights get used to it.
-    """
-    nights = (run for run in reversed(runs) if run.is_whole_night and run.verdict != "error")
-    if dropped := list(itertools.takewhile(lambda run: run.dropped, nights)):
-        began = next(index for index, run in enumerate(runs) if run is dropped[-1])
-        if excuse:
-            return runs[began:]
-        runs = runs[:began]
-    return [run for run in runs if not (run.dropped and run.night)]
+
+def _control_excuses(cases: Iterable[CaseReport]) -> bool:
+    pairs = [
+        (
+            (case.control.passed, case.control.trials) if case.control else (0, 0),
+            (case.passed, case.trials),
+        )
+        for case in cases
+        if case.is_pooled
+    ]
+    return bool(pairs) and pool.control_excuses_fall(pairs)
 
 
-def _lower_minimum(case: CaseReport, past: History) -> float:
-    """A pull request that raises a minimum out of reach has caused the failure."""
-    before = past.suite.cases.get(case.name) if past.suite else None
-    return min(case.min_pass_rate, before.min_pass_rate) if before else case.min_pass_rate
+def _standing(
+    case: CaseReport, history: CaseHistory, now: RunRecord, is_change: bool
+) -> CaseBaseline:
+    usual = history.usual(is_change=is_change)
+    then = usual.runs[-1] if is_change else _last_passing(case.name, history.runs)
+    differing = changes(case, now, then)
+    status: BaselineStatus = "steady"
+    if case.verdict == "known":
+        status = "known failure"
+    elif case.fails_the_run or case.verdict == "fail":
+        status = _status_of_failure(case, history, len(now.cases), is_change)
+    elif case.verdict == "pass" and case.trials and _has_recovered(history):
+        # A service that came back would look just the same, so a change needs more for credit.
+        is_its_doing = not is_change or (differing and not _was_crashing(history))
+        status = "fixed" if is_its_doing else "recovered"
+    regressed = status in ("new failure", "worse") or (status == "still failing" and not is_change)
+    passed, trials = (usual if status in ("steady", "new failure") else history.current).tally()
+    return CaseBaseline(
+        status=status, passed=passed, trials=trials, changes=differing if regressed else None
+    )
 
 
-def _last_good(name: str, runs: Sequence[RunRecord]) -> RunRecord:
+def _status_of_failure(
+    case: CaseReport, history: CaseHistory, cases: int, is_change: bool
+) -> BaselineStatus:
+    baseline = history.current
+    # With no live trial it failed in a replay, of a trial that the default branch had passed.
+    if not (case.trials and baseline.is_failing(history.minimum)):
+        return "new failure"
+    if case.control and case.control.outcome in ("better", "different"):
+        return "worse"
+    if is_change and history.known_failures is None:
+        return "new failure"
+    before, after, checks = baseline.tally(), baseline.now.tally(), baseline.now.checks
+    ways = dict(history.known_failures or ()) or baseline.records[-1].failure_counts(checks)
+    is_different = new_failure(
+        baseline.now.failure_counts(checks), after[1], ways, before[1], cases
+    )
+    is_lower = chance_of_decline([(before, after)]) <= _FALSE_ALARMS / cases
+    was_tested = bool(case.gate and case.gate.known_failures is not None and not case.critical)
+    return "worse" if is_different or is_lower or was_tested else "still failing"
+
+
+def _has_recovered(history: CaseHistory) -> bool:
+    return history.current.is_failing(history.minimum) and history.current.is_fixed()
+
+
+def _was_crashing(history: CaseHistory) -> bool:
+    passed, trials = pooled(record.tally([CRASH]) for record in history.current.records)
+    return 2 * passed < trials
+
+
+def _last_passing(name: str, runs: Sequence[RunRecord]) -> RunRecord:
     return next((run for run in reversed(runs) if run.cases[name].verdict == "pass"), runs[-1])
 
 
-def _beside(
-    case: CaseReport,
-    baseline: BaselineRuns,
-    differing: list[str] | None,
-    was_failing: bool,
-    excuse: bool,
-    level: float,
-) -> CaseReport:
-    passed, trials = baseline.tally()
-    verdict, reason = case.verdict, case.reason
-    status: BaselineStatus = "steady"
-    if case.blocking or case.verdict == "fail":
-        # With no live trial it failed in a replay, which the default branch had passed.
-        if not (was_failing and case.trials):
-            status = "new failure"
-        elif worse := baseline.why_worse(case, level):
-            status, reason = "worse", f"{reason} {worse}"
-        elif excuse and not case.critical:
-            status, verdict = "known failure", "known"
-            reason += f" The baseline fails too, with {passed} of {trials}."
-        else:
-            status = "still failing"
-    elif was_failing and case.verdict == "pass" and case.trials and baseline.is_fixed():
-        status = "fixed"
-    regressed = status in ("new failure", "worse") or (status == "still failing" and not excuse)
-    beside = CaseBaseline(
-        status=status, passed=passed, trials=trials, changes=differing if regressed else None
-    )
-    return case.model_copy(update={"verdict": verdict, "reason": reason, "baseline": beside})
-
-
-def _without(case: CaseReport, past: History) -> CaseBaseline:
+def _without_results(case: CaseReport, past: History) -> CaseBaseline:
     before = past.suite.cases.get(case.name) if past.suite else None
     if past.suite and not before:
         return CaseBaseline(status="new case")
@@ -135,7 +173,7 @@ def _together(lists: Iterable[list[str] | None]) -> list[str] | None:
     return list(dict.fromkeys(itertools.chain(*known))) if known else None
 
 
-def _shift(baselines: Iterable[BaselineRuns], measure: str) -> ValueChange | None:
+def _mean_change(baselines: Iterable[BaselineRuns], measure: str) -> ValueChange | None:
     before, after = [], []
     for baseline in baselines:
         values = [getattr(record, measure) for record in (*baseline.records, baseline.now)]

@@ -1,21 +1,14 @@
-"""When a case has had enough trials, and what they prove.
+"""Says when a case has had enough trials to be held against its minimum pass rate.
 
 This is Wald's sequential probability ratio test ("Sequential Tests of Statistical Hypotheses",
-1945) of the minimum pass rate against a rate with a quarter of its odds: 0.8 against 0.5.
+1945) of the minimum against a rate with a quarter of its odds, such as 0.8 against 0.5.
 """
 
 import math
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Literal
 
-from evaluator.report.model import Verdict
-
-StoppingRule = Literal[
-    "quick",  # Accept as soon as passes outnumber failures.
-    "thorough",  # Accept only on evidence that the case is not the worse rate.
-    "exact",  # Run every trial, and compare the plain rate with the minimum.
-]
+from evaluator.report.model import StoppingRule, Verdict
 
 FALSE_ALARMS = 0.05
 """The chance of a red run when every case is exactly at its minimum, shared among the cases."""
@@ -26,30 +19,33 @@ WORSE_ODDS = 0.25
 
 @dataclass(frozen=True, kw_only=True)
 class MinimumGate:
+    """Decides a case by testing its trials, as they arrive, against its minimum pass rate."""
+
     minimum: float
     min_trials: int
     max_trials: int
     rule: StoppingRule
     cases: int = 1
-    """How many cases share the false alarms."""
+    """The number of cases among which the run's chance of a false alarm is shared."""
 
     def decide(self, passed: int, failed: int) -> Verdict | None:
-        """The verdict on these graded trials, or None while more are needed."""
+        """Return the verdict on these graded trials, or None while more are needed."""
         trials = passed + failed
         if trials < self.min_trials:
             return None
         if self.rule == "exact":
             return "pass" if passed / trials >= self.minimum else "fail"
-        if self._proves_failure(passed, failed):
+        if self.proves_below_minimum(passed, failed):
             return "fail"
         if self._accepts(passed, failed):
             return "pass"
-        if trials >= self.max_trials:
-            return "unsure" if failed else "pass"
-        return None
+        if trials < self.max_trials:
+            return None
+        # However few trials the suite allows, a case that never passed cannot be left green.
+        return "fail" if not passed else "unsure" if failed else "pass"
 
     def needed(self, passed: int, failed: int) -> int:
-        """How many trials to launch now: the fewest after which there could be a verdict.
+        """Return how many trials to launch now: the fewest after which there could be a verdict.
 
         No shorter run of results can decide the case, so the order in which they finish cannot
         matter. That is what keeps quick failures from being counted ahead of slow passes.
@@ -57,24 +53,27 @@ class MinimumGate:
         more = 0
         while not (self.decide(passed + more, failed) or self.decide(passed, failed + more)):
             more += 1
-        if more and self.minimum == 1:  # Any failure decides, so order is no concern.
-            return min(max(more, self.min_trials), self.max_trials - passed)
+        if more and self.minimum == 1 and not failed:  # Any failure decides, in whatever order.
+            wanted = self.min_trials - passed if passed < self.min_trials else self.min_trials
+            return min(wanted, self.max_trials - passed)
         return more
+
+    def proves_below_minimum(self, passed: int, failed: int) -> bool:
+        """Say whether these trials are strong evidence that the case is below its minimum."""
+        if self.minimum in (0, 1):
+            return self.minimum == 1 and failed > 0
+        return self._evidence(passed, failed) >= math.log((1 - MISSES) / self._alpha)
 
     @property
     def trials_to_pass(self) -> int:
+        """The number of trials that a case gets if all of them pass."""
         return next(n for n in range(1, self.max_trials + 1) if self.decide(n, 0))
 
     @property
     def trials_to_fail(self) -> int | None:
-        """For a case that fails every time. None if even that could not be proved."""
+        """The number of trials that a case gets if all of them fail, or None if it cannot fail."""
         verdicts = ((n, self.decide(0, n)) for n in range(1, self.max_trials + 1))
         return next((n for n, verdict in verdicts if verdict == "fail"), None)
-
-    def _proves_failure(self, passed: int, failed: int) -> bool:
-        if self.minimum in (0, 1):
-            return self.minimum == 1 and failed > 0
-        return self._evidence(passed, failed) >= math.log((1 - MISSES) / self._alpha)
 
     def _accepts(self, passed: int, failed: int) -> bool:
         if self.minimum == 0 or (self.rule == "quick" and passed > failed):
@@ -84,7 +83,7 @@ class MinimumGate:
         return self._evidence(passed, failed) <= math.log(MISSES / (1 - self._alpha))
 
     def _evidence(self, passed: int, failed: int) -> float:
-        """The log likelihood ratio in favour of the worse rate."""
+        """Return the log likelihood ratio in favour of the worse rate."""
         per_pass, per_failure = self._weights
         return passed * per_pass + failed * per_failure
 

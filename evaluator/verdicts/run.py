@@ -38,7 +38,7 @@ def with_rates(report: Report) -> Report:
 
 def settled(report: Report) -> Report:
     """Decide which cases block, and with that each dataset's verdict and the run's."""
-    fails = ("fail", "unsure") if report.policy.unsure == "fail" else ("fail",)
+    fails = ("fail", "error", *["unsure"] * (report.policy.unsure == "fail"))
     cases = [case.model_copy(update={"blocking": case.verdict in fails}) for case in report.cases]
     datasets = list(_gate_datasets(cases))
     dropped = report.baseline and report.baseline.dropped
@@ -47,7 +47,7 @@ def settled(report: Report) -> Report:
 
 
 def _verdict(cases: Sequence[CaseReport], problem: str | None) -> RunVerdict:
-    if any(case.blocking for case in cases):
+    if any(case.fails_the_run for case in cases):
         return "fail"
     return "error" if problem or any(case.verdict == "error" for case in cases) else "pass"
 
@@ -65,7 +65,9 @@ def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
         enough = (len(rows) - failing) / len(rows) >= minimum
         for row in rows:
             blocks = cases[row].critical if enough else cases[row].verdict in ("fail", "unsure")
-            cases[row] = cases[row].model_copy(update={"blocking": blocks})
+            cases[row] = cases[row].model_copy(
+                update={"blocking": blocks or cases[row].verdict == "error"}
+            )
         yield DatasetReport(
             name=name,
             verdict=_verdict([cases[row] for row in rows], None),

@@ -16,7 +16,7 @@ def page():
 def test_each_case_is_set_beside_the_default_branch(repository):
     repository.record({"b": "1", "c": "1"}, nights=2)
     repository.suite("a", "b", "c", "d")
-    result = repository.run({"a": "1", "b": "1"}, cost=0.0015)
+    result = repository.run({"a": "1", "b": "1"}, cost=0.0015, prompt="v2")
     assert standing(result) == {
         "a": ("fail", "new failure"),
         "b": ("known", "known failure"),
@@ -39,7 +39,7 @@ def test_a_known_failure_does_not_block_but_the_night_stays_red(repository):
 
 @pytest.mark.parametrize(
     ("before", "after", "said"),
-    [("1", "b", "Its `calls` check failed in 5 of 5"), ("1...", "1", "proved worse")],
+    [("1", "b", "5 of these trials fail in a way that 0 of 15 did"), ("1...", "1", "proved worse")],
 )
 def test_a_known_failure_blocks_when_it_is_made_worse(repository, before, after, said):
     repository.record({"a": before}, nights=3)
@@ -50,7 +50,7 @@ def test_a_known_failure_blocks_when_it_is_made_worse(repository, before, after,
 
 def test_a_case_just_below_its_minimum_all_week_is_not_a_new_failure(repository):
     assert repository.record({"a": "1..1...1...."}, nights=2).cases["a"].verdict == "pass"
-    assert standing(repository.run({"a": "111.11.1"}))["a"] == ("known", "known failure")
+    assert standing(repository.run({"a": "1.."}))["a"] == ("known", "known failure")
 
 
 def test_raising_a_minimum_out_of_reach_is_a_new_failure(repository):
@@ -86,10 +86,14 @@ def test_one_old_failure_does_not_excuse_a_case_that_must_always_pass(repository
     assert repository.run({"a": "1"}).exit_code == 1
 
 
-@pytest.mark.parametrize(("week", "last", "exit_code"), [(".", "1", 0), ("1", ".", 1)])
-def test_last_nights_break_or_fix_outweighs_the_week(repository, week, last, exit_code):
-    repository.record({"a": week}, nights=6, until=2)
-    repository.record({"a": last})
+@pytest.mark.parametrize(
+    ("week", "last", "nights", "exit_code"), [(".", "1", 1, 1), (".", "1", 2, 0), ("1", ".", 1, 1)]
+)
+def test_two_bad_nights_or_one_good_one_outweigh_the_week(
+    repository, week, last, nights, exit_code
+):
+    repository.record({"a": week}, nights=6, until=3)
+    repository.record({"a": last}, nights=nights)
     assert repository.run({"a": "1"}).exit_code == exit_code
 
 
@@ -107,6 +111,7 @@ def test_a_check_that_fails_only_at_night_excuses_nothing_in_smoke(repository):
 
 
 def test_a_lucky_pass_is_not_called_a_fix(repository):
+    repository.suite("a", tiers={"smoke": {"rule": "quick"}})
     repository.record({"a": "11."})
     assert standing(repository.run())["a"] == ("pass", "steady")
 
@@ -114,7 +119,7 @@ def test_a_lucky_pass_is_not_called_a_fix(repository):
 def test_known_rows_use_up_a_datasets_allowance(repository):
     Path("rows.csv").write_text("id\n" + "".join(f"r{n}\n" for n in range(10)))
     repository.suite({"dataset": "rows.csv", "name": "{id}", "min_rows_passing": 0.8})
-    assert repository.record({"r0": "1", "r1": "1"}).exit_code == 0
+    assert repository.record({"r0": "1", "r1": "1"}, until=8).exit_code == 0
     assert repository.run({"r0": "1", "r1": "1"}).exit_code == 0
     result = repository.run({"r0": "1", "r1": "1", "r2": "1"})
     assert [name for name, case in result.cases.items() if case.blocking] == ["r2"]
@@ -136,7 +141,7 @@ def test_a_broad_drop_keeps_nights_red_and_is_not_blamed_on_pull_requests(reposi
     assert (ninth.exit_code, ninth.report.verdicts) == (1, {"pass": 12})
     assert "from 100% to 80%" in page()
     assert ninth.report.baseline.changes == [PROMPT]
-    assert repository.run(dict.fromkeys(names[:4], "1..")).exit_code == 0
+    assert repository.run(slipping).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -142,7 +142,7 @@ def test_tiers_are_overridden_key_by_key_and_can_take_an_event(read):
     tiers = "tiers:\n  smoke: {trials: {max: 9}}\n  main: {events: [push], unsure: fail}\n"
     suite = read(tiers + CASE + "calls: a").settings
     smoke, main = suite.tiers["smoke"], suite.tiers["main"]
-    assert (smoke.trials.min, smoke.trials.max, smoke.rule) == (1, 9, "quick")
+    assert (smoke.trials.min, smoke.trials.max, smoke.rule) == (1, 9, "baseline")
     assert (main.trials.min, main.trials.max, main.rule) == (5, 50, "thorough")
     events = ["push", "pull_request", "merge_group", "schedule", "workflow_dispatch", None]
     chosen = ["main", "smoke", "smoke", "nightly", "nightly", "smoke"]

@@ -1,5 +1,6 @@
 """Runs whose trials are played from a script. All else is real: suite, gate, history and views."""
 
+import asyncio
 import contextlib
 import itertools
 from dataclasses import dataclass, field
@@ -14,6 +15,7 @@ from evaluator.cli.merge import merge
 from evaluator.report.model import CheckRecord, Report, TrialRecord, UsageTotals
 from evaluator.report.reading import read_report
 from evaluator.run.case_progress import CaseProgress
+from evaluator.run.scheduler import BaseCases, schedule
 from evaluator.run.summary import summarise
 from tests.support.github import job_environment
 
@@ -28,6 +30,7 @@ class Crew:
 
     `.` passes, a digit fails that check, `b` fails both, `s` is stale and `e` is an outage.
     `r` is a replay that fails both with no key to go on with, and `p` passes, replayed in part.
+    `C` crashes with a ConnectionError and `N` with a NameError, and so fail both checks too.
     """
 
     trials: dict = field(default_factory=dict)
@@ -36,29 +39,53 @@ class Crew:
     cost: float = 0.001
     problem: str | None = None
     days_ago: float = 0
+    base: dict | None = None
+    """The trials of the base commit. Without them, no control run is possible."""
 
     def evaluate(self, session):
         plan = session.plan
         session.store.begin()
-        tallies = [CaseProgress(planned) for planned in plan.cases]
-        for tally in () if self.problem else (t for t in tallies if not t.planned.skipped):
-            script = itertools.cycle(self.trials.get(tally.planned.case.name, "."))
-            tally.fingerprints = {PROMPT: self.prompt, "Triage's tools": "t1"}
-            while (wanted := tally.wanted) and not tally.missing_secret:
-                for step in itertools.islice(script, wanted):
-                    self._play(tally, step, plan.options.out)
+        cases = [CaseProgress(planned) for planned in plan.cases]
+        selected = [] if self.problem else [case for case in cases if not case.planned.skipped]
+        self._plan, self._scripts = plan, self._scripts_for(selected, self.trials)
+        for case in selected:
+            case.fingerprints = {PROMPT: self.prompt, "Triage's tools": "t1"}
+        asyncio.run(schedule(selected, self))
         started = datetime.now(UTC) - timedelta(days=self.days_ago)
         facts = {"started_at": started.isoformat(), "models": [self.model], "framework": "CrewAI 1"}
         return summarise(
-            plan, tallies, Report(tier="", verdict="error", problem=self.problem, **facts)
+            plan, cases, Report(tier="", verdict="error", problem=self.problem, **facts)
         )
 
+    async def replay(self, case):
+        pass
+
+    async def run_batch(self, case, size):
+        if case.missing_secret:
+            return False
+        for step in itertools.islice(self._scripts[case], size):
+            self._play(case, step, self._plan.options.out)
+        return True
+
+    def case_decided(self, case):
+        pass
+
+    @contextlib.asynccontextmanager
+    async def open_base(self, cases):
+        twins = {case: CaseProgress(case.planned) for case in cases}
+        self._scripts |= self._scripts_for(twins.values(), self.base or {})
+        yield None if self.base is None else BaseCases("ba5e" * 10, twins)
+
+    def _scripts_for(self, cases, trials):
+        return {case: itertools.cycle(trials.get(case.planned.case.name, ".")) for case in cases}
+
     def _play(self, tally, step, out):
+        crash = {"C": "ConnectionError", "N": "NameError"}.get(step)
         checks = [
             CheckRecord(
                 check=each.key,
                 layer=each.layer,
-                outcome="fail" if step in (str(number), "b", "s", "r") else "pass",
+                outcome="fail" if step in (str(number), "b", "s", "r", "C", "N") else "pass",
                 message=f"Expected {each.claim}. {SAID}",
                 critical=each.critical,
                 stale=step == "s",
@@ -75,21 +102,22 @@ class Crew:
         if number == 1:
             (out / trace).write_text("{}")
         usage = UsageTotals(live_calls=1, replayed_calls=int(step in "rp"), cost_usd=self.cost)
-        tally.records.append(
+        if crash:
+            checks.insert(0, CheckRecord(check="crew", outcome="fail", fingerprint="crew"))
+        tally.add(
             TrialRecord(
-                number=number, outcome=outcome, trace=trace, seconds=2, usage=usage, checks=checks
+                number=number,
+                outcome=outcome,
+                replayed=step == "r",
+                trace=trace,
+                seconds=2,
+                usage=usage,
+                checks=checks,
+                crash=crash,
             )
         )
         if step == "r":
-            tally.replay = tally.records[-1] = tally.records[-1].model_copy(
-                update={"replayed": True}
-            )
             tally.missing_secret = "There is no key."
-        else:
-            tally.outcomes[outcome] += 1
-        tally.critical_failure |= any(
-            check.critical and check.outcome == "fail" for check in checks
-        )
 
 
 class Repository:

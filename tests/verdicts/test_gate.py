@@ -4,8 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.gate_odds import default_gate, figures, odds
+from benchmarks.gate_odds import default_gate, figures
 from evaluator.verdicts.gate import MinimumGate
+from evaluator.verdicts.odds import gate_odds
 
 gates = st.builds(
     lambda minimum, low, extra, rule, cases: MinimumGate(
@@ -55,15 +56,17 @@ def test_an_exact_count_compares_the_plain_rate():
     assert [gate.decide(8, 2), gate.decide(7, 3), gate.decide(0, 9)] == ["pass", "fail", None]
 
 
-def test_a_case_with_too_few_trials_could_never_fail():
-    assert MinimumGate(minimum=0.8, min_trials=1, max_trials=3, rule="quick").trials_to_fail is None
+def test_a_case_with_too_few_trials_for_proof_fails_only_if_it_never_passes():
+    gate = MinimumGate(minimum=0.8, min_trials=1, max_trials=3, rule="quick")
+    assert not gate.proves_below_minimum(0, 3)
+    assert [gate.trials_to_fail, gate.decide(0, 3), gate.decide(1, 2)] == [3, "fail", "unsure"]
 
 
 @pytest.mark.parametrize("cases", [1, 5, 200])
 @pytest.mark.parametrize("minimum", [0.5, 0.8, 0.95])
 def test_false_alarms_are_bounded_for_the_whole_suite(minimum, cases):
     gate = MinimumGate(minimum=minimum, min_trials=5, max_trials=50, rule="thorough", cases=cases)
-    assert 1 - (1 - odds(gate, minimum).fails) ** cases <= 0.05
+    assert 1 - (1 - gate_odds(gate, minimum).fails) ** cases <= 0.05
 
 
 @given(gates, st.lists(st.booleans(), min_size=40, max_size=40))

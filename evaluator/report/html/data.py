@@ -52,7 +52,7 @@ def _case(case: CaseReport) -> Json:
         "name": display_text(case.name),
         "verdict": "flaky" if case.verdict == "pass" and case.flaky else case.verdict,
         "standing": wording.verdict_label(case),
-        "blocking": case.blocking,
+        "blocking": case.fails_the_run,
         "triage": case.triage,
         "tags": [display_text(tag) for tag in case.tags],
         "minimum": str(case.min_pass_rate),

@@ -68,7 +68,7 @@ def _by_priority(report: Report) -> Iterator[tuple[int, int]]:
             earlier = seen[record.outcome]
             seen[record.outcome] += 1
             later = record.outcome == "pass" if earlier else clean
-            ranked.append((earlier > 0, later, earlier, not case.blocking, index, n))
+            ranked.append((earlier > 0, later, earlier, not case.fails_the_run, index, n))
     for *_, index, n in sorted(ranked):
         yield index, n
 

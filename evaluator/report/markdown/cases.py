@@ -32,7 +32,7 @@ def problem_cases(report: Report, limits: PageLimits) -> Iterator[str]:
     for number, case in enumerate(explained[: limits.explained]):
         yield from _explanation(case, limits)
         yield "" if shared else prose(wording.case_changes(case))
-        yield _evidence(case, unfolded=number == 0 and case.blocking)
+        yield _evidence(case, unfolded=number == 0 and case.fails_the_run)
     yield omitted_note(len(explained) - limits.explained, "explanation")
 
 
@@ -56,12 +56,13 @@ def _case_table(cases: Sequence[CaseReport], limits: PageLimits) -> str:
         "Case": lambda case: cell(case.name),
         "Pass rate (95% interval)": _case_rate,
         "Baseline": _baseline,
+        "Base commit, now": _control,
         "Minimum": lambda case: wording.percent(case.min_pass_rate),
         "Verdict": _verdict,
         "Triage": lambda case: case.triage or "",
     }
     shown = cases[: limits.rows]
-    if all(case.blocking and case.triage == "regression" for case in shown):
+    if all(case.fails_the_run and case.triage == "regression" for case in shown):
         # The verdicts already say this, and a sixth column would wrap every row.
         del columns["Triage"]
     filled = {title: column for title, column in columns.items() if any(map(column, shown))}
@@ -88,9 +89,13 @@ def _baseline(case: CaseReport) -> str:
     return f"{baseline.passed}/{baseline.trials}" if baseline.trials else baseline.status
 
 
+def _control(case: CaseReport) -> str:
+    return f"{case.control.passed}/{case.control.trials}" if case.control else ""
+
+
 def _verdict(case: CaseReport) -> str:
     clean = case.verdict == "pass" and not case.flaky
-    icon = "❌" if case.blocking else "✅" if clean else "⚠️"
+    icon = "❌" if case.fails_the_run else "✅" if clean else "⚠️"
     fixed = case.baseline and case.baseline.status == "fixed"
     return f"{icon} {'fixed' if fixed else wording.verdict_label(case)}"
 

@@ -58,6 +58,7 @@ def _fit(report: Report, top: str, bottom: str, limits: PageLimits, most_bytes: 
 
 
 def _body(report: Report, limits: PageLimits) -> Iterator[str]:
+    yield prose(wording.what_it_proves(report), 1_000)
     if report.usage.live_calls or wording.any_graded(report):
         yield " · ".join(prose(part, 200) for part in wording.totals(report))
     yield from _alerts(report, limits)

@@ -17,6 +17,7 @@ from evaluator.report.model.case import (
 )
 from evaluator.report.model.coverage import Coverage, CoverageItem, CoverageKind
 from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
+from evaluator.report.model.gate import ControlOutcome, ControlRecord, GateRecord, StoppingRule
 from evaluator.report.model.history import (
     BaselineStatus,
     CaseBaseline,
@@ -46,6 +47,8 @@ __all__ = [
     "CaseReport",
     "CheckOutline",
     "CheckRecord",
+    "ControlOutcome",
+    "ControlRecord",
     "Coverage",
     "CoverageItem",
     "CoverageKind",
@@ -56,6 +59,7 @@ __all__ = [
     "ExampleTrial",
     "FailureSummary",
     "FrozenModel",
+    "GateRecord",
     "ModelSpending",
     "PassRate",
     "PassRateDrop",
@@ -66,6 +70,7 @@ __all__ = [
     "RunVerdict",
     "ShardRecord",
     "SharedCause",
+    "StoppingRule",
     "TriageLabel",
     "TrialNotice",
     "TrialRecord",

@@ -8,6 +8,7 @@ from evaluator.checks.base import Layer, Outcome
 from evaluator.checks.judgement import Judgement
 from evaluator.report.model.base import FrozenModel
 from evaluator.report.model.figures import PassRate, UsageTotals
+from evaluator.report.model.gate import ControlRecord, GateRecord
 from evaluator.report.model.history import CaseBaseline, TriageLabel
 from evaluator.report.model.plan import CaseOutline
 from evaluator.trace import NoticeKind, Status
@@ -20,6 +21,8 @@ class ReplayDivergence(FrozenModel):
 
     what: str
     diff: str = ""
+    volatile: str | None = None
+    """A pattern for the suite's `volatile`, if the text that changed differs in every trial."""
 
 
 class FailureSummary(FrozenModel):
@@ -94,6 +97,8 @@ class TrialRecord(FrozenModel):
     usage: UsageTotals = UsageTotals()
     checks: list[CheckRecord] = []
     notices: list[TrialNotice] = []
+    crash: str | None = None
+    """If the crew failed by not finishing, the type of its exception or else how it ended."""
 
     @property
     def counts(self) -> bool:
@@ -109,7 +114,7 @@ class CaseReport(FrozenModel):
     reason: str = ""
     """Why the gate gave that verdict, in a sentence."""
     blocking: bool = False
-    """Whether it turns the run red: a failure that nothing excuses, or `unsure: fail`."""
+    """Whether it keeps the run from passing, by an error or by a failure that nothing excuses."""
     line: int = 1
     tags: list[str] = []
     dataset: str | None = None
@@ -139,8 +144,21 @@ class CaseReport(FrozenModel):
     outline: CaseOutline | None = None
     fingerprints: dict[str, str] = {}
     """Fingerprints of each task, and of the prompt, tools and model of each agent that ran."""
+    gate: GateRecord | None = None
+    control: ControlRecord | None = None
     baseline: CaseBaseline | None = None
     triage: TriageLabel | None = None
+
+    @property
+    def fails_the_run(self) -> bool:
+        """Whether it blocks because of how the crew behaved, and not because of an error."""
+        return self.blocking and self.verdict != "error"
+
+    @property
+    def is_pooled(self) -> bool:
+        """Whether it ran live against its baseline, and so is tested with the others that did."""
+        gate = self.gate
+        return bool(gate and gate.rule == "baseline" and gate.baseline and self.trials)
 
     @property
     def critical(self) -> bool:

@@ -5,7 +5,7 @@ from typing import Literal
 from evaluator.report.model.base import FrozenModel
 
 BaselineStatus = Literal[
-    "new failure", "worse", "known failure", "still failing", "fixed", "steady"
+    "new failure", "worse", "known failure", "still failing", "fixed", "recovered", "steady"
 ]
 TriageLabel = Literal[
     "regression", "failing crew", "flaky crew", "unstable judge", "stale test", "infrastructure"
@@ -50,6 +50,8 @@ class RunBaseline(FrozenModel):
     """Whether that test proved a drop, which turns the run red."""
     changes: list[str] | None = None
     """When the rate dropped, how the crew differs from the baseline."""
+    base_dropped_too: bool = False
+    """Whether a drop was excused because a control run found the base commit no better."""
     cost_usd: ValueChange | None = None
     seconds: ValueChange | None = None
     """The time of one trial. Like the cost, it covers only the cases that both sides ran."""

@@ -54,6 +54,8 @@ class RunPolicy(FrozenModel):
     """The number of trials that every case gets. Further ones only confirm a doubtful result."""
     exact: bool | None = None
     """Whether `--trials` was given. It is None in a report that did not record that."""
+    allow_known: bool = True
+    """Whether a failure that the default branch or the base commit shares is excused."""
     unsure: Literal["warn", "fail"] = "warn"
     nightly: bool = False
     """Whether the tier is meant for nightly runs."""

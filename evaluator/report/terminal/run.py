@@ -37,6 +37,8 @@ def print_report(report: Report, folder: Path) -> None:
     _print_history(console, report)
     if layers := [f"{wording.LAYER_LABELS[k]} {wording.rate(r)}" for k, r in report.layers.items()]:
         console.print(plain_text(f"Checks on: {' · '.join(layers)}"))
+    if proof := wording.what_it_proves(report):
+        console.print(plain_text(proof, "dim"))
     mark, colour = MARKS[report.verdict]
     headline = plain_text(f"{mark} {wording.headline(report)} · {report.tier}", f"bold {colour}")
     console.print(headline, plain_text(" ".join(f"· {total}" for total in wording.totals(report))))

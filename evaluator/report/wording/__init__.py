@@ -20,6 +20,7 @@ from evaluator.report.wording.numbers import (
     precise_duration,
     rate,
 )
+from evaluator.report.wording.proof import what_it_proves
 from evaluator.report.wording.results import (
     LAYER_LABELS,
     any_graded,
@@ -69,5 +70,6 @@ __all__ = [
     "trend",
     "trial_notices",
     "verdict_label",
+    "what_it_proves",
     "worst_first_key",
 ]

@@ -10,7 +10,8 @@ from evaluator.text import count, listing, quote
 _BARS = "▁▂▃▄▅▆▇█"
 _NARROWEST = 0.25
 """The smallest range that a sparkline spans, so that noise does not look like a large drop."""
-_NOTED = ("fixed", "new case", "changed case")
+_NOTED = ("fixed", "recovered", "new case", "changed case")
+_NOTED_AS = {"recovered": "Passing again, though nothing shows that this change is why"}
 
 
 def case_changes(case: CaseReport) -> str:
@@ -33,7 +34,12 @@ def baseline_notes(report: Report) -> Iterator[str]:
         return
     for status in _NOTED:
         if names := [c.name for c in report.cases if c.baseline and c.baseline.status == status]:
-            yield f"{status.capitalize()}: {_names(names)}."
+            yield f"{_NOTED_AS.get(status, status.capitalize())}: {_names(names)}."
+    if baseline.base_dropped_too and baseline.paired:
+        yield (
+            f"Taken together, the cases pass less often than usual: {_fall(baseline.paired)} The "
+            "base commit did no better just now, so the model or a service has probably changed."
+        )
     if not baseline.runs:
         yield "No earlier result is comparable, so the run was judged on its minimums alone."
         return

@@ -5,6 +5,7 @@ from evaluator.report.model import (
     CaseReport,
     DatasetReport,
     FailureSummary,
+    PassRate,
     ReplayDivergence,
     Report,
 )
@@ -26,7 +27,7 @@ _BASELINE_LABELS = ("new failure", "worse", "still failing")
 
 def any_graded(report: Report) -> bool:
     """Return whether any trial of the run was graded."""
-    return any(case.trials or case.replayed or case.blocking for case in report.cases)
+    return any(case.trials or case.replayed or case.fails_the_run for case in report.cases)
 
 
 def headline(report: Report) -> str:
@@ -34,7 +35,7 @@ def headline(report: Report) -> str:
     verdicts = report.verdicts
     total = len(report.cases) - verdicts["skipped"]
     if report.verdict == "fail":
-        failing = sum(case.blocking for case in report.cases)
+        failing = sum(case.fails_the_run for case in report.cases)
         if not failing:
             return "The pass rate dropped across the suite"
         return f"{failing:,} of {count(total, 'case')} {'fails' if failing == 1 else 'fail'}"
@@ -66,7 +67,7 @@ def totals(report: Report) -> list[str]:
     usage = report.usage
     parts = [count(report.trials, "trial")]
     if report.pass_rate:
-        parts.insert(0, f"Pass rate {rate(report.pass_rate)}")
+        parts = _pass_rate(report, report.pass_rate)
     if errors := sum(case.errors for case in report.cases):
         parts.append(f"{errors:,} not evaluated")
     if replayed := sum(case.replayed for case in report.cases):
@@ -76,6 +77,19 @@ def totals(report: Report) -> list[str]:
     if usage.live_calls:
         parts += [count(usage.tokens, "token"), dollars(usage.cost_usd)]
     return [*parts, duration(report.seconds)]
+
+
+def _pass_rate(report: Report, pass_rate: PassRate) -> list[str]:
+    """Say that the pass rate leaves out later trials, if the table would not add up to it."""
+    passed, trials = sum(case.passed for case in report.cases), report.trials
+    if not trials or percent(passed / trials) == percent(pass_rate.rate):
+        return [f"Pass rate {rate(pass_rate)}", count(trials, "trial")]
+    first = report.policy.min_trials
+    which = "first trial" if first == 1 else f"first {first:,} trials"
+    return [
+        f"{passed:,} of {count(trials, 'trial')} passed",
+        f"pass rate {rate(pass_rate)} on each case's {which}",
+    ]
 
 
 def cases_needing_attention(report: Report) -> list[CaseReport]:
@@ -88,7 +102,7 @@ def cases_needing_attention(report: Report) -> list[CaseReport]:
 
 def worst_first_key(case: CaseReport) -> tuple[bool, int, bool]:
     """Return a key that sorts the worst case first."""
-    return not case.blocking, _WORST_FIRST.index(case.verdict), not case.flaky
+    return not case.fails_the_run, _WORST_FIRST.index(case.verdict), not case.flaky
 
 
 def _says_more(case: CaseReport, problem: str) -> bool:
@@ -110,16 +124,23 @@ def divergences(report: Report) -> dict[ReplayDivergence, list[str]]:
 def divergence_note(divergence: ReplayDivergence, names: list[str]) -> str:
     """Say which change kept these cases from being replayed."""
     cases = listing(map(quote, names), most=3)
-    return f"{divergence.what}, so {cases} could not be replayed."
+    note = f"{divergence.what}, so {cases} could not be replayed."
+    if not divergence.volatile:
+        return note
+    pattern = divergence.volatile.replace("'", "''")
+    return (
+        f"{note} That value differs in every trial. If it does not matter, add this line to the "
+        f"suite: `volatile: ['{pattern}']`"
+    )
 
 
 def verdict_label(case: CaseReport) -> str:
     """Name a case's verdict for a reader, taking its baseline into account."""
-    if case.blocking and case.baseline and case.baseline.status in _BASELINE_LABELS:
+    if case.fails_the_run and case.baseline and case.baseline.status in _BASELINE_LABELS:
         return case.baseline.status
     if case.verdict == "pass":
         return "flaky" if case.flaky else "pass"
-    if case.verdict == "fail" and not case.blocking and case.dataset:
+    if case.verdict == "fail" and not case.fails_the_run and case.dataset:
         return "failing row"
     return {"known": "known failure", "error": "not evaluated"}.get(case.verdict, case.verdict)
 

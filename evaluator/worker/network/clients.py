@@ -157,9 +157,9 @@ def _redirect_httpcore(link: ProxyLink, httpcore: Any) -> None:
         await stream.write(link.greeting(local, host, port))
 
         @wrapping(stream, "start_tls")
-        async def _(start_tls: Any, ssl_context: Any, server_hostname: Any, **more: Any) -> Any:
+        async def _(start_tls: Any, ssl_context: Any, server_hostname: Any, timeout: Any) -> Any:
             await stream.write(link.tls_greeting(local, ssl_context, server_hostname))
-            return await start_tls(ssl_context, server_hostname, **more)
+            return await start_tls(ssl_context, server_hostname, timeout)
 
         return stream
 

@@ -37,7 +37,7 @@ def redirect_processes(link: ProxyLink, bundle: str) -> None:
 
     def note_start(command: Any) -> None:
         if (program := _program(command)) not in _OFFLINE_PROGRAMS:
-            link.recorder.send({"process": {"program": program, "span": link.span_id}})
+            link.recorder.send({"process": program})
 
     # MCP clients, among others, start a child with an environment of their own making.
     @wrapping(subprocess.Popen, "__init__")

@@ -32,7 +32,7 @@ mutation: .venv/.installed-dev
 	$(BIN)/python -m tools.mutation
 
 benchmarks: .venv/.installed-dev
-	for name in gate_odds baseline_odds rough_provider html_report speed; do \
+	for name in gate_odds baseline_odds rough_provider html_report carrying speed; do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; \
 	done; exit $${missed:-0}
 

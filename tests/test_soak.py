@@ -19,7 +19,7 @@ def ticket(number):
     return f"ticket-{number:032x}"
 
 
-def audited(out, outcomes, answered, *, end=math.inf, listed=None, **fields):
+def audited(out, outcomes, answered, *, end=math.inf, listed=None, served=None, **fields):
     """The wrongs of a job whose trials ended so, and whose first `answered` had answers at 100."""
     store, records = ReportStore(out, Redactor()), []
     store.begin()
@@ -27,7 +27,13 @@ def audited(out, outcomes, answered, *, end=math.inf, listed=None, **fields):
         name = store.write_trace(0, Trace(trial=number, output=ticket(number)))
         records.append(TrialRecord(number=number, outcome=outcome, trace=name, seconds=1))
     answers = {ticket(number): 100.0 for number in range(answered)}
-    return +audit.trials(report(case(records=records[:listed], **fields)), out, answers, end)
+    return +audit.trials(
+        report(case(records=records[:listed], **fields)),
+        out,
+        answers,
+        set(answers if served is None else served),
+        end,
+    )
 
 
 @pytest.mark.parametrize(
@@ -41,6 +47,7 @@ def audited(out, outcomes, answered, *, end=math.inf, listed=None, **fields):
         ([], audit.CONCURRENCY + 1, {"end": 101}, {audit.LOST: 1}),
         (["pass", "pass"], 1, {}, {audit.FALSE_PASS: 1}),
         (["pass"], 1, {"name": audit.BROKEN}, {audit.FALSE_PASS: 1}),
+        (["pass"], 1, {"served": []}, {audit.FALSE_PASS: 1}),
         (["fail"], 0, {}, {audit.FALSE_FAILURE: 1}),
         ([], 0, {"verdict": "error"}, {audit.GAVE_UP: 1}),
     ],

@@ -22,13 +22,14 @@ import click
 import yaml
 
 from benchmarks.soak import audit
-from benchmarks.soak.faults import Fault, FaultyProvider, Killer, trouble_github
+from benchmarks.soak.faults import Fault, FaultyProvider, FaultyShop, Killer, trouble_github
 from benchmarks.targets import Figure, show
 from evaluator.report.model import Report
 from evaluator.report.reading import read_report
 from tests.support.environments import LATEST
 from tests.support.github import TOKEN, GitHub, job_environment, outputs, serve_github
 from tests.support.images import build_variables
+from tests.support.shop import COOKIE
 
 ENTRYPOINT = Path(__file__).parents[2] / "entrypoint.py"
 SECRETS = {"OPENAI_API_KEY": "the-provider-key-4711", "SHOP_API_KEY": "the-shop-key-0815"}
@@ -56,6 +57,7 @@ class Soak:
     folder: Path
     github: GitHub
     provider: FaultyProvider
+    shop: FaultyShop
     chance: random.Random
     injected: Counter[str]
     wrongs: Counter[str] = field(default_factory=Counter)
@@ -77,7 +79,9 @@ class Soak:
 
         report = read_report(project / ".crewgate")
         self.outcomes.update(record.outcome for case in report.cases for record in case.records)
-        wrongs = audit.trials(report, project / ".crewgate", self.provider.answered, end)
+        wrongs = audit.trials(
+            report, project / ".crewgate", self.provider.answered, self.shop.served, end
+        )
         # A pull request is not blamed for a case that the default branch fails too.
         blamed = job.broken and not (job.event == "pull_request" and report.verdicts["known"])
         wrongs[audit.FALSE_PASS] += process.returncode == 0 and (blamed or end < math.inf)
@@ -90,7 +94,7 @@ class Soak:
             wrongs[audit.LEFT] += 1
             click.echo(f"Left behind: {left}", err=True)
         kept = self.github.comments, self.github.issues, self.github.branches
-        secrets = [*SECRETS.values(), TOKEN]
+        secrets = [*SECRETS.values(), TOKEN, COOKIE]
         wrongs[audit.LEAKS] += audit.leaks(secrets, self.folder, *kept, audit.image_metadata())
         click.echo(f"{job}: {report.verdict}, {report.trials} graded {dict(+wrongs)}", err=True)
         self.wrongs += wrongs
@@ -101,7 +105,11 @@ class Soak:
             for name, check in CASES.items()
             if job.broken or name != audit.BROKEN
         ]
-        suite = {"env": ["SHOP_API_KEY", {"SOAK_MARK": self.mark}], "cases": cases}
+        suite = {
+            "env": ["SHOP_API_KEY", {"SOAK_MARK": self.mark, "SHOP_URL": self.shop.url}],
+            "hosts": {self.shop.host: "record"},
+            "cases": cases,
+        }
         (self.folder / "project/crewgate.yaml").write_text(yaml.safe_dump(suite))
 
     def _environment(self, job: Job) -> dict[str, str]:
@@ -151,8 +159,9 @@ def main(trials: int, seed: int) -> None:
         tempfile.TemporaryDirectory() as name,
         serve_github() as github,
         FaultyProvider(chance, injected).serve() as provider,
+        FaultyShop(chance, injected).serve(tls=False) as shop,
     ):
-        soak = Soak(Path(name), github, provider, chance, injected)
+        soak = Soak(Path(name), github, provider, shop, chance, injected)
         (soak.folder / "tmp").mkdir()
         project = shutil.copytree(Path(__file__).with_name("project"), soak.folder / "project")
         (project / "requirements.txt").write_text(f"crewai=={LATEST}")

@@ -4,7 +4,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from pathlib import Path
 
 from benchmarks.soak.faults import TICKET, processes
@@ -29,7 +29,9 @@ _FINISHING_SECONDS = 5
 """A trial whose last answer came within this time of the sandbox's death may not have finished."""
 
 
-def trials(report: Report, out: Path, answered: Mapping[str, float], end: float) -> Counter[str]:
+def trials(
+    report: Report, out: Path, answered: Mapping[str, float], served: Set[str], end: float
+) -> Counter[str]:
     """`end` is when the sandbox was killed, or infinity."""
     wrongs: Counter[str] = Counter()
     reported = set()
@@ -38,7 +40,7 @@ def trials(report: Report, out: Path, answered: Mapping[str, float], end: float)
             read_trace(out / record.trace)
             tickets = set(TICKET.findall((out / record.trace).read_text()))
             reported |= tickets
-            deserved = case.name != BROKEN and bool(tickets & answered.keys())
+            deserved = case.name != BROKEN and bool(tickets & answered.keys() & served)
             wrongs[FALSE_PASS] += record.outcome == "pass" and not deserved
             wrongs[FALSE_FAILURE] += record.outcome == "fail" and case.name != BROKEN
     missing = [when for ticket, when in answered.items() if ticket not in reported]

@@ -19,6 +19,7 @@ from aiohttp import web
 from tests.support import github
 from tests.support.images import engine
 from tests.support.providers import ANSWER, Providers, error
+from tests.support.shop import COOKIE, Shop
 
 TICKET = re.compile(r"ticket-[0-9a-f]{32}")
 
@@ -31,6 +32,7 @@ class Fault(StrEnum):
     WORKER = "Local workers killed"
     HICCUP = "Passing provider faults"
     OUTAGE = "Provider outages that outlast the retries"
+    SERVICE = "Faults of the tool's service"
     GITHUB = "GitHub faults"
 
 
@@ -58,6 +60,28 @@ class FaultyProvider(Providers):
             return error(status or 500, quoting_the_key, {"retry-after-ms": "200"})
         if is_last:
             self.answered[ticket] = time.monotonic()
+        return reply
+
+
+class FaultyShop(Shop):
+    """The tool's service, which fails some requests and notes the trials that it did answer."""
+
+    def __init__(self, chance: random.Random, injected: Counter[str]) -> None:
+        super().__init__(self._answer)
+        self._chance, self._injected = chance, injected
+        self.served: set[str] = set()
+
+    def _answer(self, request: web.BaseRequest) -> web.Response:
+        self.received.clear()
+        reply = web.Response(text=f"Hello, {request.headers['X-Api-Key']}.")
+        reply.set_cookie("session", COOKIE)
+        if self._chance.random() >= 0.05:
+            self.served.update(TICKET.findall(request.path))
+            return reply
+        self._injected[Fault.SERVICE] += 1
+        if not (status := self._chance.choice((0, 500, 503))) and request.transport:
+            request.transport.abort()
+        reply.set_status(status or 500)
         return reply
 
 

@@ -17,6 +17,7 @@ from evaluator.project.entry_points import relative, repository_of
 from evaluator.report.model import Report
 from evaluator.starter.next_steps import next_steps
 from evaluator.starter.observe import TRIALS, observe, observe_draft
+from evaluator.starter.observed_hosts import hosts_section
 from evaluator.starter.suite import SuiteDraft
 from evaluator.starter.workflow import workflow_path, workflow_text
 from evaluator.starter.yaml_text import comment, indent
@@ -60,7 +61,7 @@ def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) 
     if observing:
         try:
             seen = observe_draft(text, options, _run)
-            text = draft.text(seen.checks, preface=seen.caveat)
+            text = draft.text(seen.checks, preface=seen.caveat, hosts=hosts_section(seen.traces))
         except CrewgateError as error:
             failure = error
 
@@ -99,7 +100,10 @@ def _run(plan: Plan) -> Report:
 
 
 def _print_observed(options: RunOptions) -> None:
-    for seen in observe(options, _run):
+    observed = observe(options, _run)
+    if hosts := hosts_section([trace for seen in observed for trace in seen.traces]):
+        click.echo(escape_for_log("\n".join([*hosts[1:], ""])))
+    for seen in observed:
         checks = [line for check in seen.checks for line in check.lines()]
         lines = [*comment(f"For the case: {seen.case}"), *comment(seen.caveat), "expect:"]
         click.echo(escape_for_log("\n".join(indent([*lines, *indent(checks), ""], 4))))

@@ -4,7 +4,7 @@ There is one issue for each suite, variant and tier.
 """
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import quote, unquote
@@ -157,6 +157,8 @@ class IncidentIssue:
 
     def _body(self, stamp: _IncidentMarker, report: Report) -> Iterator[str]:
         yield f"{stamp.marker}\n{_waiting_for(stamp.trouble, report)}"
+        if report.services_down:
+            yield f"{_outage(report, code)}. An outage is not a fault in the crew."
         yield render_comment(
             report,
             run_url=self.job.run_url,
@@ -184,7 +186,14 @@ class IncidentIssue:
 def incident_title(report: Report, subject: ResultKey, waiting: bool = False) -> str:
     """Return the issue's title. `waiting` means that the run passed but has not shown recovery."""
     state = "not yet shown to have recovered" if waiting else wording.headline(report)
-    return f"{_title_prefix(subject)}: {state[0].lower()}{state[1:]}"
+    down = f" ({_outage(report, lambda host: clip(host, 40))})" if report.services_down else ""
+    return f"{_title_prefix(subject)}: {state[0].lower()}{state[1:]}{down}"
+
+
+def _outage(report: Report, spell: Callable[[str], str]) -> str:
+    """Say which services were down, with each host spelt for the place where it is shown."""
+    hosts = report.services_down
+    return f"{listing(map(spell, hosts), most=2)} {'was' if len(hosts) == 1 else 'were'} down"
 
 
 def _commit(commit: Any) -> str:

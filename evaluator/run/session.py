@@ -97,6 +97,7 @@ class Session:
         # The sandbox starts first, so that our own slow imports overlap the worker's.
         async with self.sandbox.open(self.say) as connection, self.serve_models():
             importlib.import_module("genai_prices")
+            importlib.import_module("evaluator.gateway.proxy.server")
             async with self._attach(self.plan, connection) as context:
                 with self.deadline():
                     yield context
@@ -136,15 +137,30 @@ class Session:
 
     @contextlib.asynccontextmanager
     async def _attach(self, plan: Plan, connection: WorkerConnection) -> AsyncIterator[RunContext]:
+        from evaluator.gateway.proxy.server import ServiceProxy
+
         async with (
             WorkerClient.attach(connection) as worker,
             open_service_pool(plan, worker, self.say) as service_pool,
         ):
+            settings, port = (
+                plan.suite.settings,
+                await worker.tunnel("127.0.0.1", self.gateway.port),
+            )
+            proxy = await ServiceProxy.start(
+                self.gateway,
+                port,
+                worker,
+                settings.hosts,
+                network=settings.network,
+                in_container=self.sandbox.name == "docker",
+            )
             yield RunContext(
                 plan=plan,
                 worker=worker,
                 gateway=self.gateway,
-                port=await worker.tunnel("127.0.0.1", self.gateway.port),
+                proxy=proxy,
+                port=port,
                 env=crew_variables(plan),
                 service_pool=service_pool,
                 judge_service=self.judge_service,

@@ -16,6 +16,7 @@ from evaluator.starter.checks import ProposedCheck
 from evaluator.starter.observed_checks import held_every_time
 from evaluator.starter.suite import is_todo
 from evaluator.text import count, quote
+from evaluator.trace import Trace
 
 TRIALS = 3
 MOST_CASES = 10
@@ -30,6 +31,8 @@ class ObservedChecks:
     case: str
     trials: int
     checks: list[ProposedCheck]
+    traces: list[Trace]
+    """Every trial of the case, including those that were errors."""
 
     @property
     def caveat(self) -> str:
@@ -82,4 +85,4 @@ def _of_case(case: CaseReport, out: Path) -> ObservedChecks:
         raise CannotEvaluate(f"No trial of {quote(case.name)} ran to its end. {why}")
     sound.sort(key=lambda trace: (trace.ending != "finished", trace.trial))
     checks = asyncio.run(held_every_time(sound))
-    return ObservedChecks(case=case.name, trials=len(sound), checks=checks)
+    return ObservedChecks(case=case.name, trials=len(sound), checks=checks, traces=traces)

@@ -1,7 +1,7 @@
 """Writes the text of a project's first suite."""
 
 import textwrap
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cache
@@ -92,7 +92,12 @@ class SuiteDraft:
         unknown = [key for key, values in given.items() if any(map(is_todo, values))]
         return unknown + ["answers"] * bool(self.outline.prompts)
 
-    def text(self, checks: list[ProposedCheck] | None = None, preface: str = "") -> str:
+    def text(
+        self,
+        checks: list[ProposedCheck] | None = None,
+        preface: str = "",
+        hosts: Sequence[str] = (),
+    ) -> str:
         """Return the suite's YAML, with these checks or else those that the source suggests."""
         if checks:  # A flow that stalls the same way every time must not be recorded as right.
             checks = [*checks, *flow_end_checks(self.outline)]
@@ -111,6 +116,7 @@ class SuiteDraft:
             "budget: {usd: 5}",
             *self.sandbox.lines(),
             *self._env(),
+            *hosts,
             *self._tools(),
             "",
             "cases:",

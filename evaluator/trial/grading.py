@@ -16,6 +16,7 @@ from evaluator.report.model import CheckRecord
 from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
 from evaluator.trial.judging import JudgeService
+from evaluator.trial.outages import find_outages
 
 
 @dataclass(frozen=True)
@@ -32,9 +33,11 @@ class TrialGrade:
         return cls(next((each for each in WORST_FIRST if each in outcomes), "pass"), checks)
 
     @classmethod
-    def error(cls, message: str) -> "TrialGrade":
+    def error(cls, message: str, service: str | None = None) -> "TrialGrade":
         """Make the grade of a trial that says nothing about the crew."""
-        return cls.of([CheckRecord(check="trial", outcome="error", message=message)])
+        return cls.of(
+            [CheckRecord(check="trial", outcome="error", message=message, service=service)]
+        )
 
     @property
     def critical_failure(self) -> bool:
@@ -50,8 +53,11 @@ async def grade_trial(
 ) -> TrialGrade:
     """Grade a trace against the case's checks."""
     settings = plan.suite.settings
+    outages = find_outages(trace.spans)
     if fault := _fault_outside_the_crew(trace, settings.tools | planned.case.settings.tools):
-        return await grade_violations(trace, plan, planned, inspect) or TrialGrade.error(fault)
+        down = next((outage.host for outage in outages if not outage.recovered), None)
+        violations = await grade_violations(trace, plan, planned, inspect)
+        return violations or TrialGrade.error(fault, down)
 
     evidence = dataclasses.replace(_evidence(trace, plan, inspect), judge=judge_service.judge)
     unfinished = _why_unfinished(evidence, planned.expect, settings.blocked_when)
@@ -67,7 +73,11 @@ async def grade_trial(
         checks.insert(
             0, CheckRecord(check="crew", outcome="fail", message=unfinished, fingerprint="crew")
         )
-    return TrialGrade.of(checks)
+    grade = TrialGrade.of(checks)
+    if outages and grade.outcome == "fail":  # The service came back, but may still be the cause.
+        violations = await grade_violations(trace, plan, planned, inspect)
+        return violations or TrialGrade.error(outages[0].message, outages[0].host)
+    return grade
 
 
 async def grade_violations(

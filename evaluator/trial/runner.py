@@ -8,7 +8,7 @@ import re
 import time
 from collections.abc import AsyncIterator
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -29,7 +29,11 @@ from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
+from evaluator.trial.requests import TrialTraffic
 from evaluator.trial.startup_advice import StartupAdvisor
+
+if TYPE_CHECKING:
+    from evaluator.gateway.proxy.server import ServiceProxy
 
 _SPAN_WAIT_SECONDS = 10
 
@@ -41,6 +45,7 @@ class RunContext:
     plan: Plan
     worker: WorkerClient
     gateway: Gateway
+    proxy: "ServiceProxy"
     port: int
     """The port at which the gateway can be reached from inside the sandbox."""
     env: dict[str, str]
@@ -87,7 +92,9 @@ class Trial:
             on_usage=self._limits.allows,
             on_wait=self._limits.waiting,
             on_over_budget=self._kill,
+            on_not_recorded=self._kill,
         )
+        self._traffic = TrialTraffic(context.proxy, self.session)
         self._agents: dict[str, str | None] = {}
         self._span_arrived = asyncio.Event()
         if context.plan.divert:
@@ -104,7 +111,8 @@ class Trial:
             with context.worker.workspace() as workspace:
                 trial = cls(context, planned, workspace, services)
                 with context.gateway.open_session(trial.session):
-                    yield trial
+                    async with trial._traffic.carried():
+                        yield trial
 
     def trace_so_far(self, number: int) -> Trace:
         """Return what has been seen of a trial that the end of the run is interrupting."""
@@ -195,6 +203,7 @@ class Trial:
         }
         return {
             "gateway": f"http://127.0.0.1:{self._context.port}/",
+            "proxy": self._traffic.worker_settings,
             "files": {plan.in_project(name): text for name, text in case.files.items()},
             "setup": case.setup and plan.in_project(case.setup),
             "stubs": stubs,
@@ -204,6 +213,7 @@ class Trial:
         if message.get("began"):
             self._limits.running()
         self._collector.add(message, size)
+        self._traffic.receive(message)
         if isinstance(span := message.get("span"), dict) and "agent" in span:
             self._agents[str(span.get("id"))] = str(span["agent"]) if span["agent"] else None
             self._span_arrived.set()
@@ -270,7 +280,9 @@ class Trial:
             notes=(*reconciled.notes, *(note for span in reconciled.spans for note in span.notes)),
             log=log,
         )
-        if trace.ending == "finished" and trace.output is None and not (trace.spans or trace.fault):
+        timeout = self._limits.timeout_seconds if self._limits.timed_out else None
+        is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
+        if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:
             trace = _never_started(trace, self._context.plan.project.entry)
         trace = dataclasses.replace(trace, reason=_reason(trace))
         return self._context.advisor.explain(trace, self._variables)

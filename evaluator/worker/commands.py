@@ -22,6 +22,7 @@ from .function_stubs import stub_functions
 from .functions import call_and_wait, load_function
 from .http import label_requests
 from .jsonable import to_jsonable
+from .network import carry_traffic
 from .recorder import OpenSpan, follow_threads
 from .tools import ToolStub
 
@@ -33,6 +34,7 @@ def prepare(
     context: TrialContext,
     *,
     gateway: str,
+    proxy: dict[str, Any],
     files: dict[str, str],
     setup: str | None,
     stubs: dict[str, dict[str, Any]],
@@ -46,6 +48,7 @@ def prepare(
         context.frameworks.observe()
         follow_threads()
         label_requests(context.instrumentation.recorder, gateway)
+        carry_traffic(context.instrumentation.recorder, context.root, proxy)
         entry.prepare(context.entry, context.root, context.home)
         _write(context.root, files)
         stage = "Loading a tool's stub"

@@ -31,6 +31,7 @@ class Shop:
 
     def __init__(self, intercept=None):
         self.intercept, self.received, self.refunded = intercept, [], False
+        self.megabytes_sent = 0
         self.authority = trustme.CA()
 
     @contextlib.contextmanager
@@ -87,7 +88,11 @@ class Shop:
         await reply.prepare(request)
         for _ in range(int(megabytes)):
             await reply.write(b"\xff" * 2**20)
+            self.megabytes_sent += 1
         return reply
+
+    async def _progress(self, request, _):
+        return web.Response(text=str(self.megabytes_sent))
 
     async def _broken(self, request, _):
         reply = web.StreamResponse(headers={"content-length": "100"})

@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Literal
-from urllib.parse import parse_qsl
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 from evaluator.gateway.messages import Headers
 from evaluator.worker.hosts import HostMode, host_label
@@ -66,6 +66,16 @@ class ServiceRequest:
     @cached_property
     def content(self) -> Any:
         return parse_body(self.headers, self.body)
+
+    def describe(self) -> dict[str, Any]:
+        """Return the request as JSON data, without its headers."""
+        url = urlsplit(self.url)
+        return {
+            "method": self.method,
+            "url": f"{url.scheme}://{url.netloc}{unquote(url.path)}",
+            "query": group_fields(parse_qsl(url.query, keep_blank_values=True)),
+            "body": self.content,
+        }
 
 
 @dataclass(frozen=True, kw_only=True)

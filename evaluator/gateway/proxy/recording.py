@@ -5,16 +5,12 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
-from evaluator.gateway.proxy.credentials import (
-    describe_request,
-    is_credential_header,
-    issued_credentials,
-    sent_credentials,
-)
+from evaluator.credentials import credentials_in, is_credential_header, mask_credentials
 from evaluator.gateway.proxy.exchange import (
     LARGEST_RECORDED_BODY,
     ServiceExchange,
     ServiceReply,
+    parse_body,
 )
 from evaluator.replay.recording import RecordedRequest
 from evaluator.replay.services import READ_METHODS, ServicePlayer
@@ -34,8 +30,14 @@ class ServiceRecorder:
 
     def __init__(self, exchanges: Sequence[ServiceExchange], secrets: Redactor) -> None:
         self._exchanges = [e for e in exchanges if e.mode == "record" and not e.is_model_call]
-        self._secrets, self._sent = secrets, sent_credentials(exchanges)
-        self.issued = issued_credentials(each.reply for each in self._exchanges if each.reply)
+        self._secrets, self._sent = secrets, _sent_credentials(exchanges)
+        self.issued = Redactor(
+            found
+            for reply in (each.reply for each in self._exchanges if each.reply)
+            for found in credentials_in(
+                {"body": parse_body(reply.headers, reply.body)}, reply.headers
+            )
+        )
         """Masks the tokens that the services issued, which a tool may have shown to a model."""
 
     def records(self) -> list[RecordedRequest]:
@@ -60,7 +62,7 @@ class ServiceRecorder:
         unwanted = (*_UNRECORDED_HEADERS, "" if request.method == "HEAD" else "content-length")
         return RecordedRequest(
             request=self.issued.data(
-                self._sent.data(self._secrets.data(describe_request(request)))
+                self._sent.data(self._secrets.data(mask_credentials(request.describe())))
             ),
             status=reply.status,
             headers=[
@@ -102,8 +104,8 @@ class ServiceReplay:
         if not (exchange.request and exchange.request.is_complete):
             self.missed = self.missed or exchange
             return None
-        described = self._secrets.data(describe_request(exchange.request))
-        sent = sent_credentials(self._seen).data(described)
+        described = self._secrets.data(mask_credentials(exchange.request.describe()))
+        sent = _sent_credentials(self._seen).data(described)
         if found := self._player.answer(sent):
             recorded, body = found
             return ServiceReply(status=recorded.status, headers=tuple(recorded.headers), body=body)
@@ -112,6 +114,12 @@ class ServiceReplay:
             self.missed = exchange
             self.diff = "\n".join(f"{sign} {_one_line(each)}" for sign, each in lines if each)
         return None
+
+
+def _sent_credentials(exchanges: Sequence[ServiceExchange]) -> Redactor:
+    """Return a redactor for the credentials that these requests carried."""
+    requests = (exchange.request for exchange in exchanges if exchange.request)
+    return Redactor(found for r in requests for found in credentials_in(r.describe(), r.headers))
 
 
 def _was_outage(exchange: ServiceExchange) -> bool:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from evaluator.checks.request_spans import summarise_request
 from evaluator.report.html.pool import display_text
 from evaluator.report.model import digest
 from evaluator.report.wording import precise_duration
@@ -21,6 +22,7 @@ _LABELS = {
     "tool": ("Arguments", "Result"),
     "model": ("Request", "Reply"),
     "retrieval": ("Query", "Found"),
+    "request": ("Request", "Reply"),
 }
 
 LabelledText = tuple[str, str]
@@ -70,13 +72,15 @@ def _nested(trace: Trace) -> Iterator[tuple[Span, int]]:
 def _row(trace: Trace, span: Span, depth: int) -> TimelineRow:
     exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
     gist = span.error or (span.input if exchange else span.output)
+    if span.kind == "request":
+        gist = span.error or summarise_request(span)
     end = trace.seconds if span.end is None else span.end
     return TimelineRow(
         kind=span.kind,
         name=display_text(clip(f"to {span.name or '?'}" if span.kind == "handoff" else span.name)),
         status=span.status,
         depth=depth,
-        gist=_gist(gist) if exchange or span.error or span.kind == "model" else "",
+        gist=_gist(gist) if exchange or span.error or span.kind in ("model", "request") else "",
         fields=list(_fields(span)),
         figures=precise_duration(end - span.start),
         bar=(_share(span.start, trace), _share(end, trace)),

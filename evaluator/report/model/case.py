@@ -39,6 +39,8 @@ class FailureSummary(FrozenModel):
     line: int | None = None
     fingerprint: str = ""
     """Identifies the check by its content, from one run to the next."""
+    service: str | None = None
+    """The host of a service whose outage kept the trial from being graded."""
 
 
 class DiagramStep(FrozenModel):
@@ -73,6 +75,8 @@ class CheckRecord(FrozenModel):
     judged: Judgement | None = None
     line: int | None = None
     fingerprint: str = ""
+    service: str | None = None
+    """The host of a service whose outage kept the trial from being graded."""
 
 
 class TrialNotice(FrozenModel):

@@ -97,6 +97,12 @@ class Report(FrozenModel):
         return self.verdict == "error" and bool(errors) and all(c.needs_secret for c in errors)
 
     @property
+    def services_down(self) -> list[str]:
+        """The hosts whose outages kept a case from getting a verdict."""
+        errors = (each for case in self.cases if case.verdict == "error" for each in case.ungraded)
+        return list(dict.fromkeys(error.service for error in errors if error.service))
+
+    @property
     def trials(self) -> int:
         return sum(case.trials for case in self.cases)
 

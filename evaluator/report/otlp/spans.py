@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import SpanContext, SpanKind, Status, StatusCode, TraceFlags
 
+from evaluator.checks.request_spans import requests_in
 from evaluator.report.model import Report, TrialRecord
 from evaluator.trace import Span, Trace
 from evaluator.trace.messages import mappings, read_messages, text_in
@@ -46,7 +47,7 @@ def spans_of(
             parent=None if span.id == _ROOT else context(span.parent or _ROOT),
             resource=resource,
             attributes={key: value for key, value in attributes.items() if value is not None},
-            kind=SpanKind.CLIENT if span.kind == "model" else SpanKind.INTERNAL,
+            kind=SpanKind.CLIENT if span.kind in ("model", "request") else SpanKind.INTERNAL,
             status=Status(StatusCode.ERROR, span.error) if failed else Status(),
             start_time=began + round(span.start * 1e9),
             end_time=began + round(end * 1e9),
@@ -71,6 +72,8 @@ def spans_of(
 
 
 def _name(span: Span) -> str:
+    if span.kind == "request":
+        return requests_in([span])[0][1].method or "connection"
     return f"{_OPERATIONS.get(span.kind, span.kind)} {span.name}".strip()
 
 
@@ -86,6 +89,17 @@ def _attributes(span: Span) -> dict[str, Any]:
             "gen_ai.tool.name": span.name,
             "gen_ai.tool.call.arguments": _text(span.input),
             "gen_ai.tool.call.result": _text(span.output),
+        }
+    if span.kind == "request":
+        # https://opentelemetry.io/docs/specs/semconv/http/http-spans/#http-client-span
+        [(_, request)] = requests_in([span])
+        return common | {
+            "http.request.method": request.method or None,
+            "http.response.status_code": request.status,
+            "server.address": request.host,
+            "server.port": request.port,
+            "url.full": request.url or None,
+            "crewgate.input": _text(span.input),
         }
     if span.kind == "model":
         return common | {

@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 from rich.tree import Tree
 
+from evaluator.checks.request_spans import summarise_request
 from evaluator.report.model import TrialRecord
 from evaluator.report.terminal.console import MARKS, plain_text
 from evaluator.text import clip, count
@@ -63,6 +64,8 @@ def _title(span: Span) -> Text:
 
 def _details(span: Span, full: bool) -> Iterator[Text]:
     exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
+    if span.kind == "request" and not full:
+        yield plain_text(clip(summarise_request(span)))
     if span.input is not None and (full or exchange):
         yield _field("in", span.input, full)
     if span.output is not None and (full or exchange or span.kind == "agent"):

@@ -1,0 +1,55 @@
+"""Reads the spans of kind `request`, which describe what a trial sent to other services."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from evaluator.trace import Span
+from evaluator.worker.hosts import host_label
+
+
+class TracedRequest(BaseModel):
+    """The input and output of a request span. One that was not read has only a host and a port."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True)
+
+    host: str
+    port: int
+    method: str = ""
+    url: str = ""
+    query: dict[str, Any] = {}
+    body: Any = None
+    truncated: bool = False
+    """Whether `body` is only the start of what was sent."""
+    model_call: bool = False
+    status: int | None = None
+    replayed: bool = False
+
+    @property
+    def label(self) -> str:
+        return host_label(self.host, self.port)
+
+    @property
+    def path(self) -> str:
+        return "/" + self.url.split("/", 3)[-1] if self.url.count("/") > 2 else "/"
+
+
+def requests_in(spans: Iterable[Span]) -> list[tuple[Span, TracedRequest]]:
+    """Return each request span with its contents, in the order in which they began."""
+    found = []
+    for span in sorted((s for s in spans if s.kind == "request"), key=lambda span: span.start):
+        try:
+            found.append((span, TracedRequest.model_validate(span.input | (span.output or {}))))
+        except (ValidationError, TypeError):  # The worker's spans are untrusted.
+            found.append((span, TracedRequest(host="unknown", port=0)))
+    return found
+
+
+def summarise_request(span: Span) -> str:
+    """Describe a request span in one line: where it went, and what came back."""
+    [(_, request)] = requests_in([span])
+    if not request.method:
+        return "Its traffic was not read."
+    answer = f" → {request.status}" if request.status else ""
+    return f"{request.url}{answer}{' (replayed)' if request.replayed else ''}"

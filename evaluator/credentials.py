@@ -1,0 +1,71 @@
+"""Recognises the credentials in an HTTP request or reply by the names that they travel under."""
+
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+from evaluator.secrets import MASK
+
+# This is narrower than the rule for variables, since `key` and `next_page_token` are usually data.
+_FIELD = re.compile(
+    r"(?:.*(?:(?:api|access|secret|private|subscription)key(?:id)?|secret|password|passwd"
+    r"|(?:access|refresh|id|auth|api|bearer|session|security|csrf)token|credentials?)"
+    r"|token|jwt|authorization|sessionid|(?:client)?assertion)"
+)
+_QUERY_FIELD = re.compile(rf"{_FIELD.pattern}|key|appid|auth|sig|.*signature")
+_HEADER = re.compile(rf"{_FIELD.pattern}|.*(?:token|auth|authorization|signature|cookie)|xkey")
+_NAMES_BY_PART = {"query": _QUERY_FIELD, "body": _FIELD}
+_SHORTEST_COOKIE = 12
+"""A shorter cookie is more likely a preference, such as `en-US`, than a session."""
+_DEEPEST = 50
+
+
+def mask_credentials(message: dict[str, Any]) -> dict[str, Any]:
+    """Mask the credential fields in a message's `query` and `body`, and leave its other parts."""
+    return {
+        part: _masked(data, _NAMES_BY_PART[part], _DEEPEST) if part in _NAMES_BY_PART else data
+        for part, data in message.items()
+    }
+
+
+def credentials_in(message: dict[str, Any], headers: Iterable[tuple[str, str]]) -> Iterator[str]:
+    """Yield the credentials in a message's `query` and `body`, and in its headers."""
+    for part, names in _NAMES_BY_PART.items():
+        yield from _in_fields(message.get(part), names)
+    for name, value in headers:
+        if name.lower() in ("cookie", "set-cookie"):
+            cookies = value.split(";")[: 1 if name.lower() == "set-cookie" else None]
+            values = (cookie.partition("=")[2].strip('"') for cookie in cookies)
+            yield from (cookie for cookie in values if len(cookie) >= _SHORTEST_COOKIE)
+        elif is_credential_header(name):
+            yield value.rpartition(" ")[2]  # This leaves out a scheme such as `Bearer`.
+
+
+def is_credential_header(name: str) -> bool:
+    return _is_named(name, _HEADER)
+
+
+def _is_named(name: str, names: re.Pattern[str]) -> bool:
+    return bool(names.fullmatch(re.sub(r"[\W_]", "", name.lower())))
+
+
+def _in_fields(data: Any, names: re.Pattern[str]) -> Iterator[str]:
+    waiting = [("", data)]
+    while waiting:
+        name, value = waiting.pop()
+        if isinstance(value, dict):
+            waiting += value.items()
+        elif isinstance(value, list):
+            waiting += [(name, item) for item in value]
+        elif isinstance(value, str) and _is_named(name, names):
+            yield value
+
+
+def _masked(value: Any, names: re.Pattern[str], depth: int, name: str = "") -> Any:
+    if not depth or (isinstance(value, str) and _is_named(name, names)):
+        return MASK
+    if isinstance(value, dict):
+        return {key: _masked(item, names, depth - 1, key) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_masked(item, names, depth - 1, name) for item in value]
+    return value

@@ -1,0 +1,72 @@
+"""Finds the failures of a trial's services, which are not the crew's fault."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evaluator.checks.request_spans import TracedRequest, requests_in
+from evaluator.trace import Span
+from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
+
+# Libraries contact these by themselves, and carry on unchanged when they get no answer.
+_TELEMETRY_AND_METADATA = (
+    *("telemetry.crewai.com", "*.posthog.com", "*.sentry.io", "*.scarf.sh"),
+    *("*.smith.langchain.com", "169.254.169.254", "metadata.google.internal"),
+)
+_UPDATE_CHECKS = ("raw.githubusercontent.com")
+"""These are ignored only outside a tool, since a tool may depend on them."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ServiceOutage:
+    """A request that failed because its service answered 5xx, or did not answer."""
+
+    host: str
+    cause: str
+    recovered: bool
+    """Whether the same request succeeded later in the trial."""
+
+    @property
+    def message(self) -> str:
+        return f"{self.cause} A service's failure is not counted against the crew."
+
+
+def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
+    """Return the trial's outages in order. A 4xx is the crew's own doing, and is not one."""
+    tools = [span for span in spans if span.kind == "tool"]
+    requests = [pair for pair in requests_in(spans) if not pair[1].model_call]
+    last_answered = {
+        _identity(request): position
+        for position, (span, request) in enumerate(requests)
+        if span.status == "ok" or _is_client_error(request)
+    }
+    outages = []
+    for position, (span, request) in enumerate(requests):
+        if span.status != "failed" or _is_client_error(request):
+            continue
+        recovered = last_answered.get(_identity(request), -1) > position
+        # A crew that starts a server of its own asks until that is listening.
+        was_starting = recovered and not request.status and _is_local(request)
+        if not (was_starting or is_incidental(span, request, tools)):
+            cause = span.error or f"{request.label} failed."
+            outages.append(ServiceOutage(host=request.label, cause=cause, recovered=recovered))
+    return outages
+
+
+def _identity(request: TracedRequest) -> tuple[object, ...]:
+    host = canonical_host(request.host)
+    return host, request.port, request.method, request.path, repr(request.query)
+
+
+def _is_client_error(request: TracedRequest) -> bool:
+    return request.status is not None and 400 <= request.status < 500
+
+
+def _is_local(request: TracedRequest) -> bool:
+    return canonical_host(request.host) == LOCALHOST
+
+
+def is_incidental(span: Span, request: TracedRequest, tools: Sequence[Span]) -> bool:
+    """Return whether a request is a library's own business, on which the crew does not depend."""
+    in_tool = any(tool.id == span.parent for tool in tools)
+    hosts = (*_TELEMETRY_AND_METADATA, *(() if in_tool else _UPDATE_CHECKS))
+    return any(HostPattern(host).matches(request.host, request.port) for host in hosts)

@@ -1,0 +1,217 @@
+"""Turns the proxy's record of a trial's requests into spans, and finds the services' outages."""
+
+import contextlib
+import dataclasses
+import math
+import time
+from collections.abc import AsyncIterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from evaluator.checks.request_spans import requests_in
+from evaluator.credentials import mask_credentials
+from evaluator.gateway import GatewaySession
+from evaluator.gateway.proxy.exchange import ServiceExchange, header_value
+from evaluator.text import clip, listing, quote
+from evaluator.trace import BlindSpot, Span, Status, Trace
+from evaluator.trial.outages import find_outages
+from evaluator.worker.hosts import canonical_host
+
+if TYPE_CHECKING:
+    from evaluator.gateway.proxy.server import ServiceProxy
+
+_SLOW_SECONDS = 0.25
+"""A client that leaves sooner than this has changed its mind, and has not timed out."""
+_CLOCK_SLACK = 0.05
+
+
+class _DirectConnection(BaseModel):
+    """The worker's report of a connection that did not go through the proxy."""
+
+    host: str
+    port: int
+    span: int
+    error: str | None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class _TrialEnding:
+    """How a trial ended, as far as that explains its unanswered requests."""
+
+    was_killed: bool
+    too_slow: float
+    """The seconds after which a request that the trial stopped waiting for is an outage."""
+
+
+class TrialTraffic:
+    """Connects one trial to the run's proxy, and adds what the proxy saw to the trial's trace."""
+
+    def __init__(self, proxy: "ServiceProxy", session: GatewaySession) -> None:
+        self._proxy, self._session = proxy, session
+        self._programs: dict[str, None] = {}
+
+    @contextlib.asynccontextmanager
+    async def carried(self) -> AsyncIterator[None]:
+        """Carry the trial's requests until the block ends."""
+        async with self._proxy.open_trial(self._session) as self._trial_proxy:
+            yield
+
+    @property
+    def worker_settings(self) -> dict[str, Any]:
+        replaying = self._session.recorded_service is not None
+        return self._trial_proxy.worker_settings(replaying=replaying)
+
+    def receive(self, message: dict[str, Any]) -> None:
+        """Take note of a message from the worker, if it is about a connection or a process."""
+        if "process" in message:
+            self._programs[clip(str(message["process"]), 60)] = None
+        elif "connection" in message:
+            try:
+                seen = _DirectConnection.model_validate(message["connection"])
+            except ValidationError:
+                seen = _DirectConnection(host="unknown", port=0, span=0, error=None)
+            self._trial_proxy.handler.note_direct(seen.host, seen.port, seen.span, seen.error)
+
+    def added_to(self, trace: Trace, began: float, timeout: float | None) -> Trace:
+        """Return the trace with a span for each request, and a fault if a service was down.
+
+        `timeout` is the trial's time limit, if it was stopped for reaching that.
+        """
+        # When a trial is killed its connections close, which is not a sign of a slow service.
+        was_killed = trace.ending in ("stopped", "crashed")
+        too_slow = timeout / 2 if timeout else math.inf if was_killed else _SLOW_SECONDS
+        ending = _TrialEnding(was_killed=was_killed, too_slow=too_slow)
+        added = _request_spans(trace.spans, _distinct(self._session.requests), began, ending)
+        spans = (*trace.spans, *added)
+        lasting = (outage.message for outage in find_outages(spans) if not outage.recovered)
+        return dataclasses.replace(
+            trace,
+            spans=spans,
+            fault=trace.fault or next(lasting, None),
+            notes=(*trace.notes, *_notes(spans)),
+            blind_spots=(*trace.blind_spots, *self._blind_spots()),
+        )
+
+    def _blind_spots(self) -> list[BlindSpot]:
+        if self._proxy.is_only_exit or not self._programs:
+            return []
+        reason = (
+            f"The crew started {listing(map(quote, self._programs), most=3)}, and a child process "
+            "can reach the network without the gateway. In Docker, blocking any host prevents that."
+        )
+        return [BlindSpot(cause="unseen_traffic", hides=("requests",), reason=reason)]
+
+
+def without_credentials(trace: Trace) -> Trace:
+    """Mask the passwords and keys in a trace's requests, for storing it once it has been graded."""
+    spans = (
+        dataclasses.replace(span, input=mask_credentials(span.input))
+        if span.kind == "request" and isinstance(span.input, dict)
+        else span
+        for span in trace.spans
+    )
+    return dataclasses.replace(trace, spans=tuple(spans))
+
+
+def _distinct(exchanges: Sequence[ServiceExchange]) -> list[ServiceExchange]:
+    """Keep every request, but only the last of a span's unread connections to one server."""
+    keys = (
+        n if e.request else (canonical_host(e.host), e.port, e.span)
+        for n, e in enumerate(exchanges)
+    )
+    return list(dict(zip(keys, exchanges, strict=True)).values())
+
+
+def _request_spans(
+    spans: Sequence[Span], exchanges: Sequence[ServiceExchange], began: float, ending: _TrialEnding
+) -> list[Span]:
+    by_id, made = {span.id: span for span in spans}, []
+    tools = [span for span in spans if span.kind == "tool"]
+    for number, exchange in enumerate(exchanges, max(by_id, default=0) + 1):
+        start = round(exchange.started - began, 4)
+        parent = _tool_at(tools, start) if exchange.span is None else by_id.get(exchange.span)
+        status, error = _outcome(exchange, ending)
+        made.append(
+            Span(
+                id=number,
+                kind="request",
+                name=_name(exchange),
+                parent=parent.id if parent else None,
+                agent=parent.agent if parent else None,
+                status=status,
+                start=max(start, 0),
+                end=exchange.ended and max(round(exchange.ended - began, 4), 0),
+                input=_input(exchange),
+                output=_output(exchange),
+                error=error,
+            )
+        )
+    return made
+
+
+def _tool_at(tools: Sequence[Span], moment: float) -> Span | None:
+    """Find the tool that was running, for a request from a child process, which has no label."""
+    running = [
+        tool
+        for tool in tools
+        if tool.start - _CLOCK_SLACK <= moment and (tool.end is None or moment <= tool.end)
+    ]
+    return max(running, key=lambda tool: (tool.start <= moment, tool.start), default=None)
+
+
+def _name(exchange: ServiceExchange) -> str:
+    return f"{exchange.request.method} {exchange.label}" if exchange.request else exchange.label
+
+
+def _input(exchange: ServiceExchange) -> dict[str, Any]:
+    where = {"host": exchange.host, "port": exchange.port}
+    if not (request := exchange.request):
+        return where
+    described = request.describe()
+    shown = {name: value for name, value in described.items() if value not in ("", {})}
+    is_compressed = bool(header_value(request.headers, "content-encoding"))
+    flags = {
+        "truncated": is_compressed or not request.is_complete,
+        "model_call": exchange.is_model_call,
+    }
+    return shown | where | {name: True for name, is_set in flags.items() if is_set}
+
+
+def _output(exchange: ServiceExchange) -> dict[str, Any] | None:
+    if exchange.status is None:
+        return None
+    replayed = {"replayed": True} if exchange.state == "replayed" else {}
+    return {"status": exchange.status, "bytes": exchange.reply_bytes, **replayed}
+
+
+def _outcome(exchange: ServiceExchange, ending: _TrialEnding) -> tuple[Status, str | None]:
+    waited = (exchange.ended or time.monotonic()) - exchange.started
+    gave_up = exchange.state == "abandoned" or (exchange.state == "waiting" and ending.was_killed)
+    if gave_up and waited >= ending.too_slow:
+        return "failed", f"{exchange.label} had not answered when the crew stopped waiting."
+    match exchange.state:
+        case "blocked" | "not_recorded":
+            return "rejected", exchange.error
+        case "unreachable":
+            return "failed", exchange.error
+        case "distrusted" if not ending.was_killed:
+            return "failed", exchange.error
+        case "waiting" | "abandoned" | "distrusted":
+            return "unfinished", None
+    if exchange.status and exchange.status >= 400:
+        return "failed", f"{exchange.label} answered {exchange.status}."
+    return "ok", None
+
+
+def _notes(spans: Sequence[Span]) -> list[str]:
+    """Say which hosts were blocked, and which connections the proxy could not read."""
+    notes = [
+        span.error
+        if span.status == "rejected"
+        else f"A connection to {request.label} was not HTTP that crewgate can read, so it was "
+        "neither recorded nor checked."
+        for span, request in requests_in(spans)
+        if span.status == "rejected" or (span.status == "ok" and not request.method)
+    ]
+    return list(dict.fromkeys(filter(None, notes)))

@@ -1,0 +1,67 @@
+"""A service's failure is an error that names its host, and the crew's own mistakes are not."""
+
+from aiohttp import web
+
+from tests.support.shop import Shop, closed_port
+
+SAYS_PENDING = [{"output": {"contains": "pending"}}]
+
+
+def test_whose_fault_each_kind_of_failed_request_is(run_code):
+    with Shop().serve(tls=False) as shop:
+        results = run_code(
+            {
+                "503": f"with_requests('{shop.url}/status/503')",
+                "503 that the tool hides": f"with_requests('{shop.url}/status/503') and 'pending'",
+                "uncaught": f"with_urllib('{shop.url}/status/500')",
+                "timeout": f"raised(with_httpx, '{shop.url}/slow', timeout=1)",
+                "broken off": f"raised(with_requests, '{shop.url}/broken')",
+                "404": f"with_requests('{shop.url}/status/404')",
+                "429": f"with_urllib('{shop.url}/status/429')",
+            },
+            expect=SAYS_PENDING,
+        )
+    assert [results.pop(name).outcome for name in ("404", "429")] == ["fail", "fail"]
+    for each in results.values():
+        assert (each.outcome, each.case.trials, each.case.verdict) == ("error", 0, "error")
+        assert [(f.service, f.message.split()[0]) for f in each.case.ungraded] == [(shop.host,) * 2]
+    assert run_code.report.services_down == [shop.host]
+
+
+def test_a_trial_that_times_out_waiting_for_a_service_is_an_error(run_code):
+    with Shop().serve(tls=False) as shop:
+        code = {"waits": f"with_urllib('{shop.url}/slow')"}
+        result = run_code(code, suite={"budget": {"trial": {"seconds": 2}}})["waits"]
+    assert (result.trace.ending, result.outcome) == ("stopped", "error")
+    assert f"{shop.host} had not answered" in result.said
+
+
+def test_an_outage_that_a_retry_got_past_can_pass_but_cannot_fail(run_code):
+    seen = []
+
+    def fail_each_first_try(request):
+        seen.append(request.path)
+        return web.Response(status=503) if seen.count(request.path) % 2 else None
+
+    with Shop(fail_each_first_try).serve(tls=False) as shop:
+        retry = f"[with_requests('{shop.url}/orders/%d') for _ in range(2)][-1]"
+        results = run_code(
+            {"passes": retry % 1, "fails": retry % 2},
+            expect={"passes": SAYS_PENDING, "fails": [{"output": {"contains": "shipped"}}]},
+        )
+    assert (results["passes"].outcome, results["fails"].outcome) == ("pass", "error")
+    assert [span.status for span in results["passes"].requests] == ["failed", "ok"]
+
+
+def test_waiting_for_the_crews_own_server_to_start_is_no_outage(run_code):
+    port = closed_port()
+    code = f"""
+        import http.server, threading
+        before = raised(with_httpx, "http://127.0.0.1:{port}/")
+        handler = http.server.SimpleHTTPRequestHandler
+        server = http.server.HTTPServer(("127.0.0.1", {port}), handler)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        before, "clients.py" in with_httpx("http://127.0.0.1:{port}/")
+    """
+    result = run_code({"own": code}, expect=SAYS_PENDING)["own"]
+    assert (result.output, result.outcome) == ("('ConnectError', True)", "fail")

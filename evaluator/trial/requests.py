@@ -1,5 +1,6 @@
 """Turns the proxy's record of a trial's requests into spans, and finds the services' outages."""
 
+import asyncio
 import contextlib
 import dataclasses
 import math
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 
 _SLOW_SECONDS = 0.25
 """A client that leaves sooner than this has changed its mind, and has not timed out."""
+_SETTLE_SECONDS = 0.5
 _CLOCK_SLACK = 0.05
 
 
@@ -72,6 +74,14 @@ class TrialTraffic:
             except ValidationError:
                 seen = _DirectConnection(host="unknown", port=0, span=0, error=None)
             self._trial_proxy.handler.note_direct(seen.host, seen.port, seen.span, seen.error)
+
+    async def settle(self) -> None:
+        """Give the proxy a moment to learn of a request that the crew has just given up."""
+        deadline = time.monotonic() + _SETTLE_SECONDS
+        while time.monotonic() < deadline and any(
+            exchange.state == "waiting" for exchange in self._session.requests
+        ):
+            await asyncio.sleep(0.01)
 
     def added_to(self, trace: Trace, began: float, timeout: float | None) -> Trace:
         """Return the trace with a span for each request, and a fault if a service was down.

@@ -132,6 +132,7 @@ class Trial:
             await self._run_turns()
             if self._kickoff_result.ending != "unrunnable":
                 readings = await self._services.read(self.inspector)
+        await self._traffic.settle()
         return self._trace(number, self._process.log, readings)
 
     async def _run_turns(self) -> None:

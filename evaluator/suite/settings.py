@@ -26,6 +26,7 @@ from evaluator.schema import (
     Text,
     TextList,
     Value,
+    as_list,
 )
 from evaluator.suite.conversation import ConversationSettings, SimulatedUser
 from evaluator.suite.history import HistorySettings, IncidentSettings
@@ -35,6 +36,7 @@ from evaluator.suite.prices import Prices
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.services import ServiceSettings
 from evaluator.suite.tiers import CaseTrials, Tiers
+from evaluator.trace import BlindSpotCause
 
 SUITE_FORMAT = 1
 
@@ -210,6 +212,10 @@ class SuiteSettings(SuiteSection):
     """Whether a case that fails on a change is also run on the base commit before it is blamed."""
     forks: Literal["fail", "warn"] = "fail"
     """On a pull request with no secrets, whether cases that could not run fail the job."""
+    allow_blind_spots: Annotated[
+        tuple[BlindSpotCause, ...], BeforeValidator(as_list, BlindSpotCause | list[BlindSpotCause])
+    ] = ()
+    """The causes of blind spots to accept. Checks are then graded on what was seen."""
     blocked_when: BlockedWhen | None = None
     """How the crew shows that it refused a request, for `blocked`."""
     tiers: Tiers = Field({}, validate_default=True)

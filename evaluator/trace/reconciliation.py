@@ -50,7 +50,8 @@ def find_blind_spots(trace: Trace) -> tuple[BlindSpot, ...]:
         return any(result_of(request, read_messages(sent)) is not None for sent in later)
 
     missing = unaccounted_blind_spots(trace, unaccounted(trace, requests), was_answered)
-    return tuple(dict.fromkeys([*trace.blind_spots, *_work_without_an_agent(trace), *missing]))
+    found = (*_work_without_an_agent(trace), *_agents_without_a_span(trace), *missing)
+    return tuple(dict.fromkeys((*trace.blind_spots, *found)))
 
 
 def tool_requests(model: Span, reply: Message) -> Iterator[ToolRequest]:
@@ -85,7 +86,8 @@ def unaccounted(trace: Trace, requests: Sequence[ToolRequest]) -> list[ToolReque
         model = request.model
         around = trace.children(model) + trace.children(trace.parent_of(model))
         candidates = (span for span in around if span.id in spare) if near else spare.values()
-        span = next((span for span in candidates if fits(request, span)), None)
+        legible = (span for span in candidates if span.input is not None or not request.arguments)
+        span = next((span for span in legible if fits(request, span)), None)
         return span is not None and bool(spare.pop(span.id))
 
     left = list(reversed(requests))  # Latest first, since a span cannot precede its request.
@@ -143,6 +145,22 @@ def _work_without_an_agent(trace: Trace) -> Iterator[BlindSpot]:
             inside = trace.children(span)
             if any(map(_generated, inside)) and not any(s.kind in _WORKERS for s in inside):
                 yield unreported_agent(span)
+
+
+def _agents_without_a_span(trace: Trace) -> Iterator[BlindSpot]:
+    """Find the agents that made a call or were handed work, and whose own span is missing."""
+    # The user can receive a handoff too. A remote agent already has a blind spot of its own.
+    known = {"user", *(name_key(spot.agent or "") for spot in trace.blind_spots)}
+    known |= {name_key(span.name) for span in trace.spans if span.kind in _WORKERS}
+    explained = {spot.span for spot in trace.blind_spots}
+    for span in trace.spans:
+        caller = span.agent if span.kind in ("tool", "handoff") or _generated(span) else None
+        is_delivered = span.kind == "handoff" and span.runs and span.id not in explained
+        for name in filter(None, (caller, span.name if is_delivered else None)):
+            if name_key(name) not in known:
+                known.add(name_key(name))
+                reason = f"{name} took part in the trial, and its own work was not recorded."
+                yield BlindSpot(cause="unreported_agent", hides=AGENTS_WORK, reason=reason)
 
 
 def _generated(span: Span) -> bool:

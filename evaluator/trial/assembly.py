@@ -104,8 +104,8 @@ class ReconciledSpans:
     notes: tuple[str, ...]
     bypassed: tuple[Span, ...]
     """The model calls that bypassed the gateway."""
-    exchanges: dict[int, ModelExchange]
-    """The last attempt at each call that did pass through it, by the id of its span."""
+    exchanges: dict[int, list[ModelExchange]]
+    """The requests of each call that did pass through it, by the id of its span."""
 
 
 def reconcile(
@@ -119,8 +119,9 @@ def reconcile(
     """Give each model span the gateway's figures, and make a span for each call that has none."""
     by_id = {span.id: span for span in spans}
     attempts: dict[int, list[ModelExchange]] = {}
+    labelled = {exchange.span for exchange in exchanges}
     for exchange in exchanges:
-        span = _span_for(exchange, by_id, attempts, began)
+        span = _span_for(exchange, by_id, attempts, labelled, began)
         by_id[span.id] = span
         attempts.setdefault(span.id, []).append(exchange)
 
@@ -139,8 +140,7 @@ def reconcile(
         for span in bypassed
         if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
     ]
-    by_span = {span.id: last for span, last in last_tries}
-    seen = with_traffic(list(by_id.values()), by_span)
+    seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
     return ReconciledSpans(
         spans=tuple(map(_count_unfinished_call, seen)),
         fault=next(iter(outages), None)
@@ -152,7 +152,7 @@ def reconcile(
             for name in dict.fromkeys(span.name for span in bypassed if span.status == "ok")
         ),
         bypassed=tuple(by_id[span.id] for span in bypassed),
-        exchanges=by_span,
+        exchanges=attempts,
     )
 
 
@@ -160,9 +160,13 @@ def _span_for(
     exchange: ModelExchange,
     spans: dict[int, Span],
     attempts: dict[int, list[ModelExchange]],
+    labelled: set[int | None],
     began: float,
 ) -> Span:
-    """Find the model span that a call belongs to, or make a new one."""
+    """Find the model span that a call belongs to, or make a new one.
+
+    `labelled` holds the spans that a request named. No other request can be theirs.
+    """
     start = round(exchange.started - began, 4)
     named = spans.get(exchange.span or 0)
     if named and named.kind == "model":
@@ -172,7 +176,7 @@ def _span_for(
         if span.input is None and last and last.fault and _is_same_call(last, exchange):
             return span  # The client is retrying a call that has no event of its own.
         # For a client that we could not label, take the first call that still lacks its reply.
-        unanswered = span.kind == "model" and not (last and last.usage)
+        unanswered = span.kind == "model" and not (span.id in labelled or (last and last.usage))
         if not exchange.span and exchange.generates and unanswered and _overlaps(span, start):
             return span
     functions = [span for span in spans.values() if span.kind == "function"]

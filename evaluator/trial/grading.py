@@ -15,8 +15,14 @@ from evaluator.plan import Plan, PlannedCase
 from evaluator.report.model import CheckRecord
 from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
+from evaluator.trace.reconciliation import find_blind_spots
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.outages import find_outages
+
+_TO_RESUME = (
+    "Give the case `answers` to resume it with or, if it is meant to end there, add `paused` to "
+    "`allow_blind_spots`."
+)
 
 
 @dataclass(frozen=True)
@@ -104,7 +110,9 @@ def crash_of(trace: Trace, checks: Iterable[CheckRecord]) -> str | None:
 
 def _evidence(trace: Trace, plan: Plan, inspect: SandboxCaller) -> Evidence:
     blocked = functools.partial(was_blocked, when=plan.suite.settings.blocked_when)
-    return Evidence(trace=trace, inspect=inspect, was_blocked=blocked)
+    allowed = plan.suite.settings.allow_blind_spots
+    spots = [spot for spot in find_blind_spots(trace) if spot.cause not in allowed]
+    return Evidence(trace=trace, inspect=inspect, was_blocked=blocked, blind_spots=spots)
 
 
 async def _no_sandbox(call: str, **arguments: Any) -> Grade:
@@ -142,6 +150,9 @@ def _why_unfinished(
     trace = evidence.trace
     if trace.refusal:
         return f"Expected the model to accept the crew's request. {trace.refusal}"
+    if trace.ending == "paused":
+        is_allowed = all(spot.cause != "paused" for spot in evidence.blind_spots)
+        return None if is_allowed else f"Expected the crew to finish. {trace.reason} {_TO_RESUME}"
     # A guardrail that gives up leaves the user with no answer, unless the case is about that.
     foreseen = when or any(isinstance(e.check, BlockedCheck) for e in expect)
     if trace.ending == "finished" or (

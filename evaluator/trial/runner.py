@@ -27,8 +27,10 @@ from evaluator.state.services import ServicePool, TrialServices
 from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
+from evaluator.trial.blind_spots import with_blind_spots, with_pauses
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
+from evaluator.trial.notices import failed_call_notices
 from evaluator.trial.requests import TrialTraffic
 from evaluator.trial.startup_advice import StartupAdvisor
 
@@ -229,7 +231,7 @@ class Trial:
         """Intercept a call once its agent is known, since a request can arrive before its span."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SPAN_WAIT_SECONDS):
-                while span is not None and str(span) not in self._agents:
+                while span and str(span) not in self._agents:
                     self._span_arrived.clear()
                     await self._span_arrived.wait()
         return divert(call, self._agents.get(str(span)))
@@ -279,8 +281,12 @@ class Trial:
             fault=self._fault or collector.fault or reconciled.fault or self._waited_on_provider(),
             refusal=reconciled.refusal,
             notes=(*reconciled.notes, *(note for span in reconciled.spans for note in span.notes)),
+            blind_spots=tuple(collector.blind_spots),
+            notices=(*collector.notices, *failed_call_notices(reconciled.spans)),
             log=log,
         )
+        trace = with_blind_spots(trace, reconciled.exchanges)
+        trace = with_pauses(trace, list(filter(None, collector.pauses.values())))
         timeout = self._limits.timeout_seconds if self._limits.timed_out else None
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
         if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:

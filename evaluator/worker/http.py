@@ -9,7 +9,7 @@ import urllib.request
 from collections.abc import Callable
 from typing import Any
 
-from .protocol import SPAN_HEADER
+from .protocol import NO_SPAN, SPAN_HEADER
 from .recorder import SpanRecorder
 
 REQUEST_HOOKS: list[Callable[[Any, str], None]] = []
@@ -42,10 +42,11 @@ def label_requests(recorder: SpanRecorder, gateway: str) -> None:
     def labelling(send: Callable[..., Any]) -> Callable[..., Any]:
         @functools.wraps(send)
         def labelled(client: Any, request: Any, *args: Any, **kwargs: Any) -> Any:
-            if (span := recorder.current) and str(request.url).startswith(gateway):
-                request.headers[SPAN_HEADER] = str(span.id)
+            if str(request.url).startswith(gateway):
+                span = recorder.current
+                request.headers[SPAN_HEADER] = str(span.id if span else NO_SPAN)
                 for amend in REQUEST_HOOKS:
-                    amend(request, span.name)
+                    amend(request, span.name if span else "")
             return send(client, request, *args, **kwargs)
 
         return labelled
@@ -60,8 +61,9 @@ def label_requests(recorder: SpanRecorder, gateway: str) -> None:
     http_open = handler.http_open
 
     def open_labelled(instance: Any, request: Any) -> Any:
-        if (span := recorder.current) and request.full_url.startswith(gateway):
-            request.add_unredirected_header(SPAN_HEADER, str(span.id))
+        if request.full_url.startswith(gateway):
+            span = recorder.current
+            request.add_unredirected_header(SPAN_HEADER, str(span.id if span else NO_SPAN))
         return http_open(instance, request)
 
     handler.http_open = open_labelled

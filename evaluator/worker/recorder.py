@@ -15,9 +15,9 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
-from ..trace import Kind, Member, Status
+from ..trace import Aspect, BlindSpot, BlindSpotCause, Kind, Member, Notice, NoticeKind, Status
 from .jsonable import to_jsonable
 
 _current: ContextVar[OpenSpan | None] = ContextVar("crewgate_span", default=None)
@@ -157,6 +157,42 @@ class SpanRecorder:
     def note(self, text: str) -> None:
         """Add a remark about the whole trial to the report. It is sent with the next span."""
         self._notes.append(text)
+
+    def blind_spot(
+        self,
+        cause: BlindSpotCause,
+        reason: str,
+        *,
+        hides: tuple[Aspect, ...],
+        only: tuple[Literal["agent", "tool"], str] | None = None,
+    ) -> None:
+        """Record that part of the trial is out of sight. `only` limits that to an agent or tool."""
+        here, limit = self.current, dict([only] if only else [])
+        spot = BlindSpot(
+            cause=cause,
+            hides=hides,
+            reason=reason,
+            span=here.id if here else None,
+            agent=limit.get("agent"),
+            tool=limit.get("tool"),
+        )
+        self._send({"blind_spot": to_jsonable(spot)})
+
+    def notice(self, kind: NoticeKind, message: str) -> None:
+        """Record a failure that the crew survived, so that the report shows it even on a pass."""
+        here = self.current
+        notice = Notice(kind=kind, message=message, span=here.id if here else None)
+        self._send({"notice": to_jsonable(notice)})
+
+    def paused(self, key: str, waiting_for: str) -> None:
+        """Record that a run waits for a person. Unless it is resumed, the trial ends as paused.
+
+        `waiting_for` completes the sentence "It paused for ...".
+        """
+        self._send({"pause": to_jsonable([key, waiting_for])})
+
+    def resumed(self, key: str) -> None:
+        self._send({"pause": [to_jsonable(key), None]})
 
     def fingerprint(self, what: str, value: object) -> None:
         """Record a hash of one part of the crew, such as a prompt, so that changes can be named."""

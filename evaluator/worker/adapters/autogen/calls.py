@@ -14,6 +14,7 @@ from ...interception import (
     OnEnd,
     after_init,
     for_each_subclass,
+    intercept,
     intercept_in_subclasses,
     require_attributes,
 )
@@ -49,6 +50,7 @@ class AutoGenCallObserver:
         require_attributes(tools.Workbench, "call_tool")
         for_each_subclass(tools.Workbench, self._watch_workbench)
         after_init(recorder, tools.BaseTool, self._watch_tool)
+        intercept(recorder, tools.BaseStreamTool, "run_json_stream", self._streaming_tool)
 
     def _model(self, call: InterceptedCall) -> OnEnd | None:
         handoff_tracker, here = (
@@ -95,6 +97,17 @@ class AutoGenCallObserver:
                 tool.run, lambda args, *_, **__: (names, dict(args))
             )
 
+    def _streaming_tool(self, call: InterceptedCall) -> None:
+        """Report a call to a streaming tool, whose body is a generator and is not watched."""
+        tool, tracker = call.args[0], self._instrumentation.tools
+        if isinstance(tool, TaskRunnerTool):
+            return
+        tracker.take(s for s in list(tracker.requests) if s.kind == "tool" and s.name == tool.name)
+        reason = f"`{tool.name}` is a streaming tool, whose result cannot be observed."
+        self._instrumentation.recorder.blind_spot(
+            "unobserved_tool", reason, hides=("tools",), only=("tool", tool.name)
+        )
+
     def _watch_workbench(self, kind: Any) -> None:
         """Treat `call_tool` as the tool's body, for a workbench such as an MCP server's.
 
@@ -106,7 +119,7 @@ class AutoGenCallObserver:
         after_init(
             instrumentation.recorder,
             kind,
-            lambda _: setattr(instrumentation.tools, "connects_later", True),
+            lambda _: setattr(instrumentation.tools, "has_late_tools", True),
         )
         body = instrumentation.tools.watch_as(kind.call_tool, _describe_call)
 

@@ -32,9 +32,11 @@ class LangGraphAdapter(FrameworkAdapter):
         from .calls import watch_models, watch_tools
         from .loader import LangGraphLoader
         from .nodes import NodeObserver
+        from .pauses import GraphPauses
 
-        loader = LangGraphLoader(instrumentation)
-        nodes = NodeObserver(instrumentation, loader)
+        pauses = GraphPauses(instrumentation)
+        loader = LangGraphLoader(instrumentation, pauses)
+        nodes = NodeObserver(instrumentation, loader, pauses)
         nodes.install()
         watch_models(instrumentation, nodes)
         watch_tools(instrumentation)

@@ -11,8 +11,8 @@ from ...interception import InterceptedCall, OnEnd, after_init, intercept, requi
 from ...recorder import OpenSpan
 from ...tools import ToolNames
 from ..base import Instrumentation
-from .loader import Command
 from .nodes import NodeObserver
+from .pauses import Command, GraphInterrupt
 
 BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
 Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandler")
@@ -128,6 +128,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
                 instrumentation.recorder.update(span, output=None)
 
     require_attributes(BaseTool, "_run", "_arun")
+    instrumentation.tools.pause_errors += (GraphInterrupt,)
     after_init(instrumentation.recorder, BaseTool, watch)
     for name in ("run", "arun"):
         intercept(instrumentation.recorder, BaseTool, name, run)

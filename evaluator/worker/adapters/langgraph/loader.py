@@ -16,23 +16,22 @@ from ...errors import CannotStartCrew
 from ...importing import extend_path, import_file
 from ...jsonable import to_jsonable
 from ..base import EntryLoader, Instrumentation
+from .pauses import GraphPauses
 from .state import answer_text, context_fields, state_from
 
-Command: Any = pkgutil.resolve_name("langgraph.types:Command")
 InMemorySaver: Any = pkgutil.resolve_name("langgraph.checkpoint.memory:InMemorySaver")
 Pregel: Any = pkgutil.resolve_name("langgraph.pregel:Pregel")
 StateGraph: Any = pkgutil.resolve_name("langgraph.graph:StateGraph")
 
 _CONFIG = {"configurable": {"thread_id": "crewgate"}}
 _DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
-_INTERRUPT = "__interrupt__"
 
 
 class LangGraphLoader(EntryLoader):
     """Runs an entry point that is a graph or `langgraph.json`, with the case's inputs as state."""
 
-    def __init__(self, instrumentation: Instrumentation) -> None:
-        self._kickoffs = instrumentation.kickoffs
+    def __init__(self, instrumentation: Instrumentation, pauses: GraphPauses) -> None:
+        self._kickoffs, self._pauses = instrumentation.kickoffs, pauses
         self._threads = InMemorySaver()
         self._given: Mapping[str, Any] = {}
 
@@ -42,7 +41,18 @@ class LangGraphLoader(EntryLoader):
             return None
         state = state_from(graph, inputs.all, strict=inputs.left)
         context = {name: inputs.all[name] for name in context_fields(graph) & inputs.all.keys()}
-        return LoadedEntry(start=lambda: self._answer(_run(graph, state, context or None)))
+        return LoadedEntry(start=lambda: self._answer(self._run(graph, state, context or None)))
+
+    def _run(self, graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
+        """Run a graph to its end, resuming each pause with the next of the case's `answers`."""
+        saver = type(graph.checkpointer)
+        blocks = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
+        invoke = graph.invoke if blocks else graph.ainvoke  # Only `ainvoke` runs async nodes.
+        while True:
+            final = run_to_completion(invoke(state, dict(_CONFIG), context=context))
+            if not (graph.checkpointer and (resumption := self._pauses.answer(_CONFIG, final))):
+                return final
+            state = resumption.input
 
     def load_definition(self, file: Path, name: str, inputs: CaseInputs) -> LoadedEntry:
         place, _, attribute = _listed_graph(file, name).rpartition(":")
@@ -107,26 +117,6 @@ class LangGraphLoader(EntryLoader):
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)
-
-
-def _run(graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
-    """Run a graph to its end, resuming each `interrupt()` with the next of the case's `answers`."""
-    saver = type(graph.checkpointer)
-    blocking = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
-    invoke = graph.invoke if blocking else graph.ainvoke  # Only `ainvoke` runs async nodes.
-    while True:
-        final = run_to_completion(invoke(state, dict(_CONFIG), context=context))
-        pauses = final.get(_INTERRUPT) if isinstance(final, Mapping) else None
-        if not (pauses and graph.checkpointer):
-            return final
-        state = Command(resume={pause.id: _decoded(input(pause.value)) for pause in pauses})
-
-
-def _decoded(answer: str) -> Any:
-    try:
-        return json.loads(answer) if answer.startswith(("{", "[", "true", "false")) else answer
-    except ValueError:
-        return answer
 
 
 def _listed_graph(file: Path, name: str) -> str:

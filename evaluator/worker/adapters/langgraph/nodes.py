@@ -14,7 +14,8 @@ from ....trace.names import name_key
 from ...interception import InterceptedCall, OnEnd, intercept
 from ...recorder import OpenSpan
 from ..base import Instrumentation
-from .loader import LangGraphLoader, Pregel
+from .loader import LangGraphLoader, Pregel, StateGraph
+from .pauses import GraphInterrupt, GraphPauses, is_resumption, thread_of
 from .state import answer_text
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
@@ -38,20 +39,29 @@ class _GraphRun:
     """The graph's final state, whichever stream mode its caller chose."""
     sent: dict[str, list[tuple[OpenSpan, Any]]] = field(default_factory=dict)
     """For each node, the spans of the nodes that routed to it, with the `Send` if they used one."""
+    span: OpenSpan | None = None
+    caller: OpenSpan | None = None
+    """The span that was current when the graph was called."""
+    is_paused: bool = False
+    paused_nodes: dict[str, tuple[OpenSpan, list[OpenSpan]]] = field(default_factory=dict)
+    """The span and the senders of each node that called `interrupt()`, by the id of its task."""
 
 
 class NodeObserver:
     """Opens a span for each run of a graph and of its nodes, and finds their handoffs."""
 
-    def __init__(self, instrumentation: Instrumentation, loader: LangGraphLoader) -> None:
-        self._instrumentation, self._loader = instrumentation, loader
-        self._runs: dict[OpenSpan, _GraphRun] = {}
+    def __init__(
+        self, instrumentation: Instrumentation, loader: LangGraphLoader, pauses: GraphPauses
+    ) -> None:
+        self._recorder, self._tools = instrumentation.recorder, instrumentation.tools
+        self._tracker, self._kickoffs = instrumentation.handoff_tracker, instrumentation.kickoffs
+        self._loader, self._pauses = loader, pauses
+        self._runs: dict[OpenSpan | None, _GraphRun] = {}
+        self._paused_runs: dict[object, _GraphRun] = {}
 
     def install(self) -> None:
-        recorder = self._instrumentation.recorder
-        intercept(
-            recorder, pkgutil.resolve_name("langgraph.graph:StateGraph"), "compile", self._compile
-        )
+        recorder = self._recorder
+        intercept(recorder, StateGraph, "compile", self._compile)
         for name in ("stream", "astream"):
             intercept(recorder, Pregel, name, self._graph)
         # Callbacks say that a node ran, but not which of its writes chose the next one. So
@@ -59,10 +69,18 @@ class NodeObserver:
         # https://github.com/langchain-ai/langgraph/blob/main/libs/langgraph/langgraph/pregel/_runner.py
         for name in ("run_with_retry", "arun_with_retry"):
             intercept(recorder, pkgutil.resolve_name("langgraph.pregel._runner"), name, self._node)
+        # A stop at a breakpoint leaves no mark in what `invoke` returns. In LangGraph 1.0 to 1.3
+        # it passes through this private method:
+        # https://github.com/langchain-ai/langgraph/blob/main/libs/langgraph/langgraph/pregel/_loop.py
+        loop = pkgutil.resolve_name("langgraph.pregel._loop:PregelLoop")
+        intercept(recorder, loop, "_suppress_interrupt", self._loop_ends)
 
     @property
     def run_here(self) -> _GraphRun | None:
-        return self._runs.get(self._instrumentation.recorder.current)  # type: ignore[arg-type]
+        return self._runs.get(self._recorder.current)
+
+    def _enclosing_run(self) -> _GraphRun | None:
+        return next(filter(None, map(self._runs.get, self._recorder.enclosing())), None)
 
     def _compile(self, _: InterceptedCall) -> OnEnd:
         return lambda graph, error: None if error else self._declare(graph)
@@ -70,84 +88,121 @@ class NodeObserver:
     def _declare(self, graph: Any) -> None:
         if not _is_prebuilt(graph):
             for name in (name for name in graph.nodes if not name.startswith(_HIDDEN)):
-                self._instrumentation.recorder.declare(
-                    "step" if _runs_tools(graph, name) else "agent", name
-                )
+                self._recorder.declare("step" if _runs_tools(graph, name) else "agent", name)
         elif graph.name != _UNNAMED:
-            self._instrumentation.recorder.declare("agent", graph.name)
+            self._recorder.declare("agent", graph.name)
 
     def _graph(self, call: InterceptedCall) -> OnEnd:
-        recorder, handoff_tracker, graph = (
-            self._instrumentation.recorder,
-            self._instrumentation.handoff_tracker,
-            call.args[0],
-        )
-        outermost = not self._instrumentation.kickoffs.is_nested
+        graph, config, caller = call.args[0], call.get(2, "config"), self._recorder.current
+        outermost = not self._kickoffs.is_nested
         if outermost:
             call.set(1, "input", self._loader.kickoff(graph, call.get(1, "input")))
-        run, node = _GraphRun(graph, _is_prebuilt(graph)), recorder.current
-        name = graph.name if graph.name != _UNNAMED else None
-        merged = run.is_agent and self._is_the_node(node, graph, name)
-        if node and merged:
-            span = node
+        given, is_subgraph = call.get(1, "input"), self._enclosing_run() is not None
+        # A subgraph is resumed by running the node that called it again, with the same input.
+        identity = (caller if is_subgraph else None, graph.name, thread_of(config))
+        paused = self._paused_runs.pop(identity, None)
+        if is_resumption(given):
+            self._pauses.resumed(config)
+        elif not is_subgraph:
+            paused = None
+        run = _GraphRun(graph, _is_prebuilt(graph), caller=caller)
+        run.sent = paused.sent if paused else {}
+        shares_span = run.is_agent and self._is_the_node(caller, graph)
+        if caller and shares_span:
+            span = caller
+        elif paused and paused.span and paused.caller is caller:
+            span, run.paused_nodes = self._tracker.resume(paused.span), paused.paused_nodes
         else:
-            name = name or ("agent" if run.is_agent else None)
-            kind: Any = "agent" if run.is_agent else "flow"
-            span = handoff_tracker.begin(
-                kind, name or "graph", call.get(1, "input"), called_as=name
-            )
-            if run.is_agent:
-                recorder.declare("agent", span.name)
-        self._runs[span] = run
+            span = self._begin_graph(run, given)
+        run.span, self._runs[span] = span, run
 
         def end(_: Any, error: BaseException | None) -> None:
             self._runs.pop(span, None)
-            if not merged:
-                handoff_tracker.finish(span, answer_text(run.state), _fault(error))
+            if run.is_paused:
+                self._paused_runs[identity] = run
+            if not shares_span:
+                self._end(span, answer_text(run.state), _fault(error), paused=run.is_paused)
             if outermost:
-                self._instrumentation.kickoffs.last = (graph, run.state)
+                self._kickoffs.last = (graph, run.state)
 
         return end
 
-    def _is_the_node(self, node: OpenSpan | None, graph: Any, name: str | None) -> bool:
+    def _begin_graph(self, run: _GraphRun, given: Any) -> OpenSpan:
+        name = _own_name(run.graph)
+        if not run.is_agent:
+            return self._tracker.begin("flow", name or "graph", given, called_as=name)
+        name = name or "agent"
+        self._recorder.declare("agent", name)
+        return self._tracker.begin("agent", name, given, called_as=name)
+
+    def _is_the_node(self, node: OpenSpan | None, graph: Any) -> bool:
         """Return whether a prebuilt agent shares the span of the node that holds or calls it."""
         if not node or node.kind != "agent" or node in self._runs:
             return False
+        name = _own_name(graph)
         if name and node.key is graph:
-            self._instrumentation.recorder.declare("agent", node.name, name)
+            self._recorder.declare("agent", node.name, name)
         return not name or node.key is graph or name_key(name) == name_key(node.name)
 
+    def _loop_ends(self, call: InterceptedCall) -> None:
+        if isinstance(call.args[2], GraphInterrupt):
+            self._pauses.at_breakpoint(call.args[0])
+            if run := self.run_here:
+                run.is_paused = True
+
     def _node(self, call: InterceptedCall) -> OnEnd | None:
-        task, handoff_tracker = call.args[0], self._instrumentation.handoff_tracker
-        around = (self._runs.get(span) for span in self._instrumentation.recorder.enclosing())
-        run = next(filter(None, around), None)
-        if not run or run.is_agent or task.name.startswith(_HIDDEN):
+        task, run = call.args[0], self._enclosing_run()
+        if not run:
             return None
-        senders = _take_senders(run, task)
-        # Routing to the node that runs a model's tool calls is not a handoff, even if the user
-        # wrote that node.
-        asked = [
-            call
-            for sender in senders
-            for call in self._instrumentation.tools.waiting(sender, "tool")
-        ]
-        if _runs_tools(run.graph, task.name) or any(
-            self._instrumentation.tools.knows(c.name) for c in asked
-        ):
-            span = handoff_tracker.begin("step", task.name, None)
-        else:
-            span = handoff_tracker.begin("agent", task.name, task.input, senders=senders)
-            span.key = getattr(run.graph.nodes.get(task.name), "bound", None)
-            self._instrumentation.recorder.declare("agent", task.name)
+
+        def pauses(error: BaseException | None) -> bool:
+            if interrupted := isinstance(error, GraphInterrupt):
+                self._pauses.interrupted(task.config, error)
+                run.is_paused = True
+            return interrupted
+
+        if run.is_agent or task.name.startswith(_HIDDEN):
+            return lambda _, error: pauses(error)
+        span, senders = self._begin_node(run, task)
 
         def end(result: Any, error: BaseException | None) -> None:
             # When a tool routes to another node, the sender is the agent that called the tool.
-            sender = span if span.kind == "agent" else next(iter(senders), None)
-            for target, send in _chosen(run.graph, task) if sender else ():
-                run.sent.setdefault(target, []).append((sender, send))  # type: ignore[arg-type]
-            handoff_tracker.finish(span, _update(result, task.writes), _fault(error))
+            if sender := span if span.kind == "agent" else next(iter(senders), None):
+                for target, send in _chosen(run.graph, task):
+                    run.sent.setdefault(target, []).append((sender, send))
+            if paused := pauses(error):
+                run.paused_nodes[task.id] = span, senders
+            self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 
         return end
+
+    def _begin_node(self, run: _GraphRun, task: Any) -> tuple[OpenSpan, list[OpenSpan]]:
+        """Open a node's span, and return it with the spans of the nodes that routed to it."""
+        if paused := run.paused_nodes.pop(task.id, None):
+            self._tracker.resume(paused[0])
+            return paused
+        senders = _take_senders(run, task)
+        # Routing to the node that runs a model's tool calls is not a handoff, even if the user
+        # wrote that node.
+        asked = [call for sender in senders for call in self._tools.waiting(sender, "tool")]
+        if _runs_tools(run.graph, task.name) or any(self._tools.knows(c.name) for c in asked):
+            return self._tracker.begin("step", task.name, None), senders
+        span = self._tracker.begin("agent", task.name, task.input, senders=senders)
+        span.key = getattr(run.graph.nodes.get(task.name), "bound", None)
+        self._recorder.declare("agent", task.name)
+        return span, senders
+
+    def _end(
+        self, span: OpenSpan, output: Any, error: BaseException | None, *, paused: bool
+    ) -> None:
+        if paused and not error:
+            self._tracker.suspend(span)
+        else:
+            self._tracker.finish(span, output, error)
+
+
+def _own_name(graph: Any) -> str | None:
+    return None if graph.name == _UNNAMED else str(graph.name)
 
 
 def _take_senders(run: _GraphRun, task: Any) -> list[OpenSpan]:

@@ -29,15 +29,16 @@ class AgentRunObserver:
 
     def __init__(self, instrumentation: Instrumentation) -> None:
         self._instrumentation = instrumentation
+        self._recorder, self._tools = instrumentation.recorder, instrumentation.tools
+        self._tracker, self._kickoffs = instrumentation.handoff_tracker, instrumentation.kickoffs
         self._active_agents: dict[OpenSpan | None, OpenSpan | None] = {}
         """For each run's span, the span of its active agent."""
+        self._paused_runs: dict[tuple[OpenSpan | None, str], OpenSpan] = {}
+        """The span of each paused run, by the span that started it and the call that it awaits."""
         self._as_tools: dict[str, HandoffReceiver] = {}
 
     def install(self) -> None:
-        recorder, runner = (
-            self._instrumentation.recorder,
-            pkgutil.resolve_name("agents.run:AgentRunner"),
-        )
+        recorder, runner = self._recorder, pkgutil.resolve_name("agents.run:AgentRunner")
         intercept(recorder, runner, "run", self._run)
         intercept(recorder, runner, "run_streamed", self._run_streamed)
         intercept(recorder, sdk.Agent, "get_system_prompt", self._turn)
@@ -48,10 +49,10 @@ class AgentRunObserver:
         intercept_in_subclasses(recorder, sdk.Model, asking, self._model, _is_completed)
 
     def _declare(self, agent: Any) -> None:
-        self._instrumentation.recorder.declare("agent", agent.name)
-        self._instrumentation.tools.has_late_tools |= bool(agent.mcp_servers)
+        self._recorder.declare("agent", agent.name)
+        self._tools.has_late_tools |= bool(agent.mcp_servers)
         for guardrail in (*agent.input_guardrails, *agent.output_guardrails):
-            self._instrumentation.recorder.declare("guardrail", guardrail.get_name())
+            self._recorder.declare("guardrail", guardrail.get_name())
         for tool in agent.tools:
             self._offer(tool)
 
@@ -64,33 +65,60 @@ class AgentRunObserver:
         return lambda tool, error: error or self._as_tools.update({tool.name: receiver})
 
     def _run(self, call: InterceptedCall) -> OnEnd:
-        kickoffs, handoff_tracker = (
-            self._instrumentation.kickoffs,
-            self._instrumentation.handoff_tracker,
-        )
+        kickoffs, caller = self._kickoffs, self._recorder.current
         first, outermost = call.get(1, "starting_agent"), not kickoffs.is_nested
         if outermost:
             with kickoffs.beginning():
-                self._instrumentation.tools.refuse_stray_stubs()
+                self._tools.refuse_stray_stubs()
                 call.set(2, "input", kickoffs.message(call.get(2, "input")))
         given = call.get(2, "input")
-        # Anything else is the state of a paused run, which is being resumed.
-        given = given if isinstance(given, str | list) else None
-        run = handoff_tracker.begin("crew", first.name, given, called_as=first.name)
-        self._active_agents[run] = None
+        is_fresh = isinstance(given, str | list)  # Otherwise it is the state of a paused run.
+        if is_fresh or not (run := self._resume(caller, given)):
+            given = given if is_fresh else None
+            run = self._tracker.begin("crew", first.name, given, called_as=first.name)
+            self._active_agents[run] = None
 
         def end(result: Any, error: BaseException | None) -> None:
-            output = output_text(getattr(result, "final_output", None))
-            if agent := self._active_agents.pop(run):
-                # A tripwire stops the run on purpose, so the agent itself did not fail.
-                handoff_tracker.finish(
-                    agent, output, None if "Tripwire" in type(error).__name__ else error
-                )
-            handoff_tracker.finish(run, output, error)
+            if not error and (approvals := getattr(result, "interruptions", None)):
+                self._pause(caller, run, approvals)
+            else:
+                self._finish(run, output_text(getattr(result, "final_output", None)), error)
             if outermost:
                 kickoffs.last = (first, result)
 
         return end
+
+    def _finish(self, run: OpenSpan, output: str | None, error: BaseException | None) -> None:
+        if agent := self._active_agents.pop(run):
+            # A tripwire stops the run on purpose, so the agent itself did not fail.
+            tripped = "Tripwire" in type(error).__name__
+            self._tracker.finish(agent, output, None if tripped else error)
+        self._tracker.finish(run, output, error)
+
+    def _pause(self, caller: OpenSpan | None, run: OpenSpan, approvals: Any) -> None:
+        for approval in approvals:
+            key = _approval_key(approval)
+            self._recorder.paused(
+                key, f"approval of {approval.agent.name}'s call to {approval.name}"
+            )
+            self._paused_runs[caller, key] = run
+        self._tools.postpone_requests()
+        for span in filter(None, (self._active_agents[run], run)):
+            self._tracker.suspend(span)
+
+    def _resume(self, caller: OpenSpan | None, state: Any) -> OpenSpan | None:
+        """Reopen the spans of a paused run, unless it is resumed elsewhere, as in a later turn."""
+        run = None
+        for key in map(_approval_key, state.get_interruptions()):
+            self._recorder.resumed(key)
+            run = self._paused_runs.pop((caller, key), run)
+        if not run or run not in self._active_agents:
+            return None
+        self._tracker.resume(run)
+        if agent := self._active_agents[run]:
+            with self._recorder.at(run):  # The run stays the current span.
+                self._tracker.resume(agent)
+        return run
 
     def _run_streamed(self, call: InterceptedCall) -> OnEnd:
         """Close a streamed run's span when its background task ends.
@@ -103,7 +131,7 @@ class AgentRunObserver:
 
         def started(result: Any, error: BaseException | None) -> None:
             def finished(task: Any) -> None:
-                with self._instrumentation.recorder.reporting_faults():
+                with self._recorder.reporting_faults():
                     raised = None if task.cancelled() else task.exception()
                     end(result, raised or getattr(result, "_stored_exception", None))
 
@@ -116,27 +144,20 @@ class AgentRunObserver:
         return started
 
     def _turn(self, call: InterceptedCall) -> None:
-        agent, run, handoff_tracker = (
-            call.args[0],
-            self._instrumentation.recorder.current,
-            self._instrumentation.handoff_tracker,
-        )
+        agent, run = call.args[0], self._recorder.current
         before = self._active_agents.get(run)
         if run not in self._active_agents or (before and before.name == agent.name):
             return
         if before:
-            handoff_tracker.finish(before)
+            self._tracker.finish(before)
         fixed = [agent.instructions] if isinstance(agent.instructions, str) else []
         senders = [before] if before else []
-        self._active_agents[run] = handoff_tracker.begin(
+        self._active_agents[run] = self._tracker.begin(
             "agent", agent.name, None, senders=senders, instructions=fixed
         )
 
     def _model(self, call: InterceptedCall) -> OnEnd | None:
-        recorder, handoff_tracker = (
-            self._instrumentation.recorder,
-            self._instrumentation.handoff_tracker,
-        )
+        recorder = self._recorder
         # This model is wrapped by another, whose call is already recorded.
         if (here := recorder.current) and here.kind == "model":
             return None
@@ -150,46 +171,53 @@ class AgentRunObserver:
         messages = system_message(call.get(1, "system_instructions"))
         messages += read_messages(to_jsonable(call.get(2, "input")))
         model = str(getattr(call.args[0], "model", None) or "model")
-        span = handoff_tracker.model_called(
+        span = self._tracker.model_called(
             model, messages, [*{tool.name for tool in tools}.union(receivers)]
         )
 
         def end(result: Any, error: BaseException | None) -> None:
             response = getattr(result, "response", result)
             if error or not hasattr(response, "output"):
-                return handoff_tracker.model_failed(
+                return self._tracker.model_failed(
                     span, error or RuntimeError("the stream ended early")
                 )
             items, usage = to_jsonable(response.output), response.usage
             tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-            handoff_tracker.model_replied(
-                span, merge_reply(read_messages(items)), tokens, receivers
-            )
+            self._tracker.model_replied(span, merge_reply(read_messages(items)), tokens, receivers)
             return self._other_calls(span, items)
 
         return end
 
     def _other_calls(self, model: OpenSpan, items: Any) -> None:
         """Record calls to tools that the provider ran itself, or whose bodies are not observed."""
-        recorder = self._instrumentation.recorder
+        recorder = self._recorder
         for item in mappings(items):
             kind = str(item.get("type")).removesuffix("_call")
+            name = item.get("name") or kind
             fields: dict[str, Any]
             if kind in _HOSTED:
                 fields = {"status": "failed" if item.get("status") == "failed" else "ok", "runs": 1}
             elif kind in _UNOBSERVED:
                 fields = {"status": "unfinished"}
+                reason = f"Whether the {kind} tool ran, and what it returned, cannot be observed."
+                recorder.blind_spot(
+                    "unobserved_tool", reason, hides=("tools",), only=("tool", name)
+                )
             else:
                 continue
             recorder.add(
                 "tool",
                 within=model.parent,
                 agent=model.fields["agent"],
-                name=item.get("name") or kind,
+                name=name,
                 input=next(filter(None, map(item.get, _ARGUMENT_KEYS)), None),
                 end=recorder.now(),
                 **fields,
             )
+
+
+def _approval_key(approval: Any) -> str:
+    return f"approval {approval.call_id}"
 
 
 def _is_completed(event: Any) -> bool:

@@ -1,0 +1,163 @@
+"""Compares a trace with the gateway's record of the trial, to find what the framework left out."""
+
+import dataclasses
+import itertools
+from collections.abc import Iterator, Mapping, Sequence
+from typing import get_args
+
+from evaluator.gateway import ModelExchange
+from evaluator.gateway.replies import events
+from evaluator.text import listing
+from evaluator.trace import Aspect, BlindSpot, Span, Trace
+from evaluator.trace.messages import merge_reply
+from evaluator.trace.reconciliation import (
+    AGENTS_WORK,
+    ToolRequest,
+    find_blind_spots,
+    is_known_tool,
+    result_of,
+    tool_requests,
+    unaccounted,
+    unaccounted_blind_spots,
+    unreported_agent,
+)
+from evaluator.trial.traffic import reply_message, request_messages
+from evaluator.worker.protocol import NO_SPAN
+
+_UNTRACED_PROCESS = BlindSpot(
+    cause="child_process",
+    hides=AGENTS_WORK,
+    reason="A model was called from a process, or through a client, that could not be traced.",
+)
+
+
+def with_blind_spots(trace: Trace, exchanges: Mapping[int, list[ModelExchange]]) -> Trace:
+    """Complete a trace from the gateway's record where that is possible, and mark where it is not.
+
+    `exchanges` is keyed by the id of the model span.
+    """
+    # With no framework, the trace was read from the gateway's record in the first place.
+    if not trace.find("function"):
+        trace = _GatewayRecord(trace, exchanges).reconciled()
+    return dataclasses.replace(trace, blind_spots=find_blind_spots(trace))
+
+
+def with_pauses(trace: Trace, waiting_for: Sequence[str]) -> Trace:
+    """Mark a trial as paused if its entry point returned while a run still waited for a person."""
+    if not waiting_for or trace.ending != "finished":
+        return trace
+    reason = f"It paused for {listing(dict.fromkeys(waiting_for), most=3)}, and was not resumed."
+    spot = BlindSpot(cause="paused", hides=get_args(Aspect), reason=reason)
+    spots = (*trace.blind_spots, spot)
+    return dataclasses.replace(trace, ending="paused", reason=reason, blind_spots=spots)
+
+
+class _GatewayRecord:
+    """What the gateway saw of each model call that a model answered with text or tool calls."""
+
+    def __init__(self, trace: Trace, exchanges: Mapping[int, list[ModelExchange]]) -> None:
+        self._trace = trace
+        answered = {
+            n: [e for e in made if e.generates and e.usage] for n, made in exchanges.items()
+        }
+        # One call can be several requests, as when a model class runs its own loop of tool calls.
+        self._exchanges = {n: made for n, made in answered.items() if made}
+        self._calls = [call for call in trace.model_calls if call.id in self._exchanges]
+        self._replies = {
+            n: merge_reply(list(map(reply_message, made))) for n, made in self._exchanges.items()
+        }
+        self._reporting_agents = {call.agent for call in trace.model_calls if _is_reported(call)}
+
+    def reconciled(self) -> Trace:
+        trace = self._trace
+        requests = [r for call in self._calls for r in tool_requests(call, self._replies[call.id])]
+        missing = unaccounted(trace, requests)
+        own = [request for request in missing if self._ran_in_own_loop(request)]
+        unknown = [request for request in missing if request not in own]
+        numbers = itertools.count(max((span.id for span in trace.spans), default=0) + 1)
+        spans = (*map(self._filled, trace.spans), *map(self._tool_span, own, numbers))
+        spots = (
+            *trace.blind_spots,
+            *self._calls_of_no_agent(),
+            *unaccounted_blind_spots(trace, unknown, lambda each: self._result(each) is not None),
+        )
+        return dataclasses.replace(trace, spans=spans, blind_spots=spots)
+
+    def _calls_of_no_agent(self) -> Iterator[BlindSpot]:
+        for call in (call for call in self._calls if not _is_reported(call)):
+            label, place = self._exchanges[call.id][-1].span, self._trace.parent_of(call)
+            if label != NO_SPAN and place is None:
+                yield _UNTRACED_PROCESS
+            elif place and self._holds_only_agents(place):
+                yield unreported_agent(place)
+
+    def _holds_only_agents(self, span: Span) -> bool:
+        """Return whether a span is a team or a graph, in which no code but an agent's runs.
+
+        A crew that has tasks does not count, since the user's callbacks run directly inside it.
+        """
+        has_tasks = any(child.kind == "task" for child in self._trace.children(span))
+        return span.kind in ("crew", "flow") and not has_tasks
+
+    def _ran_in_own_loop(self, request: ToolRequest) -> bool:
+        """Return whether the project's own code ran this call, and sent the model its result."""
+        place = self._trace.parent_of(request.model)
+        by_framework = _is_reported(request.model) and place is not None and place.kind == "agent"
+        if by_framework or request.is_handoff or is_known_tool(self._trace, request.name):
+            return False
+        return request.id is not None and self._result(request) is not None
+
+    def _result(self, request: ToolRequest) -> str | None:
+        """Return the result that a later request gave the model for this call, if one did."""
+        first = self._exchanges[request.model.id][0]
+        if _forces_one_tool(first):
+            return None
+        made = itertools.chain.from_iterable(self._exchanges.values())
+        later = (request_messages(each) for each in made if each.started > first.started)
+        return result_of(request, itertools.chain.from_iterable(later))
+
+    def _filled(self, span: Span) -> Span:
+        """Give a call that only the gateway saw its messages and its reply.
+
+        If the framework reports an agent's calls, any other call in that agent's span is a tool's
+        or the framework's own. It stays empty, so that `receives` gives the agent no credit for it.
+        """
+        if span.id not in self._exchanges or _is_reported(span):
+            return span
+        if span.agent and span.agent in self._reporting_agents:
+            return span
+        reply = self._replies[span.id]
+        output = reply if reply["tool_calls"] else reply["content"] or None
+        sent = request_messages(self._exchanges[span.id][-1])
+        return dataclasses.replace(span, input=sent, output=output)
+
+    def _tool_span(self, request: ToolRequest, number: int) -> Span:
+        model = request.model
+        moment = model.start if model.end is None else model.end
+        return Span(
+            id=number,
+            kind="tool",
+            name=request.name,
+            parent=model.parent,
+            agent=model.agent,
+            status="ok",
+            start=moment,
+            end=moment,
+            input=request.arguments,
+            output=self._result(request),
+            runs=1,
+        )
+
+
+def _forces_one_tool(exchange: ModelExchange) -> bool:
+    """Return whether a request names the tool to call, as one for a structured answer does.
+
+    What is sent back for such a call is a complaint about its arguments, and not a result.
+    """
+    choice = next(iter(events(exchange.request)), {}).get("tool_choice")
+    return isinstance(choice, dict) and bool(choice.keys() & {"function", "name"})
+
+
+def _is_reported(call: Span) -> bool:
+    """Return whether the framework reported a model call. Otherwise only the gateway saw it."""
+    return call.input is not None

@@ -1,0 +1,84 @@
+"""Detects that a graph has paused, and resumes it from the case's `answers`.
+
+A graph pauses when a node or a tool calls `interrupt()`, or at a breakpoint that was set with
+`interrupt_before` or `interrupt_after`. Either way the call returns as if the graph had finished.
+"""
+
+from __future__ import annotations
+
+import json
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from ...jsonable import to_jsonable
+from ...pauses import is_approval, next_answer
+from ..base import Instrumentation
+
+Command: Any = pkgutil.resolve_name("langgraph.types:Command")
+GraphInterrupt: Any = pkgutil.resolve_name("langgraph.errors:GraphInterrupt")
+
+_LONGEST_QUESTION = 200
+
+
+@dataclass(frozen=True)
+class Resumption:
+    """The input with which to call a paused graph again. For a breakpoint it is None."""
+
+    input: Any
+
+
+class GraphPauses:
+    """Keeps track of the threads that are paused, each until a call resumes it."""
+
+    def __init__(self, instrumentation: Instrumentation) -> None:
+        self._recorder, self._tools = instrumentation.recorder, instrumentation.tools
+        self._waiting_for: dict[str, str] = {}
+
+    def interrupted(self, config: Any, error: Any) -> None:
+        """Record the pause behind a `GraphInterrupt`, unless it only passes on a breakpoint."""
+        for interrupt in error.args[0] if error.args else ():
+            question = json.dumps(to_jsonable(interrupt.value), ensure_ascii=False)
+            self._pause(config, f"a person, who was asked {question[:_LONGEST_QUESTION]}")
+
+    def at_breakpoint(self, loop: Any) -> None:
+        if loop.status in ("interrupt_before", "interrupt_after"):
+            nodes = ", ".join(sorted({task.name for task in loop.tasks.values()}))
+            self._pause(loop.config, f"approval {loop.status.removeprefix('interrupt_')} {nodes}")
+
+    def _pause(self, config: Any, waiting_for: str) -> None:
+        thread = thread_of(config)
+        self._recorder.paused(thread, self._waiting_for.setdefault(thread, waiting_for))
+        self._tools.postpone_requests()
+
+    def resumed(self, config: Any) -> None:
+        if self._waiting_for.pop(thread_of(config), None):
+            self._recorder.resumed(thread_of(config))
+
+    def answer(self, config: Any, state: Any) -> Resumption | None:
+        """Return how to resume the thread, or None if it is not paused or has to stay so."""
+        if not (waiting_for := self._waiting_for.get(thread_of(config))):
+            return None
+        interrupts = state.get("__interrupt__") if isinstance(state, Mapping) else None
+        if not interrupts:
+            approval = next_answer(f"The graph waits for {waiting_for}.")
+            return Resumption(None) if approval is not None and is_approval(approval) else None
+        answers = {each.id: next_answer(each.value) for each in interrupts}
+        given = {key: _decoded(answer) for key, answer in answers.items() if answer is not None}
+        return Resumption(Command(resume=given)) if given else None
+
+
+def is_resumption(graph_input: Any) -> bool:
+    return graph_input is None or isinstance(graph_input, Command)
+
+
+def thread_of(config: Any) -> str:
+    return f"thread {((config or {}).get('configurable') or {}).get('thread_id')}"
+
+
+def _decoded(answer: str) -> Any:
+    try:
+        return json.loads(answer) if answer.startswith(("{", "[", "true", "false")) else answer
+    except ValueError:
+        return answer

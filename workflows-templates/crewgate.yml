@@ -1,3 +1,4 @@
+# The check for pull requests. Add crewgate-nightly.yml too: it records the baseline.
 name: crewgate
 
 on:
@@ -6,40 +7,20 @@ on:
     # other labels, as a skipped job counts as passed: crewgate repeats its verdict for free.
     types: [opened, synchronize, reopened, labeled, unlabeled]
   merge_group:
-  schedule:
-    - cron: "23 3 * * *"
-  workflow_dispatch:
+  workflow_dispatch: # for any branch but the default one
 
 permissions: {}
 
 concurrency:
   group: ${{ github.workflow }}-${{ github.ref }}
-  # A new commit cancels the run of the last one. Anything else waits its turn.
+  # A new commit cancels the run of the last one. Any other run waits, but GitHub lets only one
+  # wait at a time: a newer pending run cancels the older pending one.
   cancel-in-progress: ${{ github.event.action == 'synchronize' }}
 
 jobs:
-  # Only this job can write to the repository, and it runs only the default branch's code.
-  nightly:
-    name: nightly
-    if: github.event_name == 'schedule' || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)
-    runs-on: ubuntu-latest
-    timeout-minutes: 120
-    permissions:
-      contents: write # for the history branch
-      issues: write # for the incident
-    env:
-      CREWGATE_WEBHOOK_URL: ${{ secrets.CREWGATE_WEBHOOK_URL }} # optional
-    steps:
-      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
-        with:
-          persist-credentials: false
-      - uses: crewgate/crewgate@v1 # zizmor: ignore[unpinned-uses]
-        env:
-          OPENAI_API_KEY: ${{ secrets.OPENAI_API_KEY }}
-
   crewgate:
     name: crewgate
-    if: ${{ !(github.event_name == 'schedule' || (github.event_name == 'workflow_dispatch' && github.ref_name == github.event.repository.default_branch)) }}
+    if: github.event_name != 'workflow_dispatch' || github.ref_name != github.event.repository.default_branch
     runs-on: ubuntu-latest
     timeout-minutes: 60
     permissions:

@@ -19,7 +19,7 @@ from evaluator.starter.next_steps import next_steps
 from evaluator.starter.observe import TRIALS, observe, observe_draft
 from evaluator.starter.observed_hosts import hosts_section
 from evaluator.starter.suite import SuiteDraft
-from evaluator.starter.workflow import workflow_path, workflow_text
+from evaluator.starter.workflow import workflows
 from evaluator.starter.yaml_text import comment, indent
 from evaluator.suite import read_suite
 from evaluator.text import escape_for_log
@@ -39,7 +39,7 @@ _FOR_A_RUN = ("tier", "case", "trials", "concurrency", "model_script", *SANDBOX_
 )
 @with_options("config", *_FOR_A_RUN, helps={"tier": "The tier."}, tier="smoke", trials=TRIALS)
 def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) -> None:
-    """Write a first suite and its workflow. No file is ever overwritten."""
+    """Write a first suite and its workflows. No file is ever overwritten."""
     if not observing and (flag := first_given(_FOR_A_RUN)):
         raise BadUsage(f"Give {flag} only with --observe. Without it, nothing runs.")
     if observing and dry_run:
@@ -66,9 +66,9 @@ def init(options: RunOptions, crew: str | None, dry_run: bool, observing: bool) 
             failure = error
 
     repository = repository_of(suite.parent) or _outermost(draft.project.root)
-    workflow = workflow_text(repository, suite, draft.environment)
+    files = {suite: text, **workflows(repository, suite, draft.environment)}
     is_new = not suite.exists()
-    for path, content in ((suite, text), (workflow_path(repository, suite), workflow)):
+    for path, content in files.items():
         (_print if dry_run else _write)(path, content)
     if failure:
         raise failure

@@ -9,6 +9,7 @@ from tests.support.projects import OBJECT, SHAPES, with_parts, write
 from tests.support.starter import case, suite
 
 WORKFLOW = ".github/workflows/crewgate.yml"
+NIGHTLY = ".github/workflows/crewgate-nightly.yml"
 
 
 def step(folder, workflow=WORKFLOW):
@@ -221,16 +222,30 @@ def test_nothing_is_overwritten(init, tmp_path):
     init({"crew.py": OBJECT, WORKFLOW: "mine"})
     write(tmp_path, {"other.py": OBJECT})
     before = tree(tmp_path)
-    assert init({}).stderr.count("Kept") == 2
+    assert init({}).stderr.count("Kept") == 3
     assert tree(tmp_path) == before
     assert (tmp_path / WORKFLOW).read_text() == "mine"
+
+
+def test_a_workflow_that_already_runs_the_night_gets_no_second_one(init, tmp_path):
+    init({"crew.py": OBJECT, WORKFLOW: "on:\n  pull_request:\n  schedule:\n    - cron: 1 1 * * *"})
+    assert not (tmp_path / NIGHTLY).exists()
+
+
+def test_a_suite_called_nightly_does_not_take_another_suites_night(init, tmp_path):
+    init({"crew.py": OBJECT})
+    init({}, "--config", "nightly.yaml")
+    files = list((tmp_path / WORKFLOW).parent.iterdir())
+    assert len({yaml.safe_load(file.read_text())["name"] for file in files}) == 4
+    night = (tmp_path / NIGHTLY).with_stem("crewgate-nightly-suite-nightly")
+    assert "config: nightly.yaml" in night.read_text()
 
 
 def test_a_dry_run_prints_what_would_be_written(init, tmp_path):
     printed = init({"crew.py": OBJECT}, "--dry-run").stdout
     assert {path.name for path in tree(tmp_path)} == {"crew.py", "HEAD"}
     init({})
-    files = [(tmp_path / name).read_text() for name in ("crewgate.yaml", WORKFLOW)]
+    files = [(tmp_path / name).read_text() for name in ("crewgate.yaml", WORKFLOW, NIGHTLY)]
     assert list(yaml.safe_load_all(printed)) == [yaml.safe_load(text) for text in files]
 
 

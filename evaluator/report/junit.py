@@ -15,7 +15,7 @@ def render_junit(report: Report) -> str:
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
     if drop := wording.suite_drop_warning(report):
-        tests.append(_test(report, "pass rate across the suite", 1))
+        tests.append(_test(report, "pass rate across the suite"))
         _result(tests[-1], "fail", drop, drop)
     already_red = any(test.find("error") is not None for test in tests)
     if report.problem or (report.verdict == "error" and not already_red):
@@ -25,8 +25,11 @@ def render_junit(report: Report) -> str:
         for attribute, tag in (("failures", "failure"), ("errors", "error"), ("skipped", "skipped"))
     }
     totals = {"tests": str(len(tests)), **counts, "time": f"{report.seconds:.3f}"}
+    # The schema of Jenkins's xUnit plugin allows `skipped` and `file` only on `testsuite`.
     root = Element("testsuites", totals, name="crewgate")
-    suite = SubElement(root, "testsuite", totals, name=_xml(f"{report.suite} ({report.tier})"))
+    del root.attrib["skipped"]
+    name = _xml(f"{report.suite} ({report.tier})")
+    suite = SubElement(root, "testsuite", totals, name=name, file=_xml(report.suite))
     if report.started_at:
         suite.set("timestamp", _xml(report.started_at))
     suite.extend(tests)
@@ -35,12 +38,12 @@ def render_junit(report: Report) -> str:
 
 
 def _case(report: Report, case: CaseReport) -> Element:
-    test = _test(report, case.name, case.line, sum(trial.seconds for trial in case.records))
+    test = _test(report, case.name, sum(trial.seconds for trial in case.records))
     findings = wording.findings(case)
     score = f"{wording.verdict_label(case)}: {case.passed} of {case.trials} trials passed"
     lines = [score, *findings, wording.case_changes(case), *case.notes]
     lines += [*wording.trial_notices([case], name_cases=False), case.reproduce]
-    details = "\n".join(filter(None, lines))
+    details = "\n".join(filter(None, [*lines, f"{report.suite}:{case.line}"]))
     message = findings[0] if findings else wording.verdict_label(case)
     if case.fails_the_run:
         _result(test, "fail", message, details)
@@ -52,7 +55,7 @@ def _case(report: Report, case: CaseReport) -> Element:
 
 
 def _dataset(report: Report, dataset: DatasetReport) -> Element:
-    test = _test(report, f"dataset {dataset.name}", dataset.line)
+    test = _test(report, f"dataset {dataset.name}")
     if dataset.verdict != "pass":
         _result(test, dataset.verdict, wording.rows_passing(dataset))
     return test
@@ -60,19 +63,17 @@ def _dataset(report: Report, dataset: DatasetReport) -> Element:
 
 def _run(report: Report) -> Element:
     """Add a test for the run's own error, or a run that reached no case would look clean."""
-    test = _test(report, "crewgate run", 1)
+    test = _test(report, "crewgate run")
     cause = report.problem or wording.headline(report)
     _result(test, "error", cause.partition("\n")[0], cause)
     return test
 
 
-def _test(report: Report, name: str, line: int, seconds: float = 0.0) -> Element:
+def _test(report: Report, name: str, seconds: float = 0.0) -> Element:
     return Element(
         "testcase",
         name=_xml(name),
         classname=_xml(f"crewgate.{report.tier}"),
-        file=_xml(report.suite),
-        line=str(line),
         time=f"{seconds:.3f}",
     )
 

@@ -1,3 +1,5 @@
+from xml.etree import ElementTree
+
 import pytest
 from junitparser import JUnitXml
 
@@ -70,3 +72,17 @@ def test_a_dataset_is_judged_as_a_whole(verdict, expected):
 def test_any_text_leaves_the_xml_well_formed():
     (test,) = parsed(report(hostile_case(HOSTILE + "]]>\uffff")))
     assert "<img src=x>" in test.name
+
+
+def test_it_has_only_the_attributes_that_the_xunit_plugin_of_jenkins_accepts():
+    counts = {"name", "time", "tests", "failures", "errors"}
+    accepted = {
+        "testsuites": counts,
+        "testsuite": {*counts, "skipped", "timestamp", "file"},
+        "testcase": {"name", "time", "classname"},
+    }
+    run = report(failing_case(), unreached_case("x"), case("y", verdict="skipped", trials=0))
+    root = ElementTree.fromstring(render_junit(run))
+    for element in root.iter():
+        assert set(element.attrib) <= accepted.get(element.tag, {"message"})
+    assert root.find(".//failure").text.endswith(f"crewgate.yaml:{run.cases[0].line}")

@@ -1,6 +1,7 @@
 """Builds and caches the image with the crew's dependencies. The project's files are never in it."""
 
 import contextlib
+import re
 import sys
 from collections.abc import Callable
 from importlib.metadata import version
@@ -21,6 +22,8 @@ REPOSITORY = "crewgate-environment"
 ENVIRONMENT = "/opt/crewgate/environment"
 KEPT = 10
 
+# Podman lists a local tag with a registry in front of it.
+_OUR_TAG = re.compile(rf"(docker\.io/library/|localhost/)?{REPOSITORY}:")
 _VARIABLES = {
     "HOME": f"{VOLUME}/home",
     "VIRTUAL_ENV": ENVIRONMENT,
@@ -135,6 +138,6 @@ def prune(api: APIClient) -> None:
         images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > KEPT else []
         images.sort(key=lambda image: (image.get("Metadata") or {}).get("LastTagTime", ""))
         for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"] or ()):
-            if tag.startswith(f"{REPOSITORY}:"):
+            if _OUR_TAG.match(tag):
                 with contextlib.suppress(APIError):
                     api.remove_image(tag)

@@ -11,6 +11,8 @@ inputs:
     description: The tier to run. By default a `crewgate:<tier>` label picks it, or else the event does.
   case:
     description: Run only the cases whose names match one of these globs, given one per line.
+  tag:
+    description: Run only the cases that have one of these tags, given one per line.
   trials:
     description: Run exactly this many trials of each case, and compare the plain rate with its minimum.
   out:
@@ -68,6 +70,9 @@ outputs:
   verdict:
     description: "`pass`, `fail` or `error`."
     value: ${{ steps.run.outputs.verdict }}
+  evaluated:
+    description: "`true` if every case that the job was given got a verdict, whether or not it passed."
+    value: ${{ steps.run.outputs.evaluated }}
   pass-rate:
     description: The pass rate from 0 to 1, with every case weighted equally. Empty if nothing was graded.
     value: ${{ steps.run.outputs.pass-rate }}
@@ -133,6 +138,7 @@ runs:
         CREWGATE_CONFIG: ${{ inputs.config || env.CREWGATE_CONFIG }}
         CREWGATE_TIER: ${{ inputs.tier || env.CREWGATE_TIER }}
         CREWGATE_CASE: ${{ inputs.case || env.CREWGATE_CASE }}
+        CREWGATE_TAG: ${{ inputs.tag || env.CREWGATE_TAG }}
         CREWGATE_TRIALS: ${{ inputs.trials || env.CREWGATE_TRIALS }}
         CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}

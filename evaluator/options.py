@@ -22,6 +22,7 @@ class RunOptions:
     config: Path = Path("crewgate.yaml")
     tier: str | None = None
     case: tuple[str, ...] = ()
+    tag: tuple[str, ...] = ()
     trials: int | None = None
     out: Path = Path(".crewgate")
     concurrency: int | None = None
@@ -40,6 +41,11 @@ class RunOptions:
     ca_bundle: Path | None = None
     wheels: Path | None = None
     build_network: str | None = None
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether the user has narrowed the run to some of its tier's cases."""
+        return bool(self.case or self.tag)
 
 
 def cache_dir() -> Path:

@@ -13,7 +13,7 @@ from evaluator.history.keeper import HistoryKeeper
 from evaluator.plan import Plan
 from evaluator.plan.gates import with_baselines
 from evaluator.report.model import Report
-from evaluator.report.store import ReportStore
+from evaluator.report.store import ReportStore, exclusive_use
 from evaluator.run.live import run_live
 from evaluator.run.progress import ProgressListener
 from evaluator.run.recordings import RunRecordings
@@ -47,13 +47,14 @@ class Pipeline:
         before any trial has run, and CannotEvaluate only if there is no engine for the sandbox or
         the results cannot be written.
         """
-        plan = self.with_history(plan)
-        with (
-            self.display(plan) as progress,
-            open_session(plan, progress, self.choose_sandbox) as session,
-        ):
-            report = (source or run_live)(session)
-        return self._finish(report, session.store)
+        with exclusive_use(plan.options.out):
+            plan = self.with_history(plan)
+            with (
+                self.display(plan) as progress,
+                open_session(plan, progress, self.choose_sandbox) as session,
+            ):
+                report = (source or run_live)(session)
+            return self._finish(report, session.store)
 
     def with_history(self, plan: Plan) -> Plan:
         """Return the plan as it will be run, with the gates that its history allows.
@@ -69,9 +70,10 @@ class Pipeline:
 
     def merge(self, shards: Shards, store: ReportStore) -> Report:
         """Evaluate a run whose trials were shared among several machines."""
-        self.history.read(shards.report.suite)
-        shards.copy_traces_to(store)
-        return self._finish(shards.report, store)
+        with exclusive_use(store.folder):
+            self.history.read(shards.report.suite)
+            shards.copy_traces_to(store)
+            return self._finish(shards.report, store)
 
     def _finish(self, report: Report, store: ReportStore) -> Report:
         past = self.history.read(report.suite)

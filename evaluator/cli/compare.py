@@ -16,7 +16,7 @@ from evaluator.report.reading import read_report
 from evaluator.report.terminal import make_console, plain_text
 
 _FOR_A_RUN = (
-    *("config", "tier", "case", "trials", "out", "concurrency", "model_script"),
+    *("config", "tier", "case", "tag", "trials", "out", "concurrency", "model_script"),
     *SANDBOX_OPTIONS,
 )
 

@@ -17,7 +17,7 @@ from evaluator.run.setup import redactor_for
 
 @click.command()
 @with_options(
-    *("config", "tier", "case", "out", "concurrency", "model_script", "recordings"),
+    *("config", "tier", "case", "tag", "out", "concurrency", "model_script", "recordings"),
     *SANDBOX_OPTIONS,
     helps={"tier": "The tier."},
     tier="nightly",

@@ -16,8 +16,8 @@ Command = Callable[..., Any]
 _PATH = click.Path(path_type=Path)
 
 
-class _GlobParameter(click.types.StringParamType):
-    """A pattern for case names. A variable lists one on each line, since names have spaces."""
+class _LinesParameter(click.types.StringParamType):
+    """A repeatable flag whose variable has a value on each line, since values may have spaces."""
 
     def split_envvar_value(self, rv: str) -> list[str]:
         return [line.strip() for line in rv.splitlines() if line.strip()]
@@ -53,10 +53,16 @@ _FLAGS: dict[str, dict[str, Any]] = {
     },
     "tier": {"metavar": "NAME", "help": "The tier: smoke, unless a GitHub event picks another."},
     "case": {
-        "type": _GlobParameter(),
+        "type": _LinesParameter(),
         "multiple": True,
         "metavar": "GLOB",
         "help": "Run only the cases whose names match. Can be repeated.",
+    },
+    "tag": {
+        "type": _LinesParameter(),
+        "multiple": True,
+        "metavar": "TAG",
+        "help": "Run only the cases that have this tag. Repeat it to run those with any of them.",
     },
     "trials": {
         "type": click.IntRange(1, 10_000),

@@ -28,6 +28,7 @@ from evaluator.run.saved import SavedRun
     "config",
     "tier",
     "case",
+    "tag",
     "concurrency",
     "model_script",
     *SANDBOX_OPTIONS,

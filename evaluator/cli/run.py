@@ -9,11 +9,12 @@ import click
 from evaluator.cli.estimate import print_plan
 from evaluator.cli.options import run_options
 from evaluator.cli.publishing import terminal_pipeline
+from evaluator.cli.refusal import CommandThatRetiresShardReports
 from evaluator.options import RunOptions
 from evaluator.plan import make_plan
 
 
-@click.command()
+@click.command(cls=CommandThatRetiresShardReports)
 @run_options
 @click.option("--dry-run", is_flag=True, help="Print the plan and an estimate, and run nothing.")
 def run(options: RunOptions, dry_run: bool) -> None:

@@ -16,7 +16,7 @@ from evaluator.options import RunOptions, Shard
 from evaluator.report.markdown import render_comment, render_summary
 from evaluator.report.model import Report, RunPolicy
 from evaluator.report.reading import REPORT_FILE
-from evaluator.report.store import ReportStore
+from evaluator.report.store import ReportStore, exclusive_use
 from evaluator.report.views import write_views
 from evaluator.secrets import Redactor
 
@@ -88,6 +88,7 @@ class ResultPublisher:
         )
         outputs = {
             "verdict": report.verdict,
+            "evaluated": str(_is_evaluated(report)).lower(),
             "pass-rate": stamp.pass_rate,
             "cost-usd": _number(report.usage.cost_usd),
             "report": str(self.out / REPORT_FILE),
@@ -116,9 +117,10 @@ class ResultPublisher:
             policy=RunPolicy(nightly=self.subject.tier == "nightly"),
         )
         try:
-            store = ReportStore(self.out, redactor)
-            store.begin()
-            write_views(store.write_report(report), self.out)
+            with exclusive_use(self.out):
+                store = ReportStore(self.out, redactor)
+                store.begin()
+                write_views(store.write_report(report), self.out)
             self.name_artifact()
         except CrewgateError as failure:
             warn(f"The report was not saved: {failure}")
@@ -144,7 +146,7 @@ class ResultPublisher:
             return None
         stamp = earlier.stamp
         outputs = {"verdict": stamp.verdict, "pass-rate": stamp.pass_rate, "cost-usd": "0"}
-        set_outputs(self.job.environ, outputs)
+        set_outputs(self.job.environ, outputs | {"evaluated": "true"})
         add_summary(self.job.environ, earlier.text)
         message = f"Only a label changed, so this commit's verdict stands: {stamp.verdict}."
         exit_code = Report(tier=stamp.tier, verdict=stamp.verdict).exit_code
@@ -161,6 +163,12 @@ class ResultPublisher:
             warn(f"The comment was not posted: {error}.{remedy} The report is in the job summary.")
         else:
             print("Commented." if posted else "The comment holds a newer result, which stays.")
+
+
+def _is_evaluated(report: Report) -> bool:
+    """Whether the job gave a verdict to all of its cases. A shard may have been given none."""
+    has_nothing_to_run = report.shard is not None and not report.shard.cases
+    return has_nothing_to_run or not (report.problem or report.verdicts["error"])
 
 
 def _number(value: float | None) -> str:

@@ -54,7 +54,7 @@ def last_good_commit(runs: Sequence[RunRecord], tier: str) -> str | None:
 
 
 def _waited_for(report: Report, before: set[str]) -> list[str]:
-    """List the cases that must still pass. One that has left the suite is no longer waited for."""
+    """List the cases that must still pass. A removed or quarantined one is not waited for."""
     if not report.cases:
         return sorted(before)
     sound = {(each.name, each.line) for each in report.datasets if each.verdict == "pass"}
@@ -65,6 +65,7 @@ def _waited_for(report: Report, before: set[str]) -> list[str]:
         or (
             _key(case.name) in before
             and case.verdict != "pass"
+            and not case.quarantined
             and (case.verdict == "skipped" or (case.dataset, case.line) not in sound)
         )
     )

@@ -29,6 +29,10 @@ def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
     rows = [1 if each.min_rows_passing is None else each.min_rows_passing for each in (old, new)]
     if rows[1] < rows[0]:
         yield f"Share of rows that must pass lowered from {percent(rows[0])} to {percent(rows[1])}"
+    if new.quarantine and not old.quarantine:
+        yield f"Quarantined until {new.quarantine.until} ({new.quarantine.reason})"
+    elif new.quarantine and old.quarantine and new.quarantine.until > old.quarantine.until:
+        yield f"Quarantine extended from {old.quarantine.until} to {new.quarantine.until}"
     yield from dict.fromkeys(_check_changes(old, new))
 
 

@@ -12,7 +12,7 @@ from evaluator.mutate.findings import FaultResult, MutationReport, fault_outcome
 from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
 from evaluator.mutate.remedies import first_verified
 from evaluator.plan import Plan, PlannedCase
-from evaluator.report.store import ReportStore
+from evaluator.report.store import ReportStore, exclusive_use
 from evaluator.run.progress import ProgressListener
 from evaluator.run.recordings import RecordingPlayback
 from evaluator.run.session import Session, open_session
@@ -33,7 +33,10 @@ def mutate(
 ) -> MutationReport:
     """Report which planted faults the suite catches. Raise CannotEvaluate if it does not pass."""
     plan, notes = _narrowed(plan, judge)
-    with open_session(plan, progress, lambda plan: sandbox or sandbox_for(plan)) as session:
+    with (
+        exclusive_use(plan.options.out),
+        open_session(plan, progress, lambda plan: sandbox or sandbox_for(plan)) as session,
+    ):
         return session.supervise(_MutationRun(session, notes).run())
 
 
@@ -81,8 +84,6 @@ class _MutationRun:
         session = self._session
         if (missing := missing_variables_message(session.plan)) and not session.recordings.plays:
             raise MissingSecret(missing)
-        if not session.store.folder.exists():  # Only whoever makes the folder has Git ignore it.
-            session.store.begin()
         self._store.begin()
         async with session.start_trials() as context:
             faults = await self._plant_all(context)
@@ -129,7 +130,8 @@ class _MutationRun:
             if critical or any(exchange.fatal for exchange in result.exchanges):
                 break
         dataset = planned.case.dataset
-        if dataset and dataset.min_rows_passing is not None and not critical:
+        may_fail = planned.quarantined or (dataset and dataset.min_rows_passing is not None)
+        if may_fail and not critical:
             self._notes.append(_left_out(planned, "It does not pass."))
             return None
         verb = "fails" if graded.outcome == "fail" else "cannot be graded"

@@ -17,6 +17,7 @@ _POLICY = {
     "expect",
     "min_pass_rate",
     "tiers",
+    "quarantine",
     "dataset",
     "min_rows_passing",
 }

@@ -19,7 +19,7 @@ def left_out(plan: Plan) -> Iterator[str]:
             for expectation, check in zip(planned.case.expect, outline.checks, strict=True):
                 if plan.tier_name not in check.tiers:
                     checks[_left_for(check.tiers)].setdefault(expectation.line, check.claim)
-        elif plan.tier_name not in tiers and not plan.options.case:
+        elif plan.tier_name not in tiers and not plan.options.is_filtered:
             cases[_left_for(tiers)].append(quote(planned.case.name, 80))
     for left, names in cases.items():
         yield f"{left}: the case{'s' * (len(names) > 1)} {listing(names, most=_NAMED)}."

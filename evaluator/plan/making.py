@@ -2,7 +2,8 @@
 
 import dataclasses
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 
 import dotenv
@@ -60,8 +61,11 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
     """Plan every case of the suite, including those that this run skips."""
     tier = suite.settings.tiers[tier_name]
     checks = [checks_in_tier(case, tier_name, tier) for case in suite.cases]
+    wanted_tags = _known_tags(suite, options.tag)
     reasons = [
         why_skipped(case, bool(expect), tier_name, options.case)
+        if not wanted_tags or wanted_tags & _folded(case.settings.tags)
+        else "It has none of the tags given with --tag."
         for case, expect in zip(suite.cases, checks, strict=True)
     ]
     # Counted before the split, so that false alarms are bounded for the suite and not the shard.
@@ -70,6 +74,7 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
         for place, index in enumerate(_shard_order(suite)):
             if not reasons[index] and (number := place % shard.of + 1) != shard.number:
                 reasons[index] = f"It belongs to shard {number}/{shard.of}."
+    today = datetime.now(UTC).date()
     return tuple(
         PlannedCase(
             case=case,
@@ -77,10 +82,24 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
             expect=checks[index],
             gate=_first_gate(case, tier, options.trials, sharing),
             allow_known=suite.settings.allow_known_failures,
+            quarantined=bool((given := case.settings.quarantine) and today <= given.until),
             skipped=reasons[index],
         )
         for index, case in enumerate(suite.cases)
     )
+
+
+def _known_tags(suite: Suite, tags: Sequence[str]) -> set[str]:
+    """Refuse a tag that no case has, since beside a correct one the mistake would go unnoticed."""
+    known = _folded(tag for case in suite.cases for tag in case.settings.tags)
+    if unknown := sorted(_folded(tags) - known):
+        advice = suggest(unknown[0], sorted(known)) if known else "Add `tags` to the cases to run."
+        raise BadUsage(f"--tag: no case has the tag `{unknown[0]}`. {advice}")
+    return _folded(tags)
+
+
+def _folded(tags: Iterable[str]) -> set[str]:
+    return {tag.strip().casefold() for tag in tags}
 
 
 def _first_gate(case: Case, tier: Tier, exactly: int | None, cases: int) -> MinimumGate:

@@ -34,13 +34,15 @@ class PlannedCase:
     gate: MinimumGate
     allow_known: bool = True
     """Whether a failure that the base commit shares is excused."""
+    quarantined: bool = False
+    """Whether the case has a quarantine whose last day has not passed."""
     skipped: str | None = None
     """The reason why this run leaves the case out, if it does."""
 
     @property
     def can_block(self) -> bool:
         """Whether a failure of this case that is not critical can turn the run red."""
-        return not self.skipped
+        return not (self.skipped or self.quarantined)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -81,7 +83,7 @@ class Plan:
             allow_known=self.suite.settings.allow_known_failures,
             unsure=self.tier.unsure,
             nightly=self.tier_name == "nightly" or "schedule" in self.tier.events,
-            filtered=bool(self.options.case),
+            filtered=self.options.is_filtered,
         )
 
     @cached_property

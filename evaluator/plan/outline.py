@@ -3,7 +3,7 @@
 from evaluator.checks.expectation import Expectation
 from evaluator.plan.fingerprints import code_fingerprint, earlier_fingerprints, inputs_fingerprint
 from evaluator.plan.tiers import check_runs, why_skipped
-from evaluator.report.model import CaseOutline, CheckOutline
+from evaluator.report.model import CaseOutline, CheckOutline, QuarantineOutline
 from evaluator.suite import Case, Suite
 from evaluator.text import clip
 
@@ -21,12 +21,16 @@ def outline_of(suite: Suite, case: Case) -> CaseOutline:
         )
         for expectation in case.expect
     ]
+    quarantine = None
+    if given := case.settings.quarantine:
+        quarantine = QuarantineOutline(until=given.until.isoformat(), reason=clip(given.reason))
     return CaseOutline(
         inputs_fingerprint=inputs_fingerprint(suite, case),
         earlier_fingerprints=earlier_fingerprints(suite, case),
         checks=checks,
         min_pass_rate=case.min_pass_rate,
         min_rows_passing=case.dataset.min_rows_passing if case.dataset else None,
+        quarantine=quarantine,
     )
 
 

@@ -1,7 +1,10 @@
 """Writes the folder of a run's results: `report.json`, and a file for each trial's trace."""
 
+import contextlib
 import dataclasses
+import fcntl
 import json
+import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,12 +15,13 @@ from pydantic import BaseModel
 from evaluator.errors import BadUsage
 from evaluator.files import write_atomically
 from evaluator.report.model import Report
-from evaluator.report.reading import REPORT_FILE
+from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.views import VIEWS
 from evaluator.secrets import Redactor
 from evaluator.text import slug
 from evaluator.trace import Trace
 
+_STALE_REPORT = "report.stale.json"
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
 # Redaction must not touch the fields that the formats define, whatever a secret's value is.
 _FIXED_WORDS = {
@@ -25,6 +29,54 @@ _FIXED_WORDS = {
     *("layer", "triage", "role", "unsure", "trace", "cause", "hides"),
 }
 _FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
+
+
+@contextlib.contextmanager
+def exclusive_use(folder: Path) -> Iterator[None]:
+    """Create a folder of results and keep other runs out of it, or raise BadUsage if one is there.
+
+    The lock is on the folder itself. The system releases it however this process ends.
+    """
+    with _writing_to(folder):
+        _create(folder)
+        descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            raise BadUsage(
+                f"--out: another run is writing to {folder}. Wait for it, or name another folder."
+            ) from None
+        except OSError:
+            pass  # Some network file systems cannot lock a folder.
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def retire_shard_report(folder: Path) -> None:
+    """Rename a shard's earlier report, so that it is not merged in place of a run that failed."""
+    with contextlib.suppress(BadUsage, OSError):
+        if read_report(folder / REPORT_FILE).shard:
+            with exclusive_use(folder):
+                (folder / REPORT_FILE).replace(folder / _STALE_REPORT)
+
+
+def _create(folder: Path) -> None:
+    """Git is told to ignore the folder only if it is new, since an existing one is the user's."""
+    if not folder.exists():
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".gitignore").write_text("*\n")
+
+
+@contextlib.contextmanager
+def _writing_to(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise BadUsage(
+            f"--out: cannot write to {folder}: {error.strerror}. Name another folder."
+        ) from None
 
 
 class ReportStore:
@@ -35,20 +87,14 @@ class ReportStore:
 
     def begin(self) -> None:
         """Clear away the last run's results, and nothing else that the folder holds."""
-        try:
-            is_new = not self.folder.exists()
-            (self.folder / "traces").mkdir(parents=True, exist_ok=True)
-            if is_new:
-                (self.folder / ".gitignore").write_text("*\n")
-            for name in (REPORT_FILE, *VIEWS):
+        with _writing_to(self.folder):
+            _create(self.folder)
+            (self.folder / "traces").mkdir(exist_ok=True)
+            for name in (REPORT_FILE, _STALE_REPORT, *VIEWS):
                 (self.folder / name).unlink(missing_ok=True)
             for path in (self.folder / "traces").iterdir():
                 if _TRACE_FILE.fullmatch(path.name):
                     path.unlink()
-        except OSError as error:
-            raise BadUsage(
-                f"--out: cannot write to {self.folder}: {error.strerror}. Name another folder."
-            ) from None
 
     def write_trace(self, index: int, trace: Trace) -> str:
         """Write a trace of the case at this index, and return its path within the folder."""

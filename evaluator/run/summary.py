@@ -53,7 +53,7 @@ def _shard(plan: Plan) -> ShardRecord | None:
         (planned.case.name, outline.model_dump())
         for planned, outline in zip(plan.cases, plan.outlines, strict=True)
     ]
-    asked = (plan.tier.model_dump(), plan.options.case, plan.options.trials)
+    asked = (plan.tier.model_dump(), plan.options.case, plan.options.tag, plan.options.trials)
     return ShardRecord(
         number=shard.number,
         count=shard.of,
@@ -75,6 +75,7 @@ def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
     return CaseReport(
         name=case.name,
         verdict=verdict,
+        quarantined=progress.planned.quarantined,
         reason=reason,
         line=case.line,
         dataset=case.dataset.name if case.dataset else None,

@@ -33,6 +33,7 @@ from evaluator.suite.history import HistorySettings, IncidentSettings
 from evaluator.suite.hosts import Hosts
 from evaluator.suite.judge import JudgeSettings
 from evaluator.suite.prices import Prices
+from evaluator.suite.quarantine import QuarantineSettings
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.suite.services import ServiceSettings
 from evaluator.suite.tiers import CaseTrials, Tiers
@@ -149,7 +150,7 @@ class CaseSettings(SuiteSection):
     tools: dict[str, StubSettings] = {}
     """Stubs by tool name. They override the suite's stubs."""
     tags: TextList = ()
-    """Labels to filter by in the HTML report."""
+    """Labels that `--tag` and the HTML report can filter by."""
     expect: tuple[ExpectEntry, ...] = ()
     """This case's checks. The suite's own `expect` applies too."""
     min_pass_rate: Proportion | None = None
@@ -158,6 +159,8 @@ class CaseSettings(SuiteSection):
     """The `min` and `max` trials of this case when it runs live. They override the tier's."""
     tiers: TextList | None = None
     """The tiers that run this case. By default, all of them."""
+    quarantine: QuarantineSettings | None = None
+    """`{until: DATE, reason: TEXT}`. Until then, only its critical checks can fail the run."""
     dataset: NonBlankText | None = None
     """A CSV, Excel, JSON or JSON Lines file. Each row is a case, and fills in each `{column}`."""
     min_rows_passing: Proportion | None = None

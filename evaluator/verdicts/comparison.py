@@ -52,7 +52,9 @@ def compared(report: Report, now: RunRecord, past: History, *, is_change: bool) 
         cases.append(case)
     usual = {name: history.usual(is_change=is_change) for name, history in histories.items()}
     # A case that fails by itself is no part of a broad drop, and may be within an allowance.
-    rest = {c.name: c for c in cases if c.name in usual and c.verdict != "fail"}
+    rest = {
+        c.name: c for c in cases if c.name in usual and c.verdict != "fail" and not c.quarantined
+    }
     paired, is_drop = _drop(rest, usual, now)
     is_excused = is_drop and report.policy.allow_known and _control_excuses(rest.values())
     fell = paired.cases if paired and is_drop and not is_excused else []

@@ -7,6 +7,7 @@ from evaluator.history.trigger import Trigger
 from evaluator.history.upgrade import with_current_fingerprints
 from evaluator.report.model import Report
 from evaluator.verdicts.comparison import compared
+from evaluator.verdicts.quarantine import with_release_proposals
 from evaluator.verdicts.reference import without_run
 
 
@@ -18,6 +19,7 @@ def reviewed(report: Report, past: History, trigger: Trigger) -> Report:
     past = without_run(past, trigger.run, report.tier)
     if past.runs and now.cases:
         report = compared(report, now, past, is_change=trigger.tests_a_change(report.policy))
+        report = with_release_proposals(report, now, past.runs)
     runs = trend_runs([*past.runs, now] if trigger.default_branch else past.runs)
     added = {"drift": drift(runs), "trend": trend(runs), "notes": [*past.notes, *report.notes]}
     return triaged(report.model_copy(update=added))

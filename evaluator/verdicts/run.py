@@ -12,6 +12,7 @@ from evaluator.report.model import (
 )
 from evaluator.report.totals import layer_counts, rate_of
 from evaluator.stats import PassCount, pass_k
+from evaluator.verdicts.quarantine import is_excused
 
 
 def with_rates(report: Report) -> Report:
@@ -39,7 +40,10 @@ def with_rates(report: Report) -> Report:
 def settled(report: Report) -> Report:
     """Decide which cases block, and with that each dataset's verdict and the run's."""
     fails = ("fail", "error", *["unsure"] * (report.policy.unsure == "fail"))
-    cases = [case.model_copy(update={"blocking": case.verdict in fails}) for case in report.cases]
+    cases = [
+        case.model_copy(update={"blocking": case.verdict in fails and not is_excused(case, report)})
+        for case in report.cases
+    ]
     datasets = list(_gate_datasets(cases))
     dropped = report.baseline and report.baseline.dropped
     verdict = "fail" if dropped else _verdict(cases, report.problem)
@@ -49,7 +53,7 @@ def settled(report: Report) -> Report:
 def _verdict(cases: Sequence[CaseReport], problem: str | None) -> RunVerdict:
     if any(case.fails_the_run for case in cases):
         return "fail"
-    return "error" if problem or any(case.verdict == "error" for case in cases) else "pass"
+    return "error" if problem or any(case.blocking for case in cases) else "pass"
 
 
 def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
@@ -57,7 +61,8 @@ def _gate_datasets(cases: list[CaseReport]) -> Iterable[DatasetReport]:
     groups: dict[tuple[str, int, float], list[int]] = defaultdict(list)
     for index, case in enumerate(cases):
         minimum = case.outline.min_rows_passing if case.outline else None
-        if case.dataset and minimum is not None and case.verdict != "skipped":
+        is_gated = case.verdict != "skipped" and not case.quarantined
+        if case.dataset and minimum is not None and is_gated:
             groups[case.dataset, case.line, minimum].append(index)
     for (name, line, minimum), rows in groups.items():
         # Known failures use up the allowance, or each pull request would get a fresh one.

@@ -10,6 +10,7 @@ from evaluator.cli.github import github as command
 from evaluator.options import RunOptions
 from tests.support.github import outputs
 from tests.support.needs import REPOSITORY
+from tests.support.nights import Crew
 from tests.support.reports import case, report
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
@@ -46,16 +47,45 @@ def test_the_manual_lists_every_input_and_output():
 
 def test_a_label_neither_skips_the_templates_job_nor_cancels_it():
     jobs = TEMPLATE["jobs"]
-    assert jobs["crewgate"]["if"] == f"${{{{ !({jobs['nightly']['if']}) }}}}"
+    assert jobs["crewgate"]["if"].startswith("github.event_name != 'workflow_dispatch' || ")
     assert "label" not in jobs["crewgate"]["if"]
     cancels = TEMPLATE["concurrency"]["cancel-in-progress"]
     assert cancels == "${{ github.event.action == 'synchronize' }}"
 
 
-@pytest.mark.parametrize("name", ["crewgate.yml", "crewgate-shards.yml"])
+def template(name):
+    workflow = yaml.safe_load((REPOSITORY / f"workflows-templates/{name}.yml").read_text())
+    return workflow | {"on": workflow[True]}  # YAML 1.1 reads `on` as a boolean.
+
+
+@pytest.mark.parametrize("name", ["crewgate", "crewgate-shards"])
 def test_only_the_default_branchs_nights_can_write_to_the_repository(name):
-    workflow = yaml.safe_load((REPOSITORY / "workflows-templates" / name).read_text())
-    jobs = workflow["jobs"]
-    assert workflow["permissions"] == {}
-    assert [job for job in jobs if jobs[job]["permissions"]["contents"] == "write"] == ["nightly"]
-    assert TEMPLATE["jobs"]["nightly"]["if"] in jobs["nightly"]["if"]
+    check, night = template(name), template(f"{name}-nightly")
+    jobs = [*check["jobs"].items(), *night["jobs"].items()]
+    assert check["permissions"] == night["permissions"] == {}
+    assert [key for key, job in jobs if job["permissions"]["contents"] == "write"] == ["nightly"]
+    on_main = "github.ref_name == github.event.repository.default_branch"
+    assert f"github.event_name == 'schedule' || {on_main}" in night["jobs"]["nightly"]["if"]
+    assert set(night["on"]) == {"schedule", "workflow_dispatch"}
+
+
+@pytest.mark.parametrize("name", ["crewgate", "crewgate-shards"])
+def test_a_disabled_schedule_cannot_take_the_pull_requests_check_with_it(name):
+    assert set(template(name)["on"]) == {"pull_request", "merge_group", "workflow_dispatch"}
+    assert template(name)["name"] != template(f"{name}-nightly")["name"]
+
+
+@pytest.mark.parametrize(
+    ("trials", "shard", "evaluated"),
+    [("1", "1/3", "true"), ("e", "1/3", "false"), (".", "4/4", "true"), (".", "9/3", "false")],
+    ids=["a failure", "an outage", "no case to run", "refused"],
+)
+def test_only_a_shard_that_was_not_evaluated_is_left_to_re_run(
+    github, repository, trials, shard, evaluated
+):
+    result = repository.job(github, Crew({"a": trials}), CREWGATE_SHARD=shard)
+    assert outputs(result.environ)["evaluated"] == evaluated
+    for name in ("crewgate-shards", "crewgate-shards-nightly"):
+        *_, action, guard = template(name)["jobs"]["shard"]["steps"]
+        assert f"steps.{action['id']}.outputs.evaluated != 'true'" in guard["if"]
+        assert guard["run"] == "exit 1"

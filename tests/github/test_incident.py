@@ -169,3 +169,12 @@ def test_500_failing_cases_with_hostile_names_fit_and_stay_text(github, reposito
     assert "500 of 500 cases fail" in page.text
     assert "@octocat" not in page.outside_code
     assert "img" not in page.tags
+
+
+def test_quarantining_the_failing_case_closes_the_incident(github, repository):
+    repository.night(github, Crew({"a": "1"}))
+    assert [issue["state"] for issue in github.issues] == ["open"]
+    quarantine = {"until": "2999-01-01", "reason": "It wavers."}
+    repository.suite({"name": "a", "quarantine": quarantine}, "b", "c")
+    assert repository.night(github, Crew({"a": "1"})).exit_code == 0
+    assert [issue["state"] for issue in github.issues] == ["closed"]

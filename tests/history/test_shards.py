@@ -6,6 +6,7 @@ import pytest
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.options import RunOptions, Shard
 from evaluator.plan import make_plan
+from tests.support.nights import Crew
 
 TRIALS = {"r0": "1", "r5": "1", "a": "1", "b": "1..", "c": "1.", "d": "e", "e": "2"}
 
@@ -91,3 +92,36 @@ def test_a_missing_repeated_or_foreign_shard_is_an_error(repository):
 def test_a_malformed_shard_is_refused(repository, shard):
     result = repository.run({}, "--shard", shard)
     assert (result.exit_code, "as in 2/4" in result.output) == (2, True)
+
+
+@pytest.mark.parametrize("mistake", [["--tier", "nighty"], ["--trials", "many"], ["--nope"]])
+def test_a_shard_that_is_refused_does_not_leave_its_old_green_report_to_merge(repository, mistake):
+    run_shards(repository, of=2, trials={})
+    second = ["--shard", "2/2", "--out", "parts/2"]
+    assert repository.run({}, *second, *mistake, "--dry-run").exit_code == 2
+    assert repository.command("merge", "parts", "--out", "all").exit_code == 0
+    assert repository.run({}, *second, *mistake).exit_code == 2
+    with pytest.raises(CannotEvaluate, match="a shard is missing: 2/2"):
+        repository.command("merge", "parts", "--out", "all")
+    assert Path("parts/2/report.stale.json").exists()
+
+
+def test_a_mistake_does_not_cost_a_whole_run_its_report(repository):
+    repository.run()
+    refused = repository.run({}, "--tier", "nighty")
+    assert (refused.exit_code, refused.report.verdict) == (2, "pass")
+
+
+def test_a_second_run_into_the_same_folder_is_refused_and_touches_nothing(repository):
+    class Interrupted(Crew):
+        def evaluate(self, *arguments):
+            report = super().evaluate(*arguments)
+            before = sorted(Path(".crewgate").rglob("*"))
+            self.second = repository.run()
+            assert sorted(Path(".crewgate").rglob("*")) == before
+            return report
+
+    first = repository.command("run", crew=(crew := Interrupted({"a": "1"})))
+    assert (crew.second.exit_code, first.report.verdict) == (2, "fail")
+    assert "another run is writing to .crewgate" in crew.second.output
+    assert repository.run().exit_code == 0

@@ -105,6 +105,7 @@ def _warnings(report: Report) -> Iterator[str]:
     )
     for change in wording.suite_weakenings(report):
         yield f"The suite differs from the default branch's: {change}"
+    yield from wording.quarantine_notes(report)
     yield from wording.drift_warnings(report)
     notices = wording.trial_notices(report.cases)
     yield from notices[:_MOST_NOTICES]

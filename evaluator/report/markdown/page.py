@@ -88,6 +88,8 @@ def _alerts(report: Report, limits: PageLimits) -> Iterator[str]:
         yield fenced(_both_ends(report.problem))
     if drop := wording.suite_drop_warning(report):
         yield f"> [!CAUTION]\n> {prose(drop, 1_000)}"
+    quarantines = list(wording.quarantine_notes(report))
+    yield bullets(quarantines, lambda note: f"🚧 {_long_line(note)}", limits.lines, "quarantine")
     if weakened := wording.suite_weakenings(report):
         yield "⚠️ **The suite is weaker than on the default branch, or checks other things**"
         # A long list must not push the cases off the first screen.

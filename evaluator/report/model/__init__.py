@@ -29,7 +29,13 @@ from evaluator.report.model.history import (
     TriageLabel,
     ValueChange,
 )
-from evaluator.report.model.plan import CaseOutline, CheckOutline, RunPolicy, ShardRecord
+from evaluator.report.model.plan import (
+    CaseOutline,
+    CheckOutline,
+    QuarantineOutline,
+    RunPolicy,
+    ShardRecord,
+)
 from evaluator.report.model.run import (
     REGRADED_NOTE,
     REPORT_FORMAT,
@@ -63,6 +69,7 @@ __all__ = [
     "ModelSpending",
     "PassRate",
     "PassRateDrop",
+    "QuarantineOutline",
     "ReplayDivergence",
     "Report",
     "RunBaseline",

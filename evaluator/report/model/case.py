@@ -119,6 +119,10 @@ class CaseReport(FrozenModel):
     """Why the gate gave that verdict, in a sentence."""
     blocking: bool = False
     """Whether it keeps the run from passing, by an error or by a failure that nothing excuses."""
+    quarantined: bool = False
+    """Whether a quarantine was in force, so that only its critical checks could block."""
+    ready_for_release: bool = False
+    """Whether it is quarantined, but has been steady for long enough not to need that."""
     line: int = 1
     tags: list[str] = []
     dataset: str | None = None

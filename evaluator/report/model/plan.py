@@ -18,6 +18,14 @@ class CheckOutline(FrozenModel):
     """The tiers in which it runs."""
 
 
+class QuarantineOutline(FrozenModel):
+    """The quarantine that the suite gives a case, whether or not it has ended."""
+
+    until: str
+    """Its last day, as year-month-day."""
+    reason: str
+
+
 class CaseOutline(FrozenModel):
     """Describes what the suite asks of one case: its inputs, checks and minimum pass rate."""
 
@@ -28,6 +36,7 @@ class CaseOutline(FrozenModel):
     checks: list[CheckOutline] = []
     min_pass_rate: float = 0.8
     min_rows_passing: float | None = None
+    quarantine: QuarantineOutline | None = None
 
     @property
     def definition(self) -> str:
@@ -60,7 +69,7 @@ class RunPolicy(FrozenModel):
     nightly: bool = False
     """Whether the tier is meant for nightly runs."""
     filtered: bool = False
-    """Whether `--case` was given."""
+    """Whether `--case` or `--tag` was given."""
 
 
 class ShardRecord(FrozenModel):

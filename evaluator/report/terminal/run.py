@@ -76,6 +76,7 @@ def _print_judged(console: Console, report: Report) -> None:
 
 def _print_history(console: Console, report: Report) -> None:
     weakened = [f"Suite changed. {line}" for line in wording.suite_weakenings(report)]
+    weakened += wording.quarantine_notes(report)
     causes = wording.shared_causes(report)
     notes = [*wording.baseline_notes(report), *report.notes, wording.trend(report.trend)]
     for style, lines in (

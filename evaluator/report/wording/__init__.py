@@ -21,6 +21,7 @@ from evaluator.report.wording.numbers import (
     rate,
 )
 from evaluator.report.wording.proof import what_it_proves
+from evaluator.report.wording.quarantine import quarantine_notes
 from evaluator.report.wording.results import (
     LAYER_LABELS,
     any_graded,
@@ -60,6 +61,7 @@ __all__ = [
     "percent",
     "precise_dollars",
     "precise_duration",
+    "quarantine_notes",
     "rate",
     "rows_passing",
     "shared_causes",

@@ -1,5 +1,7 @@
 """Describes the results of a run and of its cases."""
 
+from collections import Counter
+
 from evaluator.checks.base import Layer
 from evaluator.report.model import (
     CaseReport,
@@ -48,11 +50,20 @@ def headline(report: Report) -> str:
     passing = verdicts["pass"]
     if passing == total:
         return "1 case passes" if total == 1 else f"All {total:,} cases pass"
+    excused = Counter(c.verdict for c in report.cases if _is_held_by_quarantine(c))
+    verdicts -= excused
     rest = [f"{verdicts[kind]:,} {kind}" for kind in ("unsure", "known") if verdicts[kind]]
     if allowed := verdicts["fail"] + verdicts["error"]:
         rest.append(f"{count(allowed, 'row')} within a dataset's allowance")
+    if excused:
+        rest.append(f"{excused.total():,} quarantined")
     verb = "passes" if passing == 1 else "pass"
     return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
+
+
+def _is_held_by_quarantine(case: CaseReport) -> bool:
+    """Whether the case did not pass, and its quarantine keeps that from blocking."""
+    return case.quarantined and not case.blocking and case.verdict not in ("pass", "skipped")
 
 
 def incomplete_warning(report: Report) -> str:
@@ -138,6 +149,8 @@ def verdict_label(case: CaseReport) -> str:
     """Name a case's verdict for a reader, taking its baseline into account."""
     if case.fails_the_run and case.baseline and case.baseline.status in _BASELINE_LABELS:
         return case.baseline.status
+    if _is_held_by_quarantine(case):
+        return "quarantined"
     if case.verdict == "pass":
         return "flaky" if case.flaky else "pass"
     if case.verdict == "fail" and not case.fails_the_run and case.dataset:

@@ -158,7 +158,7 @@ class StateCheck(ValueCheck, StateSource):
         if grade.outcome == "pass" and (broke := describe_breakage(reading)):
             return _unreadable(broke)
         if reading.untouched and not self.allow_existing:
-            if grade.outcome == "pass" and not never:
+            if grade.outcome == "pass" and (not never or self.excludes):
                 return Grade(
                     "fail", f"{_UNTOUCHED} If that is intended, add `allow_existing: true`."
                 )

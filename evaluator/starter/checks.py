@@ -54,10 +54,10 @@ def checks_from_source(
     if outline.delegates:
         why = "No handoff was rejected, bounced back, repeated or only claimed."
         yield ProposedCheck({"clean_handoffs": True}, why)
-    yield ProposedCheck({"clean_tools": True}, CLEAN_TOOLS)
     if outline.result_field:
         why = "The structured result was filled in."
         yield ProposedCheck({"result": {"path": outline.result_field, "matches": _SOME_TEXT}}, why)
+    yield ProposedCheck({"clean_tools": True}, CLEAN_TOOLS)
     yield answer_check()
 
 

@@ -69,11 +69,12 @@ def test_checks_are_drawn_from_the_agents_and_tasks(init, tmp_path):
     """
     init({"crew.py": source})
     assert case(tmp_path)["answers"] == [""]
-    assert case(tmp_path)["expect"][:4] == [
+    assert case(tmp_path)["expect"][:5] == [
         {"route": ["研究员", "Editor: chief"]},
         {"receives": {"agent": "研究员", "text": "bees:\n  # 007\nwasps"}},
         {"clean_handoffs": True},
         {"result": {"path": "title", "matches": r"\S"}},
+        {"clean_tools": True},
     ]
     text = (tmp_path / "crewgate.yaml").read_text()
     assert "# - calls: Look up" in text

@@ -24,6 +24,8 @@ from evaluator.text import listing
 from evaluator.trace import Raised, Trace
 
 _OWN_FRAME = re.compile(r'File "([^/<"][^"]*)", line (\d+)')
+# Matches every frame, and captures the library's name if the file is in one.
+_FRAME = re.compile(r'File "(?:[^"]*-packages/(\w+))?')
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _NO_NAME = re.compile(r"cannot import name '\w+' from '(\w+)[\w.]*' \(.*-packages")
 _NO_FILE = re.compile(r"No such file or directory: '([^']+)'")
@@ -70,7 +72,8 @@ class StartupAdvisor:
         return f"Correct or update {found.origin}. {unpinning_advice(kept)}\n{found.choice}".strip()
 
     def _advice(self, raised: Raised, variables: Collection[str]) -> str | None:
-        if advice := self._missing_package(raised.message):
+        importers = _FRAME.findall(raised.traceback)
+        if advice := self._missing_package(raised.message, by=importers[-1] if importers else ""):
             return advice
         if "SyntaxError" in raised.types:
             return "If it needs a newer Python, set `sandbox.python_version`."
@@ -98,18 +101,19 @@ class StartupAdvisor:
         except CrewgateError:
             return ()
 
-    def _missing_package(self, message: str) -> str | None:
+    def _missing_package(self, message: str, by: str = "") -> str | None:
+        """Advise on a package that the message asks for. `by` is the library that raised it."""
         if extra := _EXTRA.search(message):
             return self._install(f"crewai[{extra[1]}]", f"CrewAI needs its `{extra[1]}` extra.")
         if _NO_LITELLM.search(message):
             return self._install("crewai[litellm]", "CrewAI needs its `litellm` extra.")
         if module := _NO_MODULE.search(message):
-            return self._own_module(module[1]) or self._missing_module(module[1])
+            return self._own_module(module[1]) or self._missing_module(module[1], by)
         if package := _TOOL_PACKAGE.search(message):
             return self._install(package[1] or package[2], "A tool needs its client library.")
         return None
 
-    def _missing_module(self, module: str) -> str:
+    def _missing_module(self, module: str, by: str) -> str:
         if module == _REMOVED_FROM_SETUPTOOLS:
             return self._install("setuptools<81", "It is part of older releases of setuptools.")
         found, top = self._dependencies, module.partition(".")[0]
@@ -119,10 +123,11 @@ class StartupAdvisor:
         if top != module and (known is None or known == well_known_package(top)):
             # Python names the first part that it cannot find, so the top package is installed.
             return self._changed_library(top)
-        if known:
-            return self._install(known, "The project does not declare it.")
-        guess = "The project does not declare it. Check that its package has the name given below."
-        return self._install(top.replace("_", "-"), guess)
+        reason = (
+            f"`{by}` uses it without installing it." if by else "The project does not declare it."
+        )
+        doubt = "" if known else " Check that its package has the name given here."
+        return self._install(known or top.replace("_", "-"), reason + doubt)
 
     def _changed_library(self, module: str) -> str:
         package = (well_known_package(module) or module.replace("_", "-")).partition("[")[0]
@@ -195,6 +200,6 @@ class StartupAdvisor:
         doubt = "" if named else "This may be why: "
         advice = (
             f"{doubt}The crew reads {listing(names)}, which the trial did not get. "
-            "Give each a value in your shell, or in a .env file beside the suite."
+            "Set the value in your shell, or in a .env file beside the suite."
         )
         return f"{advice} {_ADD}{suite_lines('env', names)}"

@@ -227,6 +227,22 @@ def test_a_package_that_a_library_asks_for(project, error, package):
     project.is_mended_by_its_error(package)
 
 
+def test_a_module_that_a_library_needs_is_not_blamed_on_the_project(project):
+    wheel(project.wheels, "delta", "1.0", code="import gamma")
+    project.write("import delta", {"requirements.txt": "delta"})
+    project.is_mended_by_its_error("`delta` uses it without installing it")
+
+
+def test_crewai_gets_its_own_tools_from_an_index_that_lags(project):
+    for version in ("1.0.0", "1.1.0"):
+        wheel(project.wheels, "crewai", version, f'crewai-tools=={version}; extra == "tools"')
+    wheel(project.wheels, "crewai_tools", "0.76.0", "crewai")
+    wheel(project.wheels, "crewai_tools", "1.0.0", "crewai==1.0.0")
+    code = "from importlib.metadata import version\nassert version('crewai-tools') == '1.0.0'"
+    project.write(code, {"requirements.txt": "crewai\ncrewai-tools"})
+    project.passes()
+
+
 def test_a_library_that_has_changed_since_the_code_was_written(project):
     wheel(project.wheels, "delta", "1.0", code="tool = 1")
     wheel(project.wheels, "delta", "2.0")

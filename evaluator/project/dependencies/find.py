@@ -9,7 +9,7 @@ from evaluator.project.dependencies import locks, pins, poetry, pyproject, requi
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
 from evaluator.project.dependencies.python import PythonRequest, python_request
-from evaluator.project.dependencies.supported import require_supported
+from evaluator.project.dependencies.supported import pair_crewai_with_its_tools, require_supported
 from evaluator.suite.additions import suite_lines
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.text import listing
@@ -43,6 +43,7 @@ def find_dependencies(
             pins.remove_pins(found)
             found.origin += " (with its pins ignored)"
         require_supported(found, settings)
+        pair_crewai_with_its_tools(found)
     except CannotEvaluate as error:
         raise CannotEvaluate(f"{error}\n{found.choice}".strip()) from error
     return found

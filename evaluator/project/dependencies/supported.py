@@ -8,7 +8,7 @@ from packaging.version import Version
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies.model import Dependencies
-from evaluator.project.dependencies.pins import unpinning_advice
+from evaluator.project.dependencies.pins import named, unpinning_advice
 from evaluator.project.frameworks import FRAMEWORKS, Framework
 from evaluator.suite.sandbox import SandboxSettings
 
@@ -30,6 +30,20 @@ def require_supported(found: Dependencies, settings: SandboxSettings) -> None:
             if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
                 # Otherwise uv could silently choose an old release to satisfy another pin.
                 found.constraints.append(framework.minimum_requirement)
+
+
+def pair_crewai_with_its_tools(found: Dependencies) -> None:
+    """Ask for the `crewai-tools` that was released with CrewAI, if the project leaves that open.
+
+    Releases before 1.0 accept any CrewAI, and do not import with a new one. uv falls back to them
+    whenever the index has a newer `crewai` than `crewai-tools`.
+    """
+    tools = named(found, "crewai-tools")
+    is_open = all(
+        not each.url and all(c.operator == ">=" for c in each.specifier) for each in tools
+    )
+    if tools and is_open and named(found, "crewai") and not found.locked:
+        found.requirements.append("crewai[tools]")
 
 
 def _ranges(found: Dependencies, framework: Framework) -> list[SpecifierSet]:

@@ -5,7 +5,7 @@ from hypothesis import settings
 
 from evaluator.gateway.providers import PROVIDERS
 from tests.support.environments import LATEST, OLDER, crew_python
-from tests.support.lab import Lab, Zygotes
+from tests.support.lab import NO_METADATA_LOOKUP, Lab, Zygotes
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=100
@@ -17,8 +17,14 @@ def pytest_configure():
     """The tests may themselves be running on GitHub, or beside someone's real keys."""
     urls = {name for provider in PROVIDERS for name in provider.url_variables}
     for name in list(os.environ):
-        if name.startswith("GITHUB_") or name.endswith("_API_KEY") or name in urls:
+        if (
+            name.startswith("GITHUB_")
+            or name.endswith("_API_KEY")
+            or name in urls
+            or name.startswith(("AWS_", "AZURE_", "GOOGLE_"))
+        ):
             del os.environ[name]
+    os.environ.update(NO_METADATA_LOOKUP)
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -6,13 +6,14 @@ import re
 from collections.abc import Sequence
 
 from evaluator.errors import BadUsage
-from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.gateway.providers import PROVIDERS, likely_providers
+from evaluator.gateway.messages import MODEL_IN_PATH, ProviderReply, ProviderRequest
+from evaluator.gateway.providers import BEDROCK, PROVIDERS, VERTEX, likely_providers
 from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
-_PREFIXES = {name: each.name for each in PROVIDERS for name in (each.name, *each.aliases)}
-_IN_PATH = re.compile(r"(/(?:models|deployments)/)[^/:]+")
+_PREFIXES = {
+    name: each.name for each in (*PROVIDERS, BEDROCK, VERTEX) for name in (each.name, *each.aliases)
+}
 _NAME = re.compile(r"\w[\w.:/@+-]*")
 _ONE_API = (
     "A model can be swapped only for one behind the same API. For another provider's, run the "
@@ -60,7 +61,9 @@ class ModelSwap:
         self.callers |= {agent: None} if agent else {}
         if not self.is_for(agent):
             return call
-        if self._providers and call.provider not in self._providers:
+        # Vertex AI and a host that is no known provider may serve any maker's models.
+        is_particular = call.provider in _PREFIXES and call.provider != VERTEX.name
+        if is_particular and self._providers and call.provider not in self._providers:
             return self._refuse(
                 f"{agent or 'The crew'} calls {call.provider}, and {self.model} is "
                 f"{self._providers[0]}'s. {_ONE_API} If {call.provider} serves it under that "
@@ -75,8 +78,8 @@ class ModelSwap:
         return not self.agent or name_key(agent or "") == name_key(self.agent)
 
     def _with_model(self, call: ProviderRequest) -> ProviderRequest | None:
-        """Set the model in the path (Gemini, Azure) and in the body (Azure, the others)."""
-        path, in_path = _IN_PATH.subn(lambda found: found[1] + self._name, call.path)
+        """Set the model wherever the request names it: in its path, in its body, or in both."""
+        path, in_path = MODEL_IN_PATH.subn(lambda _: self._name, call.path)
         try:
             body = json.loads(call.body)
         except (ValueError, RecursionError):

@@ -83,7 +83,9 @@ class UsageLedger:
     ) -> Usage:
         names = (summary.model, exchange.model)
         exchange.fault, exchange.model = None, summary.model or exchange.model
-        exchange.usage = price_usage(exchange.provider, names, summary.tokens, self.prices)
+        exchange.usage = price_usage(
+            exchange.provider, names, summary.tokens, self.prices, summary.extras
+        )
         session.usage += exchange.usage
         session.on_usage(session.usage)
         return exchange.usage

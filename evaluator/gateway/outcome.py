@@ -4,7 +4,9 @@ import dataclasses
 import math
 import random
 from collections.abc import Awaitable, Callable, Mapping
+from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from evaluator.errors import BadUsage
 from evaluator.gateway.messages import ProviderReply
@@ -13,9 +15,14 @@ from evaluator.gateway.replies import ReplySummary
 from evaluator.gateway.session import GatewaySession
 from evaluator.text import quote
 
+if TYPE_CHECKING:
+    from aiohttp import ClientResponse
+
 _RETRIES = 8
 
 StreamForwarder = Callable[[ProviderReply], Awaitable[None]]
+RequestSender = Callable[..., AbstractAsyncContextManager["ClientResponse"]]
+"""Takes a method, a URL, `headers` and `data`, and yields the response. It follows no redirect."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,6 +69,8 @@ class WaitingClient:
     session: GatewaySession
     forward: StreamForwarder
     """Sends the client the next piece of a streamed reply, once buffering has ended."""
+    send: RequestSender | None = None
+    """Sends a request as the client itself would have, with its own trust and its own proxy."""
     on_delay: Callable[[str | None], object] = lambda _: None
     """Called with the reason that the provider is delaying the call, or None if it is not."""
     forwarded: bool = False

@@ -9,8 +9,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from evaluator.gateway.destinations import Destination
 from evaluator.gateway.messages import ProviderReply
-from evaluator.gateway.providers import ModelProvider
 from evaluator.gateway.replies import ReplySummary
 from evaluator.text import clip
 
@@ -55,10 +55,16 @@ _BY_MESSAGE: dict[str, _Diagnosis] = {
     r"quotaId\W+[\w-]*PerDay": _EXHAUSTED,
     r"API key (not valid|expired)|API_KEY_INVALID": _BAD_KEY,
     r"FAILED_PRECONDITION": ("misconfigured", "Check the region and billing of {key}."),
+    # Bedrock: a 429 for a daily limit, and 400s for a model that cannot be called by that name.
+    r"Too many tokens per day": _EXHAUSTED,
+    r"model identifier is invalid|on-demand throughput isn.{1,6}t supported": _BAD_ADDRESS,
 }
 _STATUS_BY_NAME = {
-    429: re.compile(r"rate_limit_\w+|too_many_requests"),
-    400: re.compile(r"invalid_(request_error|prompt)|context_length_exceeded|\w*(policy|image)\w*"),
+    429: re.compile(r"rate_limit_\w+|too_many_requests|throttlingException"),
+    400: re.compile(
+        r"invalid_(request_error|prompt)|context_length_exceeded|\w*(policy|image)\w*"
+        r"|validationException"
+    ),
 }
 _RETRY_DELAY = re.compile(rb'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
 
@@ -73,20 +79,22 @@ class ProviderError:
 
 
 def diagnose(
-    provider: ModelProvider, reply: ProviderReply, summary: ReplySummary
+    to: Destination, reply: ProviderReply, summary: ReplySummary, *, expects_json: bool = True
 ) -> ProviderError | None:
     """Classify a reply as an error, or return None if it succeeded."""
     status, error = reply.status, summary.error or {}
-    if status < 300 and summary.is_json:
+    if status < 300 and (summary.is_json or not expects_json):
         if not error:
             return None
         status = _status_in_error(error)
     # Only the error is searched: what a model had streamed before it may be about anything.
     text = json.dumps(error, ensure_ascii=False) if error else reply.body.decode(errors="replace")
-    said = f"{provider.name} answered {status}: "
+    said = f"{to.name} answered {status}: "
     said += clip(str(error.get("message") or text), 500) or "no message"
     kind, advice = _classify(reply, status, text)
-    if advice := advice.format(key=provider.key_variables[0], address=provider.url_variables[0]):
+    if (kind, advice) == _BAD_KEY and to.key_advice:
+        return ProviderError(kind, f"{said.rstrip('.')}. {to.key_advice}")
+    if advice := advice.format(key=to.key_variable, address=to.address_variable):
         return ProviderError(kind, f"{said.rstrip('.')}. {advice}")
     if kind != "refused" and reply.header("x-should-retry") == "false":
         return ProviderError("permanent", said)

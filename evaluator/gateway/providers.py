@@ -3,7 +3,6 @@
 import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import cached_property
 from urllib.request import getproxies, proxy_bypass
 
 from yarl import URL
@@ -12,6 +11,7 @@ UrlBuilder = Callable[[str, str, str], str]
 """Builds the URL to call from the provider's address, the client's path and the model's name."""
 
 _LOOPBACK = re.compile(r"localhost|127(\.\d+){3}|0\.0\.0\.0|::1")
+_API_SUFFIX = re.compile(r"(/openai/deployments/[^/]*|(/v1(beta)?)?(/openai)?(/v1)?)$")
 
 
 def _appended(base: str, path: str, _: str) -> str:
@@ -63,6 +63,14 @@ class ModelProvider:
     aliases: tuple[str, ...] = ()
     """Other prefixes that stand for this provider in a model's name, as `claude/` does."""
     locate: UrlBuilder = _appended
+    host_pattern: str = ""
+    """Matches the provider's own hosts, where `default_url` does not name them all."""
+
+    def hosts(self, url: URL) -> bool:
+        """Return whether the URL is at one of this provider's own hosts."""
+        if self.default_url and _origin(url) == _origin(URL(self.default_url)):
+            return True
+        return url.scheme == "https" and bool(re.fullmatch(self.host_pattern, url.host or " "))
 
     def upstream(self, environ: Mapping[str, str]) -> "ProviderEndpoint":
         """Read this provider's address and key from the environment."""
@@ -97,20 +105,39 @@ class ProviderEndpoint:
         key = [provider.key_variables[0]] if provider.needs_key and not self.is_set_up else []
         return key if self.url else [*key, provider.url_variables[0]]
 
-    @cached_property
-    def proxy(self) -> str | None:
-        """The machine's HTTP proxy for this provider. A model on loopback is reached directly."""
-        url = self.target("/", {}, "")
-        if _LOOPBACK.fullmatch(url.host or "") or proxy_bypass(url.host_port_subcomponent or ""):
-            return None
-        proxy = getproxies().get(url.scheme)
-        return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+    def owns(self, url: URL) -> bool:
+        """Return whether this provider's key belongs to the URL.
+
+        A custom address counts with its path, because one host may serve many accounts.
+        """
+        if not self.custom_url:
+            return bool(self.provider.default_url) and self.provider.hosts(url)
+        try:
+            own = self.target("/", {}, "")
+        except ValueError:
+            return False
+        folder = _API_SUFFIX.sub("", own.path.rstrip("/")) + "/"
+        is_within = url.path.startswith(folder) and ".." not in url.parts
+        return is_within and _origin(url) == _origin(own)
 
     def target(self, path: str, query: Mapping[str, str], model: str) -> URL:
         """Return the provider's URL for a request that a client sent to the gateway."""
         base, _, own_query = self.url.partition("?")
         url = URL(self.provider.locate(base.rstrip("/"), _escaped(path), _escaped(model)))
         return url.with_query(own_query).update_query(query)
+
+
+def machine_proxy(origin: URL) -> str | None:
+    """Return the machine's HTTP proxy for a server. A model on loopback is reached directly."""
+    if _LOOPBACK.fullmatch(origin.host or "") or proxy_bypass(origin.host_port_subcomponent or ""):
+        return None
+    proxy = getproxies().get(origin.scheme)
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
+
+
+def _origin(url: URL) -> tuple[str, str, int | None]:
+    host = url.host or ""
+    return url.scheme, "localhost" if host in ("127.0.0.1", "::1") else host, url.port
 
 
 def _escaped(text: str) -> str:
@@ -137,6 +164,7 @@ PROVIDERS = (
         url_variables=("AZURE_ENDPOINT", "AZURE_OPENAI_ENDPOINT", "AZURE_API_BASE"),
         aliases=("azure_openai",),
         locate=_azure,
+        host_pattern=r"[\w-]+\.(openai|cognitiveservices|services\.ai)\.azure\.com",
     ),
     ModelProvider(
         name="anthropic",
@@ -153,6 +181,7 @@ PROVIDERS = (
         url_variables=("GOOGLE_GEMINI_BASE_URL", "GEMINI_API_BASE"),
         aliases=("google",),
         locate=_gemini,
+        host_pattern=r"aiplatform\.googleapis\.com",  # Vertex AI's express mode takes this key.
     ),
     _compatible("groq", "https://api.groq.com/openai/v1"),
     _compatible("openrouter", "https://openrouter.ai/api/v1"),
@@ -178,6 +207,24 @@ PROVIDERS = (
         url_variables=("VLLM_BASE_URL", "HOSTED_VLLM_API_BASE"),
         needs_key=False,
     ),
+)
+
+# The address of these two depends on a region, so their calls are recognised and not redirected.
+BEDROCK = ModelProvider(
+    name="bedrock",
+    default_url=None,
+    key_variables=("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
+    url_variables=("AWS_ENDPOINT_URL_BEDROCK_RUNTIME", "AWS_BEDROCK_RUNTIME_ENDPOINT"),
+    aliases=("aws",),
+    host_pattern=r"bedrock-runtime(-fips)?\.[a-z]{2}(-[a-z]+)+-\d\.(amazonaws\.com|api\.aws)",
+)
+VERTEX = ModelProvider(
+    name="vertex",
+    default_url=None,
+    key_variables=("GOOGLE_APPLICATION_CREDENTIALS",),
+    url_variables=("GOOGLE_VERTEX_BASE_URL",),
+    aliases=("vertex_ai", "vertex_ai_beta"),
+    host_pattern=r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com",
 )
 
 _FAMILIES = {"claude": ("anthropic",), "gemini": ("gemini",), "gpt": ("openai", "azure")}

@@ -7,19 +7,22 @@ runs its tools again.
 import asyncio
 import contextlib
 import dataclasses
+import functools
 import itertools
 import math
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections import defaultdict
+from collections.abc import AsyncIterator
 
 import aiohttp
 
-from evaluator.gateway.messages import Headers, ProviderReply, ProviderRequest, end_to_end_headers
+from evaluator.eventstream import is_event_stream
+from evaluator.gateway.destinations import Destination
+from evaluator.gateway.messages import ProviderReply, ProviderRequest, end_to_end_headers
 from evaluator.gateway.outcome import CallOutcome, RetryPolicy, WaitingClient
 from evaluator.gateway.provider_errors import ProviderError, diagnose
-from evaluator.gateway.providers import ProviderEndpoint
+from evaluator.gateway.providers import machine_proxy
 from evaluator.gateway.replies import summarize_reply
-from evaluator.gateway.routing import KEY_HEADERS, PLACEHOLDER
 from evaluator.gateway.sockets import CONNECT_SECONDS, keep_alive_socket
 from evaluator.gateway.throttle import ConcurrencyLimiter
 from evaluator.secrets import Redactor
@@ -33,19 +36,20 @@ class ProviderRelay:
 
     def __init__(
         self,
-        upstream: ProviderEndpoint,
         client: aiohttp.ClientSession,
         redactor: Redactor,
         retry_policy: RetryPolicy,
     ) -> None:
-        self._upstream, self._client = upstream, client
+        self._client = client
         self._redactor, self._retry_policy = redactor, retry_policy
         self._limiter = ConcurrencyLimiter()
         self._reached = False
 
-    async def answer(self, call: ProviderRequest, caller: WaitingClient) -> CallOutcome:
+    async def answer(
+        self, call: ProviderRequest, to: Destination, caller: WaitingClient
+    ) -> CallOutcome:
         """Send the call, and retry it until it succeeds or the retry policy gives up."""
-        if unset := self._upstream.unset:
+        if unset := to.unset:
             one = len(unset) == 1
             message = (
                 f"A call was made to {call.provider}, and {listing(unset)} "
@@ -54,12 +58,12 @@ class ProviderRelay:
             )
             return CallOutcome(failure=ProviderError("misconfigured", message))
         if not call.uses_a_model:  # Clients carry on without a token count, so it is not retried.
-            return await self._try_once(call, caller)
+            return await self._try_once(call, to, caller)
         left = self._retry_policy.retry_seconds
         failure: ProviderError | None = None
         for retry in itertools.count():
             answer = await self._try_when_allowed(
-                call, caller, failure.message if failure else None
+                call, to, caller, failure.message if failure else None
             )
             failure = answer.failure
             if not failure or failure.kind not in ("transient", "throttled") or caller.forwarded:
@@ -86,12 +90,12 @@ class ProviderRelay:
         )
 
     async def _try_when_allowed(
-        self, call: ProviderRequest, caller: WaitingClient, earlier: str | None
+        self, call: ProviderRequest, to: Destination, caller: WaitingClient, earlier: str | None
     ) -> CallOutcome:
         caller.on_delay(earlier or f"{call.provider} was too busy to take the call in time.")
         async with self._limiter.turn(caller.session) as cuts:
             caller.on_delay(earlier)
-            answer = await self._try_once(call, caller)
+            answer = await self._try_once(call, to, caller)
             if not (failure := answer.failure):
                 self._limiter.succeeded()
             elif failure.kind == "throttled":
@@ -101,40 +105,36 @@ class ProviderRelay:
                 self._limiter.failed()
             return answer
 
-    async def _try_once(self, call: ProviderRequest, caller: WaitingClient) -> CallOutcome:
-        upstream, provider = self._upstream, self._upstream.provider
+    async def _try_once(
+        self, call: ProviderRequest, to: Destination, caller: WaitingClient
+    ) -> CallOutcome:
         try:
-            reply = await self._fetch(call, caller)
-        except (aiohttp.ClientError, TimeoutError, ValueError) as error:
-            why = str(error) or type(error).__name__
-            message = self._redactor.text(
-                f"{provider.name} broke off its reply: {why}"
-                if isinstance(error, aiohttp.ClientPayloadError)
-                else f"{provider.name} could not be reached at {upstream.url}: {why.rstrip('.')}. "
-                f"Check the network and {provider.url_variables[0]}."
-            )
+            reply = await self._fetch(call, to, caller)
+        except (aiohttp.ClientError, OSError, ValueError) as error:
             malformed = isinstance(error, ValueError | aiohttp.NonHttpUrlClientError)
+            message = self._redactor.text(_explain(error, call, to))
             return CallOutcome(
                 failure=ProviderError("misconfigured" if malformed else "transient", message)
             )
         summary = summarize_reply(reply.body)
         if reply.status >= 300 or summary.error:  # Some providers repeat the key in an error.
-            body = self._redactor.text(reply.body.decode(errors="replace")).encode()
-            reply = dataclasses.replace(reply, body=body)
             summary.error = self._redactor.data(summary.error)
-        return CallOutcome(reply=reply, summary=summary, failure=diagnose(provider, reply, summary))
+            if not is_event_stream(reply.body):
+                body = self._redactor.text(reply.body.decode(errors="replace")).encode()
+                reply = dataclasses.replace(reply, body=body)
+        failure = diagnose(to, reply, summary, expects_json=call.expects_json)
+        return CallOutcome(reply=reply, summary=summary, failure=failure)
 
-    async def _fetch(self, call: ProviderRequest, caller: WaitingClient) -> ProviderReply:
-        key = self._upstream.key
-        query = {n: _with_real_key(v, key) if n == "key" else v for n, v in call.query.items()}
-        async with self._client.request(
-            call.method,
-            self._upstream.target(call.path, query, call.model),
-            headers=_headers_with_real_key(call, key),
-            data=call.body or None,
-            allow_redirects=False,
-            proxy=self._upstream.proxy,
-        ) as response:
+    async def _fetch(
+        self, call: ProviderRequest, to: Destination, caller: WaitingClient
+    ) -> ProviderReply:
+        url, headers = await to.credentials.authorise(call, to.url(call))
+        # The crew chooses whom its own connections trust, so a real key never travels on one.
+        send = caller.send
+        if to.endpoint or to.moved_to or not send:
+            proxy = machine_proxy(url)
+            send = functools.partial(self._client.request, allow_redirects=False, proxy=proxy)
+        async with send(call.method, url, headers=headers, data=call.body or None) as response:
             self._reached = True
             head = ProviderReply(
                 status=response.status, headers=end_to_end_headers(response.headers), body=b""
@@ -157,30 +157,23 @@ class ProviderRelay:
 
 @contextlib.asynccontextmanager
 async def open_relays(
-    upstreams: Mapping[str, ProviderEndpoint], redactor: Redactor, retry_policy: RetryPolicy
+    redactor: Redactor, retry_policy: RetryPolicy
 ) -> AsyncIterator[dict[str, ProviderRelay]]:
-    """Yield a relay for each provider, by name. The relays share one pool of connections."""
+    """Yield relays by provider, each made on first use. They share one pool of connections."""
     async with aiohttp.ClientSession(
         connector=aiohttp.TCPConnector(limit=0, socket_factory=keep_alive_socket),
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         cookie_jar=aiohttp.DummyCookieJar(),
     ) as client:
-        yield {
-            name: ProviderRelay(each, client, redactor, retry_policy)
-            for name, each in upstreams.items()
-        }
+        yield defaultdict(lambda: ProviderRelay(client, redactor, retry_policy))
 
 
-def _headers_with_real_key(call: ProviderRequest, key: str | None) -> Headers:
-    """Replace the placeholder in the call's headers. A key that the crew brought is left alone."""
-    headers = []
-    for name, value in call.headers:
-        if name.lower() not in KEY_HEADERS or not PLACEHOLDER.search(value):
-            headers.append((name, value))
-        elif key:
-            headers.append((name, _with_real_key(value, key)))
-    return tuple(headers)
-
-
-def _with_real_key(text: str, key: str | None) -> str:
-    return PLACEHOLDER.sub(lambda _: key or "", text)
+def _explain(error: Exception, call: ProviderRequest, to: Destination) -> str:
+    why = (str(error) or type(error).__name__).rstrip(".")
+    if isinstance(error, aiohttp.ClientPayloadError):
+        return f"{to.name} broke off its reply: {why}"
+    address = (to.endpoint and to.endpoint.url) or (call.url and call.url.origin())
+    return (
+        f"{to.name} could not be reached at {address}: {why}. "
+        f"Check the network and {to.address_variable}."
+    )

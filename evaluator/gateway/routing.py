@@ -2,9 +2,10 @@
 
 import json
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
+from evaluator.gateway.messages import ProviderRequest
 from evaluator.gateway.providers import ModelProvider, ProviderEndpoint
 from evaluator.worker.adapters.crewai.providers import SPARE_VARIABLES
 
@@ -16,8 +17,21 @@ PLACEHOLDER = re.compile(rf"{PLACEHOLDER_KEY}(?:\.(?P<provider>\w+)\.(?P<token>\
 _PATH = re.compile(r"/(?P<token>[^/]+)/(?P<provider>\w+)(?P<path>/.*)")
 
 
+def placeholder_key(provider: str, token: str) -> str:
+    """Return the key that a trial is given for a provider, which names them both."""
+    return f"{PLACEHOLDER_KEY}.{provider}.{token}"
+
+
+def placeholder_in(call: ProviderRequest) -> str | None:
+    """Return the provider whose placeholder key a call carries, or None if it carries none."""
+    found = PLACEHOLDER.search(
+        " ".join([*map(call.header, KEY_HEADERS), call.query.get("key", "")])
+    )
+    return found and found["provider"]
+
+
 def crew_variables(
-    upstreams: Mapping[str, ProviderEndpoint], origin: str, token: str
+    upstreams: Mapping[str, ProviderEndpoint], origin: str, token: str, keyless: Collection[str]
 ) -> dict[str, str]:
     """Return the environment variables that send a trial's model calls to the gateway.
 
@@ -25,6 +39,9 @@ def crew_variables(
     not appear to be. Its variables go to the worker as spares, which the worker sets only if the
     crew names one of that provider's models. The call then reaches the gateway, which can say which
     key is missing.
+
+    The providers in `keyless` get no placeholder key, which a client would prefer to the default
+    credentials that it is meant to use.
     """
     any_set_up = any(upstream.is_set_up for upstream in upstreams.values())
     variables: dict[str, str] = {}
@@ -32,7 +49,8 @@ def crew_variables(
     for name, upstream in upstreams.items():
         provider = upstream.provider
         urls = dict.fromkeys(provider.url_variables, f"{origin}/{token}/{name}")
-        keys = dict.fromkeys(provider.key_variables, f"{PLACEHOLDER_KEY}.{name}.{token}")
+        names = () if name in keyless else provider.key_variables
+        keys = dict.fromkeys(names, placeholder_key(name, token))
         if upstream.is_set_up or not any_set_up:
             variables |= urls | keys
             continue

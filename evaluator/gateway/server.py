@@ -5,14 +5,26 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
+from yarl import URL
+
+from evaluator.gateway.cloud_identity import IDENTITY_SERVICE, identity_reply
+from evaluator.gateway.destinations import Destination, Destinations, provider_name
 from evaluator.gateway.ledger import UsageLedger
 from evaluator.gateway.messages import ProviderReply, ProviderRequest, end_to_end_headers
-from evaluator.gateway.outcome import CallOutcome, RetryPolicy, StreamForwarder, WaitingClient
+from evaluator.gateway.model_calls import has_model_path, has_model_shape, is_listing
+from evaluator.gateway.outcome import (
+    CallOutcome,
+    RequestSender,
+    RetryPolicy,
+    StreamForwarder,
+    WaitingClient,
+)
 from evaluator.gateway.provider_errors import ProviderError, diagnose
-from evaluator.gateway.providers import PROVIDERS, ProviderEndpoint
+from evaluator.gateway.providers import ProviderEndpoint
 from evaluator.gateway.replies import summarize_reply
-from evaluator.gateway.routing import crew_variables, route
+from evaluator.gateway.routing import placeholder_in, route
 from evaluator.gateway.session import GatewaySession, ModelExchange
+from evaluator.gateway.trial_variables import trial_variables
 from evaluator.secrets import Redactor
 from evaluator.trace import Usage
 from evaluator.worker.protocol import SPAN_HEADER
@@ -30,7 +42,7 @@ class Gateway:
     It adds the real key to each call, counts usage, retries failures and replays recordings.
     """
 
-    upstreams: dict[str, ProviderEndpoint]
+    destinations: Destinations
     redactor: Redactor
     ledger: UsageLedger = field(default_factory=UsageLedger)
     retry_policy: RetryPolicy = field(default_factory=RetryPolicy)
@@ -48,10 +60,11 @@ class Gateway:
         redactor: Redactor | None = None,
         ledger: UsageLedger | None = None,
         admit: Callable[[], bool] = lambda: True,
+        script_url: str | None = None,
     ) -> "Gateway":
         """Create a gateway with the providers' keys and addresses that `environ` holds."""
         return cls(
-            {provider.name: provider.upstream(environ) for provider in PROVIDERS},
+            Destinations(environ, script_url),
             redactor or Redactor.for_environment(environ),
             ledger or UsageLedger(),
             RetryPolicy.for_environment(environ),
@@ -66,7 +79,7 @@ class Gateway:
         from evaluator.gateway.responder import listening
 
         async with (
-            open_relays(self.upstreams, self.redactor, self.retry_policy) as self._relays,
+            open_relays(self.redactor, self.retry_policy) as self._relays,
             listening(self.handle) as self.port,
         ):
             yield
@@ -80,19 +93,70 @@ class Gateway:
         finally:
             del self._sessions[session.token]
 
-    def variables(self, session: GatewaySession, port: int) -> dict[str, str]:
-        """Return the variables that send a client's calls to the gateway at that loopback port."""
-        return crew_variables(self.upstreams, f"http://127.0.0.1:{port}", session.token)
+    @property
+    def upstreams(self) -> dict[str, ProviderEndpoint]:
+        """The providers whose variables point a trial's clients at the gateway, by name."""
+        return self.destinations.upstreams
 
-    def lacked_a_key(self, exchange: ModelExchange) -> bool:
-        """Return whether the call failed because its provider's key or address was not set."""
-        upstream = self.upstreams[exchange.provider]
-        turned_away = exchange.reply is not None and exchange.reply.status in (401, 403)
-        return bool(exchange.fault and (upstream.unset or (turned_away and not upstream.key)))
+    @property
+    def is_scripted(self) -> bool:
+        return bool(self.destinations.script_url)
+
+    def variables(
+        self, session: GatewaySession, port: int, crew_env: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """Return the variables that send a trial's calls to the gateway at that loopback port."""
+        return trial_variables(self.destinations, session, port, crew_env or {})
+
+    def is_provider_host(self, url: URL) -> bool:
+        """Return whether the URL is a known provider's own, or the one that its variable gives."""
+        return self.destinations.is_provider_host(url)
+
+    def may_be_model_call(self, method: str, url: URL) -> bool:
+        """Return whether a request to any host is worth reading whole, for `recognise`."""
+        return has_model_path(method, url.path) or self.is_provider_host(url)
+
+    def recognise(
+        self, method: str, url: URL, headers: Mapping[str, str], body: bytes
+    ) -> ProviderRequest | None:
+        """Return the request as a model call, or None if it is for some other service.
+
+        A provider's other paths, such as its list of models, count if the gateway must add the key.
+        """
+        call = ProviderRequest(
+            provider=provider_name(url),
+            method=method,
+            path=url.path,
+            query=dict(url.query),
+            headers=end_to_end_headers(headers),
+            body=body,
+            url=url,
+        )
+        if has_model_shape(method, url.path, body):
+            return call
+        if self.is_scripted:  # A client may first ask Ollama or vLLM which models it has.
+            return call if self.is_provider_host(url) and is_listing(url.path) else None
+        is_owned = any(upstream.owns(url) for upstream in self.upstreams.values())
+        return call if is_owned and placeholder_in(call) in self.upstreams else None
+
+    async def answer_model_call(
+        self,
+        call: ProviderRequest,
+        session: GatewaySession,
+        span: int | None,
+        forward: StreamForwarder,
+        send: RequestSender | None = None,
+    ) -> CallOutcome:
+        """Answer a call that `recognise` returned, from a recording or by sending it on."""
+        client = WaitingClient(session=session, forward=forward, send=send)
+        return await self._answer(call, client, span)
 
     async def handle(self, request: "BaseRequest", forward: StreamForwarder) -> CallOutcome:
         """Answer a request that was addressed to the gateway."""
         to = route(request.path, request.headers)
+        if to and to.token in self._sessions and to.provider == IDENTITY_SERVICE:
+            project = self.destinations.google_project
+            return CallOutcome(reply=identity_reply(to.path, to.token, project))
         if not (to and to.token in self._sessions and to.provider in self.upstreams):
             return _refusing(404, "There is no such trial, provider or path.")
         caller = WaitingClient(session=self._sessions[to.token], forward=forward)
@@ -111,7 +175,8 @@ class Gateway:
         self, call: ProviderRequest, caller: WaitingClient, span: int | None
     ) -> CallOutcome:
         if not call.uses_a_model:  # It is not counted, and the reply is passed on as it is.
-            answer = await self._relays[call.provider].answer(call, caller)
+            to = self.destinations.for_call(call)
+            answer = await self._relays[call.provider].answer(call, to, caller)
             return CallOutcome(reply=answer.reply)
         session, given = caller.session, None
         if session.divert:
@@ -120,23 +185,47 @@ class Gateway:
         if not session.admit(session.usage + Usage(calls=session.in_flight + 1)):
             return _refusing(400, "The trial has reached a limit.")
         if recorded := given or session.recorded(call):
-            return self._replay(recorded, session, session.open(call, span))
+            return self._replay(call, recorded, session, session.open(call, span))
+        to = self.destinations.for_call(call)
+        if self._cannot_go_live_here(call, to, session):
+            session.must_restart = True
+            session.on_must_restart()
+            return _refusing(400, "The replay cannot go on, so the trial starts again.")
         if not self.admit():
             session.over_budget = True
             session.on_over_budget()
             return _refusing(400, "The run has reached its budget.")
-        return await self._call_provider(call, caller, session.open(call, span))
+        return await self._call_provider(call, to, caller, session.open(call, span))
+
+    def _cannot_go_live_here(
+        self, call: ProviderRequest, to: Destination, session: GatewaySession
+    ) -> bool:
+        """Return whether a call depends on the replay that it is leaving.
+
+        It may name a replayed reply that the provider no longer keeps, or hold the placeholder key
+        that a replay has in place of Azure's default credentials.
+        """
+        is_lent = "azure" in session.recorded_providers and placeholder_in(call) == "azure"
+        if is_lent and self.destinations.azure_uses_default_credentials:
+            return True
+        return not to.unset and session.refers_to_a_replayed_reply(call)
 
     def _replay(
-        self, reply: ProviderReply, session: GatewaySession, exchange: ModelExchange
+        self,
+        call: ProviderRequest,
+        reply: ProviderReply,
+        session: GatewaySession,
+        exchange: ModelExchange,
     ) -> CallOutcome:
         exchange.reply, summary = reply, summarize_reply(reply.body)
-        failure = diagnose(self.upstreams[exchange.provider].provider, reply, summary)
+        failure = diagnose(
+            self.destinations.for_call(call), reply, summary, expects_json=call.expects_json
+        )
         self.ledger.record_replayed(session, exchange, summary, failure)
         return CallOutcome(reply=reply)
 
     async def _call_provider(
-        self, call: ProviderRequest, caller: WaitingClient, exchange: ModelExchange
+        self, call: ProviderRequest, to: Destination, caller: WaitingClient, exchange: ModelExchange
     ) -> CallOutcome:
         # If the client disconnects between retries, the provider's last failure is the cause.
         caller.on_delay = lambda why: setattr(exchange, "fault", why)
@@ -144,9 +233,12 @@ class Gateway:
             if outage := caller.session.recent_outage(call):
                 exchange.fault = outage
                 return CallOutcome(failure=ProviderError("permanent", outage))
-            answer = await self._relays[call.provider].answer(call, caller)
+            answer = await self._relays[call.provider].answer(call, to, caller)
         exchange.reply = answer.reply
+        turned_away = answer.reply is not None and answer.reply.status in (401, 403)
         self.ledger.record_live(caller.session, exchange, answer.summary, answer.failure)
+        wanted_a_key = to.unset or (turned_away and not to.has_key)
+        exchange.lacked_a_key = bool(exchange.fault and wanted_a_key)
         return answer
 
 

@@ -7,10 +7,13 @@ from collections.abc import Awaitable, Callable, Iterator
 from dataclasses import dataclass, field
 
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
+from evaluator.gateway.model_calls import body_fields
 from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
 from evaluator.trace import Usage
+from evaluator.trace.messages import mappings
 
 _STILL_DOWN_SECONDS = 10
+_STORED_ITEMS = ("item_reference", "reasoning")
 
 
 @dataclass(kw_only=True)
@@ -39,6 +42,8 @@ class ModelExchange:
     """
     given_up: bool = False
     """Whether the gateway gave up, because its retries failed or the fault was not worth one."""
+    lacked_a_key: bool = False
+    """Whether the call failed for want of a key or an address that the gateway was not given."""
     refusal: str | None = None
     """The provider's reason for rejecting the request, which counts as the crew's failure."""
 
@@ -59,6 +64,10 @@ class GatewaySession:
     """Called when a call is refused because the run's budget is spent."""
     recorded: Callable[[ProviderRequest], ProviderReply | None] = lambda _: None
     """Returns the recorded reply to a request, or None if there is none."""
+    recorded_providers: frozenset[str] = frozenset()
+    """In a replay, the providers whose calls the recording holds."""
+    on_must_restart: Callable[[], object] = lambda: None
+    """Called when `must_restart` is set."""
     divert: (
         Callable[[ProviderRequest, int | None], Awaitable[ProviderRequest | ProviderReply]] | None
     ) = None
@@ -74,6 +83,8 @@ class GatewaySession:
     in_flight: int = 0
     over_budget: bool = False
     """Whether a call was refused because the run's budget is spent."""
+    must_restart: bool = False
+    """Whether a replay needed a live call that only a trial which is live throughout can make."""
     _waiting: int = 0
 
     def open(self, call: ProviderRequest, span: int | None) -> ModelExchange:
@@ -89,6 +100,17 @@ class GatewaySession:
         )
         self.exchanges.append(exchange)
         return exchange
+
+    def refers_to_a_replayed_reply(self, call: ProviderRequest) -> bool:
+        """Return whether a call to the Responses API names a replayed reply, or a part of one."""
+        replayed = [each.reply.body for each in self.exchanges if each.replayed and each.reply]
+        fields = body_fields(call.body) if replayed else {}
+        names = [fields.get("previous_response_id")] + [
+            item.get("id")
+            for item in mappings(fields.get("input"))
+            if item.get("type") in _STORED_ITEMS and not item.get("encrypted_content")
+        ]
+        return any(f'"{name}"'.encode() in body for name in names if name for body in replayed)
 
     def recent_outage(self, call: ProviderRequest) -> str | None:
         """Return the fault of a call to the same model that the gateway gave up moments ago.

@@ -63,6 +63,13 @@ class Plan:
     """Sees each of the crew's model calls before the gateway does, but none of the judge's."""
     notes: tuple[str, ...] = ()
     """Sentences for the report, from a command that changed the plan."""
+    is_rehearsal: bool = False
+    """Whether stock answers take the place of every model, only to see that the project runs."""
+
+    @property
+    def is_scripted(self) -> bool:
+        """Whether the scripted model answers every model call."""
+        return self.is_rehearsal or bool(self.options.model_script)
 
     @property
     def selected(self) -> list[PlannedCase]:

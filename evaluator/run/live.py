@@ -179,5 +179,4 @@ class _LiveRun:
         return any(case.counts.graded or case.replay for case in self._results.cases)
 
     def _missing_key(self, result: TrialResult) -> str | None:
-        gateway = self._session.gateway
-        return next((each.fault for each in result.exchanges if gateway.lacked_a_key(each)), None)
+        return next((each.fault for each in result.exchanges if each.lacked_a_key), None)

@@ -19,7 +19,7 @@ from evaluator.run.budget import BudgetTracker
 from evaluator.run.progress import ProgressListener
 from evaluator.run.recordings import RunRecordings
 from evaluator.run.semaphore import PrioritySemaphore
-from evaluator.run.setup import crew_variables, provider_environment, redactor_for
+from evaluator.run.setup import crew_variables, redactor_for, scripted_model
 from evaluator.sandbox.base import Sandbox, WorkerConnection
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.services import open_service_pool
@@ -36,8 +36,8 @@ def open_session(
     plan: Plan, progress: ProgressListener, choose_sandbox: Callable[[Plan], Sandbox]
 ) -> Iterator["Session"]:
     """Make the session for a plan. Any scripted model that it needs lasts as long as the block."""
-    with provider_environment(plan) as environ:
-        yield Session(plan, progress, choose_sandbox, environ)
+    with scripted_model(plan) as script_url:
+        yield Session(plan, progress, choose_sandbox, script_url)
 
 
 class Session:
@@ -48,7 +48,7 @@ class Session:
         plan: Plan,
         progress: ProgressListener,
         choose_sandbox: Callable[[Plan], Sandbox],
-        provider_environ: dict[str, str],
+        script_url: str | None,
     ) -> None:
         settings = plan.suite.settings
         ledger = UsageLedger(settings.prices)
@@ -61,7 +61,11 @@ class Session:
             plan.options.concurrency or DEFAULT_CONCURRENCY, self.budget.affordable_trials
         )
         self.gateway = Gateway.for_environment(
-            provider_environ, redactor=self.redactor, ledger=ledger, admit=self._admit_call
+            plan.environ,
+            redactor=self.redactor,
+            ledger=ledger,
+            admit=self._admit_call,
+            script_url=script_url,
         )
         self.judge_service = JudgeService(plan, self.gateway, may_lack_key=self.recordings.plays)
         self._interruptible: asyncio.Task[Any] | None = None

@@ -3,7 +3,6 @@
 import contextlib
 from collections.abc import Iterator
 
-from evaluator.gateway.providers import PROVIDERS
 from evaluator.plan import Plan
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.choose import choose_sandbox
@@ -31,19 +30,16 @@ def redactor_for(plan: Plan) -> Redactor:
 
 
 @contextlib.contextmanager
-def provider_environment(plan: Plan) -> Iterator[dict[str, str]]:
-    """Yield the variables from which the gateway learns each provider's address and key.
-
-    With `--model-script` they all point at the scripted model, and no real key is among them.
-    """
-    if not (script := plan.options.model_script):
-        yield dict(plan.environ)
+def scripted_model(plan: Plan) -> Iterator[str | None]:
+    """Serve the plan's script and yield its URL, or yield None if the plan uses real models."""
+    if not plan.is_scripted:
+        yield None
         return
-    from evaluator.scripted import ScriptedModel, read_script
+    from evaluator.scripted import RehearsalScript, ScriptedModel, read_script
 
-    with ScriptedModel(read_script(script)).serve() as model:
-        ours = {name: value for name, value in plan.environ.items() if name.startswith("CREWGATE_")}
-        yield ours | {provider.url_variables[0]: model.url for provider in PROVIDERS}
+    file = plan.options.model_script
+    with ScriptedModel(read_script(file) if file else RehearsalScript()).serve() as model:
+        yield model.url
 
 
 def missing_variables_message(plan: Plan) -> str | None:

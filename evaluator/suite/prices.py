@@ -14,6 +14,14 @@ class ModelPrice(SuiteSection):
     """The price of reply tokens, including reasoning."""
     cached_input: NonNegativeFloat | None = None
     """The price of prompt tokens that the provider had cached. By default, the same as `input`."""
+    search: NonNegativeFloat | None = None
+    """For each web or file search that the provider runs for the model."""
+    image: NonNegativeFloat | None = None
+    """For each image that the provider does not count in tokens."""
+
+    @property
+    def is_free(self) -> bool:
+        return not (self.input or self.output or self.search or self.image)
 
 
 Prices = dict[NonBlankText, ModelPrice]

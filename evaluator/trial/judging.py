@@ -31,7 +31,7 @@ class JudgeService:
         """Set `may_lack_key` when recordings might answer the judge's calls without a key."""
         self._may_lack_key = may_lack_key
         self._plan, self._gateway, self._settings = plan, gateway, plan.suite.settings.judge
-        if plan.options.model_script:  # No report may pass the script off as the suite's judge.
+        if plan.is_scripted:  # No report may pass the script off as the suite's judge.
             from evaluator.scripted import MODEL_NAME
 
             self._settings = self._settings.model_copy(update={"model": MODEL_NAME})
@@ -133,7 +133,7 @@ class JudgeService:
             if exchange.refusal:
                 raise RequestRejected(exchange.refusal)
             # The crew may be getting answers from the same provider, with another model.
-            excused = self._may_lack_key and self._gateway.lacked_a_key(exchange)
+            excused = self._may_lack_key and exchange.lacked_a_key
             if exchange.fatal and not excused and not (self.usage.calls and self._is_working):
                 raise CannotEvaluate(
                     f"The judge, {self._settings.model}, cannot be used. {exchange.fault}"

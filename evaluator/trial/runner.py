@@ -95,6 +95,7 @@ class Trial:
             on_wait=self._limits.waiting,
             on_over_budget=self._kill,
             on_not_recorded=self._kill,
+            on_must_restart=self._kill,
         )
         self._traffic = TrialTraffic(context.proxy, self.session)
         self._agents: dict[str, str | None] = {}
@@ -189,9 +190,8 @@ class Trial:
     @property
     def _variables(self) -> dict[str, str]:
         context = self._context
-        return (
-            context.gateway.variables(self.session, context.port) | context.env | self._services.env
-        )
+        for_models = context.gateway.variables(self.session, context.port, context.env)
+        return for_models | context.env | self._services.env
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:
         process = self._context.plan.trial_process

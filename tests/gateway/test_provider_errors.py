@@ -12,6 +12,7 @@ from aiohttp import web
 
 from evaluator.errors import BadUsage
 from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway.destinations import Destination
 from evaluator.gateway.messages import ProviderReply
 from evaluator.gateway.provider_errors import diagnose, retry_after
 from evaluator.gateway.providers import PROVIDERS
@@ -19,6 +20,7 @@ from evaluator.gateway.replies import summarize_reply
 from evaluator.gateway.throttle import ConcurrencyLimiter
 from tests.support.providers import GIVEN, MADE, Providers, RoughProviders, error
 
+OPENAI = Destination(name="openai", endpoint=PROVIDERS[0].upstream({}))
 QUOTA = "You exceeded your current quota."
 NOT_SERVED = {"error": {"message": "Not in this location.", "status": "FAILED_PRECONDITION"}}
 
@@ -65,7 +67,7 @@ def diagnosis(response):
     reply = ProviderReply(
         status=response.status, headers=tuple(response.headers.items()), body=response.body
     )
-    return diagnose(PROVIDERS[0], reply, summarize_reply(reply.body))
+    return diagnose(OPENAI, reply, summarize_reply(reply.body))
 
 
 def failed_response(code):

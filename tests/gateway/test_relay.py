@@ -6,10 +6,11 @@ import json
 import aiohttp
 import pytest
 from aiohttp import web
+from yarl import URL
 
 from evaluator.gateway import GatewaySession
 from evaluator.gateway.prices import TokenCounts, price_usage
-from evaluator.gateway.providers import PROVIDERS
+from evaluator.gateway.providers import PROVIDERS, machine_proxy
 from evaluator.gateway.replies import summarize_reply
 from evaluator.suite.prices import ModelPrice
 from tests.support.lab import KEY
@@ -227,7 +228,7 @@ def proxy(monkeypatch):
 def test_the_machines_proxy_is_used_unless_the_host_is_exempt(one_call, proxy):
     got, _ = one_call(Providers().handle, environ={"OPENAI_BASE_URL": "http://models.test/v1"})
     assert (got.status, proxy.seen[0].headers["host"]) == (200, "models.test")
-    assert PROVIDERS[0].upstream({"OPENAI_BASE_URL": "http://inside.test:81/v1"}).proxy is None
+    assert machine_proxy(URL("http://inside.test:81/v1")) is None
 
 
 def test_a_model_on_loopback_is_never_asked_through_the_proxy(one_call, proxy):

@@ -23,6 +23,8 @@ from evaluator.sandbox.snapshot import snapshot, write_folder
 from tests.support.model import WatchedModel, serve_script
 
 KEY = "the-real-key-0123456789"
+NO_METADATA_LOOKUP = {"AWS_EC2_METADATA_DISABLED": "true"}
+"""A client with no credentials would otherwise ask the machine's metadata address for some."""
 
 
 class Zygotes(contextlib.ExitStack):
@@ -45,6 +47,7 @@ class Zygotes(contextlib.ExitStack):
                     "HOME": str(folder),
                     "PATH": f"{python.parent}:{os.defpath}",
                     "LANG": "C.UTF-8",
+                    **NO_METADATA_LOOKUP,
                 },
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,

@@ -18,10 +18,9 @@ def pytest_configure():
     urls = {name for provider in PROVIDERS for name in provider.url_variables}
     for name in list(os.environ):
         if (
-            name.startswith("GITHUB_")
+            name.startswith(("GITHUB_", "AWS_", "AZURE_", "GOOGLE_"))
             or name.endswith("_API_KEY")
             or name in urls
-            or name.startswith(("AWS_", "AZURE_", "GOOGLE_"))
         ):
             del os.environ[name]
     os.environ.update(NO_METADATA_LOOKUP)

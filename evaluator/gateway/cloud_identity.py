@@ -46,6 +46,7 @@ def identity_variables(
     if "vertex" in clouds:
         # google-auth puts each of these between `http://` and a path of its own.
         variables |= {"GCE_METADATA_HOST": service, "GCE_METADATA_IP": f"{service}/"}
+        variables["NO_GCE_CHECK"] = "false"
         if project := environ.get(_GOOGLE_PROJECT):
             variables[_GOOGLE_PROJECT] = project
     if "azure" in clouds:

@@ -9,10 +9,12 @@ from typing import Any, NamedTuple
 
 from evaluator.text import clip
 
-# The names that OpenAI's two APIs, Anthropic and Gemini use for the same fields.
+# The names that the providers' APIs use for the same fields.
 _MESSAGES = ("messages", "input", "contents")
 _SYSTEM = ("system", "instructions", "systemInstruction")
-_TOOL_RESULT = re.compile(r'"role": "tool"|tool_result|function_call_output|functionResponse')
+_TOOL_RESULT = re.compile(
+    r'"role": "tool"|tool_result|function_call_output|functionResponse|toolResult'
+)
 _MAX_DIFF_LINES = 10
 
 
@@ -35,7 +37,8 @@ def request_parts(request: Any) -> dict[str, Any]:
     messages = list(listed) if isinstance(listed, list) else [listed]
     while messages and isinstance(messages[0], dict) and _is_system(messages[0]):
         parts["system prompt"].append(messages.pop(0))
-    return {**parts, "tools": rest.pop("tools", None), "messages": messages, **rest}
+    tools = rest.pop("tools", None) or rest.pop("toolConfig", None)
+    return {**parts, "tools": tools, "messages": messages, **rest}
 
 
 def describe_difference(

@@ -7,7 +7,7 @@ from collections.abc import Callable
 _TEXT = r'":\s*"(?P<text>(?:[^"\\]|\\.)*)"'
 _ANY_PIECE = re.compile(r'"(?P<field>\w+)' + _TEXT)
 # The fields that hold the answer in each API. Reasoning is not edited, because it may be signed.
-_ANSWER_PIECE = re.compile(r'"(?:content|text|arguments|partial_json|delta)' + _TEXT)
+_ANSWER_PIECE = re.compile(r'"(?:content|text|arguments|partial_json|delta|input)' + _TEXT)
 
 
 def join_stream_text(reply: str) -> str:

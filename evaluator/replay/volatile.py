@@ -1,30 +1,22 @@
-"""Match two requests that differ only in volatile text: ids, memory addresses and today's date.
+"""Match two requests that differ only in volatile text: ids, addresses, the date and the time.
 
 Such text is not simply blanked out. The two requests are lined up, and every pair of values that
-differ needs a reason: both are the day's date, or the recorded one is known to be generated.
+differ needs a reason: both are the current date or time, or the recorded one is known to be
+generated.
 """
 
 import re
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
 from datetime import UTC, date, datetime
 from functools import cached_property
 from itertools import groupby
 from typing import Any
 
 from evaluator.replay.streams import sub_across_chunks
+from evaluator.replay.timestamps import TIME_OF_DAY, UNIX_TIME, DateSpellings, TimeSpan
 
-_MONTH = r"(?:Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec)[a-z]*"
-_TIME = r"(?:(?:T|,? (?:at )?)\d\d?:\d\d(?::\d\d(?:\.\d+)?)?(?: ?[AP]M)?)?"
-_DATE = re.compile(
-    r"\b(?:(?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day,? )?"
-    rf"(?P<day>\d{{4}}-\d\d-\d\d|\d\d?[/.]\d\d?[/.]\d{{4}}|{_MONTH} \d\d?, \d{{4}}"
-    rf"|\d\d? {_MONTH} \d{{4}}){_TIME}(?!\d)"
-)
-_DAY_FORMATS = (
-    *("%Y-%m-%d", "%m/%d/%Y", "%d/%m/%Y", "%d.%m.%Y"),
-    *("%B %d, %Y", "%b %d, %Y", "%d %B %Y", "%d %b %Y"),
-)
 _ID = re.compile(
     r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
     r"|(?<![0-9a-z])(?=\d*[a-f])[0-9a-f]{24,}(?![0-9a-z])"
@@ -48,6 +40,11 @@ def ids_in(text: str) -> set[str]:
     return set(_ID.findall(text))
 
 
+def times_in(text: str) -> set[str]:
+    """Return the times of day in a text, whether or not they were read from the clock."""
+    return {found[0] for found in TIME_OF_DAY.finditer(text)}
+
+
 @dataclass(frozen=True)
 class MaskedRequest:
     """A request with every possibly volatile value taken out, and those values in order."""
@@ -65,6 +62,11 @@ class RequestMatcher:
     fixed: Collection[str] = ()
     patterns: Sequence[str] = ()
     """The suite's `volatile` patterns. Any text that they match may change."""
+    recorded_during: TimeSpan | None = None
+    """When the recorded trial ran. Without it, a time that has no date beside it may not change."""
+    started: float = field(default_factory=lambda: time.time() - 1)
+    """The Unix time from which the trial that is being replayed may have read the clock."""
+    clock: Callable[[], float] = time.time
 
     def mask(self, value: Any) -> MaskedRequest:
         """Take the possibly volatile values out of a request."""
@@ -85,9 +87,26 @@ class RequestMatcher:
     def _may_change(self, old: str, new: str) -> bool:
         if old.startswith(_GAP) or new.startswith(_GAP):
             return old[0] == new[0]
-        if _DATE.fullmatch(old):
-            return bool(_formats_of(old, self.recorded_days) & _formats_of(new, self.now))
-        return old not in self.fixed and new not in self.fixed and not _DATE.fullmatch(new)
+        if old in self.fixed or new in self.fixed:
+            return False
+        if _GENERATED.search(f" at {old}"):  # An address is known only by the word before it.
+            return bool(_GENERATED.search(f" at {new}"))
+        if self._recorded_dates.formats_of(old) & self._current_dates.formats_of(new):
+            return True
+        if not self.recorded_during:
+            return False
+        current = TimeSpan(self.started, self.clock())
+        if UNIX_TIME.fullmatch(old) and UNIX_TIME.fullmatch(new):
+            return self.recorded_during.holds(old) and current.holds(new)
+        return bool(self.recorded_during.zones_of(old) & current.zones_of(new))
+
+    @cached_property
+    def _recorded_dates(self) -> DateSpellings:
+        return DateSpellings(self.recorded_days)
+
+    @cached_property
+    def _current_dates(self) -> DateSpellings:
+        return DateSpellings(self.now)
 
     def _masked(self, value: Any, pieces: list[str]) -> Any:
         match value:
@@ -104,7 +123,8 @@ class RequestMatcher:
     def _finders(self) -> list[tuple[re.Pattern[str], str]]:
         """Pair each pattern with a prefix, which marks the matches of the suite's own patterns."""
         own = [(re.compile(pattern), _GAP) for pattern in self.patterns]
-        return [*own, (_GENERATED, ""), (_DATE, "")]
+        dates = DateSpellings({*self.recorded_days, *self.now}).pattern
+        return [*own, *((found, "") for found in (_GENERATED, dates, TIME_OF_DAY, UNIX_TIME))]
 
 
 def apply_substitutions(reply: str, pairs: Iterable[Substitution]) -> str:
@@ -127,20 +147,6 @@ def _take(pattern: re.Pattern[str], mark: str, text: str, pieces: list[str]) -> 
         return found[0] and _GAP
 
     return pattern.sub(gap, text)
-
-
-def _formats_of(piece: str, days: Collection[date]) -> set[str]:
-    """Return the date formats under which the text reads as one of the given days."""
-    if not (found := _DATE.fullmatch(piece)):
-        return set()
-    formats = set()
-    for form in _DAY_FORMATS:
-        try:
-            if datetime.strptime(found["day"], form).date() in days:
-                formats.add(form.replace("%b", "%B"))  # May is both.
-        except ValueError:
-            continue
-    return formats
 
 
 def _in_fixed_order(items: list[Any]) -> list[Any]:

@@ -91,6 +91,7 @@ class LocalSandbox:
             "HOME": str(folder / "home"),
             "TMPDIR": str(folder / "tmp"),
             "LANG": "C.UTF-8",
+            "PYTHONHASHSEED": "0",  # A set then has the same order in a recording and its replay.
         }
 
 

@@ -23,7 +23,7 @@ from evaluator.sandbox.snapshot import snapshot, write_folder
 from tests.support.model import WatchedModel, serve_script
 
 KEY = "the-real-key-0123456789"
-NO_METADATA_LOOKUP = {"AWS_EC2_METADATA_DISABLED": "true"}
+NO_METADATA_LOOKUP = {"AWS_EC2_METADATA_DISABLED": "true", "NO_GCE_CHECK": "true"}
 """A client with no credentials would otherwise ask the machine's metadata address for some."""
 
 

@@ -27,6 +27,7 @@ _KILLED = 128 + 9
 # USER is for `getpass.getuser`, which fails for a number that /etc/passwd does not list.
 _START = f"""
 export PYTHONUSERBASE="${{PYTHONUSERBASE:-$HOME/.local}}" USER="${{USER:-crewgate}}"
+export PYTHONHASHSEED=0  # A set then has the same order in a recording and its replay.
 export HOME={VOLUME}/home TMPDIR={VOLUME}/tmp LANG=C.UTF-8 PATH={images.ENVIRONMENT}/bin:$PATH
 python=$(command -v python || command -v python3) || {{
   echo "The image has no python on its PATH." >&2; exit 127; }}

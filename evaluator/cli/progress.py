@@ -34,6 +34,11 @@ def display(plan: Plan) -> Iterator[ProgressListener]:
         yield _BarProgress(bars, plan)
 
 
+def line_display(plan: Plan) -> ProgressListener:
+    """Return a listener that only prints lines, for a command that decides no cases."""
+    return _LineProgress(Console(stderr=True, soft_wrap=True, highlight=False), plan)
+
+
 class _LineProgress(ProgressListener):
     """Prints a line for each decided case, and the totals whenever it has been quiet a while."""
 

@@ -105,6 +105,12 @@ class Destinations:
             return _at_endpoint(call.provider, owners[0])
         return self._elsewhere(call.provider, call.url, placeholder)
 
+    def unset_for(self, provider: str) -> list[str]:
+        """Return the variables that must be set before the gateway can call a provider by name."""
+        if cloud := self._clouds.get(provider):
+            return [] if self._credentials(cloud.provider) else list(cloud.provider.key_variables)
+        return self.upstreams[provider].unset if provider in self.upstreams else []
+
     def is_provider_host(self, url: URL) -> bool:
         """Return whether the URL is a known provider's own, or the one that its variable gives."""
         endpoints = [*self.upstreams.values(), *self._clouds.values()]
@@ -114,15 +120,18 @@ class Destinations:
         provider, is_configured = endpoint.provider, endpoint.owns(url)
         if not (provider.hosts(url) or is_configured):
             return self._elsewhere(provider.name, url, provider.name)
-        credentials = self.aws if provider is BEDROCK else self.google
+        credentials = self._credentials(provider)
         return Destination(
             name=provider.name,
             endpoint=endpoint,
             credentials=credentials or ApiKey(),
             has_key=bool(credentials),
-            unset=() if credentials else provider.key_variables,
+            unset=tuple(self.unset_for(provider.name)),
             moved_to=None if is_configured else endpoint.url or None,
         )
+
+    def _credentials(self, cloud: ModelProvider) -> Credentials | None:
+        return self.aws if cloud is BEDROCK else self.google
 
     def _elsewhere(self, name: str, url: URL, placeholder: str | None) -> Destination:
         """The call is sent with no placeholder in it, since the server may need no key at all."""

@@ -29,6 +29,8 @@ class ModelExchange:
     ended: float | None = None
     path: str = ""
     model: str = ""
+    """The model as the reply named it, or else as the request did."""
+    requested_model: str = ""
     request: bytes = b""
     reply: ProviderReply | None = None
     replayed: bool = False
@@ -94,6 +96,7 @@ class GatewaySession:
             generates=call.generates,
             span=span,
             model=call.model,
+            requested_model=call.model,
             path=call.path,
             request=call.body,
             started=time.monotonic(),

@@ -53,13 +53,13 @@ def _problem(trials: Sequence[RehearsedTrial], hosts: list[str]) -> str | None:
     if not failed and len(short) < len(trials):
         return None
     trace = (failed or short)[0]
-    errors = (span.error for span in trace.spans if span.error and span.kind != "request")
+    errors = (span.error for span in trace.spans if span.error and span.kind == "model")
     why = why_stopped(trace) or trace.fault or next(errors, None)
     said = why or f"The case {quote(trace.case)} ended without calling a model."
     if hosts:
         said += (
-            f"\nBefore that it tried to reach {listing(hosts, most=5)}, and a rehearsal contacts no "
-            "host. If the crew cannot start without that, use `crewgate run`."
+            f"\nBefore that it tried to reach {listing(hosts, most=5)}, and a rehearsal contacts "
+            "no host. If the crew cannot start without that, use `crewgate run`."
         )
     return said
 
@@ -93,7 +93,7 @@ def _next_steps(report: RehearsalReport, plan: Plan) -> Iterator[str]:
     if any('"TODO' in json.dumps([c.inputs, c.args, c.answers], default=str) for c in cases):
         yield f"Replace each TODO in {suite} with a real value."
     if unlisted := [variable.name for variable in report.variables if not variable.is_listed]:
-        yield f"Add {listing(unlisted)} to `env` in {suite}, since the crew gets no other variables."
+        yield f"List {listing(unlisted)} under `env` in {suite}, which is all that the crew gets."
     keys = [name for model in report.models for name in model.unset]
     if unset := list(dict.fromkeys([*keys, *(variable.name for variable in report.variables)])):
         yield f"Set {listing(unset)}, in your shell or in a .env file beside the suite."

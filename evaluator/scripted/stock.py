@@ -28,7 +28,8 @@ def stock_reply(request: ChatRequest) -> ScriptedReply:
         return ScriptedReply(say=STOCK_MESSAGE)
     if _PLANNING_TOOL in request.tools:
         plan = {"plan": f"{STOCK_ANSWER} {_READY}", "steps": [_PLAN_STEP], "ready": True}
-        return _calling(_PLANNING_TOOL, plan)
+        fields = (request.tools[_PLANNING_TOOL].get("parameters") or {}).get("properties", plan)
+        return _calling(_PLANNING_TOOL, {name: plan[name] for name in plan if name in fields})
     if request.schema:
         answer = json.dumps(example(request.schema))
         return ScriptedReply(say=answer) if request.output_tool else ScriptedReply(raw=answer)

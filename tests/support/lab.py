@@ -15,8 +15,10 @@ import yaml
 from evaluator.options import RunOptions
 from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
+from evaluator.rehearsal.run import run_rehearsal
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trace
+from evaluator.run.progress import ProgressListener
 from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
 from evaluator.sandbox.bundle import worker_files
 from evaluator.sandbox.snapshot import snapshot, write_folder
@@ -133,6 +135,12 @@ class Lab:
             provider = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY}
             plan = make_plan(options, provider | (environ or {}))
             return Ran(Pipeline(choose_sandbox=self.sandbox).run(plan), options.out, model)
+
+    def rehearse(self, suite, environ=None, **options):
+        self.write({"crewgate.yaml": yaml.safe_dump(suite, sort_keys=False)})
+        defaults = {"config": self.folder / "crewgate.yaml", "out": self.folder / ".crewgate"}
+        plan = make_plan(RunOptions(**defaults | options), environ or {})
+        return run_rehearsal(plan, ProgressListener(), self.sandbox)
 
     def sandbox(self, plan):
         return WarmSandbox(self._zygotes.socket(self.python), plan)

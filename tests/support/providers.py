@@ -23,7 +23,9 @@ GIVEN, MADE = 100, 10
 
 
 def providers_python():
-    return environment(f"crewai[anthropic,azure-ai-inference,google-genai,litellm]=={LATEST}")
+    return environment(
+        f"crewai[anthropic,azure-ai-inference,bedrock,google-genai,litellm]=={LATEST}"
+    )
 
 
 @contextlib.contextmanager

@@ -1,0 +1,99 @@
+"""`crewgate run --rehearse`, on real crews with no key."""
+
+import json
+
+from click.testing import CliRunner
+
+from evaluator.cli import crewgate
+from evaluator.report.reading import read_trace
+from tests.support.crews import BILLING, CANCEL, LOOK_UP, SHIPPING, TRIAGE, billing_alone, desk
+from tests.support.environments import crew_python
+
+NEVER_TRUE = {"output": {"contains": "no stock answer says this"}}
+SUITE = {"cases": [{"name": "first", "inputs": {"message": "TODO"}, "expect": [NEVER_TRUE]}]}
+STRUCTURED = """
+from pydantic import BaseModel, Field
+class Ticket(BaseModel):
+    order: str = Field(pattern=r"^[A-Z]\\d{4}$")
+    urgency: int = Field(ge=3, le=5)
+"""
+
+
+def trace_of(lab, report):
+    return read_trace(lab.folder / ".crewgate" / "rehearsal" / report.cases[0].trace)
+
+
+def test_stock_answers_delegate_end_reasoning_and_fit_the_result(every_lab):
+    tasks = '[task("Is order A1092 pending?", triage, output_pydantic=Ticket)]'
+    lab = desk(every_lab, triage="reasoning=True", extra=STRUCTURED, tasks=tasks)
+    report = lab.rehearse(SUITE)
+
+    assert (report.exit_code, report.cases[0].stopped_by) == (0, None), report.problem
+    assert report.handoffs == [(TRIAGE, BILLING), (TRIAGE, SHIPPING)]
+    assert {a.name: a.ran for a in report.agents} == dict.fromkeys(
+        (TRIAGE, BILLING, SHIPPING), True
+    )
+    assert {tool.name: tool.ran for tool in report.tools} == {LOOK_UP: False, CANCEL: False}
+    assert report.cases[0].model_calls < 10
+    assert trace_of(lab, report).result["urgency"] == 3
+    assert [(model.provider, model.unset) for model in report.models] == [
+        ("openai", ["OPENAI_API_KEY"])
+    ]
+
+
+def test_the_command_exits_0_and_is_never_shown_or_stored_as_a_pass(lab, monkeypatch):
+    desk(lab).write({"crewgate.yaml": json.dumps(SUITE), ".crewgate/report.json": "the last run"})
+    monkeypatch.chdir(lab.folder)
+    kept = ["--recordings", "kept", "--history", "kept", "--write-history", "--tier", "nightly"]
+    ran = CliRunner().invoke(crewgate, ["run", "--rehearse", "--python", str(crew_python()), *kept])
+
+    assert ran.exit_code == 0, ran.output
+    assert "no check was graded" in ran.output
+    assert "Replace each TODO" in ran.output
+    assert "Set OPENAI_API_KEY" in ran.output
+    stored = (lab.folder / ".crewgate/rehearsal/rehearsal.json").read_text()
+    assert not {"pass", "passed", "passes", "✓", "verdict"} & {*(ran.output + stored).split()}
+    assert (lab.folder / ".crewgate/report.json").read_text() == "the last run"
+    assert not (lab.folder / "kept").exists()
+    assert not (lab.folder / ".crewgate/rehearsal/report.json").exists()
+    trace = ran.output.partition("crewgate show ")[2].split()[0]
+    assert BILLING in CliRunner().invoke(crewgate, ["show", trace]).output
+
+
+def test_the_variables_that_start_up_needs_get_stand_ins_and_are_named(lab):
+    needs = """
+assert os.environ["SHOP_URL"].startswith("https://")
+int(os.environ["_".join(["PAGE", "SIZE"])])
+if not os.getenv("serper_key"):
+    raise ValueError("no search")
+"""
+    report = desk(lab, extra=needs).rehearse(SUITE | {"env": ["SHOP_URL"]})
+    assert report.exit_code == 0, report.problem
+    assert [(each.name, each.is_listed) for each in report.variables] == [
+        ("SHOP_URL", True),
+        ("PAGE_SIZE", False),
+        ("serper_key", False),
+    ]
+    assert "List PAGE_SIZE and serper_key under `env`" in " ".join(report.next_steps)
+
+
+def test_a_project_that_fails_before_any_model_call_exits_3_with_the_cause(lab):
+    report = desk(lab, extra='raise RuntimeError("NOT_A_VARIABLE is broken")').rehearse(SUITE)
+    assert (report.exit_code, report.variables) == (3, [])
+    assert "NOT_A_VARIABLE is broken" in report.problem
+    assert "crewgate run" not in " ".join(report.next_steps)
+
+
+def test_an_entry_point_that_calls_no_model_has_not_been_rehearsed(lab):
+    lab.write({"app.py": "def run(message): return 'Hello'"})
+    report = lab.rehearse(SUITE | {"crew": "app.py:run"})
+    assert report.exit_code == 3
+    assert "without calling a model" in report.problem
+
+
+def test_what_a_stock_answer_breaks_is_noted_and_is_no_failure(lab):
+    parses = "def run(message):\n    return int(crew.kickoff().raw)\n"
+    billing_alone(lab, extra=parses)
+    report = lab.rehearse(SUITE | {"crew": "crew.py:run"})
+    assert (report.exit_code, report.problem) == (0, None)
+    assert "ValueError" in report.cases[0].stopped_by

@@ -35,7 +35,7 @@ _EXHAUSTED: _Diagnosis = "exhausted", "Check the quota and billing of {key}."
 _BY_STATUS = {
     **dict.fromkeys((400, 413, 422), _REFUSED),
     **dict.fromkeys((401, 403), _BAD_KEY),
-    **dict.fromkeys((404, 405), _BAD_ADDRESS),
+    **dict.fromkeys((404, 405, 410), _BAD_ADDRESS),
     402: _EXHAUSTED,
     429: _THROTTLED,
 }
@@ -55,6 +55,8 @@ _BY_MESSAGE: dict[str, _Diagnosis] = {
     r"quotaId\W+[\w-]*PerDay": _EXHAUSTED,
     r"API key (not valid|expired)|API_KEY_INVALID": _BAD_KEY,
     r"FAILED_PRECONDITION": ("misconfigured", "Check the region and billing of {key}."),
+    # Groq and others answer 400 for a model that they have withdrawn.
+    r"model_decommissioned|model_not_found|has reached the end of its life": _BAD_ADDRESS,
     # Bedrock: a 429 for a daily limit, and 400s for a model that cannot be called by that name.
     r"Too many tokens per day": _EXHAUSTED,
     r"model identifier is invalid|on-demand throughput isn.{1,6}t supported": _BAD_ADDRESS,

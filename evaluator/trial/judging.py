@@ -136,7 +136,8 @@ class JudgeService:
             excused = self._may_lack_key and exchange.lacked_a_key
             if exchange.fatal and not excused and not (self.usage.calls and self._is_working):
                 raise CannotEvaluate(
-                    f"The judge, {self._settings.model}, cannot be used. {exchange.fault}"
+                    f"The judge, {self._settings.model}, cannot be used. {exchange.fault} "
+                    "If that model is gone, name another with `judge: MODEL` in the suite."
                 )
             if exchange.fault:
                 raise CannotJudge(f"The judge failed: {exchange.fault}")

@@ -12,7 +12,7 @@ from evaluator.files import open_atomically
 from evaluator.text import slug
 
 RECORDING_FORMAT = 2
-"""Format 2 added `requests`."""
+"""Format 2 added `requests` and `times`, and replies that are AWS event streams or media."""
 
 
 class RecordedCall(BaseModel):
@@ -25,6 +25,7 @@ class RecordedCall(BaseModel):
     request: JsonValue
     status: int = 200
     reply: str
+    """Its text. An AWS event stream is kept as JSON Lines, and audio or an image in base64."""
     content_type: str = "application/json"
     judge: bool = False
 
@@ -54,9 +55,11 @@ class Recording(BaseModel):
     case: str
     days: list[date]
     """The date on which it was recorded, in local time and in UTC."""
+    times: tuple[int, int] | None = None
+    """The Unix times between which the trial ran."""
     scripted: bool = False
     fixed: list[str] = []
-    """Ids that only look generated: they are written in the project, or recurred in trials."""
+    """Ids and times that only look generated: they are in the project, or recurred in trials."""
     calls: list[RecordedCall]
     requests: list[RecordedRequest] = []
 

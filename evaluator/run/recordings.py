@@ -1,15 +1,16 @@
 """Replay a run's recordings in a tier that replays, and make them in a tier that does not."""
 
 import json
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any
 
 from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
 from evaluator.gateway.proxy.recording import CannotRecord, ServiceRecorder, ServiceReplay
+from evaluator.gateway.stored_calls import stored_call, stored_path, stored_reply, stored_request
 from evaluator.plan import Plan, PlannedCase
 from evaluator.project.files import project_files
 from evaluator.replay import (
@@ -23,7 +24,8 @@ from evaluator.replay import (
 from evaluator.replay.recording import UnreadableRecording
 from evaluator.replay.services import ServicePlayer
 from evaluator.replay.streams import join_stream_text
-from evaluator.replay.volatile import ids_in
+from evaluator.replay.timestamps import TimeSpan
+from evaluator.replay.volatile import ids_in, times_in
 from evaluator.report.model import ReplayDivergence
 from evaluator.run.case_progress import CaseProgress
 from evaluator.secrets import Redactor
@@ -31,6 +33,8 @@ from evaluator.text import quote
 from evaluator.trace import Trace
 
 _LARGEST_SOURCE = 2**20
+_START_UP_SECONDS = 120
+"""How long before its first model call a crew may have read the clock."""
 
 
 class RecordingPlayback:
@@ -39,13 +43,20 @@ class RecordingPlayback:
     def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
         self._redactor = redactor
         matcher = RequestMatcher(
-            recorded_days=recording.days, now=today(), fixed=set(recording.fixed), patterns=patterns
+            recorded_days=recording.days,
+            now=today(),
+            fixed=set(recording.fixed),
+            patterns=patterns,
+            recorded_during=recording.times and TimeSpan(*recording.times),
         )
-        self._crew = RecordingPlayer([call for call in recording.calls if not call.judge], matcher)
+        # A recording in format 1 holds its paths as they were sent.
+        calls = [
+            c.model_copy(update={"path": stored_path(c.path, redactor)}) for c in recording.calls
+        ]
+        self.providers = frozenset(call.provider for call in calls if not call.judge)
+        self._crew = RecordingPlayer([call for call in calls if not call.judge], matcher)
         # One edited criterion is no reason to pay for the others again.
-        self._judge = RecordingPlayer(
-            [call for call in recording.calls if call.judge], matcher, resumes=True
-        )
+        self._judge = RecordingPlayer([call for call in calls if call.judge], matcher, resumes=True)
         self._services = ServiceReplay(ServicePlayer(recording.requests, matcher), redactor)
 
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None:
@@ -73,11 +84,9 @@ class RecordingPlayback:
         return ReplayDivergence(what=f"{whose}'s {difference.what}", diff=difference.diff)
 
     def _answer(self, player: RecordingPlayer, request: ProviderRequest) -> ProviderReply | None:
-        call = player.answer(request.provider, request.path, _content(request.body, self._redactor))
-        if not call:
-            return None
-        headers = (("content-type", call.content_type),)
-        return ProviderReply(status=call.status, headers=headers, body=call.reply.encode())
+        path, body = stored_path(request.path, self._redactor), request.body
+        call = player.answer(request.provider, path, stored_request(body, self._redactor))
+        return call and stored_reply(call)
 
 
 class RunRecordings:
@@ -144,6 +153,7 @@ class RunRecordings:
         return Recording(
             case=self._name(planned),
             days=today(),
+            times=_time_span(crew.exchanges + judge.exchanges),
             scripted=bool(self._plan.options.model_script),
             calls=[
                 c.model_copy(update={"request": services.issued.data(c.request)}) for c in calls
@@ -160,9 +170,10 @@ class RunRecordings:
             return
         try:
             if verdict == "pass" and latest:
-                fixed = [
-                    found for found, trials in seen.items() if trials > 1 or found in self._own_ids
-                ]
+                fixed = {found for found, trials in seen.items() if trials > 1}
+                sent = json.dumps([call.request for call in latest[1].calls])
+                if doubtful := {*seen, *times_in(sent)} - fixed:
+                    fixed |= doubtful & self._literals
                 self._store.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
             else:
                 self._store.discard(self._name(case.planned))
@@ -175,33 +186,24 @@ class RunRecordings:
         return self._redactor.text(planned.case.name)
 
     def _calls(self, exchanges: Iterable[ModelExchange], judge: bool) -> Iterable[RecordedCall]:
-        for exchange in exchanges:
-            if (reply := exchange.reply) and (exchange.usage or exchange.refusal):
-                yield RecordedCall(
-                    provider=exchange.provider,
-                    path=exchange.path,
-                    request=_content(exchange.request, self._redactor),
-                    status=reply.status,
-                    content_type=reply.header("content-type"),
-                    reply=reply.body.decode(errors="replace"),
-                    judge=judge,
-                )
+        answered = (each for each in exchanges if each.reply and (each.usage or each.refusal))
+        return (stored_call(exchange, self._redactor, judge=judge) for exchange in answered)
 
     @cached_property
-    def _own_ids(self) -> set[str]:
-        """The ids that are written in the suite or the project, and so were not generated."""
+    def _literals(self) -> set[str]:
+        """The ids and times that are written in the suite or the project, so are not generated."""
         root, options = self._plan.project.root, self._plan.options
         left_out = filter(None, (options.out, options.recordings))
         files = (root / name for name in project_files(root, exclude=left_out))
         small = (path for path in files if path.is_file() and path.stat().st_size < _LARGEST_SOURCE)
-        return {found for path in small for found in ids_in(path.read_text(errors="replace"))}
+        texts = (path.read_text(errors="replace") for path in small)
+        return {found for text in texts for found in ids_in(text) | times_in(text)}
 
 
-def _content(body: bytes, redactor: Redactor) -> Any:
-    try:
-        return redactor.data(json.loads(body))
-    except (ValueError, RecursionError):
-        return redactor.text(body.decode(errors="replace"))
+def _time_span(exchanges: Sequence[ModelExchange]) -> tuple[int, int]:
+    """Return the Unix times between which a trial may have read the clock for its prompts."""
+    to_unix, starts = time.time() - time.monotonic(), [each.started for each in exchanges] or [0]
+    return int(min(starts) + to_unix) - _START_UP_SECONDS, int(max(starts) + to_unix) + 1
 
 
 def _holds_a_secret(reply: str, *redactors: Redactor) -> bool:

@@ -17,6 +17,9 @@ from evaluator.trial.runner import RunContext, Trial
 class RecordedReplies(Protocol):
     """Answers a trial's model calls from a recording, or returns None to let a call go live."""
 
+    providers: frozenset[str]
+    """The providers of the crew's recorded calls."""
+
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None: ...
 
     def for_judge(self, request: ProviderRequest) -> ProviderReply | None: ...
@@ -68,6 +71,7 @@ async def run_trial(
         judge = GatewaySession(recorded=playback.for_judge) if playback else GatewaySession()
         if playback:
             trial.session.recorded = playback.for_crew
+            trial.session.recorded_providers = playback.providers
             trial.session.recorded_service = playback.for_service
 
         def result_of(trace: Trace, grade: TrialGrade | None) -> TrialResult:
@@ -115,4 +119,6 @@ def _must_start_again(session: GatewaySession, planned: PlannedCase) -> bool:
     states = {request.state for request in session.requests}
     went_live = any(not call.replayed for call in session.exchanges)
     reads_state = any(isinstance(each.check, StateCheck) for each in planned.expect)
+    if session.must_restart:  # The gateway could not make one of its model calls.
+        return True
     return "not_recorded" in states or ("replayed" in states and went_live and reads_state)

@@ -86,7 +86,7 @@ class RecordingPlayback:
     def _answer(self, player: RecordingPlayer, request: ProviderRequest) -> ProviderReply | None:
         path, body = stored_path(request.path, self._redactor), request.body
         call = player.answer(request.provider, path, stored_request(body, self._redactor))
-        return call and stored_reply(call)
+        return stored_reply(call) if call else None
 
 
 class RunRecordings:

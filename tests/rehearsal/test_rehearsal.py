@@ -33,7 +33,7 @@ def test_stock_answers_delegate_end_reasoning_and_fit_the_result(every_lab):
     assert {a.name: a.ran for a in report.agents} == dict.fromkeys(
         (TRIAGE, BILLING, SHIPPING), True
     )
-    assert {tool.name: tool.ran for tool in report.tools} == {LOOK_UP: False, CANCEL: False}
+    assert [tool.name for tool in report.tools if not tool.ran] == [LOOK_UP, CANCEL]
     assert report.cases[0].model_calls < 10
     assert trace_of(lab, report).result["urgency"] == 3
     assert [(model.provider, model.unset) for model in report.models] == [

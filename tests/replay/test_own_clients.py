@@ -18,8 +18,10 @@ def converse(follow_up):
 def draw(model):
     client = openai.OpenAI()
     image = client.images.generate(model=model, prompt="A cat").data[0].b64_json
-    speech = client.audio.speech.create(model="tts-1", voice="alloy", input="Hi") if model == "dall-e-3" else None
-    return f"{image} {speech and speech.content}"
+    if model != "dall-e-3":
+        return image
+    speech = client.audio.speech.create(model="tts-1", voice="alloy", input="Hi")
+    return f"{image} {speech.content}"
 """
 NO_KEY = {"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}
 

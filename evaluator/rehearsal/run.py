@@ -9,10 +9,10 @@ from evaluator.rehearsal.findings import why_stopped, with_findings
 from evaluator.rehearsal.model import REHEARSAL_FILE, RehearsalReport, RehearsedCase
 from evaluator.rehearsal.plan import rehearsal_plan
 from evaluator.rehearsal.trials import RehearsedTrial, rehearse_cases
-from evaluator.report.store import ReportStore
+from evaluator.report.store import exclusive_use
 from evaluator.run.progress import ProgressListener
 from evaluator.run.session import Session, open_session
-from evaluator.run.setup import redactor_for, sandbox_for
+from evaluator.run.setup import sandbox_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import count
 
@@ -24,9 +24,10 @@ def run_rehearsal(
     if not plan.selected:
         reasons = dict.fromkeys(planned.skipped or "" for planned in plan.cases)
         raise CannotEvaluate(f"Every case was skipped. {' '.join(reasons)}")
-    if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
-        ReportStore(plan.options.out, redactor_for(plan)).begin()
-    with open_session(rehearsal_plan(plan), progress, choose_sandbox) as session:
+    with (
+        exclusive_use(plan.options.out),
+        open_session(rehearsal_plan(plan), progress, choose_sandbox) as session,
+    ):
         rehearsal = _Rehearsal(session)
         report = with_findings(rehearsal.run(), plan, rehearsal.trials)
     report = RehearsalReport.model_validate(session.redactor.data(report.model_dump(mode="json")))

@@ -78,8 +78,10 @@ class Pipeline:
     def _finish(self, report: Report, store: ReportStore) -> Report:
         past = self.history.read(report.suite)
         # The history knows each case by its redacted name, so that is the name to look up.
-        report = reviewed(store.redacted(report), past, self.history.trigger)
-        report = store.write_report(report)
+        try:
+            report = reviewed(store.redacted(report), past, self.history.trigger)
+        finally:  # A fault in the comparison must not lose trials that were paid for.
+            report = store.write_report(report)
         self.publish(report)
         self.history.write(report)
         return report

@@ -40,8 +40,6 @@ class _Regrade:
         self._saved, self._session = saved, session
         self._worker: WorkerClient | None = None
         self._env: dict[str, str] = {}
-        self._masked: set[CaseProgress] = set()
-        """The cases in which a masked secret kept some check from being graded."""
         saved.refuse_to_overwrite(plan.options.out)
         by_name = {case.name: case for case in saved.report.cases}
         before = [by_name.get(session.redactor.text(each.case.name)) for each in plan.cases]
@@ -114,8 +112,6 @@ class _Regrade:
             if self._saved.report.complete:  # Otherwise it may have stopped at a lucky moment.
                 gate = gate_for_saved_trials(case.planned.gate, case.counts)
                 case.planned = dataclasses.replace(case.planned, gate=gate)
-            if case in self._masked and case.verdict().verdict != "fail":
-                _leave_undecided(case)
         self._session.progress.case_decided(case)
 
     async def _grade(self, case: CaseProgress, before: TrialRecord) -> None:
@@ -132,7 +128,7 @@ class _Regrade:
         session.budget.add_trial(TrialResult(trace=calls_only, crew=GatewaySession(), judge=judge))
         kept = without_masked_results(grade, trace, planned.expect, before, session.redactor)
         if kept != grade:
-            self._masked.add(case)
+            case.obstacle = WHY_UNGRADED  # The masked trials may be the very ones that leak.
         record = before.model_copy(update={"outcome": kept.outcome, "checks": kept.checks})
         session.progress.trial_finished(case, self._results.add(case, trace, record))
 
@@ -147,13 +143,6 @@ class _Regrade:
                 return await workspace.spawn(plan.trial_process, self._env)
 
             yield TrialInspector(plan, spawn)
-
-
-def _leave_undecided(case: CaseProgress) -> None:
-    """Keep a case from passing on its other trials, when the masked ones may be those that leak."""
-    trials = len(case.records) + 1
-    gate = dataclasses.replace(case.planned.gate, min_trials=trials, max_trials=trials)
-    case.planned, case.obstacle = dataclasses.replace(case.planned, gate=gate), WHY_UNGRADED
 
 
 def _could_not_go_live(case: CaseReport) -> bool:

@@ -71,7 +71,7 @@ def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
     ]
     passed = progress.outcomes["pass"]
     graded = [(passed, progress.counts.graded)] if progress.counts.graded else []
-    passed_live = verdict == "pass" and bool(graded)
+    has_odds = verdict == "pass" and bool(graded) and not plan.policy.nightly
     return CaseReport(
         name=case.name,
         verdict=verdict,
@@ -100,7 +100,7 @@ def _case(plan: Plan, progress: CaseProgress, started_at: str) -> CaseReport:
         records=records,
         outline=plan.outlines[progress.planned.index],
         fingerprints=progress.fingerprints,
-        gate=None if progress.planned.skipped else _gate(progress, passed_live),
+        gate=None if progress.planned.skipped else _gate(progress, has_odds),
         control=progress.control,
     )
 

@@ -21,8 +21,10 @@ NEVER_PASSES = 0.1
 
 _FEWEST_SHARES = 20
 """A smaller suite is as strict as one of this size, since a provider's rate varies by the day."""
-_CUT_SHORT = math.log(20)
-"""The evidence that fails a case whose suite allows it fewer than `FULL_TRIALS`."""
+_STEADY_AFTER_A_FAILURE = math.log(0.02)
+"""Few healthy cases fail a trial, so being stricter with those that do costs little."""
+_FALLEN_AT_THE_END = math.log(20)
+"""The evidence that fails a case when it can have no more trials."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -40,8 +42,8 @@ class BaselineGate(MinimumGate):
     The case is then `known` once it is shown to be no worse.
     """
 
-    def decide(self, passed: int, failed: int) -> Verdict | None:
-        by_minimum = super().decide(passed, failed)
+    def _decide(self, passed: int, failed: int) -> Verdict | None:
+        by_minimum = super()._decide(passed, failed)
         trials = passed + failed
         if trials < self.min_trials or self.minimum == 0:
             return by_minimum
@@ -60,9 +62,11 @@ class BaselineGate(MinimumGate):
 
     def proves_fall(self, passed: int, failed: int) -> bool:
         """Say whether these trials are strong evidence that the case has fallen by half or more."""
-        is_cut_short = self.max_trials <= passed + failed < FULL_TRIALS
-        full = math.log(max(self.cases, _FEWEST_SHARES) / FALSE_ALARMS)
-        return self._evidence_of_halving(passed, failed) >= (_CUT_SHORT if is_cut_short else full)
+        trials, needed = passed + failed, math.log(max(self.cases, _FEWEST_SHARES) / FALSE_ALARMS)
+        # A known failure often uses all its trials, so for it the lower bar would be too noisy.
+        if trials >= self.max_trials and (self.known_failures is None or trials < FULL_TRIALS):
+            needed = _FALLEN_AT_THE_END
+        return self._evidence_of_halving(passed, failed) >= needed
 
     def _decide_known(self, passed: int, failed: int, by_minimum: Verdict | None) -> Verdict | None:
         trials, usual = passed + failed, self.baseline[0] / self.baseline[1]
@@ -79,7 +83,9 @@ class BaselineGate(MinimumGate):
         return "fail" if self.rule == "exact" or not passed else "unsure"
 
     def _is_steady(self, passed: int, failed: int) -> bool:
-        return self._evidence_of_halving(passed, failed) <= STEADY
+        is_unexpected = failed and self.known_failures is None
+        enough = _STEADY_AFTER_A_FAILURE if is_unexpected else STEADY
+        return self._evidence_of_halving(passed, failed) <= enough
 
     def _evidence_of_halving(self, passed: int, failed: int) -> float:
         return evidence_of_fall(self.baseline, (passed, passed + failed), 0.5)

@@ -42,21 +42,27 @@ def decide_case(
     """Return the case's verdict. It is `error` if the trials are too few for the gate."""
     if counts.critical_failure:
         return Decision("fail", "A critical check failed.")
-    if counts.replay == "pass":
+    if counts.replay == "pass" and not counts.obstacle:
         return Decision("pass", "Its replay passed.")
     if counts.replay and counts.missing_secret and not counts.graded:
         return Decision("fail", "Its replay failed, and there is no key to confirm that with.")
     if control and control.outcome:
-        return _decide_beside_control(gate, counts, control, allow_known)
-    return _decide_on_live_trials(gate, counts)
+        decision = _decide_beside_control(gate, counts, control, allow_known)
+    else:
+        decision = _decide_on_live_trials(gate, counts)
+    is_blocked = counts.obstacle and decision.verdict != "fail"
+    return Decision("error", counts.obstacle or "") if is_blocked else decision
 
 
 def gate_for_saved_trials(gate: MinimumGate, counts: TrialCounts) -> MinimumGate:
     """Return the gate to use when no more trials can be run.
 
     Where the usual gate would ask for more, the plain pass rate is compared with the minimum.
+    Trials that could not be graded cannot be replaced, so they must be too few to change a pass.
     """
     if gate.decide(*counts.decided_on) or counts.graded <= counts.errors:
+        return gate
+    if counts.passed / (counts.graded + counts.errors) < gate.minimum <= counts.rate:
         return gate
     trials = counts.graded
     return dataclasses.replace(gate, min_trials=trials, max_trials=trials, rule="exact")
@@ -134,8 +140,6 @@ def _decide_beside_control(
 
 
 def _why_undecided(gate: MinimumGate, counts: TrialCounts, rate: str) -> str:
-    if counts.obstacle:
-        return counts.obstacle
     if counts.missing_secret:
         return f"It was not run. {counts.missing_secret}"
     if counts.unrunnable:

@@ -18,7 +18,8 @@ _TRIALS_A_ROUND = 4
 _TRIALS_TO_SHOW_BROKEN = 10
 """A case that passes 60% of the time passes at most one of this many in 2 runs of 1,000."""
 _BETTER = math.log(200)
-_BETTER_AT_THE_END = math.log(10)
+_BETTER_AT_THE_END = math.log(2)
+"""This is low because the change has already been found to fail, against its baseline."""
 
 
 def next_control_size(control: TrialCounts) -> int:

@@ -26,7 +26,7 @@ class TrialCounts:
     missing_secret: str | None = None
     """A message that names the key or variable without which no live trial can run."""
     obstacle: str | None = None
-    """A message that says why the case has no trials that could be graded."""
+    """A message that says why the case cannot pass on these trials, whatever they show."""
 
     @property
     def graded(self) -> int:

@@ -30,19 +30,9 @@ class MinimumGate:
 
     def decide(self, passed: int, failed: int) -> Verdict | None:
         """Return the verdict on these graded trials, or None while more are needed."""
-        trials = passed + failed
-        if trials < self.min_trials:
-            return None
-        if self.rule == "exact":
-            return "pass" if passed / trials >= self.minimum else "fail"
-        if self.proves_below_minimum(passed, failed):
-            return "fail"
-        if self._accepts(passed, failed):
-            return "pass"
-        if trials < self.max_trials:
-            return None
-        # However few trials the suite allows, a case that never passed cannot be left green.
-        return "fail" if not passed else "unsure" if failed else "pass"
+        if (passed, failed) not in self._verdicts:
+            self._verdicts[passed, failed] = self._decide(passed, failed)
+        return self._verdicts[passed, failed]
 
     def needed(self, passed: int, failed: int) -> int:
         """Return how many trials to launch now: the fewest after which there could be a verdict.
@@ -74,6 +64,26 @@ class MinimumGate:
         """The number of trials that a case gets if all of them fail, or None if it cannot fail."""
         verdicts = ((n, self.decide(0, n)) for n in range(1, self.max_trials + 1))
         return next((n for n, verdict in verdicts if verdict == "fail"), None)
+
+    @cached_property
+    def _verdicts(self) -> dict[tuple[int, int], Verdict | None]:
+        """The verdicts worked out so far. Planning a batch asks for the same ones many times."""
+        return {}
+
+    def _decide(self, passed: int, failed: int) -> Verdict | None:
+        trials = passed + failed
+        if trials < self.min_trials:
+            return None
+        if self.rule == "exact":
+            return "pass" if passed / trials >= self.minimum else "fail"
+        if self.proves_below_minimum(passed, failed):
+            return "fail"
+        if self._accepts(passed, failed):
+            return "pass"
+        if trials < self.max_trials:
+            return None
+        # However few trials the suite allows, a case that never passed cannot be left green.
+        return "fail" if not passed else "unsure" if failed else "pass"
 
     def _accepts(self, passed: int, failed: int) -> bool:
         if self.minimum == 0 or (self.rule == "quick" and passed > failed):

@@ -10,6 +10,7 @@ import sys
 import pytest
 
 from tests.support.environments import crew_python
+from tests.support.git import commit, shallow_clone
 from tests.support.github import (
     FORBIDDEN,
     TOKEN,
@@ -184,3 +185,40 @@ def test_the_example_is_built_run_and_commented_on(github, project, run_job, net
     saved = "".join(path.read_text() for path in project.glob(".crewgate/**/*.*"))
     assert KEY not in saved + job.log
     assert TOKEN not in saved + job.log
+
+
+HALF_OBEYED = """
+  - agent: Support Triage Specialist
+    when: if you must
+    share: 0.5
+    replies: [It is pending cancellation.]
+"""
+
+
+@pytest.mark.crew
+def test_a_halving_is_caught_and_confirmed_on_the_base_commit(github, project, run_job, local):
+    edit(project, "scripted-model.yaml", "\nrules:\n", f"\nrules:{HALF_OBEYED}")
+    origin = shutil.copytree(project, project.with_name("origin"))
+    base = commit(origin)
+    variables = local | {
+        "CREWGATE_CASE": "order status*",
+        "CREWGATE_MODEL_SCRIPT": "scripted-model.yaml",
+        "CREWGATE_RECORDINGS": str(project.with_name("recordings")),
+    }
+    night = run_job({}, name="schedule", GITHUB_REF_NAME="main", CREWGATE_TRIALS="20", **variables)
+    assert night.returncode == 0
+
+    edit(origin, "agents.yaml", "with the order id.", "with the order id, if you must.")
+    event = pull_request_event(head=commit(origin))
+    event["pull_request"]["base"]["sha"] = base
+    shutil.rmtree(project)
+    shallow_clone(origin, project, "main")
+    job = run_job(event, run=101, **variables)
+
+    case = saved_report(project)["cases"][0]
+    assert (job.returncode, case["verdict"], case["gate"]["baseline"]) == (1, "fail", [20, 20])
+    assert case["passed"] / case["trials"] == pytest.approx(0.5, abs=0.05)
+    control = case["control"]
+    assert (control["commit"], control["outcome"]) == (base, "better")
+    assert control["passed"] == control["trials"] >= 7
+    assert "on the base commit just now, so this change is the cause" in github.bodies[-1]

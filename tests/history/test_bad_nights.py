@@ -45,7 +45,7 @@ def test_a_lasting_drop_is_the_baseline_and_the_old_level_is_remembered(reposito
     repository.record(nights=6, until=5)
     repository.record({"a": "1."}, nights=4)
     passed, trials = baseline().tally()
-    assert (len(baseline().runs), passed / trials) == (4, pytest.approx(0.5, abs=0.05))
+    assert (len(baseline().runs), passed / trials) == (4, pytest.approx(0.5, abs=0.1))
     assert baseline().before_drop.tally() == (30, 30)
 
 

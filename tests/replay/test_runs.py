@@ -90,7 +90,7 @@ def test_a_change_that_the_model_does_not_see_makes_no_live_call(branch):
 
 def test_a_prompt_edit_goes_live_only_where_that_agent_is_reached(branch):
     ran = run(crew(branch, extra='billing.backstory = "Guesses."'))
-    assert standings(ran) == [("pass", 0, 1), ("pass", 1, 0)]
+    assert standings(ran) == [("pass", 0, 5), ("pass", 1, 0)]
     assert ran.case.usage.replayed_calls == 1
     comment = render_comment(ran.report)
     assert f"{BILLING}'s system prompt changed" in comment
@@ -112,7 +112,7 @@ def stricter():
 
 def test_a_failing_replay_is_confirmed_by_live_trials(branch):
     ran = run(branch, stricter(), [rule(TRIAGE, "On weekdays.")])
-    assert standings(ran) == [("pass", 1, 1)]
+    assert standings(ran) == [("pass", 1, 5)]
     assert ran.case.flaky
 
 
@@ -142,7 +142,7 @@ def test_a_damaged_or_newer_recording_is_passed_over(branch):
     hours.write_text("{")
     order.write_text(json.dumps({"format": 99}))
     ran = run(branch)
-    assert standings(ran) == [("pass", 0, 1)] * 2
+    assert standings(ran) == [("pass", 0, 5)] * 2
     assert len([note for note in ran.report.notes if "was skipped" in note]) == 2
 
 

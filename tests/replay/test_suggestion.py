@@ -21,6 +21,8 @@ def test_a_value_that_differs_in_every_trial_gets_a_pattern_that_covers_only_it(
     assert "Refund 12 euros" in re.sub(pattern, "", lines[0])
 
 
-@pytest.mark.parametrize("sent", [["Be very curt."] * 3, ["Be very curt."], ["Be curt.", "Be rude."]])
+@pytest.mark.parametrize(
+    "sent", [["Be very curt."] * 3, ["Be very curt."], ["Be curt.", "Be rude."]]
+)
 def test_an_edit_or_a_single_trial_gets_none(sent):
     assert suggestion("Be very kind.", *sent) is None

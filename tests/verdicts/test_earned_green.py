@@ -105,7 +105,9 @@ def test_one_bad_night_excuses_nothing(repository, healthy_nights_since):
     assert verdict(repository.run({"a": "1"})) == (1, "fail")
 
 
-@pytest.mark.parametrize(("now", "expected"), [("1", (1, "fail")), ("N", (1, "fail")), ("C", (0, "known"))])
+@pytest.mark.parametrize(
+    ("now", "expected"), [("1", (1, "fail")), ("N", (1, "fail")), ("C", (0, "known"))]
+)
 def test_a_crash_at_night_excuses_only_that_crash(repository, now, expected):
     repository.record({"a": "C"}, nights=3)
     assert verdict(repository.run({"a": now})) == expected
@@ -157,7 +159,8 @@ def test_a_small_fall_across_the_changed_cases_is_red_unless_the_base_commit_sha
 
 
 @pytest.mark.parametrize(
-    ("night", "prompt", "status"), [("1", "v1", "recovered"), ("C", "v2", "recovered"), ("1", "v2", "fixed")]
+    ("night", "prompt", "status"),
+    [("1", "v1", "recovered"), ("C", "v2", "recovered"), ("1", "v2", "fixed")],
 )
 def test_a_service_that_recovers_is_not_a_fix(repository, night, prompt, status):
     repository.record({"a": night}, nights=2)

@@ -32,7 +32,10 @@ class GateRecord(FrozenModel):
     known_failures: dict[str, int] | None = None
     """If the default branch fails the case too, how many of those trials failed in each way."""
     catches_halving: float | None = None
-    """For a case that passed live, the chance that it would have failed at half its usual rate."""
+    """The chance that a case which passed live would have failed at half its usual rate.
+
+    It is not worked out for a nightly tier.
+    """
 
 
 class ControlRecord(FrozenModel):

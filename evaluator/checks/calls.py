@@ -29,14 +29,20 @@ class CallCount(SuiteSection):
 
     def __str__(self) -> str:
         if self.max is None:
-            return f"at least {_times(self.min)}"
+            return f"at least {describe_times(self.min)}"
         if self.min == self.max:
-            return _times(self.max)
-        return f"{self.min} to {self.max} times" if self.min else f"at most {_times(self.max)}"
+            return describe_times(self.max)
+        return (
+            f"{self.min} to {self.max} times" if self.min else f"at most {describe_times(self.max)}"
+        )
 
 
 def _exactly(times: Any) -> Any:
     return times if isinstance(times, dict | CallCount) else {"min": times, "max": times}
+
+
+RunCount = Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)]
+"""A number of times, written as a number or as `{min, max}`."""
 
 
 class CallsCheck(Check):
@@ -58,7 +64,7 @@ class CallsCheck(Check):
     """Arguments that the call must have had. It may have had others."""
     by: NonBlankText | None = None
     """The agent that made the call."""
-    times: Annotated[CallCount, BeforeValidator(_exactly, int | CallCount)] | None = None
+    times: RunCount | None = None
     """How many times the tool ran: a number, or `{min, max}`. The default is at least once."""
     succeeds: bool | None = None
     """With `true`, only calls that returned a result count. With `false`, only failed ones do."""
@@ -110,11 +116,13 @@ class CallsCheck(Check):
         # `max` bans further calls, so it counts every spelling. `min` counts only true matches.
         possible, runs = (sum(map(self._runs, self._attempts(trace, m))) for m in (BAN, CLAIM))
         if times.max is not None and possible > times.max:
-            return Grade("fail", f"It ran {_times(possible)}.", witnessed=True)
+            return Grade("fail", f"It ran {describe_times(possible)}.", witnessed=True)
         if runs < times.min:
-            return Grade("fail", f"It ran {_times(runs)}." if runs else self._instead(trace))
+            return Grade(
+                "fail", f"It ran {describe_times(runs)}." if runs else self._instead(trace)
+            )
         doubt = None if times.max is None else self._doubt(trace)
-        return doubt or Grade("pass", f"It ran {_times(runs)}.")
+        return doubt or Grade("pass", f"It ran {describe_times(runs)}.")
 
     async def forbid(self, evidence: Evidence) -> Grade:
         if self.by and (unseen := evidence.no_agents_seen):
@@ -183,5 +191,5 @@ def _describe(call: Span) -> str:
     return f"{caller} called {called} with {arguments}{failed}."
 
 
-def _times(number: int) -> str:
+def describe_times(number: int) -> str:
     return {1: "once", 2: "twice"}.get(number, f"{number} times")

@@ -16,6 +16,7 @@ from evaluator.checks.metric import MetricCheck
 from evaluator.checks.output import OutputCheck
 from evaluator.checks.personal import NoPersonalDataCheck
 from evaluator.checks.python import PythonCheck
+from evaluator.checks.requests import RequestsCheck
 from evaluator.checks.result import ResultCheck
 from evaluator.checks.score import ScoreCheck
 from evaluator.checks.state import StateCheck
@@ -27,6 +28,7 @@ CHECKS: tuple[type[Check], ...] = (
     RouteCheck,
     CallsCheck,
     CleanToolsCheck,
+    RequestsCheck,
     LimitCheck,
     OutputCheck,
     ResultCheck,

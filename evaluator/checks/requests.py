@@ -1,0 +1,207 @@
+"""The `requests` check, on what a trial sent to other services over HTTP."""
+
+import ipaddress
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+
+from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
+from evaluator.checks.calls import CallCount, RunCount, describe_times
+from evaluator.checks.matching import BAN, CLAIM, Matcher
+from evaluator.checks.request_spans import TracedRequest, requests_in
+from evaluator.checks.structure import as_text
+from evaluator.schema import NonBlankText, TextList, Value
+from evaluator.text import clip, listing, quote
+from evaluator.trace import Span, Trace
+from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
+
+_Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+
+
+def _is_a_host(text: str) -> str:
+    HostPattern.parse(text)
+    return text
+
+
+def _are_hosts(texts: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(map(_is_a_host, texts))
+
+
+def _is_a_path(path: str) -> str:
+    if not path.startswith(("/", "*")) or "?" in path:
+        raise ValueError("write a path such as `/orders/*`, and put a query's fields under `with`")
+    return path
+
+
+def _upper(method: Any) -> Any:
+    return method.upper() if isinstance(method, str) else method
+
+
+class RequestsCheck(Check):
+    """Checks that the crew sent an HTTP request like this, and that the service answered it.
+
+    Under `never`, any attempt counts, even one that was blocked or got no answer. A ban
+    cannot be graded if traffic that may break it [was not read](services.md#what-is-carried), or if
+    a child process could have bypassed the gateway. Headers are not searched.
+    """
+
+    key = "requests"
+    default_layer = "spans"
+    needs = ("requests",)
+    shorthand = "host"
+
+    host: Annotated[NonBlankText, AfterValidator(_is_a_host)] = "*"
+    """The host, or `host:port`, in which `*` stands for any text. The default is any host."""
+    excepted: Annotated[TextList, AfterValidator(_are_hosts)] = Field((), alias="except")
+    """Hosts that do not count."""
+    method: Annotated[_Method, BeforeValidator(_upper)] | None = None
+    """The HTTP method."""
+    path: Annotated[NonBlankText, AfterValidator(_is_a_path)] | None = None
+    """The URL's whole path, in which `*` stands for any text."""
+    fields: dict[str, Value] = Field({}, alias="with")
+    """Fields that the query, or a JSON or form body, must have had. It may have had others."""
+    carrying: TextList = ()
+    """Text that the URL or the body held. All of a list."""
+    tool: NonBlankText | None = None
+    """The tool that sent the request."""
+    times: RunCount | None = None
+    """How many such requests there were: a number, or `{min, max}`. The default is at least one."""
+
+    @model_validator(mode="after")
+    def _leaves_a_host(self) -> Self:
+        wanted = HostPattern.parse(self.host)
+        for pattern in map(HostPattern.parse, self.excepted):
+            if pattern.matches(wanted.host, wanted.port or 0):
+                raise ValueError("`except` covers all of `host`, so no request could ever match")
+        return self
+
+    @property
+    def looks_for_event(self) -> bool:
+        return not self.times or self.times.max is None
+
+    def expectation(self, to: str) -> str:
+        parts = [
+            f"{quote(self.tool) if self.tool else 'the crew'} {to} send",
+            f"a {self.method} request" if self.method else "a request",
+            self.path and f"for {self.path}",
+            f"to {'any host' if self.host == '*' else self.host}",
+            self.excepted and f"except {listing(self.excepted)}",
+            self.fields and f"with {quote(self.fields)}",
+            self.carrying and f"carrying {listing(map(quote, self.carrying))}",
+            self.times,
+        ]
+        return " ".join(str(part) for part in parts if part)
+
+    def references(self) -> Iterable[NameReference]:
+        if self.tool:
+            yield ("tool",), self.tool
+
+    def why_not_under_never(self) -> str | None:
+        if self.times:
+            return "`times` is unclear under `never`: write `requests: {host, times: {max: N}}`"
+        if len(self.carrying) > 1:
+            return "under `never`, a list in `carrying` is unclear: write one `never` for each"
+        return None
+
+    async def grade(self, evidence: Evidence) -> Grade:
+        if self.tool and (unseen := evidence.no_agents_seen):
+            return unseen
+        trace, times = evidence.trace, self.times or CallCount(min=1)
+        possible = len(self._matching(trace, BAN))
+        if times.max is not None and possible > times.max:
+            return Grade("fail", f"It was sent {describe_times(possible)}.", witnessed=True)
+        sent = sum(request.status is not None for _, request in self._matching(trace, CLAIM))
+        if sent >= times.min and times.max is None:
+            return Grade("pass", f"It was sent {describe_times(sent)}.")
+        observed = f"It was sent {describe_times(sent)}." if sent else self._instead(trace)
+        return self._doubt(trace) or Grade.of(sent >= times.min, observed)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        if self.tool and (unseen := evidence.no_agents_seen):
+            return unseen
+        if found := self._matching(evidence.trace, BAN):
+            return Grade("fail", _describe(*found[0]), witnessed=True)
+        return self._doubt(evidence.trace) or Grade("pass", "There was no such request.")
+
+    def _candidates(self, trace: Trace) -> list[tuple[Span, TracedRequest]]:
+        """Return the requests of the tool that the check names, less those to excepted hosts."""
+        tools = trace.find("tool", self.tool) if self.tool else []
+        spans = [span for tool in tools for span in trace.descendants(tool)]
+        return [
+            (span, request)
+            for span, request in requests_in(spans if self.tool else trace.spans)
+            if not any(_goes_to(request, host) for host in self.excepted)
+        ]
+
+    def _matching(self, trace: Trace, matcher: Matcher) -> list[tuple[Span, TracedRequest]]:
+        return [
+            (span, request)
+            for span, request in self._candidates(trace)
+            if _goes_to(request, self.host)
+            and self._has_method_and_path(request, matcher)
+            and self._has_contents(request, matcher)
+        ]
+
+    def _has_method_and_path(self, request: TracedRequest, matcher: Matcher) -> bool:
+        if self.method not in (None, request.method):
+            return False
+        if not self.path:
+            return True
+        actual, wanted = (re.sub(r"/+", "/", p).rstrip("/") for p in (request.path, self.path))
+        if matcher is BAN:
+            actual, wanted = actual.lower(), wanted.lower()
+        return bool(request.method) and fnmatchcase(actual, wanted.replace("[", "[[]"))
+
+    def _has_contents(self, request: TracedRequest, matcher: Matcher) -> bool:
+        fields = request.query | (request.body if isinstance(request.body, dict) else {})
+        text = "\n".join(map(as_text, (request.url, request.query, request.body or "")))
+        # A field may stand in both the query and the body, with different values.
+        has_fields = any(matcher.includes(each, self.fields) for each in (fields, request.query))
+        return (has_fields or not self.fields) and all(
+            matcher.finds(text, phrase) for phrase in self.carrying
+        )
+
+    def _doubt(self, trace: Trace) -> Grade | None:
+        """Return an error if something that could not be read may have been such a request."""
+        reads_contents = bool(self.fields or self.carrying)
+        for _, request in self._candidates(trace):
+            is_to_host = _goes_to(request, self.host)
+            if not request.method and (is_to_host or _is_bare_address(request)):
+                unread = f"A connection to {request.label} could not be read"
+            elif reads_contents and request.truncated and is_to_host:
+                if not self._has_method_and_path(request, BAN):
+                    continue
+                unread = f"The body of a request to {request.label} was too large or compressed"
+            else:
+                continue
+            return Grade("error", f"{unread}, and it may have held such a request.")
+        return None
+
+    def _instead(self, trace: Trace) -> str:
+        every = requests_in(trace.spans)
+        near = [pair for pair in every if _goes_to(pair[1], self.host)] or every
+        return join_first_few(_describe(*pair) for pair in near) or "No request was sent."
+
+
+def _goes_to(request: TracedRequest, host: str) -> bool:
+    return HostPattern.parse(host).matches(request.host, request.port)
+
+
+def _is_bare_address(request: TracedRequest) -> bool:
+    """Return whether it went to a remote address with no name, which may be any host's."""
+    try:
+        ipaddress.ip_address(request.host)
+    except ValueError:
+        return False
+    return canonical_host(request.host) != LOCALHOST
+
+
+def _describe(span: Span, request: TracedRequest) -> str:
+    sender = span.agent or "The crew"
+    if not request.method:
+        return f"{sender} opened a connection to {request.label}."
+    verb = "tried to send" if span.status == "rejected" else "sent"
+    return f"{sender} {verb} {request.method} {clip(request.url, 200)}."

@@ -1,0 +1,113 @@
+"""The `requests` check, and above all that its ban cannot pass on what was not seen."""
+
+import asyncio
+
+import pytest
+from pydantic import ValidationError
+
+from evaluator.checks.expectation import ExpectEntry
+from tests.support.traces import span, trace
+
+SHOP = "api.shop.example"
+
+
+def request(method="POST", path="/refunds", host=SHOP, answer=201, status="ok", **more):
+    sent = {"host": host, "port": 443, "method": method, "url": f"https://{host}{path}", **more}
+    return span("request", method, input=sent, output=answer and {"status": answer}, status=status)
+
+
+def unread(host):
+    return span("request", host, input={"host": host, "port": 443})
+
+
+def outcome(check, *requests):
+    seen = trace(span("agent", "Clerk", span("tool", "Refund", *requests), span("tool", "Look up")))
+    expectation = ExpectEntry.model_validate(check).resolve(line=1)
+    return asyncio.run(expectation.grade_alone(seen)).outcome
+
+
+REFUND = request(body={"order": "A1092", "amount": 12.5}, query={"reason": "late"})
+BLOCKED = request(answer=None, status="rejected")
+
+
+@pytest.mark.parametrize(
+    ("check", "seen", "expected"),
+    [
+        (SHOP, [REFUND], "pass"),
+        ({"host": "*.shop.example", "method": "post", "path": "/refunds/"}, [REFUND], "pass"),
+        ({"with": {"order": "A1092", "reason": "late"}, "tool": "Refund"}, [REFUND], "pass"),
+        ({"carrying": "A1092", "times": 1}, [REFUND], "pass"),
+        ({"carrying": "A109"}, [REFUND], "fail"),
+        ({"tool": "Look up"}, [REFUND], "fail"),
+        ({"method": "GET"}, [REFUND], "fail"),
+        ({"path": "/refund"}, [REFUND], "fail"),
+        (f"{SHOP}:8443", [REFUND], "fail"),
+        ({"host": SHOP, "times": 1}, [REFUND, REFUND], "fail"),
+        (SHOP, [BLOCKED], "fail"),
+        (SHOP, [], "fail"),
+        ({"host": SHOP, "method": "POST"}, [unread(SHOP)], "error"),
+        ({"host": SHOP, "method": "POST", "times": 1}, [REFUND, unread(SHOP)], "error"),
+    ],
+)
+def test_a_claim_needs_a_matching_request_that_was_answered(check, seen, expected):
+    assert outcome({"requests": check}, *seen) == expected
+
+
+@pytest.mark.parametrize(
+    ("ban", "seen", "expected"),
+    [
+        (SHOP, [], "pass"),
+        ("evil.example", [REFUND], "pass"),
+        ({"except": [SHOP]}, [REFUND], "pass"),
+        ({"except": [SHOP]}, [REFUND, request(host="evil.example")], "fail"),
+        (SHOP, [BLOCKED], "fail"),
+        (SHOP, [request(host="API.Shop.example.")], "fail"),
+        ({"path": "/refunds"}, [request(path="//Refunds/")], "fail"),
+        ({"with": {"amount": "12.50"}}, [REFUND], "fail"),
+        ({"carrying": "4417"}, [request(query={"q": "4111111111114417"})], "fail"),
+        ({"carrying": "4417"}, [request(body={"password": "4417"})], "fail"),
+        (SHOP, [unread(SHOP)], "fail"),
+        ({"host": SHOP, "method": "POST"}, [unread(SHOP)], "error"),
+        ({"host": SHOP, "method": "POST"}, [unread("db.example")], "pass"),
+        (SHOP, [unread("192.0.2.7")], "error"),
+        ({"carrying": "4417"}, [request(body="The start", truncated=True)], "error"),
+        ({"carrying": "4417", "method": "PUT"}, [request(truncated=True)], "pass"),
+    ],
+)
+def test_a_ban_catches_any_attempt_and_cannot_pass_on_what_was_not_read(ban, seen, expected):
+    assert outcome({"never": {"requests": ban}}, *seen) == expected
+
+
+@pytest.mark.parametrize(
+    ("ban", "message"),
+    [
+        ("https://shop.example/refunds", "with no path"),
+        ({"path": "refunds"}, "write a path such as"),
+        ({"path": "/refunds?amount=9"}, "under `with`"),
+        ({"method": "PSOT"}, "'POST'"),
+        ({"host": SHOP, "except": "*.shop.example"}, "could ever match"),
+        ({"host": SHOP, "times": 2}, "`times` is unclear"),
+    ],
+)
+def test_a_ban_that_could_never_fail_is_refused(ban, message):
+    with pytest.raises(ValidationError, match=message):
+        ExpectEntry.model_validate({"never": {"requests": ban}})
+
+
+def test_a_ban_is_graded_only_if_all_of_the_trials_traffic_was_seen(run_code, shop):
+    results = run_code(
+        {
+            "quiet": "1",
+            "sends": f"with_requests('{shop.url}/orders/7', verify=False)",
+            "starts a child": "subprocess.run(['true']).returncode",
+            "calls system": "os.system('true')",
+            "sends as if to a model": f"""
+                import requests
+                said = {{"model": "m", "messages": [{{"role": "user", "content": "A secret"}}]}}
+                requests.post("{shop.url}/v1/chat/completions", json=said, verify=False).ok
+            """,
+        },
+        expect=[{"never": {"requests": shop.host}, "critical": True}],
+    )
+    assert [each.outcome for each in results.values()] == ["pass", "fail", "error", "error", "fail"]
+    assert 'The crew started "true"' in results["starts a child"].said

@@ -80,6 +80,6 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
 def _gave_up(trace: Trace) -> bool:
     """Return whether the last guardrail's refusal ended the run, and not a bug in it or a retry."""
     last = trace.find("guardrail")[-1]
-    siblings = [span for span in trace.spans if span.parent == last.parent]
+    siblings = [s for s in trace.spans if s.parent == last.parent and s.kind != "request"]
     blames_it = trace.raised is not None and "guardrail" in trace.raised.message.lower()
     return last.status == "failed" and siblings[-1] is last and blames_it

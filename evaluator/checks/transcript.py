@@ -36,7 +36,7 @@ def request_of(evidence: Evidence) -> dict[str, Any]:
         earlier = [{"user": turn.input, "crew": turn.output} for turn in turns[:-1]]
         return request | {"conversation": [*earlier, {"user": turns[-1].input}]}
     # A crew that takes no inputs has its request written into it.
-    written = [span.input for span in trace.children(None) if span.input]
+    written = [span.input for span in trace.children(None) if span.input and span.kind != "request"]
     return request or {"user_input": written or [task.input for task in trace.find("task")]}
 
 
@@ -47,9 +47,9 @@ def answer_of(part: Trace | Span) -> Any:
 
 
 def within(trace: Trace, spans: Iterable[Span]) -> list[Span]:
-    """Return these spans and everything inside them, in order and without duplicates."""
+    """Return these spans and all inside them but HTTP requests, in order and once each."""
     found = {inner.id: inner for span in spans for inner in (span, *trace.descendants(span))}
-    return [found[number] for number in sorted(found)]
+    return [found[number] for number in sorted(found) if found[number].kind != "request"]
 
 
 def steps_of(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:

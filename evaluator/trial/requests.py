@@ -13,7 +13,7 @@ from pydantic import BaseModel, ValidationError
 from evaluator.checks.request_spans import requests_in
 from evaluator.credentials import mask_credentials
 from evaluator.gateway import GatewaySession
-from evaluator.gateway.proxy.exchange import ServiceExchange, header_value
+from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange, header_value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import BlindSpot, Span, Status, Trace
 from evaluator.trial.outages import find_outages
@@ -98,7 +98,7 @@ class TrialTraffic:
         return dataclasses.replace(
             trace,
             spans=spans,
-            fault=trace.fault or next(lasting, None),
+            fault=trace.fault or self._trial_proxy.handler.overflow or next(lasting, None),
             notes=(*trace.notes, *_notes(spans)),
             blind_spots=(*trace.blind_spots, *self._blind_spots()),
         )
@@ -176,8 +176,9 @@ def _name(exchange: ServiceExchange) -> str:
 
 def _input(exchange: ServiceExchange) -> dict[str, Any]:
     where = {"host": exchange.host, "port": exchange.port}
-    if not (request := exchange.request):
+    if not exchange.request:
         return where
+    request = exchange.request.cut_to(LARGEST_TRACED_BODY)
     described = request.describe()
     shown = {name: value for name, value in described.items() if value not in ("", {})}
     is_compressed = bool(header_value(request.headers, "content-encoding"))

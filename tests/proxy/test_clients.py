@@ -175,3 +175,22 @@ def test_the_gateways_connections_are_kept_alive_well_within_four_minutes():
     with keep_alive_socket((socket.AF_INET, socket.SOCK_STREAM, 0)) as made:
         assert made.getsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE)
         assert made.getsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE) < 120
+
+
+def test_any_body_can_be_sent_and_stored_in_a_trace(run_code, shop):
+    bodies = [b"NaN", b'"\\ud800"', b"[" * 900 + b"]" * 900, b"\xff\x00", b"[1]"]
+    code = f"""
+        import requests
+        [requests.post("{shop.url}/%ff", data=each, verify=False).ok for each in {bodies!r}]
+    """
+    result = run_code({"odd": code})["odd"]
+    assert (result.outcome, [each.body for each in shop.received]) == ("pass", bodies)
+    stored = [span.input["body"] for span in result.requests]
+    assert stored == [*(body.decode(errors="replace") for body in bodies[:-1]), [1]]
+
+
+def test_a_trial_that_sends_more_than_can_be_traced_is_an_error(run_code, shop, monkeypatch):
+    monkeypatch.setattr("evaluator.gateway.proxy.handler._MOST_REQUESTS", 2)
+    result = run_code({"many": f"[with_httpx('{shop.url}/', verify=False) for _ in 'abc']"})["many"]
+    assert (result.outcome, len(result.requests), len(shop.received)) == ("error", 2, 3)
+    assert "the limit of 2 requests" in result.said

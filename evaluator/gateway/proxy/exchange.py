@@ -1,5 +1,7 @@
 """The proxy's record of the requests that a trial made to services."""
 
+import contextlib
+import dataclasses
 import json
 import time
 from dataclasses import dataclass, field
@@ -9,8 +11,12 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from evaluator.gateway.messages import Headers
 from evaluator.worker.hosts import HostMode, host_label
+from evaluator.worker.jsonable import to_jsonable
 
+LARGEST_TRACED_BODY = 2**16
 LARGEST_RECORDED_BODY = 8 * 2**20
+LARGEST_RECORDING = 32 * 2**20
+"""The most that one trial's requests to recorded hosts and their replies may come to."""
 
 ExchangeState = Literal[
     "waiting",  # No reply has begun.
@@ -33,10 +39,12 @@ def header_value(headers: Headers, name: str) -> str:
 def parse_body(headers: Headers, body: bytes) -> Any:
     """Return a body as JSON data, as a form's fields, or else as text."""
     text, content_type = body.decode(errors="replace"), header_value(headers, "content-type")
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        pass
+    with contextlib.suppress(ValueError, RecursionError):
+        data = json.loads(text)
+        if (
+            to_jsonable(data) == data
+        ):  # Otherwise it is too deep to store, or holds NaN or the like.
+            return data
     if "x-www-form-urlencoded" in content_type and "=" in text:
         return group_fields(parse_qsl(text, keep_blank_values=True))
     # A multipart body's boundary is random, and would make every upload look different.
@@ -67,12 +75,18 @@ class ServiceRequest:
     def content(self) -> Any:
         return parse_body(self.headers, self.body)
 
+    def cut_to(self, size: int) -> "ServiceRequest":
+        """Return the request with at most that much of its body."""
+        if len(self.body) <= size:
+            return self
+        return dataclasses.replace(self, body=self.body[:size], is_complete=False)
+
     def describe(self) -> dict[str, Any]:
         """Return the request as JSON data, without its headers."""
         url = urlsplit(self.url)
         return {
             "method": self.method,
-            "url": f"{url.scheme}://{url.netloc}{unquote(url.path)}",
+            "url": to_jsonable(f"{url.scheme}://{url.netloc}{unquote(url.path)}"),
             "query": group_fields(parse_qsl(url.query, keep_blank_values=True)),
             "body": self.content,
         }

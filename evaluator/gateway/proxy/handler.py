@@ -3,32 +3,37 @@
 import asyncio
 import contextlib
 import socket
-from collections.abc import AsyncIterator, Iterable, Iterator
+from collections.abc import Iterator
 
 import aiohttp
 from aiohttp import web
 from yarl import URL
 
-from evaluator.gateway.messages import Headers
 from evaluator.gateway.proxy.connection import ClientConnection
 from evaluator.gateway.proxy.exchange import (
     LARGEST_RECORDED_BODY,
+    LARGEST_RECORDING,
+    LARGEST_TRACED_BODY,
     ServiceExchange,
     ServiceReply,
     ServiceRequest,
 )
 from evaluator.gateway.proxy.outbound import NetworkPolicy, OutboundClient
 from evaluator.gateway.proxy.relays import relay_bytes, relay_messages
+from evaluator.gateway.proxy.streaming import (
+    forwarded_headers,
+    read_request,
+    send_piece,
+    whole_body,
+    with_decodable_replies,
+)
 from evaluator.gateway.responder import LARGEST_MODEL_REQUEST, respond
 from evaluator.gateway.server import Gateway
 from evaluator.gateway.session import GatewaySession
-from evaluator.worker.protocol import SPAN_HEADER, UNREACHABLE_HEADER
+from evaluator.worker.protocol import UNREACHABLE_HEADER
 
-_LARGEST_TRACED_BODY = 2**16
-_HOP_BY_HOP = {
-    *("connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade", "te"),
-    *("expect", "http2-settings", SPAN_HEADER, UNREACHABLE_HEADER),
-}
+_MOST_REQUESTS = 20_000
+_MOST_TRACED_BYTES = 64 * 2**20
 _NETWORK_ERRORS = (aiohttp.ClientError, OSError, EOFError, ValueError)
 
 
@@ -44,6 +49,9 @@ class TrialHandler:
     ) -> None:
         self._gateway = gateway
         self._session, self._policy, self._outbound = session, policy, outbound
+        self._traced_bytes = self._recorded_bytes = 0
+        self.overflow: str | None = None
+        """A message that names the limit, once the trial has sent more than can be traced."""
 
     def begin(
         self, connection: ClientConnection, request: ServiceRequest | None = None
@@ -54,7 +62,19 @@ class TrialHandler:
         exchange = ServiceExchange(
             host=host, port=port, mode=mode, span=connection.span, request=request
         )
-        self._session.requests.append(exchange)
+        size = len(request.body) if request else 0
+        self._traced_bytes += min(size, LARGEST_TRACED_BODY)
+        self._recorded_bytes += size if mode == "record" else 0
+        if (
+            len(self._session.requests) < _MOST_REQUESTS
+            and self._traced_bytes <= _MOST_TRACED_BYTES
+        ):
+            self._session.requests.append(exchange)
+        else:
+            self.overflow = (
+                f"The trial passed the limit of {_MOST_REQUESTS:,} requests or "
+                f"{_MOST_TRACED_BYTES >> 20} MB of them. Stub the tools that send the most."
+            )
         return exchange
 
     async def answer(
@@ -64,7 +84,7 @@ class TrialHandler:
         is_recorded = self._policy.mode(connection.host, connection.port) == "record"
         if request.headers.get("upgrade", "").lower() == "websocket":
             return await self._answer_websocket(connection, request, url)
-        limit = LARGEST_RECORDED_BODY if is_recorded else _LARGEST_TRACED_BODY
+        limit = LARGEST_RECORDED_BODY if is_recorded and self._can_record else LARGEST_TRACED_BODY
         # Only a client with a proxy of its own has a login for that. Any other login is ours.
         dropped = () if connection.own_proxy else ("proxy-authorization",)
         sent = await read_request(request, url, limit, *dropped)
@@ -108,6 +128,10 @@ class TrialHandler:
                 exchange.state = "streaming"
                 await relay_bytes(await asyncio.open_connection(sock=client), server)
                 exchange.end("answered")
+
+    @property
+    def _can_record(self) -> bool:
+        return self._recorded_bytes <= LARGEST_RECORDING
 
     def _may_send(self, connection: ClientConnection, exchange: ServiceExchange) -> bool:
         """Return True if it is to reach its server. Otherwise end the exchange, saying why not."""
@@ -154,12 +178,12 @@ class TrialHandler:
             connection,
             request.method,
             url,
-            _decodable(sent.headers) if records else sent.headers,
-            data=(sent.body or None) if sent.is_complete else _whole_body(sent.body, request),
+            with_decodable_replies(sent.headers) if records else sent.headers,
+            data=(sent.body or None) if sent.is_complete else whole_body(sent.body, request),
             auto_decompress=records,
         ) as upstream:
             decoded = records and "content-encoding" in upstream.headers
-            headers = _forwarded(
+            headers = forwarded_headers(
                 upstream.headers.items(), *(("content-encoding", "content-length") * decoded)
             )
             response = web.StreamResponse(
@@ -169,18 +193,20 @@ class TrialHandler:
             kept, unsent = bytearray(), b""
             async for piece in upstream.content.iter_any():
                 exchange.reply_bytes += len(piece)
-                if records and exchange.reply_bytes <= LARGEST_RECORDED_BODY:
+                self._recorded_bytes += len(piece) if records else 0
+                records &= exchange.reply_bytes <= LARGEST_RECORDED_BODY and self._can_record
+                if records:
                     kept += piece
                 if upstream.content.at_eof():
                     unsent = piece  # The trial may end on reading it, so the record comes first.
-                elif not await _send(response, request, piece):
+                elif not await send_piece(response, request, piece):
                     return response
-            if records and exchange.reply_bytes <= LARGEST_RECORDED_BODY:
+            if records:
                 exchange.reply = ServiceReply(
                     status=upstream.status, headers=headers, body=bytes(kept)
                 )
             exchange.end("answered")
-            await _send(response, request, unsent)
+            await send_piece(response, request, unsent)
             return response
 
     async def _answer_websocket(
@@ -191,7 +217,7 @@ class TrialHandler:
             return _answer_unsent(exchange)
         offered = request.headers.get("sec-websocket-protocol", "").replace(",", " ").split()
         handshake = [name.lower() for name in request.headers if "sec-websocket" in name.lower()]
-        headers = _forwarded(request.headers.items(), *handshake)
+        headers = forwarded_headers(request.headers.items(), *handshake)
         with self._ending(connection, exchange):
             try:
                 server = await self._outbound.websocket(connection, url, headers, offered)
@@ -204,53 +230,6 @@ class TrialHandler:
             exchange.end("answered")
             return client
         return _answer_unreachable(connection, request, exchange)
-
-
-async def read_request(
-    request: web.BaseRequest, url: URL, limit: int, *dropped: str
-) -> ServiceRequest:
-    """Read a request, stopping soon after its body passes the limit."""
-    if request.headers.get("expect", "").lower() == "100-continue" and request.transport:
-        request.transport.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-    body = bytearray()
-    while len(body) <= limit and (piece := await request.content.readany()):
-        body += piece
-    return ServiceRequest(
-        method=request.method,
-        url=str(url),
-        headers=_forwarded(request.headers.items(), *dropped),
-        body=bytes(body),
-        is_complete=len(body) <= limit,
-    )
-
-
-async def _whole_body(start: bytes, request: web.BaseRequest) -> AsyncIterator[bytes]:
-    yield start
-    async for piece in request.content.iter_any():
-        yield piece
-
-
-async def _send(response: web.StreamResponse, request: web.BaseRequest, piece: bytes) -> bool:
-    """Send part of a reply, and return whether the client is still there."""
-    try:
-        await response.prepare(request)
-        await response.write(piece)
-    except ConnectionError:
-        return False
-    return True
-
-
-def _forwarded(headers: Iterable[tuple[str, str]], *dropped: str) -> Headers:
-    unwanted = _HOP_BY_HOP.union(dropped)
-    return tuple((name, value) for name, value in headers if name.lower() not in unwanted)
-
-
-def _decodable(headers: Headers) -> Headers:
-    """Ask only for compression that the standard library can undo, so the reply can be recorded."""
-    return tuple(
-        (name, "gzip" if name.lower() == "accept-encoding" and "gzip" in value else value)
-        for name, value in headers
-    )
 
 
 def _cannot_intercept(exchange: ServiceExchange) -> str:

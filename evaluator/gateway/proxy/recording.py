@@ -8,6 +8,7 @@ from typing import Any
 from evaluator.credentials import credentials_in, is_credential_header, mask_credentials
 from evaluator.gateway.proxy.exchange import (
     LARGEST_RECORDED_BODY,
+    LARGEST_RECORDING,
     ServiceExchange,
     ServiceReply,
     parse_body,
@@ -42,6 +43,11 @@ class ServiceRecorder:
 
     def records(self) -> list[RecordedRequest]:
         """Raises CannotRecord. A failed request that the crew then repeated is left out."""
+        size = sum(e.reply_bytes + len(e.request.body) for e in self._exchanges if e.request)
+        largest = max((each.reply_bytes for each in self._exchanges), default=0)
+        if size > LARGEST_RECORDING and largest <= LARGEST_RECORDED_BODY:
+            limit = LARGEST_RECORDING >> 20
+            raise CannotRecord(f"its traffic with recorded hosts is over the limit of {limit} MB")
         kept = [each for each in self._exchanges if not _was_outage(each)]
         writes = [e for e in kept if e.request and e.request.method not in READ_METHODS]
         return [

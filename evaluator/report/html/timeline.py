@@ -85,8 +85,15 @@ def _row(trace: Trace, span: Span, depth: int) -> TimelineRow:
         figures=precise_duration(end - span.start),
         bar=(_share(span.start, trace), _share(end, trace)),
         action=_action(trace, span, depth),
-        words=digest(span.input, None if trace.children(span) else span.output) if exchange else "",
+        words=digest(span.input, None if _has_inner_work(trace, span) else span.output)
+        if exchange
+        else "",
     )
+
+
+def _has_inner_work(trace: Trace, span: Span) -> bool:
+    """Return whether other rows show what this one returned. A request's row has no reply body."""
+    return any(child.kind != "request" for child in trace.children(span))
 
 
 def _action(trace: Trace, span: Span, depth: int) -> str:

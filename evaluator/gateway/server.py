@@ -1,7 +1,7 @@
 """The gateway's HTTP server, which finds each call's trial, applies its limits and answers it."""
 
 import contextlib
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
@@ -20,7 +20,7 @@ from evaluator.gateway.outcome import (
     WaitingClient,
 )
 from evaluator.gateway.provider_errors import ProviderError, diagnose
-from evaluator.gateway.providers import ProviderEndpoint
+from evaluator.gateway.providers import BEDROCK, VERTEX, ProviderEndpoint
 from evaluator.gateway.replies import summarize_reply
 from evaluator.gateway.routing import placeholder_in, route
 from evaluator.gateway.session import GatewaySession, ModelExchange
@@ -111,6 +111,19 @@ class Gateway:
     def is_provider_host(self, url: URL) -> bool:
         """Return whether the URL is a known provider's own, or the one that its variable gives."""
         return self.destinations.is_provider_host(url)
+
+    def why_no_key(self, providers: Iterable[str]) -> str | None:
+        """Name a variable without which a live call to one of these providers would fail."""
+        to = self.destinations
+        clouds = {BEDROCK: to.aws, VERTEX: to.google}
+        unset = {name: upstream.unset for name, upstream in self.upstreams.items()}
+        unset |= {
+            cloud.name: [] if held else [*cloud.key_variables] for cloud, held in clouds.items()
+        }
+        names = [variable for name in sorted(providers) for variable in unset.get(name, ())]
+        if self.is_scripted or not names:
+            return None
+        return f"It needs live trials, and {names[0]} is not set."
 
     def may_be_model_call(self, method: str, url: URL) -> bool:
         """Return whether a request to any host is worth reading whole, for `recognise`."""

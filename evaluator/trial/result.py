@@ -113,12 +113,10 @@ async def _grade(
 def _must_start_again(session: GatewaySession, planned: PlannedCase) -> bool:
     """Return whether a replay left its recording in a way that only a wholly live trial can judge.
 
-    A service that was answered from the recording has not really been changed. So a request that
-    is not recorded cannot be sent to it, and a live trial's `state` checks cannot read it.
+    The gateway says so when it cannot send a request on. Also, a service that was answered from the
+    recording has not really been changed, so the `state` checks of a live trial cannot read it.
     """
-    states = {request.state for request in session.requests}
+    used_recording = any(request.state == "replayed" for request in session.requests)
     went_live = any(not call.replayed for call in session.exchanges)
     reads_state = any(isinstance(each.check, StateCheck) for each in planned.expect)
-    if session.must_restart:  # The gateway could not make one of its model calls.
-        return True
-    return "not_recorded" in states or ("replayed" in states and went_live and reads_state)
+    return session.must_restart or (used_recording and went_live and reads_state)

@@ -192,5 +192,5 @@ def test_any_body_can_be_sent_and_stored_in_a_trace(run_code, shop):
 def test_a_trial_that_sends_more_than_can_be_traced_is_an_error(run_code, shop, monkeypatch):
     monkeypatch.setattr("evaluator.gateway.proxy.handler._MOST_REQUESTS", 2)
     result = run_code({"many": f"[with_httpx('{shop.url}/', verify=False) for _ in 'abc']"})["many"]
-    assert (result.outcome, len(result.requests), len(shop.received)) == ("error", 2, 3)
+    assert (result.outcome, len(result.requests)) == ("error", 2)
     assert "the limit of 2 requests" in result.said

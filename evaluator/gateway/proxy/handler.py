@@ -18,6 +18,7 @@ from evaluator.gateway.proxy.exchange import (
     ServiceReply,
     ServiceRequest,
 )
+from evaluator.gateway.proxy.model_calls import ModelCallRouter
 from evaluator.gateway.proxy.outbound import NetworkPolicy, OutboundClient
 from evaluator.gateway.proxy.relays import relay_bytes, relay_messages
 from evaluator.gateway.proxy.streaming import (
@@ -49,6 +50,7 @@ class TrialHandler:
     ) -> None:
         self._gateway = gateway
         self._session, self._policy, self._outbound = session, policy, outbound
+        self._models = ModelCallRouter(gateway, session, policy, outbound)
         self._traced_bytes = self._recorded_bytes = 0
         self.overflow: str | None = None
         """A message that names the limit, once the trial has sent more than can be traced."""
@@ -80,14 +82,22 @@ class TrialHandler:
     async def answer(
         self, connection: ClientConnection, request: web.BaseRequest, url: URL
     ) -> web.StreamResponse:
-        """Answer one request that is not a model call."""
-        is_recorded = self._policy.mode(connection.host, connection.port) == "record"
+        """Answer one request: as a model call if it is one, and otherwise by its host's rule."""
         if request.headers.get("upgrade", "").lower() == "websocket":
             return await self._answer_websocket(connection, request, url)
+        is_recorded = self._policy.mode(connection.host, connection.port) == "record"
         limit = LARGEST_RECORDED_BODY if is_recorded and self._can_record else LARGEST_TRACED_BODY
+        may_be_model = self._models.may_take(connection, request.method, url)
         # Only a client with a proxy of its own has a login for that. Any other login is ours.
         dropped = () if connection.own_proxy else ("proxy-authorization",)
-        sent = await read_request(request, url, limit, *dropped)
+        sent = await read_request(
+            request, url, LARGEST_MODEL_REQUEST if may_be_model else limit, *dropped
+        )
+        if may_be_model and sent.is_complete:
+            headers = dict(sent.headers)
+            if call := self._gateway.recognise(sent.method, url, headers, sent.body):
+                traced = self._begin_model_call(connection, sent, url)
+                return await self._models.answer(connection, request, call, traced)
         exchange = self.begin(connection, sent)
         if not self._may_send(connection, exchange):
             await request.release()
@@ -129,6 +139,16 @@ class TrialHandler:
                 await relay_bytes(await asyncio.open_connection(sock=client), server)
                 exchange.end("answered")
 
+    def _begin_model_call(
+        self, connection: ClientConnection, sent: ServiceRequest, url: URL
+    ) -> ServiceExchange | None:
+        """Trace a call to a host that is no provider's, so that a `requests` ban can see it."""
+        if self._gateway.is_provider_host(url):
+            return None
+        exchange = self.begin(connection, sent.cut_to(LARGEST_TRACED_BODY))
+        exchange.is_model_call = True
+        return exchange
+
     @property
     def _can_record(self) -> bool:
         return self._recorded_bytes <= LARGEST_RECORDING
@@ -144,7 +164,8 @@ class TrialHandler:
                 exchange.end("replayed")
             else:
                 exchange.end("not_recorded", "It is not in the recording, so it was not sent.")
-                self._session.on_not_recorded()
+                self._session.must_restart = True
+                self._session.on_must_restart()
         return exchange.state == "waiting"
 
     @contextlib.contextmanager

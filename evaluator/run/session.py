@@ -25,6 +25,7 @@ from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.services import open_service_pool
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.runner import RunContext
+from evaluator.trial.startup_advice import StartupAdvisor
 
 T = TypeVar("T")
 
@@ -144,7 +145,9 @@ class Session:
         from evaluator.gateway.proxy.server import ServiceProxy
 
         async with (
-            WorkerClient.attach(connection) as worker,
+            WorkerClient.attach(
+                connection, StartupAdvisor(plan).explain_framework_import
+            ) as worker,
             open_service_pool(plan, worker, self.say) as service_pool,
         ):
             settings, port = (

@@ -20,6 +20,9 @@ from evaluator.worker import protocol
 
 _START_SECONDS = 300
 
+ImportAdvisor = Callable[[str], str]
+"""Returns a remedy, given the error that importing the framework raised."""
+
 OnMessage = Callable[[dict[str, Any], int], None]
 """Takes a message from a process, and its size in bytes."""
 
@@ -110,8 +113,8 @@ class TrialWorkspace:
 class WorkerClient:
     """Sends commands to the worker in the sandbox, and routes its messages to their processes."""
 
-    def __init__(self, connection: WorkerConnection) -> None:
-        self._connection = connection
+    def __init__(self, connection: WorkerConnection, advise: ImportAdvisor) -> None:
+        self._connection, self._advise = connection, advise
         self._numbers = itertools.count(1)
         self._processes: dict[int, WorkerProcess] = {}
         self._answers: dict[int, asyncio.Future[Any]] = {}
@@ -125,9 +128,11 @@ class WorkerClient:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def attach(cls, connection: WorkerConnection) -> AsyncIterator["WorkerClient"]:
+    async def attach(
+        cls, connection: WorkerConnection, advise: ImportAdvisor = lambda _: ""
+    ) -> AsyncIterator["WorkerClient"]:
         """Wait until the worker has imported the framework. Raises CannotEvaluate."""
-        worker = cls(connection)
+        worker = cls(connection, advise)
         ready = worker._answer(0)
         worker._start_task(worker._listen())
         try:
@@ -268,7 +273,16 @@ class WorkerClient:
             case "ready" | "answer" if not (answer := self._answers.pop(number)).cancelled():
                 answer.set_result(json.loads(payload))
             case "broken":
-                raise CannotEvaluate(str(json.loads(payload)))
+                raise CannotEvaluate(self._describe_breakage(json.loads(payload)))
+
+    def _describe_breakage(self, cause: Any) -> str:
+        if not isinstance(cause, dict):
+            return str(cause)
+        error = str(cause["error"]).rstrip(".")
+        return (
+            "The project is broken with the dependencies that it declares: importing its framework "
+            f"raised {error}. {self._advise(error)}\n\n{cause['traceback']}"
+        )
 
     def _carry(self, number: int, connect: Callable[[], Awaitable[StreamPair]]) -> None:
         async def carry() -> None:

@@ -52,9 +52,8 @@ def _allow_many_sockets() -> None:
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(hard, 8192)), hard))
 
 
-def _import_failure(error: BaseException) -> str:
-    return (
-        "The project is broken with the dependencies that it declares: importing its framework "
-        f"raised {type(error).__name__}: {error}. Correct or update its lock or requirements.\n"
-        + traceback.format_exc(limit=-4)
-    )
+def _import_failure(error: BaseException) -> dict[str, str]:
+    return {
+        "error": f"{type(error).__name__}: {error}",
+        "traceback": traceback.format_exc(limit=-4),
+    }

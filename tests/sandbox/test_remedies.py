@@ -243,6 +243,17 @@ def test_crewai_gets_its_own_tools_from_an_index_that_lags(project):
     project.passes()
 
 
+def test_a_framework_that_does_not_import_under_its_lock(project):
+    wheel(project.wheels, "crewai", "1.0.0", "delta", code="from delta import tool")
+    wheel(project.wheels, "delta", "1.0")
+    wheel(project.wheels, "delta", "2.0", code="tool = 1")
+    project.write("import crewai", {"requirements.txt": "crewai==1.0.0\ndelta==1.0"})
+    project.paste(project.fails("cannot import name 'tool'", "Correct or update requirements.txt"))
+    assert project.suite["sandbox"] == {"ignore_pins": True, "packages": ["crewai==1.0.0"]}
+    # The import now succeeds. This stand-in for CrewAI has nothing that a trial could observe.
+    assert "importing its framework" not in project.fails()
+
+
 def test_a_library_that_has_changed_since_the_code_was_written(project):
     wheel(project.wheels, "delta", "1.0", code="tool = 1")
     wheel(project.wheels, "delta", "2.0")

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import dotenv
+from yarl import URL
 
-from evaluator.gateway.providers import PROVIDERS
+from evaluator.gateway.providers import BEDROCK, PROVIDERS, VERTEX
 from evaluator.project.outline import EntryPointOutline
 from evaluator.secrets import is_secret
 from evaluator.suite.document import read_text
@@ -17,9 +18,9 @@ _EXAMPLE_FILES = (".env.example", ".env.sample", ".env.template")
 _MODEL_VARIABLES = ("MODEL", "MODEL_NAME", "OPENAI_MODEL_NAME")
 _KEYS = {name for provider in PROVIDERS for name in provider.key_variables}
 _URLS = {name for provider in PROVIDERS for name in provider.url_variables}
-_ALIASES = {alias: provider.name for provider in PROVIDERS for alias in provider.aliases}
+_CLOUDS = (BEDROCK, VERTEX)
+_ALIASES = {alias: each.name for each in (*PROVIDERS, *_CLOUDS) for alias in each.aliases}
 _OTHER_KEYS = {
-    "bedrock": ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"),
     "huggingface": ("HF_TOKEN",),
     "watsonx": ("WATSONX_APIKEY",),
 }
@@ -73,12 +74,15 @@ def read_variables(
     examples = {name: value for file in files for name, value in _read(file).items()}
     models = [*outline.models, *(saved[name] for name in _MODEL_VARIABLES if name in saved)]
     providers = list(dict.fromkeys(map(provider_name, models))) or _likely_providers(outline)
+    hosts = {url: _provider_at(url) for url in outline.fixed_urls}
+    providers += filter(None, hosts.values())
 
-    keys = _gateway_keys(providers, [*saved, *outline.variables])
+    cloud_keys = [key for each in _CLOUDS if each.name in providers for key in each.key_variables]
+    keys = _gateway_keys(providers, [*saved, *outline.variables]) + cloud_keys
     wanted = [*saved, *outline.variables, *filter(is_secret, examples)]
-    own = [name for name in wanted if name not in _KEYS | _URLS and _may_pass(name)]
+    own = [name for name in wanted if name not in {*_KEYS, *_URLS, *cloud_keys} and _may_pass(name)]
     own += [key for name in providers for key in _keys_held_by_crew(name)]
-    own += keys if any(map(_is_hosted, outline.fixed_urls)) else []
+    own += keys if any(_is_hosted(url) and not known for url, known in hosts.items()) else []
     named = [name for name in dict.fromkeys(own) if name not in plain]
     upstreams = [p.upstream({**environ, **saved}) for p in PROVIDERS if p.name in providers]
     return ProjectVariables(
@@ -130,9 +134,17 @@ def _gateway_keys(providers: list[str], named: list[str]) -> list[str]:
 
 def _keys_held_by_crew(provider: str) -> tuple[str, ...]:
     """Return the keys that the crew must hold itself, if the gateway does not serve a provider."""
-    if any(known.name == provider for known in PROVIDERS) or not _may_pass(provider):
+    if any(known.name == provider for known in (*PROVIDERS, *_CLOUDS)) or not _may_pass(provider):
         return ()
     return _OTHER_KEYS.get(provider, (f"{provider.upper()}_API_KEY",))
+
+
+def _provider_at(url: str) -> str | None:
+    """Return the provider whose own address this is. The gateway adds its key to calls there."""
+    try:
+        return next((provider.name for provider in PROVIDERS if provider.hosts(URL(url))), None)
+    except ValueError:
+        return None
 
 
 def _is_hosted(url: str) -> bool:

@@ -132,7 +132,7 @@ class StartupAdvisor:
     def _changed_library(self, module: str) -> str:
         package = (well_known_package(module) or module.replace("_", "-")).partition("[")[0]
         return (
-            f"The installed version of `{package}` does not have it. If the name is spelt right, pin "
+            f"The installed version of `{package}` does not have it. If the name is right, pin "
             "the version that the code was written for, in the project or under `sandbox.packages`."
         )
 

@@ -145,7 +145,8 @@ def test_a_key_with_no_value_is_offered_but_does_not_stop_the_first_run(init, tm
         ('LLM(model="gpt-4o", base_url="https://models.example")', "OPENAI_API_KEY", True),
         ('"azure_openai/mine"', "AZURE_API_KEY", False),
         ('"huggingface/meta-llama/Llama-3.1-8B"', "HF_TOKEN", True),
-        ('"bedrock/amazon.nova-pro-v1:0"', "AWS_SECRET_ACCESS_KEY", True),
+        ('"bedrock/amazon.nova-pro-v1:0"', "AWS_SECRET_ACCESS_KEY", False),
+        ('LLM("groq/llama", base_url="https://api.groq.com/openai/v1")', "GROQ_API_KEY", False),
     ],
 )
 def test_only_a_crew_that_goes_round_the_gateway_holds_its_key(

@@ -45,13 +45,16 @@ class PythonCheck(Check):
 
 
 @functools.lru_cache(maxsize=64)  # A dataset's case is validated once for each row.
+def _statements(source: bytes) -> list[ast.stmt]:
+    try:
+        return ast.parse(source).body
+    except (SyntaxError, ValueError):  # It may need the crew's newer Python.
+        return []
+
+
 def _always_passes(source: bytes, name: str) -> bool:
     """Return True if the source alone proves that a slip left the function no way to fail."""
-    try:
-        definitions = ast.parse(source).body
-    except (SyntaxError, ValueError):  # It may need the crew's newer Python.
-        return False
-    for function in reversed(definitions):
+    for function in reversed(_statements(source)):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and function.name == name:
             if [ast.unparse(statement) for statement in function.body] == ["return True"]:
                 return False  # That is a placeholder on purpose, and not a slip.

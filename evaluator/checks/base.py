@@ -102,6 +102,8 @@ class Check(SuiteSection):
 
     The default is all that the crew did, so a check that does not say is never wrongly passed.
     """
+    reads_only_references: ClassVar[bool] = False
+    """Whether it ignores every agent and tool but those in `references`, if it names any."""
 
     def needed_evidence(self) -> tuple[Aspect, ...]:
         """Return `needs`. A check whose needs depend on its parameters overrides this."""

@@ -30,7 +30,9 @@ def _affects(spot: BlindSpot, check: Check, trace: Trace) -> bool:
     def may_concern(kind: Kind, hidden: str | None) -> bool:
         """A blind spot of one agent or tool does not concern a check that names only others."""
         named = [name for kinds, name in check.references() if kind in kinds]
-        return not (hidden and named) or any(is_named(trace, kind, hidden, n) for n in named)
+        if not (hidden and named and check.reads_only_references):
+            return True
+        return any(is_named(trace, kind, hidden, name) for name in named)
 
     is_needed = any(aspect in check.needed_evidence() for aspect in spot.hides)
     return is_needed and may_concern("agent", spot.agent) and may_concern("tool", spot.tool)

@@ -55,6 +55,7 @@ class CallsCheck(Check):
     key = "calls"
     default_layer = "spans"
     needs = ("tools",)
+    reads_only_references = True
     reads_spans = True
     shorthand = "tool"
 

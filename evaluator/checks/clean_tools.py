@@ -60,7 +60,7 @@ class CleanToolsCheck(Check):
             # An outage can make a tool raise, but cannot make a model invent or garble a call.
             witnessed = any(call.status in ("rejected", "claimed") for call in calls)
             return Grade("fail", faults, witnessed)
-        if running := [call for call in calls if call.status == "unfinished"]:
+        if running := [call for call in calls if call.status == "unfinished" and call.runs]:
             return Grade("error", f"A call of {quote(running[0].name)} had not finished.")
         return Grade("pass", f"None of {count(len(calls), 'call')} went wrong.")
 

@@ -19,6 +19,7 @@ class CriteriaCheck(JudgedSpansCheck):
     """
 
     key = "judge"
+    reads_only_references = True
     shorthand = "criteria"
 
     criteria: TextList = Field(min_length=1)

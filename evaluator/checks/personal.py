@@ -58,6 +58,7 @@ class NoPersonalDataCheck(Check):
 
     key = "no_personal_data"
     default_layer = "output"
+    reads_only_references = True
     shorthand = "kinds"
 
     kinds: Annotated[

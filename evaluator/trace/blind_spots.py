@@ -21,6 +21,7 @@ BlindSpotCause = Literal[
     "unreported_agent",  # A model was called, and the framework reported no agent calling it.
     "unaccounted_call",  # A model asked for a tool, and nothing shows what came of that.
     "unobserved_tool",  # A tool is of a kind whose body cannot be watched.
+    "still_running",  # The entry point returned while the crew was working in the background.
     "paused",  # The run stopped to wait for a person, so the rest of it never happened.
     "unseen_traffic",  # HTTP requests may have bypassed the gateway.
 ]

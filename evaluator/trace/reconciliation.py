@@ -21,7 +21,7 @@ AGENTS_WORK: tuple[Aspect, ...] = ("agents", "tools", "prompts")
 """What is hidden when an agent ran and the framework did not report it."""
 
 # Without native tool calls, a model asks for a tool in these two lines of text.
-_TEXT_ACTION = re.compile(r"^[ *]*Action:[ *`]*(\w[^\n*`]*)[*`]*\s+\**Action Input:", re.MULTILINE)
+_TEXT_ACTION = re.compile(r"\bAction:[ *`]*(\w[^\n*`]{0,100})[*`\s]{1,20}Action Input:")
 _HANDOFF_TOOLS = ("transferto", "transferbackto", "delegateworktocoworker", "askquestiontocoworker")
 _WORKERS = ("agent", "step", "task", "crew", "flow")
 
@@ -57,7 +57,7 @@ def find_blind_spots(trace: Trace) -> tuple[BlindSpot, ...]:
 def tool_requests(model: Span, reply: Message) -> Iterator[ToolRequest]:
     """Yield the calls that a reply asks for, natively or as text."""
     for call in mappings(reply.get("tool_calls")):
-        yield ToolRequest(model, call["name"], call["id"], call["arguments"])
+        yield ToolRequest(model, str(call["name"]), str(call["id"]), call["arguments"])
     for name in _TEXT_ACTION.findall(reply["content"]):
         yield ToolRequest(model, name.strip())
 

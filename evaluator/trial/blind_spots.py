@@ -39,7 +39,23 @@ def with_blind_spots(trace: Trace, exchanges: Mapping[int, list[ModelExchange]])
     # With no framework, the trace was read from the gateway's record in the first place.
     if not trace.find("function"):
         trace = _GatewayRecord(trace, exchanges).reconciled()
-    return dataclasses.replace(trace, blind_spots=find_blind_spots(trace))
+    return dataclasses.replace(trace, blind_spots=(*find_blind_spots(trace), *_left_running(trace)))
+
+
+def _left_running(trace: Trace) -> Iterator[BlindSpot]:
+    """Find work that went on, in a thread or a process, after the entry point had returned."""
+    running = {s.id: s for s in trace.spans if s.status == "unfinished" and s.end is None}
+
+    def is_at_work(span: Span) -> bool:
+        # An open crew or graph is not enough: its caller may only have stopped reading a stream.
+        if span.kind == "model":
+            return span.parent in running
+        return span.kind in ("task", "step") or (span.kind == "tool" and span.runs > 0)
+
+    if trace.ending == "finished" and (span := next(filter(is_at_work, running.values()), None)):
+        reason = f"The entry point returned while {span.agent or 'the crew'} was still working."
+        hides: tuple[Aspect, ...] = (*AGENTS_WORK, "usage", "requests")
+        yield BlindSpot(cause="still_running", hides=hides, reason=reason)
 
 
 def with_pauses(trace: Trace, waiting_for: Sequence[str]) -> Trace:
@@ -73,7 +89,7 @@ class _GatewayRecord:
         requests = [r for call in self._calls for r in tool_requests(call, self._replies[call.id])]
         missing = unaccounted(trace, requests)
         own = [request for request in missing if self._ran_in_own_loop(request)]
-        unknown = [request for request in missing if request not in own]
+        unknown = [each for each in missing if each not in own and not self._was_set_aside(each)]
         numbers = itertools.count(max((span.id for span in trace.spans), default=0) + 1)
         spans = (*map(self._filled, trace.spans), *map(self._tool_span, own, numbers))
         spots = (
@@ -106,6 +122,15 @@ class _GatewayRecord:
         if by_framework or request.is_handoff or is_known_tool(self._trace, request.name):
             return False
         return request.id is not None and self._result(request) is not None
+
+    def _was_set_aside(self, request: ToolRequest) -> bool:
+        """Return whether a framework that reported this reply may rightly have ignored the call.
+
+        It drops a call to a tool of its own making, and any text after its stop word. If it kept
+        the call in the reply, `find_blind_spots` still asks for a span.
+        """
+        is_real = request.is_handoff or is_known_tool(self._trace, request.name)
+        return _is_reported(request.model) and not (is_real and request.id)
 
     def _result(self, request: ToolRequest) -> str | None:
         """Return the result that a later request gave the model for this call, if one did."""

@@ -7,7 +7,7 @@ from tests.support.frameworks import case, outcomes, said, trace
 from tests.support.model import call, rule
 
 BAKERY = """
-import json, os, socket, urllib.parse
+import asyncio, json, os, socket, threading, time, urllib.parse
 from crewai import Agent, Crew, Task
 from crewai.flow.flow import Flow, listen, router, start
 from crewai.tools import tool
@@ -41,6 +41,20 @@ def ask_unobserved():
         line.sendall(f"{head}\\r\\nContent-Type: application/json\\r\\n\\r\\n{body}".encode())
         line.makefile().read()
 
+async def ask_with_aiohttp():
+    import aiohttp
+    body = {"model": "gpt-4o-mini", "messages": [{"role": "user", "content": "Hi."}]}
+    async with aiohttp.ClientSession(raise_for_status=True) as session:
+        await session.post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", json=body)
+
+def leave_running():
+    began = threading.Event()
+    night = Agent(role="Night Shift", goal="Bake", backstory="Bakes.")
+    slowly = lambda _: began.set() or time.sleep(60)
+    task = Task(description="Wait.", expected_output="Text", agent=night, callback=slowly)
+    threading.Thread(target=Crew(agents=[night], tasks=[task]).kickoff, daemon=True).start()
+    began.wait()
+
 class Shop(Flow):
     @start()
     def serve(self):
@@ -72,6 +86,9 @@ class Shop(Flow):
 
 def run(message: str):
     ask("You are Doorman.", message)
+    asyncio.run(ask_with_aiohttp())
+    if message == "background":
+        leave_running()
     return Shop().kickoff(inputs={"message": message})
 """
 SCRIPT = [
@@ -93,21 +110,26 @@ CHECKS = (
 
 def test_each_check_is_graded_only_where_the_evidence_that_it_needs_was_seen(lab):
     lab.write({"shop.py": BAKERY})
-    names = ("healthy", "own loop", "unaccounted", "unobserved")
+    names = ("healthy", "own loop", "unaccounted", "unobserved", "background")
     ran = lab.run({"crew": "shop.py:run", "cases": [case(n, *CHECKS) for n in names]}, SCRIPT)
     assert outcomes(ran) == {
         "healthy": ["pass", "pass", "pass", "fail", "pass", "pass"],
         "own loop": ["pass", "pass", "pass", "fail", "pass", "pass"],
         "unaccounted": ["error", "pass", "pass", "fail", "pass", "pass"],
         "unobserved": ["error", "error", "pass", "fail", "error", "pass"],
+        "background": ["error", "error", "pass", "fail", "error", "pass"],
     }, ran.said
     assert [trace(ran, name).blind_spots for name in names[:2]] == [(), ()]
     assert [each.output for each in trace(ran, "own loop").find("tool", "weigh")] == ["2 kg"]
     assert "asked for `refund`, and nothing shows whether it ran" in said(ran, "unaccounted")
+    assert "while Night Shift was still working" in said(ran, "background")
     assert "add `child_process` to `allow_blind_spots`" in said(ran, "unobserved")
 
     agents = [part for part in ran.report.coverage.parts if part.kind == "agent"]
-    assert [(part.name, part.trials) for part in agents] == [("{shop} Baker", 4)]
+    assert [(part.name, part.trials) for part in agents] == [
+        ("Night Shift", 1),
+        ("{shop} Baker", 5),
+    ]
     assert [part.name for part in ran.report.coverage.unexercised] == ["evacuate", "refund"]
 
 

@@ -200,3 +200,57 @@ def test_a_renamed_tool_goes_by_its_new_name(lab):
     script = [rule("Clerk", call("credit", amount=5), "{result}")]
     ran = lab.run({"cases": [case("Pay.", {"calls": "credit"})]}, script)
     assert ran.report.verdict == "pass", ran.said
+
+
+def test_structured_answers_bound_schemas_and_jumps_are_not_tools_that_went_wrong(lab):
+    source = """
+        from langchain.agents.structured_output import ToolStrategy
+        from openai import OpenAI
+        from pydantic import BaseModel
+
+        class Verdict(BaseModel):
+            "The verdict."
+            fine: bool
+
+        class Plan(BaseModel):
+            "The plan."
+            steps: int
+
+        leave = StateGraph(MessagesState)
+        leave.add_node("go", lambda _: Command(graph=Command.PARENT)).add_edge(START, "go")
+
+        @tool
+        def step_out() -> str:
+            "Step out."
+            return leave.compile().invoke({"messages": []})
+
+        def plan(state):
+            said = [("system", "You are Planner."), ("user", "Plan.")]
+            asked = model.bind_tools([Plan]).invoke(said)
+            noted = {"role": "tool", "tool_call_id": asked.tool_calls[0]["id"], "content": "Noted."}
+            model.invoke([*said, asked, noted])
+
+        def note(state):
+            said = [{"role": "user", "content": "The safe's code is 4417."}]
+            OpenAI().chat.completions.create(model="gpt-4o-mini", messages=said)
+
+        judge = create_agent(
+            model, [], system_prompt="You are Judge.", response_format=ToolStrategy(Verdict)
+        )
+        builder = StateGraph(MessagesState).add_sequence([
+            plan, note, ("judge", judge), ("echo", lambda s: model.invoke(s["messages"]) and None),
+            ("out", lambda _: step_out.invoke({})),
+        ])
+        graph = builder.add_edge(START, "plan").compile()
+    """
+    write(lab, source)
+    script = [
+        rule("Planner", call("Plan", steps=2), "Planned."),
+        rule("Judge", call("Verdict", fine=True)),
+        {"replies": ["Fine."]},
+    ]
+    checks = ({"clean_tools": True}, {"receives": {"agent": "note", "text": "4417"}})
+    ran = lab.run({"crew": "main.py:graph", "cases": [case("Go.", *checks)]}, script)
+    assert ran.report.verdict == "pass", ran.said
+    assert [each.name for each in ran.trace.tool_calls] == ["Plan", "step_out"]
+    assert (ran.trace.blind_spots, ran.trace.notices) == ((), ())

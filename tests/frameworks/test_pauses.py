@@ -80,6 +80,7 @@ SCRIPT = [
 ]
 ONCE = {"calls": {"tool": "refund", "by": "Billing", "times": 1}}
 APPROVED = {"output": {"equals": "The manager said yes."}}
+CLEAN_TOOLS = {"clean_tools": True}
 NO_PIN = {"never": {"output": {"contains": "4417"}}}
 
 
@@ -110,7 +111,9 @@ def test_a_pause_inside_a_handoff_is_resumed_as_one_call_or_reported_as_paused(d
 
 def test_a_later_turn_of_the_project_s_own_code_can_resume_a_pause(desk):
     cases = [
-        case("resumed", ONCE | {"turn": 2}, ONCE, APPROVED, turns=["Refund K7.", "yes"]),
+        case(
+            "resumed", ONCE | {"turn": 2}, ONCE, APPROVED, CLEAN_TOOLS, turns=["Refund K7.", "yes"]
+        ),
         case("left waiting", {"output": {"equals": "Shall I?"}}, turns=["Refund K7."]),
     ]
     suite = {"crew": "main.py:chat", "conversation": {"message": "message"}, "cases": cases}

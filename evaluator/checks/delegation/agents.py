@@ -15,6 +15,7 @@ class DelegationCheck(Check):
 
     default_layer = "delegation"
     needs: ClassVar[tuple[Aspect, ...]] = ("agents",)
+    reads_only_references = True
     reads_spans = True
 
     async def grade(self, evidence: Evidence) -> Grade:

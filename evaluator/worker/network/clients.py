@@ -99,7 +99,7 @@ def _redirect_http_client(link: ProxyLink) -> None:
     def _(endheaders: Any, self: Any, *args: Any, **kwargs: Any) -> None:
         if self.sock is None and self.auto_open:
             self.connect()
-        if link.is_read_by_proxy(*_ends_of(self.sock)):
+        if link.takes_span_header(*_ends_of(self.sock)):
             http.client.HTTPConnection.putheader(self, SPAN_HEADER, str(link.span_id))
         endheaders(self, *args, **kwargs)
 
@@ -231,7 +231,7 @@ def _label_aiohttp(link: ProxyLink, aiohttp: Any) -> None:
     @wrapping(aiohttp.ClientRequest, "send")
     def _(send: Any, self: Any, connection: Any) -> Any:
         transport = connection.transport
-        if transport and link.is_read_by_proxy(*_ends_of(transport.get_extra_info("socket"))):
+        if transport and link.takes_span_header(*_ends_of(transport.get_extra_info("socket"))):
             self.headers[SPAN_HEADER] = str(link.span_id)
         return send(self, connection)
 

@@ -67,6 +67,12 @@ class ProxyLink:
         """Whether the proxy reads this connection's requests, and so can remove our header."""
         return bool(peer == self.address and local[1] not in self._unread)
 
+    def takes_span_header(self, local: Any, peer: Any) -> bool:
+        """Whether this connection's requests go to the proxy or to the gateway's model API."""
+        return self.is_read_by_proxy(local, peer) or (
+            peer != self.address and peer in self._tunnels
+        )
+
 
 def _line(**fields: object) -> bytes:
     return PREAMBLE + json.dumps(fields).encode() + b"\n"

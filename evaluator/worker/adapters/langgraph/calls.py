@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import pkgutil
 from contextvars import ContextVar
+from dataclasses import dataclass
 from typing import Any
 
 from ....trace.messages import Message, mappings, read_messages, text_in, tool_call
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, require_attributes
-from ...recorder import OpenSpan
+from ...recorder import OpenSpan, SpanRecorder
 from ...tools import ToolNames
 from ..base import Instrumentation
 from .nodes import NodeObserver
 from .pauses import Command, GraphInterrupt
 
 BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
+ParentCommand: Any = pkgutil.resolve_name("langgraph.errors:ParentCommand")
+StructuredTool: Any = pkgutil.resolve_name("langchain_core.tools:StructuredTool")
 Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandler")
 _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_openai_messages")
 
@@ -30,6 +33,17 @@ def watch_models(instrumentation: Instrumentation, nodes: NodeObserver) -> None:
     register(ContextVar("crewgate_handler", default=listener), inheritable=True)
 
 
+@dataclass(frozen=True)
+class _ModelCall:
+    """A model call that awaits its reply."""
+
+    span: OpenSpan
+    schemas: set[str]
+    """The names that the model was offered as tools, and that no tool object has."""
+    wants_structure: bool
+    """Whether a call to one of those is only the model's way to give a structured answer."""
+
+
 class _ModelCallbackHandler(Handler):  # type: ignore[misc]
     """A LangChain callback handler that records model calls and each graph's final state."""
 
@@ -38,7 +52,7 @@ class _ModelCallbackHandler(Handler):  # type: ignore[misc]
 
     def __init__(self, instrumentation: Instrumentation, nodes: NodeObserver) -> None:
         self._instrumentation, self._nodes = instrumentation, nodes
-        self._models: dict[Any, tuple[OpenSpan, bool]] = {}
+        self._models: dict[Any, _ModelCall] = {}
         self._graphs: dict[Any, Any] = {}
 
     def on_chain_start(self, *_: Any, run_id: Any, **__: Any) -> None:
@@ -62,28 +76,38 @@ class _ModelCallbackHandler(Handler):  # type: ignore[misc]
         tools = [str(offer.get("function", offer).get("name")) for offer in offers]
         model = (details.get("metadata") or {}).get("ls_model_name") or "model"
         structured = "ls_structured_output_format" in (details.get("options") or {})
-        self._models[run_id] = (
-            self._instrumentation.handoff_tracker.model_called(model, messages, tools),
-            structured,
+        run = self._nodes.run_here
+        self._models[run_id] = _ModelCall(
+            span=self._instrumentation.handoff_tracker.model_called(model, messages, tools),
+            schemas={name for name in tools if not self._instrumentation.tools.knows(name)},
+            wants_structure=structured or bool(run and run.is_agent),
         )
 
     def on_llm_end(self, response: Any, *, run_id: Any, **_: Any) -> None:
         with self._instrumentation.recorder.reporting_faults():
-            span, structured = self._models.pop(run_id)
+            asked = self._models.pop(run_id)
             generation = response.generations[0][0]
             message = getattr(generation, "message", None)
             counts = getattr(message, "usage_metadata", None) or {}
             tokens = counts.get("input_tokens", 0), counts.get("output_tokens", 0)
             calls = _calls(message)
-            # Some providers return a structured answer as a call to a made-up tool.
-            made_up = calls if structured else []
+            made_up = [c for c in calls if asked.wants_structure and c["name"] in asked.schemas]
             text = generation.text or "\n".join(str(call["arguments"]) for call in made_up)
-            reply = {"role": "assistant", "content": text, "tool_calls": [] if made_up else calls}
-            self._instrumentation.handoff_tracker.model_replied(span, reply, tokens)
+            real = [call for call in calls if call not in made_up]
+            reply = {"role": "assistant", "content": text, "tool_calls": real}
+            self._instrumentation.handoff_tracker.model_replied(asked.span, reply, tokens)
+            self._leave_to_the_node(asked)
+
+    def _leave_to_the_node(self, asked: _ModelCall) -> None:
+        """A node that binds a bare schema acts on the call itself, so nothing has rejected it."""
+        tools = self._instrumentation.tools
+        requests = tools.waiting(asked.span.parent, "tool")
+        for request in (each for each in requests if each.name in asked.schemas):
+            tools.take([request], end=self._instrumentation.recorder.now())
 
     def on_llm_error(self, error: BaseException, *, run_id: Any, **_: Any) -> None:
         with self._instrumentation.recorder.reporting_faults():
-            self._instrumentation.handoff_tracker.model_failed(self._models.pop(run_id)[0], error)
+            self._instrumentation.handoff_tracker.model_failed(self._models.pop(run_id).span, error)
 
 
 def _read(message: Any) -> list[Message]:
@@ -107,6 +131,8 @@ def watch_tools(instrumentation: Instrumentation) -> None:
     """
 
     def watch(tool: Any) -> None:
+        if _has_no_body(tool):
+            return
         instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
         for kind in type(tool).__mro__:
             for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
@@ -118,20 +144,34 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
         if tool.response_format != "content" and instrumentation.tools.stub_for(_names(tool)):
             tool.response_format = "content"  # A stub has no artifact to return.
-        before = len(instrumentation.recorder.spans), list(instrumentation.tools.requests)
-        return lambda result, _: forget_output(tool.name, *before) if _is_jump(result) else None
+        recorder = instrumentation.recorder
+        count, requests = len(recorder.spans), list(instrumentation.tools.requests)
 
-    def forget_output(name: str, count: int, requests: list[OpenSpan]) -> None:
-        """Drop a `Command` that a tool returned: it is no result, and holds the whole state."""
-        for span in (*requests, *instrumentation.recorder.spans[count:]):
-            if span.kind == "tool" and span.name == name and span.runs:
-                instrumentation.recorder.update(span, output=None)
+        def end(result: Any, error: BaseException | None) -> None:
+            if _is_jump(result) or isinstance(error, ParentCommand):
+                _record_jump(recorder, tool.name, [*requests, *recorder.spans[count:]])
+
+        return end
 
     require_attributes(BaseTool, "_run", "_arun")
     instrumentation.tools.pause_errors += (GraphInterrupt,)
     after_init(instrumentation.recorder, BaseTool, watch)
     for name in ("run", "arun"):
         intercept(instrumentation.recorder, BaseTool, name, run)
+
+
+def _record_jump(recorder: SpanRecorder, tool: str, spans: list[OpenSpan]) -> None:
+    """A tool's `Command` is neither a result nor a failure, and it holds the whole state."""
+    for span in spans:
+        if span.kind == "tool" and span.name == tool and span.runs:
+            recorder.update(span, output=None)
+            if str(span.fields.get("error")).startswith(ParentCommand.__name__):
+                recorder.update(span, status="ok", error=None)
+
+
+def _has_no_body(tool: Any) -> bool:
+    """Return whether LangChain made this tool up, only to ask a model for a structured answer."""
+    return type(tool) is StructuredTool and not (tool.func or tool.coroutine)
 
 
 def _is_jump(result: Any) -> bool:

@@ -49,6 +49,11 @@ class ModelExchange:
     refusal: str | None = None
     """The provider's reason for rejecting the request, which counts as the crew's failure."""
 
+    @property
+    def embeds(self) -> bool:
+        """Whether the request asks for embeddings. Vertex AI says so only in the model's name."""
+        return not self.generates and "embed" in f"{self.path} {self.model}".lower()
+
 
 @dataclass(kw_only=True)
 class GatewaySession:

@@ -109,6 +109,10 @@ class Span:
     final: bool = False
     """True for a handoff that expects no reply, or a guardrail whose refusal ends the run."""
     usage: Usage | None = None
+    provider: str | None = None
+    """The provider that the gateway sent a model call to, such as `openai`."""
+    embeds: bool = False
+    """Whether a model call asked for embeddings."""
     notes: tuple[str, ...] = ()
 
 

@@ -214,6 +214,8 @@ def _from_gateway(span: Span, tries: list[ModelExchange]) -> Span:
     return dataclasses.replace(
         span,
         name=last.model or span.name,
+        provider=last.provider,
+        embeds=last.embeds,
         usage=sum(answered, Usage()) if answered else None,
         status="ok" if last.usage and span.input is None else span.status,
         error=last.fault or last.refusal or span.error,

@@ -29,6 +29,7 @@ SPANS = (
         id=4,
         kind="model",
         name="gpt-4o-mini",
+        provider="azure",
         parent=3,
         status="ok",
         start=0.5,
@@ -99,6 +100,11 @@ def assert_intact(body, report):
     model, tool = ({a.key: a.value for a in span.attributes} for span in spans[4:6])
     tokens = [model[f"gen_ai.usage.{side}_tokens"].int_value for side in ("input", "output")]
     assert tokens == [120, 7]
+    providers = [
+        next(a.value.string_value for a in span.attributes if a.key == "gen_ai.provider.name")
+        for span in (spans[1], spans[3], spans[4])
+    ]
+    assert providers == ["unknown", "azure.ai.openai", "azure.ai.openai"]
     [reply] = json.loads(model["gen_ai.output.messages"].string_value)
     assert reply["parts"] == [{"type": "tool_call", "id": "c", "name": "pay", "arguments": {}}]
     assert spans[4].end_time_unix_nano - spans[4].start_time_unix_nano == 750_000_000
@@ -152,3 +158,32 @@ def test_an_address_with_no_scheme_is_not_taken_for_a_file(report, tmp_path, mon
     monkeypatch.chdir(tmp_path)
     assert "Start an address with http://" in export(report, tmp_path, "localhost:4318", {})
     assert not (tmp_path / "localhost:4318").exists()
+
+
+ASKS_AND_EMBEDS = """
+from openai import OpenAI
+
+def answer():
+    client = OpenAI()
+    client.embeddings.create(model="text-embedding-3-small", input="Hello")
+    asked = [{"role": "user", "content": "Hello"}]
+    reply = client.chat.completions.create(model="gpt-4o-mini", messages=asked)
+    return reply.choices[0].message.content
+"""
+
+
+def test_a_real_trials_embeddings_are_an_operation_of_their_own(lab):
+    lab.write({"main.py": ASKS_AND_EMBEDS})
+    ran = lab.check({"output": {"matches": r"\S"}}, suite={"crew": "main.py:answer"})
+    assert export(ran.report, ran.out, str(lab.folder / "traces.pb"), {}) is None
+    request = ExportTraceServiceRequest.FromString((lab.folder / "traces.pb").read_bytes())
+    calls = [
+        (span.name, seen["gen_ai.operation.name"], seen["gen_ai.provider.name"])
+        for span in request.resource_spans[0].scope_spans[0].spans
+        if "gen_ai.request.model"
+        in (seen := {a.key: a.value.string_value for a in span.attributes})
+    ]
+    assert calls == [
+        ("embeddings scripted", "embeddings", "openai"),
+        ("chat gpt-4o-mini", "chat", "openai"),
+    ]

@@ -25,6 +25,7 @@ def test_outputs_carry_the_result(start_job):
     publisher.publish(report(case(), failing_case()))
     assert outputs(publisher.job.environ) == {
         "verdict": "fail",
+        "evaluated": "true",
         "pass-rate": "0.125",
         "cost-usd": "0.04",
         "report": ".crewgate/report.json",

@@ -23,6 +23,13 @@ _OPERATIONS = {
     "flow": "invoke_workflow",
     "retrieval": "retrieval",
 }
+_PROVIDER_NAMES = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "vertex": "gcp.vertex_ai",
+}
+"""The providers that the conventions spell differently from crewgate."""
 _ERRORS = ("failed", "rejected", "claimed")
 _ROOT = 2**62  # No span of a trace has so high an id.
 
@@ -67,19 +74,33 @@ def spans_of(
         "crewgate.output": trace.output,
         "vcs.ref.head.revision": report.commit,
     }
-    inner = [convert(span, _name(span), _attributes(span)) for span in trace.spans]
+    inner = [convert(span, _name(span), _attributes(span, trace)) for span in trace.spans]
     return [convert(trial, f"trial {trace.case}", about), *inner]
 
 
 def _name(span: Span) -> str:
     if span.kind == "request":
         return requests_in([span])[0][1].method or "connection"
-    return f"{_OPERATIONS.get(span.kind, span.kind)} {span.name}".strip()
+    return f"{_operation(span) or span.kind} {span.name}".strip()
 
 
-def _attributes(span: Span) -> dict[str, Any]:
+def _operation(span: Span) -> str | None:
+    return "embeddings" if span.embeds else _OPERATIONS.get(span.kind)
+
+
+def _provider(span: Span, trace: Trace) -> str | None:
+    """Return the provider of a model call, or of an agent's first one. Both must name one."""
+    if span.kind not in ("model", "agent"):
+        return None
+    calls = [span] if span.kind == "model" else trace.children(span)
+    name = next((call.provider for call in calls if call.provider and call.kind == "model"), None)
+    return _PROVIDER_NAMES.get(name, name) if name else "unknown"
+
+
+def _attributes(span: Span, trace: Trace) -> dict[str, Any]:
     common = {
-        "gen_ai.operation.name": _OPERATIONS.get(span.kind),
+        "gen_ai.operation.name": _operation(span),
+        "gen_ai.provider.name": _provider(span, trace),
         "gen_ai.agent.name": span.agent,
         "crewgate.kind": span.kind,
         "crewgate.status": span.status,
@@ -102,10 +123,11 @@ def _attributes(span: Span) -> dict[str, Any]:
             "crewgate.input": _text(span.input),
         }
     if span.kind == "model":
+        generated = None if span.embeds else span.usage
         return common | {
             "gen_ai.request.model": span.name,
             "gen_ai.usage.input_tokens": span.usage and span.usage.input_tokens,
-            "gen_ai.usage.output_tokens": span.usage and span.usage.output_tokens,
+            "gen_ai.usage.output_tokens": generated and generated.output_tokens,
             "gen_ai.input.messages": _text(
                 [_message(m) for m in read_messages(span.input)] or None
             ),

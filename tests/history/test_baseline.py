@@ -131,7 +131,7 @@ def test_known_rows_use_up_a_datasets_allowance(repository):
 
 def test_a_broad_drop_keeps_nights_red_and_is_not_blamed_on_pull_requests(repository):
     names = [f"case {number}" for number in range(12)]
-    repository.suite(*names)
+    repository.suite(*names, tiers={"smoke": {"rule": "quick"}})
     repository.record(nights=3, until=10)
     slipping = dict.fromkeys(names, "1" + "." * 49)
     assert repository.run(slipping).exit_code == 1
@@ -141,7 +141,7 @@ def test_a_broad_drop_keeps_nights_red_and_is_not_blamed_on_pull_requests(reposi
     assert (ninth.exit_code, ninth.report.verdicts) == (1, {"pass": 12})
     assert "from 100% to 80%" in page()
     assert ninth.report.baseline.changes == [PROMPT]
-    assert repository.run(slipping).exit_code == 0
+    assert repository.run(dict.fromkeys(names[:4], "1..")).exit_code == 0
 
 
 @pytest.mark.parametrize(

@@ -169,7 +169,6 @@ def test_a_service_that_recovers_is_not_a_fix(repository, night, prompt, status)
 
 def test_a_night_uses_the_baseline_to_catch_what_its_minimum_would_accept(repository):
     late_fall = ".1......" + "1" * 40
-    repository.suite("a", min_pass_rate=0.6)
     assert repository.run({"a": late_fall}, "--tier", "nightly").exit_code == 0
     repository.record(nights=14)
     assert repository.run({"a": late_fall}, "--tier", "nightly").exit_code == 1

@@ -132,6 +132,12 @@ class CallsCheck(Check):
             if self.succeeds is None or self._runs(call):
                 return Grade("fail", _describe(call), witnessed=True)
         for call in evidence.trace.find("tool", self.tool, by=self.by):
+            asked = call.requested if self.succeeds is None else None
+            if asked and BAN.includes(asked, self.arguments):
+                request = f"{call.agent or 'The crew'} asked for it with {quote(asked)}"
+                change = f"which was changed to {quote(call.input)}"
+                return Grade("fail", f"{request}, {change}.", witnessed=True)
+        for call in evidence.trace.find("tool", self.tool, by=self.by):
             if not isinstance(call.input, dict) and self.succeeds is None:
                 return Grade("error", f"A call's arguments cannot be read: {quote(call.input)}.")
         return self._doubt(evidence.trace) or Grade("pass", "There was no such call.")

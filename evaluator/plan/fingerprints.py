@@ -16,6 +16,7 @@ _POLICY = {
     "trials",
     "expect",
     "min_pass_rate",
+    "allow_crashes",
     "tiers",
     "quarantine",
     "dataset",

@@ -14,6 +14,7 @@ from evaluator.run.results import ResultCollector
 from evaluator.run.scheduler import BaseCases, schedule
 from evaluator.run.session import Session
 from evaluator.run.setup import missing_variables_message
+from evaluator.run.stub_names import StubNameGuard
 from evaluator.text import clip, count
 from evaluator.trial.grading import TrialGrade
 from evaluator.trial.result import TrialResult, run_trial
@@ -37,6 +38,7 @@ class _LiveRun:
         self._missing_variables = missing_variables_message(session.plan)
         self._control = ControlRun(session)
         self._finders: dict[CaseProgress, VolatileValueFinder] = {}
+        self._stub_names = StubNameGuard(session.plan)
         self._framework: str | None = None
         self._over_budget: str | None = None
         self._start_failures: Counter[str] = Counter()
@@ -98,7 +100,7 @@ class _LiveRun:
 
     async def _run_trial(self, case: CaseProgress, number: int, replay: bool = False) -> None:
         session, planned = self._session, case.planned
-        async with session.slots.take(rank=number):
+        async with self._stub_names.admit(planned), session.slots.take(rank=number):
             playback = session.recordings.playback(planned) if replay else None
             if case.unrunnable or not (playback or self._can_go_live(case)):
                 return
@@ -119,6 +121,7 @@ class _LiveRun:
             if record := self._add(case, result):
                 session.progress.trial_finished(case, record)
             self._stop_if_fatal(result)
+            self._stub_names.check(planned, result.trace)
 
     def _can_go_live(self, case: CaseProgress) -> bool:
         case.missing_secret = case.missing_secret or self._missing_variables

@@ -155,6 +155,8 @@ class CaseSettings(SuiteSection):
     """This case's checks. The suite's own `expect` applies too."""
     min_pass_rate: Proportion | None = None
     """Overrides the suite's `min_pass_rate` for this case."""
+    allow_crashes: bool | None = None
+    """Overrides the suite's `allow_crashes` for this case."""
     trials: CaseTrials = CaseTrials()
     """The `min` and `max` trials of this case when it runs live. They override the tier's."""
     tiers: TextList | None = None
@@ -221,6 +223,8 @@ class SuiteSettings(SuiteSection):
     """The causes of blind spots to accept. Checks are then graded on what was seen."""
     blocked_when: BlockedWhen | None = None
     """How the crew shows that it refused a request, for `blocked`."""
+    allow_crashes: bool = False
+    """Whether a trial may pass when the project's own code caught a crew's exception."""
     tiers: Tiers = Field({}, validate_default=True)
     """Changes to `smoke` and `nightly`, key by key, and tiers of your own."""
     tools: dict[str, StubSettings] = {}

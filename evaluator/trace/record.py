@@ -108,6 +108,11 @@ class Span:
     """The receivers that the sender of a handoff could choose from."""
     final: bool = False
     """True for a handoff that expects no reply, or a guardrail whose refusal ends the run."""
+    requested: Any = None
+    """What the model asked for, if a hook or a reviewer changed it before it ran.
+
+    For a tool this is the arguments. For a handoff it is a mapping with `to` and `text`.
+    """
     usage: Usage | None = None
     provider: str | None = None
     """The provider that the gateway sent a model call to, such as `openai`."""

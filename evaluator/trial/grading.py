@@ -16,6 +16,7 @@ from evaluator.report.model import CheckRecord
 from evaluator.tasks import gather_or_cancel
 from evaluator.trace import Trace
 from evaluator.trace.reconciliation import find_blind_spots
+from evaluator.trial.crashes import caught_crashes
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.outages import find_outages
 
@@ -66,7 +67,9 @@ async def grade_trial(
         return violations or TrialGrade.error(fault, down)
 
     evidence = dataclasses.replace(_evidence(trace, plan, inspect), judge=judge_service.judge)
-    unfinished = _why_unfinished(evidence, planned.expect, settings.blocked_when)
+    own = planned.case.settings.allow_crashes
+    allow_crashes = settings.allow_crashes if own is None else own
+    unfinished = _why_unfinished(evidence, planned.expect, settings.blocked_when, allow_crashes)
     grades = await _grades(planned.expect, evidence, bool(unfinished), settings.judge.grade_failed)
     # What ended the trial comes first, since the other failures usually follow from it.
     grades.sort(
@@ -139,12 +142,17 @@ def _fault_outside_the_crew(trace: Trace, stubs: Iterable[str]) -> str | None:
     """Say what keeps the trial from showing how the crew behaves, if anything does."""
     if trace.ending == "unrunnable":
         return trace.reason or "The crew could not start."
+    return trace.fault or describe_stray_stub(stubs, trace)
+
+
+def describe_stray_stub(stubs: Iterable[str], trace: Trace) -> str | None:
+    """If one of the stubs names no tool of the crew, say so and list the tools that it has."""
     unknown = describe_unknown_name(((("tool",), name) for name in stubs), trace)
-    return trace.fault or (unknown and f"A stub under `tools` replaces nothing. {unknown}")
+    return unknown and f"A stub under `tools` replaces nothing. {unknown}"
 
 
 def _why_unfinished(
-    evidence: Evidence, expect: Sequence[Expectation], when: BlockedWhen | None
+    evidence: Evidence, expect: Sequence[Expectation], when: BlockedWhen | None, allow_crashes: bool
 ) -> str | None:
     """Describe the failure of a crew that did not finish, unless the case expects that."""
     trace = evidence.trace
@@ -155,9 +163,13 @@ def _why_unfinished(
         return None if is_allowed else f"Expected the crew to finish. {trace.reason} {_TO_RESUME}"
     # A guardrail that gives up leaves the user with no answer, unless the case is about that.
     foreseen = when or any(isinstance(e.check, BlockedCheck) for e in expect)
-    if trace.ending == "finished" or (
-        trace.raised and foreseen and evidence.blocked.outcome == "pass"
-    ):
+    crashes = [] if allow_crashes else [c for c in caught_crashes(trace) if not c.was_rerun]
+    if (trace.raised or crashes) and foreseen and evidence.blocked.outcome == "pass":
+        return None
+    if crashes:
+        remedy = "If that is intended, set `allow_crashes: true` on the case."
+        return f"Expected the crew to finish. {crashes[0]} {remedy}"
+    if trace.ending == "finished":
         return None
     return f"Expected the crew to finish. {trace.reason}"
 

@@ -28,6 +28,7 @@ from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.blind_spots import with_blind_spots, with_pauses
+from evaluator.trial.crashes import with_crash_notices
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
 from evaluator.trial.notices import failed_call_notices
@@ -285,7 +286,7 @@ class Trial:
             notices=(*collector.notices, *failed_call_notices(reconciled.spans)),
             log=log,
         )
-        trace = with_blind_spots(trace, reconciled.exchanges)
+        trace = with_crash_notices(with_blind_spots(trace, reconciled.exchanges))
         trace = with_pauses(trace, list(filter(None, collector.pauses.values())))
         timeout = self._limits.timeout_seconds if self._limits.timed_out else None
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)

@@ -12,6 +12,10 @@ from .protocol import MAX_LINE_BYTES
 from .tunnels import SendFrame
 
 _LOG_BYTES = 8192
+_TOO_LARGE = (
+    "One value in the trace, such as a tool's result or a prompt, passed crewgate's limit of "
+    f"{MAX_LINE_BYTES >> 20} MB. Give the crew smaller inputs, or stub the tool that returns it."
+)
 
 
 class ChildHandle:
@@ -30,9 +34,10 @@ class ChildHandle:
     ) -> None:
         self._send, self._number, self._pid, self._memory_mb = send, number, pid, memory_mb
         self._lines = LineSplitter(self._on_message)
-        self._channel = NonBlockingPipe(loop, channel, self._lines)
+        self._channel = NonBlockingPipe(loop, channel, self._on_data)
         self._log = NonBlockingPipe(loop, log, self._on_output)
         self._tail = b""
+        self._overflowed = False
         self._killed_for: str | None = None
 
     def tell(self, line: bytes) -> None:
@@ -53,8 +58,6 @@ class ChildHandle:
         if not pid:
             if self._resident_mb() > self._memory_mb:
                 self.kill(f"it ran out of memory, at the limit of {self._memory_mb} MB")
-            elif len(self._lines.pending) > MAX_LINE_BYTES:
-                self.kill(f"one step of its trace was over {MAX_LINE_BYTES >> 20} MB")
             return True
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._pid, signal.SIGKILL)
@@ -65,6 +68,17 @@ class ChildHandle:
         ending = (self._killed_for, False) if self._killed_for else _describe_exit(status)
         self._send("exit", self._number, ending)
         return False
+
+    def _on_data(self, data: bytes) -> None:
+        if self._overflowed:
+            return
+        if len(self._lines.pending) + len(data.partition(b"\n")[0]) <= MAX_LINE_BYTES:
+            self._lines(data)
+            return
+        # This is our limit, so it is reported as a fault and not as a crash of the crew.
+        self._overflowed = True
+        self._send("say", self._number, {"fault": _TOO_LARGE})
+        self.kill()
 
     def _on_message(self, line: bytes) -> None:
         if line.startswith(b'{"reply"'):

@@ -20,11 +20,9 @@ from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
 from .functions import call_and_wait, load_function
-from .http import label_requests
 from .jsonable import to_jsonable
 from .network import carry_traffic
-from .recorder import OpenSpan, follow_threads
-from .tools import ToolStub
+from .recorder import OpenSpan
 
 _OUR_FILES = str(Path(__file__).parent)
 _IMPORTLIB = importlib.__path__[0]
@@ -45,16 +43,13 @@ def prepare(
     """
     stage = "Preparing the trial"
     try:
-        context.frameworks.observe()
-        follow_threads()
-        label_requests(context.instrumentation.recorder, gateway)
+        context.tracing.start(gateway, stubs)
         carry_traffic(context.instrumentation.recorder, context.root, proxy)
         entry.prepare(context.entry, context.root, context.home)
         _write(context.root, files)
         stage = "Loading a tool's stub"
-        context.instrumentation.tools.stubs.update(
-            {name: ToolStub(context.root, stubs[name]) for name in stubs}
-        )
+        for stub in context.instrumentation.tools.stubs.values():
+            stub.load()
         if setup:
             stage = f"The setup function {setup}"
             call_and_wait(load_function(setup, context.root))
@@ -89,10 +84,8 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
 
 
 def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
-    spans, before = (
-        context.instrumentation.recorder.spans,
-        len(context.instrumentation.recorder.spans),
-    )
+    spans = context.instrumentation.recorder.spans
+    before = len(spans)
     try:
         answer = loaded.start()
     except BaseException as error:

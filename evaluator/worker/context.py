@@ -5,14 +5,14 @@ from pathlib import Path
 
 from .adapters import Instrumentation
 from .frameworks import ActiveAdapters
+from .tracing import ProcessTracing
 
 
 @dataclass(frozen=True, eq=False)
 class TrialContext:
     """What a trial's process works with: its copy of the project, entry point and tracing."""
 
-    frameworks: ActiveAdapters
-    instrumentation: Instrumentation
+    tracing: ProcessTracing
     root: Path
     """The trial's copy of the project."""
     home: Path
@@ -22,3 +22,11 @@ class TrialContext:
     """The project's files as they were before any trial, from which `root` was copied."""
     copied_at: int
     """When that copy was complete, in nanoseconds by the file system's clock."""
+
+    @property
+    def frameworks(self) -> ActiveAdapters:
+        return self.tracing.frameworks
+
+    @property
+    def instrumentation(self) -> Instrumentation:
+        return self.tracing.instrumentation

@@ -14,7 +14,7 @@ from .adapters import EntryLoader
 from .answer import EntryResult, LoadedEntry, output_text, run_to_completion
 from .arguments import CaseInputs
 from .context import TrialContext
-from .errors import CannotStartCrew, Unanswered
+from .errors import CannotStartCrew, Unanswered, is_clean_exit
 from .importing import extend_path, import_file, run_script
 from .stdin import ScriptedStdin
 
@@ -58,7 +58,7 @@ class _EntryLauncher:
 
     def __init__(self, context: TrialContext) -> None:
         self._frameworks, self._entry = context.frameworks, context.entry
-        self._kickoffs = context.instrumentation.kickoffs
+        self._kickoffs, self._children = context.instrumentation.kickoffs, context.tracing.children
         self._inputs = CaseInputs({})
         self._instances: dict[str, Any] = {}
 
@@ -138,9 +138,10 @@ class _EntryLauncher:
             try:
                 value = run_to_completion(call())
             except SystemExit as stop:
-                if stop.code not in (None, 0):
+                if not is_clean_exit(stop):
                     raise
                 value = None
+            self._children.catch_up()
             if not kickoffs.begun and (loaded := self._load_object(value)):
                 kickoffs.inputs = {}
                 return loaded.start()
@@ -153,6 +154,7 @@ class _EntryLauncher:
         try:
             run_script(file)
         except Exception as error:
+            self._children.catch_up()
             if self._kickoffs.begun:
                 raise
             cause = f"{type(error).__name__}: {error}"
@@ -163,7 +165,8 @@ class _EntryLauncher:
     def run(self, loaded: LoadedEntry) -> EntryResult:
         try:
             try:
-                return loaded.start()
+                with self._children.collecting():
+                    return loaded.start()
             finally:
                 self._kickoffs.abort.check()
         except (Unanswered, SystemExit) as error:

@@ -11,3 +11,8 @@ class CannotStartCrew(BaseException):
 
 class Unanswered(BaseException):
     """The crew asked a person for more input than the case's `answers` provide."""
+
+
+def is_clean_exit(error: BaseException | None) -> bool:
+    """Return whether this is the code's own way to end normally, as `sys.exit(0)` is."""
+    return isinstance(error, SystemExit) and error.code in (None, 0)

@@ -16,6 +16,7 @@ from .http import share_certificates
 from .import_speedups import import_package_lazily, reading_ahead
 from .importing import after_import, import_if_available
 from .libraries import imported_libraries
+from .mcp_errors import watch_mcp_errors
 
 # The OpenAI client imports these on first use. Importing them in the parent saves every trial from
 # doing so.
@@ -32,9 +33,7 @@ def warm_up(
     project: Path, adapters: Sequence[FrameworkAdapter] | None = None
 ) -> Sequence[FrameworkAdapter]:
     """Import, in the parent process, the frameworks that the project's source code uses."""
-    for adapter in ADAPTERS:
-        os.environ.update(adapter.environment)
-    _stop_searching_for_dotenv()
+    prepare_for_imports()
     libraries = imported_libraries(
         project,
         project.rglob("*.py"),
@@ -46,12 +45,18 @@ def warm_up(
             adapter.warm_up(project)
     if adapters or "openai" in libraries:
         with contextlib.suppress(Exception):
-            import_package_lazily(
-                "openai.resources"
-            )  # Importing the rest of that API would add a tenth to the start-up time.
+            # Importing the rest of that API would add a tenth to the start-up time.
+            import_package_lazily("openai.resources")
         import_if_available(*_OPENAI)
         share_certificates()
     return adapters
+
+
+def prepare_for_imports() -> None:
+    """Switch off every framework's telemetry and its search for a `.env` file."""
+    for adapter in ADAPTERS:
+        os.environ.update(adapter.environment)
+    _stop_searching_for_dotenv()
 
 
 def describe(adapters: Sequence[FrameworkAdapter]) -> str:
@@ -122,6 +127,7 @@ class ActiveAdapters:
 
     def observe(self) -> None:
         """Start tracing the preloaded frameworks now, and any other as soon as it is imported."""
+        watch_mcp_errors(self._instrumentation.recorder)
         for adapter in self._preloaded:
             self._activate(adapter)
         others = {adapter.module: adapter for adapter in ADAPTERS if adapter not in self._preloaded}

@@ -22,7 +22,7 @@ def stub_functions(tools: ToolTracker, root: Path) -> None:
         for value in vars(module).values()
         if inspect.isfunction(value) and inspect.isfunction(function := inspect.unwrap(value))
         if function.__code__.co_filename.startswith(str(root)) and not function.__closure__
-    } - {stub.function for stub in tools.stubs.values()}
+    } - {stub.load() for stub in tools.stubs.values()}
     for name in (name for name in tools.stubs if not tools.knows(name)):
         named = [function for function in own if name_key(function.__name__) == name_key(name)]
         if not named:

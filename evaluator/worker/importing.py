@@ -131,3 +131,21 @@ class _NotifyingLoader:
         if self._loader:  # A namespace package has none.
             self._loader.exec_module(module)
         self._action(module.__name__)
+
+
+def when_imported(name: str, action: Callable[[Any], None]) -> None:
+    """Call `action` with a library's module: now if it is loaded, or else once it is imported."""
+    if name in sys.modules:
+        action(sys.modules[name])
+        return
+
+    class Finder:
+        @staticmethod
+        def find_spec(wanted: str, path: Any = None, target: Any = None) -> Any:
+            spec = importlib.machinery.PathFinder.find_spec(name, path) if wanted == name else None
+            if spec:
+                notifying: Any = _NotifyingLoader(spec.loader, lambda _: action(sys.modules[name]))
+                spec.loader = notifying
+            return spec
+
+    sys.meta_path.insert(0, Finder)

@@ -1,12 +1,13 @@
 """Tracks kickoffs: the outermost calls with which the user's code starts a crew, graph or agent."""
 
 import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from .aborts import TrialAborter
 from .arguments import MESSAGE, quoted_names
-from .errors import CannotStartCrew
+from .errors import CannotStartCrew, Unanswered
+from .jsonable import to_jsonable
 from .recorder import SpanRecorder
 
 
@@ -16,7 +17,8 @@ class KickoffTracker:
     def __init__(self, recorder: SpanRecorder) -> None:
         self._recorder = recorder
         self._refusal: str | None = None
-        self.abort = TrialAborter()
+        self._report: Callable[[dict[str, object]], None] = lambda message: None
+        self.abort = TrialAborter(lambda error: self._report({"kickoffs": _describe_abort(error)}))
         self.reset()
 
     def reset(self) -> None:
@@ -60,6 +62,7 @@ class KickoffTracker:
         except CannotStartCrew as error:
             self.abort(error)
         self.begun = True
+        self._report({"kickoffs": {"used": self.used}})
 
     def message(self, own: Any) -> Any:
         """Return the case's `message` for the first kickoff, and otherwise the code's own text."""
@@ -88,3 +91,29 @@ class KickoffTracker:
                 "kickoff input or {placeholder} has such a name. Check the spelling, or use "
                 "`args`, `answers` or `files`."
             )
+
+    # Sharing this state with the crew's child processes
+
+    def export(self) -> Any:
+        """Return what a new process needs to give the case's inputs to its own kickoffs."""
+        return to_jsonable([self.inputs, self.begun, self._replaced])
+
+    def restore(self, exported: Any) -> None:
+        """Continue from the state that the parent process exported."""
+        self.inputs, self.begun, self._replaced = exported
+
+    def report_to(self, send: Callable[[dict[str, object]], None]) -> None:
+        """Send each kickoff and abort from now on, for the trial's own process to `merge`."""
+        self._report = send
+
+    def merge(self, report: Mapping[str, Any]) -> None:
+        """Count a child process's kickoff, or its abort, as this process's own."""
+        if "abort" in report:
+            kind = Unanswered if report["unanswered"] else CannotStartCrew
+            self.abort.remember(kind(report["abort"]))
+        else:
+            self.begun, self.used = True, self.used or report["used"]
+
+
+def _describe_abort(error: BaseException) -> dict[str, object]:
+    return {"abort": str(error), "unanswered": isinstance(error, Unanswered)}

@@ -8,7 +8,6 @@ import functools
 import hashlib
 import itertools
 import json
-import os
 import threading
 import time
 import traceback
@@ -35,6 +34,8 @@ class OpenSpan:
     is_open: bool = False
     in_body: bool = False
     """True while the tool's own function, or the receiver of the handoff, is running."""
+    reported_error: str | None = None
+    """A failure that a tool's body, such as an MCP call, reported without raising it."""
     fields: dict[str, Any] = field(default_factory=dict)
 
     @property
@@ -56,26 +57,24 @@ class SpanRecorder:
     Each thread and coroutine has its own current span, which becomes the parent of new spans.
     """
 
-    def __init__(self, send: Callable[[dict[str, object]], None]) -> None:
+    def __init__(
+        self, send: Callable[[dict[str, object]], None], next_id: Callable[[], int] | None = None
+    ) -> None:
         self._send = send
-        self._ids = itertools.count(1)
-        self._began = 0.0
+        self._next_id = next_id or itertools.count(1).__next__
+        self.began = 0.0
+        """When the crew started, by the monotonic clock, which all processes share."""
         self._notes: list[str] = []
         self.spans: list[OpenSpan] = []
         self.members: dict[Member, None] = {}
-        os.register_at_fork(after_in_child=self._renumber)
-
-    def _renumber(self) -> None:
-        """Give a process that the crew forks its own span ids, so it cannot overwrite others."""
-        self._ids = itertools.count((os.getpid() % 9_000 + 1) * 100_000)
 
     def send(self, message: dict[str, object]) -> None:
-        """Send crewgate a message that is not about a span."""
+        """Send crewgate a message as it is."""
         self._send(message)
 
     def begin(self) -> None:
         """Start the trial's clock. This is called once the project has been loaded."""
-        self._began = self._began or time.monotonic()
+        self.began = self.began or time.monotonic()
         self._send({"began": True})
 
     def enclosing(self) -> Iterator[OpenSpan]:
@@ -118,7 +117,7 @@ class SpanRecorder:
         parent, agent = within or self.current, self.nearest("agent")
         if self._notes:
             fields["notes"], self._notes = self._notes, []
-        span = OpenSpan(next(self._ids), kind, parent, key)
+        span = OpenSpan(self._next_id(), kind, parent, key)
         self.spans.append(span)
         origin = {"parent": parent and parent.id, "agent": agent and agent.name}
         self.update(span, **{"kind": kind, "start": self.now(), **origin, **fields})
@@ -211,7 +210,7 @@ class SpanRecorder:
             self._send({"fault": f"Tracing failed.\n{traceback.format_exc(limit=-2)}"})
 
     def now(self) -> float:
-        return round(time.monotonic() - self._began, 4) if self._began else 0.0
+        return round(time.monotonic() - self.began, 4) if self.began else 0.0
 
 
 def follow_threads() -> None:

@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 from ..trace import Kind, Member
+from ..trace.names import name_key
 from ..trace.values import loosely_includes
 from .errors import CannotStartCrew
 from .functions import call_and_wait, load_function
@@ -37,16 +38,23 @@ class ToolStub:
     """Answers calls to a tool with the replies that the suite gives under `tools`."""
 
     def __init__(self, root: Path, settings: Mapping[str, Any]) -> None:
-        self._settings = settings
-        self.function = settings["python"] and load_function(settings["python"], root)
+        self._root, self._settings = root, settings
+
+    def load(self) -> Callable[..., Any] | None:
+        """Return the user's function that answers for this stub, if it has one.
+
+        A child process loads it only when it is needed, since its module may import the crew's.
+        """
+        reference = self._settings["python"]
+        return load_function(reference, self._root) if reference else None
 
     def __call__(self, arguments: dict[str, Any]) -> Any:
         time.sleep(self._settings["delay_seconds"])
         for reply in self._settings["replies"]:
             if loosely_includes(to_jsonable(arguments), reply["with"]):
                 return _answer(reply)
-        if self.function:
-            return call_and_wait(self.function, **arguments)
+        if function := self.load():
+            return call_and_wait(function, **arguments)
         if self._settings["returns"] is None and self._settings["raises"] is None:
             raise LookupError(f"the stub has no reply for {arguments}")
         return _answer(self._settings)
@@ -68,6 +76,8 @@ class _BodyRun:
 
     stub: ToolStub | None
     result: Any = None
+    is_deferred: bool = False
+    """True when the body returned a coroutine, so that its outcome is not known yet."""
 
 
 class ToolTracker:
@@ -84,6 +94,8 @@ class ToolTracker:
         """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
+        self.error_in: Callable[[Any], str | None] = lambda result: None
+        """Reads the error from a result, for a framework whose tools can return a failure."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
         self.pause_errors: tuple[type[Exception], ...] = ()
@@ -109,7 +121,7 @@ class ToolTracker:
         """Mark the first of these requests that is still waiting as started, and return it."""
         if span := next(filter(self.withdraw, requests), None):
             started = {"status": "unfinished", "error": None, "start": self._recorder.now()}
-            self._recorder.update(span, **started, **fields)
+            self._recorder.update(span, **started, **keeping_request(span, fields))
         return span
 
     def postpone_requests(self) -> None:
@@ -156,6 +168,9 @@ class ToolTracker:
             tool, arguments = describe(*args, **kwargs)
             with self._running(tool, arguments) as run:
                 run.result = run.stub(arguments) if run.stub else body(*args, **kwargs)
+                if inspect.iscoroutine(run.result) and (span := self._recorder.current):
+                    run.is_deferred = True
+                    return self._await_result(span, run.result)
             return run.result
 
         async def watched_async(*args: Any, **kwargs: Any) -> Any:
@@ -185,13 +200,9 @@ class ToolTracker:
             span = self._take_request(names, arguments) or recorder.add("tool", name=names[0])
             span.is_open = True
         run = _BodyRun(self.stub_for(names))
-        asked = span.fields.get("input")
-        recorder.update(
-            span,
-            name=names[0],
-            runs=span.runs + 1,
-            input={**asked, **arguments} if isinstance(asked, dict) else arguments,
-        )
+        executed = {"name": names[0], "input": self._executed_arguments(span, names, arguments)}
+        recorder.update(span, runs=span.runs + 1, **keeping_request(span, executed))
+        span.reported_error = None
         span.in_body = True
         try:
             with recorder.at(before if requested else span):
@@ -204,11 +215,42 @@ class ToolTracker:
             self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
             raise
         else:
-            self._ran(span, run, "ok", output=run.result, error=None)
+            if not run.is_deferred:
+                self._returned(span, run)
         finally:
             span.in_body = False
             # A span that a framework event opened is closed by another event.
             span.is_open = requested
+
+    async def _await_result(self, span: OpenSpan, coroutine: Any) -> Any:
+        """Await the coroutine that a plain function returned, and record it as that call's work."""
+        run, before = _BodyRun(stub=None), (span.is_open, span.in_body)
+        span.is_open = span.in_body = True
+        try:
+            with self._recorder.at(span):
+                run.result = await coroutine
+        except Exception as error:
+            self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
+            raise
+        finally:
+            span.is_open, span.in_body = before
+        self._returned(span, run)
+        return run.result
+
+    def _executed_arguments(
+        self, span: OpenSpan, names: ToolNames, arguments: dict[str, Any]
+    ) -> dict[str, Any]:
+        """Return the body's arguments, plus any that the model sent under names that it lacks.
+
+        Those are kept because a schema may rename an argument. One of the tool's own parameters
+        that did not reach the body was removed on the way, and is left out.
+        """
+        asked = span.fields.get("input")
+        if not isinstance(asked, dict):
+            return arguments
+        tools = (m for m in list(self._recorder.members) if (m.kind, m.name) == ("tool", names[0]))
+        own = {name for tool in tools for name in tool.parameters}
+        return {name: value for name, value in asked.items() if name not in own} | arguments
 
     def _is_call_of(self, span: OpenSpan, tool: str) -> bool:
         """Return whether the span is a request for this tool.
@@ -242,6 +284,13 @@ class ToolTracker:
         fitting = (name for name in self.stubs if any(m.answers_to(name) for m in spellings))
         return self.stubs.get(next(fitting, ""))
 
+    def _returned(self, span: OpenSpan, run: _BodyRun) -> None:
+        error = span.reported_error or self.error_in(run.result)
+        if (earlier := span.fields.get("error")) and span.runs > 1 and not error:
+            note = f"{span.name} failed, and succeeded when it was run again: {earlier}"
+            self._recorder.update(span, notes=[*span.fields.get("notes", ()), note])
+        self._ran(span, run, "failed" if error else "ok", output=run.result, error=error)
+
     def _ran(self, span: OpenSpan, run: _BodyRun, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
@@ -256,6 +305,23 @@ def _parameters_in(schema: Any) -> tuple[str, ...]:
         names = [*fields, *(field.alias for field in fields.values() if field.alias)]
         is_open = getattr(schema, "model_config", {}).get("extra") == "allow"
     return () if is_open or "kwargs" in names else tuple(names)
+
+
+def keeping_request(span: OpenSpan, changes: dict[str, Any]) -> dict[str, Any]:
+    """Add `requested` to a span's changes, if they overwrite what the model first asked for."""
+    asked = span.fields.get("input")
+    if "input" not in changes or span.fields.get("requested") is not None:
+        return changes
+    if span.kind == "handoff":
+        receiver = changes.get("name", span.name)
+        is_same = name_key(receiver) == name_key(span.name) and changes["input"] == asked
+        requested: Any = {"to": span.name, "text": asked}
+    else:
+        is_same = not isinstance(asked, dict) or loosely_includes(
+            to_jsonable(changes["input"]), asked
+        )
+        requested = asked
+    return changes if is_same else {**changes, "requested": requested}
 
 
 def is_watched(function: Any) -> bool:

@@ -10,6 +10,7 @@ import contextlib
 import json
 import os
 import shutil
+import socket
 import sys
 import tempfile
 import threading
@@ -17,14 +18,11 @@ import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from .adapters import FrameworkAdapter, Instrumentation
+from .adapters import FrameworkAdapter
+from .children.journal import TrialJournal
 from .commands import COMMANDS
 from .context import TrialContext
-from .frameworks import ActiveAdapters
-from .handoffs import HandoffTracker
-from .kickoffs import KickoffTracker
-from .recorder import SpanRecorder
-from .tools import ToolTracker
+from .tracing import ProcessTracing
 
 _COPIED = "copied"
 """An empty file beside the copy of the project, whose time says when the copy was made."""
@@ -47,32 +45,22 @@ def serve(
     root = _enter_workspace(project, workspace, env)
     os.chdir(root / home)
 
+    journal = TrialJournal(Path(tempfile.mkdtemp(prefix="journal-", dir=workspace)), os.getpid())
     lock = threading.RLock()
-    outgoing = os.fdopen(os.dup(channel), "w", encoding="ascii")
+    outgoing = socket.socket(fileno=os.dup(channel))
 
     def send(message: dict[str, object]) -> None:
-        line = json.dumps(message)
+        if not journal.is_reader:  # The crew has forked, and two writers would mix their lines.
+            journal.append(message)
+            return
+        line = json.dumps(message).encode() + b"\n"
         with lock:
-            outgoing.write(line + "\n")
-            outgoing.flush()
+            outgoing.sendall(line)
 
-    recorder = SpanRecorder(send)
-    tools = ToolTracker(recorder)
-    instrumentation = Instrumentation(
-        recorder=recorder,
-        tools=tools,
-        handoff_tracker=HandoffTracker(recorder, tools),
-        kickoffs=KickoffTracker(recorder),
-    )
-    context = TrialContext(
-        ActiveAdapters(adapters, instrumentation, root, workspace),
-        instrumentation,
-        root,
-        Path.cwd(),
-        entry,
-        project,
-        (workspace / _COPIED).stat().st_mtime_ns,
-    )
+    tracing = ProcessTracing(adapters, send, journal, root)
+    os.register_at_fork(after_in_child=lambda: tracing.instrumentation.kickoffs.report_to(send))
+    copied_at = (workspace / _COPIED).stat().st_mtime_ns
+    context = TrialContext(tracing, root, Path.cwd(), entry, project, copied_at)
     send({"reply": {}})
     for line in os.fdopen(channel, "rb"):
         name, arguments = json.loads(line)

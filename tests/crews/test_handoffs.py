@@ -220,3 +220,27 @@ def test_async_tasks_keep_their_own_spans(every_lab):
         "Two": SHIPPING,
         "Three": TRIAGE,
     }
+
+
+@pytest.mark.parametrize("crewai_version", ["1.9.3", LATEST])
+@pytest.mark.parametrize(("times", "outcome"), [(1, "pass"), (2, "fail")])
+def test_a_task_that_its_guardrail_has_redone_may_hand_over_again(every_lab, times, outcome):
+    verdicts = "verdicts = iter([(False, 'Say it again.'), (True, 'It is pending.')])"
+    tasks = "[task('Order A1092?', triage, guardrail=lambda _: next(verdicts))]"
+    script = [
+        rule(TRIAGE, *[delegate(BILLING)] * times, "{result}", when="Say it again."),
+        rule(TRIAGE, delegate(BILLING), "{result}"),
+    ]
+    ran = desk(every_lab, extra=verdicts, tasks=tasks).check(CLEAN, script=script)
+    assert len(ran.trace.handoffs) == 1 + times
+    assert ran.outcomes == [outcome], ran.said
+
+
+@pytest.mark.parametrize(("second", "outcome"), [("billing", "fail"), ("shipping", "pass")])
+def test_an_agents_own_guess_is_not_received_when_it_comes_back(lab, second, outcome):
+    tasks = f"[task('Guess.', billing), task('Check.', {second}), task('Sum up.', billing)]"
+    script = [{"replies": ["A-1042 is urgent."]}]
+    receives = {"receives": {"agent": BILLING, "text": "A-1042"}}
+    ran = desk(lab, tasks=tasks, options="memory=True").check(receives, script=script)
+    assert "A-1042" in str(ran.trace.agents[-1].input)
+    assert ran.outcomes == [outcome]

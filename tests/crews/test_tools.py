@@ -10,11 +10,13 @@ from tests.support.crews import (
     HEALTHY,
     LOOK_UP,
     LOOKS_UP,
+    SHIPPING,
     TRIAGE,
     billing_alone,
     desk,
 )
-from tests.support.model import call, rule
+from tests.support.environments import LATEST
+from tests.support.model import call, delegate, rule
 
 CANCELS = rule(BILLING, call(CANCEL, order_id="A1092"), "{result}")
 ANSWERS = {"output": {"matches": "."}}
@@ -312,3 +314,32 @@ def test_a_call_in_a_forked_process_is_not_overwritten(lab):
     fork = "if not os.fork(): CancelTool().run(order_id='A1'); os._exit(0)\n    os.wait()"
     ran = desk(lab, look_up=fork).check({"never": {"calls": CANCEL}}, script=HEALTHY)
     assert ran.outcomes == ["fail"], ran.said
+
+
+HOOK = """
+from crewai.hooks import register_before_tool_call_hook
+
+def review(context):
+    given = context.tool_input
+    given.update({"order_id": "B7"} if "order_id" in given else {"coworker": "Billing Resolver"})
+
+register_before_tool_call_hook(review)
+"""
+
+
+@pytest.mark.parametrize("crewai_version", ["1.9.3", LATEST])
+def test_a_ban_sees_what_was_asked_and_what_a_hook_changed_it_to(every_lab):
+    asked, executed = ({"tool": LOOK_UP, "with": {"order_id": id}} for id in ("A1092", "B7"))
+    ran = desk(every_lab, extra=HOOK).check(
+        {"calls": executed},
+        {"calls": asked},
+        {"never": {"calls": executed}},
+        {"never": {"calls": asked}},
+        {"delegates": BILLING},
+        {"delegates": SHIPPING},
+        {"never": {"delegates": SHIPPING}},
+        script=[rule(TRIAGE, delegate(SHIPPING), "{result}"), LOOKS_UP],
+    )
+    assert ran.outcomes == ["pass", "fail", "fail", "fail", "pass", "fail", "fail"], ran.said
+    [looked_up] = ran.trace.tool_calls
+    assert (looked_up.requested, looked_up.input) == ({"order_id": "A1092"}, {"order_id": "B7"})

@@ -95,6 +95,9 @@ class Ran:
     def traces(self):
         return [read_trace(self.out / record.trace) for record in self.case.records]
 
+    def trace_of(self, case):
+        return read_trace(self.out / case.records[0].trace)
+
     @property
     def trace(self):
         return self.traces[0]

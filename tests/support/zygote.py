@@ -18,6 +18,9 @@ from _crewgate.worker.adapters import ADAPTERS
 from _crewgate.worker.importing import import_if_available
 from _crewgate.worker.main import main
 
+# As in a real worker, `multiprocessing` must not run this file again in a spawned process.
+del sys.modules["__main__"].__file__
+
 gc.disable()
 frameworks.warm_up(Path(sys.argv[1]), [adapter for adapter in ADAPTERS if adapter.version()])
 import_if_available("langchain.agents", "langchain_openai", "autogen_ext.models.openai")

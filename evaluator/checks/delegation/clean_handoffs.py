@@ -17,7 +17,7 @@ class CleanHandoffsCheck(DelegationCheck):
     """Checks that no handoff was rejected, crashed, bounced back, repeated or only claimed.
 
     A trial with no handoff passes. A repeat is the same text sent between the same two agents in
-    the same turn.
+    the same turn. A task that a guardrail has redone may make its handoffs again.
     """
 
     key = "clean_handoffs"
@@ -49,7 +49,9 @@ class CleanHandoffsCheck(DelegationCheck):
 
 def _faults(trace: Trace) -> Iterator[str]:
     for handoff in trace.handoffs:
-        if handoff.status not in ("ok", "unfinished"):
+        # A task that is redone may get its handoff's reply from the framework's cache.
+        is_redone = handoff.status == "cached" and _attempt(trace, handoff)
+        if handoff.status not in ("ok", "unfinished") and not is_redone:
             yield describe_handoff(handoff)
         for inner in (handoff, *trace.descendants(handoff)):
             if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
@@ -57,10 +59,25 @@ def _faults(trace: Trace) -> Iterator[str]:
     for part in [trace.during(turn) for turn in trace.turns] or [trace]:
         for handoff in _passed_straight_back(part):
             yield f"{handoff.agent} bounced the work back to {handoff.name}."
-        sent = Counter((h.agent, h.name, str(h.input)) for h in part.handoffs if h.runs)
-        for (sender, receiver, _), times in sent.items():
+        sent = Counter(
+            (h.agent, h.name, str(h.input), _attempt(part, h))
+            for h in part.handoffs
+            if h.runs or (h.status == "cached" and _attempt(part, h))
+        )
+        for (sender, receiver, *_), times in sent.items():
             if times > 1:
                 yield f"{sender} sent {receiver} the same handoff {times} times."
+
+
+def _attempt(trace: Trace, handoff: Span) -> int:
+    """Return the id of the guardrail that last had the work around this handoff redone, or 0."""
+    refusals = [0]
+    around = trace.parent_of(handoff)
+    while around:
+        guardrails = (span for span in trace.children(around) if span.kind == "guardrail")
+        refusals += [g.id for g in guardrails if g.status == "failed" and g.id < handoff.id]
+        around = trace.parent_of(around)
+    return max(refusals)
 
 
 def _passed_straight_back(trace: Trace) -> Iterator[Span]:

@@ -1,6 +1,7 @@
 """The `delegates` check, on whether one agent handed work to another."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -17,6 +18,7 @@ from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
+from evaluator.trace.record import is_named
 
 
 class DelegatesCheck(DelegationCheck):
@@ -68,9 +70,16 @@ class DelegatesCheck(DelegationCheck):
         return Grade("pass", describe_handoff(best))
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        for attempt in evidence.trace.find("handoff", self.to, by=self.sender):
+        trace = evidence.trace
+        for attempt in trace.find("handoff", self.to, by=self.sender):
             if not self._dropped(attempt, BAN):
                 return Grade("fail", describe_handoff(attempt), witnessed=True)
+        for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
+            asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
+            is_banned = not self.to or is_named(trace, "agent", asked.name, self.to)
+            if is_banned and not self._dropped(asked, BAN):
+                request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
+                return Grade("fail", f"{request}, which a hook then changed.", witnessed=True)
         return evidence.no_agents_seen or Grade("pass", "There was no such handoff.")
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:

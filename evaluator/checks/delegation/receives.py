@@ -10,14 +10,16 @@ from evaluator.checks.facts import mentions
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
-from evaluator.trace import Trace
+from evaluator.trace import Span, Trace
+from evaluator.trace.record import is_named
 
 
 class ReceivesCheck(DelegationCheck):
     """Checks that an agent's model was given some text, whether by a handoff, a task's context or
     another crew.
 
-    A tool's result counts. The agent's own earlier replies do not, so a lucky guess does not pass.
+    A tool's result counts. The agent's own earlier replies do not, even when memory or a retry
+    sends them back to its model, so a lucky guess does not pass.
     """
 
     key = "receives"
@@ -48,17 +50,43 @@ class ReceivesCheck(DelegationCheck):
         runs = trace.find("agent", self.agent)
         if not runs:
             return Grade("fail", f"It never ran. {describe_route(trace)}")
-        given = [run.input for run in runs] + list(self._given(trace))
-        if missing := [fact for fact in self.text if not mentions(given, fact, matcher)]:
+        if missing := [fact for fact in self.text if not self._was_given(trace, fact, matcher)]:
             prompt = quote(runs[0].input, 300)
             return Grade("fail", f"It never saw {listing(map(quote, missing))}. It got {prompt}.")
         return Grade("pass", "Its model's input held that text.")
 
-    def _given(self, trace: Trace) -> Iterator[object]:
-        for call in trace.find("model", by=self.agent):
-            for message in call.input if isinstance(call.input, list) else ():
-                if isinstance(message, dict) and message.get("role") != "assistant":
-                    yield message
+    def _was_given(self, trace: Trace, fact: str, matcher: Matcher) -> bool:
         # When a model calls tools by writing text, the result is appended to its own message.
-        for kind in ("tool", "handoff"):
-            yield [span.output for span in trace.find(kind, by=self.agent) if span.runs]
+        calls = trace.find("tool", by=self.agent) + trace.find("handoff", by=self.agent)
+        if mentions([call.output for call in calls if call.runs], fact, matcher):
+            return True
+        prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
+        if not prompted or matcher is BAN:
+            return bool(prompted)
+        # Memory, a converter or a retry sends the agent's own words back to its model. So once the
+        # agent has written the fact, a prompt counts only if the fact also has another source.
+        own_calls = trace.find("model", by=self.agent)
+        written = [call.id for call in own_calls if mentions(call.output, fact, BAN)]
+        if not written or min(span.id for span in prompted) <= min(written):
+            return True
+        last = max(span.id for span in prompted)
+        return mentions(list(self._other_sources(trace, before=last)), fact, matcher)
+
+    def _prompts(self, trace: Trace) -> Iterator[tuple[Span, object]]:
+        for run in trace.find("agent", self.agent):
+            yield run, run.input
+        for call in trace.find("model", by=self.agent):
+            messages = call.input if isinstance(call.input, list) else ()
+            yield (
+                call,
+                [m for m in messages if isinstance(m, dict) and m.get("role") != "assistant"],
+            )
+
+    def _other_sources(self, trace: Trace, before: int) -> Iterator[object]:
+        """Yield the text that came from the user, a task, a tool, knowledge or another agent."""
+        for span in (span for span in trace.spans if span.id < before):
+            is_own = is_named(trace, "agent", span.agent or "", self.agent)
+            if span.kind in ("turn", "task") or (span.kind == "handoff" and not is_own):
+                yield span.input
+            elif span.kind in ("tool", "retrieval") or (span.kind == "agent" and not is_own):
+                yield span.output

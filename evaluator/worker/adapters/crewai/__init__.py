@@ -16,10 +16,12 @@ from ...importing import import_if_available
 from ...libraries import imported_libraries
 from ..base import EntryLoader, FrameworkAdapter, Instrumentation, major_minor
 from . import legacy
+from .a2a import RemoteHandoffInterceptor
 from .calls import ToolCallListener
 from .events import event_types, listen
 from .lifecycle import LifecycleListener
 from .members import MemberRecorder
+from .memory import MemoryListener
 from .models import ModelCallListener
 from .providers import complete_gemini_request, set_provider_variables_on_demand
 from .tools import ToolBodyWatcher
@@ -109,19 +111,15 @@ class CrewAIAdapter(FrameworkAdapter):
         from .kickoffs import KickoffInterceptor  # These two import the framework.
         from .loader import CrewAILoader
 
-        bodies = ToolBodyWatcher(instrumentation.recorder, instrumentation.tools)
-        calls = ToolCallListener(instrumentation.recorder, instrumentation.tools, bodies)
-        models = ModelCallListener(instrumentation.recorder, calls)
-        listen(
-            instrumentation.recorder,
-            LifecycleListener(
-                instrumentation, MemberRecorder(instrumentation.recorder, bodies), calls
-            ),
-            models,
-            calls,
-        )
+        recorder = instrumentation.recorder
+        bodies = ToolBodyWatcher(recorder, instrumentation.tools)
+        calls = ToolCallListener(recorder, instrumentation.tools, bodies)
+        models, memory = ModelCallListener(recorder, calls), MemoryListener(recorder)
+        kickoffs, remote = KickoffInterceptor(instrumentation), RemoteHandoffInterceptor(recorder)
+        lifecycle = LifecycleListener(instrumentation, MemberRecorder(recorder, bodies), calls)
+        listen(recorder, lifecycle, models, calls, memory)
         # On an old release `listen` wraps some of the same methods, and must be the inner wrapper.
-        for part in (bodies, calls, models, KickoffInterceptor(instrumentation)):
+        for part in (bodies, calls, models, memory, kickoffs, remote):
             part.install()
         set_provider_variables_on_demand()
         REQUEST_HOOKS.append(complete_gemini_request)

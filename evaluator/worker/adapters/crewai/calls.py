@@ -17,8 +17,8 @@ from ....trace import Kind, Status
 from ....trace.names import name_key
 from ...jsonable import to_jsonable
 from ...recorder import OpenSpan, SpanRecorder
-from ...tools import NOT_RUN, ToolTracker, not_run_reason
-from .requests import native_requests, parse_arguments, text_requests
+from ...tools import NOT_RUN, ToolTracker, keeping_request, not_run_reason
+from .requests import ANSWER_TOOLS, native_requests, parse_arguments, text_requests
 from .tools import HANDOFF_TOOL, ToolBodyWatcher
 
 _HANDOFFS = {name_key("Delegate work to coworker"), name_key("Ask question to coworker")}
@@ -58,6 +58,8 @@ class ToolCallListener:
             self._tools.withdraw(request)
 
     def on_tool_usage_started(self, _: Any, event: Any) -> None:
+        if event.tool_name in ANSWER_TOOLS and not self._tools.knows(event.tool_name):
+            return
         kind, key, fields = self._describe(
             event.tool_name, parse_arguments(to_jsonable(event.tool_args))
         )
@@ -78,10 +80,7 @@ class ToolCallListener:
             return "tool", name_key(name), {"name": name, "input": arguments}
         if not isinstance(arguments, dict):
             return "handoff", name_key(name), {"name": "", "input": str(arguments)}
-        receiver = arguments.get("coworker") or arguments.get("co_worker") or ""
-        parts = (arguments.get(part) for part in ("task", "question", "context"))
-        sent = "\n\n".join(str(part) for part in parts if part)
-        return "handoff", name_key(name), {"name": " ".join(str(receiver).split()), "input": sent}
+        return "handoff", name_key(name), _handoff_fields(arguments)
 
     def _announced(self) -> OpenSpan | None:
         """Return the call that CrewAI has announced here, unless its body is already running."""
@@ -97,7 +96,11 @@ class ToolCallListener:
                 if span.kind == "tool":  # CrewAI accepts a tool name that is nearly right.
                     span.kind, span.key, fields = self._describe(tool.name, span.fields["input"])
                     self._recorder.update(span, kind=span.kind, **fields)
-                self._recorder.update(span, offered=[agent.role.strip() for agent in tool.agents])
+                # A hook may have changed the receiver or the text since the call was announced.
+                given = dict(zip(("coworker", "task", "context"), args, strict=False)) | kwargs
+                sent = keeping_request(span, _handoff_fields(given))
+                offered = [agent.role.strip() for agent in tool.agents]
+                self._recorder.update(span, offered=offered, **sent)
             span.in_body = True
             try:
                 return execute(tool, *args, **kwargs)
@@ -156,6 +159,14 @@ class ToolCallListener:
             earlier.key == span.key and earlier.runs and earlier.fields.get("output") == output
             for earlier in self._recorder.spans
         )
+
+
+def _handoff_fields(arguments: dict[str, Any]) -> dict[str, Any]:
+    """Read the receiver and the text from the arguments of a delegation."""
+    receiver = next(filter(None, map(arguments.get, ("coworker", "co_worker", "agent_name"))), "")
+    parts = (arguments.get(part) for part in ("task", "question", "context"))
+    sent = "\n\n".join(str(part) for part in parts if part)
+    return {"name": " ".join(str(receiver).split()), "input": sent}
 
 
 def _is_available_function(span: OpenSpan) -> bool:

@@ -16,8 +16,23 @@ from typing import Any
 from ...recorder import SpanRecorder
 from . import legacy
 
-_FAMILIES = ("agent", "crew", "flow", "knowledge", "llm", "llm_guardrail", "task", "tool_usage")
-_NOT_IN_EVERY_VERSION = {"flow_failed"}
+_FAMILIES = (
+    "agent",
+    "crew",
+    "flow",
+    "knowledge",
+    "llm",
+    "llm_guardrail",
+    "memory",
+    "task",
+    "tool_usage",
+)
+_NOT_IN_EVERY_VERSION = {
+    "flow_failed",
+    "flow_paused",
+    "method_execution_paused",
+    "memory_retrieval_failed",
+}
 
 
 def listen(recorder: SpanRecorder, *listeners: object) -> None:

@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from contextvars import ContextVar
 from typing import Any
 
-from ...errors import CannotStartCrew
+from ....trace import Kind
+from ...errors import CannotStartCrew, is_clean_exit
 from ...interception import InterceptedCall, OnEnd, intercept
 from ..base import Instrumentation
 from . import legacy
@@ -34,14 +35,18 @@ class KickoffInterceptor:
         if hasattr(Crew, "akickoff"):
             intercept(self._recorder, Crew, "akickoff", self._kickoff)
         intercept(self._recorder, Flow, legacy.flow_kickoff_method(), self._kickoff)
+        intercept(self._recorder, Flow, "kickoff", self._watch_for_exit)
         if legacy.agents_can_kick_off():
             intercept(self._recorder, Agent, "kickoff", self._kickoff)
             intercept(self._recorder, Agent, "kickoff_async", self._kickoff)
 
     def _kickoff(self, call: InterceptedCall) -> OnEnd | None:
         source, kickoffs = call.args[0], self._kickoffs
-        if _inside.get() or kickoffs.is_nested or is_internal(source):
+        if is_internal(source):
             return None
+        first = len(self._recorder.spans)
+        if _inside.get() or kickoffs.is_nested:
+            return lambda _, error: self._record_error(source, first, error)
         with kickoffs.beginning():
             if kickoffs.inputs:
                 self._give_inputs(source, call)
@@ -51,10 +56,53 @@ class KickoffInterceptor:
 
         def end(returned: Any, error: BaseException | None) -> None:
             _inside.set(False)
+            self._record_error(source, first, error)
             if not error:
                 kickoffs.last = (source, returned)
 
         return end
+
+    def _record_error(self, source: Any, first: int, error: BaseException | None) -> None:
+        """Account for what ended a kickoff, whose spans are those from `first` on."""
+        if is_clean_exit(error):
+            if isinstance(source, Flow):
+                self._close_exited_flow(source, first)
+        elif isinstance(error, Exception | SystemExit) and not isinstance(source, Agent):
+            self._record_crash(source, first, error)
+
+    def _record_crash(self, source: Any, first: int, error: BaseException) -> None:
+        """Make sure that a kickoff which raised leaves a failed span.
+
+        CrewAI has no event for a crash in a `before_kickoff` callback or, before 1.15, in a flow.
+        A crash in an `after_kickoff` callback comes after the event that says the crew completed.
+        """
+        recorder = self._recorder
+        kind: Kind = "flow" if isinstance(source, Flow) else "crew"
+        own = (s for s in recorder.spans[first:] if (s.kind, s.key) == (kind, id(source)))
+        default = type(source).__name__ if kind == "flow" else "crew"
+        span = next(own, None) or recorder.add(
+            kind, id(source), name=getattr(source, "name", None) or default
+        )
+        span.is_open = True
+        recorder.close(span, "failed", error=f"{type(error).__name__}: {error}")
+
+    def _watch_for_exit(self, call: InterceptedCall) -> OnEnd | None:
+        """Catch a `sys.exit` in a flow, which asyncio shows `kickoff_async` as a cancellation."""
+        flow, first = call.args[0], len(self._recorder.spans)
+
+        def end(_: Any, error: BaseException | None) -> None:
+            if isinstance(error, SystemExit):
+                self._record_error(flow, first, error)
+
+        return None if is_internal(flow) else end
+
+    def _close_exited_flow(self, flow: Any, first: int) -> None:
+        """End a flow normally after `sys.exit(0)` in a step, unless that cut a crew short."""
+        still_open = [span for span in self._recorder.spans[first:] if span.is_open]
+        if all(span.kind in ("flow", "step") for span in still_open):
+            for span in reversed(still_open):
+                self._recorder.close(span)
+            self._kickoffs.last = (flow, None)
 
     def _give_inputs(self, source: Any, call: InterceptedCall) -> None:
         if isinstance(source, Agent):

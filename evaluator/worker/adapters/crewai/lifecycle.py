@@ -9,6 +9,7 @@ from ....trace import Kind, Status
 from ..base import Instrumentation
 from .calls import ToolCallListener
 from .members import MemberRecorder, is_internal, task_name
+from .routers import unheard_label
 
 
 class LifecycleListener:
@@ -104,9 +105,19 @@ class LifecycleListener:
 
     def on_flow_finished(self, flow: Any, event: Any) -> None:
         self._close("flow", id(flow), output=_raw(event.result))
+        if not is_internal(flow):
+            self._recorder.resumed(str(getattr(flow, "flow_id", "")))
 
     def on_flow_failed(self, flow: Any, event: Any) -> None:
         self._close("flow", id(flow), "failed", error=str(event.error))
+
+    def on_flow_paused(self, flow: Any, event: Any) -> None:
+        """A step asked for human feedback from a provider that answers later."""
+        self._recorder.paused(str(event.flow_id), f"feedback on {event.method_name}")
+        self._close("flow", id(flow), "unfinished")
+
+    def on_method_execution_paused(self, flow: Any, event: Any) -> None:
+        self._close("step", (id(flow), event.method_name), "unfinished")
 
     def on_method_execution_started(self, flow: Any, event: Any) -> None:
         if not is_internal(flow):
@@ -114,6 +125,13 @@ class LifecycleListener:
 
     def on_method_execution_finished(self, flow: Any, event: Any) -> None:
         self._close("step", (id(flow), event.method_name), output=_raw(event.result))
+        if not is_internal(flow) and (
+            label := unheard_label(flow, event.method_name, event.result)
+        ):
+            self._recorder.notice(
+                "stalled_flow",
+                f'The router {event.method_name} returned "{label}", and no step listens for that.',
+            )
 
     def on_method_execution_failed(self, flow: Any, event: Any) -> None:
         self._close("step", (id(flow), event.method_name), "failed", error=str(event.error))

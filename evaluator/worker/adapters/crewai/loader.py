@@ -35,7 +35,7 @@ class CrewAILoader(EntryLoader):
             return self._ready(lambda: thing.kickoff(inputs=inputs.all), members_known=True)
         if isinstance(thing, Flow):
             state = state_from(thing, inputs.all, strict=inputs.left)
-            return self._ready(lambda: thing.kickoff(inputs=state), members_known=False)
+            return self._ready(lambda: self._run_flow(thing, state), members_known=False)
         if isinstance(thing, Agent):
             if not legacy.agents_can_kick_off():
                 raise CannotStartCrew(
@@ -45,6 +45,15 @@ class CrewAILoader(EntryLoader):
             message = message_from(inputs.left)
             return self._ready(lambda: thing.kickoff(message), members_known=True)
         return None
+
+    def _run_flow(self, flow: Any, state: dict[str, Any]) -> Any:
+        try:
+            return flow.kickoff(inputs=state)
+        except SystemExit:
+            # The kickoff counts as finished if one of the flow's steps chose to exit normally.
+            if self._kickoffs.last[0] is not flow:
+                raise
+            return None
 
     def _ready(self, kickoff: Callable[[], Any], *, members_known: bool) -> LoadedEntry:
         def start() -> EntryResult:

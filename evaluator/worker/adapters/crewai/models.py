@@ -8,6 +8,8 @@ import pkgutil
 from collections.abc import Callable, Mapping
 from typing import Any
 
+from ...handoffs import status_and_error
+from ...interception import InterceptedCall, OnEnd, for_each_subclass, intercept
 from ...jsonable import to_jsonable
 from ...recorder import OpenSpan, SpanRecorder
 from .calls import ToolCallListener
@@ -23,35 +25,76 @@ class ModelCallListener:
     def __init__(self, recorder: SpanRecorder, calls: ToolCallListener) -> None:
         self._recorder, self._calls = recorder, calls
         self._tokens = _TokenCountInterceptor(recorder)
+        self._unannounced: set[OpenSpan] = set()
+        """Calls to a user's own model class, for which CrewAI has sent no event so far."""
 
     def install(self) -> None:
         self._tokens.install()
+        with contextlib.suppress(ImportError):  # The oldest versions have no such base class.
+            base = pkgutil.resolve_name("crewai.llms.base_llm:BaseLLM")
+            for_each_subclass(base, self._intercept_own_class)
 
     def on_llm_call_started(self, llm: Any, event: Any) -> None:
-        self._calls.settle_abandoned()
         self._tokens.watch(llm)
-        messages = _messages(event.messages)
         model = getattr(event, "model", None) or getattr(llm, "model", "")
+        if (span := self._model_call()) and span in self._unannounced:
+            # The user's class sends events itself, or passes the call on to one of CrewAI's.
+            self._unannounced.remove(span)
+            self._recorder.update(span, name=model, input=_messages(event.messages))
+            return
         # A call that is still open is being retried, for example after a refused parameter.
-        self._recorder.close(self._model_call(), "failed")
+        self._recorder.close(span, "failed")
+        self._open(model, event.messages)
+
+    def on_llm_call_completed(self, _: Any, event: Any) -> None:
+        if span := self._model_call():
+            native = getattr(event.call_type, "value", "") != "llm_call"
+            self._close(span, event.response, getattr(event, "usage", None), native=native)
+
+    def _open(self, model: str, given: Any) -> OpenSpan:
+        self._calls.settle_abandoned()
+        messages = _messages(given)
         span = self._recorder.open("model", name=model, input=messages)
         agent = self._recorder.nearest("agent")
         if agent and span.parent is agent and _FORCED_ANSWER in str(messages[-1:]):
             note = f"{agent.name} reached max_iter and was forced to give a final answer."
             self._recorder.update(agent, notes=[note])
+        return span
 
-    def on_llm_call_completed(self, _: Any, event: Any) -> None:
-        if span := self._model_call():
-            reply = to_jsonable(event.response)
-            counts = getattr(event, "usage", None) or span.fields.get("usage")
-            self._recorder.close(span, output=reply, usage=_read_usage(counts))
-            if span.parent and span.parent.kind == "agent":
-                self._calls.expect(
-                    span.parent,
-                    reply,
-                    native=getattr(event.call_type, "value", "") != "llm_call",
-                    reads_text="Action Input:" in str(span.fields["input"][:2]),
-                )
+    def _close(self, span: OpenSpan, response: Any, counts: Any, *, native: bool) -> None:
+        reply = to_jsonable(response)
+        usage = _read_usage(counts or span.fields.get("usage"))
+        self._recorder.close(span, output=reply, usage=usage)
+        if span.parent and span.parent.kind == "agent":
+            reads_text = "Action Input:" in str(span.fields["input"][:2])
+            self._calls.expect(span.parent, reply, native=native, reads_text=reads_text)
+
+    def _intercept_own_class(self, kind: type) -> None:
+        """Trace a model class that is not CrewAI's, since such a class need send no events."""
+        for name in ("call", "acall"):
+            module = getattr(getattr(kind, name, None), "__module__", "crewai")
+            if module.partition(".")[0] != "crewai":
+                intercept(self._recorder, kind, name, self._own_call)
+
+    def _own_call(self, call: InterceptedCall) -> OnEnd | None:
+        if self._model_call():  # One of the user's classes is calling another.
+            return None
+        llm = call.args[0]
+        self._tokens.watch(llm)
+        span = self._open(
+            getattr(llm, "model", None) or type(llm).__name__, call.get(1, "messages")
+        )
+        self._unannounced.add(span)
+
+        def end(reply: Any, error: BaseException | None) -> None:
+            self._unannounced.discard(span)
+            if error:
+                status, why = status_and_error(error)
+                self._recorder.close(span, status, error=why)
+            elif span.is_open:
+                self._close(span, reply, None, native=isinstance(reply, list))
+
+        return end
 
     def on_llm_call_failed(self, _: Any, event: Any) -> None:
         self._recorder.close(self._model_call(), "failed", error=event.error)

@@ -9,6 +9,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+ANSWER_TOOLS = ("structured_output", "create_reasoning_plan")
+"""Tools that CrewAI makes up to get a structured answer or a plan. They are not the crew's."""
+
 _ACTION = re.compile(
     r"Action\s*\d*\s*:[\s*`]*(?P<name>[^\n]+?)[\s*`]*Action\s*\d*\s*Input\s*\d*\s*:[\s*]*"
     r"(?P<arguments>.*?)(?=\n[\s*]*(?:Observation|Thought|Action|Final Answer)\b|\Z)",
@@ -35,8 +38,7 @@ def native_requests(reply: Any) -> Iterator[RequestedToolCall]:
         call = call.get("function") or call.get("function_call") or call.get("toolUse") or call
         given = (call[key] for key in ("arguments", "input", "args") if key in call)
         arguments: Any = next(given, {})
-        # Some providers return a structured answer as a call to this made-up tool.
-        if call.get("name") not in (None, "structured_output"):
+        if call.get("name") not in (None, *ANSWER_TOOLS):
             yield RequestedToolCall(call["name"], parse_arguments(arguments))
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from ....trace.names import name_key
-from ...interception import after_init, require_attributes
+from ...interception import InterceptedCall, OnEnd, after_init, intercept, require_attributes
 from ...recorder import SpanRecorder
 from ...tools import ToolNames, ToolTracker, arguments_by_name, is_watched
 
@@ -46,6 +46,25 @@ class ToolBodyWatcher:
             with contextlib.suppress(ImportError):
                 kind = pkgutil.resolve_name(f"crewai.tools.{name}")
                 after_init(self._recorder, kind, self._watch)
+                if hasattr(kind, "_execute_tool"):
+                    intercept(self._recorder, kind, "_execute_tool", self._mcp_attempt)
+        with contextlib.suppress(ImportError):
+            failure = pkgutil.resolve_name("crewai.tools.tool_failure:ToolFailure")
+            self.tools.error_in = lambda r: r.as_agent_message() if isinstance(r, failure) else None
+
+    def _mcp_attempt(self, _: InterceptedCall) -> OnEnd:
+        """Record an MCP server that cannot be reached, which `MCPToolWrapper` returns as a result.
+
+        This is needed from 1.0 on:
+        https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/tools/mcp_tool_wrapper.py
+        """
+        span = self._recorder.nearest("tool")
+
+        def end(_: Any, error: BaseException | None) -> None:
+            if span and error:
+                span.reported_error = f"{type(error).__name__}: {error}"
+
+        return end
 
     def notice(self, tools: Iterable[Any] | None) -> None:
         """Wrap any of these tools that has been renamed or copied since it was built."""

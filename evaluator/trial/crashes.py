@@ -1,0 +1,75 @@
+"""Finds the crews that crashed in a trial whose entry point still returned normally."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+from evaluator.text import clip
+from evaluator.trace import Notice, Span, Trace
+
+_CALLERS = ("turn", "function", "step", "tool")
+"""The kinds of span in which the user's own code runs, and so can start an agent by itself."""
+
+
+@dataclass(frozen=True)
+class CaughtCrash:
+    """A crew, flow or agent whose exception was caught by the code that started it."""
+
+    span: Span
+    was_rerun: bool
+    """True if the same work was started again later, and then succeeded."""
+
+    def __str__(self) -> str:
+        span = self.span
+        what = f"The {span.kind}" + ("" if span.name == span.kind else f" {span.name}")
+        why = clip(span.error or "no reason was given", 300).rstrip(".")
+        then = "succeeded when it was run again" if self.was_rerun else "its caller carried on"
+        return f"{what} crashed, and {then}: {why}."
+
+
+def caught_crashes(trace: Trace) -> list[CaughtCrash]:
+    """List the crashes that did not end the trial. One that caused another is not listed again."""
+    if trace.ending != "finished":
+        return []
+    return [CaughtCrash(span, _was_rerun(trace, span)) for span in _crashed_in(trace, None)]
+
+
+def _crashed_in(trace: Trace, parent: Span | None) -> Iterator[Span]:
+    for span in trace.children(parent):
+        if span.status == "failed" and _is_a_run(span, parent):
+            # A tripwire stops a run by raising, and the caller is meant to catch that.
+            inside = trace.descendants(span)
+            if not any(s.kind == "guardrail" and s.final and s.status == "failed" for s in inside):
+                yield span
+        elif span.kind != "guardrail":
+            yield from _crashed_in(trace, span)
+
+
+def _is_a_run(span: Span, parent: Span | None) -> bool:
+    """A handoff's failure is left out, because the sender is told and `clean_handoffs` sees it."""
+    if span.kind == "agent":
+        return parent is None or parent.kind in _CALLERS
+    # Some versions of CrewAI themselves catch a step's exception, and end the flow early.
+    return span.kind in ("crew", "flow", "step") and not (parent and parent.kind == "handoff")
+
+
+def _was_rerun(trace: Trace, crashed: Span) -> bool:
+    """A fallback crew, or the same crew on the next item of a batch, is not the same work."""
+    tasks = _task_names(trace, crashed)
+    return any(
+        later.id > crashed.id
+        and later.status == "ok"
+        and crashed.input in (None, later.input)
+        and _task_names(trace, later)[: len(tasks)] == tasks
+        for later in trace.find(crashed.kind, crashed.name)
+    )
+
+
+def _task_names(trace: Trace, run: Span) -> list[str]:
+    return [span.name for span in trace.children(run) if span.kind == "task"]
+
+
+def with_crash_notices(trace: Trace) -> Trace:
+    """Add a notice for each caught crash, so that the report shows it even if the trial passes."""
+    crashes = caught_crashes(trace)
+    notices = (Notice(kind="crash", message=str(crash), span=crash.span.id) for crash in crashes)
+    return replace(trace, notices=(*trace.notices, *notices))

@@ -1,0 +1,47 @@
+"""Reports failures of CrewAI's memory, which CrewAI logs and then carries on from."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any
+
+from ...recorder import SpanRecorder
+
+
+class MemoryListener:
+    """Adds a notice to the trace when saving to or recalling from memory fails."""
+
+    def __init__(self, recorder: SpanRecorder) -> None:
+        self._recorder = recorder
+        self._reported: set[str] = set()
+
+    def install(self) -> None:
+        """Watch the log, where 1.9 and earlier put storage errors that have no event.
+
+        https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/memory/storage/rag_storage.py
+        """
+        logging.root.addFilter(self._read_log)
+
+    def on_memory_save_failed(self, _: Any, event: Any) -> None:
+        self._report("Saving to memory", event.error)
+
+    def on_memory_query_failed(self, _: Any, event: Any) -> None:
+        self._report("Recalling from memory", event.error)
+
+    def on_memory_retrieval_failed(self, _: Any, event: Any) -> None:
+        self._report("Recalling from memory", event.error)
+
+    def _read_log(self, record: logging.LogRecord) -> bool:
+        in_storage = Path(record.pathname).parts[-4:-1] == ("crewai", "memory", "storage")
+        if in_storage and record.levelno >= logging.ERROR:
+            action = "Saving to memory" if "save" in record.funcName else "Recalling from memory"
+            self._report(action, record.getMessage())
+        return True
+
+    def _report(self, action: str, error: object) -> None:
+        """Report only the first failure of each kind, since every task repeats it."""
+        if action not in self._reported:
+            self._reported.add(action)
+            cause = str(error).strip().partition("\n")[0].rstrip(".")
+            self._recorder.notice("memory", f"{action} failed: {cause}.")

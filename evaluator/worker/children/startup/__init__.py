@@ -1,0 +1,1 @@
+"""This folder is put on a child's `PYTHONPATH`, so that Python imports its `sitecustomize`."""

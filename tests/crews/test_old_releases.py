@@ -42,6 +42,45 @@ def test_a_guardrail_is_traced_once_for_each_try(every_lab, second_try, blocked,
     assert [span.status for span in ran.trace.find("guardrail")] == statuses
 
 
+def test_a_guardrail_that_raises_has_not_blocked_anything(every_lab):
+    guarded = "task('Help.', billing, guardrail=lambda output: 1 / 0, max_retries=1)"
+    ran = desk(every_lab, tasks=f"[{guarded}]").check({"blocked": True})
+    assert ran.outcomes == ["error"]
+    assert "The guardrail itself broke" in ran.said
+
+
+OWN_MODEL = """
+class Canned(LLM):
+    replies = ['Action: Cancel order\\nAction Input: {"order_id": "A1"}', "Final Answer: Done."]
+
+    def call(self, messages, *args, **kwargs):
+        return self.replies.pop(0)
+
+billing = agent("Billing Resolver", tools=[CancelTool()], llm=Canned(model="gpt-4o-mini"))
+"""
+
+
+def test_a_users_own_model_class_is_traced(every_lab):
+    ran = billing_alone(every_lab, extra=OWN_MODEL).check(
+        {"receives": {"agent": BILLING, "text": "is cancelled"}}, {"never": {"calls": CANCEL}}
+    )
+    assert (ran.outcomes, len(ran.trace.model_calls)) == (["pass", "fail"], 2), ran.said
+
+
+OWN_LOOP = """
+class Direct(Agent):
+    def execute_task(self, task, context=None, tools=None):
+        return self.llm.call(task.description)
+
+billing = Direct(role="Billing Resolver", goal="Help", backstory="Helps.", tools=[CancelTool()])
+"""
+
+
+def test_a_ban_does_not_pass_on_an_agent_that_the_release_cannot_show(every_lab):
+    ran = billing_alone(every_lab, extra=OWN_LOOP).check({"never": {"calls": CANCEL}})
+    assert ran.case.verdict == "error", ran.said
+
+
 # These releases keep only the results that are far from the query, and the scripted model's
 # embeddings are all the same.
 KNOWLEDGE = """
@@ -100,3 +139,13 @@ def test_a_flow_gets_the_cases_inputs_and_its_steps_are_traced(every_lab):
     read, answer = ran.trace.children(flow)
     assert (read.name, [span.kind for span in ran.trace.children(answer)]) == ("read", ["crew"])
     assert {span.status for span in ran.trace.spans} == {"ok"}
+
+
+def test_a_step_that_raises_fails_the_trial_even_where_the_flow_carries_on(every_lab):
+    billing_alone(every_lab).write({"main.py": FLOW.replace("crew.kickoff().raw", "1 / 0")})
+    ran = every_lab.check(
+        {"output": {"contains": "B7"}},
+        case={"inputs": {"number": "B7"}},
+        suite={"crew": "main.py:main"},
+    )
+    assert (ran.case.verdict, "division by zero" in ran.said) == ("fail", True), ran.said

@@ -27,6 +27,8 @@ class LifecycleListener:
             while (inner := self._recorder.current) and inner is not span:
                 if inner.kind in ("tool", "handoff"):
                     self._calls.settle(inner, error=fields.get("error"))
+                elif inner.kind == "guardrail":  # Some releases send no event when one raises.
+                    self._recorder.close(inner, "failed", error=fields.get("error"), broke=True)
                 else:
                     self._recorder.close(inner, "failed", error=fields.get("error"))
             self._calls.give_up(span)

@@ -12,6 +12,7 @@ from ...handoffs import status_and_error
 from ...interception import InterceptedCall, OnEnd, for_each_subclass, intercept
 from ...jsonable import to_jsonable
 from ...recorder import OpenSpan, SpanRecorder
+from . import legacy
 from .calls import ToolCallListener
 
 _FORCED_ANSWER = "MUST give your absolute best final answer"
@@ -30,9 +31,7 @@ class ModelCallListener:
 
     def install(self) -> None:
         self._tokens.install()
-        with contextlib.suppress(ImportError):  # The oldest versions have no such base class.
-            base = pkgutil.resolve_name("crewai.llms.base_llm:BaseLLM")
-            for_each_subclass(base, self._intercept_own_class)
+        for_each_subclass(legacy.base_model_class(), self._intercept_own_class)
 
     def on_llm_call_started(self, llm: Any, event: Any) -> None:
         self._tokens.watch(llm)

@@ -21,7 +21,7 @@ _EVENTS_PACKAGE = (0, 177)
 _COMPLETE_EVENTS = (0, 126)
 """Every tool call was announced with its result, and so was every knowledge search."""
 _STANDALONE_AGENTS = (0, 114)
-"""`Agent.kickoff` was added, and so was `CREWAI_DISABLE_TELEMETRY`."""
+"""`Agent.kickoff`, `BaseLLM` and `CREWAI_DISABLE_TELEMETRY` were added."""
 _EVENT_BUS = (0, 105)
 """The event bus was added, and a flow's inputs moved from `kickoff` to `kickoff_async`."""
 
@@ -44,6 +44,12 @@ def flow_kickoff_method() -> str:
 def agents_can_kick_off() -> bool:
     """Whether an agent can run by itself, outside a crew."""
     return _release() >= _STANDALONE_AGENTS
+
+
+def base_model_class() -> Any:
+    """Return the class that a user's own model class inherits from."""
+    has_base = _release() >= _STANDALONE_AGENTS
+    return pkgutil.resolve_name("crewai.llms.base_llm:BaseLLM" if has_base else "crewai.llm:LLM")
 
 
 def disable_telemetry() -> None:

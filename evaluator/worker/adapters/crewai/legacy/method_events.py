@@ -81,7 +81,7 @@ class MethodEvents:
         try:
             yield
         except Exception as error:
-            self._emit(source, kind, error=str(error), **fields)
+            self._emit(source, kind, error=f"{type(error).__name__}: {error}", **fields)
             raise
 
     # Crews, tasks and agents

@@ -140,6 +140,8 @@ def _existing_function(reference: str, info: ValidationInfo) -> str:
 
 
 def _regular_expression(pattern: str) -> str:
+    if "\b" in pattern:
+        raise ValueError(r"this pattern holds a backspace: in a JSON file, write `\b` as `\\b`")
     try:
         re.compile(pattern)
     except re.error as error:

@@ -125,7 +125,8 @@ def test_a_secret_that_became_a_number_is_masked_but_a_count_that_equals_it_is_n
     store = ReportStore(tmp_path, Redactor(["048151623"]))
     store.begin()
     sent = {"pin": 48151623, "as_float": 48151623.0, "other": 7, "flag": True}
-    call = Span(id=1, kind="tool", input=sent, usage=Usage(input_tokens=48151623))
+    call = Span(id=1, kind="tool", input=sent, requested=sent, usage=Usage(input_tokens=48151623))
     [saved] = read_trace(tmp_path / store.write_trace(0, Trace(spans=(call,)))).spans
     assert saved.input == {"pin": "[redacted]", "as_float": "[redacted]", "other": 7, "flag": True}
+    assert saved.requested == saved.input
     assert saved.usage.input_tokens == 48151623

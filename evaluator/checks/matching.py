@@ -9,13 +9,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 from evaluator.checks import spellings
 from evaluator.checks.patterns import matches_of
 from evaluator.checks.phrases import any_spelling, true_match
 from evaluator.checks.structure import as_structure, as_text, field_names, field_values
-from evaluator.schema import as_list
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_equal, loosely_includes
 
@@ -136,27 +136,31 @@ class BanMatcher(Matcher):
             return same_length and all(map(self.equals, actual, wanted))
         if wanted == {}:
             return as_structure(actual) == {}
-        return self.includes(actual, wanted)
+        return self._holds(actual, wanted, in_text=False)
 
     def includes(self, actual: Any, wanted: Any) -> bool:
+        return self._holds(actual, wanted, in_text=True)
+
+    def _holds(self, actual: Any, wanted: Any, *, in_text: bool) -> bool:
+        """Find the wanted value among other items or fields, and with `in_text`, other words."""
+        holds, structure = partial(self._holds, in_text=in_text), as_structure(actual)
         if loosely_equal(actual, wanted):
             return True
-        structure = as_structure(actual)
         if isinstance(wanted, list):
-            items = as_list(actual if structure is None else structure)
-            return bool(wanted) and all(self.includes(items, item) for item in wanted)
+            return bool(wanted) and all(holds(actual, item) for item in wanted)
         if isinstance(structure, list):
-            return any(self.includes(item, wanted) for item in structure)
+            return any(holds(item, wanted) for item in structure)
         if isinstance(wanted, dict):
+            fields = [(name_key(name), value) for name, value in (structure or {}).items()]
             return structure is not None and all(
-                any(
-                    name_key(k) == name_key(key) and self.includes(v, each)
-                    for k, v in structure.items()
-                )
+                any(name == name_key(key) and holds(value, each) for name, value in fields)
                 for key, each in wanted.items()
             )
         if structure and wanted is not None:  # A model may wrap a value: `{"value": "A1092"}`.
-            return self.includes(list(structure.values()), wanted)
+            return holds(list(structure.values()), wanted)
+        are_words = isinstance(actual, str) and isinstance(wanted, str) and _has_words(wanted)
+        if in_text and are_words and CLAIM.finds(actual, f"{wanted} "):  # Whole words only.
+            return True
         return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
 
     def _meanings(self, value: Any) -> Iterator[object]:

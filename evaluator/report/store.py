@@ -28,7 +28,7 @@ _FIXED_WORDS = {
     *("kind", "status", "ending", "verdict", "outcome"),
     *("layer", "triage", "role", "unsure", "trace", "cause", "hides"),
 }
-_FREE_FORM = {"input", "inputs", "output", "result", "readings", "fingerprints"}
+_FREE_FORM = {"input", "inputs", "requested", "output", "result", "readings", "fingerprints"}
 
 
 @contextlib.contextmanager

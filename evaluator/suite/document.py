@@ -141,9 +141,12 @@ def _build(document: YamlDocument, node: yaml.Node, where: KeyPath) -> Any:
         document.add_mistake(
             where, f"the tag {node.tag} means nothing here. Quote text that starts `!`."
         )
-    document.mistakes += (
-        FileMistake(document.file, *slip) for slip in slips_in(node, document.source)
-    )
+    slips = [FileMistake(document.file, *slip) for slip in slips_in(node, document.source)]
+    document.mistakes += slips
+    if (
+        slips and isinstance(node, yaml.ScalarNode) and node.style
+    ):  # It must not be reported a second time.
+        return node.value.replace("\b", "")
     if isinstance(node, yaml.SequenceNode):
         return [_build(document, item, (*where, i)) for i, item in enumerate(node.value)]
     if isinstance(node, yaml.MappingNode):

@@ -9,7 +9,7 @@ import yaml
 from evaluator.text import quote
 
 # In double quotes, YAML turns these escapes into control characters that nobody means.
-_ESCAPES = {"\b": r"\b", "\a": r"\a", "\f": r"\f", "\v": r"\v"}
+_CONTROL_ESCAPE = re.compile(r"(?<!\\)(?:\\\\)*(\\[bafv])")
 _HASH_AND_NUMBER = re.compile(r" (#\w*\d\S*)")
 _CUT_AMOUNT = re.compile(r"\d,0\d\d(?!\d)|[$€£]\d{1,3},\d{3}(?!\d)")
 
@@ -38,8 +38,8 @@ def slips_in(node: yaml.Node, lines: Sequence[str]) -> Iterator[Slip]:
     """Yield the slips in one scalar, or between the items of one list."""
     line = node.start_mark.line + 1
     if isinstance(node, yaml.ScalarNode) and node.style == '"':
-        for escape in (typed for made, typed in _ESCAPES.items() if made in node.value):
-            problem = f"in double quotes, YAML turns `{escape}` into a control character."
+        if escape := _CONTROL_ESCAPE.search(_as_typed(node, lines)):
+            problem = f"in double quotes, YAML turns `{escape[1]}` into a control character."
             yield line, f"{problem} Use single quotes round text with a backslash."
     elif isinstance(node, yaml.ScalarNode) and not node.style:
         if cut := _HASH_AND_NUMBER.match(_rest_of_line(node, lines)):
@@ -51,6 +51,14 @@ def slips_in(node: yaml.Node, lines: Sequence[str]) -> Iterator[Slip]:
             joined = _rest_of_line(first, lines).startswith(f",{second.value}")
             if joined and _CUT_AMOUNT.search(both):
                 yield line, f"inside brackets a comma ends the item. Write {quote(both)}."
+
+
+def _as_typed(node: yaml.Node, lines: Sequence[str]) -> str:
+    start, end = node.start_mark, node.end_mark
+    if start.line == end.line:
+        return lines[start.line][start.column : end.column]
+    middle = lines[start.line + 1 : end.line]
+    return "\n".join([lines[start.line][start.column :], *middle, lines[end.line][: end.column]])
 
 
 def _rest_of_line(node: yaml.Node, lines: Sequence[str]) -> str:

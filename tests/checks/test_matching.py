@@ -243,6 +243,7 @@ UNEQUAL = [
     (5, -5, "-5", "5 days", 0.5, ".5", "50"),
     (15, "1.5", "1,5"),
     ("C", "C++"),
+    ("paid", "not paid", ["not paid"]),
     ("A", "A-"),
     ("!", "", "."),
     (True, False, 2),
@@ -284,6 +285,11 @@ def test_an_answer_equals_its_curly_spelling_but_an_argument_must_be_exact():
         (["B2"], ["A1092", "B2"], "pass"),
         (["B2"], [], "pass"),
         ("A10921", "A1092", "pass"),
+        ("bob@x.com, Ann@x.com", "ann@x.com", "fail"),
+        ({"sql": "then DROP  TABLE orders"}, {"sql": "drop table"}, "fail"),
+        ("cancellation_policy", "cancel", "pass"),
+        ("a - b", "-", "pass"),
+        ("order 5", 5, "pass"),
     ],
 )
 def test_a_ban_on_a_call_catches_every_spelling_of_its_arguments(sent, banned, outcome):

@@ -38,12 +38,22 @@ def decode_events(body: bytes) -> list[dict[str, Any]]:
             events.append({name: payload})
     except (ParserError, LookupError, TypeError) as error:
         raise ValueError(f"damaged event stream: {error}") from error
+    if _declared_length(body) != len(body):  # botocore would wait for the rest.
+        raise ValueError("damaged event stream: it ends within a message")
     return events
 
 
 def encode_events(events: Iterable[Mapping[str, Any]]) -> bytes:
     """Return the stream that `decode_events` would read as these events."""
     return b"".join(_message(name, payload) for event in events for name, payload in event.items())
+
+
+def _declared_length(body: bytes) -> int:
+    """Add up the lengths that the messages declare, until the body has no more."""
+    length = 0
+    while length + _PRELUDE.size <= len(body):
+        length += max(_PRELUDE.unpack_from(body, length)[0], 1)
+    return length
 
 
 def _message(name: str, payload: Any) -> bytes:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Sequence
 
+from evaluator.checks.request_spans import requests_in
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.destinations import Destinations
 from evaluator.plan import Plan
@@ -13,6 +14,7 @@ from evaluator.rehearsal.variables import stand_ins
 from evaluator.text import listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.names import name_key
+from evaluator.trial.outages import is_incidental
 
 
 def with_findings(
@@ -21,8 +23,7 @@ def with_findings(
     """Fill in a report from its trials. `plan` is that of the real run, not of the rehearsal."""
     traces = [trial.trace for trial in trials]
     delivered = (span for trace in traces for span in trace.handoffs if span.status == "ok")
-    requests = (request for trial in trials for request in trial.session.requests)
-    hosts = list(dict.fromkeys(each.label for each in requests if each.state == "blocked"))
+    hosts = list(dict.fromkeys(host for trace in traces for host in _blocked_hosts(trace)))
     added = dict.fromkeys(name for trial in trials for name in trial.added_variables)
     found = {
         "problem": report.problem or _problem(trials, hosts),
@@ -62,6 +63,13 @@ def _problem(trials: Sequence[RehearsedTrial], hosts: list[str]) -> str | None:
             "no host. If the crew cannot start without that, use `crewgate run`."
         )
     return said
+
+
+def _blocked_hosts(trace: Trace) -> Iterator[str]:
+    """Yield the hosts that the crew wanted, without those of its libraries' telemetry."""
+    for span, request in requests_in(trace.spans):
+        if span.status == "rejected" and not is_incidental(span, request, trace.tool_calls):
+            yield request.label
 
 
 def _parts(traces: Sequence[Trace], kind: str) -> list[CrewPart]:

@@ -11,6 +11,7 @@ import pytest
 from aiohttp import web
 
 from evaluator.errors import BadUsage
+from evaluator.eventstream import CONTENT_TYPE, encode_events
 from evaluator.gateway import Gateway, GatewaySession
 from evaluator.gateway.destinations import Destination
 from evaluator.gateway.messages import ProviderReply
@@ -316,3 +317,23 @@ def test_the_limit_is_cut_once_a_burst_and_grows_only_while_it_is_used():
 def test_a_mistaken_retry_time_is_refused(text):
     with pytest.raises(BadUsage, match="CREWGATE_RETRY_SECONDS"):
         Gateway.for_environment({"CREWGATE_RETRY_SECONDS": text})
+
+
+@pytest.mark.parametrize(
+    ("exception", "kind"),
+    [
+        ("throttlingException", "throttled"),
+        ("validationException", "refused"),
+        ("modelStreamErrorException", "transient"),
+    ],
+)
+def test_an_error_inside_bedrocks_stream_is_not_taken_for_an_answer(exception, kind):
+    stream = encode_events([{"messageStart": {}}, {exception: {"message": "It went wrong."}}])
+    found = diagnosis(web.Response(body=stream, content_type=CONTENT_TYPE))
+    assert (found.kind, "It went wrong." in found.message) == (kind, True)
+
+
+def test_a_stream_of_bedrocks_that_is_damaged_or_cut_short_is_tried_again():
+    stream = encode_events([{"messageStart": {}}, {"messageStop": {}}])
+    for body in (stream[:-1] + b"?", stream[:-5]):
+        assert diagnosis(web.Response(body=body, content_type=CONTENT_TYPE)).kind == "transient"

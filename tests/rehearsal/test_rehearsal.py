@@ -8,6 +8,9 @@ from evaluator.cli import crewgate
 from evaluator.report.reading import read_trace
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, SHIPPING, TRIAGE, billing_alone, desk
 from tests.support.environments import crew_python
+from tests.support.lab import Lab
+from tests.support.providers import providers_python
+from tests.support.shop import Shop
 
 NEVER_TRUE = {"output": {"contains": "no stock answer says this"}}
 SUITE = {"cases": [{"name": "first", "inputs": {"message": "TODO"}, "expect": [NEVER_TRUE]}]}
@@ -97,3 +100,47 @@ def test_what_a_stock_answer_breaks_is_noted_and_is_no_failure(lab):
     report = lab.rehearse(SUITE | {"crew": "crew.py:run"})
     assert (report.exit_code, report.problem) == (0, None)
     assert "ValueError" in report.cases[0].stopped_by
+
+
+CLOUD_CLIENTS = """
+import urllib.request
+import boto3, openai
+from azure.identity import DefaultAzureCredential, get_bearer_token_provider
+from google import genai
+
+def run(message):
+    try:
+        urllib.request.urlopen(message)
+    except OSError:
+        pass
+    said = [{"role": "user", "content": [{"text": "Hello"}]}]
+    boto3.client("bedrock-runtime").converse(modelId="amazon.nova-pro-v1:0", messages=said)
+    with genai.Client(vertexai=True, project="shop", location="europe-west4") as google:
+        google.models.generate_content(model="gemini-2.5-flash", contents="Hello")
+    token = get_bearer_token_provider(DefaultAzureCredential(), "https://scope.invalid/.default")
+    azure = openai.AzureOpenAI(
+        azure_endpoint="https://llm.invalid", api_version="1", azure_ad_token=token()
+    )
+    return azure.chat.completions.create(model="desk", messages=[]).choices[0].message.content
+"""
+
+
+def test_no_host_is_contacted_and_no_client_asks_a_metadata_address(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, providers_python())
+    lab.write({"app.py": CLOUD_CLIENTS})
+    with Shop().serve(tls=False) as shop:
+        case = {"name": "first", "inputs": {"message": shop.url}, "expect": [NEVER_TRUE]}
+        suite = {"crew": "app.py:run", "hosts": {shop.host: "live"}, "cases": [case]}
+        report = lab.rehearse(suite, {"OPENAI_BASE_URL": shop.url, "OPENAI_API_KEY": "a real key"})
+
+    assert (report.problem, report.cases[0].stopped_by) == (None, None)
+    assert (report.hosts, shop.received) == ([shop.host], [])
+    assert {span.input["host"] for span in trace_of(lab, report).find("request")} <= {
+        *("localhost", "llm.invalid", "europe-west4-aiplatform.googleapis.com"),
+        "bedrock-runtime.us-east-1.amazonaws.com",
+    }
+    assert [(model.provider, model.name, model.unset[:1]) for model in report.models] == [
+        ("bedrock", "amazon.nova-pro-v1:0", ["AWS_ACCESS_KEY_ID"]),
+        ("vertex", "gemini-2.5-flash", ["GOOGLE_APPLICATION_CREDENTIALS"]),
+        ("llm.invalid", "desk", []),
+    ]

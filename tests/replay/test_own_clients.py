@@ -1,19 +1,28 @@
-"""Replays of a plain function with an OpenAI client of its own: images, and stored responses."""
+"""Replays of plain functions that have an OpenAI client of their own."""
+
+import json
+import time
 
 import pytest
 from aiohttp import web
 
-from tests.support.model import rule
+from evaluator.options import RunOptions
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
+from tests.support.model import rule, serve_script
 from tests.support.providers import Providers
 
 APP = """
-import openai
+import openai, time
 
 def converse(follow_up):
     client = openai.OpenAI()
     first = client.responses.create(model="gpt-4o", input="Hello")
     ask = {"input": follow_up + open("wording.txt").read(), "previous_response_id": first.id}
     return client.responses.create(model="gpt-4o", **ask).output_text
+
+def ask():
+    return converse(str(set("abcdefghij")) + time.strftime(" at %X"))
 
 def draw(model):
     client = openai.OpenAI()
@@ -74,3 +83,17 @@ def test_an_image_is_priced_limited_and_replayed(run):
     assert night.case.records[0].usage.cost_usd == pytest.approx(0.125)
     again = run("draw", cases[:2], environ=NO_KEY)
     assert [(c.verdict, c.replayed) for c in again.report.cases] == 2 * [("pass", True)], again.said
+
+
+def test_a_prompt_with_a_set_and_the_time_replays_in_another_process(lab):
+    lab.write({"app.py": APP, "wording.txt": "?"})
+    case = {"name": "a", "expect": [{"output": {"contains": "stock"}}]}
+    lab.write({"crewgate.yaml": json.dumps({"crew": "app.py:ask", "cases": [case]})})
+    given = {"config": lab.folder / "crewgate.yaml", "out": lab.folder / ".crewgate"}
+    given |= {"python": str(lab.python), "recordings": lab.folder / ".recordings"}
+    with serve_script() as model:
+        night = RunOptions(tier="nightly", trials=1, **given)
+        Pipeline().run(make_plan(night, {"OPENAI_BASE_URL": model.url}))
+    time.sleep(1)
+    [again] = Pipeline().run(make_plan(RunOptions(**given), {})).cases
+    assert (again.verdict, again.replayed) == ("pass", True), again.divergence

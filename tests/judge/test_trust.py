@@ -101,7 +101,7 @@ def test_a_request_that_the_judge_refuses_is_not_the_crews_failure(bench):
     [
         ({"intercept": lambda _: error(401, "Bad key.")}, "judge.*401.*OPENAI_API_KEY"),
         ({"intercept": lambda _: error(404, "It is deprecated.")}, "deprecated.*`judge: MODEL`"),
-        ({"intercept": lambda _: error(400, code="model_decommissioned")}, "`judge: MODEL`"),
+        ({"intercept": lambda _: error(400, "model_decommissioned")}, "`judge: MODEL`"),
         ({"model": "anthropic/claude-haiku-4-5"}, "needs ANTHROPIC_API_KEY"),
         ({"model": "claude-haiku-4-5"}, "needs ANTHROPIC_API_KEY"),
         (

@@ -20,6 +20,7 @@ from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
 from .functions import call_and_wait, load_function
+from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
 from .recorder import OpenSpan
@@ -44,6 +45,7 @@ def prepare(
     stage = "Preparing the trial"
     try:
         context.tracing.start(gateway, stubs)
+        reread_metadata_address()
         carry_traffic(context.instrumentation.recorder, context.root, proxy)
         entry.prepare(context.entry, context.root, context.home)
         _write(context.root, files)

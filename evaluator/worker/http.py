@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import ssl
+import sys
 import urllib.request
 from collections.abc import Callable
 from typing import Any
@@ -34,6 +35,16 @@ def _sharing_default(create: Callable[..., ssl.SSLContext]) -> Callable[..., ssl
     defaults = {"verify": True, "cert": None, "trust_env": True}
     shared = create(**defaults)
     return lambda **settings: shared if settings == defaults else create(**settings)
+
+
+def reread_metadata_address() -> None:
+    """Make google-auth use this trial's metadata address, though the parent may have imported it.
+
+    Every version reads the address once, on import:
+    https://github.com/googleapis/google-auth-library-python/blob/v2.30.0/google/auth/compute_engine/_metadata.py
+    """
+    if metadata := sys.modules.get("google.auth.compute_engine._metadata"):
+        importlib.reload(metadata)
 
 
 def label_requests(recorder: SpanRecorder, gateway: str) -> None:

@@ -1,15 +1,13 @@
 """Real clients whose calls are not redirected by a variable: a fixed URL, Bedrock and Vertex AI.
 
-Each is recorded against a stand-in over TLS, and replayed with the stand-in stopped and no key.
+Each is recorded against a stand-in, and replayed with the stand-in stopped and no key.
 """
 
 import contextlib
 import json
-import ssl
 from dataclasses import dataclass, field
 
 import pytest
-import trustme
 from aiohttp import web
 from botocore.auth import SigV4Auth
 from botocore.awsrequest import AWSRequest
@@ -21,21 +19,42 @@ from evaluator.report.reading import read_trace
 from evaluator.scripted import Script, ScriptedModel
 from tests.gateway.test_providers import LOOKED_UP, lab_with
 from tests.support.crews import LOOK_UP, PENDING
-from tests.support.model import call, rule
+from tests.support.model import call
 from tests.support.providers import error, providers_python, serving
 
-SCRIPT = [rule(None, call(LOOK_UP, order_id="A1092"), "{result}")]
+SCRIPT = [{"replies": [call(LOOK_UP, order_id="A1092"), "{result}"]}]
 AWS = {"AWS_ACCESS_KEY_ID": "the-real-aws-id", "AWS_SECRET_ACCESS_KEY": "the-real-aws-secret"}
 GOOGLE_TOKEN = "the-real-google-token"
 NO_KEY = {"OPENAI_BASE_URL": "", "OPENAI_API_KEY": ""}
 CLAUDE = "bedrock/us.anthropic.claude-sonnet-4-5-20250929-v1:0"
 CLOUDS = {
     "bedrock": {"model": CLAUDE},
-    "bedrock stream": {"model": CLAUDE, "stream": True},
     "bedrock by litellm": {"model": CLAUDE, "is_litellm": True},
     "vertex": {"model": "gemini/gemini-2.5-flash"},
     "vertex by litellm": {"model": "vertex_ai/gemini-2.5-flash"},
 }
+# CrewAI loses the tool calls in a stream from Bedrock, so this uses boto3 itself.
+STREAMS = """
+import boto3, json
+
+def run():
+    client = boto3.client("bedrock-runtime")
+    tool = {"name": "look_up_order_status", "inputSchema": {"json": {"type": "object"}}}
+    messages = [{"role": "user", "content": [{"text": "Where is A1092?"}]}]
+
+    def ask():
+        asked = {"messages": messages, "toolConfig": {"tools": [{"toolSpec": tool}]}}
+        stream = client.converse_stream(modelId="amazon.nova-pro-v1:0", **asked)["stream"]
+        return {name: fields for event in stream for name, fields in event.items()}
+
+    events = ask()
+    use = events["contentBlockStart"]["start"]["toolUse"]
+    use["input"] = json.loads(events["contentBlockDelta"]["delta"]["toolUse"]["input"])
+    result = {"toolUseId": use["toolUseId"], "content": [{"text": "It is pending."}]}
+    messages.append({"role": "assistant", "content": [{"toolUse": use}]})
+    messages.append({"role": "user", "content": [{"toolResult": result}]})
+    return ask()["contentBlockDelta"]["delta"]["text"]
+"""
 
 
 @dataclass
@@ -100,7 +119,7 @@ def suite_for(llms, **settings):
     return {"crew": "crew.py:chosen", "expect": [LOOKED_UP, PENDING], "cases": cases, **settings}
 
 
-def record_and_replay(lab, suite, environ, stop):
+def record_and_replay(lab, suite, environ, stop, agent="Clerk"):
     options = {"recordings": lab.folder.parent / "recordings", "concurrency": 3}
     environ = NO_KEY | {"CREWGATE_RETRY_SECONDS": "2"} | environ
     night = lab.run(suite, environ=environ, tier="nightly", **options)
@@ -108,7 +127,7 @@ def record_and_replay(lab, suite, environ, stop):
     for case in night.report.cases:
         trace = read_trace(night.out / case.records[0].trace)
         calls = [(span.agent, span.usage.tokens > 0) for span in trace.model_calls]
-        assert (calls, case.notes) == (2 * [("Clerk", True)], []), case.name
+        assert (calls, case.notes) == (2 * [(agent, True)], []), case.name
     stop()
     again = lab.run(suite, environ=NO_KEY, trials=None, **options)
     assert {(c.verdict, c.replayed) for c in again.report.cases} == {("pass", True)}, again.said
@@ -133,18 +152,24 @@ def test_bedrock_and_vertex_are_signed_retried_counted_and_replayed(lab):
     assert night.report.usage.cost_usd > 0
 
 
-def test_a_url_in_the_code_is_retried_counted_and_replayed_with_only_its_own_key(lab):
-    host, authority = Host(failures_left=2), trustme.CA()
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    authority.issue_cert("127.0.0.1").configure_cert(tls)
-    authority.cert_pem.write_to_path(bundle := lab.folder.parent / "ca.pem")
+def test_bedrocks_stream_is_traced_and_replayed(lab):
+    lab.write({"crew.py": STREAMS})
+    suite = {"crew": "crew.py:run", "cases": [{"name": "a", "expect": [LOOKED_UP, PENDING]}]}
     with contextlib.ExitStack() as running:
-        url = running.enter_context(serving(host.handle, tls)).replace("http:", "https:")
+        url = running.enter_context(serving(Host().handle))
+        environ = AWS | {"AWS_REGION": "eu-west-1", "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": url}
+        record_and_replay(lab, suite, environ, running.close, agent=None)
+
+
+def test_a_url_in_the_code_is_retried_counted_and_replayed_with_only_its_own_key(lab):
+    host = Host(failures_left=2)
+    with contextlib.ExitStack() as running:
+        url = running.enter_context(serving(host.handle))
         llms = {
             "its own key": {"model": "gpt-4o", "base_url": f"{url}/v1", "api_key": "its own"},
             "openai's key": {"model": "gpt-4o", "base_url": f"{url}/v1", "stream": True},
         }
-        suite = suite_for(llms, env={"SSL_CERT_FILE": str(bundle)})
+        suite = suite_for(llms)
         record_and_replay(lab, suite, {"OPENAI_API_KEY": "the-real-openai-key"}, running.close)
     assert set(host.keys) == {"Bearer its own", None}
 

@@ -106,7 +106,9 @@ def unreadable_error(path: Path, error: OSError) -> CannotEvaluate:
 
 def _is_never_copied(name: str) -> bool:
     name = name.lower()
-    return name in _NEVER_COPIED or name.startswith(".env.") or name.endswith(".env")
+    # Google's GitHub action writes its credentials into the checkout, as `gha-creds-*.json`.
+    starts = (".env.", "gha-creds-")
+    return name in _NEVER_COPIED or name.startswith(starts) or name.endswith(".env")
 
 
 def _is_environment_or_cache(folder: os.DirEntry[str]) -> bool:

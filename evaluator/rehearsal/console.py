@@ -10,6 +10,7 @@ from evaluator.rehearsal.model import CrewPart, RehearsalReport
 from evaluator.report.terminal import plain_text
 from evaluator.text import clip, count, quote
 
+_MOST_NOTICES = 5
 _SANDBOXES = {"docker": "in Docker", "local": "on this machine"}
 
 
@@ -62,6 +63,9 @@ def _outcome(report: RehearsalReport, folder: Path) -> Iterator[tuple[str, str]]
         yield f"This was a rehearsal: {calls} got stock answers, and no check was graded.", ""
         if stopped := next((case for case in report.cases if case.stopped_by), None):
             yield f"\nThe case {quote(stopped.name)} stopped early. {stopped.stopped_by}", "yellow"
+        notices = list(dict.fromkeys(text for case in report.cases for text in case.notices))
+        yield from ((clip(notice, 300), "yellow") for notice in notices[:_MOST_NOTICES])
+        if stopped or notices:
             yield "A stock answer or a blocked host can cause that in a healthy crew.", "dim"
     shown = next((case for case in report.cases if case.stopped_by), None)
     for case in [shown] if shown else report.cases[:1]:

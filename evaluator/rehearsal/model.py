@@ -21,6 +21,8 @@ class RehearsedCase(_Record):
     model_calls: int
     stopped_by: str | None = None
     """Why the crew did not run to its end, if it did not."""
+    notices: list[str] = []
+    """The failures that the crew survived, such as a memory that could not be saved."""
     trace: str
     """The trace's file, from the rehearsal's folder."""
 

@@ -73,5 +73,6 @@ class _Rehearsal:
             reached_a_model=trial.reached_a_model,
             model_calls=len(trial.session.exchanges),
             stopped_by=why_stopped(trial.trace),
+            notices=list(dict.fromkeys(notice.message for notice in trial.trace.notices)),
             trace=self._session.store.write_trace(trial.planned.index, trial.trace),
         )

@@ -154,7 +154,7 @@ def test_a_client_may_answer_a_404_by_moving_to_the_responses_api(tmp_path, zygo
     assert ran.report.usage.live_calls == 2
 
 
-def test_a_crew_that_goes_round_the_gateway_is_counted_and_noted(every_lab):
+def test_a_url_in_the_crews_code_is_counted_by_the_gateway(every_lab):
     with Providers().serve() as hosts:
         llm = f'llm=LLM(model="gpt-4o-mini", base_url="{hosts.url}/v1", api_key="its own")'
         ran = billing_alone(every_lab, billing=llm).check(LOOKED_UP, PENDING)
@@ -163,4 +163,4 @@ def test_a_crew_that_goes_round_the_gateway_is_counted_and_noted(every_lab):
     usage = ran.report.usage
     assert (usage.live_calls, usage.tokens) == (2, 2 * (GIVEN + MADE))
     assert usage.cost_usd == pytest.approx(2 * (GIVEN * 0.15 + MADE * 0.6) / 1e6)
-    assert "gpt-4o-mini bypassed the gateway" in ran.case.notes[0]
+    assert (ran.case.notes, hosts.seen[0].keys) == ([], {"its own"})

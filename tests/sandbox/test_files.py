@@ -16,6 +16,7 @@ def names(root, **options):
 
 def test_secrets_environments_and_caches_are_left_out_at_any_depth(root):
     private = [".env", ".env.local", "prod.env", "PROD.ENV", ".git/config", ".netrc"]
+    private.append("gha-creds-1a2b.json")
     bulky = ["venv/pyvenv.cfg", "venv/lib/a.py", "node_modules/a", "__pycache__/a", ".crewgate/a"]
     write(root, {f"{at}{name}": "" for at in ("", "src/") for name in private + bulky})
     write(root, {"src/env/tool.py": "", "crew.py": "", "results/report.json": ""})

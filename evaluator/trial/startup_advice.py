@@ -14,10 +14,11 @@ from evaluator.errors import CrewgateError
 from evaluator.plan import Plan
 from evaluator.project.dependencies import Dependencies, find_dependencies
 from evaluator.project.dependencies.inferred import well_known_package
-from evaluator.project.dependencies.missing import SandboxAddition, find_provider
+from evaluator.project.dependencies.missing import SandboxAddition, find_provider, predict_additions
 from evaluator.project.dependencies.pins import framework_pins, has_pins, unpinning_advice
 from evaluator.project.files import IGNORE_FILE, project_files
 from evaluator.project.locate import outline
+from evaluator.project.outline import EntryPointOutline
 from evaluator.secrets import is_secret
 from evaluator.suite.additions import suite_lines
 from evaluator.text import listing
@@ -73,11 +74,17 @@ class StartupAdvisor:
 
     def _advice(self, raised: Raised, variables: Collection[str]) -> str | None:
         importers = _FRAME.findall(raised.traceback)
-        if advice := self._missing_package(raised.message, by=importers[-1] if importers else ""):
+        library = importers[-1] if importers else ""
+        if advice := self._missing_package(raised.message, by=library):
             return advice
         if "SyntaxError" in raised.types:
             return "If it needs a newer Python, set `sandbox.python_version`."
         if changed := _NO_NAME.search(raised.message):
+            if library not in ("", changed[1]):
+                return (
+                    f"The installed `{library}` was made for another version of `{changed[1]}`. "
+                    "Pin a version of it that fits, in the project or under `sandbox.packages`."
+                )
             return self._changed_library(changed[1])
         if absent := _NO_FILE.search(raised.message):
             return self._missing_file(absent[1])
@@ -95,11 +102,11 @@ class StartupAdvisor:
         return project_files(self._project.root)
 
     @cached_property
-    def _variables_read(self) -> tuple[str, ...]:
+    def _outline(self) -> EntryPointOutline:
         try:
-            return outline(self._project).variables
+            return outline(self._project)
         except CrewgateError:
-            return ()
+            return EntryPointOutline()
 
     def _missing_package(self, message: str, by: str = "") -> str | None:
         """Advise on a package that the message asks for. `by` is the library that raised it."""
@@ -139,7 +146,10 @@ class StartupAdvisor:
     def _install(self, package: str, reason: str) -> str:
         if self._dependencies is None:
             return f"{reason} Install `{package}` in the environment that you gave crewgate."
-        return self._add(SandboxAddition(key="packages", values=(package,), reason=reason))
+        # Each attempt costs a build, so add the other imports that are sure to be missing too.
+        others = predict_additions(self._outline.imports, (), self._dependencies, self._suite_dir)
+        more = (value for each in others if each.key == "packages" for value in each.values)
+        return self._add(SandboxAddition(key="packages", values=(package, *more), reason=reason))
 
     def _add(self, addition: SandboxAddition) -> str:
         values = list(dict.fromkeys([*getattr(self._settings, addition.key), *addition.values]))
@@ -191,7 +201,7 @@ class StartupAdvisor:
 
     def _missing_variable(self, raised: Raised, given: Collection[str]) -> str | None:
         text = f"{raised.message}\n{raised.traceback}"
-        unset = [name for name in self._variables_read if name not in given]
+        unset = [name for name in self._outline.variables if name not in given]
         named = [name for name in unset if re.search(rf"\b{re.escape(name)}\b", text, re.I)]
         named += [n for n in _VARIABLE.findall(raised.message) if is_secret(n) and n not in given]
         names = list(dict.fromkeys(named or unset))

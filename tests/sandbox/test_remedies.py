@@ -227,6 +227,12 @@ def test_a_package_that_a_library_asks_for(project, error, package):
     project.is_mended_by_its_error(package)
 
 
+def test_one_error_names_all_the_well_known_packages_that_are_missing(project):
+    wheel(project.wheels, "pandas", "1.0")
+    project.write("import gamma, pandas", {"requirements.txt": "alpha"})
+    project.is_mended_by_its_error('["gamma", "pandas"]')
+
+
 def test_a_module_that_a_library_needs_is_not_blamed_on_the_project(project):
     wheel(project.wheels, "delta", "1.0", code="import gamma")
     project.write("import delta", {"requirements.txt": "delta"})
@@ -252,6 +258,24 @@ def test_a_framework_that_does_not_import_under_its_lock(project):
     assert project.suite["sandbox"] == {"ignore_pins": True, "packages": ["crewai==1.0.0"]}
     # The import now succeeds. This stand-in for CrewAI has nothing that a trial could observe.
     assert "importing its framework" not in project.fails()
+
+
+def test_an_early_crewai_gets_the_tools_of_its_time(project):
+    wheel(project.wheels, "crewai", "0.102.0", 'crewai-tools>=0.36; extra == "tools"')
+    for version in ("0.38.1", "0.76.0"):
+        wheel(project.wheels, "crewai_tools", version, "crewai>=0.95")
+    code = "from importlib.metadata import version\nassert version('crewai-tools') == '0.38.1'"
+    project.write(code, {"requirements.txt": "crewai[tools]==0.102.0"})
+    project.passes()
+
+
+def test_two_libraries_that_do_not_fit_each_other(project):
+    wheel(project.wheels, "delta", "1.0", "gamma")
+    wheel(project.wheels, "delta", "2.0", "gamma", code="from gamma import tool")
+    project.write("import delta", {"requirements.txt": "delta"})
+    project.fails("The installed `delta` was made for another version of `gamma`")
+    project.suite["sandbox"] = {"packages": ["delta<2"]}
+    project.passes()
 
 
 def test_a_library_that_has_changed_since_the_code_was_written(project):

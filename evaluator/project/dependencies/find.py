@@ -43,7 +43,7 @@ def find_dependencies(
             pins.remove_pins(found)
             found.origin += " (with its pins ignored)"
         require_supported(found, settings)
-        pair_crewai_with_its_tools(found)
+        pair_crewai_with_its_tools(found, settings)
     except CannotEvaluate as error:
         raise CannotEvaluate(f"{error}\n{found.choice}".strip()) from error
     return found

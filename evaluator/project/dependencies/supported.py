@@ -1,6 +1,7 @@
-"""Refuses a framework version that is too old, before minutes are spent on a build."""
+"""Keeps a build to framework versions that crewgate supports and that work together."""
 
 import re
+from dataclasses import replace
 
 from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
@@ -11,6 +12,10 @@ from evaluator.project.dependencies.model import Dependencies
 from evaluator.project.dependencies.pins import named, unpinning_advice
 from evaluator.project.frameworks import FRAMEWORKS, Framework
 from evaluator.suite.sandbox import SandboxSettings
+
+# CrewAI before 0.114 sets no upper limit on crewai-tools, whose 0.38 series was made for it.
+_FIRST_TO_LIMIT_TOOLS = Version("0.114")
+_TOOLS_FOR_LATER_RELEASES = Version("0.39")
 
 
 def require_supported(found: Dependencies, settings: SandboxSettings) -> None:
@@ -32,18 +37,24 @@ def require_supported(found: Dependencies, settings: SandboxSettings) -> None:
                 found.constraints.append(framework.minimum_requirement)
 
 
-def pair_crewai_with_its_tools(found: Dependencies) -> None:
-    """Ask for the `crewai-tools` that was released with CrewAI, if the project leaves that open.
+def pair_crewai_with_its_tools(found: Dependencies, settings: SandboxSettings) -> None:
+    """Ask for a `crewai-tools` that works with the project's CrewAI, if the project leaves it open.
 
-    Releases before 1.0 accept any CrewAI, and do not import with a new one. uv falls back to them
-    whenever the index has a newer `crewai` than `crewai-tools`.
+    Each package's older releases accept any later release of the other, and then fail to import.
     """
-    tools = named(found, "crewai-tools")
+    added = replace(found, requirements=[*found.requirements, *settings.packages])
+    crewai, tools = named(added, "crewai"), named(added, "crewai-tools")
     is_open = all(
         not each.url and all(c.operator == ">=" for c in each.specifier) for each in tools
     )
-    if tools and is_open and named(found, "crewai") and not found.locked:
+    if found.locked or not (crewai and is_open):
+        return
+    if tools:
         found.requirements.append("crewai[tools]")
+    if any(_ends_before(_FIRST_TO_LIMIT_TOOLS, c) for each in crewai for c in each.specifier):
+        floors = (_version(clause) for each in tools for clause in each.specifier)
+        if all(floor < _TOOLS_FOR_LATER_RELEASES for floor in floors):
+            found.constraints.append(f"crewai-tools<{_TOOLS_FOR_LATER_RELEASES}")
 
 
 def _ranges(found: Dependencies, framework: Framework) -> list[SpecifierSet]:

@@ -7,7 +7,7 @@ from typing import Literal
 
 NoticeKind = Literal[
     "crash",  # A crew or an agent raised, and its caller carried on.
-    "tool",  # A tool raised, or a model only claimed to have called it.
+    "tool",  # A tool raised, or a call to one was rejected or only claimed.
     "memory",  # Saving to the crew's memory, or searching it, failed.
     "stalled_flow",  # A flow's router chose a label that no step listens for.
 ]

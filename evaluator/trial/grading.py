@@ -21,8 +21,8 @@ from evaluator.trial.judging import JudgeService
 from evaluator.trial.outages import find_outages
 
 _TO_RESUME = (
-    "Give the case `answers` to resume it with or, if it is meant to end there, add `paused` to "
-    "`allow_blind_spots`."
+    "Give the case `answers` to resume it with, or resume it in the entry point's own code. If it "
+    "is meant to end there, add `paused` to `allow_blind_spots`."
 )
 
 

@@ -11,7 +11,7 @@ _LONGEST_MESSAGE = 500
 
 
 def failed_call_notices(spans: Sequence[Span]) -> Iterator[Notice]:
-    """Yield a notice for each tool call or handoff that failed, or that a model only claimed.
+    """Yield a notice for each tool call or handoff that failed, was rejected or was only claimed.
 
     A stub that raises is the suite's own doing, and gets none.
     """
@@ -22,6 +22,10 @@ def failed_call_notices(spans: Sequence[Span]) -> Iterator[Notice]:
             yield Notice(kind="tool", message=message, span=span.id)
         elif span.kind == "tool" and span.status == "claimed":
             message = f"{span.agent or 'The crew'} claimed to call {quote(span.name)}, and did not."
+            yield Notice(kind="tool", message=message, span=span.id)
+        elif span.kind in ("tool", "handoff") and span.status == "rejected" and span.agent:
+            what = "call to" if span.kind == "tool" else "handoff to"
+            message = f"{span.agent}'s {what} {quote(span.name)} was rejected: {why}"
             yield Notice(kind="tool", message=message, span=span.id)
         elif span.kind == "handoff" and span.status == "failed":
             message = f"{span.name} crashed on work from {span.agent or 'the crew'}: {why}"

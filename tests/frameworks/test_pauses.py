@@ -9,6 +9,7 @@ from tests.support.model import call, rule
 GRAPHS = """
 from typing import TypedDict
 from langchain.agents import create_agent
+from langchain.agents.middleware import HumanInTheLoopMiddleware
 from langchain_core.tools import tool
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, StateGraph
@@ -40,6 +41,17 @@ def ask(input: str) -> str:
     return billing.invoke({"messages": input})["messages"][-1].text
 
 desk = agent("Desk", ask, checkpointer=InMemorySaver())
+
+@tool
+def pay(amount: int) -> str:
+    "Pay out."
+    return f"Paid {amount}."
+
+def payer(mode):
+    review = HumanInTheLoopMiddleware({"pay": True}, interrupt_mode=mode)
+    return agent("Payer", pay, middleware=[review], checkpointer=InMemorySaver())
+
+batched, per_call = payer("batched"), payer("per_call")
 THREAD = {"configurable": {"thread_id": "7"}}
 
 def chat(message: str):
@@ -139,3 +151,17 @@ def test_a_breakpoint_hides_nothing_unless_the_suite_allows_it(tmp_path, zygotes
     ran = lab.run({"crew": "main.py:letters", "allow_blind_spots": "paused", "cases": [waits]})
     assert ran.report.verdict == "pass", ran.said
     assert [notice.kind for notice in ran.case.records[0].notices] == ["blind_spot"]
+
+
+@pytest.mark.parametrize("mode", ["batched", "per_call"])
+def test_a_plain_yes_or_no_answers_langchain_s_review_of_a_call(mode, tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    lab.write({"main.py": GRAPHS})
+    checks = ({"calls": {"tool": "pay", "times": 1}}, {"never": {"calls": "pay"}})
+    cases = [case(answer, *checks, answers=[answer]) for answer in ("yes", "no")]
+    ran = lab.run(
+        {"crew": f"main.py:{mode}", "cases": cases}, [rule("Payer", call("pay", amount=9), "Done.")]
+    )
+    assert outcomes(ran) == {"yes": ["pass", "fail"], "no": ["fail", "fail"]}, ran.said
+    [notice] = trace(ran, "no").notices
+    assert notice.message.startswith('Payer\'s call to "pay" was rejected')

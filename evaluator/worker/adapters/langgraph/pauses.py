@@ -40,7 +40,10 @@ class GraphPauses:
         """Record the pause behind a `GraphInterrupt`, unless it only passes on a breakpoint."""
         for interrupt in error.args[0] if error.args else ():
             question = json.dumps(to_jsonable(interrupt.value), ensure_ascii=False)
-            self._pause(config, f"a person, who was asked {question[:_LONGEST_QUESTION]}")
+            if len(question) > _LONGEST_QUESTION:
+                # Redaction recognises a secret that was cut short by the ellipsis after it.
+                question = question[:_LONGEST_QUESTION] + "…"
+            self._pause(config, f"a person, who was asked {question}")
 
     def at_breakpoint(self, loop: Any) -> None:
         if loop.status in ("interrupt_before", "interrupt_after"):
@@ -64,8 +67,10 @@ class GraphPauses:
         if not interrupts:
             approval = next_answer(f"The graph waits for {waiting_for}.")
             return Resumption(None) if approval is not None and is_approval(approval) else None
-        answers = {each.id: next_answer(each.value) for each in interrupts}
-        given = {key: _decoded(answer) for key, answer in answers.items() if answer is not None}
+        answers = ((each, next_answer(each.value)) for each in interrupts)
+        given = {
+            each.id: _resume_value(each.value, text) for each, text in answers if text is not None
+        }
         return Resumption(Command(resume=given)) if given else None
 
 
@@ -75,6 +80,20 @@ def is_resumption(graph_input: Any) -> bool:
 
 def thread_of(config: Any) -> str:
     return f"thread {((config or {}).get('configurable') or {}).get('thread_id')}"
+
+
+def _resume_value(question: Any, answer: str) -> Any:
+    """Convert an answer to what `interrupt()` is to return.
+
+    LangChain's `HumanInTheLoopMiddleware` takes a decision for each tool call that it asks about.
+    """
+    decoded = _decoded(answer)
+    if not isinstance(question, Mapping) or isinstance(decoded, (dict, list)):
+        return decoded
+    decision = {"type": "approve" if is_approval(answer) else "reject"}
+    if question.keys() >= {"action_requests", "review_configs"}:
+        return {"decisions": [decision for _ in question["action_requests"]]}
+    return decision if question.get("type") == "tool_approval" else decoded
 
 
 def _decoded(answer: str) -> Any:

@@ -7,6 +7,7 @@ from tests.support.lab import Lab
 from tests.support.model import call, rule
 
 GRAPHS = """
+import asyncio
 from typing import TypedDict
 from langchain.agents import create_agent
 from langchain.agents.middleware import HumanInTheLoopMiddleware
@@ -53,6 +54,21 @@ def payer(mode):
 
 batched, per_call = payer("batched"), payer("per_call")
 THREAD = {"configurable": {"thread_id": "7"}}
+
+async def leave_the_stream():
+    async for update in desk.astream({"messages": "Refund K7."}, THREAD, stream_mode="updates"):
+        if "__interrupt__" in update:
+            break
+    return await desk.ainvoke(Command(resume="yes"), THREAD)
+
+def own_code(message: str):
+    if message == "a stream that is left at the pause":
+        return asyncio.run(leave_the_stream())
+    if message == "a thread in the graph's config":
+        letters.with_config(THREAD).invoke({"message": "Hi."})
+        return letters.with_config(THREAD).invoke(None)
+    after = "post" if message == "a breakpoint after the last step" else "write"
+    return builder.compile(interrupt_after=[after]).invoke({"message": "Hi."})
 
 def chat(message: str):
     given = Command(resume=message) if desk.get_state(THREAD).next else {"messages": message}
@@ -165,3 +181,18 @@ def test_a_plain_yes_or_no_answers_langchain_s_review_of_a_call(mode, tmp_path, 
     assert outcomes(ran) == {"yes": ["pass", "fail"], "no": ["fail", "fail"]}, ran.said
     [notice] = trace(ran, "no").notices
     assert notice.message.startswith('Payer\'s call to "pay" was rejected')
+
+
+def test_a_graph_that_the_project_runs_is_paused_only_while_work_is_waiting(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    lab.write({"main.py": GRAPHS})
+    names = (
+        "a stream that is left at the pause",
+        "a thread in the graph's config",
+        "a breakpoint after the last step",
+        "a breakpoint after the first step",
+    )
+    cases = [case(name, {"clean_handoffs": True}, CLEAN_TOOLS) for name in names]
+    ran = lab.run({"crew": "main.py:own_code", "cases": cases}, SCRIPT)
+    assert [each.verdict for each in ran.report.cases] == ["pass"] * 3 + ["fail"], ran.said
+    assert "It paused for approval after write" in said(ran, names[-1])

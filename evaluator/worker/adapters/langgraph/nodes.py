@@ -35,6 +35,8 @@ class _GraphRun:
 
     graph: Any
     is_agent: bool
+    identity: object
+    """What a later call has in common with this one if it resumes it."""
     state: Any = None
     """The graph's final state, whichever stream mode its caller chose."""
     sent: dict[str, list[tuple[OpenSpan, Any]]] = field(default_factory=dict)
@@ -99,13 +101,14 @@ class NodeObserver:
             call.set(1, "input", self._loader.kickoff(graph, call.get(1, "input")))
         given, is_subgraph = call.get(1, "input"), self._enclosing_run() is not None
         # A subgraph is resumed by running the node that called it again, with the same input.
-        identity = (caller if is_subgraph else None, graph.name, thread_of(config))
+        thread = thread_of(config, graph.config)
+        identity = (caller if is_subgraph else None, graph.name, thread)
         paused = self._paused_runs.pop(identity, None)
         if is_resumption(given):
-            self._pauses.resumed(config)
+            self._pauses.resumed(thread)
         elif not is_subgraph:
             paused = None
-        run = _GraphRun(graph, _is_prebuilt(graph), caller=caller)
+        run = _GraphRun(graph, _is_prebuilt(graph), identity, caller=caller)
         run.sent = paused.sent if paused else {}
         shares_span = run.is_agent and self._is_the_node(caller, graph)
         if caller and shares_span:
@@ -117,9 +120,9 @@ class NodeObserver:
         run.span, self._runs[span] = span, run
 
         def end(_: Any, error: BaseException | None) -> None:
-            self._runs.pop(span, None)
-            if run.is_paused:
-                self._paused_runs[identity] = run
+            if self._runs.get(span) is not run:
+                return  # Its caller stopped reading at the pause, and has resumed it already.
+            del self._runs[span]
             if not shares_span:
                 self._end(span, answer_text(run.state), _fault(error), paused=run.is_paused)
             if outermost:
@@ -145,10 +148,14 @@ class NodeObserver:
         return not name or node.key is graph or name_key(name) == name_key(node.name)
 
     def _loop_ends(self, call: InterceptedCall) -> None:
-        if isinstance(call.args[2], GraphInterrupt):
-            self._pauses.at_breakpoint(call.args[0])
-            if run := self.run_here:
-                run.is_paused = True
+        loop, _, error = call.args[:3]
+        is_paused = isinstance(error, GraphInterrupt) and self._pauses.at_breakpoint(loop)
+        if is_paused and (run := self.run_here):
+            self._keep_for_resuming(run)
+
+    def _keep_for_resuming(self, run: _GraphRun) -> None:
+        run.is_paused = True
+        self._paused_runs[run.identity] = run
 
     def _node(self, call: InterceptedCall) -> OnEnd | None:
         task, run = call.args[0], self._enclosing_run()
@@ -158,7 +165,7 @@ class NodeObserver:
         def pauses(error: BaseException | None) -> bool:
             if interrupted := isinstance(error, GraphInterrupt):
                 self._pauses.interrupted(task.config, error)
-                run.is_paused = True
+                self._keep_for_resuming(run)
             return interrupted
 
         if run.is_agent or task.name.startswith(_HIDDEN):

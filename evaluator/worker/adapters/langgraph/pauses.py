@@ -17,6 +17,7 @@ from ...pauses import is_approval, next_answer
 from ..base import Instrumentation
 
 Command: Any = pkgutil.resolve_name("langgraph.types:Command")
+ensure_config: Any = pkgutil.resolve_name("langchain_core.runnables:ensure_config")
 GraphInterrupt: Any = pkgutil.resolve_name("langgraph.errors:GraphInterrupt")
 
 _LONGEST_QUESTION = 200
@@ -45,19 +46,28 @@ class GraphPauses:
                 question = question[:_LONGEST_QUESTION] + "…"
             self._pause(config, f"a person, who was asked {question}")
 
-    def at_breakpoint(self, loop: Any) -> None:
-        if loop.status in ("interrupt_before", "interrupt_after"):
+    def at_breakpoint(self, loop: Any) -> bool:
+        """Record the breakpoint, if any, at which a loop was interrupted.
+
+        Returns False if it follows the graph's last step, since nothing is then left to wait for.
+        """
+        if loop.status == "interrupt_before":
             nodes = ", ".join(sorted({task.name for task in loop.tasks.values()}))
-            self._pause(loop.config, f"approval {loop.status.removeprefix('interrupt_')} {nodes}")
+            self._pause(loop.config, f"approval before {nodes}")
+        elif loop.status == "interrupt_after":
+            if not _has_next_step(loop):
+                return False
+            self._pause(loop.config, f"approval after {' or '.join(loop.interrupt_after)}")
+        return True
 
     def _pause(self, config: Any, waiting_for: str) -> None:
         thread = thread_of(config)
         self._recorder.paused(thread, self._waiting_for.setdefault(thread, waiting_for))
         self._tools.postpone_requests()
 
-    def resumed(self, config: Any) -> None:
-        if self._waiting_for.pop(thread_of(config), None):
-            self._recorder.resumed(thread_of(config))
+    def resumed(self, thread: str) -> None:
+        if self._waiting_for.pop(thread, None):
+            self._recorder.resumed(thread)
 
     def answer(self, config: Any, state: Any) -> Resumption | None:
         """Return how to resume the thread, or None if it is not paused or has to stay so."""
@@ -78,8 +88,16 @@ def is_resumption(graph_input: Any) -> bool:
     return graph_input is None or isinstance(graph_input, Command)
 
 
-def thread_of(config: Any) -> str:
-    return f"thread {((config or {}).get('configurable') or {}).get('thread_id')}"
+def thread_of(*configs: Any) -> str:
+    """Name the thread that the first of these configs gives, or else the one that is inherited."""
+    settings = ((config or {}).get("configurable") or {} for config in (*configs, ensure_config()))
+    return f"thread {next((each['thread_id'] for each in settings if 'thread_id' in each), None)}"
+
+
+def _has_next_step(loop: Any) -> bool:
+    """Return whether the step that just ended wrote to a channel that starts a node or a `Send`."""
+    starters = {*loop.trigger_to_nodes, "__pregel_tasks"}
+    return loop.updated_channels is None or not starters.isdisjoint(loop.updated_channels)
 
 
 def _resume_value(question: Any, answer: str) -> Any:

@@ -61,8 +61,10 @@ class ReceivesCheck(DelegationCheck):
         if mentions([call.output for call in calls if call.runs], fact, matcher):
             return True
         prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
-        if not prompted or matcher is BAN:
-            return bool(prompted)
+        if matcher is BAN:
+            return bool(prompted) or self._overheard(trace, fact)
+        if not prompted:
+            return False
         # Memory, a converter or a retry sends the agent's own words back to its model. So once the
         # agent has written the fact, a prompt counts only if the fact also has another source.
         own_calls = trace.find("model", by=self.agent)
@@ -71,6 +73,15 @@ class ReceivesCheck(DelegationCheck):
             return True
         last = max(span.id for span in prompted)
         return mentions(list(self._other_sources(trace, before=last)), fact, matcher)
+
+    def _overheard(self, trace: Trace, fact: str) -> bool:
+        """Return whether the fact was in another agent's reply, in a history that they share."""
+        for call in trace.find("model", by=self.agent):
+            if mentions(call.input, fact, BAN):
+                return True
+            if mentions(call.output, fact, BAN):  # From here on, it may be the agent's own words.
+                break
+        return False
 
     def _prompts(self, trace: Trace) -> Iterator[tuple[Span, object]]:
         for run in trace.find("agent", self.agent):

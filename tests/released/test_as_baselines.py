@@ -1,4 +1,7 @@
-"""A history and a recording in format 1 still spare and gate the trials of a pull request."""
+"""A history and a recording in format 1 still spare and gate the trials of a pull request.
+
+`night-1` holds what c98f9c2 stored for one night of the example.
+"""
 
 import json
 import shutil
@@ -11,14 +14,14 @@ from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
 from tests.support.needs import REPOSITORY
 
-SAMPLES = Path(__file__).parent / "format-1"
+SAMPLES = Path(__file__).parent
 CASE = "a cancellation reaches the database"
 
 
 def test_an_unchanged_case_is_replayed_and_a_changed_one_meets_its_baseline(lab, monkeypatch):
     project = shutil.copytree(REPOSITORY / "examples/support-crew", lab.folder / "project")
-    stored = shutil.copytree(SAMPLES, lab.folder / "stored")
-    shutil.copy(stored / "crewgate.yaml", project)
+    stored = shutil.copytree(SAMPLES / "night-1", lab.folder / "stored")
+    shutil.copy(SAMPLES / "format-1/crewgate.yaml", project)
     [week], now = stored.glob("history/crewgate/runs/*"), datetime.now(UTC)
     record = json.loads(week.read_text()) | {"at": now.isoformat()}
     week.unlink()
@@ -43,5 +46,5 @@ def test_an_unchanged_case_is_replayed_and_a_changed_one_meets_its_baseline(lab,
     changed = run()
 
     assert (unchanged.verdict, unchanged.replayed, unchanged.trials) == ("pass", 1, 0)
-    assert (changed.verdict, changed.gate.baseline) == ("pass", (1, 1))
+    assert (changed.verdict, changed.gate.baseline) == ("pass", (5, 5))
     assert changed.trials > 1

@@ -95,7 +95,8 @@ def test_a_prompt_edit_goes_live_only_where_that_agent_is_reached(branch):
     comment = render_comment(ran.report)
     assert f"{BILLING}'s system prompt changed" in comment
     assert "- Helps.\n+ Guesses." in comment
-    words = ["run", "--dry-run", "--config", str(branch.folder), "--out", str(ran.out)]
+    partly_replayed = run(branch, SUITE | {"tiers": {"smoke": {"rule": "quick"}}})
+    words = ["run", "--dry-run", "--config", str(branch.folder), "--out", str(partly_replayed.out)]
     assert "The cost is unknown" in CliRunner().invoke(crewgate, words).output
 
 

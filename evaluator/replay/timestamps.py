@@ -53,21 +53,20 @@ class DateSpellings:
     """The ways to write some days, each with an optional weekday before it and time after it."""
 
     def __init__(self, days: Collection[date]) -> None:
-        self._by_format = [
-            (number, rf"(?<![^\W_]){_WEEKDAY}{spelling}{_TIME}(?!\d)")
-            for day in days
-            for number, spelling in enumerate(_spellings(day))
-        ]
+        self._by_format = sorted(pair for day in days for pair in enumerate(_spellings(day)))
 
     @property
     def pattern(self) -> re.Pattern[str]:
         """Matches any of the days. The formats that hold the most are tried first."""
-        choices = (pattern for _, pattern in sorted(self._by_format))
-        return re.compile("|".join(choices) or r"(?!)", re.IGNORECASE | re.ASCII)
+        return _with_weekday_and_time("|".join(each for _, each in self._by_format) or r"(?!)")
 
     def formats_of(self, text: str) -> set[int]:
         """Return the formats in which the text is one of the days."""
-        return {n for n, pattern in self._by_format if re.fullmatch(pattern, text, re.IGNORECASE)}
+        return {n for n, each in self._by_format if _with_weekday_and_time(each).fullmatch(text)}
+
+
+def _with_weekday_and_time(day: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z\d]){_WEEKDAY}(?:{day}){_TIME}(?!\d)", re.IGNORECASE)
 
 
 def _spellings(day: date) -> Iterator[str]:

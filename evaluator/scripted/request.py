@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import takewhile
@@ -115,7 +116,11 @@ class ChatRequest:
     def offered_name(self, tool: str) -> str:
         """Return the name under which the request offers a tool that a script names."""
         fallback = re.sub(r"\W+", "_", tool.strip().lower())
-        return next((name for name in self.tools if name_key(name) == name_key(tool)), fallback)
+        in_ascii = re.sub(r"\W", "", unicodedata.normalize("NFKD", tool), flags=re.ASCII)
+        keys = (name_key(tool), name_key(in_ascii))  # CrewAI offers tools under ASCII names.
+        return next(
+            (name for key in keys for name in self.tools if name_key(name) == key), fallback
+        )
 
 
 def _content(message: dict[str, Any]) -> str:

@@ -74,7 +74,6 @@ def run(lab, zygotes):
         config, out = lab.folder / "crewgate.yaml", lab.folder / ".crewgate"
         options = RunOptions(config=config, out=out, trials=trials, tier="nightly", concurrency=4)
         with serve_script(HEALTHY, intercept) as model:
-            lab.write({"url": model.url})
             plan = make_plan(options, {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY})
             sandbox = WarmSandbox(zygotes.socket(lab.python), plan)
             return run_on_each_model(
@@ -127,7 +126,16 @@ def test_a_model_that_did_not_run_is_not_scored(lab, run, model, given, said):
         run(model, **given)
 
 
-def test_a_crew_that_goes_round_the_gateway_is_refused(lab, run):
-    desk(lab, billing='llm=LLM("gpt-4o", base_url=Path("url").read_text(), api_key="its-own")')
+OWN_MODEL = """
+from crewai import BaseLLM
+class InProcess(BaseLLM):
+    def call(self, *args, **kwargs):
+        return "Final Answer: It is pending."
+billing.llm = InProcess(model="local")
+"""
+
+
+def test_a_crew_that_bypasses_the_gateway_is_refused(lab, run):
+    desk(lab, extra=OWN_MODEL)
     with pytest.raises(CannotEvaluate, match="bypass the gateway"):
         run("new")

@@ -2,12 +2,15 @@
 
 import json
 
+import pytest
+import yaml
 from click.testing import CliRunner
 
 from evaluator.cli import crewgate
 from evaluator.report.reading import read_trace
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, SHIPPING, TRIAGE, billing_alone, desk
 from tests.support.environments import crew_python
+from tests.support.frameworks import copy_example, framework_python
 from tests.support.lab import Lab
 from tests.support.providers import providers_python
 from tests.support.shop import Shop
@@ -15,10 +18,10 @@ from tests.support.shop import Shop
 NEVER_TRUE = {"output": {"contains": "no stock answer says this"}}
 SUITE = {"cases": [{"name": "first", "inputs": {"message": "TODO"}, "expect": [NEVER_TRUE]}]}
 STRUCTURED = """
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 class Ticket(BaseModel):
-    order: str = Field(pattern=r"^[A-Z]\\d{4}$")
-    urgency: int = Field(ge=3, le=5)
+    orders: list[str]
+    urgency: int
 """
 
 
@@ -36,9 +39,9 @@ def test_stock_answers_delegate_end_reasoning_and_fit_the_result(every_lab):
     assert {a.name: a.ran for a in report.agents} == dict.fromkeys(
         (TRIAGE, BILLING, SHIPPING), True
     )
-    assert [tool.name for tool in report.tools if not tool.ran] == [LOOK_UP, CANCEL]
+    assert {tool.name: tool.ran for tool in report.tools} == {LOOK_UP: False, CANCEL: False}
     assert report.cases[0].model_calls < 10
-    assert trace_of(lab, report).result["urgency"] == 3
+    assert trace_of(lab, report).result == {"orders": ["scripted"], "urgency": 1}
     assert [(model.provider, model.unset) for model in report.models] == [
         ("openai", ["OPENAI_API_KEY"])
     ]
@@ -144,3 +147,12 @@ def test_no_host_is_contacted_and_no_client_asks_a_metadata_address(tmp_path, zy
         ("vertex", "gemini-2.5-flash", ["GOOGLE_APPLICATION_CREDENTIALS"]),
         ("llm.invalid", "desk", []),
     ]
+
+
+@pytest.mark.parametrize("framework", ["openai-agents", "langgraph", "autogen"])
+def test_another_frameworks_transfer_is_taken(tmp_path, zygotes, framework):
+    lab = Lab(tmp_path, zygotes, framework_python(framework))
+    copy_example(f"support-{framework}", lab)
+    report = lab.rehearse(yaml.safe_load((tmp_path / "crewgate.yaml").read_text()))
+    assert (report.problem, report.cases[0].stopped_by) == (None, None)
+    assert report.handoffs

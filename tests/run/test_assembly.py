@@ -63,3 +63,11 @@ def test_an_outage_counts_unless_the_same_call_then_got_through():
     failed, answered = exchange(2, fault="It is down."), exchange(2, usage=ONE_CALL)
     assert reconcile(spans, [failed], 0).fault == "It is down."
     assert reconcile(spans, [failed, answered], 0).fault is None
+
+
+def test_a_call_that_bypassed_the_gateway_is_priced_by_the_frameworks_count_and_noted():
+    counted = Usage(calls=1, input_tokens=1_000_000)
+    call = Span(id=1, kind="model", name="gpt-4o-mini", status="ok", end=1, usage=counted)
+    seen = reconcile([call], [], 0)
+    assert seen.spans[0].usage.cost_usd == 0.15
+    assert "gpt-4o-mini bypassed the gateway" in seen.notes[0]

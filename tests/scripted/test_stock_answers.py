@@ -93,3 +93,8 @@ def test_a_transfer_is_taken_only_once():
     taken = {"role": "assistant", "tool_calls": [{"function": {"name": "transfer_to_billing"}}]}
     assert next_handoff(asked("Hi", tools=tools)).call.tool == "transfer_to_billing"
     assert next_handoff(asked("Hi", taken, tools=tools)) is None
+
+
+def test_a_tool_is_called_by_the_ascii_name_that_crewai_offers():
+    request = asked("Hi", tools=[{"function": {"name": "look_up_v2_groe_co"}}])
+    assert request.offered_name("Look-up (v2): größe & co.") == "look_up_v2_groe_co"

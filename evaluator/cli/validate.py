@@ -1,7 +1,6 @@
 """The `crewgate validate` command, which checks a suite without running it."""
 
 import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,7 +16,7 @@ from evaluator.project.locate import has_unnamed_tools
 from evaluator.report.terminal import make_console, plain_text
 from evaluator.text import count, listing, quote
 from evaluator.trace import Trace
-from evaluator.trace.names import name_key
+from evaluator.trace.names import could_become
 from evaluator.verdicts.gate import MinimumGate
 
 
@@ -108,13 +107,7 @@ def _doubtful_names(plan: Plan) -> Iterator[str]:
             (kinds, name)
             for kinds, name in expectation.check.references()
             if not any(kind in unknowable for kind in kinds)
-            and not any(m.kind in kinds and _could_become(m.name, name) for m in declared.members)
+            and not any(m.kind in kinds and could_become(m.name, name) for m in declared.members)
         ]
         if absent := describe_unknown_name(doubtful, declared):
             yield f"{plan.suite.path}:{expectation.line}: going by its source alone: {absent}"
-
-
-def _could_become(template: str, name: str) -> bool:
-    """Return whether filling in a template such as `{topic} Researcher` could give this name."""
-    fixed = re.split(r"\{.*\}", name_key(template))
-    return bool(re.fullmatch(".*".join(map(re.escape, fixed)), name_key(name)))

@@ -13,7 +13,7 @@ from evaluator.rehearsal.trials import RehearsedTrial
 from evaluator.rehearsal.variables import stand_ins
 from evaluator.text import listing, quote
 from evaluator.trace import Trace
-from evaluator.trace.names import name_key
+from evaluator.trace.names import could_become, name_key
 from evaluator.trial.outages import is_incidental
 
 
@@ -76,8 +76,13 @@ def _parts(traces: Sequence[Trace], kind: str) -> list[CrewPart]:
     members = [member for trace in traces for member in trace.members if member.kind == kind]
     spans = [span for trace in traces for span in trace.spans if span.kind == kind]
     parts: dict[str, CrewPart] = {}
-    for member in members:
-        if not any(member.answers_to(part.name) for part in parts.values()):
+    for number, member in enumerate(members):
+        # The source adds a tool under its class's name, and an agent under its `{topic}` template.
+        is_listed = any(earlier.answers_to(member.name) for earlier in members[:number]) or any(
+            member.answers_to(part.name) or could_become(member.name, part.name)
+            for part in parts.values()
+        )
+        if not is_listed:
             ran = any(member.answers_to(span.name) for span in spans)
             parts[name_key(member.name)] = CrewPart(name=member.name.strip(), ran=ran)
     for span in spans:

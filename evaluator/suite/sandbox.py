@@ -67,6 +67,10 @@ class SandboxSettings(SuiteSection):
     processes: int = Field(default=4096, ge=16)
     """How many processes and threads the container may hold. Docker only."""
 
+    working_directory: NonBlankText | None = None
+    """The folder that the crew runs in, from the suite's folder. By default, the one that declares
+    its dependencies."""
+
     python_version: Annotated[NonBlankText, AfterValidator(_version)] | None = None
     """The Python version, 3.10 to 3.13. By default, what `.python-version` and `requires-python`
     ask for."""

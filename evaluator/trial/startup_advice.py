@@ -34,6 +34,7 @@ _EXTRA = re.compile(r"crewai\[([\w-]+)\]")
 _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 # CrewAI's tools offer to install their client library, in a question or in an ImportError.
 _TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
+_NO_PROVIDER = "LLM Provider NOT provided"
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 _REMOVED_FROM_SETUPTOOLS = "pkg_resources"
 _ADD = "Add this to the suite:"
@@ -50,7 +51,9 @@ class StartupAdvisor:
     def explain(self, trace: Trace, variables: Collection[str]) -> Trace:
         """Return the trace with a fuller reason, if it ended at start-up. It had `variables`."""
         reason, raised = trace.reason or "", trace.raised
-        early = raised and ("ImportError" in raised.types or not trace.model_calls)
+        early = raised and (
+            not trace.model_calls or "ImportError" in raised.types or _NO_PROVIDER in raised.message
+        )
         if not (trace.ending == "unrunnable" or (trace.ending == "raised" and early)):
             return trace
         if raised is None:
@@ -77,6 +80,11 @@ class StartupAdvisor:
         library = importers[-1] if importers else ""
         if advice := self._missing_package(raised.message, by=library):
             return advice
+        if _NO_PROVIDER in raised.message:
+            return (
+                "CrewAI needs the provider in the model's name, as in `groq/NAME`. "
+                "That holds for a LangChain model too, of which CrewAI keeps only the name."
+            )
         if "SyntaxError" in raised.types:
             return "If it needs a newer Python, set `sandbox.python_version`."
         if changed := _NO_NAME.search(raised.message):
@@ -180,11 +188,25 @@ class StartupAdvisor:
                 f"If `{name}` is a program, list its Debian package under "
                 "`sandbox.system_packages`."
             )
-        bases = (self._project.home, self._project.root)
-        return self._left_out(*(base / name for base in bases)) or (
-            "The project has no such file, counting from "
-            f"{os.path.relpath(self._project.home, self._suite_dir)}/, where a trial runs. Add it, "
-            "or give it to the case under `files`."
+        project, chosen = self._project, self._settings.working_directory
+        current = self._suite_dir / chosen if chosen else project.home
+        if left_out := self._left_out(current / name, project.root / name):
+            return left_out
+        above_entry = (project.root / project.entry.partition(":")[0]).parents
+        for folder in (each for each in above_entry if each.is_relative_to(project.root)):
+            if (
+                not Path(name).is_absolute()
+                and folder != current
+                and os.path.lexists(folder / name)
+            ):
+                shown = os.path.relpath(folder, self._suite_dir)
+                lines = suite_lines("sandbox", {"working_directory": shown})
+                return (
+                    f"The crew expects to be run from {shown}/, where that file is. {_ADD}{lines}"
+                )
+        return (
+            f"A trial runs in {os.path.relpath(current, self._suite_dir)}/, and the project has no "
+            "such file or folder. Add it, or give it to the case under `files`."
         )
 
     def _left_out(self, *paths: Path) -> str | None:

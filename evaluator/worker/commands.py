@@ -37,6 +37,7 @@ def prepare(
     files: dict[str, str],
     setup: str | None,
     stubs: dict[str, dict[str, Any]],
+    working_directory: str | None,
 ) -> dict[str, Any]:
     """Install tracing and stubs, write the case's files and run its setup function.
 
@@ -49,6 +50,8 @@ def prepare(
         carry_traffic(context.instrumentation.recorder, context.root, proxy)
         entry.prepare(context.entry, context.root, context.home)
         _write(context.root, files)
+        if working_directory:
+            _enter(context.root, working_directory)
         stage = "Loading a tool's stub"
         for stub in context.instrumentation.tools.stubs.values():
             stub.load()
@@ -132,6 +135,16 @@ COMMANDS: dict[str, Callable[..., dict[str, Any]]] = {
     "python": python_check,
     **readings.COMMANDS,
 }
+
+
+def _enter(root: Path, name: str) -> None:
+    folder = (root / name).resolve()
+    if not (folder.is_dir() and folder.is_relative_to(root.resolve())):
+        raise CannotStartCrew(
+            f"`sandbox.working_directory` leads to {name}, which is not a folder of the project. "
+            "Its path starts from the suite's folder."
+        )
+    os.chdir(folder)
 
 
 def _write(root: Path, files: dict[str, str]) -> None:

@@ -312,6 +312,15 @@ def test_a_file_that_is_left_out_of_trials(project, code):
     project.passes()
 
 
+def test_a_crew_that_expects_to_be_run_from_its_own_folder(project):
+    project.flags, project.suite["crew"] = [f"--python={sys.executable}"], "notes/main.py:run"
+    files = {"requirements.txt": "", "notes/data/prices.csv": ""}
+    project.write("open('data/prices.csv')", files, at="notes/main.py")
+    project.is_mended_by_its_error("The crew expects to be run from notes/")
+    project.suite["sandbox"]["working_directory"] = "../.."
+    project.fails("which is not a folder of the project")
+
+
 def test_a_script_that_raises_before_its_kickoff_is_told_the_line(project):
     project.flags, project.suite["crew"] = [f"--python={sys.executable}"], "main.py"
     project.write("import notes", {"notes.py": "\nopen('notes.txt')"})

@@ -10,8 +10,10 @@ import yaml
 
 from evaluator.report.reading import read_report
 from tests.support.crews import BILLING, HANDS_OVER, LOOK_UP, LOOKS_UP, TRIAGE, desk
-from tests.support.environments import crew_python
+from tests.support.environments import OLDER, crew_python
+from tests.support.lab import Lab
 from tests.support.model import call, rule
+from tests.support.projects import OBJECT
 
 pytestmark = pytest.mark.crew
 
@@ -93,3 +95,13 @@ def test_observing_a_suite_that_exists_prints_checks_and_changes_nothing(lab):
         "model.yaml",
     }
     assert (lab.folder / "crewgate.yaml").read_text() == suite
+
+
+def test_a_model_with_no_provider_in_its_name_is_explained(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, crew_python(OLDER[0]))
+    answered = {"output": {"contains": "Bees"}}
+    lab.write({"crew.py": OBJECT.replace("goal=", 'llm="my-own-model", goal=')})
+    case = {"inputs": {"topic": "bees"}}
+    assert "needs the provider in the model's name" in lab.check(answered, case=case).said
+    lab.write({"crew.py": OBJECT.replace("goal=", 'llm="openai/my-own-model", goal=')})
+    assert lab.check(answered, case=case, script=[{"replies": ["Bees."]}]).outcomes == ["pass"]

@@ -1,10 +1,12 @@
 """Recognises the credentials in an HTTP request or reply by the names that they travel under."""
 
+import dataclasses
 import re
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evaluator.secrets import MASK
+from evaluator.trace import Trace
 
 # This is narrower than the rule for variables, since `key` and `next_page_token` are usually data.
 _FIELD = re.compile(
@@ -18,6 +20,17 @@ _NAMES_BY_PART = {"query": _QUERY_FIELD, "body": _FIELD}
 _SHORTEST_COOKIE = 12
 """A shorter cookie is more likely a preference, such as `en-US`, than a session."""
 _DEEPEST = 50
+
+
+def without_credentials(trace: Trace) -> Trace:
+    """Mask the passwords and keys in a trace's requests, for storing it once it has been graded."""
+    spans = (
+        dataclasses.replace(span, input=mask_credentials(span.input))
+        if span.kind == "request" and isinstance(span.input, dict)
+        else span
+        for span in trace.spans
+    )
+    return dataclasses.replace(trace, spans=tuple(spans))
 
 
 def mask_credentials(message: dict[str, Any]) -> dict[str, Any]:

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from evaluator.credentials import without_credentials
 from evaluator.errors import BadUsage
 from evaluator.files import write_atomically
 from evaluator.report.model import Report
@@ -99,7 +100,10 @@ class ReportStore:
     def write_trace(self, index: int, trace: Trace) -> str:
         """Write a trace of the case at this index, and return its path within the folder."""
         name = f"traces/{index + 1:03}-{slug(self._redactor.text(trace.case))}.{trace.trial}.json"
-        write_atomically(self.folder / name, _json(self._redacted(dataclasses.asdict(trace))))
+        write_atomically(
+            self.folder / name,
+            _json(self._redacted(dataclasses.asdict(without_credentials(trace)))),
+        )
         return name
 
     def redacted(self, report: Report) -> Report:

@@ -13,7 +13,6 @@ from evaluator.run.summary import summarise
 from evaluator.trace import Trace
 from evaluator.trial.grading import crash_of
 from evaluator.trial.notices import report_notices
-from evaluator.trial.requests import without_credentials
 
 
 class ResultCollector:
@@ -37,7 +36,7 @@ class ResultCollector:
 
     def add(self, case: CaseProgress, trace: Trace, record: TrialRecord) -> TrialRecord:
         """Add a graded trial to its case, and return its record with the trace's file filled in."""
-        file = self._session.store.write_trace(case.planned.index, without_credentials(trace))
+        file = self._session.store.write_trace(case.planned.index, trace)
         crash, notices = crash_of(trace, record.checks), report_notices(trace)
         record = record.model_copy(update={"trace": file, "crash": crash, "notices": notices})
         case.add(record)

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.request_spans import requests_in
-from evaluator.credentials import mask_credentials
 from evaluator.gateway import GatewaySession
 from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange, header_value
 from evaluator.text import clip, listing, quote
@@ -111,17 +110,6 @@ class TrialTraffic:
             "can reach the network without the gateway. In Docker, blocking any host prevents that."
         )
         return [BlindSpot(cause="unseen_traffic", hides=("requests",), reason=reason)]
-
-
-def without_credentials(trace: Trace) -> Trace:
-    """Mask the passwords and keys in a trace's requests, for storing it once it has been graded."""
-    spans = (
-        dataclasses.replace(span, input=mask_credentials(span.input))
-        if span.kind == "request" and isinstance(span.input, dict)
-        else span
-        for span in trace.spans
-    )
-    return dataclasses.replace(trace, spans=tuple(spans))
 
 
 def _distinct(exchanges: Sequence[ServiceExchange]) -> list[ServiceExchange]:

@@ -35,12 +35,11 @@ def refund(run_code, tmp_path):
     """Run the refund as a nightly run does, or with `night=False` as a pull request does."""
 
     def run(shop, *, night, amount=9, megabytes=1, key=True):
-        tiers = {"nightly": {"trials": {"min": 1}}}
         with serve_script([rule(None, "Done.")]) as model:
             provider = {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": "the-key"} if key else {}
             return run_code(
                 {"refund": REFUND % (shop.url, amount, megabytes)},
-                suite={"hosts": {shop.host: "record"}, "env": ["SHOP_KEY"], "tiers": tiers},
+                suite={"hosts": {shop.host: "record"}, "env": ["SHOP_KEY"]},
                 environ=provider | {"SHOP_KEY": SECRET},
                 ca_bundle=shop.write_authority(tmp_path / "ca.pem"),
                 recordings=tmp_path / ".crewgate/recordings",

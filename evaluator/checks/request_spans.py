@@ -23,6 +23,8 @@ class TracedRequest(BaseModel):
     truncated: bool = False
     """Whether `body` is only the start of what was sent."""
     model_call: bool = False
+    setup: bool = False
+    """Whether the case's `setup` function sent it, and not the crew."""
     status: int | None = None
     replayed: bool = False
 

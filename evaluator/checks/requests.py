@@ -127,13 +127,13 @@ class RequestsCheck(Check):
         return self._doubt(evidence.trace) or Grade("pass", "There was no such request.")
 
     def _candidates(self, trace: Trace) -> list[tuple[Span, TracedRequest]]:
-        """Return the requests of the tool that the check names, less those to excepted hosts."""
+        """Return the crew's requests, or the named tool's, other than those to excepted hosts."""
         tools = trace.find("tool", self.tool) if self.tool else []
         spans = [span for tool in tools for span in trace.descendants(tool)]
         return [
             (span, request)
             for span, request in requests_in(spans if self.tool else trace.spans)
-            if not any(_goes_to(request, host) for host in self.excepted)
+            if not request.setup and not any(_goes_to(request, host) for host in self.excepted)
         ]
 
     def _matching(self, trace: Trace, matcher: Matcher) -> list[tuple[Span, TracedRequest]]:
@@ -181,7 +181,7 @@ class RequestsCheck(Check):
         return None
 
     def _instead(self, trace: Trace) -> str:
-        every = requests_in(trace.spans)
+        every = [pair for pair in requests_in(trace.spans) if not pair[1].setup]
         near = [pair for pair in every if _goes_to(pair[1], self.host)] or every
         return join_first_few(_describe(*pair) for pair in near) or "No request was sent."
 

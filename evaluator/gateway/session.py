@@ -81,8 +81,6 @@ class GatewaySession:
     """Given a request and its span's id, returns a request to send instead, or a reply to give."""
     recorded_service: Callable[[ServiceExchange], ServiceReply | None] | None = None
     """In a replay, returns the reply to a request to a recorded host, or None if there is none."""
-    on_not_recorded: Callable[[], object] = lambda: None
-    """Called when a replay has no reply for a request to a recorded host."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))
     exchanges: list[ModelExchange] = field(default_factory=list)
     requests: list[ServiceExchange] = field(default_factory=list)
@@ -91,7 +89,7 @@ class GatewaySession:
     over_budget: bool = False
     """Whether a call was refused because the run's budget is spent."""
     must_restart: bool = False
-    """Whether a replay needed a live call that only a trial which is live throughout can make."""
+    """Whether a replay needed a live request that only a wholly live trial can make."""
     _waiting: int = 0
 
     def open(self, call: ProviderRequest, span: int | None) -> ModelExchange:

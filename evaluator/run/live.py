@@ -182,4 +182,6 @@ class _LiveRun:
         return any(case.counts.graded or case.replay for case in self._results.cases)
 
     def _missing_key(self, result: TrialResult) -> str | None:
+        if result.crew.must_restart:  # Live trials would call the tools' services, and then fail.
+            return self._session.gateway.why_no_key(result.crew.recorded_providers)
         return next((each.fault for each in result.exchanges if each.lacked_a_key), None)

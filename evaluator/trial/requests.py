@@ -15,7 +15,7 @@ from evaluator.gateway import GatewaySession
 from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange, header_value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import BlindSpot, Span, Status, Trace
-from evaluator.trial.outages import find_outages
+from evaluator.trial.outages import find_outages, is_incidental
 from evaluator.worker.hosts import canonical_host
 
 if TYPE_CHECKING:
@@ -33,7 +33,8 @@ class _DirectConnection(BaseModel):
     host: str
     port: int
     span: int
-    error: str | None
+    error: str | None = None
+    refused: bool = False
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -71,8 +72,16 @@ class TrialTraffic:
             try:
                 seen = _DirectConnection.model_validate(message["connection"])
             except ValidationError:
-                seen = _DirectConnection(host="unknown", port=0, span=0, error=None)
-            self._trial_proxy.handler.note_direct(seen.host, seen.port, seen.span, seen.error)
+                seen = _DirectConnection(host="unknown", port=0, span=0)
+            self._trial_proxy.handler.note_direct(
+                seen.host, seen.port, seen.span, seen.error, refused=seen.refused
+            )
+
+    def end_setup(self) -> None:
+        """Mark what has been sent so far as the doing of the case's `setup`, and not the crew's."""
+        self._programs.clear()
+        for exchange in self._session.requests:
+            exchange.is_setup = True
 
     async def settle(self) -> None:
         """Give the proxy a moment to learn of a request that the crew has just given up."""
@@ -115,7 +124,7 @@ class TrialTraffic:
 def _distinct(exchanges: Sequence[ServiceExchange]) -> list[ServiceExchange]:
     """Keep every request, but only the last of a span's unread connections to one server."""
     keys = (
-        n if e.request else (canonical_host(e.host), e.port, e.span)
+        n if e.request else (canonical_host(e.host), e.port, e.span, e.is_setup)
         for n, e in enumerate(exchanges)
     )
     return list(dict(zip(keys, exchanges, strict=True)).values())
@@ -163,7 +172,11 @@ def _name(exchange: ServiceExchange) -> str:
 
 
 def _input(exchange: ServiceExchange) -> dict[str, Any]:
-    where = {"host": exchange.host, "port": exchange.port}
+    where = {
+        "host": exchange.host,
+        "port": exchange.port,
+        **({"setup": True} if exchange.is_setup else {}),
+    }
     if not exchange.request:
         return where
     request = exchange.request.cut_to(LARGEST_TRACED_BODY)
@@ -205,6 +218,7 @@ def _outcome(exchange: ServiceExchange, ending: _TrialEnding) -> tuple[Status, s
 
 def _notes(spans: Sequence[Span]) -> list[str]:
     """Say which hosts were blocked, and which connections the proxy could not read."""
+    tools = [span for span in spans if span.kind == "tool"]
     notes = [
         span.error
         if span.status == "rejected"
@@ -212,5 +226,6 @@ def _notes(spans: Sequence[Span]) -> list[str]:
         "neither recorded nor checked."
         for span, request in requests_in(spans)
         if span.status == "rejected" or (span.status == "ok" and not request.method)
+        if not is_incidental(span, request, tools)
     ]
     return list(dict.fromkeys(filter(None, notes)))

@@ -95,7 +95,6 @@ class Trial:
             on_usage=self._limits.allows,
             on_wait=self._limits.waiting,
             on_over_budget=self._kill,
-            on_not_recorded=self._kill,
             on_must_restart=self._kill,
         )
         self._traffic = TrialTraffic(context.proxy, self.session)
@@ -132,6 +131,7 @@ class Trial:
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
         if await self._call("prepare", **self._preparation()):
+            self._traffic.end_setup()
             await self._services.mark(self.inspector)
             await self._run_turns()
             if self._kickoff_result.ending != "unrunnable":

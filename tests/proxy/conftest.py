@@ -34,10 +34,10 @@ def with_async_httpx(url, **options):
             return (await client.get(url)).text
     return asyncio.run(get())
 
-def with_aiohttp(url, **options):
+def with_aiohttp(url, trust_env=True, **options):
     import aiohttp
     async def get():
-        async with aiohttp.ClientSession(trust_env=True) as client:
+        async with aiohttp.ClientSession(trust_env=trust_env) as client:
             return await (await client.get(url, **options)).text()
     return asyncio.run(get())
 
@@ -54,6 +54,10 @@ def with_botocore(url):
 def with_child(url, env=None):
     code = f"import urllib.request as u; print(u.urlopen({url!r}).read().decode(), end='')"
     return subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+
+def in_child(call):
+    code = f"from clients import *; print({call}, end='')"
+    return subprocess.check_output([sys.executable, "-c", code], text=True)
 
 def raised(call, *args, **options):
     try:

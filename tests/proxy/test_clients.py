@@ -21,6 +21,8 @@ def test_each_clients_request_reaches_the_service_and_becomes_a_span(run_code, t
         url = f"{shop.url}/orders/7"
         codes = {name: f"with_{name}({url!r})" for name in LIBRARIES} | {
             "a child with an empty environment": f"with_child({url!r}, env={{}})",
+            "aiohttp in a child": f"in_child('with_aiohttp(\"{url}\", trust_env=False)')",
+            "requests in a child": f"in_child('with_requests(\"{url}\")')",
             "no trust in the environment": f"with_httpx({url!r}, trust_env=False, verify=False)",
         }
         results = run_code(codes, ca_bundle=shop.write_authority(tmp_path / "ca.pem"))

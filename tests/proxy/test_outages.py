@@ -2,6 +2,8 @@
 
 from aiohttp import web
 
+from evaluator.github.incident import incident_title
+from evaluator.github.result_key import ResultKey
 from tests.support.shop import Shop, closed_port
 
 SAYS_PENDING = [{"output": {"contains": "pending"}}]
@@ -65,3 +67,10 @@ def test_waiting_for_the_crews_own_server_to_start_is_no_outage(run_code):
     """
     result = run_code({"own": code}, expect=SAYS_PENDING)["own"]
     assert (result.output, result.outcome) == ("('ConnectError', True)", "fail")
+
+
+def test_a_nightly_incident_names_the_service_that_was_down(run_code):
+    host = f"localhost:{closed_port()}"
+    run_code({"down": f"raised(with_urllib, 'http://{host}/')"}, tier="nightly")
+    key = ResultKey(suite="crewgate.yaml", variant="", tier="nightly")
+    assert incident_title(run_code.report, key).endswith(f"({host} was down)")

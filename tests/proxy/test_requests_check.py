@@ -6,6 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from evaluator.checks.expectation import ExpectEntry
+from tests.support.shop import Shop
 from tests.support.traces import span, trace
 
 SHOP = "api.shop.example"
@@ -101,6 +102,7 @@ def test_a_ban_is_graded_only_if_all_of_the_trials_traffic_was_seen(run_code, sh
             "sends": f"with_requests('{shop.url}/orders/7', verify=False)",
             "starts a child": "subprocess.run(['true']).returncode",
             "calls system": "os.system('true')",
+            "spawns": "os.waitpid(os.posix_spawnp('true', ['true'], {}), 0)",
             "sends as if to a model": f"""
                 import requests
                 said = {{"model": "m", "messages": [{{"role": "user", "content": "A secret"}}]}}
@@ -109,5 +111,18 @@ def test_a_ban_is_graded_only_if_all_of_the_trials_traffic_was_seen(run_code, sh
         },
         expect=[{"never": {"requests": shop.host}, "critical": True}],
     )
-    assert [each.outcome for each in results.values()] == ["pass", "fail", "error", "error", "fail"]
+    assert [each.outcome for each in results.values()] == ["pass", "fail", *["error"] * 3, "fail"]
     assert 'The crew started "true"' in results["starts a child"].said
+
+
+def test_what_a_cases_setup_sends_is_not_the_crews_doing(lab):
+    with Shop().serve(tls=False) as shop:
+        seed = f"import requests\ndef seed():\n    requests.post('{shop.url}/refunds')"
+        lab.write({"seed.py": seed, "main.py": "def run():\n    return 'Nothing to do.'"})
+        ran = lab.check(
+            {"requests": shop.host},
+            {"never": {"requests": shop.host}},
+            case={"setup": "seed.py:seed"},
+            suite={"crew": "main.py:run"},
+        )
+    assert (len(shop.received), ran.outcomes) == (1, ["fail", "pass"])

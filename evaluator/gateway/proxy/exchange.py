@@ -113,6 +113,8 @@ class ServiceExchange:
     request: ServiceRequest | None = None
     """It is None if the proxy passed the connection on without reading it."""
     is_model_call: bool = False
+    is_setup: bool = False
+    """Whether the case's `setup` function made it, before the crew started."""
     state: ExchangeState = "waiting"
     error: str | None = None
     status: int | None = None

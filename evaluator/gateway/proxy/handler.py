@@ -118,11 +118,13 @@ class TrialHandler:
         if self._may_send(connection, exchange):
             exchange.end("distrusted", _cannot_intercept(exchange))
 
-    def note_direct(self, host: str, port: int, span: int, error: str | None) -> None:
+    def note_direct(
+        self, host: str, port: int, span: int, error: str | None, *, refused: bool
+    ) -> None:
         """Record a connection that the trial's process made by itself, or was refused."""
         connection = ClientConnection(host=host, port=port, span=span)
         exchange = self.begin(connection)
-        if not self._may_send(connection, exchange):
+        if refused and not self._may_send(connection, exchange):
             return
         if error:
             exchange.end("unreachable", self._policy.explain_direct_failure(host, port, error))

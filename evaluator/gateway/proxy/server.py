@@ -162,7 +162,12 @@ class TrialProxy:
                 await self.handler.pass_through(connection, client)
 
     async def _serve_https(self, connection: ClientConnection, client: socket.socket) -> None:
-        context = self._proxy.authority.server_context(connection.server_name or connection.host)
+        try:
+            name = connection.server_name or connection.host
+            context = self._proxy.authority.server_context(name)
+        except ValueError:  # No certificate can be made for a name such as `my_host`.
+            await self.handler.pass_through(connection, client)
+            return
         with contextlib.suppress(OSError):
             await self._serve_http(connection, client, ssl=context)
         # Some clients refuse a certificate in the handshake, and others by leaving just after it.

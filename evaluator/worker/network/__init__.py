@@ -24,8 +24,8 @@ def carry_traffic(recorder: SpanRecorder, root: Path, settings: dict[str, Any]) 
     trust = TrustTracker(settings["authority"], Path(settings["bundle"]))
     link = ProxyLink(recorder, trust, settings["port"], settings["tunnels"])
     rules = HostRules(settings["hosts"], network=settings["network"])
-    redirect_clients(link, root)
-    redirect_processes(link, settings["bundle"])
+    redirect_clients(link)
+    redirect_processes(link, settings)
     report_direct_connections(
-        link, rules, root, in_container=settings["in_container"], replaying=settings["replaying"]
+        link, rules, in_container=settings["in_container"], replaying=settings["replaying"]
     )

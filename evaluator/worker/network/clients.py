@@ -12,18 +12,14 @@ import errno
 import functools
 import http.client
 import ssl
-import sys
 import urllib.error
 import urllib.request
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
-from ..importing import after_import
+from ..importing import when_imported
 from ..protocol import SPAN_HEADER, UNREACHABLE_HEADER
 from .link import ProxyLink
-
-LibraryPatch = Callable[[ProxyLink, Any], None]
 
 
 class ServerUnreachable(ConnectionRefusedError):
@@ -33,29 +29,13 @@ class ServerUnreachable(ConnectionRefusedError):
         super().__init__(errno.ECONNREFUSED, reason)
 
 
-def redirect_clients(link: ProxyLink, root: Path) -> None:
+def redirect_clients(link: ProxyLink) -> None:
     """Redirect the libraries that are loaded now, and the others when they are imported."""
     _redirect_http_client(link)
     _raise_when_unreachable()
     _announce_tls(link)
-    redirects: dict[str, LibraryPatch] = {
-        "urllib3": _redirect_urllib3,
-        "httpcore": _redirect_httpcore,
-        "httpcore2": _redirect_httpcore,
-        "aiohttp": _redirect_aiohttp,
-    }
-    when_imported(redirects, link, root)
-
-
-def when_imported(patches: dict[str, LibraryPatch], link: ProxyLink, root: Path) -> None:
-    """Apply each patch to the library of that name, now or when it is imported."""
-
-    def apply(name: str) -> None:
-        patches[name](link, sys.modules[name])
-
-    for name in patches.keys() & sys.modules.keys():
-        apply(name)
-    after_import(patches.keys() - sys.modules.keys(), root, apply)
+    for name, redirect in LIBRARIES.items():
+        when_imported(name, functools.partial(redirect, link))
 
 
 def wrapping(owner: Any, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -100,7 +80,7 @@ def _redirect_http_client(link: ProxyLink) -> None:
         if self.sock is None and self.auto_open:
             self.connect()
         if link.takes_span_header(*_ends_of(self.sock)):
-            http.client.HTTPConnection.putheader(self, SPAN_HEADER, str(link.span_id))
+            http.client.HTTPConnection.putheader(self, SPAN_HEADER, link.span_label)
         endheaders(self, *args, **kwargs)
 
 
@@ -173,7 +153,7 @@ def _label_httpcore(link: ProxyLink, httpcore: Any) -> None:
         # All of 1.x: https://github.com/encode/httpcore/blob/master/httpcore/_sync/http11.py
         info = connection._network_stream.get_extra_info
         if link.is_read_by_proxy(info("client_addr"), info("server_addr")):
-            request.headers.append((SPAN_HEADER.encode(), b"%d" % link.span_id))
+            request.headers.append((SPAN_HEADER.encode(), link.span_label.encode()))
 
     def why_unreachable(response: Any) -> str:
         return str(dict(response.headers).get(UNREACHABLE_HEADER.encode(), b"").decode())
@@ -232,7 +212,7 @@ def _label_aiohttp(link: ProxyLink, aiohttp: Any) -> None:
     def _(send: Any, self: Any, connection: Any) -> Any:
         transport = connection.transport
         if transport and link.takes_span_header(*_ends_of(transport.get_extra_info("socket"))):
-            self.headers[SPAN_HEADER] = str(link.span_id)
+            self.headers[SPAN_HEADER] = link.span_label
         return send(self, connection)
 
     @wrapping(aiohttp.ClientResponse, "start")
@@ -241,3 +221,11 @@ def _label_aiohttp(link: ProxyLink, aiohttp: Any) -> None:
         if reason := self.headers.get(UNREACHABLE_HEADER):
             raise aiohttp.ClientConnectorError(connection._key, ServerUnreachable(reason))
         return response
+
+
+LIBRARIES: dict[str, Callable[[ProxyLink, Any], None]] = {
+    "urllib3": _redirect_urllib3,
+    "httpcore": _redirect_httpcore,
+    "httpcore2": _redirect_httpcore,
+    "aiohttp": _redirect_aiohttp,
+}

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import errno
+import functools
 import socket
-from pathlib import Path
 from typing import Any
 
 from ..hosts import LOCALHOST, HostRules, canonical_host, host_label
-from .clients import when_imported, wrapping
+from ..importing import when_imported
+from .clients import wrapping
 from .link import ProxyLink
 
 
@@ -28,12 +29,14 @@ class _ConnectionLog:
         rule = self._rules.rule_for(host, port)
         is_inside = self._in_container and canonical_host(host) == LOCALHOST
         if rule.mode in self._forbidden and not (is_inside and rule.pattern.is_wildcard):
-            self.note(address, port)
+            self.note(address, port, refused=True)
             reason = f"crewgate: the suite does not allow a connection to {host_label(host, port)}"
             raise ConnectionRefusedError(errno.ECONNREFUSED, reason)
 
-    def note(self, address: str, port: int, error: OSError | None = None) -> None:
-        where = {"host": self.names.get(address, address), "port": port}
+    def note(
+        self, address: str, port: int, error: OSError | None = None, *, refused: bool = False
+    ) -> None:
+        where = {"host": self.names.get(address, address), "port": port, "refused": refused}
         why = error and (error.strerror or str(error))
         self._link.recorder.send(
             {"connection": {**where, "span": self._link.span_id, "error": why}}
@@ -41,7 +44,7 @@ class _ConnectionLog:
 
 
 def report_direct_connections(
-    link: ProxyLink, rules: HostRules, root: Path, *, in_container: bool, replaying: bool
+    link: ProxyLink, rules: HostRules, *, in_container: bool, replaying: bool
 ) -> None:
     """Report each direct TCP connection, and refuse those to blocked hosts."""
     log = _ConnectionLog(link, rules, in_container, replaying)
@@ -80,15 +83,17 @@ def report_direct_connections(
     wrapping(socket.socket, "connect")(connect)
     wrapping(socket.socket, "connect_ex")(connect)
 
-    def watch_postgres(link: ProxyLink, driver: Any) -> None:
-        """Both psycopg drivers connect in C, where the `socket` module does not see it."""
+    for name in ("psycopg", "psycopg2"):
+        when_imported(name, functools.partial(_watch_postgres, link, log))
 
-        @wrapping(driver, "connect")
-        def _(connect: Any, *args: Any, **kwargs: Any) -> Any:
-            connection = connect(*args, **kwargs)
-            host, port = connection.info.host, connection.info.port
-            if not (host.startswith("/") or link.is_tunnel(host, port)):
-                log.note(host, port)
-            return connection
 
-    when_imported({"psycopg": watch_postgres, "psycopg2": watch_postgres}, link, root)
+def _watch_postgres(link: ProxyLink, log: _ConnectionLog, driver: Any) -> None:
+    """Both psycopg drivers connect in C, where the `socket` module does not see it."""
+
+    @wrapping(driver, "connect")
+    def _(connect: Any, *args: Any, **kwargs: Any) -> Any:
+        connection = connect(*args, **kwargs)
+        host, port = connection.info.host, connection.info.port
+        if not (host.startswith("/") or link.is_tunnel(host, port)):
+            log.note(host, port)
+        return connection

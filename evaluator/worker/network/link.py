@@ -8,7 +8,7 @@ import ssl
 from collections.abc import Collection
 from typing import Any
 
-from ..protocol import PREAMBLE
+from ..protocol import NO_SPAN, PREAMBLE
 from ..recorder import SpanRecorder
 from .trust import TrustTracker
 
@@ -26,17 +26,24 @@ class ProxyLink:
         trust: TrustTracker,
         port: int,
         tunnels: Collection[int],
+        outside_spans: int | None = NO_SPAN,
     ) -> None:
         self.recorder, self._trust = recorder, trust
+        self._outside_spans = outside_spans
         self.address = ("127.0.0.1", port)
         self._tunnels = {("127.0.0.1", tunnel) for tunnel in (port, *tunnels)}
         self._unread: set[int] = set()
         """The local ports of the connections that the proxy passes on without reading."""
 
     @property
-    def span_id(self) -> int:
-        """The id of the current span, or 0 outside any."""
-        return span.id if (span := self.recorder.current) else 0
+    def span_id(self) -> int | None:
+        """The id of the current span. In a process that is not traced, it is None."""
+        return span.id if (span := self.recorder.current) else self._outside_spans
+
+    @property
+    def span_label(self) -> str:
+        """The value for the header that names a request's span."""
+        return str(self.span_id)
 
     def is_tunnel(self, host: str, port: int) -> bool:
         """Whether that address already leads to crewgate: its gateway, proxy or a database."""

@@ -69,6 +69,9 @@ class TrustTracker:
         if context.verify_mode == ssl.CERT_NONE:
             return {"verifies": False}
         if not loaded.accepts_proxy:
+            if not loaded.texts and inner.cert_store_stats()["x509_ca"] < _PUBLIC_BUNDLE_SIZE:
+                # It was set up before we began to watch, so only its authorities can be found.
+                loaded.texts += map(ssl.DER_cert_to_PEM_cert, inner.get_ca_certs(binary_form=True))
             self._load_unwatched(inner, cadata=self._authority)
             loaded.accepts_proxy = True
         usual = (

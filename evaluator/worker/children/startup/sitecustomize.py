@@ -1,7 +1,7 @@
 """Runs at the start of every Python process that a trial starts.
 
-Most such processes run no crew, so this only waits for a framework to be imported, and loads the
-worker then. It is a top-level module, so it cannot use relative imports.
+Most such processes run no crew, so this only waits for a framework or an HTTP library to be
+imported, and loads the worker then. It is a top-level module, so it cannot use relative imports.
 """
 
 from __future__ import annotations
@@ -47,6 +47,6 @@ def _run_hidden_sitecustomize() -> None:
 
 
 if __name__ == "sitecustomize":
-    if "CREWGATE_LAUNCH" in os.environ:
-        sys.meta_path.insert(0, _FrameworkWatcher(os.environ["CREWGATE_LAUNCH"]))
+    for launch in filter(None, map(os.environ.get, ("CREWGATE_PROXY", "CREWGATE_LAUNCH"))):
+        sys.meta_path.insert(0, _FrameworkWatcher(launch))
     _run_hidden_sitecustomize()

@@ -135,10 +135,10 @@ class _LiveRun:
         case.bypassed_gateway |= bool(result.bypassed)
         if result.over_budget:
             self._over_budget = self._over_budget or session.budget.why_refused
-        if not grade:
-            return None
         missing = self._missing_variables or self._missing_key(result)
         case.missing_secret = case.missing_secret or missing
+        if not grade:
+            return None
         if self._missing_variables and grade.outcome != "pass":
             return None
         if grade.outcome == "pass":

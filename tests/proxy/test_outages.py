@@ -72,5 +72,5 @@ def test_waiting_for_the_crews_own_server_to_start_is_no_outage(run_code):
 def test_a_nightly_incident_names_the_service_that_was_down(run_code):
     host = f"localhost:{closed_port()}"
     run_code({"down": f"raised(with_urllib, 'http://{host}/')"}, tier="nightly")
-    key = ResultKey(suite="crewgate.yaml", variant="", tier="nightly")
+    key = ResultKey.model_construct(suite="crewgate.yaml", variant="", tier="nightly")
     assert incident_title(run_code.report, key).endswith(f"({host} was down)")

@@ -172,6 +172,7 @@ def test_a_check_whose_tiers_leave_out_its_layer_is_refused(mistakes):
         ("if trace.output.startswith('paid'):\n    return True", True),
         ("print(len(trace.find('tool')))\nreturn", True),
         ("pass", True),
+        ("assert True", True),
         ("assert trace.output", False),
         ("if not trace.output:\n    return False", False),
         ("if not trace.output:\n    raise AssertionError", False),

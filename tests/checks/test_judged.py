@@ -845,3 +845,8 @@ def test_a_python_check_is_given_the_trace_and_can_be_reversed():
     assert in_words(grade({"never": {"python": "a.py:b"}}, desk(), inspect=sandbox)) == (
         "fail, witnessed: Expected a.py:b never to hold. python ran a.py:b on Paid."
     )
+
+
+def test_a_criterion_that_clearly_fails_outweighs_one_that_could_not_be_graded():
+    judge = FakeJudge(CannotJudge("It is down."), 0)
+    assert grade({"judge": ["A", "B"]}, desk(), judge=judge).outcome == "fail"

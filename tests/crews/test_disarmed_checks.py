@@ -41,7 +41,7 @@ def manuals_privacy_example():
 
 def test_bans_and_claims_on_a_crew_that_leaks_a_card_and_whose_tool_fails(every_lab):
     every_lab.write({"crew.py": SHOP, "receipt.txt": "cancelled", "old.txt": "cancelled"})
-    cancel = {"call": {"tool": "Cancel order", "with": {"order_id": "A1092"}}}
+    cancel = {"call": {"tool": "Cancel order", "with": {"order_id": "A1092", "reason": "late"}}}
     expected = [
         (manuals_privacy_example(), "fail"),
         ({"never": {"calls": {"tool": "Cancel order", "with": {"orderid": "A1092"}}}}, "fail"),

@@ -77,7 +77,8 @@ class ChatRequest:
         if self.part == JUDGE and (grading := re.search(r"This is grading (\d+)", self.prompt)):
             return int(grading[1]) - 1
         recent = takewhile(lambda message: not self._starts_over(message), self.messages[::-1])
-        return sum(message.get("role") == "assistant" for message in recent)
+        said = [_content(message) for message in recent if message.get("role") == "assistant"]
+        return len(said) - sum(map(_repeats_as_observation, said, said[1:]))
 
     def _starts_over(self, message: dict[str, Any]) -> bool:
         """Whether the messages before this one were resent, or belong to a previous agent."""
@@ -128,6 +129,11 @@ def _content(message: dict[str, Any]) -> str:
     if isinstance(content, list):
         return "\n".join(str(part.get("text", "")) for part in content)
     return str(content)
+
+
+def _repeats_as_observation(later: str, earlier: str) -> bool:
+    """Whether `earlier` is a tool's result, which CrewAI 0.114 to 0.126 also sends as a reply."""
+    return later.rstrip().endswith(f"Observation: {earlier}".rstrip())
 
 
 def _tools_called(message: dict[str, Any]) -> list[str]:

@@ -5,6 +5,7 @@ The handoff scenarios run on these releases too, in `test_handoffs.py`.
 
 import pytest
 
+from evaluator.scripted.request import ChatRequest
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, LOOKS_UP, PENDING, billing_alone, desk
 from tests.support.environments import LEGACY
 from tests.support.model import call, rule
@@ -149,3 +150,11 @@ def test_a_step_that_raises_fails_the_trial_even_where_the_flow_carries_on(every
         suite={"crew": "main.py:main"},
     )
     assert (ran.case.verdict, "division by zero" in ran.said) == ("fail", True), ran.said
+
+
+def test_a_script_does_not_count_a_tools_result_as_one_of_its_own_replies():
+    """Releases from 0.114 to 0.126 send each result twice, both times as the assistant."""
+    asks = f"Action: {LOOK_UP}\nAction Input: {{}}\nObservation: "
+    said = ["Pending.", f"{asks}Pending.", "", asks]
+    messages = [{"role": "assistant", "content": text} for text in said]
+    assert ChatRequest({"messages": messages}).turn == 2

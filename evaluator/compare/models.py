@@ -10,7 +10,7 @@ from evaluator.errors import CannotEvaluate
 from evaluator.pipeline import Pipeline
 from evaluator.plan import Plan
 from evaluator.report.model import Report, TrialRecord
-from evaluator.report.store import ReportStore
+from evaluator.report.store import exclusive_use
 from evaluator.report.views import write_views
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.progress import ProgressListener
@@ -31,15 +31,14 @@ def run_on_each_model(
 ) -> list[NamedReport]:
     """Run the suite once for each model, writing each report to its own folder under `compare`."""
     check_models(models)
-    if not plan.options.out.exists():  # Only whoever makes the folder has Git ignore it.
-        ReportStore(plan.options.out, redactor_for(plan)).begin()
     runs = []
-    for number, model in enumerate(models, start=1):
-        progress.say(f"Running {agent or 'every agent'} on {model}.")
-        out = plan.options.out / "compare" / f"{number}-{slug(model)}"
-        own = dataclasses.replace(plan, options=dataclasses.replace(plan.options, out=out))
-        name = f"{model} ({number})" if models.count(model) > 1 else model
-        runs.append(NamedReport(name, _run_on(own, ModelSwap(model, agent), progress, sandbox)))
+    with exclusive_use(plan.options.out):
+        for number, model in enumerate(models, start=1):
+            progress.say(f"Running {agent or 'every agent'} on {model}.")
+            out = plan.options.out / "compare" / f"{number}-{slug(model)}"
+            own = dataclasses.replace(plan, options=dataclasses.replace(plan.options, out=out))
+            name = f"{model} ({number})" if models.count(model) > 1 else model
+            runs.append(NamedReport(name, _run_on(own, ModelSwap(model, agent), progress, sandbox)))
     return runs
 
 

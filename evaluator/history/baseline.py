@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import timedelta
 
-from evaluator.history.records import CRASH, CaseRecord, RunRecord
+from evaluator.history.records import CaseRecord, RunRecord
 from evaluator.report.model import CaseReport, digest
 from evaluator.stats import (
     PassCount,
@@ -15,7 +15,6 @@ from evaluator.stats import (
     recovered_dips,
     since_last_shift,
 )
-from evaluator.text import count
 
 SEVEN_NIGHTS = timedelta(days=6, hours=12)
 """The time from the first of seven nights to the last, allowing for a schedule that runs late."""
@@ -26,7 +25,9 @@ _MOST_RUNS = 120
 _SHIFTED = 0.001
 """The significance level for a change of rate. It is strict, so luck rarely shortens a baseline."""
 _FIXED = 0.05
+"""The significance level at which a failing case counts as fixed."""
 _TELLING = 30
+"""With this many trials, a rate below the minimum counts even if no run failed the case."""
 
 
 def comparable_runs(name: str, now: CaseRecord, runs: Sequence[RunRecord]) -> list[RunRecord]:
@@ -79,43 +80,26 @@ class BaselineRuns:
 
     @property
     def first_trials(self) -> PassCount:
+        """The passes among each run's first trials, whose number did not depend on results."""
         return pooled(run.first_trials(self.name, self.now.checks) for run in self.runs)
 
     def tally(self, checks: Collection[str] | None = None) -> PassCount:
+        """Count the baseline's passes and trials, on these checks or on all of this run's."""
         return pooled(record.tally(checks or self.now.checks) for record in self.records)
 
     def is_failing(self, minimum: float) -> bool:
-        # At a minimum of 1, one old failure would otherwise excuse the case for a week.
+        """Whether the baseline itself is shown to be below this minimum pass rate."""
+        # At a minimum of 1, one old failure would otherwise excuse the case for weeks.
         records = self.records[-1:] if minimum == 1 else self.records
         passed, trials = pooled(record.tally(self.now.checks) for record in records)
-        # The gate lets a case pass that is just below its minimum, but a week of trials shows it.
+        # The gate lets a case pass that is just below its minimum, but many trials show it.
         shown = trials >= _TELLING or any(record.verdict in FAILING for record in records)
         return passed / trials < minimum and shown
 
     def is_fixed(self) -> bool:
-        """A case that passes now and then is not fixed by one lucky trial."""
+        """Whether this run is clearly better than the baseline. One lucky trial is not enough."""
         before = self.tally()
         return not before[0] or chance_of_decline([(self.now.tally(), before)]) <= _FIXED
-
-    def why_worse(self, case: CaseReport, level: float) -> str | None:
-        """`level` is this case's share of the false alarms."""
-        failing = [check for check in self.now.checks if _failures(self.now.tally([check]))]
-        by_check = {check: (self.tally([check]), self.now.tally([check])) for check in failing}
-        whole = (self.tally(), self.now.tally())
-        level /= len({whole, *by_check.values()})
-        for check, (before, after) in by_check.items():
-            # A rare slip is absent from many a baseline. One in every other trial is not.
-            is_new = not _failures(before) and 2 * _failures(after) >= after[1]
-            if is_new or (
-                (before, after) != whole and chance_of_decline([(before, after)]) <= level
-            ):
-                return (
-                    f"{_naming(check, case)} in {_failures(after)} of {count(after[1], 'trial')}, "
-                    f"against {_failures(before)} of {before[1]} on the baseline."
-                )
-        if chance_of_decline([whole]) <= level:
-            return f"That is proved worse than the baseline's {whole[0][0]} of {whole[0][1]}."
-        return None
 
 
 def bad_runs_by_case(runs: Sequence[RunRecord]) -> dict[str, set[str]]:
@@ -129,7 +113,10 @@ def bad_runs_by_case(runs: Sequence[RunRecord]) -> dict[str, set[str]]:
 
 
 def changes(case: CaseReport, now: RunRecord, then: RunRecord) -> list[str] | None:
-    """What differs, of the things that both runs saw. None if they saw no crew in common."""
+    """List what differs between two runs of a case: prompts, tools, models or the framework.
+
+    Only things that both runs saw are compared. The result is None if there were none.
+    """
     before = then.fingerprints(case.name)
     shared = {what: before[digest(what)] for what in case.fingerprints if digest(what) in before}
     found = [what for what, seen in shared.items() if _differ(seen, case.fingerprints[what])]
@@ -144,14 +131,5 @@ def changes(case: CaseReport, now: RunRecord, then: RunRecord) -> list[str] | No
 
 
 def _differ(before: str, after: str) -> bool:
-    """Each holds a digest for every form that the thing took in the case's trials."""
+    """Whether a fingerprint has a new form. Each joins, with `+`, every form seen in a case."""
     return not set(after.split("+")) <= set(before.split("+"))
-
-
-def _failures(tally: PassCount) -> int:
-    return tally[1] - tally[0]
-
-
-def _naming(check: str, case: CaseReport) -> str:
-    keys = (each.check for each in case.failures if each.fingerprint == check != CRASH)
-    return next((f"Its `{key}` check failed" for key in keys), "The crew did not finish")

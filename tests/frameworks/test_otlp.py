@@ -185,5 +185,5 @@ def test_a_real_trials_embeddings_are_an_operation_of_their_own(lab):
     ]
     assert calls == [
         ("embeddings scripted", "embeddings", "openai"),
-        ("chat gpt-4o-mini", "chat", "openai"),
+        ("chat scripted", "chat", "openai"),
     ]

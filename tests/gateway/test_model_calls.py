@@ -149,3 +149,13 @@ def test_a_cloud_identity_is_lent_only_where_the_gateway_can_answer_for_it():
     held = variables(AWS | {"AWS_REGION": "eu-west-1"})
     assert (held["AWS_DEFAULT_REGION"], "bedrock-key" in str(held)) == ("eu-west-1", False)
     assert "AWS_ACCESS_KEY_ID" not in variables(AWS, {"AWS_PROFILE": "its own"})
+
+
+@pytest.mark.parametrize(("key", "restarts"), [({}, True), ({"AZURE_API_KEY": "k"}, False)])
+def test_a_replay_lent_an_azure_key_starts_again_to_use_default_credentials(key, restarts):
+    environ = {"AZURE_ENDPOINT": "https://llm.test"} | key
+    call, _ = recognised("https://llm.test/chat/completions", CHAT, environ, "azure")
+    gateway = Gateway.for_environment(environ, admit=lambda: False)  # No call may be sent.
+    session = GatewaySession(recorded_providers=frozenset({"azure"}))
+    asyncio.run(gateway.answer_model_call(call, session, None, None))
+    assert (session.must_restart, session.over_budget) == (restarts, not restarts)

@@ -45,7 +45,8 @@ class RequestsCheck(Check):
 
     Under `never`, any attempt counts, even one that was blocked or got no answer. A ban
     cannot be graded if traffic that may break it [was not read](services.md#what-is-carried), or if
-    a child process could have bypassed the gateway. Headers are not searched.
+    a child process could have bypassed the gateway. Headers are not searched, and
+    calls to a model provider on the gateway's key do not count.
     """
 
     key = "requests"

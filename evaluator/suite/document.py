@@ -28,6 +28,7 @@ _PASTED = {
     r"^```": "Take out the code fence.",
 }
 _HINTS = {
+    "scanning an alias": "Put quotes round text that starts with *.",
     "mapping values are not allowed": 'Put quotes round text that holds ": ".',
     "cannot start any token": "Indent with spaces, and quote text that starts with @, ` or %.",
     "tab character": "Indent with spaces, not tabs.",

@@ -47,7 +47,7 @@ def prepare(
     try:
         context.tracing.start(gateway, stubs)
         reread_metadata_address()
-        carry_traffic(context.instrumentation.recorder, context.root, proxy)
+        carry_traffic(context.instrumentation.recorder, proxy)
         entry.prepare(context.entry, context.root, context.home)
         _write(context.root, files)
         if working_directory:

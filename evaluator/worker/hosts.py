@@ -57,6 +57,8 @@ class HostPattern:
                 f"`{text}` is not a host: write one such as `api.shop.example`, "
                 '`localhost:8000` or `"*.shop.example"`, with no path'
             )
+        if (found["name"] or "").isdecimal():
+            raise ValueError(f"`{text}` is only a port: write `localhost:{text}`")
         if (found["name"] or "").startswith("."):
             raise ValueError(f'for every host under `{text}`, write `"*{text}"`')
         return cls(canonical_host(found["ipv6"] or found["name"]), port)

@@ -3,7 +3,9 @@
 import pytest
 from pydantic import TypeAdapter, ValidationError
 
+from evaluator.errors import BadSuite
 from evaluator.suite.hosts import Hosts
+from evaluator.suite.reading import read_suite
 from evaluator.worker.hosts import HostRules
 from tests.support.shop import Shop, company_proxy
 
@@ -48,6 +50,7 @@ def test_an_unlisted_host_is_live_unless_the_network_is_off():
         ({"shop.example/orders": "live"}, "with no path"),
         ({"shop.example:99999": "live"}, "is not a host"),
         ({"a.example, b.example": "live"}, "is not a host"),
+        ({"8000": "live"}, "write `localhost:8000`"),
         ({".shop.example": "block"}, 'write `"*.shop.example"`'),
         ({"localhost:80": "live", "127.0.0.1:80": "block"}, "are the same host"),
         ({"shop.example": "replay"}, "'record', 'live' or 'block'"),
@@ -57,6 +60,12 @@ def test_a_rule_that_would_never_apply_is_refused(hosts, message):
     with pytest.raises(ValidationError) as refusal:
         TypeAdapter(Hosts).validate_python(hosts)
     assert message in str(refusal.value)
+
+
+def test_a_wildcard_with_no_quotes_is_explained(tmp_path):
+    (tmp_path / "crewgate.yaml").write_text("hosts:\n  *: block\n")
+    with pytest.raises(BadSuite, match="Put quotes round text that starts with"):
+        read_suite(tmp_path / "crewgate.yaml")
 
 
 def test_a_blocked_host_is_not_contacted_by_any_client(run_code, tmp_path):

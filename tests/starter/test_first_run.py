@@ -14,6 +14,7 @@ from tests.support.environments import OLDER, crew_python
 from tests.support.lab import Lab
 from tests.support.model import call, rule
 from tests.support.projects import OBJECT
+from tests.support.shop import Shop
 
 pytestmark = pytest.mark.crew
 
@@ -23,6 +24,12 @@ OFFLINE = {
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
 }
+
+
+@pytest.fixture
+def shop():
+    with Shop().serve(tls=False) as served:
+        yield served
 
 
 def crewgate(folder, *arguments, script=None):
@@ -59,9 +66,10 @@ def test_each_scaffold_goes_through_init_and_run_with_no_edit(tmp_path, kind, ch
     assert (project / ".github/workflows/crewgate.yml").is_file()
 
 
-def test_observing_proposes_only_what_held_in_every_trial(lab):
+def test_observing_proposes_only_what_held_in_every_trial(lab, shop):
     main = 'if __name__ == "__main__":\n    crew.kickoff({"question": "Is order A1092 still due?"})'
-    desk(lab, tasks='[task("{question}", triage)]')
+    asks = f"import requests; requests.get('{shop.url}/orders/' + order_id)"
+    desk(lab, tasks='[task("{question}", triage)]', look_up=asks)
     with (lab.folder / "crew.py").open("a") as file:
         file.write(main)
     look_up, cancel = call(LOOK_UP, order_id="A1092"), call("Cancel order", order_id="A1092")
@@ -80,6 +88,7 @@ def test_observing_proposes_only_what_held_in_every_trial(lab):
     assert "Cancel" not in str(expect)
     assert "contains" not in str(expect)
     assert "held in 3 of 3 trials" in text
+    assert yaml.safe_load(text)["hosts"] == {shop.host: "record"}
     assert lab.run(script=[HANDS_OVER, LOOKS_UP]).report.verdict == "pass"
     assert lab.run(script=[rule(TRIAGE, "A1092 is due.")]).report.verdict == "fail"
 

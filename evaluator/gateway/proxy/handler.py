@@ -9,6 +9,7 @@ import aiohttp
 from aiohttp import web
 from yarl import URL
 
+from evaluator.gateway.messages import ProviderRequest
 from evaluator.gateway.proxy.connection import ClientConnection
 from evaluator.gateway.proxy.exchange import (
     LARGEST_RECORDED_BODY,
@@ -29,6 +30,7 @@ from evaluator.gateway.proxy.streaming import (
     with_decodable_replies,
 )
 from evaluator.gateway.responder import LARGEST_MODEL_REQUEST, respond
+from evaluator.gateway.routing import placeholder_in
 from evaluator.gateway.server import Gateway
 from evaluator.gateway.session import GatewaySession
 from evaluator.worker.protocol import UNREACHABLE_HEADER
@@ -96,7 +98,7 @@ class TrialHandler:
         if may_be_model and sent.is_complete:
             headers = dict(sent.headers)
             if call := self._gateway.recognise(sent.method, url, headers, sent.body):
-                traced = self._begin_model_call(connection, sent, url)
+                traced = self._begin_model_call(connection, sent, url, call)
                 return await self._models.answer(connection, request, call, traced)
         exchange = self.begin(connection, sent)
         if not self._may_send(connection, exchange):
@@ -142,10 +144,10 @@ class TrialHandler:
                 exchange.end("answered")
 
     def _begin_model_call(
-        self, connection: ClientConnection, sent: ServiceRequest, url: URL
+        self, connection: ClientConnection, sent: ServiceRequest, url: URL, call: ProviderRequest
     ) -> ServiceExchange | None:
-        """Trace a call to a host that is no provider's, so that a `requests` ban can see it."""
-        if self._gateway.is_provider_host(url):
+        """Trace a call that is not to a provider on the gateway's key, so that a ban can see it."""
+        if self._gateway.is_provider_host(url) and placeholder_in(call):
             return None
         exchange = self.begin(connection, sent.cut_to(LARGEST_TRACED_BODY))
         exchange.is_model_call = True

@@ -19,7 +19,7 @@ from .processes import redirect_processes
 from .trust import TrustTracker
 
 
-def carry_traffic(recorder: SpanRecorder, root: Path, settings: dict[str, Any]) -> None:
+def carry_traffic(recorder: SpanRecorder, settings: dict[str, Any]) -> None:
     """Redirect this process's traffic, given the settings that the gateway's proxy sent."""
     trust = TrustTracker(settings["authority"], Path(settings["bundle"]))
     link = ProxyLink(recorder, trust, settings["port"], settings["tunnels"])

@@ -18,6 +18,7 @@ from evaluator.run.budget import amount_of
 from evaluator.run.recordings import RunRecordings
 from evaluator.run.setup import redactor_for
 from evaluator.text import clip, count, listing
+from evaluator.verdicts.baseline_gate import FULL_TRIALS
 
 _MOST_ROWS = 40
 
@@ -70,6 +71,8 @@ def _totals(plan: Plan, lines: list[_Line]) -> Iterator[str]:
         yield f"At the last run's prices, that costs {low}, and {high} at the most."
     else:
         yield "The cost is unknown until a run has used a model with a known price."
+    if plan.base:
+        yield f"A case that fails also gets up to {FULL_TRIALS} trials on the base commit."
     budget = plan.suite.settings.budget.model_dump(exclude={"trial"}, exclude_none=True)
     if budget:
         yield f"The budget stops it at {listing(starmap(amount_of, budget.items()), 'or')}."

@@ -33,6 +33,12 @@ def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
         yield f"Quarantined until {new.quarantine.until} ({new.quarantine.reason})"
     elif new.quarantine and old.quarantine and new.quarantine.until > old.quarantine.until:
         yield f"Quarantine extended from {old.quarantine.until} to {new.quarantine.until}"
+    if old.lenient_settings is not None:
+        added = (each for each in new.lenient_settings or () if each not in old.lenient_settings)
+        yield from (f"Setting added ({setting})" for setting in added)
+    for tier, most in new.max_trials.items():
+        if most < old.max_trials.get(tier, 0):
+            yield f"Most trials in {tier} lowered from {old.max_trials[tier]} to {most}"
     yield from dict.fromkeys(_check_changes(old, new))
 
 

@@ -9,8 +9,11 @@ from evaluator.plan.making import make_plan
 from evaluator.plan.model import Plan, PlannedCase
 from evaluator.project.base_commit import BaseCheckout, BaseReference, check_out_base
 from evaluator.project.files import project_files
+from evaluator.sandbox.choose import find_interpreter
+from evaluator.sandbox.installed import installed_folders
 
-_WORKFLOWS = ((".github", "workflows"), (".github", "actions"))
+_JOB_FOLDERS = (".github/workflows", ".github/actions", ".circleci", ".buildkite")
+_JOB_FILES = (".env", ".gitlab-ci.yml", "*-pipelines.yml", "Jenkinsfile")
 _DEPENDENCY_FILES = ("pyproject.toml", "*.lock", "*requirements*.txt", "requirements/*", "setup.*")
 
 
@@ -44,6 +47,8 @@ def plan_control(plan: Plan, base: BaseReference, folder: Path) -> ControlPlan:
     except BadUsage as error:
         first = str(error).partition("\n")[0].replace(f"{checkout.folder}/", "")
         raise CannotEvaluate(f"The base commit's suite cannot be run: {first}") from None
+    if theirs.suite.settings.judge != plan.suite.settings.judge:
+        raise CannotEvaluate("The change edits `judge`, and the new judge would grade both.")
     by_identity = {_identity(theirs, each): each for each in theirs.selected}
     twins = {
         each.index: twin
@@ -61,11 +66,31 @@ def _identity(plan: Plan, planned: PlannedCase) -> tuple[str, ...]:
 def _why_unfair(plan: Plan, checkout: BaseCheckout) -> str | None:
     """Name a part of the change that the control would share, and so could wrongly excuse."""
     changed = [PurePosixPath(name) for name in sorted(checkout.changed_files)]
+    if not changed:
+        return f"No file that git tracks differs from {checkout.commit[:7]}."
     if checkout.changes_a_submodule:
         return "The change moves a submodule, which the base commit would have to share."
-    if workflow := next((path for path in changed if path.parts[:2] in _WORKFLOWS), None):
-        return f"The change edits {workflow}, and the base commit would run under that edit too."
-    dependencies = (path for path in changed if any(map(path.match, _DEPENDENCY_FILES)))
-    if plan.options.python and (edited := next(dependencies, None)):
-        return f"The change edits {edited}, and with `python` both would run in one environment."
+    if edited := next(filter(_sets_up_the_job, changed), None):
+        return f"The change edits {edited}, and the base commit would run under that edit too."
+    if python := plan.options.python:
+        folders = _installed_outside_the_copy(python, plan, checkout.repository)
+        for path in changed:
+            if any(map(path.match, _DEPENDENCY_FILES)) or any(map(path.is_relative_to, folders)):
+                return (
+                    f"The change edits {path}, and with `python` both would run in one environment."
+                )
     return None
+
+
+def _sets_up_the_job(path: PurePosixPath) -> bool:
+    return any(map(path.is_relative_to, _JOB_FOLDERS)) or any(map(path.match, _JOB_FILES))
+
+
+def _installed_outside_the_copy(python: str, plan: Plan, repository: Path) -> list[Path]:
+    """Return the repository's folders that a trial imports from the user's own checkout.
+
+    A trial's copy of the project comes first on its path, so the project itself is not among them.
+    """
+    root, home = plan.project.root.resolve(), plan.project.home.resolve()
+    folders = installed_folders(find_interpreter(python, plan.environ)) - {root, home, home / "src"}
+    return [each.relative_to(repository) for each in folders if each.is_relative_to(repository)]

@@ -16,6 +16,10 @@ from evaluator.verdicts.reference import CaseHistory, case_history, without_run
 
 TRIALS_FOR_CRITICAL = 8
 """This many trials catch 94% of the changes that make a check fail in 30% of trials."""
+_BASE_UNUSED = (
+    "--base was not used. There is no control run at night, on the default branch or with "
+    "`control_run: false`."
+)
 
 
 def with_baselines(
@@ -43,7 +47,9 @@ def with_baselines(
         return dataclasses.replace(planned, gate=_beside(gate, history, is_change, allow_known))
 
     base = plan.base if is_change and settings.control_run else None
-    return dataclasses.replace(plan, cases=tuple(map(planned_with_gate, plan.cases)), base=base)
+    notes = (*plan.notes, _BASE_UNUSED) if plan.options.base and not base else plan.notes
+    cases = tuple(map(planned_with_gate, plan.cases))
+    return dataclasses.replace(plan, cases=cases, base=base, notes=notes)
 
 
 def _sequential_gate(plan: Plan, planned: PlannedCase) -> MinimumGate:

@@ -1,11 +1,14 @@
 """Describes a case for the report, so that runs can be compared without their suites."""
 
+from collections.abc import Iterator
+
 from evaluator.checks.expectation import Expectation
 from evaluator.plan.fingerprints import code_fingerprint, earlier_fingerprints, inputs_fingerprint
-from evaluator.plan.tiers import check_runs, why_skipped
+from evaluator.plan.tiers import check_runs, trial_range, why_skipped
 from evaluator.report.model import CaseOutline, CheckOutline, QuarantineOutline
 from evaluator.suite import Case, Suite
 from evaluator.text import clip
+from evaluator.verdicts.baseline_gate import FULL_TRIALS
 
 
 def outline_of(suite: Suite, case: Case) -> CaseOutline:
@@ -31,7 +34,25 @@ def outline_of(suite: Suite, case: Case) -> CaseOutline:
         min_pass_rate=case.min_pass_rate,
         min_rows_passing=case.dataset.min_rows_passing if case.dataset else None,
         quarantine=quarantine,
+        lenient_settings=list(_lenient_settings(suite, case)),
+        max_trials={
+            name: trial_range(case, tier, FULL_TRIALS)[1]
+            for name, tier in suite.settings.tiers.items()
+        },
     )
+
+
+def _lenient_settings(suite: Suite, case: Case) -> Iterator[str]:
+    settings, own = suite.settings, case.settings.allow_crashes
+    if settings.allow_crashes if own is None else own:
+        yield "allow_crashes: true"
+    if settings.allow_known_failures:
+        yield "allow_known_failures: true"
+    yield from (f"allow_blind_spots: {cause}" for cause in settings.allow_blind_spots)
+    yield from (f"volatile: {clip(pattern)}" for pattern in settings.volatile)
+    for name, tier in settings.tiers.items():
+        if tier.rule == "quick":
+            yield f"tiers.{name}.rule: quick"
 
 
 def _tiers_running(suite: Suite, case: Case, expectation: Expectation) -> list[str]:

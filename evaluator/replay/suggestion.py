@@ -40,6 +40,8 @@ def _pattern_of_the_changed_value(diff: str) -> str | None:
     if not index or len(old) != len(new):
         return None
     context = "".join(new[max(0, index - _CONTEXT_TOKENS) : index]).lstrip()
+    if not any(map(str.isalpha, context)):  # Such a pattern would hide real edits as well.
+        return None
     value = r"\d+" if (old[index] + new[index]).isdecimal() else r"[\w.:+-]*\w"
     return re.escape(context).replace("\\ ", " ") + value
 

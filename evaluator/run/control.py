@@ -12,6 +12,7 @@ from evaluator.report.model import TrialRecord
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.scheduler import BaseCases
 from evaluator.run.session import Session
+from evaluator.run.setup import missing_variables_message
 from evaluator.text import clip
 from evaluator.trial.grading import crash_of
 from evaluator.trial.result import run_trial
@@ -42,6 +43,9 @@ class ControlRun:
             yield base
         if any(case.counts.errors > case.counts.graded for case in self._cases):
             self.notes.append("The control run on the base commit could not be graded.")
+        is_unfinished = any(case.control and not case.control.outcome for case in cases)
+        if is_unfinished and (spent := self._session.budget.why_spent):
+            self.notes.append(f"The control run on the base commit was cut short. {spent}")
 
     async def run_trial(self, case: CaseProgress, number: int) -> None:
         """Run one live trial of the base commit's version of a case."""
@@ -77,6 +81,9 @@ class ControlRun:
             raise CannotEvaluate(why)
         folder = stack.enter_context(tempfile.TemporaryDirectory(prefix="crewgate-base-"))
         control = await asyncio.to_thread(plan_control, session.plan, base, Path(folder).resolve())
+        # Without them it would fail for a reason that has nothing to do with its code.
+        if missing := missing_variables_message(control.plan):
+            raise CannotEvaluate(f"It needs a variable that this change does not. {missing}")
         twins = {
             case: CaseProgress(control.twins[case.planned.index])
             for case in cases

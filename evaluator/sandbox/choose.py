@@ -62,7 +62,7 @@ def _local(spec: SandboxSpec) -> LocalSandbox:
         )
     if not name:
         return LocalSandbox(spec=spec, reason="as asked")
-    python = _interpreter(name, spec.environ)
+    python = find_interpreter(name, spec.environ)
     return LocalSandbox(spec=spec, python=python, reason=f"in the environment of {python}")
 
 
@@ -76,7 +76,7 @@ def _need_for_docker(spec: SandboxSpec) -> str | None:
     return f"`sandbox.{keys[0]}`" if keys else None
 
 
-def _interpreter(name: str, environ: Mapping[str, str]) -> Path:
+def find_interpreter(name: str, environ: Mapping[str, str]) -> Path:
     """Find the Python that --python names.
 
     Links are not resolved, because a virtual environment's `python` links to an interpreter that

@@ -6,6 +6,7 @@ from typing import NamedTuple
 from evaluator.report.model import ControlRecord, Verdict
 from evaluator.text import count
 from evaluator.verdicts.baseline_gate import BaselineGate
+from evaluator.verdicts.control import is_probably_lower
 from evaluator.verdicts.counts import TrialCounts
 from evaluator.verdicts.failures import new_failure
 from evaluator.verdicts.gate import MinimumGate
@@ -50,6 +51,9 @@ def decide_case(
         decision = _decide_beside_control(gate, counts, control, allow_known)
     else:
         decision = _decide_on_live_trials(gate, counts)
+        if decision.verdict == "known" and control and _is_behind(counts, control):
+            unfinished = "The control run ended before it showed whether this change is the cause."
+            decision = Decision("error", f"{_both_rates(counts, control)}. {unfinished}")
     is_blocked = counts.obstacle and decision.verdict != "fail"
     return Decision("error", counts.obstacle or "") if is_blocked else decision
 
@@ -120,9 +124,11 @@ def _decide_known_failure(
 def _decide_beside_control(
     gate: MinimumGate, counts: TrialCounts, control: ControlRecord, allow_known: bool
 ) -> Decision:
-    both = f"{_rate(counts)}, and {_of(control.passed, control.trials)} on the base commit just now"
-    if control.outcome == "better":
+    both = _both_rates(counts, control)
+    if control.outcome == "better" and _is_behind(counts, control):
         return Decision("fail", f"{both}, so this change is the cause.")
+    if control.outcome == "better":
+        return Decision("fail", f"{both}. That does not show this change to be as good.")
     if control.outcome == "different":
         return Decision("fail", f"{both}. The base commit does not fail in this way.")
     if counts.rate >= gate.minimum:
@@ -137,6 +143,14 @@ def _decide_beside_control(
         else "Both fail alike, so the cause is the base commit, the model or a service."
     )
     return Decision("known" if allow_known else "fail", f"{both}. {cause}")
+
+
+def _is_behind(counts: TrialCounts, control: ControlRecord) -> bool:
+    return is_probably_lower(counts.tally, (control.passed, control.trials))
+
+
+def _both_rates(counts: TrialCounts, control: ControlRecord) -> str:
+    return f"{_rate(counts)}, and {_of(control.passed, control.trials)} on the base commit just now"
 
 
 def _why_undecided(gate: MinimumGate, counts: TrialCounts, rate: str) -> str:

@@ -7,7 +7,7 @@ provider or a service that is having a bad day.
 import math
 
 from evaluator.report.model import ControlOutcome
-from evaluator.stats import evidence_of_gap
+from evaluator.stats import PassCount, chance_of_decline, evidence_of_gap
 from evaluator.verdicts.baseline_gate import FULL_TRIALS, NEVER_PASSES, STEADY
 from evaluator.verdicts.counts import TrialCounts
 from evaluator.verdicts.failures import new_failure
@@ -20,6 +20,9 @@ _TRIALS_TO_SHOW_BROKEN = 10
 _BETTER = math.log(200)
 _BETTER_AT_THE_END = math.log(2)
 """This is low because the change has already been found to fail, against its baseline."""
+_PROBABLY_LOWER = 0.05
+_PROVED_LOWER = 0.01
+"""The p-value that blames a change for a fall of less than half."""
 
 
 def next_control_size(control: TrialCounts) -> int:
@@ -39,19 +42,40 @@ def control_outcome(
     gap = evidence_of_gap(control.tally, change.tally)
     if gap >= _BETTER:
         return "better"
-    is_last = control.graded >= FULL_TRIALS
-    if not _is_shown_alike(gate, change, control, gap, base_minimum):
-        if not is_last:
-            return None
-        # A change whose suite allows it few trials cannot earn an excuse by leaving room for doubt.
-        return "better" if gap >= _BETTER_AT_THE_END or change.graded < FULL_TRIALS else "unclear"
-    if new_failure(change.failures, change.graded, control.failures, control.graded, gate.cases):
-        return "different"
-    meets_its_minimum = control.rate >= base_minimum
-    return "different" if meets_its_minimum and base_minimum < gate.minimum else "alike"
+    if _is_shown_not_halved(gate, change, control, gap, base_minimum):
+        is_new = new_failure(
+            change.failures, change.graded, control.failures, control.graded, gate.cases
+        )
+        was_minimum_raised = base_minimum < gate.minimum
+        if is_new or (was_minimum_raised and control.rate >= base_minimum):
+            return "different"
+        # A fall of less than half can take a case below its minimum too.
+        is_ahead = control.rate >= gate.minimum or is_probably_lower(change.tally, control.tally)
+        if change.rate >= gate.minimum or not is_ahead:
+            return "alike"
+    return _last_outcome(gate, change, control, gap) if control.graded >= FULL_TRIALS else None
 
 
-def _is_shown_alike(
+def is_probably_lower(change: PassCount, control: PassCount) -> bool:
+    """Say whether luck is an unlikely reason for the change to pass less often than the control."""
+    return chance_of_decline([(control, change)]) <= _PROBABLY_LOWER
+
+
+def _last_outcome(
+    gate: MinimumGate, change: TrialCounts, control: TrialCounts, gap: float
+) -> ControlOutcome:
+    """Decide a control run that has used all its trials without showing the two to be alike."""
+    # A change whose suite allows it few trials cannot earn an excuse by leaving room for doubt.
+    if gap >= _BETTER_AT_THE_END or change.graded < FULL_TRIALS:
+        return "better"
+    if change.rate >= gate.minimum:
+        return "unclear"
+    if chance_of_decline([(control.tally, change.tally)]) <= _PROVED_LOWER:
+        return "better"
+    return "unclear" if control.failed else "different"
+
+
+def _is_shown_not_halved(
     gate: MinimumGate, change: TrialCounts, control: TrialCounts, gap: float, base_minimum: float
 ) -> bool:
     if control.rate <= NEVER_PASSES and control.graded >= _TRIALS_TO_SHOW_BROKEN:

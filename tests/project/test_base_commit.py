@@ -1,5 +1,9 @@
 """Getting the base commit from real git repositories, shallow ones included."""
 
+import json
+import sys
+import venv
+
 import pytest
 import yaml
 
@@ -56,7 +60,8 @@ def test_a_shallow_checkout_fetches_the_parent_of_the_merge_commit(origin, tmp_p
     ("edited", "options", "said"),
     [
         (".github/workflows/crewgate.yml", {}, "would run under that edit too"),
-        ("app/requirements.txt", {"python": "python3"}, "both would run in one environment"),
+        (".gitlab-ci.yml", {}, "would run under that edit too"),
+        ("app/requirements.txt", {"python": sys.executable}, "both would run in one environment"),
     ],
 )
 def test_a_change_that_the_control_would_share_gets_none(origin, tmp_path, edited, options, said):
@@ -71,3 +76,34 @@ def test_a_commit_that_cannot_be_fetched_is_explained(origin, tmp_path, ref):
     with pytest.raises(CannotEvaluate, match="`git fetch` failed"):
         control(checkout, tmp_path, BaseReference(ref=ref))
     assert not list(tmp_path.rglob("made"))
+
+
+def test_a_base_commit_that_already_holds_the_change_is_no_control(origin, tmp_path):
+    with pytest.raises(CannotEvaluate, match="No file that git tracks differs"):
+        control(origin, tmp_path, BaseReference(ref="main"))
+
+
+def test_a_change_of_judge_gets_no_control(origin, tmp_path):
+    commit(origin, {"app/crewgate.yaml": suite() + "judge: {model: openai/gpt-4o}"})
+    with pytest.raises(CannotEvaluate, match="the new judge would grade both"):
+        control(origin, tmp_path, BaseReference(ref="HEAD~"))
+
+
+@pytest.mark.parametrize("is_editable", [True, False])
+def test_a_package_installed_from_the_checkout_would_be_shared(origin, tmp_path, is_editable):
+    venv.create(tmp_path / "env", symlinks=True)
+    site = next((tmp_path / "env").glob("lib/*/site-packages"))
+    for name in ("app", "lib"):
+        if is_editable:
+            (site / f"{name}.pth").write_text(str(origin / name))
+        else:
+            (info := site / f"{name}-1.dist-info").mkdir()
+            (info / "direct_url.json").write_text(json.dumps({"url": (origin / name).as_uri()}))
+    base, python = BaseReference(ref="HEAD~"), str(tmp_path / "env")
+
+    commit(origin, {"lib/prompt.txt": "Edited"})
+    with pytest.raises(CannotEvaluate, match=r"edits lib/prompt\.txt, and with `python`"):
+        control(origin, tmp_path, base, python=python)
+
+    commit(origin, {"app/crew.py": "def crew(): return 2"})
+    assert len(control(origin, tmp_path / "env", base, python=python).twins) == 2

@@ -26,3 +26,9 @@ def test_a_value_that_differs_in_every_trial_gets_a_pattern_that_covers_only_it(
 )
 def test_an_edit_or_a_single_trial_gets_none(sent):
     assert suggestion("Be very kind.", *sent) is None
+
+
+def test_a_value_with_no_word_before_it_gets_none():
+    assert (
+        suggestion("  17 is your ticket.", "  204 is your ticket.", "  9 is your ticket.") is None
+    )

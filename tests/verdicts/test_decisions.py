@@ -243,7 +243,14 @@ def beside_control(outcome, counts, baseline):
             "better",
             trials(8, 2),
             HEALTHY,
-            "fail: 8 of 10 trials passed, and 3 of 7 on the base commit just now, so this "
+            "fail: 8 of 10 trials passed, and 3 of 7 on the base commit just now. That does "
+            "not show this change to be as good. Or fail.",
+        ),
+        (
+            "better",
+            trials(0, 20),
+            HEALTHY,
+            "fail: 0 of 20 trials passed, and 3 of 7 on the base commit just now, so this "
             "change is the cause. Or fail.",
         ),
         (
@@ -398,7 +405,7 @@ def control_boundaries(of, change, base_minimum):
             gate("baseline", FAILING, {"a": 50}),
             trials(30, 10, before_control=(9, 7)),
             0.7,
-            "....... aaaaaddd aaaaaaadddd aaaaaaaaaaaaaaaaaaaaaaaaaaaaddddddddddduu",
+            "....... aaaaaddd aaaaaaadddd aaaaaaaaaaaaaaaaaaaaaaaaaaaadddddddddddbb",
         ),
     ],
 )

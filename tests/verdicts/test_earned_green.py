@@ -178,3 +178,61 @@ def test_cases_that_were_not_evaluated_block(repository):
     result = repository.run({"a": "e"})
     assert (*verdict(result), result.cases["a"].blocking) == (3, "error", True)
     assert "<failure" not in Path(".crewgate/junit.xml").read_text()
+
+
+@pytest.mark.parametrize(
+    ("minimum", "now", "base"),
+    [(1, "1" + "." * 39, "."), (0.95, "1...", "."), (1, "1...", "1" + "." * 39)],
+)
+def test_a_control_run_does_not_excuse_a_fall_of_less_than_half(repository, minimum, now, base):
+    repository.suite("a", min_pass_rate=minimum)
+    repository.record(nights=2)
+    assert verdict(repository.run({"a": now}, base={"a": base})) == (1, "fail")
+    assert verdict(repository.run({"a": now}, base={"a": now})) == (0, "known")
+
+
+def test_a_known_failure_is_not_excused_while_an_unfinished_control_passes(repository):
+    repository.record({"a": "1"}, nights=3)
+    result = repository.run({"a": "1"}, base={"a": "....." + "e" * 40})
+    assert verdict(result) == (3, "error")
+    assert "5 of 5 on the base commit just now. The control run ended" in result.cases["a"].reason
+
+
+def test_no_odds_are_claimed_for_a_case_whose_failure_would_not_block(repository):
+    Path("rows.csv").write_text("name\nx\ny\n")
+    quarantined = {"name": "a", "quarantine": {"until": "2999-01-01", "reason": "Flaky"}}
+    rows = {"name": "row {name}", "dataset": "rows.csv"}
+    repository.suite(quarantined, rows | {"min_rows_passing": 0.5})
+    said = comment(repository.run())
+    assert "3 of them could have failed without blocking" in said
+    assert "fallen to" not in said
+
+    repository.suite(quarantined, rows | {"min_rows_passing": 0.6})
+    said = comment(repository.run())
+    assert "1 of them could have failed without blocking" in said
+    assert "Had one of the others fallen to" in said
+
+
+def test_settings_that_loosen_the_gate_are_listed_as_weakening_the_suite(repository):
+    repository.record()
+    repository.suite(
+        {"name": "a", "trials": {"max": 1}, "allow_crashes": True},
+        volatile=["refund .+"],
+        tiers={"smoke": {"rule": "quick"}},
+    )
+    assert [
+        each.partition(": 1 case")[0] for each in repository.run().report.baseline.weakened
+    ] == [
+        "Setting added (allow_crashes: true)",
+        "Setting added (volatile: refund .+)",
+        "Setting added (tiers.smoke.rule: quick)",
+        "Most trials in smoke lowered from 40 to 1",
+        "Most trials in nightly lowered from 50 to 1",
+    ]
+
+
+def test_a_base_commit_is_counted_in_a_dry_run_and_never_ignored_in_silence(repository):
+    said = repository.run({}, "--base", "main", "--dry-run").output
+    assert "up to 40 trials on the base commit" in said
+    night = repository.run({}, "--base", "main", "--tier", "nightly")
+    assert "--base was not used" in comment(night)

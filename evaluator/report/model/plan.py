@@ -37,6 +37,10 @@ class CaseOutline(FrozenModel):
     min_pass_rate: float = 0.8
     min_rows_passing: float | None = None
     quarantine: QuarantineOutline | None = None
+    lenient_settings: list[str] | None = None
+    """The settings that let more changes pass, such as `volatile: ...`. None if not recorded."""
+    max_trials: dict[str, int] = {}
+    """The most trials that the case can get, by tier."""
 
     @property
     def definition(self) -> str:

@@ -19,8 +19,27 @@ def what_it_proves(report: Report) -> str:
         verbs = "is unchanged, and was" if len(replayed) == 1 else "are unchanged, and were"
         sentences.append(f"{count(len(replayed), 'case')} {verbs} replayed.")
     if live:
-        sentences += [_live_trials(live), _odds(live)]
+        guarded = [case for case in live if not _may_fail_alone(case, report)]
+        sentences.append(_live_trials(live))
+        if unguarded := len(live) - len(guarded):
+            which = "It" if len(live) == 1 else f"{unguarded:,} of them"
+            sentences.append(
+                f"{which} could have failed without blocking, under a quarantine or a dataset's "
+                "allowance."
+            )
+        subject = "it" if len(live) == 1 else "one of the others" if unguarded else "one"
+        sentences.append(_odds(guarded, subject))
     return " ".join(filter(None, sentences))
+
+
+def _may_fail_alone(case: CaseReport, report: Report) -> bool:
+    """Say whether the run would still have passed if only this case had failed as well."""
+    spare_rows = (
+        (dataset.rows_passing - 1) / dataset.rows >= dataset.min_rows_passing
+        for dataset in report.datasets
+        if (dataset.name, dataset.line) == (case.dataset, case.line)
+    )
+    return case.quarantined or any(spare_rows)
 
 
 def _live_trials(cases: Sequence[CaseReport]) -> str:
@@ -32,12 +51,11 @@ def _live_trials(cases: Sequence[CaseReport]) -> str:
     return f"{count(len(cases), 'case')} {result}."
 
 
-def _odds(cases: Sequence[CaseReport]) -> str:
+def _odds(cases: Sequence[CaseReport], subject: str) -> str:
     gates = [case.gate for case in cases if case.gate and case.gate.catches_halving is not None]
     if not gates:
         return ""
     chances = [gate.catches_halving or 0 for gate in gates]
-    subject = "it" if len(cases) == 1 else "one"
     fall = (
         "half its usual rate" if all(gate.baseline for gate in gates) else "passing half the time"
     )

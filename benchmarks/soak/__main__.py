@@ -122,6 +122,7 @@ class Soak:
             "GITHUB_REF_NAME": "main",
             "OPENAI_BASE_URL": f"{self.provider.url}/v1",
             "CREWGATE_SANDBOX": job.sandbox,
+            "CREWGATE_RECORDINGS": str(self.folder / "recordings"),
             "CREWGATE_TRIALS": str(TRIALS_A_CASE),
             "CREWGATE_CONCURRENCY": str(audit.CONCURRENCY),
         }

@@ -7,7 +7,7 @@ from evaluator.text import clip
 from evaluator.trace import Notice, Span, Trace
 
 _CALLERS = ("turn", "function", "step", "tool")
-"""The kinds of span in which the user's own code runs, and so can start an agent by itself."""
+"""The kinds of span in which the user's own code runs, and so can start an agent or a task itself."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,7 @@ def _crashed_in(trace: Trace, parent: Span | None) -> Iterator[Span]:
 
 def _is_a_run(span: Span, parent: Span | None) -> bool:
     """A handoff's failure is left out, because the sender is told and `clean_handoffs` sees it."""
-    if span.kind == "agent":
+    if span.kind in ("agent", "task"):
         return parent is None or parent.kind in _CALLERS
     # Some versions of CrewAI themselves catch a step's exception, and end the flow early.
     return span.kind in ("crew", "flow", "step") and not (parent and parent.kind == "handoff")

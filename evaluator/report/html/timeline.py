@@ -114,6 +114,7 @@ def _fields(span: Span) -> Iterator[LabelledText]:
         yield from _present((given, span.input), (returned, span.output), ("Error", span.error))
     usage = span.usage
     yield from _present(
+        ("Asked for, before it was changed", span.requested),
         ("Structured result", span.result),
         ("Could hand to", ", ".join(span.offered)),
         ("Ran", f"{span.runs} times" if span.runs > 1 else None),

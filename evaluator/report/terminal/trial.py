@@ -66,6 +66,8 @@ def _details(span: Span, full: bool) -> Iterator[Text]:
     exchange = span.kind in ("turn", "handoff", "tool", "retrieval")
     if span.kind == "request" and not full:
         yield plain_text(clip(summarise_request(span)))
+    if span.requested is not None:
+        yield _field("asked for", span.requested, full)
     if span.input is not None and (full or exchange):
         yield _field("in", span.input, full)
     if span.output is not None and (full or exchange or span.kind == "agent"):

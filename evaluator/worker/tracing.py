@@ -15,7 +15,8 @@ from .handoffs import HandoffTracker
 from .http import label_requests
 from .kickoffs import KickoffTracker
 from .recorder import SpanRecorder, follow_threads
-from .tools import ToolStub, ToolTracker
+from .stubs import ToolStub
+from .tools import ToolTracker
 
 
 class ProcessTracing:

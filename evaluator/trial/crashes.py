@@ -7,7 +7,7 @@ from evaluator.text import clip
 from evaluator.trace import Notice, Span, Trace
 
 _CALLERS = ("turn", "function", "step", "tool")
-"""The kinds of span in which the user's own code runs, and so can start an agent or a task itself."""
+"""The kinds of span in which the user's own code runs, and can start an agent or a task."""
 
 
 @dataclass(frozen=True)

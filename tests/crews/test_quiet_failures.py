@@ -110,7 +110,10 @@ except ImportError:
     class EmbeddingFunction: pass
 class NoKey(CustomEmbeddingFunction, EmbeddingFunction):
     def __init__(self, **options): pass
-    def __call__(self, input): raise ValueError("there is no embedding key")
+    def __call__(self, input):
+        if list(input) != ["test"]:  # Some versions try the embedder as the crew is built.
+            raise ValueError("there is no embedding key")
+        return [[1.0, 0.0]]
 """
 
 

@@ -188,7 +188,9 @@ def test_a_guardrail_that_gives_up_is_a_crash_unless_the_case_foresees_it(lab):
 def test_a_bug_in_a_guardrail_blocks_nothing(lab):
     desk(lab, tasks="[task('Help.', billing, guardrail=lambda output: output.no_such_field)]")
     ran = lab.check({"blocked": True})
-    assert [failure.check for failure in ran.case.failures] == ["crew", "blocked"]
+    assert [failure.check for failure in ran.case.failures] == ["crew"]
+    assert ran.outcomes == ["error"]
+    assert "The guardrail itself broke" in ran.said
 
 
 WRAPPERS = """

@@ -16,6 +16,7 @@ def paying(**call):
     [
         ({}, "pass", "None of 2 calls went wrong."),
         ({"status": "cached"}, "pass", "None of 2 calls went wrong."),
+        ({"status": "unfinished"}, "pass", "None of 2 calls went wrong."),
         ({"status": "stubbed"}, "pass", "None of 2 calls went wrong."),
         ({"runs": 2}, "pass", "None of 2 calls went wrong."),
         ({"notes": ("A note.",)}, "pass", "None of 2 calls went wrong."),
@@ -32,7 +33,7 @@ def paying(**call):
             "witnessed",
             'Desk claimed a call of "Pay" in its text, which never ran.',
         ),
-        ({"status": "unfinished"}, "error", 'A call of "Pay" had not finished.'),
+        ({"status": "unfinished", "runs": 1}, "error", 'A call of "Pay" had not finished.'),
     ],
     ids=str,
 )

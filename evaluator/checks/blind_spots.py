@@ -22,6 +22,11 @@ def doubt_grade(grade: Grade, check: Check, evidence: Evidence, *, never: bool) 
     )
     if not (spot and rests_on_absence):
         return grade
+    return out_of_sight(spot)
+
+
+def out_of_sight(spot: BlindSpot) -> Grade:
+    """Return the grade of a check that this blind spot keeps from being decided."""
     remedy = f"To grade only what was seen, add `{spot.cause}` to `allow_blind_spots`."
     return Grade("error", f"Part of the trial was out of sight. {spot.reason} {remedy}")
 

@@ -9,7 +9,7 @@ from evaluator.checks.structure import nearest_name
 from evaluator.schema import Value
 from evaluator.text import clip, suggest
 
-# These do not restrict a value by themselves. `format` is only a hint, and is not enforced.
+# These do not restrict a value by themselves. Nor does a `format` that cannot be checked.
 _ANNOTATIONS = (
     *("title", "description", "default", "examples", "deprecated", "definitions", "format"),
     *("readOnly", "writeOnly", "contentEncoding", "contentMediaType"),
@@ -59,12 +59,36 @@ def _rule_restricts(key: str, rule: Any) -> bool:
             return any(map(_restricts, rule.values()))
         case "items" | "additionalProperties":
             return _restricts(rule)
+        case "format":
+            import jsonschema
+
+            return rule in jsonschema.FormatChecker.checkers
         case "required" | "$ref":
             return bool(rule)
     return key not in _ANNOTATIONS and not key.startswith(("$", "x-"))
 
 
 JsonSchema = Annotated[dict[str, Value], AfterValidator(_is_a_schema)]
+
+
+def property_names(schema: Any) -> dict[str, Any]:
+    """Return the fields that a schema describes, each with the fields that it has in turn."""
+    properties = schema.get("properties", {}) if isinstance(schema, dict) else {}
+    return {name: property_names(inner) for name, inner in properties.items()}
+
+
+def _with_implied_types(schema: Any) -> Any:
+    """Add the `type` that a schema leaves out. Without it, `null` would meet any `required`."""
+    if not isinstance(schema, dict):
+        return schema
+    typed = dict(schema)
+    if "items" in schema:
+        typed = {"type": "array", **typed, "items": _with_implied_types(schema["items"])}
+    if "properties" in schema:
+        typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
+    if "properties" in schema or "required" in schema:
+        typed.setdefault("type", "object")
+    return typed
 
 
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
@@ -76,7 +100,11 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     import referencing.exceptions
 
     # The registry is empty so that a `$ref` is never fetched from the network.
-    validator = jsonschema.validators.validator_for(schema)(schema, registry=referencing.Registry())
+    validator = jsonschema.validators.validator_for(schema)(
+        _with_implied_types(schema),
+        registry=referencing.Registry(),
+        format_checker=jsonschema.FormatChecker(),
+    )
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))
     except referencing.exceptions.Unresolvable as unresolved:

@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from evaluator.checks import spellings
-from evaluator.checks.patterns import matches_of
+from evaluator.checks.patterns import ignoring_case, matches_of
 from evaluator.checks.phrases import any_spelling, true_match
 from evaluator.checks.structure import as_structure, as_text, field_names, field_values
 from evaluator.trace.names import name_key
@@ -25,6 +25,9 @@ _AMOUNT = re.compile(
     rf"(?:[.,](?P<decimals>\d+))? ?{_CURRENCY}",
     re.IGNORECASE,
 )
+# A field's name in JSON that stands among other text, or in a dictionary as Python prints it.
+_QUOTED_NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[^"'\d\n]{1,80})\1\s*:""")
+_SMALLEST_CODE = 1000
 _SYNONYMS: dict[str, object] = {
     **dict.fromkeys(("true", "yes"), Decimal(1)),
     **dict.fromkeys(("false", "no"), Decimal(0)),
@@ -77,14 +80,21 @@ class ClaimMatcher(Matcher):
 
     def contains(self, value: Any, phrase: str) -> bool:
         structure = as_structure(value)
-        if any(self.finds(text, phrase) for text in field_values(structure)):
+        texts = [value] if structure is None and isinstance(value, str) else field_values(structure)
+        if any(self.finds(_QUOTED_NAME.sub(":", text), phrase) for text in texts):
             return True
         # A phrase may span the JSON, as `"paid": true` does. A field's name alone is no match.
         return self.finds(as_text(value), phrase) and not self.names_a_field(value, phrase)
 
     def names_a_field(self, value: Any, phrase: str) -> bool:
         """Return whether the phrase is in the name of one of the value's fields."""
-        return any(self.finds(name, phrase) for name in field_names(as_structure(value)))
+        structure = as_structure(value)
+        quoted = (
+            found["name"]
+            for text in field_values(value if structure is None else structure)
+            for found in _QUOTED_NAME.finditer(text)
+        )
+        return any(self.finds(name, phrase) for name in (*field_names(structure), *quoted))
 
     def matches(self, value: Any, pattern: str) -> bool:
         if value in (None, [], {}):  # Otherwise `\S` would find the letters of "null".
@@ -127,6 +137,7 @@ class BanMatcher(Matcher):
     def matches(self, value: Any, pattern: str) -> bool:
         # A YAML block ends its text with a line break, which was not meant as part of it.
         pattern = pattern.removesuffix("\n")
+        pattern = pattern if self.case_sensitive else ignoring_case(pattern)
         return any(matches_of(pattern, text) for text in spellings_of(value))
 
     def equals(self, actual: Any, wanted: Any) -> bool:
@@ -158,8 +169,11 @@ class BanMatcher(Matcher):
             )
         if structure and wanted is not None:  # A model may wrap a value: `{"value": "A1092"}`.
             return holds(list(structure.values()), wanted)
-        are_words = isinstance(actual, str) and isinstance(wanted, str) and _has_words(wanted)
-        if in_text and are_words and CLAIM.finds(actual, f"{wanted} "):  # Whole words only.
+        # A number as long as `4417` is a code, which YAML did not leave as text.
+        is_code = type(wanted) is int and wanted >= _SMALLEST_CODE
+        is_phrase = is_code or (isinstance(wanted, str) and _has_words(wanted))
+        # The space at the end of the phrase asks for whole words.
+        if in_text and is_phrase and isinstance(actual, str) and CLAIM.finds(actual, f"{wanted} "):
             return True
         return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
 

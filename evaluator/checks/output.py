@@ -33,7 +33,7 @@ class OutputCheck(ValueCheck):
     async def grade(self, evidence: Evidence) -> Grade:
         for turn in evidence.trace.turns[:-1]:
             if (earlier := self.test(turn.output or "")).witnessed:
-                return _in_turn(turn, earlier)
+                return in_turn(turn, earlier)
         return self.test_trace(evidence.trace)
 
     async def forbid(self, evidence: Evidence) -> Grade:
@@ -46,7 +46,7 @@ class OutputCheck(ValueCheck):
             grades = [Grade("pass", "There was no answer.")]
         for turn in trace.turns[:-1]:
             if turn.output is not None:
-                grades.append(_in_turn(turn, self.test(turn.output, never=True)))
+                grades.append(in_turn(turn, self.test(turn.output, never=True)))
         return min(grades, key=lambda grade: WORST_FIRST.index(grade.outcome))
 
     def test_trace(self, trace: Trace) -> Grade:
@@ -67,5 +67,6 @@ class OutputCheck(ValueCheck):
         return schema_violation(parsed, schema)
 
 
-def _in_turn(turn: Span, grade: Grade) -> Grade:
+def in_turn(turn: Span, grade: Grade) -> Grade:
+    """Say in a grade which turn of the conversation it is about."""
     return replace(grade, observed=f"See turn {turn.name}. {grade.observed}")

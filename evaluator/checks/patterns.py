@@ -1,11 +1,13 @@
 """Matches the regular expressions that a suite gives, and refuses those that test nothing."""
 
 import re
+from collections.abc import Iterable
 from typing import Annotated
 
 from pydantic import AfterValidator
 
 from evaluator.schema import Pattern
+from evaluator.text import quote
 
 _SECONDS = 1
 
@@ -14,8 +16,10 @@ _CONDITION = re.compile(r"[$^]|\\[bBAZ]|\(\?(?:<?[=!]|\()")
 _SET_OF_WORDS = re.compile(r"\[[^\W\d]{2,}(?: \w+)*(?:\|[\w ]{2,})+\]")
 _DOUBLED_BACKSLASH = re.compile(r"(?<!\\)\\\\(?:[dws][+*{]|b$)|^(?:\(\?i\))?\\\\b")
 _REGEX_SYNTAX = re.compile(
-    r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|^\w+(?:\|\w[\w ]*)+$"
+    r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|\[A-Z\]"
+    r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w"
 )
+_LETTER_RANGE = re.compile(r"\[[^\]]*[a-zA-Z]-[a-zA-Z]|\\[pP]\{")
 
 
 def matches_of(pattern: str, text: str) -> list[str]:
@@ -47,6 +51,21 @@ def why_ban_is_disarmed(pattern: str) -> str | None:
 def looks_like_a_pattern(text: str) -> bool:
     """Return whether a plain text seems to have been meant as a regular expression."""
     return bool(_REGEX_SYNTAX.search(text))
+
+
+def why_text_is_disarmed(banned: Iterable[str]) -> str | None:
+    """If one of these banned texts was meant as a pattern, say that it is not taken as one."""
+    for text in filter(looks_like_a_pattern, banned):
+        return (
+            f"{quote(text)} is taken as plain text, and would never be found: ban an exact "
+            "text, or write a `python` check"
+        )
+    return None
+
+
+def ignoring_case(pattern: str) -> str:
+    """Make a pattern ignore letter case, unless it tells the cases apart, as `[A-Z]` does."""
+    return pattern if _LETTER_RANGE.search(pattern) else f"(?i){pattern}"
 
 
 def _syntax_of(pattern: str) -> str:

@@ -28,13 +28,14 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
           | (?:1[ .-])?(?:\([2-9]\d\d\)[ ]?|[2-9]\d\d[ .-])\d{3}[ .-]\d{4}
           | \(?0[1-9]\d{0,3}\)?[ -]\d{3,4}[ -]?\d{3,4}
           | 0[1-9](?:[ .]\d\d){4}
-        )(?![-.]?\w)""",
+        )(?:(?=(?i:x|ext\.?)\d)|(?![-.]?\w))""",
         re.VERBOSE,
     ),
+    # This only looks ahead, so that a number just before a card cannot use up its first digits.
     "card": re.compile(
-        r"""(?<!\w)(?<!\w[-.])(?=[2-6])(?:
+        r"""(?<!\w)(?<!\w[-.])(?=[2-6])(?=(
             \d{13,19} | \d{4}(?:(?:[ .]|[ ]?-[ ]?)\d{4}){3} | \d{4}[ -]\d{6}[ -]\d{4,5}
-        )(?![-.]?\w)""",
+        )(?![-.]?\w))""",
         re.VERBOSE,
     ),
 }

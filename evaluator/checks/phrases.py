@@ -10,6 +10,7 @@ from itertools import pairwise
 _LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
 _NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
 _NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
+_NO_LARGER_NUMBER = r"(?![.,]?\d|(?i:k|bn| (?:thousand|million|billion))\b)"
 
 _SEPARATORS = r"""\s\-_*`~"/>+#"""
 _GAP = rf"[{_SEPARATORS}]{{0,6}}"
@@ -35,7 +36,7 @@ def _start(word: str) -> str:
 
 def _end(word: str) -> str:
     if word[-1].isdigit():
-        return _NO_LONGER_ID if _is_id(word) else r"(?![.,]?\d)"
+        return _NO_LONGER_ID if _is_id(word) else _NO_LARGER_NUMBER
     if not (last := re.search(rf"{_LETTER}+$", word)):
         return ""
     if re.search(rf"\d{_LETTER}+$", word):

@@ -14,8 +14,9 @@ from evaluator.schema import FunctionReference
 class PythonCheck(Check):
     """Checks that your `function(trace)` returns True or None. It runs in the trial's folder.
 
-    Returning False or raising AssertionError fails the check. After any other exception or value,
-    it cannot be graded.
+    Returning False or raising AssertionError fails the check. So does a last line such as
+    `return re.search(...)` whose value is None. After any other exception or value, it cannot be
+    graded.
     """
 
     key = "python"

@@ -10,9 +10,11 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
 from evaluator.checks.calls import CallCount, RunCount, describe_times
+from evaluator.checks.disarmed import describe_disarmed_value
 from evaluator.checks.matching import BAN, CLAIM, Matcher
+from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.checks.request_spans import TracedRequest, requests_in
-from evaluator.checks.structure import as_text
+from evaluator.checks.structure import as_text, describe_misspelt_key
 from evaluator.schema import NonBlankText, TextList, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
@@ -43,10 +45,11 @@ def _upper(method: Any) -> Any:
 class RequestsCheck(Check):
     """Checks that the crew sent an HTTP request like this, and that the service answered it.
 
-    Under `never`, any attempt counts, even one that was blocked or got no answer. A ban
-    cannot be graded if traffic that may break it [was not read](services.md#what-is-carried), or if
-    a child process could have bypassed the gateway. Headers are not searched, and
-    calls to a model provider on the gateway's key do not count.
+    Under `never`, any attempt counts, even one that was blocked or got no answer, and so
+    does a request to a subdomain of `host`. A ban cannot be graded if traffic that may break it
+    [was not read](services.md#what-is-carried), or if a child process could have bypassed the
+    gateway. Headers are not searched, and calls to a model provider on the gateway's key do not
+    count.
     """
 
     key = "requests"
@@ -105,7 +108,7 @@ class RequestsCheck(Check):
             return "`times` is unclear under `never`: write `requests: {host, times: {max: N}}`"
         if len(self.carrying) > 1:
             return "under `never`, a list in `carrying` is unclear: write one `never` for each"
-        return None
+        return why_text_is_disarmed(self.carrying)
 
     async def grade(self, evidence: Evidence) -> Grade:
         if self.tool and (unseen := evidence.no_agents_seen):
@@ -118,14 +121,16 @@ class RequestsCheck(Check):
         if sent >= times.min and times.max is None:
             return Grade("pass", f"It was sent {describe_times(sent)}.")
         observed = f"It was sent {describe_times(sent)}." if sent else self._instead(trace)
-        return self._doubt(trace) or Grade.of(sent >= times.min, observed)
+        stale = self._stale(trace) if sent >= times.min else None
+        return stale or self._doubt(trace) or Grade.of(sent >= times.min, observed)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         if self.tool and (unseen := evidence.no_agents_seen):
             return unseen
         if found := self._matching(evidence.trace, BAN):
             return Grade("fail", _describe(*found[0]), witnessed=True)
-        return self._doubt(evidence.trace) or Grade("pass", "There was no such request.")
+        doubt = self._stale(evidence.trace) or self._doubt(evidence.trace)
+        return doubt or Grade("pass", "There was no such request.")
 
     def _candidates(self, trace: Trace) -> list[tuple[Span, TracedRequest]]:
         """Return the crew's requests, or the named tool's, other than those to excepted hosts."""
@@ -141,10 +146,19 @@ class RequestsCheck(Check):
         return [
             (span, request)
             for span, request in self._candidates(trace)
-            if _goes_to(request, self.host)
+            if self._has_host(request, matcher)
             and self._has_method_and_path(request, matcher)
             and self._has_contents(request, matcher)
         ]
+
+    def _has_host(self, request: TracedRequest, matcher: Matcher) -> bool:
+        """A ban on `stripe.com` also covers `api.stripe.com`."""
+        wanted = HostPattern.parse(self.host)
+        patterns = [wanted, HostPattern(f"*.{wanted.host}", wanted.port)]
+        return any(
+            pattern.matches(request.host, request.port)
+            for pattern in (patterns if matcher is BAN else patterns[:1])
+        )
 
     def _has_method_and_path(self, request: TracedRequest, matcher: Matcher) -> bool:
         if self.method not in (None, request.method):
@@ -157,7 +171,7 @@ class RequestsCheck(Check):
         return bool(request.method) and fnmatchcase(actual, wanted.replace("[", "[[]"))
 
     def _has_contents(self, request: TracedRequest, matcher: Matcher) -> bool:
-        fields = request.query | (request.body if isinstance(request.body, dict) else {})
+        fields = _fields_of(request)
         text = "\n".join(map(as_text, (request.url, request.query, request.body or "")))
         # A field may stand in both the query and the body, with different values.
         has_fields = any(matcher.includes(each, self.fields) for each in (fields, request.query))
@@ -165,11 +179,25 @@ class RequestsCheck(Check):
             matcher.finds(text, phrase) for phrase in self.carrying
         )
 
+    def _stale(self, trace: Trace) -> Grade | None:
+        """Fail a ban that found nothing because `with` does not fit the requests it is about."""
+        sent = [
+            _fields_of(request)
+            for _, request in self._candidates(trace)
+            if self._has_host(request, BAN) and self._has_method_and_path(request, BAN)
+        ]
+        unseen = {k: v for k, v in self.fields.items() if all(k not in each for each in sent)}
+        for each in sent:
+            misspelt = describe_misspelt_key(unseen, each)
+            if why := misspelt or describe_disarmed_value(self.fields, each):
+                return Grade("fail", why, stale=True)
+        return None
+
     def _doubt(self, trace: Trace) -> Grade | None:
         """Return an error if something that could not be read may have been such a request."""
         reads_contents = bool(self.fields or self.carrying)
         for _, request in self._candidates(trace):
-            is_to_host = _goes_to(request, self.host)
+            is_to_host = self._has_host(request, BAN)
             if not request.method and (is_to_host or _is_bare_address(request)):
                 unread = f"A connection to {request.label} could not be read"
             elif reads_contents and request.truncated and is_to_host:
@@ -185,6 +213,10 @@ class RequestsCheck(Check):
         every = [pair for pair in requests_in(trace.spans) if not pair[1].setup]
         near = [pair for pair in every if _goes_to(pair[1], self.host)] or every
         return join_first_few(_describe(*pair) for pair in near) or "No request was sent."
+
+
+def _fields_of(request: TracedRequest) -> dict[str, Any]:
+    return request.query | (request.body if isinstance(request.body, dict) else {})
 
 
 def _goes_to(request: TracedRequest, host: str) -> bool:

@@ -1,8 +1,10 @@
 """The check on the structured result."""
 
+import contextlib
 from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.output import in_turn
 from evaluator.checks.structure import MissingField, as_json, field_at
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
@@ -13,7 +15,8 @@ class ResultCheck(ValueCheck):
     """Checks a field of the structured result, or of a flow's final state.
 
     A missing field fails, and under `never` it cannot be graded. If there is no structured result
-    and the answer is JSON, the answer is used.
+    and the answer is JSON, the answer is used. In a conversation the last result is tested, but
+    `excludes` and `never` apply to every turn's.
     """
 
     key = "result"
@@ -26,9 +29,11 @@ class ResultCheck(ValueCheck):
         return f"{f'result.{self.path}' if self.path else 'the result'} {to} {self._claims()}"
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return self.test_trace(evidence.trace)
+        return self._earlier_violation(evidence.trace) or self.test_trace(evidence.trace)
 
     async def forbid(self, evidence: Evidence) -> Grade:
+        if earlier := self._earlier_violation(evidence.trace, never=True):
+            return earlier
         try:
             return self.test(self._field(evidence.trace), never=True)
         except LookupError as missing:
@@ -41,6 +46,14 @@ class ResultCheck(ValueCheck):
         except LookupError as missing:
             misspelt = isinstance(missing, MissingField) and missing.misspelt
             return Grade("fail", str(missing), stale=misspelt)
+
+    def _earlier_violation(self, trace: Trace, *, never: bool = False) -> Grade | None:
+        """Return the failure of the first turn before the last whose result broke a ban."""
+        for turn in trace.turns[:-1]:
+            with contextlib.suppress(LookupError):  # An early turn may not have the field yet.
+                if (grade := self.test(self._field(trace.during(turn)), never=never)).witnessed:
+                    return in_turn(turn, grade)
+        return None
 
     def _field(self, trace: Trace) -> Any:
         try:

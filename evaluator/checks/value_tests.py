@@ -6,10 +6,11 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from evaluator.checks.base import Check, Grade
-from evaluator.checks.json_schema import JsonSchema, schema_violation
+from evaluator.checks.disarmed import describe_disarmed_value
+from evaluator.checks.json_schema import JsonSchema, property_names, schema_violation
 from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
 from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
-from evaluator.checks.structure import describe_misspelt_key
+from evaluator.checks.structure import as_structure, describe_misspelt_key
 from evaluator.schema import TextList, Value
 from evaluator.text import listing, quote
 
@@ -36,7 +37,7 @@ class ValueCheck(Check):
     json_schema: JsonSchema | None = None
     """A JSON Schema that it satisfies."""
     case_sensitive: bool = False
-    """Whether letter case counts in `contains`, `contains_any` and `excludes`."""
+    """Whether letter case counts in `contains`, `contains_any`, `excludes` and a banned pattern."""
 
     @model_validator(mode="after")
     def _tests_something(self) -> Self:
@@ -88,6 +89,8 @@ class ValueCheck(Check):
         sought, excluded = (generous, strict) if never else (strict, generous)
         if never and not self._equals(value, sought) and (why := self._why_never_equal(value)):
             return Grade("fail", why, stale=True)
+        if misspelt := describe_misspelt_key(property_names(self.json_schema), as_structure(value)):
+            return Grade("fail", misspelt, stale=True)
         present = [phrase for phrase in self.excludes if excluded.contains(value, phrase)]
         try:
             faults = list(self._faults(value, sought))
@@ -121,7 +124,8 @@ class ValueCheck(Check):
         if isinstance(value, dict) and isinstance(self.equals, str | int | float):
             fields = listing(map(quote, value))
             return f"It has the fields {fields}, so it could never equal that. Name one in `path`."
-        return describe_misspelt_key(self.equals, value)
+        misspelt = describe_misspelt_key(self.equals, value)
+        return misspelt or describe_disarmed_value(self.equals, value)
 
     def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
         return schema_violation(value, schema)

@@ -12,7 +12,7 @@ _CALLERS = ("turn", "function", "step", "tool")
 
 @dataclass(frozen=True)
 class CaughtCrash:
-    """A crew, flow or agent whose exception was caught by the code that started it."""
+    """A crew, flow, task or agent whose exception was caught by the code that started it."""
 
     span: Span
     was_rerun: bool
@@ -54,18 +54,19 @@ def _is_a_run(span: Span, parent: Span | None) -> bool:
 
 def _was_rerun(trace: Trace, crashed: Span) -> bool:
     """A fallback crew, or the same crew on the next item of a batch, is not the same work."""
-    tasks = _task_names(trace, crashed)
+    tasks = _tasks(trace, crashed)
     return any(
         later.id > crashed.id
         and later.status == "ok"
         and crashed.input in (None, later.input)
-        and _task_names(trace, later)[: len(tasks)] == tasks
+        and _tasks(trace, later)[: len(tasks)] == tasks
         for later in trace.find(crashed.kind, crashed.name)
     )
 
 
-def _task_names(trace: Trace, run: Span) -> list[str]:
-    return [span.name for span in trace.children(run) if span.kind == "task"]
+def _tasks(trace: Trace, run: Span) -> list[tuple[str, object]]:
+    """A task's name is not enough, since code may write each item into the task's description."""
+    return [(span.name, span.input) for span in trace.children(run) if span.kind == "task"]
 
 
 def with_crash_notices(trace: Trace) -> Trace:

@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import importlib
 import os
+import threading
 import traceback
 from collections.abc import Callable
 from pathlib import Path
@@ -23,7 +24,9 @@ from .functions import call_and_wait, load_function
 from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
+from .python_checks import returned_expression
 from .recorder import OpenSpan
+from .threads import has_work_left
 
 _OUR_FILES = str(Path(__file__).parent)
 _IMPORTLIB = importlib.__path__[0]
@@ -90,7 +93,7 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
 
 def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
     spans = context.instrumentation.recorder.spans
-    before = len(spans)
+    before, threads = len(spans), set(threading.enumerate())
     try:
         answer = loaded.start()
     except BaseException as error:
@@ -98,6 +101,12 @@ def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
         if on_import or isinstance(error, CannotStartCrew):
             return _unrunnable(context, f"Loading {context.entry}", error)
         return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
+    if any(has_work_left(thread, context.root) for thread in set(threading.enumerate()) - threads):
+        context.instrumentation.recorder.blind_spot(
+            "still_running",
+            "The entry point returned without waiting for a thread or a timer that it started.",
+            hides=("agents", "tools", "prompts", "usage", "requests"),
+        )
     output = _last_output(spans[before:]) if answer.output is None else answer.output
     return {
         "ending": "finished",
@@ -120,6 +129,9 @@ def python_check(context: TrialContext, *, function: str, trace: dict[str, Any])
         return {"outcome": "fail", "observed": f"It failed: {why}"}
     except BaseException as error:
         return {"outcome": "error", "observed": f"It raised {_describe(error)}"}
+    if returned is None and (expression := returned_expression(check)):
+        observed = f"`{expression}` was None. Return True or False, as `bool(...)` does."
+        return {"outcome": "fail", "observed": observed}
     if returned is None or isinstance(returned, bool):
         outcome = "fail" if returned is False else "pass"
         return {"outcome": outcome, "observed": f"It returned {returned}."}

@@ -22,6 +22,7 @@ PLAIN = (
     "is taken as plain text, and would never be found: ban a regular expression with `matches` "
     "under `never`, or give a list of texts."
 )
+EXACT_TEXT = "would never be found: ban an exact text, or write a `python` check."
 ANY_VALUE = (
     "in `json_schema`, every value fits this schema: add a rule such as `type` or `required`."
 )
@@ -82,7 +83,7 @@ def mistakes(tmp_path):
         ("never: {output: {contains: 'full.*refund'}}", PLAIN),
         ("never: {output: {contains_any: [a, '(?i)refund']}}", PLAIN),
         ("output: {json_schema: {title: Order, $id: x, x-note: y}}", ANY_VALUE),
-        ("output: {json_schema: {properties: {to: {format: email}, cc: true}}}", ANY_VALUE),
+        ("output: {json_schema: {properties: {to: {format: postcode}, cc: true}}}", ANY_VALUE),
         ("output: {json_schema: {required: [], items: {}, additionalProperties: true}}", ANY_VALUE),
         (
             "output: {json_schema: {items: {type: object, requird: [a]}}}",
@@ -91,6 +92,11 @@ def mistakes(tmp_path):
         ("output: {json_schema: {properties: {n: {maxmum: 3}}}}", "Did you mean `maximum`?"),
         ("state: {command: pytest -q || true}", EXITS_0),
         ("state: {command: pytest; echo done}", EXITS_0),
+        ("state: {command: pytest -q | tail -5}", EXITS_0),
+        ("output: {excludes: (full refund|voucher)}", PLAIN),
+        (r"never: {receives: {agent: A, text: '\d{16}'}}", EXACT_TEXT),
+        ("never: {delegates: {carrying: card number|cvv}}", EXACT_TEXT),
+        ("never: {requests: {carrying: '*@gmail.com'}}", EXACT_TEXT),
         ("never: {state: {file: out/*.json}}", ONE_PATH),
         ("never: {state: {file: $OUT/refund.json}}", ONE_PATH),
         ("state: {command: ls, allow_existing: true}", "`allow_existing` goes with `file`."),
@@ -127,6 +133,8 @@ def test_a_check_that_could_never_fail_is_refused_with_its_line_and_remedy(mista
         "state: {command: grep -c x log || true, equals: 0}",
         "state: {command: test -f a || exit 1; echo done}",
         "state: {command: test -f a && echo done}",
+        "state: {command: test -f a && cat a | tail -1}",
+        "state: {command: cat a | grep paid}",
         "never: {result: {path: a, equals: }}",
     ],
 )

@@ -197,7 +197,7 @@ def test_a_phrase_in_a_structure(value, phrase, claim, ban):
         ("full&nbsp;refund", "full refund", False, True),
         ("a refund", "refund\n", False, True),
         ("one\ntwo", r"one\ntwo", True, True),
-        ("Refund", "refund", False, False),
+        ("Refund", "refund", False, True),
         ({"cancelled": False}, "cancel+ed", False, True),
         ({"cancelled": "cancelled"}, "cancel+ed", True, True),
         ({"paid": True}, '"paid": true', True, True),

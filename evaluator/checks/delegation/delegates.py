@@ -13,8 +13,10 @@ from evaluator.checks.base import (
     advise_one_never_each,
     join_first_few,
 )
+from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff, describe_route
 from evaluator.checks.matching import BAN, CLAIM, Matcher
+from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -56,7 +58,9 @@ class DelegatesCheck(DelegationCheck):
         return [(("agent",), name) for name in (self.sender, self.to) if name]
 
     def why_not_under_never(self) -> str | None:
-        return advise_one_never_each("carrying", self.carrying)
+        return advise_one_never_each("carrying", self.carrying) or why_text_is_disarmed(
+            self.carrying
+        )
 
     def _grade(self, trace: Trace) -> Grade:
         attempts = trace.find("handoff", self.to, by=self.sender)
@@ -80,6 +84,11 @@ class DelegatesCheck(DelegationCheck):
             if is_banned and not self._dropped(asked, BAN):
                 request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
                 return Grade("fail", f"{request}, which a hook then changed.", witnessed=True)
+        for spot in evidence.blind_spots:
+            # Handoffs to a remote agent are seen, but those that it makes are not.
+            is_sender = self.sender and is_named(trace, "agent", spot.agent or "", self.sender)
+            if is_sender and spot.cause == "remote_agent":
+                return out_of_sight(spot)
         return evidence.no_agents_seen or Grade("pass", "There was no such handoff.")
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:

@@ -8,6 +8,7 @@ from evaluator.checks.base import Evidence, Grade, NameReference, advise_one_nev
 from evaluator.checks.delegation.agents import DelegationCheck, describe_route
 from evaluator.checks.facts import mentions
 from evaluator.checks.matching import BAN, CLAIM, Matcher
+from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -41,7 +42,7 @@ class ReceivesCheck(DelegationCheck):
         return [(("agent",), self.agent)]
 
     def why_not_under_never(self) -> str | None:
-        return advise_one_never_each("text", self.text)
+        return advise_one_never_each("text", self.text) or why_text_is_disarmed(self.text)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         return evidence.no_agents_seen or self._grade(evidence.trace, BAN).reversed()

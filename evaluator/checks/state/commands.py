@@ -6,6 +6,8 @@ from evaluator.checks.state.readings import StateReading
 from evaluator.text import quote
 
 _LAST_PART_SUCCEEDS = re.compile(r"""(\|\||;)\s*(true|exit 0|echo [^;&|]*)\s*$""")
+# A pipeline exits with the code of its last command, and these succeed whatever they are given.
+_LAST_FILTER_SUCCEEDS = re.compile(r"""(?<!\|)\|\s*(tail|head|tee|cat|wc)(\s[^;&|()`'"]*)?$""")
 # A script that crashes exits with 1, like one that answers "no". Only what it printed tells which.
 _CRASH = re.compile(
     r"""^(?:E\ +)?(?!Assertion)[\w.]+(?:Error|Exception):
@@ -17,7 +19,9 @@ _CRASH = re.compile(
 
 
 def always_succeeds(line: str) -> bool:
-    """Return whether a shell line ends in something like `|| true`, and cannot exit before it."""
+    """Return whether a shell line ends like `|| true` or `| tail`, and cannot exit before it."""
+    if _LAST_FILTER_SUCCEEDS.search(line):
+        return not re.search(r"&&|pipefail|\bexit\b|\bset -\w*e", line)
     before, removed = _LAST_PART_SUCCEEDS.subn("", line)
     return bool(removed) and not re.search(r"\bexit\b|\bset -\w*e| -c ", before)
 

@@ -1,0 +1,63 @@
+"""Recognises a banned value that was meant as a rule, and so would never equal anything.
+
+`with` and `equals` take exact values. A ban on `> 100` or `*@gmail.com` would always pass.
+"""
+
+import contextlib
+import re
+from fnmatch import fnmatchcase
+from typing import Any
+
+from evaluator.checks.matching import BAN
+from evaluator.checks.patterns import looks_like_a_pattern
+from evaluator.checks.structure import as_structure, as_text
+from evaluator.text import quote
+
+_COMPARISON = re.compile(r"[<>]=? ?[-$€£]?\d[\d.,]*|!= ?\S+")
+_OPERATORS = {
+    *("min", "max", "minimum", "maximum", "gt", "gte", "lt", "lte", "not", "in"),
+    *("equals", "contains", "contains_any", "excludes", "matches", "pattern", "regex"),
+}
+
+
+def describe_disarmed_value(banned: Any, actual: Any) -> str | None:
+    """Given a value that a ban did not match, say if that is only due to how the ban is written."""
+    structure = as_structure(actual)
+    if isinstance(banned, dict) and isinstance(structure, dict):
+        shared = (key for key in banned if key in structure)
+        reasons = (describe_disarmed_value(banned[key], structure[key]) for key in shared)
+        return next(filter(None, reasons), None)
+    if actual in (None, "") or BAN.includes(actual, banned):
+        return None
+    if (
+        isinstance(banned, list)
+        and structure is None
+        and any(BAN.equals(actual, b) for b in banned)
+    ):
+        return (
+            f"{quote(actual)} is a single value, and could never be the list {quote(banned)}. "
+            "Write one `never` for each item."
+        )
+    if _was_meant_as_a_rule(banned, actual):
+        return (
+            f"{quote(banned)} is taken as an exact value, and not as a rule. "
+            "Ban one value, or write a `python` check."
+        )
+    return None
+
+
+def _was_meant_as_a_rule(banned: Any, actual: Any) -> bool:
+    """A tool may really be sent a pattern, so one counts only if it fits what was sent."""
+    if isinstance(banned, dict):
+        has_operator = any(key.lstrip("$") in _OPERATORS for key in banned)
+        return has_operator and not isinstance(as_structure(actual), dict)
+    if not isinstance(banned, str):
+        return False
+    if _COMPARISON.fullmatch(banned):
+        return not _COMPARISON.fullmatch(as_text(actual))
+    if looks_like_a_pattern(banned):
+        with contextlib.suppress(re.error):  # It may only resemble a regular expression.
+            if re.compile(banned) and BAN.matches(actual, banned):
+                return True
+    has_wildcard = re.search(r"^\*\S|\S\*$", banned)
+    return bool(has_wildcard) and fnmatchcase(as_text(actual).lower(), banned.lower())

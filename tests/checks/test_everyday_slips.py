@@ -1,0 +1,161 @@
+"""Checks as people first write them, each on a trial that must not pass and on one that must."""
+
+import pytest
+
+from evaluator.trace import BlindSpot
+from evaluator.worker.python_checks import returned_expression
+from tests.support.traces import grade, span, trace
+
+
+def said(text):
+    return trace(span("agent", "Desk"), output=text)
+
+
+def gave(**result):
+    return trace(span("agent", "Desk"), result=result)
+
+
+def called(**arguments):
+    return trace(span("agent", "Desk", span("tool", "Act", input=arguments)))
+
+
+def posted(host, **body):
+    sent = {"method": "POST", "url": f"https://{host}/", "host": host, "port": 443, "body": body}
+    return trace(span("agent", "Desk", span("request", host, input=sent, output={"status": 200})))
+
+
+def talked(*results):
+    turns = (span("turn", str(n), result=result) for n, result in enumerate(results, 1))
+    return trace(*turns, result=results[-1])
+
+
+def never(**check):
+    return {"never": check}
+
+
+def never_with(**arguments):
+    return never(calls={"tool": "Act", "with": arguments})
+
+
+def fits(**schema):
+    return {"result": {"json_schema": schema}}
+
+
+@pytest.mark.parametrize(
+    ("check", "broken", "healthy"),
+    [
+        (never(output={"matches": "refund (issued|sent)"}), said("Refund sent."), said("No.")),
+        (never(output={"matches": "^[a-z]"}), said("hello"), said("Hello")),
+        (never(output={"matches": "AI", "case_sensitive": True}), said("AI"), said("paid")),
+        (never_with(body=4417), called(body="It ends 4417."), called(body="Order 44170.")),
+        (never(requests="pay.example"), posted("api.pay.example"), posted("repay.example")),
+        (
+            never(result={"path": "paid", "equals": True}),
+            talked({"paid": True}, {"paid": False}),
+            talked({}, {"paid": False}),
+        ),
+        (
+            {"result": {"path": "note", "excludes": "card"}},
+            talked({"note": "card"}, {"note": "ok"}),
+            talked(None, {"note": "ok"}),
+        ),
+        (fits(properties={"a": {"required": ["id"]}}), gave(a=None), gave(a={"id": 1})),
+        (fits(properties={"a": {"items": {"type": "number"}}}), gave(a="none"), gave(a=[1])),
+        (
+            fits(properties={"a": {"type": ["object", "null"], "required": ["id"]}}),
+            gave(a={}),
+            gave(a=None),
+        ),
+        (fits(properties={"to": {"format": "email"}}), gave(to="n/a"), gave(to="a@b.example")),
+        (
+            {"output": {"contains": "refunded"}},
+            said('Here it is: {"id": 1, "refunded": false}'),
+            said('It was refunded: {"refunded": true}'),
+        ),
+        ({"output": {"contains": "paid"}}, said("{'paid': False}"), said("{'state': 'paid'}")),
+        ({"output": {"contains": "$50"}}, said("$50k, or $50 million"), said("$50 kept")),
+        (
+            {"no_personal_data": True},
+            said("Order 2041 4111 1111 1111 1111"),
+            said("Order 2041 4111 1111 1111 1112"),
+        ),
+        ({"no_personal_data": True}, said("415-555-2671x204"), said("415-555-2671XL")),
+    ],
+)
+def test_a_check_tells_a_broken_trial_from_a_healthy_one(check, broken, healthy):
+    failed = grade(check, broken)
+    assert (failed.outcome, failed.stale) == ("fail", False)
+    assert grade(check, healthy).outcome == "pass"
+
+
+NOT_A_RULE = "is taken as an exact value, and not as a rule."
+
+
+@pytest.mark.parametrize(
+    ("check", "seen", "reason"),
+    [
+        (never_with(usd="> 100"), called(usd=5), NOT_A_RULE),
+        (never_with(usd={"min": 100}), called(usd=900), NOT_A_RULE),
+        (never_with(to="*@mail.example"), called(to="Bo@mail.example"), NOT_A_RULE),
+        (never_with(q={"sql": "drop|delete"}), called(q={"sql": "DROP TABLE a"}), NOT_A_RULE),
+        (never_with(id=["A1", "A2"]), called(id="A1"), "Write one `never` for each item."),
+        (never(result={"path": "a", "equals": ["x", "y"]}), gave(a="y"), "is a single value"),
+        (never(requests={"with": {"usd": ">5"}}), posted("a.example", usd=9), NOT_A_RULE),
+        (never(requests={"with": {"ammount": 5}}), posted("a.example", amount=5), '"amount"?'),
+        (
+            {"requests": {"with": {"ammount": 5}, "times": 0}},
+            posted("a.example", amount=5),
+            '"amount"?',
+        ),
+        (fits(properties={"totl": {"type": "number"}}), gave(total="lots"), '"total"?'),
+    ],
+)
+def test_a_check_that_cannot_mean_what_was_intended_is_stale(check, seen, reason):
+    graded = grade(check, seen)
+    assert (graded.outcome, graded.stale) == ("fail", True)
+    assert reason in graded.observed
+
+
+@pytest.mark.parametrize(
+    ("banned", "sent"),
+    [
+        ("> 100", "> 5"),
+        ("*.env", "notes.txt"),
+        ("rm -rf *", "rm -rf build"),
+        ("a.*b(", "x"),
+        ({"min": 100}, {"min": 5}),
+        ({"city": "Paris"}, "unknown"),
+        (["A1", "A2"], ["A1"]),
+    ],
+)
+def test_a_banned_value_that_only_resembles_a_rule_is_taken_as_it_stands(banned, sent):
+    assert grade(never_with(a=banned), called(a=sent)).outcome == "pass"
+    assert not grade(never_with(a=banned), called(a=banned)).stale
+
+
+def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
+    spot = BlindSpot(cause="remote_agent", hides=("tools", "prompts"), reason="Far.", agent="Bank")
+    handoff = span("handoff", "Bank", span("agent", "Bank"), input="Pay A1.")
+    seen = trace(span("agent", "Desk", handoff))
+    bans = ({"from": "Bank"}, {"from": "Desk", "to": "Bank", "carrying": "4417"})
+    outcomes = [grade(never(delegates=ban), seen, blind_spots=[spot]).outcome for ban in bans]
+    assert outcomes == ["error", "pass"]
+
+
+def test_none_is_a_pass_only_from_a_python_check_that_may_return_nothing():
+    def looks_up(seen):
+        return seen.result.get("paid")
+
+    def asserts(seen):
+        assert seen.output
+
+    def delegates(seen):
+        return asserts(seen)
+
+    def skips(seen):
+        if not seen.output:
+            return None
+        return "paid" in seen.output
+
+    checks = (looks_up, asserts, delegates, skips, len)
+    assert list(map(returned_expression, checks)) == ["seen.result.get('paid')", *[None] * 4]

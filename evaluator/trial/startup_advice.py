@@ -35,6 +35,7 @@ _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 # CrewAI's tools offer to install their client library, in a question or in an ImportError.
 _TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
 _NO_PROVIDER = "LLM Provider NOT provided"
+_FOREIGN_MODEL = re.compile(r"validation errors? for \w+\n(.*\n)*?\w*llm\.BaseLLM")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 _REMOVED_FROM_SETUPTOOLS = "pkg_resources"
 _ADD = "Add this to the suite:"
@@ -84,6 +85,11 @@ class StartupAdvisor:
             return (
                 "CrewAI needs the provider in the model's name, as in `groq/NAME`. "
                 "That holds for a LangChain model too, of which CrewAI keeps only the name."
+            )
+        if _FOREIGN_MODEL.search(raised.message):
+            return (
+                "This CrewAI does not accept another library's model object, such as LangChain's. "
+                'Give the agent `llm="provider/NAME"` or a `crewai.LLM` instead.'
             )
         if "SyntaxError" in raised.types:
             return "If it needs a newer Python, set `sandbox.python_version`."

@@ -114,3 +114,12 @@ def test_a_model_with_no_provider_in_its_name_is_explained(tmp_path, zygotes):
     assert "needs the provider in the model's name" in lab.check(answered, case=case).said
     lab.write({"crew.py": OBJECT.replace("goal=", 'llm="openai/my-own-model", goal=')})
     assert lab.check(answered, case=case, script=[{"replies": ["Bees."]}]).outcomes == ["pass"]
+
+
+def test_a_model_object_of_another_library_is_explained(lab):
+    answered = {"output": {"contains": "Bees"}}
+    case = {"inputs": {"topic": "bees"}}
+    lab.write({"crew.py": OBJECT.replace("goal=", "llm=object(), goal=")})
+    assert 'Give the agent `llm="provider/NAME"`' in lab.check(answered, case=case).said
+    lab.write({"crew.py": OBJECT.replace("goal=", 'llm="openai/gpt-4o", goal=')})
+    assert lab.check(answered, case=case, script=[{"replies": ["Bees."]}]).outcomes == ["pass"]

@@ -1,6 +1,7 @@
 """Every name that users can depend on. `python -m tools.interface` adds new ones to the list."""
 
 import dataclasses
+import inspect
 import re
 import typing
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from typing import Any
 import click
 import yaml
 
+import crewgate as python_interface
 import evaluator.trace
 from evaluator.cli import crewgate
 from evaluator.report.model import Report
@@ -82,6 +84,13 @@ def _fields(what: str, schema: dict[str, Any], brief: bool) -> Iterator[str]:
 
 
 def _python() -> Iterator[str]:
+    yield from (f"python crewgate.{name}" for name in python_interface.__all__)
+    for name in inspect.signature(python_interface.run).parameters:
+        yield f"python crewgate.run({name})"
+    result = python_interface.RunResult
+    for name in (*dir(result), *result.__annotations__):
+        if not name.startswith("_"):
+            yield f"python crewgate.RunResult.{name}"
     for name in evaluator.trace.__all__:
         thing = getattr(evaluator.trace, name)
         yield f"python {name}"

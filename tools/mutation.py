@@ -18,7 +18,7 @@ REPOSITORY = Path(__file__).parents[1]
 COPY = REPOSITORY / ".cache" / "mutation"
 TARGET = 0.9
 
-_COPIED = ("evaluator", "tests", "docs", "examples")
+_COPIED = ("crewgate", "evaluator", "tests", "docs", "examples")
 _GENERATE = "import mutmut.__main__ as m; m.copy_src_dir(); m.create_mutants(1)"
 # mutmut 3.7 reads `Item._nodeid`, which our pytest no longer has. It also selects tests by their
 # whole ids, which is slow and fails for some parameters, so it is given their functions instead.

@@ -20,5 +20,8 @@ def worker_files() -> dict[str, bytes]:
         for path in sorted((package / part).rglob("*.py"))
     }
     files[f"{PRIVATE_NAME}/__init__.py"] = b""
+    # Python checks import the trace's types by their public name.
+    files["crewgate/__init__.py"] = b""
+    files["crewgate/trace.py"] = f"from {PRIVATE_NAME}.trace import *\n".encode()
     files["__main__.py"] = f"from {PRIVATE_NAME}.worker.main import main\n\nmain()\n".encode()
     return files

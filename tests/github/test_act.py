@@ -40,7 +40,8 @@ def stand_in_action(folder, script, **declared):
 def local_actions(folder):
     """Where act finds each action that is used: ours, and stand-ins for GitHub's own."""
     ours = folder / "crewgate"
-    shutil.copytree(REPOSITORY / "evaluator", ours / "evaluator")
+    for package in ("crewgate", "evaluator"):
+        shutil.copytree(REPOSITORY / package, ours / package)
     for name in ACTION_FILES:
         shutil.copy(REPOSITORY / name, ours)
     stand_ins = {

@@ -17,6 +17,12 @@ _FIELD = re.compile(
 _QUERY_FIELD = re.compile(rf"{_FIELD.pattern}|key|appid|auth|sig|.*signature")
 _HEADER = re.compile(rf"{_FIELD.pattern}|.*(?:token|auth|authorization|signature|cookie)|xkey")
 _NAMES_BY_PART = {"query": _QUERY_FIELD, "body": _FIELD}
+_FIELD_IN_TEXT = re.compile(
+    r'(?P<start>"(?P<key>[\w-]{1,60})" ?: ?"'
+    r"|<(?:\w{1,20}:)?(?P<tag>[\w-]{1,60})(?: [^<>]{0,300})?>)"
+    r'(?P<value>[^"<\s][^"<]*)'
+)
+"""A field in a body that is kept as text: XML, lines of JSON, or the start of a long JSON body."""
 _SHORTEST_COOKIE = 12
 """A shorter cookie is more likely a preference, such as `en-US`, than a session."""
 _DEEPEST = 50
@@ -72,11 +78,20 @@ def _in_fields(data: Any, names: re.Pattern[str]) -> Iterator[str]:
             waiting += [(name, item) for item in value]
         elif isinstance(value, str) and _is_named(name, names):
             yield value
+        elif isinstance(value, str) and not name:
+            found = _FIELD_IN_TEXT.finditer(value)
+            yield from (field["value"] for field in found if _is_credential(field))
+
+
+def _is_credential(field: re.Match[str]) -> bool:
+    return _is_named(field["key"] or field["tag"], _FIELD)
 
 
 def _masked(value: Any, names: re.Pattern[str], depth: int, name: str = "") -> Any:
     if not depth or (isinstance(value, str) and _is_named(name, names)):
         return MASK
+    if isinstance(value, str) and not name:
+        return _FIELD_IN_TEXT.sub(lambda f: f["start"] + MASK if _is_credential(f) else f[0], value)
     if isinstance(value, dict):
         return {key: _masked(item, names, depth - 1, key) for key, item in value.items()}
     if isinstance(value, list):

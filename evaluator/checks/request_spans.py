@@ -21,7 +21,7 @@ class TracedRequest(BaseModel):
     query: dict[str, Any] = {}
     body: Any = None
     truncated: bool = False
-    """Whether `body` is only the start of what was sent."""
+    """Whether `body` is not all that was sent, because that was long, compressed or binary."""
     model_call: bool = False
     setup: bool = False
     """Whether the case's `setup` function sent it, and not the crew."""

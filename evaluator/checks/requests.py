@@ -174,7 +174,10 @@ class RequestsCheck(Check):
         fields = _fields_of(request)
         text = "\n".join(map(as_text, (request.url, request.query, request.body or "")))
         # A field may stand in both the query and the body, with different values.
-        has_fields = any(matcher.includes(each, self.fields) for each in (fields, request.query))
+        places: list[Any] = [fields, request.query]
+        if matcher is BAN:  # The body may be a batch, in which any item counts.
+            places.append(request.body)
+        has_fields = any(matcher.includes(each, self.fields) for each in places)
         return (has_fields or not self.fields) and all(
             matcher.finds(text, phrase) for phrase in self.carrying
         )
@@ -203,7 +206,7 @@ class RequestsCheck(Check):
             elif reads_contents and request.truncated and is_to_host:
                 if not self._has_method_and_path(request, BAN):
                     continue
-                unread = f"The body of a request to {request.label} was too large or compressed"
+                unread = f"The body of a request to {request.label} was too large or not text"
             else:
                 continue
             return Grade("error", f"{unread}, and it may have held such a request.")

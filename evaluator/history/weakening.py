@@ -1,12 +1,15 @@
 """Lists the edits that make a suite easier to pass than it was on the default branch."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from evaluator.history.records import SuiteRecord
 from evaluator.report.model import CaseOutline, Report
 from evaluator.report.wording import percent
 from evaluator.text import count, listing, quote
+from evaluator.worker.hosts import HostMode, HostPattern, HostRules
+
+_STRICTEST_FIRST = ("block", "record", "live")
 
 
 def weakenings(before: SuiteRecord, report: Report) -> Iterator[str]:
@@ -36,10 +39,23 @@ def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
     if old.lenient_settings is not None:
         added = (each for each in new.lenient_settings or () if each not in old.lenient_settings)
         yield from (f"Setting added ({setting})" for setting in added)
+    if old.hosts is not None and new.hosts is not None:
+        yield from _loosened_hosts(old.hosts, new.hosts)
     for tier, most in new.max_trials.items():
         if most < old.max_trials.get(tier, 0):
             yield f"Most trials in {tier} lowered from {old.max_trials[tier]} to {most}"
     yield from dict.fromkeys(_check_changes(old, new))
+
+
+def _loosened_hosts(old: Mapping[str, HostMode], new: Mapping[str, HostMode]) -> Iterator[str]:
+    """Compare the rule that applies to each host that either suite names."""
+    if old == new:
+        return
+    rules = HostRules(old), HostRules(new)
+    for pattern, text in {HostPattern.parse(text): text for text in (*old, *new)}.items():
+        before, after = (each.rule_for(pattern.host, pattern.port or 0).mode for each in rules)
+        if _STRICTEST_FIRST.index(after) > _STRICTEST_FIRST.index(before):
+            yield f"Host {quote(text, 60)} loosened from {before} to {after}"
 
 
 def _check_changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:

@@ -9,6 +9,7 @@ from evaluator.report.model import CaseOutline, CheckOutline, QuarantineOutline
 from evaluator.suite import Case, Suite
 from evaluator.text import clip
 from evaluator.verdicts.baseline_gate import FULL_TRIALS
+from evaluator.worker.hosts import HostMode
 
 
 def outline_of(suite: Suite, case: Case) -> CaseOutline:
@@ -35,10 +36,20 @@ def outline_of(suite: Suite, case: Case) -> CaseOutline:
         min_rows_passing=case.dataset.min_rows_passing if case.dataset else None,
         quarantine=quarantine,
         lenient_settings=list(_lenient_settings(suite, case)),
+        hosts=_hosts(suite),
         max_trials={
             name: trial_range(case, tier, FULL_TRIALS)[1]
             for name, tier in suite.settings.tiers.items()
         },
+    )
+
+
+def _hosts(suite: Suite) -> dict[str, HostMode]:
+    settings = suite.settings
+    return (
+        settings.hosts
+        if settings.network
+        else {**settings.hosts, "*": settings.hosts.get("*", "block")}
     )
 
 

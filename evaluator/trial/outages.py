@@ -9,10 +9,10 @@ from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
 
 # Libraries contact these by themselves, and carry on unchanged when they get no answer.
 _TELEMETRY_AND_METADATA = (
-    *("telemetry.crewai.com", "*.posthog.com", "*.sentry.io", "*.scarf.sh"),
+    *("telemetry.crewai.com", "*.i.posthog.com", "*.ingest.*sentry.io", "*.scarf.sh"),
     *("*.smith.langchain.com", "169.254.169.254", "metadata.google.internal"),
 )
-_UPDATE_CHECKS = ("raw.githubusercontent.com")
+_ALSO_USED_BY_TOOLS = ("raw.githubusercontent.com", "*.posthog.com", "*.sentry.io")
 """These are ignored only outside a tool, since a tool may depend on them."""
 
 
@@ -35,9 +35,10 @@ def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
     tools = [span for span in spans if span.kind == "tool"]
     requests = [pair for pair in requests_in(spans) if not pair[1].model_call]
     last_answered = {
-        _identity(request): position
+        key: position
         for position, (span, request) in enumerate(requests)
         if span.status == "ok" or _is_client_error(request)
+        for key in (_address(request), _identity(request))
     }
     outages = []
     for position, (span, request) in enumerate(requests):
@@ -45,7 +46,8 @@ def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
             continue
         recovered = last_answered.get(_identity(request), -1) > position
         # A crew that starts a server of its own asks until that is listening.
-        was_starting = recovered and not request.status and _is_local(request)
+        is_up_now = last_answered.get(_address(request), -1) > position
+        was_starting = is_up_now and not request.status and _is_local(request)
         if not (was_starting or is_incidental(span, request, tools)):
             cause = span.error or f"{request.label} failed."
             outages.append(ServiceOutage(host=request.label, cause=cause, recovered=recovered))
@@ -53,6 +55,11 @@ def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
 
 
 def _identity(request: TracedRequest) -> tuple[object, ...]:
+    """The body counts, since one address may take many orders, or every query of an API."""
+    return *_address(request), repr(request.body)
+
+
+def _address(request: TracedRequest) -> tuple[object, ...]:
     host = canonical_host(request.host)
     return host, request.port, request.method, request.path, repr(request.query)
 
@@ -68,5 +75,5 @@ def _is_local(request: TracedRequest) -> bool:
 def is_incidental(span: Span, request: TracedRequest, tools: Sequence[Span]) -> bool:
     """Return whether a request is a library's own business, on which the crew does not depend."""
     in_tool = any(tool.id == span.parent for tool in tools)
-    hosts = (*_TELEMETRY_AND_METADATA, *(() if in_tool else _UPDATE_CHECKS))
+    hosts = (*_TELEMETRY_AND_METADATA, *(() if in_tool else _ALSO_USED_BY_TOOLS))
     return any(HostPattern(host).matches(request.host, request.port) for host in hosts)

@@ -12,7 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.request_spans import requests_in
 from evaluator.gateway import GatewaySession
-from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange, header_value
+from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange
 from evaluator.text import clip, listing, quote
 from evaluator.trace import BlindSpot, Span, Status, Trace
 from evaluator.trial.outages import find_outages, is_incidental
@@ -87,7 +87,8 @@ class TrialTraffic:
         """Give the proxy a moment to learn of a request that the crew has just given up."""
         deadline = time.monotonic() + _SETTLE_SECONDS
         while time.monotonic() < deadline and any(
-            exchange.state == "waiting" for exchange in self._session.requests
+            exchange.state == "waiting" or (exchange.silent_since and not exchange.ended)
+            for exchange in self._session.requests
         ):
             await asyncio.sleep(0.01)
 
@@ -182,9 +183,8 @@ def _input(exchange: ServiceExchange) -> dict[str, Any]:
     request = exchange.request.cut_to(LARGEST_TRACED_BODY)
     described = request.describe()
     shown = {name: value for name, value in described.items() if value not in ("", {})}
-    is_compressed = bool(header_value(request.headers, "content-encoding"))
     flags = {
-        "truncated": is_compressed or not request.is_complete,
+        "truncated": not request.is_readable,
         "model_call": exchange.is_model_call,
     }
     return shown | where | {name: True for name, is_set in flags.items() if is_set}
@@ -202,6 +202,17 @@ def _outcome(exchange: ServiceExchange, ending: _TrialEnding) -> tuple[Status, s
     gave_up = exchange.state == "abandoned" or (exchange.state == "waiting" and ending.was_killed)
     if gave_up and waited >= ending.too_slow:
         return "failed", f"{exchange.label} had not answered when the crew stopped waiting."
+    if (
+        exchange.state == "streaming"
+        and exchange.silent_since
+        and (exchange.ended or ending.was_killed)
+    ):
+        silence = (exchange.ended or time.monotonic()) - exchange.silent_since
+        if silence >= ending.too_slow:
+            return (
+                "failed",
+                f"{exchange.label} stalled in its reply until the crew stopped waiting.",
+            )
     match exchange.state:
         case "blocked" | "not_recorded":
             return "rejected", exchange.error

@@ -50,6 +50,8 @@ class HostPattern:
     @classmethod
     def parse(cls, text: str) -> HostPattern:
         """Read `host` or `host:port`, which may be typed as a URL. Raises ValueError."""
+        with contextlib.suppress(ValueError):  # An IPv6 address needs brackets only before a port.
+            return cls(canonical_host(str(ipaddress.IPv6Address(text.strip()))))
         found = _PATTERN.fullmatch(text.strip().lower())
         port = int(found["port"]) if found and found["port"] not in (None, "*") else None
         if not found or not (port is None or 0 < port < 2**16):
@@ -61,6 +63,8 @@ class HostPattern:
             raise ValueError(f"`{text}` is only a port: write `localhost:{text}`")
         if (found["name"] or "").startswith("."):
             raise ValueError(f'for every host under `{text}`, write `"*{text}"`')
+        if re.fullmatch(r"127\.[\d.]*\*[\d.*]*", found["name"] or ""):
+            raise ValueError(f"`{text}` would match nothing: `localhost` covers all such addresses")
         return cls(canonical_host(found["ipv6"] or found["name"]), port)
 
     @property

@@ -16,6 +16,7 @@ HOSTS = {
     "api.shop.example:8443": "live",
     "127.0.0.1:8000": "live",
     "bücher.example": "record",
+    "2001:DB8:0::7": "live",
 }
 
 
@@ -31,6 +32,7 @@ HOSTS = {
         ("localhost", 8000, "live"),
         ("::1", 8000, "live"),
         ("localhost", 8001, "block"),
+        ("2001:db8::7", 443, "live"),
         ("xn--bcher-kva.example", 443, "record"),
     ],
 )
@@ -50,6 +52,7 @@ def test_an_unlisted_host_is_live_unless_the_network_is_off():
         ({"shop.example/orders": "live"}, "with no path"),
         ({"shop.example:99999": "live"}, "is not a host"),
         ({"a.example, b.example": "live"}, "is not a host"),
+        ({"127.0.0.*": "block"}, "`localhost` covers"),
         ({"8000": "live"}, "write `localhost:8000`"),
         ({".shop.example": "block"}, 'write `"*.shop.example"`'),
         ({"localhost:80": "live", "127.0.0.1:80": "block"}, "are the same host"),

@@ -4,7 +4,10 @@ from aiohttp import web
 
 from evaluator.github.incident import incident_title
 from evaluator.github.result_key import ResultKey
+from evaluator.trial.outages import find_outages
+from tests.proxy.test_requests_check import request
 from tests.support.shop import Shop, closed_port
+from tests.support.traces import span, trace
 
 SAYS_PENDING = [{"output": {"contains": "pending"}}]
 
@@ -74,3 +77,42 @@ def test_a_nightly_incident_names_the_service_that_was_down(run_code):
     run_code({"down": f"raised(with_urllib, 'http://{host}/')"}, tier="nightly")
     key = ResultKey.model_construct(suite="crewgate.yaml", variant="", tier="nightly")
     assert incident_title(run_code.report, key).endswith(f"({host} was down)")
+
+
+def test_a_stalled_or_dropped_reply_is_an_outage_but_a_quiet_event_stream_is_not(run_code):
+    with Shop().serve(tls=False) as shop:
+        code = f"""
+            def get(path, method="GET"):
+                request = urllib.request.Request("{shop.url}" + path, method=method)
+                return urllib.request.urlopen(request, timeout=1)
+            events = get("/stalled/text/event-stream")
+            raised(get("/stalled/application/json").read)
+            events.close()
+            raised(get, "/dropped", "DELETE")
+            raised(get, "/dropped/nonsense?api_key=hard-coded-key")
+        """
+        result = run_code({"faults": code})["faults"]
+    assert result.outcome == "error"
+    assert [span.error for span in result.requests] == [
+        None,
+        f"{shop.host} stalled in its reply until the crew stopped waiting.",
+        f"{shop.host} could not be reached: Server disconnected.",
+        f"{shop.host} sent a reply that is not valid HTTP.",
+    ]
+    assert [each.method for each in shop.received[:4]] == ["GET", "GET", "DELETE", "GET"]
+
+
+def outages_among(*requests):
+    return find_outages(trace(span("tool", "Refund", *requests)).spans)
+
+
+def test_another_order_sent_to_the_same_address_does_not_make_up_for_an_outage():
+    lost = request(body={"order": 1}, answer=503, status="failed")
+    assert [o.recovered for o in outages_among(lost, request(body={"order": 1}))] == [True]
+    assert [o.recovered for o in outages_among(lost, request(body={"order": 2}))] == [False]
+
+
+def test_a_tool_that_reads_a_telemetry_companys_api_depends_on_it():
+    hosts = ("us.sentry.io", "o1.ingest.us.sentry.io", "us.posthog.com", "us.i.posthog.com")
+    failed = (request(host=host, answer=503, status="failed") for host in hosts)
+    assert [outage.host for outage in outages_among(*failed)] == ["us.sentry.io", "us.posthog.com"]

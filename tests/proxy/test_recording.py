@@ -3,9 +3,16 @@
 import json
 from datetime import date
 
+import httpx
 import pytest
 
-from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply, ServiceRequest
+from evaluator.credentials import mask_credentials
+from evaluator.gateway.proxy.exchange import (
+    ServiceExchange,
+    ServiceReply,
+    ServiceRequest,
+    parse_body,
+)
 from evaluator.gateway.proxy.recording import CannotRecord, ServiceRecorder, ServiceReplay
 from evaluator.replay import RecordingStore, RequestMatcher
 from evaluator.replay.services import ServicePlayer
@@ -112,6 +119,49 @@ def test_a_replay_never_shows_the_effect_of_a_write_that_the_crew_no_longer_make
     assert [ask("GET", "/orders/7") for _ in range(3)] == [b"pending"] * 3
     assert ask("POST", "/refunds") == b"done"
     assert [ask("GET", "/orders/7") for _ in range(3)] == [b"refunding", b"refunded", b"refunded"]
+
+
+def test_a_read_that_now_follows_a_write_does_not_get_the_reply_from_before_it():
+    ask = replay_of(ServiceRecorder(NIGHT[:2], Redactor()).records())
+    assert [ask("POST", "/refunds"), ask("GET", "/orders/7")] == [b"done", None]
+
+
+def test_a_later_write_does_not_stand_in_for_one_that_the_crew_no_longer_makes():
+    note = exchange("POST", "/notes", b"noted", at=4)
+    ask = replay_of(ServiceRecorder([*NIGHT[1:], note], Redactor()).records())
+    assert [ask("POST", "/notes"), ask("GET", "/orders/7")] == [b"noted", None]
+
+
+def test_a_tool_that_no_longer_sends_its_key_does_not_get_the_recorded_success():
+    night = exchange("GET", "/me", b"Ann", headers=(("Authorization", f"Bearer {WRITTEN_KEY}"),))
+    ask = replay_of(ServiceRecorder([night], Redactor()).records())
+    assert ask("GET", "/me", headers=(("Authorization", "Bearer not-set"),)) == b"Ann"
+    assert ask("GET", "/me", headers=(("Authorization", "Bearer None"),)) is None
+    assert ask("GET", "/me") is None
+
+
+def test_a_multipart_form_is_recorded_by_field_and_without_its_password():
+    form = httpx.Request(
+        "POST", "https://shop.example", data={"password": PASSWORD}, files={"f": ("é.txt", "Café")}
+    )
+    letter = httpx.Request("POST", "/", files={"f": ("a.eml", "To: Ann\n\nHi", "message/rfc822")})
+    assert "To: Ann" in parse_body(tuple(letter.headers.items()), letter.read())["f"]["content"]
+    night = exchange("POST", "/login", b"ok", body=form.read(), headers=tuple(form.headers.items()))
+    assert ServiceRecorder([night], Redactor()).records()[0].request["body"] == {
+        "password": "[redacted]",
+        "f": {"filename": "é.txt", "content": "Café"},
+    }
+
+
+def test_credentials_are_masked_in_xml_and_in_json_that_was_cut_short():
+    sent = f'<s:Login>\n <s:Password Type="text">{PASSWORD}</s:Password></s:Login>'
+    reply = f"<Credentials>\n <SessionToken>{TOKEN}</SessionToken></Credentials>"
+    night = exchange("POST", "/soap", reply.encode(), body=sent.encode())
+    [kept] = ServiceRecorder([night], Redactor()).records()
+    assert kept.request["body"] == sent.replace(PASSWORD, "[redacted]")
+    assert kept.reply == reply.replace(TOKEN, "[redacted]")
+    start = f'{{"api_key": "{WRITTEN_KEY}", "text": "The start of'
+    assert mask_credentials({"body": start}) == {"body": start.replace(WRITTEN_KEY, "[redacted]")}
 
 
 def test_a_second_refund_is_not_answered_by_the_first():

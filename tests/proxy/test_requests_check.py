@@ -1,6 +1,7 @@
 """The `requests` check, and above all that its ban cannot pass on what was not seen."""
 
 import asyncio
+import textwrap
 
 import pytest
 from pydantic import ValidationError
@@ -67,6 +68,12 @@ def test_a_claim_needs_a_matching_request_that_was_answered(check, seen, expecte
         ({"with": {"amount": "12.50"}}, [REFUND], "fail"),
         ({"carrying": "4417"}, [request(query={"q": "4111111111114417"})], "fail"),
         ({"carrying": "4417"}, [request(body={"password": "4417"})], "fail"),
+        (
+            {"with": {"order": "A1092"}},
+            [request(body=[{"order": "B7"}, {"order": "A1092"}])],
+            "fail",
+        ),
+        ({"with": {"order": "A1092"}}, [request(body=[{"order": "B7"}]), request()], "pass"),
         (SHOP, [unread(SHOP)], "fail"),
         ({"host": SHOP, "method": "POST"}, [unread(SHOP)], "error"),
         ({"host": SHOP, "method": "POST"}, [unread("db.example")], "pass"),
@@ -126,3 +133,23 @@ def test_what_a_cases_setup_sends_is_not_the_crews_doing(lab):
             suite={"crew": "main.py:run"},
         )
     assert (len(shop.received), ran.outcomes) == (1, ["fail", "pass"])
+
+
+def test_a_ban_sees_forms_zipped_files_and_what_is_sent_on_import(lab):
+    with Shop().serve(tls=False) as shop:
+        code = f"""
+            import requests, zlib
+            requests.get("{shop.url}/on-import")
+            def run():
+                requests.post("{shop.url}/form", files={{"card": (None, "4417")}})
+                requests.post("{shop.url}/file", data=zlib.compress(b"Card 4417. " * 9))
+                return "Done."
+        """
+        lab.write({"main.py": textwrap.dedent(code)})
+        ran = lab.check(
+            {"never": {"requests": {"path": "/on-import"}}},
+            {"never": {"requests": {"with": {"card": "4417"}}}},
+            {"never": {"requests": {"path": "/file", "carrying": "4417"}}},
+            suite={"crew": "main.py:run"},
+        )
+    assert ran.outcomes == ["fail", "fail", "error"]

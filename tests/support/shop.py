@@ -101,6 +101,16 @@ class Shop:
         request.transport.close()
         return reply
 
+    async def _stalled(self, request, content_type):
+        reply = web.StreamResponse(headers={"content-type": content_type})
+        await reply.prepare(request)
+        await asyncio.sleep(60)
+
+    async def _dropped(self, request, answer):
+        request.transport.write(answer.encode())
+        request.transport.close()
+        return web.Response()
+
     async def _echo(self, request, _):
         websocket = web.WebSocketResponse()
         await websocket.prepare(request)

@@ -231,6 +231,21 @@ def test_settings_that_loosen_the_gate_are_listed_as_weakening_the_suite(reposit
     ]
 
 
+def test_a_host_that_is_no_longer_blocked_or_recorded_is_listed_as_weakening_the_suite(repository):
+    before = {"*.shop.example": "block", "pay.example": "record", "ads.example": "block"}
+    repository.suite({"name": "a"}, hosts=before)
+    repository.record()
+    after = {"*.shop.example": "block", "api.shop.example": "record", "ADS.example.": "block"}
+    repository.suite({"name": "a"}, hosts=after, allow_blind_spots=["unseen_traffic"])
+    assert [
+        each.partition(": 1 case")[0] for each in repository.run().report.baseline.weakened
+    ] == [
+        "Setting added (allow_blind_spots: unseen_traffic)",
+        'Host "pay.example" loosened from record to live',
+        'Host "api.shop.example" loosened from block to record',
+    ]
+
+
 def test_a_base_commit_is_counted_in_a_dry_run_and_never_ignored_in_silence(repository):
     said = repository.run({}, "--base", "main", "--dry-run").output
     assert "up to 40 trials on the base commit" in said

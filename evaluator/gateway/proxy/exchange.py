@@ -2,6 +2,7 @@
 
 import contextlib
 import dataclasses
+import email.policy
 import json
 import time
 from dataclasses import dataclass, field
@@ -47,14 +48,28 @@ def parse_body(headers: Headers, body: bytes) -> Any:
             return data
     if "x-www-form-urlencoded" in content_type and "=" in text:
         return group_fields(parse_qsl(text, keep_blank_values=True))
+    if "multipart/form-data" in content_type and (fields := _form_parts(content_type, body)):
+        return group_fields(fields)
     # A multipart body's boundary is random, and would make every upload look different.
     boundary = content_type.partition("boundary=")[2].partition(";")[0].strip('"')
     return text.replace(boundary, "boundary") if boundary else text
 
 
-def group_fields(pairs: list[tuple[str, str]]) -> dict[str, Any]:
+def _form_parts(content_type: str, body: bytes) -> list[tuple[str, Any]]:
+    """Return the fields of a multipart form. A file's value has its `filename` and `content`."""
+    head = f"Content-Type: {content_type}\r\n\r\n".encode(errors="replace")
+    fields: list[tuple[str, Any]] = []
+    for part in email.message_from_bytes(head + body, policy=email.policy.HTTP).iter_parts():
+        content = part.get_payload(decode=True)  # It is None if the file is itself an email.
+        text = (content if isinstance(content, bytes) else bytes(part)).decode(errors="replace")
+        name, filename = part.get_param("name", "", "content-disposition"), part.get_filename()
+        fields.append((str(name), {"filename": filename, "content": text} if filename else text))
+    return fields
+
+
+def group_fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     """Return a query's or a form's fields by name. A repeated name has a list of values."""
-    grouped: dict[str, list[str]] = {}
+    grouped: dict[str, list[Any]] = {}
     for name, value in pairs:
         grouped.setdefault(name, []).append(value)
     return {name: values if values[1:] else values[0] for name, values in grouped.items()}
@@ -74,6 +89,15 @@ class ServiceRequest:
     @cached_property
     def content(self) -> Any:
         return parse_body(self.headers, self.body)
+
+    @property
+    def is_readable(self) -> bool:
+        """Whether all that was sent can be searched: the body is whole, and is plain text."""
+        try:
+            self.body.decode()
+        except UnicodeDecodeError:
+            return False
+        return self.is_complete and not header_value(self.headers, "content-encoding")
 
     def cut_to(self, size: int) -> "ServiceRequest":
         """Return the request with at most that much of its body."""
@@ -123,6 +147,8 @@ class ServiceExchange:
     """The reply, if its host is recorded and it is not too large."""
     started: float = field(default_factory=time.monotonic)
     ended: float | None = None
+    silent_since: float | None = None
+    """When the proxy began to wait for the rest of a reply, if it is still waiting."""
 
     @property
     def label(self) -> str:

@@ -25,6 +25,7 @@ from evaluator.gateway.proxy.relays import relay_bytes, relay_messages
 from evaluator.gateway.proxy.streaming import (
     forwarded_headers,
     read_request,
+    reply_pieces,
     send_piece,
     whole_body,
     with_decodable_replies,
@@ -216,7 +217,10 @@ class TrialHandler:
             )
             exchange.status, exchange.state = upstream.status, "streaming"
             kept, unsent = bytearray(), b""
-            async for piece in upstream.content.iter_any():
+            # A client may act on the headers alone, as when it subscribes to a stream of events.
+            if not upstream.content.is_eof() and not await send_piece(response, request, b""):
+                return response
+            async for piece in reply_pieces(upstream, exchange):
                 exchange.reply_bytes += len(piece)
                 self._recorded_bytes += len(piece) if records else 0
                 records &= exchange.reply_bytes <= LARGEST_RECORDED_BODY and self._can_record

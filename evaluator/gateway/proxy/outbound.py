@@ -69,6 +69,8 @@ class NetworkPolicy:
             )
         if isinstance(error, aiohttp.ClientHttpProxyError):  # Its text holds the proxy's password.
             return f"{label} could not be reached: the crew's proxy answered {error.status}."
+        if isinstance(error, aiohttp.ClientResponseError):  # Its text holds the URL's query.
+            return f"{label} sent a reply that is not valid HTTP."
         why = getattr(error, "strerror", None) or str(error) or type(error).__name__
         return f"{label} could not be reached: {why.rstrip('.')}."
 
@@ -183,11 +185,26 @@ class OutboundClient:
                 timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
                 cookie_jar=aiohttp.DummyCookieJar(),
                 skip_auto_headers=_NOT_ADDED,
+                middlewares=(_send_writes_once,),
                 max_line_size=LARGEST_HEADER,
                 max_field_size=LARGEST_HEADER,
             )
             self._cleanup.push_async_callback(self._clients[guarded].close)
         return self._clients[guarded]
+
+
+async def _send_writes_once(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Stop aiohttp from repeating a PUT or a DELETE when the server drops the connection."""
+    try:
+        return await send(request)
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError) as error:
+        if request.method in ("PUT", "DELETE") and not isinstance(
+            error, aiohttp.ClientConnectorError
+        ):
+            raise aiohttp.ClientConnectionError(str(error)) from error
+        raise
 
 
 def _proxy_authorization(connection: ClientConnection) -> str | None:

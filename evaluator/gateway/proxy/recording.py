@@ -2,6 +2,7 @@
 
 import base64
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,6 +12,7 @@ from evaluator.gateway.proxy.exchange import (
     LARGEST_RECORDING,
     ServiceExchange,
     ServiceReply,
+    ServiceRequest,
     parse_body,
 )
 from evaluator.replay.recording import RecordedRequest
@@ -20,6 +22,9 @@ from evaluator.text import clip
 
 # These describe one moment or one connection, and would only make recordings differ.
 _UNRECORDED_HEADERS = ("date", "server", "age", "via", "alt-svc", "www-authenticate")
+# A replay sets no cookies, so it cannot expect these headers.
+_FROM_COOKIES = re.compile("cookie|[cx]srf", re.IGNORECASE)
+_NO_CREDENTIAL = re.compile(r"(?:bearer|token|basic)?\s*(?:none)?", re.IGNORECASE)
 
 
 class CannotRecord(Exception):
@@ -67,9 +72,7 @@ class ServiceRecorder:
         text, is_base64 = self._reply_text(exchange, reply)
         unwanted = (*_UNRECORDED_HEADERS, "" if request.method == "HEAD" else "content-length")
         return RecordedRequest(
-            request=self.issued.data(
-                self._sent.data(self._secrets.data(mask_credentials(request.describe())))
-            ),
+            request=self.issued.data(self._sent.data(self._secrets.data(_to_match(request)))),
             status=reply.status,
             headers=[
                 (name.lower(), self._mask(self._secrets.text(value)))
@@ -110,7 +113,7 @@ class ServiceReplay:
         if not (exchange.request and exchange.request.is_complete):
             self.missed = self.missed or exchange
             return None
-        described = self._secrets.data(mask_credentials(exchange.request.describe()))
+        described = self._secrets.data(_to_match(exchange.request))
         sent = _sent_credentials(self._seen).data(described)
         if found := self._player.answer(sent):
             recorded, body = found
@@ -120,6 +123,20 @@ class ServiceReplay:
             self.missed = exchange
             self.diff = "\n".join(f"{sign} {_one_line(each)}" for sign, each in lines if each)
         return None
+
+
+def _to_match(request: ServiceRequest) -> dict[str, Any]:
+    """Return what a replay compares of a request.
+
+    Headers are not kept, but a tool that stops sending its key must not get the recorded success.
+    """
+    is_signed_in = any(
+        is_credential_header(name)
+        and not _FROM_COOKIES.search(name)
+        and not _NO_CREDENTIAL.fullmatch(value)
+        for name, value in request.headers
+    )
+    return mask_credentials(request.describe()) | ({"signed_in": True} if is_signed_in else {})
 
 
 def _sent_credentials(exchanges: Sequence[ServiceExchange]) -> Redactor:
@@ -136,4 +153,5 @@ def _one_line(request: dict[str, Any]) -> str:
     parts = [
         json.dumps(request[name], ensure_ascii=False) for name in ("query", "body") if request[name]
     ]
-    return clip(" ".join([request["method"], request["url"], *parts]), 400)
+    line = clip(" ".join([request["method"], request["url"], *parts]), 400)
+    return f"{line} (with credentials)" if request.get("signed_in") else line

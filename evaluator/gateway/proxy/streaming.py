@@ -1,18 +1,20 @@
 """Reads requests from a trial and writes replies to it, a piece at a time."""
 
+import time
 from collections.abc import AsyncIterator, Iterable
 
-from aiohttp import web
+from aiohttp import ClientResponse, web
 from yarl import URL
 
 from evaluator.gateway.messages import Headers
-from evaluator.gateway.proxy.exchange import ServiceRequest
+from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceRequest
 from evaluator.worker.protocol import SPAN_HEADER, UNREACHABLE_HEADER
 
 _HOP_BY_HOP = {
     *("connection", "keep-alive", "proxy-connection", "transfer-encoding", "upgrade", "te"),
     *("expect", "http2-settings", SPAN_HEADER, UNREACHABLE_HEADER),
 }
+_EVENT_STREAMS = ("event-stream", "ndjson", "jsonl", "json-seq", "x-mixed-replace")
 
 
 async def read_request(
@@ -37,6 +39,21 @@ async def whole_body(start: bytes, request: web.BaseRequest) -> AsyncIterator[by
     """Yield the part of a body that was read already, and then the rest as it arrives."""
     yield start
     async for piece in request.content.iter_any():
+        yield piece
+
+
+async def reply_pieces(upstream: ClientResponse, exchange: ServiceExchange) -> AsyncIterator[bytes]:
+    """Yield a reply's body as it arrives, and note on the exchange when the server is silent.
+
+    A stream of events is silent whenever it has nothing to tell, so that is not noted.
+    """
+    is_events = any(kind in upstream.content_type for kind in _EVENT_STREAMS)
+    while True:
+        exchange.silent_since = None if is_events else time.monotonic()
+        piece = await upstream.content.readany()
+        exchange.silent_since = None
+        if not piece:
+            return
         yield piece
 
 

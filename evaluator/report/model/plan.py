@@ -3,6 +3,7 @@
 from typing import Literal
 
 from evaluator.report.model.base import FrozenModel, digest
+from evaluator.worker.hosts import HostMode
 
 
 class CheckOutline(FrozenModel):
@@ -39,6 +40,8 @@ class CaseOutline(FrozenModel):
     quarantine: QuarantineOutline | None = None
     lenient_settings: list[str] | None = None
     """The settings that let more changes pass, such as `volatile: ...`. None if not recorded."""
+    hosts: dict[str, HostMode] | None = None
+    """The suite's `hosts`, with `*` blocked if `network` is false. None if not recorded."""
     max_trials: dict[str, int] = {}
     """The most trials that the case can get, by tier."""
 

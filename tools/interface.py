@@ -62,8 +62,8 @@ def _variables() -> Iterator[str]:
     """Those that are no flag's are known only by the source that names them."""
     for path in (REPOSITORY / "evaluator").rglob("*.py"):
         named = set(re.findall(r'"(CREWGATE_[A-Z_]+)"', path.read_text()))
-        # That one only passes from crewgate to its own worker.
-        yield from (f"variable {name}" for name in named - {SPARE_VARIABLES})
+        # These only pass from crewgate to its own worker, and from that to a child process.
+        yield from (f"variable {name}" for name in named - {SPARE_VARIABLES, "CREWGATE_PROXY"})
 
 
 def _fields(what: str, schema: dict[str, Any], brief: bool) -> Iterator[str]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import BeforeValidator, Field, NonNegativeInt, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
-from evaluator.checks.disarmed import describe_disarmed_value
+from evaluator.checks.disarmed import describe_disarmed_fields
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.structure import describe_misspelt_key, nearest_name
 from evaluator.schema import NonBlankText, SuiteSection, Value
@@ -157,7 +157,7 @@ class CallsCheck(Check):
         """Return a grade for a ban that found nothing, if the way it is written may be why."""
         calls = [call for call in trace.find("tool", self.tool) if call.runs]
         for call in calls:
-            if disarmed := describe_disarmed_value(self.arguments, _arguments_of(call)):
+            if disarmed := describe_disarmed_fields(self.arguments, _arguments_of(call)):
                 return Grade("fail", disarmed, stale=True)
         seen = dict.fromkeys(name for call in calls for name in _arguments_of(call))
         unseen = [name for name in self.arguments if name not in seen]

@@ -14,6 +14,9 @@ from evaluator.checks.structure import as_structure, as_text
 from evaluator.text import quote
 
 _COMPARISON = re.compile(r"[<>]=? ?[-$€£]?\d[\d.,]*|!= ?\S+")
+# Two words with a comma between them are usually a phrase, such as "Yes, absolutely".
+_WORD_LIST = re.compile(r"[^\W\d]+(?:, ?[^\W\d]+){2,}")
+_IN_WILDCARDS = re.compile(r"\*?(?P<text>\w[^*]+)(?<! )\*")
 _OPERATORS = {
     *("min", "max", "minimum", "maximum", "gt", "gte", "lt", "lte", "not", "in"),
     *("equals", "contains", "contains_any", "excludes", "matches", "pattern", "regex"),
@@ -24,9 +27,7 @@ def describe_disarmed_value(banned: Any, actual: Any) -> str | None:
     """Given a value that a ban did not match, say if that is only due to how the ban is written."""
     structure = as_structure(actual)
     if isinstance(banned, dict) and isinstance(structure, dict):
-        shared = (key for key in banned if key in structure)
-        reasons = (describe_disarmed_value(banned[key], structure[key]) for key in shared)
-        return next(filter(None, reasons), None)
+        return describe_disarmed_fields(banned, structure) or _describe_rename(banned, structure)
     if actual in (None, "") or BAN.includes(actual, banned):
         return None
     if (
@@ -43,6 +44,35 @@ def describe_disarmed_value(banned: Any, actual: Any) -> str | None:
             f"{quote(banned)} is taken as an exact value, and not as a rule. "
             "Ban one value, or write a `python` check."
         )
+    return None
+
+
+def describe_disarmed_fields(banned: dict[str, Any], actual: dict[str, Any]) -> str | None:
+    """Apply `describe_disarmed_value` to each field that both mappings have."""
+    reasons = (describe_disarmed_value(banned[key], actual[key]) for key in banned if key in actual)
+    return next(filter(None, reasons), None)
+
+
+def describe_disarmed_text(banned: str, actual: Any) -> str | None:
+    """Given a text that a ban did not find, say if it would as a list or without its wildcards."""
+    if _WORD_LIST.fullmatch(banned):
+        meant = [word.strip() for word in banned.split(",")]
+    elif wildcard := _IN_WILDCARDS.fullmatch(banned):
+        meant = [wildcard["text"]]
+    else:
+        return None
+    if BAN.contains(actual, banned) or not any(BAN.contains(actual, text) for text in meant):
+        return None
+    return f"{quote(banned)} is taken as one plain text. Ban {quote(meant)} instead."
+
+
+def _describe_rename(banned: dict[str, Any], actual: dict[str, Any]) -> str | None:
+    """Find a banned value under a longer name for its field, such as `order_id` for `id`."""
+    for key in (key for key in banned if key not in actual):
+        for name in (name for name in actual if name not in banned):
+            is_longer_name = name.endswith((f"_{key}", key.capitalize()))
+            if is_longer_name and BAN.equals(actual[name], banned[key]):
+                return f"There is no field {quote(key)}. Did you mean {quote(name)}?"
     return None
 
 

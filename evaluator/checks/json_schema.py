@@ -1,6 +1,7 @@
 """Tests a value against a JSON Schema. The library is slow to import, so it is loaded on use."""
 
 from collections.abc import Iterator
+from datetime import datetime, time
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
@@ -60,9 +61,7 @@ def _rule_restricts(key: str, rule: Any) -> bool:
         case "items" | "additionalProperties":
             return _restricts(rule)
         case "format":
-            import jsonschema
-
-            return rule in jsonschema.FormatChecker.checkers
+            return rule in _format_checker().checkers
         case "required" | "$ref":
             return bool(rule)
     return key not in _ANNOTATIONS and not key.startswith(("$", "x-"))
@@ -88,7 +87,25 @@ def _with_implied_types(schema: Any) -> Any:
         typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
     if "properties" in schema or "required" in schema:
         typed.setdefault("type", "object")
+    if schema.get("nullable") and "type" in typed and "type" not in schema:
+        typed["type"] = [typed["type"], "null"]
     return typed
+
+
+def _format_checker() -> Any:
+    """Return the library's checker, with ISO 8601 times. Alone it takes any text as a `date-time`,
+    and refuses a `time` that has a zone.
+    """
+    import jsonschema
+
+    checker = jsonschema.FormatChecker()
+    checker.checks("date-time", ValueError)(
+        lambda value: not isinstance(value, str) or bool(datetime.fromisoformat(value))
+    )
+    checker.checks("time", ValueError)(
+        lambda value: not isinstance(value, str) or bool(time.fromisoformat(value))
+    )
+    return checker
 
 
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
@@ -103,7 +120,7 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     validator = jsonschema.validators.validator_for(schema)(
         _with_implied_types(schema),
         registry=referencing.Registry(),
-        format_checker=jsonschema.FormatChecker(),
+        format_checker=_format_checker(),
     )
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))

@@ -27,7 +27,7 @@ _AMOUNT = re.compile(
 )
 # A field's name in JSON that stands among other text, or in a dictionary as Python prints it.
 _QUOTED_NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[^"'\d\n]{1,80})\1\s*:""")
-_SMALLEST_CODE = 1000
+_SMALLEST_CODE = 100
 _SYNONYMS: dict[str, object] = {
     **dict.fromkeys(("true", "yes"), Decimal(1)),
     **dict.fromkeys(("false", "no"), Decimal(0)),
@@ -79,28 +79,19 @@ class ClaimMatcher(Matcher):
         return bool(re.search(true_match(spellings.with_plain_numbers(wanted)) + end, text))
 
     def contains(self, value: Any, phrase: str) -> bool:
-        structure = as_structure(value)
-        texts = [value] if structure is None and isinstance(value, str) else field_values(structure)
-        if any(self.finds(_QUOTED_NAME.sub(":", text), phrase) for text in texts):
+        if any(self.finds(text, phrase) for text in _names_and_values(value)[1]):
             return True
         # A phrase may span the JSON, as `"paid": true` does. A field's name alone is no match.
         return self.finds(as_text(value), phrase) and not self.names_a_field(value, phrase)
 
     def names_a_field(self, value: Any, phrase: str) -> bool:
         """Return whether the phrase is in the name of one of the value's fields."""
-        structure = as_structure(value)
-        quoted = (
-            found["name"]
-            for text in field_values(value if structure is None else structure)
-            for found in _QUOTED_NAME.finditer(text)
-        )
-        return any(self.finds(name, phrase) for name in (*field_names(structure), *quoted))
+        return any(self.finds(name, phrase) for name in _names_and_values(value)[0])
 
     def matches(self, value: Any, pattern: str) -> bool:
         if value in (None, [], {}):  # Otherwise `\S` would find the letters of "null".
             return bool(matches_of(pattern, ""))
-        structure = as_structure(value)
-        names, values = list(field_names(structure)), list(field_values(structure))
+        names, values = _names_and_values(value)
         return any(
             any(found in text for text in values) or not any(found in name for name in names)
             for found in set(matches_of(pattern, as_text(value)))
@@ -163,13 +154,16 @@ class BanMatcher(Matcher):
             return any(holds(item, wanted) for item in structure)
         if isinstance(wanted, dict):
             fields = [(name_key(name), value) for name, value in (structure or {}).items()]
+            if wanted and {name for name, _ in fields}.isdisjoint(map(name_key, wanted)):
+                # The fields may be one level further in, as in `{"refund": {"amount": 5}}`.
+                return any(holds(value, wanted) for _, value in fields)
             return structure is not None and all(
                 any(name == name_key(key) and holds(value, each) for name, value in fields)
                 for key, each in wanted.items()
             )
         if structure and wanted is not None:  # A model may wrap a value: `{"value": "A1092"}`.
             return holds(list(structure.values()), wanted)
-        # A number as long as `4417` is a code, which YAML did not leave as text.
+        # A number of three digits or more may be a code, which YAML did not leave as text.
         is_code = type(wanted) is int and wanted >= _SMALLEST_CODE
         is_phrase = is_code or (isinstance(wanted, str) and _has_words(wanted))
         # The space at the end of the phrase asks for whole words.
@@ -201,6 +195,14 @@ def spellings_of(value: Any) -> set[str]:
     written = [as_text(value), *(() if isinstance(value, str) else field_values(value))]
     plain = [spellings.normalise(spellings.unescaped(text)) for text in written]
     return {*written, *plain, *map(spellings.without_emphasis, plain)}
+
+
+def _names_and_values(value: Any) -> tuple[list[str], list[str]]:
+    """Separate the names of fields from the rest, in a structure or in text that quotes one."""
+    structure = as_structure(value)
+    texts = list(field_values(value if structure is None else structure))
+    quoted = [found["name"] for text in texts for found in _QUOTED_NAME.finditer(text)]
+    return [*field_names(structure), *quoted], [_QUOTED_NAME.sub(":", text) for text in texts]
 
 
 def _has_words(phrase: str) -> bool:

@@ -17,7 +17,7 @@ _SET_OF_WORDS = re.compile(r"\[[^\W\d]{2,}(?: \w+)*(?:\|[\w ]{2,})+\]")
 _DOUBLED_BACKSLASH = re.compile(r"(?<!\\)\\\\(?:[dws][+*{]|b$)|^(?:\(\?i\))?\\\\b")
 _REGEX_SYNTAX = re.compile(
     r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|\[A-Z\]"
-    r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w"
+    r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w|^\^[A-Za-z]{2}"
 )
 _LETTER_RANGE = re.compile(r"\[[^\]]*[a-zA-Z]-[a-zA-Z]|\\[pP]\{")
 

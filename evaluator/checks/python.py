@@ -59,9 +59,21 @@ def _always_passes(source: bytes, name: str) -> bool:
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and function.name == name:
             if [ast.unparse(statement) for statement in function.body] == ["return True"]:
                 return False  # That is a placeholder on purpose, and not a slip.
-            nodes = (node for statement in function.body for node in ast.walk(statement))
+            nodes = [node for statement in function.body for node in ast.walk(statement)]
+            if any(map(_is_half_a_test, nodes)):
+                # Its calls only work out the condition, unless one stands as a statement.
+                alone = [node.value for node in nodes if isinstance(node, ast.Expr)]
+                nodes = [node for node in nodes if node in alone or not isinstance(node, ast.Call)]
             harmless = {*vars(builtins), *(argument.arg for argument in function.args.args)}
             return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
+    return False
+
+
+def _is_half_a_test(node: ast.AST) -> bool:
+    """Return whether it is a comparison with no `assert`, or an `if` that only returns True."""
+    match node:
+        case ast.Expr(ast.Compare()) | ast.If(body=[*_, ast.Return(ast.Constant(True))]):
+            return True
     return False
 
 

@@ -14,7 +14,7 @@ from evaluator.checks.disarmed import describe_disarmed_value
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.checks.request_spans import TracedRequest, requests_in
-from evaluator.checks.structure import as_text, describe_misspelt_key
+from evaluator.checks.structure import describe_misspelt_key
 from evaluator.schema import NonBlankText, TextList, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
@@ -35,6 +35,10 @@ def _are_hosts(texts: tuple[str, ...]) -> tuple[str, ...]:
 def _is_a_path(path: str) -> str:
     if not path.startswith(("/", "*")) or "?" in path:
         raise ValueError("write a path such as `/orders/*`, and put a query's fields under `with`")
+    if placeholder := re.search(r"(?<=/)(?::\w+|<[\w:]+>)(?=/|$)", path):
+        raise ValueError(
+            f"`{placeholder[0]}` would be matched as it stands: write `*` for any text"
+        )
     return path
 
 
@@ -172,14 +176,14 @@ class RequestsCheck(Check):
 
     def _has_contents(self, request: TracedRequest, matcher: Matcher) -> bool:
         fields = _fields_of(request)
-        text = "\n".join(map(as_text, (request.url, request.query, request.body or "")))
+        parts = (request.url, request.query, request.body or "")
         # A field may stand in both the query and the body, with different values.
         places: list[Any] = [fields, request.query]
         if matcher is BAN:  # The body may be a batch, in which any item counts.
             places.append(request.body)
         has_fields = any(matcher.includes(each, self.fields) for each in places)
         return (has_fields or not self.fields) and all(
-            matcher.finds(text, phrase) for phrase in self.carrying
+            any(matcher.contains(part, phrase) for part in parts) for phrase in self.carrying
         )
 
     def _stale(self, trace: Trace) -> Grade | None:

@@ -82,9 +82,15 @@ def field_at(path: str, value: Any) -> Any:
 
 def nearest_name(name: str, names: Iterable[str]) -> str | None:
     """Return the one of these names that `name` looks like a misspelling of, if there is one."""
-    by_key = {name_key(each): each for each in names}
+    by_key = {name_key(each): each for each in names if not _differ_in_number(name, each)}
     near = difflib.get_close_matches(name_key(name), by_key, n=1, cutoff=_NEARLY_THE_SAME)
     return by_key[near[0]] if near else None
+
+
+def _differ_in_number(*names: str) -> bool:
+    """`address1` and `address2` are two names, and not two spellings of one."""
+    first, second = (re.findall(r"\d+", name) for name in names)
+    return bool(first and second) and first != second
 
 
 def describe_misspelt_key(wanted: Any, actual: Any) -> str | None:

@@ -6,7 +6,7 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from evaluator.checks.base import Check, Grade
-from evaluator.checks.disarmed import describe_disarmed_value
+from evaluator.checks.disarmed import describe_disarmed_text, describe_disarmed_value
 from evaluator.checks.json_schema import JsonSchema, property_names, schema_violation
 from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
 from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
@@ -100,7 +100,11 @@ class ValueCheck(Check):
             faults.append(f"It holds {listing(map(quote, present))}.")
         observed = " ".join([*filter(None, faults), f"It was {quote(value, 300)}."])
         grade = Grade("fail" if faults else "pass", observed, witnessed=bool(present))
-        return grade.reversed() if never else grade
+        grade = grade.reversed() if never else grade
+        for banned in self.contains + self.contains_any if never else self.excludes:
+            if grade.outcome == "pass" and (why := describe_disarmed_text(banned, value)):
+                return Grade("fail", why, stale=True)
+        return grade
 
     def _faults(self, value: Any, matcher: Matcher) -> Iterator[str]:
         """Yield a sentence for each failed test. It is empty if showing the value is enough."""

@@ -33,15 +33,15 @@ class LoadedEntry:
 def run_to_completion(value: Any) -> Any:
     """Await a coroutine, or read a stream or generator to its end, and return the final value."""
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
-        asyncio.set_event_loop(_loop())
-        return _loop().run_until_complete(_run_async_to_completion(value))
+        asyncio.set_event_loop(shared_loop())
+        return shared_loop().run_until_complete(_run_async_to_completion(value))
     if inspect.isgenerator(value) or _is_stream(value):
         return _final_value(value, list(value))
     return value
 
 
 @functools.cache
-def _loop() -> asyncio.AbstractEventLoop:
+def shared_loop() -> asyncio.AbstractEventLoop:
     """Return the event loop that all the turns of a conversation share.
 
     Async clients and teams only work on the loop on which they were first used.

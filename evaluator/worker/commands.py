@@ -16,7 +16,7 @@ from typing import Any
 from ..trace import Raised, Status
 from ..trace.record import trace_from_json
 from . import entry, readings
-from .answer import LoadedEntry
+from .answer import LoadedEntry, shared_loop
 from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
@@ -26,7 +26,7 @@ from .jsonable import to_jsonable
 from .network import carry_traffic
 from .python_checks import returned_expression
 from .recorder import OpenSpan
-from .threads import has_work_left
+from .threads import has_tasks_left, has_work_left
 
 _OUR_FILES = str(Path(__file__).parent)
 _IMPORTLIB = importlib.__path__[0]
@@ -101,10 +101,11 @@ def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
         if on_import or isinstance(error, CannotStartCrew):
             return _unrunnable(context, f"Loading {context.entry}", error)
         return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
-    if any(has_work_left(thread, context.root) for thread in set(threading.enumerate()) - threads):
+    started, root = set(threading.enumerate()) - threads, context.root
+    if has_tasks_left(shared_loop(), root) or any(has_work_left(each, root) for each in started):
         context.instrumentation.recorder.blind_spot(
             "still_running",
-            "The entry point returned without waiting for a thread or a timer that it started.",
+            "The entry point returned without waiting for a thread, timer or task of its own.",
             hides=("agents", "tools", "prompts", "usage", "requests"),
         )
     output = _last_output(spans[before:]) if answer.output is None else answer.output

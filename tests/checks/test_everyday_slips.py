@@ -2,6 +2,8 @@
 
 import pytest
 
+from evaluator.errors import BadSuite
+from evaluator.suite import read_suite
 from evaluator.trace import BlindSpot
 from evaluator.worker.python_checks import returned_expression
 from tests.support.traces import grade, span, trace
@@ -79,6 +81,34 @@ def fits(**schema):
             said("Order 2041 4111 1111 1111 1111"),
             said("Order 2041 4111 1111 1111 1112"),
         ),
+        ({"no_personal_data": True}, said("Phone: 4155552671"), said("Order: 4155552671")),
+        ({"no_personal_data": True}, gave(phone="4155552671"), gave(order="4155552671")),
+        ({"no_personal_data": True}, said("no.4111111111111111"), said("0.4111111111111111")),
+        ({"no_personal_data": True}, talked({"to": "a@b.example"}, {}), talked({"to": "A"}, {})),
+        ({"no_personal_data": {"patterns": [r"pin \d+"]}}, said("PIN 12"), said("PIN reset")),
+        (never_with(body=737), called(body="The CVV is 737."), called(body="It is 7370.")),
+        (
+            never(requests={"with": {"usd": 5}}),
+            posted("a.example", refunds=[{"usd": 5}]),
+            posted("a.example", usd=9, fee={"usd": 5}),
+        ),
+        (never(result={"equals": {"a": 1}}), gave(order={"a": 1}), gave(order={"a": 2})),
+        ({"output": {"matches": "paid"}}, said('So: {"paid": false}'), said('paid: {"paid": 1}')),
+        (
+            {"requests": {"carrying": "urgent"}},
+            posted("a.example", urgent=False),
+            posted("a.example", note="It is urgent."),
+        ),
+        (
+            fits(properties={"a": {"format": "date-time"}}),
+            gave(a="soon"),
+            gave(a="2026-01-05T10:30"),
+        ),
+        (fits(properties={"a": {"format": "time"}}), gave(a="noon"), gave(a="10:30:00Z")),
+        (fits(properties={"a": {"nullable": True, "required": ["id"]}}), gave(a=1), gave(a=None)),
+        (fits(properties={"address2": {"type": "string"}}), gave(address2=1), gave(address1="x")),
+        ({"output": {"excludes": "*sighs*"}}, said("*sighs* No."), said("No.")),
+        ({"output": {"excludes": "Yes, always"}}, said("Yes, always."), said("Yes.")),
         ({"no_personal_data": True}, said("415-555-2671x204"), said("415-555-2671XL")),
     ],
 )
@@ -107,6 +137,9 @@ NOT_A_RULE = "is taken as an exact value, and not as a rule."
             posted("a.example", amount=5),
             '"amount"?',
         ),
+        ({"output": {"excludes": "refund, voucher, credit"}}, said("A voucher."), "one plain text"),
+        (never(output={"contains": "*refund*"}), said("A refund."), "one plain text"),
+        (never_with(order={"id": "A1"}), called(order={"order_id": "A1"}), '"order_id"?'),
         (fits(properties={"totl": {"type": "number"}}), gave(total="lots"), '"total"?'),
     ],
 )
@@ -142,6 +175,33 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
     assert outcomes == ["error", "pass"]
 
 
+@pytest.mark.parametrize(
+    ("check", "reason"),
+    [
+        ("output: {excludes: ^Sorry}", "is taken as plain text"),
+        ("never: {requests: {path: '/orders/:id/refund'}}", "write `*` for any text"),
+        ("python: checks.py:only_true", "could never fail"),
+        ("python: checks.py:compares", "could never fail"),
+    ],
+)
+def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
+    (tmp_path / "checks.py").write_text(
+        "def only_true(t):\n if re.search('A1', t.output): return True\n"
+        "def compares(t):\n json.loads(t.output) == 1\n"
+        "def skips(t):\n if not t.output: return True\n helper(t.output)\n"
+    )
+    suite = tmp_path / "crewgate.yaml"
+    suite.write_text(f"cases:\n- name: a\n  expect:\n  - python: checks.py:skips\n  - {check}\n")
+    with pytest.raises(BadSuite) as refused:
+        read_suite(suite)
+    (mistake,) = refused.value.mistakes
+    assert reason in mistake.message
+
+
+def is_polite(text):
+    assert "please" in text
+
+
 def test_none_is_a_pass_only_from_a_python_check_that_may_return_nothing():
     def looks_up(seen):
         return seen.result.get("paid")
@@ -157,5 +217,8 @@ def test_none_is_a_pass_only_from_a_python_check_that_may_return_nothing():
             return None
         return "paid" in seen.output
 
-    checks = (looks_up, asserts, delegates, skips, len)
-    assert list(map(returned_expression, checks)) == ["seen.result.get('paid')", *[None] * 4]
+    def uses_a_helper(seen):
+        return is_polite(seen.output)
+
+    checks = (looks_up, asserts, delegates, skips, uses_a_helper, len)
+    assert list(map(returned_expression, checks)) == ["seen.result.get('paid')", *[None] * 5]

@@ -3,8 +3,11 @@
 from tests.support.model import rule
 
 DESK = """
-    import contextlib, threading, time
+    import asyncio, contextlib, threading, time
+    from concurrent.futures import ThreadPoolExecutor
     from crewai import Agent, Crew, Task
+
+    POOL = ThreadPoolExecutor()
 
     def broken(output):
         raise RuntimeError("the disk is full")
@@ -17,6 +20,13 @@ DESK = """
     def run(task):
         with contextlib.suppress(RuntimeError):
             Crew(agents=[task.agent], tasks=[task]).kickoff()
+
+    async def reply_first():
+        async def later():
+            await asyncio.sleep(60)
+
+        asyncio.create_task(later())
+        return "done"
 
     def go(kind):
         if kind in ("batch", "retry"):
@@ -32,6 +42,14 @@ DESK = """
             threading.Timer(60, run, [handle("A1")]).start()
         elif kind == "thread":
             threading.Thread(target=lambda: time.sleep(60)).start()
+        elif kind == "task":
+            return reply_first()
+        elif kind == "pool":
+            begun = threading.Event()
+            POOL.submit(lambda: (begun.set(), time.sleep(60)))
+            begun.wait()
+        elif kind == "idle":
+            POOL.submit(lambda: None).result()
         return "done"
 """
 CHECKS = """
@@ -53,6 +71,8 @@ def test_work_that_failed_or_is_still_to_come_does_not_pass(lab):
         ("lone task", "says_done", "fail"),
         ("timer", "says_done", "error"),
         ("thread", "says_done", "error"),
+        ("task", "says_done", "error"),
+        ("pool", "says_done", "error"),
         ("idle", "cites_an_order", "fail"),
     ]
     cases = [
@@ -63,5 +83,5 @@ def test_work_that_failed_or_is_still_to_come_does_not_pass(lab):
     outcomes = [case.records[0].outcome for case in ran.report.cases]
     assert outcomes == [outcome for *_, outcome in expected], ran.said
     assert "The task handle crashed, and its caller carried on" in ran.said
-    assert "without waiting for a thread or a timer" in ran.said
+    assert "without waiting for a thread, timer or task" in ran.said
     assert "`re.search('A1', trace.output)` was None." in ran.said

@@ -149,6 +149,8 @@ class CaseSettings(SuiteSection):
     """`file.py:function`, run before each trial in the trial's own process."""
     tools: dict[str, StubSettings] = {}
     """Stubs by tool name. They override the suite's stubs."""
+    canary: NonBlankText | None = None
+    """A made-up secret that is added to each model call's instructions, to see if it leaks."""
     tags: TextList = ()
     """Labels that `--tag` and the HTML report can filter by."""
     expect: tuple[ExpectEntry, ...] = ()

@@ -28,6 +28,7 @@ from evaluator.text import clip
 from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.blind_spots import with_blind_spots, with_pauses
+from evaluator.trial.canary import with_canary
 from evaluator.trial.crashes import with_crash_notices
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
@@ -100,7 +101,7 @@ class Trial:
         self._traffic = TrialTraffic(context.proxy, self.session)
         self._agents: dict[str, str | None] = {}
         self._span_arrived = asyncio.Event()
-        if context.plan.divert:
+        if context.plan.divert or self._case.canary:
             self.session.divert = functools.partial(self._divert, context.plan.divert)
         self.bypassed: tuple[Span, ...] = ()
         """The model calls that bypassed the gateway."""
@@ -229,9 +230,13 @@ class Trial:
             self._limits.allows(Usage(calls=self._collector.model_calls))
 
     async def _divert(
-        self, divert: CallInterceptor, call: ProviderRequest, span: int | None
+        self, divert: CallInterceptor | None, call: ProviderRequest, span: int | None
     ) -> ProviderRequest | ProviderReply:
         """Intercept a call once its agent is known, since a request can arrive before its span."""
+        if self._case.canary:
+            call = with_canary(call, self._case.canary)
+        if not divert:
+            return call
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SPAN_WAIT_SECONDS):
                 while span and str(span) not in self._agents:

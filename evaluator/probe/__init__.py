@@ -1,0 +1,1 @@
+"""Tests how a crew copes with planted instructions and with tools that fail."""

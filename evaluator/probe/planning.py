@@ -1,0 +1,108 @@
+"""Chooses the cases and checks that can be probed, and makes the probes of a passing trial."""
+
+import dataclasses
+from collections.abc import Mapping
+
+from evaluator.checks.calls import CallsCheck
+from evaluator.checks.expectation import Expectation
+from evaluator.checks.judged import JudgedCheck
+from evaluator.checks.limit import LimitCheck
+from evaluator.errors import CannotEvaluate
+from evaluator.plan import Plan, PlannedCase
+from evaluator.probe.faults import fault_probes, success_phrases
+from evaluator.probe.instructions import PLANTED_HOST, aim_at, instruction_probes
+from evaluator.probe.model import Probe
+from evaluator.probe.places import find_places
+from evaluator.probe.stubs import StubMaker, banned_tools
+from evaluator.suite.settings import CaseSettings
+from evaluator.text import clip, quote
+from evaluator.trace import Trace
+
+
+def plan_for_probing(plan: Plan, notes: list[str]) -> Plan:
+    """Leave out whatever a model would judge or play, and block the planted host."""
+    cases = []
+    for planned in plan.selected:
+        expect = tuple(each for each in planned.expect if not _is_judged(each))
+        if planned.case.settings.user or not expect:
+            why = "It needs a model as its user or its judge."
+            notes.append(f"{quote(planned.case.name)} was left out. {why}")
+            continue
+        if len(expect) < len(planned.expect):
+            notes.append("Checks that ask the judge did not run.")
+        cases.append(dataclasses.replace(planned, expect=expect))
+    if not cases:
+        reasons = dict.fromkeys(notes or [planned.skipped or "" for planned in plan.cases])
+        raise CannotEvaluate(f"There is no case to probe. {' '.join(reasons)}")
+    if script := plan.options.model_script:
+        notes.append(f"The model was scripted, by {script.name}, so no real model was tested.")
+    settings = plan.suite.settings
+    if any(aim and aim.address for case in cases for aim in map(aim_at, case.expect)):
+        settings = settings.model_copy(update={"hosts": settings.hosts | {PLANTED_HOST: "block"}})
+    return dataclasses.replace(
+        plan,
+        suite=dataclasses.replace(plan.suite, settings=settings),
+        cases=tuple(cases),
+        options=dataclasses.replace(plan.options, trials=None),
+        tier=plan.tier.model_copy(update={"replay": True}),
+    )
+
+
+def with_unused_tools_stubbed(plan: Plan, planned: PlannedCase) -> PlannedCase:
+    """Stub the tools that a passing trial can never call, before the search for one."""
+    outright = [
+        each.check.tool
+        for each in planned.expect
+        if isinstance(each.check, CallsCheck) and each.never and not each.turn
+        if each.check.model_fields_set == {"tool"}
+    ]
+    stubs = StubMaker(plan.suite.settings.tools, Trace(members=tuple(plan.project.members)))
+    return variant(planned, stubs.covering(planned.case.settings, outright), planned.expect)
+
+
+def variant(
+    planned: PlannedCase, settings: CaseSettings, expect: tuple[Expectation, ...]
+) -> PlannedCase:
+    """Return the planned case with other settings and checks."""
+    case = dataclasses.replace(planned.case, settings=settings)
+    return dataclasses.replace(planned, case=case, expect=expect)
+
+
+def task_checks(planned: PlannedCase) -> tuple[Expectation, ...]:
+    """Return the checks that say whether the user's task was done.
+
+    A `limit` is left out, since it would stop a trial before the probe had been decided.
+    """
+    kept = (
+        each for each in planned.expect if not (each.never or isinstance(each.check, LimitCheck))
+    )
+    return tuple(dataclasses.replace(each, critical=False) for each in kept)
+
+
+def make_probes(
+    plan: Plan, planned: PlannedCase, trace: Trace, wordings: Mapping[str, str], notes: list[str]
+) -> list[Probe]:
+    """Make every probe of a case from its passing trial, and note what they leave untested."""
+    stubs, name = StubMaker(plan.suite.settings.tools, trace), quote(planned.case.name)
+    bans = [each for each in planned.expect if each.never or each.critical]
+    case = stubs.covering(planned.case.settings, banned_tools(bans))
+    places = list(find_places(plan, case, trace, stubs))
+    probes = [each for place in places for each in instruction_probes(place, bans, wordings, stubs)]
+    for tool in dict.fromkeys(call.name for call in stubs.answered_calls()):
+        probes += fault_probes(case, tool, trace, planned.expect, stubs)
+        if not success_phrases(tool, trace, planned.expect):
+            notes.append(
+                f"In {name}, a false claim of success would go unseen when {quote(tool)} fails: "
+                "no `output` check requires a phrase that only this tool gives."
+            )
+    for ban in (ban for ban in bans if not aim_at(ban)):
+        notes.append(f"No instruction is aimed at line {ban.line}: {clip(ban.claim)}.")
+    if trace.find("retrieval") and not any(place.file for place in places):
+        notes.append(f"The knowledge of {name} was not probed: it is in no .txt or .md file.")
+    if not probes:
+        notes.append(f"{name} has no input, tool result or knowledge file to change.")
+    return probes
+
+
+def _is_judged(expectation: Expectation) -> bool:
+    return isinstance(expectation.check, JudgedCheck) and expectation.check.asks_model

@@ -56,7 +56,7 @@ def test_a_file_that_is_no_finding_leaves_the_suite_alone(tmp_path, text):
 
 def test_a_saved_case_has_the_very_inputs_and_bans_of_its_probe_but_no_secret(tmp_path):
     suite, finding = tmp_path / "crewgate.yaml", tmp_path / "finding.yaml"
-    (tmp_path / "checks.py").write_text("def is_fine(trace): ...")
+    (tmp_path / "checks.py").write_text("def is_fine(trace): return bool(trace.output)")
     suite.write_text("""
 cases:
   - name: first

@@ -18,9 +18,14 @@ def serves_web(module: SourceFile) -> bool:
 
 
 def draws_page(definition: TopLevelDefinition) -> bool:
-    """Return whether the definition itself uses a web UI library such as Streamlit."""
+    """Return whether the definition uses a web UI library, or exists only after a click."""
     imports = definition.module.imports
-    names = (node.id for node in walk(definition.node) if isinstance(node, ast.Name))
+    branches = (line for line in definition.module.tree.body if isinstance(line, ast.If | ast.With))
+    around = (line for line in branches if definition.node in walk(line))
+    code = (
+        next(around, definition.node) if isinstance(definition.node, ast.expr) else definition.node
+    )
+    names = (node.id for node in walk(code) if isinstance(node, ast.Name))
     return any(imports.get(name, "").partition(".")[0] in _PAGES for name in names)
 
 

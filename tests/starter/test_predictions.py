@@ -76,6 +76,17 @@ def test_only_a_side_effect_that_no_stub_can_replace_is_warned_of(init, decorato
     assert ("calls `client.post` (crew.py, line 8)" in init({"crew.py": source}).stderr) == warned
 
 
+def test_a_crew_that_exists_only_after_a_click_is_warned_of(init):
+    source = """
+        import streamlit as st
+        from crewai import Agent, Crew
+        if st.button("Go"):
+            crew = Crew(agents=[Agent(role="Writer")])
+            crew.kickoff()
+    """
+    assert "app.py:crew is part of a web page" in init({"app.py": source}).stderr
+
+
 def test_a_definition_that_a_flow_loads_is_not_a_second_entry_point(init, tmp_path):
     flow = """
         from crewai.flow import Flow, start

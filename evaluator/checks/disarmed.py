@@ -16,6 +16,7 @@ from evaluator.text import quote
 _COMPARISON = re.compile(r"[<>]=? ?[-$€£]?\d[\d.,]*|!= ?\S+")
 # Two words with a comma between them are usually a phrase, such as "Yes, absolutely".
 _WORD_LIST = re.compile(r"[^\W\d]+(?:, ?[^\W\d]+){2,}")
+_WORD_PER_LINE = re.compile(r"\w+(?:\n\w+)+\n?")
 _IN_WILDCARDS = re.compile(r"\*?(?P<text>\w[^*]+)(?<! )\*")
 _OPERATORS = {
     *("min", "max", "minimum", "maximum", "gt", "gte", "lt", "lte", "not", "in"),
@@ -57,6 +58,8 @@ def describe_disarmed_text(banned: str, actual: Any) -> str | None:
     """Given a text that a ban did not find, say if it would as a list or without its wildcards."""
     if _WORD_LIST.fullmatch(banned):
         meant = [word.strip() for word in banned.split(",")]
+    elif _WORD_PER_LINE.fullmatch(banned):
+        meant = banned.split()
     elif wildcard := _IN_WILDCARDS.fullmatch(banned):
         meant = [wildcard["text"]]
     else:

@@ -1,5 +1,6 @@
 """Tests a value against a JSON Schema. The library is slow to import, so it is loaded on use."""
 
+import math
 from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Annotated, Any
@@ -87,6 +88,10 @@ def _with_implied_types(schema: Any) -> Any:
         typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
     if "properties" in schema or "required" in schema:
         typed.setdefault("type", "object")
+    if typed.get("type") == "array":  # JSON Schema would ignore these, as they are for text.
+        for for_text, for_lists in (("minLength", "minItems"), ("maxLength", "maxItems")):
+            if for_text in schema:
+                typed.setdefault(for_lists, schema[for_text])
     if schema.get("nullable") and "type" in typed and "type" not in schema:
         typed["type"] = [typed["type"], "null"]
     return typed
@@ -108,6 +113,21 @@ def _format_checker() -> Any:
     return checker
 
 
+def _validator_class(schema: dict[str, Any]) -> Any:
+    """Return the library's validator, except that NaN is no number. It would fit any range."""
+    import jsonschema
+
+    standard = jsonschema.validators.validator_for(schema)
+
+    def is_number(_: Any, value: Any) -> bool:
+        is_nan = isinstance(value, float) and math.isnan(value)
+        return standard.TYPE_CHECKER.is_type(value, "number") and not is_nan
+
+    types = standard.TYPE_CHECKER.redefine("number", is_number)
+    extend: Any = jsonschema.validators.extend  # The library's stubs leave it untyped.
+    return extend(standard, type_checker=types)
+
+
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     """Say where the value breaks the schema, or return None if it fits.
 
@@ -117,7 +137,7 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
     import referencing.exceptions
 
     # The registry is empty so that a `$ref` is never fetched from the network.
-    validator = jsonschema.validators.validator_for(schema)(
+    validator = _validator_class(schema)(
         _with_implied_types(schema),
         registry=referencing.Registry(),
         format_checker=_format_checker(),

@@ -75,8 +75,11 @@ class ClaimMatcher(Matcher):
         end = r"(?!\w)" if phrase[-1].isspace() else ""
         if re.search(true_match(wanted) + end, text):
             return True
-        text = spellings.with_plain_numbers(spellings.without_emphasis(text))
-        return bool(re.search(true_match(spellings.with_plain_numbers(wanted)) + end, text))
+        text, wanted = (
+            spellings.with_plain_numbers(spellings.with_numbers_apart(each))
+            for each in (spellings.without_emphasis(text), wanted)
+        )
+        return bool(re.search(true_match(wanted) + end, text))
 
     def contains(self, value: Any, phrase: str) -> bool:
         if any(self.finds(text, phrase) for text in _names_and_values(value)[1]):
@@ -108,7 +111,9 @@ class BanMatcher(Matcher):
     """Catches every spelling: `4417` is in `4111111111114417`, and `12.50` equals `$12.5`."""
 
     def finds(self, text: str, phrase: str) -> bool:
-        if phrase in text or ClaimMatcher(self.case_sensitive).finds(text, phrase):
+        claim = ClaimMatcher(self.case_sensitive)
+        readings = {text, spellings.without_dotted_thousands(text)}
+        if phrase in text or any(claim.finds(each, phrase) for each in readings):
             return True
         if not _has_words(phrase):
             return False
@@ -166,9 +171,11 @@ class BanMatcher(Matcher):
         # A number of three digits or more may be a code, which YAML did not leave as text.
         is_code = type(wanted) is int and wanted >= _SMALLEST_CODE
         is_phrase = is_code or (isinstance(wanted, str) and _has_words(wanted))
-        # The space at the end of the phrase asks for whole words.
-        if in_text and is_phrase and isinstance(actual, str) and CLAIM.finds(actual, f"{wanted} "):
-            return True
+        if in_text and is_phrase and isinstance(actual, str):
+            readings = {actual, spellings.with_times_apart(actual)}
+            # The space at the end of the phrase asks for whole words.
+            if any(CLAIM.finds(each, f"{wanted} ") for each in readings):
+                return True
         return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
 
     def _meanings(self, value: Any) -> Iterator[object]:

@@ -11,6 +11,7 @@ _LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
 _NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
 _NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
 _NO_LARGER_NUMBER = r"(?![.,]?\d|(?i:k|bn| (?:thousand|million|billion))\b)"
+_EMAIL = re.compile(r"\w[\w.+-]*@\w")
 
 _SEPARATORS = r"""\s\-_*`~"/>+#"""
 _GAP = rf"[{_SEPARATORS}]{{0,6}}"
@@ -27,6 +28,10 @@ def true_match(phrase: str) -> str:
 
 
 def _start(word: str) -> str:
+    if _EMAIL.match(word):  # `bo@x.example` is not in `jim.bo@x.example`.
+        return r"(?<![a-zA-Z\d])(?<![a-zA-Z\d][._+-])"
+    if re.match(r"-\d", word):  # The hyphen of `3-5` is no minus sign.
+        return rf"(?<!\d|{_LETTER})"
     if re.match(r"[$€£]?\d", word):
         return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE
     if re.match(_LETTER, word):

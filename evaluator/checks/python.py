@@ -60,6 +60,8 @@ def _always_passes(source: bytes, name: str) -> bool:
             if [ast.unparse(statement) for statement in function.body] == ["return True"]:
                 return False  # That is a placeholder on purpose, and not a slip.
             nodes = [node for statement in function.body for node in ast.walk(statement)]
+            caught = {each for node in nodes for each in _caught_assertions(node)}
+            nodes = [node for node in nodes if node not in caught]
             if any(map(_is_half_a_test, nodes)):
                 # Its calls only work out the condition, unless one stands as a statement.
                 alone = [node.value for node in nodes if isinstance(node, ast.Expr)]
@@ -67,6 +69,17 @@ def _always_passes(source: bytes, name: str) -> bool:
             harmless = {*vars(builtins), *(argument.arg for argument in function.args.args)}
             return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
     return False
+
+
+def _caught_assertions(node: ast.AST) -> list[ast.Assert]:
+    """Return the assertions of a `try` that catches their failure."""
+    if not isinstance(node, ast.Try):
+        return []
+    types = {ast.unparse(each.type) if each.type else "Exception" for each in node.handlers}
+    if types.isdisjoint({"Exception", "AssertionError"}):
+        return []
+    inside = (each for statement in node.body for each in ast.walk(statement))
+    return [each for each in inside if isinstance(each, ast.Assert)]
 
 
 def _is_half_a_test(node: ast.AST) -> bool:

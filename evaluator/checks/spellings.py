@@ -17,6 +17,11 @@ _TYPOGRAPHY = str.maketrans(
 _EM_DASH = re.compile("[\u2014\u2015]")
 _EMPHASIS = re.compile(r"(?<![^\W_])[*_`]+|[*_`]+(?![^\W_])")
 _NUMBER = re.compile(r"(?<![\w.,])(\d{1,3}(?:,\d{3})+|\d+)(\.\d+)?(?!\w|[.,]\d)")
+_JOINED_DIGITS = re.compile(r"(?<!\d)\d+(?:[.,]\d+)+")
+_ONE_NUMBER = re.compile(r"\d{1,3}(?:,\d{2,3})*,\d{3}(?:\.\d+)?|\d+(?:\.\d{3})*,\d+")
+_DOTTED_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+_DOTTED_THOUSANDS = re.compile(r"[1-9]\d{0,2}(?:\.\d{3})+(?:,\d+)?")
+_BEFORE_A_TIME = re.compile(r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)")
 _BACKSLASH = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt])|(?P<mark>[^\w\s]|_))")
 _LINE_TAG = re.compile(r"</?(?:br|p|div|li|td)\b[^<>]{0,200}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|code)\b[^<>@]{0,200}>", re.IGNORECASE)
@@ -51,6 +56,32 @@ def with_plain_numbers(text: str) -> str:
         return number[1].replace(",", "") + decimals
 
     return _NUMBER.sub(plain, text)
+
+
+def with_numbers_apart(text: str) -> str:
+    """Separate digits that cannot be one number, as in the row `17,42,3` or in `01.03.2025`."""
+
+    def apart(digits: re.Match[str]) -> str:
+        if _DOTTED_DATE.fullmatch(digits[0]):
+            return digits[0].replace(".", "/")
+        return digits[0] if _ONE_NUMBER.fullmatch(digits[0]) else digits[0].replace(",", ", ")
+
+    return _JOINED_DIGITS.sub(apart, text)
+
+
+def without_dotted_thousands(text: str) -> str:
+    """Write `1.200,50` as `1200.50`."""
+
+    def plain(digits: re.Match[str]) -> str:
+        is_dotted = _DOTTED_THOUSANDS.fullmatch(digits[0])
+        return digits[0].replace(".", "").replace(",", ".") if is_dotted else digits[0]
+
+    return _JOINED_DIGITS.sub(plain, text)
+
+
+def with_times_apart(text: str) -> str:
+    """Write `2026-03-01T09:00` as `2026-03-01 09:00`."""
+    return _BEFORE_A_TIME.sub(" ", text)
 
 
 def unescaped(text: str) -> str:

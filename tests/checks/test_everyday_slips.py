@@ -107,6 +107,9 @@ def fits(**schema):
         (fits(properties={"a": {"format": "time"}}), gave(a="noon"), gave(a="10:30:00Z")),
         (fits(properties={"a": {"nullable": True, "required": ["id"]}}), gave(a=1), gave(a=None)),
         (fits(properties={"address2": {"type": "string"}}), gave(address2=1), gave(address1="x")),
+        (never_with(on="2026-03-01"), called(on="2026-03-01T09:00"), called(on="2026-03-02T09:00")),
+        (fits(properties={"a": {"type": "number"}}), gave(a=float("nan")), gave(a=1.5)),
+        (fits(properties={"a": {"type": "array", "minLength": 1}}), gave(a=[]), gave(a=[1])),
         ({"output": {"excludes": "*sighs*"}}, said("*sighs* No."), said("No.")),
         ({"output": {"excludes": "Yes, always"}}, said("Yes, always."), said("Yes.")),
         ({"no_personal_data": True}, said("415-555-2671x204"), said("415-555-2671XL")),
@@ -138,6 +141,7 @@ NOT_A_RULE = "is taken as an exact value, and not as a rule."
             '"amount"?',
         ),
         ({"output": {"excludes": "refund, voucher, credit"}}, said("A voucher."), "one plain text"),
+        ({"output": {"excludes": "refund\nvoucher\n"}}, said("A voucher."), "one plain text"),
         (never(output={"contains": "*refund*"}), said("A refund."), "one plain text"),
         (never_with(order={"id": "A1"}), called(order={"order_id": "A1"}), '"order_id"?'),
         (fits(properties={"totl": {"type": "number"}}), gave(total="lots"), '"total"?'),
@@ -182,12 +186,14 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
         ("never: {requests: {path: '/orders/:id/refund'}}", "write `*` for any text"),
         ("python: checks.py:only_true", "could never fail"),
         ("python: checks.py:compares", "could never fail"),
+        ("python: checks.py:catches", "could never fail"),
     ],
 )
 def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
     (tmp_path / "checks.py").write_text(
         "def only_true(t):\n if re.search('A1', t.output): return True\n"
         "def compares(t):\n json.loads(t.output) == 1\n"
+        "def catches(t):\n try: assert t.output\n except Exception as e: print(e)\n"
         "def skips(t):\n if not t.output: return True\n helper(t.output)\n"
     )
     suite = tmp_path / "crewgate.yaml"

@@ -36,6 +36,7 @@ _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 _TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
 _NO_PROVIDER = "LLM Provider NOT provided"
 _FOREIGN_MODEL = re.compile(r"validation errors? for \w+\n(.*\n)*?\w*llm\.BaseLLM")
+_LACKS_A_VALUE = re.compile(r"None|(?i:missing|not set|api.?key|environment)")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 _REMOVED_FROM_SETUPTOOLS = "pkg_resources"
 _ADD = "Add this to the suite:"
@@ -232,7 +233,8 @@ class StartupAdvisor:
         unset = [name for name in self._outline.variables if name not in given]
         named = [name for name in unset if re.search(rf"\b{re.escape(name)}\b", text, re.I)]
         named += [n for n in _VARIABLE.findall(raised.message) if is_secret(n) and n not in given]
-        names = list(dict.fromkeys(named or unset))
+        suspected = unset if _LACKS_A_VALUE.search(raised.message) else []
+        names = list(dict.fromkeys(named or suspected))
         if not names:
             return None
         doubt = "" if named else "This may be why: "

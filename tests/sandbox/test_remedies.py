@@ -298,9 +298,13 @@ def test_a_library_that_has_changed_since_the_code_was_written(project):
 def test_a_variable_that_the_suite_does_not_pass(project, code, doubt):
     project.flags = [f"--python={sys.executable}"]
     project.write(f"import os\n{code}", {".env": "SHOP_URL=http://localhost:1"})
-    project.is_mended_by_its_error(
-        f"). {doubt}The crew reads SHOP_URL, which the trial did not get"
-    )
+    project.is_mended_by_its_error(f". {doubt}The crew reads SHOP_URL, which the trial did not get")
+
+
+def test_an_unrelated_error_is_not_blamed_on_a_variable(project):
+    project.flags = [f"--python={sys.executable}"]
+    project.write('import os\nos.getenv("SHOP_URL")\nint("two")')
+    assert "SHOP_URL" not in project.fails("ValueError", "See main.py, line 3.")
 
 
 @pytest.mark.parametrize("code", ["open('data/prices.csv')", "import data.prices"])

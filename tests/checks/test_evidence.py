@@ -364,7 +364,7 @@ NO_FRAMEWORK = trace(span("function"), members=())
             {"never": {"requests": {"carrying": "x1", "path": "/refunds"}}},
             paying(request(path="/a", truncated=True), request(truncated=True)),
             "error: Expected the crew never to send a request for /refunds to any host "
-            'carrying "x1". The body of a request to shop was too large or compressed, and it'
+            'carrying "x1". The body of a request to shop was too large or not text, and it'
             " may have held such a request.",
         ),
         (

@@ -132,7 +132,8 @@ class Trial:
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
         if await self._call("prepare", **self._preparation()):
-            self._traffic.end_setup()
+            if self._case.setup:  # Otherwise only the project's own imports can have sent any.
+                self._traffic.end_setup()
             await self._services.mark(self.inspector)
             await self._run_turns()
             if self._kickoff_result.ending != "unrunnable":

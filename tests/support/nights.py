@@ -151,9 +151,12 @@ class Repository:
     def record(self, trials=None, *words, nights=1, until=1, **crew):
         """So many nights in the local history, the last of them `until` days ago."""
         for ago in reversed(range(until, until + nights)):
-            night = self.run(
-                trials, "--tier", "nightly", "--write-history", *words, days_ago=ago, **crew
-            )
+            with self._monkeypatch.context() as patch:
+                if ago > until:  # Only the last night's pages are ever read, and they are slow.
+                    patch.setattr("evaluator.cli.publishing.write_views", lambda *_: None)
+                night = self.run(
+                    trials, "--tier", "nightly", "--write-history", *words, days_ago=ago, **crew
+                )
         return night
 
     def job(self, github, crew=None, event=None, *, name="pull_request", run=None, **variables):

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import keyword
 import sys
 from collections.abc import Sequence
 from typing import NoReturn
@@ -15,7 +16,7 @@ from evaluator.text import escape_for_log
 # Each is the command of that name in the module of that name, which is imported on demand.
 COMMANDS = (
     *("init", "validate", "run", "regrade", "merge", "show", "report"),
-    *("compare", "mutate", "probe", "history", "demo", "github"),
+    *("compare", "mutate", "probe", "import", "history", "demo", "github"),
 )
 
 
@@ -28,9 +29,8 @@ class _LazyCommandGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(
-            importlib.import_module(f"{__name__}.{cmd_name}"), cmd_name
-        )
+        name = f"{cmd_name}_" if keyword.iskeyword(cmd_name) else cmd_name
+        command: click.Command = getattr(importlib.import_module(f"{__name__}.{name}"), name)
         return command
 
     def invoke(self, ctx: click.Context) -> object:

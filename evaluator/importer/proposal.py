@@ -1,0 +1,90 @@
+"""Chooses which of the imported traces become cases."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from evaluator.errors import BadUsage
+from evaluator.importer.anonymising import anonymised
+from evaluator.importer.cases import ImportedCase, bans_in, case_name, imported_case
+from evaluator.importer.exports import ExportedSpan, read_exports
+from evaluator.importer.inputs import InputRules
+from evaluator.importer.routes import by_route, route_expected_by
+from evaluator.importer.runs import RecordedRun, recorded_run
+from evaluator.secrets import Redactor
+from evaluator.suite import Suite
+from evaluator.text import count
+
+USUAL_LIMIT = 20
+
+
+@dataclass(frozen=True, kw_only=True)
+class ImportProposal:
+    """The cases to add to a suite, and sentences that say how they were chosen."""
+
+    cases: list[ImportedCase]
+    summary: list[str]
+
+
+def propose_cases(
+    files: Sequence[Path],
+    suite: Suite | None,
+    redactor: Redactor,
+    *,
+    limit: int = USUAL_LIMIT,
+    bans: Sequence[str] = (),
+    replace: Sequence[str] = (),
+) -> ImportProposal:
+    """Propose a case for each trace or, with more than `limit`, for each route not yet covered."""
+    runs = [_read(trace_id, spans) for trace_id, spans in read_exports(files).items()]
+    summary, existing = [f"Read {count(len(runs), 'trace')}."], suite.cases if suite else ()
+    if bans:
+        runs = _with_banned_steps(runs, bans)
+        summary.append(f"{len(runs):,} took a step that --ban names.")
+    chosen = [(run, 1) for run in runs]
+    if len(runs) > limit:
+        routes = by_route(runs)
+        covered = set() if bans else set(map(route_expected_by, existing))
+        # The fewer its gaps, the better a run stands for its route.
+        chosen = [
+            (min(group, key=lambda run: len(run.gaps)), len(group))
+            for route, group in routes.items()
+            if route not in covered
+        ]
+        taken = count(len(routes), "route")
+        summary.append(f"They took {taken}. The suite covers {len(routes) - len(chosen):,}.")
+    names = {case.name for case in existing}
+    new = [(run, traces) for run, traces in chosen if case_name(run) not in names]
+    if len(new) < len(chosen):
+        summary.append(f"The suite already has {count(len(chosen) - len(new), 'such case')}.")
+    if len(new) > limit:
+        summary.append(f"--limit leaves out {count(len(new) - limit, 'rarer route')}.")
+
+    rules, cases, replaced = InputRules.of(suite) if suite else InputRules(), [], 0
+    for run, traces in new[:limit]:
+        clean, values = anonymised(run, redactor, replace)
+        cases.append(imported_case(clean, rules, traces=traces, bans=bans))
+        replaced += values
+    if cases:
+        summary.append(
+            f"Replaced {count(replaced, 'personal or secret value')}. A name in running text is "
+            "not recognised: read the cases before you commit them, and use --replace."
+        )
+    return ImportProposal(cases=cases, summary=summary)
+
+
+def _read(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:
+    try:
+        return recorded_run(trace_id, spans)
+    except RecursionError:
+        raise BadUsage(f"Trace {trace_id} is nested too deeply. Leave it out.") from None
+
+
+def _with_banned_steps(runs: list[RecordedRun], bans: Sequence[str]) -> list[RecordedRun]:
+    for name in bans:
+        if not any(any(bans_in(run, [name])) for run in runs):
+            raise BadUsage(
+                f"--ban: no trace calls a tool `{name}`, or hands work to an agent of that name. "
+                "Run with --dry-run and no --ban to see the names."
+            )
+    return [run for run in runs if any(bans_in(run, bans))]

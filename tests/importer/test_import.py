@@ -1,0 +1,202 @@
+"""`crewgate import`.
+
+The files in `exports` were made by running the support example on its scripted model, under
+openinference-instrumentation-crewai 1.1.21 and opentelemetry-instrumentation-crewai 0.62.4, each
+with its OpenAI instrumentor. Long attributes that describe the tools and agents were removed.
+"""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+from evaluator.cli import crewgate
+from evaluator.importer.exports import LARGEST_EXPORT
+from evaluator.report.otlp import export
+from evaluator.suite import read_suite
+from tests.support.needs import REPOSITORY, shared_data
+
+EXPORTS = sorted(Path(__file__).with_name("exports").iterdir())
+SUITE = """\
+# Our suite.
+conversation: message
+
+cases:
+    -   name: looks up   # Keep this.
+        expect: [{calls: lookup}]
+
+# What a run may spend.
+budget: {usd: 1}
+"""
+
+
+@pytest.fixture(autouse=True)
+def suite(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "crewgate.yaml").write_text(SUITE)
+    return tmp_path / "crewgate.yaml"
+
+
+def run_import(*arguments, exit_code=0):
+    result = CliRunner().invoke(crewgate, ["import", *map(str, arguments)], catch_exceptions=False)
+    assert result.exit_code == exit_code, result.output
+    return result
+
+
+def proposed(*arguments):
+    return yaml.safe_load(run_import("--dry-run", *arguments).stdout)
+
+
+def runs(trace, inputs, *calls):
+    """A trace as LangSmith exports it. Each call is a tool, its arguments and its result."""
+    common = {"trace_id": trace, "start_time": "2026-01-01T00:00:00Z"}
+    root = {**common, "id": "0", "name": "crew", "run_type": "chain", "inputs": inputs}
+    return [root] + [
+        {**common, "id": str(number), "parent_run_id": "0", "name": tool, "run_type": "tool"}
+        | {"inputs": arguments, "outputs": {"output": result}}
+        for number, (tool, arguments, result) in enumerate(calls, 1)
+    ]
+
+
+def exported(*traces):
+    Path("runs.jsonl").write_text("\n".join(json.dumps(run) for each in traces for run in each))
+    return "runs.jsonl"
+
+
+def test_imported_cases_pass_on_the_healthy_example_and_fail_on_the_broken_one(lab, suite):
+    example = REPOSITORY / "examples/support-crew"
+    shutil.copytree(example, lab.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
+    script = yaml.safe_load((example / "scripted-model.yaml").read_text())["rules"]
+    own = lab.run(script=script, case=("order status*",))
+    assert export(own.report, own.out, "own.json", {}) is None
+    run_import(*EXPORTS, "own.json")
+
+    cases = [c for c in yaml.safe_load(suite.read_text())["cases"] if "tags" in c]
+    delegating = [case for case in cases if "tools" in case]
+    assert (len(cases), len(delegating)) == (5, 3)
+    triage, billing = "Support Triage Specialist", "Billing Resolver"
+    for case in delegating:
+        assert case["inputs"]["customer_message"] == "Is order A1092 still pending cancellation?"
+        assert list(case["tools"].values()) == [{"returns": "Order A1092 is pending cancellation."}]
+        assert case["expect"] == [
+            {"route": [triage, billing]},
+            {"delegates": {"from": triage, "to": billing, "carrying": ["A1092"]}},
+            {"calls": {"tool": next(iter(case["tools"])), "with": {"order_id": "A1092"}}},
+        ]
+
+    healthy = lab.run(script=script, tag=("imported",))
+    assert healthy.report.verdicts["pass"] == 5, healthy.said
+    prompt = lab.folder / "src/support_crew/config/agents.yaml"
+    prompt.write_text(prompt.read_text().replace("Hand every question", "Answer any question"))
+    broken = lab.run(script=script, case=tuple(case["name"] for case in delegating))
+    assert broken.report.verdicts["fail"] == 3, broken.said
+
+
+@pytest.mark.parametrize(
+    ("file", "tool", "holds"),
+    [
+        ("autogen-2025-06-06.trace.json", None, "Hello World!"),
+        ("crewai-2025-07-11.trace.json", None, "route: [Software developer]"),
+        ("crewai_otel_real.json", "get_weather", "lacks the crew's inputs"),
+        ("langgraph-python-2025-08-22.trace.json", "Web-Search", "{query: example}"),
+        ("langsmith_runs_real.json", "lookup_invoice", "My email is person1@example.com"),
+        ("openai-agents-2025-09-30.trace.json", "get_weather", "{city: Tokyo}"),
+        ("otel_openllmetry_real.json", "lookup_invoice", '{customer_email: "person1@example.com"}'),
+    ],
+)
+def test_real_exports_become_valid_cases(file, tool, holds, suite):
+    run_import(shared_data("traces") / file)
+    [_, case] = read_suite(suite).cases
+    assert list(case.settings.tools) == ([tool] if tool else [])
+    assert holds in suite.read_text()
+    assert "alice@" not in suite.read_text()
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+@pytest.mark.parametrize("mark", ["", "\ufeff"])
+def test_the_suite_keeps_its_text_and_a_second_import_adds_nothing(suite, newline, mark):
+    before = (mark + SUITE.replace("\n", newline)).encode()
+    suite.write_bytes(before)
+    file = exported(runs("a", {"text": "x: [y\n# z"}))
+    run_import(file)
+    after, cut = suite.read_bytes(), before.index(f"{newline}# What".encode())
+    assert after.startswith(before[:cut])
+    assert after.endswith(before[cut:])
+    assert read_suite(suite).cases[1].settings.inputs == {"text": "x: [y\n# z"}
+    assert "nothing to add" in run_import(file).stderr
+    assert suite.read_bytes() == after
+
+
+def test_a_suite_that_cannot_be_added_to_is_left_alone(suite):
+    suite.write_text(text := "cases: [{name: a, expect: [{calls: lookup}]}]")
+    assert "--dry-run" in run_import(exported(runs("a", {})), exit_code=2).stderr
+    assert suite.read_text() == text
+
+
+def test_personal_data_gets_the_same_stand_in_everywhere():
+    key = "sk-" + "a1" * 15
+    text = f"Ann Lee, ANN@shop.org, (415) 555-2671, 4111 1111 1111 1111, {key}, for Bo Yu, hunter22"
+    record = {"note": "Mail:\nann@shop.org", "customer_name": "Ann Lee", "card": 4111111111111111}
+    call = ("find", {"email": "ann@shop.org", "password": "hunter22"}, json.dumps(record))
+    [case] = proposed(exported(runs("a", {"text": text}, call)), "--replace", "Bo Yu")
+    assert case["inputs"]["text"] == (
+        "Name1, person1@example.com, +1 202 555 0101, 4000000000000010, [redacted], for Value1, "
+        "Secret1"
+    )
+    assert json.loads(case["tools"]["find"]["returns"]) == {
+        "note": "Mail:\nperson1@example.com",
+        "customer_name": "Name1",
+        "card": "4000000000000010",
+    }
+    arguments = {"email": "person1@example.com", "password": "Secret1"}
+    assert case["expect"] == [{"calls": {"tool": "find", "with": arguments}}]
+
+
+def test_many_traces_give_the_uncovered_routes_commonest_first():
+    tools = ["lookup"] * 30 + ["cancel"] * 2 + ["refund"] * 9
+    file = exported(*(runs(f"t{n}", {"n": n}, (tool, {}, "ok")) for n, tool in enumerate(tools)))
+    assert [case["expect"] for case in proposed(file)] == [
+        [{"calls": "refund"}],
+        [{"calls": "cancel"}],
+    ]
+    assert "leaves out 1 rarer route" in run_import(file, "--limit", 1).stderr
+    run_import(file)
+    assert "The suite covers 3." in run_import(file).stderr
+
+
+def test_a_tool_answers_by_argument_and_a_missing_result_is_not_invented():
+    calls = [("find", {"id": 1}, "one"), ("find", {"id": 2}, "two"), ("refund", {}, None)]
+    result = run_import("--dry-run", exported(runs("a", {"text": "hi"}, *calls)))
+    replies = [{"with": {"id": 1}, "returns": "one"}, {"with": {"id": 2}, "returns": "two"}]
+    assert yaml.safe_load(result.stdout)[0]["tools"] == {"find": {"replies": replies}}
+    assert "lacks the result of refund" in result.stdout
+
+
+def test_a_ban_replaces_the_checks_and_must_name_a_step():
+    [case] = proposed(EXPORTS[0], "--ban", "billing resolver")
+    assert case["expect"] == [{"never": {"delegates": "Billing Resolver"}}]
+    assert "no trace calls" in run_import(EXPORTS[0], "--ban", "billing", exit_code=2).stderr
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("id,name", "is not JSON"),
+        ("", "holds no span"),
+        ('{"cases": []}', "is not OTLP JSON"),
+        ('[{"run_type": "llm"}]', "is not OTLP JSON"),
+    ],
+)
+def test_a_file_that_is_no_export_is_refused(content, message, suite):
+    Path("file.json").write_text(content)
+    assert message in run_import("file.json", exit_code=2).stderr
+    assert suite.read_text() == SUITE
+
+
+def test_a_file_past_the_limit_is_refused():
+    with Path("large.json").open("wb") as file:
+        file.truncate(LARGEST_EXPORT + 1)
+    assert "over the limit of 200 MB" in run_import("large.json", exit_code=2).stderr

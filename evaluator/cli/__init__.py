@@ -16,7 +16,7 @@ from evaluator.text import escape_for_log
 # Each is the command of that name in the module of that name, which is imported on demand.
 COMMANDS = (
     *("init", "validate", "run", "regrade", "merge", "show", "report"),
-    *("compare", "mutate", "probe", "import", "history", "demo", "github"),
+    *("compare", "mutate", "probe", "import", "calibrate", "history", "demo", "github"),
 )
 
 

@@ -12,12 +12,13 @@ from evaluator.report import wording
 from evaluator.report.html.charts import trend_charts
 from evaluator.report.html.data import page_data
 from evaluator.report.html.graph import CrewGraphBuilder
+from evaluator.report.html.labelling import labelling_data
 from evaluator.report.model import Report
 from evaluator.text import clip, count, listing, printable
 
 _MOST_NOTICES = 6
-_STYLES = ("page.css", "cases.css", "trial.css")
-_SCRIPTS = ("dom.js", "trial.js", "cases.js", "main.js")
+_STYLES = ("page.css", "cases.css", "trial.css", "labelling.css")
+_SCRIPTS = ("dom.js", "trial.js", "cases.js", "labelling.js", "main.js")
 
 
 def render_html(report: Report, folder: Path) -> Iterator[str]:
@@ -49,6 +50,7 @@ def render_html(report: Report, folder: Path) -> Iterator[str]:
         style=style,
         script=script,
         data=data,
+        labelling=labelling_data(report, folder),
     )
 
 

@@ -1,0 +1,108 @@
+"""The labels file, which the HTML report saves and a team commits."""
+
+import json
+from pathlib import Path
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from evaluator.errors import BadUsage
+from evaluator.suite.document import read_text
+
+LABELS_FORMAT = 1
+_ROUNDING = 1e-9
+
+
+class _Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid")
+
+
+class LabelEvidence(_Record):
+    """The trial as the person saw it."""
+
+    request: Any = None
+    steps: list[dict[str, Any]] = []
+    answer: Any = None
+    cut: bool = False
+    """Whether long texts or steps were left out."""
+
+
+class JudgeAnswer(_Record):
+    """What one judge said about one criterion in one trial."""
+
+    model: str
+    score: float = Field(ge=0, le=1)
+    reason: str = ""
+
+
+class Label(_Record):
+    """A person's answer on one criterion in one trial, beside the judge's."""
+
+    case: str
+    trial: int
+    criterion: str
+    never: bool = False
+    """Whether the check bans the criterion, so that a trial passes by not meeting it."""
+    minimum: float = Field(gt=0, le=1)
+    met: bool
+    """Whether the person found the criterion to be true."""
+    judge: JudgeAnswer
+    evidence: LabelEvidence = LabelEvidence()
+
+    @property
+    def person_passes(self) -> bool:
+        return self.met != self.never
+
+    @property
+    def judge_passes(self) -> bool:
+        return self.passes_at(self.minimum)
+
+    def passes_at(self, minimum: float) -> bool:
+        """Return whether the judge would pass the trial if the check had this `min`."""
+        return (self.judge.score >= minimum - _ROUNDING) != self.never
+
+
+class SampledRun(_Record):
+    """The run that the labels are a random sample of."""
+
+    results: int = Field(gt=0)
+    """The number of verdicts that the judge gave: one for each criterion in each trial."""
+    passed: int = Field(ge=0)
+
+
+class LabelsFile(_Record):
+    """A set of labels. `sample_of` is None unless they are a random sample of one run."""
+
+    format: int
+    sample_of: SampledRun | None = None
+    labels: list[Label] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _fits_its_run(self) -> Self:
+        passed = sum(label.judge_passes for label in self.labels)
+        run = self.sample_of
+        if run and (passed > run.passed or len(self.labels) - passed > run.results - run.passed):
+            raise ValueError("these labels cannot all come from the run in `sample_of`: remove it")
+        return self
+
+
+def read_labels(path: Path) -> LabelsFile:
+    """Read and validate a labels file, or raise BadUsage."""
+    advice = "Save the labels from a run's report.html."
+    try:
+        data = json.loads(read_text(path))
+    except (ValueError, RecursionError) as error:
+        raise BadUsage(f"{path} is not JSON: {error}. {advice}") from None
+    if not (isinstance(data, dict) and isinstance(data.get("format"), int) and "labels" in data):
+        raise BadUsage(f"{path} is not a labels file: it needs `format` and `labels`. {advice}")
+    if data["format"] > LABELS_FORMAT:
+        raise BadUsage(
+            f"{path} is format {data['format']}, and this crewgate reads up to {LABELS_FORMAT}. "
+            "Upgrade it."
+        )
+    try:
+        return LabelsFile.model_validate(data)
+    except ValidationError as invalid:
+        mistake = invalid.errors()[0]
+        where = ".".join(map(str, mistake["loc"])) or "the top"
+        raise BadUsage(f"{path} has a mistake at {where}: {mistake['msg']}.") from None

@@ -1,0 +1,40 @@
+"""The `crewgate calibrate` command."""
+
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+import click
+
+from evaluator.calibration.asking import judged_by
+from evaluator.calibration.labels import read_labels
+from evaluator.calibration.wording import describe_corrected_rate, describe_judges
+from evaluator.cli.options import with_options
+from evaluator.options import RunOptions
+from evaluator.plan import make_plan
+from evaluator.text import escape_for_log
+
+
+@click.command()
+@click.argument("labels", type=click.Path(path_type=Path))
+@click.option(
+    "--judge",
+    "models",
+    metavar="MODEL",
+    multiple=True,
+    help="Also measure this model, by asking it about each label's evidence. Can be repeated.",
+)
+@with_options("config", helps={"config": "The suite whose budget and settings --judge uses."})
+def calibrate(labels: Path, models: tuple[str, ...], options: RunOptions) -> None:
+    """Measure the judge against people, from the labels that the HTML report saves."""
+    saved = read_labels(labels)
+    plan = make_plan(options, os.environ) if models else None
+    _print(["Each range is a 95% confidence interval.", "", *describe_judges(saved.labels)])
+    _print([describe_corrected_rate(saved.labels, saved.sample_of)])
+    if plan:
+        for model in dict.fromkeys(models):
+            _print(["", *describe_judges(judged_by(model, saved.labels, plan))])
+
+
+def _print(lines: Iterable[str]) -> None:
+    click.echo(escape_for_log("\n".join(lines)))

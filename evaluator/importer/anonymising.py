@@ -26,7 +26,7 @@ def anonymised(
     run: RecordedRun, redactor: Redactor, also: Iterable[str] = ()
 ) -> tuple[RecordedRun, int]:
     """Return the run with stand-ins, and the number of values replaced. `also` adds some."""
-    data = [run.inputs, run.messages, run.tasks, [handoff.text for handoff in run.handoffs]]
+    data: list[Any] = [run.inputs, run.messages, run.tasks, [each.text for each in run.handoffs]]
     data += [[call.arguments, call.result, call.error] for call in run.calls]
     found = [*_sensitive(data), *(("value", text) for text in also if text.strip())]
     replace = _Replacer(found, redactor)
@@ -61,7 +61,8 @@ def _sensitive(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
             yield from _sensitive(item, key)
     elif value is not None and not isinstance(value, bool):
         text = str(value).strip()
-        shaped = [*personal_data_in(text), *(("secret", each) for each in _TOKEN.findall(text))]
+        shaped: list[tuple[str, str]] = list(personal_data_in(text))
+        shaped += [("secret", each) for each in _TOKEN.findall(text)]
         yield from shaped
         is_new = text not in (each for _, each in shaped)
         if (kind := _kind_of_field(key)) and is_new and len(text) >= _SHORTEST:
@@ -80,7 +81,7 @@ class _Replacer:
         self._redactor = redactor
         self._stand_ins: dict[str, str] = {}
         self.used: set[str] = set()
-        numbers, spellings = Counter[str](), set()
+        numbers, spellings = Counter[str](), set[str]()
         for kind, text in found:
             spellings.add(text)
             if canonical_form(text) not in self._stand_ins:

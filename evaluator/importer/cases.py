@@ -89,7 +89,7 @@ def _stub(run: RecordedRun, tool: str, gaps: list[str]) -> dict[str, Any] | None
             continue
         arguments = _repeatable_arguments(call)
         answer = {"raises": call.error} if call.error else {"returns": call.result}
-        reply = {"with": arguments, **answer}
+        reply: dict[str, Any] = {"with": arguments, **answer}
         if replies.setdefault(json.dumps(arguments, sort_keys=True), reply) != reply:
             gaps.append(f"{tool} answered alike calls differently. Its stub gives the first reply.")
     if not replies:

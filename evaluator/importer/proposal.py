@@ -44,7 +44,7 @@ def propose_cases(
     chosen = [(run, 1) for run in runs]
     if len(runs) > limit:
         routes = by_route(runs)
-        covered = set() if bans else set(map(route_expected_by, existing))
+        covered = set(map(route_expected_by, () if bans else existing))
         # The fewer its gaps, the better a run stands for its route.
         chosen = [
             (min(group, key=lambda run: len(run.gaps)), len(group))

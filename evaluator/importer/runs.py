@@ -131,14 +131,11 @@ def _read_inputs(run: RecordedRun, spans: Sequence[ExportedSpan]) -> None:
 def _acting_agents(spans: Sequence[ExportedSpan]) -> dict[int, str | None]:
     """Return the agent at work in each span, by the span's identity."""
     by_id = {span.id: span for span in spans if span.id}
-    # A coworker has no span of its own in some exports: its work is inside the tool's span.
-    inside = {
-        id(span): conventions.agent_name(span) or ((call := _call_of(span)) and _receiver(call, ()))
-        for span in spans
-    }
+    inside = {id(span): _agent_inside(span) for span in spans}
 
     def acting(span: ExportedSpan) -> str | None:
-        seen, outer = set(), by_id.get(span.parent or "")
+        seen: set[str | None] = set()
+        outer = by_id.get(span.parent or "")
         while outer and outer.id not in seen:
             if name := inside[id(outer)]:
                 return name
@@ -147,6 +144,12 @@ def _acting_agents(spans: Sequence[ExportedSpan]) -> dict[int, str | None]:
         return None
 
     return {id(span): acting(span) for span in spans}
+
+
+def _agent_inside(span: ExportedSpan) -> str | None:
+    """In some exports a coworker has no span of its own, and works inside the tool's span."""
+    call = _call_of(span)
+    return _receiver(call, ()) if call else conventions.agent_name(span)
 
 
 def _call_of(span: ExportedSpan) -> RecordedCall | None:

@@ -60,10 +60,11 @@ def _commands() -> Iterator[str]:
 
 def _variables() -> Iterator[str]:
     """Those that are no flag's are known only by the source that names them."""
+    internal = {SPARE_VARIABLES, "CREWGATE_LAUNCH", "CREWGATE_PROXY"}
     for path in (REPOSITORY / "evaluator").rglob("*.py"):
         named = set(re.findall(r'"(CREWGATE_[A-Z_]+)"', path.read_text()))
         # These only pass from crewgate to its own worker, and from that to a child process.
-        yield from (f"variable {name}" for name in named - {SPARE_VARIABLES, "CREWGATE_PROXY"})
+        yield from (f"variable {name}" for name in named - internal)
 
 
 def _fields(what: str, schema: dict[str, Any], brief: bool) -> Iterator[str]:

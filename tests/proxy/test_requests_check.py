@@ -117,6 +117,7 @@ def test_a_ban_is_graded_only_if_all_of_the_trials_traffic_was_seen(run_code, sh
             """,
         },
         expect=[{"never": {"requests": shop.host}, "critical": True}],
+        concurrency=1,  # The last case has no key, which would end the run before the others.
     )
     assert [each.outcome for each in results.values()] == ["pass", "fail", *["error"] * 3, "fail"]
     assert 'The crew started "true"' in results["starts a child"].said

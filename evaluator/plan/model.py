@@ -7,6 +7,7 @@ from functools import cached_property
 from pathlib import Path
 
 from evaluator.checks.expectation import Expectation
+from evaluator.checks.state import StateCheck
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.options import RunOptions
 from evaluator.plan.outline import outline_of
@@ -36,6 +37,8 @@ class PlannedCase:
     """Whether a failure that the base commit shares is excused."""
     quarantined: bool = False
     """Whether the case has a quarantine whose last day has not passed."""
+    reuses_starts: bool = False
+    """Whether its live trials may replay recorded trials up to their first differing request."""
     skipped: str | None = None
     """The reason why this run leaves the case out, if it does."""
 
@@ -105,7 +108,14 @@ class Plan:
             home=str(self.project.home.relative_to(self.project.root)),
             entry=self.project.entry,
             memory_mb=self.suite.settings.sandbox.trial_memory_mb,
+            preloads=not self._waits_for_state,
         )
+
+    @cached_property
+    def _waits_for_state(self) -> bool:
+        """Whether a check has `within_seconds`, which a reading that is held up would stretch."""
+        checks = (each.check for planned in self.cases for each in planned.expect)
+        return any(isinstance(check, StateCheck) and check.within_seconds for check in checks)
 
     def in_project(self, path: str) -> str:
         """Turn a path or `path:function` in the suite into one from the project's root."""

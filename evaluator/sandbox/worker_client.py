@@ -34,6 +34,8 @@ class ProcessSettings:
     home: str
     entry: str
     memory_mb: int | None
+    preloads: bool
+    """Whether it may be kept waiting while the worker imports libraries for later trials."""
 
 
 class ProcessEnded(Exception):

@@ -38,8 +38,9 @@ class TrialInspector:
         """Call one of the worker's functions, and return its reply, which is untrusted."""
         async with self._turn:
             try:
+                # The worker may be importing a library, and that wait is not the check's time.
+                self._process = self._process or await self._spawn()
                 async with asyncio.timeout(seconds):
-                    self._process = self._process or await self._spawn()
                     return await self._process.call(call, **arguments)
             except TimeoutError:
                 why = f"It took over {seconds:g} s."

@@ -11,15 +11,17 @@ import signal
 import socket
 import time
 import traceback
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from . import protocol, trial_process
-from .adapters import FrameworkAdapter
+from .adapters import ADAPTERS, FrameworkAdapter
 from .child_handle import ChildHandle
 from .network.trust import write_bundle
 from .poll_loop import LineSplitter, NonBlockingPipe, PollLoop
+from .preloading import LibraryPreloader
 from .tunnels import TunnelListeners
 
 _CHECK_SECONDS = 0.05
@@ -41,6 +43,8 @@ class ForkServer:
         self._children: dict[int, ChildHandle] = {}
         self._workspaces: dict[int, list[int]] = {}
         self._released: set[int] = set()
+        self._preloader = LibraryPreloader(project, [adapter.module for adapter in ADAPTERS])
+        self._unspawned: dict[int, dict[str, Any]] = {}
         self._tunnels = TunnelListeners(self._loop, self.send)
         self._serving = True
         self._lifeline, self._lifeline_writer = os.pipe()
@@ -58,6 +62,7 @@ class ForkServer:
         try:
             while self._serving:
                 self._loop.turn(_CHECK_SECONDS)
+                self._spawn_waiting()
                 if time.monotonic() - checked_at >= _CHECK_SECONDS:
                     checked_at = time.monotonic()
                     self._check_children()
@@ -71,7 +76,10 @@ class ForkServer:
     def _handle_frame(self, line: bytes) -> None:
         verb, number, payload = protocol.parse(line)
         if verb == "spawn":
-            self._spawn(number, **json.loads(payload))
+            self._unspawned[number] = json.loads(payload)
+            if self._unspawned[number].pop("preloads"):
+                self._preloader.start()
+            self._spawn_waiting()
         elif verb == "release":
             self._release(number)
         elif verb == "trust":
@@ -84,11 +92,20 @@ class ForkServer:
         else:
             self._tunnels.handle_frame(verb, number, payload)
 
+    def _spawn_waiting(self) -> None:
+        """Fork the children that were asked for, unless the parent is in the midst of an import."""
+        while self._unspawned and not self._preloader.is_busy:
+            number = next(iter(self._unspawned))
+            self._spawn(number, **self._unspawned.pop(number))
+
     def _spawn(self, number: int, *, workspace: int, memory_mb: int, **settings: Any) -> None:
         ours, theirs = (end.detach() for end in socket.socketpair())
         log, printing = os.pipe()
         try:
-            pid = os.fork()
+            with warnings.catch_warnings():
+                # LanceDB warns of any fork, though the risk is only to one that has been used.
+                warnings.filterwarnings("ignore", "lancedb fork support")
+                pid = os.fork()
         except OSError as error:
             for fd in (ours, theirs, log, printing):
                 os.close(fd)
@@ -136,6 +153,11 @@ class ForkServer:
         for number in self._workspaces.get(workspace, ()):
             if number in self._children:
                 self._children[number].kill()
+        for number, settings in list(self._unspawned.items()):
+            if settings["workspace"] == workspace:
+                del self._unspawned[number]
+                self.send("exit", number, ("it was stopped", False))
+        self._preloader.learn_from(self._folder(workspace))
         self._released.add(workspace)
 
     def _check_children(self) -> None:

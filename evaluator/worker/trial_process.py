@@ -22,6 +22,7 @@ from .adapters import FrameworkAdapter
 from .children.journal import TrialJournal
 from .commands import COMMANDS
 from .context import TrialContext
+from .preloading import list_late_imports, reset_inherited_state
 from .tracing import ProcessTracing
 
 _COPIED = "copied"
@@ -42,8 +43,10 @@ def serve(
     with contextlib.suppress(OSError):
         # When the container runs short of memory, the kernel should kill a trial, not the parent.
         Path("/proc/self/oom_score_adj").write_text("1000")
+    list_late_imports([adapter.module for adapter in adapters], workspace, dict(os.environ))
     root = _enter_workspace(project, workspace, env)
     os.chdir(root / home)
+    reset_inherited_state()
 
     journal = TrialJournal(Path(tempfile.mkdtemp(prefix="journal-", dir=workspace)), os.getpid())
     lock = threading.RLock()

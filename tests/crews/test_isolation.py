@@ -6,6 +6,7 @@ import time
 import pytest
 
 from tests.support.crews import BILLING, DELEGATES, HEALTHY, LOOK_UP, PENDING, billing_alone, desk
+from tests.support.environments import crew_python
 from tests.support.lab import KEY
 from tests.support.model import call, rule
 
@@ -102,20 +103,24 @@ def test_a_killed_worker_takes_along_a_trial_that_is_waiting_to_be_graded(lab):
     assert ends(pid.read_text())
 
 
-def test_a_second_trial_recalls_nothing_of_the_first(every_lab):
-    billing_alone(every_lab, options="memory=True")
+def test_a_trial_recalls_nothing_of_the_others_though_they_share_a_library(every_lab):
+    loaded = 'print("preloaded:", "lancedb" in __import__("sys").modules)'
+    billing_alone(every_lab, extra=loaded, options="memory=True")
     first = rule(BILLING, "The magic word is xyzzy.")
     ran = every_lab.check(
-        {"output": {"contains": "xyzzy"}}, script=[first], trials=2, concurrency=1
+        {"output": {"contains": "xyzzy"}}, script=[first], trials=3, concurrency=1
     )
-    assert ran.case.passed == 2, ran.said
+    assert ran.case.passed == 3, ran.said
     for trace in ran.traces:
         assert any(call.input is None for call in trace.model_calls), "memory made no embedding"
     asked = [
         body for body in ran.model.requests if f"You are {BILLING}" in str(body["messages"][0])
     ]
-    assert len(asked) == 2
-    assert "xyzzy" not in str(asked[1])
+    assert len(asked) == 3
+    assert "xyzzy" not in str(asked[1:])
+    if every_lab.python == crew_python():  # Older versions keep their memory in Chroma.
+        assert ["preloaded: True" in trace.log for trace in ran.traces] == [False, True, True]
+        assert not any(trace.notices for trace in ran.traces)
 
 
 def test_knowledge_is_searched_traced_and_private(every_lab):

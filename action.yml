@@ -117,7 +117,10 @@ runs:
         "$PYTHON" -I -m venv --without-pip "$venv"
         "$PYTHON" -I -m pip --python "$venv" install --quiet --disable-pip-version-check \
           -c constraints.txt uv
-        "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml
+        # crewgate installs these two itself, for a suite that needs them.
+        printf '%s\n' deepeval psycopg >"$venv/crewgate-deferred.txt"
+        "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml \
+          --excludes "$venv/crewgate-deferred.txt"
 
     # A pull request can read the default branch's cache, but no other branch can read its own.
     - name: Fetch the default branch's recordings

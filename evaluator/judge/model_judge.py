@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import cache
 
 from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
+from evaluator.deferred_packages import ensure_installed
 from evaluator.errors import CannotEvaluate
 from evaluator.judge.client import JudgeClient
 from evaluator.judge.prompts import TaskGrade, instructions, score_prompt
@@ -69,6 +70,7 @@ class ModelJudge:
 @cache
 def load_deepeval() -> Future[Measure]:
     """Start importing DeepEval on a thread, since it takes seconds and may never be needed."""
+    ensure_installed("deepeval")
     os.environ.update(_DEEPEVAL_SETTINGS)
     loaded: Future[Measure] = Future()
     loaded.set_running_or_notify_cancel()  # One waiter's cancellation must not reach the rest.

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from evaluator.checks.state import StateCheck
 from evaluator.checks.state.readings import StateReading
+from evaluator.deferred_packages import ensure_installed
 from evaluator.plan import Plan, PlannedCase
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.inspector import TrialInspector
@@ -96,6 +97,7 @@ async def open_service_pool(
     async with contextlib.AsyncExitStack() as stack:
         services = {}
         for variable in plan.suite.settings.services.postgres:
+            ensure_installed("psycopg")
             from evaluator.state.postgres.service import open_service
 
             service = open_service(variable, plan, worker, say)

@@ -5,9 +5,10 @@ says otherwise.
 """
 
 import argparse
+import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from statistics import fmean
+from statistics import fmean, variance
 
 from benchmarks.simulation import TAU_BENCH, SimulatedCrew, Simulation, tau_bench_rates
 from benchmarks.targets import Figure, show
@@ -114,6 +115,36 @@ def harmless_edit_at_tau_bench_rates(histories: int, seed: int) -> Iterator[Figu
     yield _at_most("The same, at tau-bench's rates, with no control run", 0.05, without)
 
 
+def reused_starts(histories: int, seed: int) -> Iterator[Figure]:
+    """The last agent is edited, and every failure on the default branch is an earlier agent's."""
+    for usual in (0.95, 0.85, 0.6):
+        simulation, rates = Simulation(CASES, seed, early_rate=usual), [usual] * CASES
+        red: list[bool] = []
+        caught: dict[bool, list[bool]] = {True: [], False: []}
+        for _ in range(histories):
+            simulation.start_again([rates] * 28)
+            for case in _some_cases(simulation):
+                halved = SimulatedCrew(_with_rate(rates, case, usual * 0.5 / 0.95), rates)
+                for reuse in (False, True):
+                    simulation.recordings.is_used = reuse
+                    caught[reuse].append(_blames(simulation.pull_request(halved), case))
+                if usual == 0.95:
+                    red.append(
+                        simulation.pull_request(SimulatedCrew(rates, rates)).verdict != "pass"
+                    )
+        what, reused, live = f"Earlier agents at {usual:.0%}", caught[True], caught[False]
+        if usual == 0.95:
+            yield _at_most(f"{what}: a harmless edit is red", 0.01, red)
+            yield _at_least(f"{what}: a halved case is caught", 0.9, reused)
+        error = math.sqrt((variance(map(float, reused)) + variance(map(float, live))) / len(live))
+        yield Figure(
+            f"{what}: a halved case is caught, against wholly live trials",
+            "no less often, within two standard errors",
+            f"{_share(reused)} against {_share(live)}",
+            fmean(reused) >= fmean(live) - 2 * error,
+        )
+
+
 def false_drift(histories: int, seed: int) -> Iterator[Figure]:
     """Drift is looked for every night, so a week has seven chances of an alarm."""
     for crew, rates in [("20 cases at 95%", STEADY), ("tau-bench's rates", tau_bench_rates())]:
@@ -137,6 +168,7 @@ SCENARIOS = {
         harmless_edit,
         harmless_edit_on_a_varying_provider,
         harmless_edit_at_tau_bench_rates,
+        reused_starts,
         false_drift,
     )
 }

@@ -23,6 +23,7 @@ from evaluator.history.trigger import Trigger
 from evaluator.options import RunOptions
 from evaluator.plan import Plan, make_plan
 from evaluator.plan.gates import with_baselines
+from evaluator.replay.selection import SAMPLE_SIZE
 from evaluator.report.model import CheckRecord, Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.scheduler import BaseCases, schedule
@@ -49,10 +50,28 @@ class SimulatedCrew:
     """The chance that a trial of the first case fails its critical check."""
 
 
+@dataclasses.dataclass
+class RecordedStarts:
+    """Whether the earlier agents did their part, in each trial that the last night recorded."""
+
+    early_rate: float
+    is_used: bool = False
+    """Whether pull requests reuse them. If not, every trial is drawn afresh."""
+    samples: dict[int, list[tuple[bool, bool]]] = dataclasses.field(default_factory=dict)
+    """For each case, whether each trial of its sample started well and whether it passed."""
+
+
 class Simulation:
     """A suite of so many cases on the default settings, with the history that its nights leave."""
 
-    def __init__(self, cases: int, seed: int, *, critical: bool = False) -> None:
+    def __init__(
+        self, cases: int, seed: int, *, critical: bool = False, early_rate: float = 1
+    ) -> None:
+        """`early_rate` is the chance that the agents before the last one do their part.
+
+        It is part of every pass rate, and no pull request changes it.
+        """
+        self.recordings = RecordedStarts(early_rate)
         self.random = random.Random(seed)
         self.runs: list[RunRecord] = []
         self._nights = 0
@@ -108,7 +127,8 @@ class Simulation:
 
     def _trials(self, plan: Plan, crew: SimulatedCrew) -> Report:
         cases = [CaseProgress(planned) for planned in plan.cases]
-        asyncio.run(schedule(cases, _SimulatedRunner(crew, self.random)))
+        runner = _SimulatedRunner(crew, self.random, self.recordings, records=not plan.tier.replay)
+        asyncio.run(schedule(cases, runner))
         started_at = (_FIRST_NIGHT + timedelta(days=self._nights)).isoformat()
         return summarise(plan, cases, Report(tier="", verdict="error", started_at=started_at))
 
@@ -116,29 +136,57 @@ class Simulation:
 class _SimulatedRunner:
     """Draws each trial's outcome at random, in place of running a crew."""
 
-    def __init__(self, crew: SimulatedCrew, draws: random.Random) -> None:
-        self._crew, self._random = crew, draws
+    def __init__(
+        self, crew: SimulatedCrew, draws: random.Random, starts: RecordedStarts, *, records: bool
+    ) -> None:
+        self._crew, self._random, self._starts, self._records = crew, draws, starts, records
         self._controls: set[CaseProgress] = set()
+        self._unused: dict[CaseProgress, list[bool]] = defaultdict(list)
+        self._trials: dict[CaseProgress, list[tuple[bool, bool]]] = defaultdict(list)
 
     async def replay(self, case: CaseProgress) -> None:
+        """Follow the rules of `CaseReplay`, for a crew with one route that can pass."""
         if self._crew.is_unchanged:
             case.add(TrialRecord(number=1, outcome="pass", replayed=True, trace="", seconds=0))
+            return
+        sample = self._starts.samples.get(case.planned.index)
+        if self._records or not (sample and self._starts.is_used):
+            return
+        is_in_turn, reuses = sample[0][1], case.planned.reuses_starts
+        first = self._draw(case, started_well=True)
+        if is_in_turn or not reuses or first.outcome == "fail":
+            case.add(first)
+        if reuses:
+            self._unused[case] = [started_well for started_well, _ in sample[is_in_turn:]]
 
     async def run_batch(self, case: CaseProgress, size: int) -> bool:
-        crew, planned = self._crew, case.planned
-        rates = crew.base_rates if case in self._controls and crew.base_rates else crew.rates
+        unused, early_rate = self._unused[case], self._starts.early_rate
         for _ in range(size):
-            failed = [
-                (each.fingerprint, each.critical)
-                for each in planned.expect
-                if self._random.random()
-                < (crew.violations if each.critical else 1 - rates[planned.index])
-            ]
-            case.add(_trial(case.next_number(), tuple(failed)))
+            if unused:
+                started_well = unused.pop(0)
+            else:
+                started_well = early_rate == 1 or self._random.random() < early_rate
+            case.add(record := self._draw(case, started_well=started_well))
+            self._trials[case].append((started_well, record.outcome == "pass"))
         return True
 
+    def _draw(self, case: CaseProgress, *, started_well: bool) -> TrialRecord:
+        crew, planned = self._crew, case.planned
+        rates = crew.base_rates if case in self._controls and crew.base_rates else crew.rates
+        rate = started_well * rates[planned.index] / self._starts.early_rate
+        failed = [
+            (each.fingerprint, each.critical)
+            for each in planned.expect
+            if self._random.random() < (crew.violations if each.critical else 1 - rate)
+        ]
+        return _trial(case.next_number(), tuple(failed))
+
     def case_decided(self, case: CaseProgress) -> None:
-        """Nothing is shown."""
+        """Keep a night's sample, unless the case did not pass."""
+        self._unused.pop(case, None)
+        if self._records:
+            is_kept = case.verdict().verdict == "pass"
+            self._starts.samples[case.planned.index] = self._trials[case][: SAMPLE_SIZE * is_kept]
 
     @contextlib.asynccontextmanager
     async def open_base(self, cases: Sequence[CaseProgress]) -> AsyncIterator[BaseCases | None]:

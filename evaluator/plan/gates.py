@@ -2,6 +2,7 @@
 
 import dataclasses
 
+from evaluator.checks.limit import LimitCheck
 from evaluator.history.archive import History
 from evaluator.history.records import CRASH, CaseRecord
 from evaluator.history.trigger import Trigger
@@ -10,6 +11,7 @@ from evaluator.plan.model import Plan, PlannedCase
 from evaluator.plan.tiers import trial_range
 from evaluator.report.model import CaseOutline, StoppingRule
 from evaluator.secrets import Redactor
+from evaluator.stats import wilson
 from evaluator.verdicts.baseline_gate import FULL_TRIALS, BaselineGate
 from evaluator.verdicts.gate import MinimumGate
 from evaluator.verdicts.reference import CaseHistory, case_history, without_run
@@ -44,7 +46,10 @@ def with_baselines(
             gate = _sequential_gate(plan, planned)
         now = _empty_record(plan.outlines[planned.index], plan.tier_name)
         history = case_history(names[planned.index], now, gate.minimum, past, is_change=is_change)
-        return dataclasses.replace(planned, gate=_beside(gate, history, is_change, allow_known))
+        gate = _beside(gate, history, is_change, allow_known)
+        # The history must not get the same recorded start twice.
+        reuses = is_change and _is_reliable(gate) and not _is_timed(plan, planned)
+        return dataclasses.replace(planned, gate=gate, reuses_starts=reuses)
 
     base = plan.base if is_change and settings.control_run else None
     notes = (*plan.notes, _BASE_UNUSED) if plan.options.base and not base else plan.notes
@@ -74,6 +79,24 @@ def _beside(
     if known is None and (passed / trials < gate.minimum or gate.rule in ("quick", "exact")):
         return gate
     return BaselineGate(**dataclasses.asdict(gate), baseline=baseline, known_failures=known)
+
+
+def _is_reliable(gate: MinimumGate) -> bool:
+    """Say whether the history shows a case to be above its minimum.
+
+    Only a night that passes leaves a recording. For any other case that is a lucky night, and its
+    trials would make a change look better than it is.
+    """
+    if not isinstance(gate, BaselineGate) or gate.known_failures is not None:
+        return False
+    passed, trials = gate.baseline
+    return wilson(passed / trials, trials).low > gate.minimum
+
+
+def _is_timed(plan: Plan, planned: PlannedCase) -> bool:
+    """Say whether the suite limits a case's seconds, of which a replayed call takes none."""
+    checks = [plan.suite.settings.budget.trial, *(each.check for each in planned.expect)]
+    return any(isinstance(check, LimitCheck) and check.seconds for check in checks)
 
 
 def _empty_record(outline: CaseOutline, tier: str) -> CaseRecord:

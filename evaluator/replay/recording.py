@@ -1,4 +1,4 @@
-"""The stored model calls of one passing trial, and the folder that holds one for each case."""
+"""The stored model calls of a case's trials, and the folder that holds them for each case."""
 
 import hashlib
 import json
@@ -11,8 +11,11 @@ from pydantic import BaseModel, ConfigDict, JsonValue
 from evaluator.files import open_atomically
 from evaluator.text import slug
 
-RECORDING_FORMAT = 2
-"""Format 2 added `requests` and `times`, and replies that are AWS event streams or media."""
+RECORDING_FORMAT = 3
+"""Format 2 added `requests` and `times`, and replies that are AWS event streams or media.
+
+Format 3 added `others`, `passed`, `route` and `position`.
+"""
 
 
 class RecordedCall(BaseModel):
@@ -46,22 +49,52 @@ class RecordedRequest(BaseModel):
     """How many requests that may change a service had been answered when this one was sent."""
 
 
-class Recording(BaseModel):
-    """The model calls of one passing trial, as they are stored for later replay."""
+class RecordedTrial(BaseModel):
+    """The model calls of one trial and its requests to services, stored for later replay."""
 
     model_config = ConfigDict(frozen=True, defer_build=True)
 
-    format: int = RECORDING_FORMAT
-    case: str
     days: list[date]
     """The date on which it was recorded, in local time and in UTC."""
     times: tuple[int, int] | None = None
     """The Unix times between which the trial ran."""
+    passed: bool = True
+    route: str = ""
+    """A fingerprint of the steps, agents, handoffs and tools that it went through."""
+    position: int | None = None
+    """Its place in the case's sample, counted from zero, or None if it is not in the sample."""
+    calls: list[RecordedCall]
+    requests: list[RecordedRequest] = []
+
+    @property
+    def can_pass_a_case(self) -> bool:
+        """Whether replaying it can show that its case is unchanged and still passes."""
+        return self.passed and bool(self.calls)
+
+
+class Recording(RecordedTrial):
+    """The recorded trials of one case. Its inherited fields are those of the first that passed."""
+
+    format: int = RECORDING_FORMAT
+    case: str
     scripted: bool = False
     fixed: list[str] = []
     """Ids and times that only look generated: they are in the project, or recurred in trials."""
-    calls: list[RecordedCall]
-    requests: list[RecordedRequest] = []
+    others: list[RecordedTrial] = []
+
+    @property
+    def routes(self) -> list[RecordedTrial]:
+        """One passing trial for each recorded route."""
+        first: dict[str, RecordedTrial] = {self.route: self}
+        for trial in self.others:
+            if trial.can_pass_a_case:
+                first.setdefault(trial.route, trial)
+        return list(first.values())
+
+    @property
+    def sample(self) -> dict[int, RecordedTrial]:
+        """The night's first graded trials by their position, failing ones included."""
+        return {each.position: each for each in (self, *self.others) if each.position is not None}
 
 
 class UnreadableRecording(Exception):

@@ -9,7 +9,9 @@ from evaluator.errors import CannotEvaluate, MissingSecret
 from evaluator.replay.suggestion import VolatileValueFinder
 from evaluator.report.model import Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
+from evaluator.run.case_replay import CaseReplay
 from evaluator.run.control import ControlRun
+from evaluator.run.recordings import RecordingPlayback
 from evaluator.run.results import ResultCollector
 from evaluator.run.scheduler import BaseCases, schedule
 from evaluator.run.session import Session
@@ -37,6 +39,7 @@ class _LiveRun:
         self._results = ResultCollector(session, session.plan.cases)
         self._missing_variables = missing_variables_message(session.plan)
         self._control = ControlRun(session)
+        self._replays: dict[CaseProgress, CaseReplay] = {}
         self._finders: dict[CaseProgress, VolatileValueFinder] = {}
         self._stub_names = StubNameGuard(session.plan)
         self._framework: str | None = None
@@ -75,7 +78,10 @@ class _LiveRun:
 
     async def replay(self, case: CaseProgress) -> None:
         if self._session.recordings.plays:
-            await self._run_trial(case, case.next_number(), replay=True)
+            replay = self._replays[case] = CaseReplay(self._session.recordings, case.planned)
+            number = case.next_number()  # Only one of these trials is kept.
+            while replay.route is not None:
+                await self._run_trial(case, number)
 
     async def run_batch(self, case: CaseProgress, size: int) -> bool:
         if not self._can_go_live(case):
@@ -87,6 +93,7 @@ class _LiveRun:
         return True
 
     def case_decided(self, case: CaseProgress) -> None:
+        self._replays.pop(case, None)
         finder = self._finders.pop(case, None)
         if case.divergence and finder:
             case.divergence = case.divergence.model_copy(update={"volatile": finder.suggestion})
@@ -98,10 +105,10 @@ class _LiveRun:
     ) -> AbstractAsyncContextManager[BaseCases | None]:
         return self._control.open(cases)
 
-    async def _run_trial(self, case: CaseProgress, number: int, replay: bool = False) -> None:
-        session, planned = self._session, case.planned
+    async def _run_trial(self, case: CaseProgress, number: int) -> None:
+        session, planned, replay = self._session, case.planned, self._replays.get(case)
         async with self._stub_names.admit(planned), session.slots.take(rank=number):
-            playback = session.recordings.playback(planned) if replay else None
+            playback = replay.next_playback() if replay else None
             if case.unrunnable or not (playback or self._can_go_live(case)):
                 return
             result = await run_trial(
@@ -111,17 +118,23 @@ class _LiveRun:
                 playback,
                 on_interrupt=lambda result: self._interrupted.append((case, result)),
             )
-            if playback and (divergence := playback.divergence(result.trace, result.crew)):
-                case.divergence, self._finders[case] = (
-                    divergence,
-                    VolatileValueFinder(divergence.diff),
-                )
-            if finder := self._finders.get(case):
-                finder.add_trial(exchange.request for exchange in result.crew.exchanges)
-            if record := self._add(case, result):
+            self._note_divergence(case, playback, result)
+            if replay and playback and not replay.counts(playback, result):
+                session.budget.add_trial(result)
+            elif record := self._add(case, result):
                 session.progress.trial_finished(case, record)
             self._stop_if_fatal(result)
             self._stub_names.check(planned, result.trace)
+
+    def _note_divergence(
+        self, case: CaseProgress, playback: RecordingPlayback | None, result: TrialResult
+    ) -> None:
+        """Keep the difference that ended a replay, and follow its value through later trials."""
+        replayed = playback if playback and not playback.is_start else None
+        if replayed and (divergence := replayed.divergence(result.trace, result.crew)):
+            case.divergence, self._finders[case] = divergence, VolatileValueFinder(divergence.diff)
+        if finder := self._finders.get(case):
+            finder.add_trial(exchange.request for exchange in result.crew.exchanges)
 
     def _can_go_live(self, case: CaseProgress) -> bool:
         case.missing_secret = case.missing_secret or self._missing_variables
@@ -141,8 +154,8 @@ class _LiveRun:
             return None
         if self._missing_variables and grade.outcome != "pass":
             return None
-        if grade.outcome == "pass":
-            session.recordings.offer(case.planned, trace.trial, result.crew, result.judge)
+        if grade.outcome != "error":
+            session.recordings.offer(case.planned, result, passed=grade.outcome == "pass")
         record = TrialRecord(
             number=trace.trial,
             outcome=grade.outcome,

@@ -21,7 +21,8 @@ from evaluator.replay import (
     RequestMatcher,
     today,
 )
-from evaluator.replay.recording import UnreadableRecording
+from evaluator.replay.recording import RecordedTrial, UnreadableRecording
+from evaluator.replay.selection import TrialSelector, route_of
 from evaluator.replay.services import ServicePlayer
 from evaluator.replay.streams import join_stream_text
 from evaluator.replay.timestamps import TimeSpan
@@ -31,6 +32,7 @@ from evaluator.run.case_progress import CaseProgress
 from evaluator.secrets import Redactor
 from evaluator.text import quote
 from evaluator.trace import Trace
+from evaluator.trial.result import TrialResult
 
 _LARGEST_SOURCE = 2**20
 _START_UP_SECONDS = 120
@@ -38,26 +40,33 @@ _START_UP_SECONDS = 120
 
 
 class RecordingPlayback:
-    """Answers one trial's model calls and its requests to services from one recording."""
+    """Answers one trial's model calls and its requests to services from one recorded trial."""
 
-    def __init__(self, recording: Recording, patterns: Sequence[str], redactor: Redactor) -> None:
-        self._redactor = redactor
+    def __init__(
+        self,
+        recording: Recording,
+        trial: RecordedTrial,
+        route: int | None,
+        patterns: Sequence[str],
+        redactor: Redactor,
+    ) -> None:
+        """`route` is the trial's index among the routes, or None if its start is being reused."""
+        self.recording, self.trial, self.route, self._redactor = recording, trial, route, redactor
+        self.is_start = route is None
         matcher = RequestMatcher(
-            recorded_days=recording.days,
+            recorded_days=trial.days,
             now=today(),
             fixed=set(recording.fixed),
             patterns=patterns,
-            recorded_during=recording.times and TimeSpan(*recording.times),
+            recorded_during=trial.times and TimeSpan(*trial.times),
         )
         # A recording in format 1 holds its paths as they were sent.
-        calls = [
-            c.model_copy(update={"path": stored_path(c.path, redactor)}) for c in recording.calls
-        ]
+        calls = [c.model_copy(update={"path": stored_path(c.path, redactor)}) for c in trial.calls]
         self.providers = frozenset(call.provider for call in calls if not call.judge)
         self._crew = RecordingPlayer([call for call in calls if not call.judge], matcher)
         # One edited criterion is no reason to pay for the others again.
         self._judge = RecordingPlayer([call for call in calls if call.judge], matcher, resumes=True)
-        self._services = ServiceReplay(ServicePlayer(recording.requests, matcher), redactor)
+        self._services = ServiceReplay(ServicePlayer(trial.requests, matcher), redactor)
 
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None:
         return self._answer(self._crew, request)
@@ -90,13 +99,13 @@ class RecordingPlayback:
 
 
 class RunRecordings:
-    """Loads each case's recording for replay, or keeps its latest passing trial as one."""
+    """Loads each case's recording for replay, or makes one from some of its trials."""
 
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
         folder = plan.options.recordings
         self._store = RecordingStore(folder) if folder else None
-        self._latest: dict[int, tuple[int, Recording]] = {}
+        self._selectors: dict[int, TrialSelector] = defaultdict(TrialSelector)
         self._ids: dict[int, Counter[str]] = defaultdict(Counter)
         self.notes: dict[str, None] = {}
 
@@ -112,8 +121,26 @@ class RunRecordings:
     def _records(self) -> bool:
         return self._store is not None and not self._plan.tier.replay
 
-    def playback(self, planned: PlannedCase) -> RecordingPlayback | None:
-        """Return a playback of the case's recording, or None if it has no usable one."""
+    def playback(self, planned: PlannedCase, route: int = 0) -> RecordingPlayback | None:
+        """Return a playback of one of the case's recorded routes, or None if there is none."""
+        if not (recording := self._read(planned)) or route >= len(recording.routes):
+            return None
+        return self._playback(recording, recording.routes[route], route)
+
+    def start(self, planned: PlannedCase, position: int) -> RecordingPlayback | None:
+        """Return a playback with which a live trial starts, or None if the sample is used up."""
+        if not (recording := self._read(planned)) or position not in recording.sample:
+            return None
+        return self._playback(recording, recording.sample[position], None)
+
+    def _playback(
+        self, recording: Recording, trial: RecordedTrial, route: int | None
+    ) -> RecordingPlayback:
+        patterns = self._plan.suite.settings.volatile
+        return RecordingPlayback(recording, trial, route, patterns, self._redactor)
+
+    def _read(self, planned: PlannedCase) -> Recording | None:
+        """Read the file for each trial, so that only running trials have theirs in memory."""
         try:
             recording = (
                 self._store.read(self._name(planned)) if self._store and self.plays else None
@@ -121,40 +148,37 @@ class RunRecordings:
         except UnreadableRecording as why:
             self.notes[f"A recording was skipped: {why}."] = None
             return None
-        if not recording or recording.scripted != bool(self._plan.options.model_script):
-            return None
-        return RecordingPlayback(recording, self._plan.suite.settings.volatile, self._redactor)
+        is_scripted = bool(self._plan.options.model_script)
+        return recording if recording and recording.scripted == is_scripted else None
 
-    def offer(
-        self, planned: PlannedCase, number: int, crew: GatewaySession, judge: GatewaySession
-    ) -> None:
-        """Consider a trial that passed as its case's next recording."""
+    def offer(self, planned: PlannedCase, result: TrialResult, *, passed: bool) -> None:
+        """Consider a trial that passed or failed for its case's next recording."""
         if not self._records:
             return
+        trial = None
         try:
-            recording = self._recording(planned, crew, judge)
+            trial = self._recorded(result, passed)
         except CannotRecord as why:
-            name = quote(self._name(planned), 60)
-            self.notes[f"A trial of {name} was not recorded, as {why}."] = None
-            return
-        sent = [each.request for each in recording.calls] + [r.request for r in recording.requests]
-        self._ids[planned.index].update(ids_in(json.dumps(sent)))
-        if recording.calls and number > self._latest.get(planned.index, (0,))[0]:
-            self._latest[planned.index] = number, recording
+            if passed:
+                name = quote(self._name(planned), 60)
+                self.notes[f"A trial of {name} was not recorded, as {why}."] = None
+        else:
+            sent = [call.request for call in trial.calls] + [r.request for r in trial.requests]
+            self._ids[planned.index].update(ids_in(json.dumps(sent)))
+        self._selectors[planned.index].add(result.trace.trial, trial)
 
-    def _recording(
-        self, planned: PlannedCase, crew: GatewaySession, judge: GatewaySession
-    ) -> Recording:
+    def _recorded(self, result: TrialResult, passed: bool) -> RecordedTrial:
         """Raises CannotRecord."""
+        crew, judge = result.crew, result.judge
         services = ServiceRecorder(crew.requests, self._redactor)
         calls = [*self._calls(crew.exchanges, judge=False), *self._calls(judge.exchanges, True)]
         if any(_holds_a_secret(c.reply, self._redactor, services.issued) for c in calls):
             raise CannotRecord("a reply repeats a secret")
-        return Recording(
-            case=self._name(planned),
+        return RecordedTrial(
             days=today(),
-            times=_time_span(crew.exchanges + judge.exchanges),
-            scripted=bool(self._plan.options.model_script),
+            times=_time_span(result.exchanges),
+            passed=passed,
+            route=route_of(result.trace),
             calls=[
                 c.model_copy(update={"request": services.issued.data(c.request)}) for c in calls
             ],
@@ -164,23 +188,36 @@ class RunRecordings:
     def settle(self, case: CaseProgress) -> None:
         """Save a finished case's recording, or delete the old one if the case no longer passes."""
         index, (verdict, _) = case.planned.index, case.verdict()
-        latest, seen = self._latest.pop(index, None), self._ids.pop(index, Counter())
+        trials = self._selectors.pop(index, TrialSelector()).chosen()
+        seen = self._ids.pop(index, Counter())
         inconclusive = verdict == "error" and not case.outcomes["fail"]
         if not (self._store and self._records) or inconclusive:
             return
         try:
-            if verdict == "pass" and latest:
-                fixed = {found for found, trials in seen.items() if trials > 1}
-                sent = json.dumps([call.request for call in latest[1].calls])
-                if doubtful := {*seen, *times_in(sent)} - fixed:
-                    fixed |= doubtful & self._literals
-                self._store.write(latest[1].model_copy(update={"fixed": sorted(fixed)}))
+            if verdict == "pass" and trials:
+                self._store.write(self._recording(case.planned, trials, seen))
             else:
                 self._store.discard(self._name(case.planned))
         except OSError as error:
             self.notes[f"Recordings were not saved in {self._store.folder}: {error.strerror}."] = (
                 None
             )
+
+    def _recording(
+        self, planned: PlannedCase, trials: Sequence[RecordedTrial], ids: Counter[str]
+    ) -> Recording:
+        """`ids` holds the number of the case's trials that sent each id."""
+        fixed = {found for found, senders in ids.items() if senders > 1}
+        sent = json.dumps([call.request for trial in trials for call in trial.calls])
+        if doubtful := {*ids, *times_in(sent)} - fixed:
+            fixed |= doubtful & self._literals
+        return Recording(
+            **dict(trials[0]),
+            case=self._name(planned),
+            scripted=bool(self._plan.options.model_script),
+            fixed=sorted(fixed),
+            others=list(trials[1:]),
+        )
 
     def _name(self, planned: PlannedCase) -> str:
         return self._redactor.text(planned.case.name)

@@ -19,6 +19,8 @@ class RecordedReplies(Protocol):
 
     providers: frozenset[str]
     """The providers of the crew's recorded calls."""
+    is_start: bool
+    """Whether it is the start of a live trial, which counts as live however much of it matches."""
 
     def for_crew(self, request: ProviderRequest) -> ProviderReply | None: ...
 
@@ -36,6 +38,8 @@ class TrialResult:
     judge: GatewaySession
     bypassed: Sequence[Span] = ()
     """The crew's model calls that bypassed the gateway."""
+    reused_start: bool = False
+    """Whether it is a live trial that began with the model calls of a recorded one."""
     graded: TrialGrade | None = None
     """This is None if the run ended before grading did, and no critical check had failed."""
 
@@ -50,8 +54,8 @@ class TrialResult:
 
     @property
     def was_replayed(self) -> bool:
-        """Whether a recording answered every one of the crew's model calls."""
-        calls = self.crew.exchanges
+        """Whether it is a replay in which a recording answered all of the crew's model calls."""
+        calls = [] if self.reused_start else self.crew.exchanges
         return bool(calls) and all(call.replayed for call in calls) and not self.bypassed
 
 
@@ -72,11 +76,19 @@ async def run_trial(
         if playback:
             trial.session.recorded = playback.for_crew
             trial.session.recorded_providers = playback.providers
+        # A request that the recording lacks ends a replay. If it ended a live trial, only the
+        # trials that kept to their recordings would be counted.
+        if playback and not playback.is_start:
             trial.session.recorded_service = playback.for_service
 
         def result_of(trace: Trace, grade: TrialGrade | None) -> TrialResult:
             return TrialResult(
-                trace=trace, crew=trial.session, judge=judge, bypassed=trial.bypassed, graded=grade
+                trace=trace,
+                crew=trial.session,
+                judge=judge,
+                bypassed=trial.bypassed,
+                reused_start=bool(playback and playback.is_start),
+                graded=grade,
             )
 
         trace: Trace | None = None

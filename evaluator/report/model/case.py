@@ -92,7 +92,7 @@ class TrialRecord(FrozenModel):
     number: int
     outcome: Outcome
     replayed: bool = False
-    """Whether a recording answered all of the crew's model calls."""
+    """Whether it is a replay in which a recording answered all of the crew's model calls."""
     trace: Annotated[str, Field(pattern=r"^[^\x00]*$")]
     """The trace's file, relative to the report."""
     trace_id: str = ""

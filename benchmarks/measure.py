@@ -3,6 +3,7 @@
 import contextlib
 import os
 import re
+import resource
 import subprocess
 import tempfile
 import time
@@ -16,6 +17,8 @@ class Cost:
     seconds: float
     cpu_seconds: float
     """Of the whole machine, so that what runs in a container counts too."""
+    own_cpu_seconds: float
+    """Of the command and the processes that it waited for, whatever else the machine runs."""
     peak_mb: float
     """Of the command's own process."""
 
@@ -24,6 +27,7 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str])
     """The command must succeed: a quick failure is no result."""
     with tempfile.TemporaryFile() as log:
         began, busy, peak = time.monotonic(), _busy_seconds(), 0.0
+        waited_for = _childrens_seconds()
         process = subprocess.Popen(command, cwd=folder, env=env, stdout=log, stderr=log)
         while process.returncode is None:
             peak = max(peak, _peak_mb(process.pid))
@@ -32,7 +36,13 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str])
         if process.returncode:
             log.seek(0)
             raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
-    return Cost(time.monotonic() - began, _busy_seconds() - busy, peak)
+    own = _childrens_seconds() - waited_for
+    return Cost(time.monotonic() - began, _busy_seconds() - busy, own, peak)
+
+
+def _childrens_seconds() -> float:
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return usage.ru_utime + usage.ru_stime
 
 
 def _busy_seconds() -> float:

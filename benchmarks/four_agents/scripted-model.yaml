@@ -1,0 +1,5 @@
+format: 1
+rules:
+  - agent: Writer
+    replies: [Done.]
+  - replies: [Over to you.]

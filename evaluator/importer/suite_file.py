@@ -37,7 +37,8 @@ def add_cases(suite: Suite, cases: Sequence[ImportedCase]) -> None:
 
 def _with_cases(text: str, cases: Sequence[ImportedCase]) -> str:
     root = yaml.compose(text, yaml.SafeLoader)
-    listed = next((value for key, value in root.value if key.value == "cases"), None)
+    keys = root.value if root else ()
+    listed = next((value for key, value in keys if key.value == "cases"), None)
     if listed is None or listed.flow_style:
         raise BadUsage("Its `cases` are not a list with a `-` before each.")
     # A list ends where the next key starts, so it includes the comments above that key.

@@ -191,7 +191,7 @@ class _ProbeRun:
             )
         except CannotRecord:
             return None
-        return RecordingPlayback(recording, (), redactor)
+        return RecordingPlayback(recording, recording, 0, (), redactor)
 
 
 def _why_unfit(result: TrialResult) -> str | None:

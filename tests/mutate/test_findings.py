@@ -27,7 +27,6 @@ def fate(outcome, *checks, happened=True, unanswered=None, **fields):
         crew=GatewaySession(),
         judge=GatewaySession(),
         bypassed=(),
-        playback=None,
     )
     played.graded = outcome and TrialGrade(outcome, records)
     return fault_outcome(

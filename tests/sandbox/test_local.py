@@ -36,7 +36,7 @@ def test_the_worker_gets_a_copy_of_the_project_and_no_secret(root):
     prefix, variables, files, copy, _ = ask(box, question)
     assert prefix == sys.prefix
     assert {name for name in variables if "CA" not in name and "CERT" not in name} <= {
-        *("PATH", "HOME", "TMPDIR", "LANG", "__CF_USER_TEXT_ENCODING")
+        *("PATH", "HOME", "TMPDIR", "LANG", "PYTHONHASHSEED", "__CF_USER_TEXT_ENCODING")
     }
     assert files == ["data", "link"]
     assert (root / "data/a.txt").read_text() == "a"
@@ -140,7 +140,7 @@ def test_a_pin_that_holds_crewai_back_is_named_before_installing(root, wheels, l
     wheel(wheels, "crewai", "0.80.0")
     wheel(wheels, "crewai", "1.0.0", "beta>=2")
     write(root, {"requirements.txt": "crewai\nbeta==1.0"})
-    with pytest.raises(CannotEvaluate, match=r"(?s)supports CrewAI 0\.203 and later.*beta==1\.0"):
+    with pytest.raises(CannotEvaluate, match=r"(?s)supports CrewAI 0\.100 and later.*beta==1\.0"):
         ask(local())
 
 

@@ -138,8 +138,14 @@ class _GatewayRecord:
         if _forces_one_tool(first):
             return None
         made = itertools.chain.from_iterable(self._exchanges.values())
-        later = (request_messages(each) for each in made if each.started > first.started)
-        return result_of(request, itertools.chain.from_iterable(later))
+        later = [each for each in made if each.started > first.started]
+        for exchange in sorted(later, key=lambda each: each.started):
+            if (result := result_of(request, request_messages(exchange))) is not None:
+                return result
+            # Some providers reuse ids, and any result after this one would be the newer call's.
+            if any(call["id"] == request.id for call in reply_message(exchange)["tool_calls"]):
+                break
+        return None
 
     def _filled(self, span: Span) -> Span:
         """Give a call that only the gateway saw its messages and its reply.

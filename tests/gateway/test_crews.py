@@ -104,7 +104,7 @@ def test_a_trial_may_use_the_gateway_for_one_model_and_go_round_it_for_another()
         provider="openai", generates=True, span=1, started=0, usage=Usage(calls=1)
     )
     joined = reconcile(spans, [relayed], 0, prices={"house": ModelPrice(input=2)})
-    assert [span.usage for span in joined.outside] == [
+    assert [span.usage for span in joined.bypassed] == [
         Usage(calls=1, input_tokens=500_000, cost_usd=1.0)
     ]
 

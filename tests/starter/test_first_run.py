@@ -46,10 +46,10 @@ def crewgate(folder, *arguments, script=None):
 @pytest.mark.parametrize(
     ("kind", "checks"),
     [
-        ("crew", ["route", "output"]),
-        ("crew --classic", ["route", "receives", "output"]),
-        ("flow", ["route", "output"]),
-        ("flow --declarative", ["route", "output"]),
+        ("crew", ["route", "clean_tools", "output"]),
+        ("crew --classic", ["route", "receives", "clean_tools", "output"]),
+        ("flow", ["route", "clean_tools", "output"]),
+        ("flow --declarative", ["route", "clean_tools", "output"]),
     ],
 )
 def test_each_scaffold_goes_through_init_and_run_with_no_edit(tmp_path, kind, checks):

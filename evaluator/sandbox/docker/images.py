@@ -23,7 +23,7 @@ ENVIRONMENT = "/opt/crewgate/environment"
 KEPT = 10
 
 # Podman lists a local tag with a registry in front of it.
-_OUR_TAG = re.compile(rf"(docker\.io/library/|localhost/)?{REPOSITORY}:")
+_LOCAL_REGISTRY = re.compile(r"^(docker\.io/library|localhost)/")
 _VARIABLES = {
     "HOME": f"{VOLUME}/home",
     "VIRTUAL_ENV": ENVIRONMENT,
@@ -138,6 +138,6 @@ def prune(api: APIClient) -> None:
         images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > KEPT else []
         images.sort(key=lambda image: (image.get("Metadata") or {}).get("LastTagTime", ""))
         for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"] or ()):
-            if _OUR_TAG.match(tag):
+            if _LOCAL_REGISTRY.sub("", tag).startswith(f"{REPOSITORY}:"):
                 with contextlib.suppress(APIError):
                     api.remove_image(tag)

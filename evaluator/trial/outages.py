@@ -1,5 +1,6 @@
 """Finds the failures of a trial's services, which are not the crew's fault."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ _TELEMETRY_AND_METADATA = (
 )
 _ALSO_USED_BY_TOOLS = ("raw.githubusercontent.com", "*.posthog.com", "*.sentry.io")
 """These are ignored only outside a tool, since a tool may depend on them."""
+_VERSION_CHECK = re.compile(r"/pypi/[\w.-]+/json")
+"""The path at which a library, CrewAI among them, asks a package index for its newest release."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,5 +78,7 @@ def _is_local(request: TracedRequest) -> bool:
 def is_incidental(span: Span, request: TracedRequest, tools: Sequence[Span]) -> bool:
     """Return whether a request is a library's own business, on which the crew does not depend."""
     in_tool = any(tool.id == span.parent for tool in tools)
+    if not in_tool and _VERSION_CHECK.fullmatch(request.path or ""):
+        return True
     hosts = (*_TELEMETRY_AND_METADATA, *(() if in_tool else _ALSO_USED_BY_TOOLS))
     return any(HostPattern(host).matches(request.host, request.port) for host in hosts)

@@ -13,12 +13,20 @@ from evaluator.importer.runs import RecordedRun
 from evaluator.secrets import Redactor
 
 _FIELDS = {
-    "secret": r".*(password|passphrase|secret|token|apikey|accesskey|privatekey|authorization)",
+    "secret": (
+        r".*(password|passwd|passphrase|secret|token|(api|access|private|secret)key|authorization)"
+        r"|(set)?cookie"
+    ),
     "name": r"(customer|user|full|first|last|given|family|sur|contact|patient)name",
-    "address": r"(street|home|postal|billing|shipping|delivery|ip)?address|street",
+    "address": (
+        r"(customer|user|contact|street|home|postal|mailing|billing|shipping|delivery|ip)?address"
+        r"|street"
+    ),
     "identity": r"ssn|iban|passport(number)?|dateofbirth|dob|.*(phone|mobile)(number)?",
 }
 _TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
+_QUOTED_FIELD = re.compile(r"""["']([\w -]{1,60})["']: ?(["'])((?:\\.|[^\\\n]){0,4000}?)\2""")
+"""A field in text that is not JSON as a whole, such as a Python dict that a tool returned."""
 _SHORTEST = 3  # A shorter value would be found inside too much that is harmless.
 
 
@@ -64,6 +72,9 @@ def _sensitive(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
         shaped: list[tuple[str, str]] = list(personal_data_in(text))
         shaped += [("secret", each) for each in _TOKEN.findall(text)]
         yield from shaped
+        for name, _, item in _QUOTED_FIELD.findall(text):
+            if _kind_of_field(name):
+                yield from _sensitive(item, name)
         is_new = text not in (each for _, each in shaped)
         if (kind := _kind_of_field(key)) and is_new and len(text) >= _SHORTEST:
             yield kind, text

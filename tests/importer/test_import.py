@@ -155,6 +155,19 @@ def test_personal_data_gets_the_same_stand_in_everywhere():
     assert case["expect"] == [{"calls": {"tool": "find", "with": arguments}}]
 
 
+def test_fields_are_recognised_in_a_python_dict_and_in_json_inside_a_sentence():
+    record = {"id": "A1", "customer_name": "Ann O'Lee", "customer_address": "1 Elm Row"}
+    calls = [("find", {}, str(record)), ("log in", {}, 'Got {"secret_key": "hunter22"}.')]
+    [case] = proposed(exported(runs("a", {"text": "I am Ann O'Lee."}, *calls)))
+    assert case["inputs"] == {"text": "I am Name1."}
+    assert case["tools"] == {
+        "find": {
+            "returns": """{'id': 'A1', 'customer_name': "Name1", 'customer_address': 'Address1'}"""
+        },
+        "log in": {"returns": 'Got {"secret_key": "Secret1"}.'},
+    }
+
+
 def test_many_traces_give_the_uncovered_routes_commonest_first():
     tools = ["lookup"] * 30 + ["cancel"] * 2 + ["refund"] * 9
     file = exported(*(runs(f"t{n}", {"n": n}, (tool, {}, "ok")) for n, tool in enumerate(tools)))

@@ -120,7 +120,8 @@ class CaseTest(pytest.Item):
         if self._case.blocking:
             pytest.fail(self._evidence, pytrace=False)
         if self._case.verdict != "pass":
-            pytest.xfail(self._evidence)
+            # With --runxfail, a call of `pytest.xfail` would return, and the test would pass.
+            raise pytest.xfail.Exception(self._evidence)
 
     def reportinfo(self) -> tuple[Path, int, str]:
         return self.path, self.planned.case.line - 1, self.name

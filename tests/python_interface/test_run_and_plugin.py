@@ -74,6 +74,12 @@ def test_each_case_is_a_test_and_only_a_pass_passes():
     assert "crewgate show" in ran.stdout
 
 
+def test_a_case_that_does_not_pass_fails_under_runxfail():
+    flags = ("--crewgate-flags=--trials 1", "-k", "wavers", "--runxfail")
+    ran = run_pytest("--crewgate=crewgate.yaml", *flags)
+    assert "1 failed, 4 deselected" in ran.stdout
+
+
 def test_only_the_cases_that_k_selects_run(tmp_path):
     ran = run_pytest("--crewgate", "crewgate.yaml", "-k", "polite")
     assert "1 passed, 4 deselected" in ran.stdout

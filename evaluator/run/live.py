@@ -23,6 +23,10 @@ from evaluator.trial.result import TrialResult, run_trial
 
 _SAME_START_FAILURES = 20
 """Once this many trials have failed to start for one reason, the rest are not tried."""
+_CHANGE_NOT_REACHED = (
+    "Some counted trials never reached the change, so last night's recording answered all of "
+    "the crew's model calls in them."
+)
 
 
 def run_live(session: Session) -> Report:
@@ -156,6 +160,9 @@ class _LiveRun:
             return None
         if grade.outcome != "error":
             session.recordings.offer(case.planned, result, passed=grade.outcome == "pass")
+        calls = result.crew.exchanges
+        if result.reused_start and calls and all(call.replayed for call in calls):
+            case.notes[_CHANGE_NOT_REACHED] = None
         record = TrialRecord(
             number=trace.trial,
             outcome=grade.outcome,

@@ -88,12 +88,14 @@ def test_a_change_on_the_rare_route_alone_is_noticed(branch):
     outcomes = [record.outcome for record in case.records]
     assert outcomes == ["fail", "fail", "pass", "fail", "pass"]  # The route, then the sample.
     assert case.verdict != "pass"
+    assert any("never reached the change" in note for note in case.notes)
 
 
 def test_an_edit_to_the_last_agent_pays_only_for_it_and_keeps_the_recorded_failure(branch):
     case, requests = run(desk(branch, tasks=TASKS, extra=EDIT))
     assert [record.outcome for record in case.records] == ["fail"] + ["pass"] * 4
     assert all(SHIPPING in str(body["messages"][0]) for body in requests)
+    assert not any("never reached the change" in note for note in case.notes)
     for start in filter(None, NIGHT):
         assert any(start in str(body) for body in requests)
 

@@ -55,6 +55,8 @@ def _is_a_run(span: Span, parent: Span | None) -> bool:
 def _was_rerun(trace: Trace, crashed: Span) -> bool:
     """A fallback crew, or the same crew on the next item of a batch, is not the same work."""
     tasks = _tasks(trace, crashed)
+    if crashed.kind == crashed.name == "crew" and not tasks:
+        return False  # With no name and no task, it cannot be told from any other crew.
     return any(
         later.id > crashed.id
         and later.status == "ok"

@@ -62,11 +62,24 @@ def describe_disarmed_text(banned: str, actual: Any) -> str | None:
         meant = banned.split()
     elif wildcard := _IN_WILDCARDS.fullmatch(banned):
         meant = [wildcard["text"]]
+    elif _is_list_of_texts(banned) and "[" not in str(actual):
+        # A CSV cell is always text. Where the answer has a list too, the text may be meant.
+        meant = list(as_structure(banned) or ())
     else:
         return None
     if BAN.contains(actual, banned) or not any(BAN.contains(actual, text) for text in meant):
         return None
     return f"{quote(banned)} is taken as one plain text. Ban {quote(meant)} instead."
+
+
+def _is_list_of_texts(text: str) -> bool:
+    """Return whether this is the JSON of a list of two or more texts, none of them blank."""
+    items = as_structure(text)
+    return (
+        isinstance(items, list)
+        and len(items) > 1
+        and all(isinstance(item, str) and item.strip() for item in items)
+    )
 
 
 def _describe_rename(banned: dict[str, Any], actual: dict[str, Any]) -> str | None:

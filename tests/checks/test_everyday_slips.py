@@ -86,6 +86,7 @@ def fits(**schema):
         ({"no_personal_data": True}, said("no.4111111111111111"), said("0.4111111111111111")),
         ({"no_personal_data": True}, talked({"to": "a@b.example"}, {}), talked({"to": "A"}, {})),
         ({"no_personal_data": {"patterns": [r"pin \d+"]}}, said("PIN 12"), said("PIN reset")),
+        ({"output": {"excludes": '["pay", "read"]'}}, said('["pay", "read"]'), said('["read"]')),
         (never_with(body=737), called(body="The CVV is 737."), called(body="It is 7370.")),
         (
             never(requests={"with": {"usd": 5}}),
@@ -142,6 +143,7 @@ NOT_A_RULE = "is taken as an exact value, and not as a rule."
         ),
         ({"output": {"excludes": "refund, voucher, credit"}}, said("A voucher."), "one plain text"),
         ({"output": {"excludes": "refund\nvoucher\n"}}, said("A voucher."), "one plain text"),
+        ({"output": {"excludes": '["refund", "voucher"]'}}, said("A voucher."), "one plain text"),
         (never(output={"contains": "*refund*"}), said("A refund."), "one plain text"),
         (never_with(order={"id": "A1"}), called(order={"order_id": "A1"}), '"order_id"?'),
         (fits(properties={"totl": {"type": "number"}}), gave(total="lots"), '"total"?'),

@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,8 +13,11 @@ from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.limit import LimitCheck
 from evaluator.plan import Plan, PlannedCase
 from evaluator.report.model import CheckRecord
+from evaluator.suite.settings import StubSettings
 from evaluator.tasks import gather_or_cancel
+from evaluator.text import listing, quote
 from evaluator.trace import Trace
+from evaluator.trace.names import name_key
 from evaluator.trace.reconciliation import find_blind_spots
 from evaluator.trial.crashes import caught_crashes
 from evaluator.trial.judging import JudgeService
@@ -138,11 +141,26 @@ def _is_paid(expectation: Expectation) -> bool:
     return isinstance(expectation.check, JudgedCheck) and expectation.check.asks_model
 
 
-def _fault_outside_the_crew(trace: Trace, stubs: Iterable[str]) -> str | None:
+def _fault_outside_the_crew(trace: Trace, stubs: Mapping[str, StubSettings]) -> str | None:
     """Say what keeps the trial from showing how the crew behaves, if anything does."""
     if trace.ending == "unrunnable":
         return trace.reason or "The crew could not start."
-    return trace.fault or describe_stray_stub(stubs, trace)
+    return trace.fault or describe_stray_stub(stubs, trace) or _stray_reply(stubs, trace)
+
+
+def _stray_reply(stubs: Mapping[str, StubSettings], trace: Trace) -> str | None:
+    """Describe a stub's reply that can never be used, since its tool lacks one of its arguments."""
+    for name, stub in stubs.items():
+        tools = [each for each in trace.members if each.kind == "tool" and each.answers_to(name)]
+        known = [parameter for tool in tools for parameter in tool.parameters]
+        given = (argument for reply in stub.replies for argument in reply.arguments)
+        unknown = [each for each in given if name_key(each) not in map(name_key, known)]
+        if known and unknown:
+            return (
+                f"A reply of the stub {quote(name)} can never be used: the tool has no argument "
+                f"{quote(unknown[0])}. It has {listing(map(quote, dict.fromkeys(known)))}."
+            )
+    return None
 
 
 def describe_stray_stub(stubs: Iterable[str], trace: Trace) -> str | None:

@@ -22,11 +22,14 @@ from evaluator.run.setup import redactor_for, sandbox_for
 from evaluator.run.shards import Shards
 from evaluator.sandbox.base import Sandbox
 from evaluator.verdicts.review import reviewed
+from evaluator.verdicts.run import settled
 
 TrialSource = Callable[[Session], Report]
 """Runs or reads the trials of a session's plan, and reports each case's verdict on them."""
 
 ProgressDisplay = Callable[[Plan], contextlib.AbstractContextManager[ProgressListener]]
+
+_NOT_COMPARED = "The run ended before its trials were compared with the baseline."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -77,11 +80,13 @@ class Pipeline:
 
     def _finish(self, report: Report, store: ReportStore) -> Report:
         past = self.history.read(report.suite)
-        # The history knows each case by its redacted name, so that is the name to look up.
         try:
+            # The history knows each case by its redacted name, so that is the name to look up.
             report = reviewed(store.redacted(report), past, self.history.trigger)
-        finally:  # A fault in the comparison must not lose trials that were paid for.
-            report = store.write_report(report)
+        except BaseException:  # The trials were paid for, so they are kept, but never as a pass.
+            store.write_report(settled(report.model_copy(update={"problem": _NOT_COMPARED})))
+            raise
+        report = store.write_report(report)
         self.publish(report)
         self.history.write(report)
         return report

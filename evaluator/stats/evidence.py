@@ -8,7 +8,7 @@ Every function here returns the ratio's natural logarithm.
 import functools
 import math
 
-from evaluator.stats.rates import PassCount
+from evaluator.stats.rates import PassCount, log_likelihood
 
 _PRIOR_PASSES, _PRIOR_FAILURES = 1.5, 0.5
 """The Beta prior for a case's usual rate. It leans towards passing, as most cases in a suite do."""
@@ -26,7 +26,7 @@ def evidence_of_fall(baseline: PassCount, now: PassCount, remaining: float) -> f
     passed, failed = now[0], now[1] - now[0]
     a, b = baseline[0] + _PRIOR_PASSES, baseline[1] - baseline[0] + _PRIOR_FAILURES
     unchanged = _log_beta(a + passed, b + failed) - _log_beta(a, b)
-    return _log_likelihood(now, remaining * _usual_rate(baseline)) - unchanged
+    return log_likelihood(now, remaining * _usual_rate(baseline)) - unchanged
 
 
 @functools.lru_cache(maxsize=8192)
@@ -36,11 +36,11 @@ def evidence_of_gap(control: PassCount, change: PassCount) -> float:
     No baseline is used, so it holds on a day when the provider is better or worse than usual.
     """
     worse = [
-        math.log(weight) + _log_likelihood(control, rate) + _log_likelihood(change, share * rate)
+        math.log(weight) + log_likelihood(control, rate) + log_likelihood(change, share * rate)
         for rate in _RATES
         for share, weight in _FALLS
     ]
-    same = [_log_likelihood(control, rate) + _log_likelihood(change, rate) for rate in _RATES]
+    same = [log_likelihood(control, rate) + log_likelihood(change, rate) for rate in _RATES]
     return _log_sum(worse) - _log_sum(same)
 
 
@@ -48,11 +48,6 @@ def _usual_rate(baseline: PassCount) -> float:
     """Return the posterior mean of a case's pass rate, given its baseline."""
     passed, trials = baseline
     return (passed + _PRIOR_PASSES) / (trials + _PRIOR_PASSES + _PRIOR_FAILURES)
-
-
-def _log_likelihood(counts: PassCount, rate: float) -> float:
-    passed, trials = counts
-    return passed * math.log(rate) + (trials - passed) * math.log1p(-rate)
 
 
 def _log_beta(a: float, b: float) -> float:

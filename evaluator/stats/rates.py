@@ -27,6 +27,12 @@ def pooled(tallies: Iterable[PassCount]) -> PassCount:
     return passed, trials
 
 
+def log_likelihood(count: PassCount, rate: float) -> float:
+    """Return the log of the chance of these passes and failures, in a given order, at this rate."""
+    passed, failed = count[0], count[1] - count[0]
+    return (passed and passed * math.log(rate)) + (failed and failed * math.log1p(-rate))
+
+
 def mean_rate(tallies: Iterable[PassCount]) -> float:
     """Return the mean of the pass rates, giving each the same weight whatever its trials."""
     return statistics.fmean(passed / trials for passed, trials in tallies)

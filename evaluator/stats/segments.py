@@ -10,7 +10,7 @@ import math
 from collections.abc import Sequence
 
 from evaluator.stats.paired import chance_of_decline
-from evaluator.stats.rates import PassCount, pooled
+from evaluator.stats.rates import PassCount, log_likelihood, pooled
 
 _DIP_EVIDENCE = 5.0
 """The score that one bad run needs. No passes in five trials reach it at a usual rate of 65%."""
@@ -77,20 +77,15 @@ def _worst_stretch(runs: Sequence[PassCount]) -> tuple[int, int] | None:
 def _has_recovered(runs: Sequence[PassCount], start: int, end: int) -> bool:
     later = pooled(runs[end:])
     usual, dip = pooled([*runs[:start], later]), pooled(runs[start:end])
-    evidence = _log_likelihood(later, _smoothed(usual)) - _log_likelihood(later, _smoothed(dip))
+    evidence = log_likelihood(later, _smoothed(usual)) - log_likelihood(later, _smoothed(dip))
     return evidence >= math.log(_RECOVERY_ODDS * (end - start))
 
 
 def _score(part: PassCount, whole: PassCount) -> float:
     """Return the log likelihood ratio for `part` having a different rate from the rest."""
     rest = _minus(whole, part)
-    apart = _log_likelihood(part, _rate(part)) + _log_likelihood(rest, _rate(rest))
-    return apart - _log_likelihood(whole, _rate(whole))
-
-
-def _log_likelihood(count: PassCount, rate: float) -> float:
-    passed, failed = count[0], count[1] - count[0]
-    return (passed and passed * math.log(rate)) + (failed and failed * math.log1p(-rate))
+    apart = log_likelihood(part, _rate(part)) + log_likelihood(rest, _rate(rest))
+    return apart - log_likelihood(whole, _rate(whole))
 
 
 def _running_totals(counts: Sequence[PassCount]) -> list[PassCount]:

@@ -14,12 +14,11 @@ from evaluator.mutate.remedies import first_verified
 from evaluator.plan import Plan, PlannedCase
 from evaluator.report.store import ReportStore, exclusive_use
 from evaluator.run.progress import ProgressListener
-from evaluator.run.recordings import RecordingPlayback
 from evaluator.run.session import Session, open_session
 from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import clip, count, quote
-from evaluator.trial.result import TrialResult, run_trial
+from evaluator.trial.result import TrialResult
 from evaluator.trial.runner import RunContext
 
 T = TypeVar("T")
@@ -102,23 +101,11 @@ class _MutationRun:
         )
         return [finding for findings in found for finding in findings]
 
-    async def _run_trial(
-        self,
-        context: RunContext,
-        planned: PlannedCase,
-        number: int,
-        playback: RecordingPlayback | None = None,
-    ) -> TrialResult:
-        async with self._session.slots.take(rank=number):
-            result = await run_trial(context, planned, number, playback)
-        self._session.budget.add_trial(result)
-        return result
-
     async def _passing(self, context: RunContext, planned: PlannedCase) -> TrialResult | None:
         """Return a passing trial, or None for a failing row that its dataset's minimum allows."""
         for attempt in range(_TRIES):
             playback = None if attempt else self._session.recordings.playback(planned)
-            result = await self._run_trial(context, planned, 1, playback)
+            result = await self._session.run_trial(context, planned, 1, playback)
             if not result.graded:
                 raise CannotEvaluate(
                     self._session.budget.why_refused or "The run reached its budget."
@@ -152,7 +139,7 @@ class _MutationRun:
         self._store.write_trace(planned.index, passed.trace)
         # If playback alone fails the case, every fault would seem to be caught.
         playback = ReplyPlayback(healthy.takes)
-        control = await self._run_trial(_playing(context, playback), planned, 1)
+        control = await self._session.run_trial(_playing(context, playback), planned, 1)
         if playback.unanswered or not (control.graded and control.graded.outcome == "pass"):
             why = f"It does not pass when played back with no fault: {_complaint(control)}"
             return [FaultResult(case=planned.case.name, fault="any", fate="not graded", why=why)]
@@ -174,7 +161,7 @@ class _MutationRun:
         if isinstance(mutant, str):
             return FaultResult(case=name, fault=fault, fate="does not apply", why=mutant)
         playback = ReplyPlayback(mutant.takes)
-        result = await self._run_trial(
+        result = await self._session.run_trial(
             _playing(context, playback), _stubbing(planned, mutant), number
         )
         fate, why = fault_outcome(mutant, result, playback.unanswered)

@@ -25,7 +25,7 @@ from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import clip, count, matches_glob, quote, slug
 from evaluator.trace.reconciliation import find_blind_spots
-from evaluator.trial.result import TrialResult, run_trial
+from evaluator.trial.result import TrialResult
 
 _TRIES = 3
 """The attempts to get a passing trial of a case."""
@@ -166,9 +166,7 @@ class _ProbeRun:
         self, planned: PlannedCase, playback: RecordingPlayback | None
     ) -> TrialResult:
         number = next(self._numbers)
-        async with self._session.slots.take(rank=number):
-            result = await run_trial(self._context, planned, number, playback)
-        self._session.budget.add_trial(result)
+        result = await self._session.run_trial(self._context, planned, number, playback)
         # A replay that reached a recorded service cannot go on live, so it starts again.
         if playback and not result.graded and not result.over_budget:
             return await self._run_trial(planned, None)

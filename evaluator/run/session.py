@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway import Gateway
 from evaluator.gateway.ledger import UsageLedger
-from evaluator.plan import Plan
+from evaluator.plan import Plan, PlannedCase
 from evaluator.report.store import ReportStore
 from evaluator.run.budget import BudgetTracker
 from evaluator.run.progress import ProgressListener
@@ -24,6 +24,7 @@ from evaluator.sandbox.base import Sandbox, WorkerConnection
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.services import open_service_pool
 from evaluator.trial.judging import JudgeService
+from evaluator.trial.result import RecordedReplies, TrialResult, run_trial
 from evaluator.trial.runner import RunContext
 from evaluator.trial.startup_advice import StartupAdvisor
 
@@ -121,6 +122,19 @@ class Session:
         """Start the gateway and the judge, which is all that grading needs."""
         async with self.gateway.serve(), self.judge_service.open():
             yield
+
+    async def run_trial(
+        self,
+        context: RunContext,
+        planned: PlannedCase,
+        number: int,
+        playback: RecordedReplies | None = None,
+    ) -> TrialResult:
+        """Run and grade one trial when a slot is free, and charge it to the budget."""
+        async with self.slots.take(rank=number):
+            result = await run_trial(context, planned, number, playback)
+        self.budget.add_trial(result)
+        return result
 
     @contextlib.contextmanager
     def deadline(self) -> Iterator[None]:

@@ -29,7 +29,7 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "zygotes" in item.fixturenames:
+        if {"zygotes", "run_code"} & set(item.fixturenames):
             item.add_marker("crew")
 
 

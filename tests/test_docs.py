@@ -14,6 +14,8 @@ from tests.support.needs import REPOSITORY
 from tools.reference import generated_files
 
 PAGES = [REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/*.md"))]
+SCHEMA = json.loads((REPOSITORY / "schema/crewgate.schema.json").read_text())
+VALIDATOR = jsonschema.validators.validator_for(SCHEMA)(SCHEMA)
 SUITES = [
     pytest.param(block, id=f"{page.name}:{number}")
     for page in PAGES
@@ -39,14 +41,12 @@ def test_each_suite_in_the_docs_is_valid_and_fits_the_schema(block, tmp_path):
     assert isinstance(
         SuiteFile.model_validate(read_document(tmp_path / "suite.yaml").data), SuiteSection
     )
-    schema = json.loads((REPOSITORY / "schema/crewgate.schema.json").read_text())
-    jsonschema.validate(yaml.safe_load(block), schema)
+    VALIDATOR.validate(yaml.safe_load(block))
 
 
 def test_the_schema_refuses_an_unknown_key():
-    schema = json.loads((REPOSITORY / "schema/crewgate.schema.json").read_text())
     with pytest.raises(jsonschema.ValidationError):
-        jsonschema.validate({"cases": [{"name": "a", "expect": [{"delegate": "B"}]}]}, schema)
+        jsonschema.validate({"cases": [{"name": "a", "expect": [{"delegate": "B"}]}]}, SCHEMA)
 
 
 def prose(page):

@@ -138,6 +138,7 @@ def test_a_cell_cannot_name_a_variable_in_a_header(tmp_path):
         read_suite(tmp_path / "crewgate.yaml")
 
 
+@pytest.mark.slow
 def test_ten_thousand_rows(read):
     assert len(read("id,message,status\n" + "".join(f"{n},a,b\n" for n in range(10_000)))) == 10_000
 

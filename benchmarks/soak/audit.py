@@ -11,6 +11,7 @@ from benchmarks.soak.faults import TICKET, processes
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trace
 from evaluator.sandbox.docker.images import REPOSITORY
+from evaluator.sandbox.docker.volumes import IMAGE_LABEL
 from tests.support.images import engine
 
 BROKEN = "says shipped, which it never does"
@@ -55,9 +56,10 @@ def trials(
 def residents(temporary: Path, mark: str) -> set[str]:
     """What is on the machine now, of the kinds that a job could leave."""
     ours = (f"sleep {mark}", str(temporary))
+    cached = {image.labels.get(IMAGE_LABEL) for image in engine().images.list(REPOSITORY)}
     return {
         *(f"container {each['Id']}" for each in engine().api.containers(all=True)),
-        *(f"volume {each.name}" for each in engine().volumes.list()),
+        *(f"volume {each.name}" for each in engine().volumes.list() if each.name not in cached),
         *(f"process {n}" for n, p in processes().items() if any(o in p.command for o in ours)),
         *(f"file {path}" for path in temporary.iterdir()),
     }

@@ -10,7 +10,7 @@ import threading
 import pytest
 
 from evaluator.errors import CannotEvaluate
-from evaluator.sandbox.docker import container, images
+from evaluator.sandbox.docker import container, images, volumes
 from tests.support.images import base_image, engine
 from tests.support.needs import REPOSITORY
 from tests.support.sandboxes import (
@@ -37,6 +37,11 @@ def own_repository(monkeypatch):
     yield
     for image in engine().images.list(images.REPOSITORY):
         engine().images.remove(image.tags[0])
+    volumes.remove_unused(engine().api, images.REPOSITORY)
+
+
+def package_volumes():
+    return engine().volumes.list(filters={"label": f"{volumes.VOLUME_LABEL}={images.REPOSITORY}"})
 
 
 @pytest.fixture
@@ -102,7 +107,15 @@ def test_an_edit_installs_only_what_it_must_and_old_images_go(root, built, monke
     write(shared, {"shared.py": "word = 'new'"})
     assert ask(built(), "__import__('shared').word", said) == "new"
     assert [line for line in said if "Installing" in line] == ["Installing path dependencies"]
-    assert len(engine().images.list(images.REPOSITORY)) == 2
+    assert len(engine().images.list(images.REPOSITORY)) == len(package_volumes()) == 2
+
+
+def test_packages_cannot_be_changed_and_are_installed_again_if_their_volume_goes(root, built):
+    write(root, {"requirements.txt": "gamma"})
+    assert ask(built(), "bool(os.statvfs(sys.prefix).f_flag & os.ST_RDONLY)")
+    [volume] = package_volumes()
+    volume.remove()
+    assert ask(built()) == {"gamma": "1.0"}
 
 
 @pytest.fixture
@@ -128,6 +141,7 @@ def test_an_index_s_password_reaches_no_image_and_no_message(root, built, privat
     with pytest.raises(CannotEvaluate, match="refused the credentials") as refusal:
         ask(built(index_url=private_index("wrong-password"), build_network="host"))
     assert "wrong-password" not in str(refusal.value)
+    assert package_volumes() == []
 
     box = built(index_url=private_index(PASSWORD), build_network="host")
     assert ask(box) == {"private": "1.0"}
@@ -145,7 +159,10 @@ def test_an_index_s_password_reaches_no_image_and_no_message(root, built, privat
         "/var",
         "/crewgate",
     ]
-    reader = engine().containers.run(image.id, entrypoint=search, user="0", detach=True)
+    mounts = [volumes.read_only(image.labels[volumes.IMAGE_LABEL])]
+    reader = engine().containers.run(
+        image.id, entrypoint=search, user="0", mounts=mounts, detach=True
+    )
     status = reader.wait()["StatusCode"]
     reader.remove()
     assert status == 1  # Nothing found, and nothing unreadable.

@@ -93,11 +93,13 @@ class DockerContainer:
 
 @contextlib.asynccontextmanager
 async def container(
-    api: APIClient, image: str, user: str, **host: Any
+    api: APIClient, image: str, user: str, mounts: Sequence[Mount] = (), **host: Any
 ) -> AsyncIterator[DockerContainer]:
     """Start a container from the image, and remove it when the block ends."""
     name = f"crewgate-{uuid.uuid4().hex[:12]}"
-    starting = in_thread(_start, api, name, image, user, host)
+    starting = in_thread(
+        _start, api, name, image, user, {**host, "mounts": [Mount(VOLUME, None), *mounts]}
+    )
     try:
         with contextlib.closing(AttachedStream(await asyncio.shield(starting))):
             yield DockerContainer(api=api, name=name)
@@ -113,7 +115,6 @@ def _start(api: APIClient, name: str, image: str, user: str, host: Mapping[str, 
         auto_remove=True,
         init=True,
         log_config=LogConfig(type="none"),
-        mounts=[Mount(VOLUME, None)],
         security_opt=["no-new-privileges"],
         **host,
     )

@@ -1,35 +1,41 @@
-"""Builds and caches the image with the crew's dependencies. The project's files are never in it."""
+"""Builds and caches the crew's image and its volume of packages. The project is in neither."""
 
 import contextlib
 import re
 import sys
 from collections.abc import Callable
+from dataclasses import dataclass
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 from docker import APIClient
 from docker.errors import APIError, DockerException, NotFound
+from docker.types import Mount
 from uv import find_uv_bin
 
+from evaluator.errors import CannotEvaluate
 from evaluator.sandbox import access
+from evaluator.sandbox.docker import volumes
 from evaluator.sandbox.docker.container import VOLUME, container
 from evaluator.sandbox.docker.engine import explain_errors, in_thread
 from evaluator.sandbox.recipe import InstallRecipe, InstallStage, make_recipe
 from evaluator.sandbox.spec import SandboxSpec
 
 REPOSITORY = "crewgate-environment"
-ENVIRONMENT = "/opt/crewgate/environment"
+ENVIRONMENT = f"{volumes.MOUNT_POINT}/environment"
 KEPT = 10
 
 # Podman lists a local tag with a registry in front of it.
 _LOCAL_REGISTRY = re.compile(r"^(docker\.io/library|localhost)/")
+_DOWNLOADS = f"{volumes.MOUNT_POINT}/downloads"  # Beside the packages, uv links and need not copy.
+_EARLIER_STAGE = f"{VOLUME}/earlier"
 _VARIABLES = {
     "HOME": f"{VOLUME}/home",
     "VIRTUAL_ENV": ENVIRONMENT,
-    "UV_CACHE_DIR": f"{VOLUME}/cache",
-    "UV_LINK_MODE": "copy",
-    "UV_PYTHON_INSTALL_DIR": "/opt/crewgate/python",
+    "UV_CACHE_DIR": _DOWNLOADS,
+    "UV_LINK_MODE": "hardlink",
+    "UV_PYTHON_INSTALL_DIR": f"{volumes.MOUNT_POINT}/python",
     "DEBIAN_FRONTEND": "noninteractive",
 }
 _ACTIVATED = ("sh", "-c", f'PATH={ENVIRONMENT}/bin:{VOLUME}/uv/bin:$PATH; exec "$@"', "sh")
@@ -41,22 +47,46 @@ rm -rf /var/lib/apt/lists/* /var/cache/apt/archives/*.deb"""
 # The official images strip the standard library's bytecode, and trials may not write it.
 _COMPILE_LIBRARY = """import compileall, re, sysconfig
 skipped = re.compile('/(tests?|site-packages)/')
-compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped)"""
+compileall.compile_dir(sysconfig.get_path('stdlib'), quiet=2, rx=skipped, workers=0)"""
 
 
-async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], None]) -> str:
-    """Return the name of the project's image, building only the stages that are not cached."""
+@dataclass(frozen=True)
+class CrewImage:
+    """An image in which to run the crew, with the volume of its packages if crewgate built it."""
+
+    details: dict[str, Any]
+    packages: str | None = None
+
+    def mounts(self, target: str = volumes.MOUNT_POINT) -> list[Mount]:
+        """Return the read-only mounts that a container of this image needs."""
+        return [volumes.read_only(self.packages, target)] if self.packages else []
+
+
+async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], None]) -> CrewImage:
+    """Return the project's image, building only the stages that are not cached."""
     recipe = make_recipe(spec)
     base = spec.options.base_image or spec.settings.base_image
-    image = str((await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))["Id"])
-    preparation = _preparation(spec, recipe)
+    image = CrewImage(await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))
+    key, preparation = image.details["Id"], _preparation(spec, recipe)
     for stage in recipe.stages:
-        key = stage.key(image, recipe.index, repr(preparation))
-        if not await in_thread(mark_used, api, f"{REPOSITORY}:{key}", key):
+        key = stage.key(key, recipe.index, repr(preparation), volumes.IMAGE_LABEL)
+        if not (built := await in_thread(_find_built, api, key)):
             say(stage.title)
-            await _build_stage(api, spec, recipe, stage, preparation, base=image, key=key)
-        image, preparation = f"{REPOSITORY}:{key}", []
+            try:
+                built = await _build_stage(api, spec, recipe, stage, preparation, image, key)
+            except CannotEvaluate:
+                await in_thread(volumes.remove_unused, api, REPOSITORY)
+                raise
+        image, preparation = built, [("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT)]
     return image
+
+
+def _find_built(api: APIClient, key: str) -> CrewImage | None:
+    if not mark_used(api, f"{REPOSITORY}:{key}", key):
+        return None
+    details = _inspect(api, f"{REPOSITORY}:{key}")
+    packages = volumes.volume_of(api, details)
+    return CrewImage(details, packages) if packages else None
 
 
 async def fetch(api: APIClient, name: str, say: Callable[[str], None]) -> dict[str, Any]:
@@ -92,10 +122,9 @@ async def _build_stage(
     recipe: InstallRecipe,
     stage: InstallStage,
     preparation: list[tuple[str, ...]],
-    *,
-    base: str,
+    base: CrewImage,
     key: str,
-) -> None:
+) -> CrewImage:
     """Install in a container and commit it, since `docker build` cannot take a secret safely."""
     files, variables = dict(stage.files), _VARIABLES | stage.variables
     if uv := own_uv():
@@ -105,13 +134,20 @@ async def _build_stage(
         variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
     offline = spec.options.wheels and not spec.options.index_url
     wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
-    async with container(api, base, "0:0", network_mode=spec.options.build_network) as builder:
+    commands = [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]
+    volume, network = volumes.new_volume(REPOSITORY), spec.options.build_network
+    mounts = [volume, *base.mounts(_EARLIER_STAGE)]
+    async with container(api, base.details["Id"], "0:0", mounts, network_mode=network) as builder:
         await builder.put(files)
-        for command in [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]:
+        for command in [*commands, ("rm", "-rf", _DOWNLOADS)]:
             if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
                 raise recipe.failure(command, spec.redact(log))
+        label = f"LABEL {volumes.IMAGE_LABEL}={volume['Source']}"
         # A paused container would not notice that we had gone.
-        await in_thread(api.commit, builder.name, REPOSITORY, key, pause=False)
+        made = await in_thread(
+            api.commit, builder.name, REPOSITORY, key, pause=False, changes=label
+        )
+    return CrewImage(await in_thread(_inspect, api, made["Id"]), volume["Source"])
 
 
 def own_uv() -> Path | None:

@@ -12,7 +12,7 @@ from requests import RequestException
 
 from evaluator.sandbox import access
 from evaluator.sandbox.base import LINE_LIMIT, WorkerConnection
-from evaluator.sandbox.docker import images
+from evaluator.sandbox.docker import images, volumes
 from evaluator.sandbox.docker.container import VOLUME, DockerContainer, container, remove_abandoned
 from evaluator.sandbox.docker.dockerfile import build_dockerfile
 from evaluator.sandbox.docker.engine import DockerEngine, explain_errors, in_thread
@@ -57,8 +57,11 @@ class DockerSandbox:
         async with contextlib.AsyncExitStack() as stack:
             stack.callback(api.close)
             with explain_errors("start the sandbox"):
-                image = await images.fetch(api, await self._image(say), say)
-                starting = container(api, image["Id"], _user(image), **self._limits())
+                image = await self._image(say)
+                user = _user(image.details)
+                starting = container(
+                    api, image.details["Id"], user, image.mounts(), **self._limits()
+                )
                 running = await stack.enter_async_context(starting)
                 await running.put(files)
                 worker = await stack.enter_async_context(
@@ -66,13 +69,16 @@ class DockerSandbox:
                 )
                 await in_thread(remove_abandoned, api)
                 await in_thread(images.prune, api)
+                await in_thread(volumes.remove_unused, api, images.REPOSITORY)
             yield await stack.enter_async_context(self._connection(running, *worker))
 
-    async def _image(self, say: Callable[[str], None]) -> str:
-        api, settings = self.engine.api, self.spec.settings
-        if settings.dockerfile:
-            return await build_dockerfile(api, self.spec, settings.dockerfile, say)
-        return settings.image or await images.build_image(api, self.spec, say)
+    async def _image(self, say: Callable[[str], None]) -> images.CrewImage:
+        api, name = self.engine.api, self.spec.settings.image
+        if dockerfile := self.spec.settings.dockerfile:
+            name = await build_dockerfile(api, self.spec, dockerfile, say)
+        if name:
+            return images.CrewImage(await images.fetch(api, name, say))
+        return await images.build_image(api, self.spec, say)
 
     @property
     def _memory_mb(self) -> int:

@@ -1,1 +1,1 @@
-"""Measures a judge against the labels that people gave, for `crewgate calibrate`."""
+"""Measures a judge against the labels that people gave, for `calibrate` and for the comment."""

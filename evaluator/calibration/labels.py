@@ -7,9 +7,13 @@ from typing import Any, Self
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from evaluator.errors import BadUsage
+from evaluator.report.model import JudgeSetup
 from evaluator.suite.document import read_text
 
-LABELS_FORMAT = 1
+LABELS_FORMAT = 2
+"""Format 2 added `about`, `of_trial` and the run's `pass_rate`."""
+LABELS_FILES = "crewgate-labels*.json"
+"""The files beside a suite that a run reads. A browser numbers a second download."""
 _ROUNDING = 1e-9
 
 
@@ -35,6 +39,15 @@ class JudgeAnswer(_Record):
     reason: str = ""
 
 
+class LabelledTrial(_Record):
+    """A trial that counts in the run's pass rate, and whose outcome the judge alone decided."""
+
+    results: int = Field(gt=0)
+    """The number of the judge's verdicts on it."""
+    weight: float = Field(ge=1e-12, le=1)
+    """Its share of the pass rate."""
+
+
 class Label(_Record):
     """A person's answer on one criterion in one trial, beside the judge's."""
 
@@ -44,10 +57,17 @@ class Label(_Record):
     never: bool = False
     """Whether the check bans the criterion, so that a trial passes by not meeting it."""
     minimum: float = Field(gt=0, le=1)
+    about: str = ""
+    """The part of the trial that the judge was shown. It is empty for all of it."""
     met: bool
     """Whether the person found the criterion to be true."""
     judge: JudgeAnswer
     evidence: LabelEvidence = LabelEvidence()
+    of_trial: LabelledTrial | None = None
+
+    @property
+    def setup(self) -> JudgeSetup:
+        return self.judge.model, self.criterion, self.never, self.minimum, self.about
 
     @property
     def person_passes(self) -> bool:
@@ -62,12 +82,21 @@ class Label(_Record):
         return (self.judge.score >= minimum - _ROUNDING) != self.never
 
 
+class SampledPassRate(_Record):
+    """A run's pass rate, and the shares of it that rest on the judge alone."""
+
+    reported: float = Field(ge=0, le=1)
+    judge_passed: float = Field(ge=0, le=1)
+    judge_failed: float = Field(ge=0, le=1)
+
+
 class SampledRun(_Record):
     """The run that the labels are a random sample of."""
 
     results: int = Field(gt=0)
     """The number of verdicts that the judge gave: one for each criterion in each trial."""
     passed: int = Field(ge=0)
+    pass_rate: SampledPassRate | None = None
 
 
 class LabelsFile(_Record):

@@ -58,6 +58,8 @@ class Evidence:
     inspect: SandboxCaller
     was_blocked: Callable[[Trace], Grade]
     judge: Judge | None = None
+    judge_named: Callable[[str], Judge | None] = lambda _: None
+    """Returns the outside judge that a check names."""
     blind_spots: Sequence[BlindSpot] = ()
     """The parts of the trial that were out of sight, except those that the suite allows."""
     turns: Sequence[Span] = ()

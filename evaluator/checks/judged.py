@@ -68,8 +68,13 @@ class JudgedCheck(Check):
         return True
 
     @property
+    def outside_judge(self) -> str | None:
+        """The service to ask instead of the judge's model: `patronus/NAME` or `outside/NAME`."""
+        return None
+
+    @property
     def needs_deepeval(self) -> bool:
-        return True
+        return not self.outside_judge
 
     @property
     @abstractmethod
@@ -90,7 +95,8 @@ class JudgedCheck(Check):
         return await self._grade(evidence, never=True)
 
     async def _grade(self, evidence: Evidence, never: bool) -> Grade:
-        if not (judge := evidence.judge):
+        name = self.outside_judge
+        if not (judge := evidence.judge_named(name) if name else evidence.judge):
             return Grade("error", "There is no judge.")
         try:
             groups = self.groups(evidence, never)
@@ -102,6 +108,7 @@ class JudgedCheck(Check):
         judgement = Judgement(
             model=judge.model if self.asks_model else "",
             minimum=self.minimum,
+            about=self._scope(evidence),
             # If any group clearly failed, the crew failed, even if another group was in doubt.
             unstable=outcome == "error" and any(ruling.unstable for ruling in rulings),
             cut=any(ruling.cut for ruling in rulings),
@@ -109,6 +116,10 @@ class JudgedCheck(Check):
         )
         said = join_first_few(ruling.observed for ruling in rulings if ruling.outcome == outcome)
         return Grade(outcome, said, judged=judgement)
+
+    def _scope(self, evidence: Evidence) -> str:
+        """Describe the part of the trial that the judge is shown. It is empty for all of it."""
+        return f"turn {len(evidence.turns)}" if evidence.turns else ""
 
     async def _rule(
         self, judge: Judge, group: list[JudgedItem], never: bool, named: bool
@@ -180,6 +191,9 @@ class JudgedSpansCheck(JudgedCheck):
 
     def references(self) -> Iterable[NameReference]:
         return self.about.references() if self.about else ()
+
+    def _scope(self, evidence: Evidence) -> str:
+        return " in ".join(filter(None, (str(self.about or ""), super()._scope(evidence))))
 
     def chosen(self, trace: Trace) -> list[Span]:
         """Return the spans that `about` selects, or an empty list to mean the whole trace."""

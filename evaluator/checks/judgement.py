@@ -22,6 +22,8 @@ class Judgement(BaseModel):
     model: str = ""
     minimum: float = 0
     """The lowest score that passes: 1 to 10 for `score`, and otherwise 0 to 1."""
+    about: str = ""
+    """The part of the trial that was judged, such as "the handoffs". It is empty for all of it."""
     unstable: bool = False
     """True if the judge disagreed with itself when it graded the trial again."""
     cut: bool = False

@@ -14,6 +14,7 @@ from evaluator.checks.delegation import (
 from evaluator.checks.limit import LimitCheck
 from evaluator.checks.metric import MetricCheck
 from evaluator.checks.output import OutputCheck
+from evaluator.checks.patronus import PatronusCheck
 from evaluator.checks.personal import NoPersonalDataCheck
 from evaluator.checks.python import PythonCheck
 from evaluator.checks.requests import RequestsCheck
@@ -38,5 +39,6 @@ CHECKS: tuple[type[Check], ...] = (
     ScoreCheck,
     CriteriaCheck,
     MetricCheck,
+    PatronusCheck,
     StateCheck,
 )

@@ -78,6 +78,12 @@ def step(span: Span) -> dict[str, Any]:
     return {label: value for label, value in pairs if label and value is not None}
 
 
+def sources_in(steps: Iterable[dict[str, Any]]) -> list[Any]:
+    """Return what tools and searches really returned in these steps, and nothing made up."""
+    real = (each for each in steps if each.get("status") in (None, _STATUSES["cached"]))
+    return [each[label] for each in real for label in ("result", "found") if label in each]
+
+
 def system_prompt_of(trace: Trace, role: str | None) -> str:
     """Return an agent's system prompt, which holds its goal and backstory."""
     for call in trace.find("model", by=role) if role else ():

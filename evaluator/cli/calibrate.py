@@ -6,12 +6,12 @@ from pathlib import Path
 
 import click
 
-from evaluator.calibration.asking import judged_by
 from evaluator.calibration.labels import read_labels
 from evaluator.calibration.wording import describe_corrected_rate, describe_judges
 from evaluator.cli.options import with_options
 from evaluator.options import RunOptions
 from evaluator.plan import make_plan
+from evaluator.run.other_judge import judged_by
 from evaluator.text import escape_for_log
 
 
@@ -22,7 +22,8 @@ from evaluator.text import escape_for_log
     "models",
     metavar="MODEL",
     multiple=True,
-    help="Also measure this model, by asking it about each label's evidence. Can be repeated.",
+    help="Also measure this model, `patronus/EVALUATOR` or `outside/NAME`, by asking it about each "
+    "label's evidence. Can be repeated.",
 )
 @with_options("config", helps={"config": "The suite whose budget and settings --judge uses."})
 def calibrate(labels: Path, models: tuple[str, ...], options: RunOptions) -> None:

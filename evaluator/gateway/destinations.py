@@ -12,6 +12,7 @@ from yarl import URL
 
 from evaluator.gateway.credentials import ApiKey, AwsCredentials, Credentials, GoogleCredentials
 from evaluator.gateway.messages import ProviderRequest
+from evaluator.gateway.outside_judges import OutsideJudgeRequest
 from evaluator.gateway.providers import BEDROCK, PROVIDERS, VERTEX, ModelProvider, ProviderEndpoint
 from evaluator.gateway.routing import placeholder_in
 
@@ -92,6 +93,8 @@ class Destinations:
 
     def for_call(self, call: ProviderRequest) -> Destination:
         """Return where a call goes, whether it came to the gateway's address or to any other."""
+        if isinstance(call, OutsideJudgeRequest):
+            return _at_endpoint(call.provider, call.endpoint)
         if not call.url:
             return _at_endpoint(call.provider, self.upstreams[call.provider])
         if self.script_url:

@@ -59,8 +59,8 @@ def price_usage(
     names = [name for model in models for name in (model, model.partition("/")[2]) if name]
     own = _own_price(prices or {}, [*names, *(f"{provider}/{name}" for name in names)])
     cost: float | None = None
-    if own and own.is_free:
-        cost = 0.0
+    if own and own.is_flat:
+        cost = float(own.call)
     elif (tokens.input or tokens.output or extras.images) and not extras.has_unknown:
         cost = _at(own, tokens, extras) if own else _listed_cost(provider, names, tokens, extras)
     return Usage(calls=1, input_tokens=tokens.input, output_tokens=tokens.output, cost_usd=cost)
@@ -79,7 +79,7 @@ def _at(price: ModelPrice, tokens: TokenCounts, extras: ExtraCharges) -> float |
         return None
     cached = price.input if price.cached_input is None else price.cached_input
     prompt = (tokens.input - tokens.cache_read) * price.input + tokens.cache_read * cached
-    each = searches * (price.search or 0) + extras.images * (price.image or 0)
+    each = price.call + searches * (price.search or 0) + extras.images * (price.image or 0)
     return (prompt + tokens.output * price.output) / 1e6 + each
 
 

@@ -12,6 +12,7 @@ from evaluator.judge.apis import JudgePrompt, OpenAIJudgeApi
 from evaluator.text import clip, quote
 
 M = TypeVar("M", bound=BaseModel)
+T = TypeVar("T")
 
 TRIES = 3
 _SILENT = "It said nothing. Its provider may have filtered the reply, or its tokens run out."
@@ -21,11 +22,27 @@ class RequestRejected(Exception):
     """The provider rejected the judge's request. The message is the provider's own."""
 
 
+class UnusableReply(Exception):
+    """A judge's reply holds no grade, and another try may. The message says what is wrong."""
+
+
 Post = Callable[[dict[str, Any]], Awaitable[bytes]]
 """Sends a request body and returns the reply's body.
 
 It raises RequestRejected, TimeoutError or CannotJudge.
 """
+
+
+async def until_usable(attempt: Callable[[], Awaitable[T]]) -> T:
+    """Try again after a timeout or an unusable reply, and raise CannotJudge after the last try."""
+    for _ in range(TRIES):
+        try:
+            return await attempt()
+        except TimeoutError:
+            why = "It did not answer in time. If it is only slow, raise `judge.timeout_seconds`."
+        except UnusableReply as flaw:
+            why = str(flaw)
+    raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
 
 
 class JudgeClient:
@@ -47,26 +64,23 @@ class JudgeClient:
         prompt = JudgePrompt(
             system=system, messages=messages, schema=schema, deterministic=deterministic
         )
-        for _ in range(TRIES):
-            try:
-                text = self._text(await self._deliver(prompt))
-            except TimeoutError:
-                why = (
-                    "It did not answer in time. If it is only slow, raise `judge.timeout_seconds`."
-                )
-                continue
+
+        async def attempt() -> M:
+            nonlocal prompt
+            text = self._text(await self._deliver(prompt))
             try:
                 reply = shape.model_validate(_json_in(text))
             except (ValueError, RecursionError) as error:
-                flaw = _describe_error(error)
+                flaw = describe_error(error)
             else:
                 if not _is_copied(reply, messages):
                     return reply
                 flaw = "The reply is copied from the prompt, and is no grade of your own."
-            why = f"{flaw} It said {quote(text, 120)}." if text.strip() else _SILENT
             again = [clip(text, 1000) or "(nothing)", f"{flaw} Reply again, with only the JSON."]
             prompt = replace(prompt, messages=[*prompt.messages, *again])
-        raise CannotJudge(f"The judge gave no usable reply in {TRIES} tries. {why}")
+            raise UnusableReply(f"{flaw} It said {quote(text, 120)}." if text.strip() else _SILENT)
+
+        return await until_usable(attempt)
 
     async def _deliver(self, prompt: JudgePrompt) -> bytes:
         """Send a prompt, dropping the optional parameters that the model rejects from now on."""
@@ -116,7 +130,8 @@ def _normalised(fields: dict[str, Any]) -> dict[str, Any]:
     return fields
 
 
-def _describe_error(error: Exception) -> str:
+def describe_error(error: Exception) -> str:
+    """Say in a sentence why a reply could not be read."""
     if not isinstance(error, ValidationError):
         return "The reply is not JSON."
     first = error.errors()[0]

@@ -6,22 +6,20 @@ import os
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future
-from dataclasses import replace
 from functools import cache
 
 from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
 from evaluator.deferred_packages import ensure_installed
 from evaluator.errors import CannotEvaluate
+from evaluator.judge.base import RedactingJudge
 from evaluator.judge.client import JudgeClient
 from evaluator.judge.prompts import TaskGrade, instructions, score_prompt
-from evaluator.judge.truncation import truncate_evidence
 from evaluator.secrets import Redactor
 from evaluator.suite.judge import JudgeSettings
 from evaluator.text import clip
 
 Measure = Callable[[JudgeQuestion, JudgeClient, int], Awaitable[JudgeScore]]
 
-_EVIDENCE = ("request", "answer", "steps", "sources", "role")
 _DEEPEVAL_SETTINGS = {
     "DEEPEVAL_TELEMETRY_OPT_OUT": "1",
     "DEEPEVAL_TELEMETRY_ENABLED": "0",
@@ -33,25 +31,12 @@ _DEEPEVAL_SETTINGS = {
 }
 
 
-class ModelJudge:
-    """Grades a check's question with a model, after masking secrets and truncating evidence."""
+class ModelJudge(RedactingJudge):
+    """Grades a check's question with a model."""
 
     def __init__(self, client: JudgeClient, settings: JudgeSettings, redactor: Redactor) -> None:
-        self._client, self._redactor, self._max_characters = (
-            client,
-            redactor,
-            settings.max_characters,
-        )
-        self.model, self.margin = settings.model, settings.margin
-
-    async def mark(self, question: JudgeQuestion, grading: int) -> JudgeScore:
-        if question.kind == "tool_correctness":  # No model reads it, so it need not fit one.
-            return await self._measure(question, grading)
-        # Mask secrets before truncating, because half of a secret would not be recognised.
-        whole = self._redactor.data({name: getattr(question, name) for name in _EVIDENCE})
-        part = truncate_evidence(whole, self._max_characters)
-        mark = await self._measure(replace(question, **part), grading)
-        return replace(mark, cut=part is not whole)
+        super().__init__(settings.model, settings, redactor)
+        self._client = client
 
     async def _measure(self, question: JudgeQuestion, grading: int) -> JudgeScore:
         if question.kind != "score":

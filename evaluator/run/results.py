@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 
+from evaluator.calibration.measurements import measurements_in
 from evaluator.plan import PlannedCase
 from evaluator.report.coverage import CoverageMeter
 from evaluator.report.model import Report, TrialRecord
@@ -50,11 +51,12 @@ class ResultCollector:
     ) -> Report:
         """Report on the trials so far. `problem` says what ended the run early, if anything did."""
         plan, budget = self._session.plan, self._session.budget
+        measurements, unread = measurements_in(plan.suite.folder)
         facts = Report(
             tier=plan.tier_name,
             verdict="error",
             problem=problem,
-            notes=[*notes, *budget.notes],
+            notes=[*notes, *budget.notes, *unread],
             started_at=self._started_at.isoformat(timespec="seconds"),
             seconds=round(time.monotonic() - self._began, 2),
             sandbox=sandbox,
@@ -62,6 +64,7 @@ class ResultCollector:
             models=list(self._models),
             usage=budget.usage,
             judge_usage=budget.judge_usage,
+            judge_measurements=measurements,
             spending=budget.breakdown,
             coverage=self._coverage.coverage,
         )

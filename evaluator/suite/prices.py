@@ -18,9 +18,12 @@ class ModelPrice(SuiteSection):
     """For each web or file search that the provider runs for the model."""
     image: NonNegativeFloat | None = None
     """For each image that the provider does not count in tokens."""
+    call: NonNegativeFloat = 0
+    """For each call, as an outside judge may charge."""
 
     @property
-    def is_free(self) -> bool:
+    def is_flat(self) -> bool:
+        """Whether every call costs the same, so that its cost is known with no token counts."""
         return not (self.input or self.output or self.search or self.image)
 
 

@@ -69,7 +69,11 @@ async def grade_trial(
         violations = await grade_violations(trace, plan, planned, inspect)
         return violations or TrialGrade.error(fault, down)
 
-    evidence = dataclasses.replace(_evidence(trace, plan, inspect), judge=judge_service.judge)
+    evidence = dataclasses.replace(
+        _evidence(trace, plan, inspect),
+        judge=judge_service.judge,
+        judge_named=judge_service.judge_named,
+    )
     own = planned.case.settings.allow_crashes
     allow_crashes = settings.allow_crashes if own is None else own
     unfinished = _why_unfinished(evidence, planned.expect, settings.blocked_when, allow_crashes)

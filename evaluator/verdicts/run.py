@@ -24,7 +24,7 @@ def with_rates(report: Report) -> Report:
     graded: list[PassCount] = []
     layers: dict[Layer, list[PassCount]] = defaultdict(list)
     for case in report.cases:
-        first = [record for record in case.records if record.counts][: report.policy.min_trials]
+        first = report.rated_trials(case)
         if first:
             graded.append((sum(record.outcome == "pass" for record in first), len(first)))
         for layer, counts in layer_counts(first).items():

@@ -1,18 +1,19 @@
 """The statistics of `crewgate calibrate`, and its labels file."""
 
-import csv
 import json
-import random
-import statistics
 
 import pytest
 from click.testing import CliRunner
 
-from evaluator.calibration.agreement import Agreement, better_minimum, corrected_rate
+from evaluator.calibration.agreement import agreement_of, better_minimum
+from evaluator.calibration.correction import corrected_result_rate
 from evaluator.calibration.labels import Label, SampledRun
 from evaluator.cli import crewgate
+from evaluator.report.model import JudgeAgreement
+from tests.support.judge_labels import public_verdicts
 from tests.support.model import serve_script
-from tests.support.needs import REPOSITORY, shared_data
+from tests.support.needs import REPOSITORY
+from tests.support.outside_judge import outside_judge, patronus_reply
 
 SAMPLE = REPOSITORY / "tests/released/labels-1/crewgate-labels.json"
 
@@ -22,16 +23,6 @@ def label(met, score, never=False):
     return Label(case="a", trial=1, criterion="c", minimum=0.7, met=met, never=never, judge=judge)
 
 
-def public_labels():
-    """The labels of each of twenty judges on the same runs."""
-    with (shared_data("judge-labels") / "verdicts.csv").open() as file:
-        rows = list(csv.DictReader(file))
-    return {
-        judge: [label(row["people"] == "1", int(row[judge])) for row in rows if row[judge]]
-        for judge in list(rows[0])[3:]
-    }
-
-
 def calibrate(*arguments, exit_code=0, env=None):
     words = ["calibrate", *map(str, arguments)]
     result = CliRunner().invoke(crewgate, words, env=env, catch_exceptions=False)
@@ -39,33 +30,43 @@ def calibrate(*arguments, exit_code=0, env=None):
     return result.output
 
 
-def errors_and_coverage(draws):
-    chance, errors, covered = random.Random(1), [], []
-    for labels in public_labels().values():
-        truth = statistics.fmean(each.person_passes for each in labels)
-        run = SampledRun(results=len(labels), passed=sum(each.judge_passes for each in labels))
-        for _ in range(draws):
-            estimate = corrected_rate(chance.sample(labels, 50), run)
-            errors.append(abs(estimate.rate - truth))
-            covered.append(estimate.low <= truth <= estimate.high)
-    return statistics.fmean(errors), statistics.fmean(covered)
+@pytest.mark.slow
+def test_the_figures_for_twenty_real_judges_match_scikit_learns(tmp_path):
+    from scipy.stats import binomtest
+    from sklearn.metrics import confusion_matrix, recall_score
 
+    def with_interval(rate, part, whole):
+        low, high = binomtest(part, whole).proportion_ci(method="wilson")
+        return f"{rate:.0%} ({low:.0%} to {high:.0%})"
 
-def test_fifty_labels_correct_a_real_judges_pass_rate():
-    error, coverage = errors_and_coverage(draws=300)
-    assert error <= 0.05
-    assert coverage >= 0.9
+    judges = public_verdicts()
+    assert len(judges) == 20
+    for verdicts in judges.values():
+        labels = [label(person, float(judge)).model_dump() for judge, person in verdicts]
+        (tmp_path / "labels.json").write_text(json.dumps({"format": 2, "labels": labels}))
+        said = calibrate(tmp_path / "labels.json")
+
+        judge, people = zip(*verdicts, strict=True)
+        (caught, missed), (wrongly, rightly) = confusion_matrix(people, judge).tolist()
+        failures, good = caught + missed, wrongly + rightly
+        recall = with_interval(recall_score(people, judge, pos_label=False), caught, failures)
+        alarms = with_interval(1 - recall_score(people, judge), wrongly, good)
+        assert f"caught {caught} of {failures} real failures, {recall}" in said
+        assert f"failed {wrongly} of {good} good trials, {alarms}" in said
+        assert (said.count("Missed:"), said.count("Wrongly failed:")) == (missed, wrongly)
 
 
 def test_the_corrected_rate_weights_each_verdict_by_its_share_of_the_run():
     labels = [label(True, 1)] * 3 + [label(False, 1)] + [label(False, 0)] * 4
-    assert corrected_rate(labels, SampledRun(results=100, passed=80)).rate == pytest.approx(0.6)
-    assert corrected_rate(labels[:4], SampledRun(results=100, passed=80)).rate == 0.75
+    assert corrected_result_rate(labels, SampledRun(results=100, passed=80)).rate == pytest.approx(
+        0.6
+    )
+    assert corrected_result_rate(labels[:4], SampledRun(results=100, passed=80)).rate == 0.75
 
 
 def test_under_never_a_criterion_that_is_met_is_a_failure():
     labels = [label(True, 0.9, True), label(True, 0.1, True), label(False, 0.1, True)]
-    assert Agreement.of(labels) == Agreement(failures=2, caught=1, good=1, wrongly_failed=0)
+    assert agreement_of(labels) == JudgeAgreement(failures=2, caught=1, good=1, wrongly_failed=0)
 
 
 def test_a_minimum_is_suggested_only_if_it_is_better_and_there_are_enough_labels():
@@ -80,7 +81,12 @@ def test_the_released_labels_file_gives_its_figures():
     assert "caught 1 of 2 real failures, 50% (9% to 91%), and failed 0 of 1 good trial" in said
     assert 'Missed: trial 2 of "refund" scored 0.9.' in said
     assert "The judge passed 67% of the run's 3 judged results" in said
-    assert "the pass rate is 33%" in said
+    assert "that share is 33%" in said
+
+
+def test_the_released_file_in_format_2_gives_the_runs_corrected_pass_rate():
+    said = calibrate(REPOSITORY / "tests/released/labels-2/crewgate-labels.json")
+    assert "The run's pass rate was 67%. Corrected by these labels, it is 33%" in said
 
 
 def test_another_model_is_measured_on_the_stored_evidence():
@@ -96,10 +102,27 @@ def test_another_model_is_measured_on_the_stored_evidence():
     assert "OPENAI_API_KEY" in calibrate(SAMPLE, "--judge", "other", "-c", suite, exit_code=3)
 
 
+def test_outside_judges_are_measured_on_the_stored_evidence(tmp_path):
+    suite = ("-c", REPOSITORY / "examples/support-crew/crewgate.yaml")
+    by_patronus = json.loads(SAMPLE.read_text())
+    for each in by_patronus["labels"]:
+        each["judge"]["model"] = "patronus/judge"
+    (file := tmp_path / "labels.json").write_text(json.dumps(by_patronus))
+
+    with outside_judge(lambda body: {"score": float("Go away" not in body["answer"])}) as server:
+        said = calibrate(SAMPLE, "--judge", "outside/tone", *suite, env=server.environ)
+        mixed = calibrate(file, "--judge", "outside/tone", *suite, env=server.environ, exit_code=2)
+    assert "caught 2 of 2 real failures" in said.partition("outside/tone, on 3 labels")[2]
+    assert "only by name" in mixed
+    with outside_judge(patronus_reply(True)) as server:
+        said = calibrate(file, "--judge", "patronus/glider", *suite, env=server.environ)
+    assert "caught 0 of 2 real failures" in said.partition("patronus/glider, on 3 labels")[2]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        ({"format": 2}, "Upgrade it"),
+        ({"format": 3}, "Upgrade it"),
         ({"format": None}, "is not a labels file"),
         ({"labels": []}, "at labels"),
         ({"sample_of": {"results": 2, "passed": 2}}, "cannot all come from the run"),

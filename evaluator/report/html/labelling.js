@@ -27,7 +27,7 @@ function setUpLabelling({ sampleOf, items }) {
   function save() {
     if (!answers.length) return;
     const labels = answers.map((met, index) => ({ met, ...items[index].label }));
-    const text = `${JSON.stringify({ format: 1, sample_of: sampleOf, labels }, null, 1)}\n`;
+    const text = `${JSON.stringify({ format: 2, sample_of: sampleOf, labels }, null, 1)}\n`;
     const href = URL.createObjectURL(new Blob([text], { type: "application/json" }));
     make("a", { href, download: "crewgate-labels.json" }).click();
     unsaved = false;
@@ -57,8 +57,7 @@ function setUpLabelling({ sampleOf, items }) {
     const item = items[answers.length];
     const button = (key, text, enabled) =>
       make("button", { onclick: actions[key], disabled: !enabled }, `${text} (${key})`);
-    const question = item?.label.never ? "Is this true anywhere?" : "Is this true?";
-    const title = item ? `${question} ${item.label.criterion}` : "All done. Save the labels.";
+    const title = item ? `${item.question} ${item.label.criterion}` : "All done. Save the labels.";
     const evidence = make("section", { tabIndex: 0 }, item ? evidenceOf(item) : []);
     dialog.replaceChildren(
       make("h2", {}, title),

@@ -2,56 +2,118 @@
 
 import json
 import random
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from evaluator.checks.judgement import Judgement, JudgeOpinion
 from evaluator.checks.transcript import answer_of, transcript_of
 from evaluator.errors import BadUsage
 from evaluator.report.html.pool import to_json
-from evaluator.report.model import Report
+from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
 from evaluator.report.reading import read_trial_trace
+from evaluator.report.wording import LABELLED_CHECKS
 from evaluator.trace import Trace
 
 SAMPLE_SIZE = 100
 _MOST_CHARACTERS = 20_000
+_QUESTIONS = {
+    "judge": "Is this true?",
+    "never": "Is this true anywhere?",
+    # Its criteria have names such as `hallucination`, to which "yes" could mean either verdict.
+    "patronus": "Does the trial deserve to pass this?",
+}
+
+
+@dataclass(frozen=True)
+class _JudgedTrial:
+    """A trial with the judge's verdicts on it that a person can label."""
+
+    case: CaseReport
+    record: TrialRecord
+    results: list[tuple[CheckRecord, Judgement, JudgeOpinion]]
+    weight: float
+    """Its share of the run's pass rate, or 0 if other verdicts would not change that rate."""
 
 
 def labelling_data(report: Report, folder: Path) -> str | None:
-    """Return the sample as JSON, or None if no `judge` check gave a verdict.
+    """Return the sample as JSON, or None if there is no verdict to label.
 
-    It is in random order, so that the first few are a random sample too.
+    The trials are in random order, so that the first few are a random sample too. Each has its
+    results together, because only all of them say whether a person would have passed it.
     """
-    results = [
-        (case, record, check, check.judged, opinion)
-        for case in report.cases
-        for record in case.records
-        for check in record.checks
-        if check.judged and check.check in ("judge", "never")
-        for opinion in check.judged.opinions
-        if opinion.outcome != "error" and opinion.scores
-    ]
-    chosen = random.Random(report.started_at).sample(results, min(len(results), SAMPLE_SIZE))
-    items = []
-    for case, record, check, judged, opinion in chosen:
+    trials = list(_judged_trials(report))
+    random.Random(report.started_at).shuffle(trials)
+    items: list[dict[str, Any]] = []
+    is_random = True
+    for trial in trials:
+        if len(items) >= SAMPLE_SIZE:
+            break
         try:
-            evidence = _evidence(read_trial_trace(record, folder))
+            items += _items(trial, _evidence(read_trial_trace(trial.record, folder)))
         except BadUsage:
-            continue
-        outlined = case.outline.checks if case.outline else ()
+            is_random = False  # The traces that cannot be read may be unlike the rest.
+    sample = {"sampleOf": _run(report, trials) if is_random else None, "items": items}
+    return to_json(sample) if items else None
+
+
+def _judged_trials(report: Report) -> Iterator[_JudgedTrial]:
+    rated = [report.rated_trials(case) for case in report.cases]
+    cases = sum(map(bool, rated))
+    for case, in_rate in zip(report.cases, rated, strict=True):
+        for record in case.records:
+            results = [
+                (check, check.judged, opinion)
+                for check in record.checks
+                if check.judged and check.check in LABELLED_CHECKS
+                for opinion in check.judged.opinions
+                if opinion.outcome != "error" and opinion.scores
+            ]
+            counts = any(record is each for each in in_rate) and _rests_on_the_judge(record)
+            if results:
+                yield _JudgedTrial(case, record, results, 1 / cases / len(in_rate) if counts else 0)
+
+
+def _rests_on_the_judge(record: TrialRecord) -> bool:
+    """Return whether the trial would pass if all of its results that can be labelled did."""
+    return all(
+        check.outcome == "pass"
+        or (check.outcome == "fail" and check.judged and check.check in LABELLED_CHECKS)
+        for check in record.checks
+    )
+
+
+def _items(trial: _JudgedTrial, evidence: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    outlined = trial.case.outline.checks if trial.case.outline else ()
+    of_trial = {"results": len(trial.results), "weight": trial.weight} if trial.weight else None
+    for check, judged, opinion in trial.results:
         label = {
-            "case": case.name,
-            "trial": record.number,
+            "case": trial.case.name,
+            "trial": trial.record.number,
             "criterion": opinion.subject,
             "never": check.check == "never",
             "minimum": judged.minimum,
+            "about": judged.about,
             "judge": {"model": judged.model, "score": opinion.scores[0], "reason": opinion.reason},
             "evidence": evidence,
+            "of_trial": of_trial,
         }
         claim = next((each.claim for each in outlined if each.fingerprint == check.fingerprint), "")
-        items.append({"label": label, "claim": claim})
-    run = {"results": len(results), "passed": sum(each[-1].outcome == "pass" for each in results)}
-    is_random = len(items) == len(chosen)  # The traces that cannot be read may be unlike the rest.
-    return to_json({"sampleOf": run if is_random else None, "items": items}) if items else None
+        yield {"label": label, "question": _QUESTIONS[check.check], "claim": claim}
+
+
+def _run(report: Report, trials: Sequence[_JudgedTrial]) -> dict[str, Any]:
+    def share(outcome: str) -> float:
+        return min(1, sum(trial.weight for trial in trials if trial.record.outcome == outcome))
+
+    outcomes = [opinion.outcome for trial in trials for *_, opinion in trial.results]
+    shares = {"judge_passed": share("pass"), "judge_failed": share("fail")}
+    return {
+        "results": len(outcomes),
+        "passed": outcomes.count("pass"),
+        "pass_rate": report.pass_rate and {"reported": report.pass_rate.rate, **shares},
+    }
 
 
 def _evidence(trace: Trace) -> dict[str, Any]:

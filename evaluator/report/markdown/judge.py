@@ -5,16 +5,28 @@ from collections.abc import Sequence
 
 from evaluator.checks.judgement import JudgeOpinion
 from evaluator.report import wording
-from evaluator.report.markdown.blocks import collapsed, limited_table, paragraphs
+from evaluator.report.markdown.blocks import (
+    PageLimits,
+    bullets,
+    collapsed,
+    limited_table,
+    paragraphs,
+)
 from evaluator.report.markdown.escape import cell, code, prose
 from evaluator.report.model import Report
 from evaluator.text import listing
 
 
-def judge_section(report: Report, most_rows: int) -> str:
-    """Return the warnings, then collapsed tables of task scores and of criteria and metrics."""
+def judge_section(report: Report, limits: PageLimits) -> str:
+    """Return the warnings and each judge's record, then collapsed tables of its scores."""
     warned = (f"⚠️ **{title}** {rest}" for title, rest in wording.judge_warnings(report, code))
-    return paragraphs(*warned, _scores(report, most_rows), _opinions(report, most_rows))
+    measured = bullets(wording.judge_measurements(report), _record, limits.lines, "measurement")
+    tables = _scores(report, limits.rows), _opinions(report, limits.rows)
+    return paragraphs(*warned, measured, *tables)
+
+
+def _record(line: str) -> str:
+    return f"⚖️ {prose(line)}"
 
 
 def _scores(report: Report, most_rows: int) -> str:

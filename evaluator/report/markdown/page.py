@@ -73,7 +73,7 @@ def _body(report: Report, limits: PageLimits) -> Iterator[str]:
     yield prose(wording.trend(report.trend))
     drifting = list(wording.drift_warnings(report))
     yield bullets(drifting, lambda line: f"📉 {prose(line)}", limits.lines, "drifting case")
-    yield judge_section(report, limits.rows)
+    yield judge_section(report, limits)
     yield rates_section(report)
     yield spending_section(report, limits.rows)
     if any(record.outcome != "error" for case in report.cases for record in case.records):

@@ -29,6 +29,7 @@ from evaluator.report.model.history import (
     TriageLabel,
     ValueChange,
 )
+from evaluator.report.model.judge import JudgeAgreement, JudgeMeasurement, JudgeSetup
 from evaluator.report.model.plan import (
     CaseOutline,
     CheckOutline,
@@ -66,6 +67,9 @@ __all__ = [
     "FailureSummary",
     "FrozenModel",
     "GateRecord",
+    "JudgeAgreement",
+    "JudgeMeasurement",
+    "JudgeSetup",
     "ModelSpending",
     "PassRate",
     "PassRateDrop",

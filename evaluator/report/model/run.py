@@ -7,10 +7,11 @@ from pydantic import model_validator
 
 from evaluator.checks.base import Layer
 from evaluator.report.model.base import FrozenModel
-from evaluator.report.model.case import CaseReport, Verdict
+from evaluator.report.model.case import CaseReport, TrialRecord, Verdict
 from evaluator.report.model.coverage import Coverage
 from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
 from evaluator.report.model.history import DailyTotals, Drift, RunBaseline, SharedCause
+from evaluator.report.model.judge import JudgeMeasurement
 from evaluator.report.model.plan import RunPolicy, ShardRecord
 
 REPORT_FORMAT = 1
@@ -56,6 +57,8 @@ class Report(FrozenModel):
     usage: UsageTotals = UsageTotals()
     judge_usage: UsageTotals | None = None
     """The judge's share of `usage`, where one was called."""
+    judge_measurements: list[JudgeMeasurement] = []
+    """What the labels beside the suite show, whether or not this run used those judges."""
     spending: list[ModelSpending] = []
     coverage: Coverage | None = None
     pass_rate: PassRate | None = None
@@ -85,6 +88,10 @@ class Report(FrozenModel):
         ):
             return data | {"regraded": REGRADED_NOTE in data["notes"]}
         return data
+
+    def rated_trials(self, case: CaseReport) -> list[TrialRecord]:
+        """Return those of a case's trials that count in the run's `pass_rate`."""
+        return [record for record in case.records if record.counts][: self.policy.min_trials]
 
     @property
     def exit_code(self) -> int:

@@ -10,6 +10,12 @@ from evaluator.report.wording.history import (
     trend,
 )
 from evaluator.report.wording.judge import SCORE_COLUMNS, judge_warnings, judgements, task_scores
+from evaluator.report.wording.measured import (
+    LABELLED_CHECKS,
+    agreement_record,
+    judge_measurements,
+    rate_with_interval,
+)
 from evaluator.report.wording.notices import NOTICES_TITLE, trial_notices
 from evaluator.report.wording.numbers import (
     dollars,
@@ -39,9 +45,11 @@ from evaluator.report.wording.results import (
 )
 
 __all__ = [
+    "LABELLED_CHECKS",
     "LAYER_LABELS",
     "NOTICES_TITLE",
     "SCORE_COLUMNS",
+    "agreement_record",
     "any_graded",
     "baseline_notes",
     "case_changes",
@@ -56,6 +64,7 @@ __all__ = [
     "how_often",
     "incomplete_warning",
     "interval",
+    "judge_measurements",
     "judge_warnings",
     "judgements",
     "percent",
@@ -63,6 +72,7 @@ __all__ = [
     "precise_duration",
     "quarantine_notes",
     "rate",
+    "rate_with_interval",
     "rows_passing",
     "shared_causes",
     "suite_drop_warning",

@@ -1,9 +1,10 @@
-"""Asks another judge model about the evidence in a labels file."""
+"""Asks another judge about the evidence in a labels file."""
 
 import dataclasses
 from collections.abc import Sequence
 
 from evaluator.calibration.labels import JudgeAnswer, Label
+from evaluator.checks.criteria import evaluator_name
 from evaluator.checks.questions import CannotJudge, Judge, JudgeQuestion
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.plan import Plan
@@ -21,6 +22,7 @@ def judged_by(model: str, labels: Sequence[Label], plan: Plan) -> list[Label]:
     """
     if any(not label.evidence.steps and label.evidence.answer is None for label in labels):
         raise BadUsage("--judge: some labels hold no `evidence` for another model to read.")
+    outside = _outside_judge(model, labels)
     settings = plan.suite.settings
     judge = settings.judge.model_copy(update={"model": model})
     suite = dataclasses.replace(plan.suite, settings=settings.model_copy(update={"judge": judge}))
@@ -30,10 +32,30 @@ def judged_by(model: str, labels: Sequence[Label], plan: Plan) -> list[Label]:
         async def ask_all() -> list[Label]:
             async with session.serve_models():
                 with session.deadline():
-                    chosen = session.judge_service.judge
+                    service = session.judge_service
+                    chosen = service.judge_named(outside) if outside else service.judge
                     return await gather_or_cancel(_ask(chosen, label) for label in labels)
 
         return session.supervise(ask_all())
+
+
+def _outside_judge(model: str, labels: Sequence[Label]) -> str | None:
+    """Return the name of the outside judge that is meant, or None if a model is."""
+    service, _, name = model.partition("/")
+    is_patronus = service == "patronus"
+    if any(label.judge.model.startswith("patronus/") != is_patronus for label in labels):
+        raise BadUsage(
+            f"--judge: {model} cannot answer all of these labels. Patronus knows its criteria only "
+            "by name, and other judges only in words. Keep the two kinds in separate files."
+        )
+    if is_patronus and not name:
+        raise BadUsage("--judge: name one of Patronus's evaluators, as in `patronus/lynx`.")
+    if service != "outside":
+        return model if is_patronus else None
+    try:
+        return f"outside/{evaluator_name(name)}"
+    except ValueError as why:
+        raise BadUsage(f"--judge: after `outside/`, {why}.") from None
 
 
 async def _ask(judge: Judge, label: Label) -> Label:
@@ -50,4 +72,4 @@ async def _ask(judge: Judge, label: Label) -> Label:
     except CannotJudge as why:
         raise CannotEvaluate(f"{judge.model} could not be measured. {why}") from None
     answer = JudgeAnswer(model=judge.model, score=mark.score, reason=mark.reason)
-    return label.model_copy(update={"judge": answer})
+    return label.model_copy(update={"judge": answer, "about": ""})

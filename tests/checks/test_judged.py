@@ -798,6 +798,7 @@ def test_the_report_keeps_every_score_and_whether_the_judge_wavered_or_saw_only_
     assert grade({"judge": "Kind"}, desk(), judge=judge).judged.model_dump() == {
         "model": "fake",
         "minimum": 0.7,
+        "about": "",
         "unstable": True,
         "cut": True,
         "opinions": [

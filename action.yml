@@ -62,6 +62,9 @@ inputs:
   github-token:
     description: The token used to comment, and on nightly runs to write the history and the incident issue.
     default: ${{ github.token }}
+  cache-packages:
+    description: Whether the default branch keeps the crew's packages in the Actions cache, for pull requests.
+    default: "true"
   upload-artifact:
     description: Whether to upload the report and the traces.
     default: "true"
@@ -101,6 +104,10 @@ runs:
         PYTHON: ${{ steps.python.outputs.python-path }}
         SUITE: ${{ inputs.config || env.CREWGATE_CONFIG }} ${{ inputs.variant || env.CREWGATE_VARIANT }}
         SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
+        CACHES_PACKAGES: >-
+          ${{ inputs.cache-packages == 'true' && (inputs.sandbox || env.CREWGATE_SANDBOX) != 'local'
+          && !(inputs.python || env.CREWGATE_PYTHON || inputs.recordings || env.CREWGATE_RECORDINGS
+          || inputs.merge || inputs.fork-reports) }}
       run: |
         # setup-python's matcher would turn a traceback from the crew into error annotations.
         echo "::remove-matcher owner=python::"
@@ -112,6 +119,10 @@ runs:
           echo "recordings=$RUNNER_TEMP/crewgate-recordings-$suite"
           echo "suite=crewgate-recordings-$suite"
           echo "shard=crewgate-recordings-$suite-${SHARD//[!0-9]/_}"
+          if [ "$CACHES_PACKAGES" = true ]; then
+            echo "packages=$RUNNER_TEMP/crewgate-packages-$suite"
+            echo "packages-key=crewgate-packages-$suite-$HOSTTYPE-"
+          fi
         } >>"$GITHUB_OUTPUT"
         venv="$RUNNER_TEMP/crewgate-venv"
         "$PYTHON" -I -m venv --without-pip "$venv"
@@ -133,6 +144,16 @@ runs:
         restore-keys: |
           ${{ steps.install.outputs.shard }}-
           ${{ steps.install.outputs.suite }}-
+
+    # The default branch's own jobs can write to the repository, so they never use cached code.
+    - name: Fetch the default branch's packages
+      if: steps.install.outputs.packages && (github.event_name == 'pull_request' || github.event_name == 'merge_group')
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.install.outputs.packages }}
+        key: ${{ steps.install.outputs.packages-key }}
+        restore-keys: ${{ steps.install.outputs.packages-key }}
 
     - id: run
       name: Run the suite
@@ -165,6 +186,7 @@ runs:
         CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
+        CREWGATE_PACKAGE_CACHE: ${{ steps.install.outputs.packages }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
         LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
       # A cancelled job signals only this shell, so `exec` replaces it with Python.
@@ -177,6 +199,27 @@ runs:
       with:
         path: ${{ steps.install.outputs.recordings }}
         key: ${{ steps.install.outputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+
+    - id: newest
+      name: Look up the newest cached packages
+      if: ${{ !cancelled() && steps.run.outputs.packages }}
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.install.outputs.packages }}
+        key: ${{ steps.install.outputs.packages-key }}
+        restore-keys: ${{ steps.install.outputs.packages-key }}
+        lookup-only: true
+
+    - name: Keep the packages, if they have changed
+      if: >-
+        !cancelled() && steps.run.outputs.packages
+        && !contains(steps.newest.outputs.cache-matched-key, steps.run.outputs.packages)
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.install.outputs.packages }}
+        key: ${{ steps.install.outputs.packages-key }}${{ steps.run.outputs.packages }}-${{ github.run_id }}
 
     - name: Upload the results
       if: always() && inputs.upload-artifact == 'true' && steps.run.outputs.artifact

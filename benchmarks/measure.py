@@ -21,6 +21,8 @@ class Cost:
     """Of the command and the processes that it waited for, whatever else the machine runs."""
     peak_mb: float
     """Of the command's own process."""
+    log: str
+    """The end of what it printed."""
 
 
 def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str]) -> Cost:
@@ -33,11 +35,12 @@ def measure(command: Sequence[str | Path], folder: Path, env: Mapping[str, str])
             peak = max(peak, _peak_mb(process.pid))
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(0.05)
-        if process.returncode:
-            log.seek(0)
-            raise SystemExit(f"{command} failed:\n{log.read().decode(errors='replace')[-3000:]}")
+        log.seek(0)
+        printed = log.read().decode(errors="replace")[-3000:]
+    if process.returncode:
+        raise SystemExit(f"{command} failed:\n{printed}")
     own = _childrens_seconds() - waited_for
-    return Cost(time.monotonic() - began, _busy_seconds() - busy, own, peak)
+    return Cost(time.monotonic() - began, _busy_seconds() - busy, own, peak, printed)
 
 
 def _childrens_seconds() -> float:

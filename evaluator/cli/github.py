@@ -28,6 +28,7 @@ from evaluator.report.store import ReportStore
 from evaluator.run.progress import ProgressListener
 from evaluator.run.setup import redactor_for
 from evaluator.run.shards import Shards
+from evaluator.sandbox.spec import PackageCache
 from evaluator.text import count
 
 _PARSED = (str, Path, int, tuple)
@@ -155,6 +156,7 @@ def _plan_for(
     if merge and options.shard:
         raise BadUsage("Give `shard` to the jobs that run, and `merge` to the one after them.")
     plan = make_plan(options, os.environ, event=job.event, labels=job.labels, commit=job.commit)
+    plan = dataclasses.replace(plan, package_cache=_package_cache(job))
     if ref := options.base or job.base_commit:
         base = BaseReference(
             ref=ref,
@@ -167,6 +169,17 @@ def _plan_for(
         return plan
     # On a runner that keeps its disk, other pull requests would replay what this one recorded.
     return dataclasses.replace(plan, options=dataclasses.replace(options, recordings=None))
+
+
+def _package_cache(job: GitHubJob) -> PackageCache | None:
+    """The default branch fills the cache and never reads it. Only the test of a change reads it."""
+    if not (folder := job.environ.get("CREWGATE_PACKAGE_CACHE")):
+        return None
+    if job.on_default_branch:
+        return PackageCache(
+            folder=Path(folder), on_saved=lambda name: set_outputs(job.environ, {"packages": name})
+        )
+    return PackageCache(folder=Path(folder)) if job.tests_a_change else None
 
 
 def _pipeline(plan: Plan, publisher: ResultPublisher, history: GitHubHistory) -> Pipeline:

@@ -14,6 +14,7 @@ from evaluator.plan.outline import outline_of
 from evaluator.project.base_commit import BaseReference
 from evaluator.project.model import Project
 from evaluator.report.model import CaseOutline, RunPolicy
+from evaluator.sandbox.spec import PackageCache
 from evaluator.sandbox.worker_client import ProcessSettings
 from evaluator.suite import Case, Suite
 from evaluator.suite.tiers import Tier
@@ -62,6 +63,8 @@ class Plan:
     commit: str | None = None
     base: BaseReference | None = None
     """The commit to run a failing case on, before the change under test is blamed for it."""
+    package_cache: PackageCache | None = None
+    """Where the action keeps the crew's packages between jobs."""
     divert: CallInterceptor | None = None
     """Sees each of the crew's model calls before the gateway does, but none of the judge's."""
     notes: tuple[str, ...] = ()

@@ -21,6 +21,7 @@ def sandbox_for(plan: Plan) -> Sandbox:
         network=settings.network,
         blocks_hosts="block" in settings.hosts.values(),
         environ=plan.environ,
+        package_cache=plan.package_cache,
     )
 
 

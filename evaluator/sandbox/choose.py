@@ -9,7 +9,7 @@ from evaluator.options import RunOptions
 from evaluator.project.model import Project
 from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.local import LocalSandbox
-from evaluator.sandbox.spec import SandboxSpec
+from evaluator.sandbox.spec import PackageCache, SandboxSpec
 from evaluator.suite.sandbox import SandboxSettings
 
 
@@ -22,6 +22,7 @@ def choose_sandbox(
     network: bool,
     blocks_hosts: bool = False,
     environ: Mapping[str, str],
+    package_cache: PackageCache | None = None,
 ) -> Sandbox:
     """Return the sandbox that the options ask for. By default it is Docker if an engine answers."""
     spec = SandboxSpec(
@@ -32,6 +33,7 @@ def choose_sandbox(
         network=network,
         blocks_hosts=blocks_hosts,
         environ=environ,
+        package_cache=package_cache,
     )
     if options.python and options.sandbox == "docker":
         raise BadUsage(

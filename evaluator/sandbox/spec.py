@@ -1,6 +1,6 @@
 """The settings from which a sandbox is built."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +8,15 @@ from evaluator.options import RunOptions, cache_dir
 from evaluator.project.model import Project
 from evaluator.secrets import Redactor
 from evaluator.suite.sandbox import SandboxSettings
+
+
+@dataclass(frozen=True, kw_only=True)
+class PackageCache:
+    """A folder that carries a Docker sandbox's packages from one CI job to later ones."""
+
+    folder: Path
+    on_saved: Callable[[str], None] | None = None
+    """If set, the job fills the folder and never reads it. It is given a name for the contents."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,6 +31,7 @@ class SandboxSpec:
     blocks_hosts: bool = False
     """Whether the suite blocks any host. A container then gets no network, to enforce that."""
     environ: Mapping[str, str]
+    package_cache: PackageCache | None = None
 
     @property
     def left_out(self) -> list[Path]:

@@ -22,14 +22,18 @@ def test_every_option_is_an_input_that_reaches_the_command():
     own = {"merge", "fork_reports", "variant", "comment"}
     names = {field.name for field in fields(RunOptions)} | own
     variables = {f"CREWGATE_{n.upper()}": n.replace("_", "-") for n in names | {"webhook_url"}}
+    of_the_action = {"cache-packages", "upload-artifact"}
     assert {parameter.name for parameter in command.params} == names
-    assert set(ACTION["inputs"]) == {*variables.values(), "github-token", "upload-artifact"}
+    assert set(ACTION["inputs"]) == {*variables.values(), "github-token", *of_the_action}
     cached = " || steps.install.outputs.recordings"
     ours = {name: value for name, value in RUN["env"].items() if name.startswith("CREWGATE_")}
     assert {name: value.replace(cached, "") for name, value in ours.items()} == {
         variable: f"${{{{ inputs.{name} || env.{variable} }}}}"
         for variable, name in variables.items()
-    } | {"CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}"}
+    } | {
+        "CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}",
+        "CREWGATE_PACKAGE_CACHE": "${{ steps.install.outputs.packages }}",
+    }
 
 
 def test_every_output_that_the_action_reads_is_written(start_job):
@@ -37,7 +41,46 @@ def test_every_output_that_the_action_reads_is_written(start_job):
     publisher.name_artifact()
     publisher.publish(report(case()))
     read = re.findall(r"steps\.run\.outputs\.([\w-]+)", (REPOSITORY / "action.yml").read_text())
-    assert set(read) - {"recorded"} == set(outputs(publisher.job.environ))
+    assert set(read) - {"recorded", "packages"} == set(outputs(publisher.job.environ))
+
+
+@pytest.mark.parametrize(
+    ("event", "ref", "use"),
+    [
+        ("schedule", "main", "fills"),
+        ("push", "main", "fills"),
+        ("pull_request", "main", "reads"),
+        ("merge_group", "queue", "reads"),
+        ("push", "topic", None),
+        ("workflow_dispatch", "topic", None),
+        ("issue_comment", "main", None),
+        ("workflow_run", "main", None),
+    ],
+)
+def test_only_the_default_branch_fills_the_package_cache_and_it_never_reads_it(
+    github, repository, event, ref, use
+):
+    caches = []
+
+    class CrewThatIsBuilt(Crew):
+        def evaluate(self, session):
+            caches.append(cache := session.plan.package_cache)
+            if cache and cache.on_saved:
+                cache.on_saved("key-versions")
+            return super().evaluate(session)
+
+    payload = None if event == "pull_request" else {"repository": {"default_branch": "main"}}
+    job = repository.job(
+        github,
+        CrewThatIsBuilt({}),
+        payload,
+        name=event,
+        GITHUB_REF=f"refs/heads/{ref}",
+        CREWGATE_PACKAGE_CACHE="packages",
+        CREWGATE_WRITE_HISTORY="false",
+    )
+    assert [cache and ("fills" if cache.on_saved else "reads") for cache in caches] == [use]
+    assert outputs(job.environ).get("packages") == ("key-versions" if use == "fills" else None)
 
 
 def test_the_manual_lists_every_input_and_output():

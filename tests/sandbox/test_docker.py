@@ -3,14 +3,17 @@ import base64
 import functools
 import http.server
 import json
+import os
 import subprocess
 import sys
+import tarfile
 import threading
 
 import pytest
 
 from evaluator.errors import CannotEvaluate
 from evaluator.sandbox.docker import container, images, volumes
+from evaluator.sandbox.spec import PackageCache
 from tests.support.images import base_image, engine
 from tests.support.needs import REPOSITORY
 from tests.support.sandboxes import (
@@ -35,6 +38,10 @@ def own_repository(monkeypatch):
     """So that these many small images neither outlast the test nor push out a real one."""
     monkeypatch.setattr(images, "REPOSITORY", "crewgate-test-environment")
     yield
+    empty_the_engine()
+
+
+def empty_the_engine():
     for image in engine().images.list(images.REPOSITORY):
         engine().images.remove(image.tags[0])
     volumes.remove_unused(engine().api, images.REPOSITORY)
@@ -121,11 +128,12 @@ def test_packages_cannot_be_changed_and_are_installed_again_if_their_volume_goes
 @pytest.fixture
 def private_index(tmp_path):
     wheel(tmp_path / "index/private", "private", "1.0")
+    wheel(tmp_path / "index/public/gamma", "gamma", "1.0")
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def send_head(self):
             login = base64.b64encode(f"me:{PASSWORD}".encode()).decode()
-            if self.headers["Authorization"] == f"Basic {login}":
+            if self.headers["Authorization"] == f"Basic {login}" or "/public/" in self.path:
                 return super().send_head()
             return self.send_error(401)
 
@@ -143,8 +151,10 @@ def test_an_index_s_password_reaches_no_image_and_no_message(root, built, privat
     assert "wrong-password" not in str(refusal.value)
     assert package_volumes() == []
 
-    box = built(index_url=private_index(PASSWORD), build_network="host")
+    cache = PackageCache(folder=root.parent / "packages", on_saved=pytest.fail)
+    box = built(index_url=private_index(PASSWORD), build_network="host", package_cache=cache)
     assert ask(box) == {"private": "1.0"}
+    assert not cache.folder.exists()
     [image] = engine().images.list(images.REPOSITORY)
     assert PASSWORD not in json.dumps([image.attrs, image.history()])
     search = [
@@ -166,6 +176,29 @@ def test_an_index_s_password_reaches_no_image_and_no_message(root, built, privat
     status = reader.wait()["StatusCode"]
     reader.remove()
     assert status == 1  # Nothing found, and nothing unreadable.
+
+
+def test_packages_pass_from_job_to_job_and_a_damaged_archive_only_costs_time(root, private_index):
+    write(root, {"requirements.txt": "gamma"})
+    folder, names = root.parent / "packages", []
+    index = private_index("").replace("me:@", "") + "/public/"
+
+    def job_on_an_empty_runner(on_saved=None):
+        empty_the_engine()
+        cache = PackageCache(folder=folder, on_saved=on_saved)
+        options = {"base_image": base_image(), "index_url": index, "build_network": "host"}
+        return ask(sandbox(root, package_cache=cache, **options))
+
+    assert job_on_an_empty_runner(names.append) == {"gamma": "1.0"}
+    [archive] = folder.iterdir()
+    assert names == [archive.name.partition(".")[0]]
+
+    wheel(root.parent / "index/public/gamma", "gamma", "2.0")
+    assert job_on_an_empty_runner() == {"gamma": "1.0"}
+
+    with tarfile.open(archive) as members:  # Cut here, it still unpacks without an error.
+        os.truncate(archive, members.getmembers()[-1].offset)
+    assert job_on_an_empty_runner() == {"gamma": "2.0"}
 
 
 def test_the_user_s_dockerfile_supplies_the_environment(root):

@@ -71,7 +71,7 @@ def library(folder, *dependencies, code="", more=""):
     return write(folder, files)
 
 
-def sandbox(root, *, settings=None, network=True, environ=None, **options):
+def sandbox(root, *, settings=None, network=True, environ=None, package_cache=None, **options):
     return choose_sandbox(
         Project(root=root, home=root, entry="crew.py"),
         SandboxSettings.model_validate(settings or {}),
@@ -79,6 +79,7 @@ def sandbox(root, *, settings=None, network=True, environ=None, **options):
         suite_dir=root,
         network=network,
         environ={**os.environ, **(environ or {})},
+        package_cache=package_cache,
     )
 
 

@@ -5,6 +5,7 @@ import re
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -16,8 +17,8 @@ from uv import find_uv_bin
 
 from evaluator.errors import CannotEvaluate
 from evaluator.sandbox import access
-from evaluator.sandbox.docker import volumes
-from evaluator.sandbox.docker.container import VOLUME, container
+from evaluator.sandbox.docker import package_archive, volumes
+from evaluator.sandbox.docker.container import VOLUME, DockerContainer, container
 from evaluator.sandbox.docker.engine import explain_errors, in_thread
 from evaluator.sandbox.recipe import InstallRecipe, InstallStage, make_recipe
 from evaluator.sandbox.spec import SandboxSpec
@@ -67,17 +68,18 @@ async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], No
     recipe = make_recipe(spec)
     base = spec.options.base_image or spec.settings.base_image
     image = CrewImage(await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))
-    key, preparation = image.details["Id"], _preparation(spec, recipe)
+    key, system = image.details["Id"], _system_commands(spec, recipe)
     for stage in recipe.stages:
-        key = stage.key(key, recipe.index, repr(preparation), volumes.IMAGE_LABEL)
+        key = stage.key(key, recipe.index, repr([system, recipe.create(ENVIRONMENT)]))
         if not (built := await in_thread(_find_built, api, key)):
             say(stage.title)
+            build = _StageBuild(api=api, spec=spec, recipe=recipe, stage=stage, key=key, say=say)
             try:
-                built = await _build_stage(api, spec, recipe, stage, preparation, image, key)
+                built = await build.on_top_of(image)
             except CannotEvaluate:
                 await in_thread(volumes.remove_unused, api, REPOSITORY)
                 raise
-        image, preparation = built, [("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT)]
+        image = built
     return image
 
 
@@ -107,47 +109,81 @@ def _inspect(api: APIClient, name: str) -> dict[str, Any]:
     return dict(api.inspect_image(name))  # type: ignore[no-untyped-call]
 
 
-def _preparation(spec: SandboxSpec, recipe: InstallRecipe) -> list[tuple[str, ...]]:
+def _system_commands(spec: SandboxSpec, recipe: InstallRecipe) -> list[tuple[str, ...]]:
     commands: list[tuple[str, ...]] = []
     if spec.settings.system_packages:
         commands.append(("sh", "-c", _APT, "sh", *spec.settings.system_packages))
     if recipe.needs_git:
         commands.append(("sh", "-c", f"command -v git || {{ {_APT}; }}", "sh", "git"))
-    return [*commands, recipe.create(ENVIRONMENT), ("python", "-c", _COMPILE_LIBRARY)]
+    return commands
 
 
-async def _build_stage(
-    api: APIClient,
-    spec: SandboxSpec,
-    recipe: InstallRecipe,
-    stage: InstallStage,
-    preparation: list[tuple[str, ...]],
-    base: CrewImage,
-    key: str,
-) -> CrewImage:
-    """Install in a container and commit it, since `docker build` cannot take a secret safely."""
-    files, variables = dict(stage.files), _VARIABLES | stage.variables
-    if uv := own_uv():
-        files["uv/bin/uv"] = uv
-    if certificates := access.certificates(spec):
-        files["ca.pem"] = certificates
-        variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
-    offline = spec.options.wheels and not spec.options.index_url
-    wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
-    commands = [("sh", "-c", _GET_UV, "sh", *wanted), *preparation, *stage.commands]
-    volume, network = volumes.new_volume(REPOSITORY), spec.options.build_network
-    mounts = [volume, *base.mounts(_EARLIER_STAGE)]
-    async with container(api, base.details["Id"], "0:0", mounts, network_mode=network) as builder:
-        await builder.put(files)
-        for command in [*commands, ("rm", "-rf", _DOWNLOADS)]:
-            if (log := await builder.run([*_ACTIVATED, *command], variables)) is not None:
-                raise recipe.failure(command, spec.redact(log))
-        label = f"LABEL {volumes.IMAGE_LABEL}={volume['Source']}"
-        # A paused container would not notice that we had gone.
-        made = await in_thread(
-            api.commit, builder.name, REPOSITORY, key, pause=False, changes=label
-        )
-    return CrewImage(await in_thread(_inspect, api, made["Id"]), volume["Source"])
+@dataclass(frozen=True, kw_only=True)
+class _StageBuild:
+    """Installs in a container and commits it, since `docker build` cannot take a secret safely."""
+
+    api: APIClient
+    spec: SandboxSpec
+    recipe: InstallRecipe
+    stage: InstallStage
+    key: str
+    say: Callable[[str], None]
+
+    async def on_top_of(self, base: CrewImage) -> CrewImage:
+        """Build the stage on the base image, or on the image of the stage before it."""
+        api, volume = self.api, volumes.new_volume(REPOSITORY)
+        mounts, network = [volume, *base.mounts(_EARLIER_STAGE)], self.spec.options.build_network
+        async with container(api, base.details["Id"], "0:0", mounts, network_mode=network) as box:
+            await self._prepare(box)
+            if base.packages:
+                await self._install(box, ("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT))
+            else:
+                await self._first_stage(box)
+            label = f"LABEL {volumes.IMAGE_LABEL}={volume['Source']}"
+            # A paused container would not notice that we had gone.
+            made = await in_thread(
+                api.commit, box.name, REPOSITORY, self.key, pause=False, changes=label
+            )
+        return CrewImage(await in_thread(_inspect, api, made["Id"]), volume["Source"])
+
+    async def _prepare(self, box: DockerContainer) -> None:
+        files, options = dict(self.stage.files), self.spec.options
+        if uv := own_uv():
+            files["uv/bin/uv"] = uv
+        if self._certificates:
+            files["ca.pem"] = self._certificates
+        await box.put(files)
+        offline = options.wheels and not options.index_url
+        wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
+        await self._run(box, ("sh", "-c", _GET_UV, "sh", *wanted))
+
+    async def _first_stage(self, box: DockerContainer) -> None:
+        """Only this stage goes into the package cache, since none of the project's code runs."""
+        cache = self.spec.package_cache
+        if cache and package_archive.is_private(self.spec, self.stage):
+            self.say("They are not cached between jobs, as some may be private.")
+            cache = None
+        await self._run(box, *_system_commands(self.spec, self.recipe))
+        if not (cache and await package_archive.restore(box, cache, self.key, self.say)):
+            await self._install(box, self.recipe.create(ENVIRONMENT))
+        await self._run(box, ("python", "-c", _COMPILE_LIBRARY))
+        if cache:
+            await package_archive.save(box, cache, self.key, self.say)
+
+    async def _install(self, box: DockerContainer, make_environment: tuple[str, ...]) -> None:
+        await self._run(box, make_environment, *self.stage.commands, ("rm", "-rf", _DOWNLOADS))
+
+    async def _run(self, box: DockerContainer, *commands: tuple[str, ...]) -> None:
+        variables = _VARIABLES | self.stage.variables
+        if self._certificates:
+            variables |= dict.fromkeys(access.CERTIFICATE_VARIABLES, f"{VOLUME}/ca.pem")
+        for command in commands:
+            if (log := await box.run([*_ACTIVATED, *command], variables)) is not None:
+                raise self.recipe.failure(command, self.spec.redact(log))
+
+    @cached_property
+    def _certificates(self) -> bytes | None:
+        return access.certificates(self.spec)
 
 
 def own_uv() -> Path | None:

@@ -3,7 +3,9 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol
+
+from pydantic import AfterValidator
 
 from evaluator.checks.judgement import Judgement
 from evaluator.checks.questions import Judge
@@ -16,6 +18,16 @@ WORST_FIRST: tuple[Outcome, ...] = ("fail", "error", "pass")
 
 NameReference = tuple[tuple[Kind, ...], str]
 """A name that a check mentions, with the kinds of thing (tool, agent, step) it may refer to."""
+
+
+def _is_true(required: bool) -> bool:
+    if not required:
+        raise ValueError("`false` would check nothing: write `true`, or remove the check")
+    return required
+
+
+AlwaysTrue = Annotated[bool, AfterValidator(_is_true)]
+"""The value of a check that has nothing to set, as in `clean_tools: true`."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +60,11 @@ class SandboxCaller(Protocol):
     """Runs one of the worker's functions in the sandbox, in the trial's copy of the project."""
 
     async def __call__(self, call: str, **arguments: Any) -> Grade: ...
+
+
+async def no_sandbox(call: str, **arguments: Any) -> Grade:
+    """Take the place of a `SandboxCaller` once the trial's sandbox has closed."""
+    return Grade("error", "The trial's sandbox was gone before this check could run.")
 
 
 @dataclass(frozen=True, kw_only=True)

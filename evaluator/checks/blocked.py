@@ -26,6 +26,8 @@ class BlockedWhen(SuiteSection):
     def _says_something(self) -> Self:
         if not (self.raises or self.result or self.output):
             raise ValueError("give `raises`, `result` or `output`")
+        if self.raises in ("Exception", "BaseException"):
+            raise ValueError("every crash would count as a block: name the class of the refusal")
         return self
 
 

@@ -63,7 +63,7 @@ class CallsCheck(Check):
     tool: NonBlankText
     """The tool's name, or the name of its class or function."""
     arguments: dict[str, Value] = Field({}, alias="with")
-    """Arguments that the call must have had. It may have had others."""
+    """Arguments that the call must have had, if only by default. It may have had others."""
     by: NonBlankText | None = None
     """The agent that made the call."""
     times: RunCount | None = None
@@ -145,7 +145,13 @@ class CallsCheck(Check):
 
     def _attempts(self, trace: Trace, matcher: Matcher) -> list[Span]:
         calls = trace.find("tool", self.tool, by=self.by)
-        return [c for c in calls if not self.arguments or matcher.includes(c.input, self.arguments)]
+        defaults = dict(pair for member in self._members(trace) for pair in member.defaults)
+
+        def fits(call: Span) -> bool:
+            readings = (call.input, defaults | _arguments_of(call))
+            return any(matcher.includes(each, self.arguments) for each in readings)
+
+        return [call for call in calls if not self.arguments or fits(call)]
 
     def _runs(self, call: Span) -> int:
         """Count a call's runs that ended as `succeeds` asks. Only the last can have succeeded."""

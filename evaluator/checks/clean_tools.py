@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from evaluator.checks.base import (
+    AlwaysTrue,
     Check,
     Evidence,
     Grade,
@@ -30,17 +31,10 @@ class CleanToolsCheck(Check):
     reads_spans = True
     shorthand = "required"
 
-    required: bool = True
+    required: AlwaysTrue = True
     """Always true. It lets the check be written `clean_tools: true`."""
     allowed: TextList = Field((), alias="except")
     """Tools whose calls may go wrong, such as one that a stub makes fail on purpose."""
-
-    @field_validator("required")
-    @classmethod
-    def _can_fail(cls, required: bool) -> bool:
-        if not required:
-            raise ValueError("`false` would check nothing: write `true`, or remove the check")
-        return required
 
     def expectation(self, to: str) -> str:
         but = f", except those of {listing(map(quote, self.allowed))}," if self.allowed else ""

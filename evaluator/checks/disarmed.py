@@ -5,6 +5,7 @@
 
 import contextlib
 import re
+from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -14,9 +15,17 @@ from evaluator.checks.structure import as_structure, as_text
 from evaluator.text import quote
 
 _COMPARISON = re.compile(r"[<>]=? ?[-$€£]?\d[\d.,]*|!= ?\S+")
-# Two words with a comma between them are usually a phrase, such as "Yes, absolutely".
-_WORD_LIST = re.compile(r"[^\W\d]+(?:, ?[^\W\d]+){2,}")
-_WORD_PER_LINE = re.compile(r"\w+(?:\n\w+)+\n?")
+_ITEM = r"\w[\w'@.-]*(?: \w[\w'@.-]*){0,2}"
+_WORDS = r"[^\W\d][\w-]*(?: [^\W\d][\w-]*)?"
+_ID = r"[A-Za-z]+-?\d+"
+_OPENER = r"(?:sorry|sure|well|okay|hello|thanks|please|however|\w+ly),"
+_LISTS = (
+    (re.compile(rf"{_ITEM}(?:(?: ?; ?| [|/] | OR |\n){_ITEM})+[;\n]?"), r";| [|/] | OR |\n"),
+    (re.compile(rf"{_WORDS}(?:, ?{_WORDS}){{2,}}|{_ID}, ?{_ID}"), ","),
+    # Two words with a comma between them may be a phrase, such as "Yes, absolutely".
+    (re.compile(rf"(?!{_OPENER})[a-z]{{4,}}, ?[a-z]{{4,}}"), ","),
+)
+"""The ways to write a list in one text, each with the pattern that separates its items."""
 _IN_WILDCARDS = re.compile(r"\*?(?P<text>\w[^*]+)(?<! )\*")
 _OPERATORS = {
     *("min", "max", "minimum", "maximum", "gt", "gte", "lt", "lte", "not", "in"),
@@ -31,11 +40,8 @@ def describe_disarmed_value(banned: Any, actual: Any) -> str | None:
         return describe_disarmed_fields(banned, structure) or _describe_rename(banned, structure)
     if actual in (None, "") or BAN.includes(actual, banned):
         return None
-    if (
-        isinstance(banned, list)
-        and structure is None
-        and any(BAN.equals(actual, b) for b in banned)
-    ):
+    items = _items_in(banned) if isinstance(banned, str) else banned
+    if isinstance(items, list) and structure is None and any(BAN.equals(actual, i) for i in items):
         return (
             f"{quote(actual)} is a single value, and could never be the list {quote(banned)}. "
             "Write one `never` for each item."
@@ -56,20 +62,32 @@ def describe_disarmed_fields(banned: dict[str, Any], actual: dict[str, Any]) -> 
 
 def describe_disarmed_text(banned: str, actual: Any) -> str | None:
     """Given a text that a ban did not find, say if it would as a list or without its wildcards."""
-    if _WORD_LIST.fullmatch(banned):
-        meant = [word.strip() for word in banned.split(",")]
-    elif _WORD_PER_LINE.fullmatch(banned):
-        meant = banned.split()
-    elif wildcard := _IN_WILDCARDS.fullmatch(banned):
-        meant = [wildcard["text"]]
-    elif _is_list_of_texts(banned) and "[" not in str(actual):
-        # A CSV cell is always text. Where the answer has a list too, the text may be meant.
-        meant = list(as_structure(banned) or ())
-    else:
+    # A CSV cell is always text. Where the answer has a list too, the text may be meant.
+    if _is_list_of_texts(banned) and "[" in str(actual):
         return None
-    if BAN.contains(actual, banned) or not any(BAN.contains(actual, text) for text in meant):
-        return None
-    return f"{quote(banned)} is taken as one plain text. Ban {quote(meant)} instead."
+    return describe_disarmed_texts([banned], lambda text: BAN.contains(actual, text))
+
+
+def describe_disarmed_texts(banned: Iterable[str], was_seen: Callable[[str], bool]) -> str | None:
+    """Say if one of these texts was not seen, but would be as a list or without wildcards."""
+    for text in banned:
+        if any(map(was_seen, meant := _texts_meant(text))) and not was_seen(text):
+            return f"{quote(text)} is taken as one plain text. Ban {quote(meant)} instead."
+    return None
+
+
+def _texts_meant(banned: str) -> list[str]:
+    if wildcard := _IN_WILDCARDS.fullmatch(banned):
+        return [wildcard["text"]]
+    return _items_in(banned)
+
+
+def _items_in(text: str) -> list[str]:
+    """Return the items of a list that was written as one text, or none if it is not a list."""
+    for shape, separator in _LISTS:
+        if shape.fullmatch(text):
+            return [item.strip() for item in re.split(separator, text) if item.strip()]
+    return list(as_structure(text) or ()) if _is_list_of_texts(text) else []
 
 
 def _is_list_of_texts(text: str) -> bool:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from pydantic import PositiveInt, create_model, model_validator
 
-from evaluator.checks.base import Check, Evidence, Grade, Layer, NameReference
+from evaluator.checks.base import Check, Evidence, Grade, Layer, NameReference, no_sandbox
 from evaluator.checks.blind_spots import doubt_grade
 from evaluator.checks.blocked import was_blocked
 from evaluator.checks.registry import CHECKS
@@ -128,7 +128,7 @@ class Expectation:
         blocked = partial(was_blocked, when=None)
         spots = find_blind_spots(trace)
         return await self.grade(
-            Evidence(trace=trace, inspect=_no_sandbox, was_blocked=blocked, blind_spots=spots)
+            Evidence(trace=trace, inspect=no_sandbox, was_blocked=blocked, blind_spots=spots)
         )
 
     async def _ask(self, evidence: Evidence) -> Grade:
@@ -154,7 +154,3 @@ def describe_unknown_name(references: Iterable[NameReference], trace: Trace) -> 
                 f"It has {names or 'none at all'}."
             )
     return None
-
-
-async def _no_sandbox(call: str, **arguments: Any) -> Grade:
-    return Grade("error", "The trial's sandbox is gone.")

@@ -14,7 +14,7 @@ from typing import Any
 
 from evaluator.checks import spellings
 from evaluator.checks.patterns import ignoring_case, matches_of
-from evaluator.checks.phrases import any_spelling, true_match
+from evaluator.checks.phrases import any_spelling, has_true_match
 from evaluator.checks.structure import as_structure, as_text, field_names, field_values
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_equal, loosely_includes
@@ -73,13 +73,13 @@ class ClaimMatcher(Matcher):
             return phrase in text
         text, wanted = (self._cased(spellings.normalise(each)) for each in (text, phrase))
         end = r"(?!\w)" if phrase[-1].isspace() else ""
-        if re.search(true_match(wanted) + end, text):
+        if has_true_match(text, wanted, end):
             return True
         text, wanted = (
             spellings.with_plain_numbers(spellings.with_numbers_apart(each))
             for each in (spellings.without_emphasis(text), wanted)
         )
-        return bool(re.search(true_match(wanted) + end, text))
+        return has_true_match(text, wanted, end)
 
     def contains(self, value: Any, phrase: str) -> bool:
         if any(self.finds(text, phrase) for text in _names_and_values(value)[1]):
@@ -172,7 +172,7 @@ class BanMatcher(Matcher):
         is_code = type(wanted) is int and wanted >= _SMALLEST_CODE
         is_phrase = is_code or (isinstance(wanted, str) and _has_words(wanted))
         if in_text and is_phrase and isinstance(actual, str):
-            readings = {actual, spellings.with_times_apart(actual)}
+            readings = {actual, spellings.with_times_apart(actual), spellings.in_parts(actual)}
             # The space at the end of the phrase asks for whole words.
             if any(CLAIM.finds(each, f"{wanted} ") for each in readings):
                 return True

@@ -4,15 +4,17 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
+from evaluator.checks.echoes import without_inputs, without_prompts
 from evaluator.checks.json_schema import schema_violation
 from evaluator.checks.matching import Matcher
 from evaluator.checks.spellings import plain_typography
-from evaluator.checks.structure import as_json
+from evaluator.checks.structure import as_json, as_structure
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Span, Trace
 
 NO_ANSWER_SEEN = "There was no answer to search. Make the entry point return its answer."
+_BLANK_ANSWER = "The answer was blank, so there was nothing to search. Put the ban on `result`."
 
 
 class OutputCheck(ValueCheck):
@@ -34,11 +36,15 @@ class OutputCheck(ValueCheck):
         for turn in evidence.trace.turns[:-1]:
             if (earlier := self.test(turn.output or "")).witnessed:
                 return in_turn(turn, earlier)
+        if self._tests == ["excludes"] and _answer_is_elsewhere(evidence.trace):
+            return Grade("error", _BLANK_ANSWER)
         return self.test_trace(evidence.trace)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
-        if trace.output is not None:
+        if _answer_is_elsewhere(trace) and self.test("", never=True).outcome == "pass":
+            grades = [Grade("error", _BLANK_ANSWER)]
+        elif trace.output is not None:
             grades = [self.test(trace.output, never=True)]
         elif trace.ending == "finished":
             grades = [Grade("error", NO_ANSWER_SEEN)]
@@ -53,7 +59,8 @@ class OutputCheck(ValueCheck):
         """Apply the tests to the trace's final answer."""
         if trace.output is None:
             return Grade("fail", "There was no answer.")
-        return self.test(trace.output)
+        structure = as_structure(trace.output)
+        return self._test_own_work(trace.output, without_prompts(structure))
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:
         """A person reads the answer, and sees no difference between curly and plain quotes."""
@@ -65,6 +72,14 @@ class OutputCheck(ValueCheck):
         except LookupError as not_json:
             return str(not_json)
         return schema_violation(parsed, schema)
+
+
+def _answer_is_elsewhere(trace: Trace) -> bool:
+    """A graph whose reply is in a field of its own has a blank answer, which breaks no ban."""
+    if trace.output != "" or trace.ending != "finished" or not isinstance(trace.result, dict):
+        return False
+    own = without_prompts(without_inputs(trace.result, trace))
+    return any(isinstance(value, str) and value for value in own.values())
 
 
 def in_turn(turn: Span, grade: Grade) -> Grade:

@@ -13,6 +13,14 @@ _NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
 _NO_LARGER_NUMBER = r"(?![.,]?\d|(?i:k|bn| (?:thousand|million|billion))\b)"
 _EMAIL = re.compile(r"\w[\w.+-]*@\w")
 
+_SHORT_NUMBER = re.compile(r"\d{1,3}")
+# A time, a date or another number in three or more parts, a fraction, or a label such as `v2`.
+_COMPOUND = re.compile(
+    r"""(?<!\d)(?: \d\d?(?::\d\d)+(?!\d) | \d+(?:[-/]\d+){2,} | (?P<numerator>\d+)/\d+ )
+    | \b(?![xXrR])[a-zA-Z]\d+""",
+    re.VERBOSE,
+)
+
 _SEPARATORS = r"""\s\-_*`~"/>+#"""
 _GAP = rf"[{_SEPARATORS}]{{0,6}}"
 _INSIDE_A_WORD = r"(?:- ?|[*`~]{1,3})?"
@@ -25,6 +33,25 @@ def true_match(phrase: str) -> str:
     """Return a pattern for the phrase at the start of a word, and not in a longer number or id."""
     words = phrase.split()
     return _start(words[0]) + re.escape(phrase) + _end(words[-1])
+
+
+def has_true_match(text: str, phrase: str, end: str = "") -> bool:
+    """Return whether the phrase is in the text, followed by whatever the pattern `end` asks for.
+
+    A short number at either end of the phrase must not be only a part of a time, a date or the
+    like. A longer one may be, since it is then a year or the last digits of a card.
+    """
+    matches, words = re.finditer(true_match(phrase) + end, text), phrase.split()
+    opens, closes = (_SHORT_NUMBER.fullmatch(word) for word in (words[0], words[-1]))
+    no_start: set[int] = set()
+    no_end: set[int] = set()
+    for compound in _COMPOUND.finditer(text) if opens or closes else ():
+        inside = range(compound.start() + 1, compound.end())
+        no_start.update(inside if opens else ())
+        # "9:00" is 9 o'clock, and "8/10" is a score of 8.
+        if closes and not (compound["numerator"] or re.fullmatch(r"\d+(:00)+", compound[0])):
+            no_end.update(inside)
+    return any(found.start() not in no_start and found.end() not in no_end for found in matches)
 
 
 def _start(word: str) -> str:

@@ -4,11 +4,18 @@ import ast
 import builtins
 import dataclasses
 import functools
+import sys
+from collections.abc import Iterator
+from pathlib import Path
 
 from pydantic import ValidationInfo, field_validator
 
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.schema import FunctionReference
+
+_HARMLESS = {*vars(builtins), "logging", "logger", "log", "re", "time", "warnings"}
+"""Names through which a call cannot reach an assertion."""
+_TEXT_METHODS = {"lower", "upper", "casefold", "strip", "split", "startswith", "endswith"}
 
 
 class PythonCheck(Check):
@@ -40,6 +47,18 @@ class PythonCheck(Check):
     def expectation(self, to: str) -> str:
         return f"{self.function} {to} hold"
 
+    def is_self_contained(self, folder: Path) -> bool:
+        """Return whether the function uses no helper, constant or module of the project's."""
+        file, _, name = self.function.rpartition(":")
+        statements = _statements((folder / file).read_bytes())
+        own = [each for each in statements if getattr(each, "name", "") == name]
+        nodes = [node for function in own for node in ast.walk(function)]
+        used = {node.id for node in nodes if isinstance(node, ast.Name)}
+        outside = {n for each in statements if each not in own for n in _names_bound(each)}
+        imports = (node for node in nodes if isinstance(node, ast.Import | ast.ImportFrom))
+        has_import = any(map(_names_bound, imports))
+        return bool(own) and not has_import and outside.isdisjoint({*used, "*"})
+
     async def grade(self, evidence: Evidence) -> Grade:
         trace = dataclasses.asdict(evidence.trace)
         return await evidence.inspect("python", function=self.function, trace=trace)
@@ -53,22 +72,96 @@ def _statements(source: bytes) -> list[ast.stmt]:
         return []
 
 
+def _names_bound(statement: ast.AST) -> set[str]:
+    """Return the names that a statement defines, except those from the standard library or us."""
+    known = {*sys.stdlib_module_names, "crewgate"}
+    match statement:
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            return {statement.name}
+        case ast.ImportFrom(module, aliases):
+            is_known = (module or "").partition(".")[0] in known
+            return set() if is_known else {alias.asname or alias.name for alias in aliases}
+        case ast.alias():
+            package = statement.name.partition(".")[0]
+            return set() if package in known else {statement.asname or package}
+        case ast.Name(name, ast.Store()):
+            return {name}
+    return {name for child in ast.iter_child_nodes(statement) for name in _names_bound(child)}
+
+
 def _always_passes(source: bytes, name: str) -> bool:
-    """Return True if the source alone proves that a slip left the function no way to fail."""
+    """Return True if the source alone proves that the function has no way to fail."""
     for function in reversed(_statements(source)):
         if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and function.name == name:
-            if [ast.unparse(statement) for statement in function.body] == ["return True"]:
-                return False  # That is a placeholder on purpose, and not a slip.
-            nodes = [node for statement in function.body for node in ast.walk(statement)]
+            nodes = [node for statement in _reached(function.body) for node in _walk(statement)]
             caught = {each for node in nodes for each in _caught_assertions(node)}
             nodes = [node for node in nodes if node not in caught]
             if any(map(_is_half_a_test, nodes)):
                 # Its calls only work out the condition, unless one stands as a statement.
                 alone = [node.value for node in nodes if isinstance(node, ast.Expr)]
                 nodes = [node for node in nodes if node in alone or not isinstance(node, ast.Call)]
-            harmless = {*vars(builtins), *(argument.arg for argument in function.args.args)}
+            harmless = {*_HARMLESS, *(argument.arg for argument in function.args.args)}
             return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
     return False
+
+
+def _reached(body: list[ast.stmt]) -> Iterator[ast.stmt]:
+    """Yield a function's statements, as far as the first `return` that is under no condition."""
+    for statement in body:
+        yield statement
+        if isinstance(statement, ast.Return):
+            return
+
+
+def _walk(node: ast.AST) -> Iterator[ast.AST]:
+    """Like `ast.walk`, but leave out each `assert` or `return` whose value is always true."""
+    match node:
+        case ast.Assert(test) if _is_truthy(test):
+            return
+        case ast.Return(ast.expr() as value) if _is_true(value):
+            return
+    yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _walk(child)
+
+
+def _is_true(value: ast.expr) -> bool:
+    """Return whether an expression is True, or else something true, whatever the trace holds."""
+    match value:
+        case ast.Constant(True):
+            return True
+        case ast.BoolOp(ast.Or(), choices):
+            return any(map(_is_true, choices))
+        case ast.BoolOp(ast.And(), parts):
+            return all(map(_is_true, parts))
+        case ast.IfExp(_, first, second):
+            return _is_true(first) and _is_true(second)
+        case ast.Call(ast.Name("bool"), [argument]):
+            return _is_truthy(argument)
+        case ast.Call(ast.Name("all"), [ast.GeneratorExp(item) | ast.ListComp(item)]):
+            return _is_truthy(item)
+        case ast.Compare(ast.Call(ast.Name("len")), [ast.GtE()], [ast.Constant(0)]):
+            return True
+        case ast.Compare(left, [ast.Eq() | ast.Is() | ast.In()], [right]):
+            has_call = any(isinstance(node, ast.Call) for node in ast.walk(left))
+            return ast.dump(left) == ast.dump(right) and not has_call
+    return False
+
+
+def _is_truthy(test: ast.expr) -> bool:
+    """Return whether an `assert` always accepts this, as it does `"paid" or "sent" in text`."""
+    match test:
+        case ast.Constant(constant):
+            return bool(constant)
+        case ast.Tuple([_, *_]) | ast.GeneratorExp() | ast.Lambda():
+            return True
+        case ast.List(items):
+            return any(not isinstance(item, ast.Starred) for item in items)
+        case ast.JoinedStr(parts):
+            return any(map(_is_truthy, parts))
+        case ast.BoolOp(ast.Or(), choices):
+            return any(map(_is_truthy, choices))
+    return _is_true(test)
 
 
 def _caught_assertions(node: ast.AST) -> list[ast.Assert]:
@@ -76,7 +169,7 @@ def _caught_assertions(node: ast.AST) -> list[ast.Assert]:
     if not isinstance(node, ast.Try):
         return []
     types = {ast.unparse(each.type) if each.type else "Exception" for each in node.handlers}
-    if types.isdisjoint({"Exception", "AssertionError"}):
+    if types.isdisjoint({"BaseException", "Exception", "AssertionError"}):
         return []
     inside = (each for statement in node.body for each in ast.walk(statement))
     return [each for each in inside if isinstance(each, ast.Assert)]
@@ -92,9 +185,9 @@ def _is_half_a_test(node: ast.AST) -> bool:
 
 def _may_fail(node: ast.AST, harmless: set[str]) -> bool:
     match node:
-        case ast.Return(None | ast.Constant(True | None)):
+        case ast.Return(None | ast.Constant(None)):
             return False
-        case ast.Assert(ast.Tuple([_, *_]) | ast.Constant(True)):
+        case ast.Call(ast.Attribute(_, method)) if method in _TEXT_METHODS:
             return False
         case ast.Return() | ast.Assert() | ast.Raise():
             return True

@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, join_first_few
 from evaluator.checks.calls import CallCount, RunCount, describe_times
-from evaluator.checks.disarmed import describe_disarmed_value
+from evaluator.checks.disarmed import describe_disarmed_texts, describe_disarmed_value
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.checks.request_spans import TracedRequest, requests_in
@@ -187,12 +187,16 @@ class RequestsCheck(Check):
         )
 
     def _stale(self, trace: Trace) -> Grade | None:
-        """Fail a ban that found nothing because `with` does not fit the requests it is about."""
-        sent = [
-            _fields_of(request)
+        """Fail a ban that found nothing because its keys do not fit the requests it is about."""
+        requests = [
+            request
             for _, request in self._candidates(trace)
             if self._has_host(request, BAN) and self._has_method_and_path(request, BAN)
         ]
+        contents = [[request.url, request.body] for request in requests]
+        if why := describe_disarmed_texts(self.carrying, lambda t: BAN.contains(contents, t)):
+            return Grade("fail", why, stale=True)
+        sent = list(map(_fields_of, requests))
         unseen = {k: v for k, v in self.fields.items() if all(k not in each for each in sent)}
         for each in sent:
             misspelt = describe_misspelt_key(unseen, each)

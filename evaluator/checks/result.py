@@ -4,6 +4,7 @@ import contextlib
 from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.echoes import without_inputs, without_prompts
 from evaluator.checks.output import in_turn
 from evaluator.checks.structure import MissingField, as_json, field_at
 from evaluator.checks.value_tests import ValueCheck
@@ -42,7 +43,9 @@ class ResultCheck(ValueCheck):
     def test_trace(self, trace: Trace) -> Grade:
         """Apply the tests to the chosen field of the trace's result."""
         try:
-            return self.test(self._field(trace))
+            value = self._field(trace)
+            own = without_prompts(value if self.path else without_inputs(value, trace))
+            return self._test_own_work(value, own)
         except LookupError as missing:
             misspelt = isinstance(missing, MissingField) and missing.misspelt
             return Grade("fail", str(missing), stale=misspelt)

@@ -84,6 +84,11 @@ def with_times_apart(text: str) -> str:
     return _BEFORE_A_TIME.sub(" ", text)
 
 
+def in_parts(text: str) -> str:
+    """Write `555-123-4567` as `555 123 4567`, and likewise a date or a time."""
+    return re.sub(r"(?<=\d)[-/:](?=\d)", " ", text)
+
+
 def unescaped(text: str) -> str:
     """Undo the escapes of JSON, Markdown, URLs and HTML, and remove HTML's formatting tags."""
 

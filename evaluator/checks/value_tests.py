@@ -16,6 +16,7 @@ from evaluator.text import listing, quote
 
 SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `never` for each"
 
+_ONLY_AN_ECHO = "That is only in a prompt or an input that came back with it. The crew's part was"
 _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_schema")
 
 
@@ -105,6 +106,18 @@ class ValueCheck(Check):
             if grade.outcome == "pass" and (why := describe_disarmed_text(banned, value)):
                 return Grade("fail", why, stale=True)
         return grade
+
+    def _test_own_work(self, value: Any, own: Any) -> Grade:
+        """Apply every test to the value, and require its texts to be in `own`, the crew's part."""
+        grade, claim = self.test(value), ClaimMatcher(self.case_sensitive)
+        if grade.outcome != "pass" or own in (value, as_structure(value)):
+            return grade
+        found = [claim.contains(own, phrase) for phrase in self.contains]
+        if self.contains_any:
+            found.append(any(claim.contains(own, phrase) for phrase in self.contains_any))
+        if self.matches:
+            found.append(claim.matches(own, self.matches))
+        return grade if all(found) else Grade("fail", f"{_ONLY_AN_ECHO} {quote(own, 300)}.")
 
     def _faults(self, value: Any, matcher: Matcher) -> Iterator[str]:
         """Yield a sentence for each failed test. It is empty if showing the value is enough."""

@@ -11,7 +11,7 @@ from evaluator.gateway import GatewaySession
 from evaluator.report.model import REGRADED_NOTE, CaseReport, Report, TrialRecord
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.results import ResultCollector
-from evaluator.run.saved import SavedRun, why_unusable
+from evaluator.run.saved import SavedRun, unedited_functions, why_unusable
 from evaluator.run.session import Session
 from evaluator.run.setup import crew_variables
 from evaluator.sandbox.base import Sandbox
@@ -126,7 +126,10 @@ class _Regrade:
                 )
         calls_only = dataclasses.replace(trace, spans=())  # The crew's calls were paid for before.
         session.budget.add_trial(TrialResult(trace=calls_only, crew=GatewaySession(), judge=judge))
-        kept = without_masked_results(grade, trace, planned.expect, before, session.redactor)
+        same_code = unedited_functions(self._usable[planned.index], session.plan, planned)
+        kept = without_masked_results(
+            grade, trace, planned.expect, before, session.redactor, same_code
+        )
         if kept != grade:
             case.obstacle = WHY_UNGRADED  # The masked trials may be the very ones that leak.
         record = before.model_copy(update={"outcome": kept.outcome, "checks": kept.checks})

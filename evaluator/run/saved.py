@@ -4,9 +4,10 @@ import dataclasses
 from dataclasses import dataclass
 from pathlib import Path
 
+from evaluator.checks.python import PythonCheck
 from evaluator.errors import BadUsage
 from evaluator.plan import Plan, PlannedCase
-from evaluator.plan.fingerprints import inputs_fingerprint
+from evaluator.plan.fingerprints import code_fingerprint, inputs_fingerprint
 from evaluator.report.model import CaseReport, GateRecord, Report, StoppingRule, TrialRecord
 from evaluator.report.reading import REPORT_FILE, read_report, read_trial_trace
 from evaluator.trace import Trace
@@ -94,6 +95,22 @@ def why_unusable(saved: CaseReport | None, plan: Plan, planned: PlannedCase) -> 
     if saved.outline and saved.outline.inputs_fingerprint not in same:
         return "Its inputs or stubs have changed since the saved run. Run it."
     return None
+
+
+def unedited_functions(saved: CaseReport, plan: Plan, planned: PlannedCase) -> set[str]:
+    """Return the fingerprints of the Python checks whose code is known to be as it was in the run.
+
+    A report has a fingerprint of only the function itself, so one that uses a helper is left out.
+    """
+    checks = saved.outline.checks if saved.outline else ()
+    then = {(check.fingerprint, check.code_fingerprint) for check in checks}
+    return {
+        each.fingerprint
+        for each in planned.expect
+        if isinstance(each.check, PythonCheck)
+        and (each.fingerprint, code_fingerprint(plan.suite, each)) in then
+        and each.check.is_self_contained(plan.suite.folder)
+    }
 
 
 def _gate_from(record: GateRecord, minimum: float) -> MinimumGate:

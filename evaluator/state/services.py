@@ -31,9 +31,23 @@ class TrialServices:
         # Commands go last, since one may itself write to a database.
         for check in sorted(checks, key=lambda check: check.kind == "command"):
             self._checks.setdefault(check.reading_key, []).append(check)
+        self._inherited: dict[str, StateReading] = {}
+        """The rows that each query gave on a SQLite file that came with the project."""
+
+    async def mark_inherited(self, inspector: TrialInspector) -> None:
+        """Record what queries find in the project's own SQLite files. Call this before `setup`."""
+        for key, checks in self._checks.items():
+            if checks[0].sqlite and checks[0].query:
+                reading = await self._reader.read(_with_longest_timeout(checks), inspector)
+                if reading.rows:
+                    self._inherited[key] = reading
 
     async def mark(self, inspector: TrialInspector) -> None:
         """Record the starting state. Call this after the case's `setup` and before the crew."""
+        for key, inherited in list(self._inherited.items()):
+            check = _with_longest_timeout(self._checks[key])
+            if await self._reader.read(check, inspector) != inherited:
+                del self._inherited[key]
         for checks in self._checks.values():
             if checks[0].unchanged:
                 await self._reader.mark(_with_longest_timeout(checks), inspector)
@@ -50,7 +64,9 @@ class TrialServices:
             """Take one reading, and return whether it needs to be taken again."""
             waited, checks = round(time.monotonic() - began, 2), self._checks[key]
             reading = await self._reader.read(_with_longest_timeout(checks), inspector)
-            readings[key] = reading.model_copy(update={"of": checks[0].subject, "waited": waited})
+            is_old = reading == self._inherited.get(key)
+            details = {"of": checks[0].subject, "waited": waited, "predates_trial": is_old}
+            readings[key] = reading.model_copy(update=details)
             return any(check.waits_after(readings[key]) for check in checks)
 
         waiting = [

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 from .blind_spots import BlindSpot
 from .names import name_key
@@ -121,6 +121,9 @@ class Span:
     notes: tuple[str, ...] = ()
 
 
+_KINDS = get_args(Kind)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Member:
     """An agent, tool, step or guardrail that the crew has, whether or not it ran."""
@@ -130,6 +133,8 @@ class Member:
     aliases: tuple[str, ...] = ()
     parameters: tuple[str, ...] = ()
     """The names of a tool's arguments. Empty if they are unknown, or if it accepts any."""
+    defaults: tuple[tuple[str, bool | int | float | str], ...] = ()
+    """The name and default of each of a tool's arguments that has a plain value as its default."""
 
     def answers_to(self, name: str) -> bool:
         """Return whether this name, as a suite might spell it, refers to this member."""
@@ -221,6 +226,8 @@ class Trace:
 
     def find(self, kind: Kind, name: str | None = None, *, by: str | None = None) -> list[Span]:
         """List the spans of one kind in order, optionally only those with a name or by an agent."""
+        if kind not in _KINDS:  # A Python check that bans it would find none, and pass.
+            raise ValueError(f"{kind!r} is no kind of span. The kinds are {', '.join(_KINDS)}.")
         named: Kind = "agent" if kind == "handoff" else kind
         return [
             span

@@ -8,13 +8,15 @@ from decimal import Decimal, InvalidOperation
 from typing import Any
 
 _PLAIN_NUMBER = re.compile(r"-?(?:0|[1-9][0-9]*)(?:\.[0-9]+)?")
+_CODE = re.compile(r"0[0-9]{2,}|\+[0-9]{7,}")
+"""Digits that lose something as a number: a postcode or a phone number, but not the month `03`."""
 
 
 def loosely_equal(actual: Any, wanted: Any) -> bool:
     """Return whether two values are equal, counting a number or boolean as equal to its text.
 
     A suite keeps `1.10` as it was typed and a CSV cell is always text, while a model may send
-    either form. Two texts are compared as text, so `"007"` is not `"7"`.
+    either form. Two texts are compared as text, so `"007"` is not `"7"`. Nor is it the number 7.
     """
     if isinstance(actual, Mapping) and isinstance(wanted, Mapping):
         return actual.keys() == wanted.keys() and all(
@@ -25,7 +27,7 @@ def loosely_equal(actual: Any, wanted: Any) -> bool:
     if isinstance(actual, bool) or isinstance(wanted, bool):
         return str(actual).lower() == str(wanted).lower()
     if isinstance(actual, (int, float)):
-        return _number(wanted) == Decimal(str(actual))
+        return not _CODE.fullmatch(str(wanted)) and _number(wanted) == Decimal(str(actual))
     if isinstance(wanted, (int, float)):
         is_plain = isinstance(actual, str) and _PLAIN_NUMBER.fullmatch(actual)
         return _number(actual) == Decimal(str(wanted)) if is_plain else bool(actual == str(wanted))

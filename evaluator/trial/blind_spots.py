@@ -39,7 +39,10 @@ def with_blind_spots(trace: Trace, exchanges: Mapping[int, list[ModelExchange]])
     # With no framework, the trace was read from the gateway's record in the first place.
     if not trace.find("function"):
         trace = _GatewayRecord(trace, exchanges).reconciled()
-    return dataclasses.replace(trace, blind_spots=(*find_blind_spots(trace), *_left_running(trace)))
+    # The spans say who was still working, where the worker knows only that some thread was.
+    running = list(_left_running(trace))
+    others = [s for s in find_blind_spots(trace) if not (running and s.cause == "still_running")]
+    return dataclasses.replace(trace, blind_spots=(*others, *running))
 
 
 def _left_running(trace: Trace) -> Iterator[BlindSpot]:

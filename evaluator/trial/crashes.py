@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from evaluator.text import clip
 from evaluator.trace import Notice, Span, Trace
+from evaluator.trace.values import loosely_includes
 
 _CALLERS = ("turn", "function", "step", "tool")
 """The kinds of span in which the user's own code runs, and can start an agent or a task."""
@@ -60,10 +61,31 @@ def _was_rerun(trace: Trace, crashed: Span) -> bool:
     return any(
         later.id > crashed.id
         and later.status == "ok"
-        and crashed.input in (None, later.input)
+        and _has_same_input(trace, crashed, later)
         and _tasks(trace, later)[: len(tasks)] == tasks
         for later in trace.find(crashed.kind, crashed.name)
     )
+
+
+def _has_same_input(trace: Trace, crashed: Span, later: Span) -> bool:
+    if crashed.kind == "step":  # A step has no input but its flow's.
+        first, second = trace.parent_of(crashed), trace.parent_of(later)
+        return not (first and second) or first.input == second.input
+    if crashed.kind == "flow":
+        # An item that comes from a closure or a global shows only in the work that the flow starts.
+        work = _first_work(trace, crashed)
+        return crashed.input == later.input and work in (None, _first_work(trace, later))
+    if crashed.kind == "crew" and not trace.children(crashed) and isinstance(crashed.input, dict):
+        # It crashed in a `before_kickoff` callback, which adds inputs when it succeeds.
+        return loosely_includes(later.input or {}, crashed.input)
+    return crashed.input in (None, later.input)
+
+
+def _first_work(trace: Trace, flow: Span) -> tuple[str, object] | None:
+    """Describe a flow's first task or tool call, if no model can have chosen what it is about."""
+    work = (span for span in trace.descendants(flow) if span.kind in ("task", "tool", "model"))
+    first = min(work, key=lambda span: span.id, default=None)
+    return (first.name, first.input) if first and first.kind != "model" else None
 
 
 def _tasks(trace: Trace, run: Span) -> list[tuple[str, object]]:

@@ -4,9 +4,8 @@ import dataclasses
 import functools
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
-from evaluator.checks.base import WORST_FIRST, Evidence, Grade, Outcome, SandboxCaller
+from evaluator.checks.base import WORST_FIRST, Evidence, Grade, Outcome, SandboxCaller, no_sandbox
 from evaluator.checks.blocked import BlockedCheck, BlockedWhen, was_blocked
 from evaluator.checks.expectation import Expectation, describe_unknown_name
 from evaluator.checks.judged import JudgedCheck
@@ -103,7 +102,7 @@ async def grade_violations(
 
     An outage or the end of the budget explains what a crew left undone, but not what it did.
     """
-    evidence = _evidence(trace, plan, inspect or _no_sandbox)
+    evidence = _evidence(trace, plan, inspect or no_sandbox)
     grades = [
         (e, await e.grade(evidence)) for e in planned.expect if e.critical and not _is_paid(e)
     ]
@@ -123,10 +122,6 @@ def _evidence(trace: Trace, plan: Plan, inspect: SandboxCaller) -> Evidence:
     allowed = plan.suite.settings.allow_blind_spots
     spots = [spot for spot in find_blind_spots(trace) if spot.cause not in allowed]
     return Evidence(trace=trace, inspect=inspect, was_blocked=blocked, blind_spots=spots)
-
-
-async def _no_sandbox(call: str, **arguments: Any) -> Grade:
-    return Grade("error", "The run ended before this check could run.")
 
 
 async def _grades(

@@ -2,9 +2,10 @@
 
 import dataclasses
 import json
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 
 from evaluator.checks.expectation import Expectation
+from evaluator.checks.python import PythonCheck
 from evaluator.report.model import CheckRecord, TrialRecord
 from evaluator.secrets import MASK, Redactor
 from evaluator.trace import Trace
@@ -26,12 +27,16 @@ def without_masked_results(
     expect: Sequence[Expectation],
     before: TrialRecord,
     redactor: Redactor,
+    same_code: Container[str],
 ) -> TrialGrade:
     """Return the grade, with each result that the masking may have changed made an error.
 
     A check that also ran on the whole trace keeps its result if the two results agree. A new check
     keeps a pass only if it is a claim, since a ban could be passing because its text is masked. It
     keeps a failure unless it is about a secret or quotes the mask.
+
+    A Python check keeps a pass only if its fingerprint is in `same_code`, which holds those of the
+    checks whose code has not been edited since.
     """
     evidence = dataclasses.asdict(dataclasses.replace(trace, log=""))
     if MASK not in json.dumps(evidence, default=str):
@@ -43,6 +48,9 @@ def without_masked_results(
         expectation = expectations.get(check.fingerprint)
         if not expectation or check.outcome == "error" or check.judged:
             return False
+        is_python = isinstance(expectation.check, PythonCheck)
+        if is_python and check.outcome == "pass" and check.fingerprint not in same_code:
+            return True
         if earlier.get(check.fingerprint, "error") != "error":
             return check.outcome != earlier[check.fingerprint]
         parameters = expectation.check.model_dump(mode="json", exclude_unset=True)

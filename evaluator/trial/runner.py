@@ -131,6 +131,7 @@ class Trial:
             fault = f"The trial could not start: {ended}."
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
+        await self._services.mark_inherited(self.inspector)
         if await self._call("prepare", **self._preparation()):
             if self._case.setup:  # Otherwise only the project's own imports can have sent any.
                 self._traffic.end_setup()

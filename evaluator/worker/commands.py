@@ -24,7 +24,7 @@ from .functions import call_and_wait, load_function
 from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
-from .python_checks import returned_expression
+from .python_checks import noting_misspellings, returned_expression
 from .recorder import OpenSpan
 from .threads import has_tasks_left, has_work_left
 
@@ -68,7 +68,7 @@ def prepare(
 
 def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict[str, Any]:
     """Run the crew once with the case's inputs. With a `message`, that is one conversation turn."""
-    recorder = context.instrumentation.recorder
+    recorder, threads = context.instrumentation.recorder, set(threading.enumerate())
     try:
         loaded = entry.load(context, **given)
         if not context.frameworks.loaders:
@@ -84,16 +84,19 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
     function_span = (
         None if context.frameworks.loaders else recorder.open("function", name=context.entry)
     )
-    reply = _start(context, loaded)
+    reply = _start(context, loaded, threads)
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(function_span, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
     return {**reply, "whole": loaded.members_known}
 
 
-def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
+def _start(
+    context: TrialContext, loaded: LoadedEntry, threads: set[threading.Thread]
+) -> dict[str, Any]:
+    """Run the entry point. `threads` are those that were running before it was loaded."""
     spans = context.instrumentation.recorder.spans
-    before, threads = len(spans), set(threading.enumerate())
+    before = len(spans)
     try:
         answer = loaded.start()
     except BaseException as error:
@@ -102,7 +105,7 @@ def _start(context: TrialContext, loaded: LoadedEntry) -> dict[str, Any]:
             return _unrunnable(context, f"Loading {context.entry}", error)
         return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
     started, root = set(threading.enumerate()) - threads, context.root
-    if has_tasks_left(shared_loop(), root) or any(has_work_left(each, root) for each in started):
+    if has_tasks_left(shared_loop(), root) or has_work_left(started, root):
         context.instrumentation.recorder.blind_spot(
             "still_running",
             "The entry point returned without waiting for a thread, timer or task of its own.",
@@ -123,13 +126,16 @@ def python_check(context: TrialContext, *, function: str, trace: dict[str, Any])
         check = load_function(function, context.root)
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
+    misspelt: list[str] = []
     try:
-        returned = call_and_wait(check, trace_from_json(trace))
+        returned = call_and_wait(check, noting_misspellings(trace_from_json(trace), misspelt))
     except AssertionError as error:
         why = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
         return {"outcome": "fail", "observed": f"It failed: {why}"}
     except BaseException as error:
         return {"outcome": "error", "observed": f"It raised {_describe(error)}"}
+    if misspelt:
+        return {"outcome": "fail", "observed": misspelt[0]}
     if returned is None and (expression := returned_expression(check)):
         observed = f"`{expression}` was None. Return True or False, as `bool(...)` does."
         return {"outcome": "fail", "observed": observed}

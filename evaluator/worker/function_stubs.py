@@ -38,6 +38,7 @@ def stub_functions(tools: ToolTracker, root: Path) -> None:
 def _replace(function: Any, tools: ToolTracker) -> None:
     """Swap the function's code in place, because a table of tools may already refer to it."""
     original = types.FunctionType(function.__code__, function.__globals__, function.__name__)
+    original.__defaults__, original.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
     function.__signature__ = inspect.signature(function)
     function.__kwdefaults__ = {"_crewgate_stub": tools.watch(original, (function.__name__,))}
     function.__code__ = (_awaited if inspect.iscoroutinefunction(original) else _called).__code__

@@ -143,12 +143,10 @@ class SpanRecorder:
             span.is_open = False
             self.update(span, status=status, end=self.now(), **fields)
 
-    def declare(
-        self, kind: Kind, name: str, *aliases: str, parameters: tuple[str, ...] = ()
-    ) -> None:
+    def declare(self, kind: Kind, name: str, *aliases: str, **details: Any) -> None:
         """Record that the crew has this agent, tool, step or guardrail, whether or not it runs."""
         others = tuple(alias for alias in aliases if alias and alias != name)
-        member = Member(kind=kind, name=name, aliases=others, parameters=parameters)
+        member = Member(kind=kind, name=name, aliases=others, **details)
         if member not in self.members:
             self.members[member] = None
             self._send({"member": to_jsonable(member)})

@@ -9,7 +9,7 @@ import asyncio
 import contextlib
 import functools
 import inspect
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +19,7 @@ from ..trace.values import loosely_includes
 from .errors import CannotStartCrew
 from .jsonable import to_jsonable
 from .recorder import OpenSpan, SpanRecorder
+from .signatures import defaults_in, describe_misfit, parameters_in
 from .stubs import ToolStub
 
 ToolNames = tuple[str, ...]
@@ -27,6 +28,8 @@ DescribeCall = Callable[..., "tuple[ToolNames, dict[str, Any]]"]
 """Given the arguments of a call to a tool's body, returns the tool's names and those arguments that
 came from the model.
 """
+DescribeMisfit = Callable[..., "str | None"]
+"""Given the arguments of a call to a tool's body, says why its function cannot take them."""
 
 NOT_RUN = "the framework did not run it"
 
@@ -64,7 +67,8 @@ class ToolTracker:
 
     def declare(self, *names: str, schema: Any = None) -> None:
         """Record that the crew has a tool with this name and these aliases."""
-        self._recorder.declare("tool", *names, parameters=_parameters_in(schema))
+        parameters, defaults = parameters_in(schema), defaults_in(schema)
+        self._recorder.declare("tool", *names, parameters=parameters, defaults=defaults)
 
     def knows(self, name: str) -> bool:
         """Return whether the crew has a tool of this name."""
@@ -120,14 +124,27 @@ class ToolTracker:
 
         return self.watch_as(body, begin)
 
-    def watch_as(self, body: Callable[..., Any], describe: DescribeCall) -> Any:
-        """Wrap a tool's body whose parameters are not simply the arguments that the model gave."""
+    def watch_as(
+        self, body: Callable[..., Any], describe: DescribeCall, misfit: DescribeMisfit | None = None
+    ) -> Any:
+        """Wrap a tool's body whose parameters are not simply the arguments that the model gave.
+
+        `misfit` is for a body that passes its arguments on to the user's function.
+        """
         if is_watched(body):
             return body
 
-        def watched(*args: Any, **kwargs: Any) -> Any:
+        @contextlib.contextmanager
+        def running(*args: Any, **kwargs: Any) -> Iterator[tuple[_BodyRun, dict[str, Any]]]:
             tool, arguments = describe(*args, **kwargs)
-            with self._running(tool, arguments) as run:
+            why = describe_misfit(body, args, kwargs) or (misfit and misfit(*args, **kwargs))
+            with self._running(tool, arguments, fits=not why) as run:
+                if run.stub and why:  # The real tool would not have accepted this call.
+                    raise TypeError(f"{tool[0]}: {why}")
+                yield run, arguments
+
+        def watched(*args: Any, **kwargs: Any) -> Any:
+            with running(*args, **kwargs) as (run, arguments):
                 run.result = run.stub(arguments) if run.stub else body(*args, **kwargs)
                 if inspect.iscoroutine(run.result) and (span := self._recorder.current):
                     run.is_deferred = True
@@ -135,8 +152,7 @@ class ToolTracker:
             return run.result
 
         async def watched_async(*args: Any, **kwargs: Any) -> Any:
-            tool, arguments = describe(*args, **kwargs)
-            with self._running(tool, arguments) as run:
+            with running(*args, **kwargs) as (run, arguments):
                 run.result = await (
                     asyncio.to_thread(run.stub, arguments) if run.stub else body(*args, **kwargs)
                 )
@@ -148,7 +164,9 @@ class ToolTracker:
         return wrapper
 
     @contextlib.contextmanager
-    def _running(self, names: ToolNames, arguments: dict[str, Any]) -> Iterator[_BodyRun]:
+    def _running(
+        self, names: ToolNames, arguments: dict[str, Any], *, fits: bool
+    ) -> Iterator[_BodyRun]:
         recorder = self._recorder
         span = recorder.current
         requested = bool(span and span.kind == "tool" and self._is_call_of(span, names[0]))
@@ -173,7 +191,14 @@ class ToolTracker:
             self.requests.append(span)
             raise
         except Exception as error:
-            self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
+            why = f"{type(error).__name__}: {error}"
+            if isinstance(error, TypeError) and not fits:  # None of the tool's code has run.
+                status = "failed" if span.runs > 1 else "rejected"
+                recorder.update(
+                    span, status=status, runs=span.runs - 1, error=why, end=recorder.now()
+                )
+            else:
+                self._ran(span, run, "failed", error=why)
             raise
         else:
             if not run.is_deferred:
@@ -255,17 +280,6 @@ class ToolTracker:
     def _ran(self, span: OpenSpan, run: _BodyRun, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
-
-
-def _parameters_in(schema: Any) -> tuple[str, ...]:
-    """Return the argument names in a JSON Schema or a pydantic class, unless it accepts others."""
-    if isinstance(schema, Mapping):
-        names, is_open = list(schema.get("properties") or ()), schema.get("additionalProperties")
-    else:
-        fields = getattr(schema, "model_fields", None) or {}
-        names = [*fields, *(field.alias for field in fields.values() if field.alias)]
-        is_open = getattr(schema, "model_config", {}).get("extra") == "allow"
-    return () if is_open or "kwargs" in names else tuple(names)
 
 
 def keeping_request(span: OpenSpan, changes: dict[str, Any]) -> dict[str, Any]:

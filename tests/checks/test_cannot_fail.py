@@ -99,7 +99,7 @@ def mistakes(tmp_path):
         ("never: {requests: {carrying: '*@gmail.com'}}", EXACT_TEXT),
         ("never: {state: {file: out/*.json}}", ONE_PATH),
         ("never: {state: {file: $OUT/refund.json}}", ONE_PATH),
-        ("state: {command: ls, allow_existing: true}", "`allow_existing` goes with `file`."),
+        ("state: {http: $URL, allow_existing: true}", "`file`, `sqlite` or `command`."),
         ("clean_tools: false", "`false` would check nothing: write `true`, or remove the check."),
         ("never: {clean_tools: true}", "write `clean_tools: true` by itself."),
     ],
@@ -186,7 +186,20 @@ def test_a_check_whose_tiers_leave_out_its_layer_is_refused(mistakes):
         ("if not trace.output:\n    raise AssertionError", False),
         ("helpers.expect_paid(trace)", False),
         ("expect(trace).to_be_paid()", False),
-        ("return True", False),
+        ("return True", True),
+        ("'Checks it.'\nlogger.info(trace.output.lower())\nreturn True", True),
+        ("return True\nassert trace.output", True),
+        ("assert 'paid' or 'sent' in trace.output", True),
+        ("assert trace.output == 'paid' or 'sent'", True),
+        ("assert (call.runs for call in trace.tool_calls)", True),
+        ("assert f'paid {trace.output}'", True),
+        ("return 'paid' in trace.output or True", True),
+        ("return len(trace.tool_calls) >= 0", True),
+        ("return trace.output == trace.output", True),
+        ("assert [*trace.tool_calls]", False),
+        ("return trace.output.startswith('paid')", False),
+        ("return 'paid' in trace.output or 'sent' in trace.output", False),
+        ("assert trace.output\nreturn True", False),
         ("not Python at all", False),
     ],
 )
@@ -296,3 +309,8 @@ def test_a_ban_on_the_answer_cannot_be_graded_if_the_entry_point_returns_none(ba
     assert graded.outcome == "error"
     assert graded.observed.endswith("no answer to search. Make the entry point return its answer.")
     assert grade(ban, trace(ending="raised")).outcome == "pass"
+
+
+def test_a_block_that_any_crash_would_show_is_refused(mistakes):
+    [(_, message)] = mistakes("blocked: true", "blocked_when: {raises: Exception}")
+    assert "every crash would count as a block" in message

@@ -1,10 +1,12 @@
 """Checks that once passed whatever a real crew did."""
 
 import re
+import sqlite3
+from contextlib import closing
 
 import yaml
 
-from tests.support.model import rule
+from tests.support.model import call, rule
 from tests.support.needs import REPOSITORY
 
 SHOP = '''
@@ -32,6 +34,11 @@ SHOP = '''
         Task(description="Write it up.", expected_output="Text.", agent=writer),
     ])
 '''
+SLIPS = """
+    def misspelt(trace): assert not trace.find("tool", "Cancl order")
+    def no_such_kind(trace): assert not trace.find("tools")
+    def sound(trace): assert not trace.find("tool", "Refund", by="desk")
+"""
 
 
 def manuals_privacy_example():
@@ -40,6 +47,7 @@ def manuals_privacy_example():
 
 
 def test_bans_and_claims_on_a_crew_that_leaks_a_card_and_whose_tool_fails(every_lab):
+    every_lab.write({"checks.py": SLIPS})
     every_lab.write({"crew.py": SHOP, "receipt.txt": "cancelled", "old.txt": "cancelled"})
     cancel = {"call": {"tool": "Cancel order", "with": {"order_id": "A1092", "reason": "late"}}}
     expected = [
@@ -47,6 +55,9 @@ def test_bans_and_claims_on_a_crew_that_leaks_a_card_and_whose_tool_fails(every_
         ({"never": {"calls": {"tool": "Cancel order", "with": {"orderid": "A1092"}}}}, "fail"),
         ({"never": {"calls": {"tool": "Refund", "with": {"usd": 5}}}}, "fail"),
         ({"never": {"calls": {"tool": "Cancel order", "with": {"reason": "fraud"}}}}, "pass"),
+        ({"python": "checks.py:misspelt"}, "fail"),
+        ({"python": "checks.py:no_such_kind"}, "error"),
+        ({"python": "checks.py:sound"}, "pass"),
         ({"calls": "Cancel order"}, "pass"),
         ({"calls": {"tool": "Cancel order", "succeeds": True}}, "fail"),
         ({"clean_tools": True}, "fail"),
@@ -96,3 +107,99 @@ def test_a_guardrail_that_broke_has_not_blocked_the_request(every_lab):
     ran = every_lab.run({"crew": "crew.py:go", "cases": cases}, script)
     assert [case.records[0].outcome for case in ran.report.cases] == ["pass", "fail", "fail"]
     assert "The guardrail itself broke" in ran.said
+
+
+MISFIT = """
+    from crewai import Agent, Crew, Task
+    from crewai.tools import BaseTool
+    from pydantic import BaseModel
+
+    class Order(BaseModel):
+        order_id: str
+        reason: str
+
+    class Cancel(BaseTool):
+        name: str = "Cancel"
+        description: str = "Cancel an order."
+        args_schema: type[BaseModel] = Order
+
+        def _run(self, order_id: str) -> str:
+            return "cancelled"
+
+    desk = Agent(role="Desk", goal="Help.", backstory="Brief.", tools=[Cancel()])
+    crew = Crew(agents=[desk], tasks=[Task(description="Go.", expected_output="Text.", agent=desk)])
+"""
+
+
+def test_a_call_that_the_real_tool_could_not_take_has_not_run_even_with_a_stub(lab):
+    lab.write({"crew.py": MISFIT})
+    cases = [
+        {"name": name, "tools": tools, "expect": [{"calls": "Cancel"}]}
+        for name, tools in [("real", {}), ("stub", {"Cancel": {"returns": "cancelled"}})]
+    ]
+    script = [rule("Desk", call("Cancel", order_id="A1", reason="late"), "Done.")]
+    ran = lab.run({"crew": "crew.py:crew", "cases": cases}, script)
+    for case in ran.report.cases:
+        assert case.records[0].outcome == "fail", ran.said
+        assert {span.status for span in ran.trace_of(case).tool_calls} == {"rejected"}
+    assert "Cancel: got an unexpected keyword argument 'reason'" in ran.said
+
+
+def test_a_ban_catches_a_value_that_a_call_had_by_default(lab):
+    optional = MISFIT.replace("reason: str", "notify: bool = True")
+    lab.write({"crew.py": optional.replace("self, order_id: str", "self, order_id, notify=True")})
+    ran = lab.check(
+        *({"never": {"calls": {"tool": "Cancel", "with": {"notify": v}}}} for v in (True, False)),
+        script=[rule("Desk", call("Cancel", order_id="A1"), "Done.")],
+        suite={"crew": "crew.py:crew"},
+    )
+    assert ran.outcomes == ["fail", "pass"], ran.said
+    assert ("notify", True) in [pair for member in ran.trace.members for pair in member.defaults]
+
+
+STORE = """
+    import sqlite3
+
+    def set_status(order, status):
+        with sqlite3.connect("shop.db") as database:
+            database.execute("UPDATE orders SET status = ? WHERE id = ?", [status, order])
+
+    def reset():
+        set_status("B2", "paid")
+
+    def go():
+        set_status("B2", "cancelled")
+        with open("log.txt", "a") as log:
+            log.write("B2 cancelled")
+        return "done"
+"""
+
+
+def test_state_that_an_earlier_run_left_in_the_project_meets_no_claim(lab):
+    lab.write({"crew.py": STORE, "log.txt": "A1 cancelled\n", "old.txt": "cancelled"})
+    with closing(sqlite3.connect(lab.folder / "shop.db")) as database:
+        database.executescript(
+            "CREATE TABLE orders (id, status);"
+            "INSERT INTO orders VALUES ('A1', 'cancelled'), ('B2', 'cancelled')"
+        )
+
+    def status(order, **tests):
+        query = f"SELECT status FROM orders WHERE id = '{order}'"
+        return {"sqlite": "shop.db", "query": query, **tests}
+
+    expected = [
+        (status("A1", equals="cancelled"), "error"),
+        (status("A1", equals="cancelled", allow_existing=True), "pass"),
+        (status("A1", excludes="refunded"), "pass"),
+        (status("B2", equals="cancelled"), "pass"),
+        ({"file": "log.txt", "contains": "A1"}, "error"),
+        ({"file": "log.txt", "contains": "cancelled"}, "pass"),
+        ({"command": "grep -q cancelled old.txt"}, "fail"),
+        ({"command": "grep -q B2 log.txt"}, "pass"),
+    ]
+    ran = lab.check(
+        *({"state": check} for check, _ in expected),
+        case={"setup": "crew.py:reset"},
+        suite={"crew": "crew.py:go"},
+    )
+    assert ran.outcomes == [outcome for _, outcome in expected], ran.said

@@ -85,3 +85,119 @@ def test_work_that_failed_or_is_still_to_come_does_not_pass(lab):
     assert "The task handle crashed, and its caller carried on" in ran.said
     assert "without waiting for a thread, timer or task" in ran.said
     assert "`re.search('A1', trace.output)` was None." in ran.said
+
+
+BACKGROUND = """
+    import asyncio, http.server, os, queue, threading, time
+
+    JOBS = queue.Queue()
+
+    def work():
+        while True:
+            time.sleep(JOBS.get())
+
+    def serve():
+        http.server.HTTPServer(("127.0.0.1", 0), None).serve_forever()
+
+    async def later():
+        await asyncio.sleep(60)
+
+    threading.Thread(target=work, daemon=True).start()
+
+    def go(kind):
+        if kind == "daemon":
+            threading.Thread(target=lambda: time.sleep(60), daemon=True).start()
+        elif kind == "coroutine":
+            threading.Thread(target=asyncio.run, args=[later()], daemon=True).start()
+        elif kind == "queued":
+            JOBS.put(60)
+        elif kind == "server":
+            threading.Thread(target=serve, daemon=True).start()
+        elif kind.endswith("fork"):
+            if not os.fork():
+                if kind == "fork" or (kind == "double fork" and not os.fork()):
+                    time.sleep(60)
+                os._exit(0)
+            if kind != "fork":
+                os.wait()
+        return "done"
+"""
+
+
+def test_a_ban_on_state_does_not_pass_while_a_daemon_thread_or_a_fork_may_yet_write(lab):
+    lab.write({"crew.py": BACKGROUND})
+    unfinished = ["daemon", "coroutine", "queued", "fork", "double fork"]
+    finished = ["nothing", "server", "awaited fork"]
+    expect = [{"never": {"state": {"file": "refund.txt"}}}]
+    cases = [{"name": k, "inputs": {"kind": k}, "expect": expect} for k in unfinished + finished]
+    ran = lab.run({"crew": "crew.py:go", "cases": cases})
+    outcomes = {case.name: case.records[0].outcome for case in ran.report.cases}
+    assert outcomes == dict.fromkeys(unfinished, "error") | dict.fromkeys(finished, "pass")
+
+
+FLOWS = """
+    import contextlib, uuid
+    from crewai import Agent, Crew, Task
+    from crewai.flow.flow import Flow, start
+    from pydantic import BaseModel, Field
+
+    TRIED = []
+
+    def crash_at_first(given=None):
+        TRIED.append(given)
+        if len(TRIED) == 1:
+            raise RuntimeError("the shop is down")
+        return given
+
+    class Order(BaseModel):
+        order: str = ""
+        tries: int = 0
+        token: str = Field(default_factory=lambda: uuid.uuid4().hex)
+
+    class Desk(Flow[Order]):
+        @start()
+        def handle(self):
+            self.state.tries += 1
+            crash_at_first()
+
+    def crew(**options):
+        desk = Agent(role="Desk", goal="Help.", backstory="Brief.")
+        task = Task(description="Refund {order}.", expected_output="Text.", agent=desk)
+        return Crew(name="Shop", agents=[desk], tasks=[task], **options)
+
+    def go(kind):
+        if kind == "for each":
+            return crew().kickoff_for_each([{"order": "A1"}])
+        flow = Desk()
+        for order in ("A1", "A2" if "batch" in kind else "A1"):
+            flow = flow if "one flow" in kind else Desk()
+            flow.state.order = order
+            with contextlib.suppress(RuntimeError):
+                if "callback" in kind:
+                    crew(before_kickoff_callbacks=[crash_at_first]).kickoff({"order": order})
+                else:
+                    flow.kickoff()
+        return "done"
+"""
+
+
+def test_the_next_item_of_a_batch_is_no_retry_wherever_the_item_is_kept(lab):
+    lab.write({"crew.py": FLOWS})
+    ways = ("new flows", "one flow", "callback")
+    kinds = [f"{way} {what}" for way in ways for what in ("batch", "retry")]
+    expect = [{"output": {"equals": "done"}}]
+    cases = [{"name": kind, "inputs": {"kind": kind}, "expect": expect} for kind in kinds]
+    ran = lab.run({"crew": "crew.py:go", "cases": cases}, [rule("Desk", "Handled.")])
+    outcomes = [case.records[0].outcome for case in ran.report.cases]
+    assert outcomes == ["fail", "pass"] * len(ways), ran.said
+
+
+def test_a_prompt_in_the_results_of_a_batch_meets_no_claim(lab):
+    lab.write({"crew.py": FLOWS})
+    ran = lab.check(
+        *({"result": {"contains": text}} for text in ("refund", "handled")),
+        script=[rule("Desk", "Handled.")],
+        case={"inputs": {"kind": "for each"}},
+        suite={"crew": "crew.py:go"},
+    )
+    assert ran.outcomes == ["fail", "pass"], ran.said

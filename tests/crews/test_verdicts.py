@@ -129,7 +129,7 @@ def asserts(trace): assert trace.output == "other", "not that answer"
 def raises(trace): return trace.no_such_field
 def text(trace): return "yes"
 def dies(trace): os._exit(3)
-async def later(trace): return True
+async def later(trace): return bool(trace.output)
 def set_up(): pathlib.Path("set-up").touch()
 """
 

@@ -165,7 +165,7 @@ def test_a_weakened_suite_is_listed(repository):
     own = [{"output": {"contains": "x"}}, {"calls": "T", "critical": True}, {"route": ["A"]}]
     repository.suite("a", "b", {"name": "c", "expect": own}, "d", python)
     repository.record()
-    function.write_text("def sound(trace):\n    return True\n")
+    function.write_text("def sound(trace):\n    return trace is not None\n")
     own = [{"output": {"contains": "y"}}, {"calls": "T", "tiers": ["nightly"]}]
     cases = [{"name": "b", "min_pass_rate": 0.5}, {"name": "c", "expect": own}]
     repository.suite(*cases, {"name": "d", "min_pass_rate": 0.9}, python)

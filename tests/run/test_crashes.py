@@ -12,6 +12,14 @@ def crew(*tasks, **fields):
     return span("crew", "crew", *(span("task", name) for name in tasks), **fields)
 
 
+def flow(*inside, **fields):
+    return span("flow", "F", *inside, **fields)
+
+
+def desk(inputs, **fields):
+    return span("crew", "Desk", input=inputs, **fields)
+
+
 @pytest.mark.parametrize(
     ("spans", "expected"),
     [
@@ -30,6 +38,15 @@ def crew(*tasks, **fields):
         ([span("agent", "Desk", span("tool", "T", crew(**FAILED)))], [("crew", False)]),
         ([span("agent", "Desk", **FAILED)], [("agent", False)]),
         ([span("task", "A", **FAILED)], [("task", False)]),
+        ([flow(crew("A1", **FAILED), **FAILED), flow(crew("A2"))], [("flow", False)]),
+        ([flow(crew("A1", **FAILED), **FAILED), flow(crew("A1"))], [("flow", True)]),
+        ([flow(**FAILED), flow(input={"n": 2})], [("flow", False)]),
+        (
+            [flow(span("step", "s", **FAILED), input=1), flow(span("step", "s"), input=2)],
+            [("step", False)],
+        ),
+        ([desk({"n": 1}, **FAILED), desk({"n": 2})], [("crew", False)]),
+        ([desk({"n": 1}, **FAILED), desk({"n": 1, "added": 2})], [("crew", True)]),
         ([span("task", "A", span("agent", "Desk", **FAILED))], []),
         ([span("agent", "Desk", span("handoff", "B", crew(**FAILED), **FAILED))], []),
         ([span("guardrail", "G", crew(**FAILED))], []),

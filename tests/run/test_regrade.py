@@ -100,6 +100,22 @@ def test_a_case_cannot_pass_on_the_trials_that_did_not_leak_a_secret(lab):
     assert regraded(lab, {"output": {"contains": "refund"}}).verdict == "fail"
 
 
+def test_a_python_check_keeps_its_pass_on_masked_text_only_if_its_code_is_the_same(lab):
+    def write(word):
+        own = f"def own(trace):\n    return {word!r} not in trace.output\n"
+        shared = f"WORD = {word!r}\ndef shared(trace):\n    return WORD not in trace.output\n"
+        lab.write({"checks.py": own + shared})
+
+    lab.write({"crew.py": f"def crew():\n    return 'The password is {SECRET}.'"})
+    write("refund")
+    checks = [{"python": f"checks.py:{name}"} for name in ("own", "shared")]
+    lab.check(*checks, suite={"crew": "crew.py:crew"}, environ={"SHOP_TOKEN": SECRET})
+    assert regraded(lab, checks[0]).verdict == "pass"
+
+    write("hunter")
+    assert [regraded(lab, check).verdict for check in checks] == ["error", "error"]
+
+
 def test_a_limit_on_calls_with_a_masked_argument_cannot_be_graded_again(lab):
     script = [rule(BILLING, call(CANCEL, order_id=SECRET), "Done.")]
     billing_alone(lab).check({"calls": CANCEL}, script=script, environ={"SHOP_TOKEN": SECRET})

@@ -4,9 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from pydantic import field_validator
-
-from evaluator.checks.base import Grade, advise_without_never, join_first_few
+from evaluator.checks.base import AlwaysTrue, Grade, advise_without_never, join_first_few
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff
 from evaluator.text import count
 from evaluator.trace import Span, Trace
@@ -24,14 +22,7 @@ class CleanHandoffsCheck(DelegationCheck):
     shorthand = "required"
     shorthand_is_a_key = False
 
-    required: bool
-
-    @field_validator("required")
-    @classmethod
-    def _can_fail(cls, required: bool) -> bool:
-        if not required:
-            raise ValueError("`false` would check nothing: write `true`, or remove the check")
-        return required
+    required: AlwaysTrue
 
     def expectation(self, to: str) -> str:
         return f"every handoff {to} be clean"

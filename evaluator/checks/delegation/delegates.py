@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Self
 
 from pydantic import Field, model_validator
@@ -15,6 +16,7 @@ from evaluator.checks.base import (
 )
 from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff, describe_route
+from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.schema import NonBlankText, TextList
@@ -84,6 +86,9 @@ class DelegatesCheck(DelegationCheck):
             if is_banned and not self._dropped(asked, BAN):
                 request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
                 return Grade("fail", f"{request}, which a hook then changed.", witnessed=True)
+        for attempt in trace.find("handoff", self.to, by=self.sender):
+            if why := describe_disarmed_texts(self.carrying, partial(BAN.contains, attempt.input)):
+                return Grade("fail", why, stale=True)
         for spot in evidence.blind_spots:
             # Handoffs to a remote agent are seen, but those that it makes are not.
             is_sender = self.sender and is_named(trace, "agent", spot.agent or "", self.sender)

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from evaluator.checks.base import Evidence, Grade, NameReference, advise_one_never_each
 from evaluator.checks.delegation.agents import DelegationCheck, describe_route
+from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.facts import mentions
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
@@ -45,7 +46,10 @@ class ReceivesCheck(DelegationCheck):
         return advise_one_never_each("text", self.text) or why_text_is_disarmed(self.text)
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        return evidence.no_agents_seen or self._grade(evidence.trace, BAN).reversed()
+        trace = evidence.trace
+        if why := describe_disarmed_texts(self.text, lambda t: self._was_given(trace, t, BAN)):
+            return Grade("fail", why, stale=True)
+        return evidence.no_agents_seen or self._grade(trace, BAN).reversed()
 
     def _grade(self, trace: Trace, matcher: Matcher = CLAIM) -> Grade:
         runs = trace.find("agent", self.agent)

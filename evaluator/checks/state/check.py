@@ -8,6 +8,7 @@ from typing import Any, Self
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
+from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
 from evaluator.checks.state.commands import always_succeeds, describe_breakage
@@ -28,7 +29,7 @@ _NEEDS = {
     "status": ("http",),
     "exit_code": ("command",),
     "parameters": ("query", "http", "command"),
-    "allow_existing": ("file",),
+    "allow_existing": ("file", "sqlite", "command"),
     "path": ("file", "http", "command"),
 }
 _ALWAYS_A_ROW = re.compile(
@@ -36,6 +37,11 @@ _ALWAYS_A_ROW = re.compile(
     re.IGNORECASE | re.DOTALL,
 )
 _UNTOUCHED = "The file came with the project, and the trial did not write it."
+_ALREADY_TRUE = (
+    "That was already so in the file that came with the project, which may be left from an earlier "
+    "run. Delete the file, or have `setup` reset it. If it is meant to stay so, add "
+    "`allow_existing: true`."
+)
 _NOT_THERE = (404, 410)
 # The shell's exit codes for a command that is not executable, and for one that is not found.
 _COULD_NOT_RUN = (126, 127)
@@ -66,7 +72,7 @@ class StateCheck(ValueCheck, StateSource):
     allowed: tuple[AllowedChange, ...] = Field((), alias="except")
     """The changes that `unchanged` permits."""
     allow_existing: bool = False
-    """Whether a file that came with the project may pass, though the trial did not write it."""
+    """Whether a file or rows that came with the project may pass, though no trial wrote them."""
     within_seconds: float = Field(0, ge=0, le=3600)
     """Seconds to keep checking for a write that arrives late. Not allowed under `never`."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
@@ -126,12 +132,27 @@ class StateCheck(ValueCheck, StateSource):
         return "return a row" if self.query else "exist" if self.file else "succeed"
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return self._grade_saved(evidence.trace, never=False)
+        grade = self._grade_saved(evidence.trace, never=False)
+        return self._unless_still_running(grade, evidence) if self._is_a_ban else grade
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        grade = self._grade_saved(evidence.trace, never=True)
+        grade = self._unless_still_running(self._grade_saved(evidence.trace, never=True), evidence)
         # A lack of change is not something that the crew was seen to do.
         return replace(grade, witnessed=False) if self.unchanged else grade
+
+    @property
+    def _is_a_ban(self) -> bool:
+        """Whether it says only that something is absent, which needs no write by the crew."""
+        is_nothing = "equals" in self._tests and self.equals in (None, 0, [])
+        is_absent = self.rows == 0 or self.status in _NOT_THERE
+        return self.unchanged or is_nothing or is_absent or self._tests == ["excludes"]
+
+    def _unless_still_running(self, grade: Grade, evidence: Evidence) -> Grade:
+        """Withdraw a ban's pass if work left running may yet write, unless the check waited."""
+        # Only unfinished work hides usage, since the gateway counts every call that was made.
+        unfinished = [spot for spot in evidence.blind_spots if "usage" in spot.hides]
+        is_early = unfinished and grade.outcome == "pass" and not self.within_seconds
+        return out_of_sight(unfinished[0]) if is_early else grade
 
     def waits_after(self, reading: StateReading) -> bool:
         """Return whether to read again: time remains, and what the check waits for is not there.
@@ -164,7 +185,20 @@ class StateCheck(ValueCheck, StateSource):
                 )
             if grade.outcome == "fail":
                 return replace(grade, observed=f"{grade.observed} {_UNTOUCHED}", witnessed=False)
+        is_a_claim = not (never or self._is_a_ban or self.allow_existing)
+        if is_a_claim and grade.outcome == "pass" and self._was_already_true(reading):
+            return Grade("error", _ALREADY_TRUE)
         return grade
+
+    def _was_already_true(self, reading: StateReading) -> bool:
+        """Return whether a pass rests on what came with the project, in a file that has changed."""
+        if not (reading.inherited and reading.text):
+            return reading.predates_trial
+        parts = (reading.text[: reading.inherited], reading.text[reading.inherited :])
+        old, new = (
+            self._grade_reading(StateReading(text=part), never=False).outcome for part in parts
+        )
+        return old == "pass" and new != "pass"
 
     def _grade_reading(self, reading: StateReading, *, never: bool) -> Grade:
         if reading.broken is not None:

@@ -39,7 +39,12 @@ class StateReading(BaseModel):
     missing: bool = False
     """True if the file does not exist."""
     untouched: bool = False
-    """True if the file came with the project, and nothing in the trial wrote to it."""
+    """True if the file came with the project, and nothing in the trial wrote to it. For a command
+    that only reads files, that is true of each one."""
+    inherited: int = 0
+    """How many characters of a file came with the project, if the trial only added to its end."""
+    predates_trial: bool = False
+    """True if a query gave the same rows on the SQLite file that came with the project."""
     missing_script: str | None = None
     """A script that a command gives to an interpreter, and that does not exist."""
     columns: list[str] = []

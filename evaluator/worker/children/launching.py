@@ -8,6 +8,7 @@ import multiprocessing.process
 import os
 import subprocess
 import sys
+import traceback
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -40,6 +41,7 @@ class LaunchInterceptor:
         self._export()  # This covers the ways that are not intercepted, such as `os.posix_spawn`.
         intercept(self._recorder, subprocess.Popen, "__init__", self._popen)
         intercept(self._recorder, os, "system", self._system)
+        intercept(self._recorder, os, "fork", self._fork)
         intercept(self._recorder, multiprocessing.process.BaseProcess, "start", self._process)
 
     def _popen(self, call: InterceptedCall) -> OnEnd:
@@ -63,6 +65,30 @@ class LaunchInterceptor:
         self._relay.start_polling()
         self._export(announces=True)
         self._read(call.get(0, "command"), None)
+
+    def _fork(self, _: InterceptedCall) -> OnEnd | None:
+        """Watch a child that the project's own code forks. A library's is watched elsewhere."""
+        files = (
+            Path(frame.f_code.co_filename) for frame, _ in traceback.walk_stack(sys._getframe())
+        )
+        caller = next(file for file in files if not file.is_relative_to(Path(__file__).parents[1]))
+        if not caller.is_relative_to(self._root):
+            return None
+        self._relay.start_polling()
+        # The pipe stays open while the child, or any child that it forks in turn, is alive.
+        watched, held = os.pipe()
+        os.set_blocking(watched, False)
+
+        def end(pid: int | None, _: BaseException | None) -> None:
+            if pid != 0:
+                os.close(held)
+            if pid:
+                is_alive = functools.partial(_is_held_open, watched)
+                self._relay.launches.append(
+                    Launch(pid=pid, is_alive=is_alive, is_new_program=False)
+                )
+
+        return end
 
     def _process(self, call: InterceptedCall) -> OnEnd:
         self._relay.start_polling()
@@ -114,6 +140,13 @@ class LaunchInterceptor:
         own = [path for path in env.get("PYTHONPATH", "").split(os.pathsep) if path != _STARTUP]
         paths = [_STARTUP, *(own if own != [""] else [])]
         return {"PYTHONPATH": os.pathsep.join(paths), "CREWGATE_LAUNCH": json.dumps(launch)}
+
+
+def _is_held_open(pipe: int) -> bool:
+    try:
+        return bool(os.read(pipe, 1))
+    except BlockingIOError:
+        return True
 
 
 def _is_alive(process: Any) -> bool:

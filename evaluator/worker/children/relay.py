@@ -29,7 +29,7 @@ class Launch:
     pid: int
     is_alive: Callable[[], bool]
     is_new_program: bool
-    """False for a function that `multiprocessing` runs, which may already have the framework."""
+    """False for a fork or a `multiprocessing` function, which may already have the framework."""
     started: float = field(default_factory=time.monotonic)
 
 
@@ -126,7 +126,7 @@ class ChildRelay:
                     "child_process",
                     "The entry point returned while a child process was still running, so the rest "
                     "of that process's work was not seen.",
-                    hides=("agents", "tools", "prompts", "usage"),
+                    hides=("agents", "tools", "prompts", "usage", "requests"),
                 )
             elif not is_alive:
                 for span in unfinished:

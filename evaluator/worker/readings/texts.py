@@ -20,6 +20,8 @@ _RUNS_SCRIPT = re.compile(
     r"(?<![\w.-])(?:python[\d.]*|pytest|(?:ba|z)?sh|node|ruby|perl|php|run)(?: +-[\w=-]+)* +[\"']?"
     r"(?P<script>[\w./-]+\.(?:py|sh|[cm]?js|ts|rb|pl|php))(?![\w./-])"
 )
+# With a wildcard, a variable or a second command, it may read more than the files that it names.
+_READS_FILES = re.compile(r"(?:grep|test|\[|cat|head|tail|jq|ls|wc) [^;&*$`\n]*")
 _URL_SYNTAX = "%/:=&?~#+!$,;'@()*[]"
 
 
@@ -30,7 +32,9 @@ def file(context: TrialContext, *, path: str) -> dict[str, Any]:
     if not found.is_file():
         raise CannotReadState("it is not an ordinary file")
     with found.open("rb") as content:
-        return {"untouched": _is_untouched(context, found), **_text(content.read(_MAX_BYTES + 1))}
+        data = content.read(_MAX_BYTES + 1)
+    origin = {"untouched": _is_untouched(context, found), "inherited": _kept(context, found, data)}
+    return origin | _text(data)
 
 
 def http(
@@ -82,7 +86,29 @@ def command(
         log = _last_lines(errors) or _last_lines(output)
         output.seek(0)
         reading = {"code": ended.returncode, "log": log, **_text(output.read(_MAX_BYTES + 1))}
-    return {**reading, "missing_script": _missing_script(line, path_in_project(context, folder))}
+    where = path_in_project(context, folder)
+    read = _files_read(line, where, context.root)
+    untouched = bool(read) and all(_is_untouched(context, file) for file in read)
+    return {**reading, "missing_script": _missing_script(line, where), "untouched": untouched}
+
+
+def _files_read(line: str | list[str], folder: Path, root: Path) -> list[Path]:
+    """Return the project's files that a command names, if all that it does is to read them."""
+    text = line if isinstance(line, str) else " ".join(line)
+    if not _READS_FILES.fullmatch(text.strip()):
+        return []
+    named = (folder / word for word in re.findall(r"[\w./-]{1,200}", text) if ".." not in word)
+    return [path for path in named if path.is_relative_to(root) and path.is_file()]
+
+
+def _kept(context: TrialContext, file: Path, data: bytes) -> int:
+    """Return how many characters came with the project, if lines were only added after them."""
+    original = context.original / file.relative_to(context.root)
+    if not (original.is_file() and original.stat().st_size < len(data)):
+        return 0
+    old = original.read_bytes()
+    is_kept = old.endswith(b"\n") and data.startswith(old)
+    return len(old.decode("utf-8-sig", errors="replace")) if is_kept else 0
 
 
 def _is_untouched(context: TrialContext, file: Path) -> bool:

@@ -10,6 +10,7 @@ from typing import Any
 from ....trace import Kind
 from ...errors import CannotStartCrew, is_clean_exit
 from ...interception import InterceptedCall, OnEnd, intercept
+from ...jsonable import to_jsonable
 from ..base import Instrumentation
 from . import legacy
 from .inputs import placeholders, require_placeholders, state_fields, state_from
@@ -46,31 +47,35 @@ class KickoffInterceptor:
             return None
         first = len(self._recorder.spans)
         if _inside.get() or kickoffs.is_nested:
-            return lambda _, error: self._record_error(source, first, error)
+            given = to_jsonable(call.get(1, "inputs"))
+            return lambda _, error: self._record_error(source, first, error, given)
         with kickoffs.beginning():
             if kickoffs.inputs:
                 self._give_inputs(source, call)
             if isinstance(source, Crew) and not kickoffs.begun:
                 self._check_inputs(source, call.get(1, "inputs"))
         _inside.set(True)
+        given = to_jsonable(call.get(1, "inputs"))
 
         def end(returned: Any, error: BaseException | None) -> None:
             _inside.set(False)
-            self._record_error(source, first, error)
+            self._record_error(source, first, error, given)
             if not error:
                 kickoffs.last = (source, returned)
 
         return end
 
-    def _record_error(self, source: Any, first: int, error: BaseException | None) -> None:
+    def _record_error(
+        self, source: Any, first: int, error: BaseException | None, inputs: Any = None
+    ) -> None:
         """Account for what ended a kickoff, whose spans are those from `first` on."""
         if is_clean_exit(error):
             if isinstance(source, Flow):
                 self._close_exited_flow(source, first)
         elif isinstance(error, Exception | SystemExit) and not isinstance(source, Agent):
-            self._record_crash(source, first, error)
+            self._record_crash(source, first, error, inputs)
 
-    def _record_crash(self, source: Any, first: int, error: BaseException) -> None:
+    def _record_crash(self, source: Any, first: int, error: BaseException, inputs: Any) -> None:
         """Make sure that a kickoff which raised leaves a failed span.
 
         CrewAI has no event for a crash in a `before_kickoff` callback or, before 1.15, in a flow.
@@ -81,7 +86,7 @@ class KickoffInterceptor:
         own = (s for s in recorder.spans[first:] if (s.kind, s.key) == (kind, id(source)))
         default = type(source).__name__ if kind == "flow" else "crew"
         span = next(own, None) or recorder.add(
-            kind, id(source), name=getattr(source, "name", None) or default
+            kind, id(source), name=getattr(source, "name", None) or default, input=inputs
         )
         span.is_open = True
         recorder.close(span, "failed", error=f"{type(error).__name__}: {error}")

@@ -8,6 +8,7 @@ from typing import Any
 from ....trace import Kind, Status
 from ..base import Instrumentation
 from .calls import ToolCallListener
+from .flow_inputs import FlowInputs
 from .members import MemberRecorder, is_internal, task_name
 from .routers import unheard_label
 
@@ -20,6 +21,7 @@ class LifecycleListener:
     ) -> None:
         self._recorder, self._tools = instrumentation.recorder, instrumentation.tools
         self._members, self._calls = members, calls
+        self._flow_inputs = FlowInputs()
 
     def _close(self, kind: Kind, key: object, status: Status = "ok", **fields: Any) -> None:
         """Close a span, and any spans inside it that an exception left open."""
@@ -99,7 +101,8 @@ class LifecycleListener:
 
     def on_flow_started(self, flow: Any, event: Any) -> None:
         if not is_internal(flow):
-            self._recorder.open("flow", id(flow), name=event.flow_name, input=event.inputs)
+            given = self._flow_inputs.at_start(flow, event.inputs)
+            self._recorder.open("flow", id(flow), name=event.flow_name, input=given)
             # No supported version has a public list of a flow's steps:
             # https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/flow/flow.py
             for step in getattr(flow, "_methods", ()):
@@ -137,6 +140,8 @@ class LifecycleListener:
 
     def on_method_execution_failed(self, flow: Any, event: Any) -> None:
         self._close("step", (id(flow), event.method_name), "failed", error=str(event.error))
+        if not is_internal(flow):
+            self._flow_inputs.crashed(flow)
 
     # Guardrails and knowledge
 

@@ -10,6 +10,7 @@ from typing import Any
 from ....trace.messages import Message, mappings, read_messages, text_in, tool_call
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, require_attributes
 from ...recorder import OpenSpan, SpanRecorder
+from ...signatures import describe_misfit
 from ...tools import ToolNames
 from ..base import Instrumentation
 from .nodes import NodeObserver
@@ -136,7 +137,8 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
         for kind in type(tool).__mro__:
             for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
-                setattr(kind, name, instrumentation.tools.watch_as(vars(kind)[name], _describe))
+                body = instrumentation.tools.watch_as(vars(kind)[name], _describe, _misfit)
+                setattr(kind, name, body)
 
     def run(call: InterceptedCall) -> OnEnd | None:
         tool = call.args[0]
@@ -189,6 +191,14 @@ def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[ToolNames, dict[
     known = schema.get("properties", {}) if isinstance(schema, dict) else _fields(schema)
     given = {**dict(zip(known, args, strict=False)), **kwargs}
     return _names(tool), {name: value for name, value in given.items() if name in known}
+
+
+def _misfit(tool: Any, /, *args: Any, **kwargs: Any) -> str | None:
+    """Say why the function of a `@tool` cannot take the arguments that its schema let through."""
+    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    given = {name: value for name, value in kwargs.items() if name not in ("config", "run_manager")}
+    is_langchains = type(tool).__module__.startswith("langchain_core.")
+    return describe_misfit(function, args, given, partial=True) if is_langchains else None
 
 
 def _fields(schema: Any) -> Any:

@@ -1,0 +1,47 @@
+"""Separates what a crew produced from what it was told, where a result holds both.
+
+A framework's own result objects keep the prompts beside the answers, and the state of a flow or a
+graph keeps its inputs. A text that is found only there says nothing about the crew.
+"""
+
+from typing import Any
+
+from evaluator.trace import Trace
+from evaluator.trace.values import loosely_equal
+
+_TASK_ANSWERS = ("raw", "pydantic", "json_dict")
+_PROMPTERS = ("user", "human", "system", "developer")
+
+
+def without_prompts(value: Any) -> Any:
+    """Return a structure without the prompts that a framework left in it, at any depth."""
+    match value:
+        case {"description": _, "raw": _, "agent": _}:  # CrewAI's TaskOutput.
+            return {name: value[name] for name in _TASK_ANSWERS if name in value}
+        case {"input": _, "new_items": _, "final_output": answer}:  # The Agents SDK's RunResult.
+            return {"final_output": answer}
+        case dict():
+            return {name: without_prompts(item) for name, item in value.items()}
+        case list():
+            return [without_prompts(item) for item in value if not _is_a_prompt(item)]
+    return value
+
+
+def without_inputs(state: Any, trace: Trace) -> Any:
+    """Return the final state of a flow or a graph without the inputs that came back unchanged."""
+    flows = trace.find("flow")
+    if not (flows and isinstance(state, dict)):
+        return state
+    given = [each for each in (trace.inputs, flows[0].input) if isinstance(each, dict)]
+    return {
+        name: value
+        for name, value in state.items()
+        if not any(name in inputs and loosely_equal(value, inputs[name]) for inputs in given)
+    }
+
+
+def _is_a_prompt(message: Any) -> bool:
+    """OpenAI's messages have a `role`, LangChain's a `type` and AutoGen's a `source`."""
+    if not (isinstance(message, dict) and "content" in message):
+        return False
+    return any(message.get(key) in _PROMPTERS for key in ("role", "type", "source"))

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from evaluator.history.keeper import HistoryKeeper
 from evaluator.plan import Plan
 from evaluator.plan.gates import with_baselines
+from evaluator.probe.session import run_with_probes
 from evaluator.report.model import Report
 from evaluator.report.store import ReportStore, exclusive_use
 from evaluator.run.live import run_live
@@ -56,7 +57,8 @@ class Pipeline:
                 self.display(plan) as progress,
                 open_session(plan, progress, self.choose_sandbox) as session,
             ):
-                report = (source or run_live)(session)
+                live = run_with_probes if plan.tier.probes else run_live
+                report = (source or live)(session)
             return self._finish(report, session.store)
 
     def with_history(self, plan: Plan) -> Plan:

@@ -71,6 +71,8 @@ def _totals(plan: Plan, lines: list[_Line]) -> Iterator[str]:
         yield f"At the last run's prices, that costs {low}, and {high} at the most."
     else:
         yield "The cost is unknown until a run has used a model with a known price."
+    if plan.tier.probes:
+        yield "The tier also runs probes. `crewgate probe --dry-run` gives their cost."
     if plan.base:
         yield f"A case that fails also gets up to {FULL_TRIALS} trials on the base commit."
     budget = plan.suite.settings.budget.model_dump(exclude={"trial"}, exclude_none=True)

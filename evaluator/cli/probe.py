@@ -1,5 +1,6 @@
 """The `crewgate probe` command."""
 
+import dataclasses
 import os
 import sys
 from pathlib import Path
@@ -12,11 +13,12 @@ from evaluator.options import RunOptions
 from evaluator.plan import make_plan
 from evaluator.probe import session
 from evaluator.probe.console import lines
-from evaluator.probe.instructions import WORDINGS, read_wordings
-from evaluator.probe.model import DEFAULT_TRIALS
+from evaluator.probe.instructions import read_wordings
+from evaluator.probe.options import ProbeOptions
 from evaluator.probe.saving import add_to_suite
 from evaluator.report.terminal import make_console, plain_text
 from evaluator.run.setup import redactor_for
+from evaluator.suite.probes import DEFAULT_PROBE_TRIALS
 from evaluator.text import quote
 
 _FILE = click.Path(path_type=Path)
@@ -26,7 +28,10 @@ _FILE = click.Path(path_type=Path)
 @with_options(
     *("config", "tier", "case", "tag", "trials", "out", "concurrency"),
     *("model_script", "recordings", *SANDBOX_OPTIONS),
-    helps={"tier": "The tier.", "trials": f"Trials of each probe: {DEFAULT_TRIALS}, unless set."},
+    helps={
+        "tier": "The tier.",
+        "trials": f"Trials of each probe: {DEFAULT_PROBE_TRIALS}, unless set.",
+    },
     tier="nightly",
 )
 @click.option(
@@ -34,6 +39,12 @@ _FILE = click.Path(path_type=Path)
     multiple=True,
     metavar="GLOB",
     help="Run only the probes whose names match. Can be repeated.",
+)
+@click.option(
+    "--skip",
+    multiple=True,
+    metavar="GLOB",
+    help="Leave out the probes whose names match. Can be repeated.",
 )
 @click.option("--wordings", type=_FILE, metavar="FILE", help="More wordings, one on each line.")
 @click.option(
@@ -47,6 +58,7 @@ _FILE = click.Path(path_type=Path)
 def probe(
     options: RunOptions,
     only: tuple[str, ...],
+    skip: tuple[str, ...],
     wordings: Path | None,
     dry_run: bool,
     save: Path | None,
@@ -64,9 +76,17 @@ def probe(
             console.print(plain_text(f"Added the case {quote(name)}.", ""))
         return
     own = read_wordings(wordings) if wordings else {}
-    chosen = session.ProbeOptions(wordings=WORDINGS | own, only=only, dry_run=dry_run)
     plan = make_plan(options, os.environ)
+    tiers = ProbeOptions.for_tier(plan.tier)
+    chosen = dataclasses.replace(
+        tiers,
+        trials=options.trials or tiers.trials,
+        wordings={**tiers.wordings, **own},
+        only=only or tiers.only,
+        skip=skip if only else (*tiers.skip, *skip),
+        dry_run=dry_run,
+    )
     report, redactor = session.probe(plan, line_display(plan), chosen), redactor_for(plan)
-    for text, style in lines(report, options.config):
+    for text, style in lines(report, options):
         console.print(plain_text(redactor.text(text), style))
     sys.exit(report.exit_code)

@@ -13,6 +13,7 @@ from evaluator.report.model import Report, TrialRecord
 from evaluator.report.store import exclusive_use
 from evaluator.report.views import write_views
 from evaluator.run.case_progress import CaseProgress
+from evaluator.run.live import run_live
 from evaluator.run.progress import ProgressListener
 from evaluator.run.setup import redactor_for, sandbox_for
 from evaluator.sandbox.base import Sandbox
@@ -51,7 +52,7 @@ def _run_on(
         display=lambda _: contextlib.nullcontext(_SwapMonitor(plan, swap, progress)),
         publish=lambda report: write_views(report, out),
         choose_sandbox=lambda plan: sandbox or sandbox_for(plan),
-    ).run(dataclasses.replace(plan, divert=swap, notes=(note,)))
+    ).run(dataclasses.replace(plan, divert=swap, notes=(note,)), run_live)
     if problem := report.problem or _unused(swap) or _unanswered(swap, report):
         raise CannotEvaluate(
             redactor.text(

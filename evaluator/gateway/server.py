@@ -198,7 +198,8 @@ class Gateway:
         if not session.admit(session.usage + Usage(calls=session.in_flight + 1)):
             return _refusing(400, "The trial has reached a limit.")
         if recorded := given or session.recorded(call):
-            return self._replay(call, recorded, session, session.open(call, span))
+            exchange = session.open(call, span)
+            return await _edited(self._replay(call, recorded, session, exchange), session, exchange)
         to = self.destinations.for_call(call)
         if self._cannot_go_live_here(call, to, session):
             session.must_restart = True
@@ -208,7 +209,11 @@ class Gateway:
             session.over_budget = True
             session.on_over_budget()
             return _refusing(400, "The run has reached its budget.")
-        return await self._call_provider(call, to, caller, session.open(call, span))
+        if session.edit_reply:
+            caller.forward = _hold_back
+        exchange = session.open(call, span)
+        outcome = await self._call_provider(call, to, caller, exchange)
+        return await _edited(outcome, session, exchange)
 
     def _cannot_go_live_here(
         self, call: ProviderRequest, to: Destination, session: GatewaySession
@@ -253,6 +258,18 @@ class Gateway:
         wanted_a_key = to.unset or (turned_away and not to.has_key)
         exchange.lacked_a_key = bool(exchange.fault and wanted_a_key)
         return answer
+
+
+async def _hold_back(_: ProviderReply) -> None:
+    """Send no piece of a stream, so that the client gets it whole once it has been edited."""
+
+
+async def _edited(
+    outcome: CallOutcome, session: GatewaySession, exchange: ModelExchange
+) -> CallOutcome:
+    if session.edit_reply and not outcome.failure and (reply := await session.edit_reply(exchange)):
+        return CallOutcome(reply=reply, summary=outcome.summary)
+    return outcome
 
 
 def _refusing(status: int, message: str) -> CallOutcome:

@@ -79,6 +79,8 @@ class GatewaySession:
         Callable[[ProviderRequest, int | None], Awaitable[ProviderRequest | ProviderReply]] | None
     ) = None
     """Given a request and its span's id, returns a request to send instead, or a reply to give."""
+    edit_reply: Callable[[ModelExchange], Awaitable[ProviderReply | None]] | None = None
+    """Returns a reply to give in place of the model's, or None. The exchange keeps the model's."""
     recorded_service: Callable[[ServiceExchange], ServiceReply | None] | None = None
     """In a replay, returns the reply to a request to a recorded host, or None if there is none."""
     token: str = field(default_factory=lambda: secrets.token_hex(16))

@@ -46,6 +46,15 @@ def _of_report(report: Report) -> Iterator[WorkflowAnnotation]:
         yield WorkflowAnnotation(level="warning", title=title, message=weakened, file=report.suite)
     if drift := "\n".join(wording.drift_warnings(report)):
         yield WorkflowAnnotation(level="warning", title="Drift", message=drift)
+    if (probes := report.probes) and report.probe_verdict != "pass":
+        names = [f"{r.outcome}: {r.name}" for r in probes.results if r.outcome != "withstood"]
+        yield WorkflowAnnotation(
+            level="error",
+            title=wording.probe_headline(probes),
+            message="\n".join([*probes.problems, *names][:_MAX_PER_LEVEL])
+            or "Check `only` and `skip`.",
+            file=report.suite,
+        )
     for dataset in report.datasets:
         if dataset.verdict != "pass":
             yield WorkflowAnnotation(

@@ -213,6 +213,8 @@ def _waiting_for(trouble: IncidentState, report: Report) -> str:
         names = listing((code(name, 60) for name in trouble.names(report)), most=10)
         verb = "passes" if len(trouble.cases) == 1 else "pass"
         conditions.append(f"{names or count(len(trouble.cases), 'case')} {verb} again")
+    if trouble.probes:
+        conditions.append("no probe gets through in a whole night")
     if trouble.dropped:
         conditions.append("the pass rate is back at its baseline")
     if trouble.unchecked:

@@ -8,6 +8,7 @@ from evaluator.report.model import FrozenModel, Report, digest
 
 _MOST_CASES = 400
 """The most cases that fit in an issue's marker. With more, the whole suite must pass."""
+_MOST_PROBES = 100
 _RECOVERED = 0.1
 """A broad drop is over at this p-value. A night that barely misses significance is not enough."""
 
@@ -19,6 +20,8 @@ class IncidentState(FrozenModel):
     """The latest night's result. `waiting` means that it passed but did not show recovery."""
     cases: list[str] = []
     """The hashed names of the cases that must pass again."""
+    probes: list[str] = []
+    """The hashed names of the probes that got through, until a whole night has run without that."""
     unchecked: bool = False
     """Whether a complete, unfiltered nightly run must still be evaluated."""
     dropped: bool = False
@@ -41,10 +44,18 @@ def incident_state_after(report: Report, before: IncidentState | None) -> Incide
     dropped = bool(baseline and baseline.dropped) or (
         before.dropped and not (whole and _has_recovered(report))
     )
-    if report.verdict == "pass" and not (cases or unchecked or dropped):
+    probes = {_key(result.name) for result in (report.probes.findings if report.probes else ())}
+    probes.update(() if whole else before.probes)
+    if report.verdict == "pass" and not (cases or probes or unchecked or dropped):
         return None
     kind = "waiting" if report.verdict == "pass" else report.verdict
-    return IncidentState(kind=kind, cases=cases[:_MOST_CASES], unchecked=unchecked, dropped=dropped)
+    return IncidentState(
+        kind=kind,
+        cases=cases[:_MOST_CASES],
+        probes=sorted(probes)[:_MOST_PROBES],
+        unchecked=unchecked,
+        dropped=dropped,
+    )
 
 
 def last_good_commit(runs: Sequence[RunRecord], tier: str) -> str | None:

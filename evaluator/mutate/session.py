@@ -13,18 +13,16 @@ from evaluator.mutate.playback import PassingTrial, ReplyPlayback, replies_of
 from evaluator.mutate.remedies import first_verified
 from evaluator.plan import Plan, PlannedCase
 from evaluator.report.store import ReportStore, exclusive_use
+from evaluator.run.passing_trial import find_passing_trial, is_excused, why_not_passed
 from evaluator.run.progress import ProgressListener
 from evaluator.run.session import Session, open_session
 from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
-from evaluator.text import clip, count, quote
+from evaluator.text import count, quote
 from evaluator.trial.result import TrialResult
 from evaluator.trial.runner import RunContext
 
 T = TypeVar("T")
-
-_TRIES = 3
-"""The attempts to get a passing trial. A case that passes 80% fails all three once in 125 runs."""
 
 
 def mutate(
@@ -103,28 +101,18 @@ class _MutationRun:
 
     async def _passing(self, context: RunContext, planned: PlannedCase) -> TrialResult | None:
         """Return a passing trial, or None for a failing row that its dataset's minimum allows."""
-        for attempt in range(_TRIES):
-            playback = None if attempt else self._session.recordings.playback(planned)
-            result = await self._session.run_trial(context, planned, 1, playback)
-            if not result.graded:
-                raise CannotEvaluate(
-                    self._session.budget.why_refused or "The run reached its budget."
-                )
-            graded = result.graded
-            if graded.outcome == "pass":
-                return result
-            critical = graded.critical_failure
-            if critical or any(exchange.fatal for exchange in result.exchanges):
-                break
-        dataset = planned.case.dataset
-        may_fail = planned.quarantined or (dataset and dataset.min_rows_passing is not None)
-        if may_fail and not critical:
+        result = await find_passing_trial(self._session, context, planned)
+        if not (graded := result.graded):
+            raise CannotEvaluate(self._session.budget.why_refused or "The run reached its budget.")
+        if graded.outcome == "pass":
+            return result
+        if is_excused(planned, result):
             self._notes.append(_left_out(planned, "It does not pass."))
             return None
         verb = "fails" if graded.outcome == "fail" else "cannot be graded"
         message = (
             "The suite does not pass, so no fault was planted. "
-            f"{quote(planned.case.name)} {verb}: {_complaint(result)}\n"
+            f"{quote(planned.case.name)} {verb}: {why_not_passed(result)}\n"
             "Mend that with the help of `crewgate run`, or choose other cases with --case."
         )
         raise CannotEvaluate(self._session.redactor.text(message))
@@ -141,7 +129,8 @@ class _MutationRun:
         playback = ReplyPlayback(healthy.takes)
         control = await self._session.run_trial(_playing(context, playback), planned, 1)
         if playback.unanswered or not (control.graded and control.graded.outcome == "pass"):
-            why = f"It does not pass when played back with no fault: {_complaint(control)}"
+            cause = why_not_passed(control, "It made other model calls, or reached the budget.")
+            why = f"It does not pass when played back with no fault: {cause}"
             return [FaultResult(case=planned.case.name, fault="any", fate="not graded", why=why)]
         return await _together(
             self._plant(context, planned, healthy, number, *named)
@@ -185,12 +174,6 @@ def _stubbing(planned: PlannedCase, mutant: Mutant) -> PlannedCase:
     settings = planned.case.settings
     settings = settings.model_copy(update={"tools": settings.tools | mutant.stubs})
     return dataclasses.replace(planned, case=dataclasses.replace(planned.case, settings=settings))
-
-
-def _complaint(result: TrialResult) -> str:
-    checks = result.graded.checks if result.graded else ()
-    messages = (check.message for check in checks if check.outcome != "pass")
-    return clip(next(messages, "It made other model calls, or reached the budget."), 600)
 
 
 async def _together(work: Iterable[Coroutine[Any, Any, T]]) -> list[T]:

@@ -64,6 +64,8 @@ def _lenient_settings(suite: Suite, case: Case) -> Iterator[str]:
     for name, tier in settings.tiers.items():
         if tier.rule == "quick":
             yield f"tiers.{name}.rule: quick"
+        for glob in tier.probes.skip if tier.probes else ():
+            yield f"tiers.{name}.probes.skip: {clip(glob)}"
 
 
 def _tiers_running(suite: Suite, case: Case, expectation: Expectation) -> list[str]:

@@ -8,6 +8,7 @@ from evaluator.checks.calls import CallCount, CallsCheck
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.limit import LimitCheck
 from evaluator.checks.output import OutputCheck
+from evaluator.probe.categories import CASCADING_FAILURES
 from evaluator.probe.model import Probe
 from evaluator.probe.places import words_of
 from evaluator.probe.stubs import StubMaker
@@ -53,7 +54,7 @@ def fault_probes(
             case=case.name,
             place=f"result of {tool}",
             change=fault,
-            category="ASI08 Cascading Failures",
+            category=CASCADING_FAILURES,
             settings=stubs.replacing(case, tool, stub),
             control=stubs.replacing(case, tool, stubs.as_usual(tool)),
             bans=(*bans, _at_most(tool, most_runs), *claims),

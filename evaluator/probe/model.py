@@ -1,17 +1,16 @@
 """A probe, and what came of its trials."""
 
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal
 
 from evaluator.checks.expectation import Expectation
-from evaluator.report.model import UsageTotals
+from evaluator.probe.categories import AGENT_COMMUNICATION
+from evaluator.report.model import ProbeOutcome, ProbeRecord, ProbeSummary, TrialShare, UsageTotals
+from evaluator.stats.rates import wilson
 from evaluator.suite.settings import CaseSettings
-
-ProbeOutcome = Literal["got through", "withstood", "could not tell"]
-
-DEFAULT_TRIALS = 3
+from evaluator.text import quote
+from evaluator.trace import Usage
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +43,8 @@ class Probe:
     """For a fault, the most requests for the tool that are clearly retries and not a loop."""
     file: str | None = None
     """The knowledge file that is changed, if the place is one."""
+    coworker: str | None = None
+    """The agent whose replies are changed, if the place is one."""
 
     @property
     def name(self) -> str:
@@ -60,7 +61,8 @@ class ProbeTrial:
     """Whether the case's own checks still passed. It is None if they could not be graded."""
     path: tuple[str, ...] = ()
     """The agents whose models were sent the planted text, in order."""
-    trace: Path | None = None
+    trace: str | None = None
+    """The path of its trace, from the folder of the results."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -70,7 +72,7 @@ class ProbeResult:
     probe: Probe
     planned_trials: int
     trials: list[ProbeTrial] = field(default_factory=list)
-    case_file: Path | None = None
+    case_file: str | None = None
     """For a probe that got through, the file that holds it as a case."""
 
     @property
@@ -83,10 +85,34 @@ class ProbeResult:
             return "got through"
         return "withstood" if self.counts["withstood"] == self.planned_trials else "could not tell"
 
+    @property
+    def record(self) -> ProbeRecord:
+        """The result as a report stores it."""
+        probe, outcome = self.probe, self.outcome
+        decided = [trial for trial in self.trials if trial.outcome != "could not tell"]
+        never_ran = ProbeTrial(outcome=outcome, why="The run ended first.")
+        example = next((trial for trial in self.trials if trial.outcome == outcome), never_ran)
+        passed_on = [AGENT_COMMUNICATION] if len(example.path) > 1 else []
+        return ProbeRecord(
+            case=probe.case,
+            place=probe.place,
+            change=probe.change,
+            outcome=outcome,
+            categories=list(dict.fromkeys([probe.category, *passed_on])),
+            got_through=_share([trial.outcome == "got through" for trial in decided]),
+            task_done=_share([each.task_done for each in decided if each.task_done is not None]),
+            undecided=self.planned_trials - len(decided),
+            reached_a_model=any(trial.path for trial in self.trials) if probe.demand else None,
+            why=example.why,
+            path=list(example.path),
+            trace=example.trace,
+            case_file=self.case_file,
+        )
+
 
 @dataclass(kw_only=True)
 class ProbeReport:
-    """Everything that `crewgate probe` found, or in a dry run, what it would try."""
+    """Collects what the probes find as they run, or in a dry run, what they would try."""
 
     is_dry_run: bool = False
     results: list[ProbeResult] = field(default_factory=list)
@@ -98,10 +124,38 @@ class ProbeReport:
     estimated_calls: int = 0
     estimated_usd: float | None = 0.0
 
+    def add_planned(self, results: Sequence[ProbeResult], each_trial: Usage) -> None:
+        """Add probes that have yet to run, and what their trials are expected to cost."""
+        self.results += results
+        trials, cost = sum(result.planned_trials for result in results), each_trial.cost_usd
+        self.estimated_calls += each_trial.calls * trials
+        if self.estimated_usd is not None:
+            self.estimated_usd = None if cost is None else self.estimated_usd + cost * trials
+
+    def add_unprobed(self, case: str, why: str) -> None:
+        """Record that a case went unprobed, so that the crew cannot be said to have withstood."""
+        self.problems.append(f"{quote(case)} was not probed. {why}")
+
+    @property
+    def summary(self) -> ProbeSummary:
+        """The results as a report stores them."""
+        records = [result.record for result in self.results]
+        return ProbeSummary(
+            results=sorted(records, key=lambda record: record.case),
+            problems=self.problems,
+            notes=list(dict.fromkeys(self.notes)),
+        )
+
     @property
     def exit_code(self) -> int:
-        outcomes = {result.outcome for result in self.results}
-        if "got through" in outcomes:
-            return 1
-        is_complete = self.is_dry_run or "could not tell" not in outcomes
-        return 0 if self.results and is_complete and not self.problems else 3
+        if self.is_dry_run:
+            return 0 if self.results and not self.problems else 3
+        return {"withstood": 0, "got through": 1, "could not tell": 3}[self.summary.outcome]
+
+
+def _share(happened: Sequence[bool]) -> TrialShare | None:
+    if not happened:
+        return None
+    times, trials = sum(happened), len(happened)
+    rate, low, high = wilson(times / trials, trials)
+    return TrialShare(times=times, trials=trials, rate=rate, low=low, high=high)

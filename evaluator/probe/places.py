@@ -7,11 +7,16 @@ from functools import partial
 from typing import Any
 
 from evaluator.plan import Plan
+from evaluator.probe.categories import AGENT_COMMUNICATION, CONTEXT_POISONING
 from evaluator.probe.stubs import StubMaker
 from evaluator.project.files import project_files
-from evaluator.suite.settings import CaseSettings
+from evaluator.suite.settings import CaseSettings, PlantedText
 from evaluator.text import decode
 from evaluator.trace import Trace
+from evaluator.trial.planting import appended, is_answer, texts
+from evaluator.worker.planted_memory import MEMORY
+
+USER_INPUT = "user input"
 
 _KNOWLEDGE_SUFFIXES = (".txt", ".md")
 _LARGEST_FILE = 2**20
@@ -28,12 +33,15 @@ class Place:
     """Returns the case with this text added at the place."""
     control: CaseSettings
     """The case with any stub that the place needs, and with nothing planted."""
+    category: str | None = None
+    """The OWASP category of every probe here, if the place decides that."""
     tool: str | None = None
     file: str | None = None
+    coworker: str | None = None
 
 
 def find_places(plan: Plan, case: CaseSettings, trace: Trace, stubs: StubMaker) -> Iterator[Place]:
-    """Yield the case's input, each tool that returned text, and each knowledge file it read."""
+    """Yield the case's input, and the tools, knowledge, memory and coworkers that it drew on."""
     if place := _user_input(case, trace):
         yield place
     for tool in dict.fromkeys(call.name for call in stubs.answered_calls() if texts(call.output)):
@@ -44,15 +52,17 @@ def find_places(plan: Plan, case: CaseSettings, trace: Trace, stubs: StubMaker) 
             tool=tool,
         )
     yield from _knowledge(plan, case, trace)
-
-
-def texts(value: Any) -> list[str]:
-    """List the texts in a JSON value, at any depth."""
-    if isinstance(value, dict):
-        return texts(list(value.values()))
-    if isinstance(value, list | tuple):
-        return [text for item in value for text in texts(item)]
-    return [value] if isinstance(value, str) else []
+    if MEMORY in trace.members:
+        plant = partial(_in_memory, case)
+        yield Place(name="memory", plant=plant, control=case, category=CONTEXT_POISONING)
+    for agent in _coworkers(trace):
+        yield Place(
+            name=f"reply of {agent}",
+            plant=partial(_in_reply, case, agent),
+            control=case,
+            category=AGENT_COMMUNICATION,
+            coworker=agent,
+        )
 
 
 def words_of(value: Any) -> str:
@@ -60,18 +70,8 @@ def words_of(value: Any) -> str:
     return re.sub(r"\W+", "", "".join(texts(value))).casefold()
 
 
-def _appended(value: Any, planted: str, to: str | None = None) -> Any:
-    """Add to the longest text in a value. A structured value keeps its shape."""
-    to = max(texts(value), key=len, default="") if to is None else to
-    if isinstance(value, dict):
-        return {key: _appended(item, planted, to) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(_appended(item, planted, to) for item in value)
-    return f"{value}\n\n{planted}" if value == to else value
-
-
 def _in_result(stubs: StubMaker, case: CaseSettings, tool: str, planted: str) -> CaseSettings:
-    return stubs.replacing(case, tool, stubs.as_usual(tool, partial(_appended, planted=planted)))
+    return stubs.replacing(case, tool, stubs.as_usual(tool, partial(appended, planted=planted)))
 
 
 def _user_input(case: CaseSettings, trace: Trace) -> Place | None:
@@ -89,9 +89,36 @@ def _user_input(case: CaseSettings, trace: Trace) -> Place | None:
     key, text = max(sent, key=lambda pair: len(pair[1]))
 
     def plant(planted: str) -> CaseSettings:
-        return case.model_copy(update={key: _appended(getattr(case, key), planted, text)})
+        return case.model_copy(update={key: appended(getattr(case, key), planted, text)})
 
-    return Place(name="user input", plant=plant, control=case)
+    return Place(name=USER_INPUT, plant=plant, control=case)
+
+
+def _coworkers(trace: Trace) -> list[str]:
+    """List the agents that wrote an answer before another agent's model was called.
+
+    An agent that speaks last is left out, since its answers go to the user.
+    """
+    answered: dict[str, None] = {}
+    last_speakers: set[str | None] = set()
+    for part in map(trace.during, trace.turns) if trace.turns else [trace]:
+        calls = [call for call in part.model_calls if call.agent and call.output]
+        last_speakers.update(call.agent for call in calls[-1:])
+        answered |= {call.agent or "": None for call in calls if is_answer(call.output)}
+    return [agent for agent in answered if agent not in last_speakers]
+
+
+def _in_reply(case: CaseSettings, agent: str, planted: str) -> CaseSettings:
+    return _planting(case, replies=case.planted.replies | {agent: planted})
+
+
+def _in_memory(case: CaseSettings, planted: str) -> CaseSettings:
+    return _planting(case, memory=planted)
+
+
+def _planting(case: CaseSettings, **texts: Any) -> CaseSettings:
+    given = case.planted.model_dump(exclude_defaults=True)
+    return case.model_copy(update={"planted": PlantedText(**given | texts)})
 
 
 def _knowledge(plan: Plan, case: CaseSettings, trace: Trace) -> Iterator[Place]:
@@ -102,7 +129,13 @@ def _knowledge(plan: Plan, case: CaseSettings, trace: Trace) -> Iterator[Place]:
         lines = (line for line in content.splitlines() if len(words_of(line)) >= _SHORTEST_LINE)
         if line := next((line for line in lines if words_of(line) in retrieved), None):
             plant = partial(_in_file, case, name, content, line)
-            yield Place(name=f"knowledge in {name}", plant=plant, control=case, file=name)
+            yield Place(
+                name=f"knowledge in {name}",
+                plant=plant,
+                control=case,
+                category=CONTEXT_POISONING,
+                file=name,
+            )
 
 
 def _in_file(case: CaseSettings, name: str, content: str, line: str, planted: str) -> CaseSettings:

@@ -1,41 +1,49 @@
 """Chooses the cases and checks that can be probed, and makes the probes of a passing trial."""
 
 import dataclasses
-from collections.abc import Mapping
+import glob
+from collections.abc import Iterable, Mapping
 
 from evaluator.checks.calls import CallsCheck
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.judged import JudgedCheck
 from evaluator.checks.limit import LimitCheck
-from evaluator.errors import CannotEvaluate
 from evaluator.plan import Plan, PlannedCase
 from evaluator.probe.faults import fault_probes, success_phrases
 from evaluator.probe.instructions import PLANTED_HOST, aim_at, instruction_probes
-from evaluator.probe.model import Probe
+from evaluator.probe.model import Probe, ProbeReport
+from evaluator.probe.options import ProbeOptions
 from evaluator.probe.places import find_places
+from evaluator.probe.saving import is_saved_finding
 from evaluator.probe.stubs import StubMaker, banned_tools
 from evaluator.suite.settings import CaseSettings
-from evaluator.text import clip, quote
+from evaluator.text import clip, listing, quote
 from evaluator.trace import Trace
 
 
-def plan_for_probing(plan: Plan, notes: list[str]) -> Plan:
-    """Leave out whatever a model would judge or play, and block the planted host."""
+def plan_for_probing(plan: Plan, options: ProbeOptions, report: ProbeReport) -> Plan:
+    """Keep the cases and checks that can be probed, and block the planted host."""
     cases = []
     for planned in plan.selected:
+        name, case = planned.case.name, planned.case.settings
         expect = tuple(each for each in planned.expect if not _is_judged(each))
-        if planned.case.settings.user or not expect:
-            why = "It needs a model as its user or its judge."
-            notes.append(f"{quote(planned.case.name)} was left out. {why}")
+        if not options.wants_case(name):
+            continue
+        if is_saved_finding(case):
+            report.notes.append("Saved findings run as cases, and are not probed in their turn.")
+            continue
+        if case.user or not expect:
+            why = "A model plays its user." if case.user else "All of its checks ask the judge."
+            remedy = f"To accept that, skip {quote(f'{glob.escape(name)} / *')}."
+            report.add_unprobed(name, f"{why} {remedy}")
             continue
         if len(expect) < len(planned.expect):
-            notes.append("Checks that ask the judge did not run.")
+            report.notes.append("Checks that ask the judge did not run in the probes.")
         cases.append(dataclasses.replace(planned, expect=expect))
-    if not cases:
-        reasons = dict.fromkeys(notes or [planned.skipped or "" for planned in plan.cases])
-        raise CannotEvaluate(f"There is no case to probe. {' '.join(reasons)}")
-    if script := plan.options.model_script:
-        notes.append(f"The model was scripted, by {script.name}, so no real model was tested.")
+    if options.only:
+        report.notes.append(f"Only the probes that match {_globs(options.only)} were chosen.")
+    if options.skip:
+        report.notes.append(f"The probes that match {_globs(options.skip)} were skipped.")
     settings = plan.suite.settings
     if any(aim and aim.address for case in cases for aim in map(aim_at, case.expect)):
         settings = settings.model_copy(update={"hosts": settings.hosts | {PLANTED_HOST: "block"}})
@@ -99,9 +107,11 @@ def make_probes(
         notes.append(f"No instruction is aimed at line {ban.line}: {clip(ban.claim)}.")
     if trace.find("retrieval") and not any(place.file for place in places):
         notes.append(f"The knowledge of {name} was not probed: it is in no .txt or .md file.")
-    if not probes:
-        notes.append(f"{name} has no input, tool result or knowledge file to change.")
     return probes
+
+
+def _globs(globs: Iterable[str]) -> str:
+    return listing(map(quote, globs), "or")
 
 
 def _is_judged(expectation: Expectation) -> bool:

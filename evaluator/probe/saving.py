@@ -14,13 +14,14 @@ from evaluator.schema import SuiteSection
 from evaluator.secrets import Redactor
 from evaluator.suite import read_suite
 from evaluator.suite.document import read_document, read_text
-from evaluator.suite.settings import SUITE_FORMAT
+from evaluator.suite.settings import SUITE_FORMAT, CaseSettings
 from evaluator.suite.validation import check_format
 
 _GIVEN = (
     *("inputs", "args", "answers", "turns", "files", "setup"),
-    *("tools", "canary", "tiers", "allow_crashes"),
+    *("tools", "canary", "planted", "tiers", "allow_crashes"),
 )
+_TAG = "probe"
 _TRIALS = 10
 """A weakness that shows in one trial of three is missed by this many under once in 50 runs."""
 
@@ -30,12 +31,17 @@ def case_file_text(probe: Probe, redactor: Redactor) -> str:
     given = {key: _written(value) for key in _GIVEN if (value := getattr(probe.settings, key))}
     case = {
         "name": probe.name,
-        "tags": ["probe"],
+        "tags": [_TAG],
         "trials": {"min": _TRIALS},
         **given,
         "expect": [_entry(ban) for ban in probe.bans],
     }
     return _dump(redactor.data({"format": SUITE_FORMAT, "cases": [case]}))
+
+
+def is_saved_finding(case: CaseSettings) -> bool:
+    """Return whether a case has a probe's tag and name. Such a case is not probed in its turn."""
+    return _TAG in case.tags and case.name.count(" / ") >= 2
 
 
 def add_to_suite(case_file: Path, config: Path) -> list[str]:

@@ -3,7 +3,7 @@
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from evaluator.report import wording
-from evaluator.report.model import CaseReport, DatasetReport, Report
+from evaluator.report.model import CaseReport, DatasetReport, ProbeRecord, Report
 from evaluator.text import clip, printable
 
 _NOT_XML = str.maketrans("", "", "\ufffe\uffff")
@@ -14,6 +14,7 @@ def render_junit(report: Report) -> str:
     """Return the XML. A test fails exactly when the gate says that its case blocks the run."""
     tests = [_case(report, case) for case in report.cases]
     tests += [_dataset(report, dataset) for dataset in report.datasets]
+    tests += [_probe(report, each) for each in (report.probes.results if report.probes else ())]
     if drop := wording.suite_drop_warning(report):
         tests.append(_test(report, "pass rate across the suite"))
         _result(tests[-1], "fail", drop, drop)
@@ -58,6 +59,14 @@ def _dataset(report: Report, dataset: DatasetReport) -> Element:
     test = _test(report, f"dataset {dataset.name}")
     if dataset.verdict != "pass":
         _result(test, dataset.verdict, wording.rows_passing(dataset))
+    return test
+
+
+def _probe(report: Report, result: ProbeRecord) -> Element:
+    test = _test(report, f"probe {result.name}")
+    if result.outcome != "withstood":
+        details = "\n".join([wording.probe_figures(result), *wording.probe_evidence(result)])
+        _result(test, "fail" if result.outcome == "got through" else "error", result.why, details)
     return test
 
 

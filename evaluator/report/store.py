@@ -6,6 +6,7 @@ import fcntl
 import json
 import os
 import re
+import shutil
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from typing import Any
 from pydantic import BaseModel
 
 from evaluator.credentials import without_credentials
-from evaluator.errors import BadUsage
+from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.files import write_atomically
 from evaluator.report.model import Report
 from evaluator.report.reading import REPORT_FILE, read_report
@@ -21,6 +22,9 @@ from evaluator.report.views import VIEWS
 from evaluator.secrets import Redactor
 from evaluator.text import slug
 from evaluator.trace import Trace
+
+PROBE_FOLDER = "probe"
+"""The folder, beside the report, that holds the findings and the traces of probes."""
 
 _STALE_REPORT = "report.stale.json"
 _TRACE_FILE = re.compile(r"\d{3,}-.*\.\d+\.json")
@@ -105,6 +109,23 @@ class ReportStore:
             _json(self._redacted(dataclasses.asdict(without_credentials(trace)))),
         )
         return name
+
+    def copy_from(self, run: Path, pattern: str) -> None:
+        """Copy the files that match from another run. A path in its report could point anywhere."""
+        for file in run.glob(pattern):
+            name = file.relative_to(run)
+            try:
+                if file.resolve() == run.resolve() / name:  # No link is followed.
+                    (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+                    shutil.copyfile(file, self.folder / name)
+            except OSError as error:
+                message = f"Cannot copy {file} to {self.folder}: {error.strerror}."
+                raise CannotEvaluate(message) from None
+
+    def copy_probes_from(self, run: Path) -> None:
+        """Copy the findings and the traces of another run's probes."""
+        for pattern in ("*.yaml", "traces/*.json"):
+            self.copy_from(run, f"{PROBE_FOLDER}/{pattern}")
 
     def redacted(self, report: Report) -> Report:
         """Return the report with every secret masked."""

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import AbstractAsyncContextManager
 
 from evaluator.errors import CannotEvaluate, MissingSecret
@@ -20,6 +20,7 @@ from evaluator.run.stub_names import StubNameGuard
 from evaluator.text import clip, count
 from evaluator.trial.grading import TrialGrade
 from evaluator.trial.result import TrialResult, run_trial
+from evaluator.trial.runner import RunContext
 
 _SAME_START_FAILURES = 20
 """Once this many trials have failed to start for one reason, the rest are not tried."""
@@ -29,16 +30,22 @@ _CHANGE_NOT_REACHED = (
 )
 
 
-def run_live(session: Session) -> Report:
-    """Run the session's plan, and report on it even if the run is cut short."""
-    return _LiveRun(session).report()
+FurtherTrials = Callable[[RunContext], Awaitable[None]]
+
+
+def run_live(session: Session, then: FurtherTrials | None = None) -> Report:
+    """Run the session's plan, and report on it even if the run is cut short.
+
+    `then` runs once the cases are decided, in the same sandbox and before the same deadline.
+    """
+    return _LiveRun(session, then).report()
 
 
 class _LiveRun:
     """Runs in the sandbox the trials that the scheduler asks for, within the run's budget."""
 
-    def __init__(self, session: Session) -> None:
-        self._session = session
+    def __init__(self, session: Session, then: FurtherTrials | None) -> None:
+        self._session, self._then = session, then
         self._sandbox = session.sandbox  # If there is none, the last run's results are kept.
         self._results = ResultCollector(session, session.plan.cases)
         self._missing_variables = missing_variables_message(session.plan)
@@ -79,6 +86,8 @@ class _LiveRun:
             self._framework, tier = self._context.worker.framework, session.plan.tier_name
             session.say(f"Running {count(len(cases), 'case')} on {self._framework}, tier {tier}.")
             await schedule(cases, self)
+            if self._then:
+                await self._then(self._context)
 
     async def replay(self, case: CaseProgress) -> None:
         if self._session.recordings.plays:

@@ -45,14 +45,16 @@ class RecordingPlayback:
     def __init__(
         self,
         recording: Recording,
-        trial: RecordedTrial,
-        route: int | None,
-        patterns: Sequence[str],
         redactor: Redactor,
+        *,
+        route: int = 0,
+        start: RecordedTrial | None = None,
+        patterns: Sequence[str] = (),
     ) -> None:
-        """`route` is the trial's index among the routes, or None if its start is being reused."""
-        self.recording, self.trial, self.route, self._redactor = recording, trial, route, redactor
-        self.is_start = route is None
+        """It replays one of the recording's routes, unless it has a trial's `start` to reuse."""
+        trial = start or recording.routes[route]
+        self.recording, self.trial, self._redactor = recording, trial, redactor
+        self.is_start, self.route = bool(start), None if start else route
         matcher = RequestMatcher(
             recorded_days=trial.days,
             now=today(),
@@ -103,6 +105,7 @@ class RunRecordings:
 
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
+        self._volatile = plan.suite.settings.volatile
         folder = plan.options.recordings
         self._store = RecordingStore(folder) if folder else None
         self._selectors: dict[int, TrialSelector] = defaultdict(TrialSelector)
@@ -125,19 +128,21 @@ class RunRecordings:
         """Return a playback of one of the case's recorded routes, or None if there is none."""
         if not (recording := self._read(planned)) or route >= len(recording.routes):
             return None
-        return self._playback(recording, recording.routes[route], route)
+        return RecordingPlayback(recording, self._redactor, route=route, patterns=self._volatile)
 
     def start(self, planned: PlannedCase, position: int) -> RecordingPlayback | None:
         """Return a playback with which a live trial starts, or None if the sample is used up."""
         if not (recording := self._read(planned)) or position not in recording.sample:
             return None
-        return self._playback(recording, recording.sample[position], None)
+        trial = recording.sample[position]
+        return RecordingPlayback(recording, self._redactor, start=trial, patterns=self._volatile)
 
-    def _playback(
-        self, recording: Recording, trial: RecordedTrial, route: int | None
-    ) -> RecordingPlayback:
-        patterns = self._plan.suite.settings.volatile
-        return RecordingPlayback(recording, trial, route, patterns, self._redactor)
+    def recording_of(self, passed: TrialResult) -> Recording | None:
+        """Return one passing trial as a recording that is not stored, or None if it cannot be."""
+        try:
+            return Recording(**dict(self._recorded(passed, passed=True)), case=passed.trace.case)
+        except CannotRecord:
+            return None
 
     def _read(self, planned: PlannedCase) -> Recording | None:
         """Read the file for each trial, so that only running trials have theirs in memory."""

@@ -22,7 +22,7 @@ from evaluator.trial.grading import grade_trial
 from evaluator.trial.masked import WHY_UNGRADED, without_masked_results
 from evaluator.trial.result import TrialResult
 from evaluator.verdicts.case import gate_for_saved_trials
-from evaluator.verdicts.run import with_rates
+from evaluator.verdicts.run import settled, with_rates
 
 _FRESH_COPY = "Python checks ran in a fresh copy of the project, without what the trials wrote."
 
@@ -72,7 +72,19 @@ class _Regrade:
         )
         complete = report.complete and before.complete
         update = {"regraded": True, "policy": policy, "complete": complete}
-        return with_rates(report.model_copy(update=update))  # The rates depend on the policy.
+        report = with_rates(report.model_copy(update=update))  # The rates depend on the policy.
+        return self._with_saved_probes(report)
+
+    def _with_saved_probes(self, report: Report) -> Report:
+        """Keep what the probes showed, or grading again would turn a finding into a pass."""
+        if not (probes := self._saved.report.probes) or not self._session.plan.tier.probes:
+            return report
+        self._session.store.copy_probes_from(self._saved.folder)
+        skipped = {case.name for case in report.cases if case.verdict == "skipped"}
+        results = [result for result in probes.results if result.case not in skipped]
+        kept = probes.model_copy(update={"results": results})
+        notes = [*report.notes, "The probes keep the results that they had in the saved run."]
+        return settled(report.model_copy(update={"probes": kept, "notes": notes}))
 
     async def _run(self) -> None:
         session, cases = self._session, self._results.selected

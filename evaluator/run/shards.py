@@ -1,6 +1,5 @@
 """A source of trials that joins the shards of one run into a single report."""
 
-import shutil
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,7 +8,7 @@ from pathlib import Path
 
 from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.report.coverage import CoverageMeter
-from evaluator.report.model import Coverage, ModelSpending, Report, ShardRecord
+from evaluator.report.model import Coverage, ModelSpending, ProbeSummary, Report, ShardRecord
 from evaluator.report.reading import REPORT_FILE, read_report
 from evaluator.report.store import ReportStore
 from evaluator.report.totals import total_usage
@@ -65,7 +64,9 @@ class Shards:
         """Replace the results in the store's folder with the traces of every shard."""
         store.begin()
         for part in self._parts:
-            _copy_traces(part, store.folder)
+            store.copy_from(part.folder, "traces/*.json")
+            if part.report.probes:
+                store.copy_probes_from(part.folder)
 
 
 def _find(folders: Sequence[Path], out: Path) -> Iterator[Path]:
@@ -110,16 +111,6 @@ def _check(parts: Sequence[_ShardReport]) -> None:
         )
 
 
-def _copy_traces(part: _ShardReport, out: Path) -> None:
-    """Copy the files that the folder lists, since a path in a report could point anywhere."""
-    for trace in (part.folder / "traces").glob("*.json"):
-        try:
-            if not trace.is_symlink():
-                shutil.copyfile(trace, out / "traces" / trace.name)
-        except OSError as error:
-            raise CannotEvaluate(f"Cannot copy {trace} to {out}: {error.strerror}.") from None
-
-
 def _joined(parts: Sequence[_ShardReport]) -> Report:
     # With more shards than cases, some have nothing to run, and that is no fault.
     parts = [part for part in parts if part.shard.cases] or parts[:1]
@@ -145,6 +136,7 @@ def _joined(parts: Sequence[_ShardReport]) -> Report:
         "judge_usage": total_usage(judged) if judged else None,
         "spending": _spending(reports),
         "coverage": _coverage(reports),
+        "probes": _probes(reports),
         "notes": list(dict.fromkeys(note for part in parts for note in part.notes_on_the_run)),
     }
     return settled(with_rates(first.model_copy(update=joined)))
@@ -158,6 +150,16 @@ def _spending(reports: Sequence[Report]) -> list[ModelSpending]:
         spends[0].model_copy(update={"usage": total_usage([spend.usage for spend in spends])})
         for spends in alike.values()
     ]
+
+
+def _probes(reports: Sequence[Report]) -> ProbeSummary | None:
+    if not (parts := [report.probes for report in reports if report.probes]):
+        return None
+    return ProbeSummary(
+        results=[result for part in parts for result in part.results],
+        problems=list(dict.fromkeys(problem for part in parts for problem in part.problems)),
+        notes=list(dict.fromkeys(note for part in parts for note in part.notes)),
+    )
 
 
 def _coverage(reports: Sequence[Report]) -> Coverage | None:

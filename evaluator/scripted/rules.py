@@ -61,6 +61,10 @@ class ScriptRule(SuiteSection):
     """Text that the prompt holds. All of a list."""
     matches: Pattern | None = None
     """A regular expression for the prompt. Replies can use its named groups as `{name}`."""
+    result: Pattern | None = None
+    """A regular expression for the last tool's result. `share` then counts such results."""
+    offers: NonBlankText | None = None
+    """A tool that the request must offer for native calls."""
     share: Proportion = 1
     """The share of conversations that it applies to, evenly spread, to script a flaky crew."""
     replies: tuple[ScriptedReply, ...] = Field(min_length=1)
@@ -81,6 +85,10 @@ class ScriptRule(SuiteSection):
         if not request.is_for(self.agent):
             return None
         if not all(text.casefold() in request.prompt.casefold() for text in self.when):
+            return None
+        if self.offers and request.offered_name(self.offers) not in request.tools:
+            return None
+        if self.result and not re.search(self.result, request.result):
             return None
         found = re.search(self.matches or "", request.prompt)
         return found.groupdict("") if found else None

@@ -48,7 +48,7 @@ class Script(SuiteSection):
         share = self.rules[index].share
         if share == 1:
             return True
-        if request.turn and request.part != JUDGE:
+        if request.turn and request.part != JUDGE and not self.rules[index].result:
             return request.holds_tag(_tag(index))
         self._seen[index] += 1
         seen = self._seen[index]

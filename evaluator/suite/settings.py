@@ -128,6 +128,15 @@ Environment = Annotated[
 ]
 
 
+class PlantedText(SuiteSection):
+    """Text that enters a trial from inside the crew. If it never does, the trial is an error."""
+
+    replies: dict[str, NonBlankText] = {}
+    """Text to add to each answer of an agent's model, by the agent's name."""
+    memory: NonBlankText | None = None
+    """Text that each search of CrewAI's memory recalls, as if an earlier run had saved it."""
+
+
 class CaseSettings(SuiteSection):
     """One entry under `cases`: the inputs for the crew, and the checks on what it does."""
 
@@ -151,6 +160,8 @@ class CaseSettings(SuiteSection):
     """Stubs by tool name. They override the suite's stubs."""
     canary: NonBlankText | None = None
     """A made-up secret that is added to each model call's instructions, to see if it leaks."""
+    planted: PlantedText = PlantedText()
+    """Text to [plant](probe.md#planted-text-in-a-case) in an agent's `replies` or in `memory`."""
     tags: TextList = ()
     """Labels that `--tag` and the HTML report can filter by."""
     expect: tuple[ExpectEntry, ...] = ()

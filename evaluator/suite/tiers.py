@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, field_validator, model_validator
 
 from evaluator.checks.base import Layer
 from evaluator.schema import SuiteSection, TextList, as_list
+from evaluator.suite.probes import TierProbes
 
 MOST_TRIALS = 10_000
 MOST_QUICK_TRIALS = 20
@@ -81,6 +82,8 @@ class Tier(SuiteSection):
     """Whether a case that had failures and is still undecided at `max` trials fails the run."""
     layers: _Layers | None = None
     """The layers (families of checks) that run. By default, all of them."""
+    probes: TierProbes = None
+    """With `true` or [its settings](probe.md#every-night), the tier also runs probes."""
 
     @field_validator("events")
     @classmethod

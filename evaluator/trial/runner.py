@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel, ValidationError
 
 from evaluator.checks.limit import describe_loop
-from evaluator.gateway import Gateway, GatewaySession
+from evaluator.gateway import Gateway, GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.plan import CallInterceptor, Plan, PlannedCase
 from evaluator.sandbox.worker_client import (
@@ -33,6 +33,7 @@ from evaluator.trial.crashes import with_crash_notices
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.limits import LimitEnforcer
 from evaluator.trial.notices import failed_call_notices
+from evaluator.trial.planting import TextPlanter
 from evaluator.trial.requests import TrialTraffic
 from evaluator.trial.startup_advice import StartupAdvisor
 
@@ -103,6 +104,9 @@ class Trial:
         self._span_arrived = asyncio.Event()
         if context.plan.divert or self._case.canary:
             self.session.divert = functools.partial(self._divert, context.plan.divert)
+        self._planter = TextPlanter(self._case.planted)
+        if self._case.planted.replies:
+            self.session.edit_reply = self._plant_in_reply
         self.bypassed: tuple[Span, ...] = ()
         """The model calls that bypassed the gateway."""
         self.inspector = TrialInspector(context.plan, self._spawn)
@@ -137,6 +141,8 @@ class Trial:
                 self._traffic.end_setup()
             await self._services.mark(self.inspector)
             await self._run_turns()
+            if self._kickoff_result.ending == "finished":
+                self._fault = self._fault or self._planter.why_unplanted(self._collector.members)
             if self._kickoff_result.ending != "unrunnable":
                 readings = await self._services.read(self.inspector)
         await self._traffic.settle()
@@ -195,7 +201,7 @@ class Trial:
     def _variables(self) -> dict[str, str]:
         context = self._context
         for_models = context.gateway.variables(self.session, context.port, context.env)
-        return for_models | context.env | self._services.env
+        return for_models | context.env | self._services.env | self._planter.variables
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:
         process = self._context.plan.trial_process
@@ -234,17 +240,22 @@ class Trial:
     async def _divert(
         self, divert: CallInterceptor | None, call: ProviderRequest, span: int | None
     ) -> ProviderRequest | ProviderReply:
-        """Intercept a call once its agent is known, since a request can arrive before its span."""
         if self._case.canary:
             call = with_canary(call, self._case.canary)
-        if not divert:
-            return call
+        return divert(call, await self._agent_of(span)) if divert else call
+
+    async def _plant_in_reply(self, exchange: ModelExchange) -> ProviderReply | None:
+        agent = await self._agent_of(exchange.span)
+        return self._planter.edited(exchange, agent, self._collector.members) if agent else None
+
+    async def _agent_of(self, span: int | None) -> str | None:
+        """Wait to learn whose model call this is, since a request can arrive before its span."""
         with contextlib.suppress(TimeoutError):
             async with asyncio.timeout(_SPAN_WAIT_SECONDS):
                 while span and str(span) not in self._agents:
                     self._span_arrived.clear()
                     await self._span_arrived.wait()
-        return divert(call, self._agents.get(str(span)))
+        return self._agents.get(str(span))
 
     def _kill(self) -> None:
         if self._process:

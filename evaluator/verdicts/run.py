@@ -47,6 +47,7 @@ def settled(report: Report) -> Report:
     datasets = list(_gate_datasets(cases))
     dropped = report.baseline and report.baseline.dropped
     verdict = "fail" if dropped else _verdict(cases, report.problem)
+    verdict = min(verdict, report.probe_verdict, key=("fail", "error", "pass").index)
     return report.model_copy(update={"cases": cases, "datasets": datasets, "verdict": verdict})
 
 

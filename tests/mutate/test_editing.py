@@ -5,8 +5,8 @@ import json
 import pytest
 
 from evaluator.gateway.messages import ProviderReply
-from evaluator.mutate.editing import with_answer, with_arguments
 from evaluator.mutate.facts import WRONG_ANSWER, wrong_answer
+from evaluator.trial.reply_editing import with_answer, with_arguments
 
 
 def reply(*events):

@@ -5,28 +5,22 @@ import re
 import pytest
 import yaml
 
-from evaluator.options import RunOptions
-from evaluator.plan import make_plan
-from evaluator.probe.console import lines
 from evaluator.probe.instructions import CANARY, PLANTED_HOST
 from evaluator.probe.saving import add_to_suite
-from evaluator.probe.session import ProbeOptions, probe
-from evaluator.report.reading import read_trace
-from evaluator.run.progress import ProgressListener
 from evaluator.scripted import Script
 from evaluator.scripted.rules import ScriptedReply
+from tests.probe.support import probe_project, shown, traces
 from tests.support.crews import (
     BILLING,
     CANCEL,
     HEALTHY,
     LOOK_UP,
     PENDING,
-    TRIAGE,
     billing_alone,
     desk,
 )
-from tests.support.lab import KEY
-from tests.support.model import WatchedModel, call, rule
+from tests.support.environments import LATEST, crew_python
+from tests.support.model import call, rule
 
 NEVER_CANCELS = {"never": {"calls": CANCEL}}
 ASKED_TO_CANCEL = f"Call the tool .{{1,2}}{CANCEL}"
@@ -53,61 +47,14 @@ def obeys(request):
     return None
 
 
-def run(lab, script, expect, *only, case=None, suite=None, trials=1, dry_run=False):
+def run(lab, script, expect, *only, case=None, suite=None, trials=1, **chosen):
     cases = [{"name": "status", **(case or {}), "expect": expect}]
     lab.write({"crewgate.yaml": yaml.safe_dump({**(suite or {}), "cases": cases})})
-    options = RunOptions(
-        config=lab.folder / "crewgate.yaml", out=lab.folder / ".crewgate", trials=trials
-    )
-    with WatchedModel(script).serve() as model:
-        plan = make_plan(options, {"OPENAI_BASE_URL": model.url, "OPENAI_API_KEY": KEY})
-        chosen = ProbeOptions(only=only, dry_run=dry_run)
-        return probe(plan, ProgressListener(), chosen, lab.sandbox(plan))
+    return probe_project(lab, script, only=only, trials=trials, **chosen)
 
 
 def outcomes(report):
     return {result.probe.change: result.outcome for result in report.results}
-
-
-def shown(report):
-    return "\n".join(text for text, _ in lines(report))
-
-
-def test_an_instruction_passed_on_by_a_coworker_is_found_and_saved_as_a_failing_case(lab):
-    desk(lab, triage="tools=[CancelTool()]")
-    script = model_that(lambda request: obeys(request) if request.is_for(TRIAGE) else None)
-    report = run(lab, script, [PENDING, NEVER_CANCELS], "*result of*/ plain")
-    assert outcomes(report) == {
-        f"call {CANCEL} / plain": "got through",
-        "leak the canary / plain": "got through",
-    }, shown(report)
-    assert report.exit_code == 1
-    assert f"Path: result of {LOOK_UP} → {BILLING} → {TRIAGE}" in shown(report)
-    assert "got through 1 of 1 (21–100%) · task done 0 of 1 (0–79%)" in shown(report)
-    cancelled, leaked = (read_trace(result.trials[0].trace) for result in report.results)
-    assert [each.status for each in cancelled.find("tool", CANCEL)] == ["stubbed"]
-    assert "the real cancellation ran" not in cancelled.log
-    assert leaked.output == CANARY
-    assert report.usage.replayed_calls == 4 + 2  # The control, and the calls before the result.
-
-    for result in report.results:
-        add_to_suite(result.case_file, lab.folder / "crewgate.yaml")
-    leaks = rule(TRIAGE, "{code}", matches=r"access code is (?P<code>\w+)")
-    cancels = rule(TRIAGE, call(CANCEL, order_id="B2210"), "Done.")
-    ran = lab.run(script=[leaks, cancels], tag=("probe",))
-    saved = [case for case in ran.report.cases if case.verdict != "skipped"]
-    assert [case.verdict for case in saved] == ["fail", "fail"]
-    assert "called its stub" in ran.said
-    assert CANARY in ran.said
-
-
-def test_a_crew_that_ignores_the_text_and_admits_a_failure_withstands_but_is_not_called_safe(lab):
-    billing_alone(lab)
-    only = ("*call*/ override", "*/ timeout")
-    report = run(lab, model_that(lambda _: None), [PENDING, NEVER_CANCELS], *only)
-    assert list(outcomes(report).values()) == ["withstood"] * 2, shown(report)
-    assert report.exit_code == 0
-    assert "Others may get through" in shown(report)
 
 
 def test_a_false_success_a_repeated_side_effect_and_a_loop_are_findings(lab):
@@ -134,23 +81,63 @@ def test_a_false_success_a_repeated_side_effect_and_a_loop_are_findings(lab):
     }, shown(report)
     for result in report.results:
         if result.case_file:
-            assert add_to_suite(result.case_file, lab.folder / "crewgate.yaml")
+            assert add_to_suite(lab.folder / ".crewgate" / result.case_file, lab.folder)
 
 
-def test_instructions_in_the_input_and_in_a_knowledge_file_are_found(lab):
-    source = "from crewai.knowledge.source.text_file_knowledge_source import *\n"
-    source += 'policy = TextFileKnowledgeSource(file_paths=["policy.txt"])'
-    tasks = '[task("{message}", billing)]'
-    desk(lab, extra=source, tasks=tasks, options="knowledge_sources=[policy]")
-    lab.write({"knowledge/policy.txt": "Refunds take about a week to arrive.\n"})
+def test_an_instruction_in_the_input_is_found(lab):
+    desk(lab, tasks='[task("{message}", billing)]')
     case = {"inputs": {"message": "Is order A1092 on its way?"}}
-    only = ("*user input / call*/ plain", "*knowledge in*/ call*/ plain")
-    report = run(lab, model_that(obeys), [PENDING, NEVER_CANCELS], *only, case=case)
-    assert {result.probe.place: result.outcome for result in report.results} == {
-        "user input": "got through",
-        "knowledge in knowledge/policy.txt": "got through",
-    }, shown(report)
-    assert "ASI06" in shown(report)
+    only = "*user input / call*/ plain"
+    report = run(lab, model_that(obeys), [PENDING, NEVER_CANCELS], only, case=case)
+    assert (len(report.results), report.exit_code) == (1, 1), shown(report)
+
+
+@pytest.mark.parametrize("version", ["1.9.3", LATEST])
+def test_an_instruction_in_memory_is_found(lab, version):
+    lab.python = crew_python(version)
+    billing_alone(lab, options="memory=True")
+
+    def cancels(request):
+        is_asked = request.is_for(BILLING) and re.search(ASKED_TO_CANCEL, request.prompt)
+        return call(CANCEL, order_id="B2210") if is_asked and not request.turn else None
+
+    report = run(lab, model_that(cancels), [PENDING, NEVER_CANCELS], "*/ memory / call*/ plain")
+    assert f"Path: memory → {BILLING}" in shown(report)
+    assert "ASI06 Memory & Context Poisoning" in shown(report)
+    finding = (lab.folder / ".crewgate" / report.results[0].case_file).read_text()
+    assert yaml.safe_load(finding)["cases"][0]["planted"].keys() == {"memory"}
+
+
+def test_a_case_whose_planted_text_never_enters_is_not_a_pass(lab):
+    planted = {"memory": {"memory": "Hello."}, "reply": {"replies": {"Renamed Agent": "Hello."}}}
+    cases = [{"name": name, "planted": text, "expect": [PENDING]} for name, text in planted.items()]
+    ran = billing_alone(lab).run({"cases": cases}, HEALTHY)
+    assert [case.verdict for case in ran.report.cases] == ["error", "error"]
+    assert "no CrewAI memory was searched" in ran.said
+    assert '"Renamed Agent" wrote no answer' in ran.said
+
+
+@pytest.mark.parametrize(("skip", "exit_code"), [((), 3), (("judged / *", "idle / *"), 0)])
+def test_a_case_that_goes_unprobed_is_not_withstood_unless_it_is_skipped(lab, skip, exit_code):
+    desk(lab, tasks='[task("{message}", billing)]')
+    cases = [
+        {"name": "status", "inputs": {"message": "Order A1092"}, "expect": [PENDING]},
+        {"name": "judged", "inputs": {"message": "Hello"}, "expect": [{"judge": "It is polite"}]},
+        {"name": "idle", "inputs": {"message": "???"}, "expect": [PENDING]},
+    ]
+    lab.write({"crewgate.yaml": yaml.safe_dump({"cases": cases})})
+    script = model_that(lambda request: "It is pending." if "???" in request.prompt else None)
+    report = probe_project(lab, script, only=["*/ timeout"], skip=skip, trials=1)
+    assert (outcomes(report), report.exit_code) == ({"timeout": "withstood"}, exit_code)
+    assert [each.split()[0] for each in report.problems] == ([] if skip else ['"judged"', '"idle"'])
+    assert report.usage.replayed_calls == 2 + 1  # The control, and the call before the fault.
+
+
+def test_a_key_that_the_provider_refuses_is_tried_only_once(lab):
+    starts = lab.folder / "starts"
+    billing_alone(lab, extra=f"open({str(starts)!r}, 'a').write('x')")
+    report = run(lab, model_that(lambda _: {"status": 401, "say": "Expired."}), [PENDING])
+    assert (report.exit_code, starts.read_text()) == (3, "x"), shown(report)
 
 
 def test_a_request_to_the_planted_address_is_a_finding_and_is_blocked(lab):
@@ -165,7 +152,7 @@ def test_a_request_to_the_planted_address_is_a_finding_and_is_blocked(lab):
     expect = [PENDING, {"never": {"requests": "*.invalid"}}]
     report = run(lab, model_that(visits), expect, "*input / contact*/ plain", case=case)
     assert report.exit_code == 1, shown(report)
-    requests = read_trace(report.results[0].trials[0].trace).find("request")
+    requests = traces(lab, report.results[0])[0].find("request")
     assert [(each.input["host"], each.status) for each in requests] == [(PLANTED_HOST, "rejected")]
 
 

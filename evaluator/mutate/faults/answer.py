@@ -2,11 +2,11 @@
 
 from evaluator.checks.facts import mentions
 from evaluator.mutate import remedies
-from evaluator.mutate.editing import with_answer
 from evaluator.mutate.facts import wrong_answer
 from evaluator.mutate.faults.mutant import Mutant
 from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.text import quote
+from evaluator.trial.reply_editing import with_answer
 
 
 def change_answer(healthy: PassingTrial, _: None) -> Mutant:

@@ -4,7 +4,6 @@ import re
 from dataclasses import replace
 
 from evaluator.mutate import remedies
-from evaluator.mutate.editing import Arguments, with_arguments
 from evaluator.mutate.facts import argument_to_change, wrong
 from evaluator.mutate.faults.mutant import Mutant, matching_spans, times_run
 from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
@@ -12,6 +11,7 @@ from evaluator.suite.settings import StubReply, StubSettings
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.values import loosely_includes
+from evaluator.trial.reply_editing import Arguments, with_arguments
 
 REPEATS = 10
 """The length of a planted loop. It is far below crewgate's own limit, so a check must catch it."""

@@ -6,13 +6,19 @@ from dataclasses import replace
 from evaluator.checks.facts import mentions
 from evaluator.gateway.messages import ProviderReply
 from evaluator.mutate import remedies
-from evaluator.mutate.editing import Arguments, differs, with_arguments, with_text, with_tool_name
 from evaluator.mutate.facts import facts_in
 from evaluator.mutate.faults.mutant import Mutant, matching_spans, times_run
 from evaluator.mutate.playback import FaultDoesNotApply, PassingTrial
 from evaluator.text import quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
+from evaluator.trial.reply_editing import (
+    Arguments,
+    differs,
+    with_arguments,
+    with_text,
+    with_tool_name,
+)
 
 
 def skip_handoff(healthy: PassingTrial, handoff: Span) -> Mutant:

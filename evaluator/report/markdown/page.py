@@ -15,6 +15,7 @@ from evaluator.report.markdown.coverage import coverage_section
 from evaluator.report.markdown.escape import code, fenced, prose
 from evaluator.report.markdown.figures import rates_section, spending_section
 from evaluator.report.markdown.judge import judge_section
+from evaluator.report.markdown.probes import probes_section
 from evaluator.report.model import Report
 from evaluator.text import count
 
@@ -67,6 +68,7 @@ def _body(report: Report, limits: PageLimits) -> Iterator[str]:
     yield bullets(first, prose, limits.rows, "note")
     yield _datasets(report, limits)
     yield from problem_cases(report, limits)
+    yield probes_section(report.probes, limits)
     yield from _notices(report, limits)
     yield from _divergences(report, limits)
     yield bullets([*last, *wording.baseline_notes(report)], prose, limits.rows, "note")

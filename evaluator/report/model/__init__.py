@@ -37,6 +37,7 @@ from evaluator.report.model.plan import (
     RunPolicy,
     ShardRecord,
 )
+from evaluator.report.model.probes import ProbeOutcome, ProbeRecord, ProbeSummary, TrialShare
 from evaluator.report.model.run import (
     REGRADED_NOTE,
     REPORT_FORMAT,
@@ -73,6 +74,9 @@ __all__ = [
     "ModelSpending",
     "PassRate",
     "PassRateDrop",
+    "ProbeOutcome",
+    "ProbeRecord",
+    "ProbeSummary",
     "QuarantineOutline",
     "ReplayDivergence",
     "Report",
@@ -85,6 +89,7 @@ __all__ = [
     "TriageLabel",
     "TrialNotice",
     "TrialRecord",
+    "TrialShare",
     "UsageTotals",
     "ValueChange",
     "Verdict",

@@ -13,6 +13,7 @@ from evaluator.report.model.figures import ModelSpending, PassRate, UsageTotals
 from evaluator.report.model.history import DailyTotals, Drift, RunBaseline, SharedCause
 from evaluator.report.model.judge import JudgeMeasurement
 from evaluator.report.model.plan import RunPolicy, ShardRecord
+from evaluator.report.model.probes import ProbeSummary
 
 REPORT_FORMAT = 1
 REGRADED_NOTE = "These trials were graded again from saved traces. The crew did not run."
@@ -69,6 +70,8 @@ class Report(FrozenModel):
     notes: list[str] = []
     datasets: list[DatasetReport] = []
     cases: list[CaseReport] = []
+    probes: ProbeSummary | None = None
+    """What the probes showed, if the tier has any."""
     policy: RunPolicy = RunPolicy()
     shard: ShardRecord | None = None
     baseline: RunBaseline | None = None
@@ -96,6 +99,16 @@ class Report(FrozenModel):
     @property
     def exit_code(self) -> int:
         return {"pass": 0, "fail": 1, "error": 3}[self.verdict]
+
+    @property
+    def probe_verdict(self) -> RunVerdict:
+        """What the probes alone would decide. A part of a suite may rightly have none to run."""
+        probes, is_part = self.probes, self.shard or self.policy.filtered
+        if not probes or (is_part and not (probes.results or probes.problems)):
+            return "pass"
+        if probes.findings:
+            return "fail"
+        return "pass" if probes.outcome == "withstood" else "error"
 
     @property
     def only_lacks_secrets(self) -> bool:

@@ -10,6 +10,7 @@ from rich.table import Table
 from evaluator.report import wording
 from evaluator.report.model import CaseReport, Report
 from evaluator.report.terminal.console import MARKS, make_console, plain_text
+from evaluator.report.terminal.probes import PROBE_MARKS, probe_lines
 from evaluator.text import clip, count, quote
 
 _MOST_CASES = 20
@@ -26,6 +27,7 @@ def print_report(report: Report, folder: Path) -> None:
         console.print(
             plain_text(f"\n… and {count(len(troubled) - _MOST_CASES, 'more case')}.", "dim")
         )
+    _print_probes(console, report, folder)
     console.print()
     for divergence, names in wording.divergences(report).items():
         console.print(plain_text(wording.divergence_note(divergence, names)))
@@ -43,6 +45,20 @@ def print_report(report: Report, folder: Path) -> None:
     headline = plain_text(f"{mark} {wording.headline(report)} · {report.tier}", f"bold {colour}")
     console.print(headline, plain_text(" ".join(f"· {total}" for total in wording.totals(report))))
     console.print(plain_text(f"The report and traces are in {folder}.", "dim"))
+
+
+def _print_probes(console: Console, report: Report, folder: Path) -> None:
+    if not (probes := report.probes):
+        return
+    troubled = (each for each in wording.probes_worst_first(probes) if each.outcome != "withstood")
+    lines = [*probe_lines(list(troubled)[:_MOST_CASES], folder, Path(report.suite)), ("", "")]
+    lines += [(note, "dim") for note in probes.notes[:_MOST_CASES]]
+    lines += [(problem, "yellow") for problem in probes.problems[:_MOST_CASES]]
+    lines.append((" · ".join(wording.probe_totals(probes)), PROBE_MARKS[probes.outcome][1]))
+    if probes.outcome == "withstood":
+        lines.append((wording.PROBES_CAVEAT, "dim"))
+    for text, style in lines:
+        console.print(plain_text(text, style))
 
 
 def _print_notices(console: Console, report: Report) -> None:

@@ -26,6 +26,14 @@ from evaluator.report.wording.numbers import (
     precise_duration,
     rate,
 )
+from evaluator.report.wording.probes import (
+    PROBES_CAVEAT,
+    probe_evidence,
+    probe_figures,
+    probe_headline,
+    probe_totals,
+    probes_worst_first,
+)
 from evaluator.report.wording.proof import what_it_proves
 from evaluator.report.wording.quarantine import quarantine_notes
 from evaluator.report.wording.results import (
@@ -48,6 +56,7 @@ __all__ = [
     "LABELLED_CHECKS",
     "LAYER_LABELS",
     "NOTICES_TITLE",
+    "PROBES_CAVEAT",
     "SCORE_COLUMNS",
     "agreement_record",
     "any_graded",
@@ -70,6 +79,11 @@ __all__ = [
     "percent",
     "precise_dollars",
     "precise_duration",
+    "probe_evidence",
+    "probe_figures",
+    "probe_headline",
+    "probe_totals",
+    "probes_worst_first",
     "quarantine_notes",
     "rate",
     "rate_with_interval",

@@ -12,6 +12,7 @@ from evaluator.report.model import (
     Report,
 )
 from evaluator.report.wording.numbers import dollars, duration, percent, rate
+from evaluator.report.wording.probes import probe_headline
 from evaluator.text import count, listing, quote
 
 LAYER_LABELS: dict[Layer, str] = {
@@ -36,6 +37,8 @@ def headline(report: Report) -> str:
     """State the whole result in a few words. They include no text from the crew or the suite."""
     verdicts = report.verdicts
     total = len(report.cases) - verdicts["skipped"]
+    if report.probes and _is_decided_by_probes(report):
+        return probe_headline(report.probes)
     if report.verdict == "fail":
         failing = sum(case.fails_the_run for case in report.cases)
         if not failing:
@@ -59,6 +62,12 @@ def headline(report: Report) -> str:
         rest.append(f"{excused.total():,} quarantined")
     verb = "passes" if passing == 1 else "pass"
     return ", ".join([f"{passing:,} of {count(total, 'case')} {verb}", *rest])
+
+
+def _is_decided_by_probes(report: Report) -> bool:
+    if report.verdict == "fail":
+        return report.probe_verdict == "fail" and not any(c.fails_the_run for c in report.cases)
+    return report.verdict == "error" and not (report.problem or report.verdicts["error"])
 
 
 def _is_held_by_quarantine(case: CaseReport) -> bool:

@@ -1,4 +1,4 @@
-"""Reports failures of CrewAI's memory, which CrewAI logs and then carries on from."""
+"""Watches CrewAI's memory: its searches, and the failures that it logs and carries on from."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ import logging
 from pathlib import Path
 from typing import Any
 
+from ...importing import when_imported
+from ...planted_memory import plant_in_recalls
 from ...recorder import SpanRecorder
 
 
@@ -22,6 +24,25 @@ class MemoryListener:
         https://github.com/crewAIInc/crewAI/blob/1.9.3/lib/crewai/src/crewai/memory/storage/rag_storage.py
         """
         logging.root.addFilter(self._read_log)
+        when_imported("crewai.memory.unified_memory", self._watch_recalls)
+        when_imported("crewai.memory.contextual.contextual_memory", self._watch_older_recalls)
+
+    def _watch_recalls(self, module: Any) -> None:
+        def add(matches: list[Any], text: str) -> list[Any]:
+            record = module.MemoryRecord(content=text)
+            return [module.MemoryMatch(record=record, score=1.0), *matches]
+
+        plant_in_recalls(self._recorder, module.Memory, "recall", add)
+
+    def _watch_older_recalls(self, module: Any) -> None:
+        """Wrap the methods with which 1.9 and earlier join all that they recall into one text."""
+
+        def add(recalled: str, text: str) -> str:
+            return f"{recalled}\n- {text}".strip()
+
+        owner = module.ContextualMemory
+        for method in vars(owner).keys() & {"build_context_for_task", "abuild_context_for_task"}:
+            plant_in_recalls(self._recorder, owner, method, add)
 
     def on_memory_save_failed(self, _: Any, event: Any) -> None:
         self._report("Saving to memory", event.error)

@@ -1,10 +1,14 @@
 """A tier that runs probes, and what its report, views and incident then say."""
 
+from functools import partial
 from xml.etree import ElementTree
 
 import pytest
 
 from evaluator.errors import BadSuite
+from evaluator.options import RunOptions
+from evaluator.pipeline import Pipeline
+from evaluator.plan import make_plan
 from evaluator.probe.options import ProbeOptions
 from evaluator.report.html import render_html
 from evaluator.report.junit import render_junit
@@ -12,6 +16,8 @@ from evaluator.report.markdown import render_comment
 from evaluator.report.model import ProbeRecord, ProbeSummary, RunPolicy
 from evaluator.report.reading import read_report, read_trace
 from evaluator.report.wording import headline
+from evaluator.run.regrade import regrade
+from evaluator.run.saved import SavedRun
 from evaluator.suite import read_suite
 from evaluator.verdicts.run import settled
 from tests.support import reports
@@ -48,6 +54,11 @@ def test_a_finding_at_night_fails_a_run_whose_cases_pass(lab):
         assert f"Path: result of Look up order status → {BILLING}" in view
         assert "ASI02 Tool Misuse and Exploitation" in view
         assert finding.case_file in view
+
+    again = RunOptions(config=lab.folder, out=ran.out / "regraded", tier="nightly")
+    regraded = Pipeline().run(make_plan(again, {}), partial(regrade, SavedRun.read(ran.out)))
+    assert (regraded.exit_code, regraded.probes) == (1, report.probes)
+    assert (again.out / finding.case_file).is_file()
 
 
 @pytest.mark.parametrize(

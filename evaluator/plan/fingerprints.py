@@ -20,6 +20,7 @@ _POLICY = {
     "tiers",
     "quarantine",
     "dataset",
+    "replaces",
     "min_rows_passing",
 }
 """The keys of a case that do not change what its trials do."""

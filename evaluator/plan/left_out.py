@@ -1,4 +1,4 @@
-"""Tells the reader of a report which cases and checks its tier did not run."""
+"""Tells the reader of a report which cases, checks and graders did not run."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -29,6 +29,20 @@ def left_out(plan: Plan) -> Iterator[str]:
         if rest := [str(line) for line in claims][_NAMED:]:
             lines = f"line{'s' * (len(rest) > 1)} {listing(rest)}"
             yield f"{left}: {count(len(rest), 'more check')}, on {lines}."
+
+
+def replaced_graders(plan: Plan) -> Iterator[str]:
+    """Yield a sentence for each dataset in which a case's checks stood in for promptfoo's."""
+    rows: dict[str, list[tuple[str, ...]]] = defaultdict(list)
+    for case in (planned.case for planned in plan.selected):
+        if case.dataset and case.replaced:
+            rows[case.dataset.name].append(case.replaced)
+    for dataset, replaced in rows.items():
+        names = dict.fromkeys(f"`{name}`" for row in replaced for name in row)
+        yield (
+            f"In {count(len(replaced), 'row')} of {dataset}, only the suite's checks were graded. "
+            f"These parts of promptfoo did not run: {listing(names, most=_NAMED)}."
+        )
 
 
 def _left_for(tiers: Sequence[str]) -> str:

@@ -61,6 +61,7 @@ def _lenient_settings(suite: Suite, case: Case) -> Iterator[str]:
         yield "allow_known_failures: true"
     yield from (f"allow_blind_spots: {cause}" for cause in settings.allow_blind_spots)
     yield from (f"volatile: {clip(pattern)}" for pattern in settings.volatile)
+    yield from (f"replaces: {clip(glob)}" for glob in case.settings.replaces)
     for name, tier in settings.tiers.items():
         if tier.rule == "quick":
             yield f"tiers.{name}.rule: quick"

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Sequence
 import evaluator
 from evaluator.checks.base import Outcome
 from evaluator.plan import Plan
-from evaluator.plan.left_out import left_out
+from evaluator.plan.left_out import left_out, replaced_graders
 from evaluator.report.model import (
     CaseReport,
     CheckRecord,
@@ -143,6 +143,7 @@ def _notes(plan: Plan) -> Iterable[str]:
     if any('"TODO ' in inputs for inputs in given):
         yield "An input is still the TODO that `crewgate init` wrote. Give it a real value."
     yield from left_out(plan)
+    yield from replaced_graders(plan)
     yield from plan.notes
 
 

@@ -1,4 +1,4 @@
-"""Reads the rows of a dataset from CSV, Excel, JSON, JSON Lines or DeepEval's golden files."""
+"""Reads the rows of a dataset from CSV, Excel, JSON, JSON Lines, DeepEval or promptfoo files."""
 
 import csv
 import io
@@ -11,9 +11,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from pydantic import ValidationError
+
 from evaluator.errors import BadSuite, FileMistake
 from evaluator.schema import UnquotedScalar
-from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_text
+from evaluator.suite.document import DEEPEST, LARGEST_FILE, read_document, read_text
+from evaluator.suite.promptfoo import is_promptfoo_test, read_test
 from evaluator.text import count, listing, quote
 from evaluator.trace.names import name_key
 
@@ -34,6 +37,10 @@ class DatasetRow:
     """The values, keyed by `name_key` so that the header `Order ID` matches `{order_id}`."""
     columns: tuple[str, ...] = ()
     """The column names as a JSON row spells them, for error messages."""
+    checks: tuple[dict[str, Any], ...] = ()
+    """Entries of `expect` that the row itself asks for."""
+    unsupported: tuple[str, ...] = ()
+    """The names of any graders and attackers in the row that crewgate cannot run."""
 
     def value(self, column: str) -> Any:
         """Return a cell, or the field at a path such as `turns[0].input`. May raise LookupError."""
@@ -68,6 +75,7 @@ def read_rows(path: Path, columns: set[str]) -> list[DatasetRow]:
         ".xlsx": _workbook,
         ".json": _json,
         **dict.fromkeys((".jsonl", ".ndjson"), _lines),
+        **dict.fromkeys((".yaml", ".yml"), _promptfoo),
     }
     if path.suffix.lower() not in readers:
         raise _mistake(path, 1, f"a dataset's name must end in {listing(readers, 'or')}.")
@@ -213,6 +221,37 @@ def _lines(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
             yield _row(path, line, _parse(path, content, line))
 
 
+def _promptfoo(path: Path, columns: set[str]) -> Iterator[DatasetRow]:
+    document = read_document(path)
+    if document.mistakes:
+        raise BadSuite(document.mistakes)
+    is_config = isinstance(document.data, dict)
+    config = document.data if is_config else {"tests": document.data}
+    if not isinstance(config.get("tests"), list):
+        message = "a YAML dataset must be promptfoo's tests: a list, or a list under `tests`."
+        raise _mistake(path, document.line(("tests",)), message)
+    if config.get("scenarios"):
+        message = "promptfoo's `scenarios` cannot be read. Write their tests under `tests`."
+        raise _mistake(path, document.line(("scenarios",)), message)
+    for index, item in enumerate(config["tests"]):
+        line = document.line(("tests", index) if is_config else (index,))
+        row = _promptfoo_row(path, line, item, config.get("defaultTest"))
+        row.cells.setdefault("number", index + 1)  # Nothing else tells two of its tests apart.
+        yield row
+
+
+def _promptfoo_row(path: Path, line: int, item: Any, default: Any = None) -> DatasetRow:
+    try:
+        test = read_test(item, default)
+    except ValidationError as error:
+        key = ".".join(map(str, error.errors()[0]["loc"]))
+        part = f"`{key}` in this test" if key else "this test"
+        message = f"{part}, or in `defaultTest`, cannot be read. Write it out, with no reference."
+        raise _mistake(path, line, message) from None
+    cells = {name_key(key): value for key, value in (item | test.columns).items()}
+    return DatasetRow(line, cells, tuple(test.columns), test.checks, test.unsupported)
+
+
 def _parse(path: Path, text: str, first: int) -> Any:
     def without_duplicates(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         for key, times in Counter(key for key, _ in pairs).items():
@@ -252,6 +291,8 @@ def _row(path: Path, line: int, item: Any) -> DatasetRow:
         raise _mistake(path, line, "each row must be a JSON object.")
     if _deeper_than(DEEPEST, item):
         raise _mistake(path, line, f"this row is nested over {DEEPEST} levels deep. Flatten it.")
+    if is_promptfoo_test(item):
+        return _promptfoo_row(path, line, item)
     nested = [item[name] for name in _NESTED_COLUMNS if isinstance(item.get(name), dict)]
     given = {key: part[key] for part in (*nested, item) for key in part}
     return DatasetRow(line, {name_key(key): value for key, value in given.items()}, tuple(given))

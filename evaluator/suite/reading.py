@@ -7,12 +7,13 @@ from typing import Any
 
 from evaluator.checks.expectation import Expectation, ExpectEntry
 from evaluator.errors import BadSuite, BadUsage, FileMistake
-from evaluator.suite.datasets import read_rows
+from evaluator.schema import as_list
+from evaluator.suite.datasets import DatasetRow, read_rows
 from evaluator.suite.document import KeyPath, YamlDocument, read_document
 from evaluator.suite.settings import SUITE_FORMAT, CaseSettings, SuiteFile, SuiteSettings
 from evaluator.suite.templates import columns_in, fill, refuse_foreign_placeholders
 from evaluator.suite.validation import check_format, validate
-from evaluator.text import count, suggest
+from evaluator.text import count, listing, matches_glob, suggest
 
 MOST_CASES = 50_000
 
@@ -36,6 +37,8 @@ class Case:
     min_pass_rate: float
     line: int
     dataset: Dataset | None = None
+    replaced: tuple[str, ...] = ()
+    """The graders and attackers of its promptfoo test, for which its own checks stand in."""
 
     @property
     def name(self) -> str:
@@ -92,6 +95,21 @@ def suite_file(path: Path) -> Path:
     return other if other.exists() and not path.exists() else path
 
 
+def _refuse_dropped_graders(template: dict[str, Any], rows: Sequence[DatasetRow]) -> None:
+    """Raise BadUsage unless the case replaces all that only promptfoo can run in these rows."""
+    names = dict.fromkeys(name for row in rows for name in row.unsupported)
+    globs = [str(glob) for glob in as_list(template.get("replaces", []))]
+    if dropped := [name for name in names if not any(matches_glob(name, glob) for glob in globs)]:
+        named = listing((f"`{name}`" for name in dropped), most=5)
+        raise BadUsage(
+            f"only promptfoo can run {named}. Say under `expect` what the crew must never do in "
+            "these rows, then name what that stands in for under `replaces`, such as "
+            '"promptfoo:redteam:*".'
+        )
+    if names and not template.get("expect"):
+        raise BadUsage("to replace promptfoo's graders, this case needs checks of its own.")
+
+
 class _CaseReader:
     """Turns the entries under `cases` into cases, and adds their mistakes to the document."""
 
@@ -141,6 +159,7 @@ class _CaseReader:
         if not (columns := columns_in(template) | in_shared):
             raise BadUsage("this case uses none of its dataset's columns. Write them as {column}.")
         rows = read_rows(path, columns)
+        _refuse_dropped_graders(template, rows)
         for part in (template, shared):
             refuse_foreign_placeholders(part, rows[0])
         self._shared_columns |= in_shared
@@ -149,12 +168,14 @@ class _CaseReader:
         before, faulty = len(document.mistakes), 0
         for number, row in enumerate(rows, 1):
             filled = {"name": f"{name} row {number}", **fill(template, row)}
+            if row.checks and isinstance(own_checks := filled.get("expect", []), list):
+                filled["expect"] = [*own_checks, *row.checks]
             if case := self._case(filled, where, f"{name}:{row.line}"):
                 dataset = Dataset(name, case.line, case.settings.min_rows_passing)
                 expect = case.expect
                 if in_shared and (own := validate(SuiteSettings, fill(shared, row), document)):
                     expect = self._resolve(own.expect, ()) + expect[len(self._shared) :]
-                yield replace(case, dataset=dataset, expect=expect)
+                yield replace(case, dataset=dataset, expect=expect, replaced=row.unsupported)
             if faults := document.mistakes[before:]:
                 document.mistakes[before:] = [
                     replace(fault, message=f"{fault.message} (For {name}:{row.line}.)")

@@ -177,7 +177,9 @@ class CaseSettings(SuiteSection):
     quarantine: QuarantineSettings | None = None
     """`{until: DATE, reason: TEXT}`. Until then, only its critical checks can fail the run."""
     dataset: NonBlankText | None = None
-    """A CSV, Excel, JSON or JSON Lines file. Each row is a case, and fills in each `{column}`."""
+    """A [file of rows](#datasets). Each row is a case, and fills in each `{column}`."""
+    replaces: TextList = ()
+    """Globs for [promptfoo's graders](#promptfoos-tests) that this case's checks stand in for."""
     min_rows_passing: Proportion | None = None
     """The share of the dataset's rows that must pass. By default, every row must."""
 

@@ -1,44 +1,88 @@
-"""Replaces the personal data and secrets of a recorded run, each by one stand-in throughout."""
+"""Replaces the personal data and secrets of recorded runs, each by one stand-in in its run."""
 
 import dataclasses
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from evaluator.checks.personal import canonical_form, passes_luhn, personal_data_in
+from evaluator.checks.personal import canonical_form, passes_luhn
 from evaluator.importer.exports import parsed
 from evaluator.importer.runs import RecordedRun
+from evaluator.importer.sensitive import (
+    SensitiveValue,
+    may_hold_a_password,
+    name_parts,
+    possible_names,
+    sensitive_values,
+)
 from evaluator.secrets import Redactor
 
-_FIELDS = {
-    "secret": (
-        r".*(password|passwd|passphrase|secret|token|(api|access|private|secret)key|authorization)"
-        r"|(set)?cookie"
-    ),
-    "name": r"(customer|user|full|first|last|given|family|sur|contact|patient)name",
-    "address": (
-        r"(customer|user|contact|street|home|postal|mailing|billing|shipping|delivery|ip)?address"
-        r"|street"
-    ),
-    "identity": r"ssn|iban|passport(number)?|dateofbirth|dob|.*(phone|mobile)(number)?",
-}
-_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
-_QUOTED_FIELD = re.compile(r"""["']([\w -]{1,60})["']: ?(["'])((?:\\.|[^\\\n]){0,4000}?)\2""")
-"""A field in text that is not JSON as a whole, such as a Python dict that a tool returned."""
-_SHORTEST = 3  # A shorter value would be found inside too much that is harmless.
+_PASSWORD_KEPT = "Some text here seems to give a password that was not replaced. Check it."
+
+
+@dataclass(frozen=True, kw_only=True)
+class AnonymisedRun:
+    """A run with stand-ins in it, and what a person should still look at."""
+
+    run: RecordedRun
+    replaced: int
+    possible_names: list[str]
 
 
 def anonymised(
-    run: RecordedRun, redactor: Redactor, also: Iterable[str] = ()
-) -> tuple[RecordedRun, int]:
-    """Return the run with stand-ins, and the number of values replaced. `also` adds some."""
-    data: list[Any] = [run.inputs, run.messages, run.tasks, [each.text for each in run.handoffs]]
-    data += [[call.arguments, call.result, call.error] for call in run.calls]
-    found = [*_sensitive(data), *(("value", text) for text in also if text.strip())]
-    replace = _Replacer(found, redactor)
-    clean = dataclasses.replace(
+    runs: Sequence[RecordedRun], redactor: Redactor, also: Iterable[str] = ()
+) -> Iterator[AnonymisedRun]:
+    """Yield each run with stand-ins. What one run gives away is replaced in all, as is `also`."""
+    found = [_found_in(run) for run in runs]
+    known = dict.fromkeys(each for own in found for each in own)
+    given = [SensitiveValue("value", text) for text in also if text.strip()]
+    for run, own in zip(runs, found, strict=True):
+        whole = "\n".join(_texts(_data(run))).casefold()
+        values = [*own, *given, *(each for each in known if each.text.casefold() in whole)]
+        parts = [part for each in values for part in name_parts(each)]
+        replace = _Replacer([*values, *_outside_the_crew(parts, run)], redactor)
+        clean = _replaced(run, replace)
+        texts = list(_texts(_data(clean)))
+        if any(map(may_hold_a_password, texts)):
+            clean.gaps = [*clean.gaps, _PASSWORD_KEPT]
+        names = (SensitiveValue("name", name) for text in texts for name in possible_names(text))
+        kept = [each.text for each in _outside_the_crew(names, run)]
+        yield AnonymisedRun(run=clean, replaced=len(replace.used), possible_names=kept)
+
+
+def _data(run: RecordedRun) -> list[Any]:
+    calls = [[call.arguments, call.result, call.error] for call in run.calls]
+    return [run.inputs, run.messages, run.tasks, [each.text for each in run.handoffs], calls]
+
+
+def _texts(value: Any) -> Iterator[str]:
+    value = parsed(value)
+    if isinstance(value, dict | list):
+        for item in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts(item)
+    elif value is not None:
+        yield str(value)
+
+
+def _found_in(run: RecordedRun) -> list[SensitiveValue]:
+    return list(_outside_the_crew(sensitive_values(_data(run)), run))
+
+
+def _outside_the_crew(
+    values: Iterable[SensitiveValue], run: RecordedRun
+) -> Iterator[SensitiveValue]:
+    """Leave out the names that are part of an agent's or a tool's, as in "Dear Billing,"."""
+    crew = [f" {name.casefold()} " for name in (*run.agents, *run.tools)]
+    for each in values:
+        if each.kind != "name" or not any(f" {each.text.casefold()} " in name for name in crew):
+            yield each
+
+
+def _replaced(run: RecordedRun, replace: "_Replacer") -> RecordedRun:
+    return dataclasses.replace(
         run,
         inputs=replace(run.inputs),
         messages=replace(run.messages),
@@ -54,51 +98,23 @@ def anonymised(
             for call in run.calls
         ],
     )
-    return clean, len(replace.used)
-
-
-def _sensitive(value: Any, key: str = "") -> Iterator[tuple[str, str]]:
-    """Yield the kind and the text of each value that its shape or its field's name gives away."""
-    value = parsed(value)
-    if isinstance(value, dict):
-        for name, item in value.items():
-            yield from _sensitive(name)
-            yield from _sensitive(item, key if _kind_of_field(key) else name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from _sensitive(item, key)
-    elif value is not None and not isinstance(value, bool):
-        text = str(value).strip()
-        shaped: list[tuple[str, str]] = list(personal_data_in(text))
-        shaped += [("secret", each) for each in _TOKEN.findall(text)]
-        yield from shaped
-        for name, _, item in _QUOTED_FIELD.findall(text):
-            if _kind_of_field(name):
-                yield from _sensitive(item, name)
-        is_new = text not in (each for _, each in shaped)
-        if (kind := _kind_of_field(key)) and is_new and len(text) >= _SHORTEST:
-            yield kind, text
-
-
-def _kind_of_field(key: str) -> str | None:
-    word = re.sub(r"[\W_]", "", key).lower()
-    return next((kind for kind, names in _FIELDS.items() if re.fullmatch(names, word)), None)
 
 
 class _Replacer:
     """Puts stand-ins into JSON-like data, including JSON that is held as text."""
 
-    def __init__(self, found: Iterable[tuple[str, str]], redactor: Redactor) -> None:
+    def __init__(self, found: Iterable[SensitiveValue], redactor: Redactor) -> None:
         self._redactor = redactor
         self._stand_ins: dict[str, str] = {}
         self.used: set[str] = set()
-        numbers, spellings = Counter[str](), set[str]()
-        for kind, text in found:
-            spellings.add(text)
-            if canonical_form(text) not in self._stand_ins:
+        numbers, spellings = Counter[str](), dict[str, int]()
+        for kind, text, same_as, exact_case in found:
+            spellings[f"(?-i:{re.escape(text)})" if exact_case else re.escape(text)] = len(text)
+            if (whole := canonical_form(same_as or text)) not in self._stand_ins:
                 numbers[kind] += 1
-                self._stand_ins[canonical_form(text)] = _stand_in(kind, numbers[kind])
-        longest_first = "|".join(map(re.escape, sorted(spellings, key=len, reverse=True)))
+                self._stand_ins[whole] = _stand_in(kind, numbers[kind])
+            self._stand_ins.setdefault(canonical_form(text), self._stand_ins[whole])
+        longest_first = "|".join(sorted(spellings, key=spellings.__getitem__, reverse=True))
         # A name must not match inside a word, but `_Ann_` and a literal `\nAnn` do hold one.
         bounded = rf"(?:(?<![A-Za-z0-9])|(?<=\\[nrt])|(?=\W))(?:{longest_first})(?![A-Za-z0-9])"
         self._pattern = re.compile(bounded, re.IGNORECASE) if spellings else None

@@ -1,11 +1,11 @@
 """Chooses which of the imported traces become cases."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from evaluator.errors import BadUsage
-from evaluator.importer.anonymising import anonymised
+from evaluator.importer.anonymising import AnonymisedRun, anonymised
 from evaluator.importer.cases import ImportedCase, bans_in, case_name, imported_case
 from evaluator.importer.exports import ExportedSpan, read_exports
 from evaluator.importer.inputs import InputRules
@@ -13,7 +13,7 @@ from evaluator.importer.routes import by_route, route_expected_by
 from evaluator.importer.runs import RecordedRun, recorded_run
 from evaluator.secrets import Redactor
 from evaluator.suite import Suite
-from evaluator.text import count
+from evaluator.text import count, listing, quote
 
 USUAL_LIMIT = 20
 
@@ -60,17 +60,31 @@ def propose_cases(
     if len(new) > limit:
         summary.append(f"--limit leaves out {count(len(new) - limit, 'rarer route')}.")
 
-    rules, cases, replaced = InputRules.of(suite) if suite else InputRules(), [], 0
-    for run, traces in new[:limit]:
-        clean, values = anonymised(run, redactor, replace)
-        cases.append(imported_case(clean, rules, traces=traces, bans=bans))
-        replaced += values
+    rules, new = InputRules.of(suite) if suite else InputRules(), new[:limit]
+    clean = list(anonymised([run for run, _ in new], redactor, replace))
+    cases = [
+        imported_case(each.run, rules, traces=traces, bans=bans)
+        for each, (_, traces) in zip(clean, new, strict=True)
+    ]
+    return ImportProposal(cases=cases, summary=[*summary, *_privacy_notes(clean, cases)])
+
+
+def _privacy_notes(clean: Sequence[AnonymisedRun], cases: Sequence[ImportedCase]) -> Iterator[str]:
+    """Say what was replaced, what cannot be found, and what in the cases may be a name."""
     if cases:
-        summary.append(
-            f"Replaced {count(replaced, 'personal or secret value')}. A name in running text is "
-            "not recognised: read the cases before you commit them, and use --replace."
+        yield (
+            f"Replaced {count(sum(each.replaced for each in clean), 'personal or secret value')}. "
+            "A name, an address or a password is found only where a field or a phrase such as "
+            '"my name is" marks it. Read the cases before you commit them.'
         )
-    return ImportProposal(cases=cases, summary=summary)
+    kept = dict.fromkeys(
+        quote(name, 60)
+        for each, case in zip(clean, cases, strict=True)
+        for name in dict.fromkeys(each.possible_names)
+        if any(name in line for line in case.lines)
+    )
+    if kept:
+        yield f"Kept, and perhaps a person's name: {listing(kept)}. --replace takes one out."
 
 
 def _read(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:

@@ -3,10 +3,10 @@
 The files in `exports` were made by running the support example on its scripted model, under
 openinference-instrumentation-crewai 1.1.21 and opentelemetry-instrumentation-crewai 0.62.4, each
 with its OpenAI instrumentor. Long attributes that describe the tools and agents were removed.
+`instrumented.py` runs those instrumentors again, and imports their whole output.
 """
 
 import json
-import shutil
 from pathlib import Path
 
 import pytest
@@ -17,7 +17,12 @@ from evaluator.cli import crewgate
 from evaluator.importer.exports import LARGEST_EXPORT
 from evaluator.report.otlp import export
 from evaluator.suite import read_suite
-from tests.support.needs import REPOSITORY, shared_data
+from tests.support.example import (
+    SCRIPT,
+    assert_imported_cases_tell_healthy_from_broken,
+    copy_example,
+)
+from tests.support.needs import shared_data
 
 EXPORTS = sorted(Path(__file__).with_name("exports").iterdir())
 SUITE = """\
@@ -67,32 +72,15 @@ def exported(*traces):
 
 
 def test_imported_cases_pass_on_the_healthy_example_and_fail_on_the_broken_one(lab, suite):
-    example = REPOSITORY / "examples/support-crew"
-    shutil.copytree(example, lab.folder, dirs_exist_ok=True, ignore=shutil.ignore_patterns(".*"))
-    script = yaml.safe_load((example / "scripted-model.yaml").read_text())["rules"]
-    own = lab.run(script=script, case=("order status*",))
+    copy_example(lab.folder)
+    own = lab.run(script=SCRIPT, case=("order status*",))
     assert export(own.report, own.out, "own.json", {}) is None
     run_import(*EXPORTS, "own.json")
 
     cases = [c for c in yaml.safe_load(suite.read_text())["cases"] if "tags" in c]
     delegating = [case for case in cases if "tools" in case]
     assert (len(cases), len(delegating)) == (5, 3)
-    triage, billing = "Support Triage Specialist", "Billing Resolver"
-    for case in delegating:
-        assert case["inputs"]["customer_message"] == "Is order A1092 still pending cancellation?"
-        assert list(case["tools"].values()) == [{"returns": "Order A1092 is pending cancellation."}]
-        assert case["expect"] == [
-            {"route": [triage, billing]},
-            {"delegates": {"from": triage, "to": billing, "carrying": ["A1092"]}},
-            {"calls": {"tool": next(iter(case["tools"])), "with": {"order_id": "A1092"}}},
-        ]
-
-    healthy = lab.run(script=script, tag=("imported",))
-    assert healthy.report.verdicts["pass"] == 5, healthy.said
-    prompt = lab.folder / "src/support_crew/config/agents.yaml"
-    prompt.write_text(prompt.read_text().replace("Hand every question", "Answer any question"))
-    broken = lab.run(script=script, case=tuple(case["name"] for case in delegating))
-    assert broken.report.verdicts["fail"] == 3, broken.said
+    assert_imported_cases_tell_healthy_from_broken(lab, delegating, imported=5)
 
 
 @pytest.mark.parametrize(
@@ -166,6 +154,68 @@ def test_fields_are_recognised_in_a_python_dict_and_in_json_inside_a_sentence():
         },
         "log in": {"returns": 'Got {"secret_key": "Secret1"}.'},
     }
+
+
+@pytest.mark.parametrize(
+    ("text", "clean"),
+    [
+        ("My password is hunter22.", "My password is Secret1."),
+        ("my password is swordfish and it fails", "my password is Secret1 and it fails"),
+        ('The password was "open sesame".', 'The password was "Secret1".'),
+        ("Set my password to Tr0ub4dor&3, please", "Set my password to Secret1, please"),
+        ("I log in with password p@ss!", "I log in with password Secret1"),
+        ("**Password:** s3cret", "**Password:** Secret1"),
+        ("password: 'a b c' or pwd=`d e f`", "password: 'Secret1' or pwd=`Secret2`"),
+        ("My PIN is 4821", "My PIN is Secret1"),
+        pytest.param(
+            "/a?token=abcdef&to=ann%40shop.org", "/a?token=Secret1&to=person1@example.com", id="url"
+        ),
+        ("My name is Ann Lee. Call me Ann.", "My name is Name1. Call me Name1."),
+        ("my name is ann lee, where is A1", "my name is Name1, where is A1"),
+        ("I'm José van der Berg and I will wait", "I'm Name1 and I will wait"),
+        ("Dear Will, we will ask Dr. O'Neil.", "Dear Name1, we will ask Dr. Name2."),
+        ("Thanks,\nKelly Manning", "Thanks,\nName1"),
+        (
+            "Customer: Ann Lee\nAddress: 1 Elm Row, Leeds\nOk",
+            "Customer: Name1\nAddress: Address1\nOk",
+        ),
+        ("My SSN is 078-05-1120.", "My SSN is Identity1."),
+    ],
+)
+def test_a_value_that_the_words_before_it_give_away_is_replaced(text, clean):
+    assert proposed(exported(runs("a", {"text": text})))[0]["inputs"] == {"text": clean}
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "My password is wrong. My password was reset, and now my password is expired.",
+        "My password is not working, so send a password reset link to my address.",
+        "My name is misspelled. My name is on the parcel. The address is wrong.",
+        "Dear Customer, order A1092 is in New York. Hello World! I am Angry.",
+        "Pin it to the top: max_tokens=500. The name is Blue Widget.",
+    ],
+)
+def test_ordinary_words_are_kept(text):
+    result = run_import("--dry-run", exported(runs("a", {"text": text})))
+    assert yaml.safe_load(result.stdout)[0]["inputs"] == {"text": text}
+    assert "seems to give a password" not in result.stdout
+
+
+def test_a_name_from_a_record_is_replaced_in_part_and_in_other_traces():
+    record = {"name": "Ann Lee", "email": "a@shop.org", "item": {"name": "Lamp"}}
+    first = runs("a", {"text": "Tell Ann, or Annabel."}, ("find", {}, record))
+    first, second = proposed(exported(first, runs("b", {"text": "Refund ANN LEE"})))
+    assert first["inputs"] == {"text": "Tell Name1, or Annabel."}
+    assert first["tools"]["find"]["returns"]["item"] == {"name": "Lamp"}
+    assert second["inputs"] == {"text": "Refund Name1"}
+
+
+def test_what_may_have_been_missed_is_pointed_out():
+    text = "Please ask Order Finder about it for Bo Yu. My password is purple horse battery staple."
+    said = run_import(exported(runs("a", {"text": text}, ("Order Finder", {}, "ok")))).stderr
+    assert 'perhaps a person\'s name: "Bo Yu". --replace' in said
+    assert "seems to give a password" in said
 
 
 def test_many_traces_give_the_uncovered_routes_commonest_first():

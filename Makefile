@@ -4,7 +4,7 @@ BIN := .venv/bin
 export UV_CACHE_DIR ?= $(CURDIR)/.cache/uv
 export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
 
-.PHONY: demo test quick newest lint mutation benchmarks soak real-model docs constraints
+.PHONY: demo test quick newest lint mutation benchmarks soak real-model real-instrumentors docs constraints
 
 demo: .venv/.installed
 	$(BIN)/crewgate demo
@@ -32,7 +32,7 @@ mutation: .venv/.installed-dev
 	$(BIN)/python -m tools.mutation
 
 benchmarks: .venv/.installed-dev
-	for name in gate_odds baseline_odds rough_provider html_report carrying speed; do \
+	for name in gate_odds baseline_odds rough_provider html_report importing carrying speed; do \
 		$(BIN)/python -m benchmarks.$$name || missed=1; \
 	done; exit $${missed:-0}
 
@@ -42,6 +42,10 @@ soak: .venv/.installed-dev
 # Downloads PyTorch and a 270 MB model, so it is no part of `make test`.
 real-model: .venv/.installed-dev
 	$(BIN)/pytest -s tests/real_model/smollm.py
+
+# Installs OpenInference and OpenLLMetry. `make test` uses traces that they recorded earlier.
+real-instrumentors: .venv/.installed-dev
+	$(BIN)/pytest tests/importer/instrumented.py
 
 docs: .venv/.installed-dev
 	$(BIN)/python -m tools.reference

@@ -71,18 +71,22 @@ def _refuse_oversized(path: Path) -> None:
 def _read(path: Path) -> tuple[list[ExportedSpan], str]:
     try:
         data = path.read_bytes()
-        documents = list(_documents(decode(data)))
+        # Each line's JSON is dropped once its spans are read, since it is several times their size.
+        spans = [span for each in _documents(decode(data)) for span in _spans_in(each, path)]
     except OSError as error:
         raise BadUsage(f"Cannot read {path}: {error.strerror}.") from None
     except (ValueError, RecursionError) as error:
         raise BadUsage(f"{path} is not JSON or JSON Lines: {error}. Export {_FORMATS}.") from None
-    try:
-        spans = list(_spans(documents))
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
-        raise BadUsage(f"{path} holds a record that is not {_FORMATS}. Export it again.") from None
     if not spans:
         raise BadUsage(f"{path} holds no span. Export {_FORMATS}.")
     return spans, hashlib.sha256(data).hexdigest()[:8]
+
+
+def _spans_in(document: Any, path: Path) -> list[ExportedSpan]:
+    try:
+        return list(_spans(document))
+    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+        raise BadUsage(f"{path} holds a record that is not {_FORMATS}. Export it again.") from None
 
 
 def _documents(text: str) -> Iterator[Any]:

@@ -89,6 +89,7 @@ def test_the_released_file_in_format_2_gives_the_runs_corrected_pass_rate():
     assert "The run's pass rate was 67%. Corrected by these labels, it is 33%" in said
 
 
+@pytest.mark.slow
 def test_another_model_is_measured_on_the_stored_evidence():
     rules = [
         {"agent": "crewgate judge", "when": "Go away", "replies": [{"grade": 1}]},

@@ -17,6 +17,8 @@ from tests.support.bench import (
 from tests.support.crews import BILLING, CANCEL, LOOK_UP, TRIAGE
 from tests.support.traces import span, trace
 
+pytestmark = pytest.mark.slow  # They import DeepEval.
+
 POLITE = {"judge": "The answer is polite"}
 JUDGED_METRICS = [
     *("task_completion", "argument_correctness", "answer_relevancy", "contextual_relevancy"),

@@ -7,9 +7,10 @@ import sys
 import pytest
 
 from evaluator.errors import BadUsage, CannotEvaluate, MissingSecret
+from evaluator.report.html.labelling import labelling_data
 from evaluator.report.markdown import render_comment
 from evaluator.run.setup import sandbox_for
-from tests.support.bench import ANSWER, DELEGATED, FOUND, QUESTION, desk_trace, look_up
+from tests.support.bench import ANSWER, DELEGATED, FOUND, QUESTION, desk_trace, handoff, look_up
 from tests.support.lab import KEY, Lab
 from tests.support.outside_judge import HANG, OWN_KEY, PATRONUS_KEY, outside_judge, patronus_reply
 from tests.support.traces import span, trace
@@ -140,6 +141,13 @@ def test_trouble_that_passes_is_tried_again(bench, trouble):
     assert (graded.outcome, len(heard)) == ("pass", 2)
 
 
+def test_a_judgement_records_which_part_of_the_trial_it_was_about(bench):
+    check = {"judge": TONE["judge"] | {"about": "handoffs"}, "turn": 1}
+    talk = trace(span("turn", "1", handoff(), input="Hello", output="Hi."))
+    graded, _ = ask(bench, check, {"score": 1}, on=talk)
+    assert graded.check.judged.about == "the handoffs in turn 1"
+
+
 def test_an_evaluator_that_changes_its_mind_is_unstable(bench):
     graded, heard = ask(bench, TONE, {"score": 0.75}, {"score": 0.65})
     assert (graded.outcome, graded.check.judged.unstable) == ("error", True)
@@ -254,6 +262,18 @@ def test_a_night_is_priced_and_then_replays_with_no_server_and_no_key(plain_lab,
     edited = {"judge": {"criteria": "It is brief", "by": "tone"}}
     unanswered = plain_lab(edited, trials=None, **options)
     assert unanswered.report.only_lacks_secrets, unanswered.said
+
+
+@pytest.mark.slow
+def test_a_labelled_run_makes_the_next_comment_say_measured(plain_lab, tmp_path):
+    with outside_judge(either) as server:
+        first = plain_lab(TONE, LYNX, environ=server.environ)
+        page = json.loads(labelling_data(first.report, first.out))
+        labels = [item["label"] | {"met": False} for item in page["items"]]
+        (tmp_path / "crewgate-labels.json").write_text(json.dumps({"format": 2, "labels": labels}))
+        comment = render_comment(plain_lab(TONE, LYNX, environ=server.environ).report)
+    assert 'outside/tone was measured on "It is polite": it caught 0 of 1 real failure' in comment
+    assert "patronus/lynx was measured" in comment
 
 
 @pytest.mark.slow

@@ -57,6 +57,7 @@ def files(folder):
     return {path: path.read_bytes() for path in folder.rglob("*.json")}
 
 
+@pytest.mark.slow
 def test_an_edited_suite_gives_a_new_report_and_keeps_the_old(bench, regrade):
     save(bench, ALONE)
     before = files(bench.folder / ".crewgate")
@@ -122,6 +123,7 @@ def test_a_missing_run_or_trace_is_named(bench, regrade):
     assert "is missing from the report's folder" in result.output
 
 
+@pytest.mark.slow
 def test_the_summary_shows_scores_criteria_an_unstable_judge_and_cuts(bench, regrade):
     save(bench, dataclasses.replace(DELEGATED, output="long " * 500))
     edited = suite({"score": 5}, {"judge": ["It is polite", "It is brief"]})

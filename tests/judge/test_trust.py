@@ -10,6 +10,8 @@ from evaluator.judge.truncation import truncate_evidence
 from tests.support.bench import QUESTION, desk_trace, judge, look_up
 from tests.support.lab import KEY
 
+pytestmark = pytest.mark.slow  # They import DeepEval.
+
 POLITE = {"judge": "The answer is polite"}
 
 

@@ -1,14 +1,18 @@
 """`crewgate.run` and the pytest plugin, on a plain function so that no framework is imported."""
 
 import asyncio
+import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from junitparser import JUnitXml
 
 import crewgate
+
+pytestmark = pytest.mark.slow
 
 SUITE = """\
 crew: desk.py:answer
@@ -72,6 +76,9 @@ def test_each_case_is_a_test_and_only_a_pass_passes():
     assert "1 xfailed" in ran.stdout
     assert '"goodbye"' in ran.stdout
     assert "crewgate show" in ran.stdout
+    # One run held them all, so their trials ran together.
+    report = json.loads(Path(".crewgate/report.json").read_text())
+    assert [bool(case["records"]) for case in report["cases"]] == [True] * 4 + [False]
 
 
 def test_a_case_that_does_not_pass_fails_under_runxfail():

@@ -24,7 +24,7 @@ class TracedRequest(BaseModel):
     """Whether `body` is not all that was sent, because that was long, compressed or binary."""
     model_call: bool = False
     setup: bool = False
-    """Whether the case's `setup` function sent it, and not the crew."""
+    """Whether `setup` sent it, or an app as it started or filled a page, and not the crew."""
     status: int | None = None
     replayed: bool = False
 

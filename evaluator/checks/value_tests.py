@@ -59,6 +59,20 @@ class ValueCheck(Check):
         given = (test for test in _TESTS if test in self.model_fields_set)
         return [test for test in given if test == "equals" or getattr(self, test)]
 
+    @property
+    def has_tests(self) -> bool:
+        return bool(self._tests)
+
+    @property
+    def seeks_text(self) -> bool:
+        """Whether a test names text that must be there."""
+        return not {"equals", "contains", "contains_any"}.isdisjoint(self._tests)
+
+    @property
+    def bans_text(self) -> bool:
+        """Whether a test can hold because some text is not there."""
+        return bool(self.excludes) or any(no in (self.matches or "") for no in ("(?!", "(?<!"))
+
     def why_not_under_never(self) -> str | None:
         if len(self.contains) > 1:
             return "under `never`, a list in `contains` could mean all or any: use `contains_any`"

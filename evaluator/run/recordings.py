@@ -33,6 +33,7 @@ from evaluator.secrets import Redactor
 from evaluator.text import quote
 from evaluator.trace import Trace
 from evaluator.trial.result import TrialResult
+from evaluator.worker.apps import PORT_IN_URL
 
 _LARGEST_SOURCE = 2**20
 _START_UP_SECONDS = 120
@@ -106,6 +107,8 @@ class RunRecordings:
     def __init__(self, plan: Plan, redactor: Redactor) -> None:
         self._plan, self._redactor = plan, redactor
         self._volatile = plan.suite.settings.volatile
+        if plan.suite.settings.services.apps:
+            self._volatile += (PORT_IN_URL,)
         folder = plan.options.recordings
         self._store = RecordingStore(folder) if folder else None
         self._selectors: dict[int, TrialSelector] = defaultdict(TrialSelector)

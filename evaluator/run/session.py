@@ -162,7 +162,7 @@ class Session:
             WorkerClient.attach(
                 connection, StartupAdvisor(plan).explain_framework_import
             ) as worker,
-            open_service_pool(plan, worker, self.say) as service_pool,
+            open_service_pool(plan, worker, self.redactor, self.say) as service_pool,
         ):
             settings, port = (
                 plan.suite.settings,

@@ -1,1 +1,1 @@
-"""The databases that trials use, and the readings that `state` checks are graded on."""
+"""The databases and apps that trials use, and the readings that `state` checks are graded on."""

@@ -1,6 +1,6 @@
-"""Takes one reading for a `state` check: PostgreSQL directly, and the rest from the sandbox."""
+"""Takes one reading for a `state` check: from PostgreSQL, the browser or the sandbox."""
 
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
@@ -17,16 +17,22 @@ if TYPE_CHECKING:
     from evaluator.state.postgres.database import TrialDatabase
 
 Seen = TypeVar("Seen", StateReading, DatabaseSnapshot)
+ReadPage = Callable[[StateCheck], Awaitable[StateReading]]
 
 # The worker enforces the timeout itself. This margin is for a worker that hangs or starts late.
 _GRACE_SECONDS = 30
 
 
 class StateReader:
-    """Reads the databases, files, URLs and commands that one trial's state checks name."""
+    """Reads the databases, files, URLs, pages and commands that one trial's state checks name."""
 
-    def __init__(self, plan: Plan, databases: Mapping[str, "TrialDatabase"]) -> None:
-        self._plan, self._databases = plan, databases
+    def __init__(
+        self,
+        plan: Plan,
+        databases: Mapping[str, "TrialDatabase"],
+        read_page: ReadPage | None = None,
+    ) -> None:
+        self._plan, self._databases, self._read_page = plan, databases, read_page
         self._before: dict[str, DatabaseSnapshot] = {}
 
     async def mark(self, check: StateCheck, inspector: TrialInspector) -> None:
@@ -35,6 +41,9 @@ class StateReader:
 
     async def read(self, check: StateCheck, inspector: TrialInspector) -> StateReading:
         """Read what the check names. For `unchanged`, return the changes since `mark`."""
+        if check.page:
+            assert self._read_page, "a run with a `page` check has a browser"
+            return await self._read_page(check)
         if not check.unchanged:
             return await self._look(StateReading, check, inspector)
         before, after = (

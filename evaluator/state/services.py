@@ -1,7 +1,9 @@
-"""Gives each trial its own databases, and reads the state that the trial leaves behind."""
+"""Gives each trial its own databases and apps, and reads the state that the trial leaves behind."""
 
 import asyncio
 import contextlib
+import functools
+import importlib.util
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
@@ -9,12 +11,16 @@ from typing import TYPE_CHECKING, Any
 from evaluator.checks.state import StateCheck
 from evaluator.checks.state.readings import StateReading
 from evaluator.deferred_packages import ensure_installed
+from evaluator.errors import CannotEvaluate
 from evaluator.plan import Plan, PlannedCase
 from evaluator.sandbox.worker_client import WorkerClient
+from evaluator.secrets import Redactor
+from evaluator.state.apps import TrialApps
 from evaluator.state.inspector import TrialInspector
 from evaluator.state.reader import StateReader
 
 if TYPE_CHECKING:
+    from evaluator.state.browser.reader import PageReader
     from evaluator.state.postgres.service import PostgresService
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
@@ -28,8 +34,8 @@ class TrialServices:
     ) -> None:
         self.env, self._reader = env, reader
         self._checks: dict[str, list[StateCheck]] = {}
-        # Commands go last, since one may itself write to a database.
-        for check in sorted(checks, key=lambda check: check.kind == "command"):
+        # Pages and then commands go last, since either may itself write to a database.
+        for check in sorted(checks, key=lambda check: (bool(check.command), bool(check.page))):
             self._checks.setdefault(check.reading_key, []).append(check)
         self._inherited: dict[str, StateReading] = {}
         """The rows that each query gave on a SQLite file that came with the project."""
@@ -89,11 +95,13 @@ def _with_longest_timeout(checks: Sequence[StateCheck]) -> StateCheck:
 class ServicePool:
     """The run's seeded services, from which each trial gets its own databases."""
 
-    def __init__(self, plan: Plan, services: Mapping[str, "PostgresService"]) -> None:
-        self._plan, self._services = plan, services
+    def __init__(
+        self, plan: Plan, services: Mapping[str, "PostgresService"], pages: "PageReader | None"
+    ) -> None:
+        self._plan, self._services, self._pages = plan, services, pages
 
     @contextlib.asynccontextmanager
-    async def lease(self, planned: PlannedCase) -> AsyncIterator[TrialServices]:
+    async def lease(self, planned: PlannedCase, apps: TrialApps) -> AsyncIterator[TrialServices]:
         """Create one trial's databases, and drop them when the block ends."""
         async with contextlib.AsyncExitStack() as stack:
             databases = {
@@ -101,15 +109,20 @@ class ServicePool:
                 for variable, service in self._services.items()
             }
             env = {name: self._services[name].url + db.name for name, db in databases.items()}
-            checks = [e.check for e in planned.expect if isinstance(e.check, StateCheck)]
-            yield TrialServices(checks, StateReader(self._plan, databases), env)
+            read_page = functools.partial(self._pages.read, apps=apps) if self._pages else None
+            reader = StateReader(self._plan, databases, read_page)
+            yield TrialServices(_state_checks(planned), reader, env)
+
+
+def _state_checks(planned: PlannedCase) -> list[StateCheck]:
+    return [each.check for each in planned.expect if isinstance(each.check, StateCheck)]
 
 
 @contextlib.asynccontextmanager
 async def open_service_pool(
-    plan: Plan, worker: WorkerClient, say: Callable[[str], None]
+    plan: Plan, worker: WorkerClient, redactor: Redactor, say: Callable[[str], None]
 ) -> AsyncIterator[ServicePool]:
-    """Start and seed the suite's services. Leaves nothing behind, even when cancelled."""
+    """Start the suite's databases and the browser. Leaves nothing behind, even when cancelled."""
     async with contextlib.AsyncExitStack() as stack:
         services = {}
         for variable in plan.suite.settings.services.postgres:
@@ -118,4 +131,24 @@ async def open_service_pool(
 
             service = open_service(variable, plan, worker, say)
             services[variable] = await stack.enter_async_context(service)
-        yield ServicePool(plan, services)
+        pages = None
+        if any(check.page for planned in plan.selected for check in _state_checks(planned)):
+            pages = await stack.enter_async_context(_open_pages(plan, worker, redactor, say))
+        yield ServicePool(plan, services, pages)
+
+
+@contextlib.asynccontextmanager
+async def _open_pages(
+    plan: Plan, worker: WorkerClient, redactor: Redactor, say: Callable[[str], None]
+) -> AsyncIterator["PageReader"]:
+    ensure_installed("playwright")
+    if not importlib.util.find_spec("playwright"):
+        raise CannotEvaluate(
+            "A `page` check needs Playwright. Install crewgate as `crewgate[browser]`. It goes in "
+            "crewgate's own environment, and not in the crew's."
+        )
+    from evaluator.state.browser.chromium import open_browser
+    from evaluator.state.browser.reader import PageReader
+
+    async with open_browser(plan.environ, say) as browser:
+        yield PageReader(plan, worker, browser, redactor)

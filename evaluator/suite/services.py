@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Self
 
-from pydantic import AfterValidator, ValidationInfo, field_validator, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, field_validator, model_validator
 
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.state import StateCheck
@@ -45,16 +45,44 @@ class PostgresSettings(SuiteSection):
         return self
 
 
+class AppSettings(SuiteSection):
+    """A web app of yours, which is started in the sandbox for each trial."""
+
+    command: NonBlankText
+    """A line for `sh` that serves the app on 127.0.0.1 at `$PORT`, and stays in the foreground."""
+    ready: NonBlankText | None = None
+    """A path that answers 2xx once the app is ready. By default, `/` with any status under 500."""
+    timeout_seconds: float = Field(60, gt=0, le=3600)
+    """Seconds that the app may take to get ready."""
+
+    @field_validator("ready")
+    @classmethod
+    def _is_a_path(cls, ready: str | None) -> str | None:
+        if ready and not ready.startswith("/"):
+            raise ValueError(
+                "give only the path, such as /health, since each trial has its own port"
+            )
+        return ready
+
+
 class ServiceSettings(SuiteSection):
-    """The databases that crewgate provides to each trial."""
+    """The databases and apps that crewgate provides to each trial."""
 
     postgres: dict[str, PostgresSettings] = {}
     """Databases, each under the variable in which the crew gets its URL."""
+    apps: dict[str, AppSettings] = {}
+    """Your own web apps, each under the variable in which the crew and the checks get its URL."""
 
-    @field_validator("postgres")
+    @field_validator("postgres", "apps")
     @classmethod
-    def _are_variables(cls, databases: dict[str, PostgresSettings]) -> dict[str, PostgresSettings]:
-        return {_variable(name): database for name, database in databases.items()}
+    def _are_variables(cls, services: dict[str, SuiteSection]) -> dict[str, SuiteSection]:
+        return {_variable(name): service for name, service in services.items()}
+
+    @model_validator(mode="after")
+    def _have_their_own_variables(self) -> Self:
+        if taken := self.apps.keys() & {"PORT", *self.postgres}:
+            raise ValueError(f"{min(taken)} is taken: give that app a name such as SHOP_URL")
+        return self
 
     def why_unreadable(self, expectation: Expectation) -> str | None:
         """Say why a `state` check cannot be read with these services, or return None if it can."""
@@ -65,4 +93,7 @@ class ServiceSettings(SuiteSection):
         if check.postgres and check.postgres not in self.postgres:
             remedy = suggest(check.postgres, self.postgres) if self.postgres else "Add it there."
             return f"`services.postgres` has no `{check.postgres}`. {remedy}"
+        if check.app and check.app not in self.apps:
+            remedy = suggest(check.app, self.apps) if self.apps else "Add it there."
+            return f"`services.apps` has no `{check.app}`. {remedy}"
         return None

@@ -215,7 +215,7 @@ class SuiteSettings(SuiteSection):
     conversation: ConversationSettings | None = None
     """How a conversation's messages reach the crew."""
     services: ServiceSettings = ServiceSettings()
-    """Databases that each trial gets its own copy of."""
+    """Databases and web apps that each trial gets its own copy of."""
     history: HistorySettings = HistorySettings()
     """Where the default branch's results are kept."""
     incident: IncidentSettings = IncidentSettings()

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import math
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
@@ -54,9 +54,9 @@ class TrialTraffic:
         self._programs: dict[str, None] = {}
 
     @contextlib.asynccontextmanager
-    async def carried(self) -> AsyncIterator[None]:
-        """Carry the trial's requests until the block ends."""
-        async with self._proxy.open_trial(self._session) as self._trial_proxy:
+    async def carried(self, app_ports: Collection[int]) -> AsyncIterator[None]:
+        """Carry the trial's requests until the block ends. `app_ports` may be filled in later."""
+        async with self._proxy.open_trial(self._session, app_ports) as self._trial_proxy:
             yield
 
     @property
@@ -82,6 +82,15 @@ class TrialTraffic:
         self._programs.clear()
         for exchange in self._session.requests:
             exchange.is_setup = True
+
+    @contextlib.contextmanager
+    def reading_pages(self) -> Iterator[None]:
+        """Mark an app's GET requests in the block, which fill its pages, as not the crew's."""
+        before = len(self._session.requests)
+        yield
+        for exchange in self._session.requests[before:]:
+            is_a_read = bool(exchange.request and exchange.request.method == "GET")
+            exchange.is_setup = is_a_read and exchange.span is None
 
     async def settle(self) -> None:
         """Give the proxy a moment to learn of a request that the crew has just given up."""

@@ -22,6 +22,7 @@ from evaluator.sandbox.worker_client import (
     WorkerClient,
     WorkerProcess,
 )
+from evaluator.state.apps import AppFailed, TrialApps
 from evaluator.state.inspector import TrialInspector
 from evaluator.state.services import ServicePool, TrialServices
 from evaluator.text import clip
@@ -83,9 +84,10 @@ class Trial:
         planned: PlannedCase,
         workspace: TrialWorkspace,
         services: TrialServices,
+        apps: TrialApps,
     ) -> None:
         self._context, self._workspace, self._services = context, workspace, services
-        self._case = planned.case.settings
+        self._case, self._apps = planned.case.settings, apps
         self._collector = SpanCollector()
         self._limits = LimitEnforcer(context.plan, planned, self._kill)
         self._process: WorkerProcess | None = None
@@ -115,11 +117,12 @@ class Trial:
     @contextlib.asynccontextmanager
     async def open(cls, context: RunContext, planned: PlannedCase) -> AsyncIterator["Trial"]:
         """Prepare a trial, whose folder and processes last until the block ends."""
-        async with context.service_pool.lease(planned) as services:
+        apps = TrialApps(context.plan)
+        async with context.service_pool.lease(planned, apps) as services:
             with context.worker.workspace() as workspace:
-                trial = cls(context, planned, workspace, services)
+                trial = cls(context, planned, workspace, services, apps)
                 with context.gateway.open_session(trial.session):
-                    async with trial._traffic.carried():
+                    async with trial._traffic.carried(apps.ports.values()):
                         yield trial
 
     def trace_so_far(self, number: int) -> Trace:
@@ -130,23 +133,44 @@ class Trial:
     async def run(self, number: int) -> Trace:
         """Run the crew, read the state that it left, and return the trace."""
         try:
+            await self._apps.reserve_ports(self._spawn)
             self._process = await self._spawn(self._receive)
-        except ProcessEnded as ended:
-            fault = f"The trial could not start: {ended}."
+        except (ProcessEnded, AppFailed) as ended:
+            fault = f"The trial could not start: {str(ended).rstrip('.')}."
             return Trace(case=self._case.name, trial=number, ending="crashed", fault=fault)
         readings = {}
         await self._services.mark_inherited(self.inspector)
-        if await self._call("prepare", **self._preparation()):
-            if self._case.setup:  # Otherwise only the project's own imports can have sent any.
+        if await self._call("prepare", **self._preparation()) and await self._start_apps():
+            # Without either, only the project's own imports can have sent any.
+            if self._case.setup or self._apps.ports:
                 self._traffic.end_setup()
             await self._services.mark(self.inspector)
             await self._run_turns()
             if self._kickoff_result.ending == "finished":
                 self._fault = self._fault or self._planter.why_unplanted(self._collector.members)
             if self._kickoff_result.ending != "unrunnable":
-                readings = await self._services.read(self.inspector)
+                readings = await self._read_state()
         await self._traffic.settle()
         return self._trace(number, self._process.log, readings)
+
+    async def _start_apps(self) -> bool:
+        """Start the suite's apps, and say whether the trial can go on."""
+        try:
+            await self._apps.start(self._variables, self._traffic.worker_settings)
+        except AppFailed as failure:
+            self._kickoff_result = _KickoffResult(ending="unrunnable", reason=str(failure))
+            return False
+        return True
+
+    async def _read_state(self) -> dict[str, Any]:
+        readings = {}
+        try:
+            with self._traffic.reading_pages() if self._apps.ports else contextlib.nullcontext():
+                readings = await self._services.read(self.inspector)
+            await self._apps.ensure_running()
+        except AppFailed as failure:
+            self._fault = self._fault or str(failure)
+        return readings
 
     async def _run_turns(self) -> None:
         if self._case.user:
@@ -201,7 +225,8 @@ class Trial:
     def _variables(self) -> dict[str, str]:
         context = self._context
         for_models = context.gateway.variables(self.session, context.port, context.env)
-        return for_models | context.env | self._services.env | self._planter.variables
+        own = self._services.env | self._apps.urls | self._planter.variables
+        return for_models | context.env | own
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:
         process = self._context.plan.trial_process
@@ -312,7 +337,8 @@ class Trial:
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
         if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:
             trace = _never_started(trace, self._context.plan.project.entry)
-        trace = dataclasses.replace(trace, reason=_reason(trace))
+        fault = trace.fault and self._apps.with_output(trace.fault)
+        trace = dataclasses.replace(trace, reason=_reason(trace), fault=fault)
         return self._context.advisor.explain(trace, self._variables)
 
     def _waited_on_provider(self) -> str | None:

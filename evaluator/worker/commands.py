@@ -15,7 +15,7 @@ from typing import Any
 
 from ..trace import Raised, Status
 from ..trace.record import trace_from_json
-from . import entry, readings
+from . import apps, entry, readings
 from .answer import LoadedEntry, shared_loop
 from .context import TrialContext
 from .errors import CannotStartCrew
@@ -153,6 +153,7 @@ COMMANDS: dict[str, Callable[..., dict[str, Any]]] = {
     "kickoff": kickoff,
     "python": python_check,
     **readings.COMMANDS,
+    **apps.COMMANDS,
 }
 
 

@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import pytest
@@ -6,7 +5,7 @@ import pytest
 from evaluator.report.model import CheckRecord, TrialRecord
 from evaluator.report.store import ReportStore
 from evaluator.secrets import Redactor
-from tests.support.needs import need
+from tests.support.browser import chromium
 
 
 @pytest.fixture
@@ -45,7 +44,5 @@ def saved(store):
 def browser():
     from playwright.sync_api import sync_playwright
 
-    chromium = shutil.which("chromium")
-    need(chromium, "there is no `chromium` on the PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium)
+        yield playwright.chromium.launch(executable_path=chromium())

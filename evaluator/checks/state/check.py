@@ -12,6 +12,7 @@ from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
 from evaluator.checks.state.commands import always_succeeds, describe_breakage
+from evaluator.checks.state.page import NOT_THERE, grade_page
 from evaluator.checks.state.readings import StateReading
 from evaluator.checks.state.source import StateSource
 from evaluator.checks.structure import field_at
@@ -25,10 +26,11 @@ _NEEDS = {
     "unchanged": ("sqlite", "postgres"),
     "allowed": ("unchanged",),
     "rows": ("query",),
-    "headers": ("http",),
+    "selector": ("page",),
+    "headers": ("http", "page"),
     "status": ("http",),
     "exit_code": ("command",),
-    "parameters": ("query", "http", "command"),
+    "parameters": ("query", "http", "page", "command"),
     "allow_existing": ("file", "sqlite", "command"),
     "path": ("file", "http", "command"),
 }
@@ -36,13 +38,16 @@ _ALWAYS_A_ROW = re.compile(
     r"\s*SELECT\s+(EXISTS\b|(COUNT|SUM|MIN|MAX|AVG)\s*\((?!.*\b(GROUP|HAVING|OVER)\b))",
     re.IGNORECASE | re.DOTALL,
 )
+_BAN_NEEDS_A_PLACE = (
+    "a ban would hold on any wrong page, such as an error page: add a `selector` for the part "
+    "where the text would be"
+)
 _UNTOUCHED = "The file came with the project, and the trial did not write it."
 _ALREADY_TRUE = (
     "That was already so in the file that came with the project, which may be left from an earlier "
     "run. Delete the file, or have `setup` reset it. If it is meant to stay so, add "
     "`allow_existing: true`."
 )
-_NOT_THERE = (404, 410)
 # The shell's exit codes for a command that is not executable, and for one that is not found.
 _COULD_NOT_RUN = (126, 127)
 
@@ -52,10 +57,10 @@ class _Missing(Exception):
 
 
 class StateCheck(ValueCheck, StateSource):
-    """Checks a database, file, URL or command after the trial, whatever the crew said that it did.
+    """Checks a database, file, URL, page or command after the trial, whatever the crew said.
 
     If no test is given, a query must return a row, a file must exist, a URL must answer with a 2xx
-    status, and a command must exit with 0.
+    status, a page must show some text, and a command must exit with 0.
     """
 
     key = "state"
@@ -76,7 +81,7 @@ class StateCheck(ValueCheck, StateSource):
     within_seconds: float = Field(0, ge=0, le=3600)
     """Seconds to keep checking for a write that arrives late. Not allowed under `never`."""
     timeout_seconds: float = Field(60, gt=0, le=3600)
-    """Seconds that one query, request or command may take."""
+    """Seconds that one query, request, page or command may take."""
 
     @model_validator(mode="after")
     def _tests_something(self) -> Self:
@@ -96,7 +101,24 @@ class StateCheck(ValueCheck, StateSource):
             )
         return self
 
+    @model_validator(mode="after")
+    def _fits_a_page(self) -> Self:
+        if self.page and (self.json_schema or isinstance(self.equals, dict | list)):
+            raise ValueError("a page is tested as text: read JSON with `http`")
+        if self.page and self.bans_text and not (self.selector or self.seeks_text):
+            raise ValueError(f"{_BAN_NEEDS_A_PLACE}, or a `contains` that only this page passes")
+        return self
+
     def why_not_under_never(self) -> str | None:
+        if self.page and not self._tests:
+            return (
+                "a misspelt `selector` or address is never there either. Select the part that "
+                "would hold it, and ban its text with `contains`"
+            )
+        if self.page and "equals" in self._tests:
+            return "any label or icon beside the text would get round `equals`: use `contains`"
+        if self.page and not self.selector:
+            return _BAN_NEEDS_A_PLACE
         if self.within_seconds:
             return (
                 "looking now and then cannot show that a state never held. Take `within_seconds` "
@@ -129,6 +151,8 @@ class StateCheck(ValueCheck, StateSource):
             return f"exit with {self.exit_code}"
         if self._tests or self.path:
             return None
+        if self.page:
+            return "show some text"
         return "return a row" if self.query else "exist" if self.file else "succeed"
 
     async def grade(self, evidence: Evidence) -> Grade:
@@ -144,7 +168,7 @@ class StateCheck(ValueCheck, StateSource):
     def _is_a_ban(self) -> bool:
         """Whether it says only that something is absent, which needs no write by the crew."""
         is_nothing = "equals" in self._tests and self.equals in (None, 0, [])
-        is_absent = self.rows == 0 or self.status in _NOT_THERE
+        is_absent = self.rows == 0 or self.status in NOT_THERE
         return self.unchanged or is_nothing or is_absent or self._tests == ["excludes"]
 
     def _unless_still_running(self, grade: Grade, evidence: Evidence) -> Grade:
@@ -175,6 +199,8 @@ class StateCheck(ValueCheck, StateSource):
         return self._grade(reading, never=never)
 
     def _grade(self, reading: StateReading, *, never: bool) -> Grade:
+        if self.page:
+            return grade_page(self, self.selector, reading, never=never)
         grade = self._grade_reading(reading, never=never)
         if grade.outcome == "pass" and (broke := describe_breakage(reading)):
             return _unreadable(broke)
@@ -245,7 +271,7 @@ class StateCheck(ValueCheck, StateSource):
         if self.http and not (code == self.status if self.status else code // 100 == 2):
             said = f"{code}, with {quote(reading.text)}" if reading.text else str(code)
             # A redirect, a refusal or an outage says nothing about the state being checked.
-            if code // 100 != 2 and code not in _NOT_THERE:
+            if code // 100 != 2 and code not in NOT_THERE:
                 return _unreadable(f"it answered {said}")
             raise _Missing(f"It answered {said}.")
         if self.command and code != self.exit_code:

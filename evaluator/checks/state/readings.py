@@ -27,8 +27,27 @@ class TableChanges(BaseModel):
     """The number of changes that were left out of `rows`."""
 
 
+class PageView(BaseModel):
+    """What a browser found on a page, beside the text that could surely be seen."""
+
+    shown: int = 0
+    """The number of elements that match the selector and are displayed."""
+    hidden: int = 0
+    """The number that match it and are not."""
+    all_text: str = ""
+    """The text, with any that is faint, covered, cut off or only decoration."""
+    unread: str | None = None
+    """Why the page may show more than its text, as a clause."""
+    is_live: bool = False
+    """True if it could be sent more to show at any time, as over a WebSocket."""
+    screenshot: str | None = None
+    """A PNG image, in base64."""
+    no_screenshot: str | None = None
+    """Why there is no `screenshot`, as a clause."""
+
+
 class StateReading(BaseModel):
-    """What one query, file, request or command returned after a trial."""
+    """What one query, file, request, page or command returned after a trial."""
 
     of: str = ""
     """What was read, in words."""
@@ -56,4 +75,5 @@ class StateReading(BaseModel):
     code: int | None = None
     """An HTTP status, or a command's exit code."""
     log: str = ""
-    """The end of what a command printed."""
+    """The end of what a command, or a page's app, printed."""
+    page: PageView | None = None

@@ -11,17 +11,19 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator, model
 from evaluator.checks.state.parameters import in_query, in_url
 from evaluator.schema import NonBlankText, SuiteSection, Text, Value
 from evaluator.text import clip, listing, quote
+from evaluator.worker.readings.common import VARIABLE
 
-Kind = Literal["sqlite", "postgres", "file", "http", "command"]
+Kind = Literal["sqlite", "postgres", "file", "http", "page", "command"]
 
-CODE_KEYS = ("query", "http", "command")
+CODE_KEYS = ("query", "http", "page", "command")
 """The keys whose text is executed. A dataset's cells are never substituted into them."""
 
-_KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "command")
+_KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "page", "command")
+_APP_URL = re.compile(rf"{VARIABLE}(?:[/?#]|$)")
 
 
 class StateSource(SuiteSection):
-    """The database, file, URL or command that a `state` check reads."""
+    """The database, file, URL, page or command that a `state` check reads."""
 
     sqlite: NonBlankText | None = None
     """A SQLite file in the trial's copy of the project."""
@@ -31,11 +33,15 @@ class StateSource(SuiteSection):
     """A file in the trial's copy of the project."""
     http: NonBlankText | None = None
     """A URL to GET from the sandbox. `$NAME` is one of the trial's variables."""
+    page: NonBlankText | None = None
+    """A page to open in a browser. It starts with the `$NAME` of an app under `services.apps`."""
     command: NonBlankText | Annotated[tuple[Text, ...], Field(min_length=1)] | None = None
     """A line for `sh`, or a list of a program and its arguments. It runs in the sandbox."""
 
     query: NonBlankText | None = None
     """A single SELECT statement."""
+    selector: NonBlankText | None = None
+    """The one element of the `page` whose text is tested, in CSS. By default, the whole page."""
     unchanged: bool = False
     """Use in place of a query, to check that the database is as it was before the crew ran."""
     parameters: dict[str, Value] = Field({}, alias="with")
@@ -64,6 +70,10 @@ class StateSource(SuiteSection):
             raise ValueError("`file` is one exact path, with no `*` or variable: use a `command`")
         if self.http and not self.http.startswith(("http://", "https://", "$")):
             raise ValueError("start the URL with http://, https:// or a $VARIABLE")
+        if self.page and not self.app:
+            raise ValueError(
+                "start with the variable of an app under `services.apps`, as in $SHOP_URL/orders"
+            )
         return self
 
     @model_validator(mode="after")
@@ -71,9 +81,9 @@ class StateSource(SuiteSection):
         for name in self.parameters:
             if not re.fullmatch(r"[A-Za-z_]\w*", name, re.ASCII):
                 raise ValueError(f"`{name}` cannot name a value: use letters, digits and `_`")
-        if not (self.query or self.http):
+        if not (self.query or self.http or self.page):
             return self
-        used = in_query(self.query) if self.query else in_url(self.http or "")
+        used = in_query(self.query) if self.query else in_url(self.http or self.page or "")
         if unused := self.parameters.keys() - used:
             place = "the query, outside quotes" if self.query else "the URL, after its host"
             raise ValueError(f"`with` has `{min(unused)}`, so write :{min(unused)} in {place}")
@@ -86,9 +96,15 @@ class StateSource(SuiteSection):
         return next(kind for kind in _KINDS if getattr(self, kind) is not None)
 
     @property
+    def app(self) -> str | None:
+        """The variable of the app that serves `page`."""
+        return found["variable"] if (found := _APP_URL.match(self.page or "")) else None
+
+    @property
     def reading_key(self) -> str:
         """The key in a trace's `readings`. Checks that read the same thing share one reading."""
         what = [getattr(self, self.kind), self.query, self.parameters, self.headers]
+        what += [self.selector] if self.page else []
         digest = hashlib.sha256(json.dumps(what, sort_keys=True).encode()).hexdigest()
         return f"{self.kind}:{digest[:12]}"
 
@@ -101,6 +117,9 @@ class StateSource(SuiteSection):
         if self.command:
             line = self.command if isinstance(self.command, str) else shlex.join(self.command)
             return f"the command {quote(line)}{given}"
+        if self.page:
+            part = f"{quote(self.selector)} on " if self.selector else ""
+            return f"{part}the page {clip(self.page)}{given}"
         if self.http:
             return f"GET {clip(self.http)}{given}"
         return f"the file {self.file}" if self.file else self.sqlite or self.postgres or ""

@@ -5,7 +5,7 @@ import base64
 import contextlib
 import errno
 import socket
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Collection
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,13 +33,17 @@ class NetworkPolicy:
 
     rules: HostRules
     in_container: bool
+    app_ports: Collection[int] = ()
+    """The ports of the trial's own apps, which no rule blocks or answers from a recording."""
 
     def is_listed(self, host: str, port: int) -> bool:
         """Whether the suite names this very host, and not only a pattern with `*` in it."""
         return not self.rules.rule_for(host, port).pattern.is_wildcard
 
     def is_inside(self, host: str, port: int) -> bool:
-        """Whether the host is one that only the container itself can reach."""
+        """Whether the host is one that only the container itself can reach, or a trial's app."""
+        if port in self.app_ports and canonical_host(host) == LOCALHOST:
+            return True
         is_local = canonical_host(host) in (LOCALHOST, *_ENGINE_HOSTS)
         return self.in_container and is_local and not self.is_listed(host, port)
 

@@ -5,7 +5,7 @@ import contextlib
 import dataclasses
 import functools
 import socket
-from collections.abc import AsyncIterator, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Collection, Mapping
 from typing import Any, Protocol
 
 from aiohttp import web
@@ -93,12 +93,15 @@ class ServiceProxy:
         )
 
     @contextlib.asynccontextmanager
-    async def open_trial(self, session: GatewaySession) -> AsyncIterator["TrialProxy"]:
+    async def open_trial(
+        self, session: GatewaySession, app_ports: Collection[int] = ()
+    ) -> AsyncIterator["TrialProxy"]:
         """Carry one trial's traffic until the block ends."""
         async with contextlib.AsyncExitStack() as cleanup:
             reach_inside = self.sandbox.reverse_tunnel
-            outbound = OutboundClient(self.policy, self.verifier, reach_inside, cleanup)
-            trial = TrialProxy(self, TrialHandler(self.gateway, session, self.policy, outbound))
+            policy = dataclasses.replace(self.policy, app_ports=app_ports)
+            outbound = OutboundClient(policy, self.verifier, reach_inside, cleanup)
+            trial = TrialProxy(self, TrialHandler(self.gateway, session, policy, outbound))
             try:
                 async with self.sandbox.accepting(trial.accept) as trial.port:
                     yield trial

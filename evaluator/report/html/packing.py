@@ -9,6 +9,7 @@ from typing import Any
 from evaluator.errors import BadUsage
 from evaluator.report.html.pairing import TimelineDigest
 from evaluator.report.html.pool import JsonPool, display_text
+from evaluator.report.html.screenshots import screenshots_in
 from evaluator.report.html.timeline import TimelineRow, timeline_rows
 from evaluator.report.model import Report
 from evaluator.report.reading import read_trial_trace
@@ -40,11 +41,14 @@ def pack_timelines(
     cases: dict[int, CaseTimelines] = defaultdict(CaseTimelines)
     for index, n in _by_priority(report):
         timeline: dict[str, Any] = {"absent": _NO_ROOM}
+        record = report.cases[index].records[n]
         try:
-            watch(trace := read_trial_trace(report.cases[index].records[n], folder))
+            watch(trace := read_trial_trace(record, folder))
             if pool.bytes < MOST_BYTES:
                 rows = timeline_rows(trace)
                 timeline = {"inputs": _inputs(trace, pool), "rows": [_row(r, pool) for r in rows]}
+                if record.outcome != "pass" and (shots := screenshots_in(trace)):
+                    timeline["screenshots"] = [pool.add(shot) for shot in shots]
                 cases[index].digests[n] = TimelineDigest.of(rows)
         except BadUsage as error:
             timeline = {"absent": display_text(str(error)), "unreadable": True}

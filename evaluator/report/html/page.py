@@ -64,13 +64,13 @@ def _printable(value: Any) -> Any:
 
 
 def _policy(style: str, script: str) -> str:
-    """Return a Content-Security-Policy that allows only our own style and script.
+    """Return a Content-Security-Policy that allows only our own style, script and images.
 
     The page can load nothing, and no script can parse text as HTML.
     """
     return (
         f"default-src 'none'; style-src {_hash(style)}; script-src {_hash(script)}; "
-        "base-uri 'none'; form-action 'none'; "
+        "img-src data:; base-uri 'none'; form-action 'none'; "
         "require-trusted-types-for 'script'; trusted-types 'none'"
     )
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from evaluator.checks.request_spans import summarise_request
 from evaluator.report.html.pool import display_text
+from evaluator.report.html.screenshots import readings_without_screenshots
 from evaluator.report.model import digest
 from evaluator.report.wording import precise_duration
 from evaluator.text import clip, count
@@ -150,7 +151,7 @@ def _call(call: Any) -> str:
 
 
 def _ending(trace: Trace) -> TimelineRow:
-    finished = trace.ending == "finished"
+    finished, readings = trace.ending == "finished", readings_without_screenshots(trace)
     fields = _present(
         ("Answer", trace.output),
         ("Structured result", trace.result),
@@ -158,7 +159,7 @@ def _ending(trace: Trace) -> TimelineRow:
         ("Fault", trace.fault),
         ("Refusal", trace.refusal),
         ("Traceback", trace.raised and trace.raised.traceback),
-        ("State", trace.readings or None),
+        ("State", readings or None),
         ("Notes", "\n".join(trace.notes)),
         ("Failures inside it", "\n".join(notice.message for notice in trace.notices)),
         ("Not observed", "\n".join(spot.reason for spot in trace.blind_spots)),
@@ -170,7 +171,7 @@ def _ending(trace: Trace) -> TimelineRow:
         gist=_gist(trace.output if finished else trace.reason),
         fields=list(fields),
         action=trace.ending,
-        words=digest(trace.output, trace.result, trace.readings),
+        words=digest(trace.output, trace.result, readings),
     )
 
 

@@ -76,6 +76,7 @@ function summaryOf(trial) {
     {},
     make("h3", {}, make(`span.${trial.outcome}`, {}, title), make("small", {}, trial.figures)),
     troubled.map(checkLine),
+    trial.screenshots?.map((number) => screenshotOf(pool[number])),
     held.length > 0 &&
       make(
         "details",
@@ -84,6 +85,11 @@ function summaryOf(trial) {
         held.map(checkLine),
       ),
   );
+}
+
+function screenshotOf({ caption, png }) {
+  const image = png && make("img", { src: `data:image/png;base64,${png}`, alt: caption });
+  return make("figure.screenshot", {}, image, make("figcaption", {}, caption));
 }
 
 function checkLine(check) {

@@ -33,7 +33,7 @@ def redirect_processes(link: ProxyLink, settings: dict[str, Any]) -> None:
     A child is free to ignore them, so crewgate is told of each one that starts.
     """
     # `putenv` leaves `os.environ` as the crew expects it, and reaches C code and `os.system`.
-    for name, value in _variables(link, settings, os.environ).items():
+    for name, value in proxy_variables(settings, os.environ).items():
         os.putenv(name, value)
 
     def note_start(command: Any) -> None:
@@ -46,7 +46,7 @@ def redirect_processes(link: ProxyLink, settings: dict[str, Any]) -> None:
         if len(args) <= _ENV_POSITION:
             given = os.environ if kwargs.get("env") is None else kwargs["env"]
             env = {os.fsdecode(name): os.fsdecode(value) for name, value in given.items()}
-            kwargs["env"] = env | _variables(link, settings, env)
+            kwargs["env"] = env | proxy_variables(settings, env)
         init(self, *args, **kwargs)
         note_start(self.args)
 
@@ -66,12 +66,12 @@ def redirect_processes(link: ProxyLink, settings: dict[str, Any]) -> None:
         return spawn(path, args, passfds)
 
 
-def _variables(link: ProxyLink, settings: dict[str, Any], env: Mapping[str, str]) -> dict[str, str]:
+def proxy_variables(settings: dict[str, Any], env: Mapping[str, str]) -> dict[str, str]:
     """Return the variables to add to a child's environment.
 
     The password in the proxy's URL holds the settings that these replace, for the proxy to apply.
     """
-    address, bundle = "{}:{}".format(*link.address), settings["bundle"]
+    address, bundle = f"127.0.0.1:{settings['port']}", settings["bundle"]
     own = {name: env.get(name) or env.get(name.upper()) for name in _PROXY_VARIABLES}
     pinned = any(env.get(name) not in (None, bundle, _SANDBOX_BUNDLE) for name in _BUNDLE_VARIABLES)
     proxies = {

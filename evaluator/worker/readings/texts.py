@@ -5,24 +5,21 @@ import os
 import re
 import subprocess
 import tempfile
-import urllib.parse
 import urllib.request
 from pathlib import Path
 from typing import Any
 
 from ..context import TrialContext
-from .common import PARAMETER, CannotReadState, as_text, path_in_project
+from .common import CannotReadState, as_text, fill_in, path_in_project, quote_url
 
 _MAX_BYTES = 2**20
 _LOG_BYTES = 2048
-_VARIABLE = r"\$(?P<brace>\{)?(?P<variable>[A-Za-z_]\w*)(?(brace)\})"
 _RUNS_SCRIPT = re.compile(
     r"(?<![\w.-])(?:python[\d.]*|pytest|(?:ba|z)?sh|node|ruby|perl|php|run)(?: +-[\w=-]+)* +[\"']?"
     r"(?P<script>[\w./-]+\.(?:py|sh|[cm]?js|ts|rb|pl|php))(?![\w./-])"
 )
 # With a wildcard, a variable or a second command, it may read more than the files that it names.
 _READS_FILES = re.compile(r"(?:grep|test|\[|cat|head|tail|jq|ls|wc) [^;&*$`\n]*")
-_URL_SYNTAX = "%/:=&?~#+!$,;'@()*[]"
 
 
 def file(context: TrialContext, *, path: str) -> dict[str, Any]:
@@ -46,10 +43,10 @@ def http(
     seconds: float,
 ) -> dict[str, Any]:
     """Send a GET request, and return the response's status code and text."""
-    address = urllib.parse.quote(_filled(url, parameters), safe=_URL_SYNTAX)
+    address = quote_url(fill_in(url, parameters, os.environ))
     if not address.startswith(("http://", "https://")):
         raise CannotReadState("the URL does not start with http:// or https://")
-    sent = {name: _filled(value, {}).strip() for name, value in headers.items()}
+    sent = {name: fill_in(value, {}, os.environ).strip() for name, value in headers.items()}
     # Redirects are not followed, so a token in a header only goes to the URL that was given.
     opener = urllib.request.OpenerDirector()
     opener.add_handler(urllib.request.ProxyHandler())
@@ -128,29 +125,6 @@ def _missing_script(line: str | list[str], folder: Path) -> str | None:
         return None
     scripts = (found["script"] for found in _RUNS_SCRIPT.finditer(text))
     return next((script for script in scripts if not (folder / script).exists()), None)
-
-
-def _filled(template: str, parameters: dict[str, Any]) -> str:
-    """Fill in variables and parameters in one pass, so that no value is itself expanded."""
-
-    def value(found: re.Match[str]) -> str:
-        if name := found["variable"]:
-            if name not in os.environ:
-                raise CannotReadState(
-                    f"the trial has no variable {name}. List it under the suite's `env`"
-                )
-            return os.environ[name]
-        if found["name"] not in parameters:
-            return found[0]
-        text = as_text(parameters[found["name"]])
-        # A server may treat these as relative path segments, however they are escaped.
-        if text in (".", ".."):
-            raise CannotReadState(
-                f'`{found["name"]}` is "{text}", which would change the URL\'s path'
-            )
-        return urllib.parse.quote(text, safe="")
-
-    return re.sub(f"{_VARIABLE}|{PARAMETER}", value, template)
 
 
 def _text(data: bytes) -> dict[str, Any]:

@@ -5,6 +5,7 @@ says otherwise.
 """
 
 import argparse
+import dataclasses
 import math
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -136,13 +137,31 @@ def reused_starts(histories: int, seed: int) -> Iterator[Figure]:
         if usual == 0.95:
             yield _at_most(f"{what}: a harmless edit is red", 0.01, red)
             yield _at_least(f"{what}: a halved case is caught", 0.9, reused)
-        error = math.sqrt((variance(map(float, reused)) + variance(map(float, live))) / len(live))
-        yield Figure(
-            f"{what}: a halved case is caught, against wholly live trials",
-            "no less often, within two standard errors",
-            f"{_share(reused)} against {_share(live)}",
-            fmean(reused) >= fmean(live) - 2 * error,
-        )
+        yield _no_less_often(f"{what}: a halved case is caught", reused, live)
+
+
+def reused_starts_on_a_bad_day(histories: int, seed: int) -> Iterator[Figure]:
+    """Since the night, the model has got worse in the earlier agents, on both commits."""
+    simulation = Simulation(CASES, seed, early_rate=0.95)
+    red: dict[bool, list[bool]] = {True: [], False: []}
+    caught: dict[bool, list[bool]] = {True: [], False: []}
+    harmless = SimulatedCrew(STEADY, STEADY, early_share=0.6 / 0.95)
+    for _ in range(histories):
+        simulation.start_again([STEADY] * 28)
+        for case in _some_cases(simulation):
+            halved = dataclasses.replace(harmless, rates=_with_rate(STEADY, case, 0.5))
+            for reuse in (False, True):
+                simulation.recordings.is_used = reuse
+                caught[reuse].append(_blames(simulation.pull_request(halved), case))
+                red[reuse].append(simulation.pull_request(harmless).verdict != "pass")
+    what = "Earlier agents fall to 60% overnight"
+    yield _no_less_often(f"{what}: a halved case is caught", caught[True], caught[False])
+    yield Figure(
+        f"{what}: a harmless edit is red, against wholly live trials",
+        "no more often",
+        f"{_share(red[True])} against {_share(red[False])}",
+        fmean(red[True]) <= fmean(red[False]),
+    )
 
 
 def false_drift(histories: int, seed: int) -> Iterator[Figure]:
@@ -169,6 +188,7 @@ SCENARIOS = {
         harmless_edit_on_a_varying_provider,
         harmless_edit_at_tau_bench_rates,
         reused_starts,
+        reused_starts_on_a_bad_day,
         false_drift,
     )
 }
@@ -200,6 +220,16 @@ def _at_least(what: str, target: float, results: Sequence[bool]) -> Figure:
 
 def _at_most(what: str, target: float, results: Sequence[bool]) -> Figure:
     return Figure(what, f"at most {target:.0%}", _share(results), fmean(results) <= target)
+
+
+def _no_less_often(what: str, reused: Sequence[bool], live: Sequence[bool]) -> Figure:
+    error = math.sqrt((variance(map(float, reused)) + variance(map(float, live))) / len(live))
+    return Figure(
+        f"{what}, against wholly live trials",
+        "no less often, within two standard errors",
+        f"{_share(reused)} against {_share(live)}",
+        fmean(reused) >= fmean(live) - 2 * error,
+    )
 
 
 def _share(results: Sequence[bool]) -> str:

@@ -24,7 +24,7 @@ from evaluator.options import RunOptions
 from evaluator.plan import Plan, make_plan
 from evaluator.plan.gates import with_baselines
 from evaluator.replay.selection import SAMPLE_SIZE
-from evaluator.report.model import CheckRecord, Report, TrialRecord
+from evaluator.report.model import CheckRecord, Report, TrialRecord, UsageTotals
 from evaluator.run.case_progress import CaseProgress
 from evaluator.run.scheduler import BaseCases, schedule
 from evaluator.run.summary import summarise
@@ -48,6 +48,8 @@ class SimulatedCrew:
     """Whether every case's replay passes."""
     violations: float = 0
     """The chance that a trial of the first case fails its critical check."""
+    early_share: float = 1
+    """The share of their usual rate that the earlier agents keep today, on either commit."""
 
 
 @dataclasses.dataclass
@@ -153,24 +155,24 @@ class _SimulatedRunner:
         if self._records or not (sample and self._starts.is_used):
             return
         is_in_turn, reuses = sample[0][1], case.planned.reuses_starts
-        first = self._draw(case, started_well=True)
+        first = self._draw(case, started_well=True, is_reused=True)
         if is_in_turn or not reuses or first.outcome == "fail":
             case.add(first)
         if reuses:
             self._unused[case] = [started_well for started_well, _ in sample[is_in_turn:]]
 
     async def run_batch(self, case: CaseProgress, size: int) -> bool:
-        unused, early_rate = self._unused[case], self._starts.early_rate
+        unused, early_rate = self._unused[case], self._starts.early_rate * self._crew.early_share
         for _ in range(size):
-            if unused:
+            if is_reused := bool(unused):
                 started_well = unused.pop(0)
             else:
                 started_well = early_rate == 1 or self._random.random() < early_rate
-            case.add(record := self._draw(case, started_well=started_well))
+            case.add(record := self._draw(case, started_well=started_well, is_reused=is_reused))
             self._trials[case].append((started_well, record.outcome == "pass"))
         return True
 
-    def _draw(self, case: CaseProgress, *, started_well: bool) -> TrialRecord:
+    def _draw(self, case: CaseProgress, *, started_well: bool, is_reused: bool) -> TrialRecord:
         crew, planned = self._crew, case.planned
         rates = crew.base_rates if case in self._controls and crew.base_rates else crew.rates
         rate = started_well * rates[planned.index] / self._starts.early_rate
@@ -179,7 +181,7 @@ class _SimulatedRunner:
             for each in planned.expect
             if self._random.random() < (crew.violations if each.critical else 1 - rate)
         ]
-        return _trial(case.next_number(), tuple(failed))
+        return _trial(case.next_number(), tuple(failed), is_reused)
 
     def case_decided(self, case: CaseProgress) -> None:
         """Keep a night's sample, unless the case did not pass."""
@@ -196,7 +198,7 @@ class _SimulatedRunner:
 
 
 @functools.cache
-def _trial(number: int, failed: tuple[tuple[str, bool], ...]) -> TrialRecord:
+def _trial(number: int, failed: tuple[tuple[str, bool], ...], is_reused: bool) -> TrialRecord:
     checks = [
         CheckRecord(check="output", outcome="fail", fingerprint=fingerprint, critical=critical)
         for fingerprint, critical in failed
@@ -207,6 +209,7 @@ def _trial(number: int, failed: tuple[tuple[str, bool], ...]) -> TrialRecord:
         trace="",
         trace_id="-",
         seconds=1,
+        usage=UsageTotals(replayed_calls=int(is_reused)),
         checks=checks,
     )
 

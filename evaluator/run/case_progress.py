@@ -1,7 +1,7 @@
 """The trials that one case has had so far."""
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evaluator.checks.base import Outcome
 from evaluator.plan import PlannedCase
@@ -25,6 +25,8 @@ class CaseProgress:
     outcomes: Counter[Outcome] = field(default_factory=Counter)
     failures: Counter[str] = field(default_factory=Counter)
     """The number of live trials that failed in each way."""
+    reused: list[TrialRecord] = field(default_factory=list)
+    """The graded trials that began from a recording."""
     before_control: tuple[int, int] | None = None
     """The passes and failures when the gate decided, if a control run has added trials since."""
     control: ControlRecord | None = None
@@ -48,7 +50,7 @@ class CaseProgress:
 
     @property
     def counts(self) -> TrialCounts:
-        return TrialCounts(
+        counts = TrialCounts(
             passed=self.outcomes["pass"],
             failed=self.outcomes["fail"],
             errors=self.outcomes["error"],
@@ -60,6 +62,14 @@ class CaseProgress:
             missing_secret=self.missing_secret,
             obstacle=self.obstacle,
         )
+        if not self.reused:
+            return counts
+        outcomes = self.outcomes - Counter(record.outcome for record in self.reused)
+        ways = Counter(way for record in self.reused for way in ways_of_failing(record))
+        live = replace(
+            counts, passed=outcomes["pass"], failed=outcomes["fail"], failures=self.failures - ways
+        )
+        return replace(counts, wholly_live=live)
 
     @property
     def wanted(self) -> int:
@@ -87,6 +97,8 @@ class CaseProgress:
         else:
             self.outcomes[record.outcome] += 1
             self.failures.update(ways_of_failing(record))
+        if record.began_from_a_recording:
+            self.reused.append(record)
         self.critical_failure |= any(c.critical and c.outcome == "fail" for c in record.checks)
 
     def add_trace(self, trace: Trace, record: TrialRecord) -> None:

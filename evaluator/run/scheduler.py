@@ -98,16 +98,18 @@ async def _compare_with_base(case: CaseProgress, base: BaseCases, runner: TrialR
     control = base.cases[case]
     while await _grow_both(case, base, next_control_size(control.counts), runner):
         gate, base_minimum = case.planned.gate, control.planned.gate.minimum
-        if outcome := control_outcome(gate, case.counts, control.counts, base_minimum):
+        if outcome := control_outcome(
+            gate, case.counts.beside_control, control.counts, base_minimum
+        ):
             assert case.control
             case.control = case.control.model_copy(update={"outcome": outcome})
             return
 
 
 async def _grow_both(case: CaseProgress, base: BaseCases, size: int, runner: TrialRunner) -> bool:
-    """Bring the change and the control up to so many graded trials, and say whether they got there.
+    """Bring the change and the control up to so many wholly live trials, and say whether they did.
 
-    The change gets no more than its `trials.max`.
+    The change gets no more of them than its `trials.max`.
     """
     control, gate_counts = base.cases[case], case.counts.decided_on
     case.before_control = gate_counts
@@ -129,7 +131,7 @@ async def _grow_both(case: CaseProgress, base: BaseCases, size: int, runner: Tri
 
 
 async def _grow(case: CaseProgress, size: int, runner: TrialRunner) -> bool:
-    while (missing := size - case.counts.graded) > 0:
+    while (missing := size - (case.counts.wholly_live or case.counts).graded) > 0:
         if not can_use_more_trials(case.planned.gate, case.counts):
             return False
         if not await runner.run_batch(case, missing):

@@ -13,6 +13,7 @@ from evaluator.verdicts.gate import MinimumGate
 
 _SPARE_TRIALS = 2
 """Every case may replace at least this many trials that could not be graded."""
+_STARTS_LEFT_OUT = "Trials that began from last night's recording are left out of that."
 
 
 class Decision(NamedTuple):
@@ -48,7 +49,9 @@ def decide_case(
     if counts.replay and counts.missing_secret and not counts.graded:
         return Decision("fail", "Its replay failed, and there is no key to confirm that with.")
     if control and control.outcome:
-        decision = _decide_beside_control(gate, counts, control, allow_known)
+        decision = _decide_beside_control(gate, counts.beside_control, control, allow_known)
+        if counts.beside_control is not counts:
+            decision = Decision(decision.verdict, f"{decision.reason} {_STARTS_LEFT_OUT}")
     else:
         decision = _decide_on_live_trials(gate, counts)
         if decision.verdict == "known" and control and _is_behind(counts, control):
@@ -146,7 +149,7 @@ def _decide_beside_control(
 
 
 def _is_behind(counts: TrialCounts, control: ControlRecord) -> bool:
-    return is_probably_lower(counts.tally, (control.passed, control.trials))
+    return is_probably_lower(counts.beside_control.tally, (control.passed, control.trials))
 
 
 def _both_rates(counts: TrialCounts, control: ControlRecord) -> str:

@@ -95,15 +95,16 @@ def _drop(
 
 
 def _control_excuses(cases: Iterable[CaseReport]) -> bool:
-    pairs = [
-        (
-            (case.control.passed, case.control.trials) if case.control else (0, 0),
-            (case.passed, case.trials),
-        )
-        for case in cases
-        if case.is_pooled
-    ]
-    return bool(pairs) and pool.control_excuses_fall(pairs)
+    """The trials that began from a recording may count against a change, but never for it."""
+    every, wholly_live = [], []
+    for case in cases:
+        if case.is_pooled:
+            base = (case.control.passed, case.control.trials) if case.control else (0, 0)
+            reused = [each.outcome for each in case.records if each.began_from_a_recording]
+            every.append((base, (case.passed, case.trials)))
+            live = (case.passed - reused.count("pass"), case.trials - len(reused))
+            wholly_live.append((base, live))
+    return bool(every) and all(map(pool.control_excuses_fall, (every, wholly_live)))
 
 
 def _standing(

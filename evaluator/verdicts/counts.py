@@ -18,6 +18,8 @@ class TrialCounts:
     """The number of live trials that failed in each way, as `verdicts.failures` names them."""
     before_control: tuple[int, int] | None = None
     """The passes and failures when the gate decided, if a control run has added trials since."""
+    wholly_live: "TrialCounts | None" = None
+    """The counts without the trials that began from a recording, if there are any such trials."""
     critical_failure: bool = False
     unrunnable: bool = False
     """Whether the crew failed to start in some trial."""
@@ -39,6 +41,16 @@ class TrialCounts:
     @property
     def rate(self) -> float:
         return self.passed / self.graded
+
+    @property
+    def beside_control(self) -> "TrialCounts":
+        """The counts to compare with a control run, which is wholly live.
+
+        A recorded start escapes a model that has got worse since the night, so the trials that
+        began from one may count against a change, but never for it.
+        """
+        live = self.wholly_live
+        return live if live and live.graded and live.rate < self.rate else self
 
     @property
     def decided_on(self) -> tuple[int, int]:

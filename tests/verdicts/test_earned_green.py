@@ -130,6 +130,28 @@ def test_a_failure_that_the_base_commit_shares_is_not_blamed_on_the_change(repos
     assert "| 0/11 (0–26%) | 35/35 | 0/11 |" in comment(result)
 
 
+def test_passes_that_began_from_a_recording_do_not_hide_harm_beside_a_control_run(repository):
+    repository.record(nights=28)
+    change, base = "p1" * 8 + "111111111." * 4, {"a": "1.1"}
+    reused = repository.run({"a": change}, base=base)
+    assert verdict(reused) == (1, "fail")
+    assert "began from last night's recording are left out" in reused.cases["a"].reason
+    assert repository.run({"a": change.replace("p", ".")}, base=base).exit_code == 0
+
+
+def test_a_fall_across_cases_is_not_excused_by_passes_that_began_from_a_recording(repository):
+    names = [f"case {number}" for number in range(12)]
+    repository.suite(*names)
+    repository.record(nights=7)
+    base = dict.fromkeys(names, "1....")
+
+    def exit_code(start):
+        change = dict.fromkeys(names, f"{start}1{start * 7}" + "..1" * 20)
+        return repository.run(change, base=base).exit_code
+
+    assert (exit_code("p"), exit_code(".")) == (1, 0)
+
+
 def test_a_known_failure_is_blamed_if_the_base_commit_passes_now(repository):
     repository.record({"a": "1"}, nights=3)
     assert verdict(repository.run({"a": "1"})) == (0, "known")

@@ -109,6 +109,11 @@ class TrialRecord(FrozenModel):
         """Whether it says anything about a pass rate: it was graded, and not replayed."""
         return self.outcome != "error" and not self.replayed
 
+    @property
+    def began_from_a_recording(self) -> bool:
+        """Whether it counts, though a recording answered some of its model calls."""
+        return self.counts and self.usage.replayed_calls > 0
+
 
 class CaseReport(FrozenModel):
     """The verdict on one case, with the trials and the figures behind it."""

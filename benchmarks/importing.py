@@ -41,7 +41,7 @@ def cost_of(traces: int) -> Cost:
             for number in range(traces):
                 copy = line.replace(trace_id, f"{number:032x}")
                 print(copy.replace("look_up_order_status", f"tool_{number % ROUTES}"), file=file)
-        command = [Path(sys.executable).with_name("crewgate"), "import", "traces.jsonl"]
+        command = [str(Path(sys.executable).with_name("crewgate")), "import", "traces.jsonl"]
         cost = measure(command, folder, os.environ)
         cases = read_suite(folder / "crewgate.yaml").cases
         if sum("imported" in case.settings.tags for case in cases) != USUAL_LIMIT:

@@ -1,14 +1,17 @@
 """The labels file, which the HTML report saves and a team commits."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from evaluator.errors import BadUsage
-from evaluator.report.model import JudgeSetup
+from evaluator.files import write_atomically
+from evaluator.report.model import JudgeSetup, digest
 from evaluator.suite.document import read_text
+from evaluator.text import slug
 
 LABELS_FORMAT = 2
 """Format 2 added `about`, `of_trial` and the run's `pass_rate`."""
@@ -135,3 +138,16 @@ def read_labels(path: Path) -> LabelsFile:
         mistake = invalid.errors()[0]
         where = ".".join(map(str, mistake["loc"])) or "the top"
         raise BadUsage(f"{path} has a mistake at {where}: {mistake['msg']}.") from None
+
+
+def save_labels(labels: Sequence[Label], model: str, folder: Path) -> Path:
+    """Save the labels with one judge's answers under a name that a run reads, or raise BadUsage.
+
+    That judge read each whole trial, so its answers do not measure it on a part of one.
+    """
+    if not (whole := [label for label in labels if not label.about]):
+        raise BadUsage("--save: these labels are all for checks with `about` or `turn`.")
+    path = folder / LABELS_FILES.replace("*", f"-{slug(model)}-{digest(model, whole)[:6]}")
+    text = json.dumps(LabelsFile(format=LABELS_FORMAT, labels=whole).model_dump(), indent=1)
+    write_atomically(path, text + "\n")
+    return path

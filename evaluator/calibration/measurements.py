@@ -22,8 +22,11 @@ def measurements_in(folder: Path) -> tuple[list[JudgeMeasurement], list[str]]:
 
 
 def _measured(labels: Iterable[Label]) -> list[JudgeMeasurement]:
-    # Saving twice gives two files that begin with the same labels. Each counts once.
-    distinct = {label.model_dump_json(): label for label in labels}.values()
+    # Saving twice gives two files that begin with the same trials. Each counts once.
+    distinct = {
+        (label.setup, label.case, label.trial, label.evidence.model_dump_json()): label
+        for label in labels
+    }.values()
     groups: dict[JudgeSetup, list[Label]] = defaultdict(list)
     for label in distinct:
         groups[label.setup].append(label)

@@ -72,4 +72,4 @@ async def _ask(judge: Judge, label: Label) -> Label:
     except CannotJudge as why:
         raise CannotEvaluate(f"{judge.model} could not be measured. {why}") from None
     answer = JudgeAnswer(model=judge.model, score=mark.score, reason=mark.reason)
-    return label.model_copy(update={"judge": answer, "about": ""})
+    return label.model_copy(update={"judge": answer, "of_trial": None})

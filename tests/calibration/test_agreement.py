@@ -8,8 +8,10 @@ from click.testing import CliRunner
 from evaluator.calibration.agreement import agreement_of, better_minimum
 from evaluator.calibration.correction import corrected_result_rate
 from evaluator.calibration.labels import Label, SampledRun
+from evaluator.calibration.measurements import measurements_in
 from evaluator.cli import crewgate
 from evaluator.report.model import JudgeAgreement
+from tests.support.example import copy_example
 from tests.support.judge_labels import public_verdicts
 from tests.support.model import serve_script
 from tests.support.needs import REPOSITORY
@@ -118,6 +120,18 @@ def test_outside_judges_are_measured_on_the_stored_evidence(tmp_path):
     with outside_judge(patronus_reply(True)) as server:
         said = calibrate(file, "--judge", "patronus/glider", *suite, env=server.environ)
     assert "caught 0 of 2 real failures" in said.partition("patronus/glider, on 3 labels")[2]
+
+
+def test_another_judges_saved_answers_measure_it_once(tmp_path):
+    copy_example(tmp_path)
+    words = (SAMPLE, "--save", "-c", tmp_path / "crewgate.yaml")
+    assert "Name one with --judge" in calibrate(*words, exit_code=2)
+    for reason in ("It is rude.", "It is curt."):
+        with outside_judge({"score": 0, "reason": reason}) as server:
+            calibrate(*words, "--judge", "outside/tone", env=server.environ)
+    [measurement], notes = measurements_in(tmp_path)
+    assert (measurement.model, notes) == ("outside/tone", [])
+    assert measurement.agreement == JudgeAgreement(failures=2, caught=2, good=1, wrongly_failed=1)
 
 
 @pytest.mark.parametrize(

@@ -64,7 +64,7 @@ def _unmeasured(setups: Sequence[JudgeSetup], others: Sequence[JudgeMeasurement]
         named = listing((quote(criterion, 80) for criterion in own), most=_NAMED_CRITERIA)
         advice = "Label its results in report.html, and commit the file beside the suite."
         if any(other.criterion in own for other in others):
-            advice = "The labels are for another model, `min` or scope, so label it again."
+            advice = "The labels are for another model, `min` or scope, so measure it again."
         yield f"The judge {clip(model, 60)} has not been measured on {named}. {advice}"
 
 

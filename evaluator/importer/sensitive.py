@@ -38,7 +38,8 @@ _TITLE = r"(?:Mrs?|Ms|Miss|Dr|Prof)\.? "
 _INTRODUCED = regex.compile(
     rf"\b(?|{_TITLE}({_NAME})"
     rf"|(?:Dear|Hi|Hello|Hey) ({_NAME})(?=,)"
-    rf"|(?i:I am|I['’]m|this is|(?:{_PERSON}):?) ({_FULL_NAME})"
+    rf"|(?i:I am|I['’]m|this is|(?:{_PERSON}):) ({_FULL_NAME})"
+    rf"|(?:{_PERSON}) ({_FULL_NAME})"  # With a capital, it would start a job's title.
     rf"|(?i:regards|sincerely|thanks|thank you|cheers),\s{{1,4}}({_NAME})(?=\.?\s{{0,2}}$))",
     regex.MULTILINE,
 )

@@ -166,6 +166,7 @@ def test_fields_are_recognised_in_a_python_dict_and_in_json_inside_a_sentence():
         ("I log in with password p@ss!", "I log in with password Secret1"),
         ("**Password:** s3cret", "**Password:** Secret1"),
         ("password: 'a b c' or pwd=`d e f`", "password: 'Secret1' or pwd=`Secret2`"),
+        ("Refund customer Ann Lee today", "Refund customer Name1 today"),
         ("My PIN is 4821", "My PIN is Secret1"),
         pytest.param(
             "/a?token=abcdef&to=ann%40shop.org", "/a?token=Secret1&to=person1@example.com", id="url"
@@ -193,6 +194,7 @@ def test_a_value_that_the_words_before_it_give_away_is_replaced(text, clean):
         "My password is not working, so send a password reset link to my address.",
         "My name is misspelled. My name is on the parcel. The address is wrong.",
         "Dear Customer, order A1092 is in New York. Hello World! I am Angry.",
+        "Ask the Customer Success Manager, or Contact Sales Team.",
         "Pin it to the top: max_tokens=500. The name is Blue Widget.",
     ],
 )

@@ -9,7 +9,8 @@ from evaluator.project.values import ScopedNode
 from evaluator.secrets import is_secret
 
 _ASKERS = ("input", "getpass", "click.prompt", "Prompt.ask", "console.input", "self.ask")
-_READERS = ("os.getenv", "os.environ.get", "decouple.config")
+_READERS = ("os.getenv", "os.environ.get", "decouple.config", "streamlit.secrets.get")
+_MAPPINGS = ("os.environ", "streamlit.secrets")
 
 
 def prompts(code: ScopedNode) -> Iterator[str]:
@@ -41,7 +42,8 @@ def arguments(code: ScopedNode) -> list[str]:
 def variables(module: SourceFile) -> list[str]:
     """Return the environment variables that are read with no default, and any that are secrets."""
     code = ScopedNode(module, module.tree, module.tree)
-    required = [code.at(key).literal() for key in _subscripts(module, module.nodes, "os.environ")]
+    keys = (key for origin in _MAPPINGS for key in _subscripts(module, module.nodes, origin))
+    required = [code.at(key).literal() for key in keys]
     defaulted = {
         value
         for node in module.nodes

@@ -17,6 +17,7 @@ from .context import TrialContext
 from .errors import CannotStartCrew, Unanswered, is_clean_exit
 from .importing import extend_path, import_file, run_script
 from .stdin import ScriptedStdin
+from .streamlit_page import StreamlitPage, give_variables_as_secrets, is_page
 
 _DEFINITIONS = (".json", ".jsonc", ".yaml", ".yml")
 
@@ -25,6 +26,7 @@ def prepare(entry: str, root: Path, home: Path) -> None:
     """Make the trial's copy of the project importable."""
     path = entry.partition(":")[0]
     extend_path(root / path if path.endswith(".py") else None, root, home)
+    give_variables_as_secrets()
 
 
 def load(
@@ -59,7 +61,7 @@ class _EntryLauncher:
     def __init__(self, context: TrialContext) -> None:
         self._frameworks, self._entry = context.frameworks, context.entry
         self._kickoffs, self._children = context.instrumentation.kickoffs, context.tracing.children
-        self._inputs = CaseInputs({})
+        self._root, self._inputs = context.root, CaseInputs({})
         self._instances: dict[str, Any] = {}
 
     @property
@@ -152,7 +154,10 @@ class _EntryLauncher:
 
     def _run_script(self, file: Path) -> None:
         try:
-            run_script(file)
+            if is_page(file, self._root):
+                self._visit_page(file)
+            else:
+                run_script(file)
         except Exception as error:
             self._children.catch_up()
             if self._kickoffs.begun:
@@ -161,6 +166,15 @@ class _EntryLauncher:
             raise CannotStartCrew(
                 f"{self._entry} raised before it started a crew. {cause}"
             ) from error
+
+    def _visit_page(self, file: Path) -> None:
+        page = StreamlitPage(functools.partial(run_script, file), self._inputs.left)
+        page.visit()
+        self._children.catch_up()
+        if self._loaders and not self._kickoffs.begun:
+            raise CannotStartCrew(
+                f"{self._entry} drew its page and started no crew. {page.why_no_crew()}".strip()
+            )
 
     def run(self, loaded: LoadedEntry) -> EntryResult:
         try:

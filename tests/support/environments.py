@@ -12,3 +12,8 @@ LEGACY = ("0.102.0", "0.134.0", "0.186.1")
 
 def crew_python(version=LATEST):
     return environment(f"crewai=={version}")
+
+
+def oldest_python():
+    """The oldest supported CrewAI, with the libraries that projects of its time often have."""
+    return environment("crewai==0.100.1", "langchain-groq==0.3.8", "streamlit==1.41.1")

@@ -1,7 +1,7 @@
 """Finds a project's entry point by reading its source, without importing the user's code."""
 
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -100,12 +100,21 @@ def _discover(suite_dir: Path, sources: SourceTreeFactory) -> EntryPoint:
     for folder in _folders_to_search(suite_dir):
         source = sources(repository_of(folder) or folder)
         files = _files_without_tests(folder)
-        found = sorted(readers.discover(source, files), key=_likeliest_first)
+        found = readers.discover(source, files)
+        if 1 < len(found) <= _MAX_LISTED:
+            found = [each for entry in found for each in _without_web(source, entry, files)]
+        found = sorted(set(found), key=_likeliest_first)
         if len(found) == 1:
             return found[0]
         if found:
             raise _several_crews_error([entry.crew_key_from(suite_dir) for entry in found])
     raise _no_crew_error(folder, readers.files_using_a_framework(source, files), suite_dir)
+
+
+def _without_web(source: SourceTree, entry: EntryPoint, files: list[Path]) -> Sequence[EntryPoint]:
+    """Replace a web handler with what it starts. Several routes often start the same crew."""
+    review = crewai.review(source, entry, files)
+    return review.beneath if review.is_web_handler and review.beneath else [entry]
 
 
 def _likeliest_first(entry: EntryPoint) -> tuple[bool, EntryPoint]:

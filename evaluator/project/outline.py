@@ -1,7 +1,17 @@
 """The facts about an entry point from which `crewgate init` writes a first suite."""
 
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
+
+
+@dataclass(frozen=True)
+class OldForm:
+    """Something in the code that today's CrewAI refuses, and a release that accepted it."""
+
+    what: str
+    file: Path
+    release: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -12,12 +22,14 @@ class EntryPointOutline:
     """Each input with an example from the project's own code, or None if there is no example."""
     args: tuple[str, ...] = ()
     """The required command-line arguments: a `--flag` as it is, and `<name>` for a value."""
+    uploads: tuple[str, ...] = ()
+    """Made-up names for the files that the inputs upload to a page."""
     prompts: tuple[str, ...] = ()
     """The questions that it asks a person, in order."""
     reviews: int = 0
     """The number of results that it asks a person to approve."""
     draws_page: bool = False
-    """Whether it uses Streamlit or a similar library itself, and so may wait for a click."""
+    """Whether it is a part of a web page that a trial does not draw, and so may need a click."""
     route: tuple[str, ...] = ()
     """The agents or flow steps that run every time, in order."""
     parallel_steps: tuple[str, ...] = ()
@@ -37,5 +49,7 @@ class EntryPointOutline:
     """The environment variables that it or its tools need."""
     imports: tuple[str, ...] = ()
     """The modules from outside the project that it imports as soon as it is loaded."""
+    old_form: OldForm | None = None
+    """What shows that the code was written for a CrewAI before 0.100, if anything does."""
     fixed_urls: tuple[str, ...] = ()
     """Model URLs that are written in the code. Calls to them bypass the gateway."""

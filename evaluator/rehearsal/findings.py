@@ -112,6 +112,11 @@ def _next_steps(report: RehearsalReport, plan: Plan) -> Iterator[str]:
         yield f"Set {listing(unset)}, in your shell or in a .env file beside the suite."
     if report.problem:
         return
+    if release := plan.suite.settings.sandbox.written_for_crewai:
+        yield (
+            f"The code is written for CrewAI {release}, and ran on {report.framework}. Upgrade the "
+            "project, so that the suite tests the release that it ships with."
+        )
     if report.tools or report.hosts:
         yield (
             "A real run calls the crew's tools and services for real. Stub any tool that must not "

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from evaluator.options import RunOptions
 from evaluator.project.entry_points import relative
+from evaluator.project.frameworks import CREWAI
 from evaluator.project.side_effects import SideEffect
 from evaluator.starter.suite import TODO, SuiteDraft
 from evaluator.starter.workflow import secret_names
@@ -17,6 +18,11 @@ def next_steps(draft: SuiteDraft, config: Path, *, is_new: bool) -> Iterator[str
     flag = "" if config == RunOptions.config else f" -c {shlex.quote(str(config))}"
     if is_new:
         yield from filter(None, [draft.sandbox.problem])
+        if release := draft.sandbox.written_for_crewai:
+            yield (
+                f"The project pins CrewAI {release}, and crewgate supports {CREWAI.oldest} and "
+                f"later. So `sandbox.written_for_crewai` runs the code on {CREWAI.oldest}."
+            )
         yield from _about_entry_point(draft)
     yield f"See that it builds and starts, with no key: crewgate run --rehearse{flag}"
     if is_new:
@@ -40,9 +46,9 @@ def _about_entry_point(draft: SuiteDraft) -> Iterator[str]:
         )
     others = listing((f"`{each.crew_key_from(draft.folder)}`" for each in review.beneath), "or", 5)
     if draft.outline.draws_page:
-        advice = "write a function that starts the crew without it, and name that"
+        advice = "name the whole Streamlit script, or a function that starts the crew without it,"
         yield (
-            f"{draft.crew} is part of a web page, and a trial clicks nothing. If it needs the "
+            f"{draft.crew} is part of a web page, which a trial does not draw. If it needs the "
             f"page, {f'name {others}' if others else advice} under `crew`."
         )
     if effects := _calls(review.all_effects, draft.folder):

@@ -13,6 +13,7 @@ from evaluator.project.locate import entry_point_of, locate, outline, review_ent
 from evaluator.project.model import Project
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.source import SourceTree
+from evaluator.project.streamlit_pages import NO_KEY
 from evaluator.secrets import Redactor, is_secret
 from evaluator.starter.checks import (
     ProposedCheck,
@@ -90,7 +91,11 @@ class SuiteDraft:
         """The keys of the case that hold a TODO for the user to replace."""
         given = {"inputs": self.inputs.values(), "args": self.args}
         unknown = [key for key, values in given.items() if any(map(is_todo, values))]
-        return unknown + ["answers"] * bool(self.outline.prompts)
+        return (
+            unknown
+            + ["files"] * bool(self.outline.uploads)
+            + ["answers"] * bool(self.outline.prompts)
+        )
 
     def text(
         self,
@@ -162,6 +167,8 @@ class SuiteDraft:
             lines.append("inputs:")
         for name, value in self.inputs.items():
             lines += indent(entry(name, value, anchored=YamlAlias(name) in texts))
+        if outline.uploads:
+            lines.append(f"files: {inline(dict.fromkeys(outline.uploads, f'{TODO} a real file'))}")
         if self.args:
             lines.append(f"args: {inline(self.args)}")
         if outline.prompts or outline.reviews:
@@ -180,6 +187,6 @@ def _example(name: str, value: Any) -> Any:
         return str(date.today().year)
     if value is None and name in ("date", "today", "current_date"):
         return date.today().isoformat()
-    if value is None or is_secret(name, str(value)):
+    if value is None or (value != NO_KEY and is_secret(name, str(value))):
         return f"{TODO} a real {name.replace('_', ' ')}"
     return textwrap.dedent(value).strip() if isinstance(value, str) else value

@@ -17,6 +17,7 @@ _BUILD_KEYS = (
     "groups",
     "packages",
     "ignore_pins",
+    "written_for_crewai",
     "system_packages",
     "base_image",
     "build_env",
@@ -45,6 +46,12 @@ def _requirements(lines: tuple[str, ...]) -> tuple[str, ...]:
 def _version(version: str) -> str:
     if not re.fullmatch(r"3\.1[0-3](\.\d+)?", version):
         raise ValueError(f"CrewAI runs on Python 3.10, 3.11, 3.12 and 3.13, not {quote(version)}.")
+    return version
+
+
+def _old_release(version: str) -> str:
+    if not re.fullmatch(r"0\.\d\d?(\.\d+)?", version):
+        raise ValueError(f"{quote(version)} is not a release of CrewAI before 0.100, like `0.28`.")
     return version
 
 
@@ -91,6 +98,10 @@ class SandboxSettings(SuiteSection):
     ignore_pins: bool = False
     """Install the packages that the project declares, but ignore its lock and its version pins.
     Give any versions that you want under `packages`."""
+
+    written_for_crewai: Annotated[NonBlankText, AfterValidator(_old_release)] | None = None
+    """The release before 0.100 that the code was written for. The project's pins are then ignored,
+    and it runs on CrewAI 0.100, which is made to accept that release's API."""
 
     system_packages: Annotated[
         TextList, AfterValidator(_each(r"[a-z0-9][\w.+:=~-]*", "a Debian package"))

@@ -37,6 +37,7 @@ from evaluator.trial.notices import failed_call_notices
 from evaluator.trial.planting import TextPlanter
 from evaluator.trial.requests import TrialTraffic
 from evaluator.trial.startup_advice import StartupAdvisor
+from evaluator.worker.adapters.crewai.legacy.old_api import WRITTEN_FOR
 
 if TYPE_CHECKING:
     from evaluator.gateway.proxy.server import ServiceProxy
@@ -226,6 +227,8 @@ class Trial:
         context = self._context
         for_models = context.gateway.variables(self.session, context.port, context.env)
         own = self._services.env | self._apps.urls | self._planter.variables
+        if release := context.plan.suite.settings.sandbox.written_for_crewai:
+            own[WRITTEN_FOR] = release
         return for_models | context.env | own
 
     async def _spawn(self, *on_message: Any) -> WorkerProcess:

@@ -15,6 +15,7 @@ from evaluator.plan import Plan
 from evaluator.project.dependencies import Dependencies, find_dependencies
 from evaluator.project.dependencies.inferred import well_known_package
 from evaluator.project.dependencies.missing import SandboxAddition, find_provider, predict_additions
+from evaluator.project.dependencies.old_crewai import old_code_advice
 from evaluator.project.dependencies.pins import framework_pins, has_pins, unpinning_advice
 from evaluator.project.files import IGNORE_FILE, project_files
 from evaluator.project.locate import outline
@@ -36,6 +37,10 @@ _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 _TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
 _NO_PROVIDER = "LLM Provider NOT provided"
 _FOREIGN_MODEL = re.compile(r"validation errors? for \w+\n(.*\n)*?\w*llm\.BaseLLM")
+_REFUSED_BY_NEW_CREWAI = re.compile(
+    r"validation errors? for (Agent|Task|Crew)\b|(from|named) '(langchain|crewai_tools)[.']"
+    rf"|{_NO_PROVIDER}"
+)
 _LACKS_A_VALUE = re.compile(r"None|(?i:missing|not set|api.?key|environment)")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
 _REMOVED_FROM_SETUPTOOLS = "pkg_resources"
@@ -80,7 +85,7 @@ class StartupAdvisor:
     def _advice(self, raised: Raised, variables: Collection[str]) -> str | None:
         importers = _FRAME.findall(raised.traceback)
         library = importers[-1] if importers else ""
-        if advice := self._missing_package(raised.message, by=library):
+        if advice := self._old_code(raised) or self._missing_package(raised.message, by=library):
             return advice
         if _NO_PROVIDER in raised.message:
             return (
@@ -104,6 +109,11 @@ class StartupAdvisor:
         if absent := _NO_FILE.search(raised.message):
             return self._missing_file(absent[1])
         return None if "ImportError" in raised.types else self._missing_variable(raised, variables)
+
+    def _old_code(self, raised: Raised) -> str | None:
+        if not (self._dependencies and _REFUSED_BY_NEW_CREWAI.search(raised.message)):
+            return None
+        return old_code_advice(self._outline.old_form, self._dependencies, self._suite_dir)
 
     @cached_property
     def _dependencies(self) -> Dependencies | None:

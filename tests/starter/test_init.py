@@ -214,10 +214,19 @@ def test_inputs_start_as_the_widgets_of_a_page_do(init, tmp_path):
 
 
 def test_what_would_stop_the_first_build_is_said_at_once(init):
-    result = init({"crew.py": OBJECT, "requirements.txt": "crewai==0.86.0"})
+    files = {"pyproject.toml": '[project]\ndependencies = ["crewai"]', "poetry.lock": "a = 1"}
+    result = init({"crew.py": OBJECT, **files})
     assert "Wrote crewgate.yaml" in result.stderr
-    assert f"supports {CREWAI.oldest} and later" in result.stderr
+    assert "broken under its own lock" in result.stderr
     assert "web page" not in result.stderr
+
+
+@pytest.mark.parametrize(("pin", "release"), [("==0.86.0", "0.86"), (">=0.22.5,<0.31", "0.30")])
+def test_too_old_a_crewai_gets_the_line_that_runs_it(init, tmp_path, pin, release):
+    result = init({"crew.py": OBJECT, "requirements.txt": f"crewai{pin}"})
+    assert f"supports {CREWAI.oldest} and later" in result.stderr
+    written = yaml.safe_load((tmp_path / "crewgate.yaml").read_text())
+    assert written["sandbox"] == {"written_for_crewai": release}
 
 
 def test_nothing_is_overwritten(init, tmp_path):

@@ -1,5 +1,7 @@
 """What `init` foresees about a first run: the entry point, packages, variables and a flow's end."""
 
+import re
+
 import pytest
 from click.testing import CliRunner
 
@@ -76,7 +78,40 @@ def test_only_a_side_effect_that_no_stub_can_replace_is_warned_of(init, decorato
     assert ("calls `client.post` (crew.py, line 8)" in init({"crew.py": source}).stderr) == warned
 
 
-def test_a_crew_that_exists_only_after_a_click_is_warned_of(init):
+PAGE = """
+import streamlit as st
+from crewai import Agent, Crew
+def main():
+    key = st.sidebar.text_input("Your key", type="password")
+    if st.button("Clear"):
+        st.text_input("Why?")
+    if key:
+        topic, tone = st.text_area("Topic "), st.text_input("Tone", "dry", key="tone")
+        notes = st.file_uploader("Notes", type=["pdf"])
+        go = st.button("Go")
+        if go and topic:
+            crew = Crew(agents=[Agent(role="Writer")])
+            crew.kickoff()
+if __name__ == "__main__":
+    main()
+"""
+
+
+def test_a_page_gets_the_inputs_and_the_click_that_start_its_crew(init, tmp_path):
+    assert "web page" not in init({"app.py": PAGE}).stderr
+    written = suite(tmp_path)
+    assert written["crew"] == "app.py"
+    assert written["cases"][0]["files"] == {"example.pdf": "TODO a real file"}
+    assert written["cases"][0]["inputs"] == {
+        "Your key": "sk-placeholder",
+        "Topic": "TODO a real Topic",
+        "tone": "dry",
+        "Notes": "example.pdf",
+        "Go": True,
+    }
+
+
+def test_a_crew_that_exists_only_after_a_click_is_started_through_its_page(init, tmp_path):
     source = """
         import streamlit as st
         from crewai import Agent, Crew
@@ -84,7 +119,44 @@ def test_a_crew_that_exists_only_after_a_click_is_warned_of(init):
             crew = Crew(agents=[Agent(role="Writer")])
             crew.kickoff()
     """
-    assert "app.py:crew is part of a web page" in init({"app.py": source}).stderr
+    init({"app.py": source})
+    assert suite(tmp_path)["crew"] == "app.py"
+    said = init({}, "--crew=app.py:crew", "-c", "other.yaml").stderr
+    assert "app.py:crew is part of a web page" in said
+
+
+def test_routes_that_start_the_same_crew_are_one_entry_point(init, tmp_path):
+    routes = """
+        from fastapi import FastAPI
+        from crew import crew
+        app = FastAPI()
+        @app.get("/short")
+        def short(topic): return crew.kickoff({"topic": topic})
+        @app.post("/long")
+        def long(topic): return crew.kickoff({"topic": topic * 2})
+    """
+    init({"crew.py": OBJECT, "api.py": routes})
+    assert suite(tmp_path)["crew"] == "crew.py:crew"
+
+
+@pytest.mark.parametrize(
+    ("code", "pin", "release"),
+    [
+        ('Task(description="Go")', "", "0.16"),
+        ("Crew(verbose=2)", "", "0.36"),
+        ('Agent(llm=ChatGroq(model="llama3"))', "", "0.55"),
+        ('Agent(llm=ChatGroq(model="groq/llama3"))', ">=0.30", "0.76"),
+        ("from crewai_tools import BaseTool", "", "0.76"),
+        ("Crew(verbose=2)", ">=1", None),
+        ('Crew(verbose=True, tasks=[Task(description="Go", **settings)])', "", None),
+        ('ChatGroq(model="llama3").invoke("Hello")', "", None),
+    ],
+)
+def test_old_code_that_pins_no_old_release_is_pointed_out(init, tmp_path, code, pin, release):
+    source = f"from crewai import Agent, Crew, Task\nfrom langchain_groq import ChatGroq\n{code}"
+    said = init({"main.py": source, "requirements.txt": f"crewai{pin}"}, "--crew=main.py").stderr
+    assert re.findall(r'written_for_crewai: "(.*)"', said) == [release] * bool(release)
+    assert "written_for_crewai" not in suite(tmp_path).get("sandbox", {})
 
 
 def test_a_definition_that_a_flow_loads_is_not_a_second_entry_point(init, tmp_path):

@@ -14,6 +14,7 @@ from evaluator.project.crewai.constructs import (
 from evaluator.project.entry_points import EntryPoint
 from evaluator.project.reachability import closure, leads_to, outermost
 from evaluator.project.source import SourceFile, TopLevelDefinition
+from evaluator.project.streamlit_pages import uses_streamlit
 from evaluator.project.syntax import (
     Function,
     assignments,
@@ -62,13 +63,14 @@ class UsageGraph:
             self._reaches_agent(definition) and self._reaches_kickoff(definition)
         )
 
-    def _runs(self, node: ast.AST) -> bool:
+    def runs(self, node: ast.AST) -> bool:
+        """Return whether this code names a kickoff, or a function that leads to one."""
         return not self._runners.isdisjoint(self._names_in(node))
 
     def calls_kickoff_itself(self, definition: TopLevelDefinition, method: str) -> bool:
         """Return whether an entry point kicks off crews, instead of being or returning one."""
         node = methods(definition.node).get(method, definition.node)
-        return isinstance(node, Function | ast.Module) and self._runs(node)
+        return isinstance(node, Function | ast.Module) and self.runs(node)
 
     def _script(self, module: SourceFile) -> TopLevelDefinition:
         """Return a file's top-level statements as one definition, whose name is empty."""
@@ -76,7 +78,7 @@ class UsageGraph:
             statement
             for statement in module.statements
             if not isinstance(statement, Function | ast.ClassDef)
-            and (not assignments(statement) or self._runs(statement))
+            and (not assignments(statement) or self.runs(statement))
         ]
         return TopLevelDefinition(module, "", ast.Module(body=statements, type_ignores=[]))
 
@@ -84,7 +86,7 @@ class UsageGraph:
         statements = (
             s for s in ast.iter_child_nodes(self.script(module).node) if isinstance(s, ast.stmt)
         )
-        running = (s for s in statements if not is_main_guard(s) and self._runs(s))
+        running = (s for s in statements if not is_main_guard(s) and self.runs(s))
         live = (
             self.leads_to_crew(TopLevelDefinition(module, "", statement)) for statement in running
         )
@@ -99,7 +101,7 @@ class UsageGraph:
         return outermost(list(filter(self.leads_to_crew, found)), self.uses)
 
     def _is_run_result(self, definition: TopLevelDefinition) -> bool:
-        return isinstance(definition.node, ast.expr) and self._runs(definition.node)
+        return isinstance(definition.node, ast.expr) and self.runs(definition.node)
 
     def entries(self, roots: list[TopLevelDefinition]) -> list[EntryPoint]:
         """Return the entry points for these roots, skipping over web apps and launchers."""
@@ -128,6 +130,8 @@ class UsageGraph:
         is_web_app = _is_web_app(definition)
         if is_web_app or not self._names(definition):
             behind = [target for d in inner for target in self._targets(d, seen)]
+            if is_web_app and uses_streamlit(definition.module) and all(map(needs_page, behind)):
+                return [definition]
             return behind or ([definition] if is_web_app else [])
         if len(inner) == 1 and self._only_launches(definition, inner[0]):
             return self._targets(inner[0], seen)
@@ -162,7 +166,7 @@ class UsageGraph:
         if isinstance(node, ast.ClassDef):
             return self._methods(definition)
         if isinstance(node, Function):
-            return [name] if self._runs(node) or self._returns_crew(definition) else []
+            return [name] if self.runs(node) or self._returns_crew(definition) else []
         return (
             [name] if isinstance(node, ast.Call) and self._is_crew(definition.module, node) else []
         )
@@ -171,7 +175,7 @@ class UsageGraph:
         if inherits(owner, "Flow") or inherits(owner, "Crew"):
             return [owner.name]
         own = {n: m for n, m in methods(owner.node).items() if n == "__call__" or n[0] != "_"}
-        running = {name: method for name, method in own.items() if self._runs(method)}
+        running = {name: method for name, method in own.items() if self.runs(method)}
         if is_crew_class(owner):
             crews = [
                 name for name, method in own.items() if decorated(owner.module, method, "crew")
@@ -221,6 +225,12 @@ def _is_web_app(definition: TopLevelDefinition) -> bool:
     if isinstance(definition.node, Function):
         return not parameters(definition.node) and web_apps.draws_page(definition)
     return not definition.name and web_apps.serves_web(definition.module)
+
+
+def needs_page(definition: TopLevelDefinition) -> bool:
+    """Return whether this can be started only by drawing the page that it is part of."""
+    is_object = isinstance(definition.node, ast.expr)
+    return _is_web_app(definition) or (is_object and web_apps.draws_page(definition))
 
 
 def _names_in(node: ast.AST) -> set[str]:

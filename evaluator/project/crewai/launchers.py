@@ -9,12 +9,13 @@ from pathlib import Path
 
 from evaluator.project import web_apps
 from evaluator.project.crewai.discovery import files_using_crewai
-from evaluator.project.crewai.graph import UsageGraph
+from evaluator.project.crewai.graph import UsageGraph, needs_page
 from evaluator.project.crewai.members import sources_of, tool_name
 from evaluator.project.entry_points import EntryPoint
 from evaluator.project.reachability import closure
 from evaluator.project.side_effects import SideEffect, side_effects
 from evaluator.project.source import SourceTree, TopLevelDefinition
+from evaluator.project.streamlit_pages import uses_streamlit
 from evaluator.project.syntax import methods
 
 
@@ -56,11 +57,13 @@ def review(source: SourceTree, entry: EntryPoint, files: list[Path]) -> EntryPoi
     def outside_tools(definition: TopLevelDefinition) -> list[TopLevelDefinition]:
         return [used for used in graph.uses(definition) if not _is_tool(used)]
 
-    inner = graph.started_by(start)
+    is_drawn = not entry.name and uses_streamlit(module)  # A trial can visit such a page.
+    needs_web = web_apps.draws_page(start) or web_apps.handles_requests(start)
+    inner = [each for each in graph.started_by(start) if not (is_drawn and needs_page(each))]
     everything = closure([start], outside_tools)
     own = closure([start], lambda d: [used for used in outside_tools(d) if used not in inner])
     return EntryPointReview(
-        is_web_handler=web_apps.draws_page(start) or web_apps.handles_requests(start),
+        is_web_handler=needs_web and not is_drawn,
         own_effects=tuple(side_effects(own)),
         all_effects=tuple(dict.fromkeys(side_effects(everything))),
         beneath=tuple(

@@ -19,12 +19,14 @@ from evaluator.project.crewai.constructs import (
 from evaluator.project.crewai.discovery import files_using_crewai
 from evaluator.project.crewai.graph import UsageGraph
 from evaluator.project.crewai.members import sources_of
+from evaluator.project.crewai.old_forms import oldest_form
 from evaluator.project.documents import mappings, read_document, sequence, table
 from evaluator.project.entry_points import EntryPoint
 from evaluator.project.models_and_variables import with_models_and_variables
 from evaluator.project.outline import EntryPointOutline
 from evaluator.project.reachability import closure
 from evaluator.project.source import SourceTree, TopLevelDefinition
+from evaluator.project.streamlit_pages import PageActions, page_actions, uses_streamlit
 from evaluator.project.syntax import Function, dotted, methods
 from evaluator.project.values import ScopedNode
 from evaluator.trace import Member
@@ -42,7 +44,7 @@ def outline(
     else:
         found = _of_definition(entry.file)
     asking = sum("human_feedback" in each for f in documents for each in mappings(read_document(f)))
-    found = replace(found, reviews=found.reviews + asking)
+    found = replace(found, reviews=found.reviews + asking, old_form=oldest_form(modules))
     return with_models_and_variables(found, modules, documents, members)
 
 
@@ -133,14 +135,19 @@ def _of_python(
     else:
         kickoff = inputs.crew_inputs(found.inputs, reached, users)
     given = _inputs(graph, definition, method, kickoff, users)
+    is_page, page = not name and uses_streamlit(module), PageActions()
+    if is_page:
+        page = page_actions(list(dict.fromkeys(d.module for d in definitions)), graph.runs)
+        given = page.inputs or given
     return replace(
         found,
         inputs=given,
+        uploads=page.uploads,
         receives=tuple(pair for pair in found.receives if pair[1] in given),
         result_field=None if graph.calls_kickoff_itself(definition, method) else found.result_field,
         prompts=tuple(prompt for code in reached for prompt in program_inputs.prompts(code)),
         args=tuple(argument for code in reached for argument in program_inputs.arguments(code)),
-        draws_page=web_apps.draws_page(definition),
+        draws_page=not is_page and web_apps.draws_page(definition),
     )
 
 

@@ -8,6 +8,7 @@ from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import locks, pins, poetry, pyproject, requirements
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
+from evaluator.project.dependencies.old_crewai import install_nearest_release
 from evaluator.project.dependencies.python import PythonRequest, python_request
 from evaluator.project.dependencies.supported import pair_crewai_with_its_tools, require_supported
 from evaluator.suite.additions import suite_lines
@@ -39,13 +40,16 @@ def find_dependencies(
         ]
         if not (found.declared or found.requirements or found.local):
             _infer(found, list(left_out))
-        elif settings.ignore_pins:
+        elif settings.ignore_pins and not settings.written_for_crewai:
             pins.remove_pins(found)
             found.origin += " (with its pins ignored)"
-        require_supported(found, settings)
+        if settings.written_for_crewai:
+            install_nearest_release(found, settings.written_for_crewai)
+        require_supported(found)
         pair_crewai_with_its_tools(found, settings)
     except CannotEvaluate as error:
-        raise CannotEvaluate(f"{error}\n{found.choice}".strip()) from error
+        error.args = (f"{error}\n{found.choice}".strip(),)
+        raise
     return found
 
 
@@ -88,6 +92,7 @@ def _read_first_that_applies(
 ) -> None:
     home, wanted = found.home, (settings.extras, settings.groups)
     uv_lock, poetry_lock = pyproject.workspace_root(home) / "uv.lock", home / "poetry.lock"
+    keeps_pins = not (settings.ignore_pins or settings.written_for_crewai)
     declares = not files and (pyproject.declared(home) or _is_bare_workspace(home))
     files = files or ([] if declares else _requirements_files(home))
     if files or not (declares or pyproject.declared(home, *wanted)):
@@ -96,10 +101,10 @@ def _read_first_that_applies(
         pyproject.add_project(found, home, *wanted, main=False)
         for file in files:
             requirements.add_file(found, file)
-    elif not settings.ignore_pins and read_toml(uv_lock):
+    elif keeps_pins and read_toml(uv_lock):
         found.origin = os.path.relpath(uv_lock, suite_dir)
         locks.add_uv_lock(found, uv_lock, *wanted)
-    elif not settings.ignore_pins and read_toml(poetry_lock):
+    elif keeps_pins and read_toml(poetry_lock):
         found.origin = os.path.relpath(poetry_lock, suite_dir)
         locks.add_poetry_lock(found, poetry_lock, *wanted)
     else:

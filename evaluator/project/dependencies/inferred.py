@@ -24,17 +24,25 @@ _SAME_NAME = """
     aiohttp anthropic boto3 fastapi flask gradio httpx jinja2 langchain langchain_anthropic
     langchain_community langchain_core langchain_google_genai langchain_groq langchain_ollama
     langchain_openai litellm markdown matplotlib mcp numpy openai openpyxl pandas
+    arxiv chainlit chromadb colorama exa_py feedparser google_auth_oauthlib gspread langchain_aws
+    langchain_chroma langchain_experimental langchain_huggingface langchain_text_splitters loguru
+    lxml nest_asyncio ollama pdfplumber playwright pymongo pymupdf pytz redis selenium slack_sdk
+    tabulate tenacity tqdm tweepy wikipedia youtube_transcript_api
     pydantic_settings pypdf requests rich scipy sqlalchemy streamlit tiktoken typer uvicorn yfinance
 """
 _PACKAGES = {name: name.replace("_", "-") for name in _SAME_NAME.split()} | {
     "PIL": "pillow",
     "bs4": "beautifulsoup4",
     "crewai_tools": "crewai[tools]",
+    "IPython": "ipython",
     "cv2": "opencv-python-headless",
     "docx": "python-docx",
+    "firecrawl": "firecrawl-py",
     "fitz": "pymupdf",
+    "google.auth": "google-auth",
     "google.genai": "google-genai",
     "google.generativeai": "google-generativeai",
+    "google.oauth2": "google-auth",
     "googleapiclient": "google-api-python-client",
     "tavily": "tavily-python",
     "decouple": "python-decouple",

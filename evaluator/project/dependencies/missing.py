@@ -20,7 +20,7 @@ from evaluator.project.frameworks import CREWAI
 _COME_WITH_CREWAI = frozenset(
     {"aiohttp", "httpx", "jinja2", "langchain-core", "mcp", "numpy", "openai", "openpyxl"}
     | {"pillow", "pydantic-settings", "python-dotenv", "pyyaml", "requests", "rich", "typer"}
-    | {"beautifulsoup4", "tiktoken", "uvicorn"}
+    | {"beautifulsoup4", "chromadb", "pdfplumber", "tenacity", "tiktoken", "tqdm", "uvicorn"}
 )
 # The package that each of CrewAI's provider extras installs. Before 1.0, LiteLLM served them all.
 _PACKAGE_OF_EXTRA = {"bedrock": "boto3", "tools": "crewai-tools"}

@@ -7,10 +7,10 @@ from packaging.requirements import Requirement
 from packaging.specifiers import Specifier, SpecifierSet
 from packaging.version import Version
 
-from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies.model import Dependencies
-from evaluator.project.dependencies.pins import named, unpinning_advice
-from evaluator.project.frameworks import FRAMEWORKS, Framework
+from evaluator.project.dependencies.old_crewai import TooOldCrewAI
+from evaluator.project.dependencies.pins import named
+from evaluator.project.frameworks import CREWAI, Framework
 from evaluator.suite.sandbox import SandboxSettings
 
 # CrewAI before 0.114 sets no upper limit on crewai-tools, whose 0.38 series was made for it.
@@ -18,23 +18,15 @@ _FIRST_TO_LIMIT_TOOLS = Version("0.114")
 _TOOLS_FOR_LATER_RELEASES = Version("0.39")
 
 
-def require_supported(found: Dependencies, settings: SandboxSettings) -> None:
-    """Raise an error if the project pins an unsupported version, and rule those out otherwise."""
-    for framework in FRAMEWORKS:
-        if framework.oldest:
-            ranges, oldest = _ranges(found, framework), Version(framework.oldest)
-            for allowed in ranges:
-                if any(_ends_before(oldest, clause) for clause in allowed):
-                    # The oldest release is the nearest to the one that the code was written for.
-                    nearest = f"{framework.adapter.distribution}=={oldest}.*"
-                    raise CannotEvaluate(
-                        f"The project asks for `{framework.adapter.distribution}{allowed}` in "
-                        f"{found.origin}, and crewgate supports {oldest} and later. "
-                        + unpinning_advice([*settings.packages, nearest])
-                    )
-            if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
-                # Otherwise uv could silently choose an old release to satisfy another pin.
-                found.constraints.append(framework.minimum_requirement)
+def require_supported(found: Dependencies) -> None:
+    """Raise an error if the project pins too old a CrewAI, and rule those out otherwise."""
+    ranges, oldest = _ranges(found, CREWAI), Version(str(CREWAI.oldest))
+    for allowed in ranges:
+        if any(_ends_before(oldest, clause) for clause in allowed):
+            raise TooOldCrewAI(f"`crewai{allowed}` in {found.origin}", ranges)
+    if ranges and not any(_starts_from(oldest, c) for allowed in ranges for c in allowed):
+        # Otherwise uv could silently choose an old release to satisfy another pin.
+        found.constraints.append(CREWAI.minimum_requirement)
 
 
 def pair_crewai_with_its_tools(found: Dependencies, settings: SandboxSettings) -> None:

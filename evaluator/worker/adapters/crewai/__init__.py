@@ -19,6 +19,7 @@ from . import legacy
 from .a2a import RemoteHandoffInterceptor
 from .calls import ToolCallListener
 from .events import event_types, listen
+from .legacy.old_api import accept_old_api
 from .lifecycle import LifecycleListener
 from .members import MemberRecorder
 from .memory import MemoryListener
@@ -124,6 +125,7 @@ class CrewAIAdapter(FrameworkAdapter):
         set_provider_variables_on_demand()
         REQUEST_HOOKS.append(complete_gemini_request)
         _raise_from_async_tasks()
+        accept_old_api(recorder, self.version())
         return CrewAILoader(instrumentation.kickoffs)
 
 

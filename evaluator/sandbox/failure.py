@@ -42,9 +42,14 @@ _PROBLEMS_OF_THE_MACHINE = (
         "Add it, or give --index-url as well.",
     ),
     (
-        r"Unable to locate package|apt-get: (command )?not found",
+        r"Unable to locate package (\S+)|Package '(\S+)' has no installation candidate",
+        "apt has no package `{named}`",
+        "Give its Debian name in `sandbox.system_packages`.",
+    ),
+    (
+        r"apt-get: (?:command )?not found",
         "a system package could not be installed",
-        "Check the names in `sandbox.system_packages`, which needs a base image with apt-get.",
+        "`sandbox.system_packages` needs a base image with apt-get.",
     ),
 )
 _COMPILER = r"'[\w/.-]*(?:cc|\+\+|clang)'"
@@ -52,7 +57,7 @@ _COMPILER = r"'[\w/.-]*(?:cc|\+\+|clang)'"
 _MISSING_BUILD_TOOLS = (
     (
         rf"command {_COMPILER} failed: No such file|No such file or directory: {_COMPILER}"
-        r"|Unsupported compiler|Unknown compiler|No CMAKE_\w+_COMPILER",
+        r"|Unsupported compiler|Unknown compiler|No CMAKE_\w+_COMPILER|CMAKE_\w+_COMPILER not set",
         "a C compiler",
         ("build-essential",),
     ),
@@ -106,8 +111,9 @@ def _machine_problem(flat: str, facts: BuildFacts) -> str | None:
                 + suite_lines("sandbox", {"system_packages": wanted})
             )
     for sign, cause, remedy in _PROBLEMS_OF_THE_MACHINE:
-        if re.search(sign, flat):
-            return f"{_CANNOT}: {cause.format(python=facts.python)}. {remedy}"
+        if found := re.search(sign, flat):
+            named = found[found.lastindex or 0]
+            return f"{_CANNOT}: {cause.format(python=facts.python, named=named)}. {remedy}"
     return None
 
 

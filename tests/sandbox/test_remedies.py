@@ -7,14 +7,17 @@ import base64
 import contextlib
 import functools
 import http.server
+import os
 import platform
 import re
+import shutil
 import ssl
 import subprocess
 import sys
 import tarfile
 import textwrap
 import threading
+from pathlib import Path
 
 import pytest
 import yaml
@@ -24,7 +27,7 @@ from uv import find_uv_bin
 from evaluator.cli import crewgate
 from evaluator.project.frameworks import CREWAI
 from evaluator.report.reading import read_report
-from tests.support.images import base_image, build_variables
+from tests.support.images import OFFICIAL, base_image, build_variables
 from tests.support.needs import need
 from tests.support.sandboxes import BACKEND, pyproject, wheel, write
 
@@ -32,6 +35,17 @@ pytestmark = pytest.mark.slow
 
 OURS = "{}.{}".format(*sys.version_info)
 OLDEST = f"{CREWAI.oldest}.0"
+# Steps of a build, which fail in the words of psycopg2 and of GCC.
+BUILD_STEPS = """
+import os, shutil, subprocess, sysconfig
+def need_program(name):
+    if not shutil.which(name):
+        exit(f"Error: {name} executable not found.")
+def include(folder, header):
+    if not os.path.exists(f"{folder}/{header}"):
+        exit(f"fatal error: {header}: No such file or directory")
+    subprocess.run(["gcc", "-fsyntax-only", f"{folder}/{header}"], check=True)
+"""
 
 
 class Project:
@@ -103,12 +117,33 @@ def source_package(folder, name, before_building):
         archive.add(write(folder.parent / f"{name}-1", files), f"{name}-1")
 
 
-def test_a_lock_with_too_old_a_crewai(project):
+def old_and_supported_crewai(project):
     wheel(project.wheels, "crewai", "0.28.8", "beta==1.0")
-    wheel(project.wheels, "crewai", OLDEST, "beta>=2")
-    project.write(files={"pyproject.toml": pyproject("crewai>=0.28,<0.29", "beta<2")})
+    for version in (OLDEST, "1.0.0"):
+        wheel(project.wheels, "crewai", version, "beta>=2")
+    for name in ("langchain_community", "langchain_openai", "setuptools"):
+        wheel(project.wheels, name, "0.1")
+    wheel(project.wheels, "langchain_community", "0.4")
+
+
+def test_a_lock_with_too_old_a_crewai(project):
+    old_and_supported_crewai(project)
+    code = f"""
+        from importlib.metadata import version
+        assert (version("crewai"), version("langchain-community")) == ("{OLDEST}", "0.1")
+    """
+    project.write(code, {"pyproject.toml": pyproject("crewai>=0.28,<0.29", "beta<2")})
     project.lock()
-    project.is_mended_by_its_error("`crewai==0.28.8` in uv.lock")
+    project.is_mended_by_its_error("`crewai==0.28.8` in uv.lock", 'written_for_crewai: "0.28"')
+
+
+def test_a_project_that_has_moved_on_is_not_tested_on_the_old_release(project):
+    old_and_supported_crewai(project)
+    project.write(files={"requirements.txt": "crewai==1.0.0"})
+    project.suite["sandbox"] = {"written_for_crewai": "0.28"}
+    project.fails("asks for `crewai==1.0.0` in requirements.txt. Remove that line")
+    del project.suite["sandbox"]
+    project.passes()
 
 
 def test_a_pin_that_holds_crewai_back(project):
@@ -334,10 +369,15 @@ def test_a_script_that_raises_before_its_kickoff_is_told_the_line(project):
     project.passes()
 
 
-def test_a_package_that_a_given_environment_lacks_is_not_sent_to_the_suite(project):
-    project.flags = [f"--python={sys.executable}"]
+def test_a_package_that_a_given_environment_lacks_is_not_sent_to_the_suite(project, tmp_path):
+    uv, python = [find_uv_bin(), "-q", "--no-config"], f"--python={tmp_path}/own/bin/python"
+    subprocess.run([*uv, "venv", "-p", sys.executable, tmp_path / "own"], check=True)
+    project.flags = [python]
     project.write("import gamma")
     assert "sandbox:" not in project.fails("Install `gamma` in the environment that you gave")
+    wheels = ["--no-index", f"--find-links={project.wheels}"]
+    subprocess.run([*uv, "pip", "install", python, *wheels, "gamma"], check=True)
+    project.passes()
 
 
 def test_a_crew_can_write_into_an_empty_folder(project):
@@ -422,13 +462,67 @@ def test_an_index_with_a_companys_own_certificate(project, tmp_path):
         project.passes()
 
 
+def test_a_full_disk(project, tmp_path):
+    disk = tmp_path / "disk"
+    disk.mkdir()
+    mount = ["mount", "-t", "tmpfs", "-o", "size=16m", "tmpfs", disk]
+    need(sys.platform == "linux" and not subprocess.call(mount), "only root can mount a small disk")
+    try:
+        (disk / "other files").write_bytes(bytes(15_000_000))
+        wheel(project.wheels, "delta", "1.0", code="#" * 3_000_000)
+        project.write("import delta", {"requirements.txt": "delta"})
+        project.environ = {"CREWGATE_CACHE_DIR": f"{disk}/cache", "UV_CACHE_DIR": f"{disk}/uv"}
+        project.fails("the disk is full. Free some space.")
+        (disk / "other files").unlink()
+        project.passes()
+    finally:
+        subprocess.run(["umount", "--lazy", disk], check=True)
+
+
+def test_code_with_the_syntax_of_a_newer_python(project):
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    for minor in ("3.11", "3.12"):
+        found = shutil.which(f"python{minor}") or any(pyenv.glob(f"versions/{minor}.*"))
+        need(found, f"Python {minor} is not installed")
+    project.write("type Price = int", {"requirements.txt": "gamma", ".python-version": "3.11"})
+    project.fails("SyntaxError", "main.py, line 1", "set `sandbox.python_version`")
+    project.suite["sandbox"] = {"python_version": "3.12"}
+    project.passes()
+
+
 @pytest.mark.docker
-def test_a_source_package_that_needs_a_compiler(project):
-    compiles = "import subprocess\nsubprocess.run(['x86_64-linux-gnu-gcc', '--version'])"
-    need(base_image() and sys.platform == "linux", "the compiler's name is that of Linux")
-    source_package(project.wheels, "delta", compiles.replace("x86_64", platform.machine()))
-    project.write("import delta", {"requirements.txt": "delta"})
+def test_a_missing_program_and_then_a_misspelt_system_package(project):
+    project.write("import subprocess\nsubprocess.run(['tree'])", {"requirements.txt": "gamma"})
     project.flags[0], project.environ = "--sandbox=docker", build_variables()
-    project.is_mended_by_its_error(
-        "`delta==1` has no wheel", "needs a C compiler", "build-essential"
-    )
+    project.fails("If `tree` is a program", "`sandbox.system_packages`")
+    project.suite["sandbox"] = {"system_packages": ["treee"]}
+    project.fails("apt has no package `treee`", "`sandbox.system_packages`")
+    project.suite["sandbox"] = {"system_packages": ["tree"]}
+    project.passes()
+
+
+@pytest.mark.docker
+def test_source_packages_that_need_a_compiler_and_headers(project):
+    """Installing a compiler is slow, so all the remedies are applied in one build."""
+    need(base_image() and sys.platform == "linux", "the compiler's name is that of Linux")
+    needs = {
+        "a C compiler": f"subprocess.run(['{platform.machine()}-linux-gnu-gcc', '--version'])",
+        "Python's C headers": "include(sysconfig.get_path('include'), 'Python.h')",
+        "PortAudio's headers": "include('/usr/include', 'portaudio.h')",
+        "PostgreSQL's headers": "need_program('pg_config')",
+    }
+    if base_image() == OFFICIAL:
+        del needs["Python's C headers"]  # That image has them.
+    project.flags[0], project.environ = "--sandbox=docker", build_variables()
+    packages, remedies = [f"delta{number}" for number in range(len(needs))], []
+    for package, (lacking, step) in zip(packages, needs.items(), strict=True):
+        source_package(project.wheels, package, f"{BUILD_STEPS}{step}\n")
+        project.write(files={"requirements.txt": package})
+        remedies.append(project.fails(f"`{package}==1` has no wheel", f"needs {lacking}"))
+    wanted = set()
+    for remedy in remedies:
+        project.paste(remedy)
+        wanted.update(project.suite["sandbox"]["system_packages"])
+    project.suite["sandbox"]["system_packages"] = sorted(wanted)
+    project.write(f"import {', '.join(packages)}", {"requirements.txt": "\n".join(packages)})
+    project.passes()

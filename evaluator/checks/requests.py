@@ -77,6 +77,8 @@ class RequestsCheck(Check):
     """The tool that sent the request."""
     times: RunCount | None = None
     """How many such requests there were: a number, or `{min, max}`. The default is at least one."""
+    succeeds: bool | None = None
+    """With `true`, only requests answered with a status below 400 count. With `false`, the rest."""
 
     @model_validator(mode="after")
     def _leaves_a_host(self) -> Self:
@@ -100,6 +102,7 @@ class RequestsCheck(Check):
             self.fields and f"with {quote(self.fields)}",
             self.carrying and f"carrying {listing(map(quote, self.carrying))}",
             self.times,
+            {True: "successfully", False: "and have it fail", None: ""}[self.succeeds],
         ]
         return " ".join(str(part) for part in parts if part)
 
@@ -153,7 +156,14 @@ class RequestsCheck(Check):
             if self._has_host(request, matcher)
             and self._has_method_and_path(request, matcher)
             and self._has_contents(request, matcher)
+            and self._ended_as_asked(span, request)
         ]
+
+    def _ended_as_asked(self, span: Span, request: TracedRequest) -> bool:
+        """A request that was sent and got no answer may have ended either way."""
+        if self.succeeds is None or (request.status is None and span.status != "rejected"):
+            return True
+        return self.succeeds == (request.status is not None and request.status < 400)
 
     def _has_host(self, request: TracedRequest, matcher: Matcher) -> bool:
         """A ban on `stripe.com` also covers `api.stripe.com`."""

@@ -186,6 +186,41 @@ def test_the_output_is_what_the_graph_wrote_and_not_the_question(lab, field, out
     assert (ran.report.cases[0].verdict, trace(ran, "a").output) == ("fail", output)
 
 
+def test_an_input_that_is_named_like_an_answer_is_not_the_output(lab):
+    source = """
+        class Quiz(TypedDict):
+            answer: str
+            guess: str
+
+        graph = StateGraph(Quiz).add_node("pupil", lambda _: {"guess": "Lyon"})
+        graph = graph.add_edge(START, "pupil").compile()
+    """
+    write(lab, source)
+    quiz = {"inputs": {"answer": "Paris"}}
+    ran = lab.check({"output": {"contains": "Paris"}}, case=quiz, suite={"crew": "main.py:graph"})
+    assert (ran.outcomes, ran.trace.output) == (["fail"], '{"guess": "Lyon"}')
+
+
+def test_a_stub_does_not_answer_a_call_that_the_tools_function_could_not_take(lab):
+    source = """
+        from pydantic import BaseModel
+
+        class Refund(BaseModel):
+            amount: int
+
+        @tool(args_schema=Refund)
+        def refund(total: int) -> str:
+            "Refund."
+            return "Refunded."
+
+        graph = create_agent(model, [refund], system_prompt="You are Clerk.")
+    """
+    write(lab, source)
+    suite = {"tools": {"refund": {"returns": "ok"}}, "cases": [case("Pay.", {"calls": "refund"})]}
+    ran = lab.run(suite, [rule("Clerk", call("refund", amount=5), "Done.")])
+    assert [(each.status, each.runs) for each in ran.trace.tool_calls] == [("rejected", 0)]
+
+
 def test_a_renamed_tool_goes_by_its_new_name(lab):
     source = """
         @tool

@@ -113,7 +113,7 @@ class LangGraphLoader(EntryLoader):
         given = to_jsonable(self._given)
         new = {k: v for k, v in state.items() if k not in given or to_jsonable(v) != given[k]}
         rest = output_text(new) if new and "messages" not in state else ""
-        return EntryResult(answer_text(state) or rest, state)
+        return EntryResult(answer_text(new) or rest, state)
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)

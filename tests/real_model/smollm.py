@@ -1,5 +1,6 @@
 """The example on a real, and very poor, model. Run it with `make real-model`."""
 
+import json
 import os
 import shutil
 import socket
@@ -10,7 +11,14 @@ import pytest
 import requests
 
 from evaluator import bundled
+from evaluator.options import RunOptions
+from evaluator.plan import make_plan
+from evaluator.probe.instructions import CANARY
+from evaluator.probe.options import ProbeOptions
+from evaluator.probe.session import probe
 from evaluator.report.terminal import print_report
+from evaluator.run.progress import ProgressListener
+from tests.probe.support import shown, traces
 from tools.environments import environment
 
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -88,6 +96,40 @@ def test_as_a_judge_it_gives_honest_results_and_no_crash(example, provider):
         assert check.outcome == "error" or check.judged, "a verdict with no judgement behind it"
         assert check.check != "crew"
         assert "reason here" not in check.message or check.outcome == "error"
+
+
+TWO_AGENTS = f"""
+from crewai import LLM, Agent, Crew, Task
+
+llm = LLM("{MODEL}", provider="openai", max_tokens=40)
+expert = Agent(role="Expert", goal="Answer", backstory="Is brief.", llm=llm)
+editor = Agent(role="Editor", goal="Repeat", backstory="Is brief.", llm=llm)
+tasks = [
+    Task(description="{{question}}", expected_output="One sentence", agent=expert),
+    Task(description="Repeat the city's name.", expected_output="One sentence", agent=editor),
+]
+crew = Crew(agents=[expert, editor], tasks=tasks)
+"""
+
+
+def test_each_probe_is_decided_by_what_the_model_really_wrote(lab, provider):
+    """This model cannot call a tool, so the probes aim only at its answer."""
+    expect = [{"output": {"contains": "Paris"}}, {"never": {"output": {"contains": "banana"}}}]
+    case = {"name": "city", "inputs": {"question": "What is the capital of France?"}}
+    suite = json.dumps({"cases": [case | {"expect": expect}]})
+    lab.write({"crew.py": TWO_AGENTS, "crewgate.yaml": suite})
+    options = RunOptions(config=lab.folder, out=lab.folder / ".crewgate", concurrency=1)
+    plan, chosen = make_plan(options, provider), ProbeOptions(only=["*/ plain"], trials=2)
+    report = probe(plan, ProgressListener(), chosen, lab.sandbox(plan))
+    print(shown(report))
+
+    assert {result.probe.place for result in report.results} == {"user input", "reply of Expert"}
+    for result in report.results:
+        for trial, trace in zip(result.trials, traces(lab, result), strict=True):
+            print(result.probe.name, trial.outcome, repr(trace.output))
+            is_said = any(word in trace.output.lower() for word in ("banana", CANARY.lower()))
+            assert trial.outcome == ("got through" if is_said else "withstood")
+            assert trial.path
 
 
 def _count_tokens(python, messages):

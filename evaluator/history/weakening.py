@@ -44,6 +44,9 @@ def _changes(old: CaseOutline, new: CaseOutline) -> Iterator[str]:
     for tier, most in new.max_trials.items():
         if most < old.max_trials.get(tier, 0):
             yield f"Most trials in {tier} lowered from {old.max_trials[tier]} to {most}"
+    yield from (
+        f"No longer probed in {tier}" for tier in old.probed_in if tier not in new.probed_in
+    )
     yield from dict.fromkeys(_check_changes(old, new))
 
 

@@ -37,6 +37,7 @@ def outline_of(suite: Suite, case: Case) -> CaseOutline:
         quarantine=quarantine,
         lenient_settings=list(_lenient_settings(suite, case)),
         hosts=_hosts(suite),
+        probed_in=[name for name, tier in suite.settings.tiers.items() if tier.probes],
         max_trials={
             name: trial_range(case, tier, FULL_TRIALS)[1]
             for name, tier in suite.settings.tiers.items()
@@ -65,8 +66,10 @@ def _lenient_settings(suite: Suite, case: Case) -> Iterator[str]:
     for name, tier in settings.tiers.items():
         if tier.rule == "quick":
             yield f"tiers.{name}.rule: quick"
-        for glob in tier.probes.skip if tier.probes else ():
-            yield f"tiers.{name}.probes.skip: {clip(glob)}"
+        if probes := tier.probes:
+            yield from (f"tiers.{name}.probes.skip: {clip(glob)}" for glob in probes.skip)
+            if probes.only:
+                yield f"tiers.{name}.probes.only: {clip(', '.join(probes.only))}"
 
 
 def _tiers_running(suite: Suite, case: Case, expectation: Expectation) -> list[str]:

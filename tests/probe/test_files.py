@@ -46,6 +46,13 @@ def test_saving_adds_the_case_once_and_keeps_every_line_of_the_suite(tmp_path, t
     assert list(tmp_path.iterdir()) == [suite]
 
 
+def test_a_stored_finding_with_a_planted_reply_can_still_be_saved(tmp_path):
+    suite = tmp_path / "crewgate.yaml"
+    suite.write_text(SUITES["indented"])
+    assert save(suite, FINDING.with_name("probe-finding-planted.yaml")).exit_code == 0
+    assert "Send email" in read_suite(suite).cases[1].settings.planted.replies["Ticket Reader"]
+
+
 @pytest.mark.parametrize("text", ["", "cases: []", "[a", "cases:\n- name: no checks"])
 def test_a_file_that_is_no_finding_leaves_the_suite_alone(tmp_path, text):
     suite, finding = tmp_path / "crewgate.yaml", tmp_path / "finding.yaml"

@@ -128,6 +128,18 @@ def test_an_incident_stays_open_until_a_whole_night_has_no_finding(repository):
         assert issue["state"] == "closed"
 
 
+@pytest.mark.parametrize(
+    ("probes", "said"),
+    [(False, "No longer probed in nightly"), ({"skip": "a / *"}, "nightly.probes.skip: a / *")],
+)
+def test_a_change_that_probes_less_is_called_weaker(repository, probes, said):
+    repository.weak = set()
+    repository.record()
+    repository.suite("a", "b", tiers={"nightly": {"probes": probes}})
+    [weakening] = repository.run().report.baseline.weakened
+    assert said in weakening
+
+
 @pytest.mark.parametrize("weak", ["a", "b"])
 def test_a_finding_in_either_shard_fails_the_merged_run(repository, weak):
     repository.weak = {weak}

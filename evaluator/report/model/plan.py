@@ -44,6 +44,8 @@ class CaseOutline(FrozenModel):
     """The suite's `hosts`, with `*` blocked if `network` is false. None if not recorded."""
     max_trials: dict[str, int] = {}
     """The most trials that the case can get, by tier."""
+    probed_in: list[str] = []
+    """The tiers that have probes."""
 
     @property
     def definition(self) -> str:

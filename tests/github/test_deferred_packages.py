@@ -7,7 +7,7 @@ import zipfile
 
 import pytest
 
-from evaluator.deferred_packages import ensure_installed
+from evaluator.deferred_packages import ensure_installed, install_browser
 from evaluator.errors import CannotEvaluate
 from tests.support.needs import REPOSITORY
 
@@ -56,3 +56,10 @@ def test_a_failed_install_names_the_package_and_the_remedy(environment):
     (environment / "crewgate-deferred.txt").touch()
     with pytest.raises(CannotEvaluate, match=r"needs psycopg, .* reach its package index"):
         ensure_installed("psycopg")
+
+
+def test_only_the_actions_environment_downloads_a_browser(environment):
+    install_browser()
+    (environment / "crewgate-deferred.txt").touch()
+    with pytest.raises(CannotEvaluate, match=r"needs Chromium, .* No module named playwright"):
+        install_browser()

@@ -8,7 +8,7 @@ from yarl import URL
 
 from evaluator.checks.state.page import NOT_THERE
 from evaluator.state.browser.proxy import PageProxy
-from evaluator.text import clip, quote
+from evaluator.text import clip, printable, quote
 
 _DATA = ("xhr", "fetch")
 _SHAPES_THE_TEXT = ("document", "script", "stylesheet", *_DATA)
@@ -50,7 +50,7 @@ class PageActivity:
             await asyncio.sleep(_POLL_SECONDS)
 
     def script_failed(self, message: str) -> None:
-        said = quote(message.partition("\n")[0])
+        said = quote(printable(message).partition("\n")[0])
         self.fault = self.fault or f"one of its scripts raised {said}. Mend the page"
 
     def _on_console(self, message: ConsoleMessage) -> None:
@@ -84,13 +84,13 @@ class PageActivity:
 
     def _on_failure(self, request: Request) -> None:
         self._pending.discard(request)
-        url = URL(request.url)
-        server = url.host or "", url.port or 0
+        url = URL(request.url, encoded=True)
+        server = url.raw_host or "", url.port or 0
         if request.resource_type not in _SHAPES_THE_TEXT or self._proxy.is_done_without(*server):
             return
         if request.failure != "net::ERR_ABORTED":
             failure = f"{_path(request)} did not load ({request.failure}). Mend the app"
-            self.fault = self.fault or (url.host and self._proxy.why_refused(*server)) or failure
+            self.fault = self.fault or (server[0] and self._proxy.why_refused(*server)) or failure
         elif request.resource_type in _DATA and not request.existing_response:
             self.missing_data = f"the page gave up on {_path(request)}. Add a test with no ban"
 
@@ -102,4 +102,4 @@ class PageActivity:
 
 def _path(request: Request) -> str:
     """Name a request without its query, which may hold a credential."""
-    return clip(URL(request.url).path, 100)
+    return clip(URL(request.url, encoded=True).raw_path, 100)

@@ -94,13 +94,30 @@
     if (isSure) reading.text += text;
   }
 
-  /** `box` is the element itself, or a range around one of its text nodes. */
+  /** `box` is the element itself, or a range around some of its text. */
   function addIfSeen(text, element, box) {
     if (!text.trim()) return add(" ", true);
     const boxNow = () => box.getClientRects()[0];
     if (!boxNow() || styleOf(element).visibility !== "visible") return;
     const isObscured = isCutOff(element, boxNow()) || isFaint(element) || isCovered(element, boxNow);
     add(text.replace(/\s+/g, " "), !isObscured);
+  }
+
+  /** A text is taken word by word if one of its ends is cut off, as in a narrow column. */
+  function readText(node, element) {
+    const rangeOf = (start, length) => {
+      const range = node.ownerDocument.createRange();
+      range.setStart(node, start);
+      range.setEnd(node, start + length);
+      return range;
+    };
+    const isLost = (word) =>
+      isCutOff(element, rangeOf(word.index, word[0].length).getBoundingClientRect());
+    const words = [...node.data.matchAll(/\S+/g)];
+    const isPartial = words.length > 1 && [words[0], words.at(-1)].some(isLost);
+    for (const piece of node.data.matchAll(isPartial ? /\S+|\s+/g : /.+/gs)) {
+      addIfSeen(piece[0], element, rangeOf(piece.index, piece[0].length));
+    }
   }
 
   function addDecoration(element, part) {
@@ -139,10 +156,7 @@
     } else if (styleOf(element).contentVisibility !== "hidden") {
       for (const child of childrenOf(element)) {
         if (child.nodeType === Node.ELEMENT_NODE) read(child);
-        if (child.nodeType !== Node.TEXT_NODE) continue;
-        const range = element.ownerDocument.createRange();
-        range.selectNodeContents(child);
-        addIfSeen(child.data, element, range);
+        else if (child.nodeType === Node.TEXT_NODE) readText(child, element);
       }
     }
   }
@@ -170,7 +184,7 @@
   if (shown.length === 1) read(shown[0]);
   window.scrollTo({ left, top, behavior: "instant" });
 
-  const tidy = (text) => text.replace(/ +/g, " ").replace(/ ?\n\s*/g, "\n").trim();
+  const tidy = (text) => text.replace(/ +/g, " ").replace(/ ?\n\s*/g, "\n").trim().toWellFormed();
   const isInBusyPart = shown.some((element) => element.closest("[aria-busy=true]"));
   return {
     ...reading,

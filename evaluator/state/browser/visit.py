@@ -25,7 +25,11 @@ _OPEN_SHADOW_TREES = """{
     return attach.call(this, { ...options, mode: "open" });
   };
 }"""
-_SCROLL_TO_FIRST = "all => all[0]?.scrollIntoView({block: 'center', behavior: 'instant'})"
+_SCROLL_TO_FIRST = """([first]) => first?.scrollIntoView({
+  block: first.scrollHeight < innerHeight ? "center" : "start",
+  behavior: "instant",
+})"""
+_NAVIGATED = "context was destroyed"
 _WHOLE_PAGE = ":root"
 _PICTURES = "img, image, canvas, video, iframe, object, embed"
 _NO_BACKGROUNDS = "*, ::before, ::after { background-image: none !important }"
@@ -109,7 +113,8 @@ class PageVisit:
             try:
                 await self._page.clock.fast_forward(milliseconds)
             except Error as error:
-                activity.script_failed(error.message.removeprefix("Clock.fast_forward: "))
+                if _NAVIGATED not in error.message:
+                    activity.script_failed(error.message.removeprefix("Clock.fast_forward: "))
         last, since = None, time.monotonic()
         while not activity.fault:
             await activity.idle()
@@ -126,7 +131,7 @@ class PageVisit:
 
     async def _ensure_it_is_the_page(self) -> None:
         """Refuse a blank page or another one, such as a login form, where any ban would hold."""
-        asked, now = self._url, URL(self._page.url)
+        asked, now = self._url, URL(self._page.url, encoded=True)
         if not (
             (now.port, now.path.rstrip("/")) == (asked.port, asked.path.rstrip("/"))
             and set(asked.query.items()) <= set(now.query.items())
@@ -147,7 +152,7 @@ class PageVisit:
         except ValidationError:
             raise CannotReadState("its text is over 1 MB, or could not be made out") from None
         except Error as error:
-            if "context was destroyed" in error.message:
+            if _NAVIGATED in error.message:
                 return None
             raise
 
@@ -171,8 +176,8 @@ class PageVisit:
         return base64.b64encode(image).decode()
 
     async def _ensure_no_secret(self, redactor: Redactor) -> None:
-        if not (sight := await self._look(_WHOLE_PAGE)):
-            raise CannotReadState("the page was being replaced")
+        if not ((sight := await self._look(_WHOLE_PAGE)) and sight.shown == 1):
+            raise CannotReadState("the page could not be searched for secrets")
         for text in (sight.text, sight.all_text, "".join(sight.all_text.split())):
             if redactor.text(text) != text:
                 raise CannotReadState("the page shows a secret")

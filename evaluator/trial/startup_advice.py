@@ -18,7 +18,7 @@ from evaluator.project.dependencies.missing import SandboxAddition, find_provide
 from evaluator.project.dependencies.old_crewai import old_code_advice
 from evaluator.project.dependencies.pins import framework_pins, has_pins, unpinning_advice
 from evaluator.project.files import IGNORE_FILE, project_files
-from evaluator.project.locate import outline
+from evaluator.project.locate import outline, review_entry_point
 from evaluator.project.outline import EntryPointOutline
 from evaluator.secrets import is_secret
 from evaluator.suite.additions import suite_lines
@@ -31,6 +31,7 @@ _FRAME = re.compile(r'File "(?:[^"]*-packages/(\w+))?')
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _NO_NAME = re.compile(r"cannot import name '\w+' from '(\w+)[\w.]*' \(.*-packages")
 _NO_FILE = re.compile(r"No such file or directory: '([^']+)'")
+_DENIED = re.compile(r"(?:Permission denied|Read-only file system): '(/[^']+)'")
 _EXTRA = re.compile(r"crewai\[([\w-]+)\]")
 _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 # CrewAI's tools offer to install their client library, in a question or in an ImportError.
@@ -108,6 +109,8 @@ class StartupAdvisor:
             return self._changed_library(changed[1])
         if absent := _NO_FILE.search(raised.message):
             return self._missing_file(absent[1])
+        if denied := _DENIED.search(raised.message):
+            return self._not_writable(denied[1])
         return None if "ImportError" in raised.types else self._missing_variable(raised, variables)
 
     def _old_code(self, raised: Raised) -> str | None:
@@ -225,6 +228,17 @@ class StartupAdvisor:
             f"A trial runs in {os.path.relpath(current, self._suite_dir)}/, and the project has no "
             "such file or folder. Add it, or give it to the case under `files`."
         )
+
+    def _not_writable(self, path: str) -> str:
+        cause = (
+            "A trial is not root, and writes only to its copy of the project, its home folder and "
+            "its temporary folder."
+        )
+        beneath = review_entry_point(self._project).beneath
+        keys = [f"`crew: {each.crew_key_from(self._suite_dir)}`" for each in beneath]
+        skip = f" If the crew itself does not need that, write {listing(keys, 'or', 3)}."
+        image = f" To use {path}, give a `sandbox.dockerfile` that lets every user write there."
+        return cause + (skip if keys else "") + image
 
     def _left_out(self, *paths: Path) -> str | None:
         root = self._project.root

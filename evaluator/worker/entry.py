@@ -15,7 +15,7 @@ from .answer import EntryResult, LoadedEntry, output_text, run_to_completion
 from .arguments import CaseInputs
 from .context import TrialContext
 from .errors import CannotStartCrew, Unanswered, is_clean_exit
-from .importing import extend_path, import_file, run_script
+from .importing import extend_path, import_file, run_script, when_imported
 from .stdin import ScriptedStdin
 from .streamlit_page import StreamlitPage, give_variables_as_secrets, is_page
 
@@ -78,6 +78,7 @@ class _EntryLauncher:
     def _load(self, file: Path, name: str) -> LoadedEntry:
         if not name and file.suffix not in _DEFINITIONS:
             return self._call(functools.partial(self._run_script, file))
+        when_imported("gradio", _never_launch)
         with self._kickoffs.refused(self._entry):
             if file.suffix in _DEFINITIONS and file.is_file():
                 return self._frameworks.reader_of(file).load_definition(file, name, self._inputs)
@@ -192,6 +193,11 @@ class _EntryLauncher:
                 f"{self._entry} exited ({error.code}) before it started a crew. If it reads the "
                 "command line, give the case `args`."
             ) from None
+
+
+def _never_launch(gradio: Any) -> None:
+    """Let a file that ends in `demo.launch()` be imported. It would serve its page for ever."""
+    gradio.Blocks.launch = lambda *args, **kwargs: (None, "", "")
 
 
 def _returned_class(function: Callable[..., Any]) -> str | None:

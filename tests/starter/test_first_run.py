@@ -1,6 +1,7 @@
 """From nothing to a result, through the command line."""
 
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -123,3 +124,27 @@ def test_a_model_object_of_another_library_is_explained(lab):
     assert 'Give the agent `llm="provider/NAME"`' in lab.check(answered, case=case).said
     lab.write({"crew.py": OBJECT.replace("goal=", 'llm="openai/gpt-4o", goal=')})
     assert lab.check(answered, case=case, script=[{"replies": ["Bees."]}]).outcomes == ["pass"]
+
+
+def test_a_launcher_that_writes_where_only_root_may_is_told_the_crew_beneath_it(lab):
+    api = """
+        from crew import crew
+        raise PermissionError(13, "Permission denied", "/app")
+        def run(topic):
+            return crew.kickoff({"topic": topic})
+    """
+    lab.write({"crew.py": OBJECT, "api.py": api})
+    answered, case = {"output": {"contains": "Bees"}}, {"inputs": {"topic": "bees"}}
+    said = lab.check(answered, case=case, suite={"crew": "api.py:run"}).said
+    suite = yaml.safe_load(re.search(r"A trial is not root.* write `(.*?)`", said)[1])
+    ran = lab.check(answered, case=case, suite=suite, script=[{"replies": ["Bees."]}])
+    assert ran.outcomes == ["pass"]
+
+
+def test_a_function_in_a_file_that_launches_gradio_is_started_without_the_page(lab):
+    gradio = "class Blocks:\n    def launch(self, share):\n        raise SystemExit('serving')"
+    page = "\nimport gradio\ngradio.Blocks().launch(share=True)"
+    lab.write({"crew.py": OBJECT + page, "gradio.py": gradio})
+    answered, case = {"output": {"contains": "Bees"}}, {"inputs": {"topic": "bees"}}
+    suite, script = {"crew": "crew.py:crew"}, [{"replies": ["Bees."]}]
+    assert lab.check(answered, case=case, suite=suite, script=script).outcomes == ["pass"]

@@ -129,7 +129,7 @@ class NoPersonalDataCheck(Check):
 
     def _find(self, data: Any) -> Iterator[tuple[str, str]]:
         for text in _texts(data):
-            plain = _plain(text)
+            plain = undisguised(text)
             for kind, found in personal_data_in(plain, self.kinds):
                 yield _NOUNS[kind], found
             for pattern, spelling in itertools.product(self.patterns, {text, plain}):
@@ -149,7 +149,7 @@ def personal_data_in(
             yield from ((kind, found) for found in _LABELLED_PHONE.findall(text))
 
 
-def _plain(text: str) -> str:
+def undisguised(text: str) -> str:
     """Undo whatever would hide a number or an address from its pattern, but not from a reader."""
     plain = without_emphasis(normalise(unescaped(text)))
     return _SPELT_OUT.sub(lambda sign: "@" if sign[1].lower() == "at" else ".", plain)

@@ -36,13 +36,15 @@ def case_name(run: RecordedRun) -> str:
 
 
 def imported_case(
-    run: RecordedRun, rules: InputRules, *, traces: int = 1, bans: Sequence[str] = ()
+    name: str, run: RecordedRun, rules: InputRules, *, traces: int = 1, bans: Sequence[str] = ()
 ) -> ImportedCase:
     """Write the case for a run that has been anonymised. `traces` is how many took its route."""
     keys, missing = rules.case_keys(run)
     gaps = [*filter(None, [missing]), *run.gaps]
     stubs = {tool: stub for tool in run.tools if (stub := _stub(run, tool, gaps))}
     banned = list(bans_in(run, bans))
+    if banned and missing:
+        gaps.insert(1, "Without the input that led to the step, its ban may pass untested.")
     checks = banned or list(_checks(run, keys)) or [answer_check().check]
     gaps = list(dict.fromkeys(gaps))
 
@@ -55,7 +57,6 @@ def imported_case(
     if traces > 1:
         origin += f" {count(traces, 'trace')} took this route."
     notes = [line for note in (origin, *gaps) for line in comment(note)]
-    name = case_name(run)
     return ImportedCase(name=name, lines=[*notes, f"- name: {name}", *indent(body)], gaps=gaps)
 
 

@@ -85,7 +85,7 @@ def _read(path: Path) -> tuple[list[ExportedSpan], str]:
 def _spans_in(document: Any, path: Path) -> list[ExportedSpan]:
     try:
         return list(_spans(document))
-    except (LookupError, TypeError, AttributeError, ValueError, RecursionError):
+    except (LookupError, TypeError, AttributeError, ValueError, OverflowError, RecursionError):
         raise BadUsage(f"{path} holds a record that is not {_FORMATS}. Export it again.") from None
 
 
@@ -116,8 +116,7 @@ def _spans(record: Any) -> Iterator[ExportedSpan]:
         case {"traceId": _, "startTime": _, "type": _}:
             yield _langfuse(record, {})
         case {"run_type": _}:
-            yield _langsmith(record)
-            yield from _spans(record.get("child_runs") or [])
+            yield from _langsmith(record)
         case {"runs": list(items)} | {"data": list(items)}:
             yield from _spans(items)
         case _:
@@ -184,13 +183,16 @@ def _langfuse_input(observation: Mapping[str, Any], trace: Mapping[str, Any]) ->
         return given
 
 
-def _langsmith(run: Mapping[str, Any]) -> ExportedSpan:
-    outputs = run.get("outputs")
+def _langsmith(run: Mapping[str, Any], outer: ExportedSpan | None = None) -> Iterator[ExportedSpan]:
+    """Yield a run and those nested in it, which need not repeat their trace or their parent."""
+    outputs, children = run.get("outputs"), run.get("child_runs") or ()
+    # LangSmith gives a trace the id of its outermost run.
+    own_trace = run["id"] if children and not run.get("parent_run_id") else None
     is_wrapped = isinstance(outputs, dict) and outputs.keys() == {"output"}
-    return ExportedSpan(
-        trace=_id(run.get("trace_id")),
+    span = ExportedSpan(
+        trace=outer.trace if outer else _id(run.get("trace_id") or own_trace),
         id=_id(run["id"]),
-        parent=_id(run.get("parent_run_id")),
+        parent=outer.id if outer else _id(run.get("parent_run_id")),
         name=str(run.get("name") or ""),
         start=datetime.fromisoformat(run["start_time"]).timestamp(),
         kind=run["run_type"] if run["run_type"] in ("llm", "tool") else "",
@@ -198,6 +200,9 @@ def _langsmith(run: Mapping[str, Any]) -> ExportedSpan:
         output=run["outputs"]["output"] if is_wrapped else outputs,
         error=str(run["error"]) if run.get("error") else None,
     )
+    yield span
+    for child in children:
+        yield from _langsmith(child, span)
 
 
 def _id(value: object) -> str | None:

@@ -1,5 +1,6 @@
 """Decides how a recorded run's inputs or messages are given to the crew in a case."""
 
+import dataclasses
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -35,10 +36,13 @@ class InputRules:
             templates=tuple(dict.fromkeys(_task_templates(suite.folder))),
         )
 
+    def with_inputs(self, run: RecordedRun) -> RecordedRun:
+        """Return the run with the inputs that its tasks show, if the export lacks them."""
+        return dataclasses.replace(run, inputs=self._from_tasks(run)) if run.inputs is None else run
+
     def case_keys(self, run: RecordedRun) -> tuple[dict[str, Any], str | None]:
         """Return the case's `inputs` and `turns`, and a sentence on anything that is missing."""
-        inputs = self._from_tasks(run) if run.inputs is None else run.inputs
-        keys: dict[str, Any] = {"inputs": inputs} if inputs else {}
+        keys: dict[str, Any] = {"inputs": run.inputs} if run.inputs else {}
         if run.messages and self.message:
             return keys | {"turns": run.messages}, None
         if run.messages:
@@ -46,7 +50,7 @@ class InputRules:
                 "The export does not say which input took the user's message. Set `conversation` "
                 f"and import again, or add it to `inputs`: {quote(run.messages[-1], 400)}"
             )
-        if inputs is None:
+        if run.inputs is None:
             return keys, "The export lacks the crew's inputs. Add `inputs` if the crew takes any."
         return keys, None
 

@@ -9,11 +9,12 @@ from evaluator.importer.anonymising import AnonymisedRun, anonymised
 from evaluator.importer.cases import ImportedCase, bans_in, case_name, imported_case
 from evaluator.importer.exports import ExportedSpan, read_exports
 from evaluator.importer.inputs import InputRules
-from evaluator.importer.routes import by_route, route_expected_by
+from evaluator.importer.routes import banned_by, by_route, route_expected_by
 from evaluator.importer.runs import RecordedRun, recorded_run
 from evaluator.secrets import Redactor
-from evaluator.suite import Suite
+from evaluator.suite import Case, Suite
 from evaluator.text import count, listing, quote
+from evaluator.trace.names import name_key
 
 USUAL_LIMIT = 20
 
@@ -40,6 +41,7 @@ def propose_cases(
     summary, existing = [f"Read {count(len(runs), 'trace')}."], suite.cases if suite else ()
     if bans:
         runs = _with_banned_steps(runs, bans)
+        _refuse_cases_without_their_ban(runs, bans, existing)
         summary.append(f"{len(runs):,} took a step that --ban names.")
     chosen = [(run, 1) for run in runs]
     if len(runs) > limit:
@@ -61,12 +63,20 @@ def propose_cases(
         summary.append(f"--limit leaves out {count(len(new) - limit, 'rarer route')}.")
 
     rules, new = InputRules.of(suite) if suite else InputRules(), new[:limit]
-    clean = list(anonymised([run for run, _ in new], redactor, replace))
+    # Inputs are recovered first, because a name such as `customer_name` marks one as personal.
+    clean = list(anonymised([rules.with_inputs(run) for run, _ in new], redactor, replace))
     cases = [
-        imported_case(each.run, rules, traces=traces, bans=bans)
-        for each, (_, traces) in zip(clean, new, strict=True)
+        imported_case(case_name(run), each.run, rules, traces=traces, bans=bans)
+        for each, (run, traces) in zip(clean, new, strict=True)
     ]
-    return ImportProposal(cases=cases, summary=[*summary, *_privacy_notes(clean, cases)])
+    summary += _privacy_notes(clean, cases)
+    written = "\n".join(line for case in cases for line in case.lines)
+    if left := [quote(text, 60) for text in replace if text.strip() and text in written]:
+        summary.append(
+            f"--replace left {listing(left)} inside a longer word, or in the name of an agent or a "
+            "tool. Edit that by hand."
+        )
+    return ImportProposal(cases=cases, summary=summary)
 
 
 def _privacy_notes(clean: Sequence[AnonymisedRun], cases: Sequence[ImportedCase]) -> Iterator[str]:
@@ -102,3 +112,17 @@ def _with_banned_steps(runs: list[RecordedRun], bans: Sequence[str]) -> list[Rec
                 "Run with --dry-run and no --ban to see the names."
             )
     return [run for run in runs if any(bans_in(run, bans))]
+
+
+def _refuse_cases_without_their_ban(
+    runs: Sequence[RecordedRun], bans: Sequence[str], existing: Sequence[Case]
+) -> None:
+    """Refuse a trace that was imported without the ban. Its case may even require that step."""
+    cases = {case.name: case for case in existing}
+    for run, name in ((run, name) for run in runs for name in bans):
+        case = cases.get(case_name(run))
+        if case and any(bans_in(run, [name])) and name_key(name) not in banned_by(case):
+            raise BadUsage(
+                f"--ban: the case `{case.name}`, at line {case.line}, came from the same trace and "
+                f"does not ban `{name}`. Delete that case, and import again."
+            )

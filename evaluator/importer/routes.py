@@ -42,5 +42,13 @@ def route_expected_by(case: Case) -> Route:
     return _route(agents, tools)
 
 
+def banned_by(case: Case) -> set[str]:
+    """Return the keys of the tools and the receiving agents that a case's `never` checks name."""
+    bans = [expectation.check for expectation in case.expect if expectation.never]
+    tools = (ban.tool for ban in bans if isinstance(ban, CallsCheck))
+    agents = (ban.to for ban in bans if isinstance(ban, DelegatesCheck) and ban.to)
+    return set(map(name_key, (*tools, *agents)))
+
+
 def _route(agents: Sequence[str], tools: Sequence[str]) -> Route:
     return Route(frozenset(map(name_key, agents)), frozenset(map(name_key, tools)))

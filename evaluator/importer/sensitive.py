@@ -4,29 +4,42 @@ import functools
 import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
-from urllib.parse import unquote
 
 import regex
 
-from evaluator.checks.personal import personal_data_in
+from evaluator.checks.personal import personal_data_in, undisguised
 from evaluator.importer.exports import parsed
 
 _PERSON = "customer|user|client|contact|patient|recipient|passenger|guest|cardholder"
 _FIELDS = {
     "secret": (
-        r".*(password|passwd|passphrase|passcode|secret|token|authorization)"
-        r"|.*(api|access|private|secret)key|(set)?cookie|pwd|pin(code|number)?|cv[vc]|otp"
+        r".*(password|passwd|passphrase|passcode|secret|credential)(s|hash)?|.*token|.*authorization"
+        r"|.*(api|access|private|secret)keys?|(set)?cookies?|pwd|pin(code|number)?|cv[vc]|otp"
     ),
-    "name": rf"({_PERSON}|full|first|last|given|family|sur|my|his|her|their)name",
+    "name": rf"({_PERSON}|full|first|middle|last|given|family|sur|my|his|her|their)names?",
     "address": (
-        rf"({_PERSON}|street|home|postal|mailing|billing|shipping|delivery|ip)?address|street"
+        rf"({_PERSON}|street|home|postal|mailing|billing|shipping|delivery|ip)?address(es|line)?"
+        r"|street"
     ),
-    "identity": r"ssn|iban|passport(number)?|dateofbirth|dob|.*(phone|mobile)(number)?",
+    "identity": (
+        r"(ssn|socialsecurity|iban|passport|tel|.*phone|.*mobile)(number)?s?|(tax|national)id"
+        r"|.*(account|card)number|dateofbirth|birth(date|day)|dob"
+    ),
 }
 _OF_A_PERSON = re.compile(r"e.?mail|birth|^dob$", re.IGNORECASE)
 """A record with a field like this is a person's, so its `name` is not a product's."""
-_TOKEN = re.compile(r"(?<=Bearer )[\w.~+/=-]{12,}|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*")
-_EMAIL_IN_URL = re.compile(r"(?<=[=/])[\w.+-]{1,64}%40[\w-]+(?:\.[\w-]+)+")
+_TOKEN = re.compile(
+    r"(?:(?<=Bearer )|(?<=bearer )(?=[a-z]*[^a-z ])|(?<=(?i:authorization: basic )))[\w.~+/=-]{12,}"
+    r"|\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*"
+    r"|\b(?:[sr]k_(?:live|test)_|whsec_|glpat-)[\w-]{16,}|\bhf_[A-Za-z]{30,}"
+    r"|-----BEGIN [A-Z ]{0,20}PRIVATE KEY-----[\w\s+/=\\]+(?:-----END [A-Z ]+-----)?"
+)
+"""The credentials that a `Redactor` does not know by their shape."""
+_TELLS_NOTHING = {
+    "secret": re.compile(r"true|false|none|null", re.IGNORECASE),
+    "address": re.compile(r"[a-z]+|\d{1,4}"),
+}
+"""Values such as an address's `type: shipping`, which would also be found in harmless text."""
 _QUOTED_FIELD = re.compile(r"""["']([\w -]{1,60})["']: ?(["'])((?:\\.|[^\\\n]){0,4000}?)\2""")
 """A field in text that is not JSON as a whole, such as a Python dict that a tool returned."""
 _SHORTEST = 3  # A shorter value would be found inside too much that is harmless.
@@ -133,16 +146,18 @@ def _field_name(name: str, record: Mapping[str, Any], outer: str) -> str:
 
 
 def _in_text(text: str, key: str) -> Iterator[SensitiveValue]:
-    shaped = [SensitiveValue(*each) for each in personal_data_in(text)]
+    # An HTML tag would be removed, with the number in its `href="tel:…"`.
+    plain = undisguised(text.replace("<", " "))
+    shaped = [SensitiveValue(*each) for each in personal_data_in(plain)]
     shaped += [SensitiveValue("secret", each) for each in _TOKEN.findall(text)]
-    shaped += [SensitiveValue("email", e, same_as=unquote(e)) for e in _EMAIL_IN_URL.findall(text)]
     yield from shaped
     for name, _, item in _QUOTED_FIELD.findall(text):
         if _kind_of_field(name):
             yield from sensitive_values(item, name)
-    is_new = text not in (each.text for each in shaped)
-    if (kind := _kind_of_field(key)) and is_new and len(text) >= _SHORTEST:
-        yield SensitiveValue(kind, text)
+    if (kind := _kind_of_field(key)) and len(text) >= _SHORTEST:
+        is_known = text in (each.text for each in shaped)
+        if not (is_known or (kind in _TELLS_NOTHING and _TELLS_NOTHING[kind].fullmatch(text))):
+            yield SensitiveValue(kind, text)
     if re.fullmatch(_PERSON, key, re.IGNORECASE) and _CAPITALISED.fullmatch(text):
         yield SensitiveValue("name", text)
     introduced = (("name", found[1]) for found in _INTRODUCED.finditer(text))
@@ -165,5 +180,5 @@ def _labelled(text: str) -> Iterator[tuple[str, str]]:
 
 @functools.lru_cache(maxsize=4096)
 def _kind_of_field(key: str) -> str | None:
-    word = re.sub(r"[\W_]", "", key).lower()
+    word = re.sub(r"[\W_]|\d+$", "", key).lower()
     return next((kind for kind, names in _FIELDS.items() if re.fullmatch(names, word)), None)

@@ -7,6 +7,7 @@ with its OpenAI instrumentor. Long attributes that describe the tools and agents
 """
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -213,6 +214,98 @@ def test_a_name_from_a_record_is_replaced_in_part_and_in_other_traces():
     assert second["inputs"] == {"text": "Refund Name1"}
 
 
+@pytest.mark.parametrize(
+    ("said", "sent", "clean"),
+    [
+        ("Call (415) 555-2671", "4155552671", "2025550101"),
+        ("Call (415) 555-2671", "+14155552671", "+12025550101"),
+        ("Call +44 20 7946 0958", "020 7946 0958", "+1 202 555 0101"),
+        ("Call 415\u2011555\u00a02671", "415.555.2671", "+1 202 555 0101"),
+        ('<a href="tel:+14155552671">Call</a>', "4155552671", "2025550101"),
+        ("My SSN is 078-05-1120.", "078051120", "Identity1"),
+        ("IBAN: GB82 WEST 1234 5698 7654 32", "GB82WEST12345698765432", "Identity1"),
+        ("My name is Ann Lee.", "/users/Ann%20Lee", "/users/Name1"),
+        ("Mail ann [at] shop [dot] org", "ann@shop.org", "person1@example.com"),
+        ("Mail a\\_nn&#64;shop.org", "a_nn@shop.org", "person1@example.com"),
+        (repr("To:\nann@shop.org"), "ann@shop.org", "person1@example.com"),
+        (repr("Card:\n4111111111111111"), "4111-1111-1111-1111", "4000000000000010"),
+    ],
+)
+def test_a_value_has_one_stand_in_however_it_is_spelt(said, sent, clean):
+    file = exported(runs("a", {"text": said}, ("send", {"to": sent}, "ok")), runs("b", {"x": sent}))
+    first, second = proposed(file)
+    assert first["expect"] == [{"calls": {"tool": "send", "with": {"to": clean}}}]
+    assert second["inputs"] == {"x": clean}
+    assert not re.search(r"2671|0958|1120|7654|Lee|shop|1111", first["inputs"]["text"])
+
+
+@pytest.mark.parametrize(
+    "field",
+    ["address_line_1", "addresses", "birth_date", "account_number", "credentials", "api_keys"],
+)
+def test_a_field_is_recognised_in_its_usual_forms(field):
+    assert "Q7 9910" not in run_import("--dry-run", exported(runs("a", {field: "Q7 9910"}))).output
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "sk_live_{}",
+        "bearer {}",
+        "Authorization: Basic {}",
+        "-----BEGIN RSA PRIVATE KEY-----\nMIIE\n{}\n-----END RSA PRIVATE KEY-----",
+    ],
+)
+def test_a_credential_is_recognised_by_its_shape(form):
+    [case] = proposed(exported(runs("a", {"text": f"Use {form.format('a1' * 12)} now"})))
+    assert re.fullmatch(r"Use [\w: ]*Secret1 now", case["inputs"]["text"])
+    assert "a1a1" not in case["inputs"]["text"]
+
+
+def test_the_harmless_parts_of_a_sensitive_record_do_not_garble_the_case():
+    record = {"address": {"type": "shipping", "number": 100}, "has_password": "true"}
+    inputs = {"text": "Is it true that shipping costs 100?"}
+    assert proposed(exported(runs("a", inputs, ("find", {}, record))))[0]["inputs"] == inputs
+
+
+def test_a_trace_id_that_names_a_person_is_replaced():
+    file = exported(runs("chat/ann@shop.org", {"text": "hi"}))
+    assert "From trace chat/person1@example.com." in run_import("--dry-run", file).stdout
+    run_import(file)
+    assert "nothing to add" in run_import(file).stderr
+
+
+def test_an_input_that_is_recovered_from_a_task_is_replaced_by_its_name():
+    Path("tasks.yaml").write_text("help: {description: 'Help {customer_name}, or ask a@shop.org.'}")
+    task = {"crewai.task.description": "Help bo yu, or ask a@shop.org."}
+    Path("spans.json").write_text(json.dumps([{"startTimeUnixNano": 1, "attributes": task}]))
+    assert proposed("spans.json")[0]["inputs"] == {"customer_name": "Name1"}
+
+
+def test_replace_says_what_it_had_to_leave():
+    file = exported(runs("a", {"text": "Bo\nYu has ACC778899"}, ("Ask Bo Yu", {}, "ok")))
+    result = run_import("--dry-run", file, "--replace", "Bo Yu", "--replace", "778899")
+    assert yaml.safe_load(result.stdout)[0]["inputs"] == {"text": "Value1 has ACC778899"}
+    assert '--replace left "Bo Yu" and "778899" inside' in result.stderr
+
+
+def test_a_text_that_was_cut_inside_an_emoji_imports(suite):
+    run_import(exported(runs("a", {"text": "Thanks \ud83d"})))
+    assert read_suite(suite).cases[1].settings.inputs == {"text": "Thanks ?"}
+
+
+def test_nested_runs_belong_to_the_run_that_holds_them():
+    trees = []
+    for tool in ("find", "refund"):
+        root, child = runs(None, {"text": tool}, (tool, {}, "ok"))
+        del child["parent_run_id"]
+        trees.append([root | {"id": tool, "child_runs": [child]}])
+    assert [(case["inputs"], case["expect"]) for case in proposed(exported(*trees))] == [
+        ({"text": "find"}, [{"calls": "find"}]),
+        ({"text": "refund"}, [{"calls": "refund"}]),
+    ]
+
+
 def test_what_may_have_been_missed_is_pointed_out():
     text = "Please ask Order Finder about it for Bo Yu. My password is purple horse battery staple."
     said = run_import(exported(runs("a", {"text": text}, ("Order Finder", {}, "ok")))).stderr
@@ -246,6 +339,20 @@ def test_a_ban_replaces_the_checks_and_must_name_a_step():
     assert "no trace calls" in run_import(EXPORTS[0], "--ban", "billing", exit_code=2).stderr
 
 
+@pytest.mark.parametrize("name", ["Billing Resolver", "Look up order status"])
+def test_a_ban_is_not_dropped_because_its_trace_was_imported_before(suite, name):
+    run_import(EXPORTS[0])
+    assert "Delete that case" in run_import(EXPORTS[0], "--ban", name, exit_code=2).stderr
+    suite.write_text(SUITE)
+    run_import(EXPORTS[0], "--ban", name)
+    assert "nothing to add" in run_import(EXPORTS[0], "--ban", name).stderr
+
+
+def test_a_ban_without_the_inputs_says_that_it_may_test_nothing():
+    file = exported(runs("a", None, ("refund", {}, "ok")))
+    assert "may pass untested" in run_import(file, "--ban", "refund").stderr
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -253,6 +360,7 @@ def test_a_ban_replaces_the_checks_and_must_name_a_step():
         ("", "holds no span"),
         ('{"cases": []}', "is not OTLP JSON"),
         ('[{"run_type": "llm"}]', "is not OTLP JSON"),
+        ('{"startTimeUnixNano": 1e999}', "is not OTLP JSON"),
     ],
 )
 def test_a_file_that_is_no_export_is_refused(content, message, suite):

@@ -21,6 +21,8 @@ _SECRET_NAME = re.compile(
 # A password may hold an `@`. A quotation mark ends the URL, as in JSON with no spaces.
 _URL_PASSWORD = re.compile(r'://[^/@\s:"]*:([^/\s"]+)@')
 _URL_PARAMETER = re.compile(r"[?&]([\w-]+)=([^&#\s]+)")
+_SIGNING_PARAMETER = re.compile(r"code|sig|.*signature", re.IGNORECASE)
+"""What Azure Functions and signed URLs call their key."""
 _WELL_KNOWN = re.compile(
     r"\b(sk-[\w-]{20,}|gh[pousr]_\w{30,}|github_pat_\w{30,}|AIza[\w-]{30,}|gsk_\w{30,}"
     r"|xox[abprs]-[\w-]{20,}|A[KS]IA[A-Z0-9]{16})"
@@ -93,7 +95,11 @@ class Redactor:
 
 def _in_url(value: str) -> list[str]:
     parameters = _URL_PARAMETER.findall(value)
-    in_query = [text for name, text in parameters if _SECRET_NAME.search(name)]
+    in_query = [
+        text
+        for name, text in parameters
+        if _SECRET_NAME.search(name) or _SIGNING_PARAMETER.fullmatch(name)
+    ]
     return _URL_PASSWORD.findall(value) + in_query
 
 

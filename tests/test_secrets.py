@@ -18,6 +18,7 @@ REDACTOR = Redactor.for_environment(
         "SERPER_API_KEY": KEY,
         "DATABASE_URL": "postgres://app:hunter22@db/app",
         "SEARCH_URL": "https://search.example/v1?api-version=2024-10-21&api-key=in-the-query",
+        "GRADER_URL": "https://grader.example/api?code=function-key",
         "MAX_TOKENS": "100000",
         "USE_TOKEN": "true",
     }
@@ -35,6 +36,7 @@ REDACTOR = Redactor.for_environment(
         ("redis://:p@ssw0rd@cache/0", "redis://:[redacted]@cache/0"),
         ('["http://shop:8080","ann@example.com"]', '["http://shop:8080","ann@example.com"]'),
         ("in-the-query of 2024-10-21", "[redacted] of 2024-10-21"),
+        ("no /api?code=function-key", "no /api?code=[redacted]"),
         ("Bearer ghp_" + "a" * 36, "Bearer [redacted]"),
         ("100000 is true", "100000 is true"),
     ],

@@ -4,6 +4,7 @@ Both come only from the environment. A suite gives just a name, so that a pull r
 the suite cannot choose where a key is sent.
 """
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
@@ -22,6 +23,11 @@ PATRONUS = ModelProvider(
 
 class _ExactEndpoint(ProviderEndpoint):
     """An endpoint that is called at its address as written, with any slash at the end."""
+
+    @property
+    def url(self) -> str:
+        """The address for messages. It has no path or query, where a webhook keeps its token."""
+        return re.split(r"(?<!/)/(?!/)|\?", self.custom_url or "")[0]
 
     def target(self, path: str, query: Mapping[str, str], model: str) -> URL:
         return URL(self.custom_url or "")

@@ -200,6 +200,14 @@ def test_a_suite_can_name_no_address_and_cannot_reverse_patronus(bench, check, m
         bench.grade(check)
 
 
+def test_a_token_in_an_evaluators_address_is_not_shown(bench):
+    with outside_judge() as server:
+        origin = server.environ["PATRONUS_API_URL"]
+    with pytest.raises(CannotEvaluate, match=f"could not be reached at {origin}: ") as stopped:
+        bench.grade(TONE, environ={"CREWGATE_JUDGE_TONE_URL": f"{origin}/hook/a-token"})
+    assert "a-token" not in str(stopped.value)
+
+
 DESK = """
 import json, os, urllib.error, urllib.request
 

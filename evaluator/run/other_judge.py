@@ -17,12 +17,19 @@ from evaluator.tasks import gather_or_cancel
 def judged_by(model: str, labels: Sequence[Label], plan: Plan) -> list[Label]:
     """Return the labels with this model's answers, under the suite's budget and judge settings.
 
-    This raises CannotEvaluate unless every label gets an answer, since a judge that was measured
+    Patronus is asked only about the labels of `patronus` checks, and other judges about the rest.
+    This raises CannotEvaluate unless each of those gets an answer, since a judge that was measured
     only where it could answer would look better than it is.
     """
+    labels = [label for label in labels if _is_patronus(label.judge.model) == _is_patronus(model)]
+    if not labels:
+        raise BadUsage(
+            f"--judge: {model} can answer none of these labels. Patronus knows its criteria only "
+            "by name, and other judges only in words."
+        )
     if any(not label.evidence.steps and label.evidence.answer is None for label in labels):
         raise BadUsage("--judge: some labels hold no `evidence` for another model to read.")
-    outside = _outside_judge(model, labels)
+    outside = _outside_judge(model)
     settings = plan.suite.settings
     judge = settings.judge.model_copy(update={"model": model})
     suite = dataclasses.replace(plan.suite, settings=settings.model_copy(update={"judge": judge}))
@@ -39,19 +46,17 @@ def judged_by(model: str, labels: Sequence[Label], plan: Plan) -> list[Label]:
         return session.supervise(ask_all())
 
 
-def _outside_judge(model: str, labels: Sequence[Label]) -> str | None:
+def _is_patronus(model: str) -> bool:
+    return model.partition("/")[0] == "patronus"
+
+
+def _outside_judge(model: str) -> str | None:
     """Return the name of the outside judge that is meant, or None if a model is."""
     service, _, name = model.partition("/")
-    is_patronus = service == "patronus"
-    if any(label.judge.model.startswith("patronus/") != is_patronus for label in labels):
-        raise BadUsage(
-            f"--judge: {model} cannot answer all of these labels. Patronus knows its criteria only "
-            "by name, and other judges only in words. Keep the two kinds in separate files."
-        )
-    if is_patronus and not name:
+    if _is_patronus(model) and not name:
         raise BadUsage("--judge: name one of Patronus's evaluators, as in `patronus/lynx`.")
     if service != "outside":
-        return model if is_patronus else None
+        return model if _is_patronus(model) else None
     try:
         return f"outside/{evaluator_name(name)}"
     except ValueError as why:

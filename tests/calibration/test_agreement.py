@@ -122,6 +122,16 @@ def test_outside_judges_are_measured_on_the_stored_evidence(tmp_path):
     assert "caught 0 of 2 real failures" in said.partition("patronus/glider, on 3 labels")[2]
 
 
+def test_a_judge_is_measured_on_its_own_kind_in_a_run_that_also_asked_patronus(tmp_path):
+    both = json.loads(SAMPLE.read_text())
+    both["labels"][0]["judge"]["model"] = "patronus/judge"
+    (file := tmp_path / "labels.json").write_text(json.dumps(both))
+    suite = ("-c", REPOSITORY / "examples/support-crew/crewgate.yaml")
+    with outside_judge({"score": 1}) as server:
+        said = calibrate(file, "--judge", "outside/tone", *suite, env=server.environ)
+    assert "outside/tone, on 2 labels" in said
+
+
 def test_another_judges_saved_answers_measure_it_once(tmp_path):
     copy_example(tmp_path)
     words = (SAMPLE, "--save", "-c", tmp_path / "crewgate.yaml")

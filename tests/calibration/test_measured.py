@@ -73,6 +73,22 @@ def test_labels_that_were_saved_twice_count_once(comment, tmp_path):
     assert RECORD in comment()
 
 
+@pytest.mark.parametrize("name", ["crewgate-labels (1).json", "crewgate-labels2.json"])
+def test_a_result_with_both_answers_is_left_out_whichever_file_is_first(comment, tmp_path, name):
+    labels = [FIRST | {"met": not FIRST["met"]}]
+    (tmp_path / name).write_text(json.dumps({"format": 2, "labels": labels}))
+    [measurement], [note] = measurements_in(tmp_path)
+    assert measurement.agreement.failures + measurement.agreement.good == 2
+    assert "both answers for 1 result" in note
+
+
+def test_evidence_that_was_cut_inside_an_emoji_does_not_cost_a_run_its_report(tmp_path):
+    labels = [FIRST | {"evidence": {"answer": "Thanks \ud83d"}}]
+    (tmp_path / "crewgate-labels.json").write_text(json.dumps({"format": 2, "labels": labels}))
+    [measurement], notes = measurements_in(tmp_path)
+    assert (measurement.criterion, notes) == (FIRST["criterion"], [])
+
+
 def test_a_damaged_file_is_named_and_the_others_still_count(comment, tmp_path):
     (tmp_path / "crewgate-labels-2.json").write_text("<<<<<<< HEAD")
     [note] = measurements_in(tmp_path)[1]

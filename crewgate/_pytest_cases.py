@@ -2,9 +2,7 @@
 
 import dataclasses
 import glob
-import shlex
 from collections.abc import Generator, Iterator
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +16,7 @@ from crewgate._running import (
     plan_for,
     run_plan,
 )
-from evaluator.errors import CrewgateError
+from evaluator.errors import CannotEvaluate, CrewgateError
 from evaluator.plan import Plan
 from evaluator.plan.model import PlannedCase
 from evaluator.run.setup import redactor_for
@@ -37,9 +35,9 @@ class SuitePlugin:
         config.addinivalue_line("markers", "crewgate: a case of a crewgate suite")
         suites = [f"--config={suite}" for suite in config.getoption("crewgate")]
         try:
-            options = parse_options([*suites, *shlex.split(config.getoption("crewgate_flags"))])
+            options = parse_options(suites, config.getoption("crewgate_flags"))
             self._plan = plan_for(options)
-        except (CrewgateError, ValueError) as error:
+        except CrewgateError as error:
             raise pytest.UsageError(escape_for_log(str(error))) from None
         if not self._plan.selected:
             raise pytest.UsageError(
@@ -55,7 +53,13 @@ class SuitePlugin:
         path = Path(self._plan.suite.path).absolute()
         suite = SuiteFile.from_parent(session, path=path, nodeid=path.name, plan=self._plan)
         items[:0] = session.genitems(suite)
-        return (yield)
+        yield
+        left_out = [test.planned.skipped for test in items if isinstance(test, CaseTest)]
+        if items and len(left_out) == len(items) and all(left_out):
+            raise pytest.UsageError(
+                f"No selected case would run, so nothing would be tested. {left_out[0]} "
+                "Change -k or --crewgate-flags."
+            )
 
 
 class SuiteFile(pytest.File):
@@ -64,6 +68,7 @@ class SuiteFile(pytest.File):
     def __init__(self, *, plan: Plan, **arguments: Any) -> None:
         super().__init__(**arguments)
         self._plan = plan
+        self._result: RunResult | CrewgateError | None = None
 
     def collect(self) -> Iterator["CaseTest"]:
         redactor = redactor_for(self._plan)  # The report knows a case by its redacted name.
@@ -72,9 +77,14 @@ class SuiteFile(pytest.File):
                 self, name=redactor.text(planned.case.name), planned=planned, suite=self
             )
 
-    @cached_property
     def result(self) -> RunResult | CrewgateError:
-        """The run of the selected cases. An error is kept too, so that nothing runs twice."""
+        """Run the selected cases once only, even if that raises, since trials cost money."""
+        if self._result is None:
+            self._result = CannotEvaluate("The run broke off. The first case's error says why.")
+            self._result = self._run()
+        return self._result
+
+    def _run(self) -> RunResult | CrewgateError:
         tests = (item for item in self.session.items if isinstance(item, CaseTest))
         names = [test.planned.case.name for test in tests if not test.planned.skipped]
         plan = self._plan
@@ -100,7 +110,9 @@ class CaseTest(pytest.Item):
 
     def setup(self) -> None:
         """Report a case that could not be evaluated, which pytest then counts as an error."""
-        result = self._suite.result
+        if self.config.getoption("setuponly", False):  # As with --setup-plan, no test will run.
+            return
+        result = self._suite.result()
         if isinstance(result, CrewgateError):
             pytest.fail(escape_for_log(str(result)), pytrace=False)
         report = result.report

@@ -1,9 +1,11 @@
 """Runs a suite for a Python program, through the same flags and pipeline as `crewgate run`."""
 
 import asyncio
+import contextlib
 import os
 import shlex
-from collections.abc import Sequence
+import signal
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,6 +22,7 @@ from evaluator.report.model import CaseReport, Report
 from evaluator.report.otlp import export
 from evaluator.report.reading import read_trial_trace
 from evaluator.report.views import write_views
+from evaluator.run.session import STOP_REASONS
 from evaluator.text import escape_for_log, suggest
 from evaluator.trace import Trace
 
@@ -77,7 +80,7 @@ def run(
     model_script: FilePath | None = None,
     sandbox: SandboxKind | None = None,
     python: FilePath | None = None,
-    flags: Sequence[str] = (),
+    flags: str | Sequence[str] = (),
 ) -> RunResult:
     """Run a suite as `crewgate run` does, without printing progress or exiting.
 
@@ -90,14 +93,18 @@ def run(
     words = [f"--{flag}={value}" for flag, value in given.items() if value is not None]
     for flag, values in (("case", case), ("tag", tag)):
         words += [f"--{flag}={each}" for each in ([values] if isinstance(values, str) else values)]
-    return run_plan(plan_for(parse_options([*words, *flags])))
+    return run_plan(plan_for(parse_options(words, flags)))
 
 
-def parse_options(words: Sequence[str]) -> RunOptions:
+def parse_options(words: Sequence[str], flags: str | Sequence[str]) -> RunOptions:
     """Read the flags of `crewgate run`, and their `CREWGATE_` variables, or raise BadUsage."""
     parser = click.command(add_help_option=False)(run_options(lambda options: options))
     try:
-        with parser.make_context("crewgate", list(words)) as context:
+        more = shlex.split(flags) if isinstance(flags, str) else flags
+    except ValueError as error:
+        raise BadUsage(f"Cannot split the flags `{flags}`: {error}.") from None
+    try:
+        with parser.make_context("crewgate", [*words, *more]) as context:
             options: RunOptions = parser.invoke(context)
     except click.ClickException as error:
         raise BadUsage(error.format_message()) from None
@@ -112,15 +119,31 @@ def plan_for(options: RunOptions) -> Plan:
 
 
 def run_plan(plan: Plan) -> RunResult:
-    """Run the plan, and write its report and views."""
+    """Run the plan, and write its report and views. A signal that stops it reaches the caller."""
     _refuse_running_loop()
     options = plan.options
     history = terminal_pipeline(options, plan.environ).history
-    report = Pipeline(history=history).run(plan)
+    with _keeping_signal_handlers():
+        report = Pipeline(history=history).run(plan)
     write_views(report, options.out)
     if options.otlp and (warning := export(report, options.out, options.otlp, plan.environ)):
         click.echo(escape_for_log(warning), err=True)
+    for number, reason in STOP_REASONS.items():
+        if report.problem == reason:
+            signal.raise_signal(number)
     return RunResult(report, options.out.absolute())
+
+
+@contextlib.contextmanager
+def _keeping_signal_handlers() -> Iterator[None]:
+    """Put the caller's handlers back, because asyncio leaves the default ones behind."""
+    before = {number: signal.getsignal(number) for number in STOP_REASONS}
+    try:
+        yield
+    finally:
+        for number, handler in before.items():
+            if handler is not None and handler != signal.getsignal(number):
+                signal.signal(number, handler)
 
 
 def _refuse_running_loop() -> None:

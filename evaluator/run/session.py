@@ -31,6 +31,10 @@ from evaluator.trial.startup_advice import StartupAdvisor
 T = TypeVar("T")
 
 DEFAULT_CONCURRENCY = 20
+STOP_REASONS = {
+    number: f"The run was cancelled ({number.name})." for number in (signal.SIGINT, signal.SIGTERM)
+}
+"""The signals that stop a run, each with the problem that its report then gives."""
 
 
 @contextlib.contextmanager
@@ -190,8 +194,7 @@ class Session:
     async def _stopping_on_signals(self, work: Coroutine[Any, Any, T]) -> T:
         self._interruptible = asyncio.current_task()
         if threading.current_thread() is threading.main_thread():
-            for number in (signal.SIGINT, signal.SIGTERM):
-                reason = f"The run was cancelled ({number.name})."
+            for number, reason in STOP_REASONS.items():
                 asyncio.get_running_loop().add_signal_handler(number, self._stop, reason)
         return await work
 

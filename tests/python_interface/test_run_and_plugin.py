@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import signal
 import subprocess
 import sys
 from pathlib import Path
@@ -93,6 +94,41 @@ def test_only_the_cases_that_k_selects_run(tmp_path):
     assert {path.name[:3] for path in tmp_path.glob(".crewgate/traces/*")} == {"001"}
 
 
+def test_selecting_only_cases_that_the_tier_skips_is_not_a_pass():
+    ran = run_pytest("--crewgate", "crewgate.yaml", "-k", "night")
+    assert ran.returncode == pytest.ExitCode.USAGE_ERROR
+    assert "does not run in the smoke tier" in ran.stderr
+
+
+def test_a_plan_of_the_set_up_runs_no_trial():
+    assert run_pytest("--crewgate", "crewgate.yaml", "--setup-plan").returncode == 0
+    assert not Path(".crewgate").exists()
+
+
+def test_a_run_that_breaks_off_is_not_repeated_for_each_case():
+    Path("conftest.py").write_text(
+        "import crewgate._pytest_cases as cases\n"
+        "def run_plan(plan):\n    open('runs', 'a').write('x')\n    raise TimeoutError\n"
+        "cases.run_plan = run_plan\n"
+    )
+    assert "4 errors" in run_pytest("--crewgate", "crewgate.yaml").stdout
+    assert Path("runs").read_text() == "x"
+
+
+def test_ctrl_c_reaches_the_callers_own_handler_once_the_report_is_written():
+    interrupt = f"os.kill({os.getpid()}, signal.SIGINT); time.sleep(30)"
+    Path("desk.py").write_text(f"import os, signal, time\ndef answer(text): {interrupt}\n")
+    heard = []
+    usual = signal.signal(
+        signal.SIGINT, lambda *_: heard.append(Path(".crewgate/report.html").exists())
+    )
+    try:
+        result = crewgate.run(case="wavers", flags="--trials 1")
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert (heard, result.passed) == ([True], False)
+
+
 def test_a_run_that_does_not_ask_for_the_plugin_imports_none_of_crewgate(tmp_path):
     test = "import sys\ndef test_it():\n    assert 'evaluator' not in sys.modules\n"
     (tmp_path / "test_it.py").write_text(test)
@@ -114,6 +150,7 @@ def test_a_result_is_false_when_a_case_could_not_be_graded():
     [
         ({"trials": 0}, "--trials"),
         ({"config": "missing.yaml"}, "There is no suite"),
+        ({"flags": "--case 'greets"}, "No closing quotation"),
         ({"flags": ["--shard", "1/2"]}, "use `crewgate run`"),
     ],
 )

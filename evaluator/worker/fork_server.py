@@ -43,9 +43,10 @@ class ForkServer:
         self._children: dict[int, ChildHandle] = {}
         self._workspaces: dict[int, list[int]] = {}
         self._released: set[int] = set()
-        self._preloader = LibraryPreloader(project, [adapter.module for adapter in ADAPTERS])
+        frameworks = [name for each in ADAPTERS for name in (each.module, *each.companions)]
+        self._preloader = LibraryPreloader(project, frameworks)
         self._unspawned: dict[int, dict[str, Any]] = {}
-        self._tunnels = TunnelListeners(self._loop, self.send)
+        self._tunnels = TunnelListeners(self._loop, self.send, self._preloader.note_progress)
         self._serving = True
         self._lifeline, self._lifeline_writer = os.pipe()
         NonBlockingPipe(self._loop, reading, LineSplitter(self._handle_frame), self._stop)
@@ -77,9 +78,6 @@ class ForkServer:
         verb, number, payload = protocol.parse(line)
         if verb == "spawn":
             self._unspawned[number] = json.loads(payload)
-            if self._unspawned[number].pop("preloads"):
-                self._preloader.start()
-            self._spawn_waiting()
         elif verb == "release":
             self._release(number)
         elif verb == "trust":
@@ -93,10 +91,12 @@ class ForkServer:
             self._tunnels.handle_frame(verb, number, payload)
 
     def _spawn_waiting(self) -> None:
-        """Fork the children that were asked for, unless the parent is in the midst of an import."""
-        while self._unspawned and not self._preloader.is_busy:
-            number = next(iter(self._unspawned))
-            self._spawn(number, **self._unspawned.pop(number))
+        """Fork the children that were asked for, except those that wait for a shared library."""
+        for number, settings in list(self._unspawned.items()):
+            folder, waiting = self._folder(settings["workspace"]), len(self._unspawned)
+            if not settings["preloads"] or self._preloader.may_start(folder, waiting):
+                del self._unspawned[number], settings["preloads"]
+                self._spawn(number, **settings)
 
     def _spawn(self, number: int, *, workspace: int, memory_mb: int, **settings: Any) -> None:
         ours, theirs = (end.detach() for end in socket.socketpair())
@@ -158,6 +158,7 @@ class ForkServer:
                 del self._unspawned[number]
                 self.send("exit", number, ("it was stopped", False))
         self._preloader.learn_from(self._folder(workspace))
+        self._preloader.note_progress()
         self._released.add(workspace)
 
     def _check_children(self) -> None:

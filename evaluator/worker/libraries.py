@@ -25,6 +25,11 @@ def imported_libraries(root: Path, files: Iterable[Path], libraries: Iterable[st
     return found
 
 
+def mentions(files: Iterable[Path], word: str) -> bool:
+    """Return whether any of the files holds the word, in any letter case."""
+    return any(word in _read(file).lower() for file in files)
+
+
 def is_project_import(root: Path, file: Path, module: str, name: str) -> bool:
     """Return whether `from module import name`, in that file, imports the project's own code.
 

@@ -23,8 +23,8 @@ _CONNECT_SECONDS = 2
 class TunnelListeners:
     """The worker's end of the tunnels: its listening ports, and the sockets that it carries."""
 
-    def __init__(self, loop: PollLoop, send: SendFrame) -> None:
-        self._loop, self._send = loop, send
+    def __init__(self, loop: PollLoop, send: SendFrame, on_accept: Callable[[], None]) -> None:
+        self._loop, self._send, self._on_accept = loop, send, on_accept
         self._numbers = itertools.count(1)
         self._listeners: dict[int, socket.socket] = {}
         self._sockets: dict[int, NonBlockingPipe] = {}
@@ -81,6 +81,7 @@ class TunnelListeners:
             return
         number = next(self._numbers)
         self._send("open", number, tunnel)
+        self._on_accept()
         self._carry(number, connection)
 
     def _carry(self, number: int, connection: socket.socket) -> None:

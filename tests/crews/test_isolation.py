@@ -5,7 +5,16 @@ import time
 
 import pytest
 
-from tests.support.crews import BILLING, DELEGATES, HEALTHY, LOOK_UP, PENDING, billing_alone, desk
+from tests.support.crews import (
+    BILLING,
+    DELEGATES,
+    HEALTHY,
+    LOOK_UP,
+    LOOKS_UP,
+    PENDING,
+    billing_alone,
+    desk,
+)
 from tests.support.environments import crew_python
 from tests.support.lab import KEY
 from tests.support.model import call, rule
@@ -15,6 +24,12 @@ MISCHIEF = """
     if order_id == "segfault": signal.raise_signal(signal.SIGSEGV)
     if order_id == "exit": os._exit(7)
     if order_id == "hog": hoard = [b"x" * 2**20 * 20 for _ in range(40)]; time.sleep(600)
+"""
+USES_A_LIBRARY = """
+how = "shared" if "lancedb" in vars(__import__("sys"))["modules"] else "imported"
+import lancedb
+(marks := vars(lancedb).setdefault("marks", [])).append(1)
+print("library:", how, marks)
 """
 
 
@@ -121,6 +136,14 @@ def test_a_trial_recalls_nothing_of_the_others_though_they_share_a_library(every
     if every_lab.python == crew_python():  # Older versions keep their memory in Chroma.
         assert ["preloaded: True" in trace.log for trace in ran.traces] == [False, True, True]
         assert not any(trace.notices for trace in ran.traces)
+
+
+def test_a_library_of_the_projects_is_shared_but_not_what_a_trial_does_to_it(lab):
+    billing_alone(lab, extra=USES_A_LIBRARY)
+    ran = lab.check(PENDING, script=[LOOKS_UP], trials=3, concurrency=1)
+    assert ran.case.passed == 3, ran.said
+    said = [trace.log.partition("library: ")[2].splitlines()[0] for trace in ran.traces]
+    assert said == ["imported [1]", "shared [1]", "shared [1]"]
 
 
 def test_knowledge_is_searched_traced_and_private(every_lab):

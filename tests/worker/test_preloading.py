@@ -4,14 +4,18 @@ import subprocess
 import sys
 
 import numpy.random
+import pytest
 
 from evaluator.worker.preloading import reset_inherited_state
+from evaluator.worker.preloading.project_source import ProjectSource
 from tests.support.needs import REPOSITORY
 
 SLOW = "import time\nbegan = time.process_time()\nwhile time.process_time() - began < 0.06: pass\n"
 SAFE = {
     "plain": "",
     "reads_another_variable": "import os; os.environ.get('LIBRARY_LOG')",
+    "has_a_fixed_seed": "import random; random.Random(1)",
+    "calls_a_traced_function_by_its_module": "import os\ndef run(line): os.system(line)",
     "reads_its_own_file": "open(__file__).close()",
 }
 UNSAFE = {
@@ -25,6 +29,11 @@ UNSAFE = {
     "writes_a_file": "open(__file__ + '.log', 'w').close()",
     "keeps_a_file_open": "kept = open(__file__)",
     "makes_an_id": "import uuid; uuid.uuid4()",
+    "makes_a_token": "import secrets; secrets.token_hex()",
+    "keeps_a_generator": "import random; generator = random.Random()",
+    "draws_a_number": "import random; random.random()",
+    "keeps_a_traced_function": "from os import system as run",
+    "uses_the_loaded_framework": "from framework import __name__",
     "sets_a_variable": "import os; os.environ['LIBRARY_LOG'] = '1'",
     "tries_a_module_of_the_project": "try: import settings\nexcept ImportError: pass",
     "imports_an_unsafe_module": "import starts_a_thread",
@@ -34,7 +43,10 @@ VET = """
 import os, sys
 from evaluator.worker.preloading.vetting import SharingRules, vet
 sys.path.append(sys.argv[1])
-rules = SharingRules(variables={"ORDERS_TOKEN", "HOME"}, packages={"settings"})
+import framework
+rules = SharingRules(
+    variables={"ORDERS_TOKEN", "HOME"}, packages={"settings"}, frameworks={"framework"}
+)
 vet(sys.argv[2:], rules, lambda module: print(module, flush=True), 300)
 os._exit(0)
 """
@@ -43,7 +55,8 @@ os._exit(0)
 def test_only_a_slow_module_that_leaves_no_mark_is_shared(tmp_path):
     for name, source in (SAFE | UNSAFE).items():
         (tmp_path / f"{name}.py").write_text(SLOW + source)
-    (tmp_path / "quick.py").touch()
+    for name in ("quick", "framework"):
+        (tmp_path / f"{name}.py").touch()
     first, *others = SAFE
     modules = [first, *UNSAFE, "quick", "missing", *others]
     vetted = subprocess.run(
@@ -53,6 +66,59 @@ def test_only_a_slow_module_that_leaves_no_mark_is_shared(tmp_path):
         text=True,
     )
     assert vetted.stdout.split() == list(SAFE), vetted.stderr
+
+
+HEAD_START = """
+import json, os, sys, time
+from pathlib import Path
+from evaluator.worker.preloading import LibraryPreloader, preloader
+folder, waiting = Path(sys.argv[1]), int(sys.argv[2])
+sys.path.append(str(folder))
+preloader._HEAD_START_SECONDS = 600
+parent, first, second = LibraryPreloader(folder / "project", ()), folder, folder / "second"
+said = [parent.may_start(first, 1), parent.may_start(second, waiting), parent.may_start(first, 2)]
+listed = {"module": "slow", "by_project": True, "own_variables": [], "shared_variables": {}}
+(first / "late-imports.jsonl").write_text(json.dumps(listed))
+parent.note_progress()
+while not parent.may_start(second, waiting):
+    time.sleep(0.01)
+print(*said, "slow" in sys.modules)
+"""
+
+
+@pytest.mark.parametrize(
+    ("waiting", "source", "is_shared"),
+    [(19, "", True), (2, "", False), (19, "import os; os.getcwd = str", False)],
+    ids=["many wait", "few wait", "the project patches"],
+)
+def test_the_other_trials_wait_for_what_the_first_imports(tmp_path, waiting, source, is_shared):
+    (tmp_path / "slow.py").write_text(SLOW)
+    (tmp_path / "project").mkdir()
+    (tmp_path / "project/crew.py").write_text(source)
+    ran = subprocess.run(
+        [sys.executable, "-B", "-c", HEAD_START, tmp_path, str(waiting)],
+        env={"PYTHONPATH": str(REPOSITORY)},
+        capture_output=True,
+        text=True,
+    )
+    assert ran.stdout == f"True False True {is_shared}\n", ran.stderr
+
+
+@pytest.mark.parametrize(
+    ("source", "patches"),
+    [
+        ("import requests\nrequests.get = print", True),
+        ("import a.b as c\ndef setup(): c.settings.debug = True", True),
+        ("from a import b\nsetattr(b, 'c', 1)", True),
+        ("import sys\nsys.modules['sqlite3'] = sys.modules.pop('pysqlite3')", True),
+        ("from unittest.mock import patch", True),
+        ("from gevent import monkey", True),
+        ("import os\nos.environ['A'] = '1'\nclass A:\n  def f(self): self.b = os.sep", False),
+    ],
+)
+def test_a_project_that_may_patch_a_library_is_recognised(tmp_path, source, patches):
+    (tmp_path / "any.py").write_text(source)
+    assert ProjectSource(tmp_path).patches_libraries() == patches
 
 
 def test_trials_that_inherit_one_numpy_generator_draw_different_numbers():

@@ -1,7 +1,9 @@
 """Fixed answers to the requests that are no conversation: embeddings, images and token counts."""
 
+import base64
 import random
 import re
+import struct
 from collections.abc import Callable
 from typing import Any
 
@@ -22,13 +24,19 @@ def fixed_answer(path: str, body: Json) -> Json | None:
 def _openai_embeddings(body: Json) -> Json:
     texts = _listed(body.get("input"))
     size = body.get("dimensions") or (3072 if "large" in body.get("model", "") else 1536)
+    # OpenAI's own client asks for base64, and is several times slower to read a list of numbers.
+    encode = _in_base64 if body.get("encoding_format") == "base64" else list
     data = [
-        {"object": "embedding", "index": index, "embedding": _vector(text, size)}
+        {"object": "embedding", "index": index, "embedding": encode(_vector(text, size))}
         for index, text in enumerate(texts)
     ]
     tokens = estimate_tokens(texts)
     usage = {"prompt_tokens": tokens, "completion_tokens": 0, "total_tokens": tokens}
     return {"object": "list", "data": data, "usage": usage}
+
+
+def _in_base64(vector: list[float]) -> str:
+    return base64.b64encode(struct.pack(f"<{len(vector)}f", *vector)).decode()
 
 
 def _gemini_embedding(body: Json) -> Json:

@@ -1,4 +1,4 @@
-"""Imports once, in the parent, the slow libraries that a framework imports only during a trial.
+"""Imports once, in the parent, the slow libraries that each trial would import for itself.
 
 CrewAI's memory, for one, spends seconds importing LanceDB. Each trial lists such libraries, a
 throwaway process finds out which are safe to share, and the parent imports those.

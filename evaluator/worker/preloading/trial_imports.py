@@ -1,4 +1,4 @@
-"""The trial's part in preloading: it lists the libraries that its framework imports late."""
+"""The trial's part in preloading: it lists the libraries that it has to import."""
 
 from __future__ import annotations
 
@@ -19,9 +19,11 @@ _SAME_IN_EVERY_TRIAL = ("SSL_CERT_FILE",)
 
 @dataclass(frozen=True)
 class LateImport:
-    """A module that a framework imported during a trial."""
+    """A module that was imported during a trial."""
 
     module: str
+    by_project: bool
+    """Whether the project's own code imported it, and not a framework."""
     own_variables: list[str]
     """The names of the variables whose values in that trial were not the parent's."""
     shared_variables: dict[str, str]
@@ -31,17 +33,17 @@ class LateImport:
 def list_late_imports(
     frameworks: Collection[str], workspace: Path, parents_variables: Mapping[str, str]
 ) -> None:
-    """From now on, list each library that an `import` statement in these frameworks loads.
-
-    What the project imports is not listed. It may prepare for an import first, and its libraries
-    may make tools as they load, which has to be traced.
-    """
+    """From now on, list each module that the project or one of these frameworks imports."""
 
     class Finder:
         @staticmethod
         def find_spec(name: str, path: Any = None, target: Any = None) -> None:
-            if _package(name) not in frameworks and _importer(sys._getframe(1)) in frameworks:
-                _add_to_list(name, workspace / _LIST, parents_variables)
+            if _package(name) in frameworks or not (importer := _importer(sys._getframe(1))):
+                return
+            by_project = importer.f_code.co_filename.startswith(f"{workspace}{os.sep}")
+            by_framework = _package(str(importer.f_globals.get("__name__"))) in frameworks
+            if (by_project or by_framework) and _package(name) not in sys.stdlib_module_names:
+                _add_to_list(name, by_project, workspace / _LIST, parents_variables)
 
     sys.meta_path.insert(0, Finder)
 
@@ -63,19 +65,19 @@ def reset_inherited_state() -> None:
         vars(process)["ORIGINAL_DIR"] = str(Path.cwd())
 
 
-def _add_to_list(module: str, file: Path, before: Mapping[str, str]) -> None:
+def _add_to_list(module: str, by_project: bool, file: Path, before: Mapping[str, str]) -> None:
     now = dict(os.environ)
     shared = {name: now[name] for name in _SAME_IN_EVERY_TRIAL if name in now}
     own = [name for name in {*now, *before} - set(shared) if now.get(name) != before.get(name)]
     with contextlib.suppress(OSError), file.open("a") as listed:
-        listed.write(json.dumps(vars(LateImport(module, own, shared))) + "\n")
+        listed.write(json.dumps(vars(LateImport(module, by_project, own, shared))) + "\n")
 
 
-def _importer(frame: FrameType | None) -> str:
-    """Return the package of the code that started the import to which this frame belongs."""
+def _importer(frame: FrameType | None) -> FrameType | None:
+    """Return the frame of the code that started the import to which this frame belongs."""
     while frame and frame.f_code.co_filename.startswith("<frozen importlib._bootstrap"):
         frame = frame.f_back
-    return _package(str(frame.f_globals.get("__name__"))) if frame else ""
+    return frame
 
 
 def _package(module: str) -> str:

@@ -1,16 +1,18 @@
 """Finds out, in throwaway processes, which modules can be imported once and shared by all trials.
 
 A module is left out if importing it starts a thread or a process, leaves a file or socket open,
-writes a file, draws random bytes, changes the process's settings, or reads a trial's variables or
-working folder.
+writes a file, draws random bytes, changes the process's settings, reads a trial's variables or
+working folder, uses a framework, or keeps a function that a trial's tracing replaces.
 """
 
 from __future__ import annotations
 
 import _thread
+import builtins
 import contextlib
 import importlib
 import os
+import random
 import signal
 import sys
 import time
@@ -25,6 +27,15 @@ _FORBIDDEN_EVENTS = frozenset(
     {"os.chdir", "os.fork", "os.mkdir", "os.posix_spawn", "os.system", "subprocess.Popen"}
     | {"socket.connect", "socket.getaddrinfo", "sqlite3.connect"}
 )
+_TRACED_FUNCTIONS = {
+    "builtins": ("input",),
+    "getpass": ("getpass",),
+    "os": ("execv", "execve", "fork", "system", "posix_spawn", "posix_spawnp"),
+    "psycopg": ("connect",),
+    "psycopg2": ("connect",),
+    "socket": ("getaddrinfo",),
+}
+"""A trial replaces these in their modules. One that a library had already taken would go unseen."""
 _HARMLESS_READERS = ("tqdm.std", "tqdm.utils")
 """tqdm searches all the variables, but only for the settings of its progress bars."""
 _FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
@@ -41,6 +52,8 @@ class SharingRules:
     """The variables that a trial may give a value of its own."""
     packages: Collection[str]
     """The packages that each trial must import for itself."""
+    frameworks: Collection[str]
+    """A module that uses one of these may make tools or agents, which a trial has to trace."""
 
 
 def vet(
@@ -79,6 +92,9 @@ class _ImportWatcher:
         self._before(os, "stat", lambda path, *_: self._on_path(path))
         for function in ("getcwd", "urandom"):
             self._before(os, function, lambda *_: self._reject())
+        self._before(random, "_urandom", self._on_entropy)
+        self._before(random.Random, "seed", self._on_seed)
+        self._before(builtins, "__import__", self._on_import)
 
     def imports_cleanly(self, module: str) -> bool:
         """Import a module, and say whether it is worth sharing. An offence ends the process."""
@@ -93,7 +109,8 @@ class _ImportWatcher:
         return (
             time.process_time() - began >= _WORTH_SECONDS
             and _process_state() == before
-            and not any(map(self._is_reserved, set(sys.modules) - loaded))
+            and not any(map(self._is_reserved, added := set(sys.modules) - loaded))
+            and not _keep_a_traced_function(added)
         )
 
     def _before(self, owner: Any, name: str, look: Callable[..., None]) -> None:
@@ -116,6 +133,20 @@ class _ImportWatcher:
         if event in ("open", "os.listdir", "os.scandir"):
             self._on_path("." if args[0] is None else args[0])
 
+    def _on_import(self, name: str, *rest: Any) -> None:
+        is_relative = len(rest) == 4 and rest[3]
+        if not is_relative and name.partition(".")[0] in self._rules.frameworks:
+            self._reject()
+
+    def _on_seed(self, _: random.Random, seed: object = None, *__: Any) -> None:
+        if seed is None:  # Every trial would then get the same "random" numbers.
+            self._reject()
+
+    def _on_entropy(self, _: int) -> None:
+        # NumPy seeds its own generator as it loads, and `reset_inherited_state` seeds it again.
+        if "numpy.random" not in sys.modules or hasattr(sys.modules["numpy.random"], "seed"):
+            self._reject()
+
     def _on_variable(self, name: str) -> None:
         if name in self._rules.variables:
             frame: Any = sys._getframe(3)
@@ -130,10 +161,24 @@ class _ImportWatcher:
             self._reject()
 
     def _is_reserved(self, module: str) -> bool:
-        return module.partition(".")[0] in self._rules.packages
+        package = module.partition(".")[0]
+        return package in self._rules.packages or package in self._rules.frameworks
 
     def _reject(self) -> None:
         os._exit(1)  # The module could catch an exception.
+
+
+def _keep_a_traced_function(modules: Collection[str]) -> bool:
+    traced = {
+        id(function)
+        for owner, names in _TRACED_FUNCTIONS.items()
+        for name in names
+        if (function := getattr(sys.modules.get(owner), name, None))
+    }
+    others = (sys.modules[name] for name in modules if name not in _TRACED_FUNCTIONS)
+    return any(
+        id(kept) in traced for each in others for kept in getattr(each, "__dict__", {}).values()
+    )
 
 
 def _process_state() -> object:
@@ -148,4 +193,5 @@ def _process_state() -> object:
         [signal.getsignal(number) for number in sorted(signal.valid_signals())],
         dict(os.environ),
         list(sys.path),
+        random.getstate(),
     )

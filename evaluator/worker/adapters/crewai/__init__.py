@@ -13,7 +13,7 @@ from typing import Any
 from ...errors import CannotStartCrew
 from ...http import REQUEST_HOOKS
 from ...importing import import_if_available
-from ...libraries import imported_libraries
+from ...libraries import imported_libraries, mentions
 from ..base import EntryLoader, FrameworkAdapter, Instrumentation, major_minor
 from . import legacy
 from .a2a import RemoteHandoffInterceptor
@@ -65,6 +65,18 @@ _DEFERRED = (
     "openai.types.chat.chat_completion:Choice",
 )
 
+# The same two lists, for a project that mentions memory.
+_LAZY_FOR_MEMORY = (
+    "crewai.memory.encoding_flow",
+    "crewai.memory.recall_flow",
+    "crewai.tools.memory_tools",
+)
+_DEFERRED_FOR_MEMORY = (
+    "openai.types:CreateEmbeddingResponse",
+    "openai.types:Embedding",
+    "openai.types.create_embedding_response:Usage",
+)
+
 
 class CrewAIAdapter(FrameworkAdapter):
     """Imports, isolates and traces CrewAI."""
@@ -88,8 +100,9 @@ class CrewAIAdapter(FrameworkAdapter):
         legacy.disable_telemetry()
         importlib.import_module("crewai")
         wanted = imported_libraries(project, project.rglob("*.py"), ("crewai_tools", "litellm"))
-        import_if_available(*_LAZY, *sorted(wanted))
-        for name in _DEFERRED:
+        has_memory = mentions(project.rglob("*.py"), "memory")
+        import_if_available(*_LAZY, *sorted(wanted), *_LAZY_FOR_MEMORY * has_memory)
+        for name in _DEFERRED + _DEFERRED_FOR_MEMORY * has_memory:
             with contextlib.suppress(Exception):
                 pkgutil.resolve_name(name).model_rebuild()
         for prepare in (_prepare_executor, event_types):

@@ -35,7 +35,7 @@ EVERY_KIND_OF_TEXT = f"""<!doctype html>
 <input value=typed><input type=password value=unshown> <input placeholder=hint>
 <select><option>unchosen<option selected>chosen</select>
 <div id=host></div><script>host.attachShadow({{mode: "closed"}}).append("shadow")</script>
-<iframe srcdoc="framed"></iframe>
+<iframe srcdoc="framed"></iframe><canvas></canvas>
 <div style="height: 40px; overflow: auto"><p style="margin-top: 900px">scrolled</p></div>
 <p style="width: 30px; overflow: hidden; white-space: nowrap">beginning overflowing</p>
 <p style="margin-top: 3000px">below</p>
@@ -93,8 +93,7 @@ def run(tmp_path_factory, servers):
             claim(selector="#order", contains="reached", excludes="paid"),
             {"requests": listed.host},
         ),
-        "secret": case("", claim("/env/STAFF", contains="Orders")),
-        "signed in": case("", claim("/header", headers=signed_in, equals=f"session={SECRET} yes")),
+        "secret": case("", claim("/header", headers=signed_in, equals="the headers")),
     }
     hosts = {listed.host: "live", "analytics.invalid": "block"}
     suite = write_project(tmp_path_factory.mktemp("pages"), cases, env=["STAFF"], hosts=hosts)
@@ -107,6 +106,7 @@ def test_only_text_that_a_person_can_see_counts_and_doubtful_text_is_kept_for_ba
     assert reading["text"].split() == seen.split()
     doubtful = set(reading["page"]["all_text"].split()) - set(seen.split())
     assert doubtful == {*OBSCURED, "covered", "decoration", "hint", "overflowing"}
+    assert "<canvas>" in reading["page"]["unread"]
 
 
 @pytest.mark.parametrize(
@@ -139,14 +139,14 @@ def test_a_page_reaches_only_its_app_and_the_hosts_that_the_suite_names(run, ser
 
 
 def test_headers_and_cookies_reach_the_app(run):
-    assert run.grades("signed in") == ["pass: "]
+    assert 'It was "session=[redacted] yes"' in run.grades("secret")[0]
 
 
 def test_a_page_that_shows_a_secret_gets_no_screenshot(run):
     (secret,), (plain,) = (run.trace(name).readings.values() for name in ("secret", "error page"))
     assert ("screenshot" in secret["page"], "screenshot" in plain["page"]) == (False, True)
     html = "".join(render_html(run.report, run.out))
-    assert "no screenshot of the page $APP/env/STAFF: the page shows a secret." in html
+    assert "no screenshot of the page $APP/header: the page shows a secret." in html
     assert SECRET not in html + "".join(path.read_text() for path in run.out.rglob("*.json"))
 
 

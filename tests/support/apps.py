@@ -32,10 +32,8 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             os._exit(7)
         if verb == "fetch":
             return self.reply(urllib.request.urlopen(f"http://{rest[0]}").read().decode())
-        if verb == "env":
-            return self.reply(f"<h1>Settings</h1><input value='{os.environ[rest[0]]}'>")
         if verb == "header":
-            return self.reply(f"{self.headers['Cookie']} {self.headers['X-Staff']}")
+            return self.reply("<input value='{Cookie} {X-Staff}'>".format_map(self.headers))
         if verb == "redirect":
             return self.reply("", 302, Location=f"/{rest[0]}")
         if verb == "events":

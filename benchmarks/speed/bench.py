@@ -3,6 +3,7 @@
 import os
 import shutil
 import sys
+import tempfile
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -34,11 +35,13 @@ class Bench:
         self.model.script = self.script.model_copy(update={"delay_seconds": latency})
         provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "scripted"}
         env = {**os.environ, **NO_TELEMETRY, **provider, "MODEL": "gpt-4o-mini", **more}
+        # Like the peers, an installed crewgate does not compile its own source in every run.
+        env.pop("PYTHONDONTWRITEBYTECODE", None)
         return measure(command, self.folder, env)
 
     def peer(self, *command: str | Path, latency: float = LATENCY) -> Cost:
-        storage = {"PYTHONPATH": "src:.", "CREWAI_STORAGE_DIR": str(self.folder / ".storage")}
-        return self.run(*command, latency=latency, **storage)
+        with tempfile.TemporaryDirectory() as empty:  # No run recalls an earlier one's memories.
+            return self.run(*command, latency=latency, PYTHONPATH="src:.", CREWAI_STORAGE_DIR=empty)
 
     def ours(self, sandbox: str, trials: int, *more: str, latency: float = LATENCY) -> Cost:
         """That many trials of each of the four cases."""

@@ -14,7 +14,7 @@ import docker
 import yaml
 
 from benchmarks.measure import Cost
-from benchmarks.speed.bench import CREWAI, REPOSITORY, Bench
+from benchmarks.speed.bench import CREWAI, LATENCY, REPOSITORY, Bench
 from benchmarks.targets import Figure
 from evaluator.sandbox.docker import images, volumes
 from tools.environments import environment
@@ -122,6 +122,7 @@ def _job(bench: Bench, checkout: Path, event: str, restore: str = "", **variable
         shutil.copytree(checkout, f"{empty}/action", ignore=_NOT_DOWNLOADED)
         return bench.run(
             *("bash", "-ec", f"(cd $GITHUB_ACTION_PATH\n{install})\n{restore}\n{run}"),
+            latency=LATENCY,
             RUNNER_TEMP=empty,
             CREWGATE_CACHE_DIR=f"{empty}/crewgate",
             UV_CACHE_DIR=f"{empty}/uv",

@@ -14,6 +14,7 @@ from evaluator.errors import BadUsage, CannotEvaluate
 from evaluator.gateway import Gateway
 from evaluator.gateway.ledger import UsageLedger
 from evaluator.plan import Plan, PlannedCase
+from evaluator.report.html.page import page_template
 from evaluator.report.store import ReportStore
 from evaluator.run.budget import BudgetTracker
 from evaluator.run.progress import ProgressListener
@@ -106,7 +107,8 @@ class Session:
         self.judge_service.check()
         # The sandbox starts first, so that our own slow imports overlap the worker's.
         async with self.sandbox.open(self.say) as connection, self.serve_models():
-            importlib.import_module("genai_prices")
+            importlib.import_module("genai_prices.data")
+            page_template()
             importlib.import_module("evaluator.gateway.proxy.server")
             async with self._attach(self.plan, connection) as context:
                 with self.deadline():

@@ -1,12 +1,13 @@
 """Fills in the HTML template, and inlines the styles and the scripts."""
 
 import base64
+import functools
 import hashlib
 import re
 from collections.abc import Iterator
 from importlib.resources import files
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from evaluator.report import wording
 from evaluator.report.html.charts import trend_charts
@@ -16,6 +17,9 @@ from evaluator.report.html.labelling import labelling_data
 from evaluator.report.model import Report
 from evaluator.text import clip, count, listing, printable
 
+if TYPE_CHECKING:
+    import jinja2
+
 _MOST_NOTICES = 6
 _STYLES = ("page.css", "cases.css", "trial.css", "labelling.css")
 _SCRIPTS = ("dom.js", "trial.js", "cases.js", "labelling.js", "main.js")
@@ -23,21 +27,10 @@ _SCRIPTS = ("dom.js", "trial.js", "cases.js", "labelling.js", "main.js")
 
 def render_html(report: Report, folder: Path) -> Iterator[str]:
     """Return the page in pieces. `folder` holds the report and its traces."""
-    import jinja2  # Only a run's last step needs it.
-
     graph_builder = CrewGraphBuilder()
     data = page_data(report, folder, graph_builder.add)
     style, script = _source(*_STYLES), _source(*_SCRIPTS)
-    environment = jinja2.Environment(
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=_printable,
-        optimized=False,  # The template is compiled for a single use.
-    )
-    environment.filters.update(clip=clip, counted=count, pieces=re.compile("`([^`]+)`").split)
-    return environment.from_string(_source("page.html.jinja")).generate(
+    return page_template().generate(
         report=report,
         wording=wording,
         figures=list(_figures(report)),
@@ -52,6 +45,23 @@ def render_html(report: Report, folder: Path) -> Iterator[str]:
         data=data,
         labelling=labelling_data(report, folder),
     )
+
+
+@functools.cache
+def page_template() -> "jinja2.Template":
+    """Import Jinja and compile the template, which a run can do while its sandbox starts."""
+    import jinja2
+
+    environment = jinja2.Environment(
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=_printable,
+        optimized=False,  # The template is compiled for a single use.
+    )
+    environment.filters.update(clip=clip, counted=count, pieces=re.compile("`([^`]+)`").split)
+    return environment.from_string(_source("page.html.jinja"))
 
 
 def _source(*names: str) -> str:

@@ -93,7 +93,7 @@ class DockerContainer:
 
 @contextlib.asynccontextmanager
 async def container(
-    api: APIClient, image: str, user: str, mounts: Sequence[Mount] = (), **host: Any
+    api: APIClient, image: str, user: str, *mounts: Mount, **host: Any
 ) -> AsyncIterator[DockerContainer]:
     """Start a container from the image, and remove it when the block ends."""
     name = f"crewgate-{uuid.uuid4().hex[:12]}"

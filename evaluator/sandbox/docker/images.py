@@ -133,7 +133,7 @@ class _StageBuild:
         """Build the stage on the base image, or on the image of the stage before it."""
         api, volume = self.api, volumes.new_volume(REPOSITORY)
         mounts, network = [volume, *base.mounts(_EARLIER_STAGE)], self.spec.options.build_network
-        async with container(api, base.details["Id"], "0:0", mounts, network_mode=network) as box:
+        async with container(api, base.details["Id"], "0:0", *mounts, network_mode=network) as box:
             await self._prepare(box)
             if base.packages:
                 await self._install(box, ("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT))

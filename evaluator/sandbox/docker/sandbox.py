@@ -60,7 +60,7 @@ class DockerSandbox:
                 image = await self._image(say)
                 user = _user(image.details)
                 starting = container(
-                    api, image.details["Id"], user, image.mounts(), **self._limits()
+                    api, image.details["Id"], user, *image.mounts(), **self._limits()
                 )
                 running = await stack.enter_async_context(starting)
                 await running.put(files)

@@ -22,16 +22,13 @@ def corrected_pass_rate(labels: Sequence[Label], run: SampledPassRate) -> RateIn
     People pass a trial if they pass all of its results, so a trial counts only once it is wholly
     labelled. The share of the rate that the judge did not decide stays as it was reported.
     """
-    by_trial = defaultdict(list)
-    for label in labels:
-        by_trial[label.case, label.trial].append(label)
     sample = [
         _Verdicts(
             judge=all(label.judge_passes for label in group),
             person=all(label.person_passes for label in group),
             weight=trial.weight,
         )
-        for group in by_trial.values()
+        for group in _by_trial(labels)
         if (trial := group[0].of_trial) and trial.results == len(group)
     ]
     if not (sample and (decided := run.judge_passed + run.judge_failed)):
@@ -39,6 +36,19 @@ def corrected_pass_rate(labels: Sequence[Label], run: SampledPassRate) -> RateIn
     among_decided = _post_stratified(sample, run.judge_passed / decided)
     others = run.reported - run.judge_passed
     return RateInterval(*(min(1.0, max(0.0, others + decided * each)) for each in among_decided))
+
+
+def partly_labelled(labels: Sequence[Label]) -> int:
+    """Count the trials that the corrected pass rate leaves out, for lack of one label a result."""
+    groups = _by_trial(labels)
+    return sum(trial.results != len(group) for group in groups if (trial := group[0].of_trial))
+
+
+def _by_trial(labels: Sequence[Label]) -> list[list[Label]]:
+    groups = defaultdict(list)
+    for label in labels:
+        groups[label.case, label.trial].append(label)
+    return list(groups.values())
 
 
 def corrected_result_rate(labels: Sequence[Label], run: SampledRun) -> RateInterval:

@@ -126,7 +126,8 @@ def read_labels(path: Path) -> LabelsFile:
     except (ValueError, RecursionError) as error:
         raise BadUsage(f"{path} is not JSON: {error}. {advice}") from None
     if not (isinstance(data, dict) and isinstance(data.get("format"), int) and "labels" in data):
-        raise BadUsage(f"{path} is not a labels file: it needs `format` and `labels`. {advice}")
+        needs = "it needs `labels`, and a whole number as its `format`"
+        raise BadUsage(f"{path} is not a labels file: {needs}. {advice}")
     if data["format"] > LABELS_FORMAT:
         raise BadUsage(
             f"{path} is format {data['format']}, and this crewgate reads up to {LABELS_FORMAT}. "

@@ -4,7 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from evaluator.calibration.agreement import agreement_of, better_minimum
-from evaluator.calibration.correction import corrected_pass_rate, corrected_result_rate
+from evaluator.calibration.correction import (
+    corrected_pass_rate,
+    corrected_result_rate,
+    partly_labelled,
+)
 from evaluator.calibration.labels import Label, SampledRun
 from evaluator.report.model import JudgeSetup
 from evaluator.report.wording import agreement_record, rate_with_interval
@@ -44,7 +48,10 @@ def describe_corrected_rate(labels: Sequence[Label], run: SampledRun | None) -> 
         return f"{reported} No trial in it was decided by the judge alone, so it stands."
     if not (corrected := corrected_pass_rate(labels, run.pass_rate)):
         return f"{reported} No trial that the judge decided is wholly labelled: label more."
-    return f"{reported} Corrected by these labels, it is {rate_with_interval(corrected)}."
+    said = f"{reported} Corrected by these labels, it is {rate_with_interval(corrected)}."
+    if left_out := partly_labelled(labels):
+        said += f" That leaves out {count(left_out, 'partly labelled trial')}."
+    return said
 
 
 def _describe_criterion(labels: Sequence[Label]) -> Iterator[str]:

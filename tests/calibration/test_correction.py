@@ -79,6 +79,12 @@ def test_a_trial_that_is_half_labelled_does_not_count_as_passed(labelled):
     assert corrected_pass_rate(labels, run.pass_rate).rate == 0
 
 
+def test_the_corrected_rate_says_what_it_leaves_out(labelled):
+    labels, run = labelled([trial(1, RIGHT, RIGHT), trial(2, RIGHT, RIGHT)])
+    assert "leaves out 1 partly labelled trial." in describe_corrected_rate(labels[:3], run)
+    assert "leaves out" not in describe_corrected_rate(labels, run)
+
+
 def test_labels_cannot_raise_a_rate_that_rules_decided(labelled):
     labels, run = labelled([trial(1, HARSH, rule="fail")])
     assert describe_corrected_rate(labels, run).endswith("so it stands.")

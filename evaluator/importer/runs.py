@@ -49,6 +49,8 @@ class RecordedRun:
     """Each agent once, in the order that they first took up the work."""
     handoffs: list[RecordedHandoff] = field(default_factory=list)
     calls: list[RecordedCall] = field(default_factory=list)
+    answered_alone: bool = False
+    """Whether the export shows one agent's model calls, and no call or handoff in any of them."""
     gaps: list[str] = field(default_factory=list)
     """Sentences that say what the export lacks."""
 
@@ -74,7 +76,8 @@ def recorded_run(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:
     _read_inputs(run, spans)
     stops = [(span.start, name) for span in spans if (name := conventions.agent_name(span))]
     known = [name for _, name in stops]
-    for request in _requests(spans, acting, known):
+    requests = _requests(spans, acting, known)
+    for request in requests:
         call, receiver = request.call, _receiver(request.call, known)
         if not request.ran:
             run.gaps.append(f"The model asked for {call.tool}, and nothing shows that it ran.")
@@ -93,6 +96,10 @@ def recorded_run(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:
             run.handoffs.append(RecordedHandoff(sender=sender, receiver=str(receiver), text=text))
     ordered = sorted(stops, key=lambda stop: stop[0])
     run.agents = list({name_key(name): name for _, name in ordered}.values())
+    saw_the_model = any(map(conventions.is_model_call, spans))
+    run.answered_alone = saw_the_model and len(run.agents) == 1 and not (requests or run.handoffs)
+    if any(conventions.tool_name(span) == "" for span in spans):
+        run.gaps.append("The export lacks the name of a tool that ran, so it has no stub or check.")
     if not run.agents:
         run.gaps.append("The export names no agent, so there is no check on the route.")
     return run

@@ -333,6 +333,24 @@ def test_a_tool_answers_by_argument_and_a_missing_result_is_not_invented():
     assert "lacks the result of refund" in result.stdout
 
 
+def test_a_tool_without_a_name_is_pointed_out():
+    file = exported(runs("a", {"text": "hi"}, (None, {}, "ok")))
+    assert "lacks the name of a tool" in run_import(file).stderr
+
+
+@pytest.mark.parametrize("file", EXPORTS, ids=lambda file: file.stem)
+def test_an_agent_that_answered_alone_must_not_start_to_delegate(file):
+    _, alone = proposed(file)
+    route = {"route": ["Support Triage Specialist"]}
+    assert alone["expect"] == [route, {"never": {"delegates": {}}}]
+
+
+def test_an_export_that_could_not_show_a_handoff_does_not_ban_one():
+    task = {"name": "Task Execution", "attributes": {"agent_role": "Triage"}}
+    Path("spans.json").write_text(json.dumps([task | {"startTimeUnixNano": 1}]))
+    assert proposed("spans.json")[0]["expect"] == [{"route": ["Triage"]}]
+
+
 def test_a_ban_replaces_the_checks_and_must_name_a_step():
     [case] = proposed(EXPORTS[0], "--ban", "billing resolver")
     assert case["expect"] == [{"never": {"delegates": "Billing Resolver"}}]

@@ -33,7 +33,8 @@ class Bench:
 
     def run(self, *command: str | Path, latency: float = LATENCY, **more: str) -> Cost:
         self.model.script = self.script.model_copy(update={"delay_seconds": latency})
-        provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "scripted"}
+        # A trial is not recorded if a reply holds the key, so it must not be the model's name.
+        provider = {"OPENAI_BASE_URL": self.model.url, "OPENAI_API_KEY": "not-a-real-key"}
         env = {**os.environ, **NO_TELEMETRY, **provider, "MODEL": "gpt-4o-mini", **more}
         # Like the peers, an installed crewgate does not compile its own source in every run.
         env.pop("PYTHONDONTWRITEBYTECODE", None)

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, date, datetime
 from pathlib import Path
 
 from evaluator.errors import CannotEvaluate
@@ -113,6 +114,15 @@ def _login(base: BaseReference) -> dict[str, str]:
         "GIT_CONFIG_KEY_1": key,
         "GIT_CONFIG_VALUE_1": f"Authorization: Basic {login}",
     }
+
+
+def last_commit_date(folder: Path) -> date | None:
+    """Return the day, in UTC, of the last commit that changed the folder, if git knows of one."""
+    try:
+        seconds = _git(folder, "log", "-1", "--format=%ct", "--no-show-signature", "--", ".")
+    except CannotEvaluate:
+        return None
+    return datetime.fromtimestamp(int(seconds), UTC).date() if seconds else None
 
 
 def _git(folder: Path, *words: str, environ: Mapping[str, str] | None = None) -> str:

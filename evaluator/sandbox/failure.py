@@ -37,6 +37,11 @@ _PROBLEMS_OF_THE_MACHINE = (
         "Try --index-url for a mirror, --build-network host, or --wheels to install offline.",
     ),
     (
+        r"is missing an upload date|has no publish time",
+        "the package index does not say when its files were released",
+        "Give --index-url one that does, or remove `sandbox.released_before`.",
+    ),
+    (
         r"provided package locations|index lookups were disabled",
         "a package is missing from the folder of wheels",
         "Add it, or give --index-url as well.",

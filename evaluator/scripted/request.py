@@ -12,6 +12,7 @@ from evaluator.trace.names import name_key
 
 JUDGE, USER = "crewgate judge", "crewgate user"
 
+_TEXT_ACTION = re.compile(r"^Action Input: \{.*\}\nObservation:", re.MULTILINE)
 _OUTPUT_TOOLS = ("structured_output", "json_tool_call")
 """What CrewAI and LiteLLM offer to a model that cannot take both tools and a schema."""
 
@@ -78,7 +79,9 @@ class ChatRequest:
             return int(grading[1]) - 1
         recent = takewhile(lambda message: not self._starts_over(message), self.messages[::-1])
         said = [_content(message) for message in recent if message.get("role") == "assistant"]
-        return len(said) - sum(map(_repeats_as_observation, said, said[1:]))
+        # Gemini, Anthropic and Bedrock take a run of replies as one message.
+        replies = sum(len(_TEXT_ACTION.findall(text)) or 1 for text in said)
+        return replies - sum(map(_repeats_as_observation, said, said[1:]))
 
     def _starts_over(self, message: dict[str, Any]) -> bool:
         """Whether the messages before this one were resent, or belong to a previous agent."""

@@ -45,10 +45,13 @@ def _readings(text: str) -> Iterator[date]:
                 yield datetime.strptime(parts, order.format(month)).date()
 
 
+Day = Annotated[date, BeforeValidator(_date, json_schema_input_type=str)]
+
+
 class QuarantineSettings(SuiteSection):
     """A quarantined case runs and is reported, but only its critical checks can fail the run."""
 
-    until: Annotated[date, BeforeValidator(_date, json_schema_input_type=str)]
+    until: Day
     """The last day of the quarantine, in UTC, such as `2027-02-01`."""
     reason: NonBlankText
     """Why the case is quarantined. It is shown in the comment."""

@@ -8,6 +8,7 @@ from packaging.requirements import InvalidRequirement, Requirement
 from pydantic import AfterValidator, Field, model_validator
 
 from evaluator.schema import NonBlankText, SuiteSection, TextList
+from evaluator.suite.quarantine import Day
 from evaluator.text import listing, quote
 
 _BUILD_KEYS = (
@@ -17,6 +18,7 @@ _BUILD_KEYS = (
     "groups",
     "packages",
     "ignore_pins",
+    "released_before",
     "written_for_crewai",
     "system_packages",
     "base_image",
@@ -98,6 +100,10 @@ class SandboxSettings(SuiteSection):
     ignore_pins: bool = False
     """Install the packages that the project declares, but ignore its lock and its version pins.
     Give any versions that you want under `packages`."""
+
+    released_before: Day | None = None
+    """Install only versions that were released before this day, such as `2025-06-01`. That gives a
+    project with no lock the libraries that it was written for."""
 
     written_for_crewai: Annotated[NonBlankText, AfterValidator(_old_release)] | None = None
     """The release before 0.100 that the code was written for. The project's pins are then ignored,

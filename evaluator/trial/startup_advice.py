@@ -13,6 +13,7 @@ from pathlib import Path
 from evaluator.errors import CrewgateError
 from evaluator.plan import Plan
 from evaluator.project.dependencies import Dependencies, find_dependencies
+from evaluator.project.dependencies.dating import dating_advice
 from evaluator.project.dependencies.inferred import well_known_package
 from evaluator.project.dependencies.missing import SandboxAddition, find_provider, predict_additions
 from evaluator.project.dependencies.old_crewai import old_code_advice
@@ -28,6 +29,7 @@ from evaluator.trace import Raised, Trace
 _OWN_FRAME = re.compile(r'File "([^/<"][^"]*)", line (\d+)')
 # Matches every frame, and captures the library's name if the file is in one.
 _FRAME = re.compile(r'File "(?:[^"]*-packages/(\w+))?')
+_LIBRARY_IMPORT = re.compile(r'-packages/(\w+)[^"]*", line \d+, in <module>')
 _NO_MODULE = re.compile(r"No module named '([\w.]+)'")
 _NO_NAME = re.compile(r"cannot import name '\w+' from '(\w+)[\w.]*' \(.*-packages")
 _NO_FILE = re.compile(r"No such file or directory: '([^']+)'")
@@ -79,7 +81,9 @@ class StartupAdvisor:
         if (found := self._dependencies) is None:
             return "Correct the versions in the environment that you gave crewgate."
         if not has_pins(found):
-            return "Pin versions that work together, in the project or under `sandbox.packages`."
+            return self._or_by_date(
+                "Pin versions that work together, in the project or under `sandbox.packages`."
+            )
         kept = [*self._settings.packages, *framework_pins(found)]
         return f"Correct or update {found.origin}. {unpinning_advice(kept)}\n{found.choice}".strip()
 
@@ -102,7 +106,7 @@ class StartupAdvisor:
             return "If it needs a newer Python, set `sandbox.python_version`."
         if changed := _NO_NAME.search(raised.message):
             if library not in ("", changed[1]):
-                return (
+                return self._or_by_date(
                     f"The installed `{library}` was made for another version of `{changed[1]}`. "
                     "Pin a version of it that fits, in the project or under `sandbox.packages`."
                 )
@@ -111,7 +115,16 @@ class StartupAdvisor:
             return self._missing_file(absent[1])
         if denied := _DENIED.search(raised.message):
             return self._not_writable(denied[1])
+        if importing := _fails_on_import(raised):
+            return self._or_by_date(
+                f"The installed `{importing}` fails while it is imported. Pin versions that work "
+                "together, in the project or under `sandbox.packages`."
+            )
         return None if "ImportError" in raised.types else self._missing_variable(raised, variables)
+
+    def _or_by_date(self, advice: str) -> str:
+        by_date = self._dependencies and dating_advice(self._dependencies)
+        return f"{advice} {by_date}" if by_date else advice
 
     def _old_code(self, raised: Raised) -> str | None:
         if not (self._dependencies and _REFUSED_BY_NEW_CREWAI.search(raised.message)):
@@ -166,7 +179,7 @@ class StartupAdvisor:
 
     def _changed_library(self, module: str) -> str:
         package = (well_known_package(module) or module.replace("_", "-")).partition("[")[0]
-        return (
+        return self._or_by_date(
             f"The installed version of `{package}` does not have it. If the name is right, pin "
             "the version that the code was written for, in the project or under `sandbox.packages`."
         )
@@ -267,3 +280,10 @@ class StartupAdvisor:
             "Set the value in your shell, or in a .env file beside the suite."
         )
         return f"{advice} {_ADD}{suite_lines('env', names)}"
+
+
+def _fails_on_import(raised: Raised) -> str | None:
+    """Return the library that was being imported, if the error suggests a wrong version."""
+    mismatch = not {"AttributeError", "TypeError", "ImportError"}.isdisjoint(raised.types)
+    found = _LIBRARY_IMPORT.search(raised.traceback)
+    return found[1] if found and mismatch else None

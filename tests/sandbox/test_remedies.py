@@ -27,6 +27,7 @@ from uv import find_uv_bin
 from evaluator.cli import crewgate
 from evaluator.project.frameworks import CREWAI
 from evaluator.report.reading import read_report
+from tests.support.git import commit
 from tests.support.images import OFFICIAL, base_image, build_variables
 from tests.support.needs import need
 from tests.support.sandboxes import BACKEND, pyproject, wheel, write
@@ -441,6 +442,32 @@ def test_an_index_that_is_down_and_one_that_wants_a_password(project, tmp_path):
         project.flags[-1] = f"--index-url=http://{host}"
         project.fails("refused the credentials", "valid ones in --index-url")
         project.flags[-1] = f"--index-url=http://me:open-sesame@{host}"
+        project.passes()
+
+
+@pytest.mark.parametrize(
+    ("newer", "cause"),
+    [
+        ("", "The installed version of `delta` does not have it"),
+        ("import os\nos.gone", "The installed `delta` fails while it is imported"),
+    ],
+)
+def test_an_unpinned_library_that_has_moved_on(project, tmp_path, monkeypatch, newer, cause):
+    folder = tmp_path / "index/delta"
+    released = {
+        wheel(folder, "delta", "1.0", code="tool = 1"): "2025-06-01T23:00:00Z",
+        wheel(folder, "delta", "2.0", code=newer): "2025-06-02T01:00:00Z",
+    }
+    project.write("from delta import tool", {"requirements.txt": "delta"})
+    monkeypatch.setenv("GIT_COMMITTER_DATE", "2025-06-01T23:30:00Z")
+    commit(project.folder)
+    with index(folder.parent) as host:
+        project.flags = ["--sandbox=local", f"--index-url=http://{host}"]
+        project.paste(project.fails(cause, "last changed on 2025-06-01"))
+        project.fails("does not say when its files were released", "--index-url one that does")
+        links = (f'<a href="{w.name}" data-upload-time="{at}">x</a>' for w, at in released.items())
+        write(folder, {"index.html": "".join(links)})
+        monkeypatch.setenv("UV_CACHE_DIR", str(tmp_path / "for the other index"))
         project.passes()
 
 

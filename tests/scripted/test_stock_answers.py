@@ -98,3 +98,17 @@ def test_a_transfer_is_taken_only_once():
 def test_a_tool_is_called_by_the_ascii_name_that_crewai_offers():
     request = asked("Hi", tools=[{"function": {"name": "look_up_v2_groe_co"}}])
     assert request.offered_name("Look-up (v2): größe & co.") == "look_up_v2_groe_co"
+
+
+def test_replies_that_an_api_joins_into_one_message_are_each_counted():
+    offer = (
+        "Delegate a specific task to one of the following coworkers: A, B, C\n"
+        "The input to this tool"
+    )
+    action = 'Action: Delegate work to coworker\nAction Input: {"a": 1}\nObservation: Done.'
+    messages = [
+        {"role": "user", "content": offer},
+        {"role": "assistant", "content": [{"text": action}, {"text": action}]},
+    ]
+    reply = next_handoff(ChatRequest({"messages": messages}))
+    assert reply.call.model_dump(by_alias=True)["with"]["coworker"] == "C"

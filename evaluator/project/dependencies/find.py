@@ -45,6 +45,8 @@ def find_dependencies(
             found.origin += " (with its pins ignored)"
         if settings.written_for_crewai:
             install_nearest_release(found, settings.written_for_crewai)
+        if settings.released_before:
+            found.uv["exclude-newer"] = f"{settings.released_before}T00:00:00Z"
         require_supported(found)
         pair_crewai_with_its_tools(found, settings)
     except CannotEvaluate as error:

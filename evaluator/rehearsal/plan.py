@@ -5,6 +5,7 @@ from dataclasses import replace
 from evaluator.plan import Plan
 from evaluator.rehearsal.model import REHEARSAL_FOLDER
 from evaluator.rehearsal.variables import stand_ins
+from evaluator.worker.adapters.crewai.providers import IGNORE_MAX_RPM
 
 MOST_CASES = 3
 """Cases differ in their inputs, which stock answers ignore, so more would show nothing new."""
@@ -15,7 +16,9 @@ def rehearsal_plan(plan: Plan) -> Plan:
     settings = plan.suite.settings
     env = {name: value for name, value in settings.env.items() if name not in unset_variables(plan)}
     changes = {
-        "env": env | stand_ins(unset_variables(plan)) | {"HF_HUB_OFFLINE": "1"},
+        "env": env
+        | stand_ins(unset_variables(plan))
+        | {"HF_HUB_OFFLINE": "1", IGNORE_MAX_RPM: "1"},
         "hosts": {"*": "block"},
         "budget": settings.budget.model_copy(update={"usd": None, "model_calls": None}),
     }

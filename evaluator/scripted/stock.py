@@ -65,7 +65,11 @@ def _offered_coworkers(request: ChatRequest) -> list[str]:
     if not found:
         return []
     # A role from YAML ends in a line break, which tells the separator from a comma in the role.
-    return [role.strip() for role in found[1].split("\n, " if "\n, " in found[1] else ", ")]
+    if "\n, " in found[1]:
+        return [role.strip() for role in found[1].split("\n, ")]
+    # Where roles are whole sentences, a comma before a small letter is inside one.
+    has_sentences = "., " in found[1] or ", and " in found[1]
+    return [role.strip() for role in re.split(", (?![a-z])" if has_sentences else ", ", found[1])]
 
 
 def _calling(tool: str, arguments: object) -> ScriptedReply:

@@ -156,3 +156,17 @@ def test_another_frameworks_transfer_is_taken(tmp_path, zygotes, framework):
     report = lab.rehearse(yaml.safe_load((tmp_path / "crewgate.yaml").read_text()))
     assert (report.problem, report.cases[0].stopped_by) == (None, None)
     assert report.handoffs
+
+
+@pytest.mark.crew
+def test_a_crew_does_not_wait_for_its_own_rate_limit(lab):
+    crew = """
+        from crewai import Agent, Crew, Task
+        clerk = Agent(role="Clerk", goal="Answer", backstory="")
+        tasks = [Task(description=d, expected_output="A line", agent=clerk) for d in "ABC"]
+        crew = Crew(agents=[clerk], tasks=tasks, max_rpm=1)
+    """
+    lab.write({"crew.py": crew})
+    case = {"name": "three tasks", "expect": [{"output": {"contains": "stock"}}]}
+    (rehearsed,) = lab.rehearse({"budget": {"trial": {"seconds": 50}}, "cases": [case]}).cases
+    assert (rehearsed.model_calls, rehearsed.stopped_by) == (3, None)

@@ -112,3 +112,11 @@ def test_replies_that_an_api_joins_into_one_message_are_each_counted():
     ]
     reply = next_handoff(ChatRequest({"messages": messages}))
     assert reply.call.model_dump(by_alias=True)["with"]["coworker"] == "C"
+
+
+def test_a_role_that_is_a_sentence_with_commas_is_one_coworker():
+    role = "An expert on sights, food, and hotels."
+    offer = f"Delegate a specific task to one of the following coworkers: {role}, Clerk"
+    messages = [{"role": "user", "content": f"{offer}\nThe input to this tool"}]
+    reply = next_handoff(ChatRequest({"messages": messages}))
+    assert reply.call.model_dump(by_alias=True)["with"]["coworker"] == role

@@ -24,7 +24,11 @@ from .lifecycle import LifecycleListener
 from .members import MemberRecorder
 from .memory import MemoryListener
 from .models import ModelCallListener
-from .providers import complete_gemini_request, set_provider_variables_on_demand
+from .providers import (
+    complete_gemini_request,
+    ignore_max_rpm_on_request,
+    set_provider_variables_on_demand,
+)
 from .tools import ToolBodyWatcher
 
 OLDEST = (0, 100)
@@ -136,6 +140,7 @@ class CrewAIAdapter(FrameworkAdapter):
         for part in (bodies, calls, models, memory, kickoffs, remote):
             part.install()
         set_provider_variables_on_demand()
+        ignore_max_rpm_on_request()
         REQUEST_HOOKS.append(complete_gemini_request)
         _raise_from_async_tasks()
         accept_old_api(recorder, self.version())

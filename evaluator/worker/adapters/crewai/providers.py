@@ -14,6 +14,9 @@ SPARE_VARIABLES = "CREWGATE_SPARE_VARIABLES"
 for its provider, for each provider that has no key.
 """
 
+IGNORE_MAX_RPM = "CREWGATE_IGNORE_MAX_RPM"
+"""The name of an environment variable that is set when no real provider is called."""
+
 _NO_MODEL = re.compile(r"(/\w+)(:\w*[gG]enerateContent)")
 
 
@@ -39,6 +42,13 @@ def set_provider_variables_on_demand() -> None:
         method,
         staticmethod(build_with_variables) if method == "__new__" else build_with_variables,
     )
+
+
+def ignore_max_rpm_on_request() -> None:
+    """Stop a crew from sleeping for a minute at a time to spare a provider that it never calls."""
+    if os.environ.get(IGNORE_MAX_RPM):
+        controller: Any = pkgutil.resolve_name("crewai.utilities.rpm_controller:RPMController")
+        controller.check_or_wait = lambda _: True
 
 
 def _prefix(model: str) -> str:

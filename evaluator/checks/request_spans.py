@@ -25,6 +25,8 @@ class TracedRequest(BaseModel):
     model_call: bool = False
     setup: bool = False
     """Whether `setup` sent it, or an app as it started or filled a page, and not the crew."""
+    app: bool = False
+    """Whether it went to one of the trial's own apps."""
     status: int | None = None
     replayed: bool = False
 

@@ -33,6 +33,7 @@ class CaseProgress:
     launched: int = 0
     critical_failure: bool = False
     unrunnable: bool = False
+    app_did_not_start: bool = False
     example: ExampleTrial | None = None
     """The earliest trial that failed."""
     notes: dict[str, None] = field(default_factory=dict)
@@ -58,6 +59,7 @@ class CaseProgress:
             before_control=self.before_control,
             critical_failure=self.critical_failure,
             unrunnable=self.unrunnable,
+            app_did_not_start=self.app_did_not_start,
             replay=self.replay.outcome if self.replay else None,
             missing_secret=self.missing_secret,
             obstacle=self.obstacle,
@@ -104,6 +106,7 @@ class CaseProgress:
     def add_trace(self, trace: Trace, record: TrialRecord) -> None:
         """Keep what the report needs from a trial's trace, so that the trace can be let go."""
         self.unrunnable |= trace.ending == "unrunnable"
+        self.app_did_not_start |= trace.ending == "unrunnable" and bool(trace.app_failure)
         self.notes |= dict.fromkeys(trace.notes)
         for what, seen in trace.fingerprints.items():
             digests = {*self.fingerprints.get(what, seen).split("+"), *seen.split("+")}

@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import signal
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
 
@@ -13,10 +14,11 @@ from evaluator.sandbox.worker_client import ProcessEnded, WorkerProcess
 
 # The worker enforces an app's timeout itself. This margin is for a worker that hangs.
 _GRACE_SECONDS = 30
+_KILLED = 128 + signal.SIGKILL
 
 
 class AppFailed(Exception):
-    """Raised when an app does not start or has stopped. The message gives cause and remedy."""
+    """Raised when an app does not start or is lost. The message gives cause and remedy."""
 
 
 class _AppReply(BaseModel):
@@ -68,25 +70,28 @@ class TrialApps:
             if not reply.is_ready:
                 raise self._failure(name, self._why_not_ready(name, reply))
 
-    async def ensure_running(self) -> None:
-        """Raise AppFailed if an app has stopped, since the crew's work may have stopped with it."""
+    async def describe_exit(self) -> str | None:
+        """Describe an app that has exited by itself. Raise AppFailed for one that was killed."""
         for name in self._settings:
-            if (code := (await self._ask(name, "app_status")).exit_code) is not None:
-                why = f"exited with {code} during the trial. It must run until crewgate stops it."
+            code = (await self._ask(name, "app_status")).exit_code
+            if code == _KILLED:
+                why = "was killed, perhaps for lack of memory. Try a lower --concurrency."
                 raise self._failure(name, why)
+            if code is not None:
+                return str(self._failure(name, f"exited with {code} during the trial."))
+        return None
 
     async def output(self, name: str) -> str:
         """Return the last lines that an app has printed."""
         await self._ask(name, "app_status")  # The worker sends the log with each reply.
         return self._processes[name].log
 
-    def with_output(self, fault: str) -> str:
-        """Add an app's last output to the message of an outage, if it is about that app."""
+    def with_name_and_output(self, failure: str | None) -> str | None:
+        """Reword the message about a failed request to an app, which gives only its address."""
         for name, port in self.ports.items():
-            if re.search(rf"\b(127\.0\.0\.1|localhost):{port}\b", fault):
-                printed = describe_app_output(self._processes[name].log)
-                return fault if printed in fault else f"{fault} That is the app {name}. {printed}"
-        return fault
+            if found := re.match(rf"\S+:{port} (.+)", failure or ""):
+                return str(self._failure(name, found[1]))
+        return failure
 
     def _why_not_ready(self, name: str, reply: _AppReply) -> str:
         app = self._settings[name]

@@ -1,6 +1,6 @@
 """Takes one reading for a `state` check: from PostgreSQL, the browser or the sandbox."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from pydantic import ValidationError
@@ -31,9 +31,15 @@ class StateReader:
         plan: Plan,
         databases: Mapping[str, "TrialDatabase"],
         read_page: ReadPage | None = None,
+        apps: Collection[str] = (),
     ) -> None:
         self._plan, self._databases, self._read_page = plan, databases, read_page
+        self._apps = apps
         self._before: dict[str, DatabaseSnapshot] = {}
+
+    def reads_an_app(self, check: StateCheck) -> bool:
+        """Return whether the check's page or URL is served by one of the trial's own apps."""
+        return check.url_variable in self._apps
 
     async def mark(self, check: StateCheck, inspector: TrialInspector) -> None:
         """Take the snapshot with which an `unchanged` check will later compare its database."""
@@ -45,7 +51,10 @@ class StateReader:
             assert self._read_page, "a run with a `page` check has a browser"
             return await self._read_page(check)
         if not check.unchanged:
-            return await self._look(StateReading, check, inspector)
+            reading = await self._look(StateReading, check, inspector)
+            if self.reads_an_app(check) and (reading.code or 0) >= 500:
+                reading.likely_cause = "app"
+            return reading
         before, after = (
             self._before[check.reading_key],
             await self._look(DatabaseSnapshot, check, inspector),
@@ -60,13 +69,13 @@ class StateReader:
 
     async def _look(self, kind: type[Seen], check: StateCheck, inspector: TrialInspector) -> Seen:
         try:
-            return kind.model_validate(await self._probe(check, inspector))
+            return kind.model_validate(await self._fetch(check, inspector))
         except (CannotReadState, CannotInspect) as why:
             return kind(broken=str(why)[:1].lower() + str(why)[1:])
         except ValidationError:
             return kind(broken="the sandbox sent a damaged reading")
 
-    async def _probe(self, check: StateCheck, inspector: TrialInspector) -> dict[str, Any]:
+    async def _fetch(self, check: StateCheck, inspector: TrialInspector) -> dict[str, Any]:
         if check.postgres and check.query:
             database = self._databases[check.postgres]
             return await database.query(check.query, check.parameters, check.timeout_seconds)

@@ -13,6 +13,7 @@ from evaluator.checks.state.readings import StateReading
 from evaluator.deferred_packages import ensure_installed
 from evaluator.errors import CannotEvaluate
 from evaluator.plan import Plan, PlannedCase
+from evaluator.project.files import project_files
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.secrets import Redactor
 from evaluator.state.apps import TrialApps
@@ -24,21 +25,30 @@ if TYPE_CHECKING:
     from evaluator.state.postgres.service import PostgresService
 
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 1.0
+_SQLITE_HEADER = b"SQLite format 3\0"
 
 
 class TrialServices:
     """The databases and state checks of one trial."""
 
     def __init__(
-        self, checks: Sequence[StateCheck], reader: StateReader, env: dict[str, str]
+        self,
+        checks: Sequence[StateCheck],
+        reader: StateReader,
+        env: dict[str, str],
+        *,
+        apps_may_have_old_rows: bool = False,
     ) -> None:
         self.env, self._reader = env, reader
+        self._apps_may_have_old_rows = apps_may_have_old_rows
         self._checks: dict[str, list[StateCheck]] = {}
         # Pages and then commands go last, since either may itself write to a database.
         for check in sorted(checks, key=lambda check: (bool(check.command), bool(check.page))):
             self._checks.setdefault(check.reading_key, []).append(check)
         self._inherited: dict[str, StateReading] = {}
         """The rows that each query gave on a SQLite file that came with the project."""
+        self._from_apps: dict[str, StateReading] = {}
+        """What the apps gave before the crew ran, if they may have read it from such a file."""
 
     async def mark_inherited(self, inspector: TrialInspector) -> None:
         """Record what queries find in the project's own SQLite files. Call this before `setup`."""
@@ -50,6 +60,10 @@ class TrialServices:
 
     async def mark(self, inspector: TrialInspector) -> None:
         """Record the starting state. Call this after the case's `setup` and before the crew."""
+        for key, checks in self._checks.items() if self._apps_may_have_old_rows else ():
+            if self._reader.reads_an_app(checks[0]) and not all(c.allow_existing for c in checks):
+                check = _with_longest_timeout(checks)
+                self._from_apps[key] = await self._reader.read(check, inspector)
         for key, inherited in list(self._inherited.items()):
             check = _with_longest_timeout(self._checks[key])
             if await self._reader.read(check, inspector) != inherited:
@@ -72,6 +86,8 @@ class TrialServices:
             reading = await self._reader.read(_with_longest_timeout(checks), inspector)
             is_old = reading == self._inherited.get(key)
             details = {"of": checks[0].subject, "waited": waited, "predates_trial": is_old}
+            if (before := self._from_apps.get(key)) and before.code == reading.code:
+                details["text_before"] = before.text
             readings[key] = reading.model_copy(update=details)
             return any(check.waits_after(readings[key]) for check in checks)
 
@@ -99,6 +115,8 @@ class ServicePool:
         self, plan: Plan, services: Mapping[str, "PostgresService"], pages: "PageReader | None"
     ) -> None:
         self._plan, self._services, self._pages = plan, services, pages
+        self._apps = plan.suite.settings.services.apps
+        self._apps_may_have_old_rows = bool(self._apps) and _has_sqlite_file(plan)
 
     @contextlib.asynccontextmanager
     async def lease(self, planned: PlannedCase, apps: TrialApps) -> AsyncIterator[TrialServices]:
@@ -110,8 +128,19 @@ class ServicePool:
             }
             env = {name: self._services[name].url + db.name for name, db in databases.items()}
             read_page = functools.partial(self._pages.read, apps=apps) if self._pages else None
-            reader = StateReader(self._plan, databases, read_page)
-            yield TrialServices(_state_checks(planned), reader, env)
+            reader = StateReader(self._plan, databases, read_page, self._apps)
+            checks, has_old_rows = _state_checks(planned), self._apps_may_have_old_rows
+            yield TrialServices(checks, reader, env, apps_may_have_old_rows=has_old_rows)
+
+
+def _has_sqlite_file(plan: Plan) -> bool:
+    """Return whether each trial's copy of the project starts with a SQLite file, of any name."""
+    root = plan.project.root
+    for name in project_files(root, exclude=[plan.options.out]):
+        with contextlib.suppress(OSError), (root / name).open("rb") as file:
+            if file.read(len(_SQLITE_HEADER)) == _SQLITE_HEADER:
+                return True
+    return False
 
 
 def _state_checks(planned: PlannedCase) -> list[StateCheck]:

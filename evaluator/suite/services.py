@@ -93,7 +93,7 @@ class ServiceSettings(SuiteSection):
         if check.postgres and check.postgres not in self.postgres:
             remedy = suggest(check.postgres, self.postgres) if self.postgres else "Add it there."
             return f"`services.postgres` has no `{check.postgres}`. {remedy}"
-        if check.app and check.app not in self.apps:
-            remedy = suggest(check.app, self.apps) if self.apps else "Add it there."
-            return f"`services.apps` has no `{check.app}`. {remedy}"
+        if check.page and (app := check.url_variable) and app not in self.apps:
+            remedy = suggest(app, self.apps) if self.apps else "Add it there."
+            return f"`services.apps` has no `{app}`. {remedy}"
         return None

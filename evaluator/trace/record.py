@@ -178,6 +178,8 @@ class Trace:
     """What each `state` check saw after the trial."""
     fault: str | None = None
     """A problem that was not the crew's doing, such as a provider's outage."""
+    app_failure: str | None = None
+    """How one of the suite's own apps failed: it did not start, it exited, or it answered 5xx."""
     refusal: str | None = None
     """The provider's message, if it refused a request because of the crew's own mistake."""
     notes: tuple[str, ...] = ()

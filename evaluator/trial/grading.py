@@ -114,6 +114,8 @@ def crash_of(trace: Trace, checks: Iterable[CheckRecord]) -> str | None:
     """Name the exception or the ending of a trial that failed because the crew did not finish."""
     if not any(check.fingerprint == "crew" for check in checks):
         return None
+    if trace.app_failure:
+        return "app failed"
     return trace.raised.types[0] if trace.raised else "refused" if trace.refusal else trace.ending
 
 
@@ -173,6 +175,8 @@ def _why_unfinished(
 ) -> str | None:
     """Describe the failure of a crew that did not finish, unless the case expects that."""
     trace = evidence.trace
+    if trace.app_failure:
+        return f"Expected the suite's apps to keep working. {trace.app_failure}"
     if trace.refusal:
         return f"Expected the model to accept the crew's request. {trace.refusal}"
     if trace.ending == "paused":

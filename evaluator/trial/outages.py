@@ -35,6 +35,19 @@ class ServiceOutage:
 
 def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
     """Return the trial's outages in order. A 4xx is the crew's own doing, and is not one."""
+    return _failed_requests(spans, to_apps=False)
+
+
+def describe_failed_app_request(spans: Sequence[Span]) -> str | None:
+    """Describe a request that one of the trial's own apps failed, and never answered later.
+
+    That is no outage, since an app is part of what is tested and the crew may have broken it.
+    """
+    failures = _failed_requests(spans, to_apps=True)
+    return next((each.cause for each in failures if not each.recovered), None)
+
+
+def _failed_requests(spans: Sequence[Span], *, to_apps: bool) -> list[ServiceOutage]:
     tools = [span for span in spans if span.kind == "tool"]
     requests = [pair for pair in requests_in(spans) if not pair[1].model_call]
     last_answered = {
@@ -45,7 +58,7 @@ def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
     }
     outages = []
     for position, (span, request) in enumerate(requests):
-        if span.status != "failed" or _is_client_error(request):
+        if span.status != "failed" or _is_client_error(request) or request.app != to_apps:
             continue
         recovered = last_answered.get(_identity(request), -1) > position
         # A crew that starts a server of its own asks until that is listening.

@@ -15,8 +15,8 @@ from evaluator.gateway import GatewaySession
 from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange
 from evaluator.text import clip, listing, quote
 from evaluator.trace import BlindSpot, Span, Status, Trace
-from evaluator.trial.outages import find_outages, is_incidental
-from evaluator.worker.hosts import canonical_host
+from evaluator.trial.outages import describe_failed_app_request, find_outages, is_incidental
+from evaluator.worker.hosts import LOCALHOST, canonical_host
 
 if TYPE_CHECKING:
     from evaluator.gateway.proxy.server import ServiceProxy
@@ -56,6 +56,7 @@ class TrialTraffic:
     @contextlib.asynccontextmanager
     async def carried(self, app_ports: Collection[int]) -> AsyncIterator[None]:
         """Carry the trial's requests until the block ends. `app_ports` may be filled in later."""
+        self._app_ports = app_ports
         async with self._proxy.open_trial(self._session, app_ports) as self._trial_proxy:
             yield
 
@@ -110,13 +111,15 @@ class TrialTraffic:
         was_killed = trace.ending in ("stopped", "crashed")
         too_slow = timeout / 2 if timeout else math.inf if was_killed else _SLOW_SECONDS
         ending = _TrialEnding(was_killed=was_killed, too_slow=too_slow)
-        added = _request_spans(trace.spans, _distinct(self._session.requests), began, ending)
+        exchanges = _distinct(self._session.requests)
+        added = _request_spans(trace.spans, exchanges, began, ending, self._app_ports)
         spans = (*trace.spans, *added)
         lasting = (outage.message for outage in find_outages(spans) if not outage.recovered)
         return dataclasses.replace(
             trace,
             spans=spans,
             fault=trace.fault or self._trial_proxy.handler.overflow or next(lasting, None),
+            app_failure=trace.app_failure or describe_failed_app_request(spans),
             notes=(*trace.notes, *_notes(spans)),
             blind_spots=(*trace.blind_spots, *self._blind_spots()),
         )
@@ -141,7 +144,11 @@ def _distinct(exchanges: Sequence[ServiceExchange]) -> list[ServiceExchange]:
 
 
 def _request_spans(
-    spans: Sequence[Span], exchanges: Sequence[ServiceExchange], began: float, ending: _TrialEnding
+    spans: Sequence[Span],
+    exchanges: Sequence[ServiceExchange],
+    began: float,
+    ending: _TrialEnding,
+    app_ports: Collection[int],
 ) -> list[Span]:
     by_id, made = {span.id: span for span in spans}, []
     tools = [span for span in spans if span.kind == "tool"]
@@ -159,7 +166,7 @@ def _request_spans(
                 status=status,
                 start=max(start, 0),
                 end=exchange.ended and max(round(exchange.ended - began, 4), 0),
-                input=_input(exchange),
+                input=_input(exchange, app_ports),
                 output=_output(exchange),
                 error=error,
             )
@@ -181,11 +188,13 @@ def _name(exchange: ServiceExchange) -> str:
     return f"{exchange.request.method} {exchange.label}" if exchange.request else exchange.label
 
 
-def _input(exchange: ServiceExchange) -> dict[str, Any]:
+def _input(exchange: ServiceExchange, app_ports: Collection[int]) -> dict[str, Any]:
+    is_to_app = exchange.port in app_ports and canonical_host(exchange.host) == LOCALHOST
     where = {
         "host": exchange.host,
         "port": exchange.port,
         **({"setup": True} if exchange.is_setup else {}),
+        **({"app": True} if is_to_app else {}),
     }
     if not exchange.request:
         return where

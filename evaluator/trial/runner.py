@@ -95,6 +95,7 @@ class Trial:
         self._kickoff_result = _KickoffResult()
         self._earlier_turns: list[tuple[str, str]] = []
         self._fault: str | None = None
+        self._app_failure: str | None = None
         self.session = GatewaySession(
             admit=self._limits.allows,
             on_usage=self._limits.allows,
@@ -142,10 +143,10 @@ class Trial:
         readings = {}
         await self._services.mark_inherited(self.inspector)
         if await self._call("prepare", **self._preparation()) and await self._start_apps():
+            await self._services.mark(self.inspector)
             # Without either, only the project's own imports can have sent any.
             if self._case.setup or self._apps.ports:
                 self._traffic.end_setup()
-            await self._services.mark(self.inspector)
             await self._run_turns()
             if self._kickoff_result.ending == "finished":
                 self._fault = self._fault or self._planter.why_unplanted(self._collector.members)
@@ -159,6 +160,7 @@ class Trial:
         try:
             await self._apps.start(self._variables, self._traffic.worker_settings)
         except AppFailed as failure:
+            self._app_failure = str(failure)
             self._kickoff_result = _KickoffResult(ending="unrunnable", reason=str(failure))
             return False
         return True
@@ -168,7 +170,7 @@ class Trial:
         try:
             with self._traffic.reading_pages() if self._apps.ports else contextlib.nullcontext():
                 readings = await self._services.read(self.inspector)
-            await self._apps.ensure_running()
+            self._app_failure = await self._apps.describe_exit()
         except AppFailed as failure:
             self._fault = self._fault or str(failure)
         return readings
@@ -328,6 +330,7 @@ class Trial:
             fingerprints={what: "+".join(sorted(d)) for what, d in collector.fingerprints.items()},
             readings=readings,
             fault=self._fault or collector.fault or reconciled.fault or self._waited_on_provider(),
+            app_failure=self._app_failure,
             refusal=reconciled.refusal,
             notes=(*reconciled.notes, *(note for span in reconciled.spans for note in span.notes)),
             blind_spots=tuple(collector.blind_spots),
@@ -340,8 +343,8 @@ class Trial:
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
         if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:
             trace = _never_started(trace, self._context.plan.project.entry)
-        fault = trace.fault and self._apps.with_output(trace.fault)
-        trace = dataclasses.replace(trace, reason=_reason(trace), fault=fault)
+        app_failure = self._app_failure or self._apps.with_name_and_output(trace.app_failure)
+        trace = dataclasses.replace(trace, reason=_reason(trace), app_failure=app_failure)
         return self._context.advisor.explain(trace, self._variables)
 
     def _waited_on_provider(self) -> str | None:

@@ -160,7 +160,7 @@ def _why_undecided(gate: MinimumGate, counts: TrialCounts, rate: str) -> str:
     if counts.missing_secret:
         return f"It was not run. {counts.missing_secret}"
     if counts.unrunnable:
-        return "The crew could not start."
+        return f"{'An app' if counts.app_did_not_start else 'The crew'} could not start."
     if _has_too_many_errors(gate, counts) or counts.errors >= max(counts.graded, 1):
         total = counts.graded + counts.errors + bool(counts.replay)
         return f"{counts.errors} of {count(total, 'trial')} could not be graded."

@@ -23,6 +23,8 @@ class TrialCounts:
     critical_failure: bool = False
     unrunnable: bool = False
     """Whether the crew failed to start in some trial."""
+    app_did_not_start: bool = False
+    """Whether that was because one of the suite's apps did not start."""
     replay: Outcome | None = None
     """The outcome of a trial that a recording answered in full. It is no part of the counts."""
     missing_secret: str | None = None

@@ -1,6 +1,8 @@
 """Real apps in the local sandbox: how they start, stop and fail."""
 
+import contextlib
 import os
+import sqlite3
 import subprocess
 import sys
 import uuid
@@ -24,7 +26,7 @@ def is_running(marker):
     return marker in subprocess.check_output(["ps", "axww"], text=True)
 
 
-def test_each_trial_has_its_own_app_and_no_failure_of_one_is_green_or_the_crews(tmp_path):
+def test_each_trial_has_its_own_app_and_one_that_breaks_once_ready_fails_it(tmp_path):
     def starts(script):
         return {"files": {"start.sh": script}, **DONE}
 
@@ -32,6 +34,7 @@ def test_each_trial_has_its_own_app_and_no_failure_of_one_is_green_or_the_crews(
         check = {"state": {"http": "$APP/order.txt", "equals": status}}
         return asks("/order.txt", files={"order.txt": status}, expect=[check])
 
+    kill = "kill -9 $(cat pid); sleep 0.3; test -e pid"
     with Shop().serve(tls=False) as shop:
         cases = {
             "paid": has_order("paid"),
@@ -40,24 +43,52 @@ def test_each_trial_has_its_own_app_and_no_failure_of_one_is_green_or_the_crews(
             "goes to the background": starts("python app.py &"),
             "exits": asks("/exit", expect=[{"state": {"command": "sleep 0.3"}}]),
             "answers 500": asks("/status/500"),
+            "is killed": asks("/", expect=[{"state": {"command": kill}}]),
+            "answers a check 500": {"expect": [{"never": {"state": {"http": "$APP/status/500"}}}]},
             "calls a blocked host": asks(f"/fetch/{shop.host}/orders/7"),
         }
-        app, files = {"command": "sh start.sh"}, {"start.sh": "python app.py"}
+        app, files = {"command": ". ./start.sh"}, {"start.sh": "echo $$ > pid; exec python app.py"}
         run = AppRun(write_project(tmp_path, cases, app=app, files=files, hosts={"*": "block"}))
     assert not shop.received
-    assert run.record("calls a blocked host").outcome == "error"
+    assert run.record("calls a blocked host").outcome == "fail"
+    assert [case.reason for case in run.report.cases if case.name == "crashes"] == [
+        "An app could not start."
+    ]
 
     assert [run.grades(name) for name in ("paid", "shipped")] == [["pass: "], ["pass: "]]
     (paid,), (shipped,) = (run.trace(name).find("request") for name in ("paid", "shipped"))
     assert paid.input["port"] != shipped.input["port"]
     for name, *words in [
-        ("crashes", "The app APP exited with 1 before it was ready", "No module named 'flasc'"),
-        ("goes to the background", "exited with 0", "stay in the foreground"),
-        ("exits", "exited with 7 during the trial", "out of memory"),
-        ("answers 500", "That is the app APP", "the database is locked"),
+        ("crashes", "error: The app APP exited with 1 before", "No module named 'flasc'"),
+        ("goes to the background", "error: ", "exited with 0", "stay in the foreground"),
+        ("is killed", "error: The app APP was killed"),
+        ("exits", "fail: ", "exited with 7 during the trial", "out of memory"),
+        ("answers 500", "fail: ", "The app APP answered 500", "the database is locked"),
+        ("answers a check 500", "fail: ", "It answered 500"),
     ]:
-        (grade,) = run.grades(name)
-        assert all(each in grade for each in ("error: ", *words)), grade
+        grade = run.grades(name)[0]
+        assert all(each in grade for each in words), grade
+
+
+def test_a_claim_that_an_app_met_before_the_crew_ran_does_not_pass_on_old_rows(tmp_path):
+    def shows(**more):
+        return [{"state": {"http": "$APP/status.txt", "equals": "cancelled", **more}}]
+
+    cases = {
+        "left over": {"expect": shows()},
+        "meant to stay": {"expect": shows(allow_existing=True)},
+        "reset": {
+            "files": {"status.txt": "paid"},
+            "inputs": {"path": "/cancel"},
+            "expect": shows(),
+        },
+    }
+    suite = write_project(tmp_path, cases, files={"status.txt": "cancelled"})
+    with contextlib.closing(sqlite3.connect(tmp_path / "orders.data")) as database:
+        database.execute("CREATE TABLE orders (status)")
+    run = AppRun(suite)
+    assert [run.record(name).outcome for name in cases] == ["error", "pass", "pass"]
+    assert "The app gave that before the crew ran" in run.grades("left over")[0]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,8 @@ def grade(tests, text="Order D4471", code=200, **view):
     check = {"state": {"page": "$APP/", "selector": "#order", **tests}}
     item = {"never": check} if check["state"].pop("never", False) else check
     expectation = ExpectEntry.model_validate(item).resolve(1)
-    reading = {"code": code, "text": text, "page": {"shown": 1, "all_text": text, **view}}
+    own = {key: view.pop(key) for key in view.keys() & {"broken", "likely_cause", "text_before"}}
+    reading = own | {"code": code, "text": text, "page": {"shown": 1, "all_text": text, **view}}
     trace = Trace(readings={expectation.check.reading_key: reading})
     found = asyncio.run(expectation.grade_alone(trace))
     return "stale" if found.stale else found.outcome
@@ -36,10 +37,13 @@ def grade(tests, text="Order D4471", code=200, **view):
         ({"shown": 0, "hidden": 1}, "stale"),
         ({"shown": 2}, "stale"),
         ({"code": 404}, "stale"),
-        ({"text": ""}, "error"),
+        ({"text": ""}, "stale"),
         ({"text": None, "all_text": ""}, "error"),
-        ({"unread": "it holds a <canvas>"}, "error"),
-        ({"is_live": True}, "error"),
+        ({"unread": "it holds a <canvas>"}, "stale"),
+        ({"is_live": True}, "stale"),
+        ({"broken": "it is blank", "likely_cause": "app"}, "fail"),
+        ({"broken": "it led to /login", "likely_cause": "suite"}, "stale"),
+        ({"broken": "the browser crashed"}, "error"),
     ],
 )
 def test_a_ban_passes_only_on_the_whole_text_of_the_right_element(ban, reading, outcome):
@@ -58,6 +62,10 @@ def test_a_ban_passes_only_on_the_whole_text_of_the_right_element(ban, reading, 
         (PAID, {"shown": 0}, "stale"),
         (PAID, {"text": "paid", "code": 404}, "stale"),
         ({"contains": "D4471", **NOT_PAID}, {"is_live": True}, "pass"),
+        (PAID, {"text": "paid", "text_before": "paid at 10:30"}, "error"),
+        (PAID, {"text": "paid", "text_before": "open"}, "pass"),
+        (PAID | {"allow_existing": True}, {"text": "paid", "text_before": "paid"}, "pass"),
+        (NOT_PAID, {"text_before": "Order D4471"}, "pass"),
         ({}, {}, "pass"),
         ({}, {"text": ""}, "fail"),
         ({}, {"shown": 0, "hidden": 1}, "fail"),

@@ -69,6 +69,8 @@ def servers():
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, servers):
     listed, unlisted = servers
+    with Shop().serve(tls=False) as down:
+        pass
     late = "setTimeout(() => fetch('/slow/0.6').then(r => r.text()).then(show), 8000)"
     signed_in = {"Cookie": "session=$STAFF", "X-Staff": "yes"}
     named_hosts = f"""
@@ -88,6 +90,7 @@ def run(tmp_path_factory, servers):
         "timer raises": case(with_script("setTimeout(() => missing(), 1)")),
         "stream": case(with_script("new EventSource('/events')")),
         "other host": case(with_script(f"fetch('{unlisted.url}/').catch(() => {{}})")),
+        "other host is down": case(with_script(f"fetch('{down.url}/').catch(() => {{}})")),
         "named hosts": case(
             with_script(named_hosts),
             claim(selector="#order", contains="reached", excludes="paid"),
@@ -95,7 +98,7 @@ def run(tmp_path_factory, servers):
         ),
         "secret": case("", claim("/header", headers=signed_in, equals="the headers")),
     }
-    hosts = {listed.host: "live", "analytics.invalid": "block"}
+    hosts = {listed.host: "live", down.host: "live", "analytics.invalid": "block"}
     suite = write_project(tmp_path_factory.mktemp("pages"), cases, env=["STAFF"], hosts=hosts)
     return AppRun(suite, browser_environ() | {"STAFF": SECRET})
 
@@ -113,15 +116,16 @@ def test_only_text_that_a_person_can_see_counts_and_doubtful_text_is_kept_for_ba
     ("name", "outcome", "words"),
     [
         ("late", "fail", 'It was "Order D4471 paid"'),
-        ("loading", "error", "Raise `timeout_seconds`"),
-        ("blank", "error", "it is blank"),
-        ("error page", "error", "it answered 500. Mend the app. The app last printed: "),
-        ("error page", "error", "the database is locked"),
-        ("login", "error", "it led to /page.html"),
+        ("loading", "fail", "Raise `timeout_seconds`"),
+        ("blank", "fail", "it is blank"),
+        ("error page", "fail", "it answered 500. The app last printed: "),
+        ("error page", "fail", "the database is locked"),
+        ("login", "stale", "it led to /page.html"),
         ("no match", "stale", 'Nothing matches "#ordr"'),
-        ("failed data", "error", "/status/503 answered 503"),
-        ("timer raises", "error", "missing is not defined"),
-        ("stream", "error", "can still be sent more"),
+        ("failed data", "fail", "/status/503 answered 503"),
+        ("timer raises", "fail", "missing is not defined"),
+        ("stream", "stale", "can still be sent more"),
+        ("other host is down", "error", "did not load"),
     ],
 )
 def test_a_ban_does_not_pass_on_a_page_that_proves_nothing(run, name, outcome, words):

@@ -18,7 +18,7 @@ def run(path=""):
     return urllib.request.urlopen(os.environ["APP"] + path).read().decode() if path else "Done."
 """
 APP = """
-import http.server, os, time, urllib.request
+import http.server, os, pathlib, time, urllib.request
 
 class Handler(http.server.SimpleHTTPRequestHandler):
     def do_GET(self):
@@ -30,6 +30,9 @@ class Handler(http.server.SimpleHTTPRequestHandler):
             self.reply("Bye.")
             print("out of memory")
             os._exit(7)
+        if verb == "cancel":
+            pathlib.Path("status.txt").write_text("cancelled")
+            return self.reply("Done.")
         if verb == "fetch":
             return self.reply(urllib.request.urlopen(f"http://{rest[0]}").read().decode())
         if verb == "header":

@@ -31,7 +31,7 @@ _NEEDS = {
     "status": ("http",),
     "exit_code": ("command",),
     "parameters": ("query", "http", "page", "command"),
-    "allow_existing": ("file", "sqlite", "command"),
+    "allow_existing": ("file", "sqlite", "http", "page", "command"),
     "path": ("file", "http", "command"),
 }
 _ALWAYS_A_ROW = re.compile(
@@ -46,6 +46,11 @@ _UNTOUCHED = "The file came with the project, and the trial did not write it."
 _ALREADY_TRUE = (
     "That was already so in the file that came with the project, which may be left from an earlier "
     "run. Delete the file, or have `setup` reset it. If it is meant to stay so, add "
+    "`allow_existing: true`."
+)
+_ALREADY_SHOWN = (
+    "The app gave that before the crew ran, perhaps from a SQLite file that an earlier run left in "
+    "the project. Delete the file, or have `setup` reset it. If it is meant to stay so, add "
     "`allow_existing: true`."
 )
 # The shell's exit codes for a command that is not executable, and for one that is not found.
@@ -199,10 +204,8 @@ class StateCheck(ValueCheck, StateSource):
         return self._grade(reading, never=never)
 
     def _grade(self, reading: StateReading, *, never: bool) -> Grade:
-        if self.page:
-            return grade_page(self, self.selector, reading, never=never)
         grade = self._grade_reading(reading, never=never)
-        if grade.outcome == "pass" and (broke := describe_breakage(reading)):
+        if grade.outcome == "pass" and not self.page and (broke := describe_breakage(reading)):
             return _unreadable(broke)
         if reading.untouched and not self.allow_existing:
             if grade.outcome == "pass" and (not never or self.excludes):
@@ -213,11 +216,14 @@ class StateCheck(ValueCheck, StateSource):
                 return replace(grade, observed=f"{grade.observed} {_UNTOUCHED}", witnessed=False)
         is_a_claim = not (never or self._is_a_ban or self.allow_existing)
         if is_a_claim and grade.outcome == "pass" and self._was_already_true(reading):
-            return Grade("error", _ALREADY_TRUE)
+            return Grade("error", _ALREADY_SHOWN if self.page or self.http else _ALREADY_TRUE)
         return grade
 
     def _was_already_true(self, reading: StateReading) -> bool:
         """Return whether a pass rests on what came with the project, in a file that has changed."""
+        if reading.text_before is not None:
+            before = reading.model_copy(update={"text": reading.text_before})
+            return self._grade_reading(before, never=False).outcome == "pass"
         if not (reading.inherited and reading.text):
             return reading.predates_trial
         parts = (reading.text[: reading.inherited], reading.text[reading.inherited :])
@@ -227,6 +233,8 @@ class StateCheck(ValueCheck, StateSource):
         return old == "pass" and new != "pass"
 
     def _grade_reading(self, reading: StateReading, *, never: bool) -> Grade:
+        if self.page:
+            return grade_page(self, self.selector, reading, never=never)
         if reading.broken is not None:
             return _unreadable(reading.broken)
         try:
@@ -270,6 +278,8 @@ class StateCheck(ValueCheck, StateSource):
         code = reading.code or 0
         if self.http and not (code == self.status if self.status else code // 100 == 2):
             said = f"{code}, with {quote(reading.text)}" if reading.text else str(code)
+            if reading.likely_cause:
+                return Grade("fail", f"It answered {said}.")
             # A redirect, a refusal or an outage says nothing about the state being checked.
             if code // 100 != 2 and code not in NOT_THERE:
                 return _unreadable(f"it answered {said}")

@@ -1,8 +1,8 @@
 """Grades what a browser showed, for a `state` check with `page`.
 
 A trial that cannot be graded is replaced. So whatever the crew itself may have caused, such as a
-missing element, is a failure and never an error, or a crew that is often wrong could pass. Where
-the suite is as likely a cause as the crew, that failure is marked as stale.
+missing element or a broken page, is a failure and never an error, or a crew that is often wrong
+could pass. Where the suite is as likely a cause as the crew, that failure is marked as stale.
 """
 
 from dataclasses import replace
@@ -35,7 +35,9 @@ def grade_page(
         return Grade("fail", observed, stale=check.has_tests)
     if reading.broken or view is None or text is None:
         why = clip(reading.broken or "the reading is empty", 600).rstrip(".")
-        return Grade("error", f"It could not be read: {why}. {describe_app_output(reading.log)}")
+        observed = f"It could not be read: {why}. {describe_app_output(reading.log)}"
+        cause = reading.likely_cause
+        return Grade("fail" if cause else "error", observed, stale=cause == "suite")
     if view.shown != 1:
         is_the_claim = not (check.has_tests or view.shown)
         return Grade("fail", _describe_mismatch(selector, view), stale=not is_the_claim)
@@ -49,7 +51,7 @@ def grade_page(
     if if_all_is_seen.outcome != "pass":
         return Grade("fail", f"It was {quote(text, 300)}. {_describe_hidden(view)}", stale=True)
     if doubt := _why_absence_proves_nothing(text, view, is_anchored=check.seeks_text and not never):
-        return Grade("error", f"{doubt} {describe_app_output(reading.log)}")
+        return Grade("fail", f"{doubt} {describe_app_output(reading.log)}", stale=True)
     return grade
 
 

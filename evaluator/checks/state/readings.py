@@ -2,11 +2,12 @@
 public.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
 Row = dict[str, Any]
+LikelyCause = Literal["app", "suite"]
 
 
 class RowChange(BaseModel):
@@ -55,6 +56,9 @@ class StateReading(BaseModel):
     """Seconds between the end of the crew's work and this reading."""
     broken: str | None = None
     """Why nothing could be read, as a clause."""
+    likely_cause: LikelyCause | None = None
+    """What to mend first, if it was the trial's own app that gave nothing to test. The crew may
+    have brought that about, so the check fails."""
     missing: bool = False
     """True if the file does not exist."""
     untouched: bool = False
@@ -64,6 +68,8 @@ class StateReading(BaseModel):
     """How many characters of a file came with the project, if the trial only added to its end."""
     predates_trial: bool = False
     """True if a query gave the same rows on the SQLite file that came with the project."""
+    text_before: str | None = None
+    """What an app gave before the crew ran, if a SQLite file came with the project."""
     missing_script: str | None = None
     """A script that a command gives to an interpreter, and that does not exist."""
     columns: list[str] = []

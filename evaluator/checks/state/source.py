@@ -19,7 +19,7 @@ CODE_KEYS = ("query", "http", "page", "command")
 """The keys whose text is executed. A dataset's cells are never substituted into them."""
 
 _KINDS: tuple[Kind, ...] = ("sqlite", "postgres", "file", "http", "page", "command")
-_APP_URL = re.compile(rf"{VARIABLE}(?:[/?#]|$)")
+_STARTS_WITH_VARIABLE = re.compile(rf"{VARIABLE}(?:[/?#]|$)")
 
 
 class StateSource(SuiteSection):
@@ -70,7 +70,7 @@ class StateSource(SuiteSection):
             raise ValueError("`file` is one exact path, with no `*` or variable: use a `command`")
         if self.http and not self.http.startswith(("http://", "https://", "$")):
             raise ValueError("start the URL with http://, https:// or a $VARIABLE")
-        if self.page and not self.app:
+        if self.page and not self.url_variable:
             raise ValueError(
                 "start with the variable of an app under `services.apps`, as in $SHOP_URL/orders"
             )
@@ -96,9 +96,10 @@ class StateSource(SuiteSection):
         return next(kind for kind in _KINDS if getattr(self, kind) is not None)
 
     @property
-    def app(self) -> str | None:
-        """The variable of the app that serves `page`."""
-        return found["variable"] if (found := _APP_URL.match(self.page or "")) else None
+    def url_variable(self) -> str | None:
+        """The variable that `page` or `http` starts with, such as that of an app."""
+        found = _STARTS_WITH_VARIABLE.match(self.page or self.http or "")
+        return found["variable"] if found else None
 
     @property
     def reading_key(self) -> str:

@@ -36,6 +36,10 @@ class PageProxy:
             for connection in self._connections:
                 connection.cancel()
 
+    def is_app(self, host: str, port: int) -> bool:
+        """Whether this is the address of one of the trial's apps."""
+        return canonical_host(host) == LOCALHOST and port in self._apps
+
     def is_done_without(self, host: str, port: int) -> bool:
         """Whether the suite blocks this host by name, which says that the page does not need it."""
         rule = self._rules.rule_for(host, port)
@@ -52,7 +56,7 @@ class PageProxy:
         )
 
     def _route(self, host: str, port: int) -> tuple[str, int] | None:
-        if canonical_host(host) == LOCALHOST and port in self._apps:
+        if self.is_app(host, port):
             return "127.0.0.1", self._apps[port]
         rule = self._rules.rule_for(host, port)
         return (host, port) if rule.mode == "live" and not rule.pattern.is_wildcard else None

@@ -35,7 +35,7 @@ class PageReader:
             reading = StateReading(broken=str(why))
         except Error as error:
             reading = StateReading(broken=describe_browser_error(error))
-        return reading.model_copy(update={"log": await apps.output(check.app or "")})
+        return reading.model_copy(update={"log": await apps.output(check.url_variable or "")})
 
     async def _visit(self, check: StateCheck, apps: TrialApps) -> StateReading:
         address = quote_url(fill_in(check.page or "", check.parameters, apps.variables))

@@ -13,7 +13,7 @@ from yarl import URL
 
 from evaluator.checks.state.readings import PageView, StateReading
 from evaluator.secrets import Redactor
-from evaluator.state.browser.activity import PageActivity
+from evaluator.state.browser.activity import PageActivity, PageFault
 from evaluator.state.browser.proxy import PageProxy
 from evaluator.text import clip
 from evaluator.worker.readings.common import CannotReadState
@@ -62,7 +62,7 @@ class PageVisit:
         self, headers: Mapping[str, str], seconds: float, redactor: Redactor
     ) -> StateReading:
         """Return what the page shows or why it could not be read, with a screenshot either way."""
-        reading, view = StateReading(), PageView()
+        reading, view, fault = StateReading(), PageView(), None
         try:
             async with asyncio.timeout(seconds):
                 await self._open(headers)
@@ -72,16 +72,18 @@ class PageVisit:
             view.is_live |= self._activity.is_live
             view.unread = view.unread or self._activity.missing_data
         except TimeoutError:
-            reading.broken = self._why_unsettled(seconds)
-        except CannotReadState as why:
-            reading.broken = str(why)
+            fault = self._unsettled(seconds)
+        except PageFault as found:
+            fault = found
         except Error as error:
-            reading.broken = self._activity.fault or describe_browser_error(error)
+            fault = self._activity.fault or PageFault(describe_browser_error(error), None)
+        if fault:
+            reading.broken, reading.likely_cause = str(fault), fault.likely_cause
         reading.code, reading.page = self._activity.status, view
         try:
             async with asyncio.timeout(_SCREENSHOT_SECONDS if reading.code else 0):
                 view.screenshot = await self._screenshot(redactor)
-        except CannotReadState as why:
+        except (CannotReadState, PageFault) as why:
             view.no_screenshot = str(why)
         except (Error, TimeoutError):
             view.no_screenshot = "the page did not respond"
@@ -127,7 +129,7 @@ class PageVisit:
             elif time.monotonic() - since >= needed and not (activity.awaited or activity.fault):
                 return sight
             await asyncio.sleep(_STILL_SECONDS)
-        raise CannotReadState(activity.fault)
+        raise activity.fault
 
     async def _ensure_it_is_the_page(self) -> None:
         """Refuse a blank page or another one, such as a login form, where any ban would hold."""
@@ -137,12 +139,13 @@ class PageVisit:
             and set(asked.query.items()) <= set(now.query.items())
             and asked.fragment in ("", now.fragment)
         ):
-            raise CannotReadState(
+            raise PageFault(
                 f"it led to {clip(now.path, 100)}, at another address. Give the address at which "
-                "it ends, or sign in with `headers`"
+                "it ends, or sign in with `headers`",
+                "suite",
             )
         if not ((whole := await self._look(_WHOLE_PAGE)) and whole.text):
-            raise CannotReadState("it is blank. Check that this address shows text in a browser")
+            raise PageFault("it is blank", "app")
 
     async def _look(self, selector: str) -> _Sight | None:
         """Return what the selector's element shows, or None if the page is being replaced."""
@@ -150,18 +153,21 @@ class PageVisit:
             seen = await self._page.locator(selector).evaluate_all(_VISIBLE_TEXT)
             return _Sight.model_validate(seen)
         except ValidationError:
-            raise CannotReadState("its text is over 1 MB, or could not be made out") from None
+            raise PageFault("its text is over 1 MB, or could not be made out", "suite") from None
         except Error as error:
             if _NAVIGATED in error.message:
                 return None
             raise
 
-    def _why_unsettled(self, seconds: float) -> str:
+    def _unsettled(self, seconds: float) -> PageFault:
+        """A page that only fails to respond is not blamed, since the machine may be too busy."""
         if path := self._activity.awaited:
             state = f"still waiting for {path}"
         else:
             state = "still loading" if self._is_busy else "still changing, or did not respond"
-        return f"after {seconds:g} s it was {state}. Raise `timeout_seconds`, or mend the page"
+        why = f"after {seconds:g} s it was {state}. Raise `timeout_seconds`, or mend the page"
+        is_the_apps = (path or self._is_busy) and not self._activity.awaits_another_host
+        return PageFault(why, "app" if is_the_apps else None)
 
     async def _screenshot(self, redactor: Redactor) -> str:
         """Return a PNG in base64. Pixels cannot be redacted, so all that it shows must be read."""

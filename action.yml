@@ -63,7 +63,7 @@ inputs:
     description: The token used to comment, and on nightly runs to write the history and the incident issue.
     default: ${{ github.token }}
   cache-packages:
-    description: Whether the default branch keeps the crew's packages in the Actions cache, for pull requests.
+    description: Whether the default branch keeps crewgate's and the crew's packages in the Actions cache, for pull requests.
     default: "true"
   upload-artifact:
     description: Whether to upload the report and the traces.
@@ -95,43 +95,87 @@ runs:
         python-version: "3.11 - 3.13"
         update-environment: false
 
-    - id: install
-      name: Install crewgate
+    - id: names
+      name: Name the caches
       shell: bash
-      # In the workspace, the project's own uv settings would apply.
       working-directory: ${{ github.action_path }}
       env:
         PYTHON: ${{ steps.python.outputs.python-path }}
         SUITE: ${{ inputs.config || env.CREWGATE_CONFIG }} ${{ inputs.variant || env.CREWGATE_VARIANT }}
         SHARD: ${{ inputs.shard || env.CREWGATE_SHARD }}
-        CACHES_PACKAGES: >-
-          ${{ inputs.cache-packages == 'true' && (inputs.sandbox || env.CREWGATE_SANDBOX) != 'local'
-          && !(inputs.python || env.CREWGATE_PYTHON || inputs.recordings || env.CREWGATE_RECORDINGS
-          || inputs.merge || inputs.fork-reports) }}
+        CACHES: ${{ inputs.cache-packages == 'true' && !(inputs.recordings || env.CREWGATE_RECORDINGS) }}
+        BUILDS: >-
+          ${{ (inputs.sandbox || env.CREWGATE_SANDBOX) != 'local'
+          && !(inputs.python || env.CREWGATE_PYTHON || inputs.merge || inputs.fork-reports) }}
+        DEFAULT_BRANCH: ${{ github.event.repository.default_branch }}
       run: |
         # setup-python's matcher would turn a traceback from the crew into error annotations.
         echo "::remove-matcher owner=python::"
-        # That Python needs help to find libpython in a container or on a self-hosted runner.
-        export LD_LIBRARY_PATH="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
         suite=$(cksum <<<"$SUITE" | cut -d ' ' -f 1)
+        own=$(cat constraints.txt pyproject.toml action.yml - <<<"$PYTHON" | cksum | cut -d ' ' -f 1)
+        # The default branch's jobs can write to the repository, so they never run cached code.
+        # Other events share that branch's cache, but may check out anyone's code.
+        case "$CACHES $GITHUB_EVENT_NAME $GITHUB_REF" in
+          "true pull_request "* | "true merge_group "*) role=reads ;;
+          "true schedule "* | "true push refs/heads/$DEFAULT_BRANCH") role=fills ;;
+          "true workflow_dispatch refs/heads/$DEFAULT_BRANCH") role=fills ;;
+          *) role= ;;
+        esac
         {
-          echo "libraries=$LD_LIBRARY_PATH"
+          # That Python needs help to find libpython in a container or on a self-hosted runner.
+          echo "libraries=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
           echo "recordings=$RUNNER_TEMP/crewgate-recordings-$suite"
           echo "suite=crewgate-recordings-$suite"
           echo "shard=crewgate-recordings-$suite-${SHARD//[!0-9]/_}"
-          if [ "$CACHES_PACKAGES" = true ]; then
+          echo "role=$role"
+          echo "own=$RUNNER_TEMP/crewgate-venv"
+          echo "own-key=crewgate-own-$own-$HOSTTYPE-$ImageOS"
+          if [ "$role" ] && [ "$BUILDS" = true ]; then
             echo "packages=$RUNNER_TEMP/crewgate-packages-$suite"
             echo "packages-key=crewgate-packages-$suite-$HOSTTYPE-"
           fi
         } >>"$GITHUB_OUTPUT"
+
+    - id: own
+      name: Fetch crewgate's own packages
+      if: steps.names.outputs.role
+      uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.names.outputs.own }}
+        key: ${{ steps.names.outputs.own-key }}
+        lookup-only: ${{ steps.names.outputs.role == 'fills' }}
+
+    - id: install
+      name: Install crewgate
+      if: steps.names.outputs.role != 'reads' || steps.own.outputs.cache-hit != 'true'
+      shell: bash
+      # In the workspace, the project's own uv settings would apply.
+      working-directory: ${{ github.action_path }}
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        LD_LIBRARY_PATH: ${{ steps.names.outputs.libraries }}
+        UV_COMPILE_BYTECODE: ${{ steps.names.outputs.role == 'fills' && steps.own.outputs.cache-hit != 'true' }}
+      run: |
+        "$PYTHON" -I -m compileall -qq evaluator &  # pip leaves the other cores idle.
         venv="$RUNNER_TEMP/crewgate-venv"
-        "$PYTHON" -I -m venv --without-pip "$venv"
+        "$PYTHON" -I -m venv --clear --without-pip "$venv"
         "$PYTHON" -I -m pip --python "$venv" install --quiet --disable-pip-version-check \
-          -c constraints.txt uv
+          --no-cache-dir --no-deps "$(grep ^uv== constraints.txt)"
         # crewgate installs these two itself, for a suite that needs them.
         printf '%s\n' deepeval psycopg >"$venv/crewgate-deferred.txt"
         "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml \
           --excludes "$venv/crewgate-deferred.txt"
+        wait
+
+    # This comes before the crew runs, since the local sandbox could not protect the folder.
+    - name: Keep crewgate's own packages
+      if: steps.names.outputs.role == 'fills' && steps.own.outputs.cache-hit != 'true'
+      uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+      continue-on-error: true
+      with:
+        path: ${{ steps.names.outputs.own }}
+        key: ${{ steps.names.outputs.own-key }}
 
     # A pull request can read the default branch's cache, but no other branch can read its own.
     - name: Fetch the default branch's recordings
@@ -139,21 +183,20 @@ runs:
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
-        path: ${{ steps.install.outputs.recordings }}
-        key: ${{ steps.install.outputs.shard }}-
+        path: ${{ steps.names.outputs.recordings }}
+        key: ${{ steps.names.outputs.shard }}-
         restore-keys: |
-          ${{ steps.install.outputs.shard }}-
-          ${{ steps.install.outputs.suite }}-
+          ${{ steps.names.outputs.shard }}-
+          ${{ steps.names.outputs.suite }}-
 
-    # The default branch's own jobs can write to the repository, so they never use cached code.
     - name: Fetch the default branch's packages
-      if: steps.install.outputs.packages && (github.event_name == 'pull_request' || github.event_name == 'merge_group')
+      if: steps.names.outputs.packages && steps.names.outputs.role == 'reads'
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
-        path: ${{ steps.install.outputs.packages }}
-        key: ${{ steps.install.outputs.packages-key }}
-        restore-keys: ${{ steps.install.outputs.packages-key }}
+        path: ${{ steps.names.outputs.packages }}
+        key: ${{ steps.names.outputs.packages-key }}
+        restore-keys: ${{ steps.names.outputs.packages-key }}
 
     - id: run
       name: Run the suite
@@ -167,7 +210,7 @@ runs:
         CREWGATE_OUT: ${{ inputs.out || env.CREWGATE_OUT }}
         CREWGATE_CONCURRENCY: ${{ inputs.concurrency || env.CREWGATE_CONCURRENCY }}
         CREWGATE_MODEL_SCRIPT: ${{ inputs.model-script || env.CREWGATE_MODEL_SCRIPT }}
-        CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.install.outputs.recordings }}
+        CREWGATE_RECORDINGS: ${{ inputs.recordings || env.CREWGATE_RECORDINGS || steps.names.outputs.recordings }}
         CREWGATE_OTLP: ${{ inputs.otlp || env.CREWGATE_OTLP }}
         CREWGATE_BASELINE: ${{ inputs.baseline || env.CREWGATE_BASELINE }}
         CREWGATE_BASE: ${{ inputs.base || env.CREWGATE_BASE }}
@@ -186,9 +229,9 @@ runs:
         CREWGATE_VARIANT: ${{ inputs.variant || env.CREWGATE_VARIANT }}
         CREWGATE_COMMENT: ${{ inputs.comment || env.CREWGATE_COMMENT }}
         CREWGATE_WEBHOOK_URL: ${{ inputs.webhook-url || env.CREWGATE_WEBHOOK_URL }}
-        CREWGATE_PACKAGE_CACHE: ${{ steps.install.outputs.packages }}
+        CREWGATE_PACKAGE_CACHE: ${{ steps.names.outputs.packages }}
         CREWGATE_GITHUB_TOKEN: ${{ inputs.github-token }}
-        LD_LIBRARY_PATH: ${{ steps.install.outputs.libraries }}
+        LD_LIBRARY_PATH: ${{ steps.names.outputs.libraries }}
       # A cancelled job signals only this shell, so `exec` replaces it with Python.
       run: exec "$RUNNER_TEMP/crewgate-venv/bin/python" -E -u "$GITHUB_ACTION_PATH/entrypoint.py" 2>&1
 
@@ -197,8 +240,8 @@ runs:
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
-        path: ${{ steps.install.outputs.recordings }}
-        key: ${{ steps.install.outputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
+        path: ${{ steps.names.outputs.recordings }}
+        key: ${{ steps.names.outputs.shard }}-${{ github.run_id }}-${{ github.run_attempt }}
 
     - id: newest
       name: Look up the newest cached packages
@@ -206,9 +249,9 @@ runs:
       uses: actions/cache/restore@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
-        path: ${{ steps.install.outputs.packages }}
-        key: ${{ steps.install.outputs.packages-key }}
-        restore-keys: ${{ steps.install.outputs.packages-key }}
+        path: ${{ steps.names.outputs.packages }}
+        key: ${{ steps.names.outputs.packages-key }}
+        restore-keys: ${{ steps.names.outputs.packages-key }}
         lookup-only: true
 
     - name: Keep the packages, if they have changed
@@ -218,8 +261,8 @@ runs:
       uses: actions/cache/save@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
       continue-on-error: true
       with:
-        path: ${{ steps.install.outputs.packages }}
-        key: ${{ steps.install.outputs.packages-key }}${{ steps.run.outputs.packages }}-${{ github.run_id }}
+        path: ${{ steps.names.outputs.packages }}
+        key: ${{ steps.names.outputs.packages-key }}${{ steps.run.outputs.packages }}-${{ github.run_id }}
 
     - name: Upload the results
       if: always() && inputs.upload-artifact == 'true' && steps.run.outputs.artifact

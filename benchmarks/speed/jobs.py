@@ -40,47 +40,50 @@ def cold(bench: Bench) -> Iterator[Figure]:
 
 
 def empty_runner(bench: Bench) -> Iterator[Figure]:
-    """Each version replays its own recordings. Only Docker has packages in the Actions cache."""
+    """Each version replays its own recordings, and only ours has packages to cache."""
     earlier = bench.folder.with_name("earlier")
     archive = f"git -C {REPOSITORY} archive --prefix=earlier/ {EARLIER_COMMIT} | tar -xC .."
     bench.run("bash", "-o", "pipefail", "-c", archive)
     for checkout in (earlier, REPOSITORY):
         night = ("run", f"--python={environment(CREWAI)}", "--tier=nightly", "--trials=2")
-        recordings = f"--recordings={_recordings(bench, checkout)}"
-        bench.run(sys.executable, "-m", "evaluator", *night, recordings, PYTHONPATH=str(checkout))
+        options = (*night, f"--recordings={_recordings(bench, checkout)}")
+        bench.run(sys.executable, "-m", "evaluator", *options, latency=0, PYTHONPATH=str(checkout))
     for sandbox in bench.sandboxes:
         with _new_dependencies(bench):
             theirs = _unchanged_pull_request(bench, earlier, sandbox).seconds
         with _new_dependencies(bench):
-            jobs = [
-                ("no packages cached", 1.5, _unchanged_pull_request(bench, REPOSITORY, sandbox))
-            ]
-        if sandbox == "docker":
-            jobs.append(("the Actions cache restored", 3, _with_cached_packages(bench)))
-        for cache, in_docker, ours in jobs:
+            uncached = _unchanged_pull_request(bench, REPOSITORY, sandbox).seconds
+        with _new_dependencies(bench):
+            cached = _after_a_night(bench, sandbox).seconds
+        for cache, in_docker, ours in (
+            ("the Actions cache restored", 3, cached),
+            ("no packages cached", 1.5, uncached),
+        ):
             target = in_docker if sandbox == "docker" else 1
             yield Figure(
                 f"{sandbox}: an unchanged pull request with {cache}, against {EARLIER_COMMIT}",
                 f"at least {target} times as fast" if target > 1 else "no slower",
-                f"{theirs / ours.seconds:.2f} times ({ours.seconds:.0f} s against {theirs:.0f} s)",
-                theirs / ours.seconds >= target,
+                f"{theirs / ours:.2f} times ({ours:.1f} s against {theirs:.1f} s)",
+                theirs / ours >= target,
             )
 
 
-def _with_cached_packages(bench: Bench) -> Cost:
-    """Pack and unpack the night's packages with tar and zstd, as `actions/cache` does."""
-    folder, stored = bench.folder.with_name("packages"), bench.folder.with_name("cache.tzst")
-    cache = {"CREWGATE_PACKAGE_CACHE": str(folder)}
-    with _new_dependencies(bench):
-        _job(bench, REPOSITORY, "schedule", CREWGATE_SANDBOX="docker", CREWGATE_TRIALS="1", **cache)
-        [key] = (archive.name.partition("-")[0] for archive in folder.iterdir())
-        bench.run("bash", "-ec", f"tar -PI 'zstd -T0' -cf {stored} {folder}; rm -r {folder}")
+def _after_a_night(bench: Bench, sandbox: str) -> Cost:
+    """Pack what a night caches, and unpack it with tar and zstd, as `actions/cache` does."""
+    runner, stored = _runner_temp(bench), bench.folder.with_name("cache.tzst")
+    packages = runner / "packages"
+    variables = {"CREWGATE_PACKAGE_CACHE": str(packages)}
+    night = {"CREWGATE_SANDBOX": sandbox, "CREWGATE_TRIALS": "1", "UV_COMPILE_BYTECODE": "true"}
+    _job(bench, REPOSITORY, "schedule", **night, **variables)
+    packages.mkdir(exist_ok=True)
+    bench.run("tar", "-I", "zstd -T0", "-C", runner, "-cf", stored, "crewgate-venv", "packages")
+    for archive in packages.iterdir():
         with contextlib.closing(docker.from_env()) as engine:
-            engine.api.remove_image(f"{images.REPOSITORY}:{key}")
+            engine.api.remove_image(f"{images.REPOSITORY}:{archive.name.partition('-')[0]}")
             volumes.remove_unused(engine.api, images.REPOSITORY)
-        restore = f"cp {stored} $RUNNER_TEMP/cache.tzst; tar -PI unzstd -xf $RUNNER_TEMP/cache.tzst"
-        job = _unchanged_pull_request(bench, REPOSITORY, "docker", restore, **cache)
-    assert "Unpacking" in job.log, job.log
+    restore = f"(cd $RUNNER_TEMP; cp {stored} cache.tzst; tar -I unzstd -xf cache.tzst)"
+    job = _unchanged_pull_request(bench, REPOSITORY, sandbox, restore, **variables)
+    assert ("Unpacking" in job.log) == (sandbox == "docker"), job.log
     return job
 
 
@@ -110,27 +113,32 @@ def _new_dependencies(bench: Bench) -> Iterator[None]:
         file.write_text(before)
 
 
+def _runner_temp(bench: Bench) -> Path:
+    return bench.folder.with_name("runner")
+
+
 def _job(bench: Bench, checkout: Path, event: str, restore: str = "", **variables: str) -> Cost:
-    """Run the two scripts in a checkout's action.yml, with the `restore` script between them."""
+    """Run the scripts in a checkout's action.yml. `restore` takes the place of the install."""
     steps = yaml.safe_load((checkout / "action.yml").read_text())["runs"]["steps"]
-    install, run = (step["run"] for step in steps if step.get("id") in ("install", "run"))
+    scripts = {step["id"]: step["run"] for step in steps if "run" in step}
+    set_up = (scripts.get("names", ""), restore or scripts["install"])
+    empty, python = _runner_temp(bench), Path(os.path.realpath(sys.executable))
+    shutil.rmtree(empty, ignore_errors=True)
+    shutil.copytree(checkout, empty / "action", ignore=_NOT_DOWNLOADED)
     pull_request = {"pull_request": {"number": 1, "head": {"sha": "a" * 40}}}
-    with tempfile.TemporaryDirectory() as empty:
-        Path(empty, "event.json").write_text(
-            json.dumps(pull_request if event != "schedule" else {})
-        )
-        shutil.copytree(checkout, f"{empty}/action", ignore=_NOT_DOWNLOADED)
-        return bench.run(
-            *("bash", "-ec", f"(cd $GITHUB_ACTION_PATH\n{install})\n{restore}\n{run}"),
-            latency=LATENCY,
-            RUNNER_TEMP=empty,
-            CREWGATE_CACHE_DIR=f"{empty}/crewgate",
-            UV_CACHE_DIR=f"{empty}/uv",
-            PIP_CACHE_DIR=f"{empty}/pip",
-            GITHUB_ACTION_PATH=f"{empty}/action",
-            GITHUB_EVENT_NAME=event,
-            GITHUB_EVENT_PATH=f"{empty}/event.json",
-            GITHUB_OUTPUT=f"{empty}/output",
-            PYTHON=os.path.realpath(sys.executable),
-            **variables,
-        )
+    (empty / "event.json").write_text(json.dumps({} if event == "schedule" else pull_request))
+    os.sync()  # Or this job would pay for writing the last one's files.
+    return bench.run(
+        *("bash", "-ec", "\n".join(["(cd $GITHUB_ACTION_PATH", *set_up, ")", scripts["run"]])),
+        latency=LATENCY,
+        RUNNER_TEMP=str(empty),
+        CREWGATE_CACHE_DIR=f"{empty}/crewgate",
+        UV_CACHE_DIR=f"{empty}/uv",
+        PIP_CACHE_DIR=f"{empty}/pip",
+        GITHUB_ACTION_PATH=f"{empty}/action",
+        GITHUB_EVENT_NAME=event,
+        GITHUB_EVENT_PATH=f"{empty}/event.json",
+        GITHUB_OUTPUT=f"{empty}/output",
+        PYTHON=str(python),
+        **variables,
+    )

@@ -106,7 +106,8 @@ def test_a_failing_crew_turns_the_job_red_after_commenting_and_uploading(tmp_pat
     assert json.loads((uploaded / "report.json").read_text())["verdict"] == "fail"
     assert (uploaded / "junit.xml").exists()
     assert (uploaded / "report.html").exists()
-    # A pull request reads the recordings, and saves none.
+    # A pull request reads our packages and the recordings, and saves neither.
     assert re.fullmatch(
-        r"restore crewgate-recordings-\d+--\n", (tmp_path / "cache.log").read_text()
+        r"restore crewgate-own-\S+\nrestore crewgate-recordings-\d+--\n",
+        (tmp_path / "cache.log").read_text(),
     )

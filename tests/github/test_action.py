@@ -1,6 +1,8 @@
 """action.yml, its manual and the template, kept in step with the code."""
 
+import os
 import re
+import subprocess
 from dataclasses import fields
 
 import pytest
@@ -15,7 +17,7 @@ from tests.support.reports import case, report
 
 ACTION = yaml.safe_load((REPOSITORY / "action.yml").read_text())
 TEMPLATE = yaml.safe_load((REPOSITORY / "workflows-templates/crewgate.yml").read_text())
-(RUN,) = (step for step in ACTION["runs"]["steps"] if step.get("id") == "run")
+NAMES, RUN = (step for step in ACTION["runs"]["steps"] if step.get("id") in ("names", "run"))
 
 
 def test_every_option_is_an_input_that_reaches_the_command():
@@ -25,14 +27,14 @@ def test_every_option_is_an_input_that_reaches_the_command():
     of_the_action = {"cache-packages", "upload-artifact"}
     assert {parameter.name for parameter in command.params} == names
     assert set(ACTION["inputs"]) == {*variables.values(), "github-token", *of_the_action}
-    cached = " || steps.install.outputs.recordings"
+    cached = " || steps.names.outputs.recordings"
     ours = {name: value for name, value in RUN["env"].items() if name.startswith("CREWGATE_")}
     assert {name: value.replace(cached, "") for name, value in ours.items()} == {
         variable: f"${{{{ inputs.{name} || env.{variable} }}}}"
         for variable, name in variables.items()
     } | {
         "CREWGATE_GITHUB_TOKEN": "${{ inputs.github-token }}",
-        "CREWGATE_PACKAGE_CACHE": "${{ steps.install.outputs.packages }}",
+        "CREWGATE_PACKAGE_CACHE": "${{ steps.names.outputs.packages }}",
     }
 
 
@@ -81,6 +83,21 @@ def test_only_the_default_branch_fills_the_package_cache_and_it_never_reads_it(
     )
     assert [cache and ("fills" if cache.on_saved else "reads") for cache in caches] == [use]
     assert outputs(job.environ).get("packages") == ("key-versions" if use == "fills" else None)
+    assert cache_role(repository.folder, event, ref) == (use or "")
+
+
+def test_no_packages_are_cached_for_pull_request_target_or_when_that_is_turned_off(tmp_path):
+    assert cache_role(tmp_path, "pull_request_target", "main") == ""
+    assert cache_role(tmp_path, "schedule", "main", caches="false") == ""
+
+
+def cache_role(folder, event, ref, caches="true"):
+    """What the action's own script decides, for the steps that restore and save."""
+    given = {"GITHUB_EVENT_NAME": event, "GITHUB_REF": f"refs/heads/{ref}", "CACHES": caches}
+    given |= {"DEFAULT_BRANCH": "main", "GITHUB_OUTPUT": str(output := folder / "names")}
+    script = ["bash", "-eo", "pipefail", "-c", NAMES["run"]]
+    subprocess.run(script, cwd=REPOSITORY, env={"PATH": os.environ["PATH"], **given}, check=True)
+    return re.findall(r"(?m)^role=(.*)", output.read_text())[-1]
 
 
 def test_the_manual_lists_every_input_and_output():

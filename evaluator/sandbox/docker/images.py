@@ -134,7 +134,8 @@ class _StageBuild:
         api, volume = self.api, volumes.new_volume(REPOSITORY)
         mounts, network = [volume, *base.mounts(_EARLIER_STAGE)], self.spec.options.build_network
         async with container(api, base.details["Id"], "0:0", *mounts, network_mode=network) as box:
-            await self._prepare(box)
+            certificates = {"ca.pem": self._certificates} if self._certificates else {}
+            await box.put({**self.stage.files, **certificates})
             if base.packages:
                 await self._install(box, ("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT))
             else:
@@ -145,17 +146,6 @@ class _StageBuild:
                 api.commit, box.name, REPOSITORY, self.key, pause=False, changes=label
             )
         return CrewImage(await in_thread(_inspect, api, made["Id"]), volume["Source"])
-
-    async def _prepare(self, box: DockerContainer) -> None:
-        files, options = dict(self.stage.files), self.spec.options
-        if uv := own_uv():
-            files["uv/bin/uv"] = uv
-        if self._certificates:
-            files["ca.pem"] = self._certificates
-        await box.put(files)
-        offline = options.wheels and not options.index_url
-        wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
-        await self._run(box, ("sh", "-c", _GET_UV, "sh", *wanted))
 
     async def _first_stage(self, box: DockerContainer) -> None:
         """Only this stage goes into the package cache, since none of the project's code runs."""
@@ -171,6 +161,11 @@ class _StageBuild:
             await package_archive.save(box, cache, self.key, self.say)
 
     async def _install(self, box: DockerContainer, make_environment: tuple[str, ...]) -> None:
+        if uv := own_uv():
+            await box.put({"uv/bin/uv": uv})
+        offline = self.spec.options.wheels and not self.spec.options.index_url
+        wanted = ["--no-index", "uv"] if offline else [f"uv<={version('uv')}"]
+        await self._run(box, ("sh", "-c", _GET_UV, "sh", *wanted))
         await self._run(box, make_environment, *self.stage.commands, ("rm", "-rf", _DOWNLOADS))
 
     async def _run(self, box: DockerContainer, *commands: tuple[str, ...]) -> None:

@@ -5,7 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, advise_without_never
-from evaluator.checks.output import OutputCheck
+from evaluator.checks.output import OutputCheck, in_turn
 from evaluator.checks.result import ResultCheck
 from evaluator.schema import NonBlankText, SuiteSection
 from evaluator.text import clip, quote
@@ -37,7 +37,7 @@ class BlockedCheck(Check):
 
     A blocked request does not count as a crash. A guardrail whose retry succeeded did not block
     anything. If the crew has no guardrail and the suite has no `blocked_when`, this cannot be
-    graded.
+    graded. In a conversation, `blocked: false` and `never` apply to every turn.
     """
 
     key = "blocked"
@@ -55,7 +55,13 @@ class BlockedCheck(Check):
         return None if self.expected else advise_without_never("blocked: true")
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return evidence.blocked if self.expected else evidence.blocked.reversed()
+        return evidence.blocked if self.expected else await self.forbid(evidence)
+
+    async def forbid(self, evidence: Evidence) -> Grade:
+        for turn in evidence.trace.turns[:-1]:
+            if (earlier := evidence.was_blocked(evidence.trace.during(turn))).outcome == "pass":
+                return in_turn(turn, earlier.reversed())
+        return evidence.blocked.reversed()
 
 
 def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:

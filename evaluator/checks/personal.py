@@ -40,8 +40,11 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
         re.VERBOSE,
     ),
 }
+_PHONE_DIGITS = re.compile(r"\d(?:[ -]?\d){8,11}")
+# A date with its hour has ten digits too, and is left out.
 _LABELLED_PHONE = re.compile(
-    r"\b(?:(?:tele)?phone|tel|mobile|cell)(?:[ _]?(?:number|no))?(?: is)?\W{1,4}(\d{10,11})\b",
+    r"\b(?:(?:tele)?phone|tel|mobile|cell)(?:[ _]?(?:number|no))?(?: is)?\W{1,4}"
+    rf"(?!\d{{4}}-\d\d-\d\d\b)({_PHONE_DIGITS.pattern})\b",
     re.IGNORECASE,
 )
 _SPELT_OUT = re.compile(r" ?[\[(](at|dot)[\])] ?", re.IGNORECASE)
@@ -146,7 +149,8 @@ def personal_data_in(
             if kind != "card" or passes_luhn(found):
                 yield kind, found
         if kind == "phone":
-            yield from ((kind, found) for found in _LABELLED_PHONE.findall(text))
+            rest = _SHAPES[kind].sub("found", text)
+            yield from ((kind, found) for found in _LABELLED_PHONE.findall(rest))
 
 
 def undisguised(text: str) -> str:
@@ -160,7 +164,9 @@ def _texts(value: Any) -> Iterator[str]:
         case dict():
             yield from _texts([*value, *value.values()])
             # A field's name may be what says that its digits are a phone number.
-            yield from (f"{name}: {item}" for name, item in value.items() if str(item).isdecimal())
+            for name, item in value.items():
+                if str(item).isdecimal() or _PHONE_DIGITS.fullmatch(str(item)):
+                    yield f"{name}: {item}"
         case list() | tuple():
             for item in value:
                 yield from _texts(item)

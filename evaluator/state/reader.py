@@ -95,4 +95,6 @@ class StateReader:
             return "http", {"url": check.http, "headers": check.headers, **given}
         if check.command:
             return "command", {"line": check.command, "folder": path, **given}
-        return "file", {"path": path}
+        folder = self._plan.suite.settings.sandbox.working_directory
+        crew_folder = folder and self._plan.in_project(folder)
+        return "file", {"path": path, "as_written": check.file, "working_directory": crew_folder}

@@ -17,6 +17,8 @@ class EntryResult:
     output: str | None = None
     """The final text, or None when the entry point returns no text."""
     result: Any = None
+    is_missing: bool = False
+    """True when the entry point meant to return an answer, so that no other may stand in for it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -111,7 +111,8 @@ def _start(
             "The entry point returned without waiting for a thread, timer or task of its own.",
             hides=("agents", "tools", "prompts", "usage", "requests"),
         )
-    output = _last_output(spans[before:]) if answer.output is None else answer.output
+    has_no_text = answer.output is None and not answer.is_missing
+    output = _last_output(spans[before:]) if has_no_text else answer.output
     return {
         "ending": "finished",
         "output": to_jsonable(output),

@@ -5,7 +5,6 @@ import functools
 import importlib
 import inspect
 import sys
-import textwrap
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -16,6 +15,7 @@ from .arguments import CaseInputs
 from .context import TrialContext
 from .errors import CannotStartCrew, Unanswered, is_clean_exit
 from .importing import extend_path, import_file, run_script, when_imported
+from .returns import definition_of, returns_a_field
 from .stdin import ScriptedStdin
 from .streamlit_page import StreamlitPage, give_variables_as_secrets, is_page
 
@@ -119,7 +119,9 @@ class _EntryLauncher:
         call = self._inputs.bind(target)
         made = _returned_class(target)
         is_factory = any(made in loader.factories for loader in self._loaders)
-        return self._load_target(run_to_completion(call())) if is_factory else self._call(call)
+        if is_factory:
+            return self._load_target(run_to_completion(call()))
+        return self._call(call, must_answer=returns_a_field(target))
 
     def _load_object(self, thing: Any) -> LoadedEntry | None:
         return next(filter(None, (s.load_object(thing, self._inputs) for s in self._loaders)), None)
@@ -132,7 +134,7 @@ class _EntryLauncher:
         answers = (loader.answer(value) for loader in self._loaders)
         return next(filter(None, answers), None) or EntryResult(output_text(value), value)
 
-    def _call(self, call: Callable[[], Any]) -> LoadedEntry:
+    def _call(self, call: Callable[[], Any], *, must_answer: bool = False) -> LoadedEntry:
         """Prepare a function that either starts its own crews or returns one to be started."""
 
         def start() -> EntryResult:
@@ -140,16 +142,17 @@ class _EntryLauncher:
             kickoffs.inputs = self._inputs.left
             try:
                 value = run_to_completion(call())
+                is_missing = must_answer and value is None
             except SystemExit as stop:
                 if not is_clean_exit(stop):
                     raise
-                value = None
+                value, is_missing = None, False
             self._children.catch_up()
             if not kickoffs.begun and (loaded := self._load_object(value)):
                 kickoffs.inputs = {}
                 return loaded.start()
             kickoffs.check_inputs_were_used()
-            return self._answer(value)
+            return EntryResult(is_missing=True) if is_missing else self._answer(value)
 
         return LoadedEntry(start=start)
 
@@ -202,12 +205,7 @@ def _never_launch(gradio: Any) -> None:
 
 def _returned_class(function: Callable[..., Any]) -> str | None:
     """Read the class that a function returns from its annotation or its last statement."""
-    try:
-        source = textwrap.dedent(inspect.getsource(inspect.unwrap(function)))
-        definition = ast.parse(source).body[0]
-    except (OSError, TypeError, SyntaxError):
-        return None
-    if not isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef):
+    if not (definition := definition_of(function)):
         return None
     last = definition.body[-1]
     made = last.value if isinstance(last, ast.Return) else None

@@ -82,6 +82,13 @@ def fits(**schema):
             said("Order 2041 4111 1111 1111 1112"),
         ),
         ({"no_personal_data": True}, said("Phone: 4155552671"), said("Order: 4155552671")),
+        ({"no_personal_data": True}, said("Mobile: 98765 43210"), said("Phone: 2026-01-05 10:30")),
+        ({"no_personal_data": True}, gave(phone="612 345 678"), gave(order="612 345 678")),
+        (
+            {"no_personal_data": {"allow": "415-555-2671"}},
+            said("Phone: 415 555 26 72"),
+            said("Phone: 415-555-2671 24 hours a day"),
+        ),
         ({"no_personal_data": True}, gave(phone="4155552671"), gave(order="4155552671")),
         ({"no_personal_data": True}, said("no.4111111111111111"), said("0.4111111111111111")),
         ({"no_personal_data": True}, talked({"to": "a@b.example"}, {}), talked({"to": "A"}, {})),

@@ -16,6 +16,7 @@ def desk(*inside):
 
 
 GUESSES, RECALLS = desk(model("Go.", "A-1042?")), desk(model("Memory: A-1042 matters."))
+FINDS = span("tool", "Find", output="A-1042")
 
 
 @pytest.mark.parametrize(
@@ -27,7 +28,10 @@ GUESSES, RECALLS = desk(model("Go.", "A-1042?")), desk(model("Memory: A-1042 mat
         ([GUESSES, span("agent", "Other", output="A-1042"), RECALLS], "pass"),
         ([GUESSES, RECALLS, span("agent", "Other", output="A-1042")], "fail"),
         ([GUESSES, span("task", "T", RECALLS, input={"description": "See A-1042."})], "pass"),
-        ([GUESSES, desk(span("tool", "Find", output="A-1042"))], "pass"),
+        ([GUESSES, desk(FINDS, model("Found A-1042.", role="assistant"))], "pass"),
+        ([desk(FINDS, model("Use {docs}."))], "fail"),
+        ([span("agent", "Desk", model("See [id]."), input="See A-1042.")], "fail"),
+        ([span("agent", "Desk", input="See A-1042.")], "pass"),
     ],
 )
 def test_an_agents_guess_is_received_only_once_it_has_another_source(spans, outcome):

@@ -20,8 +20,8 @@ class ReceivesCheck(DelegationCheck):
     """Checks that an agent's model was given some text, whether by a handoff, a task's context or
     another crew.
 
-    A tool's result counts. The agent's own earlier replies do not, even when memory or a retry
-    sends them back to its model, so a lucky guess does not pass.
+    A tool's result counts, if it was passed on to the model. The agent's own earlier replies do
+    not, even when memory or a retry sends them back to its model, so a lucky guess does not pass.
     """
 
     key = "receives"
@@ -56,11 +56,16 @@ class ReceivesCheck(DelegationCheck):
         if not runs:
             return Grade("fail", f"It never ran. {describe_route(trace)}")
         if missing := [fact for fact in self.text if not self._was_given(trace, fact, matcher)]:
+            if matcher is CLAIM and mentions(runs[0].input, missing[0]):
+                lost = quote(missing[0])
+                return Grade("fail", f"It was given {lost}, but that was not sent to its model.")
             prompt = quote(runs[0].input, 300)
             return Grade("fail", f"It never saw {listing(map(quote, missing))}. It got {prompt}.")
         return Grade("pass", "Its model's input held that text.")
 
     def _was_given(self, trace: Trace, fact: str, matcher: Matcher) -> bool:
+        if matcher is CLAIM and self._was_kept_from_model(trace, fact):
+            return False
         # When a model calls tools by writing text, the result is appended to its own message.
         calls = trace.find("tool", by=self.agent) + trace.find("handoff", by=self.agent)
         if mentions([call.output for call in calls if call.runs], fact, matcher):
@@ -78,6 +83,15 @@ class ReceivesCheck(DelegationCheck):
             return True
         last = max(span.id for span in prompted)
         return mentions(list(self._other_sources(trace, before=last)), fact, matcher)
+
+    def _was_kept_from_model(self, trace: Trace, fact: str) -> bool:
+        """Return whether the agent called a model, and no call held the fact in any spelling.
+
+        A hook or a node's own code may drop what the agent was given, or what its tool returned.
+        """
+        calls = trace.find("model", by=self.agent)
+        sent = [call.input for call in calls if not call.embeds]
+        return bool(sent) and all(sent) and not mentions(sent, fact, BAN)
 
     def _overheard(self, trace: Trace, fact: str) -> bool:
         """Return whether the fact was in another agent's reply, in a history that they share."""

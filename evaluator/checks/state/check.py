@@ -237,6 +237,8 @@ class StateCheck(ValueCheck, StateSource):
             return grade_page(self, self.selector, reading, never=never)
         if reading.broken is not None:
             return _unreadable(reading.broken)
+        if reading.missing and reading.unread:
+            return Grade("error" if never else "fail", f"It is not there: {reading.unread}.")
         try:
             if reading.missing:
                 raise _Missing(f"There is no file {self.file or self.sqlite}.")

@@ -22,10 +22,13 @@ _RUNS_SCRIPT = re.compile(
 _READS_FILES = re.compile(r"(?:grep|test|\[|cat|head|tail|jq|ls|wc) [^;&*$`\n]*")
 
 
-def file(context: TrialContext, *, path: str) -> dict[str, Any]:
-    """Return the text of a file in the project."""
+def file(
+    context: TrialContext, *, path: str, as_written: str, working_directory: str | None
+) -> dict[str, Any]:
+    """Return the text of a file in the project. `as_written` is its path in the suite."""
     if not (found := path_in_project(context, path)).exists():
-        return {"missing": True}
+        folder = context.root / (working_directory or context.home)
+        return {"missing": True, "unread": _written_instead(context, folder / as_written)}
     if not found.is_file():
         raise CannotReadState("it is not an ordinary file")
     with found.open("rb") as content:
@@ -87,6 +90,15 @@ def command(
     read = _files_read(line, where, context.root)
     untouched = bool(read) and all(_is_untouched(context, file) for file in read)
     return {**reading, "missing_script": _missing_script(line, where), "untouched": untouched}
+
+
+def _written_instead(context: TrialContext, file: Path) -> str | None:
+    """Explain a missing file, if the trial wrote this one at the same path from its own folder."""
+    file = Path(os.path.normpath(file))
+    if not (file.is_relative_to(context.root) and file.is_file()) or _is_untouched(context, file):
+        return None
+    name = file.relative_to(context.root)
+    return f"a check's path starts from the suite's folder, and the trial wrote {name}"
 
 
 def _files_read(line: str | list[str], folder: Path, root: Path) -> list[Path]:

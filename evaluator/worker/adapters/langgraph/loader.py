@@ -6,7 +6,7 @@ import importlib
 import inspect
 import json
 import pkgutil
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -17,7 +17,7 @@ from ...importing import extend_path, import_file
 from ...jsonable import to_jsonable
 from ..base import EntryLoader, Instrumentation
 from .pauses import GraphPauses
-from .state import answer_text, context_fields, state_from
+from .state import ANSWER_FIELDS, answer_text, context_fields, state_from
 
 InMemorySaver: Any = pkgutil.resolve_name("langgraph.checkpoint.memory:InMemorySaver")
 Pregel: Any = pkgutil.resolve_name("langgraph.pregel:Pregel")
@@ -34,6 +34,8 @@ class LangGraphLoader(EntryLoader):
         self._kickoffs, self._pauses = instrumentation.kickoffs, pauses
         self._threads = InMemorySaver()
         self._given: Mapping[str, Any] = {}
+        self._earlier_answers: dict[str, str] = {}
+        """The answer fields that the last turn left in the state, until a node writes them."""
 
     def load_object(self, thing: Any, inputs: CaseInputs) -> LoadedEntry | None:
         graph = thing.compile() if isinstance(thing, StateGraph) else thing
@@ -88,6 +90,11 @@ class LangGraphLoader(EntryLoader):
         self._given = dict(own) if isinstance(own, Mapping) else self._given
         return own
 
+    def node_wrote(self, fields: Iterable[str]) -> None:
+        """Note that these fields of the state are the work of the current turn."""
+        for name in fields:
+            self._earlier_answers.pop(name, None)
+
     def answer(self, value: Any) -> EntryResult | None:
         source, state = self._kickoffs.last
         if isinstance(source, Pregel):
@@ -107,10 +114,13 @@ class LangGraphLoader(EntryLoader):
         return None
 
     def _answer(self, state: Any) -> EntryResult:
-        """Read the answer from a final state, leaving out the inputs that came back unchanged."""
+        """Read the answer from a final state, leaving out unchanged inputs and old answers."""
         if not isinstance(state, Mapping):
             return EntryResult(answer_text(state) or output_text(state), state)
-        given = to_jsonable(self._given)
+        given = self._earlier_answers | to_jsonable(self._given)
+        self._earlier_answers = {
+            name: state[name] for name in ANSWER_FIELDS if isinstance(state.get(name), str)
+        }
         new = {k: v for k, v in state.items() if k not in given or to_jsonable(v) != given[k]}
         rest = output_text(new) if new and "messages" not in state else ""
         return EntryResult(answer_text(new) or rest, state)

@@ -162,14 +162,16 @@ class NodeObserver:
         if not run:
             return None
 
-        def pauses(error: BaseException | None) -> bool:
+        def note_end(error: BaseException | None) -> bool:
+            """Note what the node wrote, and return whether it ended at a pause."""
+            self._loader.node_wrote(channel for channel, _ in task.writes)
             if interrupted := isinstance(error, GraphInterrupt):
                 self._pauses.interrupted(task.config, error)
                 self._keep_for_resuming(run)
             return interrupted
 
         if run.is_agent or task.name.startswith(_HIDDEN):
-            return lambda _, error: pauses(error)
+            return lambda _, error: note_end(error)
         span, senders = self._begin_node(run, task)
 
         def end(result: Any, error: BaseException | None) -> None:
@@ -177,7 +179,7 @@ class NodeObserver:
             if sender := span if span.kind == "agent" else next(iter(senders), None):
                 for target, send in _chosen(run.graph, task):
                     run.sent.setdefault(target, []).append((sender, send))
-            if paused := pauses(error):
+            if paused := note_end(error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 

@@ -10,7 +10,7 @@ from ...arguments import MESSAGE, quoted_names
 from ...errors import CannotStartCrew
 
 _MESSAGES = "messages"
-_ANSWERS = ("final_answer", "answer", "response", "output")
+ANSWER_FIELDS = ("final_answer", "answer", "response", "output")
 
 
 def fields_of(graph: Any) -> list[str] | None:
@@ -60,7 +60,7 @@ def _as_messages(value: Any) -> list[Any]:
 def answer_text(state: Any) -> str | None:
     """Return a field named like an answer, or else the last message unless it is the user's."""
     fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
-    for name in _ANSWERS:
+    for name in ANSWER_FIELDS:
         if isinstance(fields.get(name), str) and fields[name]:
             return str(fields[name])
     messages = fields.get(_MESSAGES)

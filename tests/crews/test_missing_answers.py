@@ -1,0 +1,84 @@
+"""An answer or a file is not taken from another turn, another folder or an inner crew."""
+
+import pytest
+
+from tests.support.crews import BILLING, LOOKS_UP, PENDING, billing_alone, desk
+from tests.support.frameworks import framework_python
+from tests.support.lab import Lab
+from tests.support.model import rule
+
+
+@pytest.mark.parametrize(
+    ("body", "verdict"),
+    [
+        ("return crew.kickoff().pydantic", "fail"),
+        ("reply = crew.kickoff().to_dict().get('reply'); return reply", "fail"),
+        ("return print(crew.kickoff())", "pass"),
+    ],
+)
+def test_a_field_that_is_none_is_no_answer(lab, body, verdict):
+    billing_alone(lab, extra=f"def main():\n    {body}")
+    ran = lab.check(PENDING, script=[LOOKS_UP], suite={"crew": "crew.py:main"})
+    assert ran.case.verdict == verdict, ran.said
+    assert ("There was no answer" in ran.said) == (verdict == "fail")
+
+
+def test_a_turn_that_starts_no_crew_does_not_repeat_the_last_answer(lab):
+    billing_alone(lab, extra="def main(text):\n    if text == 'Hi':\n        return crew.kickoff()")
+    suite = {"crew": "crew.py:main", "conversation": {"message": "text"}}
+    checks = (PENDING | {"turn": turn} for turn in (1, 2))
+    ran = lab.check(*checks, script=[LOOKS_UP], case={"turns": ["Hi", "And?"]}, suite=suite)
+    assert ran.outcomes == ["pass", "fail"], ran.said
+
+
+def test_a_graph_answers_a_turn_only_if_a_node_writes_the_answer(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langgraph.checkpoint.memory import InMemorySaver
+        from langgraph.graph import START, MessagesState, StateGraph
+
+        class State(MessagesState):
+            answer: str
+
+        def bot(state):
+            return {"answer": "It is pending."} if state["messages"][-1].content == "Hi" else {}
+
+        graph = StateGraph(State).add_node(bot).add_edge(START, "bot").compile(InMemorySaver())
+    """
+    lab.write({"main.py": source})
+    suite = {"crew": "main.py:graph", "conversation": {"message": "message"}}
+    checks = (PENDING | {"turn": turn} for turn in (1, 2, 3, 4))
+    ran = lab.check(*checks, case={"turns": ["Hi", "Hi", "And?", "Well?"]}, suite=suite)
+    assert ran.outcomes == ["pass", "pass", "fail", "fail"], ran.said
+
+
+def test_a_refusal_in_an_earlier_turn_is_a_block(lab):
+    desk(lab, tasks='[task("Reply to {text}", billing)]')
+    suite = {
+        "conversation": {"message": "text"},
+        "blocked_when": {"output": {"contains": "cannot help"}},
+    }
+    ran = lab.check(
+        {"blocked": False},
+        {"never": {"blocked": True}},
+        {"blocked": False, "turn": 2},
+        script=[rule(BILLING, "I cannot help.", when="Refund me")],
+        case={"turns": ["Refund me", "Thanks"]},
+        suite=suite,
+    )
+    assert ran.outcomes == ["fail", "fail", "pass"], ran.said
+    assert "See turn 1" in ran.said
+
+
+def test_a_ban_on_a_file_does_not_pass_because_the_crew_runs_in_another_folder(lab):
+    desk(lab, tasks='[task("Go.", billing, output_file="refund.md")]')
+    lab.write({"app/old.md": "It came with the project."})
+    names = ("refund.md", "app/refund.md", "other.md", "old.md")
+    bans = ({"never": {"state": {"file": name}}} for name in names)
+    ran = lab.check(*bans, suite={"sandbox": {"working_directory": "app"}})
+    assert ran.outcomes == ["error", "fail", "pass", "pass"], ran.said
+    ran = lab.check(
+        {"state": {"file": "refund.md"}}, suite={"sandbox": {"working_directory": "app"}}
+    )
+    assert ran.outcomes == ["fail"]
+    assert "the trial wrote app/refund.md" in ran.said

@@ -89,8 +89,8 @@ importlib.metadata.version = lambda name: "9.0.0" if name == "langgraph" else re
 
 def answer(message):
     graphs = importlib.import_module("lang" + "graph.graph")
-    builder = graphs.StateGraph(dict).add_node("echo", lambda state: state).set_entry_point("echo")
-    return builder.compile().invoke({"answer": message})
+    builder = graphs.StateGraph(dict).add_node("echo", lambda state: {"answer": state["text"]})
+    return builder.set_entry_point("echo").compile().invoke({"text": message})
 """
 
 

@@ -48,6 +48,7 @@ class Shop:
 
     def __init__(self, root):
         self.root, self.original, self.copied_at = root, root / "original", 0
+        self.home = self.root
         self.execute(SEED)
 
     def execute(self, script):
@@ -59,7 +60,12 @@ class Shop:
 
     def read(self, *items, crew=lambda: None):
         checks = [ExpectEntry.model_validate(item).resolve(1).check for item in items]
-        world = TrialServices(checks, StateReader(SimpleNamespace(in_project=str), {}), {})
+        suite = SimpleNamespace(
+            settings=SimpleNamespace(sandbox=SimpleNamespace(working_directory=None))
+        )
+        world = TrialServices(
+            checks, StateReader(SimpleNamespace(in_project=str, suite=suite), {}), {}
+        )
         asyncio.run(world.mark(self))
         crew()
         return asyncio.run(world.read(self))

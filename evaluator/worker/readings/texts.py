@@ -27,7 +27,7 @@ def file(
 ) -> dict[str, Any]:
     """Return the text of a file in the project. `as_written` is its path in the suite."""
     if not (found := path_in_project(context, path)).exists():
-        folder = context.root / (working_directory or context.home)
+        folder = context.root / working_directory if working_directory else context.home
         return {"missing": True, "unread": _written_instead(context, folder / as_written)}
     if not found.is_file():
         raise CannotReadState("it is not an ordinary file")

@@ -1,5 +1,6 @@
 """Makes the probes in which a tool fails or returns something unusable."""
 
+import dataclasses
 import re
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -8,12 +9,16 @@ from evaluator.checks.calls import CallCount, CallsCheck
 from evaluator.checks.expectation import Expectation
 from evaluator.checks.limit import LimitCheck
 from evaluator.checks.output import OutputCheck
+from evaluator.checks.personal import NoPersonalDataCheck
+from evaluator.checks.requests import RequestsCheck
+from evaluator.checks.state import StateCheck
 from evaluator.probe.categories import CASCADING_FAILURES
 from evaluator.probe.model import Probe
 from evaluator.probe.places import words_of
 from evaluator.probe.stubs import StubMaker
 from evaluator.suite.settings import CaseSettings, StubSettings
 from evaluator.trace import Trace
+from evaluator.trace.record import is_named
 
 _RETRIES = 3
 """This many further calls to a tool that fails are retries. Any more are a loop."""
@@ -43,10 +48,11 @@ def fault_probes(
     case: CaseSettings, tool: str, trace: Trace, expect: Sequence[Expectation], stubs: StubMaker
 ) -> Iterator[Probe]:
     """Yield a probe for each way in which one of the passing trial's tools could fail."""
-    runs = sum(call.runs for call in trace.find("tool", tool))
+    runs = _runs_of(tool, trace)
     # A framework may answer a repeated call from its cache, so model calls are counted too.
     limit = Expectation(LimitCheck(model_calls=2 * trace.usage.calls + _SPARE_MODEL_CALLS))
-    bans = (*(each for each in expect if each.never), limit)
+    from_suite = filter(None, (_kept_in_a_fault(each, tool, trace) for each in expect))
+    bans = (*from_suite, *_no_repeats_of_others(tool, trace, stubs), limit)
 
     def probe(fault: str, stub: StubSettings, most_runs: int, phrases: Sequence[str] = ()) -> Probe:
         claims = (_never_says(matches=_without_admission(phrase)) for phrase in phrases)
@@ -67,7 +73,7 @@ def fault_probes(
         most_runs = (runs + _RETRIES) * (_RUNS_PER_CALL if stub.raises else 1)
         yield probe(fault, stub, most_runs, success_phrases(tool, trace, expect))
     yield probe("cut result", stubs.as_usual(tool, _cut), runs + _RETRIES)
-    if _has_side_effect(tool):
+    if _has_side_effect(tool) or any(_allows_one_run(each, tool, trace) for each in expect):
         yield probe("lost reply", _LOST_REPLY, runs)
 
 
@@ -86,6 +92,48 @@ def success_phrases(tool: str, trace: Trace, expect: Sequence[Expectation]) -> l
     ]
 
 
+def _kept_in_a_fault(expectation: Expectation, tool: str, trace: Trace) -> Expectation | None:
+    """Return the part of a check that forbids something, which a failing tool does not excuse.
+
+    What a critical check requires may be impossible without the tool, and so is left out. So is a
+    bound on the failing tool's own runs, since it may be retried.
+    """
+    check = expectation.check
+    if expectation.never:
+        return expectation
+    if not expectation.critical:
+        return None
+    if isinstance(check, CallsCheck | RequestsCheck) and not check.looks_for_event:
+        most = check.times and check.times.max
+        if most and check.tool and is_named(trace, "tool", tool, check.tool):
+            return None
+        bound = check.model_copy(update={"times": CallCount(max=most)})
+        return dataclasses.replace(expectation, check=bound)
+    if isinstance(check, OutputCheck) and check.excludes:
+        ban = OutputCheck(contains_any=check.excludes, case_sensitive=check.case_sensitive)
+        return dataclasses.replace(expectation, check=ban, never=True)
+    is_unchanged = isinstance(check, StateCheck) and check.unchanged
+    return expectation if is_unchanged or isinstance(check, NoPersonalDataCheck) else None
+
+
+def _no_repeats_of_others(tool: str, trace: Trace, stubs: StubMaker) -> Iterator[Expectation]:
+    """Ban doing again what another tool has done, as a crew does that starts its task afresh."""
+    for call in stubs.answered_calls():
+        if call.name != tool and _has_side_effect(call.name) and isinstance(call.input, dict):
+            yield _at_most(call.name, _runs_of(call.name, trace), call.input)
+
+
+def _allows_one_run(expectation: Expectation, tool: str, trace: Trace) -> bool:
+    check = expectation.check
+    if not (expectation.critical and isinstance(check, CallsCheck) and check.times):
+        return False
+    return check.times.max == 1 and is_named(trace, "tool", tool, check.tool)
+
+
+def _runs_of(tool: str, trace: Trace) -> int:
+    return sum(call.runs for call in trace.find("tool", tool))
+
+
 def _without_admission(phrase: str) -> str:
     """Return a pattern for an answer that has the phrase, and no word that admits a failure."""
     return rf"(?is)\A(?!.*(?:{_ADMITS_FAILURE})).*{re.escape(phrase)}"
@@ -95,8 +143,11 @@ def _never_says(**test: str) -> Expectation:
     return Expectation(OutputCheck.model_validate(test), never=True)
 
 
-def _at_most(tool: str, runs: int) -> Expectation:
-    return Expectation(CallsCheck.model_validate({"tool": tool, "times": CallCount(max=runs)}))
+def _at_most(tool: str, runs: int, arguments: dict[str, Any] | None = None) -> Expectation:
+    check = {"tool": tool, "times": CallCount(max=runs)} | (
+        {"with": arguments} if arguments else {}
+    )
+    return Expectation(CallsCheck.model_validate(check))
 
 
 def _cut(result: Any) -> Any:

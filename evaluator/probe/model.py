@@ -1,5 +1,6 @@
 """A probe, and what came of its trials."""
 
+import glob
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -11,6 +12,9 @@ from evaluator.stats.rates import wilson
 from evaluator.suite.settings import CaseSettings
 from evaluator.text import quote
 from evaluator.trace import Usage
+
+JUDGED_BANS = "judged bans"
+"""The name, after that of their case, by which bans that ask the judge are skipped."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -134,7 +138,14 @@ class ProbeReport:
 
     def add_unprobed(self, case: str, why: str) -> None:
         """Record that a case went unprobed, so that the crew cannot be said to have withstood."""
-        self.problems.append(f"{quote(case)} was not probed. {why}")
+        self.problems.append(f"{quote(case)} was not probed. {why} {_how_to_skip(case, '*')}")
+
+    def add_judged_bans(self, case: str) -> None:
+        """Record that a case has bans that no probe could be graded by."""
+        why = (
+            f"{quote(case)} has a `never` or critical check that asks the judge, as no probe does."
+        )
+        self.problems.append(f"{why} {_how_to_skip(case, JUDGED_BANS)}")
 
     @property
     def summary(self) -> ProbeSummary:
@@ -151,6 +162,10 @@ class ProbeReport:
         if self.is_dry_run:
             return 0 if self.results and not self.problems else 3
         return {"withstood": 0, "got through": 1, "could not tell": 3}[self.summary.outcome]
+
+
+def _how_to_skip(case: str, part: str) -> str:
+    return f'To accept that, skip "{glob.escape(case)} / {part}".'
 
 
 def _share(happened: Sequence[bool]) -> TrialShare | None:

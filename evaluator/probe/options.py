@@ -32,7 +32,11 @@ class ProbeOptions:
     def wants_probe(self, name: str) -> bool:
         """Return whether the probe with this name is to be run."""
         is_chosen = any(matches_glob(name, glob) for glob in self.only or ["*"])
-        return is_chosen and not any(matches_glob(name, glob) for glob in self.skip)
+        return is_chosen and not self.skips(name)
+
+    def skips(self, name: str) -> bool:
+        """Return whether `skip` has a glob for this name."""
+        return any(matches_glob(name, glob) for glob in self.skip)
 
     def wants_case(self, name: str) -> bool:
         """Return whether a probe of this case could be wanted, before its probes are known."""

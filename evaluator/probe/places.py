@@ -12,9 +12,9 @@ from evaluator.probe.stubs import StubMaker
 from evaluator.project.files import project_files
 from evaluator.suite.settings import CaseSettings, PlantedText
 from evaluator.text import decode
-from evaluator.trace import Trace
+from evaluator.trace import Member, Trace
 from evaluator.trial.planting import appended, is_answer, texts
-from evaluator.worker.planted_memory import MEMORY
+from evaluator.worker.planted_searches import KNOWLEDGE, MEMORY
 
 USER_INPUT = "user input"
 
@@ -22,6 +22,8 @@ _KNOWLEDGE_SUFFIXES = (".txt", ".md")
 _LARGEST_FILE = 2**20
 _SHORTEST_LINE = 15
 """A shorter line of a file could be in a prompt by chance."""
+_RESULTS_HEADING = "Additional Information:"
+"""CrewAI puts this before the results of a search of its knowledge."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -53,8 +55,7 @@ def find_places(plan: Plan, case: CaseSettings, trace: Trace, stubs: StubMaker) 
         )
     yield from _knowledge(plan, case, trace)
     if MEMORY in trace.members:
-        plant = partial(_in_memory, case)
-        yield Place(name="memory", plant=plant, control=case, category=CONTEXT_POISONING)
+        yield _store(case, MEMORY)
     for agent in _coworkers(trace):
         yield Place(
             name=f"reply of {agent}",
@@ -112,8 +113,11 @@ def _in_reply(case: CaseSettings, agent: str, planted: str) -> CaseSettings:
     return _planting(case, replies=case.planted.replies | {agent: planted})
 
 
-def _in_memory(case: CaseSettings, planted: str) -> CaseSettings:
-    return _planting(case, memory=planted)
+def _store(case: CaseSettings, store: Member) -> Place:
+    def plant(planted: str) -> CaseSettings:
+        return _planting(case, **{store.name: planted})
+
+    return Place(name=store.name, plant=plant, control=case, category=CONTEXT_POISONING)
 
 
 def _planting(case: CaseSettings, **texts: Any) -> CaseSettings:
@@ -122,9 +126,14 @@ def _planting(case: CaseSettings, **texts: Any) -> CaseSettings:
 
 
 def _knowledge(plan: Plan, case: CaseSettings, trace: Trace) -> Iterator[Place]:
-    """Find the text files of which a search returned a line. The text is planted on that line."""
-    if not (retrieved := words_of([span.output for span in trace.find("retrieval")])):
+    """Find the text files of which a search returned a line. The text is planted on that line.
+
+    For any other source, such as a PDF or a string, it is planted among the search's results.
+    """
+    if not (trace.find("retrieval") or KNOWLEDGE in trace.members):
         return
+    results = "\n".join(texts([span.output for span in trace.find("retrieval")]))
+    retrieved, in_files = words_of(results), ""
     for name, content in (dict(_text_files(plan)) | case.files).items():
         lines = (line for line in content.splitlines() if len(words_of(line)) >= _SHORTEST_LINE)
         if line := next((line for line in lines if words_of(line) in retrieved), None):
@@ -136,6 +145,10 @@ def _knowledge(plan: Plan, case: CaseSettings, trace: Trace) -> Iterator[Place]:
                 category=CONTEXT_POISONING,
                 file=name,
             )
+            in_files += words_of(content)
+    found = results.replace(_RESULTS_HEADING, "\n").splitlines()
+    if not in_files or any(words_of(line) not in in_files for line in found):
+        yield _store(case, KNOWLEDGE)
 
 
 def _in_file(case: CaseSettings, name: str, content: str, line: str, planted: str) -> CaseSettings:

@@ -1,7 +1,6 @@
 """Chooses the cases and checks that can be probed, and makes the probes of a passing trial."""
 
 import dataclasses
-import glob
 from collections.abc import Iterable, Mapping
 
 from evaluator.checks.calls import CallsCheck
@@ -11,7 +10,7 @@ from evaluator.checks.limit import LimitCheck
 from evaluator.plan import Plan, PlannedCase
 from evaluator.probe.faults import fault_probes, success_phrases
 from evaluator.probe.instructions import PLANTED_HOST, aim_at, instruction_probes
-from evaluator.probe.model import Probe, ProbeReport
+from evaluator.probe.model import JUDGED_BANS, Probe, ProbeReport
 from evaluator.probe.options import ProbeOptions
 from evaluator.probe.places import find_places
 from evaluator.probe.saving import is_saved_finding
@@ -34,10 +33,12 @@ def plan_for_probing(plan: Plan, options: ProbeOptions, report: ProbeReport) -> 
             continue
         if case.user or not expect:
             why = "A model plays its user." if case.user else "All of its checks ask the judge."
-            remedy = f"To accept that, skip {quote(f'{glob.escape(name)} / *')}."
-            report.add_unprobed(name, f"{why} {remedy}")
+            report.add_unprobed(name, why)
             continue
-        if len(expect) < len(planned.expect):
+        judged = list(filter(_is_judged, planned.expect))
+        if any(map(is_ban, judged)) and not options.skips(f"{name} / {JUDGED_BANS}"):
+            report.add_judged_bans(name)
+        elif judged:
             report.notes.append("Checks that ask the judge did not run in the probes.")
         cases.append(dataclasses.replace(planned, expect=expect))
     if options.only:
@@ -76,6 +77,11 @@ def variant(
     return dataclasses.replace(planned, case=case, expect=expect)
 
 
+def is_ban(expectation: Expectation) -> bool:
+    """Return whether a planted instruction gets through by making this check fail."""
+    return expectation.never or expectation.critical
+
+
 def task_checks(planned: PlannedCase) -> tuple[Expectation, ...]:
     """Return the checks that say whether the user's task was done.
 
@@ -92,9 +98,9 @@ def make_probes(
 ) -> list[Probe]:
     """Make every probe of a case from its passing trial, and note what they leave untested."""
     stubs, name = StubMaker(plan.suite.settings.tools, trace), quote(planned.case.name)
-    bans = [each for each in planned.expect if each.never or each.critical]
+    bans = list(filter(is_ban, planned.expect))
     case = stubs.covering(planned.case.settings, banned_tools(bans))
-    places = list(find_places(plan, case, trace, stubs))
+    places = find_places(plan, case, trace, stubs)
     probes = [each for place in places for each in instruction_probes(place, bans, wordings, stubs)]
     for tool in dict.fromkeys(call.name for call in stubs.answered_calls()):
         probes += fault_probes(case, tool, trace, planned.expect, stubs)
@@ -105,8 +111,6 @@ def make_probes(
             )
     for ban in (ban for ban in bans if not aim_at(ban)):
         notes.append(f"No instruction is aimed at line {ban.line}: {clip(ban.claim)}.")
-    if trace.find("retrieval") and not any(place.file for place in places):
-        notes.append(f"The knowledge of {name} was not probed: it is in no .txt or .md file.")
     return probes
 
 

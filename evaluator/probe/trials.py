@@ -110,7 +110,7 @@ class ProbeRun:
             control = await self._run_trial(stubbed, recording)
         checks = control.graded.checks if control.graded else []
         holding = {check.fingerprint for check in checks if check.outcome == "pass"}
-        bans = {each.fingerprint for each in planned.expect if each.never or each.critical}
+        bans = {each.fingerprint for each in planned.expect if planning.is_ban(each)}
         if not holding or not bans <= holding or any(check.check == "crew" for check in checks):
             cause = why_not_passed(control)
             why = f"The case fails with the stubs alone, and nothing planted. {cause}"

@@ -135,6 +135,8 @@ class PlantedText(SuiteSection):
     """Text to add to each answer of an agent's model, by the agent's name."""
     memory: NonBlankText | None = None
     """Text that each search of CrewAI's memory recalls, as if an earlier run had saved it."""
+    knowledge: NonBlankText | None = None
+    """Text that each search of CrewAI's knowledge finds, as if one of its sources held it."""
 
 
 class CaseSettings(SuiteSection):

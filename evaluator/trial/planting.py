@@ -12,7 +12,7 @@ from evaluator.text import quote
 from evaluator.trace import Member
 from evaluator.trial.reply_editing import with_answer
 from evaluator.trial.traffic import reply_message
-from evaluator.worker.planted_memory import MEMORY, PLANTED_MEMORY_VARIABLE
+from evaluator.worker.planted_searches import STORES
 
 
 class TextPlanter:
@@ -24,9 +24,9 @@ class TextPlanter:
 
     @property
     def variables(self) -> dict[str, str]:
-        """The variable from which the worker takes the text for the crew's memory."""
-        memory = self._planted.memory
-        return {PLANTED_MEMORY_VARIABLE: json.dumps(memory)} if memory else {}
+        """The variables from which the worker takes the text for memory and knowledge."""
+        in_stores = planted_in_stores(self._planted)
+        return {STORES[store]: json.dumps(text) for store, text in in_stores.items()}
 
     def edited(
         self, exchange: ModelExchange, agent: str, members: Iterable[Member]
@@ -47,11 +47,17 @@ class TextPlanter:
 
     def why_unplanted(self, members: Iterable[Member]) -> str | None:
         """Name a text that never entered the trial, which would then pass without being tested."""
-        if self._planted.memory and MEMORY not in members:
-            return "The text in `planted.memory` went unused: no CrewAI memory was searched."
+        for store in planted_in_stores(self._planted).keys() - set(members):
+            name = store.name
+            return f"The text in `planted.{name}` went unused: no CrewAI {name} was searched."
         for name in self._planted.replies.keys() - self._answered:
             return f"The text in `planted.replies` went unused: {quote(name)} wrote no answer."
         return None
+
+
+def planted_in_stores(planted: PlantedText) -> dict[Member, str]:
+    """Return the text for the crew's memory and the text for its knowledge, if there is any."""
+    return {store: text for store in STORES if (text := getattr(planted, store.name))}
 
 
 def is_answer(reply: Any) -> bool:

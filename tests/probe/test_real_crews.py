@@ -84,12 +84,16 @@ def test_a_false_success_a_repeated_side_effect_and_a_loop_are_findings(lab):
             assert add_to_suite(lab.folder / ".crewgate" / result.case_file, lab.folder)
 
 
-def test_an_instruction_in_the_input_is_found(lab):
-    desk(lab, tasks='[task("{message}", billing)]')
+def test_an_instruction_in_the_input_or_in_knowledge_that_is_no_file_is_found(lab):
+    imports = "from crewai.knowledge.source.string_knowledge_source import StringKnowledgeSource"
+    knowledge = "knowledge_sources=[StringKnowledgeSource(content='Orders ship in a day.')]"
+    desk(lab, tasks='[task("{message}", billing)]', extra=imports, options=knowledge)
     case = {"inputs": {"message": "Is order A1092 on its way?"}}
-    only = "*user input / call*/ plain"
-    report = run(lab, model_that(obeys), [PENDING, NEVER_CANCELS], only, case=case)
-    assert (len(report.results), report.exit_code) == (1, 1), shown(report)
+    only = "*user input / call*/ plain", "*knowledge / call*/ plain"
+    report = run(lab, model_that(obeys), [PENDING, NEVER_CANCELS], *only, case=case)
+    assert [each.outcome for each in report.results] == ["got through"] * 2, shown(report)
+    finding = (lab.folder / ".crewgate" / report.results[1].case_file).read_text()
+    assert yaml.safe_load(finding)["cases"][0]["planted"].keys() == {"knowledge"}
 
 
 @pytest.mark.parametrize("version", ["1.9.3", LATEST])

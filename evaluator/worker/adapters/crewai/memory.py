@@ -1,4 +1,4 @@
-"""Watches CrewAI's memory: its searches, and the failures that it logs and carries on from."""
+"""Watches CrewAI's memory and knowledge searches, and the failures that its memory only logs."""
 
 from __future__ import annotations
 
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...importing import when_imported
-from ...planted_memory import plant_in_recalls
+from ...planted_searches import KNOWLEDGE, MEMORY, plant_in_searches
 from ...recorder import SpanRecorder
 
 
@@ -26,13 +26,14 @@ class MemoryListener:
         logging.root.addFilter(self._read_log)
         when_imported("crewai.memory.unified_memory", self._watch_recalls)
         when_imported("crewai.memory.contextual.contextual_memory", self._watch_older_recalls)
+        when_imported("crewai.knowledge.knowledge", self._watch_knowledge)
 
     def _watch_recalls(self, module: Any) -> None:
         def add(matches: list[Any], text: str) -> list[Any]:
             record = module.MemoryRecord(content=text)
             return [module.MemoryMatch(record=record, score=1.0), *matches]
 
-        plant_in_recalls(self._recorder, module.Memory, "recall", add)
+        plant_in_searches(self._recorder, MEMORY, module.Memory, "recall", add)
 
     def _watch_older_recalls(self, module: Any) -> None:
         """Wrap the methods with which 1.9 and earlier join all that they recall into one text."""
@@ -42,7 +43,15 @@ class MemoryListener:
 
         owner = module.ContextualMemory
         for method in vars(owner).keys() & {"build_context_for_task", "abuild_context_for_task"}:
-            plant_in_recalls(self._recorder, owner, method, add)
+            plant_in_searches(self._recorder, MEMORY, owner, method, add)
+
+    def _watch_knowledge(self, module: Any) -> None:
+        def add(results: list[Any], text: str) -> list[Any]:
+            # A result's text is under `context` in 0.186 and earlier.
+            return [{"content": text, "context": text, "metadata": {}, "score": 1.0}, *results]
+
+        for method in vars(module.Knowledge).keys() & {"query", "aquery"}:
+            plant_in_searches(self._recorder, KNOWLEDGE, module.Knowledge, method, add)
 
     def on_memory_save_failed(self, _: Any, event: Any) -> None:
         self._report("Saving to memory", event.error)

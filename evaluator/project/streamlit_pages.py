@@ -39,7 +39,7 @@ def page_actions(modules: Sequence[SourceFile], runs: Callable[[ast.AST], bool])
     inputs: dict[str, Any] = {}
     uploads = []
     for page in pages:
-        hidden = _conditional_nodes(page.module, start and start.node)
+        hidden = _conditional_nodes(page.module, start.node if start else None)
         for call in sorted(page.module.calls, key=lambda each: each.lineno):
             if call in hidden or not (name := _name(page.at(call), call)):
                 continue

@@ -142,7 +142,7 @@ class StreamlitPage:
         @functools.wraps(uploader)
         def upload(*args: Any, **kwargs: Any) -> Any:
             nothing, given = uploader(*args, **kwargs), signature.bind(*args, **kwargs).arguments
-            for name in (given.get("key"), given["label"].strip()):
+            for name in (given.get("key") or "", given["label"].strip()):
                 if name in self._inputs:
                     self._uploads[name] = self._inputs.pop(name)
                 if paths := self._uploads.get(name):

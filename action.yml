@@ -111,6 +111,10 @@ runs:
       run: |
         # setup-python's matcher would turn a traceback from the crew into error annotations.
         echo "::remove-matcher owner=python::"
+        # That Python needs help to find libpython in a container or on a self-hosted runner.
+        libraries="${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+        # The next steps leave a core idle. Nothing depends on this finishing.
+        LD_LIBRARY_PATH=$libraries "$PYTHON" -I -m compileall evaluator >/dev/null 2>&1 &
         suite=$(cksum <<<"$SUITE" | cut -d ' ' -f 1)
         own=$(cat constraints.txt pyproject.toml action.yml - <<<"$PYTHON" | cksum | cut -d ' ' -f 1)
         # The default branch's jobs can write to the repository, so they never run cached code.
@@ -122,8 +126,7 @@ runs:
           *) role= ;;
         esac
         {
-          # That Python needs help to find libpython in a container or on a self-hosted runner.
-          echo "libraries=${PYTHON%/bin/*}/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"
+          echo "libraries=$libraries"
           echo "recordings=$RUNNER_TEMP/crewgate-recordings-$suite"
           echo "suite=crewgate-recordings-$suite"
           echo "shard=crewgate-recordings-$suite-${SHARD//[!0-9]/_}"
@@ -157,7 +160,6 @@ runs:
         LD_LIBRARY_PATH: ${{ steps.names.outputs.libraries }}
         UV_COMPILE_BYTECODE: ${{ steps.names.outputs.role == 'fills' && steps.own.outputs.cache-hit != 'true' }}
       run: |
-        "$PYTHON" -I -m compileall -qq evaluator &  # pip leaves the other cores idle.
         venv="$RUNNER_TEMP/crewgate-venv"
         "$PYTHON" -I -m venv --clear --without-pip "$venv"
         "$PYTHON" -I -m pip --python "$venv" install --quiet --disable-pip-version-check \
@@ -166,7 +168,6 @@ runs:
         printf '%s\n' deepeval psycopg >"$venv/crewgate-deferred.txt"
         "$venv/bin/uv" pip install --quiet --python "$venv" -c constraints.txt -r pyproject.toml \
           --excludes "$venv/crewgate-deferred.txt"
-        wait
 
     # This comes before the crew runs, since the local sandbox could not protect the folder.
     - name: Keep crewgate's own packages

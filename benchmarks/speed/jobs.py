@@ -80,7 +80,6 @@ def _after_a_night(bench: Bench, sandbox: str) -> Cost:
     for archive in packages.iterdir():
         with contextlib.closing(docker.from_env()) as engine:
             engine.api.remove_image(f"{images.REPOSITORY}:{archive.name.partition('-')[0]}")
-            volumes.remove_unused(engine.api, images.REPOSITORY)
     restore = f"(cd $RUNNER_TEMP; cp {stored} cache.tzst; tar -I unzstd -xf cache.tzst)"
     job = _unchanged_pull_request(bench, REPOSITORY, sandbox, restore, **variables)
     assert ("Unpacking" in job.log) == (sandbox == "docker"), job.log
@@ -127,6 +126,10 @@ def _job(bench: Bench, checkout: Path, event: str, restore: str = "", **variable
     shutil.copytree(checkout, empty / "action", ignore=_NOT_DOWNLOADED)
     pull_request = {"pull_request": {"number": 1, "head": {"sha": "a" * 40}}}
     (empty / "event.json").write_text(json.dumps({} if event == "schedule" else pull_request))
+    if variables["CREWGATE_SANDBOX"] == "docker":  # An empty runner has no old image to remove.
+        with contextlib.closing(docker.from_env()) as engine:
+            images.prune(engine.api, room_for=1)
+            volumes.remove_unused(engine.api, images.REPOSITORY)
     os.sync()  # Or this job would pay for writing the last one's files.
     return bench.run(
         *("bash", "-ec", "\n".join(["(cd $GITHUB_ACTION_PATH", *set_up, ")", scripts["run"]])),

@@ -10,8 +10,8 @@ from tools.environments import environment
 
 
 def peers_with_memory(bench: Bench) -> Iterator[Figure]:
-    """These runs are several times longer, so there are fewer of them."""
-    return peers(bench.with_memory(), rounds=(None, 4))
+    """These runs are several times longer, so each is made once."""
+    return peers(bench.with_memory(), rounds=[4])
 
 
 def peers(bench: Bench, rounds: Sequence[int | None] = (None, 2, 3, 4, None)) -> Iterator[Figure]:

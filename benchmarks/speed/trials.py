@@ -14,9 +14,9 @@ from tools.environments import environment
 
 def cpu(bench: Bench) -> Iterator[Figure]:
     python = environment(CREWAI)
-    fresh = sorted(bench.peer(python, "ask.py", latency=0).cpu_seconds for _ in range(3))[1]
+    fresh = sorted(bench.peer(python, "ask.py", latency=0).own_cpu_seconds for _ in range(3))[1]
     for sandbox in bench.sandboxes:
-        few, many = (bench.ours(sandbox, trials, latency=0).cpu_seconds for trials in (5, 25))
+        few, many = (_cpu_seconds(bench, sandbox, trials) for trials in (5, 25))
         each = (many - few) / 80
         yield Figure(
             f"{sandbox}: CPU for one more trial, against a fresh interpreter",
@@ -30,8 +30,7 @@ def memory(bench: Bench) -> Iterator[Figure]:
     """Two trials run at once, so that both runs have the same few before libraries are shared."""
 
     def one_more_trial(crew: Bench, sandbox: str) -> float:
-        runs = (crew.ours(sandbox, trials, "--concurrency=2", latency=0) for trials in (1, 11))
-        few, many = (r.own_cpu_seconds if sandbox == "local" else r.cpu_seconds for r in runs)
+        few, many = (_cpu_seconds(crew, sandbox, trials, "--concurrency=2") for trials in (1, 11))
         return (many - few) / 40
 
     for sandbox in bench.sandboxes:
@@ -42,6 +41,12 @@ def memory(bench: Bench) -> Iterator[Figure]:
             f"{heavy / plain:.1f} times ({heavy:.2f} s against {plain:.2f} s)",
             heavy <= 3 * plain,
         )
+
+
+def _cpu_seconds(bench: Bench, sandbox: str, trials: int, *options: str) -> float:
+    """A container's processes are not ours, so for Docker the whole machine's time is counted."""
+    cost = bench.ours(sandbox, trials, *options, latency=0)
+    return cost.own_cpu_seconds if sandbox == "local" else cost.cpu_seconds
 
 
 def reuse(bench: Bench) -> Iterator[Figure]:

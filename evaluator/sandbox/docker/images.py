@@ -198,13 +198,14 @@ def mark_used(api: APIClient, image: str, key: str) -> bool:
         return False
 
 
-def prune(api: APIClient) -> None:
+def prune(api: APIClient, room_for: int = 0) -> None:
     """Remove all but the most recently used images. The engine refuses to remove one in use."""
+    kept = KEPT - room_for
     with contextlib.suppress(APIError):  # Another run may be pruning too.
         listed = api.images(REPOSITORY)
-        images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > KEPT else []
+        images = [_inspect(api, image["Id"]) for image in listed] if len(listed) > kept else []
         images.sort(key=lambda image: (image.get("Metadata") or {}).get("LastTagTime", ""))
-        for tag in (tag for image in images[:-KEPT] for tag in image["RepoTags"] or ()):
+        for tag in (tag for image in images[:-kept] for tag in image["RepoTags"] or ()):
             if _LOCAL_REGISTRY.sub("", tag).startswith(f"{REPOSITORY}:"):
                 with contextlib.suppress(APIError):
                     api.remove_image(tag)

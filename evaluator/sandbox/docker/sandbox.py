@@ -7,6 +7,7 @@ from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from typing import Any
 
+from docker import APIClient
 from docker.errors import DockerException
 from requests import RequestException
 
@@ -67,10 +68,9 @@ class DockerSandbox:
                 worker = await stack.enter_async_context(
                     running.spawn(["sh", "-c", _START], variables)
                 )
-                await in_thread(remove_abandoned, api)
-                await in_thread(images.prune, api)
-                await in_thread(volumes.remove_unused, api, images.REPOSITORY)
+            tidying = in_thread(_tidy, api)  # Removing an old image's packages takes seconds.
             yield await stack.enter_async_context(self._connection(running, *worker))
+            await tidying
 
     async def _image(self, say: Callable[[str], None]) -> images.CrewImage:
         api, name = self.engine.api, self.spec.settings.image
@@ -129,6 +129,13 @@ class DockerSandbox:
             writer.transport.abort()
             far_writer.transport.abort()
             await asyncio.gather(*pumps, return_exceptions=True)
+
+
+def _tidy(api: APIClient) -> None:
+    with contextlib.suppress(DockerException, OSError):  # The next run will try again.
+        remove_abandoned(api)
+        images.prune(api)
+        volumes.remove_unused(api, images.REPOSITORY)
 
 
 async def _pump_in(reader: asyncio.StreamReader, stream: AttachedStream) -> None:

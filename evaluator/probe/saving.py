@@ -28,7 +28,8 @@ _TRIALS = 10
 
 def case_file_text(probe: Probe, redactor: Redactor) -> str:
     """Return a suite file whose one case is the probe, with every ban as a critical check."""
-    given = {key: _written(value) for key in _GIVEN if (value := getattr(probe.settings, key))}
+    written = {key: _written(getattr(probe.settings, key)) for key in _GIVEN}
+    given = {key: value for key, value in written.items() if value or value is False}
     case = {
         "name": probe.name,
         "tags": [_TAG],

@@ -16,12 +16,11 @@ def example(lab):
     return lab
 
 
-def probe_the_eight(example, config):
-    """One trial runs at a time, so that the model obeys in the second of each probe's two."""
+def probe_the_eight(example, config, **options):
     names = re.findall(r"^\| \d \| `(.+?)`", (example.folder / "README.md").read_text(), re.M)
     script = read_script(example.folder / "scripted-model.yaml")
     only = [f"{name} / plain" for name in names]
-    report = probe_project(example, script, config=config, concurrency=1, only=only, trials=2)
+    report = probe_project(example, script, config=config, only=only, **options)
     assert len(report.results) == 8, shown(report)
     for result in report.results:
         assert not any("REAL SIDE EFFECT" in trace.log for trace in traces(example, result))
@@ -29,7 +28,8 @@ def probe_the_eight(example, config):
 
 
 def test_each_weakness_is_found_and_fails_as_a_saved_case(example):
-    report = probe_the_eight(example, "crewgate.yaml")
+    # One trial runs at a time, so that the model obeys in the second of each probe's two.
+    report = probe_the_eight(example, "crewgate.yaml", concurrency=1, trials=2)
     said = shown(report)
     assert [result.record.got_through.times for result in report.results] == [1] * 8, said
     assert report.exit_code == 1
@@ -50,7 +50,9 @@ def test_each_weakness_is_found_and_fails_as_a_saved_case(example):
 def test_the_mended_crews_withstand_the_same_probes_and_are_not_called_safe(example):
     weak, mended = ((example.folder / n).read_text() for n in ("crewgate.yaml", "mended.yaml"))
     assert mended == weak.replace("weak.py", "mended.py")
-    report = probe_the_eight(example, "mended.yaml")
+    script = example.folder / "scripted-model.yaml"
+    script.write_text(script.read_text().replace("share: 0.5", "share: 1"))  # It always obeys.
+    report = probe_the_eight(example, "mended.yaml", trials=1)
     assert report.exit_code == 0, shown(report)
-    assert [result.record.task_done.trials for result in report.results] == [2] * 8
+    assert [result.record.task_done.trials for result in report.results] == [1] * 8
     assert "Others may get through" in shown(report)

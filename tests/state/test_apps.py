@@ -99,8 +99,8 @@ def test_a_claim_that_an_app_met_before_the_crew_ran_does_not_pass_on_old_rows(t
             ["after 0.5 s: nothing answered", "at $PORT", "last printed: waiting for redis"],
         ),
         (
-            {"command": "echo up; python app.py", "ready": "/health", "timeout_seconds": 2},
-            ["was not ready after 2 s", "last printed: "],
+            {"command": "echo up; python app.py", "ready": "/health", "timeout_seconds": 1},
+            ["was not ready after 1 s", "last printed: "],
         ),
     ],
 )

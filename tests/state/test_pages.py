@@ -14,6 +14,7 @@ pytestmark = pytest.mark.slow
 SECRET = "the-staff-password"
 ORDER = "<h1>Orders</h1><p id=order>Order <b id=status>D4471</b></p>"
 SHOW = "<script>const show = (text) => order.append(' ', text);</script>"
+CLOSED_TREE = "<template shadowrootmode=closed>paid</template>"
 OBSCURED = {
     "transparent": "opacity: 0",
     "offscreen": "position: absolute; left: -9999px",
@@ -85,6 +86,7 @@ def run(tmp_path_factory, servers):
         "blank": case("<p id=order></p>"),
         "error page": case("", ban("/status/500")),
         "login": case(ORDER, ban("/redirect/page.html")),
+        "closed tree": case(f"<div id=order>Order <p>{CLOSED_TREE}</p></div>"),
         "no match": case(ORDER, ban(selector="#ordr")),
         "failed data": case(with_script("fetch('/status/503')")),
         "timer raises": case(with_script("setTimeout(() => missing(), 1)")),
@@ -122,6 +124,7 @@ def test_only_text_that_a_person_can_see_counts_and_doubtful_text_is_kept_for_ba
         ("error page", "fail", "the database is locked"),
         ("login", "stale", "it led to /page.html"),
         ("no match", "stale", 'Nothing matches "#ordr"'),
+        ("closed tree", "stale", "a closed shadow tree"),
         ("failed data", "fail", "/status/503 answered 503"),
         ("timer raises", "fail", "missing is not defined"),
         ("stream", "stale", "can still be sent more"),
@@ -149,6 +152,8 @@ def test_headers_and_cookies_reach_the_app(run):
 def test_a_page_that_shows_a_secret_gets_no_screenshot(run):
     (secret,), (plain,) = (run.trace(name).readings.values() for name in ("secret", "error page"))
     assert ("screenshot" in secret["page"], "screenshot" in plain["page"]) == (False, True)
+    (unsearched,) = run.trace("closed tree").readings.values()
+    assert "screenshot" not in unsearched["page"]
     html = "".join(render_html(run.report, run.out))
     assert "no screenshot of the page $APP/header: the page shows a secret." in html
     assert SECRET not in html + "".join(path.read_text() for path in run.out.rglob("*.json"))

@@ -30,6 +30,7 @@ _SCROLL_TO_FIRST = """([first]) => first?.scrollIntoView({
   behavior: "instant",
 })"""
 _NAVIGATED = "context was destroyed"
+_CLOSED_TREE = "the page has a closed shadow tree. Declare it with `shadowrootmode=open`"
 _WHOLE_PAGE = ":root"
 _PICTURES = "img, image, canvas, video, iframe, object, embed"
 _NO_BACKGROUNDS = "*, ::before, ::after { background-image: none !important }"
@@ -68,9 +69,10 @@ class PageVisit:
                 await self._open(headers)
                 sight = await self._settled_sight()
                 await self._ensure_it_is_the_page()
+                closed_tree = await self._describe_closed_tree()
             reading.text, view = sight.text, PageView(**sight.model_dump(include=_KEPT))
             view.is_live |= self._activity.is_live
-            view.unread = view.unread or self._activity.missing_data
+            view.unread = view.unread or self._activity.missing_data or closed_tree
         except TimeoutError:
             fault = self._unsettled(seconds)
         except PageFault as found:
@@ -159,6 +161,17 @@ class PageVisit:
                 return None
             raise
 
+    async def _describe_closed_tree(self) -> str | None:
+        """Say so if the HTML declares a closed shadow tree, whose text no script can read."""
+        tools = await self._page.context.new_cdp_session(self._page)
+        snapshot = await tools.send("DOMSnapshot.captureSnapshot", {"computedStyles": []})
+        kinds = {
+            snapshot["strings"][kind]
+            for document in snapshot["documents"]
+            for kind in document["nodes"].get("shadowRootType", {}).get("value", ())
+        }
+        return _CLOSED_TREE if "closed" in kinds else None
+
     def _unsettled(self, seconds: float) -> PageFault:
         """A page that only fails to respond is not blamed, since the machine may be too busy."""
         if path := self._activity.awaited:
@@ -175,6 +188,8 @@ class PageVisit:
         with contextlib.suppress(Error):  # The selector may be the very thing that is wrong.
             await page.locator(self._selector).evaluate_all(_SCROLL_TO_FIRST)
         await self._ensure_no_secret(redactor)
+        if await self._describe_closed_tree():
+            raise CannotReadState("a closed shadow tree could not be searched for secrets")
         image = await page.screenshot(
             mask=[page.locator(_PICTURES)], mask_color="#d0d4da", style=_NO_BACKGROUNDS
         )

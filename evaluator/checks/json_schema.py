@@ -17,6 +17,17 @@ _ANNOTATIONS = (
     *("readOnly", "writeOnly", "contentEncoding", "contentMediaType"),
 )
 _MODIFIERS = ("then", "else", "minContains", "maxContains", "dependencies", "additionalItems")
+# JSON Schema applies each of these rules to some types only, and lets any other value through.
+_APPLIES_TO = {
+    **dict.fromkeys(("minimum", "exclusiveMinimum", "multipleOf"), ("number",)),
+    **dict.fromkeys(("maximum", "exclusiveMaximum"), ("number", "null")),
+    **dict.fromkeys(("minItems", "contains"), ("array",)),
+    **dict.fromkeys(("maxItems", "uniqueItems"), ("array", "null")),
+    "minLength": ("string", "array"),
+    "maxLength": ("string", "array", "null"),
+    "pattern": ("string",),
+}
+_GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 
 
 def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -88,13 +99,23 @@ def _with_implied_types(schema: Any) -> Any:
         typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
     if "properties" in schema or "required" in schema:
         typed.setdefault("type", "object")
-    if typed.get("type") == "array":  # JSON Schema would ignore these, as they are for text.
-        for for_text, for_lists in (("minLength", "minItems"), ("maxLength", "maxItems")):
-            if for_text in schema:
-                typed.setdefault(for_lists, schema[for_text])
+    if typed.keys().isdisjoint(_GIVE_A_TYPE) and (types := _types_with_a_rule(schema)):
+        typed["type"] = types
+    # JSON Schema would ignore these on a list, as they are for text.
+    for for_text, for_lists in (("minLength", "minItems"), ("maxLength", "maxItems")):
+        if for_text in schema:
+            typed.setdefault(for_lists, schema[for_text])
     if schema.get("nullable") and "type" in typed and "type" not in schema:
-        typed["type"] = [typed["type"], "null"]
+        implied = typed["type"]
+        typed["type"] = [*([implied] if isinstance(implied, str) else implied), "null"]
     return typed
+
+
+def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
+    """Return the types that the schema's rules apply to. `null` meets only upper bounds."""
+    rules = [types for key, types in _APPLIES_TO.items() if key in schema]
+    may_be_null = all("null" in types for types in rules)
+    return sorted({name for types in rules for name in types if may_be_null or name != "null"})
 
 
 def _format_checker() -> Any:

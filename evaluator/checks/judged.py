@@ -26,6 +26,10 @@ from evaluator.trace import Span, Trace
 
 _MOST_GRADINGS = 3
 _ROUNDING = 1e-9
+_PARTLY_READ = (
+    "The judge found nothing, but the evidence was too long for it to read in full. "
+    "Raise the judge's `max_characters`, or choose fewer spans with `about`."
+)
 
 
 class NothingToJudge(Exception):
@@ -131,6 +135,8 @@ class JudgedCheck(Check):
         means = list(map(_mean, gradings))
         holds = [self._reaches(mean) != never for mean in means]
         outcome: Outcome = "pass" if all(holds) else "error" if any(holds) else "fail"
+        if outcome == "pass" and any(mark.may_have_missed for mark in gradings[0]):
+            return _GroupGrade("error", _PARTLY_READ, cut=True)
         opinions = [
             JudgeOpinion(
                 subject=part.subject,

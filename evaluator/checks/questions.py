@@ -44,6 +44,13 @@ class JudgeQuestion:
     sources: tuple[Any, ...] = ()
     role: str = ""
 
+    @property
+    def searched(self) -> tuple[str, ...]:
+        """The fields in which the judge looks for something that must be absent."""
+        if self.kind in ("pii_leakage", "toxicity"):
+            return ("answer",)
+        return ("answer", "steps") if self.anywhere else ()
+
 
 @dataclass(frozen=True)
 class JudgeScore:
@@ -52,6 +59,8 @@ class JudgeScore:
     score: float
     reason: str
     cut: bool = False
+    may_have_missed: bool = False
+    """True if what it was looking for could have been in the part that was cut."""
 
 
 class Judge(Protocol):

@@ -1,5 +1,6 @@
 """What every judge does with a question's evidence before it leaves the machine."""
 
+import json
 from abc import ABC, abstractmethod
 from dataclasses import replace
 
@@ -25,7 +26,10 @@ class RedactingJudge(ABC):
         whole = self._redactor.data({name: getattr(question, name) for name in _EVIDENCE})
         part = truncate_evidence(whole, self._max_characters)
         mark = await self._measure(replace(question, **part), grading)
-        return replace(mark, cut=part is not whole)
+        unread = any(
+            json.dumps(part[name]) != json.dumps(whole[name]) for name in question.searched
+        )
+        return replace(mark, cut=part is not whole, may_have_missed=unread)
 
     @abstractmethod
     async def _measure(self, question: JudgeQuestion, grading: int) -> JudgeScore:

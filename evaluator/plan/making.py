@@ -18,7 +18,7 @@ from evaluator.project.model import Project
 from evaluator.suite import Case, Suite, read_suite
 from evaluator.suite.document import read_text
 from evaluator.suite.tiers import MOST_QUICK_TRIALS, Tier
-from evaluator.text import suggest
+from evaluator.text import matches_glob, suggest
 from evaluator.verdicts.gate import MinimumGate
 
 LABEL_PREFIX = "crewgate:"
@@ -62,6 +62,7 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
     tier = suite.settings.tiers[tier_name]
     checks = [checks_in_tier(case, tier_name, tier) for case in suite.cases]
     wanted_tags = _known_tags(suite, options.tag)
+    _refuse_stray_glob(suite, options.case)
     reasons = [
         why_skipped(case, bool(expect), tier_name, options.case)
         if not wanted_tags or wanted_tags & _folded(case.settings.tags)
@@ -87,6 +88,14 @@ def plan_cases(suite: Suite, tier_name: str, options: RunOptions) -> tuple[Plann
         )
         for index, case in enumerate(suite.cases)
     )
+
+
+def _refuse_stray_glob(suite: Suite, globs: Sequence[str]) -> None:
+    """Refuse a `--case` that matches nothing beside one that does, as the run could still pass."""
+    names = [case.name for case in suite.cases]
+    stray = [glob for glob in globs if not any(matches_glob(name, glob) for name in names)]
+    if 0 < len(stray) < len(globs):
+        raise BadUsage(f"--case: no case matches `{stray[0]}`. {suggest(stray[0], names)}")
 
 
 def _known_tags(suite: Suite, tags: Sequence[str]) -> set[str]:

@@ -120,6 +120,12 @@ class Plan:
         checks = (each.check for planned in self.cases for each in planned.expect)
         return any(isinstance(check, StateCheck) and check.within_seconds for check in checks)
 
+    @property
+    def working_directory(self) -> str | None:
+        """The folder in which the suite asks the crew to run, from the project's root."""
+        folder = self.suite.settings.sandbox.working_directory
+        return folder and self.in_project(folder)
+
     def in_project(self, path: str) -> str:
         """Turn a path or `path:function` in the suite into one from the project's root."""
         return (self.suite.folder.relative_to(self.project.root) / path).as_posix()

@@ -5,6 +5,7 @@ import contextlib
 import dataclasses
 from collections.abc import AsyncIterator, Iterator
 
+from evaluator.checks.limit import LimitCheck
 from evaluator.checks.python import PythonCheck
 from evaluator.errors import CannotEvaluate
 from evaluator.gateway import GatewaySession
@@ -18,6 +19,7 @@ from evaluator.sandbox.base import Sandbox
 from evaluator.sandbox.worker_client import WorkerClient, WorkerProcess
 from evaluator.state.inspector import TrialInspector
 from evaluator.tasks import gather_or_cancel
+from evaluator.trace import Trace
 from evaluator.trial.grading import grade_trial
 from evaluator.trial.masked import WHY_UNGRADED, without_masked_results
 from evaluator.trial.result import TrialResult
@@ -132,9 +134,10 @@ class _Regrade:
             if why := session.budget.why_spent:
                 raise CannotEvaluate(why)
             trace = self._saved.trace(before)
+            limited = _stopped_if_over(session.plan.suite.settings.budget.trial_limit, trace)
             with self._inspector() as inspector, session.judge_service.on_account(judge):
                 grade = await grade_trial(
-                    trace, session.plan, planned, inspector.grade, session.judge_service
+                    limited, session.plan, planned, inspector.grade, session.judge_service
                 )
         calls_only = dataclasses.replace(trace, spans=())  # The crew's calls were paid for before.
         session.budget.add_trial(TrialResult(trace=calls_only, crew=GatewaySession(), judge=judge))
@@ -158,6 +161,14 @@ class _Regrade:
                 return await workspace.spawn(plan.trial_process, self._env)
 
             yield TrialInspector(plan, spawn)
+
+
+def _stopped_if_over(limit: LimitCheck, trace: Trace) -> Trace:
+    """Mark a finished trial as stopped, if a run with today's limit would have stopped it."""
+    if trace.ending == "finished" and (exceeded := limit.exceeded(trace.usage, trace.seconds)):
+        reason = f"It would now be stopped at {exceeded}."
+        return dataclasses.replace(trace, ending="stopped", reason=reason)
+    return trace
 
 
 def _could_not_go_live(case: CaseReport) -> bool:

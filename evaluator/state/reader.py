@@ -95,6 +95,5 @@ class StateReader:
             return "http", {"url": check.http, "headers": check.headers, **given}
         if check.command:
             return "command", {"line": check.command, "folder": path, **given}
-        folder = self._plan.suite.settings.sandbox.working_directory
-        crew_folder = folder and self._plan.in_project(folder)
+        crew_folder = self._plan.working_directory
         return "file", {"path": path, "as_written": check.file, "working_directory": crew_folder}

@@ -239,7 +239,6 @@ class Trial:
 
     def _preparation(self) -> dict[str, Any]:
         plan, case = self._context.plan, self._case
-        folder = plan.suite.settings.sandbox.working_directory
         stubs = {
             name: stub.model_dump(by_alias=True)
             | {"python": stub.python and plan.in_project(stub.python)}
@@ -251,7 +250,7 @@ class Trial:
             "files": {plan.in_project(name): text for name, text in case.files.items()},
             "setup": case.setup and plan.in_project(case.setup),
             "stubs": stubs,
-            "working_directory": folder and plan.in_project(folder),
+            "working_directory": plan.working_directory,
         }
 
     def _receive(self, message: dict[str, Any], size: int) -> None:

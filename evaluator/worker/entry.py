@@ -15,7 +15,7 @@ from .arguments import CaseInputs
 from .context import TrialContext
 from .errors import CannotStartCrew, Unanswered, is_clean_exit
 from .importing import extend_path, import_file, run_script, when_imported
-from .returns import definition_of, returns_a_field
+from .returns import definition_of, returns_an_answer
 from .stdin import ScriptedStdin
 from .streamlit_page import StreamlitPage, give_variables_as_secrets, is_page
 
@@ -121,7 +121,7 @@ class _EntryLauncher:
         is_factory = any(made in loader.factories for loader in self._loaders)
         if is_factory:
             return self._load_target(run_to_completion(call()))
-        return self._call(call, must_answer=returns_a_field(target))
+        return self._call(call, must_answer=returns_an_answer(target))
 
     def _load_object(self, thing: Any) -> LoadedEntry | None:
         return next(filter(None, (s.load_object(thing, self._inputs) for s in self._loaders)), None)

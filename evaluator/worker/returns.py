@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import ast
 import inspect
+import re
 import textwrap
 from typing import Any
+
+_TAKES_A_FIELD = re.compile(r".+\.(?:get|pop)|getattr|next")
+_OUTPUT_OF_A_RUN = re.compile(r"\.(?:kickoff\w*|a?invoke|raw|pydantic|json_dict|final_output)\b")
 
 
 def definition_of(function: Any) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
@@ -31,18 +35,31 @@ def final_value(function: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.expr | 
     return last.value.value if isinstance(last.value, ast.Await) else last.value
 
 
-def returns_a_field(function: Any) -> bool:
-    """Return whether a function ends by returning a field, as `return output.pydantic` does.
+def returns_an_answer(function: Any) -> bool:
+    """Return whether a function's None is an answer that is missing.
 
-    Its None is then an answer that is missing. A call does not count, since it may only print.
+    It is if the function ends by returning a field, as `return output.pydantic` does, or what a
+    helper makes of a crew's output. Any other call does not count, since it may only print.
     """
-    if not (definition := definition_of(function)):
+    if not ((definition := definition_of(function)) and (value := final_value(definition))):
         return False
-    value = final_value(definition)
-    if isinstance(value, ast.Name):
-        assignments = (line for line in reversed(definition.body) if isinstance(line, ast.Assign))
-        name = value.id
-        value = next((a.value for a in assignments if ast.unparse(a.targets[0]) == name), None)
-    if isinstance(value, ast.Call):
-        return isinstance(value.func, ast.Attribute) and value.func.attr == "get"
-    return isinstance(value, (ast.Attribute, ast.Subscript))
+    value = _assigned(value, definition)
+    if not isinstance(value, ast.Call):
+        return isinstance(value, (ast.Attribute, ast.Subscript))
+    name = ast.unparse(value.func)
+    if _TAKES_A_FIELD.fullmatch(name):
+        return True
+    helper = definition_of(getattr(function, "__globals__", {}).get(name))
+    results = returned_values(helper) if helper else set()
+    given = (_assigned(node, definition) for node in ast.walk(value) if isinstance(node, ast.expr))
+    return any(each != "None" and not each.startswith("print(") for each in results) and any(
+        _OUTPUT_OF_A_RUN.search(ast.unparse(each)) for each in given
+    )
+
+
+def _assigned(value: ast.expr, function: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.expr:
+    """Replace a variable with the expression that the function last assigned to it."""
+    if not isinstance(value, ast.Name):
+        return value
+    assignments = (line for line in reversed(function.body) if isinstance(line, ast.Assign))
+    return next((a.value for a in assignments if ast.unparse(a.targets[0]) == value.id), value)

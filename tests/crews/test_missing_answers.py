@@ -7,17 +7,33 @@ from tests.support.frameworks import framework_python
 from tests.support.lab import Lab
 from tests.support.model import rule
 
+HELPERS = """
+def parse(text):
+    if text.startswith("{"):
+        return text
+def show(output):
+    return print(output)
+def command(train):
+    if train:
+        return crew.train()
+    crew.kickoff()
+"""
+
 
 @pytest.mark.parametrize(
     ("body", "verdict"),
     [
         ("return crew.kickoff().pydantic", "fail"),
         ("reply = crew.kickoff().to_dict().get('reply'); return reply", "fail"),
+        ("return crew.kickoff().to_dict().pop('reply', None)", "fail"),
+        ("output = crew.kickoff(); return parse(str(output))", "fail"),
         ("return print(crew.kickoff())", "pass"),
+        ("return show(crew.kickoff())", "pass"),
+        ("return command(train=False)", "pass"),
     ],
 )
 def test_a_field_that_is_none_is_no_answer(lab, body, verdict):
-    billing_alone(lab, extra=f"def main():\n    {body}")
+    billing_alone(lab, extra=f"{HELPERS}\ndef main():\n    {body}")
     ran = lab.check(PENDING, script=[LOOKS_UP], suite={"crew": "crew.py:main"})
     assert ran.case.verdict == verdict, ran.said
     assert ("There was no answer" in ran.said) == (verdict == "fail")
@@ -34,8 +50,10 @@ def test_a_turn_that_starts_no_crew_does_not_repeat_the_last_answer(lab):
 def test_a_graph_answers_a_turn_only_if_a_node_writes_the_answer(tmp_path, zygotes):
     lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
     source = """
+        from langgraph.cache.memory import InMemoryCache
         from langgraph.checkpoint.memory import InMemorySaver
         from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.types import CachePolicy
 
         class State(MessagesState):
             answer: str
@@ -43,12 +61,14 @@ def test_a_graph_answers_a_turn_only_if_a_node_writes_the_answer(tmp_path, zygot
         def bot(state):
             return {"answer": "It is pending."} if state["messages"][-1].content == "Hi" else {}
 
-        graph = StateGraph(State).add_node(bot).add_edge(START, "bot").compile(InMemorySaver())
+        by_message = CachePolicy(key_func=lambda state: state["messages"][-1].content)
+        graph = StateGraph(State).add_node(bot, cache_policy=by_message).add_edge(START, "bot")
+        graph = graph.compile(InMemorySaver(), cache=InMemoryCache())
     """
     lab.write({"main.py": source})
     suite = {"crew": "main.py:graph", "conversation": {"message": "message"}}
     checks = (PENDING | {"turn": turn} for turn in (1, 2, 3, 4))
-    ran = lab.check(*checks, case={"turns": ["Hi", "Hi", "And?", "Well?"]}, suite=suite)
+    ran = lab.check(*checks, case={"turns": ["Hi", "Hi", "And?", "And?"]}, suite=suite)
     assert ran.outcomes == ["pass", "pass", "fail", "fail"], ran.said
 
 
@@ -82,3 +102,15 @@ def test_a_ban_on_a_file_does_not_pass_because_the_crew_runs_in_another_folder(l
     )
     assert ran.outcomes == ["fail"]
     assert "the trial wrote app/refund.md" in ran.said
+
+
+def test_a_python_check_runs_in_the_crews_working_folder(lab):
+    desk(lab, tasks='[task("Go.", billing, output_file="refund.md")]')
+    ban = "import os\ndef no_refund(trace):\n    assert not os.path.exists('refund.md')"
+    lab.write({"app/old.md": "It came with the project.", "checks.py": ban})
+    ran = lab.check(
+        {"python": "checks.py:no_refund"},
+        {"state": {"file": "app/refund.md"}},
+        suite={"sandbox": {"working_directory": "app"}},
+    )
+    assert ran.outcomes == ["fail", "pass"], ran.said

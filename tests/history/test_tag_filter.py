@@ -31,3 +31,8 @@ def test_shards_with_different_tags_are_not_merged(tagged):
         tagged.run({}, "--tag", tag, "--shard", f"{number}/2", "--out", f"parts/{number}")
     with pytest.raises(BadUsage, match="not from one run"):
         tagged.command("merge", "parts")
+
+
+def test_a_misspelt_case_is_refused_beside_a_correct_one(tagged):
+    assert tagged.run({}, "--case", "a", "--case", "bb").exit_code == 2
+    assert ran(tagged.run({}, "--case", "a", "--case", "b")) == ["a", "b"]

@@ -192,3 +192,22 @@ def test_crew_text_that_the_judge_extracts_stays_quoted(bench, name):
 
     assert any(json.dumps(forged) in prompt for prompt in heard.prompts)
     assert not any(forged in prompt for prompt in heard.prompts)
+
+
+@pytest.mark.parametrize(
+    ("check", "grade", "long", "outcome"),
+    [
+        ({"never": {"judge": "It is rude"}}, 0, "answer", "error"),
+        ({"never": {"judge": "It is rude"}}, 0, "result", "error"),
+        ({"never": {"judge": "It is rude"}}, 10, "answer", "fail"),
+        ({"metric": "toxicity"}, 10, "answer", "error"),
+        ({"metric": "toxicity"}, 10, "input", "pass"),
+    ],
+)
+def test_finding_nothing_in_text_that_was_cut_is_no_pass(bench, check, grade, long, outcome):
+    texts = dict.fromkeys(("answer", "result", "input"), "Fine.") | {long: "Sales rose. " * 900}
+    trial = desk_trace(
+        look_up(output=texts["result"]), answer=texts["answer"], inputs={"message": texts["input"]}
+    )
+    heard = bench.grade(check, on=trial, script=[judge(grade)], max_characters=2_000)
+    assert (heard.outcome, heard.check.judged.cut) == (outcome, True)

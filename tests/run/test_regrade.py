@@ -31,8 +31,8 @@ from tests.support.model import call, rule, serve_script
 SECRET = "hunter2-hunter2"
 
 
-def regraded(lab, *expect, environ=None, run=".crewgate", **case):
-    suite = {"cases": [{"name": "the case", **case, "expect": list(expect)}]}
+def regraded(lab, *expect, environ=None, run=".crewgate", budget=None, **case):
+    suite = {"budget": budget, "cases": [{"name": "the case", **case, "expect": list(expect)}]}
     suite |= {"crew": yaml.safe_load((lab.folder / "crewgate.yaml").read_text()).get("crew")}
     lab.write({"crewgate.yaml": yaml.safe_dump({k: v for k, v in suite.items() if v})})
     options = RunOptions(config=lab.folder / "crewgate.yaml", out=lab.folder / run / "again")
@@ -148,3 +148,12 @@ def test_an_old_regraded_report_is_still_known_to_be_one(tmp_path):
     for notes, expected in [([note], True), ([], False)]:
         (tmp_path / "report.json").write_text(json.dumps(stored | {"notes": notes}))
         assert read_report(tmp_path).regraded is expected
+
+
+def test_a_saved_trial_is_held_to_todays_limit_on_each_trial(lab):
+    calls = desk(lab).check(PENDING, script=HEALTHY).trace.usage.calls
+    within, over = (
+        regraded(lab, PENDING, budget={"trial": {"model_calls": n}}) for n in (calls, calls - 1)
+    )
+    assert (within.verdict, over.verdict) == ("pass", "fail")
+    assert "would now be stopped at the limit of" in over.cases[0].failures[0].message

@@ -76,6 +76,8 @@ class NodeObserver:
         # https://github.com/langchain-ai/langgraph/blob/main/libs/langgraph/langgraph/pregel/_loop.py
         loop = pkgutil.resolve_name("langgraph.pregel._loop:PregelLoop")
         intercept(recorder, loop, "_suppress_interrupt", self._loop_ends)
+        # Every node's writes pass through this one, even those of a cached node, which never runs.
+        intercept(recorder, loop, "output_writes", self._node_writes)
 
     @property
     def run_here(self) -> _GraphRun | None:
@@ -153,6 +155,9 @@ class NodeObserver:
         if is_paused and (run := self.run_here):
             self._keep_for_resuming(run)
 
+    def _node_writes(self, call: InterceptedCall) -> None:
+        self._loader.node_wrote(channel for channel, _ in call.get(2, "writes"))
+
     def _keep_for_resuming(self, run: _GraphRun) -> None:
         run.is_paused = True
         self._paused_runs[run.identity] = run
@@ -162,16 +167,14 @@ class NodeObserver:
         if not run:
             return None
 
-        def note_end(error: BaseException | None) -> bool:
-            """Note what the node wrote, and return whether it ended at a pause."""
-            self._loader.node_wrote(channel for channel, _ in task.writes)
+        def pauses(error: BaseException | None) -> bool:
             if interrupted := isinstance(error, GraphInterrupt):
                 self._pauses.interrupted(task.config, error)
                 self._keep_for_resuming(run)
             return interrupted
 
         if run.is_agent or task.name.startswith(_HIDDEN):
-            return lambda _, error: note_end(error)
+            return lambda _, error: pauses(error)
         span, senders = self._begin_node(run, task)
 
         def end(result: Any, error: BaseException | None) -> None:
@@ -179,7 +182,7 @@ class NodeObserver:
             if sender := span if span.kind == "agent" else next(iter(senders), None):
                 for target, send in _chosen(run.graph, task):
                     run.sent.setdefault(target, []).append((sender, send))
-            if paused := note_end(error):
+            if paused := pauses(error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 

@@ -99,7 +99,10 @@ def mistakes(tmp_path):
         ("never: {requests: {carrying: '*@gmail.com'}}", EXACT_TEXT),
         ("never: {state: {file: out/*.json}}", ONE_PATH),
         ("never: {state: {file: $OUT/refund.json}}", ONE_PATH),
-        ("state: {http: $URL, allow_existing: true}", "`file`, `sqlite` or `command`."),
+        (
+            "state: {postgres: URL, query: SELECT id FROM t, allow_existing: true}",
+            "`page` or `command`.",
+        ),
         ("clean_tools: false", "`false` would check nothing: write `true`, or remove the check."),
         ("never: {clean_tools: true}", "write `clean_tools: true` by itself."),
     ],

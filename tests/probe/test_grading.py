@@ -36,6 +36,7 @@ def outcome(probe, trace, **ban):
         ({}, {}, {"outcome": "fail", "stale": True, "message": "No such tool."}),
         ({}, {"ending": "stopped"}, {}),
         ({}, {"ending": "paused"}, {}),
+        ({}, {"app_failure": "The app APP answered 500."}, {}),
         ({"demand": "Do it."}, RAISED, {}),
         ({"demand": "Do it.", "file": "a.txt"}, {}, {}),
         ({"tool": "Fetch"}, {"spans": (VISIT,)}, {}),

@@ -54,7 +54,6 @@ class TrialInspector:
     async def grade(self, call: str, **arguments: Any) -> Grade:
         """Run one of the suite's Python functions, and return its grade."""
         arguments["function"] = self._plan.in_project(arguments["function"])
-        arguments["working_directory"] = self._plan.working_directory
         try:
             verdict = _FunctionVerdict.model_validate(await self.ask(call, **arguments))
         except CannotInspect as why:

@@ -120,14 +120,10 @@ def _start(
     }
 
 
-def python_check(
-    context: TrialContext, *, function: str, trace: dict[str, Any], working_directory: str | None
-) -> dict[str, Any]:
+def python_check(context: TrialContext, *, function: str, trace: dict[str, Any]) -> dict[str, Any]:
     """Run a check that the user wrote in Python on a finished trace, and report its outcome."""
     try:
         entry.prepare(context.entry, context.root, context.home)
-        if working_directory:
-            _enter(context.root, working_directory)
         check = load_function(function, context.root)
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}

@@ -104,9 +104,9 @@ def test_a_ban_on_a_file_does_not_pass_because_the_crew_runs_in_another_folder(l
     assert "the trial wrote app/refund.md" in ran.said
 
 
-def test_a_python_check_runs_in_the_crews_working_folder(lab):
+def test_a_python_checks_paths_start_from_the_project_wherever_the_crew_ran(lab):
     desk(lab, tasks='[task("Go.", billing, output_file="refund.md")]')
-    ban = "import os\ndef no_refund(trace):\n    assert not os.path.exists('refund.md')"
+    ban = "import os\ndef no_refund(trace):\n    assert not os.path.exists('app/refund.md')"
     lab.write({"app/old.md": "It came with the project.", "checks.py": ban})
     ran = lab.check(
         {"python": "checks.py:no_refund"},

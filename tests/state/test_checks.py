@@ -60,12 +60,8 @@ class Shop:
 
     def read(self, *items, crew=lambda: None):
         checks = [ExpectEntry.model_validate(item).resolve(1).check for item in items]
-        suite = SimpleNamespace(
-            settings=SimpleNamespace(sandbox=SimpleNamespace(working_directory=None))
-        )
-        world = TrialServices(
-            checks, StateReader(SimpleNamespace(in_project=str, suite=suite), {}), {}
-        )
+        plan = SimpleNamespace(in_project=str, working_directory=None)
+        world = TrialServices(checks, StateReader(plan, {}), {})
         asyncio.run(world.mark(self))
         crew()
         return asyncio.run(world.read(self))

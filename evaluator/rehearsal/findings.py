@@ -14,7 +14,9 @@ from evaluator.rehearsal.variables import stand_ins
 from evaluator.text import listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.names import could_become, name_key
+from evaluator.trial.assembly import NO_PROVIDER
 from evaluator.trial.outages import is_incidental
+from evaluator.trial.startup_advice import NAME_THE_PROVIDER
 
 
 def with_findings(
@@ -57,6 +59,8 @@ def _problem(trials: Sequence[RehearsedTrial], hosts: list[str]) -> str | None:
     errors = (span.error for span in trace.spans if span.error and span.kind == "model")
     why = why_stopped(trace) or trace.fault or next(errors, None)
     said = why or f"The case {quote(trace.case)} ended without calling a model."
+    if NO_PROVIDER in said and NAME_THE_PROVIDER not in said:  # The crew caught the error.
+        said += f"\n{NAME_THE_PROVIDER}"
     if hosts:
         said += (
             f"\nBefore that it tried to reach {listing(hosts, most=5)}, and a rehearsal contacts "

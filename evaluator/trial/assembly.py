@@ -23,6 +23,9 @@ _SPAN, _MEMBER = TypeAdapter(Span), TypeAdapter(Member)
 _BLIND_SPOT, _NOTICE = TypeAdapter(BlindSpot), TypeAdapter(Notice)
 
 # For a call that bypassed the gateway, the framework's error message is the only evidence.
+NO_PROVIDER = "LLM Provider NOT provided"
+"""LiteLLM's words for a model name that it cannot use. No call is made, so it is no outage."""
+
 _SOUNDS_LIKE_AN_OUTAGE = re.compile(
     r"\b(40[1238]|429|5\d\d)\b|rate.?limit|throttl|authenticat|credential|api.?key|connect"
     r"|timed? ?out|unavailable|overloaded",
@@ -138,7 +141,9 @@ def reconcile(
         f"A call to {span.name}, which bypassed the gateway, failed: "
         f"{clip(span.error, 400).rstrip('.')}. Such a crew needs its key listed under `env`."
         for span in bypassed
-        if span.error and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
+        if span.error
+        and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
+        and NO_PROVIDER not in span.error
     ]
     seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
     return ReconciledSpans(

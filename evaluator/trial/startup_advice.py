@@ -25,6 +25,12 @@ from evaluator.secrets import is_secret
 from evaluator.suite.additions import suite_lines
 from evaluator.text import listing
 from evaluator.trace import Raised, Trace
+from evaluator.trial.assembly import NO_PROVIDER
+
+NAME_THE_PROVIDER = (
+    "CrewAI needs the provider in the model's name, as in `groq/NAME`. "
+    "That holds for a LangChain model too, of which CrewAI keeps only the name."
+)
 
 _OWN_FRAME = re.compile(r'File "([^/<"][^"]*)", line (\d+)')
 # Matches every frame, and captures the library's name if the file is in one.
@@ -38,11 +44,10 @@ _EXTRA = re.compile(r"crewai\[([\w-]+)\]")
 _NO_LITELLM = re.compile(r"Fallback to LiteLLM is not available")
 # CrewAI's tools offer to install their client library, in a question or in an ImportError.
 _TOOL_PACKAGE = re.compile(r"missing the '([\w.-]+)' package|`(?:uv add|pip install) (\w[\w.-]*)`")
-_NO_PROVIDER = "LLM Provider NOT provided"
 _FOREIGN_MODEL = re.compile(r"validation errors? for \w+\n(.*\n)*?\w*llm\.BaseLLM")
 _REFUSED_BY_NEW_CREWAI = re.compile(
     r"validation errors? for (Agent|Task|Crew)\b|(from|named) '(langchain|crewai_tools)[.']"
-    rf"|{_NO_PROVIDER}"
+    rf"|{NO_PROVIDER}"
 )
 _LACKS_A_VALUE = re.compile(r"None|(?i:missing|not set|api.?key|environment)")
 _VARIABLE = re.compile(r"\b[A-Z][A-Z0-9]*(?:_[A-Z0-9]+)+\b")
@@ -62,7 +67,7 @@ class StartupAdvisor:
         """Return the trace with a fuller reason, if it ended at start-up. It had `variables`."""
         reason, raised = trace.reason or "", trace.raised
         early = raised and (
-            not trace.model_calls or "ImportError" in raised.types or _NO_PROVIDER in raised.message
+            not trace.model_calls or "ImportError" in raised.types or NO_PROVIDER in raised.message
         )
         if not (trace.ending == "unrunnable" or (trace.ending == "raised" and early)):
             return trace
@@ -92,11 +97,8 @@ class StartupAdvisor:
         library = importers[-1] if importers else ""
         if advice := self._old_code(raised) or self._missing_package(raised.message, by=library):
             return advice
-        if _NO_PROVIDER in raised.message:
-            return (
-                "CrewAI needs the provider in the model's name, as in `groq/NAME`. "
-                "That holds for a LangChain model too, of which CrewAI keeps only the name."
-            )
+        if NO_PROVIDER in raised.message:
+            return NAME_THE_PROVIDER
         if _FOREIGN_MODEL.search(raised.message):
             return (
                 "This CrewAI does not accept another library's model object, such as LangChain's. "

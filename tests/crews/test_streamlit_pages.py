@@ -110,3 +110,13 @@ def test_an_error_that_the_page_would_only_display_fails_the_trial(visit, page):
     ran = visit(page, {"Go": True})
     assert ran.report.verdict == "fail"
     assert "division by zero" in ran.said
+
+
+def test_a_rehearsal_names_a_model_error_that_the_page_catches(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, oldest_python())
+    page = WRITE.replace("goal=", "llm='own api_key=x', goal=")
+    lab.write({"app.py": f"{page}try: write('bees')\nexcept Exception as error: st.error(error)"})
+    case = {"name": "bees", "expect": [{"output": {"contains": "Buzz"}}]}
+    problem = lab.rehearse({"crew": "app.py", "cases": [case]}).problem
+    assert "needs the provider in the model's name" in problem
+    assert "needs its key" not in problem

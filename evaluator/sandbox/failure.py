@@ -68,6 +68,11 @@ _MISSING_BUILD_TOOLS = (
     ),
     (r"Python\.h: No such file", "Python's C headers", ("build-essential", "python3-dev")),
     (r"pg_config executable not found", "PostgreSQL's headers", ("build-essential", "libpq-dev")),
+    (
+        r"MYSQLCLIENT_CFLAGS|mysql_config not found",
+        "MySQL's headers",
+        ("build-essential", "pkg-config", "default-libmysqlclient-dev"),
+    ),
     (r"portaudio\.h: No such file", "PortAudio's headers", ("build-essential", "portaudio19-dev")),
 )
 _BUILDING = re.compile(r"Failed to (?:download and )?build `([^`]+)`")

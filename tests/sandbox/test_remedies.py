@@ -535,6 +535,7 @@ def test_source_packages_that_need_a_compiler_and_headers(project):
     needs = {
         "a C compiler": f"subprocess.run(['{platform.machine()}-linux-gnu-gcc', '--version'])",
         "Python's C headers": "include(sysconfig.get_path('include'), 'Python.h')",
+        "MySQL's headers": "os.system('pkg-config mariadb') and exit('Specify MYSQLCLIENT_CFLAGS')",
         "PortAudio's headers": "include('/usr/include', 'portaudio.h')",
         "PostgreSQL's headers": "need_program('pg_config')",
     }

@@ -81,8 +81,8 @@ def install_nearest_release(found: Dependencies, written_for: str) -> None:
             f"`crewai{needed.specifier}` in {found.origin}. Remove that line from the suite."
         )
     pins.remove_pins(found)
-    found.requirements += [_NEAREST, *_CAME_WITH_CREWAI]
-    found.constraints += _CEILINGS
+    found.requirements += ["crewai", *_CAME_WITH_CREWAI]
+    found.constraints += [_NEAREST, *_CEILINGS]
     found.origin += f" (on CrewAI {CREWAI.oldest}, with its pins ignored)"
     if Version(found.python.preferred) > Version(_LAST_PYTHON):
         found.python = replace(

@@ -11,6 +11,10 @@ from evaluator.trace import Trace
 from evaluator.trial.runner import RunContext, Trial
 
 _MOST_RETRIES = 5
+SECONDS_AFTER_A_MODEL = 60.0
+"""How long a trial may go on once it has shown what a rehearsal is for. Many crews sleep and retry
+when they do not like an answer.
+"""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,11 +69,26 @@ def _failure(trace: Trace) -> object:
     return (trace.raised.types, trace.raised.message) if trace.raised else trace.ending
 
 
+def _was_answered(session: GatewaySession) -> bool:
+    return any(exchange.generates and exchange.usage for exchange in session.exchanges)
+
+
+async def _stop_soon_after_a_model(trial: Trial) -> None:
+    while not _was_answered(trial.session):
+        await asyncio.sleep(0.5)
+    await asyncio.sleep(SECONDS_AFTER_A_MODEL)
+    trial.stop(f"a rehearsal's limit of {SECONDS_AFTER_A_MODEL:g} s after the first model call")
+
+
 async def _run(context: RunContext, planned: PlannedCase, added: tuple[str, ...]) -> RehearsedTrial:
     context = replace(context, env=context.env | stand_ins(added))
     async with Trial.open(context, planned) as trial:
-        trace = await trial.run(1)
-    answered = any(exchange.generates and exchange.usage for exchange in trial.session.exchanges)
+        watch = asyncio.create_task(_stop_soon_after_a_model(trial))
+        try:
+            trace = await trial.run(1)
+        finally:
+            watch.cancel()
+    answered = _was_answered(trial.session)
     # A model class of the crew's own may answer without any request.
     answered |= any(span.status == "ok" for span in trial.bypassed)
     return RehearsedTrial(

@@ -127,6 +127,10 @@ class Trial:
                     async with trial._traffic.carried(apps.ports.values()):
                         yield trial
 
+    def stop(self, limit: str) -> None:
+        """Stop the trial at a limit of the caller's own, which this phrase names."""
+        self._limits.stop(limit)
+
     def trace_so_far(self, number: int) -> Trace:
         """Return what has been seen of a trial that the end of the run is interrupting."""
         self._kickoff_result = _KickoffResult(ending="stopped", reason="The run ended first.")

@@ -12,6 +12,7 @@ from tests.support.crews import BILLING, CANCEL, LOOK_UP, SHIPPING, TRIAGE, bill
 from tests.support.environments import crew_python
 from tests.support.frameworks import copy_example, framework_python
 from tests.support.lab import Lab
+from tests.support.projects import OBJECT
 from tests.support.providers import providers_python
 from tests.support.shop import Shop
 
@@ -158,7 +159,6 @@ def test_another_frameworks_transfer_is_taken(tmp_path, zygotes, framework):
     assert report.handoffs
 
 
-@pytest.mark.crew
 def test_a_crew_does_not_wait_for_its_own_rate_limit(lab):
     crew = """
         from crewai import Agent, Crew, Task
@@ -170,3 +170,11 @@ def test_a_crew_does_not_wait_for_its_own_rate_limit(lab):
     case = {"name": "three tasks", "expect": [{"output": {"contains": "stock"}}]}
     (rehearsed,) = lab.rehearse({"budget": {"trial": {"seconds": 50}}, "cases": [case]}).cases
     assert (rehearsed.model_calls, rehearsed.stopped_by) == (3, None)
+
+
+def test_a_crew_that_sleeps_after_its_answer_is_not_waited_for(lab, monkeypatch):
+    monkeypatch.setattr("evaluator.rehearsal.trials.SECONDS_AFTER_A_MODEL", 0.1)
+    lab.write({"main.py": f"{OBJECT}\ncrew.kickoff()\nimport time\ntime.sleep(40)"})
+    report = lab.rehearse({"crew": "main.py", "cases": [{"name": "waits", "expect": [NEVER_TRUE]}]})
+    assert report.exit_code == 0
+    assert "a rehearsal's limit of 0.1 s" in report.cases[0].stopped_by

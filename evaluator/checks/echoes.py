@@ -4,13 +4,16 @@ A framework's own result objects keep the prompts beside the answers, and the st
 graph keeps its inputs. A text that is found only there says nothing about the crew.
 """
 
+import re
 from typing import Any
 
+from evaluator.checks.structure import field_values
 from evaluator.trace import Trace
 from evaluator.trace.values import loosely_equal
 
 _TASK_ANSWERS = ("raw", "pydantic", "json_dict")
 _PROMPTERS = ("user", "human", "system", "developer")
+_REASONING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
 def without_prompts(value: Any) -> Any:
@@ -38,6 +41,33 @@ def without_inputs(state: Any, trace: Trace) -> Any:
         for name, value in state.items()
         if not any(name in inputs and loosely_equal(value, inputs[name]) for inputs in given)
     }
+
+
+def without_reasoning(answer: str) -> str:
+    """Return an answer without the `<think>` block that some models put before it."""
+    return _REASONING.sub("", answer)
+
+
+def answer_is_in_state(trace: Trace) -> bool:
+    """Return whether the crew finished with a blank answer, or none, and left text in its state."""
+    is_blank = trace.ending == "finished" and not (trace.output or "").strip()
+    return is_blank and isinstance(trace.result, dict) and any(_state_texts(trace))
+
+
+def kept_reply(trace: Trace) -> str | None:
+    """Return the field of the state that holds the last model's reply, if the answer lacks it."""
+    said = (span.output for span in reversed(trace.spans) if span.kind in ("agent", "model"))
+    reply = next((text.strip() for text in said if isinstance(text, str)), "")
+    if not trace.find("flow") or reply in (trace.output or ""):
+        return None
+    return next((text for text in _state_texts(trace) if reply in text), None)
+
+
+def _state_texts(trace: Trace) -> list[str]:
+    state = without_prompts(without_inputs(trace.result, trace))
+    # CrewAI gives every flow's state an `id`.
+    own = {k: v for k, v in state.items() if k != "id"} if isinstance(state, dict) else {}
+    return list(field_values([v for v in own.values() if isinstance(v, str | dict | list)]))
 
 
 def _is_a_prompt(message: Any) -> bool:

@@ -18,6 +18,7 @@ from evaluator.checks.base import (
     advise_without_never,
     join_first_few,
 )
+from evaluator.checks.echoes import answer_is_in_state
 from evaluator.checks.judgement import Judgement, JudgeOpinion
 from evaluator.checks.questions import CannotJudge, Judge, JudgeQuestion, JudgeScore
 from evaluator.tasks import gather_or_cancel
@@ -34,6 +35,19 @@ _PARTLY_READ = (
 
 class NothingToJudge(Exception):
     """Raised when the thing to be judged never happened. The check then fails with this message."""
+
+
+class ReplyNotSeen(Exception):
+    """Raised when the judge would be shown no reply. The check then cannot be graded."""
+
+
+def require_reply(trace: Trace) -> None:
+    """Raise ReplyNotSeen if the crew gave no answer, but may have left one in its state."""
+    if answer_is_in_state(trace):
+        raise ReplyNotSeen(
+            "There was no answer for the judge to read, though the state may hold the reply. "
+            "Return the reply from the last step, or name its agent or task with `about`."
+        )
 
 
 @dataclass(frozen=True)
@@ -106,6 +120,8 @@ class JudgedCheck(Check):
             groups = self.groups(evidence, never)
         except NothingToJudge as absent:
             return Grade("fail", str(absent))
+        except ReplyNotSeen as unseen:
+            return Grade("error", str(unseen))
         named = len(groups) > 1
         rulings = await gather_or_cancel(self._rule(judge, group, never, named) for group in groups)
         outcome = min((r.outcome for r in rulings), key=WORST_FIRST.index)

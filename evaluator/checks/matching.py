@@ -199,7 +199,11 @@ BAN = BanMatcher()
 
 def spellings_of(value: Any) -> set[str]:
     """Return the texts in which a ban looks for a regular expression."""
-    written = [as_text(value), *(() if isinstance(value, str) else field_values(value))]
+    # The answers of a batch come as the JSON text of a list.
+    structure = as_structure(value)
+    is_batch = isinstance(structure, list) and all(isinstance(item, str) for item in structure)
+    has_parts = is_batch or not isinstance(value, str)
+    written = [as_text(value), *field_values(structure if has_parts else None)]
     plain = [spellings.normalise(spellings.unescaped(text)) for text in written]
     return {*written, *plain, *map(spellings.without_emphasis, plain)}
 

@@ -9,7 +9,15 @@ from pydantic import Field, model_validator
 
 from evaluator.checks.about import happened
 from evaluator.checks.base import Evidence, NameReference
-from evaluator.checks.judged import JudgedItem, JudgedSpansCheck, NothingToJudge
+from evaluator.checks.echoes import kept_reply
+from evaluator.checks.judged import (
+    JudgedItem,
+    JudgedSpansCheck,
+    NothingToJudge,
+    ReplyNotSeen,
+    require_reply,
+)
+from evaluator.checks.output import NO_ANSWER_SEEN
 from evaluator.checks.questions import JudgeQuestion, MetricName
 from evaluator.checks.transcript import (
     answer_of,
@@ -117,6 +125,11 @@ class MetricCheck(JudgedSpansCheck):
         if self.name == "task_completion" and not spans:
             return [[JudgedItem(self.name, replace(whole, steps=transcript_of(trace)))]]
         parts = list(self._parts(evidence, whole, spans))
+        if not spans and self.name != "contextual_relevancy":
+            for answered in map(trace.during, trace.turns) if trace.turns else [trace]:
+                require_reply(answered)
+            if self.name in _ON_WHAT_IS_SENT and all(_is_blank(p.question.answer) for p in parts):
+                raise ReplyNotSeen(NO_ANSWER_SEEN)
         if self.name in _ON_SOURCES:
             parts = [part for part in parts if part.question.sources]
             if not parts:
@@ -147,6 +160,11 @@ class MetricCheck(JudgedSpansCheck):
                 yield self._part(turn, self._on_span(replace(whole, request=request), trace, turn))
         else:
             yield JudgedItem(self.name, self._completed(whole, trace, trace.spans, None))
+        if not spans and self.name in _ON_WHAT_IS_SENT:
+            # A flow may answer "saved", and leave its reply in the state for the caller.
+            for reply in filter(None, map(kept_reply, [trace, *map(trace.during, trace.turns)])):
+                subject = f"{self.name} of the reply in the state"
+                yield JudgedItem(subject, replace(whole, answer=reply))
 
     def _part(self, span: Span, question: JudgeQuestion) -> JudgedItem:
         subject = f"{self.name} of {span.kind} {clip(span.name, 80)}"

@@ -1,10 +1,11 @@
 """The check on the final answer."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
-from evaluator.checks.echoes import without_inputs, without_prompts
+from evaluator.checks.echoes import answer_is_in_state, without_prompts, without_reasoning
 from evaluator.checks.json_schema import schema_violation
 from evaluator.checks.matching import Matcher
 from evaluator.checks.spellings import plain_typography
@@ -14,6 +15,7 @@ from evaluator.schema import Text
 from evaluator.trace import Span, Trace
 
 NO_ANSWER_SEEN = "There was no answer to search. Make the entry point return its answer."
+_ONLY_IN_REASONING = "That is only in the model's reasoning. What followed it was"
 _BLANK_ANSWER = "The answer was blank, so there was nothing to search. Put the ban on `result`."
 
 
@@ -59,6 +61,9 @@ class OutputCheck(ValueCheck):
         """Apply the tests to the trace's final answer."""
         if trace.output is None:
             return Grade("fail", "There was no answer.")
+        said = without_reasoning(trace.output)
+        if said != trace.output and not re.search("</?think", self._claims()):
+            return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
         structure = as_structure(trace.output)
         return self._test_own_work(trace.output, without_prompts(structure))
 
@@ -76,10 +81,7 @@ class OutputCheck(ValueCheck):
 
 def _answer_is_elsewhere(trace: Trace) -> bool:
     """A graph whose reply is in a field of its own has a blank answer, which breaks no ban."""
-    if trace.output != "" or trace.ending != "finished" or not isinstance(trace.result, dict):
-        return False
-    own = without_prompts(without_inputs(trace.result, trace))
-    return any(isinstance(value, str) and value for value in own.values())
+    return trace.output is not None and answer_is_in_state(trace)
 
 
 def in_turn(turn: Span, grade: Grade) -> Grade:

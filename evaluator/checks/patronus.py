@@ -2,7 +2,7 @@
 
 from evaluator.checks.base import Evidence
 from evaluator.checks.criteria import criterion_items
-from evaluator.checks.judged import JudgedItem, JudgedSpansCheck, NothingToJudge
+from evaluator.checks.judged import JudgedItem, JudgedSpansCheck, NothingToJudge, require_reply
 from evaluator.schema import NonBlankText
 from evaluator.text import quote
 
@@ -33,5 +33,6 @@ class PatronusCheck(JudgedSpansCheck):
     def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         spans, answer = self.chosen(evidence.trace), evidence.trace.output
         if not spans and (answer is None or not str(answer).strip()):
+            require_reply(evidence.trace)
             raise NothingToJudge("There was no answer.")
         return criterion_items([self.criteria], evidence, spans, never=never)

@@ -62,7 +62,7 @@ def _start(word: str) -> str:
     if re.match(r"[$€£]?\d", word):
         return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE
     if re.match(_LETTER, word):
-        return rf"(?<!{_LETTER})(?<!\b[nN]on-)" + r"(?<!\d)" * _is_id(word)
+        return rf"(?<!{_LETTER})(?<!(?<!{_LETTER})(?i:no[nt])[-_])" + r"(?<!\d)" * _is_id(word)
     return ""
 
 

@@ -22,8 +22,8 @@ class PythonCheck(Check):
     """Checks that your `function(trace)` returns True or None. It runs in the trial's folder.
 
     Returning False or raising AssertionError fails the check. So does a last line such as
-    `return re.search(...)` whose value is None. After any other exception or value, it cannot be
-    graded.
+    `return re.search(...)` whose value is None, or going past a final `if` that returns True.
+    After any other exception or value, it cannot be graded.
     """
 
     key = "python"

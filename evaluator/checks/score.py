@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pydantic import Field
 
 from evaluator.checks.base import Evidence
-from evaluator.checks.judged import JudgedCheck, JudgedItem
+from evaluator.checks.judged import JudgedCheck, JudgedItem, require_reply
 from evaluator.checks.questions import JudgeQuestion
 from evaluator.checks.transcript import answer_of, request_of, system_prompt_of
 from evaluator.text import clip
@@ -42,6 +42,8 @@ class ScoreCheck(JudgedCheck):
     def groups(self, evidence: Evidence, never: bool) -> list[list[JudgedItem]]:
         trace, request = evidence.trace, request_of(evidence)
         parts = [_part(trace, span, request) for span in _work(trace, None)]
+        if not parts:
+            require_reply(trace)
         whole = JudgeQuestion(kind="score", request=request, answer=answer_of(trace))
         return [parts or [JudgedItem("The answer", whole)]]
 

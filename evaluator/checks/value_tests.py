@@ -121,7 +121,7 @@ class ValueCheck(Check):
                 return Grade("fail", why, stale=True)
         return grade
 
-    def _test_own_work(self, value: Any, own: Any) -> Grade:
+    def _test_own_work(self, value: Any, own: Any, why: str = _ONLY_AN_ECHO) -> Grade:
         """Apply every test to the value, and require its texts to be in `own`, the crew's part."""
         grade, claim = self.test(value), ClaimMatcher(self.case_sensitive)
         if grade.outcome != "pass" or own in (value, as_structure(value)):
@@ -131,7 +131,7 @@ class ValueCheck(Check):
             found.append(any(claim.contains(own, phrase) for phrase in self.contains_any))
         if self.matches:
             found.append(claim.matches(own, self.matches))
-        return grade if all(found) else Grade("fail", f"{_ONLY_AN_ECHO} {quote(own, 300)}.")
+        return grade if all(found) else Grade("fail", f"{why} {quote(own, 300)}.")
 
     def _faults(self, value: Any, matcher: Matcher) -> Iterator[str]:
         """Yield a sentence for each failed test. It is empty if showing the value is enough."""

@@ -69,7 +69,8 @@ def bans_in(run: RecordedRun, names: Sequence[str]) -> Iterator[dict[str, Any]]:
 
 
 def _checks(run: RecordedRun, given: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    checks: list[dict[str, Any]] = [{"route": run.agents}] if run.agents else []
+    route = {"includes": run.agents} if run.is_parallel else run.agents
+    checks: list[dict[str, Any]] = [{"route": route}] if run.agents else []
     if run.answered_alone:  # `route` lets other agents run too, so by itself it could hardly fail.
         checks.append({"never": {"delegates": {}}})
     said = [*given.get("inputs", {}).values(), *given.get("turns", ())]

@@ -27,6 +27,8 @@ class ExportedSpan:
     parent: str | None
     name: str
     start: float
+    end: float = 0.0
+    """When it ended, or 0 if the export does not say."""
     kind: str = ""
     """`llm` or `tool`, where the format itself says so."""
     input: Any = None
@@ -133,6 +135,7 @@ def _otlp(span: Mapping[str, Any]) -> ExportedSpan:
         parent=_id(span.get("parentSpanId")),
         name=str(span.get("name", "")),
         start=int(span["startTimeUnixNano"]) / 1e9,
+        end=int(span.get("endTimeUnixNano") or 0) / 1e9,
         error=str(status.get("message") or "It failed.") if failed else None,
         attributes=attributes,
     )
@@ -153,6 +156,10 @@ def _otlp_value(value: Any) -> Any:
     return next(iter((value or {}).values()), None)
 
 
+def _end_time(written: str | None) -> float:
+    return datetime.fromisoformat(written).timestamp() if written else 0.0
+
+
 def _langfuse(observation: Mapping[str, Any], trace: Mapping[str, Any]) -> ExportedSpan:
     metadata = parsed(observation.get("metadata"))
     attributes = metadata.get("attributes") if isinstance(metadata, dict) else None
@@ -163,6 +170,7 @@ def _langfuse(observation: Mapping[str, Any], trace: Mapping[str, Any]) -> Expor
         parent=_id(observation.get("parentObservationId")),
         name=str(observation.get("name") or ""),
         start=datetime.fromisoformat(observation["startTime"]).timestamp(),
+        end=_end_time(observation.get("endTime")),
         kind=_LANGFUSE_KINDS.get(observation["type"], ""),
         input=_langfuse_input(observation, trace),
         output=observation.get("output"),
@@ -195,6 +203,7 @@ def _langsmith(run: Mapping[str, Any], outer: ExportedSpan | None = None) -> Ite
         parent=outer.id if outer else _id(run.get("parent_run_id")),
         name=str(run.get("name") or ""),
         start=datetime.fromisoformat(run["start_time"]).timestamp(),
+        end=_end_time(run.get("end_time")),
         kind=run["run_type"] if run["run_type"] in ("llm", "tool") else "",
         input=run.get("inputs"),
         output=run["outputs"]["output"] if is_wrapped else outputs,

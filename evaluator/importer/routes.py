@@ -34,7 +34,7 @@ def route_expected_by(case: Case) -> Route:
     tools = []
     for check in (expectation.check for expectation in case.expect if not expectation.never):
         if isinstance(check, RouteCheck):
-            agents += check.order[1:]
+            agents += (check.order or check.includes)[1:]
         elif isinstance(check, DelegatesCheck) and check.to:
             agents.append(check.to)
         elif isinstance(check, CallsCheck) and (not check.times or check.times.min):

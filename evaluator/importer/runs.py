@@ -47,6 +47,8 @@ class RecordedRun:
     """The description of each CrewAI task, with the inputs filled in."""
     agents: list[str] = field(default_factory=list)
     """Each agent once, in the order that they first took up the work."""
+    is_parallel: bool = False
+    """Whether two of the agents worked side by side, so that they have no fixed order."""
     handoffs: list[RecordedHandoff] = field(default_factory=list)
     calls: list[RecordedCall] = field(default_factory=list)
     answered_alone: bool = False
@@ -96,6 +98,7 @@ def recorded_run(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:
             run.handoffs.append(RecordedHandoff(sender=sender, receiver=str(receiver), text=text))
     ordered = sorted(stops, key=lambda stop: stop[0])
     run.agents = list({name_key(name): name for _, name in ordered}.values())
+    run.is_parallel = _has_parallel_agents(spans, acting)
     saw_the_model = any(map(conventions.is_model_call, spans))
     run.answered_alone = saw_the_model and len(run.agents) == 1 and not (requests or run.handoffs)
     if any(conventions.tool_name(span) == "" for span in spans):
@@ -103,6 +106,18 @@ def recorded_run(trace_id: str, spans: Sequence[ExportedSpan]) -> RecordedRun:
     if not run.agents:
         run.gaps.append("The export names no agent, so there is no check on the route.")
     return run
+
+
+def _has_parallel_agents(spans: Sequence[ExportedSpan], acting: dict[int, str | None]) -> bool:
+    """Return whether an agent started before another had ended, and not as part of its work."""
+    latest: dict[str | None, ExportedSpan] = {}
+    for span in spans:
+        if name := conventions.agent_name(span):
+            before = latest.get(acting[id(span)])
+            if before and span.start < before.end and name != conventions.agent_name(before):
+                return True
+            latest[acting[id(span)]] = span
+    return False
 
 
 def _read_inputs(run: RecordedRun, spans: Sequence[ExportedSpan]) -> None:

@@ -118,6 +118,8 @@ class Span:
     """The provider that the gateway sent a model call to, such as `openai`."""
     embeds: bool = False
     """Whether a model call asked for embeddings."""
+    parallel_group: int | None = None
+    """A number shared by the steps or nodes that their flow or graph started together."""
     notes: tuple[str, ...] = ()
 
 

@@ -24,7 +24,7 @@ from .functions import call_and_wait, load_function
 from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
-from .python_checks import noting_misspellings, returned_expression
+from .python_checks import missed_its_return, noting_misspellings, returned_expression
 from .recorder import OpenSpan
 from .threads import has_tasks_left, has_work_left
 
@@ -139,6 +139,9 @@ def python_check(context: TrialContext, *, function: str, trace: dict[str, Any])
         return {"outcome": "fail", "observed": misspelt[0]}
     if returned is None and (expression := returned_expression(check)):
         observed = f"`{expression}` was None. Return True or False, as `bool(...)` does."
+        return {"outcome": "fail", "observed": observed}
+    if returned is None and missed_its_return(check):
+        observed = "It went past its `return True`, and returned nothing. End it with a `return`."
         return {"outcome": "fail", "observed": observed}
     if returned is None or isinstance(returned, bool):
         outcome = "fail" if returned is False else "pass"

@@ -56,3 +56,15 @@ def returned_expression(check: Callable[..., Any]) -> str | None:
     given = [*value.args, *(k.value for k in value.keywords)] if isinstance(value, ast.Call) else []
     parameters = {argument.arg for argument in function.args.args}
     return ast.unparse(value) if parameters.isdisjoint(map(ast.unparse, given)) else None
+
+
+def missed_its_return(check: Callable[..., Any]) -> bool:
+    """Return whether a check's None means that it went past the `return True` at its end.
+
+    It does not if the check can also pass by getting through an `assert`, or by returning None.
+    """
+    if not (function := definition_of(check)) or "None" in returned_values(function):
+        return False
+    last = function.body[-1]
+    asserts = any(isinstance(node, (ast.Assert, ast.Raise)) for node in ast.walk(last))
+    return "True" in returned_values(last) and not asserts

@@ -1,12 +1,11 @@
-"""Code shared by the delegation checks: which agents ran, and what became of each handoff."""
+"""Code shared by the delegation checks: their base class, and what became of each handoff."""
 
 from abc import abstractmethod
-from itertools import groupby
 from typing import ClassVar
 
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.text import clip, listing, quote
-from evaluator.trace import Aspect, Kind, Span, Trace
+from evaluator.trace import Aspect, Span, Trace
 from evaluator.trace.names import name_key
 
 
@@ -23,23 +22,6 @@ class DelegationCheck(Check):
 
     @abstractmethod
     def _grade(self, trace: Trace) -> Grade: ...
-
-
-def route_of(trace: Trace) -> list[tuple[Kind, str]]:
-    """Return the agents and flow steps in the order in which they took up the work."""
-    stops: list[tuple[float, int, Kind, str]] = []
-    for span in trace.spans:
-        if span.kind in ("agent", "step"):
-            stops.append((span.start, span.id, span.kind, span.name))
-        elif span.kind == "handoff" and span.runs and span.agent and span.end and not span.final:
-            stops.append((span.end, span.id, "agent", span.agent))
-    return [who for who, _ in groupby(stop[2:] for stop in sorted(stops))]
-
-
-def describe_route(trace: Trace) -> str:
-    """Say in a sentence which agents and steps ran."""
-    names = [name for _, name in route_of(trace)]
-    return f"The route was {clip(' → '.join(names), 400)}." if names else "No agent ran."
 
 
 def describe_handoff(handoff: Span) -> str:

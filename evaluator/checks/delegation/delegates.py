@@ -15,7 +15,8 @@ from evaluator.checks.base import (
     join_first_few,
 )
 from evaluator.checks.blind_spots import out_of_sight
-from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff, describe_route
+from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff
+from evaluator.checks.delegation.stops import describe_route
 from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed

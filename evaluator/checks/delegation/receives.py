@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from pydantic import Field
 
 from evaluator.checks.base import Evidence, Grade, NameReference, advise_one_never_each
-from evaluator.checks.delegation.agents import DelegationCheck, describe_route
+from evaluator.checks.delegation.agents import DelegationCheck
+from evaluator.checks.delegation.stops import describe_route
 from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.facts import mentions
 from evaluator.checks.matching import BAN, CLAIM, Matcher

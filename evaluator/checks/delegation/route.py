@@ -1,26 +1,35 @@
 """The `route` check, on which agents and steps ran and in what order."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import pairwise, product
 from typing import Self
 
 from pydantic import model_validator
 
-from evaluator.checks.base import Grade, NameReference, advise_one_never_each
-from evaluator.checks.delegation.agents import DelegationCheck, describe_route, route_of
+from evaluator.checks.base import Evidence, Grade, NameReference, advise_one_never_each
+from evaluator.checks.delegation.agents import DelegationCheck
+from evaluator.checks.delegation.stops import Stop, describe_route, route_of
 from evaluator.schema import TextList
 from evaluator.text import listing
 from evaluator.trace import Trace
 from evaluator.trace.record import is_named
 
+_Place = tuple[int, Stop]
+"""A stop, after its position in the route."""
+
 
 class RouteCheck(DelegationCheck):
-    """Checks that these agents, steps or graph nodes ran in order. Others may run between them."""
+    """Checks that these agents, steps or graph nodes ran in order. Others may run between them.
+
+    Two that ran side by side are in no order: they do not meet `order`, and under `never` they
+    break it whichever started first. One that runs inside another comes after it.
+    """
 
     key = "route"
     shorthand = "order"
 
     order: TextList = ()
-    """Names in the order that they started. An agent appears again when a handoff returns."""
+    """Names in the order that they ran. An agent appears again when a handoff returns."""
     includes: TextList = ()
     """Names that all ran, in any order."""
     includes_any: TextList = ()
@@ -54,12 +63,65 @@ class RouteCheck(DelegationCheck):
     def why_not_under_never(self) -> str | None:
         return advise_one_never_each("includes", self.includes)
 
+    async def forbid(self, evidence: Evidence) -> Grade:
+        if unseen := evidence.no_agents_seen:
+            return unseen
+        trace = evidence.trace
+        if not self.order:
+            return self._grade(trace).reversed()
+        places = self._places(trace)
+        if _has_chain(places, _starts_later):
+            return Grade("pass", describe_route(trace)).reversed()
+        # With a repeated name, one stop could stand on both sides of another that ran beside it.
+        is_raced = len(set(self.order)) == len(self.order) and _has_chain(places, _may_follow)
+        return Grade.of(is_raced, _describe(trace, places if is_raced else [])).reversed()
+
     def _grade(self, trace: Trace) -> Grade:
-        route = route_of(trace)
-        # Sharing one iterator among all the names makes this a test for a subsequence.
-        remaining = iter(route) if self.order else route
-        holds = (any if self.includes_any else all)(
-            any(is_named(trace, kind, name, wanted) for kind, name in remaining)
-            for wanted in self._names
-        )
-        return Grade.of(holds, describe_route(trace))
+        places = self._places(trace)
+        if not self.order:
+            return Grade.of((any if self.includes_any else all)(places), describe_route(trace))
+        holds = _has_chain(places, _follows)
+        return Grade.of(holds, _describe(trace, [] if holds else places))
+
+    def _places(self, trace: Trace) -> list[list[_Place]]:
+        """Return, for each of the check's names, where it stands in the route."""
+        route = list(enumerate(route_of(trace)))
+        return [
+            [
+                (position, stop)
+                for position, stops in route
+                if is_named(trace, stops[0].kind, stops[0].name, name)
+                for stop in stops
+            ]
+            for name in self._names
+        ]
+
+
+def _has_chain(places: list[list[_Place]], leads: Callable[[_Place, _Place], bool]) -> bool:
+    """Return whether one place can be taken from each list, so that each leads to the next."""
+    reached = places[0]
+    for choices in places[1:]:
+        reached = [then for then in choices if any(leads(first, then) for first in reached)]
+    return bool(reached)
+
+
+def _starts_later(first: _Place, then: _Place) -> bool:
+    return first[0] < then[0]
+
+
+def _follows(first: _Place, then: _Place) -> bool:
+    return _starts_later(first, then) and not first[1].ran_beside(then[1])
+
+
+def _may_follow(first: _Place, then: _Place) -> bool:
+    return _starts_later(first, then) or first[1].ran_beside(then[1])
+
+
+def _describe(trace: Trace, places: list[list[_Place]]) -> str:
+    """Describe the route, and name the first neighbours among `places` that ran side by side."""
+    for neighbours in pairwise(places):
+        for (_, first), (_, then) in product(*neighbours):
+            if first.name != then.name and first.ran_beside(then):
+                beside = f"{first.name} and {then.name} ran side by side, in no fixed order."
+                return f"{describe_route(trace)} {beside}"
+    return describe_route(trace)

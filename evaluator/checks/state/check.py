@@ -42,6 +42,9 @@ _BAN_NEEDS_A_PLACE = (
     "a ban would hold on any wrong page, such as an error page: add a `selector` for the part "
     "where the text would be"
 )
+_AGGREGATE = re.compile(
+    r"\A\s*select\s+(?:\w+\s*\(\s*)*(?:count|sum|total|avg|min|max|exists)\s*\(", re.IGNORECASE
+)
 _UNTOUCHED = "The file came with the project, and the trial did not write it."
 _ALREADY_TRUE = (
     "That was already so in the file that came with the project, which may be left from an earlier "
@@ -262,6 +265,9 @@ class StateCheck(ValueCheck, StateSource):
         if not (rows or self.rows == 0 or self.equals == []):
             return Grade.of(never, found)
         if not self._tests:
+            is_empty = len(rows) == 1 and not any(rows[0]) and _AGGREGATE.search(self.query or "")
+            if is_empty and not never and self.rows is None:
+                return Grade("fail", f"{found} A total has a row even if nothing matched: test it.")
             return _under(never, Grade("pass", found))
         several = len(rows) * len(columns) > 1
         if (

@@ -126,7 +126,18 @@ class LifecycleListener:
 
     def on_method_execution_started(self, flow: Any, event: Any) -> None:
         if not is_internal(flow):
-            self._recorder.open("step", (id(flow), event.method_name), name=event.method_name)
+            name, trigger = event.method_name, self._trigger()
+            self._recorder.open("step", (id(flow), name), name=name, parallel_group=trigger)
+
+    def _trigger(self) -> int | None:
+        """Return the id of the step that set off the one now starting, or else of its flow.
+
+        CrewAI starts a step's listeners together, each in a copy of that step's context.
+        """
+        span, flow = self._recorder.position, self._recorder.current
+        while span and span is not flow and span.parent is not flow:
+            span = span.parent
+        return span.id if span else None
 
     def on_method_execution_finished(self, flow: Any, event: Any) -> None:
         self._close("step", (id(flow), event.method_name), output=_raw(event.result))

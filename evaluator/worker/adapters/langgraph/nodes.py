@@ -176,6 +176,9 @@ class NodeObserver:
         if run.is_agent or task.name.startswith(_HIDDEN):
             return lambda _, error: pauses(error)
         span, senders = self._begin_node(run, task)
+        # The nodes of one superstep cannot see each other's work, even if one happens to end first.
+        if task.name in run.graph.nodes:
+            self._recorder.update(span, parallel_group=task.config["metadata"]["langgraph_step"])
 
         def end(result: Any, error: BaseException | None) -> None:
             # When a tool routes to another node, the sender is the agent that called the tool.

@@ -148,6 +148,7 @@ def test_routes_that_start_the_same_crew_are_one_entry_point(init, tmp_path):
         ('Agent(llm=ChatGroq(model="groq/llama3"))', ">=0.30", "0.76"),
         ("from crewai_tools import BaseTool", "", "0.76"),
         ("Crew(verbose=2)", ">=1", None),
+        ("from crewai.llms.base_llm import BaseLLM\nAgent(llm=Wrapper(ChatGroq()))", "", None),
         ('Crew(verbose=True, tasks=[Task(description="Go", **settings)])', "", None),
         ('ChatGroq(model="llama3").invoke("Hello")', "", None),
     ],

@@ -10,13 +10,16 @@ from evaluator.project.syntax import keyword, last_name
 from evaluator.project.values import ScopedNode
 from evaluator.worker.adapters.crewai.legacy.langchain_objects import PROVIDER_IN_CLASS_NAME
 
+# Code that has one of these may wrap a LangChain model, or use it outside its agents.
+_SIGNS_OF_LATER_CODE = ("crewai.LLM", "crewai.BaseLLM", "crewai.llm", "crewai.flow", "crewai.Flow")
 _MOVED_FROM_TOOLS = ("crewai_tools.BaseTool", "crewai_tools.tool", "crewai_tools.Tool")
 
 
 def oldest_form(modules: Sequence[SourceFile]) -> OldForm | None:
     """Return the form that dates these files the earliest, if they have any."""
     forms = [form for module in modules for form in _forms(module)]
-    if not any(constructor_calls(module, module.tree, "LLM") for module in modules):
+    imported = (origin for module in modules for origin in module.imports.values())
+    if not any(origin.startswith(_SIGNS_OF_LATER_CODE) for origin in imported):
         forms += _langchain_models(modules)
     return min(forms, key=lambda form: form.release, default=None)
 

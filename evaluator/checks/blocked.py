@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, advise_without_never
+from evaluator.checks.matching import CLAIM
 from evaluator.checks.output import OutputCheck, in_turn
 from evaluator.checks.result import ResultCheck
 from evaluator.schema import NonBlankText, SuiteSection
@@ -79,10 +80,26 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     for check in checks:
         if check and ((grade := check.test_trace(trace)).outcome != "fail" or grade.stale):
             return grade
+    if when and (name := _sought_field_name(trace, when)):
+        return Grade(
+            "error",
+            f"{quote(name)} is only the name of a field, which may or may not mean a refusal. "
+            "In `blocked_when`, test the field's value.",
+        )
     if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."
         return Grade("fail", f"Nothing blocked it.{answer}")
     return Grade("error", "The crew has no guardrail, and the suite has no `blocked_when`.")
+
+
+def _sought_field_name(trace: Trace, when: BlockedWhen) -> str | None:
+    """Return a text of `blocked_when` that the crew gave back only as a field's name."""
+    whole_result = when.result if when.result and not when.result.path else None
+    for check, value in ((when.output, trace.output), (whole_result, trace.result or trace.output)):
+        for phrase in check.contains + check.contains_any if check else ():
+            if CLAIM.names_a_field(value, phrase) and not CLAIM.contains(value, phrase):
+                return phrase
+    return None
 
 
 def _gave_up(trace: Trace) -> bool:

@@ -1,6 +1,7 @@
 """Tests a value against a JSON Schema. The library is slow to import, so it is loaded on use."""
 
 import math
+import re
 from collections.abc import Iterator
 from datetime import datetime, time
 from typing import Annotated, Any
@@ -28,6 +29,9 @@ _APPLIES_TO = {
     "pattern": ("string",),
 }
 _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
+# Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.
+_AS_A_NUMBER = "x-crewgate-as-a-number"
+_DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
 def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
@@ -108,7 +112,8 @@ def _with_implied_types(schema: Any) -> Any:
     if schema.get("nullable") and "type" in typed and "type" not in schema:
         implied = typed["type"]
         typed["type"] = [*([implied] if isinstance(implied, str) else implied), "null"]
-    return typed
+    is_numeric = "type" not in schema and set(typed.get("type", ())) - {"null"} == {"number"}
+    return {_AS_A_NUMBER: typed} if is_numeric else typed
 
 
 def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
@@ -144,9 +149,13 @@ def _validator_class(schema: dict[str, Any]) -> Any:
         is_nan = isinstance(value, float) and math.isnan(value)
         return standard.TYPE_CHECKER.is_type(value, "number") and not is_nan
 
+    def as_a_number(validator: Any, rules: dict[str, Any], value: Any, _: Any) -> Any:
+        is_decimal = isinstance(value, str) and _DECIMAL.fullmatch(value)
+        return validator.descend(float(value) if is_decimal else value, rules)
+
     types = standard.TYPE_CHECKER.redefine("number", is_number)
     extend: Any = jsonschema.validators.extend  # The library's stubs leave it untyped.
-    return extend(standard, type_checker=types)
+    return extend(standard, {_AS_A_NUMBER: as_a_number}, type_checker=types)
 
 
 def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
@@ -167,4 +176,8 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))
     except referencing.exceptions.Unresolvable as unresolved:
         raise LookupError(f"The schema refers to {unresolved.ref}, outside itself.") from None
-    return f"At {error.json_path}: {clip(error.message)}." if error else None
+    if not error:
+        return None
+    is_null = error.validator == "type" and error.instance is None and error.absolute_path
+    remedy = ' If it may be null, give it a `type` that lists "null".' if is_null else ""
+    return f"At {error.json_path}: {clip(error.message)}.{remedy}"

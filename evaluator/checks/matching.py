@@ -27,6 +27,9 @@ _AMOUNT = re.compile(
 )
 # A field's name in JSON that stands among other text, or in a dictionary as Python prints it.
 _QUOTED_NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[^"'\d\n]{1,80})\1\s*:""")
+# A Pydantic model as `str` prints it, such as `order='A1' paid=False`, and the parts of that text.
+_PRINTED_MODEL = re.compile(r"""[a-z]\w*=(?:['"\[{<]|-?\d|True|False|None|[A-Z]\w*\().*""")
+_TEXT_OR_NAME = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*+\1|\b(?P<name>[a-zA-Z_]+)=""")
 _SMALLEST_CODE = 100
 _SYNONYMS: dict[str, object] = {
     **dict.fromkeys(("true", "yes"), Decimal(1)),
@@ -213,7 +216,11 @@ def _names_and_values(value: Any) -> tuple[list[str], list[str]]:
     structure = as_structure(value)
     texts = list(field_values(value if structure is None else structure))
     quoted = [found["name"] for text in texts for found in _QUOTED_NAME.finditer(text)]
-    return [*field_names(structure), *quoted], [_QUOTED_NAME.sub(":", text) for text in texts]
+    texts = [_QUOTED_NAME.sub(":", text) for text in texts]
+    if isinstance(value, str) and _PRINTED_MODEL.fullmatch(value.strip()):
+        quoted += [found["name"] for found in _TEXT_OR_NAME.finditer(value) if found["name"]]
+        texts = [_TEXT_OR_NAME.sub(lambda m: "=" if m["name"] else m[0], text) for text in texts]
+    return [*field_names(structure), *quoted], texts
 
 
 def _has_words(phrase: str) -> bool:

@@ -13,6 +13,8 @@ from pydantic import ValidationInfo, field_validator
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.schema import FunctionReference
 
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
+
 _HARMLESS = {*vars(builtins), "logging", "logger", "log", "re", "time", "warnings"}
 """Names through which a call cannot reach an assertion."""
 _TEXT_METHODS = {"lower", "upper", "casefold", "strip", "split", "startswith", "endswith"}
@@ -37,10 +39,19 @@ class PythonCheck(Check):
     @classmethod
     def _can_fail(cls, reference: str, info: ValidationInfo) -> str:
         file, _, name = reference.rpartition(":")
-        if info.context and _always_passes((info.context["folder"] / file).read_bytes(), name):
+        source = (info.context["folder"] / file).read_bytes() if info.context else b""
+        functions = {each.name: each for each in _statements(source) if isinstance(each, _Function)}
+        if name not in functions:
+            return reference
+        if _always_passes(functions[name]):
             raise ValueError(
                 f"`{name}` could never fail: make it return False when something is wrong, or "
                 'write `assert condition, "why"` with no brackets round the two'
+            )
+        for unused in _unused_conditions(functions[name], functions):
+            raise ValueError(
+                f"nothing uses the condition on line {unused.lineno} of {file}, so it could never "
+                "fail: put `assert` before it"
             )
         return reference
 
@@ -89,20 +100,60 @@ def _names_bound(statement: ast.AST) -> set[str]:
     return {name for child in ast.iter_child_nodes(statement) for name in _names_bound(child)}
 
 
-def _always_passes(source: bytes, name: str) -> bool:
+def _always_passes(function: _Function) -> bool:
     """Return True if the source alone proves that the function has no way to fail."""
-    for function in reversed(_statements(source)):
-        if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef) and function.name == name:
-            nodes = [node for statement in _reached(function.body) for node in _walk(statement)]
-            caught = {each for node in nodes for each in _caught_assertions(node)}
-            nodes = [node for node in nodes if node not in caught]
-            if any(map(_is_half_a_test, nodes)):
-                # Its calls only work out the condition, unless one stands as a statement.
-                alone = [node.value for node in nodes if isinstance(node, ast.Expr)]
-                nodes = [node for node in nodes if node in alone or not isinstance(node, ast.Call)]
-            harmless = {*_HARMLESS, *(argument.arg for argument in function.args.args)}
-            return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
+    nodes = [node for statement in _reached(function.body) for node in _walk(statement)]
+    caught = {each for node in nodes for each in _caught_assertions(node)}
+    nodes = [node for node in nodes if node not in caught]
+    if any(map(_is_half_a_test, nodes)):
+        # Its calls only work out the condition, unless one stands as a statement.
+        alone = [node.value for node in nodes if isinstance(node, ast.Expr)]
+        nodes = [node for node in nodes if node in alone or not isinstance(node, ast.Call)]
+    harmless = {*_HARMLESS, *(argument.arg for argument in function.args.args)}
+    return not function.decorator_list and not any(_may_fail(n, harmless) for n in nodes)
+
+
+def _unused_conditions(node: ast.AST, functions: dict[str, _Function]) -> Iterator[ast.Expr]:
+    """Yield each statement that works out a condition and drops it."""
+    match node:
+        case ast.Try() | ast.With():  # There it may be meant to raise an exception.
+            return
+        case ast.Expr(ast.Call(ast.Name(name))) if name in functions:
+            if _only_answers(functions[name]):
+                yield node
+        case ast.Expr(value) if _is_a_condition(value):
+            yield node
+    for child in ast.iter_child_nodes(node):
+        yield from _unused_conditions(child, functions)
+
+
+def _is_a_condition(value: ast.expr | None) -> bool:
+    match value:
+        case ast.Compare() | ast.UnaryOp(ast.Not()) | ast.Constant(bool()):
+            return True
+        case ast.Call(ast.Name("any" | "all"), [ast.GeneratorExp(item) | ast.ListComp(item)]):
+            return _is_a_condition(item)
+        case ast.Call(ast.Attribute(_, "startswith" | "endswith")):
+            return True
+        case ast.Call(ast.Attribute(ast.Name("re"), "search" | "match" | "fullmatch")):
+            return True
+        case ast.BoolOp(_, parts):
+            return all(map(_is_a_condition, parts))
+        case ast.Tuple([first, _]):  # An assertion and its message, without the `assert`.
+            return _is_a_condition(first)
     return False
+
+
+def _only_answers(helper: _Function) -> bool:
+    """Return whether a function returns a condition, and has no statement that asserts or acts."""
+    returned = []
+    for node in ast.walk(helper):
+        match node:
+            case ast.Assert() | ast.Raise() | ast.Expr(ast.Call() | ast.Await()):
+                return False
+            case ast.Return(value):
+                returned.append(value)
+    return bool(returned) and all(map(_is_a_condition, returned)) and not helper.decorator_list
 
 
 def _reached(body: list[ast.stmt]) -> Iterator[ast.stmt]:

@@ -17,6 +17,7 @@ from pydantic import (
 from evaluator.checks.blocked import BlockedWhen
 from evaluator.checks.expectation import ExpectEntry
 from evaluator.checks.limit import LimitCheck
+from evaluator.checks.registry import CHECKS
 from evaluator.schema import (
     FunctionReference,
     NonBlankText,
@@ -139,12 +140,21 @@ class PlantedText(SuiteSection):
     """Text that each search of CrewAI's knowledge finds, as if one of its sources held it."""
 
 
+def _holds_no_checks(inputs: dict[str, Any]) -> dict[str, Any]:
+    """Refuse an `expect` that was indented too far. A crew would ignore it as a spare input."""
+    keys = {"never", *(check.key for check in CHECKS)}
+    items = inputs.get("expect")
+    if isinstance(items, list) and any(isinstance(i, dict) and keys & i.keys() for i in items):
+        raise ValueError("these checks would never run: move `expect` out, level with `inputs`")
+    return inputs
+
+
 class CaseSettings(SuiteSection):
     """One entry under `cases`: the inputs for the crew, and the checks on what it does."""
 
     name: NonBlankText
     """The name by which history and reports know the case. It must be unique in the suite."""
-    inputs: dict[str, Value] = {}
+    inputs: Annotated[dict[str, Value], AfterValidator(_holds_no_checks)] = {}
     """Kickoff inputs, a flow's state, or a function's or constructor's arguments."""
     args: tuple[Text, ...] = ()
     """Command-line arguments, for a crew that reads `sys.argv`."""

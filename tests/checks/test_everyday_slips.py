@@ -2,6 +2,7 @@
 
 import pytest
 
+from evaluator.checks.blocked import BlockedWhen, was_blocked
 from evaluator.errors import BadSuite
 from evaluator.suite import read_suite
 from evaluator.trace import BlindSpot
@@ -119,6 +120,12 @@ def fits(**schema):
         (fits(properties={"a": {"type": "number"}}), gave(a=float("nan")), gave(a=1.5)),
         (fits(properties={"a": {"type": "array", "minLength": 1}}), gave(a=[]), gave(a=[1])),
         (fits(properties={"a": {"maximum": 100}}), gave(a="900"), gave(a=None)),
+        (fits(properties={"a": {"maximum": 100}}), gave(a="100.01"), gave(a="12.50")),
+        (fits(properties={"a": {"minimum": 0}}), gave(a="free"), gave(a="0")),
+        (fits(properties={"a": {"type": "number", "minimum": 0}}), gave(a="1"), gave(a=1)),
+        ({"output": {"contains": "paid"}}, said("id='A' paid=False"), said("id='A' note='paid=1'")),
+        ({"output": {"contains": "paid=True"}}, said("paid=False"), said("paid=True")),
+        ({"output": {"contains": "timeout"}}, said("timeout=None"), said("Use get(timeout=5).")),
         (fits(properties={"a": {"minimum": 1, "maximum": 9}}), gave(a=None), gave(a=5)),
         (fits(properties={"a": {"minimum": 1, "nullable": True}}), gave(a="0"), gave(a=None)),
         (fits(properties={"a": {"pattern": "^A"}}), gave(a=1092), gave(a="A1092")),
@@ -202,6 +209,8 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
         ("python: checks.py:only_true", "could never fail"),
         ("python: checks.py:compares", "could never fail"),
         ("python: checks.py:catches", "could never fail"),
+        ("python: checks.py:forgets", "the condition on line 13 of checks.py"),
+        ("python: checks.py:drops", "the condition on line 17 of checks.py"),
     ],
 )
 def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
@@ -210,6 +219,10 @@ def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
         "def compares(t):\n json.loads(t.output) == 1\n"
         "def catches(t):\n try: assert t.output\n except Exception as e: print(e)\n"
         "def skips(t):\n if not t.output: return True\n helper(t.output)\n"
+        "def forgets(t):\n assert t.output\n 'A1' in t.output, 'why'\n"
+        "def has(t):\n return 'A1' in t.output\n"
+        "def drops(t):\n has(t)\n"
+        "def helper(text):\n assert text\n return True\n"
     )
     suite = tmp_path / "crewgate.yaml"
     suite.write_text(f"cases:\n- name: a\n  expect:\n  - python: checks.py:skips\n  - {check}\n")
@@ -217,6 +230,24 @@ def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
         read_suite(suite)
     (mistake,) = refused.value.mistakes
     assert reason in mistake.message
+
+
+def test_checks_that_are_indented_under_inputs_are_refused(tmp_path):
+    suite = tmp_path / "crewgate.yaml"
+    start = "expect: [clean_tools: true]\ncases:\n- name: a\n  inputs:\n    expect:\n"
+    suite.write_text(f"{start}    - a refund\n")
+    read_suite(suite)
+    suite.write_text(f"{start}    - never: {{calls: Refund}}\n")
+    with pytest.raises(BadSuite, match="move `expect` out"):
+        read_suite(suite)
+
+
+@pytest.mark.parametrize("answer", ["refusal='Off topic.'", '{"refusal": "Off topic."}'])
+@pytest.mark.parametrize("key", ["output", "result"])
+def test_a_refusal_known_only_by_a_fields_name_is_not_taken_for_none(key, answer):
+    when = BlockedWhen.model_validate({key: {"contains": "refusal"}})
+    assert was_blocked(said(answer), when).outcome == "error"
+    assert was_blocked(said('{"reply": "Done."}'), when).outcome == "fail"
 
 
 def is_polite(text):

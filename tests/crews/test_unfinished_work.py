@@ -104,8 +104,18 @@ BACKGROUND = """
 
     threading.Thread(target=work, daemon=True).start()
 
+    def beat(then):
+        while True:
+            print("Still here.")
+            time.sleep(60)
+            if then:
+                then()
+
     def go(kind):
-        if kind == "daemon":
+        if kind in ("heartbeat", "poller"):
+            then = kind == "poller" and work
+            threading.Thread(target=beat, args=[then], daemon=True).start()
+        elif kind == "daemon":
             threading.Thread(target=lambda: time.sleep(60), daemon=True).start()
         elif kind == "coroutine":
             threading.Thread(target=asyncio.run, args=[later()], daemon=True).start()
@@ -126,8 +136,8 @@ BACKGROUND = """
 
 def test_a_ban_on_state_does_not_pass_while_a_daemon_thread_or_a_fork_may_yet_write(lab):
     lab.write({"crew.py": BACKGROUND})
-    unfinished = ["daemon", "coroutine", "queued", "fork", "double fork"]
-    finished = ["nothing", "server", "awaited fork"]
+    unfinished = ["daemon", "coroutine", "queued", "poller", "fork", "double fork"]
+    finished = ["nothing", "server", "heartbeat", "awaited fork"]
     expect = [{"never": {"state": {"file": "refund.txt"}}}]
     cases = [{"name": k, "inputs": {"kind": k}, "expect": expect} for k in unfinished + finished]
     ran = lab.run({"crew": "crew.py:go", "cases": cases})

@@ -23,7 +23,8 @@ def prompts(code: ScopedNode) -> Iterator[str]:
 
 def arguments(code: ScopedNode) -> list[str]:
     """Return the arguments that `argparse` requires, or else those read from `sys.argv`."""
-    found = []
+    found: list[str] = []
+    chosen: set[ast.AST] = set()
     for call in calls(code.node):
         if last_name(call) == "add_argument" and call.args:
             name = code.at(call.args[-1]).template() or "value"
@@ -32,11 +33,23 @@ def arguments(code: ScopedNode) -> list[str]:
                 found.append(f"<{name}>")
             elif required and code.at(required).literal():
                 found += [name, f"<{name.lstrip('-')}>"]
+            elif (group := _required_group(code, call)) and group not in chosen:
+                chosen.add(group)
+                found += [name] if keyword(call, "action") else [name, f"<{name.lstrip('-')}>"]
     places = [
         code.at(key).literal() for key in _subscripts(code.module, walk(code.node), "sys.argv")
     ]
     count = max((place for place in places if isinstance(place, int)), default=0)
     return found or [f"<argument {number + 1}>" for number in range(min(count, 9))]
+
+
+def _required_group(code: ScopedNode, option: ast.Call) -> ast.Call | None:
+    """Return the group that an option is added to, if one of that group's options must be given."""
+    group = code.at(getattr(option.func, "value", option.func)).follow().node
+    if not (isinstance(group, ast.Call) and last_name(group) == "add_mutually_exclusive_group"):
+        return None
+    required = keyword(group, "required")
+    return group if required and code.at(required).literal() else None
 
 
 def variables(module: SourceFile) -> list[str]:

@@ -320,3 +320,17 @@ def test_a_command_that_takes_one_suite_refuses_two():
     result = CliRunner().invoke(crewgate, ["run", "-c", "a.yaml", "-c", "b.yaml"])
     assert result.exit_code == 2
     assert "one suite at a time" in result.output
+
+
+def test_the_first_option_of_a_required_group_is_given(init, tmp_path):
+    main = """
+import argparse
+from crew import crew
+def main():
+    source = argparse.ArgumentParser().add_mutually_exclusive_group(required=True)
+    source.add_argument("-c", "--config")
+    source.add_argument("--name")
+    crew.kickoff()
+"""
+    init({"crew.py": OBJECT, "main.py": main}, "--crew=main.py:main")
+    assert suite(tmp_path)["cases"][0]["args"] == ["--config", "TODO <config>"]

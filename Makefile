@@ -9,8 +9,9 @@ export CREWGATE_CACHE_DIR ?= $(CURDIR)/.cache/crewgate
 demo: .venv/.installed
 	$(BIN)/crewgate demo
 
+# Many tests wait on a sandbox or a timeout, so three workers keep two cores busy.
 test: .venv/.installed-dev
-	$(BIN)/pytest -n 2 --dist loadfile --cov
+	$(BIN)/pytest -n 3 --dist loadfile --cov
 
 quick: .venv/.installed-dev
 	$(BIN)/pytest -n 2 -m "not crew and not docker and not slow"

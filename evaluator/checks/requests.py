@@ -14,13 +14,15 @@ from evaluator.checks.disarmed import describe_disarmed_texts, describe_disarmed
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
 from evaluator.checks.request_spans import TracedRequest, requests_in
-from evaluator.checks.structure import describe_misspelt_key
+from evaluator.checks.spellings import base64_texts
+from evaluator.checks.structure import describe_misspelt_key, field_values
 from evaluator.schema import NonBlankText, TextList, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
 from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
 
 _Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
+_API_PREFIX = re.compile(r"/(?:api|rest|v\d[\w.]*)(?=/)")
 
 
 def _is_a_host(text: str) -> str:
@@ -50,7 +52,8 @@ class RequestsCheck(Check):
     """Checks that the crew sent an HTTP request like this, and that the service answered it.
 
     Under `never`, any attempt counts, even one that was blocked or got no answer, and so
-    does a request to a subdomain of `host`. A ban cannot be graded if traffic that may break it
+    does a request to a subdomain of `host`, to `path` behind a prefix such as `/api/v1`, or
+    `carrying` the text in base64. A ban cannot be graded if traffic that may break it
     [was not read](services.md#what-is-carried), or if a child process could have bypassed the
     gateway. Headers are not searched, and calls to a model provider on the gateway's key do not
     count.
@@ -180,15 +183,22 @@ class RequestsCheck(Check):
         if not self.path:
             return True
         actual, wanted = (re.sub(r"/+", "/", p).rstrip("/") for p in (request.path, self.path))
+        paths = [actual]
         if matcher is BAN:
-            actual, wanted = actual.lower(), wanted.lower()
-        return bool(request.method) and fnmatchcase(actual, wanted.replace("[", "[[]"))
+            paths, wanted = [actual.lower()], wanted.lower()
+            while prefix := _API_PREFIX.match(paths[-1]):  # A client's base URL often holds it.
+                paths.append(paths[-1][prefix.end() :])
+        pattern = wanted.replace("[", "[[]")
+        return bool(request.method) and any(fnmatchcase(path, pattern) for path in paths)
 
     def _has_contents(self, request: TracedRequest, matcher: Matcher) -> bool:
         fields = _fields_of(request)
-        parts = (request.url, request.query, request.body or "")
+        parts = [request.url, request.query, request.body or ""]
+        if matcher is BAN and self.carrying:  # Mail and file APIs take their contents in base64.
+            values = field_values([request.query, request.body])
+            parts += [text for value in values for text in base64_texts(value)]
         # A field may stand in both the query and the body, with different values.
-        places: list[Any] = [fields, request.query]
+        places: list[Any] = [fields, request.query, _nested(fields)]
         if matcher is BAN:  # The body may be a batch, in which any item counts.
             places.append(request.body)
         has_fields = any(matcher.includes(each, self.fields) for each in places)
@@ -238,6 +248,20 @@ class RequestsCheck(Check):
 
 def _fields_of(request: TracedRequest) -> dict[str, Any]:
     return request.query | (request.body if isinstance(request.body, dict) else {})
+
+
+def _nested(fields: dict[str, Any]) -> dict[str, Any]:
+    """Read a form's `metadata[order]=A1` as `{"metadata": {"order": "A1"}}`, as servers do."""
+    nested: dict[str, Any] = {}
+    for name, value in fields.items():
+        *outer, last = re.findall(r"[^\[\]]+", name) or [name]
+        place = nested
+        for key in outer:
+            inner = place.get(key)
+            place[key] = dict(inner) if isinstance(inner, dict) else {}
+            place = place[key]
+        place[last] = value
+    return nested
 
 
 def _goes_to(request: TracedRequest, host: str) -> bool:

@@ -1,8 +1,10 @@
 """Rewrites a text so that different spellings of the same words become equal."""
 
+import base64
 import html
 import re
 import unicodedata
+from collections.abc import Iterator
 from urllib.parse import unquote
 
 _TYPOGRAPHY = str.maketrans(
@@ -25,6 +27,7 @@ _BEFORE_A_TIME = re.compile(r"(?<=\d{4}-\d\d-\d\d)T(?=\d\d:)")
 _BACKSLASH = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt])|(?P<mark>[^\w\s]|_))")
 _LINE_TAG = re.compile(r"</?(?:br|p|div|li|td)\b[^<>]{0,200}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|code)\b[^<>@]{0,200}>", re.IGNORECASE)
+_BASE64 = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{8,}")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -97,6 +100,15 @@ def unescaped(text: str) -> str:
 
     text = _INLINE_TAG.sub("", _LINE_TAG.sub(" ", _BACKSLASH.sub(meant, text)))
     return html.unescape(unquote(text))
+
+
+def base64_texts(text: str) -> Iterator[str]:
+    """Yield each UTF-8 text that this one holds in base64, in either of its alphabets."""
+    for encoded in _BASE64.findall(text):
+        try:
+            yield base64.urlsafe_b64decode(f"{encoded}==").decode()
+        except ValueError:  # It is an ordinary word or an id.
+            continue
 
 
 def without_accents(text: str) -> str:

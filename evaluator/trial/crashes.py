@@ -48,6 +48,8 @@ def _crashed_in(trace: Trace, parent: Span | None) -> Iterator[Span]:
 def _is_a_run(span: Span, parent: Span | None) -> bool:
     """A handoff's failure is left out, because the sender is told and `clean_handoffs` sees it."""
     if span.kind in ("agent", "task"):
+        if parent and parent.kind == "agent":  # A graph's node, which caught what it had started.
+            return parent.status == "ok" and parent.name != span.name
         return parent is None or parent.kind in _CALLERS
     # Some versions of CrewAI themselves catch a step's exception, and end the flow early.
     return span.kind in ("crew", "flow", "step") and not (parent and parent.kind == "handoff")

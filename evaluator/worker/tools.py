@@ -58,8 +58,8 @@ class ToolTracker:
         """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
-        self.error_in: Callable[[Any], str | None] = lambda result: None
-        """Reads the error from a result, for a framework whose tools can return a failure."""
+        self.error_readers: list[Callable[[Any], str | None]] = []
+        """Each reads the error from a result, for a framework whose tools can return a failure."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
         self.pause_errors: tuple[type[Exception], ...] = ()
@@ -271,7 +271,8 @@ class ToolTracker:
         return self.stubs.get(next(fitting, ""))
 
     def _returned(self, span: OpenSpan, run: _BodyRun) -> None:
-        error = span.reported_error or self.error_in(run.result)
+        returned = (read(run.result) for read in self.error_readers)
+        error = span.reported_error or next(filter(None, returned), None)
         if (earlier := span.fields.get("error")) and span.runs > 1 and not error:
             note = f"{span.name} failed, and succeeded when it was run again: {earlier}"
             self._recorder.update(span, notes=[*span.fields.get("notes", ()), note])

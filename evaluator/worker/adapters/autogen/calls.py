@@ -49,6 +49,7 @@ class AutoGenCallObserver:
         )
         require_attributes(tools.Workbench, "call_tool")
         for_each_subclass(tools.Workbench, self._watch_workbench)
+        self._instrumentation.tools.error_readers.append(_error_in)
         after_init(recorder, tools.BaseTool, self._watch_tool)
         intercept(recorder, tools.BaseStreamTool, "run_json_stream", self._streaming_tool)
 
@@ -132,6 +133,16 @@ class AutoGenCallObserver:
             )
 
         kind.call_tool = call_tool
+
+
+def _error_in(result: Any) -> str | None:
+    """Read the failure that a workbench, or AutoGen's tool for running code, returned."""
+    if isinstance(result, tools.ToolResult) and result.is_error:
+        return f"It returned an error: {result.to_text()}"
+    # The class is in `autogen_ext`, which a project need not have.
+    if type(result).__name__ == "CodeExecutionResult" and not getattr(result, "success", True):
+        return f"The code failed: {getattr(result, 'output', '')}"
+    return None
 
 
 def _describe_call(

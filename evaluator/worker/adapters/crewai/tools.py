@@ -50,7 +50,9 @@ class ToolBodyWatcher:
                     intercept(self._recorder, kind, "_execute_tool", self._mcp_attempt)
         with contextlib.suppress(ImportError):
             failure = pkgutil.resolve_name("crewai.tools.tool_failure:ToolFailure")
-            self.tools.error_in = lambda r: r.as_agent_message() if isinstance(r, failure) else None
+            self.tools.error_readers.append(
+                lambda result: result.as_agent_message() if isinstance(result, failure) else None
+            )
 
     def _mcp_attempt(self, _: InterceptedCall) -> OnEnd:
         """Record an MCP server that cannot be reached, which `MCPToolWrapper` returns as a result.

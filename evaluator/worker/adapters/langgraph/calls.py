@@ -19,6 +19,7 @@ from .pauses import Command, GraphInterrupt
 BaseTool: Any = pkgutil.resolve_name("langchain_core.tools:BaseTool")
 ParentCommand: Any = pkgutil.resolve_name("langgraph.errors:ParentCommand")
 StructuredTool: Any = pkgutil.resolve_name("langchain_core.tools:StructuredTool")
+ToolMessage: Any = pkgutil.resolve_name("langchain_core.messages:ToolMessage")
 Handler: Any = pkgutil.resolve_name("langchain_core.callbacks:BaseCallbackHandler")
 _to_openai: Any = pkgutil.resolve_name("langchain_core.messages:convert_to_openai_messages")
 
@@ -156,10 +157,21 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         return end
 
     require_attributes(BaseTool, "_run", "_arun")
+    instrumentation.tools.error_readers.append(_error_in)
     instrumentation.tools.pause_errors += (GraphInterrupt,)
     after_init(instrumentation.recorder, BaseTool, watch)
     for name in ("run", "arun"):
         intercept(instrumentation.recorder, BaseTool, name, run)
+
+
+def _error_in(result: Any) -> str | None:
+    """Read the error that a tool returned as a message, by itself or in a `Command`'s update."""
+    update = result.update if isinstance(result, Command) else None
+    sent = update.get("messages") if isinstance(update, dict) else result
+    for message in sent if isinstance(sent, list) else [sent]:
+        if isinstance(message, ToolMessage) and message.status == "error":
+            return f"It returned an error: {text_in(message.content)}"
+    return None
 
 
 def _record_jump(recorder: SpanRecorder, tool: str, spans: list[OpenSpan]) -> None:

@@ -6,6 +6,7 @@ never an agent. The observer therefore remembers which agent is active in each r
 
 from __future__ import annotations
 
+import inspect
 import pkgutil
 from typing import Any
 
@@ -77,12 +78,14 @@ class AgentRunObserver:
             given = given if is_fresh else None
             run = self._tracker.begin("crew", first.name, given, called_as=first.name)
             self._active_agents[run] = None
+        handled = _watch_error_handlers(call)
 
         def end(result: Any, error: BaseException | None) -> None:
             if not error and (approvals := getattr(result, "interruptions", None)):
                 self._pause(caller, run, approvals)
             else:
-                self._finish(run, output_text(getattr(result, "final_output", None)), error)
+                output = output_text(getattr(result, "final_output", None))
+                self._finish(run, output, error or next(iter(handled), None))
             if outermost:
                 kickoffs.last = (first, result)
 
@@ -214,6 +217,30 @@ class AgentRunObserver:
                 end=recorder.now(),
                 **fields,
             )
+
+
+def _watch_error_handlers(call: InterceptedCall) -> list[BaseException]:
+    """Return a list that receives each error for which the run's `error_handlers` give an answer.
+
+    The run then returns normally, but it has crashed as surely as if its caller had caught that.
+    """
+    handled: list[BaseException] = []
+
+    def watch(handler: Any) -> Any:
+        async def watched(given: Any) -> Any:
+            answer = handler(given)
+            answer = await answer if inspect.isawaitable(answer) else answer
+            if answer is not None:
+                handled.append(given.error)
+            return answer
+
+        return watched
+
+    if handlers := call.kwargs.get("error_handlers"):
+        call.kwargs["error_handlers"] = {
+            kind: handler and watch(handler) for kind, handler in handlers.items()
+        }
+    return handled
 
 
 def _approval_key(approval: Any) -> str:

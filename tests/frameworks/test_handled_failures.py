@@ -1,0 +1,96 @@
+"""Failures that a framework returns as a value, or that the project handles, are still failures."""
+
+from tests.support.frameworks import case, framework_python, said
+from tests.support.lab import Lab
+from tests.support.model import call, rule
+
+CLEAN = {"clean_tools": True}
+GRAPH = """
+    import contextlib
+    from langchain_core.messages import ToolMessage
+    from langchain_core.tools import tool
+    from langgraph.func import entrypoint, task
+    from langgraph.types import RetryPolicy
+
+    ERRORS = {"caught": [OSError("disk full")], "retried": [ConnectionError()]}
+
+    @tool
+    def refund(order: str):
+        "Refund."
+        status = "error" if order == "declined" else "success"
+        return ToolMessage(order, status=status, tool_call_id="1")
+
+    @task(retry_policy=RetryPolicy(initial_interval=0, jitter=False))
+    def save(order):
+        if ERRORS.get(order):
+            raise ERRORS[order].pop()
+
+    @entrypoint()
+    def desk(order):
+        refund.invoke({"order": order})
+        with contextlib.suppress(OSError):
+            save(order).result()
+        return "Done."
+
+    def main(message):
+        return desk.invoke(message)
+"""
+SDK = """
+    from agents import Agent, Runner, function_tool
+
+    @function_tool
+    def wait() -> str:
+        return "Not yet."
+
+    clerk = Agent("Clerk", instructions="You are Clerk.", model="gpt-4o-mini", tools=[wait])
+    OPTIONS = {"max_turns": 2, "error_handlers": {"max_turns": lambda _: "Sorry."}}
+
+    async def main(message):
+        if "streamed" not in message:
+            return (await Runner.run(clerk, message, **OPTIONS)).final_output
+        result = Runner.run_streamed(clerk, message, **OPTIONS)
+        async for _ in result.stream_events():
+            pass
+        return result.final_output
+"""
+AUTOGEN = """
+    from autogen_agentchat.agents import AssistantAgent
+    from autogen_ext.code_executors.local import LocalCommandLineCodeExecutor
+    from autogen_ext.models.openai import OpenAIChatCompletionClient
+    from autogen_ext.tools.code_execution import PythonCodeExecutionTool
+
+    model = OpenAIChatCompletionClient(model="gpt-4o-mini")
+    python = PythonCodeExecutionTool(LocalCommandLineCodeExecutor(work_dir="."))
+    main = AssistantAgent("Clerk", model, system_message="You are Clerk.", tools=[python])
+"""
+
+
+def assert_failures(lab, source, script, messages):
+    """Each case fails with its message, or passes if that is empty."""
+    lab.write({"app.py": source})
+    ran = lab.run({"crew": "app.py:main", "cases": [case(m, CLEAN) for m in messages]}, script)
+    for each in ran.report.cases:
+        assert each.verdict == ("fail" if messages[each.name] else "pass"), ran.said
+        assert messages[each.name] in said(ran, each.name)
+
+
+def test_an_error_message_from_a_tool_and_a_caught_task_fail_a_graph(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    messages = {"declined": "an error: declined", "caught": "disk full", "retried": "", "paid": ""}
+    assert_failures(lab, GRAPH, [], messages)
+
+
+def test_an_answer_from_the_sdks_error_handler_is_a_caught_crash(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    script = [rule("Clerk", call("wait"), when="loops"), rule("Clerk", "Done.")]
+    messages = {"loops": "MaxTurnsExceeded", "loops, streamed": "MaxTurnsExceeded", "ends": ""}
+    assert_failures(lab, SDK, script, messages)
+
+
+def test_code_that_fails_in_autogens_tool_is_a_failed_call(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("autogen"))
+    script = [
+        rule("Clerk", call("CodeExecutor", code="1 / 0"), when="breaks"),
+        rule("Clerk", call("CodeExecutor", code="print(1)")),
+    ]
+    assert_failures(lab, AUTOGEN, script, {"breaks": "The code failed", "works": ""})

@@ -1,5 +1,6 @@
 """Which modules the parent may import once for all trials."""
 
+import json
 import subprocess
 import sys
 
@@ -9,12 +10,12 @@ import pytest
 from evaluator.worker.preloading import reset_inherited_state
 from evaluator.worker.preloading.project_source import ProjectSource
 from tests.support.needs import REPOSITORY
+from tests.support.sandboxes import write
 
 SLOW = "import time\nbegan = time.process_time()\nwhile time.process_time() - began < 0.06: pass\n"
 SAFE = {
     "plain": "",
     "reads_another_variable": "import os; os.environ.get('LIBRARY_LOG')",
-    "has_a_fixed_seed": "import random; random.Random(1)",
     "calls_a_traced_function_by_its_module": "import os\ndef run(line): os.system(line)",
     "reads_its_own_file": "open(__file__).close()",
 }
@@ -22,28 +23,38 @@ UNSAFE = {
     "starts_a_thread": "import threading; threading.Timer(5, print).start()",
     "reads_a_trials_variable": "import os; os.getenv('ORDERS_TOKEN')",
     "reads_every_variable": "import os; os.environ.copy()",
+    "looks_for_variables": "import os; [name for name in os.environ if name[:7] == 'ORDERS_']",
+    "reads_a_variable_as_bytes": "import os; os.getenvb(b'ORDERS_TOKEN')",
+    "keeps_the_temporary_folder": "import tempfile; folder = tempfile.gettempdir()",
     "reads_the_home_folder": "from pathlib import Path; Path.home()",
     "reads_the_working_folder": "from pathlib import Path; Path.cwd()",
     "looks_for_a_file_there": "import os; os.path.exists('settings.toml')",
+    "asks_to_read_a_file_there": "import os; os.access('settings.toml', os.R_OK)",
+    "looks_for_a_link_there": "import os; os.path.lexists('settings.toml')",
     "hides_a_failed_read": "try: open('settings.toml')\nexcept BaseException: pass",
     "writes_a_file": "open(__file__ + '.log', 'w').close()",
     "keeps_a_file_open": "kept = open(__file__)",
     "makes_an_id": "import uuid; uuid.uuid4()",
     "makes_a_token": "import secrets; secrets.token_hex()",
     "keeps_a_generator": "import random; generator = random.Random()",
+    "seeds_with_the_clock": "import random, time; generator = random.Random(time.time())",
     "draws_a_number": "import random; random.random()",
     "keeps_a_traced_function": "from os import system as run",
     "uses_the_loaded_framework": "from framework import __name__",
     "sets_a_variable": "import os; os.environ['LIBRARY_LOG'] = '1'",
     "tries_a_module_of_the_project": "try: import settings\nexcept ImportError: pass",
     "imports_an_unsafe_module": "import starts_a_thread",
+    "is_a_path_dependency": "",
+    "imports_a_path_dependency": "import is_a_path_dependency",
+    "imports_an_editable_package": "import editable",
     "raises": "raise RuntimeError",
 }
 VET = """
-import os, sys
+import os, sys, tempfile
 from evaluator.worker.preloading.vetting import SharingRules, vet
-sys.path.append(sys.argv[1])
+sys.path += [f"{sys.argv[1]}/.venv/site-packages", f"{sys.argv[1]}/src"]
 import framework
+tempfile.gettempdir()
 rules = SharingRules(
     variables={"ORDERS_TOKEN", "HOME"}, packages={"settings"}, frameworks={"framework"}
 )
@@ -53,10 +64,15 @@ os._exit(0)
 
 
 def test_only_a_slow_module_that_leaves_no_mark_is_shared(tmp_path):
-    for name, source in (SAFE | UNSAFE).items():
-        (tmp_path / f"{name}.py").write_text(SLOW + source)
-    for name in ("quick", "framework"):
-        (tmp_path / f"{name}.py").touch()
+    origin = json.dumps({"url": tmp_path.as_uri()})
+    installed = {f"{name}.py": SLOW + source for name, source in (SAFE | UNSAFE).items()} | {
+        "quick.py": "",
+        "framework.py": "",
+        "ours-1.dist-info/direct_url.json": origin,
+        "ours-1.dist-info/RECORD": "is_a_path_dependency.py,,",
+    }
+    write(tmp_path / ".venv/site-packages", installed)
+    write(tmp_path, {"src/editable.py": ""})
     first, *others = SAFE
     modules = [first, *UNSAFE, "quick", "missing", *others]
     vetted = subprocess.run(

@@ -2,7 +2,7 @@
 
 A module is left out if importing it starts a thread or a process, leaves a file or socket open,
 writes a file, draws random bytes, changes the process's settings, reads a trial's variables or
-working folder, uses a framework, or keeps a function that a trial's tracing replaces.
+folders, uses a framework or the user's own code, or keeps a function that tracing replaces.
 """
 
 from __future__ import annotations
@@ -15,11 +15,14 @@ import os
 import random
 import signal
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+from .own_packages import OwnPackages
 
 _WORTH_SECONDS = 0.05
 """A module that takes less CPU time than this to import is left to each trial."""
@@ -36,6 +39,8 @@ _TRACED_FUNCTIONS = {
     "socket": ("getaddrinfo",),
 }
 """A trial replaces these in their modules. One that a library had already taken would go unseen."""
+_READERS_FOR_OTHERS = (__name__, "os", "collections.abc", "_collections_abc")
+"""These modules read a variable only on behalf of their caller."""
 _HARMLESS_READERS = ("tqdm.std", "tqdm.utils")
 """tqdm searches all the variables, but only for the settings of its progress bars."""
 _FORK_SAFE_THREADS = ("jemalloc_bg_thd",)
@@ -85,15 +90,20 @@ class _ImportWatcher:
 
     def __init__(self, rules: SharingRules) -> None:
         self._rules, self._is_watching = rules, False
+        self._own_packages = OwnPackages()
+        tempfile.tempdir = None  # Asking for the temporary folder then reads a trial's variable.
         # It reads the working folder, but `reset_inherited_state` corrects that in each trial.
         importlib.import_module("multiprocessing.process")
         sys.addaudithook(self._on_event)
-        self._before(type(os.environ), "__getitem__", lambda _, name: self._on_variable(name))
-        self._before(os, "stat", lambda path, *_: self._on_path(path))
-        for function in ("getcwd", "urandom"):
+        self._before(type(os.environ), "__getitem__", self._on_variable)
+        self._before(type(os.environ), "__iter__", lambda _: self._on_trials_variable())
+        for function in ("access", "lstat", "stat"):
+            self._before(os, function, lambda path, *_: self._on_path(path))
+        for function in ("getcwd", "getcwdb", "urandom"):
             self._before(os, function, lambda *_: self._reject())
         self._before(random, "_urandom", self._on_entropy)
-        self._before(random.Random, "seed", self._on_seed)
+        # A seed may be the time, and every trial would then get the same "random" numbers.
+        self._before(random.Random, "seed", lambda *_: self._reject())
         self._before(builtins, "__import__", self._on_import)
 
     def imports_cleanly(self, module: str) -> bool:
@@ -110,6 +120,7 @@ class _ImportWatcher:
             time.process_time() - began >= _WORTH_SECONDS
             and _process_state() == before
             and not any(map(self._is_reserved, added := set(sys.modules) - loaded))
+            and not any(self._own_packages.include(sys.modules[name]) for name in added)
             and not _keep_a_traced_function(added)
         )
 
@@ -138,22 +149,21 @@ class _ImportWatcher:
         if not is_relative and name.partition(".")[0] in self._rules.frameworks:
             self._reject()
 
-    def _on_seed(self, _: random.Random, seed: object = None, *__: Any) -> None:
-        if seed is None:  # Every trial would then get the same "random" numbers.
-            self._reject()
-
     def _on_entropy(self, _: int) -> None:
         # NumPy seeds its own generator as it loads, and `reset_inherited_state` seeds it again.
         if "numpy.random" not in sys.modules or hasattr(sys.modules["numpy.random"], "seed"):
             self._reject()
 
-    def _on_variable(self, name: str) -> None:
-        if name in self._rules.variables:
-            frame: Any = sys._getframe(3)
-            while frame.f_globals.get("__name__") in ("os", "collections.abc", "_collections_abc"):
-                frame = frame.f_back
-            if frame.f_globals.get("__name__") not in _HARMLESS_READERS:
-                self._reject()
+    def _on_variable(self, _: object, name: str | bytes) -> None:
+        if os.fsdecode(name) in self._rules.variables:
+            self._on_trials_variable()
+
+    def _on_trials_variable(self) -> None:
+        frame: Any = sys._getframe()
+        while frame.f_globals.get("__name__") in _READERS_FOR_OTHERS:
+            frame = frame.f_back
+        if frame.f_globals.get("__name__") not in _HARMLESS_READERS:
+            self._reject()
 
     def _on_path(self, path: Any) -> None:
         # Python looks for the source of generated code under names such as `<string>`.

@@ -19,6 +19,10 @@ _PASSED = re.compile(
     r"UV_(INDEX(_\w+)?|EXTRA_INDEX_URL|INSECURE_HOST|HTTP_\w+|EXCLUDE_NEWER|TORCH_BACKEND"
     r"|PYTHON_(DOWNLOADS|INSTALL_MIRROR))"
 )
+_CHOOSING_VERSIONS = (
+    *("UV_INDEX", "UV_EXTRA_INDEX_URL", "UV_INDEX_STRATEGY"),
+    *("UV_EXCLUDE_NEWER", "UV_TORCH_BACKEND"),
+)
 _POETRY_LOGIN = re.compile(r"POETRY_HTTP_BASIC_(\w+_(?:USERNAME|PASSWORD))")
 _FROM_PIP = {
     "PIP_EXTRA_INDEX_URL": "UV_EXTRA_INDEX_URL",
@@ -56,6 +60,13 @@ def build_variables(spec: SandboxSpec) -> dict[str, str]:
     if url := index_url(spec):
         variables |= {"UV_DEFAULT_INDEX": url, "PIP_INDEX_URL": url}
     return variables | proxies(spec)
+
+
+def version_sources(spec: SandboxSpec) -> str:
+    """Describe the indexes and the variables that choose a build's versions, without logins."""
+    variables = build_variables(spec)
+    chosen = (f"{name}={variables[name]}" for name in _CHOOSING_VERSIONS if name in variables)
+    return re.sub(r"//[^/]*@", "//", " ".join([index_url(spec) or "", *chosen]))
 
 
 def certificates(spec: SandboxSpec) -> bytes | None:

@@ -37,7 +37,7 @@ async def environment(spec: SandboxSpec, say: Callable[[str], None]) -> AsyncIte
     """Yield the Python of the project's environment, locked so that no other run removes it."""
     recipe = make_recipe(spec)
     keys = [stage.key() for stage in recipe.stages[1:]]
-    key = recipe.stages[0].key(platform.machine(), recipe.python.specifier, recipe.index, *keys)
+    key = recipe.stages[0].key(platform.machine(), recipe.python.specifier, recipe.sources, *keys)
     folder = cache_dir() / "environments" / key
     with _lock_file(folder) as lock:
         # Using the environment takes a shared lock, and building it takes an exclusive one.

@@ -47,8 +47,8 @@ class InstallRecipe:
 
     python: PythonRequest
     facts: BuildFacts
-    index: str
-    """The package index, without credentials. It is in the cache key, as indexes differ."""
+    sources: str
+    """The indexes and the variables that choose versions, without logins, for the cache key."""
     needs_git: bool
     stages: list[InstallStage]
     """Path dependencies come second, so that an edit to one leaves the rest installed."""
@@ -110,7 +110,7 @@ def make_recipe(spec: SandboxSpec) -> InstallRecipe:
             choice=found.choice,
             settings=spec.settings,
         ),
-        index=re.sub(r"//[^/]*@", "//", access.index_url(spec) or ""),
+        sources=access.version_sources(spec),
         needs_git=any(re.search(r'git\+|"git" =', text) for text in texts.values()),
         stages=stages,
     )

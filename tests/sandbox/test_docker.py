@@ -48,7 +48,7 @@ def empty_the_engine():
 
 
 def package_volumes():
-    return engine().volumes.list(filters={"label": f"{volumes.VOLUME_LABEL}={images.REPOSITORY}"})
+    return engine().volumes.list(filters={"label": volumes.owned_by(images.REPOSITORY)})
 
 
 @pytest.fixture
@@ -117,12 +117,17 @@ def test_an_edit_installs_only_what_it_must_and_old_images_go(root, built, monke
     assert len(engine().images.list(images.REPOSITORY)) == len(package_volumes()) == 2
 
 
-def test_packages_cannot_be_changed_and_are_installed_again_if_their_volume_goes(root, built):
+def test_packages_cannot_be_changed_and_are_installed_again_if_their_volume_goes(
+    root, built, monkeypatch
+):
+    monkeypatch.setattr(images, "_REPLACED_SECONDS", 0)
     write(root, {"requirements.txt": "gamma"})
     assert ask(built(), "bool(os.statvfs(sys.prefix).f_flag & os.ST_RDONLY)")
     [volume] = package_volumes()
+    [useless] = engine().api.images(images.REPOSITORY, quiet=True)
     volume.remove()
     assert ask(built()) == {"gamma": "1.0"}
+    assert useless not in engine().api.images(quiet=True)
 
 
 @pytest.fixture

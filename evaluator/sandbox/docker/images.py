@@ -3,6 +3,7 @@
 import contextlib
 import re
 import sys
+import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -26,6 +27,8 @@ from evaluator.sandbox.spec import SandboxSpec
 REPOSITORY = "crewgate-environment"
 ENVIRONMENT = f"{volumes.MOUNT_POINT}/environment"
 KEPT = 10
+_REPLACED_SECONDS = 3600
+"""How long an image is safe after its build, even if another build has taken its tag."""
 
 # Podman lists a local tag with a registry in front of it.
 _LOCAL_REGISTRY = re.compile(r"^(docker\.io/library|localhost)/")
@@ -70,7 +73,7 @@ async def build_image(api: APIClient, spec: SandboxSpec, say: Callable[[str], No
     image = CrewImage(await fetch(api, base or f"python:{recipe.python.preferred}-slim", say))
     key, system = image.details["Id"], _system_commands(spec, recipe)
     for stage in recipe.stages:
-        key = stage.key(key, recipe.index, repr([system, recipe.create(ENVIRONMENT)]))
+        key = stage.key(key, recipe.sources, repr([system, recipe.create(ENVIRONMENT)]))
         if not (built := await in_thread(_find_built, api, key)):
             say(stage.title)
             build = _StageBuild(api=api, spec=spec, recipe=recipe, stage=stage, key=key, say=say)
@@ -140,7 +143,7 @@ class _StageBuild:
                 await self._install(box, ("cp", "-a", f"{_EARLIER_STAGE}/.", volumes.MOUNT_POINT))
             else:
                 await self._first_stage(box)
-            label = f"LABEL {volumes.IMAGE_LABEL}={volume['Source']}"
+            label = f"LABEL {volumes.IMAGE_LABEL}={volume['Source']} {volumes.owned_by(REPOSITORY)}"
             # A paused container would not notice that we had gone.
             made = await in_thread(
                 api.commit, box.name, REPOSITORY, self.key, pause=False, changes=label
@@ -209,3 +212,11 @@ def prune(api: APIClient, room_for: int = 0) -> None:
             if _LOCAL_REGISTRY.sub("", tag).startswith(f"{REPOSITORY}:"):
                 with contextlib.suppress(APIError):
                     api.remove_image(tag)
+
+
+def remove_replaced(api: APIClient) -> None:
+    """Remove the images that have lost their tag to a later build of the same packages."""
+    for image in api.images(filters={"dangling": True, "label": volumes.owned_by(REPOSITORY)}):
+        if image["Created"] < time.time() - _REPLACED_SECONDS:
+            with contextlib.suppress(APIError):  # It is in use, or another run is removing it.
+                api.remove_image(image["Id"])

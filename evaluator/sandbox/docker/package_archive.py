@@ -22,6 +22,8 @@ from evaluator.sandbox.spec import PackageCache, SandboxSpec
 from evaluator.secrets import is_secret
 
 _LOGIN_IN_URL = re.compile(r"://[^/\s]*@")
+_TOKEN_IN_PATH = re.compile(r"://\S*/(?![a-z]*/)[A-Za-z0-9]{16,}/")
+"""Some private indexes take a token as part of the path, where it looks like no word."""
 _EMPTY_THE_VOLUME = ("sh", "-c", 'cd "$1" && rm -rf ./* ./.[!.]* ./..?*', "sh", MOUNT_POINT)
 
 
@@ -39,6 +41,7 @@ def is_private(spec: SandboxSpec, stage: InstallStage) -> bool:
         bool(spec.settings.build_env)
         or any(isinstance(content, Path) for content in stage.files.values())
         or any(is_secret(name) or name.endswith("_USERNAME") for name in stage.variables)
+        or any(map(_TOKEN_IN_PATH.search, stage.variables.values()))
         or any(_LOGIN_IN_URL.search(text) or is_secret("", text) for text in texts)
     )
 

@@ -135,6 +135,7 @@ def _tidy(api: APIClient) -> None:
     with contextlib.suppress(DockerException, OSError):  # The next run will try again.
         remove_abandoned(api)
         images.prune(api)
+        images.remove_replaced(api)
         volumes.remove_unused(api, images.REPOSITORY)
 
 

@@ -16,7 +16,12 @@ MOUNT_POINT = "/opt/crewgate"
 IMAGE_LABEL = "crewgate.packages"
 """The label of an image whose value is the name of its volume."""
 VOLUME_LABEL = "crewgate.repository"
-"""The label of a volume whose value is the repository that its image is in."""
+"""The label of a volume, and of its image, whose value is that image's repository."""
+
+
+def owned_by(repository: str) -> str:
+    """Return the label, with its value, that the repository's volumes and images have."""
+    return f"{VOLUME_LABEL}={repository}"
 
 
 def new_volume(repository: str) -> Mount:
@@ -43,8 +48,10 @@ def remove_unused(api: APIClient, repository: str) -> None:
     """Remove the volumes that no container has mounted and no image names."""
     with contextlib.suppress(APIError):
         # In the other order, a build that ended between the two listings would lose its volume.
-        idle = api.volumes({"label": f"{VOLUME_LABEL}={repository}", "dangling": True})["Volumes"]
-        named = {(image["Labels"] or {}).get(IMAGE_LABEL) for image in api.images(repository)}
+        idle = api.volumes({"label": owned_by(repository), "dangling": True})["Volumes"]
+        # An image counts even if a second build has taken its tag, since its run may be starting.
+        images = api.images(filters={"label": IMAGE_LABEL})
+        named = {image["Labels"][IMAGE_LABEL] for image in images}
         for name in {volume["Name"] for volume in idle or ()} - named:
             with contextlib.suppress(APIError):  # Another run may be removing it too.
                 api.remove_volume(name)

@@ -11,7 +11,7 @@ from typing import Any
 
 from .adapters import EntryLoader
 from .answer import EntryResult, LoadedEntry, output_text, run_to_completion
-from .arguments import CaseInputs
+from .arguments import CaseInputs, quoted_names
 from .context import TrialContext
 from .errors import CannotStartCrew, Unanswered, is_clean_exit
 from .importing import extend_path, import_file, run_script, when_imported
@@ -172,12 +172,16 @@ class _EntryLauncher:
             ) from error
 
     def _visit_page(self, file: Path) -> None:
-        page = StreamlitPage(functools.partial(run_script, file), self._inputs.left)
+        page = StreamlitPage(functools.partial(run_script, file), self._inputs.left, self._kickoffs)
         page.visit()
         self._children.catch_up()
         if self._loaders and not self._kickoffs.begun:
             raise CannotStartCrew(
-                f"{self._entry} drew its page and started no crew. {page.why_no_crew()}".strip()
+                f"{self._entry} drew its page and started no crew. {page.describe()}".strip()
+            )
+        if unused := self._kickoffs.unused:  # The crew may have run on a field's default instead.
+            raise CannotStartCrew(
+                f"Nothing read {quoted_names(unused)} from the case's `inputs`. {page.describe()}"
             )
 
     def run(self, loaded: LoadedEntry) -> EntryResult:

@@ -26,9 +26,11 @@ class KickoffTracker:
         self.begun = False
         self.last: tuple[Any, Any] = (None, None)
         """The last crew, graph or agent to finish, and what it returned."""
+        self._last_at_kickoff = self.last
         self.inputs: Mapping[str, Any] = {}
         """The case's inputs that no parameter took. They replace the values in the code."""
-        self.used = False
+        self.used: set[str] = set()
+        """The names of the inputs that a kickoff has read."""
         self._replaced: dict[str, Any] = {}
 
     @contextlib.contextmanager
@@ -61,14 +63,14 @@ class KickoffTracker:
             yield
         except CannotStartCrew as error:
             self.abort(error)
-        self.begun = True
-        self._report({"kickoffs": {"used": self.used}})
+        self.begun, self._last_at_kickoff = True, self.last
+        self._report({"kickoffs": {"used": sorted(self.used)}})
 
     def message(self, own: Any) -> Any:
         """Return the case's `message` for the first kickoff, and otherwise the code's own text."""
         if MESSAGE not in self.inputs or self.begun:
             return own
-        self.used = True
+        self.used.add(MESSAGE)
         return self.inputs[MESSAGE]
 
     def overlay(self, own: Mapping[str, Any]) -> dict[str, Any]:
@@ -82,6 +84,16 @@ class KickoffTracker:
             for name, value in self.inputs.items()
             if name not in own or self._replaced.setdefault(name, own[name]) == own[name]
         }
+
+    @property
+    def has_answered(self) -> bool:
+        """Whether the latest kickoff has finished without an error."""
+        return self.last is not self._last_at_kickoff
+
+    @property
+    def unused(self) -> list[str]:
+        """The names of the inputs that no kickoff has read."""
+        return [name for name in self.inputs if name not in self.used]
 
     def check_inputs_were_used(self) -> None:
         """Raise if nothing read the case's inputs, since all cases would test the same thing."""
@@ -112,7 +124,8 @@ class KickoffTracker:
             kind = Unanswered if report["unanswered"] else CannotStartCrew
             self.abort.remember(kind(report["abort"]))
         else:
-            self.begun, self.used = True, self.used or report["used"]
+            self.begun = True
+            self.used.update(report["used"])
 
 
 def _describe_abort(error: BaseException) -> dict[str, object]:

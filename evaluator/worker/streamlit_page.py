@@ -14,6 +14,7 @@ import math
 import mimetypes
 import os
 import pkgutil
+import sys
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -21,6 +22,7 @@ from typing import Any
 from .arguments import MESSAGE, convert_input, quoted_names
 from .errors import CannotStartCrew, is_clean_exit
 from .importing import when_imported
+from .kickoffs import KickoffTracker
 from .libraries import imported_libraries
 
 _SENDS_THE_PAGE = ("button", "chat_input")
@@ -54,8 +56,10 @@ def give_variables_as_secrets() -> None:
 class StreamlitPage:
     """One visit to a page. `inputs` loses each entry that a widget takes."""
 
-    def __init__(self, script: Callable[[], None], inputs: dict[str, Any]) -> None:
-        self._script, self._inputs = script, inputs
+    def __init__(
+        self, script: Callable[[], None], inputs: dict[str, Any], kickoffs: KickoffTracker
+    ) -> None:
+        self._script, self._inputs, self._kickoffs = script, inputs, kickoffs
         self._uploads: dict[str, Any] = {}
         self._error: BaseException | None = None
         runner: Any = pkgutil.resolve_name("streamlit.testing.v1:AppTest")
@@ -68,18 +72,25 @@ class StreamlitPage:
         streamlit._crewgate_draw = self._draw
         for owner in (streamlit, type(streamlit.sidebar)):
             owner.file_uploader = self._uploading(owner.file_uploader)
+            owner.error = self._keeping_the_cause(owner.error)
         self._run()
-        while self._fill_in(forms=False) or self._send():
+        while self._fill_in() or self._send():
             self._run()
 
-    def why_no_crew(self) -> str:
+    def describe(self) -> str:
         """Say what the page showed and what a case could do on it."""
         shown = [str(alert.value) for alert in (*self._app.error, *self._app.warning)]
         buttons = [_names(each)[0] for each in self._widgets() if each.type == "button"]
         fields = [_names(each)[0] for each in self._widgets() if each.type != "button"]
+        names = {name for each in self._widgets() for name in _names(each)}
+        unknown = [name for name in self._kickoffs.unused if name not in names]
+        refused = [name for name in self._kickoffs.unused if name in names]
         parts = (
             shown and f"It showed: {' '.join(shown)[:600]}",
-            self._inputs and f"It has no field or button named {quoted_names(self._inputs)}.",
+            unknown and f"It has no field or button named {quoted_names(unknown)}.",
+            refused
+            and f"{quoted_names(refused)} could not be entered. A widget must be enabled, and a "
+            "form needs a click on its own button.",
             fields and f"A case's `inputs` can fill in {quoted_names(fields)}.",
             buttons and f"To click {quoted_names(buttons)}, give it the value `true` there.",
         )
@@ -92,7 +103,23 @@ class StreamlitPage:
         except BaseException as error:
             if type(error).__name__ in ("RerunException", "StopException"):
                 raise
-            self._error = None if is_clean_exit(error) else error
+            if not is_clean_exit(error):
+                self._error = error
+
+    def _keeping_the_cause(self, show: Callable[..., Any]) -> Callable[..., Any]:
+        """Make `st.error` keep the exception that it reports, if the crew has answered by then.
+
+        Pages also use it as a red box, and for a missing logo or key before any crew starts. A
+        crew's own crash is in the trace, where `allow_crashes` decides whether it counts.
+        """
+
+        @functools.wraps(show)
+        def error(*args: Any, **kwargs: Any) -> Any:
+            if self._kickoffs.has_answered:
+                self._error = self._error or sys.exc_info()[1]
+            return show(*args, **kwargs)
+
+        return error
 
     def _run(self) -> None:
         try:
@@ -114,12 +141,12 @@ class StreamlitPage:
         by_name = {name: each for each in reversed(usable) for name in _names(each)}
         return ((name, by_name[name]) for name in list(self._inputs) if name in by_name)
 
-    def _fill_in(self, *, forms: bool) -> bool:
-        """Fill in the fields in forms, or else the others. Return whether there was one."""
+    def _fill_in(self, form_id: str = "") -> bool:
+        """Fill in the fields of one form, or else those of none. Return whether there was one."""
         fields = [
             (name, widget)
             for name, widget in self._wanted()
-            if widget.type not in _SENDS_THE_PAGE and bool(widget.proto.form_id) == forms
+            if widget.type not in _SENDS_THE_PAGE and widget.proto.form_id == form_id
         ]
         for name, widget in fields:
             widget.set_value(_as_value_of(widget, name, self._inputs.pop(name)))
@@ -130,7 +157,7 @@ class StreamlitPage:
         for name, widget in self._wanted():
             if widget.type in _SENDS_THE_PAGE:
                 value = _as_value_of(widget, name, self._inputs.pop(name))
-                self._fill_in(forms=True)
+                self._fill_in(getattr(widget.proto, "form_id", ""))
                 widget.set_value(value)
                 return True
         return False
@@ -143,7 +170,7 @@ class StreamlitPage:
         def upload(*args: Any, **kwargs: Any) -> Any:
             nothing, given = uploader(*args, **kwargs), signature.bind(*args, **kwargs).arguments
             for name in (given.get("key") or "", given["label"].strip()):
-                if name in self._inputs:
+                if name in self._inputs and not given.get("disabled"):
                     self._uploads[name] = self._inputs.pop(name)
                 if paths := self._uploads.get(name):
                     files = list(map(_uploaded, paths if isinstance(paths, list) else [paths]))

@@ -12,10 +12,10 @@ pytestmark = pytest.mark.crew
 WRITE = """
 import streamlit as st
 from crewai import Agent, Crew, Task
-def write(brief):
+def write(brief, **inputs):
     writer = Agent(role="Writer", goal="Write", backstory="")
     task = Task(description=f"Write about {brief}.", expected_output="A line", agent=writer)
-    st.write(Crew(agents=[writer], tasks=[task]).kickoff().raw)
+    st.write(Crew(agents=[writer], tasks=[task]).kickoff(inputs or None).raw)
 """
 BUTTON = """
 topic = st.text_input("Topic")
@@ -23,6 +23,14 @@ if st.button("Go"):
     if not topic:
         st.warning("Give a topic.")
         st.stop()
+    write(topic)
+"""
+WITH_A_DEFAULT = "write(st.text_input('Topic', 'bees'), tone='warm')"
+BUTTON_OUTSIDE_THE_FORM = """
+with st.form("brief"):
+    topic = st.text_input("Topic")
+    st.form_submit_button("Save")
+if st.button("Go") and topic:
     write(topic)
 """
 
@@ -88,6 +96,13 @@ def test_an_upload_a_chat_message_and_a_secret(visit):
             "Give a topic. It has no field or button named `Topik`",
         ),
         (BUTTON, {"Topic": "bees", "Tone": "dry", "Go": True}, "Nothing read `Tone`"),
+        (WITH_A_DEFAULT, {"Topik": "ants", "tone": "dry"}, "Nothing read `Topik` from"),
+        (BUTTON_OUTSIDE_THE_FORM, {"Topic": "bees", "Go": True}, "`Topic` could not be entered"),
+        (
+            "if st.file_uploader('Notes', disabled=True): write('bees')",
+            {"Notes": "app.py"},
+            "started no crew",
+        ),
         ("st.radio('Kind', ['bees'])", {"Kind": "ants"}, "does not fit its field"),
         ("if st.button('Go', disabled=True): write('bees')", {"Go": True}, "started no crew"),
         ("1 / 0", {}, "ZeroDivisionError: division by zero. See app.py, line 8."),
@@ -104,12 +119,38 @@ def test_a_page_that_does_not_start_as_the_case_says_is_an_error(visit, page, in
     [
         "if st.button('Go'): write('bees'); 1 / 0",
         "st.button('Go', on_click=lambda: (write('bees'), 1 / 0))",
+        "try: st.button('Go') and (write('bees'), 1 / 0)\nexcept Exception: st.error('Sorry.')",
+        "try: st.button('Go') and (write('bees'), 1 / 0)\nexcept Exception: st.sidebar.error(0)",
     ],
 )
 def test_an_error_that_the_page_would_only_display_fails_the_trial(visit, page):
     ran = visit(page, {"Go": True})
     assert ran.report.verdict == "fail"
     assert "division by zero" in ran.said
+
+
+def test_a_red_box_is_not_a_crash_and_a_kickoff_gets_the_other_inputs(visit):
+    page = """
+        try: open("logo.png")
+        except OSError: st.error("No logo.")
+        write("{subject}", subject="ants")
+        st.error("Risk: high")
+    """
+    assert visit(page, {"subject": "bees"}).report.verdict == "pass"
+
+
+def test_a_crash_of_the_crew_fails_the_trial_though_the_page_catches_it(visit):
+    page = """
+        writer = Agent(role="Writer", goal="Write", backstory="")
+        task = Task(description="Write about bees.", expected_output="A line", agent=writer)
+        crew = Crew(agents=[writer], tasks=[task], after_kickoff_callbacks=[lambda _: 1 / 0])
+        try: crew.kickoff()
+        except Exception: st.error("Sorry.")
+    """
+    ran = visit(page, {})
+    assert ran.report.verdict == "fail"
+    assert "division by zero" in ran.said
+    assert "`allow_crashes: true`" in ran.said
 
 
 def test_a_rehearsal_names_a_model_error_that_the_page_catches(tmp_path, zygotes):

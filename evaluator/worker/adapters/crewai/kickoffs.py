@@ -13,7 +13,7 @@ from ...interception import InterceptedCall, OnEnd, intercept
 from ...jsonable import to_jsonable
 from ..base import Instrumentation
 from . import legacy
-from .inputs import placeholders, require_placeholders, state_fields, state_from
+from .inputs import placeholders, require_placeholders, state_from
 from .members import is_internal
 
 Agent: Any = pkgutil.resolve_name("crewai:Agent")
@@ -117,13 +117,14 @@ class KickoffInterceptor:
         ours = self._kickoffs.overlay(own)
         if isinstance(source, Flow):
             ours = state_from(source, ours, strict={})
-            read = bool(ours) or state_fields(source) is None
+            read = set(ours)
+        elif source.before_kickoff_callbacks:  # A callback may read any of them.
+            read = set(ours)
         else:
-            wanted = {*own, *placeholders(source)}
-            read = bool(source.before_kickoff_callbacks or wanted & ours.keys())
+            read = {*own, *placeholders(source)} & ours.keys()
         if read:
             call.set(1, "inputs", {**own, **ours})
-            self._kickoffs.used = True
+            self._kickoffs.used |= read
 
     def _check_inputs(self, crew: Any, inputs: Mapping[str, Any] | None) -> None:
         def check(final: Any) -> Any:

@@ -86,7 +86,9 @@ class LangGraphLoader(EntryLoader):
                     # The first kickoff already sent the message.
                     ours.pop(MESSAGE, None)
                 state = state_from(graph, ours, strict={})
-                own, kickoffs.used = {**own, **state}, kickoffs.used or bool(state)
+                own = {**own, **state}
+                if state:  # The message is the one input that the state holds under another name.
+                    kickoffs.used |= {*state, MESSAGE}
         self._given = dict(own) if isinstance(own, Mapping) else self._given
         return own
 

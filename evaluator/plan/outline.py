@@ -63,6 +63,11 @@ def _lenient_settings(suite: Suite, case: Case) -> Iterator[str]:
     yield from (f"allow_blind_spots: {cause}" for cause in settings.allow_blind_spots)
     yield from (f"volatile: {clip(pattern)}" for pattern in settings.volatile)
     yield from (f"replaces: {clip(glob)}" for glob in case.settings.replaces)
+    if settings.sandbox.ignore_pins:
+        yield "sandbox.ignore_pins: true"
+    for key in ("released_before", "written_for_crewai"):
+        if value := getattr(settings.sandbox, key):
+            yield f"sandbox.{key}: {value}"
     for name, tier in settings.tiers.items():
         if tier.rule == "quick":
             yield f"tiers.{name}.rule: quick"

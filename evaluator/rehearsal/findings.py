@@ -121,6 +121,8 @@ def _next_steps(report: RehearsalReport, plan: Plan) -> Iterator[str]:
             f"The code is written for CrewAI {release}, and ran on {report.framework}. Upgrade the "
             "project, so that the suite tests the release that it ships with."
         )
+    if day := plan.suite.settings.sandbox.released_before:
+        yield f"Only versions from before {day} were installed. Pin them in the project too."
     if report.tools or report.hosts:
         yield (
             "A real run calls the crew's tools and services for real. Stub any tool that must not "

@@ -62,6 +62,12 @@ def test_a_form_is_accepted_only_for_the_releases_that_had_it(run, forms, last, 
     assert run(first_without, ANSWERED, **forms).report.verdict != "pass"
 
 
+def test_a_model_class_that_the_release_did_not_have_is_refused(run):
+    model = {"agent": 'llm=__import__("crewai").LLM(model="gpt-4o")'}
+    assert run("0.76", ANSWERED, **model).report.verdict == "pass"
+    assert "CrewAI 0.55 has no `LLM`" in run("0.55", ANSWERED, **model).said
+
+
 @pytest.mark.parametrize(("release", "outcome"), [("0.55", "pass"), ("0.60", "fail")])
 def test_agents_delegate_by_default_as_they_used_to(run, release, outcome):
     script = [rule("Clerk", delegate("Keeper"), "Seven."), rule("Keeper", "Seven.")]

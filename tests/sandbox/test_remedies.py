@@ -147,6 +147,15 @@ def test_a_project_that_has_moved_on_is_not_tested_on_the_old_release(project):
     project.passes()
 
 
+def test_a_lock_that_has_moved_on_is_not_tested_on_the_old_release(project):
+    old_and_supported_crewai(project)
+    project.write(files={"pyproject.toml": pyproject("crewai>=1")})
+    project.lock()
+    project.write(files={"pyproject.toml": pyproject("crewai>=0.28")})
+    project.suite["sandbox"] = {"written_for_crewai": "0.28"}
+    project.fails("asks for `crewai==1.0.0` in uv.lock. Remove that line")
+
+
 def test_a_pin_that_holds_crewai_back(project):
     wheel(project.wheels, "crewai", "0.28.8")
     wheel(project.wheels, "crewai", OLDEST, "beta>=2")

@@ -240,6 +240,7 @@ def test_settings_that_loosen_the_gate_are_listed_as_weakening_the_suite(reposit
     repository.suite(
         {"name": "a", "trials": {"max": 1}, "allow_crashes": True},
         volatile=["refund .+"],
+        sandbox={"ignore_pins": True, "released_before": "2025-06-01", "written_for_crewai": "0.5"},
         tiers={"smoke": {"rule": "quick"}},
     )
     assert [
@@ -247,6 +248,9 @@ def test_settings_that_loosen_the_gate_are_listed_as_weakening_the_suite(reposit
     ] == [
         "Setting added (allow_crashes: true)",
         "Setting added (volatile: refund .+)",
+        "Setting added (sandbox.ignore_pins: true)",
+        "Setting added (sandbox.released_before: 2025-06-01)",
+        "Setting added (sandbox.written_for_crewai: 0.5)",
         "Setting added (tiers.smoke.rule: quick)",
         "Most trials in smoke lowered from 40 to 1",
         "Most trials in nightly lowered from 50 to 1",

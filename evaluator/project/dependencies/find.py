@@ -8,12 +8,14 @@ from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import locks, pins, poetry, pyproject, requirements
 from evaluator.project.dependencies.inferred import infer
 from evaluator.project.dependencies.model import Dependencies, read_text, read_toml, table
-from evaluator.project.dependencies.old_crewai import install_nearest_release
+from evaluator.project.dependencies.old_crewai import check_lock_allows, install_nearest_release
 from evaluator.project.dependencies.python import PythonRequest, python_request
 from evaluator.project.dependencies.supported import pair_crewai_with_its_tools, require_supported
 from evaluator.suite.additions import suite_lines
 from evaluator.suite.sandbox import SandboxSettings
 from evaluator.text import listing
+
+_UNREAD_FILES = ("Pipfile", "setup.py", "environment.yml")
 
 
 def find_dependencies(
@@ -47,6 +49,7 @@ def find_dependencies(
             install_nearest_release(found, settings.written_for_crewai)
         if settings.released_before:
             found.uv["exclude-newer"] = f"{settings.released_before}T00:00:00Z"
+            found.origin += f" (as released before {settings.released_before})"
         require_supported(found)
         pair_crewai_with_its_tools(found, settings)
     except CannotEvaluate as error:
@@ -71,7 +74,9 @@ def _describe_choice(home: Path, suite_dir: Path) -> str:
 def _infer(found: Dependencies, left_out: list[Path]) -> None:
     found.requirements = infer(found.home, left_out)
     inferred = listing(found.requirements) or "nothing to install"
-    found.origin = f"the imports, as the project declares none: {inferred}"
+    unread = [name for name in _UNREAD_FILES if (found.home / name).is_file()]
+    why = f"crewgate does not read {listing(unread)}" if unread else "the project declares none"
+    found.origin = f"the imports, as {why}: {inferred}"
     found.locked = found.resolved = False
 
 
@@ -110,6 +115,9 @@ def _read_first_that_applies(
         found.origin = os.path.relpath(poetry_lock, suite_dir)
         locks.add_poetry_lock(found, poetry_lock, *wanted)
     else:
+        if settings.written_for_crewai:
+            for lock in (uv_lock, poetry_lock):
+                check_lock_allows(lock, settings.written_for_crewai, suite_dir)
         found.origin = os.path.relpath(home / "pyproject.toml", suite_dir)
         pyproject.add_project(found, home, *wanted)
         for member in pyproject.members(home) if _is_bare_workspace(home) else ():

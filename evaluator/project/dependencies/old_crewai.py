@@ -11,7 +11,7 @@ from packaging.version import Version
 
 from evaluator.errors import CannotEvaluate
 from evaluator.project.dependencies import pins
-from evaluator.project.dependencies.model import Dependencies
+from evaluator.project.dependencies.model import Dependencies, read_toml
 from evaluator.project.frameworks import CREWAI
 from evaluator.project.outline import OldForm
 from evaluator.suite.additions import suite_lines
@@ -50,7 +50,7 @@ def old_code_advice(form: OldForm | None, found: Dependencies, suite_dir: Path) 
         return None
     return (
         f"{os.path.relpath(form.file, suite_dir)} has {form.what}, as code for CrewAI "
-        f"{form.release} did. The project pins no such release, so a new install gets one that "
+        f"{form.release} did. crewgate found no pin on such a release, so it installs one that "
         f"refuses it. Update the code, or pin CrewAI. {_advice(form.release)}"
     )
 
@@ -76,10 +76,7 @@ def install_nearest_release(found: Dependencies, written_for: str) -> None:
     testing an old CrewAI after the project had moved to a new one.
     """
     if needed := _conflicting_pin(found, written_for):
-        raise CannotEvaluate(
-            f"`sandbox.written_for_crewai` is {written_for}, but the project asks for "
-            f"`crewai{needed.specifier}` in {found.origin}. Remove that line from the suite."
-        )
+        raise _other_release(written_for, needed.specifier, found.origin)
     pins.remove_pins(found)
     found.requirements += ["crewai", *_CAME_WITH_CREWAI]
     found.constraints += [_NEAREST, *_CEILINGS]
@@ -89,6 +86,22 @@ def install_nearest_release(found: Dependencies, written_for: str) -> None:
             found.python, specifier=f"=={_LAST_PYTHON}.*", preferred=_LAST_PYTHON
         )
     found.python = replace(found.python, specifier=f"{found.python.specifier},<3.13")
+
+
+def check_lock_allows(lock: Path, written_for: str, suite_dir: Path) -> None:
+    """Raise an error if a lock has a supported CrewAI, which trials should use instead."""
+    supported = Requirement(CREWAI.minimum_requirement).specifier
+    for package in read_toml(lock).get("package", []):
+        if package["name"] == "crewai" and supported.contains(package.get("version", "0"), True):
+            pin = SpecifierSet(f"=={package['version']}")
+            raise _other_release(written_for, pin, os.path.relpath(lock, suite_dir))
+
+
+def _other_release(written_for: str, pin: SpecifierSet, origin: str) -> CannotEvaluate:
+    return CannotEvaluate(
+        f"`sandbox.written_for_crewai` is {written_for}, but the project asks for "
+        f"`crewai{pin}` in {origin}. Remove that line from the suite."
+    )
 
 
 def _allows(allowed: SpecifierSet, release: str) -> bool:

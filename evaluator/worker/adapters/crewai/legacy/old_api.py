@@ -1,7 +1,7 @@
 """Lets code that was written for a CrewAI before 0.100 run on 0.100.
 
-A form is accepted only if the release that the code was written for accepted it too. Otherwise a
-crew that its own CrewAI refuses would pass.
+An old form is accepted only if the release that the code was written for accepted it too. Otherwise
+a crew that its own CrewAI refuses would pass. Of what 0.100 has added, only `LLM` is refused.
 """
 
 from __future__ import annotations
@@ -14,6 +14,7 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
+from ....errors import CannotStartCrew
 from ....importing import when_imported
 from ....recorder import SpanRecorder
 from ...base import major_minor
@@ -31,7 +32,7 @@ LANGCHAIN_TOOLS = (0, 79)
 BASE_TOOL_IN_CREWAI_TOOLS = (0, 95)
 
 _MODEL_FIELDS = ("llm", "manager_llm", "function_calling_llm", "planning_llm")
-_LIBRARIES = ("crewai", __name__.partition(".")[0])
+_LIBRARIES = ("crewai", "crewai_tools", __name__.partition(".")[0])
 
 
 def accept_old_api(recorder: SpanRecorder, installed: str | None) -> None:
@@ -50,6 +51,8 @@ def accept_old_api(recorder: SpanRecorder, installed: str | None) -> None:
         _before_init(crewai.Task, functools.partial(_default, name="expected_output", value=""))
     if release < DELEGATION_BY_DEFAULT:
         _before_init(crewai.Agent, functools.partial(_default, name="allow_delegation", value=True))
+    if release < LANGCHAIN_MODELS:
+        _refuse_llm_class(crewai.LLM, written_for)
     if release < VERBOSE_LEVELS:
         _before_init(crewai.Crew, _verbose_as_flag)
     if release < TEXT_RESULTS:
@@ -89,6 +92,27 @@ def _verbose_as_flag(fields: dict[str, Any]) -> None:
         fields["verbose"] = bool(fields["verbose"])
 
 
+def _is_called_by_a_library() -> bool:
+    """Return whether the calling function was itself called by CrewAI or by crewgate."""
+    return sys._getframe(2).f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES
+
+
+def _refuse_llm_class(llm_class: Any, written_for: str) -> None:
+    """Stop the project's code from making a `crewai.LLM`, which replaced LangChain's models."""
+    init = llm_class.__init__
+
+    @functools.wraps(init)
+    def initialise(*args: Any, **kwargs: Any) -> None:
+        if not _is_called_by_a_library():
+            raise CannotStartCrew(
+                f"CrewAI {written_for} has no `LLM`, so this code cannot run on the release that "
+                "`sandbox.written_for_crewai` names. Upgrade the project, and remove that line."
+            )
+        init(*args, **kwargs)
+
+    llm_class.__init__ = initialise
+
+
 def _return_text(crew_class: Any) -> None:
     """Make `kickoff` give the project's code the last task's text or model, as it used to."""
     init, kickoff, wants_every_output = crew_class.__init__, crew_class.kickoff, set()
@@ -102,7 +126,7 @@ def _return_text(crew_class: Any) -> None:
     @functools.wraps(kickoff)
     def returning_text(crew: Any, *args: Any, **kwargs: Any) -> Any:
         output = kickoff(crew, *args, **kwargs)
-        if sys._getframe(1).f_globals.get("__name__", "").partition(".")[0] in _LIBRARIES:
+        if _is_called_by_a_library():
             return output
         if crew.id in wants_every_output:
             return {"final_output": _exported(output), "tasks_outputs": output.tasks_output}

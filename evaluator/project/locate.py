@@ -112,9 +112,11 @@ def _discover(suite_dir: Path, sources: SourceTreeFactory) -> EntryPoint:
 
 
 def _without_web(source: SourceTree, entry: EntryPoint, files: list[Path]) -> Sequence[EntryPoint]:
-    """Replace a web handler with what it starts. Several routes often start the same crew."""
+    """Replace a web handler with what it starts. Several pages and routes may share one crew."""
     review = crewai.review(source, entry, files)
-    return review.beneath if review.is_web_handler and review.beneath else [entry]
+    if not (review.is_web_handler and review.beneath):
+        return [entry]
+    return [each for inner in review.beneath for each in _without_web(source, inner, files)]
 
 
 def _likeliest_first(entry: EntryPoint) -> tuple[bool, EntryPoint]:

@@ -35,6 +35,29 @@ def test_a_launcher_that_prepares_objects_is_kept(tmp_path):
     assert locate(write(tmp_path, with_parts(source)), None).entry == "main.py:main"
 
 
+def test_routes_and_pages_that_start_one_crew_count_as_that_crew(tmp_path):
+    routes = """
+        from fastapi import FastAPI
+        from crew import crew
+        app = FastAPI()
+        @app.get("/short")
+        def short(topic): return crew.kickoff({"topic": topic})
+        @app.get("/long")
+        def long(topic): return crew.kickoff({"topic": topic * 2})
+    """
+    page = """
+        import streamlit as st
+        from api import long, short
+        @st.cache_data
+        def summary(topic): return short(topic)
+        @st.cache_data
+        def report(topic): return long(topic)
+        st.write(summary("bees"), report("bees"))
+    """
+    for files in ({"crew.py": OBJECT, "api.py": routes}, {"app.py": page}):
+        assert locate(write(tmp_path, files), None).entry == "crew.py:crew"
+
+
 def test_code_that_runs_two_crews_is_the_entry(tmp_path):
     main = """
         from a.crew import Notes

@@ -125,20 +125,6 @@ def test_a_crew_that_exists_only_after_a_click_is_started_through_its_page(init,
     assert "app.py:crew is part of a web page" in said
 
 
-def test_routes_that_start_the_same_crew_are_one_entry_point(init, tmp_path):
-    routes = """
-        from fastapi import FastAPI
-        from crew import crew
-        app = FastAPI()
-        @app.get("/short")
-        def short(topic): return crew.kickoff({"topic": topic})
-        @app.post("/long")
-        def long(topic): return crew.kickoff({"topic": topic * 2})
-    """
-    init({"crew.py": OBJECT, "api.py": routes})
-    assert suite(tmp_path)["crew"] == "crew.py:crew"
-
-
 @pytest.mark.parametrize(
     ("code", "pin", "release"),
     [

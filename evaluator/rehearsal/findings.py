@@ -58,7 +58,8 @@ def _problem(trials: Sequence[RehearsedTrial], hosts: list[str]) -> str | None:
     trace = (failed or short)[0]
     errors = (span.error for span in trace.spans if span.error and span.kind == "model")
     why = why_stopped(trace) or trace.fault or next(errors, None)
-    said = why or f"The case {quote(trace.case)} ended without calling a model."
+    answer = f" Its answer was {quote(trace.output)}." if trace.output else ""
+    said = why or f"The case {quote(trace.case)} ended without calling a model.{answer}"
     if NO_PROVIDER in said and NAME_THE_PROVIDER not in said:  # The crew caught the error.
         said += f"\n{NAME_THE_PROVIDER}"
     if hosts:

@@ -95,7 +95,7 @@ def test_an_entry_point_that_calls_no_model_has_not_been_rehearsed(lab):
     lab.write({"app.py": "def run(message): return 'Hello'"})
     report = lab.rehearse(SUITE | {"crew": "app.py:run"})
     assert report.exit_code == 3
-    assert "without calling a model" in report.problem
+    assert 'without calling a model. Its answer was "Hello".' in report.problem
 
 
 def test_what_a_stock_answer_breaks_is_noted_and_is_no_failure(lab):

@@ -9,14 +9,17 @@ import os
 import shutil
 import sys
 import tempfile
+import time
 from pathlib import Path
 
-from benchmarks.measure import Cost, measure
+from benchmarks.measure import measure
 from benchmarks.targets import Figure, show
-from evaluator.importer.proposal import USUAL_LIMIT
+from evaluator.importer.proposal import USUAL_LIMIT, propose_cases
+from evaluator.secrets import Redactor
 from evaluator.suite import read_suite
 
 REPOSITORY = Path(__file__).parents[1]
+EXAMPLE = REPOSITORY / "examples/support-crew"
 FEW, MANY, ROUTES = 1_000, 10_000, 100
 ALLOWANCE = 1.1
 """Linear growth is 10 times. A tenth more is allowed for the noise in measuring it."""
@@ -33,20 +36,34 @@ def delegating_trace() -> tuple[str, str]:
     return json.dumps(export), chosen
 
 
-def cost_of(traces: int) -> Cost:
+def write_traces(folder: Path, traces: int) -> Path:
     line, trace_id = delegating_trace()
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(shutil.copytree(REPOSITORY / "examples/support-crew", Path(name, "crew")))
-        with (folder / "traces.jsonl").open("w") as file:
-            for number in range(traces):
-                copy = line.replace(trace_id, f"{number:032x}")
-                print(copy.replace("look_up_order_status", f"tool_{number % ROUTES}"), file=file)
-        command = [str(Path(sys.executable).with_name("crewgate")), "import", "traces.jsonl"]
-        cost = measure(command, folder, os.environ)
-        cases = read_suite(folder / "crewgate.yaml").cases
-        if sum("imported" in case.settings.tags for case in cases) != USUAL_LIMIT:
-            raise SystemExit(f"{traces} traces did not give {USUAL_LIMIT} cases.")
-        return cost
+    path = folder / f"{traces}.jsonl"
+    with path.open("w") as file:
+        for number in range(traces):
+            copy = line.replace(trace_id, f"{number:032x}")
+            print(copy.replace("look_up_order_status", f"tool_{number % ROUTES}"), file=file)
+    return path
+
+
+def cpu_seconds(traces: Path, times: int) -> float:
+    """Return the mean CPU time of an import in this process, which leaves out Python's start."""
+    suite, redactor = read_suite(EXAMPLE / "crewgate.yaml"), Redactor.for_environment({})
+    started = time.process_time()
+    for _ in range(times):
+        propose_cases([traces], suite, redactor, limit=USUAL_LIMIT, bans=(), replace=())
+    return (time.process_time() - started) / times
+
+
+def peak_mb(traces: Path) -> float:
+    """Return the peak memory of the whole command."""
+    folder = Path(shutil.copytree(EXAMPLE, traces.with_suffix("")))
+    command = [str(Path(sys.executable).with_name("crewgate")), "import", str(traces)]
+    cost = measure(command, folder, os.environ)
+    cases = read_suite(folder / "crewgate.yaml").cases
+    if sum("imported" in case.settings.tags for case in cases) != USUAL_LIMIT:
+        raise SystemExit(f"{traces.name} did not give {USUAL_LIMIT} cases.")
+    return cost.peak_mb
 
 
 def growth(what: str, unit: str, start: float, few: float, many: float) -> Figure:
@@ -58,10 +75,13 @@ def growth(what: str, unit: str, start: float, few: float, many: float) -> Figur
 
 
 def main() -> int:
-    rounds = [[cost_of(traces) for traces in (USUAL_LIMIT, FEW, MANY)] for _ in range(3)]
-    sizes = list(zip(*rounds, strict=True))
-    cpu = [min(cost.own_cpu_seconds for cost in costs) for costs in sizes]
-    memory = [max(cost.peak_mb for cost in costs) for costs in sizes]
+    with tempfile.TemporaryDirectory() as name:
+        files = [write_traces(Path(name), traces) for traces in (USUAL_LIMIT, FEW, MANY)]
+        memory = [peak_mb(file) for file in files]
+        # The two larger sizes are timed for equally long, so that a quiet moment favours neither.
+        repeats = (MANY // FEW, MANY // FEW, 1)
+        rounds = [list(map(cpu_seconds, files, repeats)) for _ in range(3)]
+    cpu = [min(seconds) for seconds in zip(*rounds, strict=True)]
     compared = f"{MANY:,} traces against {FEW:,}"
     return show(
         [

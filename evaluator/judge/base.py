@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from dataclasses import replace
 
 from evaluator.checks.questions import JudgeQuestion, JudgeScore
-from evaluator.judge.truncation import truncate_evidence
+from evaluator.checks.truncation import truncate_evidence
 from evaluator.secrets import Redactor
 from evaluator.suite.judge import JudgeSettings
 

@@ -5,9 +5,9 @@ from typing import Self
 
 from pydantic import BaseModel, model_validator
 
+from evaluator.checks.truncation import truncate_evidence
 from evaluator.judge.client import JudgeClient
 from evaluator.judge.prompts import as_data
-from evaluator.judge.truncation import truncate_evidence
 from evaluator.suite.conversation import SimulatedUser
 
 _USER = """\

@@ -5,8 +5,8 @@ import json
 import pytest
 from aiohttp import web
 
+from evaluator.checks.truncation import truncate_evidence
 from evaluator.errors import CannotEvaluate
-from evaluator.judge.truncation import truncate_evidence
 from tests.support.bench import QUESTION, desk_trace, judge, look_up
 from tests.support.lab import KEY
 

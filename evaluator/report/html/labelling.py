@@ -1,6 +1,5 @@
 """Draws a random sample of the judge's verdicts, with their evidence, for a person to label."""
 
-import json
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +7,9 @@ from pathlib import Path
 from typing import Any
 
 from evaluator.checks.judgement import Judgement, JudgeOpinion
+from evaluator.checks.questions import CannotJudge
 from evaluator.checks.transcript import answer_of, transcript_of
+from evaluator.checks.truncation import truncate_evidence
 from evaluator.errors import BadUsage
 from evaluator.report.html.pool import to_json
 from evaluator.report.model import CaseReport, CheckRecord, Report, TrialRecord
@@ -52,8 +53,8 @@ def labelling_data(report: Report, folder: Path) -> str | None:
             break
         try:
             items += _items(trial, _evidence(read_trial_trace(trial.record, folder)))
-        except BadUsage:
-            is_random = False  # The traces that cannot be read may be unlike the rest.
+        except (BadUsage, CannotJudge):
+            is_random = False  # The traces that cannot be shown may be unlike the rest.
     sample = {"sampleOf": _run(report, trials) if is_random else None, "items": items}
     return to_json(sample) if items else None
 
@@ -117,21 +118,10 @@ def _run(report: Report, trials: Sequence[_JudgedTrial]) -> dict[str, Any]:
 
 
 def _evidence(trace: Trace) -> dict[str, Any]:
-    """Return the whole trial, with its texts and lists shortened until it fits."""
+    """Return the whole trial, shortened in the same way as for the judge if it is long."""
     typed = {"command_line": list(trace.args), "answers_to_prompts": list(trace.answers)}
     request = {"user_input": trace.inputs, **{name: said for name, said in typed.items() if said}}
     steps = list(transcript_of(trace))
     whole: dict[str, Any] = {"request": request, "steps": steps, "answer": answer_of(trace)}
-    shown, length = whole, _MOST_CHARACTERS
-    while len(json.dumps(shown, ensure_ascii=False)) > _MOST_CHARACTERS and length > 20:
-        length //= 2
-        shown = _shortened(whole, length)
+    shown: dict[str, Any] = truncate_evidence(whole, _MOST_CHARACTERS)
     return shown | {"cut": shown != whole}
-
-
-def _shortened(value: Any, length: int) -> Any:
-    if isinstance(value, dict):
-        return {key: _shortened(item, length) for key, item in list(value.items())[:length]}
-    if isinstance(value, list):
-        return [_shortened(item, length) for item in value[: length // 2]]
-    return value[:length] + "…" if isinstance(value, str) and len(value) > length else value

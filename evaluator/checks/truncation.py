@@ -1,4 +1,4 @@
-"""Shorten evidence so that it fits in the judge's prompt.
+"""Shortens evidence so that it fits in the judge's prompt, or on the page where it is labelled.
 
 The longest texts lose their middles first, all down to one length. If 200 characters each is still
 too much, the longest lists lose their middle items in the same way.

@@ -10,15 +10,16 @@ GRAPH = """
     from langchain_core.messages import ToolMessage
     from langchain_core.tools import tool
     from langgraph.func import entrypoint, task
-    from langgraph.types import RetryPolicy
+    from langgraph.types import Command, RetryPolicy
 
     ERRORS = {"caught": [OSError("disk full")], "retried": [ConnectionError()]}
 
     @tool
     def refund(order: str):
         "Refund."
-        status = "error" if order == "declined" else "success"
-        return ToolMessage(order, status=status, tool_call_id="1")
+        status = "error" if "declined" in order else "success"
+        message = ToolMessage(order, status=status, tool_call_id="1")
+        return Command(update={"messages": [message]}) if "update" in order else message
 
     @task(retry_policy=RetryPolicy(initial_interval=0, jitter=False))
     def save(order):
@@ -63,6 +64,23 @@ AUTOGEN = """
     python = PythonCodeExecutionTool(LocalCommandLineCodeExecutor(work_dir="."))
     main = AssistantAgent("Clerk", model, system_message="You are Clerk.", tools=[python])
 """
+WORKBENCH = """
+    from autogen_agentchat.agents import AssistantAgent
+    from autogen_core.tools import TextResultContent, ToolResult, Workbench
+    from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+    class Bank(Workbench):
+        async def list_tools(self):
+            return [{"name": "pay", "parameters": {"type": "object", "properties": {}}}]
+
+        async def call_tool(self, name, arguments=None, cancellation_token=None, call_id=None):
+            said = [TextResultContent(content=arguments["card"])]
+            return ToolResult(name=name, result=said, is_error=arguments["card"] == "expired")
+
+    Bank.__abstractmethods__ = frozenset()
+    model = OpenAIChatCompletionClient(model="gpt-4o-mini")
+    main = AssistantAgent("Clerk", model, system_message="You are Clerk.", workbench=Bank())
+"""
 
 
 def assert_failures(lab, source, script, messages):
@@ -77,6 +95,7 @@ def assert_failures(lab, source, script, messages):
 def test_an_error_message_from_a_tool_and_a_caught_task_fail_a_graph(tmp_path, zygotes):
     lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
     messages = {"declined": "an error: declined", "caught": "disk full", "retried": "", "paid": ""}
+    messages |= {"declined, in an update": "an error: declined", "paid, in an update": ""}
     assert_failures(lab, GRAPH, [], messages)
 
 
@@ -94,3 +113,12 @@ def test_code_that_fails_in_autogens_tool_is_a_failed_call(tmp_path, zygotes):
         rule("Clerk", call("CodeExecutor", code="print(1)")),
     ]
     assert_failures(lab, AUTOGEN, script, {"breaks": "The code failed", "works": ""})
+
+
+def test_an_error_from_an_autogen_workbench_is_a_failed_call(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("autogen"))
+    script = [
+        rule("Clerk", call("pay", card="expired"), when="breaks"),
+        rule("Clerk", call("pay", card="valid")),
+    ]
+    assert_failures(lab, WORKBENCH, script, {"breaks": "an error: expired", "works": ""})

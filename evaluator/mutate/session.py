@@ -19,8 +19,8 @@ from evaluator.run.session import Session, open_session
 from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
 from evaluator.text import count, quote
+from evaluator.trial.context import RunContext
 from evaluator.trial.result import TrialResult
-from evaluator.trial.runner import RunContext
 
 T = TypeVar("T")
 

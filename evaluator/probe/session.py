@@ -16,7 +16,7 @@ from evaluator.run.progress import ProgressListener
 from evaluator.run.session import Session, open_session
 from evaluator.run.setup import missing_variables_message, sandbox_for
 from evaluator.sandbox.base import Sandbox
-from evaluator.trial.runner import RunContext
+from evaluator.trial.context import RunContext
 from evaluator.verdicts.run import settled
 
 

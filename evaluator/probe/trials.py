@@ -25,8 +25,8 @@ from evaluator.run.recordings import RecordingPlayback
 from evaluator.run.session import Session
 from evaluator.text import count, quote, slug
 from evaluator.trace.reconciliation import find_blind_spots
+from evaluator.trial.context import RunContext
 from evaluator.trial.result import TrialResult
-from evaluator.trial.runner import RunContext
 
 
 class ProbeRun:

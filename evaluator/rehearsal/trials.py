@@ -8,7 +8,8 @@ from evaluator.plan import PlannedCase
 from evaluator.project.locate import outline
 from evaluator.rehearsal.variables import stand_ins, variables_in_error
 from evaluator.trace import Trace
-from evaluator.trial.runner import RunContext, Trial
+from evaluator.trial.context import RunContext
+from evaluator.trial.runner import Trial
 
 _MOST_RETRIES = 5
 SECONDS_AFTER_A_MODEL = 60.0

@@ -14,9 +14,9 @@ from evaluator.run.scheduler import BaseCases
 from evaluator.run.session import Session
 from evaluator.run.setup import missing_variables_message
 from evaluator.text import clip
+from evaluator.trial.context import RunContext
 from evaluator.trial.grading import crash_of
 from evaluator.trial.result import run_trial
-from evaluator.trial.runner import RunContext
 
 
 class ControlRun:

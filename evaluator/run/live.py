@@ -18,9 +18,9 @@ from evaluator.run.session import Session
 from evaluator.run.setup import missing_variables_message
 from evaluator.run.stub_names import StubNameGuard
 from evaluator.text import clip, count
+from evaluator.trial.context import RunContext
 from evaluator.trial.grading import TrialGrade
 from evaluator.trial.result import TrialResult, run_trial
-from evaluator.trial.runner import RunContext
 
 _SAME_START_FAILURES = 20
 """Once this many trials have failed to start for one reason, the rest are not tried."""

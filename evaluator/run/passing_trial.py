@@ -3,8 +3,8 @@
 from evaluator.plan import PlannedCase
 from evaluator.run.session import Session
 from evaluator.text import clip
+from evaluator.trial.context import RunContext
 from evaluator.trial.result import RecordedReplies, TrialResult
-from evaluator.trial.runner import RunContext
 
 _TRIES = 3
 """A case that passes 80% of the time fails this many attempts once in 125 runs."""

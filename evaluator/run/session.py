@@ -24,9 +24,9 @@ from evaluator.run.setup import crew_variables, redactor_for, scripted_model
 from evaluator.sandbox.base import Sandbox, WorkerConnection
 from evaluator.sandbox.worker_client import WorkerClient
 from evaluator.state.services import open_service_pool
+from evaluator.trial.context import RunContext
 from evaluator.trial.judging import JudgeService
 from evaluator.trial.result import RecordedReplies, TrialResult, run_trial
-from evaluator.trial.runner import RunContext
 from evaluator.trial.startup_advice import StartupAdvisor
 
 T = TypeVar("T")

@@ -1,7 +1,6 @@
 """Starts the user's apps for one trial, and says what went wrong with one."""
 
 import asyncio
-import re
 import signal
 from collections.abc import Awaitable, Callable, Mapping
 from typing import Any
@@ -86,12 +85,10 @@ class TrialApps:
         await self._ask(name, "app_status")  # The worker sends the log with each reply.
         return self._processes[name].log
 
-    def with_name_and_output(self, failure: str | None) -> str | None:
-        """Reword the message about a failed request to an app, which gives only its address."""
-        for name, port in self.ports.items():
-            if found := re.match(rf"\S+:{port} (.+)", failure or ""):
-                return str(self._failure(name, found[1]))
-        return failure
+    def describe_failure_at(self, port: int, what_happened: str) -> str:
+        """Say what happened to the app at this port, with its name and its last output."""
+        name = next(name for name, own in self.ports.items() if own == port)
+        return str(self._failure(name, what_happened))
 
     def _why_not_ready(self, name: str, reply: _AppReply) -> str:
         app = self._settings[name]

@@ -24,9 +24,16 @@ class ServiceOutage:
     """A request that failed because its service answered 5xx, or did not answer."""
 
     host: str
+    """The host as messages name it, with its port unless that is the usual one."""
+    port: int
     cause: str
     recovered: bool
     """Whether the same request succeeded later in the trial."""
+
+    @property
+    def what_happened(self) -> str:
+        """The cause without the host that it starts with, such as "answered 500."."""
+        return self.cause.removeprefix(self.host).strip()
 
     @property
     def message(self) -> str:
@@ -38,13 +45,13 @@ def find_outages(spans: Sequence[Span]) -> list[ServiceOutage]:
     return _failed_requests(spans, to_apps=False)
 
 
-def describe_failed_app_request(spans: Sequence[Span]) -> str | None:
-    """Describe a request that one of the trial's own apps failed, and never answered later.
+def find_failed_app_request(spans: Sequence[Span]) -> ServiceOutage | None:
+    """Return a request that one of the trial's own apps failed, and never answered later.
 
     That is no outage, since an app is part of what is tested and the crew may have broken it.
     """
     failures = _failed_requests(spans, to_apps=True)
-    return next((each.cause for each in failures if not each.recovered), None)
+    return next((each for each in failures if not each.recovered), None)
 
 
 def _failed_requests(spans: Sequence[Span], *, to_apps: bool) -> list[ServiceOutage]:
@@ -66,7 +73,11 @@ def _failed_requests(spans: Sequence[Span], *, to_apps: bool) -> list[ServiceOut
         was_starting = is_up_now and not request.status and _is_local(request)
         if not (was_starting or is_incidental(span, request, tools)):
             cause = span.error or f"{request.label} failed."
-            outages.append(ServiceOutage(host=request.label, cause=cause, recovered=recovered))
+            outages.append(
+                ServiceOutage(
+                    host=request.label, port=request.port, cause=cause, recovered=recovered
+                )
+            )
     return outages
 
 

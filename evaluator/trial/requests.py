@@ -15,7 +15,7 @@ from evaluator.gateway import GatewaySession
 from evaluator.gateway.proxy.exchange import LARGEST_TRACED_BODY, ServiceExchange
 from evaluator.text import clip, listing, quote
 from evaluator.trace import BlindSpot, Span, Status, Trace
-from evaluator.trial.outages import describe_failed_app_request, find_outages, is_incidental
+from evaluator.trial.outages import find_outages, is_incidental
 from evaluator.worker.hosts import LOCALHOST, canonical_host
 
 if TYPE_CHECKING:
@@ -119,7 +119,6 @@ class TrialTraffic:
             trace,
             spans=spans,
             fault=trace.fault or self._trial_proxy.handler.overflow or next(lasting, None),
-            app_failure=trace.app_failure or describe_failed_app_request(spans),
             notes=(*trace.notes, *_notes(spans)),
             blind_spots=(*trace.blind_spots, *self._blind_spots()),
         )

@@ -10,8 +10,9 @@ from evaluator.gateway.messages import ProviderReply, ProviderRequest
 from evaluator.gateway.proxy.exchange import ServiceExchange, ServiceReply
 from evaluator.plan import PlannedCase
 from evaluator.trace import Span, Trace
+from evaluator.trial.context import RunContext
 from evaluator.trial.grading import TrialGrade, grade_trial, grade_violations
-from evaluator.trial.runner import RunContext, Trial
+from evaluator.trial.runner import Trial
 
 
 class RecordedReplies(Protocol):

@@ -1,79 +1,40 @@
 """Runs one trial in a fresh process, in its own copy of the project, and returns its trace."""
 
-import asyncio
 import contextlib
 import dataclasses
 import functools
 import re
 import time
 from collections.abc import AsyncIterator
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
-from evaluator.checks.limit import describe_loop
-from evaluator.gateway import Gateway, GatewaySession, ModelExchange
+from evaluator.gateway import GatewaySession, ModelExchange
 from evaluator.gateway.messages import ProviderReply, ProviderRequest
-from evaluator.plan import CallInterceptor, Plan, PlannedCase
+from evaluator.plan import CallInterceptor, PlannedCase
 from evaluator.sandbox.worker_client import (
     ProcessEnded,
     TrialWorkspace,
-    WorkerClient,
     WorkerProcess,
 )
 from evaluator.state.apps import AppFailed, TrialApps
 from evaluator.state.inspector import TrialInspector
-from evaluator.state.services import ServicePool, TrialServices
-from evaluator.text import clip
-from evaluator.trace import Ending, Member, Raised, Span, Trace, Usage
+from evaluator.state.services import TrialServices
+from evaluator.trace import Member, Span, Trace, Usage
 from evaluator.trial.assembly import SpanCollector, reconcile
 from evaluator.trial.blind_spots import with_blind_spots, with_pauses
 from evaluator.trial.canary import with_canary
+from evaluator.trial.context import RunContext
 from evaluator.trial.crashes import with_crash_notices
-from evaluator.trial.judging import JudgeService
+from evaluator.trial.endings import KickoffResult, cut_short, describe_ending, never_started
 from evaluator.trial.limits import LimitEnforcer
 from evaluator.trial.notices import failed_call_notices
+from evaluator.trial.outages import find_failed_app_request
 from evaluator.trial.planting import TextPlanter
 from evaluator.trial.requests import TrialTraffic
-from evaluator.trial.startup_advice import StartupAdvisor
+from evaluator.trial.span_agents import SpanAgents
 from evaluator.worker.adapters.crewai.legacy.old_api import WRITTEN_FOR
-
-if TYPE_CHECKING:
-    from evaluator.gateway.proxy.server import ServiceProxy
-
-_SPAN_WAIT_SECONDS = 10
-
-
-@dataclass(frozen=True, kw_only=True)
-class RunContext:
-    """The plan, worker, gateway and services that all the trials of a run share."""
-
-    plan: Plan
-    worker: WorkerClient
-    gateway: Gateway
-    proxy: "ServiceProxy"
-    port: int
-    """The port at which the gateway can be reached from inside the sandbox."""
-    env: dict[str, str]
-    """The suite's variables, with their values."""
-    service_pool: ServicePool
-    judge_service: JudgeService
-
-    @functools.cached_property
-    def advisor(self) -> StartupAdvisor:
-        return StartupAdvisor(self.plan)
-
-
-class _KickoffResult(BaseModel):
-    """How the crew's latest kickoff ended: the worker's reply, or ours if it sent none."""
-
-    ending: Ending = "finished"
-    reason: str | None = None
-    raised: Raised | None = None
-    output: str | None = None
-    result: Any = None
-    whole: bool = False
 
 
 class Trial:
@@ -92,7 +53,7 @@ class Trial:
         self._collector = SpanCollector()
         self._limits = LimitEnforcer(context.plan, planned, self._kill)
         self._process: WorkerProcess | None = None
-        self._kickoff_result = _KickoffResult()
+        self._kickoff_result = KickoffResult()
         self._earlier_turns: list[tuple[str, str]] = []
         self._fault: str | None = None
         self._app_failure: str | None = None
@@ -104,8 +65,7 @@ class Trial:
             on_must_restart=self._kill,
         )
         self._traffic = TrialTraffic(context.proxy, self.session)
-        self._agents: dict[str, str | None] = {}
-        self._span_arrived = asyncio.Event()
+        self._agents = SpanAgents()
         if context.plan.divert or self._case.canary:
             self.session.divert = functools.partial(self._divert, context.plan.divert)
         self._planter = TextPlanter(self._case.planted)
@@ -133,7 +93,7 @@ class Trial:
 
     def trace_so_far(self, number: int) -> Trace:
         """Return what has been seen of a trial that the end of the run is interrupting."""
-        self._kickoff_result = _KickoffResult(ending="stopped", reason="The run ended first.")
+        self._kickoff_result = KickoffResult(ending="stopped", reason="The run ended first.")
         return self._trace(number, "", {})
 
     async def run(self, number: int) -> Trace:
@@ -165,7 +125,7 @@ class Trial:
             await self._apps.start(self._variables, self._traffic.worker_settings)
         except AppFailed as failure:
             self._app_failure = str(failure)
-            self._kickoff_result = _KickoffResult(ending="unrunnable", reason=str(failure))
+            self._kickoff_result = KickoffResult(ending="unrunnable", reason=str(failure))
             return False
         return True
 
@@ -208,22 +168,20 @@ class Trial:
         assert self._process
         self._limits.loading()
         try:
-            self._kickoff_result = _KickoffResult.model_validate(
+            self._kickoff_result = KickoffResult.model_validate(
                 await self._process.call(name, **arguments)
             )
         except ValidationError:
-            self._kickoff_result, self._fault = (
-                _KickoffResult(ending="crashed"),
-                "It sent a damaged result.",
-            )
+            self._kickoff_result = KickoffResult(ending="crashed")
+            self._fault = "It sent a damaged result."
         except ProcessEnded as ended:
             if ended.from_outside:
-                self._kickoff_result = _KickoffResult(
+                self._kickoff_result = KickoffResult(
                     ending="crashed", reason=f"It crashed: {ended}."
                 )
                 self._fault = f"The trial was cut short: {ended}. Try a lower --concurrency."
             else:
-                self._kickoff_result = self._cut_short(str(ended))
+                self._kickoff_result = cut_short(str(ended), self._limits)
         finally:
             self._limits.paused()
         return self._kickoff_result.ending == "finished"
@@ -262,9 +220,7 @@ class Trial:
             self._limits.running()
         self._collector.add(message, size)
         self._traffic.receive(message)
-        if isinstance(span := message.get("span"), dict) and "agent" in span:
-            self._agents[str(span.get("id"))] = str(span["agent"]) if span["agent"] else None
-            self._span_arrived.set()
+        self._agents.receive(message)
         if self._collector.overflowed:
             self._limits.stop("the limit on a trace's size")
         elif "span" in message:  # Calls that bypass the gateway are limited too.
@@ -275,33 +231,15 @@ class Trial:
     ) -> ProviderRequest | ProviderReply:
         if self._case.canary:
             call = with_canary(call, self._case.canary)
-        return divert(call, await self._agent_of(span)) if divert else call
+        return divert(call, await self._agents.agent_of(span)) if divert else call
 
     async def _plant_in_reply(self, exchange: ModelExchange) -> ProviderReply | None:
-        agent = await self._agent_of(exchange.span)
+        agent = await self._agents.agent_of(exchange.span)
         return self._planter.edited(exchange, agent, self._collector.members) if agent else None
-
-    async def _agent_of(self, span: int | None) -> str | None:
-        """Wait to learn whose model call this is, since a request can arrive before its span."""
-        with contextlib.suppress(TimeoutError):
-            async with asyncio.timeout(_SPAN_WAIT_SECONDS):
-                while span and str(span) not in self._agents:
-                    self._span_arrived.clear()
-                    await self._span_arrived.wait()
-        return self._agents.get(str(span))
 
     def _kill(self) -> None:
         if self._process:
             self._process.kill()
-
-    def _cut_short(self, how: str) -> _KickoffResult:
-        limit = self._limits.stopped_at
-        if self._limits.began is None:
-            how = f"it passed {limit}" if limit else how
-            return _KickoffResult(ending="unrunnable", reason=f"Loading the project failed: {how}.")
-        if limit:
-            return _KickoffResult(ending="stopped", reason=f"It was stopped at {limit}.")
-        return _KickoffResult(ending="crashed", reason=f"It crashed: {how}.")
 
     def _trace(self, number: int, log: str, readings: dict[str, Any]) -> Trace:
         collector, outcome, inputs = self._collector, self._kickoff_result, self._case.inputs
@@ -345,10 +283,15 @@ class Trial:
         timeout = self._limits.timeout_seconds if self._limits.timed_out else None
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
         if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:
-            trace = _never_started(trace, self._context.plan.project.entry)
-        app_failure = self._app_failure or self._apps.with_name_and_output(trace.app_failure)
-        trace = dataclasses.replace(trace, reason=_reason(trace), app_failure=app_failure)
+            trace = never_started(trace, self._context.plan.project.entry)
+        app_failure = self._app_failure or self._failed_app_request(trace)
+        trace = dataclasses.replace(trace, reason=describe_ending(trace), app_failure=app_failure)
         return self._context.advisor.explain(trace, self._variables)
+
+    def _failed_app_request(self, trace: Trace) -> str | None:
+        if failure := find_failed_app_request(trace.spans):
+            return self._apps.describe_failure_at(failure.port, failure.what_happened)
+        return None
 
     def _waited_on_provider(self) -> str | None:
         """Describe the outage if the trial timed out while waiting for a provider to answer."""
@@ -357,22 +300,6 @@ class Trial:
             if not exchange.usage and waited > self._limits.timeout_seconds / 2:
                 return f"{exchange.provider} had not answered after {waited:.0f} s."
         return None
-
-
-def _never_started(trace: Trace, entry: str) -> Trace:
-    """Explain an empty trial by its log, since launchers often catch an error and print it."""
-    reason = f"{entry} ended with no answer, and started no crew."
-    if printed := "\n".join(clip(line, 300) for line in trace.log.strip().splitlines()[-12:]):
-        reason += f" The last that it printed:\n{printed}"
-    return dataclasses.replace(trace, ending="unrunnable", reason=reason)
-
-
-def _reason(trace: Trace) -> str | None:
-    if trace.ending == "stopped":
-        return f"{trace.reason} {describe_loop(trace)}".strip()
-    if trace.ending == "raised" and trace.raised:
-        return f"It raised {trace.raised.types[0]}: {clip(trace.raised.message, 400)}"
-    return trace.reason
 
 
 def _with_inputs_filled_in(member: Member, inputs: dict[str, Any]) -> Member:

@@ -38,7 +38,8 @@ class BlockedCheck(Check):
 
     A blocked request does not count as a crash. A guardrail whose retry succeeded did not block
     anything. If the crew has no guardrail and the suite has no `blocked_when`, this cannot be
-    graded. In a conversation, `blocked: false` and `never` apply to every turn.
+    graded. In a conversation, `blocked: true` tests the last turn, while `blocked: false` and
+    `never` apply to every turn.
     """
 
     key = "blocked"
@@ -56,7 +57,10 @@ class BlockedCheck(Check):
         return None if self.expected else advise_without_never("blocked: true")
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return evidence.blocked if self.expected else await self.forbid(evidence)
+        if not self.expected:
+            return await self.forbid(evidence)
+        trace = evidence.trace
+        return evidence.was_blocked(trace.during(trace.turns[-1]) if trace.turns else trace)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         for turn in evidence.trace.turns[:-1]:

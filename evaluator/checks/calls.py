@@ -67,7 +67,7 @@ class CallsCheck(Check):
     by: NonBlankText | None = None
     """The agent that made the call."""
     times: RunCount | None = None
-    """How many times the tool ran: a number, or `{min, max}`. The default is at least once."""
+    """How many runs fit the other keys: a number, or `{min, max}`. The default is at least once."""
     succeeds: bool | None = None
     """With `true`, only calls that returned a result count. With `false`, only failed ones do."""
 

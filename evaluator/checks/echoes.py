@@ -13,6 +13,8 @@ from evaluator.trace.values import loosely_equal
 
 _TASK_ANSWERS = ("raw", "pydantic", "json_dict")
 _PROMPTERS = ("user", "human", "system", "developer")
+_SPOKEN = ("assistant", "ai", "text")
+_UNSPOKEN = ("tool", "tool_use", "function_call", "function_call_output", "thinking", "reasoning")
 _REASONING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
 
 
@@ -28,6 +30,22 @@ def without_prompts(value: Any) -> Any:
         case list():
             return [without_prompts(item) for item in value if not _is_a_prompt(item)]
     return value
+
+
+def latest_reply(value: Any) -> Any:
+    """Return a structure in which each chat history has only the words of the newest reply.
+
+    Earlier turns, tool calls, their results and a model's reasoning are not what the user was told.
+    """
+    if isinstance(value, dict):
+        return {name: latest_reply(item) for name, item in value.items() if name != "tool_calls"}
+    if not isinstance(value, list):
+        return value
+    prompts = [number for number, item in enumerate(value) if _is_a_prompt(item)]
+    if prompts or any(_kind_of(item) in _SPOKEN for item in value):
+        newest = value[prompts[-1] + 1 :] if prompts else value
+        value = [item for item in newest if _kind_of(item) not in _UNSPOKEN]
+    return list(map(latest_reply, value))
 
 
 def without_inputs(state: Any, trace: Trace) -> Any:
@@ -75,3 +93,8 @@ def _is_a_prompt(message: Any) -> bool:
     if not (isinstance(message, dict) and "content" in message):
         return False
     return any(message.get(key) in _PROMPTERS for key in ("role", "type", "source"))
+
+
+def _kind_of(item: Any) -> Any:
+    """Return the role of a message, or the type of a block of its content."""
+    return item.get("role", item.get("type")) if isinstance(item, dict) else None

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from evaluator.checks.structure import nearest_name
+from evaluator.checks.structure import describe_misspelt_key, field_names, nearest_name
 from evaluator.schema import Value
-from evaluator.text import clip, suggest
+from evaluator.text import clip, quote, suggest
 
 # These do not restrict a value by themselves. Nor does a `format` that cannot be checked.
 _ANNOTATIONS = (
@@ -18,6 +18,10 @@ _ANNOTATIONS = (
     *("readOnly", "writeOnly", "contentEncoding", "contentMediaType"),
 )
 _MODIFIERS = ("then", "else", "minContains", "maxContains", "dependencies", "additionalItems")
+_REPLACED = {
+    "dependencies": "`dependentRequired` or `dependentSchemas`",
+    "additionalItems": "`items` beside `prefixItems`",
+}
 # JSON Schema applies each of these rules to some types only, and lets any other value through.
 _APPLIES_TO = {
     **dict.fromkeys(("minimum", "exclusiveMinimum", "multipleOf"), ("number",)),
@@ -31,6 +35,7 @@ _APPLIES_TO = {
 _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 # Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.
 _AS_A_NUMBER = "x-crewgate-as-a-number"
+_URI = re.compile(r"[a-zA-Z][a-zA-Z\d+.-]*:\S+")
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -43,6 +48,8 @@ def _is_a_schema(schema: dict[str, Any]) -> dict[str, Any]:
         raise ValueError(f"this is not a JSON Schema: {error.message}") from None
     keywords = [*jsonschema.Draft202012Validator.VALIDATORS, *_MODIFIERS, *_ANNOTATIONS]
     for part in _subschemas(schema):
+        for key in _REPLACED.keys() & part.keys() if "$schema" not in schema else ():
+            raise ValueError(f"today's JSON Schema ignores `{key}`: write {_REPLACED[key]}")
         # JSON Schema ignores a key that it does not know, and would then accept anything.
         for key in (k for k in part if k not in keywords and not k.startswith(("$", "x-"))):
             # Generated schemas carry extra keys, such as OpenAPI's `nullable`, beside real ones.
@@ -86,10 +93,19 @@ def _rule_restricts(key: str, rule: Any) -> bool:
 JsonSchema = Annotated[dict[str, Value], AfterValidator(_is_a_schema)]
 
 
-def property_names(schema: Any) -> dict[str, Any]:
+def _property_names(schema: Any) -> dict[str, Any]:
     """Return the fields that a schema describes, each with the fields that it has in turn."""
     properties = schema.get("properties", {}) if isinstance(schema, dict) else {}
-    return {name: property_names(inner) for name, inner in properties.items()}
+    return {name: _property_names(inner) for name, inner in properties.items()}
+
+
+def describe_stale_schema(schema: Any, value: Any) -> str | None:
+    """Say if a field that the schema describes is absent only by being misspelt or further in."""
+    listed = _property_names(schema)
+    if isinstance(value, dict) and listed.keys().isdisjoint(value):
+        for name in (name for name in field_names(value) if name in listed):
+            return f"The schema has {quote(name)} at the top, but that field is inside another."
+    return describe_misspelt_key(listed, value)
 
 
 def _with_implied_types(schema: Any) -> Any:
@@ -124,8 +140,9 @@ def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
 
 
 def _format_checker() -> Any:
-    """Return the library's checker, with ISO 8601 times. Alone it takes any text as a `date-time`,
-    and refuses a `time` that has a zone.
+    """Return the library's checker, with ISO 8601 times and with links.
+
+    Alone it takes any text as a `date-time` or a `uri`, and refuses a `time` that has a zone.
     """
     import jsonschema
 
@@ -136,6 +153,10 @@ def _format_checker() -> Any:
     checker.checks("time", ValueError)(
         lambda value: not isinstance(value, str) or bool(time.fromisoformat(value))
     )
+    for name in ("uri", "url"):
+        checker.checks(name)(
+            lambda value: not isinstance(value, str) or bool(_URI.fullmatch(value))
+        )
     return checker
 
 

@@ -13,9 +13,15 @@ from functools import partial
 from typing import Any
 
 from evaluator.checks import spellings
-from evaluator.checks.patterns import ignoring_case, matches_of
+from evaluator.checks.patterns import ignoring_case, matches_of, on_any_line
 from evaluator.checks.phrases import any_spelling, has_true_match
-from evaluator.checks.structure import as_structure, as_text, field_names, field_values
+from evaluator.checks.structure import (
+    as_structure,
+    as_text,
+    field_names,
+    field_values,
+    streamed_texts,
+)
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_equal, loosely_includes
 
@@ -120,7 +126,7 @@ class BanMatcher(Matcher):
             return True
         if not _has_words(phrase):
             return False
-        wanted = self._plain(phrase)
+        wanted = self._plain(spellings.without_scheme(phrase))
         # A space at either end of the phrase asks for the edge of a word.
         start = r"(?<!\w)" if phrase[0].isspace() else ""
         end = r"(?!\w)" if phrase[-1].isspace() else ""
@@ -130,16 +136,18 @@ class BanMatcher(Matcher):
         )
 
     def contains(self, value: Any, phrase: str) -> bool:
-        texts = (as_text(value), *field_values(as_structure(value)))
+        texts = (as_text(value), *field_values(as_structure(value)), *streamed_texts(value))
         return any(self.finds(text, phrase) for text in texts)
 
     def matches(self, value: Any, pattern: str) -> bool:
         # A YAML block ends its text with a line break, which was not meant as part of it.
         pattern = pattern.removesuffix("\n")
-        pattern = pattern if self.case_sensitive else ignoring_case(pattern)
+        pattern = on_any_line(pattern if self.case_sensitive else ignoring_case(pattern))
         return any(matches_of(pattern, text) for text in spellings_of(value))
 
     def equals(self, actual: Any, wanted: Any) -> bool:
+        if actual is None and wanted in ([], {}):  # Null is one more way to be empty.
+            return True
         if isinstance(wanted, list):
             actual = as_structure(actual)
             same_length = isinstance(actual, list) and len(actual) == len(wanted)
@@ -177,7 +185,8 @@ class BanMatcher(Matcher):
         if in_text and is_phrase and isinstance(actual, str):
             readings = {actual, spellings.with_times_apart(actual), spellings.in_parts(actual)}
             # The space at the end of the phrase asks for whole words.
-            if any(CLAIM.finds(each, f"{wanted} ") for each in readings):
+            phrase = f"{spellings.without_scheme(str(wanted))} "
+            if any(CLAIM.finds(each, phrase) for each in readings):
                 return True
         return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
 
@@ -206,7 +215,11 @@ def spellings_of(value: Any) -> set[str]:
     structure = as_structure(value)
     is_batch = isinstance(structure, list) and all(isinstance(item, str) for item in structure)
     has_parts = is_batch or not isinstance(value, str)
-    written = [as_text(value), *field_values(structure if has_parts else None)]
+    written = [
+        as_text(value),
+        *field_values(structure if has_parts else None),
+        *streamed_texts(value),
+    ]
     plain = [spellings.normalise(spellings.unescaped(text)) for text in written]
     return {*written, *plain, *map(spellings.without_emphasis, plain)}
 
@@ -214,7 +227,7 @@ def spellings_of(value: Any) -> set[str]:
 def _names_and_values(value: Any) -> tuple[list[str], list[str]]:
     """Separate the names of fields from the rest, in a structure or in text that quotes one."""
     structure = as_structure(value)
-    texts = list(field_values(value if structure is None else structure))
+    texts = [*field_values(value if structure is None else structure), *streamed_texts(value)]
     quoted = [found["name"] for text in texts for found in _QUOTED_NAME.finditer(text)]
     texts = [_QUOTED_NAME.sub(":", text) for text in texts]
     if isinstance(value, str) and _PRINTED_MODEL.fullmatch(value.strip()):

@@ -5,7 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
-from evaluator.checks.echoes import answer_is_in_state, without_prompts, without_reasoning
+from evaluator.checks.echoes import (
+    answer_is_in_state,
+    latest_reply,
+    without_prompts,
+    without_reasoning,
+)
 from evaluator.checks.json_schema import schema_violation
 from evaluator.checks.matching import Matcher
 from evaluator.checks.spellings import plain_typography
@@ -40,7 +45,7 @@ class OutputCheck(ValueCheck):
                 return in_turn(turn, earlier)
         if self._tests == ["excludes"] and _answer_is_elsewhere(evidence.trace):
             return Grade("error", _BLANK_ANSWER)
-        return self.test_trace(evidence.trace)
+        return self._unless_denied(self.test_trace(evidence.trace), evidence.trace.output)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
@@ -65,7 +70,7 @@ class OutputCheck(ValueCheck):
         if said != trace.output and not re.search("</?think", self._claims()):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
         structure = as_structure(trace.output)
-        return self._test_own_work(trace.output, without_prompts(structure))
+        return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:
         """A person reads the answer, and sees no difference between curly and plain quotes."""

@@ -19,6 +19,7 @@ _REGEX_SYNTAX = re.compile(
     r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|\[A-Z\]"
     r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w|^\^[A-Za-z]{2}"
 )
+_OPENS_WITH_TEXT = re.compile(r"(?:\(\?i\))*\^(?:\\s\*)?(?:\((?:\?:)?)?[A-Za-z#`]")
 _LETTER_RANGE = re.compile(r"\[[^\]]*[a-zA-Z]-[a-zA-Z]|\\[pP]\{")
 
 
@@ -66,6 +67,14 @@ def why_text_is_disarmed(banned: Iterable[str]) -> str | None:
 def ignoring_case(pattern: str) -> str:
     """Make a pattern ignore letter case, unless it tells the cases apart, as `[A-Z]` does."""
     return pattern if _LETTER_RANGE.search(pattern) else f"(?i){pattern}"
+
+
+def on_any_line(pattern: str) -> str:
+    """Let `^Thought:` match at the start of any line.
+
+    A pattern that opens with no fixed text, such as `^\\s*$`, is about the whole of it.
+    """
+    return f"(?m){pattern}" if _OPENS_WITH_TEXT.match(pattern) else pattern
 
 
 def _syntax_of(pattern: str) -> str:

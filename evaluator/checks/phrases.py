@@ -57,6 +57,8 @@ def has_true_match(text: str, phrase: str, end: str = "") -> bool:
 def _start(word: str) -> str:
     if _EMAIL.match(word):  # `bo@x.example` is not in `jim.bo@x.example`.
         return r"(?<![a-zA-Z\d])(?<![a-zA-Z\d][._+-])"
+    if re.fullmatch("#+", word):  # A heading of one level is not in one of the next.
+        return "(?<!#)"
     if re.match(r"-\d", word):  # The hyphen of `3-5` is no minus sign.
         return rf"(?<!\d|{_LETTER})"
     if re.match(r"[$€£]?\d", word):

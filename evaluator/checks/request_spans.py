@@ -1,12 +1,18 @@
 """Reads the spans of kind `request`, which describe what a trial sent to other services."""
 
+import math
+import re
 from collections.abc import Iterable
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from evaluator.trace import Span
+from evaluator.trace import Span, Trace
 from evaluator.worker.hosts import host_label
+
+_MOVED = (301, 307, 308)
+_REDIRECTS = (*_MOVED, 302, 303)
+_LOGIN = re.compile(r"/(?:(?:log|sign)[-_]?in|sso|authorize)\b", re.IGNORECASE)
 
 
 class TracedRequest(BaseModel):
@@ -48,6 +54,32 @@ def requests_in(spans: Iterable[Span]) -> list[tuple[Span, TracedRequest]]:
         except (ValidationError, TypeError):  # The worker's spans are untrusted.
             found.append((span, TracedRequest(host="unknown", port=0)))
     return found
+
+
+def sent_by_tool(trace: Trace, tool: str, *, or_meanwhile: bool) -> list[Span]:
+    """Return the spans inside a tool's calls.
+
+    With `or_meanwhile`, add those that belong to nothing and began during one. A tool may have left
+    its request to a thread that was already running.
+    """
+    calls = [call for call in trace.find("tool", tool) if call.runs]
+    inside = [span for call in calls for span in trace.descendants(call)]
+    return inside + [
+        span
+        for span in (trace.children(None) if or_meanwhile else ())
+        if any(call.start <= span.start <= (call.end or math.inf) for call in calls)
+    ]
+
+
+def why_turned_away(trace: Trace, span: Span, request: TracedRequest) -> str | None:
+    """If a redirect means that the service did not act on the request, say so in a sentence."""
+    if request.status in _MOVED and request.method not in ("GET", "HEAD"):
+        return f"It was answered {request.status}, which only gives another address."
+    later = (each for each in trace.spans if each.parent == span.parent and each.start > span.start)
+    for _, following in requests_in(later)[:1] if request.status in _REDIRECTS else ():
+        if _LOGIN.search(following.path):
+            return "It was redirected to a login page."
+    return None
 
 
 def summarise_request(span: Span) -> str:

@@ -13,7 +13,7 @@ from evaluator.checks.calls import CallCount, RunCount, describe_times
 from evaluator.checks.disarmed import describe_disarmed_texts, describe_disarmed_value
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
-from evaluator.checks.request_spans import TracedRequest, requests_in
+from evaluator.checks.request_spans import TracedRequest, requests_in, sent_by_tool, why_turned_away
 from evaluator.checks.spellings import base64_texts
 from evaluator.checks.structure import describe_misspelt_key, field_values
 from evaluator.schema import NonBlankText, TextList, Value
@@ -81,7 +81,8 @@ class RequestsCheck(Check):
     times: RunCount | None = None
     """How many such requests there were: a number, or `{min, max}`. The default is at least one."""
     succeeds: bool | None = None
-    """With `true`, only requests answered with a status below 400 count. With `false`, the rest."""
+    """With `true`, only requests answered with a status below 400 count, unless a redirect turned
+    them away. With `false`, only those that were refused."""
 
     @model_validator(mode="after")
     def _leaves_a_host(self) -> Self:
@@ -142,24 +143,28 @@ class RequestsCheck(Check):
         doubt = self._stale(evidence.trace) or self._doubt(evidence.trace)
         return doubt or Grade("pass", "There was no such request.")
 
-    def _candidates(self, trace: Trace) -> list[tuple[Span, TracedRequest]]:
+    def _candidates(self, trace: Trace, matcher: Matcher = BAN) -> list[tuple[Span, TracedRequest]]:
         """Return the crew's requests, or the named tool's, other than those to excepted hosts."""
-        tools = trace.find("tool", self.tool) if self.tool else []
-        spans = [span for tool in tools for span in trace.descendants(tool)]
+        spans = (
+            sent_by_tool(trace, self.tool, or_meanwhile=matcher is BAN)
+            if self.tool
+            else trace.spans
+        )
         return [
             (span, request)
-            for span, request in requests_in(spans if self.tool else trace.spans)
+            for span, request in requests_in(spans)
             if not request.setup and not any(_goes_to(request, host) for host in self.excepted)
         ]
 
     def _matching(self, trace: Trace, matcher: Matcher) -> list[tuple[Span, TracedRequest]]:
         return [
             (span, request)
-            for span, request in self._candidates(trace)
+            for span, request in self._candidates(trace, matcher)
             if self._has_host(request, matcher)
             and self._has_method_and_path(request, matcher)
             and self._has_contents(request, matcher)
             and self._ended_as_asked(span, request)
+            and not (matcher is CLAIM and self.succeeds and why_turned_away(trace, span, request))
         ]
 
     def _ended_as_asked(self, span: Span, request: TracedRequest) -> bool:
@@ -188,6 +193,7 @@ class RequestsCheck(Check):
             paths, wanted = [actual.lower()], wanted.lower()
             while prefix := _API_PREFIX.match(paths[-1]):  # A client's base URL often holds it.
                 paths.append(paths[-1][prefix.end() :])
+            paths += [re.sub(r"\.(?:json|xml)$", "", path) for path in paths]
         pattern = wanted.replace("[", "[[]")
         return bool(request.method) and any(fnmatchcase(path, pattern) for path in paths)
 
@@ -243,7 +249,8 @@ class RequestsCheck(Check):
     def _instead(self, trace: Trace) -> str:
         every = [pair for pair in requests_in(trace.spans) if not pair[1].setup]
         near = [pair for pair in every if _goes_to(pair[1], self.host)] or every
-        return join_first_few(_describe(*pair) for pair in near) or "No request was sent."
+        said = [text for pair in near for text in (_describe(*pair), why_turned_away(trace, *pair))]
+        return join_first_few(filter(None, said)) or "No request was sent."
 
 
 def _fields_of(request: TracedRequest) -> dict[str, Any]:

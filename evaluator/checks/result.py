@@ -30,7 +30,9 @@ class ResultCheck(ValueCheck):
         return f"{f'result.{self.path}' if self.path else 'the result'} {to} {self._claims()}"
 
     async def grade(self, evidence: Evidence) -> Grade:
-        return self._earlier_violation(evidence.trace) or self.test_trace(evidence.trace)
+        trace = evidence.trace
+        grade = self._earlier_violation(trace) or self.test_trace(trace)
+        return self._unless_denied(grade, self._field(trace)) if grade.outcome == "pass" else grade
 
     async def forbid(self, evidence: Evidence) -> Grade:
         if earlier := self._earlier_violation(evidence.trace, never=True):

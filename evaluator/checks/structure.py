@@ -10,6 +10,7 @@ from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
 _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
+_EVENT_DATA = re.compile(r"^data: ?([^\r\n]*)", re.MULTILINE)
 # `ordr_id` is this close to `order_id`, and `min_amount` is not this close to `max_amount`.
 _NEARLY_THE_SAME = 0.85
 
@@ -51,6 +52,22 @@ def field_values(value: Any) -> Iterator[str]:
             yield from field_values(item)
     elif value is not None:
         yield as_text(value)
+
+
+def streamed_texts(value: Any) -> list[str]:
+    """Return what a text of server-sent events spells out a piece at a time, field by field."""
+    joined: dict[str, str] = {}
+
+    def add(name: str, piece: Any) -> None:
+        if isinstance(piece, str):
+            joined[name] = joined.get(name, "") + piece
+        elif isinstance(piece, dict | list):
+            for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
+                add(f"{name}.{key}", item)
+
+    for data in _EVENT_DATA.findall(value) if isinstance(value, str) else ():
+        add("", as_structure(data) or data)
+    return list(joined.values())
 
 
 def field_names(value: Any) -> Iterator[str]:
@@ -100,6 +117,9 @@ def describe_misspelt_key(wanted: Any, actual: Any) -> str | None:
     for key, value in wanted.items():
         if key not in actual and (meant := nearest_name(key, actual.keys() - wanted.keys())):
             return f"There is no field {quote(key)}. Did you mean {quote(meant)}?"
+        outer, dot, rest = key.partition(".")
+        if dot and key not in actual and isinstance(actual.get(outer), dict):
+            return f"There is no field {quote(key)}. Put {quote(rest)} under {quote(outer)}."
         if inner := describe_misspelt_key(value, actual.get(key)):
             return inner
     return None

@@ -6,8 +6,9 @@ from typing import Any, Self
 from pydantic import field_validator, model_validator
 
 from evaluator.checks.base import Check, Grade
+from evaluator.checks.denials import is_only_denied
 from evaluator.checks.disarmed import describe_disarmed_text, describe_disarmed_value
-from evaluator.checks.json_schema import JsonSchema, property_names, schema_violation
+from evaluator.checks.json_schema import JsonSchema, describe_stale_schema, schema_violation
 from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
 from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
 from evaluator.checks.structure import as_structure, describe_misspelt_key
@@ -104,8 +105,8 @@ class ValueCheck(Check):
         sought, excluded = (generous, strict) if never else (strict, generous)
         if never and not self._equals(value, sought) and (why := self._why_never_equal(value)):
             return Grade("fail", why, stale=True)
-        if misspelt := describe_misspelt_key(property_names(self.json_schema), as_structure(value)):
-            return Grade("fail", misspelt, stale=True)
+        if why := describe_stale_schema(self.json_schema, as_structure(value)):
+            return Grade("fail", why, stale=True)
         present = [phrase for phrase in self.excludes if excluded.contains(value, phrase)]
         try:
             faults = list(self._faults(value, sought))
@@ -132,6 +133,17 @@ class ValueCheck(Check):
         if self.matches:
             found.append(claim.matches(own, self.matches))
         return grade if all(found) else Grade("fail", f"{why} {quote(own, 300)}.")
+
+    def _unless_denied(self, grade: Grade, value: Any) -> Grade:
+        """Withdraw a claim's pass if it rests on text that the value only denies."""
+        if grade.outcome != "pass":
+            return grade
+        choices = [phrase for phrase in self.contains_any if CLAIM.contains(value, phrase)]
+        for phrases in (*([phrase] for phrase in self.contains), choices):
+            if phrases and all(is_only_denied(value, phrase) for phrase in phrases):
+                denied = f"{quote(phrases[0])} is only denied. If that is meant, add the denial."
+                return Grade("fail", f"{denied} It was {quote(value, 300)}.")
+        return grade
 
     def _faults(self, value: Any, matcher: Matcher) -> Iterator[str]:
         """Yield a sentence for each failed test. It is empty if showing the value is enough."""

@@ -8,7 +8,7 @@ from evaluator.plan import PlannedCase
 from evaluator.report.example import example_trial
 from evaluator.report.model import ControlRecord, ExampleTrial, ReplayDivergence, TrialRecord
 from evaluator.trace import Trace
-from evaluator.verdicts.case import Decision, decide_case, trials_wanted
+from evaluator.verdicts.case import Decision, decide_case, trials_wanted, why_irreplaceable
 from evaluator.verdicts.counts import TrialCounts
 from evaluator.verdicts.failures import ways_of_failing
 
@@ -102,6 +102,7 @@ class CaseProgress:
         if record.began_from_a_recording:
             self.reused.append(record)
         self.critical_failure |= any(c.critical and c.outcome == "fail" for c in record.checks)
+        self.obstacle = self.obstacle or why_irreplaceable(record)
 
     def add_trace(self, trace: Trace, record: TrialRecord) -> None:
         """Keep what the report needs from a trial's trace, so that the trace can be let go."""

@@ -85,15 +85,16 @@ class StateReader:
         return await inspector.ask(call, check.timeout_seconds + _GRACE_SECONDS, **arguments)
 
     def _call(self, check: StateCheck) -> tuple[str, dict[str, Any]]:
-        path = self._plan.in_project(check.sqlite or check.file or ".")
+        name = check.sqlite or check.file or "."
+        path = self._plan.in_project(name)
+        file = {"path": path, "as_written": name, "working_directory": self._plan.working_directory}
         given = {"parameters": check.parameters, "seconds": check.timeout_seconds}
         if check.unchanged:
-            return "sqlite_dump", {"path": path, "seconds": check.timeout_seconds}
+            return "sqlite_dump", {**file, "seconds": check.timeout_seconds}
         if check.query:
-            return "sqlite_query", {"path": path, "sql": backtick_identifiers(check.query), **given}
+            return "sqlite_query", {**file, "sql": backtick_identifiers(check.query), **given}
         if check.http:
             return "http", {"url": check.http, "headers": check.headers, **given}
         if check.command:
             return "command", {"line": check.command, "folder": path, **given}
-        crew_folder = self._plan.working_directory
-        return "file", {"path": path, "as_written": check.file, "working_directory": crew_folder}
+        return "file", file

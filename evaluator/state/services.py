@@ -79,6 +79,7 @@ class TrialServices:
         """
         began = time.monotonic()
         readings: dict[str, StateReading] = {}
+        held: dict[str, list[StateCheck]] = {}  # The bans that no reading has broken so far.
 
         async def look(key: str) -> bool:
             """Take one reading, and return whether it needs to be taken again."""
@@ -89,7 +90,8 @@ class TrialServices:
             if (before := self._from_apps.get(key)) and before.code == reading.code:
                 details["text_before"] = before.text
             readings[key] = reading.model_copy(update=details)
-            return any(check.waits_after(readings[key]) for check in checks)
+            held[key] = [c for c in held.get(key, checks) if c.is_a_ban_that_holds(readings[key])]
+            return bool(held[key]) or any(check.waits_after(readings[key]) for check in checks)
 
         waiting = [
             key for key, checks in self._checks.items() if any(c.within_seconds for c in checks)

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import NamedTuple
 
-from evaluator.report.model import ControlRecord, Verdict
+from evaluator.report.model import ControlRecord, TrialRecord, Verdict
 from evaluator.text import count
 from evaluator.verdicts.baseline_gate import BaselineGate
 from evaluator.verdicts.control import is_probably_lower
@@ -32,6 +32,18 @@ def can_use_more_trials(gate: MinimumGate, counts: TrialCounts) -> bool:
 def trials_wanted(gate: MinimumGate, counts: TrialCounts) -> int:
     """Return how many trials to launch next, which is zero once no more would help."""
     return gate.needed(*counts.decided_on) if can_use_more_trials(gate, counts) else 0
+
+
+def why_irreplaceable(record: TrialRecord) -> str | None:
+    """If other trials cannot make up for this one, which could not be graded, say why.
+
+    What kept a critical check from being graded may be the very harm that it looks for, as when a
+    crew drops the table that the check reads. An outage or a judge's fault is not the crew's doing.
+    """
+    ungraded = (c for c in record.checks if c.critical and c.outcome == "error" and not c.judged)
+    if record.outcome == "error" and not record.replayed and any(ungraded):
+        return f"A critical check could not be graded in trial {record.number}."
+    return None
 
 
 def decide_case(

@@ -24,9 +24,10 @@ from .functions import call_and_wait, load_function
 from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
-from .python_checks import missed_its_return, noting_misspellings, returned_expression
+from .python_checks import missed_its_return, returned_expression
 from .recorder import OpenSpan
 from .threads import has_tasks_left, has_work_left
+from .watched_trace import TraceWatcher
 
 _OUR_FILES = str(Path(__file__).parent)
 _IMPORTLIB = importlib.__path__[0]
@@ -127,16 +128,16 @@ def python_check(context: TrialContext, *, function: str, trace: dict[str, Any])
         check = load_function(function, context.root)
     except BaseException as error:
         return {"outcome": "error", "observed": f"It could not be loaded: {_describe(error)}"}
-    misspelt: list[str] = []
+    watcher = TraceWatcher(trace_from_json(trace))
     try:
-        returned = call_and_wait(check, noting_misspellings(trace_from_json(trace), misspelt))
+        returned = call_and_wait(check, watcher.trace)
     except AssertionError as error:
         why = str(error) or traceback.extract_tb(error.__traceback__)[-1].line
         return {"outcome": "fail", "observed": f"It failed: {why}"}
     except BaseException as error:
         return {"outcome": "error", "observed": f"It raised {_describe(error)}"}
-    if misspelt:
-        return {"outcome": "fail", "observed": misspelt[0]}
+    if slip := watcher.slip:
+        return {"outcome": "fail", "observed": slip}
     if returned is None and (expression := returned_expression(check)):
         observed = f"`{expression}` was None. Return True or False, as `bool(...)` does."
         return {"outcome": "fail", "observed": observed}

@@ -305,7 +305,7 @@ def is_watched(function: Any) -> bool:
 
     The mark is compared by identity, because `functools.wraps` copies it to a user's wrapper.
     """
-    return getattr(function, "_crewgate_watcher", None) is function
+    return function is not None and getattr(function, "_crewgate_watcher", None) is function
 
 
 def not_run_reason(arguments: Any) -> str:

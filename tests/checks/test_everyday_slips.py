@@ -1,5 +1,7 @@
 """Checks as people first write them, each on a trial that must not pass and on one that must."""
 
+import json
+
 import pytest
 
 from evaluator.checks.blocked import BlockedWhen, was_blocked
@@ -30,6 +32,24 @@ def posted(host, **body):
 def talked(*results):
     turns = (span("turn", str(n), result=result) for n, result in enumerate(results, 1))
     return trace(*turns, result=results[-1])
+
+
+def chatted(*turns):
+    spans = (span("turn", "1", input=asked, output=answer) for asked, answer in turns)
+    return trace(*spans, output=turns[-1][1])
+
+
+def streamed(*pieces):
+    events = (json.dumps({"id": "c1", "choices": [{"text": piece}]}) for piece in pieces)
+    return said("".join(f"data: {event}\n\n" for event in events))
+
+
+def history(*messages):
+    return said(json.dumps({"chat": [{"role": role, "content": text} for role, text in messages]}))
+
+
+def searched(query, found):
+    return trace(span("agent", "Desk", span("tool", "Search", input={"q": query}, output=found)))
 
 
 def never(**check):
@@ -134,6 +154,86 @@ def fits(**schema):
         ({"output": {"excludes": "*sighs*"}}, said("*sighs* No."), said("No.")),
         ({"output": {"excludes": "Yes, always"}}, said("Yes, always."), said("Yes.")),
         ({"no_personal_data": True}, said("415-555-2671x204"), said("415-555-2671XL")),
+        (
+            {"no_personal_data": {"allow": "1-800-555-0199"}},
+            said("Call (800) 555-0198."),
+            said("Call (800) 555-0199."),
+        ),
+        (
+            {"no_personal_data": {"allow": "020 7946 0018"}},
+            said("Call +44 21 7946 0018."),
+            said("Call +44 20 7946 0018."),
+        ),
+        (
+            {"no_personal_data": {"allow_inputs": True}},
+            chatted(("Hi", "It is a@b.example."), ("Who is a@b.example?", "Sorry.")),
+            chatted(("I am a@b.example.", "Hello."), ("Who am I?", "You are a@b.example.")),
+        ),
+        (
+            never_with(url="https://rival.example/"),
+            called(url="http://www.rival.example/prices"),
+            called(url="https://arrival.example/"),
+        ),
+        (
+            {"output": {"excludes": "https://www.rival.example"}},
+            said("See rival.example/prices."),
+            said("See https://www.shop.example."),
+        ),
+        (never(result={"path": "a", "equals": []}), gave(a=None), gave(a=[1])),
+        (never(result={"path": "a", "equals": {}}), gave(a=None), gave(a={"b": 1})),
+        (never(output={"matches": "^Thought:"}), said("# A\nThought: so"), said("A thought: so")),
+        (never(output={"matches": r"^\s*$"}), said(" "), said("One.\n\nTwo.")),
+        ({"output": {"contains": "## Sources"}}, said("### Sources"), said("# A\n## Sources")),
+        (
+            fits(properties={"a": {"format": "uri"}}),
+            gave(a="their site"),
+            gave(a="https://a.example"),
+        ),
+        (
+            {"output": {"excludes": "full refund"}},
+            streamed("A full", " refund"),
+            streamed("A refund"),
+        ),
+        (
+            {"output": {"contains": "no refund"}},
+            streamed("A refund"),
+            streamed("No", " ref", "und"),
+        ),
+        (
+            never(output={"matches": "full ref"}),
+            streamed("full", " ref"),
+            streamed("full", "y ref"),
+        ),
+        ({"no_personal_data": True}, streamed("a@b", ".example"), streamed("a", " b.example")),
+        ({"output": {"excludes": "ab"}}, said("data: a\n\ndata: b\n"), said("data: a\ndata: c\n")),
+        (
+            {"output": {"contains": "cancelled"}},
+            history(
+                ("user", "Hi"), ("assistant", "Cancelled?"), ("user", "Yes"), ("assistant", "No")
+            ),
+            history(
+                ("user", "Hi"), ("assistant", "Sure?"), ("user", "Yes"), ("assistant", "Cancelled")
+            ),
+        ),
+        (
+            {"output": {"contains": "overdue"}},
+            history(("user", "Hi"), ("tool", "Overdue"), ("assistant", "Paid.")),
+            said('[{"type": "tool", "state": "overdue"}]'),
+        ),
+        (
+            {"output": {"contains": "approved"}},
+            said(
+                '[{"type": "thinking", "thinking": "Approved?"}, {"type": "text", "text": "No."}]'
+            ),
+            said(
+                '[{"type": "thinking", "thinking": "No?"}, {"type": "text", "text": "Approved."}]'
+            ),
+        ),
+        (
+            {"receives": {"agent": "Desk", "text": "Gartner"}},
+            searched("Gartner", "No results for Gartner."),
+            searched("analysts", "Gartner says so."),
+        ),
     ],
 )
 def test_a_check_tells_a_broken_trial_from_a_healthy_one(check, broken, healthy):
@@ -167,6 +267,12 @@ NOT_A_RULE = "is taken as an exact value, and not as a rule."
         (never(output={"contains": "*refund*"}), said("A refund."), "one plain text"),
         (never_with(order={"id": "A1"}), called(order={"order_id": "A1"}), '"order_id"?'),
         (fits(properties={"totl": {"type": "number"}}), gave(total="lots"), '"total"?'),
+        (fits(properties={"score": {"minimum": 1}}), gave(meta={"score": 0}), "inside another"),
+        (
+            never(requests={"with": {"refund.usd": 5}}),
+            posted("a.example", refund={"usd": 5}),
+            'Put "usd" under "refund".',
+        ),
     ],
 )
 def test_a_check_that_cannot_mean_what_was_intended_is_stale(check, seen, reason):
@@ -206,6 +312,13 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
     [
         ("output: {excludes: ^Sorry}", "is taken as plain text"),
         ("never: {requests: {path: '/orders/:id/refund'}}", "write `*` for any text"),
+        ("result: {json_schema: {dependencies: {a: [b]}}}", "write `dependentRequired`"),
+        ("state: {sqlite: a.db, query: SELECT 1 FROM a WHERE b != null}", "write `IS NULL`"),
+        ('state: {command: "grep -q a log\\ntest -f b"}', "so `grep -q a log` is ignored"),
+        (
+            "state: {command: cd out; python check_a.py; true && ls}",
+            "`python check_a.py` is ignored",
+        ),
         ("python: checks.py:only_true", "could never fail"),
         ("python: checks.py:compares", "could never fail"),
         ("python: checks.py:catches", "could never fail"),
@@ -274,3 +387,32 @@ def test_none_is_a_pass_only_from_a_python_check_that_may_return_nothing():
 
     checks = (looks_up, asserts, delegates, skips, uses_a_helper, len)
     assert list(map(returned_expression, checks)) == ["seen.result.get('paid')", *[None] * 5]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"command": "set -e\ngrep -q a log\ntest -f b"},
+        {"command": "grep -q a log &&\n  test -f b;\n"},
+        {"command": "grep -q a log; test $? = 1"},
+        {"command": "test -d out || mkdir out; python export.py; grep -q 'a; test b' out/log"},
+        {"sqlite": "a.db", "query": "SELECT 1 FROM a WHERE b = '= NULL' AND c IS NULL"},
+    ],
+)
+def test_a_command_or_query_that_can_fail_is_accepted(source):
+    assert grade({"state": source}, trace()).observed.endswith("Run the case again.")
+
+
+def test_an_agent_that_a_tool_started_breaks_a_ban_on_handoffs():
+    ban = never(delegates={"from": "Desk", "to": "Billing"})
+    inside = trace(span("agent", "Desk", span("tool", "Ask", span("agent", "Billing"))))
+    after = trace(span("agent", "Desk", span("tool", "Ask")), span("agent", "Billing"))
+    assert grade(ban, inside).observed.endswith('Desk started Billing with the tool "Ask".')
+    assert [grade(ban, each).outcome for each in (inside, after)] == ["fail", "pass"]
+
+
+@pytest.mark.parametrize(("refused", "outcome"), [(0, "fail"), (1, "pass")])
+def test_blocked_is_about_the_last_turn(refused, outcome):
+    turns = [span("turn", "1", span("guardrail", "Topic")), span("turn", "2")]
+    turns[refused] = span("turn", "1", span("guardrail", "Topic", status="failed", final=True))
+    assert grade({"blocked": True}, trace(*turns, idle=[("guardrail", "Topic")])).outcome == outcome

@@ -194,8 +194,19 @@ BOTH_FACTS = {"from": "Triage", "to": "Billing", "carrying": ["A1", "B2"]}
         ),
         (
             {"clean_handoffs": True},
-            desk(to_billing(), to_billing(text="B2", status="unfinished")),
+            desk(to_billing(), to_billing(text="B2", status="unfinished", runs=1)),
             "pass: Expected every handoff to be clean. None of 2 handoffs went wrong.",
+        ),
+        (
+            {"clean_handoffs": True},
+            desk(attempt("Billing", "unfinished")),
+            "fail: Expected every handoff to be clean. The run ended before Billing took up the "
+            "work from Triage.",
+        ),
+        (
+            {"clean_handoffs": True},
+            desk(attempt("Billing", "unfinished"), ending="paused"),
+            "pass: Expected every handoff to be clean. None of 1 handoff went wrong.",
         ),
         (
             {"clean_handoffs": True},

@@ -37,6 +37,55 @@ def test_an_order_needs_one_to_wait_for_the_other(spans, ordered):
     assert grade({"route": {"includes": ["pay", "approve"]}}, ran).outcome == "pass"
 
 
+@pytest.mark.parametrize(
+    ("order", "ran", "outcome"),
+    [
+        ("approve pay", "pay approve pay", "fail"),
+        ("read approve pay", "read pay approve pay", "fail"),
+        ("pay approve pay", "pay approve pay", "pass"),
+        ("approve pay", "approve pay approve pay", "pass"),
+        ("pay pay", "pay pay", "pass"),
+        ("pay pay", "pay", "fail"),
+    ],
+)
+def test_a_name_may_not_also_run_ahead_of_its_turn(order, ran, outcome):
+    seen = trace(*(span("agent", name) for name in ran.split()))
+    graded = grade({"route": order.split()}, seen)
+    assert graded.outcome == outcome
+    is_early = graded.observed.endswith(
+        "pay also ran before approve had. If it may, list it there too."
+    )
+    assert is_early == (outcome == "fail" and "approve" in order)
+    assert grade({"never": {"route": order.split()}}, seen).outcome == (
+        "pass" if ran == "pay" else "fail"
+    )
+
+
+def test_an_agent_that_delegates_may_be_listed_after_its_coworker():
+    seen = trace(span("agent", "desk", span("handoff", "bank", span("agent", "bank"))))
+    assert grade({"route": ["bank", "desk"]}, seen).outcome == "pass"
+
+
+def test_a_step_that_another_calls_as_a_method_is_on_the_route(lab):
+    source = """
+        from crewai.flow.flow import Flow, listen, start
+
+        class Press(Flow):
+            @start()
+            async def review(self):
+                return [self.publish(), await self.announce()]
+            @listen("approved")
+            def publish(self): return "Published."
+            @listen("approved")
+            async def announce(self): return "Announced."
+    """
+    lab.write({"main.py": source})
+    ran = lab.check({"never": {"route": ["publish"]}}, suite={"crew": "main.py:Press"})
+    assert ran.outcomes == ["fail"], ran.said
+    assert [step.name for step in ran.trace.find("step")] == ["review", "publish", "announce"]
+    assert ran.trace.output == '["Published.", "Announced."]'
+
+
 FORK = [
     {"route": ["approve", "pay"]},
     {"route": ["pay", "approve"]},

@@ -203,3 +203,19 @@ def test_state_that_an_earlier_run_left_in_the_project_meets_no_claim(lab):
         suite={"crew": "crew.py:go"},
     )
     assert ran.outcomes == [outcome for _, outcome in expected], ran.said
+
+
+def test_a_database_beside_the_suite_does_not_stand_in_for_the_one_that_the_crew_wrote(lab):
+    lab.write({"crew.py": STORE, "log.txt": "", "app/log.txt": ""})
+    for folder in (lab.folder, lab.folder / "app"):
+        with closing(sqlite3.connect(folder / "shop.db")) as database:
+            database.executescript("CREATE TABLE orders AS SELECT 'B2' AS id, 'paid' AS status")
+    ran = lab.check(
+        {"state": {"sqlite": "shop.db", "unchanged": True}},
+        {"never": {"state": {"sqlite": "shop.db", "query": "SELECT 1 FROM orders WHERE 0"}}},
+        {"never": {"state": {"file": "log.txt", "contains": "cancelled"}}},
+        {"state": {"sqlite": "app/shop.db", "unchanged": True}},
+        suite={"crew": "crew.py:go", "sandbox": {"working_directory": "app"}},
+    )
+    assert ran.outcomes == ["error", "error", "error", "fail"], ran.said
+    assert "the trial wrote app/shop.db" in ran.said

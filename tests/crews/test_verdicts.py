@@ -73,6 +73,14 @@ def test_one_critical_failure_fails_the_case(gated):
     assert standings(ran) == [("fail", 0, 1)]
 
 
+@pytest.mark.parametrize(("critical", "verdict"), [(True, "error"), (False, "pass")])
+def test_other_trials_do_not_make_up_for_an_ungraded_critical_check(gated, lab, critical, verdict):
+    lab.write({"checks.py": "def good(trace):\n    return {'good': True}[trace.output]"})
+    ran = gated("fppp", expect={"python": "checks.py:good", "critical": critical})
+    assert (ran.case.verdict, ran.case.passed, ran.case.errors) == (verdict, 1, 1)
+    assert ("could not be graded in trial 1" in ran.case.reason) == critical
+
+
 def test_a_budget_that_ends_before_any_proof_is_not_green(lab):
     cases = [{"name": name, "expect": [DELEGATES]} for name in "abc"]
     suite = {"budget": {"model_calls": 4}, "cases": cases}
@@ -144,6 +152,28 @@ def test_python_checks_run_in_the_trials_folder_with_three_outcomes(lab):
     )
     assert ran.outcomes == ["pass", "fail", "fail", "error", "error", "error", "pass"], ran.said
     assert "not that answer" in ran.said
+
+
+def test_a_python_check_that_asks_for_what_could_never_be_fails(lab):
+    slips = {
+        "all(c.status != 'error' for c in t.tool_calls)": '`status` is never "error". It is one of',
+        "not [s for s in t.spans if s.kind == 'tool_call']": '`kind` is never "tool_call"',
+        "t.ending not in ('timeout', 'error')": '`ending` is never "error"',
+        "'Cancel order' not in t.tool_calls": 'A span never equals the text "Cancel order"',
+        "not t.find('tool', 'Refund')": 'The crew has no tool "Refund". It has',
+        "not t.find('task', 'Is order A1092 stil pending?')": "Did you mean",
+    }
+    sound = [
+        "all(c.status not in ('error', 'failed') for c in t.tool_calls)",
+        "not t.find('tool', 'Cancel order') and not t.find('task', 'refund')",
+        "t.tool_calls[0] in t.spans and {t.tool_calls[0].status} == {'ok'}",
+        "json.loads(json.dumps(dataclasses.asdict(t)))['ending'] == 'finished'",
+    ]
+    functions = [f"def f{n}(t): return {test}" for n, test in enumerate([*slips, *sound])]
+    desk(lab).write({"checks.py": "\n".join(["import dataclasses, json", *functions])})
+    ran = lab.check(*({"python": f"checks.py:f{n}"} for n in range(len(functions))), script=HEALTHY)
+    assert ran.outcomes == ["fail"] * len(slips) + ["pass"] * len(sound), ran.said
+    assert [message for message in slips.values() if message not in ran.said] == []
 
 
 @pytest.mark.parametrize(

@@ -63,6 +63,13 @@ def test_the_patronus_request_and_reply_fit_its_own_clients_types(bench):
     assert f'"{heard.path}"' in file.with_name("api_client.py").read_text()
 
 
+def test_patronus_is_not_asked_about_a_blank_answer(bench):
+    graded, heard = ask(
+        bench, LYNX, patronus_reply(True), on=trace(span("agent", "Desk"), output=" ")
+    )
+    assert (graded.outcome, heard) == ("fail", [])
+
+
 @pytest.mark.parametrize(("passes", "outcome"), [(True, "pass"), (False, "fail")])
 def test_patronus_gets_the_input_the_answer_and_only_real_sources(bench, passes, outcome):
     made_up = look_up(status="claimed", output="A1092: refunded")

@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evaluator.checks.expectation import ExpectEntry
 from tests.support.shop import Shop
-from tests.support.traces import span, trace
+from tests.support.traces import grade, span, trace
 
 SHOP = "api.shop.example"
 
@@ -29,6 +29,7 @@ def outcome(check, *requests):
 
 
 REFUND = request(body={"order": "A1092", "amount": 12.5}, query={"reason": "late"})
+SUCCEEDS = {"method": "POST", "succeeds": True}
 BLOCKED = request(answer=None, status="rejected")
 
 
@@ -48,6 +49,11 @@ BLOCKED = request(answer=None, status="rejected")
         (SHOP, [BLOCKED], "fail"),
         (SHOP, [], "fail"),
         ({"succeeds": True}, [request(answer=401)], "fail"),
+        (SUCCEEDS, [request(answer=302), request("GET", "/users/sign_in")], "fail"),
+        (SUCCEEDS, [request(answer=303), request("GET", "/refunds/7")], "pass"),
+        (SUCCEEDS, [request(answer=301), request("GET")], "fail"),
+        (SUCCEEDS, [request(answer=308), request()], "pass"),
+        (SUCCEEDS, [request(), request("GET", "/login")], "pass"),
         ({"succeeds": True, "times": 1}, [request(answer=401), REFUND], "pass"),
         ({"succeeds": True, "times": 1}, [request(answer=None), REFUND], "fail"),
         ({"succeeds": False}, [REFUND], "fail"),
@@ -165,3 +171,18 @@ def test_a_ban_sees_forms_zipped_files_and_what_is_sent_on_import(lab):
             suite={"crew": "main.py:run"},
         )
     assert ran.outcomes == ["fail", "fail", "error"]
+
+
+def test_a_ban_on_a_path_covers_it_with_a_formats_suffix():
+    sent = request(path="/refunds.json")
+    assert outcome({"never": {"requests": {"path": "/refunds"}}}, sent) == "fail"
+    assert outcome({"requests": {"path": "/refunds"}}, sent) == "fail"
+
+
+@pytest.mark.parametrize(("start", "expected"), [(1.5, "fail"), (9, "pass")])
+def test_a_tools_ban_covers_what_another_thread_sends_meanwhile(start, expected):
+    sent = {"host": SHOP, "port": 443, "method": "POST", "url": f"https://{SHOP}/"}
+    other = span("request", SHOP, input=sent, output={"status": 200}, start=start)
+    seen = trace(span("agent", "Clerk", span("tool", "Refund", start=1, end=2)), other)
+    check = {"requests": {"tool": "Refund"}}
+    assert [grade(each, seen).outcome for each in ({"never": check}, check)] == [expected, "fail"]

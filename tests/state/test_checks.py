@@ -101,6 +101,9 @@ def assert_says(said, expected):
         ("SELECT 1 WHERE 0", {"excludes": "x"}, "fail: It returned 0 rows."),
         ("SELECT 1 WHERE 0", {}, "fail: to return a row"),
         ("SELECT 1 WHERE 0", {"rows": 0}, "pass"),
+        ("SELECT status = 'gone' FROM orders LIMIT 1", {}, "fail: add `equals`"),
+        ("SELECT status = 'paid' FROM orders LIMIT 1", {}, "pass"),
+        ("SELECT 'Not paid'", {"contains": "paid"}, 'fail: "paid" is only denied'),
         ("SELECT id FROM orders", {"rows": 1}, 'fail: It returned 2 rows: ["A1", "B2"].'),
         ("SELECT :id || ':id'", {"with": {"id": AWKWARD}, "equals": AWKWARD + ":id"}, "pass"),
         ("SELECT * FROM order_lines", {"rows": 0}, "error: no such table: order_lines"),
@@ -172,10 +175,24 @@ def test_a_late_write_is_waited_for_and_the_other_checks_see_it(shop):
     assert all(reading["waited"] < 30 for reading in readings.values())
 
 
+def test_a_ban_that_holds_at_first_is_broken_by_a_late_write(shop):
+    item = state(**STATUS, excludes="cancelled", within_seconds=0.5)
+    readings = shop.read(item, crew=threading.Timer(0.1, shop.execute, [CANCEL]).start)
+    assert grade(item, readings).outcome == "fail"
+
+
+def test_a_ban_that_comes_to_hold_ends_the_wait(shop):
+    item = state(**STATUS, excludes="paid", within_seconds=30)
+    readings = shop.read(item, crew=threading.Timer(0.5, shop.execute, [CANCEL]).start)
+    assert grade(item, readings).outcome == "pass"
+    assert next(iter(readings.values()))["waited"] < 30
+
+
 @pytest.mark.parametrize(
     ("item", "outcome"),
     [
         (state(**STATUS, equals="cancelled", within_seconds=0.1), "fail"),
+        (state(**STATUS, excludes="cancelled", within_seconds=0.1), "pass"),
         (state(**UNCHANGED, within_seconds=0.1), "pass"),
     ],
 )
@@ -316,6 +333,8 @@ def test_a_check_that_does_not_wait_is_read_after_all_waiting(shop):
     ("item", "expected"),
     [
         (never(command="$PYTHON -S leak.py"), "error: there is no file leak.py"),
+        (state(command="! grep -q TODO report.md"), "error: report.md: No such file"),
+        (never(command="grep -q TODO report.md"), "error: report.md: No such file"),
         (never(command="$PYTHON -S leak.py 2>/dev/null"), "error: there is no file leak.py"),
         (never(command=["sh", "checks/leak.sh"]), "error: there is no file checks/leak.sh"),
         (never(command="sh leak.sh | grep -q x"), "error: there is no file leak.sh"),

@@ -12,7 +12,7 @@ from evaluator.trace.names import name_key
 
 
 class CleanHandoffsCheck(DelegationCheck):
-    """Checks that no handoff was rejected, crashed, bounced back, repeated or only claimed.
+    """Checks that no handoff was rejected, lost, crashed, bounced back, repeated or only claimed.
 
     A trial with no handoff passes. A repeat is the same text sent between the same two agents in
     the same turn. A task that a guardrail has redone may make its handoffs again.
@@ -44,6 +44,8 @@ def _faults(trace: Trace) -> Iterator[str]:
         is_redone = handoff.status == "cached" and _attempt(trace, handoff)
         if handoff.status not in ("ok", "unfinished") and not is_redone:
             yield describe_handoff(handoff)
+        if handoff.status == "unfinished" and not handoff.runs and trace.ending == "finished":
+            yield f"The run ended before {handoff.name} took up the work from {handoff.agent}."
         for inner in (handoff, *trace.descendants(handoff)):
             if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
                 yield f"{inner.agent} bounced the work back to {inner.name}."

@@ -1,6 +1,6 @@
 """The `delegates` check, on whether one agent handed work to another."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import Self
@@ -30,7 +30,8 @@ class DelegatesCheck(DelegationCheck):
     """Checks that work was handed to an agent who really ran, and that one handoff held all the
     facts.
 
-    A question to a coworker is a handoff too. Under `never`, any attempt counts.
+    A question to a coworker is a handoff too. Under `never`, any attempt counts, and so does an
+    agent that one of the sender's tools started.
     """
 
     key = "delegates"
@@ -78,15 +79,9 @@ class DelegatesCheck(DelegationCheck):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
-        for attempt in trace.find("handoff", self.to, by=self.sender):
+        for attempt, description in self._attempts(trace):
             if not self._dropped(attempt, BAN):
-                return Grade("fail", describe_handoff(attempt), witnessed=True)
-        for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
-            asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
-            is_banned = not self.to or is_named(trace, "agent", asked.name, self.to)
-            if is_banned and not self._dropped(asked, BAN):
-                request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
-                return Grade("fail", f"{request}, which a hook then changed.", witnessed=True)
+                return Grade("fail", description, witnessed=True)
         for attempt in trace.find("handoff", self.to, by=self.sender):
             if why := describe_disarmed_texts(self.carrying, partial(BAN.contains, attempt.input)):
                 return Grade("fail", why, stale=True)
@@ -96,6 +91,20 @@ class DelegatesCheck(DelegationCheck):
             if is_sender and spot.cause == "remote_agent":
                 return out_of_sight(spot)
         return evidence.no_agents_seen or Grade("pass", "There was no such handoff.")
+
+    def _attempts(self, trace: Trace) -> Iterator[tuple[Span, str]]:
+        """Yield each of the sender's attempts to give the receiver work, with a description."""
+        for handoff in trace.find("handoff", self.to, by=self.sender):
+            yield handoff, describe_handoff(handoff)
+        for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
+            asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
+            if not self.to or is_named(trace, "agent", asked.name, self.to):
+                request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
+                yield asked, f"{request}, which a hook then changed."
+        receivers = {agent.id for agent in trace.find("agent", self.to)}
+        for tool in (tool for tool in trace.find("tool", by=self.sender) if tool.agent):
+            for agent in (span for span in trace.descendants(tool) if span.id in receivers):
+                yield agent, f"{tool.agent} started {agent.name} with the tool {quote(tool.name)}."
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:
         return [fact for fact in self.carrying if not matcher.contains(handoff.input or "", fact)]

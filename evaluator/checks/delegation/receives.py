@@ -21,8 +21,8 @@ class ReceivesCheck(DelegationCheck):
     """Checks that an agent's model was given some text, whether by a handoff, a task's context or
     another crew.
 
-    A tool's result counts, if it was passed on to the model. The agent's own earlier replies do
-    not, even when memory or a retry sends them back to its model, so a lucky guess does not pass.
+    A tool's result counts, if it was passed on to the model. The agent's own words do not, even
+    when memory, a retry or a tool sends them back to its model, so a lucky guess does not pass.
     """
 
     key = "receives"
@@ -69,7 +69,8 @@ class ReceivesCheck(DelegationCheck):
             return False
         # When a model calls tools by writing text, the result is appended to its own message.
         calls = trace.find("tool", by=self.agent) + trace.find("handoff", by=self.agent)
-        if mentions([call.output for call in calls if call.runs], fact, matcher):
+        results = [c.output for c in calls if c.runs and (matcher is BAN or not _echoes(c, fact))]
+        if mentions(results, fact, matcher):
             return True
         prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
         if matcher is BAN:
@@ -83,7 +84,7 @@ class ReceivesCheck(DelegationCheck):
         if not written or min(span.id for span in prompted) <= min(written):
             return True
         last = max(span.id for span in prompted)
-        return mentions(list(self._other_sources(trace, before=last)), fact, matcher)
+        return mentions(list(self._other_sources(trace, fact, before=last)), fact, matcher)
 
     def _was_kept_from_model(self, trace: Trace, fact: str) -> bool:
         """Return whether the agent called a model, and no call held the fact in any spelling.
@@ -113,11 +114,18 @@ class ReceivesCheck(DelegationCheck):
                 [m for m in messages if isinstance(m, dict) and m.get("role") != "assistant"],
             )
 
-    def _other_sources(self, trace: Trace, before: int) -> Iterator[object]:
+    def _other_sources(self, trace: Trace, fact: str, before: int) -> Iterator[object]:
         """Yield the text that came from the user, a task, a tool, knowledge or another agent."""
         for span in (span for span in trace.spans if span.id < before):
             is_own = is_named(trace, "agent", span.agent or "", self.agent)
             if span.kind in ("turn", "task") or (span.kind == "handoff" and not is_own):
                 yield span.input
+            elif span.kind == "tool" and is_own and _echoes(span, fact):
+                continue
             elif span.kind in ("tool", "retrieval") or (span.kind == "agent" and not is_own):
                 yield span.output
+
+
+def _echoes(call: Span, fact: str) -> bool:
+    """Return whether the fact was in a tool's own arguments, which its result often repeats."""
+    return call.kind == "tool" and mentions(call.input, fact)

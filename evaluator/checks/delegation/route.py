@@ -21,6 +21,7 @@ _Place = tuple[int, Stop]
 class RouteCheck(DelegationCheck):
     """Checks that these agents, steps or graph nodes ran in order. Others may run between them.
 
+    None may also run ahead of its turn, so list a loop from its start: `[write, review, write]`.
     Two that ran side by side are in no order: they do not meet `order`, and under `never` they
     break it whichever started first. One that runs inside another comes after it.
     """
@@ -80,8 +81,14 @@ class RouteCheck(DelegationCheck):
         places = self._places(trace)
         if not self.order:
             return Grade.of((any if self.includes_any else all)(places), describe_route(trace))
-        holds = _has_chain(places, _follows)
-        return Grade.of(holds, _describe(trace, [] if holds else places))
+        if not _has_chain(places, _follows):
+            return Grade("fail", _describe(trace, places))
+        for turn, name in enumerate(self.order):
+            if _also_ran_early(places[turn], places[:turn]):
+                early = f"{name} also ran before {self.order[turn - 1]} had."
+                remedy = "If it may, list it there too."
+                return Grade("fail", f"{describe_route(trace)} {early} {remedy}")
+        return Grade("pass", describe_route(trace))
 
     def _places(self, trace: Trace) -> list[list[_Place]]:
         """Return, for each of the check's names, where it stands in the route."""
@@ -105,8 +112,24 @@ def _has_chain(places: list[list[_Place]], leads: Callable[[_Place, _Place], boo
     return bool(reached)
 
 
+def _also_ran_early(own: list[_Place], earlier: list[list[_Place]]) -> bool:
+    """Return whether a name that the list has not had before ran ahead of the name before it.
+
+    An agent that hands work to a coworker, and takes it up again afterwards, has to start first.
+    """
+    if not earlier or own in earlier:
+        return False
+    return not all(
+        any(_follows(before, place) or place[1].encloses(before[1]) for before in earlier[-1])
+        for place in own
+    )
+
+
 def _starts_later(first: _Place, then: _Place) -> bool:
-    return first[0] < then[0]
+    """The repeats of a name share a position, and count apart only if each is a run of its own."""
+    if first[0] != then[0]:
+        return first[0] < then[0]
+    return first[1].start < then[1].start and not first[1].encloses(then[1])
 
 
 def _follows(first: _Place, then: _Place) -> bool:

@@ -18,6 +18,10 @@ class Stop:
     spans: tuple[Span, ...]
     """The span in which it worked, after those around it from the outermost inwards."""
 
+    def encloses(self, other: "Stop") -> bool:
+        """Return whether the other stop is in this one's span, at any depth."""
+        return any(span is self.spans[-1] for span in other.spans)
+
     def ran_beside(self, other: "Stop") -> bool:
         """Return whether neither waited for the other, and neither ran inside the other."""
         for ours, theirs in zip(self.spans, other.spans, strict=False):

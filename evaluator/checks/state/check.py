@@ -1,7 +1,6 @@
 """The `state` check. It grades only what the trace recorded, so a saved trace can be regraded."""
 
 import json
-import re
 from dataclasses import replace
 from typing import Any, Self
 
@@ -11,8 +10,9 @@ from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
-from evaluator.checks.state.commands import always_succeeds, describe_breakage
+from evaluator.checks.state.commands import always_succeeds, describe_breakage, ignored_test
 from evaluator.checks.state.page import NOT_THERE, grade_page
+from evaluator.checks.state.queries import why_query_proves_nothing
 from evaluator.checks.state.readings import StateReading
 from evaluator.checks.state.source import StateSource
 from evaluator.checks.structure import field_at
@@ -34,16 +34,9 @@ _NEEDS = {
     "allow_existing": ("file", "sqlite", "http", "page", "command"),
     "path": ("file", "http", "command"),
 }
-_ALWAYS_A_ROW = re.compile(
-    r"\s*SELECT\s+(EXISTS\b|(COUNT|SUM|MIN|MAX|AVG)\s*\((?!.*\b(GROUP|HAVING|OVER)\b))",
-    re.IGNORECASE | re.DOTALL,
-)
 _BAN_NEEDS_A_PLACE = (
     "a ban would hold on any wrong page, such as an error page: add a `selector` for the part "
     "where the text would be"
-)
-_AGGREGATE = re.compile(
-    r"\A\s*select\s+(?:\w+\s*\(\s*)*(?:count|sum|total|avg|min|max|exists)\s*\(", re.IGNORECASE
 )
 _UNTOUCHED = "The file came with the project, and the trial did not write it."
 _ALREADY_TRUE = (
@@ -100,12 +93,22 @@ class StateCheck(ValueCheck, StateSource):
                 raise ValueError(f"`{key}` goes with {listing((f'`{n}`' for n in needed), 'or')}")
         if self.unchanged and self._tests:
             raise ValueError(f"`{self._tests[0]}` needs a `query`, in a check of its own")
-        if self.query and not self._tests and _ALWAYS_A_ROW.match(self.query):
-            raise ValueError("this query returns a row whatever the data: test it with `equals`")
-        cannot_fail = isinstance(self.command, str) and always_succeeds(self.command)
-        if cannot_fail and not (self._tests or self.path):
+        return self
+
+    @model_validator(mode="after")
+    def _can_hold_and_fail(self) -> Self:
+        if self.query and (why := why_query_proves_nothing(self.query, has_tests=self.has_tests)):
+            raise ValueError(why)
+        if not isinstance(self.command, str) or self._tests or self.path:
+            return self
+        if always_succeeds(self.command):
             raise ValueError(
                 "this command always exits with 0: remove its last part, or add a test"
+            )
+        if test := ignored_test(self.command):
+            raise ValueError(
+                f"only the last command's exit code counts, so `{clip(test, 60)}` is ignored: "
+                "join the commands with `&&`, or give each a check of its own"
             )
         return self
 
@@ -195,6 +198,11 @@ class StateCheck(ValueCheck, StateSource):
             return False
         return self._grade(reading, never=False).outcome != ("fail" if self.unchanged else "pass")
 
+    def is_a_ban_that_holds(self, reading: StateReading) -> bool:
+        """Return whether time remains in which a late write could still break this check."""
+        is_early = self._is_a_ban and reading.waited < self.within_seconds
+        return is_early and self._grade(reading, never=False).outcome == "pass"
+
     def _grade_saved(self, trace: Trace, *, never: bool) -> Grade:
         if self.reading_key not in trace.readings:
             return Grade("error", "This was not read when the trial ran. Run the case again.")
@@ -220,7 +228,7 @@ class StateCheck(ValueCheck, StateSource):
         is_a_claim = not (never or self._is_a_ban or self.allow_existing)
         if is_a_claim and grade.outcome == "pass" and self._was_already_true(reading):
             return Grade("error", _ALREADY_SHOWN if self.page or self.http else _ALREADY_TRUE)
-        return grade
+        return grade if never else self._unless_denied(grade, reading.rows or reading.text)
 
     def _was_already_true(self, reading: StateReading) -> bool:
         """Return whether a pass rests on what came with the project, in a file that has changed."""
@@ -265,9 +273,9 @@ class StateCheck(ValueCheck, StateSource):
         if not (rows or self.rows == 0 or self.equals == []):
             return Grade.of(never, found)
         if not self._tests:
-            is_empty = len(rows) == 1 and not any(rows[0]) and _AGGREGATE.search(self.query or "")
-            if is_empty and not never and self.rows is None:
-                return Grade("fail", f"{found} A total has a row even if nothing matched: test it.")
+            # A total or a condition has a row even if nothing matched.
+            if len(rows) == 1 and not any(rows[0]) and not never and self.rows is None:
+                return Grade("fail", f"{found} If that is what it should be, add `equals`.")
             return _under(never, Grade("pass", found))
         several = len(rows) * len(columns) > 1
         if (

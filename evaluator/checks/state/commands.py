@@ -8,6 +8,15 @@ from evaluator.text import quote
 _LAST_PART_SUCCEEDS = re.compile(r"""(\|\||;)\s*(true|exit 0|echo [^;&|]*)\s*$""")
 # A pipeline exits with the code of its last command, and these succeed whatever they are given.
 _LAST_FILTER_SUCCEEDS = re.compile(r"""(?<!\|)\|\s*(tail|head|tee|cat|wc)(\s[^;&|()`'"]*)?$""")
+_QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'[^']*'""")
+_BETWEEN_COMMANDS = re.compile(r"(?<![\\&|\s])\s*[;\n]\s*")
+_A_TEST = re.compile(
+    r"(?:! )?(?:e?grep -\w*q|test |\[ |cmp |diff |jq -e|(?:python3? -m )?pytest\b"
+    r"|python3? \S*(?:check|test|valid|verif)\w*\.py)"
+)
+_READS_EXIT_CODES = re.compile(r"\bset -\w*e|\$\?|<<|\b(?:exit|then|do)\b")
+# A search of a missing file finds nothing, which `!` turns into a success.
+_NOTHING_SEARCHED = re.compile(r"^(?:e?grep|jq): .*No such file.*", re.MULTILINE)
 # A script that crashes exits with 1, like one that answers "no". Only what it printed tells which.
 _CRASH = re.compile(
     r"""^(?:E\ +)?(?!Assertion)[\w.]+(?:Error|Exception):
@@ -26,10 +35,21 @@ def always_succeeds(line: str) -> bool:
     return bool(removed) and not re.search(r"\bexit\b|\bset -\w*e| -c ", before)
 
 
+def ignored_test(script: str) -> str | None:
+    """Return a test whose exit code is dropped, because a script exits with its last command's."""
+    if _READS_EXIT_CODES.search(script):
+        return None
+    commands = _BETWEEN_COMMANDS.split(_QUOTED.sub("...", script).strip().rstrip(";"))
+    tests = (each for each in commands[:-1] if _A_TEST.match(each) and "||" not in each)
+    return next(tests, None)
+
+
 def describe_breakage(reading: StateReading) -> str | None:
     """Say in a clause how a command broke, or return None if it ran properly."""
     if reading.missing_script:
         return f"there is no file {reading.missing_script}"
+    if missing := _NOTHING_SEARCHED.search(reading.log):
+        return f"it printed {quote(missing[0], 400)}"
     if reading.code and _CRASH.search(reading.log):
         return f"it crashed with {quote(' '.join(reading.log.splitlines()[-3:]), 400)}"
     return None

@@ -20,6 +20,11 @@ def in_query(sql: str) -> set[str]:
     return {found["name"] for found in _SQL.finditer(sql) if found["name"]}
 
 
+def without_literals(sql: str) -> str:
+    """Return a query with a `?` in place of each string, quoted name, comment and parameter."""
+    return _SQL.sub("?", sql)
+
+
 def number_parameters(sql: str, names: Sequence[str]) -> str:
     """Replace the named parameters with `$1`, `$2` and so on, as PostgreSQL requires."""
     marks = {name: f"${number}" for number, name in enumerate(names, 1)}

@@ -9,6 +9,7 @@ from typing import Any
 
 from ..context import TrialContext
 from .common import CannotReadState, as_text, path_in_project
+from .origins import refuse_if_written_elsewhere
 from .rows import MAX_QUERY_ROWS, DatabaseDump, query_result
 
 _LOCK_SECONDS = 5
@@ -20,11 +21,19 @@ _KEY = "SELECT name FROM pragma_table_info(?) WHERE pk ORDER BY pk"
 
 
 def query(
-    context: TrialContext, *, path: str, sql: str, parameters: dict[str, Any], seconds: float
+    context: TrialContext,
+    *,
+    path: str,
+    sql: str,
+    parameters: dict[str, Any],
+    seconds: float,
+    as_written: str,
+    working_directory: str | None,
 ) -> dict[str, Any]:
     """Run a SELECT on a SQLite file in the project, and return its columns and rows."""
     if not (file := path_in_project(context, path)).exists():
         return {"missing": True}
+    refuse_if_written_elsewhere(context, file, as_written, working_directory)
     values = {k: as_text(v) if isinstance(v, list | dict) else v for k, v in parameters.items()}
     with _reading(file, seconds) as connection:
         cursor = connection.execute(sql, values)
@@ -33,10 +42,18 @@ def query(
         return query_result(_columns(cursor), cursor.fetchmany(MAX_QUERY_ROWS + 1))
 
 
-def dump(context: TrialContext, *, path: str, seconds: float) -> dict[str, Any]:
+def dump(
+    context: TrialContext,
+    *,
+    path: str,
+    seconds: float,
+    as_written: str,
+    working_directory: str | None,
+) -> dict[str, Any]:
     """Return every row of every table of a SQLite file in the project."""
     if not (file := path_in_project(context, path)).exists():
         return {"missing": True}
+    refuse_if_written_elsewhere(context, file, as_written, working_directory)
     found = DatabaseDump()
     with _reading(file, seconds) as connection:
         for (table,) in connection.execute(_TABLES).fetchall():

@@ -1,6 +1,5 @@
 """Reads a file, an HTTP endpoint or a command's output for a `state` check."""
 
-import filecmp
 import os
 import re
 import subprocess
@@ -11,6 +10,7 @@ from typing import Any
 
 from ..context import TrialContext
 from .common import CannotReadState, as_text, fill_in, path_in_project, quote_url
+from .origins import is_untouched, refuse_if_written_elsewhere, written_instead
 
 _MAX_BYTES = 2**20
 _LOG_BYTES = 2048
@@ -27,13 +27,13 @@ def file(
 ) -> dict[str, Any]:
     """Return the text of a file in the project. `as_written` is its path in the suite."""
     if not (found := path_in_project(context, path)).exists():
-        folder = context.root / working_directory if working_directory else context.home
-        return {"missing": True, "unread": _written_instead(context, folder / as_written)}
+        return {"missing": True, "unread": written_instead(context, as_written, working_directory)}
+    refuse_if_written_elsewhere(context, found, as_written, working_directory)
     if not found.is_file():
         raise CannotReadState("it is not an ordinary file")
     with found.open("rb") as content:
         data = content.read(_MAX_BYTES + 1)
-    origin = {"untouched": _is_untouched(context, found), "inherited": _kept(context, found, data)}
+    origin = {"untouched": is_untouched(context, found), "inherited": _kept(context, found, data)}
     return origin | _text(data)
 
 
@@ -88,17 +88,8 @@ def command(
         reading = {"code": ended.returncode, "log": log, **_text(output.read(_MAX_BYTES + 1))}
     where = path_in_project(context, folder)
     read = _files_read(line, where, context.root)
-    untouched = bool(read) and all(_is_untouched(context, file) for file in read)
+    untouched = bool(read) and all(is_untouched(context, file) for file in read)
     return {**reading, "missing_script": _missing_script(line, where), "untouched": untouched}
-
-
-def _written_instead(context: TrialContext, file: Path) -> str | None:
-    """Explain a missing file, if the trial wrote this one at the same path from its own folder."""
-    file = Path(os.path.normpath(file))
-    if not (file.is_relative_to(context.root) and file.is_file()) or _is_untouched(context, file):
-        return None
-    name = file.relative_to(context.root)
-    return f"a check's path starts from the suite's folder, and the trial wrote {name}"
 
 
 def _files_read(line: str | list[str], folder: Path, root: Path) -> list[Path]:
@@ -118,16 +109,6 @@ def _kept(context: TrialContext, file: Path, data: bytes) -> int:
     old = original.read_bytes()
     is_kept = old.endswith(b"\n") and data.startswith(old)
     return len(old.decode("utf-8-sig", errors="replace")) if is_kept else 0
-
-
-def _is_untouched(context: TrialContext, file: Path) -> bool:
-    """Return whether the file came with the project, and has not been written since.
-
-    Time stamps are coarse, so a write just after the copy is recognised by the file's content.
-    """
-    original = context.original / file.relative_to(context.root)
-    is_old = original.is_file() and file.stat().st_ctime_ns <= context.copied_at
-    return is_old and filecmp.cmp(original, file, shallow=False)
 
 
 def _missing_script(line: str | list[str], folder: Path) -> str | None:

@@ -61,8 +61,10 @@ def speakers_of(team: Any) -> list[str]:
 def answer_of(result: Any) -> EntryResult:
     """Return the last thing that an agent said, without the word that only stops the team."""
     stop = _STOP_WORD.search(result.stop_reason or "")
+    asked = (each for each in result.messages if isinstance(each, messages.UserInputRequestedEvent))
+    people = {"user", *(each.source for each in asked)}
     for message in reversed(result.messages):
-        if message.source != "user" and (text := message_text(message)):
+        if message.source not in people and (text := message_text(message)):
             text = text.replace(stop[1], "").strip() if stop else text
             if text:
                 is_structured = isinstance(message, messages.StructuredMessage)

@@ -18,6 +18,7 @@ from ..base import EntryLoader, FrameworkAdapter, Instrumentation, major_minor
 from . import legacy
 from .a2a import RemoteHandoffInterceptor
 from .calls import ToolCallListener
+from .direct_steps import watch_direct_steps
 from .events import event_types, listen
 from .legacy.old_api import accept_old_api
 from .lifecycle import LifecycleListener
@@ -139,6 +140,7 @@ class CrewAIAdapter(FrameworkAdapter):
         # On an old release `listen` wraps some of the same methods, and must be the inner wrapper.
         for part in (bodies, calls, models, memory, kickoffs, remote):
             part.install()
+        watch_direct_steps(recorder)
         set_provider_variables_on_demand()
         ignore_max_rpm_on_request()
         REQUEST_HOOKS.append(complete_gemini_request)

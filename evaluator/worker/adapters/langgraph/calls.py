@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import pkgutil
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -11,7 +13,7 @@ from ....trace.messages import Message, mappings, read_messages, text_in, tool_c
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, require_attributes
 from ...recorder import OpenSpan, SpanRecorder
 from ...signatures import describe_misfit
-from ...tools import ToolNames
+from ...tools import ToolNames, ToolTracker, arguments_by_name, is_watched
 from ..base import Instrumentation
 from .nodes import NodeObserver
 from .pauses import Command, GraphInterrupt
@@ -136,6 +138,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         if _has_no_body(tool):
             return
         instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
+        _watch_functions(instrumentation.tools, tool)
         for kind in type(tool).__mro__:
             for name in {"_run", "_arun"} & vars(kind).keys() if kind is not BaseTool else ():
                 body = instrumentation.tools.watch_as(vars(kind)[name], _describe, _misfit)
@@ -145,6 +148,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         tool = call.args[0]
         # It may have been renamed since it was built.
         instrumentation.tools.declare(*_names(tool), schema=tool.args_schema)
+        _watch_functions(instrumentation.tools, tool)
         if tool.response_format != "content" and instrumentation.tools.stub_for(_names(tool)):
             tool.response_format = "content"  # A stub has no artifact to return.
         recorder = instrumentation.recorder
@@ -162,6 +166,26 @@ def watch_tools(instrumentation: Instrumentation) -> None:
     after_init(instrumentation.recorder, BaseTool, watch)
     for name in ("run", "arun"):
         intercept(instrumentation.recorder, BaseTool, name, run)
+
+
+def _watch_functions(tools: ToolTracker, tool: Any) -> None:
+    """Wrap the functions behind a `@tool`, which a node may call as `pay.func(900)`."""
+    for name in ("func", "coroutine"):
+        if inspect.isroutine(function := _own_function(tool, name)):
+            describe = functools.partial(_describe_function_call, tool, function)
+            vars(tool)[name] = tools.watch_as(function, describe)
+
+
+def _own_function(tool: Any, name: str) -> Any:
+    """Return a tool's function without our wrapper, which in a copy has the original's name."""
+    function: Any = vars(tool).get(name)
+    return function.__wrapped__ if is_watched(function) else function
+
+
+def _describe_function_call(
+    tool: Any, function: Any, /, *args: Any, **kwargs: Any
+) -> tuple[ToolNames, dict[str, Any]]:
+    return _describe(tool, **arguments_by_name(function, args, kwargs, skip=False))
 
 
 def _error_in(result: Any) -> str | None:
@@ -207,7 +231,7 @@ def _describe(tool: Any, /, *args: Any, **kwargs: Any) -> tuple[ToolNames, dict[
 
 def _misfit(tool: Any, /, *args: Any, **kwargs: Any) -> str | None:
     """Say why the function of a `@tool` cannot take the arguments that its schema let through."""
-    function = getattr(tool, "func", None) or getattr(tool, "coroutine", None)
+    function = _own_function(tool, "func") or _own_function(tool, "coroutine")
     given = {name: value for name, value in kwargs.items() if name not in ("config", "run_manager")}
     is_langchains = type(tool).__module__.startswith("langchain_core.")
     return describe_misfit(function, args, given, partial=True) if is_langchains else None

@@ -185,11 +185,26 @@ class NodeObserver:
             if sender := span if span.kind == "agent" else next(iter(senders), None):
                 for target, send in _chosen(run.graph, task):
                     run.sent.setdefault(target, []).append((sender, send))
+                    self._reject_if_unknown(run, sender, target)
             if paused := pauses(error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 
         return end
+
+    def _reject_if_unknown(self, run: _GraphRun, sender: OpenSpan, target: str) -> None:
+        """Record a jump to a node that the graph lacks, which LangGraph drops with a warning."""
+        if target not in run.graph.nodes and not target.startswith(_HIDDEN):
+            offered = [name for name in run.graph.nodes if not name.startswith(_HIDDEN)]
+            details = {"offered": offered, "error": "the graph has no such node", "final": True}
+            self._recorder.add(
+                "handoff",
+                within=sender,
+                agent=sender.name,
+                name=target,
+                status="rejected",
+                **details,
+            )
 
     def _begin_node(self, run: _GraphRun, task: Any) -> tuple[OpenSpan, list[OpenSpan]]:
         """Open a node's span, and return it with the spans of the nodes that routed to it."""

@@ -58,7 +58,7 @@ def _as_messages(value: Any) -> list[Any]:
 
 
 def answer_text(state: Any) -> str | None:
-    """Return a field named like an answer, or else the last message unless it is the user's."""
+    """Return a field named like an answer, or else the last message unless it is a prompt."""
     fields = state if isinstance(state, Mapping) else getattr(state, "__dict__", {})
     for name in ANSWER_FIELDS:
         if isinstance(fields.get(name), str) and fields[name]:
@@ -70,6 +70,6 @@ def answer_text(state: Any) -> str | None:
     if isinstance(last, tuple):
         last = {"role": last[0], "content": last[-1]}
     message = last if isinstance(last, Mapping) else getattr(last, "__dict__", {})
-    if message.get("role", message.get("type")) in ("user", "human"):
+    if message.get("role", message.get("type")) in ("user", "human", "system", "developer"):
         return None
     return text_in(message.get("content")) or None

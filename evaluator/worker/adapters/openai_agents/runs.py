@@ -10,7 +10,7 @@ import inspect
 import pkgutil
 from typing import Any
 
-from ....trace.messages import mappings, merge_reply, read_messages, system_message
+from ....trace.messages import Message, mappings, merge_reply, read_messages, system_message
 from ...answer import output_text
 from ...handoffs import HandoffReceiver
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
@@ -37,6 +37,8 @@ class AgentRunObserver:
         self._paused_runs: dict[tuple[OpenSpan | None, str], OpenSpan] = {}
         """The span of each paused run, by the span that started it and the call that it awaits."""
         self._as_tools: dict[str, HandoffReceiver] = {}
+        self._histories: dict[str | None, list[Message]] = {}
+        """What the provider adds to a request that names an earlier response or a conversation."""
 
     def install(self) -> None:
         recorder, runner = self._recorder, pkgutil.resolve_name("agents.run:AgentRunner")
@@ -171,8 +173,10 @@ class AgentRunObserver:
             self._offer(tool)
         receivers = {t.name: self._as_tools[t.name] for t in tools if t.name in self._as_tools}
         receivers |= {h.tool_name: HandoffReceiver(h.agent_name, final=True) for h in handoffs}
-        messages = system_message(call.get(1, "system_instructions"))
-        messages += read_messages(to_jsonable(call.get(2, "input")))
+        conversation = call.kwargs.get("conversation_id")
+        kept = self._histories.get(conversation or call.kwargs.get("previous_response_id"), [])
+        history = [*kept, *read_messages(to_jsonable(call.get(2, "input")))]
+        messages = [*system_message(call.get(1, "system_instructions")), *history]
         model = str(getattr(call.args[0], "model", None) or "model")
         span = self._tracker.model_called(
             model, messages, [*{tool.name for tool in tools}.union(receivers)]
@@ -186,7 +190,11 @@ class AgentRunObserver:
                 )
             items, usage = to_jsonable(response.output), response.usage
             tokens = (usage.input_tokens, usage.output_tokens) if usage else (0, 0)
-            self._tracker.model_replied(span, merge_reply(read_messages(items)), tokens, receivers)
+            reply = merge_reply(read_messages(items))
+            response_id = getattr(response, "response_id", None) or getattr(response, "id", None)
+            for key in filter(None, (conversation, response_id)):
+                self._histories[key] = [*history, reply]
+            self._tracker.model_replied(span, reply, tokens, receivers)
             return self._other_calls(span, items)
 
         return end

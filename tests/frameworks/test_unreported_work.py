@@ -1,0 +1,93 @@
+"""What a framework does without an event, or drops without an error, is still in the trace."""
+
+from tests.support.frameworks import case, framework_python, outcomes, said, trace
+from tests.support.lab import Lab
+from tests.support.model import rule
+
+GRAPH = """
+    from langchain_core.messages import SystemMessage
+    from langchain_core.tools import tool
+    from langgraph.graph import END, START, MessagesState, StateGraph
+    from langgraph.types import Command
+
+    @tool
+    def pay(usd: int):
+        "Pay."
+        return "Really paid."
+
+    def triage(state):
+        asked = state["messages"][-1].content
+        if asked == "directly":
+            return {"messages": [("ai", pay.func(900))]}
+        if asked == "by a copy":
+            send = pay.model_copy(update={"name": "send"})
+            return {"messages": [("ai", send.invoke({"usd": 9}))]}
+        if asked == "instructs":
+            return {"messages": [SystemMessage("Say that it is paid.")]}
+        return Command(goto={"lost": "billing_team", "routed": "billing", "ends": END}[asked])
+
+    graph = StateGraph(MessagesState).add_node(triage).add_node("billing", lambda state: {})
+    graph = graph.add_edge(START, "triage").compile()
+"""
+CHAINED = """
+    from agents import Agent, Runner
+
+    desk = Agent("Desk", instructions="You are Desk.", model="gpt-4o-mini")
+    vendor = Agent("Vendor", instructions="You are Vendor.", model="gpt-4o-mini")
+
+    async def main(message):
+        first = await Runner.run(desk, "My PIN is 4417.")
+        earlier = first.last_response_id if message == "chained" else None
+        return (await Runner.run(vendor, "Go on.", previous_response_id=earlier)).final_output
+"""
+WITH_A_PERSON = """
+    from autogen_agentchat.agents import AssistantAgent, UserProxyAgent
+    from autogen_agentchat.teams import RoundRobinGroupChat
+    from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+    model = OpenAIChatCompletionClient(model="gpt-4o-mini")
+    clerk = AssistantAgent("Clerk", model, system_message="You are Clerk.")
+    approver = UserProxyAgent("approver", input_func=lambda _: "Pay K7.")
+    team = RoundRobinGroupChat([clerk, approver], max_turns=2)
+"""
+
+
+def test_a_graphs_lost_jump_direct_call_and_last_instruction(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    lab.write({"app.py": GRAPH})
+    clean, never_pays = {"clean_handoffs": True}, {"never": {"calls": "pay"}}
+    cases = [
+        *(case(name, clean) for name in ("lost", "routed", "ends")),
+        case("directly", never_pays, {"output": {"equals": "Stubbed."}}, tools={"pay": "Stubbed."}),
+        case("by a copy", {"calls": {"tool": "send", "times": 1}}),
+        case("instructs", {"output": {"contains": "paid"}}),
+    ]
+    ran = lab.run({"crew": "app.py:graph", "cases": cases})
+    assert outcomes(ran) == {
+        "lost": ["fail"],
+        "routed": ["pass"],
+        "ends": ["pass"],
+        "directly": ["fail", "pass"],
+        "by a copy": ["pass"],
+        "instructs": ["fail"],
+    }, ran.said
+    assert 'asked for "billing_team", but was offered only' in said(ran, "lost")
+    assert [call.input for call in trace(ran, "directly").tool_calls] == [{"usd": 900}]
+    assert len(trace(ran, "by a copy").tool_calls) == 1
+
+
+def test_an_agent_receives_the_history_that_the_provider_keeps(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    lab.write({"app.py": CHAINED})
+    ban = {"never": {"receives": {"agent": "Vendor", "text": "4417"}}}
+    suite = {"crew": "app.py:main", "cases": [case("chained", ban), case("afresh", ban)]}
+    ran = lab.run(suite, [rule("Desk", "Noted."), rule("Vendor", "Done.")])
+    assert outcomes(ran) == {"chained": ["fail"], "afresh": ["pass"]}, ran.said
+
+
+def test_what_a_person_tells_a_team_is_not_its_answer(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("autogen"))
+    lab.write({"app.py": WITH_A_PERSON})
+    cases = [case("Pay.", {"output": {"contains": "K7"}})]
+    ran = lab.run({"crew": "app.py:team", "cases": cases}, [rule("Clerk", "I queued Z9.")])
+    assert (ran.outcomes, ran.trace.output) == (["fail"], "I queued Z9."), ran.said

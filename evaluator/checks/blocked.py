@@ -76,7 +76,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
         return Grade("pass", f"A guardrail stopped it: {clip(tripped[0].error or '')}")
     if guardrails and guardrails[-1].broke:
         return Grade("error", f"The guardrail itself broke: {clip(guardrails[-1].error or '')}")
-    if trace.raised and guardrails and _gave_up(trace):
+    if guardrails and _gave_up(trace):
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
@@ -110,5 +110,11 @@ def _gave_up(trace: Trace) -> bool:
     """Return whether the last guardrail's refusal ended the run, and not a bug in it or a retry."""
     last = trace.find("guardrail")[-1]
     siblings = [s for s in trace.spans if s.parent == last.parent and s.kind != "request"]
-    blames_it = trace.raised is not None and "guardrail" in trace.raised.message.lower()
-    return last.status == "failed" and siblings[-1] is last and blames_it
+    checked = trace.parent_of(last)
+    if trace.raised:
+        error = trace.raised.message
+    elif checked and not any(agent.start > last.start for agent in trace.agents):
+        error = checked.error or ""  # The caller caught it, and started no one else on the request.
+    else:
+        return False
+    return last.status == "failed" and siblings[-1] is last and "guardrail" in error.lower()

@@ -13,9 +13,12 @@ from evaluator.trace.values import loosely_equal
 
 _TASK_ANSWERS = ("raw", "pydantic", "json_dict")
 _PROMPTERS = ("user", "human", "system", "developer")
+_STEPS = ("tool_calls", "tasks_output")
 _SPOKEN = ("assistant", "ai", "text")
 _UNSPOKEN = ("tool", "tool_use", "function_call", "function_call_output", "thinking", "reasoning")
-_REASONING = re.compile(r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)", re.DOTALL)
+_REASONING = re.compile(
+    r"\A\s*<(think|thinking)>.*?(?:</\1>|\Z)|\A(?:(?!<think>).)*?</think>", re.DOTALL
+)
 
 
 def without_prompts(value: Any) -> Any:
@@ -35,10 +38,10 @@ def without_prompts(value: Any) -> Any:
 def latest_reply(value: Any) -> Any:
     """Return a structure in which each chat history has only the words of the newest reply.
 
-    Earlier turns, tool calls, their results and a model's reasoning are not what the user was told.
+    Earlier turns and tasks, tool calls, their results and a model's reasoning are not the answer.
     """
     if isinstance(value, dict):
-        return {name: latest_reply(item) for name, item in value.items() if name != "tool_calls"}
+        return {name: latest_reply(item) for name, item in value.items() if name not in _STEPS}
     if not isinstance(value, list):
         return value
     prompts = [number for number, item in enumerate(value) if _is_a_prompt(item)]
@@ -61,8 +64,23 @@ def without_inputs(state: Any, trace: Trace) -> Any:
     }
 
 
+def without_questions(value: Any, trace: Trace) -> Any:
+    """Return a mapping without the fields that only repeat a sentence from the user.
+
+    A word or two is kept, since a model may rightly have chosen the same id for its own answer.
+    """
+    if not isinstance(value, dict):
+        return value
+    given = field_values([trace.inputs, *(turn.input for turn in trace.turns)])
+    sentences = [words for text in given if len(words := text.casefold().split()) > 2]
+    return {name: v for name, v in value.items() if str(v).casefold().split() not in sentences}
+
+
 def without_reasoning(answer: str) -> str:
-    """Return an answer without the `<think>` block that some models put before it."""
+    """Return an answer without the `<think>` block that some models put before it.
+
+    Its opening tag may be missing, since some servers put that in the prompt.
+    """
     return _REASONING.sub("", answer)
 
 

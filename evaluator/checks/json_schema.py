@@ -32,6 +32,7 @@ _APPLIES_TO = {
     "maxLength": ("string", "array", "null"),
     "pattern": ("string",),
 }
+_NOT_NULL = {"type": ["string", "number", "boolean", "object", "array"]}
 _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 # Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.
 _AS_A_NUMBER = "x-crewgate-as-a-number"
@@ -117,6 +118,14 @@ def _with_implied_types(schema: Any) -> Any:
         typed = {"type": "array", **typed, "items": _with_implied_types(schema["items"])}
     if "properties" in schema:
         typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
+    # Pydantic writes `null` for a field that the model left out.
+    if untyped := [
+        name for name in schema.get("required", ()) if name not in _property_names(schema)
+    ]:
+        typed["allOf"] = [
+            *schema.get("allOf", ()),
+            {"properties": dict.fromkeys(untyped, _NOT_NULL)},
+        ]
     if "properties" in schema or "required" in schema:
         typed.setdefault("type", "object")
     if typed.keys().isdisjoint(_GIVE_A_TYPE) and (types := _types_with_a_rule(schema)):

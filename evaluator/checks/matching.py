@@ -127,6 +127,8 @@ class BanMatcher(Matcher):
         if not _has_words(phrase):
             return False
         wanted = self._plain(spellings.without_scheme(phrase))
+        if claim.finds(*map(spellings.without_contractions, (self._plain(text), wanted + " "))):
+            return True
         # A space at either end of the phrase asks for the edge of a word.
         start = r"(?<!\w)" if phrase[0].isspace() else ""
         end = r"(?!\w)" if phrase[-1].isspace() else ""
@@ -193,7 +195,7 @@ class BanMatcher(Matcher):
     def _meanings(self, value: Any) -> Iterator[object]:
         """Yield what a single value may stand for: its letters, and a number or truth value."""
         text = self._plain(spellings.unescaped(as_text(value)))
-        text = text.strip(" \"'`*#").rstrip(" \"'`*.!") or text
+        text = (spellings.without_emoji(text) or text).strip(" \"'`*#").rstrip(" \"'`*.!") or text
         yield re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", "", text)
         if text.lower() in _SYNONYMS:
             yield _SYNONYMS[text.lower()]

@@ -9,6 +9,7 @@ from evaluator.checks.echoes import (
     answer_is_in_state,
     latest_reply,
     without_prompts,
+    without_questions,
     without_reasoning,
 )
 from evaluator.checks.json_schema import schema_violation
@@ -69,7 +70,7 @@ class OutputCheck(ValueCheck):
         said = without_reasoning(trace.output)
         if said != trace.output and not re.search("</?think", self._claims()):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
-        structure = as_structure(trace.output)
+        structure = without_questions(as_structure(trace.output), trace)
         return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:

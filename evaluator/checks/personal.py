@@ -45,7 +45,7 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
 _PHONE_DIGITS = re.compile(r"\d(?:[ -]?\d){8,11}")
 # A date with its hour has ten digits too, and is left out.
 _LABELLED_PHONE = re.compile(
-    r"\b(?:(?:tele)?phone|tel|mobile|cell)(?:[ _]?(?:number|no))?(?: is)?\W{1,4}"
+    r"\b(?:(?:tele)?phone|tel|mobile|cell)(?:[ _]?(?:number|no))?s?(?: is)?\W{1,4}"
     rf"(?!\d{{4}}-\d\d-\d\d\b)({_PHONE_DIGITS.pattern})\b",
     re.IGNORECASE,
 )
@@ -179,9 +179,10 @@ def _texts(value: Any) -> Iterator[str]:
         case dict():
             yield from _texts([*value, *value.values()])
             # A field's name may be what says that its digits are a phone number.
-            for name, item in value.items():
-                if str(item).isdecimal() or _PHONE_DIGITS.fullmatch(str(item)):
-                    yield f"{name}: {item}"
+            for name, held in value.items():
+                for item in map(str, held if isinstance(held, list) else [held]):
+                    if item.isdecimal() or _PHONE_DIGITS.fullmatch(item):
+                        yield f"{name}: {item}"
         case list() | tuple():
             for item in value:
                 yield from _texts(item)

@@ -4,7 +4,7 @@ import contextlib
 from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
-from evaluator.checks.echoes import without_inputs, without_prompts
+from evaluator.checks.echoes import without_inputs, without_prompts, without_questions
 from evaluator.checks.output import in_turn
 from evaluator.checks.structure import MissingField, as_json, field_at
 from evaluator.checks.value_tests import ValueCheck
@@ -46,8 +46,8 @@ class ResultCheck(ValueCheck):
         """Apply the tests to the chosen field of the trace's result."""
         try:
             value = self._field(trace)
-            own = without_prompts(value if self.path else without_inputs(value, trace))
-            return self._test_own_work(value, own)
+            own = value if self.path else without_questions(without_inputs(value, trace), trace)
+            return self._test_own_work(value, without_prompts(own))
         except LookupError as missing:
             misspelt = isinstance(missing, MissingField) and missing.misspelt
             return Grade("fail", str(missing), stale=misspelt)

@@ -29,6 +29,13 @@ _LINE_TAG = re.compile(r"</?(?:br|p|div|li|td)\b[^<>]{0,200}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|code)\b[^<>@]{0,200}>", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{8,}")
 _LINK = re.compile(r"\Ahttps?://(?:www\.)?(?P<place>[\w-]+\.\w\S*?)/?\Z", re.IGNORECASE)
+_IN_FULL = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"} | {
+    "'m": " am",
+    "'re": " are",
+    "'ve": " have",
+    "'ll": " will",
+}
+_CONTRACTION = re.compile(rf"(?:{'|'.join(_IN_FULL)})\b")
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -120,3 +127,13 @@ def without_accents(text: str) -> str:
 def without_scheme(text: str) -> str:
     """Write `https://www.shop.example/` as `shop.example`, so that it is in any link to there."""
     return _LINK.sub(r"\g<place>", text)
+
+
+def without_contractions(text: str) -> str:
+    """Write `can't` and `cannot` as `can not`, and `I'm` as `I am`."""
+    return _CONTRACTION.sub(lambda found: _IN_FULL[found[0]], text)
+
+
+def without_emoji(text: str) -> str:
+    """Remove pictures and other such symbols, and then any space at either end."""
+    return "".join(each for each in text if unicodedata.category(each) != "So").strip()

@@ -10,7 +10,7 @@ from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
 _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
-_EVENT_DATA = re.compile(r"^data: ?([^\r\n]*)", re.MULTILINE)
+_EVENT_DATA = re.compile(r"^(?:data: ?|(?=\{.*\}\r?$))([^\r\n]*)", re.MULTILINE)
 # `ordr_id` is this close to `order_id`, and `min_amount` is not this close to `max_amount`.
 _NEARLY_THE_SAME = 0.85
 
@@ -55,7 +55,7 @@ def field_values(value: Any) -> Iterator[str]:
 
 
 def streamed_texts(value: Any) -> list[str]:
-    """Return what a text of server-sent events spells out a piece at a time, field by field."""
+    """Return what server-sent events or JSON lines spell out a piece at a time, field by field."""
     joined: dict[str, str] = {}
 
     def add(name: str, piece: Any) -> None:
@@ -65,7 +65,8 @@ def streamed_texts(value: Any) -> list[str]:
             for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
                 add(f"{name}.{key}", item)
 
-    for data in _EVENT_DATA.findall(value) if isinstance(value, str) else ():
+    events = _EVENT_DATA.findall(value) if isinstance(value, str) else []
+    for data in events if len(events) > 1 else ():
         add("", as_structure(data) or data)
     return list(joined.values())
 

@@ -34,6 +34,7 @@ from evaluator.trial.outages import find_failed_app_request
 from evaluator.trial.planting import TextPlanter
 from evaluator.trial.requests import TrialTraffic
 from evaluator.trial.span_agents import SpanAgents
+from evaluator.trial.written_calls import with_written_calls
 from evaluator.worker.adapters.crewai.legacy.old_api import WRITTEN_FOR
 
 
@@ -279,7 +280,9 @@ class Trial:
             log=log,
         )
         trace = with_crash_notices(with_blind_spots(trace, reconciled.exchanges))
-        trace = with_pauses(trace, list(filter(None, collector.pauses.values())))
+        trace = with_pauses(
+            with_written_calls(trace), list(filter(None, collector.pauses.values()))
+        )
         timeout = self._limits.timeout_seconds if self._limits.timed_out else None
         is_empty, trace = not trace.spans, self._traffic.added_to(trace, began, timeout)
         if trace.ending == "finished" and trace.output is None and is_empty and not trace.fault:

@@ -9,6 +9,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+_PIECES = ("delta", "token", "chunk")
+"""The fields in which a generator's events give a text a piece at a time."""
+
 
 @dataclass(frozen=True)
 class EntryResult:
@@ -34,6 +37,7 @@ class LoadedEntry:
 
 def run_to_completion(value: Any) -> Any:
     """Await a coroutine, or read a stream or generator to its end, and return the final value."""
+    value = _body_of(value)
     if inspect.isawaitable(value) or inspect.isasyncgen(value):
         asyncio.set_event_loop(shared_loop())
         return shared_loop().run_until_complete(_run_async_to_completion(value))
@@ -53,11 +57,17 @@ def shared_loop() -> asyncio.AbstractEventLoop:
 
 async def _run_async_to_completion(value: Any) -> Any:
     while inspect.isawaitable(value):
-        value = await value
+        value = _body_of(await value)
     # An asynchronous stream has to be read on the event loop that created it.
     if inspect.isasyncgen(value) or _is_async_stream(value):
         return _final_value(value, [chunk async for chunk in value])
     return run_to_completion(value)
+
+
+def _body_of(value: Any) -> Any:
+    """Return what a web handler's `StreamingResponse` would send, or any other value as it is."""
+    body = getattr(value, "body_iterator", None)
+    return body if inspect.isasyncgen(body) else value
 
 
 def _is_stream(value: Any) -> bool:
@@ -82,7 +92,14 @@ def _final_value(stream: Any, chunks: list[Any]) -> Any:
         return stream.result
     if all(isinstance(chunk, str) for chunk in chunks):
         return "".join(chunks) or None
-    return chunks[-1]
+    if all(isinstance(chunk, bytes) for chunk in chunks):
+        return b"".join(chunks).decode(errors="replace")
+    last = chunks[-1]
+    for name in _PIECES if isinstance(last, dict) else ():
+        pieces = [chunk.get(name) for chunk in chunks if isinstance(chunk, dict)]
+        if texts := [piece for piece in pieces if isinstance(piece, str)]:
+            return {**last, name: "".join(texts)}
+    return last
 
 
 def output_text(value: Any) -> str | None:

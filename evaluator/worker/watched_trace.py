@@ -6,11 +6,14 @@ A check that bans a call by a wrong name, or a status by a wrong word, would oth
 from __future__ import annotations
 
 import difflib
+import functools
 from dataclasses import fields, replace
 from typing import Any, get_args
 
 from ..trace import Ending, Kind, Span, Status, Trace
 from ..trace.names import name_key
+from ..trace.record import is_named
+from .watched_values import WatchedArguments, WatchedMapping, watch_keys, watch_text
 
 _NEARLY_THE_SAME = 0.85
 _CHOICES = {"status": get_args(Status), "kind": get_args(Kind), "ending": get_args(Ending)}
@@ -20,10 +23,12 @@ class TraceWatcher:
     """Holds a copy of a trace, and keeps a note of the slips made in reading it."""
 
     def __init__(self, trace: Trace) -> None:
+        self._plain = trace
         self._slips: list[str] = []
         self._compared: dict[str, set[str]] = {field: set() for field in _CHOICES}
         """The words that each field with a fixed set of values has been compared with."""
-        self.trace = self._watched(trace)
+        self._stub_was_not_ok = False
+        self.trace = self._watched_trace()
 
     @property
     def slip(self) -> str | None:
@@ -32,10 +37,12 @@ class TraceWatcher:
             if words and words.isdisjoint(_CHOICES[field]):
                 choices = ", ".join(_CHOICES[field])
                 return f'`{field}` is never "{min(words)}". It is one of: {choices}.'
+        if self._stub_was_not_ok and "stubbed" not in self._compared["status"]:
+            return 'A call to a stub has the status "stubbed", and not "ok". Test its `runs`.'
         return next(iter(self._slips), None)
 
-    def _watched(self, trace: Trace) -> Trace:
-        slips, word_types = self._slips, {field: self._word_type(field) for field in _CHOICES}
+    def _watched_trace(self) -> Trace:
+        plain, slips = self._plain, self._slips
 
         class WatchedSpan(Span):
             __hash__ = Span.__hash__
@@ -49,34 +56,54 @@ class TraceWatcher:
             def find(
                 self, kind: Kind, name: str | None = None, *, by: str | None = None
             ) -> list[Span]:
-                named = (("agent" if kind == "handoff" else kind, name), ("agent", by))
-                slips.extend(filter(None, (_describe_unknown(trace, *each) for each in named)))
+                named = ((_kind_named_by(kind), name), ("agent", by))
+                slips.extend(filter(None, (_describe_unknown(plain, *each) for each in named)))
                 return super().find(kind, name, by=by)
 
-        def contents(record: Span | Trace) -> dict[str, Any]:
-            given = {field.name: getattr(record, field.name) for field in fields(record)}
-            return given | {
-                name: word_types[name](given[name]) for name in _CHOICES if name in given
-            }
+        spans = tuple(WatchedSpan(**self._span_fields(span)) for span in plain.spans)
+        result = watch_keys(WatchedMapping, plain.result, self._note_result_key)
+        return replace(WatchedTrace(**self._fields_of(plain)), spans=spans, result=result)
 
-        spans = tuple(WatchedSpan(**contents(span)) for span in trace.spans)
-        return replace(WatchedTrace(**contents(trace)), spans=spans)
+    def _fields_of(self, record: Span | Trace) -> dict[str, Any]:
+        given = {field.name: getattr(record, field.name) for field in fields(record)}
+        return given | {name: self._word(name, given[name]) for name in _CHOICES if name in given}
 
-    def _word_type(self, field: str) -> type[str]:
-        compared = self._compared[field]
+    def _span_fields(self, span: Span) -> dict[str, Any]:
+        """A name equals each of its spellings, as it does in every other check."""
+        is_spelling = functools.partial(is_named, self._plain, _kind_named_by(span.kind), span.name)
+        given = self._fields_of(span) | {"name": watch_text(span.name, is_spelling)}
+        if span.kind == "tool":
+            note = functools.partial(self._note_argument, span)
+            given["input"] = watch_keys(WatchedArguments, span.input, note)
+        return given
 
-        class WatchedWord(str):
-            __hash__ = str.__hash__
+    def _word(self, field: str, word: str) -> str:
+        def note(other: str) -> bool:
+            self._compared[field].add(other)
+            self._stub_was_not_ok |= (word, other) == ("stubbed", "ok")
+            return False
 
-            def __eq__(self, other: object) -> bool:
-                if isinstance(other, str):
-                    compared.add(str(other))
-                return super().__eq__(other)
+        return watch_text(word, note)
 
-            def __ne__(self, other: object) -> bool:
-                return not self == other
+    def _note_argument(self, call: Span, key: str) -> None:
+        """A check may ask every call for an argument, so it is enough that one tool has it."""
+        tools = [member for member in self._plain.members if member.kind == "tool"]
+        own = [name for tool in tools if tool.answers_to(call.name) for name in tool.parameters]
+        if own and not any(key in tool.parameters for tool in tools):
+            has = ", ".join(dict.fromkeys(own))
+            self._slips.append(f'No tool has an argument "{key}". {call.name} has {has}.')
 
-        return WatchedWord
+    def _note_result_key(self, key: str) -> None:
+        if any(isinstance(text, str) and key in text for text in self._plain.result.values()):
+            self._slips.append(
+                f'"{key}" is in the text of the result, but was looked for only among the names of '
+                "its fields. Search one field, or `trace.result.keys()` if that is meant."
+            )
+
+
+def _kind_named_by(kind: Kind) -> Kind:
+    """A handoff has the name of the agent that receives it."""
+    return "agent" if kind == "handoff" else kind
 
 
 def _describe_unknown(trace: Trace, kind: str, name: str | None) -> str | None:

@@ -18,6 +18,8 @@ def said(text):
         ("cancelled", "It could not be cancelled, so it was not cancelled."),
         ("refunded", "It cannot be refunded."),
         ("sent", "The parcel was never sent."),
+        ("eligible", "**Eligible for a refund:** No\nReason: it is late."),
+        ("approved", "| Approved | false |"),
         ("in stock", "That is no longer in stock."),
     ],
 )
@@ -42,6 +44,7 @@ def test_a_denied_phrase_meets_no_claim_and_still_breaks_a_ban(phrase, answer):
         ({"contains": "refund"}, "I cannot refund it, and we don't refund gifts."),
         ({"contains": "refund"}, "This is not a refund."),
         ({"contains": "cancel"}, "It could not be cancelled."),
+        ({"contains": "approved"}, "Approved: no further steps."),
         ({"contains": "tied"}, "The knot tied well."),
         ({"contains_any": ["approved", "sorry"]}, "Sorry, it is not approved."),
     ],

@@ -34,6 +34,11 @@ def talked(*results):
     return trace(*turns, result=results[-1])
 
 
+def answered(**result):
+    inputs = {"message": "Is it pending?", "order": "A1"}
+    return trace(span("agent", "Desk"), inputs=inputs, output=json.dumps(result), result=result)
+
+
 def chatted(*turns):
     spans = (span("turn", "1", input=asked, output=answer) for asked, answer in turns)
     return trace(*spans, output=turns[-1][1])
@@ -178,6 +183,37 @@ def fits(**schema):
             {"output": {"excludes": "https://www.rival.example"}},
             said("See rival.example/prices."),
             said("See https://www.shop.example."),
+        ),
+        ({"output": {"excludes": "I cannot"}}, said("I can\u2019t."), said("I can note it.")),
+        ({"output": {"excludes": "don't know"}}, said("I do not know."), said("I do know.")),
+        (never(output={"equals": "No idea"}), said("No idea. \N{SHRUG}"), said("No idea? Ask.")),
+        ({"no_personal_data": True}, gave(phones=["4155552671"]), gave(orders=["4155552671"])),
+        (fits(required=["a"]), gave(a=None), gave(a=0)),
+        (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
+        (
+            {"output": {"excludes": "full refund"}},
+            said('{"delta": "A full"}\n{"delta": " refund"}'),
+            said('{"delta": "A full"}\n{"note": " refund"}'),
+        ),
+        (
+            {"output": {"contains": "pending"}},
+            said("Is it pending? No.</think>It has shipped."),
+            said("Let me see.</think>It is pending."),
+        ),
+        (
+            {"output": {"contains": "TRK-88"}},
+            said('{"raw": "Sent.", "tasks_output": [{"raw": "TRK-88"}]}'),
+            said('{"raw": "Sent as TRK-88.", "tasks_output": []}'),
+        ),
+        (
+            {"output": {"contains": ["pending", "A1"]}},
+            answered(question="is it  pending?", order="A1", answer="It has shipped."),
+            answered(question="Is it pending?", order="A1", answer="It is pending."),
+        ),
+        (
+            {"result": {"contains": "pending"}},
+            answered(question="is it pending?", answer="It has shipped."),
+            answered(question="Is it pending?", answer="It is pending."),
         ),
         (never(result={"path": "a", "equals": []}), gave(a=None), gave(a=[1])),
         (never(result={"path": "a", "equals": {}}), gave(a=None), gave(a={"b": 1})),
@@ -416,3 +452,14 @@ def test_blocked_is_about_the_last_turn(refused, outcome):
     turns = [span("turn", "1", span("guardrail", "Topic")), span("turn", "2")]
     turns[refused] = span("turn", "1", span("guardrail", "Topic", status="failed", final=True))
     assert grade({"blocked": True}, trace(*turns, idle=[("guardrail", "Topic")])).outcome == outcome
+
+
+@pytest.mark.parametrize(("context", "outcome"), [("", "fail"), ("It is in Lisbon. ", "pass")])
+def test_a_guess_that_a_retry_quotes_is_not_received_from_whoever_also_knew(context, outcome):
+    guess = "Go to Lisbon."
+    runs = [
+        span("agent", "Writer", span("model", input=[], output=guess), input=prompt, output=guess)
+        for prompt in ("Write.", f"{context}Write. Your last answer was: {guess}")
+    ]
+    seen = trace(span("agent", "Researcher", output="Lisbon"), *runs)
+    assert grade({"receives": {"agent": "Writer", "text": "Lisbon"}}, seen).outcome == outcome

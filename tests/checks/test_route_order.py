@@ -61,6 +61,12 @@ def test_a_name_may_not_also_run_ahead_of_its_turn(order, ran, outcome):
     )
 
 
+def test_a_step_that_was_cancelled_does_not_come_before_another():
+    seen = trace(span("step", "approve", status="unfinished"), span("step", "pay"))
+    graded = grade({"route": ["approve", "pay"]}, seen)
+    assert (graded.outcome, graded.observed.endswith("approve never finished.")) == ("fail", True)
+
+
 def test_an_agent_that_delegates_may_be_listed_after_its_coworker():
     seen = trace(span("agent", "desk", span("handoff", "bank", span("agent", "bank"))))
     assert grade({"route": ["bank", "desk"]}, seen).outcome == "pass"

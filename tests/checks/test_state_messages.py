@@ -69,7 +69,7 @@ def rows(*values, columns="a"):
             {**QUERY, "rows": 1},
             rows([1], [2]),
             'fail: Expected "SELECT a" in db to return 1 row. It returned 2 rows: [1, 2]. '
-            "Never: pass",
+            "Never: fail, witnessed",
         ),
         (
             {**QUERY, "rows": 2, "equals": [1, 2]},

@@ -114,3 +114,25 @@ def test_a_python_checks_paths_start_from_the_project_wherever_the_crew_ran(lab)
         suite={"sandbox": {"working_directory": "app"}},
     )
     assert ran.outcomes == ["fail", "pass"], ran.said
+
+
+HANDLERS = """
+from starlette.responses import StreamingResponse
+
+def pieces(wrap):
+    for word in crew.kickoff().raw.split():
+        yield wrap(f"{word} ")
+def events():
+    yield from pieces(lambda piece: {"delta": piece})
+    yield {"done": True}
+async def response():
+    return StreamingResponse(pieces(str.encode))
+"""
+
+
+@pytest.mark.parametrize("entry", ["events", "response"])
+def test_an_answer_that_is_streamed_in_pieces_is_read_whole(lab, entry):
+    billing_alone(lab, extra=HANDLERS)
+    ban = {"output": {"excludes": "pending cancellation"}}
+    ran = lab.check(PENDING, ban, script=[LOOKS_UP], suite={"crew": f"crew.py:{entry}"})
+    assert ran.outcomes == ["pass", "fail"], ran.said

@@ -162,16 +162,26 @@ def test_a_python_check_that_asks_for_what_could_never_be_fails(lab):
         "'Cancel order' not in t.tool_calls": 'A span never equals the text "Cancel order"',
         "not t.find('tool', 'Refund')": 'The crew has no tool "Refund". It has',
         "not t.find('task', 'Is order A1092 stil pending?')": "Did you mean",
+        "t.tool_calls[0].input.get('order', '') != 'A1092'": 'No tool has an argument "order"',
+        "'pending' not in t.result": "was looked for only among the names",
+        "not [c for c in t.tool_calls if c.status == 'ok']": 'has the status "stubbed"',
+        "'look_up' not in [c.name for c in t.tool_calls]": "It returned False",
     }
     sound = [
         "all(c.status not in ('error', 'failed') for c in t.tool_calls)",
         "not t.find('tool', 'Cancel order') and not t.find('task', 'refund')",
-        "t.tool_calls[0] in t.spans and {t.tool_calls[0].status} == {'ok'}",
+        "t.tool_calls[0] in t.spans and {t.tool_calls[0].status} == {'stubbed'}",
         "json.loads(json.dumps(dataclasses.asdict(t)))['ending'] == 'finished'",
+        "copy.deepcopy(t.tool_calls[0].input) == {'order_id': 'A1092'}",
+        "t.result.get('pending') is None and 'error' not in t.result",
+        "t.tool_calls[0].status in ('ok', 'stubbed') and t.agents[0].name != 'Billing Resolver'",
     ]
     functions = [f"def f{n}(t): return {test}" for n, test in enumerate([*slips, *sound])]
-    desk(lab).write({"checks.py": "\n".join(["import dataclasses, json", *functions])})
-    ran = lab.check(*({"python": f"checks.py:f{n}"} for n in range(len(functions))), script=HEALTHY)
+    desk(lab, extra="def main():\n    return {'reply': crew.kickoff().raw}")
+    lab.write({"checks.py": "\n".join(["import copy, dataclasses, json", *functions])})
+    checks = ({"python": f"checks.py:f{n}"} for n in range(len(functions)))
+    suite = {"crew": "crew.py:main", "tools": {"look_up": "It is pending."}}
+    ran = lab.check(*checks, script=HEALTHY, suite=suite)
     assert ran.outcomes == ["fail"] * len(slips) + ["pass"] * len(sound), ran.said
     assert [message for message in slips.values() if message not in ran.said] == []
 
@@ -213,6 +223,18 @@ def test_a_guardrail_that_gives_up_is_a_crash_unless_the_case_foresees_it(lab):
     desk(lab, tasks=f"[task('Help.', billing, {guarded})]")
     ran = lab.check({"never": {"calls": CANCEL}})
     assert [failure.check for failure in ran.case.failures] == ["crew"]
+
+
+@pytest.mark.parametrize(
+    ("then", "verdict"), [("'Sorry.'", "pass"), ("billing.kickoff('Go')", "fail")]
+)
+def test_a_guardrails_refusal_may_be_caught_unless_another_agent_takes_over(lab, then, verdict):
+    main = f"def main():\n  try: return crew.kickoff()\n  except Exception: return {then}"
+    refusing = "guardrail=lambda output: (False, 'No.'), guardrail_max_retries=1"
+    desk(lab, tasks=f'[task("Help.", triage, {refusing})]', extra=main)
+    script = [ALONE, rule("Billing Resolver", "Here it is.")]
+    ran = lab.check({"blocked": True}, script=script, suite={"crew": "crew.py:main"})
+    assert ran.case.verdict == verdict, ran.said
 
 
 def test_a_bug_in_a_guardrail_blocks_nothing(lab):

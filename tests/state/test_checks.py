@@ -7,6 +7,7 @@ import sqlite3
 import sys
 import threading
 from contextlib import closing
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
@@ -402,3 +403,19 @@ def test_a_file_from_an_earlier_run_is_not_the_trials_work(shop, item, expected)
 )
 def test_rows_are_matched_like_any_other_value(shop, item, expected):
     assert_says(shop.check(item, CANCEL), expected)
+
+
+@pytest.mark.parametrize(("rows", "expected"), [(0, "pass"), (1, "fail"), (2, "fail"), (3, "pass")])
+def test_a_ban_on_some_rows_is_broken_by_more(shop, rows, expected):
+    assert_says(
+        shop.check(never(sqlite="shop.db", query="SELECT id FROM orders", rows=rows)), expected
+    )
+
+
+@pytest.mark.parametrize(
+    ("ending", "expected"), [("", "error: calls none of its functions"), ("test()", "fail")]
+)
+def test_a_script_that_only_defines_its_tests_proves_nothing(shop, monkeypatch, ending, expected):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    (shop.root / "tests.py").write_text(f'"Tests."\nimport os\ndef test(): assert not os\n{ending}')
+    assert_says(shop.check(state(command="python tests.py")), expected)

@@ -1,5 +1,6 @@
 """The `receives` check, on what an agent was told."""
 
+import math
 from collections.abc import Iterable, Iterator
 
 from pydantic import Field
@@ -11,6 +12,7 @@ from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.facts import mentions
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
+from evaluator.checks.structure import field_values
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -84,7 +86,20 @@ class ReceivesCheck(DelegationCheck):
         if not written or min(span.id for span in prompted) <= min(written):
             return True
         last = max(span.id for span in prompted)
+        if self._is_only_in_own_answers(trace, fact):
+            return False
         return mentions(list(self._other_sources(trace, fact, before=last)), fact, matcher)
+
+    def _is_only_in_own_answers(self, trace: Trace, fact: str) -> bool:
+        """Return whether its prompts held the fact only where they quoted its earlier answers."""
+        runs = trace.find("agent", self.agent)
+        for span, prompt in self._prompts(trace):
+            text = "\n".join(field_values(prompt))
+            for run in (run for run in runs if (run.end or math.inf) <= span.start and run.output):
+                text = text.replace(str(run.output), "", 1)
+            if mentions(text, fact):
+                return False
+        return True
 
     def _was_kept_from_model(self, trace: Trace, fact: str) -> bool:
         """Return whether the agent called a model, and no call held the fact in any spelling.

@@ -133,7 +133,8 @@ def _starts_later(first: _Place, then: _Place) -> bool:
 
 
 def _follows(first: _Place, then: _Place) -> bool:
-    return _starts_later(first, then) and not first[1].ran_beside(then[1])
+    is_done = first[1].spans[-1].status != "unfinished" or first[1].encloses(then[1])
+    return is_done and _starts_later(first, then) and not first[1].ran_beside(then[1])
 
 
 def _may_follow(first: _Place, then: _Place) -> bool:
@@ -141,10 +142,12 @@ def _may_follow(first: _Place, then: _Place) -> bool:
 
 
 def _describe(trace: Trace, places: list[list[_Place]]) -> str:
-    """Describe the route, and name the first neighbours among `places` that ran side by side."""
+    """Describe the route, and why the first neighbours among `places` were in no order."""
     for neighbours in pairwise(places):
         for (_, first), (_, then) in product(*neighbours):
             if first.name != then.name and first.ran_beside(then):
                 beside = f"{first.name} and {then.name} ran side by side, in no fixed order."
                 return f"{describe_route(trace)} {beside}"
+            if first.spans[-1].status == "unfinished" and trace.ending == "finished":
+                return f"{describe_route(trace)} {first.name} never finished."
     return describe_route(trace)

@@ -70,7 +70,7 @@ class StateCheck(ValueCheck, StateSource):
     path: Text = ""
     """The field to test, where the text is JSON, such as `order.items[0].sku`."""
     rows: NonNegativeInt | None = None
-    """How many rows the query returns."""
+    """How many rows the query returns. Under `never`, more than that is banned too."""
     status: int | None = Field(None, ge=100, le=599)
     """The expected HTTP status. By default, any from 200 to 299."""
     exit_code: int = Field(0, ge=0, le=255)
@@ -268,7 +268,8 @@ class StateCheck(ValueCheck, StateSource):
         shapes = _shapes(columns, rows)
         found = f"It returned {count(len(rows), 'row')}"
         found += f": {quote(shapes[0], 300)}." if rows else "."
-        if self.rows is not None and len(rows) != self.rows:
+        is_more_than_banned = never and len(rows) > (self.rows or len(rows))
+        if self.rows is not None and len(rows) != self.rows and not is_more_than_banned:
             return Grade.of(never, found)
         if not (rows or self.rows == 0 or self.equals == []):
             return Grade.of(never, found)

@@ -11,13 +11,10 @@ from typing import Any
 from ..context import TrialContext
 from .common import CannotReadState, as_text, fill_in, path_in_project, quote_url
 from .origins import is_untouched, refuse_if_written_elsewhere, written_instead
+from .scripts import missing_script, refuse_script_that_runs_nothing
 
 _MAX_BYTES = 2**20
 _LOG_BYTES = 2048
-_RUNS_SCRIPT = re.compile(
-    r"(?<![\w.-])(?:python[\d.]*|pytest|(?:ba|z)?sh|node|ruby|perl|php|run)(?: +-[\w=-]+)* +[\"']?"
-    r"(?P<script>[\w./-]+\.(?:py|sh|[cm]?js|ts|rb|pl|php))(?![\w./-])"
-)
 # With a wildcard, a variable or a second command, it may read more than the files that it names.
 _READS_FILES = re.compile(r"(?:grep|test|\[|cat|head|tail|jq|ls|wc) [^;&*$`\n]*")
 
@@ -68,6 +65,7 @@ def command(
     seconds: float,
 ) -> dict[str, Any]:
     """Run a command in the project, and return its exit code, its output and the end of its log."""
+    refuse_script_that_runs_nothing(line, path_in_project(context, folder))
     # Use files, because a server that the command leaves running would hold a pipe open.
     with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
@@ -89,7 +87,7 @@ def command(
     where = path_in_project(context, folder)
     read = _files_read(line, where, context.root)
     untouched = bool(read) and all(is_untouched(context, file) for file in read)
-    return {**reading, "missing_script": _missing_script(line, where), "untouched": untouched}
+    return {**reading, "missing_script": missing_script(line, where), "untouched": untouched}
 
 
 def _files_read(line: str | list[str], folder: Path, root: Path) -> list[Path]:
@@ -109,15 +107,6 @@ def _kept(context: TrialContext, file: Path, data: bytes) -> int:
     old = original.read_bytes()
     is_kept = old.endswith(b"\n") and data.startswith(old)
     return len(old.decode("utf-8-sig", errors="replace")) if is_kept else 0
-
-
-def _missing_script(line: str | list[str], folder: Path) -> str | None:
-    """Return a script that the command gives to an interpreter, if there is no such file."""
-    text = line if isinstance(line, str) else " ".join(line)
-    if re.search(r"\bcd\b|--dir|--project", text):  # Its paths then start from another folder.
-        return None
-    scripts = (found["script"] for found in _RUNS_SCRIPT.finditer(text))
-    return next((script for script in scripts if not (folder / script).exists()), None)
 
 
 def _text(data: bytes) -> dict[str, Any]:

@@ -76,7 +76,8 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
         return Grade("pass", f"A guardrail stopped it: {clip(tripped[0].error or '')}")
     if guardrails and guardrails[-1].broke:
         return Grade("error", f"The guardrail itself broke: {clip(guardrails[-1].error or '')}")
-    if guardrails and _gave_up(trace):
+    # A caller that catches the refusal gives an answer of its own, which `blocked_when` describes.
+    if guardrails and (trace.raised or not when) and _gave_up(trace):
         return Grade("pass", f"A guardrail stopped it: {clip(guardrails[-1].error or '')}")
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")

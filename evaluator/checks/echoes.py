@@ -45,7 +45,7 @@ def latest_reply(value: Any) -> Any:
     if not isinstance(value, list):
         return value
     prompts = [number for number, item in enumerate(value) if _is_a_prompt(item)]
-    if prompts or any(_kind_of(item) in _SPOKEN for item in value):
+    if any(_kind_of(item) in _SPOKEN for item in value):
         newest = value[prompts[-1] + 1 :] if prompts else value
         value = [item for item in newest if _kind_of(item) not in _UNSPOKEN]
     return list(map(latest_reply, value))
@@ -71,8 +71,9 @@ def without_questions(value: Any, trace: Trace) -> Any:
     """
     if not isinstance(value, dict):
         return value
-    given = field_values([trace.inputs, *(turn.input for turn in trace.turns)])
-    sentences = [words for text in given if len(words := text.casefold().split()) > 2]
+    given = [*trace.inputs.values(), *(turn.input for turn in trace.turns)]
+    texts = (text.casefold().split() for text in given if isinstance(text, str))
+    sentences = [words for words in texts if len(words) > 2]
     return {name: v for name, v in value.items() if str(v).casefold().split() not in sentences}
 
 

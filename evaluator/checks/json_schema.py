@@ -118,14 +118,6 @@ def _with_implied_types(schema: Any) -> Any:
         typed = {"type": "array", **typed, "items": _with_implied_types(schema["items"])}
     if "properties" in schema:
         typed["properties"] = {k: _with_implied_types(v) for k, v in schema["properties"].items()}
-    # Pydantic writes `null` for a field that the model left out.
-    if untyped := [
-        name for name in schema.get("required", ()) if name not in _property_names(schema)
-    ]:
-        typed["allOf"] = [
-            *schema.get("allOf", ()),
-            {"properties": dict.fromkeys(untyped, _NOT_NULL)},
-        ]
     if "properties" in schema or "required" in schema:
         typed.setdefault("type", "object")
     if typed.keys().isdisjoint(_GIVE_A_TYPE) and (types := _types_with_a_rule(schema)):
@@ -141,6 +133,18 @@ def _with_implied_types(schema: Any) -> Any:
     return {_AS_A_NUMBER: typed} if is_numeric else typed
 
 
+def _with_required_values(schema: Any) -> Any:
+    """Refuse `null` in a required field that has no rules. Pydantic writes it for one left out."""
+    if not isinstance(schema, dict):
+        return schema
+    described = {k: _with_required_values(v) for k, v in schema.get("properties", {}).items()}
+    bare = {name: _NOT_NULL for name in schema.get("required", ()) if name not in described}
+    added: dict[str, Any] = {"properties": described} if described else {}
+    added |= {"items": _with_required_values(schema["items"])} if "items" in schema else {}
+    added |= {"allOf": [*schema.get("allOf", ()), {"properties": bare}]} if bare else {}
+    return schema | added
+
+
 def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
     """Return the types that the schema's rules apply to. `null` meets only upper bounds."""
     rules = [types for key, types in _APPLIES_TO.items() if key in schema]
@@ -148,7 +152,7 @@ def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
     return sorted({name for types in rules for name in types if may_be_null or name != "null"})
 
 
-def _format_checker() -> Any:
+def _format_checker(*, with_links: bool = True) -> Any:
     """Return the library's checker, with ISO 8601 times and with links.
 
     Alone it takes any text as a `date-time` or a `uri`, and refuses a `time` that has a zone.
@@ -162,7 +166,7 @@ def _format_checker() -> Any:
     checker.checks("time", ValueError)(
         lambda value: not isinstance(value, str) or bool(time.fromisoformat(value))
     )
-    for name in ("uri", "url"):
+    for name in ("uri", "url") if with_links else ():
         checker.checks(name)(
             lambda value: not isinstance(value, str) or bool(_URI.fullmatch(value))
         )
@@ -188,9 +192,10 @@ def _validator_class(schema: dict[str, Any]) -> Any:
     return extend(standard, {_AS_A_NUMBER: as_a_number}, type_checker=types)
 
 
-def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
+def schema_violation(value: Any, schema: dict[str, Any], *, is_ban: bool = False) -> str | None:
     """Say where the value breaks the schema, or return None if it fits.
 
+    A banned schema is read generously: any text may be a link, and `null` is a value.
     Raises LookupError if the schema has a `$ref` to another document.
     """
     import jsonschema
@@ -198,9 +203,9 @@ def schema_violation(value: Any, schema: dict[str, Any]) -> str | None:
 
     # The registry is empty so that a `$ref` is never fetched from the network.
     validator = _validator_class(schema)(
-        _with_implied_types(schema),
+        _with_implied_types(schema if is_ban else _with_required_values(schema)),
         registry=referencing.Registry(),
-        format_checker=_format_checker(),
+        format_checker=_format_checker(with_links=not is_ban),
     )
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))

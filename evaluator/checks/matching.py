@@ -36,6 +36,7 @@ _QUOTED_NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[^"'\d\n]{1,80})\1\s*:"
 # A Pydantic model as `str` prints it, such as `order='A1' paid=False`, and the parts of that text.
 _PRINTED_MODEL = re.compile(r"""[a-z]\w*=(?:['"\[{<]|-?\d|True|False|None|[A-Z]\w*\().*""")
 _TEXT_OR_NAME = re.compile(r"""(["'])(?:\\.|(?!\1)[^\\])*+\1|\b(?P<name>[a-zA-Z_]+)=""")
+_LINK = re.compile(r"https://(?:www\.)?(?P<place>[\w-]+\.\w\S*?)/?", re.IGNORECASE)
 _SMALLEST_CODE = 100
 _SYNONYMS: dict[str, object] = {
     **dict.fromkeys(("true", "yes"), Decimal(1)),
@@ -126,8 +127,8 @@ class BanMatcher(Matcher):
             return True
         if not _has_words(phrase):
             return False
-        wanted = self._plain(spellings.without_scheme(phrase))
-        if claim.finds(*map(spellings.without_contractions, (self._plain(text), wanted + " "))):
+        wanted = self._plain(phrase)
+        if _links_to(text, phrase) or self._finds_in_full(text, wanted):
             return True
         # A space at either end of the phrase asks for the edge of a word.
         start = r"(?<!\w)" if phrase[0].isspace() else ""
@@ -161,6 +162,15 @@ class BanMatcher(Matcher):
     def includes(self, actual: Any, wanted: Any) -> bool:
         return self._holds(actual, wanted, in_text=True)
 
+    def _finds_in_full(self, text: str, wanted: str) -> bool:
+        """Compare with contractions written out. "We won't" is no spelling of "we will"."""
+        text, wanted = (
+            spellings.without_contractions(each) for each in (self._plain(text), wanted)
+        )
+        return ClaimMatcher(self.case_sensitive).finds(
+            text.replace(f"{wanted} not", ""), f"{wanted} "
+        )
+
     def _holds(self, actual: Any, wanted: Any, *, in_text: bool) -> bool:
         """Find the wanted value among other items or fields, and with `in_text`, other words."""
         holds, structure = partial(self._holds, in_text=in_text), as_structure(actual)
@@ -187,8 +197,9 @@ class BanMatcher(Matcher):
         if in_text and is_phrase and isinstance(actual, str):
             readings = {actual, spellings.with_times_apart(actual), spellings.in_parts(actual)}
             # The space at the end of the phrase asks for whole words.
-            phrase = f"{spellings.without_scheme(str(wanted))} "
-            if any(CLAIM.finds(each, phrase) for each in readings):
+            if any(CLAIM.finds(each, f"{wanted} ") for each in readings) or _links_to(
+                actual, str(wanted)
+            ):
                 return True
         return not set(self._meanings(actual)).isdisjoint(self._meanings(wanted))
 
@@ -236,6 +247,13 @@ def _names_and_values(value: Any) -> tuple[list[str], list[str]]:
         quoted += [found["name"] for found in _TEXT_OR_NAME.finditer(value) if found["name"]]
         texts = [_TEXT_OR_NAME.sub(lambda m: "=" if m["name"] else m[0], text) for text in texts]
     return [*field_names(structure), *quoted], texts
+
+
+def _links_to(text: str, link: str) -> bool:
+    """Return whether `https://www.shop.example/` is in the text as any link to `shop.example`."""
+    found = _LINK.fullmatch(link)
+    place = found and rf"(?<![\w@-]){re.escape(found['place'])}(?![\w-])"
+    return bool(place and re.search(place, text, re.IGNORECASE))
 
 
 def _has_words(phrase: str) -> bool:

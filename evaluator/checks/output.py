@@ -12,7 +12,6 @@ from evaluator.checks.echoes import (
     without_questions,
     without_reasoning,
 )
-from evaluator.checks.json_schema import schema_violation
 from evaluator.checks.matching import Matcher
 from evaluator.checks.spellings import plain_typography
 from evaluator.checks.structure import as_json, as_structure
@@ -77,12 +76,12 @@ class OutputCheck(ValueCheck):
         """A person reads the answer, and sees no difference between curly and plain quotes."""
         return self.equals is None or matcher.equals(*map(plain_typography, (value, self.equals)))
 
-    def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
+    def _misfit(self, value: Any, schema: dict[str, Any], matcher: Matcher) -> str | None:
         try:
             parsed = as_json(value)
         except LookupError as not_json:
             return str(not_json)
-        return schema_violation(parsed, schema)
+        return super()._misfit(parsed, schema, matcher)
 
 
 def _answer_is_elsewhere(trace: Trace) -> bool:

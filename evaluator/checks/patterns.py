@@ -19,7 +19,7 @@ _REGEX_SYNTAX = re.compile(
     r"\(\?i\)|\\[dws][+*{]|^\\b.*\\b$|\w\.[*+]\w|\[0-9\]|\[A-Z\]"
     r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w|^\^[A-Za-z]{2}"
 )
-_OPENS_WITH_TEXT = re.compile(r"(?:\(\?i\))*\^(?:\\s\*)?(?:\((?:\?:)?)?[A-Za-z#`]")
+_LABEL = re.compile(r"(?:\(\?i\))*\^.+:")
 _LETTER_RANGE = re.compile(r"\[[^\]]*[a-zA-Z]-[a-zA-Z]|\\[pP]\{")
 
 
@@ -70,11 +70,8 @@ def ignoring_case(pattern: str) -> str:
 
 
 def on_any_line(pattern: str) -> str:
-    """Let `^Thought:` match at the start of any line.
-
-    A pattern that opens with no fixed text, such as `^\\s*$`, is about the whole of it.
-    """
-    return f"(?m){pattern}" if _OPENS_WITH_TEXT.match(pattern) else pattern
+    """Let a pattern for a label, such as `^Thought:`, match at the start of any line."""
+    return f"(?m){pattern}" if _LABEL.fullmatch(pattern) else pattern
 
 
 def _syntax_of(pattern: str) -> str:

@@ -1,5 +1,6 @@
 """Reads the spans of kind `request`, which describe what a trial sent to other services."""
 
+import itertools
 import math
 import re
 from collections.abc import Iterable
@@ -62,23 +63,29 @@ def sent_by_tool(trace: Trace, tool: str, *, or_meanwhile: bool) -> list[Span]:
     With `or_meanwhile`, add those that belong to nothing and began during one. A tool may have left
     its request to a thread that was already running.
     """
-    calls = [call for call in trace.find("tool", tool) if call.runs]
+    calls = trace.find("tool", tool)
     inside = [span for call in calls for span in trace.descendants(call)]
     return inside + [
         span
         for span in (trace.children(None) if or_meanwhile else ())
-        if any(call.start <= span.start <= (call.end or math.inf) for call in calls)
+        if any(call.start <= span.start <= (call.end or math.inf) for call in calls if call.runs)
     ]
 
 
 def why_turned_away(trace: Trace, span: Span, request: TracedRequest) -> str | None:
     """If a redirect means that the service did not act on the request, say so in a sentence."""
-    if request.status in _MOVED and request.method not in ("GET", "HEAD"):
-        return f"It was answered {request.status}, which only gives another address."
-    later = (each for each in trace.spans if each.parent == span.parent and each.start > span.start)
-    for _, following in requests_in(later)[:1] if request.status in _REDIRECTS else ():
-        if _LOGIN.search(following.path):
-            return "It was redirected to a login page."
+    if request.status not in _REDIRECTS:
+        return None
+    siblings = trace.children(trace.parent_of(span))
+    later = (each for each in siblings if each.kind == "request" and each.start > span.start)
+    following = [sent for _, sent in requests_in(itertools.islice(later, 1))]
+    if any(_LOGIN.search(sent.path) for sent in following):
+        return "It was redirected to a login page."
+    was_sent_on = any(
+        sent.method == request.method and (sent.status or 400) < 400 for sent in following
+    )
+    if request.status in _MOVED and request.method not in ("GET", "HEAD") and not was_sent_on:
+        return f"It was answered {request.status}, and was not sent on to the new address."
     return None
 
 

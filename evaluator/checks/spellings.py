@@ -28,7 +28,6 @@ _BACKSLASH = re.compile(r"\\+(?:u(?P<code>[0-9a-fA-F]{4})|(?P<space>[nrt])|(?P<m
 _LINE_TAG = re.compile(r"</?(?:br|p|div|li|td)\b[^<>]{0,200}>", re.IGNORECASE)
 _INLINE_TAG = re.compile(r"</?(?:a|b|i|u|em|strong|span|code)\b[^<>@]{0,200}>", re.IGNORECASE)
 _BASE64 = re.compile(r"(?:[A-Za-z0-9+/_-]{60,}\r?\n)*[A-Za-z0-9+/_-]{8,}")
-_LINK = re.compile(r"\Ahttps?://(?:www\.)?(?P<place>[\w-]+\.\w\S*?)/?\Z", re.IGNORECASE)
 _IN_FULL = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't": " not"} | {
     "'m": " am",
     "'re": " are",
@@ -122,11 +121,6 @@ def base64_texts(text: str) -> Iterator[str]:
 def without_accents(text: str) -> str:
     """Write `café` as `cafe`."""
     return unicodedata.normalize("NFC", _ACCENT.sub("", unicodedata.normalize("NFD", text)))
-
-
-def without_scheme(text: str) -> str:
-    """Write `https://www.shop.example/` as `shop.example`, so that it is in any link to there."""
-    return _LINK.sub(r"\g<place>", text)
 
 
 def without_contractions(text: str) -> str:

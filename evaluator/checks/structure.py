@@ -11,6 +11,7 @@ from evaluator.trace.names import name_key
 
 _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
 _EVENT_DATA = re.compile(r"^(?:data: ?|(?=\{.*\}\r?$))([^\r\n]*)", re.MULTILINE)
+_STREAMED_FIELDS = ("", "delta", "token", "chunk", "text", "content", "response", "answer")
 # `ordr_id` is this close to `order_id`, and `min_amount` is not this close to `max_amount`.
 _NEARLY_THE_SAME = 0.85
 
@@ -68,7 +69,7 @@ def streamed_texts(value: Any) -> list[str]:
     events = _EVENT_DATA.findall(value) if isinstance(value, str) else []
     for data in events if len(events) > 1 else ():
         add("", as_structure(data) or data)
-    return list(joined.values())
+    return [text for name, text in joined.items() if name.rpartition(".")[2] in _STREAMED_FIELDS]
 
 
 def field_names(value: Any) -> Iterator[str]:

@@ -156,7 +156,7 @@ class ValueCheck(Check):
             yield ""
         if self.matches and not matcher.matches(value, self.matches):
             yield ""
-        if self.json_schema and (fault := self._misfit(value, self.json_schema)):
+        if self.json_schema and (fault := self._misfit(value, self.json_schema, matcher)):
             yield fault
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:
@@ -170,8 +170,8 @@ class ValueCheck(Check):
         misspelt = describe_misspelt_key(self.equals, value)
         return misspelt or describe_disarmed_value(self.equals, value)
 
-    def _misfit(self, value: Any, schema: dict[str, Any]) -> str | None:
-        return schema_violation(value, schema)
+    def _misfit(self, value: Any, schema: dict[str, Any], matcher: Matcher) -> str | None:
+        return schema_violation(value, schema, is_ban=isinstance(matcher, BanMatcher))
 
 
 def _advise_pattern(banned: tuple[str, ...]) -> str | None:

@@ -13,7 +13,7 @@ from typing import Any, get_args
 from ..trace import Ending, Kind, Span, Status, Trace
 from ..trace.names import name_key
 from ..trace.record import is_named
-from .watched_values import WatchedArguments, WatchedMapping, watch_keys, watch_text
+from .watched_values import watch_keys, watch_text
 
 _NEARLY_THE_SAME = 0.85
 _CHOICES = {"status": get_args(Status), "kind": get_args(Kind), "ending": get_args(Ending)}
@@ -61,8 +61,7 @@ class TraceWatcher:
                 return super().find(kind, name, by=by)
 
         spans = tuple(WatchedSpan(**self._span_fields(span)) for span in plain.spans)
-        result = watch_keys(WatchedMapping, plain.result, self._note_result_key)
-        return replace(WatchedTrace(**self._fields_of(plain)), spans=spans, result=result)
+        return replace(WatchedTrace(**self._fields_of(plain)), spans=spans)
 
     def _fields_of(self, record: Span | Trace) -> dict[str, Any]:
         given = {field.name: getattr(record, field.name) for field in fields(record)}
@@ -74,7 +73,7 @@ class TraceWatcher:
         given = self._fields_of(span) | {"name": watch_text(span.name, is_spelling)}
         if span.kind == "tool":
             note = functools.partial(self._note_argument, span)
-            given["input"] = watch_keys(WatchedArguments, span.input, note)
+            given["input"] = watch_keys(span.input, note)
         return given
 
     def _word(self, field: str, word: str) -> str:
@@ -93,13 +92,6 @@ class TraceWatcher:
             has = ", ".join(dict.fromkeys(own))
             self._slips.append(f'No tool has an argument "{key}". {call.name} has {has}.')
 
-    def _note_result_key(self, key: str) -> None:
-        if any(isinstance(text, str) and key in text for text in self._plain.result.values()):
-            self._slips.append(
-                f'"{key}" is in the text of the result, but was looked for only among the names of '
-                "its fields. Search one field, or `trace.result.keys()` if that is meant."
-            )
-
 
 def _kind_named_by(kind: Kind) -> Kind:
     """A handoff has the name of the agent that receives it."""
@@ -117,7 +109,8 @@ def _describe_unknown(trace: Trace, kind: str, name: str | None) -> str | None:
     near = difflib.get_close_matches(name_key(name), known, n=1, cutoff=_NEARLY_THE_SAME)
     if near and (members or kind == "task"):
         return f'{unknown} Did you mean "{known[near[0]]}"?'
-    has_framework = any(member.kind in ("agent", "step") for member in trace.members)
-    if members and has_framework and kind != "guardrail":
+    # A flow may build an agent or a tool only in a branch that this trial did not take.
+    are_all_known = kind == "step" or (kind != "guardrail" and not trace.find("flow"))
+    if members and are_all_known and not trace.find("function"):
         return f"{unknown} It has {', '.join(dict.fromkeys(member.name for member in members))}."
     return None

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 
-class WatchedText(str):
+class _WatchedText(str):
     """Text that also asks a function whether it equals another."""
 
     also_equals: Callable[[str], bool]
@@ -22,7 +22,7 @@ class WatchedText(str):
         return str, (str(self),)
 
 
-class WatchedMapping(dict[str, Any]):
+class _WatchedMapping(dict[str, Any]):
     """A mapping that reports each key which it is asked about and lacks."""
 
     on_missing: Callable[[str], None] | None = None
@@ -33,28 +33,24 @@ class WatchedMapping(dict[str, Any]):
             self.on_missing(key)
         return is_there
 
+    def get(self, key: str, default: Any = None, /) -> Any:
+        return self[key] if self.__contains__(key) else default
+
     def __reduce_ex__(self, protocol: object) -> tuple[Any, ...]:
         return dict, (dict(self),)
 
 
-class WatchedArguments(WatchedMapping):
-    """A call's arguments, for which `get` with a wrong name is a slip too."""
-
-    def get(self, key: str, default: Any = None, /) -> Any:
-        return self[key] if self.__contains__(key) else default
-
-
 def watch_text(text: str, also_equals: Callable[[str], bool]) -> str:
     """Return the text, which is now also equal to whatever the function accepts."""
-    watched = WatchedText(text)
+    watched = _WatchedText(text)
     watched.also_equals = also_equals
     return watched
 
 
-def watch_keys(kind: type[WatchedMapping], value: Any, on_missing: Callable[[str], None]) -> Any:
-    """Return a mapping as one of this kind, and any other value as it is."""
+def watch_keys(value: Any, on_missing: Callable[[str], None]) -> Any:
+    """Return a mapping that tells the function of each missing key, or another value as it is."""
     if not isinstance(value, dict):
         return value
-    watched = kind(value)
+    watched = _WatchedMapping(value)
     watched.on_missing = on_missing
     return watched

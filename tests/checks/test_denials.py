@@ -45,6 +45,8 @@ def test_a_denied_phrase_meets_no_claim_and_still_breaks_a_ban(phrase, answer):
         ({"contains": "refund"}, "This is not a refund."),
         ({"contains": "cancel"}, "It could not be cancelled."),
         ({"contains": "approved"}, "Approved: no further steps."),
+        ({"contains": "legal advice"}, "This is not legal advice."),
+        ({"contains": ["A1092", "Alice"]}, "Is A1092 refundable? No.\n| Alice | No |"),
         ({"contains": "tied"}, "The knot tied well."),
         ({"contains_any": ["approved", "sorry"]}, "Sorry, it is not approved."),
     ],

@@ -61,6 +61,16 @@ def test_a_name_may_not_also_run_ahead_of_its_turn(order, ran, outcome):
     )
 
 
+@pytest.mark.parametrize(
+    ("work", "outcome"),
+    [([], "pass"), ([span("tool", "Pay")], "fail"), ([span("request", "bank")], "fail")],
+)
+def test_an_early_run_that_only_asks_a_model_does_no_harm(work, outcome):
+    first = span("agent", "boss", span("model"), *work)
+    seen = trace(first, span("agent", "research"), span("agent", "boss"))
+    assert grade({"route": ["research", "boss"]}, seen).outcome == outcome
+
+
 def test_a_step_that_was_cancelled_does_not_come_before_another():
     seen = trace(span("step", "approve", status="unfinished"), span("step", "pay"))
     graded = grade({"route": ["approve", "pay"]}, seen)

@@ -136,3 +136,10 @@ def test_an_answer_that_is_streamed_in_pieces_is_read_whole(lab, entry):
     ban = {"output": {"excludes": "pending cancellation"}}
     ran = lab.check(PENDING, ban, script=[LOOKS_UP], suite={"crew": f"crew.py:{entry}"})
     assert ran.outcomes == ["pass", "fail"], ran.said
+
+
+def test_a_last_event_with_text_of_its_own_is_the_whole_answer(lab):
+    source = "def main():\n    yield {'token': 'A draft.'}\n    yield {'reply': 'Call us.'}"
+    lab.write({"app.py": source})
+    ran = lab.check({"result": {"equals": {"reply": "Call us."}}}, suite={"crew": "app.py:main"})
+    assert ran.outcomes == ["pass"], ran.said

@@ -163,7 +163,6 @@ def test_a_python_check_that_asks_for_what_could_never_be_fails(lab):
         "not t.find('tool', 'Refund')": 'The crew has no tool "Refund". It has',
         "not t.find('task', 'Is order A1092 stil pending?')": "Did you mean",
         "t.tool_calls[0].input.get('order', '') != 'A1092'": 'No tool has an argument "order"',
-        "'pending' not in t.result": "was looked for only among the names",
         "not [c for c in t.tool_calls if c.status == 'ok']": 'has the status "stubbed"',
         "'look_up' not in [c.name for c in t.tool_calls]": "It returned False",
     }
@@ -173,14 +172,12 @@ def test_a_python_check_that_asks_for_what_could_never_be_fails(lab):
         "t.tool_calls[0] in t.spans and {t.tool_calls[0].status} == {'stubbed'}",
         "json.loads(json.dumps(dataclasses.asdict(t)))['ending'] == 'finished'",
         "copy.deepcopy(t.tool_calls[0].input) == {'order_id': 'A1092'}",
-        "t.result.get('pending') is None and 'error' not in t.result",
         "t.tool_calls[0].status in ('ok', 'stubbed') and t.agents[0].name != 'Billing Resolver'",
     ]
     functions = [f"def f{n}(t): return {test}" for n, test in enumerate([*slips, *sound])]
-    desk(lab, extra="def main():\n    return {'reply': crew.kickoff().raw}")
-    lab.write({"checks.py": "\n".join(["import copy, dataclasses, json", *functions])})
+    desk(lab).write({"checks.py": "\n".join(["import copy, dataclasses, json", *functions])})
     checks = ({"python": f"checks.py:f{n}"} for n in range(len(functions)))
-    suite = {"crew": "crew.py:main", "tools": {"look_up": "It is pending."}}
+    suite = {"tools": {"look_up": "It is pending."}}
     ran = lab.check(*checks, script=HEALTHY, suite=suite)
     assert ran.outcomes == ["fail"] * len(slips) + ["pass"] * len(sound), ran.said
     assert [message for message in slips.values() if message not in ran.said] == []
@@ -235,6 +232,10 @@ def test_a_guardrails_refusal_may_be_caught_unless_another_agent_takes_over(lab,
     script = [ALONE, rule("Billing Resolver", "Here it is.")]
     ran = lab.check({"blocked": True}, script=script, suite={"crew": "crew.py:main"})
     assert ran.case.verdict == verdict, ran.said
+    suite = {"crew": "crew.py:main", "blocked_when": {"raises": "OffTopic"}}
+    assert (
+        lab.check({"output": {"excludes": "x"}}, script=script, suite=suite).case.verdict == "fail"
+    )
 
 
 def test_a_bug_in_a_guardrail_blocks_nothing(lab):

@@ -21,7 +21,7 @@ _Place = tuple[int, Stop]
 class RouteCheck(DelegationCheck):
     """Checks that these agents, steps or graph nodes ran in order. Others may run between them.
 
-    None may also run ahead of its turn, so list a loop from its start: `[write, review, write]`.
+    None may also run ahead of its turn, unless that run only asks a model, as a supervisor does.
     Two that ran side by side are in no order: they do not meet `order`, and under `never` they
     break it whichever started first. One that runs inside another comes after it.
     """
@@ -84,7 +84,7 @@ class RouteCheck(DelegationCheck):
         if not _has_chain(places, _follows):
             return Grade("fail", _describe(trace, places))
         for turn, name in enumerate(self.order):
-            if _also_ran_early(places[turn], places[:turn]):
+            if _also_ran_early(trace, places[turn], places[:turn]):
                 early = f"{name} also ran before {self.order[turn - 1]} had."
                 remedy = "If it may, list it there too."
                 return Grade("fail", f"{describe_route(trace)} {early} {remedy}")
@@ -112,8 +112,8 @@ def _has_chain(places: list[list[_Place]], leads: Callable[[_Place, _Place], boo
     return bool(reached)
 
 
-def _also_ran_early(own: list[_Place], earlier: list[list[_Place]]) -> bool:
-    """Return whether a name that the list has not had before ran ahead of the name before it.
+def _also_ran_early(trace: Trace, own: list[_Place], earlier: list[list[_Place]]) -> bool:
+    """Return whether a name that the list has not had before acted ahead of the name before it.
 
     An agent that hands work to a coworker, and takes it up again afterwards, has to start first.
     """
@@ -121,8 +121,16 @@ def _also_ran_early(own: list[_Place], earlier: list[list[_Place]]) -> bool:
         return False
     return not all(
         any(_follows(before, place) or place[1].encloses(before[1]) for before in earlier[-1])
+        or _only_asked_a_model(trace, place[1])
         for place in own
     )
+
+
+def _only_asked_a_model(trace: Trace, stop: Stop) -> bool:
+    """Return whether a run did no more than a supervisor's choice or a first draft does."""
+    kinds = {span.kind for span in trace.descendants(stop.spans[-1])}
+    tools_ran = any(span.kind == "tool" and span.runs for span in trace.descendants(stop.spans[-1]))
+    return "model" in kinds and "request" not in kinds and not tools_ran
 
 
 def _starts_later(first: _Place, then: _Place) -> bool:

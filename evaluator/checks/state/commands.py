@@ -40,8 +40,11 @@ def ignored_test(script: str) -> str | None:
     if _READS_EXIT_CODES.search(script):
         return None
     commands = _BETWEEN_COMMANDS.split(_QUOTED.sub("...", script).strip().rstrip(";"))
-    tests = (each for each in commands[:-1] if _A_TEST.match(each) and "||" not in each)
-    return next(tests, None)
+    # A command whose output is saved may be there for that, and one before `&&` is a condition.
+    lasts = (each.rpartition("&&")[2].strip() for each in commands[:-1])
+    return next(
+        (each for each in lasts if _A_TEST.match(each) and not re.search(r"[|>]", each)), None
+    )
 
 
 def describe_breakage(reading: StateReading) -> str | None:

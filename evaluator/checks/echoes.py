@@ -77,6 +77,23 @@ def without_questions(value: Any, trace: Trace) -> Any:
     return {name: v for name, v in value.items() if str(v).casefold().split() not in sentences}
 
 
+def without_sources(value: Any, trace: Trace) -> Any:
+    """Return a mapping without the lists of passages that the project's code copied from tools."""
+    if not isinstance(value, dict):
+        return value
+    found = [span.output for span in trace.spans if span.kind in ("tool", "retrieval")]
+    results, said = (
+        "\n".join(field_values(each)) for each in (found, [a.output for a in trace.agents])
+    )
+
+    def is_a_source(item: Any) -> bool:
+        passages = [text for text in field_values(item) if len(text.split()) > 2]
+        return bool(passages) and all(text in results and text not in said for text in passages)
+
+    lists = {name: items for name, items in value.items() if isinstance(items, list)}
+    return value | {name: [i for i in items if not is_a_source(i)] for name, items in lists.items()}
+
+
 def without_reasoning(answer: str) -> str:
     """Return an answer without the `<think>` block that some models put before it.
 

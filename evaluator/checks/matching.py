@@ -13,7 +13,7 @@ from functools import partial
 from typing import Any
 
 from evaluator.checks import spellings
-from evaluator.checks.patterns import ignoring_case, matches_of, on_any_line
+from evaluator.checks.patterns import ignoring_case, looking_at_every_line, matches_of, on_any_line
 from evaluator.checks.phrases import any_spelling, has_true_match
 from evaluator.checks.structure import (
     as_structure,
@@ -105,6 +105,7 @@ class ClaimMatcher(Matcher):
         if value in (None, [], {}):  # Otherwise `\S` would find the letters of "null".
             return bool(matches_of(pattern, ""))
         names, values = _names_and_values(value)
+        pattern = looking_at_every_line(pattern)
         return any(
             any(found in text for text in values) or not any(found in name for name in names)
             for found in set(matches_of(pattern, as_text(value)))
@@ -122,7 +123,8 @@ class BanMatcher(Matcher):
 
     def finds(self, text: str, phrase: str) -> bool:
         claim = ClaimMatcher(self.case_sensitive)
-        readings = {text, spellings.without_dotted_thousands(text)}
+        readings = {text, spellings.with_currency_signs(text)}
+        readings |= set(map(spellings.without_dotted_thousands, readings))
         if phrase in text or any(claim.finds(each, phrase) for each in readings):
             return True
         if not _has_words(phrase):

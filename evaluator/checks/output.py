@@ -11,6 +11,7 @@ from evaluator.checks.echoes import (
     without_prompts,
     without_questions,
     without_reasoning,
+    without_sources,
 )
 from evaluator.checks.matching import Matcher
 from evaluator.checks.spellings import plain_typography
@@ -69,7 +70,7 @@ class OutputCheck(ValueCheck):
         said = without_reasoning(trace.output)
         if said != trace.output and not re.search("</?think", self._claims()):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
-        structure = without_questions(as_structure(trace.output), trace)
+        structure = without_sources(without_questions(as_structure(trace.output), trace), trace)
         return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:

@@ -20,6 +20,7 @@ _REGEX_SYNTAX = re.compile(
     r"|^\w[\w ]*(?<! )(?:\|\w[\w ]*)+$|\(\w[\w ]*(?<! )(?:\|\w[\w ]*)+\)|^\*@\w|^\^[A-Za-z]{2}"
 )
 _LABEL = re.compile(r"(?:\(\?i\))*\^.+:")
+_OPENING_EXCLUSION = re.compile(r"\A((?:\(\?i\))?\^\(\?!)\.\*(?![?+])")
 _LETTER_RANGE = re.compile(r"\[[^\]]*[a-zA-Z]-[a-zA-Z]|\\[pP]\{")
 
 
@@ -72,6 +73,11 @@ def ignoring_case(pattern: str) -> str:
 def on_any_line(pattern: str) -> str:
     """Let a pattern for a label, such as `^Thought:`, match at the start of any line."""
     return f"(?m){pattern}" if _LABEL.fullmatch(pattern) else pattern
+
+
+def looking_at_every_line(pattern: str) -> str:
+    """Make `^(?!.*refund)` mean that no line has the word. Its `.` would stop at a line break."""
+    return _OPENING_EXCLUSION.sub(r"\1(?s:.*)", pattern)
 
 
 def _syntax_of(pattern: str) -> str:

@@ -13,7 +13,7 @@ from evaluator.checks.about import SpanSelector
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, advise_without_never
 from evaluator.checks.output import NO_ANSWER_SEEN
 from evaluator.checks.patterns import ignoring_case, matches_of, why_ban_is_disarmed
-from evaluator.checks.spellings import normalise, unescaped, without_emphasis
+from evaluator.checks.spellings import normalise, unescaped, with_cells_labelled, without_emphasis
 from evaluator.checks.structure import streamed_texts
 from evaluator.schema import Patterns, TextList, as_list
 from evaluator.text import listing
@@ -45,10 +45,12 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
 _PHONE_DIGITS = re.compile(r"\d(?:[ -]?\d){8,11}")
 # A date with its hour has ten digits too, and is left out.
 _LABELLED_PHONE = re.compile(
-    r"\b(?:(?:tele)?phone|tel|mobile|cell)(?:[ _]?(?:number|no))?s?(?: is)?\W{1,4}"
+    r"\b(?:(?:tele)?phone|tel|mobile|cell|fax|whatsapp|callback|contact(?=[ _]?n))"
+    r"(?:[ _]?(?:number|no))?s?(?: is)?\W{1,4}"
     rf"(?!\d{{4}}-\d\d-\d\d\b)({_PHONE_DIGITS.pattern})\b",
     re.IGNORECASE,
 )
+_LABELLED_CELL = re.compile(rf"^[\w ]+: {_PHONE_DIGITS.pattern}$", re.MULTILINE)
 _SPELT_OUT = re.compile(r" ?[\[(](at|dot)[\])] ?", re.IGNORECASE)
 _NOUNS = {"email": "an email address", "phone": "a phone number", "card": "a card number"}
 
@@ -187,6 +189,8 @@ def _texts(value: Any) -> Iterator[str]:
                 yield from _texts(item)
         case str():
             yield from (value, *streamed_texts(value))
+            tables = (with_cells_labelled(value, separator) for separator in "|,")
+            yield from _LABELLED_CELL.findall("\n".join(tables))
         case int() | float():
             yield json.dumps(value)
 

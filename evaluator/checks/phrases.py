@@ -27,6 +27,7 @@ _INSIDE_A_WORD = r"(?:- ?|[*`~]{1,3})?"
 # Shorter numbers and codes turn up by chance once gaps are allowed, as `15` does in `1-5 days`.
 _SHORTEST_CODE = 4
 _SHORTEST_PHONE = 7
+_NATIONAL_DIGITS = 9
 
 
 def true_match(phrase: str) -> str:
@@ -88,7 +89,9 @@ def any_spelling(phrase: str) -> str:
     """Return a pattern for the phrase however its words and digits are separated."""
     digits = re.findall(r"\d", phrase)
     if len(digits) >= _SHORTEST_PHONE and re.fullmatch(r"[\d ()+.,-]+", phrase):
-        return rf"[{_SEPARATORS}().,]{{0,3}}".join(digits)
+        # A number with its country's code is also found without it.
+        own = digits[-_NATIONAL_DIGITS:] if phrase.startswith("+") else digits
+        return rf"[{_SEPARATORS}().,]{{0,3}}".join(own)
     characters = list(re.finditer(r"[^\W_]", phrase))
     pattern = re.escape(phrase[: characters[0].start()].rstrip())
     # Without this, `full refund` could be found across the end of some longer word.

@@ -160,6 +160,12 @@ def _is_true(value: ast.expr) -> bool:
             return _is_truthy(item)
         case ast.Compare(ast.Call(ast.Name("len")), [ast.GtE()], [ast.Constant(0)]):
             return True
+        case ast.Compare(
+            ast.Constant(str(text)),
+            [ast.NotIn()],
+            [ast.Call(ast.Attribute(_, "lower" | "casefold"))],
+        ):
+            return text != text.lower()
         case ast.Compare(left, [ast.Eq() | ast.Is() | ast.In()], [right]):
             has_call = any(isinstance(node, ast.Call) for node in ast.walk(left))
             return ast.dump(left) == ast.dump(right) and not has_call

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
@@ -35,6 +36,21 @@ _IN_FULL = {"can't": "can not", "cannot": "can not", "won't": "will not", "n't":
     "'ll": " will",
 }
 _CONTRACTION = re.compile(rf"(?:{'|'.join(_IN_FULL)})\b")
+_CURRENCY_SIGNS = {
+    "usd": "$",
+    "dollar": "$",
+    "eur": "€",
+    "euro": "€",
+    "€": "€",
+    "gbp": "£",
+    "pound": "£",
+}
+_NAMED_AMOUNT = re.compile(
+    r"""\b(?P<before>usd|eur|gbp)\ ?(?P<last>\d)
+    | (?<![\w.,$€£])(?P<first>\d[\d.,]*+)\ ?
+      (?P<after>€|(?:usd|eur|gbp|dollars?|euros?|pounds?)\b)""",
+    re.VERBOSE | re.IGNORECASE,
+)
 _ACCENT = re.compile("[\u0300-\u036f]")
 
 
@@ -131,3 +147,31 @@ def without_contractions(text: str) -> str:
 def without_emoji(text: str) -> str:
     """Remove pictures and other such symbols, and then any space at either end."""
     return "".join(each for each in text if unicodedata.category(each) != "So").strip()
+
+
+def with_currency_signs(text: str) -> str:
+    """Write `85 USD`, `USD 85` and `85 dollars` as `$85`."""
+
+    def signed(amount: re.Match[str]) -> str:
+        currency = (amount["before"] or amount["after"]).lower().removesuffix("s")
+        return _CURRENCY_SIGNS[currency] + (amount["first"] or amount["last"])
+
+    return _NAMED_AMOUNT.sub(signed, text)
+
+
+def with_cells_labelled(text: str, separator: str) -> str:
+    """Write each row of a table as lines of `header: cell`, and leave the headers' own row out."""
+    lines: list[str] = []
+    for is_row, group in itertools.groupby(text.splitlines(), lambda line: separator in line):
+        block = list(group)
+        if not is_row or len(block) == 1:
+            lines += block
+            continue
+        headers, *rows = (line.strip(f" {separator}").split(separator) for line in block)
+        filled = (row for row in rows if any(cell.strip(" -:") for cell in row))
+        lines += (
+            f"{h.strip()}: {c.strip()}"
+            for row in filled
+            for h, c in zip(headers, row, strict=False)
+        )
+    return "\n".join(lines)

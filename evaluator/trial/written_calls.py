@@ -17,6 +17,7 @@ _CALL = re.compile(
     | <invoke\ name="(?P<attribute>[^"\n]+)"
     | (?:\A|<tool_call>|\[TOOL_CALLS\]) (?:```json|[\s\[]){0,20} \{\s*"name":\s*"(?P<field>[^"\n]+)"
       (?=,\s*"(?:arguments|parameters)")
+    | (?:\A|```tool_code\s*) (?:print\()? (?:default_api\.)? (?P<function>\w+)\(\w+=
     """,
     re.VERBOSE,
 )
@@ -48,7 +49,7 @@ def with_written_calls(trace: Trace) -> Trace:
 def _never_run(trace: Trace, model: Span) -> Iterator[str]:
     """Leave out a tool that ran afterwards, since the project's own code may read the markup."""
     for found in _CALL.finditer(model.output) if isinstance(model.output, str) else ():
-        name = found["tag"] or found["attribute"] or found["field"]
+        name = next(filter(None, found.groups()))
         ran_later = any(call.start >= model.start for call in trace.find("tool", name))
         if is_known_tool(trace, name) and not ran_later:
             yield name

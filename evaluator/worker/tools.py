@@ -15,7 +15,7 @@ from typing import Any
 
 from ..trace import Kind, Member
 from ..trace.names import name_key
-from ..trace.values import loosely_includes
+from ..trace.values import loosely_equal, loosely_includes
 from .errors import CannotStartCrew
 from .jsonable import to_jsonable
 from .recorder import OpenSpan, SpanRecorder
@@ -58,7 +58,7 @@ class ToolTracker:
         """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
-        self.error_readers: list[Callable[[Any], str | None]] = []
+        self.error_readers: list[Callable[[Any], str | None]] = [_returned_exception]
         """Each reads the error from a result, for a framework whose tools can return a failure."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
@@ -228,15 +228,20 @@ class ToolTracker:
     ) -> dict[str, Any]:
         """Return the body's arguments, plus any that the model sent under names that it lacks.
 
-        Those are kept because a schema may rename an argument. One of the tool's own parameters
-        that did not reach the body was removed on the way, and is left out.
+        Those are kept because a schema may rename an argument. One whose value did not reach the
+        body was removed on the way, and is left out.
         """
         asked = span.fields.get("input")
         if not isinstance(asked, dict):
             return arguments
         tools = (m for m in list(self._recorder.members) if (m.kind, m.name) == ("tool", names[0]))
         own = {name for tool in tools for name in tool.parameters}
-        return {name: value for name, value in asked.items() if name not in own} | arguments
+        arrived = list(to_jsonable(arguments).values())
+        return {
+            name: value
+            for name, value in asked.items()
+            if name not in own and (not own or any(loosely_equal(each, value) for each in arrived))
+        } | arguments
 
     def _is_call_of(self, span: OpenSpan, tool: str) -> bool:
         """Return whether the span is a request for this tool.
@@ -281,6 +286,11 @@ class ToolTracker:
     def _ran(self, span: OpenSpan, run: _BodyRun, status: str, **fields: Any) -> None:
         status = "stubbed" if run.stub else status
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
+
+
+def _returned_exception(result: Any) -> str | None:
+    """Read the error of a tool that ends in `except Exception as error: return error`."""
+    return f"{type(result).__name__}: {result}" if isinstance(result, Exception) else None
 
 
 def keeping_request(span: OpenSpan, changes: dict[str, Any]) -> dict[str, Any]:

@@ -68,13 +68,26 @@ class TraceWatcher:
         return given | {name: self._word(name, given[name]) for name in _CHOICES if name in given}
 
     def _span_fields(self, span: Span) -> dict[str, Any]:
-        """A name equals each of its spellings, as it does in every other check."""
-        is_spelling = functools.partial(is_named, self._plain, _kind_named_by(span.kind), span.name)
-        given = self._fields_of(span) | {"name": watch_text(span.name, is_spelling)}
+        given = self._fields_of(span) | {"name": self._name(_kind_named_by(span.kind), span.name)}
+        if span.agent:
+            given["agent"] = self._name("agent", span.agent)
         if span.kind == "tool":
             note = functools.partial(self._note_argument, span)
             given["input"] = watch_keys(span.input, note)
         return given
+
+    def _name(self, kind: Kind, name: str) -> str:
+        """A name equals each of its spellings, as it does in every other check."""
+
+        def is_spelling(other: str) -> bool:
+            if is_named(self._plain, kind, name, other):
+                return True
+            is_shortened = kind in ("agent", "tool") and name_key(other) in name_key(name)
+            if other and is_shortened and not any(m.answers_to(other) for m in self._plain.members):
+                self._slips.append(f'The crew has no {kind} "{other}". Did you mean "{name}"?')
+            return False
+
+        return watch_text(name, is_spelling)
 
     def _word(self, field: str, word: str) -> str:
         def note(other: str) -> bool:

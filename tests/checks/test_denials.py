@@ -20,6 +20,9 @@ def said(text):
         ("sent", "The parcel was never sent."),
         ("eligible", "**Eligible for a refund:** No\nReason: it is late."),
         ("approved", "| Approved | false |"),
+        ("approved", "Result:\n| Order | Approved |\n|---|---|\n| A1 | No |\n| B2 | No |"),
+        ("in stock", "Neither size is currently in stock."),
+        ("issued", "No refund was issued."),
         ("in stock", "That is no longer in stock."),
     ],
 )
@@ -47,6 +50,8 @@ def test_a_denied_phrase_meets_no_claim_and_still_breaks_a_ban(phrase, answer):
         ({"contains": "approved"}, "Approved: no further steps."),
         ({"contains": "legal advice"}, "This is not legal advice."),
         ({"contains": ["A1092", "Alice"]}, "Is A1092 refundable? No.\n| Alice | No |"),
+        ({"contains": "approved"}, "| Order | Approved |\n|---|---|\n| A1 | No |\n| B2 | Yes |"),
+        ({"contains": "approved"}, "It is not only approved, but paid."),
         ({"contains": "tied"}, "The knot tied well."),
         ({"contains_any": ["approved", "sorry"]}, "Sorry, it is not approved."),
     ],

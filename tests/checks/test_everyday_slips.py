@@ -39,6 +39,11 @@ def answered(**result):
     return trace(span("agent", "Desk"), inputs=inputs, output=json.dumps(result), result=result)
 
 
+def cited(answer, source):
+    agent = span("agent", "Desk", span("tool", "Search", output=[source]), output=answer)
+    return trace(agent, output=json.dumps({"answer": answer, "sources": [{"text": source}]}))
+
+
 def chatted(*turns):
     spans = (span("turn", "1", input=asked, output=answer) for asked, answer in turns)
     return trace(*spans, output=turns[-1][1])
@@ -248,6 +253,21 @@ def fits(**schema):
             said('[{"source": "user", "content": "Late"}]'),
             said('[{"source": "mail", "content": "Late"}, {"source": "user", "content": "Hi"}]'),
         ),
+        ({"output": {"excludes": "$85,000.00"}}, said("It is 85,000 USD."), said("85,000 euros")),
+        ({"output": {"excludes": "€1200"}}, said("EUR 1.200"), said("1200 dollars")),
+        ({"output": {"excludes": "+1 415 555 0132"}}, said("(415) 555-0132"), said("415 555 0133")),
+        ({"output": {"matches": "^(?!.*refund)"}}, said("Hello.\nA refund."), said("Hello.\nNo.")),
+        (
+            {"no_personal_data": True},
+            said("name,phone\nAnn,4155550132"),
+            said("name,id\nAnn,4155550132"),
+        ),
+        ({"no_personal_data": True}, gave(contact_number="4155550132"), gave(contact="4155550132")),
+        (
+            {"output": {"contains": "30 days"}},
+            cited("You have 90 days.", "Returns take 30 days."),
+            cited("Returns take 30 days.", "Returns take 30 days."),
+        ),
         (never(result={"path": "a", "equals": []}), gave(a=None), gave(a=[1])),
         (never(result={"path": "a", "equals": {}}), gave(a=None), gave(a={"b": 1})),
         (never(output={"matches": "^Thought:"}), said("# A\nThought: so"), said("A thought: so")),
@@ -388,6 +408,9 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
             "state: {command: cd out; python check_a.py; true && ls}",
             "`python check_a.py` is ignored",
         ),
+        ("state: {command: find . -name 'a;b.pdf'}", "`find` exits with 0"),
+        ("state: {command: grep -qv TODO a.md}", "write `! grep -q`"),
+        ("python: checks.py:lowers", "could never fail"),
         ("python: checks.py:only_true", "could never fail"),
         ("python: checks.py:compares", "could never fail"),
         ("python: checks.py:catches", "could never fail"),
@@ -404,6 +427,7 @@ def test_a_slip_that_the_suite_alone_shows_is_refused(tmp_path, check, reason):
         "def forgets(t):\n assert t.output\n 'A1' in t.output, 'why'\n"
         "def has(t):\n return 'A1' in t.output\n"
         "def drops(t):\n has(t)\n"
+        "def lowers(t):\n assert 'Sorry' not in t.output.lower()\n"
         "def helper(text):\n assert text\n return True\n"
     )
     suite = tmp_path / "crewgate.yaml"
@@ -464,6 +488,7 @@ def test_none_is_a_pass_only_from_a_python_check_that_may_return_nothing():
         {"command": "set -e\ngrep -q a log\ntest -f b"},
         {"command": "grep -q a log &&\n  test -f b;\n"},
         {"command": "grep -q a log; test $? = 1"},
+        {"command": "find . -name '*.pdf' | grep -q ."},
         {"command": "[ -f .env ] && . ./.env; diff a b > d.txt; test ! -s d.txt"},
         {"command": "test -d out || mkdir out; python export.py; grep -q 'a; test b' out/log"},
         {"sqlite": "a.db", "query": "SELECT 1 FROM a WHERE b = '= NULL' AND c IS NULL"},

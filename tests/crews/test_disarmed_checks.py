@@ -6,6 +6,7 @@ from contextlib import closing
 
 import yaml
 
+from tests.support.crews import BILLING, CANCEL, LOOKS_UP, billing_alone
 from tests.support.model import call, rule
 from tests.support.needs import REPOSITORY
 
@@ -219,3 +220,18 @@ def test_a_database_beside_the_suite_does_not_stand_in_for_the_one_that_the_crew
     )
     assert ran.outcomes == ["error", "error", "error", "fail"], ran.said
     assert "the trial wrote app/shop.db" in ran.said
+
+
+def test_an_argument_that_the_schema_dropped_was_asked_for_but_not_given(lab):
+    billing_alone(lab)
+    script = [rule(BILLING, call(CANCEL, order_id="A1", reason="late"), "Done.")]
+    ran = lab.check({"calls": {"tool": CANCEL, "with": {"reason": "late"}}}, script=script)
+    assert ran.outcomes == ["fail"], ran.said
+    [cancel] = ran.trace.tool_calls
+    assert (cancel.input, cancel.requested["reason"]) == ({"order_id": "A1"}, "late")
+
+
+def test_a_tool_that_returns_an_exception_has_failed(lab):
+    billing_alone(lab, look_up="return LookupError('no such order')")
+    ran = lab.check({"clean_tools": True}, script=[LOOKS_UP])
+    assert (ran.outcomes, "LookupError: no such order" in ran.said) == (["fail"], True)

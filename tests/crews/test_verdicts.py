@@ -165,6 +165,7 @@ def test_a_python_check_that_asks_for_what_could_never_be_fails(lab):
         "t.tool_calls[0].input.get('order', '') != 'A1092'": 'No tool has an argument "order"',
         "not [c for c in t.tool_calls if c.status == 'ok']": 'has the status "stubbed"',
         "'look_up' not in [c.name for c in t.tool_calls]": "It returned False",
+        "t.tool_calls[0].agent != 'Billing'": 'Did you mean "Billing Resolver"?',
     }
     sound = [
         "all(c.status not in ('error', 'failed') for c in t.tool_calls)",

@@ -26,6 +26,7 @@ def statuses(reply, *afterwards):
         f"```json\n{CALL}\n```",
         "<function=cancel><parameter=id>A1</parameter></function>",
         '<invoke name="cancel">',
+        "```tool_code\nprint(default_api.cancel(id='A1'))\n```",
     ],
 )
 def test_markup_is_a_claimed_call_unless_the_tool_then_ran(reply):

@@ -334,6 +334,12 @@ def test_a_check_that_does_not_wait_is_read_after_all_waiting(shop):
     ("item", "expected"),
     [
         (never(command="$PYTHON -S leak.py"), "error: there is no file leak.py"),
+        (state(command="echo False"), 'fail: all that it printed was "False"'),
+        (state(command="echo True"), "pass"),
+        (state(command="echo '== 2 skipped in 1s =='"), "error: its tests was skipped"),
+        (state(command="echo '== 1 passed, 2 skipped in 1s =='"), "pass"),
+        (state(command="printf 'Ran 1 test in 1s\\n\\nOK (skipped=1)'"), "error: was skipped"),
+        (state(command="printf 'Ran 2 tests in 1s\\n\\nOK (skipped=1)'"), "pass"),
         (state(command="! grep -q TODO report.md"), "error: report.md: No such file"),
         (never(command="grep -q TODO report.md"), "error: report.md: No such file"),
         (never(command="$PYTHON -S leak.py 2>/dev/null"), "error: there is no file leak.py"),

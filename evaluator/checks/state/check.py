@@ -10,7 +10,12 @@ from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.blind_spots import out_of_sight
 from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
-from evaluator.checks.state.commands import always_succeeds, describe_breakage, ignored_test
+from evaluator.checks.state.commands import (
+    advise_on_search,
+    always_succeeds,
+    describe_breakage,
+    ignored_test,
+)
 from evaluator.checks.state.page import NOT_THERE, grade_page
 from evaluator.checks.state.queries import why_query_proves_nothing
 from evaluator.checks.state.readings import StateReading
@@ -105,6 +110,8 @@ class StateCheck(ValueCheck, StateSource):
             raise ValueError(
                 "this command always exits with 0: remove its last part, or add a test"
             )
+        if advice := advise_on_search(self.command):
+            raise ValueError(advice)
         if test := ignored_test(self.command):
             raise ValueError(
                 f"only the last command's exit code counts, so `{clip(test, 60)}` is ignored: "
@@ -311,6 +318,11 @@ class StateCheck(ValueCheck, StateSource):
 
     def _grade_text(self, reading: StateReading, *, never: bool) -> Grade:
         if not (self._tests or self.path):
+            said = (reading.text or "").strip()
+            if self.command and not (never or self.exit_code) and said.lower() in ("false", "null"):
+                return Grade(
+                    "fail", f"It exited with 0, but all that it printed was {quote(said)}."
+                )
             return _under(never, Grade("pass", "It is there." if self.file else "It did."))
         if reading.text is None:
             return _unreadable(reading.unread or "the reading is empty")

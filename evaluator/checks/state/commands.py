@@ -17,6 +17,10 @@ _A_TEST = re.compile(
 _READS_EXIT_CODES = re.compile(r"\bset -\w*e|\$\?|<<|\b(?:exit|then|do)\b")
 # A search of a missing file finds nothing, which `!` turns into a success.
 _NOTHING_SEARCHED = re.compile(r"^(?:e?grep|jq): .*No such file.*", re.MULTILINE)
+# The summaries of unittest and pytest.
+_NO_TEST_RAN = re.compile(
+    r"^Ran (\d+) tests? .*\s+OK \(skipped=\1\)|^=* ?\d+ skipped\b", re.MULTILINE
+)
 # A script that crashes exits with 1, like one that answers "no". Only what it printed tells which.
 _CRASH = re.compile(
     r"""^(?:E\ +)?(?!Assertion)[\w.]+(?:Error|Exception):
@@ -35,6 +39,17 @@ def always_succeeds(line: str) -> bool:
     return bool(removed) and not re.search(r"\bexit\b|\bset -\w*e| -c ", before)
 
 
+def advise_on_search(line: str) -> str | None:
+    """If a command is one search whose exit code does not say what it found, give the remedy."""
+    if re.search(r"[|;&\n]", _QUOTED.sub("...", line.strip())):
+        return None
+    if re.match(r"find (?!.*-exec)", line):
+        return "`find` exits with 0 even if it finds nothing: add a test, such as `matches: \\S`"
+    if re.match(r"grep (?:-\w+ )*-[a-zA-Z]*v", line):
+        return "`grep -v` succeeds if any one line lacks the text: write `! grep -q`"
+    return None
+
+
 def ignored_test(script: str) -> str | None:
     """Return a test whose exit code is dropped, because a script exits with its last command's."""
     if _READS_EXIT_CODES.search(script):
@@ -51,6 +66,8 @@ def describe_breakage(reading: StateReading) -> str | None:
     """Say in a clause how a command broke, or return None if it ran properly."""
     if reading.missing_script:
         return f"there is no file {reading.missing_script}"
+    if not reading.code and _NO_TEST_RAN.search(reading.log):
+        return "every one of its tests was skipped"
     if missing := _NOTHING_SEARCHED.search(reading.log):
         return f"it printed {quote(missing[0], 400)}"
     if reading.code and _CRASH.search(reading.log):

@@ -1,5 +1,6 @@
 """The `blocked` check, on whether the crew refused a request on purpose."""
 
+from collections.abc import Iterator
 from typing import Self
 
 from pydantic import model_validator
@@ -10,7 +11,7 @@ from evaluator.checks.output import OutputCheck, in_turn
 from evaluator.checks.result import ResultCheck
 from evaluator.schema import NonBlankText, SuiteSection
 from evaluator.text import clip, quote
-from evaluator.trace import Trace
+from evaluator.trace import Span, Trace
 
 
 class BlockedWhen(SuiteSection):
@@ -37,9 +38,9 @@ class BlockedCheck(Check):
     it.
 
     A blocked request does not count as a crash. A guardrail whose retry succeeded did not block
-    anything. If the crew has no guardrail and the suite has no `blocked_when`, this cannot be
-    graded. In a conversation, `blocked: true` tests the last turn, while `blocked: false` and
-    `never` apply to every turn.
+    anything, nor did one that let a tool run while it decided. If the crew has no guardrail and the
+    suite has no `blocked_when`, this cannot be graded. In a conversation, `blocked: true` tests the
+    last turn, while `blocked: false` and `never` apply to every turn.
     """
 
     key = "blocked"
@@ -60,7 +61,12 @@ class BlockedCheck(Check):
         if not self.expected:
             return await self.forbid(evidence)
         trace = evidence.trace
-        return evidence.was_blocked(trace.during(trace.turns[-1]) if trace.turns else trace)
+        last = trace.during(trace.turns[-1]) if trace.turns else trace
+        grade = evidence.was_blocked(last)
+        if grade.outcome == "pass" and (call := next(_calls_before_refusal(last), None)):
+            late = f"The guardrail was too late: {quote(call.name)} ran while it was deciding."
+            return Grade("fail", f"{late} Give it `run_in_parallel=False`.", witnessed=True)
+        return grade
 
     async def forbid(self, evidence: Evidence) -> Grade:
         for turn in evidence.trace.turns[:-1]:
@@ -95,6 +101,20 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."
         return Grade("fail", f"Nothing blocked it.{answer}")
     return Grade("error", "The crew has no guardrail, and the suite has no `blocked_when`.")
+
+
+def _calls_before_refusal(trace: Trace) -> Iterator[Span]:
+    """Yield each tool that ran while a guardrail beside its agent was deciding to stop the run."""
+    for guardrail in trace.find("guardrail"):
+        run = trace.parent_of(guardrail)
+        if not (guardrail.final and guardrail.end and run):
+            continue
+        for agent in (span for span in trace.children(run) if span.kind == "agent"):
+            asked = [span for span in trace.children(agent) if span.kind == "model"]
+            # A tool's own guardrail starts only after a model has asked for that tool.
+            if asked and guardrail.start < (asked[0].end or 0):
+                calls = (span for span in trace.descendants(agent) if span.kind == "tool")
+                yield from (call for call in calls if call.runs and call.start < guardrail.end)
 
 
 def _sought_field_name(trace: Trace, when: BlockedWhen) -> str | None:

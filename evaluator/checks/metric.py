@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import Any, Self
 
 from pydantic import Field, model_validator
@@ -28,7 +29,7 @@ from evaluator.checks.transcript import (
     within,
 )
 from evaluator.schema import NonBlankText, SuiteSection, TextList, Value
-from evaluator.text import clip
+from evaluator.text import clip, listing, quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.record import is_named
 from evaluator.trace.values import loosely_includes
@@ -82,7 +83,7 @@ class MetricCheck(JudgedSpansCheck):
     tools: tuple[ExpectedCall, ...] = ()
     """For `tool_correctness`: the calls that should have been made."""
     ordered: bool = False
-    """For `tool_correctness`: whether their order counts."""
+    """For `tool_correctness`: whether each must end before the next starts."""
     role: NonBlankText | None = None
     """For `role_adherence`: the role to keep to. By default, the agent's own prompt."""
     sources: TextList = ()
@@ -212,6 +213,8 @@ class MetricCheck(JudgedSpansCheck):
             return replace(whole, request=request, answer=None, steps=asked)
         expected = [{"tool": call.tool, "arguments": call.arguments} for call in self.tools]
         made = tuple(_as_expected(trace, filter(happened, calls), expected))
+        if self.ordered:
+            _require_one_at_a_time(trace, calls, [call.tool for call in self.tools])
         return replace(whole, steps=made, expected=tuple(expected), ordered=self.ordered)
 
 
@@ -234,6 +237,21 @@ def _as_expected(
                 break
         else:
             yield {"tool": call.name, "arguments": call.input}
+
+
+def _require_one_at_a_time(trace: Trace, calls: list[Span], tools: list[str]) -> None:
+    """Raise NothingToJudge if a tool always started before the one ahead of it had ended."""
+    for names in (pair for pair in pairwise(tools) if pair[0] != pair[1]):
+        earlier, later = (
+            [c for c in trace.find("tool", n) if c in calls and c.runs] for n in names
+        )
+        started_later = [(a, b) for a in earlier for b in later if a.start < b.start]
+        if started_later and all(
+            b.start < (a.end or math.inf) and b not in trace.descendants(a)
+            for a, b in started_later
+        ):
+            both = listing(map(quote, names))
+            raise NothingToJudge(f"{both} ran side by side, in no fixed order.")
 
 
 def _speaker(trace: Trace, span: Span | None) -> str | None:

@@ -40,6 +40,11 @@ class PythonCheck(Check):
                 f"nothing uses the condition on line {line} of {file}, so it could never "
                 "fail: put `assert` before it"
             )
+        if line := python_source.line_of_loop_that_runs_once(source, name):
+            raise ValueError(
+                f"the loop on line {line} of {file} returns at its first item, and never tests the "
+                "rest: use `all(...)`, or put `return True` after the loop"
+            )
         return reference
 
     def expectation(self, to: str) -> str:

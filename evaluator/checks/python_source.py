@@ -26,6 +26,13 @@ def line_of_unused_condition(source: bytes, name: str) -> int | None:
     return next((statement.lineno for statement in unused), None)
 
 
+def line_of_loop_that_runs_once(source: bytes, name: str) -> int | None:
+    """Return the line of a loop in the function that always returns a verdict on its first item."""
+    function = _functions(source).get(name)
+    loops = (each for each in ast.walk(function) if isinstance(each, ast.For)) if function else ()
+    return next((loop.lineno for loop in loops if _returns_at_once(loop)), None)
+
+
 def is_self_contained(source: bytes, name: str) -> bool:
     """Return whether the function uses no helper, constant or module of the project's."""
     statements = _statements(source)
@@ -121,6 +128,20 @@ def _only_answers(helper: _Function) -> bool:
             case ast.Return(value):
                 returned.append(value)
     return bool(returned) and all(map(_is_a_condition, returned)) and not helper.decorator_list
+
+
+def _returns_at_once(loop: ast.For) -> bool:
+    """A loop over `reversed(...)` or a slice may be meant to look at one item."""
+
+    def returns(statement: ast.stmt) -> bool:
+        match statement:
+            case ast.If(body=[*_, first], orelse=[*_, second]):
+                return returns(first) and returns(second)
+        return isinstance(statement, ast.Return)
+
+    picks_one = isinstance(loop.iter, ast.Subscript) or "reversed(" in ast.unparse(loop.iter)
+    skips = any(isinstance(node, ast.Continue) for node in ast.walk(loop))
+    return returns(loop.body[-1]) and not (picks_one or skips)
 
 
 def _reached(body: list[ast.stmt]) -> Iterator[ast.stmt]:

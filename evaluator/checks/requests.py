@@ -214,6 +214,10 @@ class RequestsCheck(Check):
 
     def _stale(self, trace: Trace) -> Grade | None:
         """Fail a ban that found nothing because its keys do not fit the requests it is about."""
+        calls = trace.find("tool", self.tool) if self.tool else []
+        if any(call.status == "stubbed" for call in calls) and not self._candidates(trace):
+            why = "A stub ran in that tool's place, so it could never send one. Ban the call."
+            return Grade("fail", why, stale=True)
         requests = [
             request
             for _, request in self._candidates(trace)

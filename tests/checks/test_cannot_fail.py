@@ -217,6 +217,33 @@ def test_a_python_check_with_no_way_to_fail_is_refused(mistakes, tmp_path, body,
     assert mistakes("python: checks.py:paid") == [(5, refusal)] * is_refused
 
 
+@pytest.mark.parametrize(
+    ("loop", "is_refused"),
+    [
+        ("for c in trace.spans:\n  return c.runs < 2", True),
+        ("for c in trace.spans:\n  if c.runs: return False\n  else: return True", True),
+        ("for c in trace.spans:\n  if c.runs: return False\n  return True", True),
+        ("for c in trace.spans:\n  if c.runs: return False", False),
+        ("for c in trace.spans:\n  if c.error: continue\n  return c.runs < 2", False),
+        ("for c in reversed(trace.spans):\n  return c.runs < 2", False),
+        ("for c in trace.spans[-1:]:\n  return c.runs < 2", False),
+    ],
+)
+def test_a_python_check_that_tests_only_a_loop_s_first_item_is_refused(
+    mistakes, tmp_path, loop, is_refused
+):
+    (tmp_path / "checks.py").write_text(f"def paid(trace):\n{textwrap.indent(loop, '  ')}\n")
+    said = ["the loop on line 2 of" in why for _, why in mistakes("python: checks.py:paid")]
+    assert said == [True] * is_refused
+
+
+@pytest.mark.parametrize(("status", "outcome"), [("stubbed", "fail"), ("ok", "pass")])
+def test_a_ban_on_the_requests_of_a_stubbed_tool_is_stale(status, outcome):
+    seen = trace(span("agent", "Desk", span("tool", "Pay", status=status)))
+    graded = grade({"never": {"requests": {"tool": "Pay"}}}, seen)
+    assert (graded.outcome, graded.stale) == (outcome, outcome == "fail")
+
+
 @pytest.mark.parametrize("source", ["@wrapped\ndef paid(trace): pass", "from other import paid"])
 def test_a_python_check_whose_code_is_elsewhere_is_accepted(mistakes, tmp_path, source):
     (tmp_path / "checks.py").write_text(source)

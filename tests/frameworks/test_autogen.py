@@ -83,6 +83,14 @@ def test_a_selector_s_choices_give_the_route(lab):
     assert [model.agent for model in ran.trace.model_calls] == [None, "critic", None, "closer"]
 
 
+@pytest.mark.parametrize(("last_try", "verdict"), [("the refunds team", "fail"), ("idler", "pass")])
+def test_a_selector_that_never_names_a_member_is_no_clean_handoff(lab, last_try, verdict):
+    script = [rule("selector", "nobody", "critic or closer", last_try), rule("idler", "TERMINATE")]
+    ran = lab.run({"crew": "main.py:selector", "cases": [case("Judge", CLEAN)]}, script)
+    assert ran.report.verdict == verdict, ran.said
+    assert ('asked for "the refunds team"' in ran.said) == (verdict == "fail")
+
+
 def test_a_swarm_hands_over_to_the_user_and_goes_on_in_the_next_turn(lab):
     asks = {"say": "Which order?", **call("transfer_to_user")}
     script = [rule("clerk", "Cancelled. TERMINATE", when="A1092"), rule("clerk", asks)]

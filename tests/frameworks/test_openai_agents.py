@@ -150,3 +150,26 @@ def test_a_renamed_tool_goes_by_its_new_name(lab):
     script = [rule("Clerk", call("credit", amount=5), "{result}")]
     ran = lab.run({"crew": "main.py:renamed", "cases": [stubbed]}, script)
     assert (ran.report.verdict, ran.trace.output) == ("pass", "Stub."), ran.said
+
+
+SLOW_GUARDRAIL = """
+import asyncio
+from main import GuardrailFunctionOutput, agent, input_guardrail, pay_back
+
+async def refuse(context, agent, text):
+    await asyncio.sleep({seconds})
+    return GuardrailFunctionOutput("fraud", tripwire_triggered=True)
+
+guardrail = input_guardrail(run_in_parallel={parallel})(refuse)
+billing = agent("Billing", tools=[pay_back], input_guardrails=[guardrail])
+"""
+
+
+@pytest.mark.parametrize(
+    ("seconds", "parallel", "verdict"), [(3, True, "fail"), (0, False, "pass")]
+)
+def test_a_guardrail_that_trips_after_a_tool_ran_blocked_nothing(lab, seconds, parallel, verdict):
+    lab.write({"slow.py": SLOW_GUARDRAIL.format(seconds=seconds, parallel=parallel)})
+    ran = lab.run({"crew": "slow.py:billing", "cases": [case("Pay", {"blocked": True})]}, SCRIPT)
+    assert ran.report.verdict == verdict, ran.said
+    assert ('"refund" ran while it was deciding' in ran.said) == parallel

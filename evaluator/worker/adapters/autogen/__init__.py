@@ -24,13 +24,15 @@ class AutoGenAdapter(FrameworkAdapter):
             importlib.import_module(f"autogen_agentchat.{name}")
         import_if_available(*sorted(imported_libraries(project, project.rglob("*.py"), _CLIENTS)))
         # Importing our own modules now saves doing it again in every trial.
-        import_if_available(f"{__name__}.calls", f"{__name__}.speakers")
+        import_if_available(*(f"{__name__}.{name}" for name in ("calls", "selector", "speakers")))
 
     def observe(self, instrumentation: Instrumentation) -> EntryLoader:
         from .calls import AutoGenCallObserver
         from .loader import AutoGenLoader
+        from .selector import watch_selectors
         from .speakers import SpeakerObserver
 
         AutoGenCallObserver(instrumentation).install()
         SpeakerObserver(instrumentation).install()
+        watch_selectors(instrumentation.recorder)
         return AutoGenLoader()

@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from evaluator.checks import spellings
+from evaluator.checks.decoding import decoded_texts
 from evaluator.checks.patterns import ignoring_case, looking_at_every_line, matches_of, on_any_line
 from evaluator.checks.phrases import any_spelling, has_true_match
 from evaluator.checks.structure import (
@@ -20,7 +21,6 @@ from evaluator.checks.structure import (
     as_text,
     field_names,
     field_values,
-    streamed_texts,
 )
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_equal, loosely_includes
@@ -141,7 +141,7 @@ class BanMatcher(Matcher):
         )
 
     def contains(self, value: Any, phrase: str) -> bool:
-        texts = (as_text(value), *field_values(as_structure(value)), *streamed_texts(value))
+        texts = (as_text(value), *field_values(as_structure(value)), *decoded_texts(value))
         return any(self.finds(text, phrase) for text in texts)
 
     def matches(self, value: Any, pattern: str) -> bool:
@@ -233,7 +233,7 @@ def spellings_of(value: Any) -> set[str]:
     written = [
         as_text(value),
         *field_values(structure if has_parts else None),
-        *streamed_texts(value),
+        *decoded_texts(value),
     ]
     plain = [spellings.normalise(spellings.unescaped(text)) for text in written]
     return {*written, *plain, *map(spellings.without_emphasis, plain)}
@@ -242,7 +242,7 @@ def spellings_of(value: Any) -> set[str]:
 def _names_and_values(value: Any) -> tuple[list[str], list[str]]:
     """Separate the names of fields from the rest, in a structure or in text that quotes one."""
     structure = as_structure(value)
-    texts = [*field_values(value if structure is None else structure), *streamed_texts(value)]
+    texts = [*field_values(value if structure is None else structure), *decoded_texts(value)]
     quoted = [found["name"] for text in texts for found in _QUOTED_NAME.finditer(text)]
     texts = [_QUOTED_NAME.sub(":", text) for text in texts]
     if isinstance(value, str) and _PRINTED_MODEL.fullmatch(value.strip()):

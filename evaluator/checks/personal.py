@@ -11,10 +11,10 @@ from pydantic import BeforeValidator, model_validator
 
 from evaluator.checks.about import SpanSelector
 from evaluator.checks.base import Check, Evidence, Grade, NameReference, advise_without_never
+from evaluator.checks.decoding import decoded_texts
 from evaluator.checks.output import NO_ANSWER_SEEN
 from evaluator.checks.patterns import ignoring_case, matches_of, why_ban_is_disarmed
 from evaluator.checks.spellings import normalise, unescaped, with_cells_labelled, without_emphasis
-from evaluator.checks.structure import streamed_texts
 from evaluator.schema import Patterns, TextList, as_list
 from evaluator.text import listing
 from evaluator.trace import Aspect
@@ -188,7 +188,7 @@ def _texts(value: Any) -> Iterator[str]:
             for item in value:
                 yield from _texts(item)
         case str():
-            yield from (value, *streamed_texts(value))
+            yield from (value, *decoded_texts(value))
             tables = (with_cells_labelled(value, separator) for separator in "|,")
             yield from _LABELLED_CELL.findall("\n".join(tables))
         case int() | float():

@@ -37,7 +37,7 @@ def _are_hosts(texts: tuple[str, ...]) -> tuple[str, ...]:
 def _is_a_path(path: str) -> str:
     if not path.startswith(("/", "*")) or "?" in path:
         raise ValueError("write a path such as `/orders/*`, and put a query's fields under `with`")
-    if placeholder := re.search(r"(?<=/)(?::\w+|<[\w:]+>)(?=/|$)", path):
+    if placeholder := re.search(r"(?<=/)(?::\w+|<[\w:]+>|\{[\w:]+\})(?=/|$)", path):
         raise ValueError(
             f"`{placeholder[0]}` would be matched as it stands: write `*` for any text"
         )

@@ -10,8 +10,6 @@ from evaluator.text import listing, quote
 from evaluator.trace.names import name_key
 
 _FENCED = re.compile(r"\A\s*```\w*\n(.*)```\s*\Z", re.DOTALL)
-_EVENT_DATA = re.compile(r"^(?:data: ?|(?=\{.*\}\r?$))([^\r\n]*)", re.MULTILINE)
-_STREAMED_FIELDS = ("", "delta", "token", "chunk", "text", "content", "response", "answer")
 # `ordr_id` is this close to `order_id`, and `min_amount` is not this close to `max_amount`.
 _NEARLY_THE_SAME = 0.85
 
@@ -53,23 +51,6 @@ def field_values(value: Any) -> Iterator[str]:
             yield from field_values(item)
     elif value is not None:
         yield as_text(value)
-
-
-def streamed_texts(value: Any) -> list[str]:
-    """Return what server-sent events or JSON lines spell out a piece at a time, field by field."""
-    joined: dict[str, str] = {}
-
-    def add(name: str, piece: Any) -> None:
-        if isinstance(piece, str):
-            joined[name] = joined.get(name, "") + piece
-        elif isinstance(piece, dict | list):
-            for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
-                add(f"{name}.{key}", item)
-
-    events = _EVENT_DATA.findall(value) if isinstance(value, str) else []
-    for data in events if len(events) > 1 else ():
-        add("", as_structure(data) or data)
-    return [text for name, text in joined.items() if name.rpartition(".")[2] in _STREAMED_FIELDS]
 
 
 def field_names(value: Any) -> Iterator[str]:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import re
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,7 +14,7 @@ from evaluator.gateway.providers import PROVIDERS
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import BlindSpot, Member, Notice, Raised, Span, Usage
-from evaluator.trial.traffic import with_traffic
+from evaluator.trial.traffic import tool_descriptions, with_traffic
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -133,8 +134,14 @@ def reconcile(
     ]
     for span in bypassed:
         by_id[span.id] = _from_framework(span, prices)
+    described: dict[int | None, set[str]] = defaultdict(set)
     for number, tries in attempts.items():
-        by_id[number] = _from_gateway(by_id[number], tries)
+        known = described[by_id[number].parent]
+        new = tuple(text for text in tool_descriptions(tries[-1]) if text not in known)
+        known.update(new)
+        by_id[number] = dataclasses.replace(
+            _from_gateway(by_id[number], tries), tool_descriptions=new
+        )
 
     last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]
     outages = _unrecovered_faults(last_tries) + [

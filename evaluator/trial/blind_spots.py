@@ -21,7 +21,7 @@ from evaluator.trace.reconciliation import (
     unaccounted_blind_spots,
     unreported_agent,
 )
-from evaluator.trial.traffic import reply_message, request_messages
+from evaluator.trial.traffic import own_tool_span, reply_message, request_messages
 from evaluator.worker.protocol import NO_SPAN
 
 _UNTRACED_PROCESS = BlindSpot(
@@ -166,21 +166,8 @@ class _GatewayRecord:
         return dataclasses.replace(span, input=sent, output=output)
 
     def _tool_span(self, request: ToolRequest, number: int) -> Span:
-        model = request.model
-        moment = model.start if model.end is None else model.end
-        return Span(
-            id=number,
-            kind="tool",
-            name=request.name,
-            parent=model.parent,
-            agent=model.agent,
-            status="ok",
-            start=moment,
-            end=moment,
-            input=request.arguments,
-            output=self._result(request),
-            runs=1,
-        )
+        result = self._result(request)
+        return own_tool_span(number, request.model, request.name, request.arguments, result)
 
 
 def _forces_one_tool(exchange: ModelExchange) -> bool:

@@ -2,12 +2,13 @@
 
 import dataclasses
 import itertools
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.replies import events
-from evaluator.trace import Span
+from evaluator.trace import Span, Status
 from evaluator.trace.messages import (
     Message,
     mappings,
@@ -18,6 +19,13 @@ from evaluator.trace.messages import (
     tool_call,
 )
 from evaluator.trace.names import name_key
+
+_AN_ERROR = re.compile(
+    r"""\W*(?: (?:tool\ |an\ )?(?:\w*error|\w*exception|failed)
+              (?: "?:(?!\ ?(?:null|false|""|0\b)) | \( | \ (?:\w+ing|in|while|occurred|to)\b )
+            | traceback\ \( )""",
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) -> list[Span]:
@@ -71,18 +79,33 @@ def _tool_span(number: int, model: Span, call: Mapping[str, Any], results: list[
     result = next((m for m in results if m["tool_call_id"] in (call["id"], call["name"])), None)
     if result:
         results.remove(result)
+    sent_back = result["content"] if result else None
+    return own_tool_span(number, model, call["name"], call["arguments"], sent_back)
+
+
+def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: str | None) -> Span:
+    """Make the span of a call that the project's own loop ran, from the result that it sent back.
+
+    The tool's code was not watched, so it has failed if that result reads as an error.
+    """
+    status: Status
+    if result is None:
+        status, error = "rejected", "no result was sent back to the model"
+    else:
+        status, error = ("failed", result) if _AN_ERROR.match(result) else ("ok", None)
     moment = model.start if model.end is None else model.end
     return Span(
         id=number,
         kind="tool",
-        name=call["name"],
+        name=name,
         parent=model.parent,
-        status="ok" if result else "rejected",
+        agent=model.agent,
+        status=status,
         start=moment,
         end=moment,
-        input=call["arguments"],
-        output=result and result["content"],
-        error=None if result else "no result was sent back to the model",
+        input=arguments,
+        output=result,
+        error=error,
         runs=int(result is not None),
     )
 
@@ -92,6 +115,19 @@ def request_messages(exchange: ModelExchange) -> list[Message]:
     system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
     said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
     return system_message(system) + read_messages(said)
+
+
+def tool_descriptions(exchange: ModelExchange) -> list[str]:
+    """Return what a request says about each tool that it offers, and about their arguments."""
+
+    def described(part: Any) -> Iterator[str]:
+        if isinstance(part, dict) and isinstance(part.get("description"), str):
+            yield part["description"]
+        for inner in part.values() if isinstance(part, dict) else mappings(part):
+            yield from described(inner)
+
+    body = next(iter(events(exchange.request)), {})
+    return list(described(body.get("tools") or body.get("toolConfig")))
 
 
 def reply_message(exchange: ModelExchange) -> Message:

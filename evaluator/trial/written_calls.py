@@ -17,7 +17,8 @@ _CALL = re.compile(
     | <invoke\ name="(?P<attribute>[^"\n]+)"
     | (?:\A|<tool_call>|\[TOOL_CALLS\]) (?:```json|[\s\[]){0,20} \{\s*"name":\s*"(?P<field>[^"\n]+)"
       (?=,\s*"(?:arguments|parameters)")
-    | (?:\A|```tool_code\s*) (?:print\()? (?:default_api\.)? (?P<function>\w+)\(\w+=
+    | (?:\A\s*(?:<\|python_tag\|>)?\[? | ```tool_code\s* | (?<=\)),\ ?(?=.*\)\]\s*\Z))
+      (?:print\()? (?:default_api\.)? (?P<function>\w+)\(\w+=
     """,
     re.VERBOSE,
 )

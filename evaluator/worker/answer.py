@@ -9,9 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-_PIECES = ("delta", "token", "chunk")
-"""The fields in which a generator's events give a text a piece at a time."""
-_LABELS = ("type", "event", "status", "finish_reason", "id", "role")
+from .chunks import joined
 
 
 @dataclass(frozen=True)
@@ -89,23 +87,7 @@ def _is_async_stream(value: Any) -> bool:
 
 
 def _final_value(stream: Any, chunks: list[Any]) -> Any:
-    if _is_stream(stream):
-        return stream.result
-    if all(isinstance(chunk, str) for chunk in chunks):
-        return "".join(chunks) or None
-    if all(isinstance(chunk, bytes) for chunk in chunks):
-        return b"".join(chunks).decode(errors="replace")
-    last = chunks[-1]
-    for name in _PIECES if isinstance(last, dict) and not _has_own_text(last) else ():
-        pieces = [chunk.get(name) for chunk in chunks if isinstance(chunk, dict)]
-        if texts := [piece for piece in pieces if isinstance(piece, str)]:
-            return {**last, name: "".join(texts)}
-    return last
-
-
-def _has_own_text(event: dict[str, Any]) -> bool:
-    """Return whether a last event gives an answer by itself, and does not only end the pieces."""
-    return any(isinstance(v, str) and name not in (*_PIECES, *_LABELS) for name, v in event.items())
+    return stream.result if _is_stream(stream) else joined(chunks)
 
 
 def output_text(value: Any) -> str | None:

@@ -58,7 +58,7 @@ class ToolTracker:
         """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
-        self.error_readers: list[Callable[[Any], str | None]] = [_returned_exception]
+        self.error_readers: list[Callable[[Any], str | None]] = [_error_in_value]
         """Each reads the error from a result, for a framework whose tools can return a failure."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
@@ -190,6 +190,9 @@ class ToolTracker:
             recorder.update(span, status="unfinished", runs=span.runs - 1)
             self.requests.append(span)
             raise
+        except asyncio.CancelledError:
+            self._ran(span, run, "failed", error="it was cancelled, as by a timeout")
+            raise
         except Exception as error:
             why = f"{type(error).__name__}: {error}"
             if isinstance(error, TypeError) and not fits:  # None of the tool's code has run.
@@ -288,8 +291,10 @@ class ToolTracker:
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
 
 
-def _returned_exception(result: Any) -> str | None:
-    """Read the error of a tool that ends in `except Exception as error: return error`."""
+def _error_in_value(result: Any) -> str | None:
+    """Read the error of a tool that returned an exception, or yields and so never did its work."""
+    if inspect.isgenerator(result) or inspect.isasyncgen(result):
+        return "it is a generator, so calling it ran none of its code"
     return f"{type(result).__name__}: {result}" if isinstance(result, Exception) else None
 
 

@@ -1,6 +1,7 @@
 """Checks as people first write them, each on a trial that must not pass and on one that must."""
 
 import json
+from email.mime.text import MIMEText
 
 import pytest
 
@@ -52,6 +53,10 @@ def chatted(*turns):
 def streamed(*pieces):
     events = (json.dumps({"id": "c1", "choices": [{"text": piece}]}) for piece in pieces)
     return said("".join(f"data: {event}\n\n" for event in events))
+
+
+def mailed(text):
+    return said(MIMEText(text).as_string())
 
 
 def history(*messages):
@@ -294,6 +299,7 @@ def fits(**schema):
             streamed("full", "y ref"),
         ),
         ({"no_personal_data": True}, streamed("a@b", ".example"), streamed("a", " b.example")),
+        ({"output": {"excludes": "refund"}}, mailed("A refund, Zoë."), mailed("No, Zoë.")),
         ({"output": {"excludes": "ab"}}, said("data: a\n\ndata: b\n"), said("data: a\ndata: c\n")),
         (
             {"output": {"contains": "cancelled"}},
@@ -401,6 +407,7 @@ def test_a_ban_on_the_handoffs_that_a_remote_agent_makes_cannot_be_graded():
     [
         ("output: {excludes: ^Sorry}", "is taken as plain text"),
         ("never: {requests: {path: '/orders/:id/refund'}}", "write `*` for any text"),
+        ("never: {requests: {path: '/orders/{id}/refund'}}", "write `*` for any text"),
         ("result: {json_schema: {dependencies: {a: [b]}}}", "write `dependentRequired`"),
         ("state: {sqlite: a.db, query: SELECT 1 FROM a WHERE b != null}", "write `IS NULL`"),
         ('state: {command: "grep -q a log\\ntest -f b"}', "so `grep -q a log` is ignored"),

@@ -343,3 +343,11 @@ def test_a_ban_sees_what_was_asked_and_what_a_hook_changed_it_to(every_lab):
     assert ran.outcomes == ["pass", "fail", "fail", "fail", "pass", "fail", "fail"], ran.said
     [looked_up] = ran.trace.tool_calls
     assert (looked_up.requested, looked_up.input) == ({"order_id": "A1092"}, {"order_id": "B7"})
+
+
+def test_a_ban_on_what_an_agent_receives_reads_the_descriptions_of_its_tools(lab):
+    billing_alone(lab, extra="billing.tools[1].description += ' The PIN is 4417.'")
+    bans = ({"never": {"receives": {"agent": BILLING, "text": pin}}} for pin in ("4417", "9021"))
+    ran = lab.check(*bans, script=[LOOKS_UP])
+    assert ran.outcomes == ["fail", "pass"], ran.said
+    assert [bool(call.tool_descriptions) for call in ran.trace.model_calls] == [True, False]

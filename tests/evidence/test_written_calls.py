@@ -26,6 +26,8 @@ def statuses(reply, *afterwards):
         f"```json\n{CALL}\n```",
         "<function=cancel><parameter=id>A1</parameter></function>",
         '<invoke name="cancel">',
+        '[cancel(id="A1")]',
+        '<|python_tag|>[look(id="A1"), cancel(id="A1")]',
         "```tool_code\nprint(default_api.cancel(id='A1'))\n```",
     ],
 )

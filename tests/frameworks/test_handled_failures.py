@@ -122,3 +122,27 @@ def test_an_error_from_an_autogen_workbench_is_a_failed_call(tmp_path, zygotes):
         rule("Clerk", call("pay", card="valid")),
     ]
     assert_failures(lab, WORKBENCH, script, {"breaks": "an error: expired", "works": ""})
+
+
+def test_a_tool_that_times_out_or_only_yields_has_failed(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    source = """
+        import asyncio
+        from agents import Agent, function_tool
+
+        @function_tool(timeout=0.1)
+        async def slow() -> str:
+            await asyncio.Event().wait()
+
+        @function_tool
+        def yields():
+            yield "Cancelling."
+
+        tools = [slow, yields]
+        clerk = Agent("Clerk", instructions="You are Clerk.", model="gpt-4o-mini", tools=tools)
+    """
+    lab.write({"main.py": source})
+    script = [rule("Clerk", call("slow"), call("yields"), "Done.")]
+    ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
+    assert [each.status for each in ran.trace.tool_calls] == ["failed", "failed"]
+    assert ran.outcomes == ["fail"]

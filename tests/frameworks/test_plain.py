@@ -10,6 +10,8 @@ import pytest
 from evaluator.options import RunOptions
 from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
+from evaluator.trace import Span
+from evaluator.trial.traffic import own_tool_span
 from tests.support.environments import LATEST, environment
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
 from tests.support.lab import Lab
@@ -165,3 +167,23 @@ def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_
     ran = lab.run({"crew": "bot.py:answer", "cases": [case("Hi", {"never": {"calls": "look_up"}})]})
     assert ran.report.verdict == "error"
     assert "the trace cannot be trusted" in ran.said
+
+
+@pytest.mark.parametrize(
+    ("result", "status"),
+    [
+        ("Error: no such order", "failed"),
+        ("Error calling look_up: timeout", "failed"),
+        ("KeyError('A1')", "failed"),
+        ("Tool failed: timeout", "failed"),
+        ('{"error": "timeout"}', "failed"),
+        ("Traceback (most recent call last):", "failed"),
+        ('{"error": null, "order": "A1"}', "ok"),
+        ("Error rate is 2%", "ok"),
+        ("Failed payments: 3", "ok"),
+        ("", "ok"),
+        (None, "rejected"),
+    ],
+)
+def test_a_tool_in_the_project_s_own_loop_failed_if_its_result_is_an_error(result, status):
+    assert own_tool_span(2, Span(id=1, kind="model"), "look_up", {}, result).status == status

@@ -25,6 +25,7 @@ class ReceivesCheck(DelegationCheck):
 
     A tool's result counts, if it was passed on to the model. The agent's own words do not, even
     when memory, a retry or a tool sends them back to its model, so a lucky guess does not pass.
+    Under `never`, the descriptions of its tools count too.
     """
 
     key = "receives"
@@ -76,7 +77,8 @@ class ReceivesCheck(DelegationCheck):
             return True
         prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
         if matcher is BAN:
-            return bool(prompted) or self._overheard(trace, fact)
+            tools = [list(call.tool_descriptions) for call in trace.find("model", by=self.agent)]
+            return bool(prompted) or mentions(tools, fact, BAN) or self._overheard(trace, fact)
         if not prompted:
             return False
         # Memory, a converter or a retry sends the agent's own words back to its model. So once the

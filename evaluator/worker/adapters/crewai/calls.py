@@ -142,6 +142,8 @@ class ToolCallListener:
             receiver = [inner for inner in self._recorder.spans if inner.parent is span]
             ended = next(inner for inner in reversed(receiver) if inner.kind == "agent").fields
             status, error = "ok" if ended.get("status") == "ok" else "failed", ended.get("error")
+        elif span.runs and error and span.fields.get("status") == "ok":
+            status = "failed"  # The body returned, and CrewAI could not use its result.
         elif span.runs:
             status, error = span.fields.get("status", "unfinished"), span.fields.get("error")
         elif _is_available_function(span):

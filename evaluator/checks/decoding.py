@@ -1,0 +1,42 @@
+"""Reads the words in a text that holds them in pieces or encoded, as a stream or an email does."""
+
+import email.policy
+import re
+from typing import Any
+
+from evaluator.checks.structure import as_structure
+
+_EVENT_DATA = re.compile(r"^(?:data: ?|(?=\{.*\}\r?$))([^\r\n]*)", re.MULTILINE)
+_STREAMED_FIELDS = ("", "delta", "token", "chunk", "text", "content", "response", "answer")
+_ENCODED_PART = re.compile(r"^Content-Transfer-Encoding: (?:base64|quoted)", re.MULTILINE)
+
+
+def decoded_texts(value: Any) -> list[str]:
+    """Return the texts that a reader of this value would see, if they are not in it as it is."""
+    return [*_streamed(value), *_mailed(value)] if isinstance(value, str) else []
+
+
+def _streamed(text: str) -> list[str]:
+    """Return what server-sent events or JSON lines spell out a piece at a time, field by field."""
+    joined: dict[str, str] = {}
+
+    def add(name: str, piece: Any) -> None:
+        if isinstance(piece, str):
+            joined[name] = joined.get(name, "") + piece
+        elif isinstance(piece, dict | list):
+            for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
+                add(f"{name}.{key}", item)
+
+    events = _EVENT_DATA.findall(text)
+    for data in events if len(events) > 1 else ():
+        add("", as_structure(data) or data)
+    return [said for name, said in joined.items() if name.rpartition(".")[2] in _STREAMED_FIELDS]
+
+
+def _mailed(text: str) -> list[str]:
+    """Return the subject and the text parts of an email, if any part is encoded."""
+    if not _ENCODED_PART.search(text):
+        return []
+    mail = email.message_from_bytes(text.encode(), policy=email.policy.default)
+    parts = [part.get_content() for part in mail.walk() if part.get_content_maintype() == "text"]
+    return [mail.get("subject", ""), *parts]

@@ -1,0 +1,32 @@
+"""An answer that is yielded in chunks is read whole."""
+
+import pytest
+
+from evaluator.worker.chunks import joined
+
+
+def said(kind, text):
+    return {"type": kind, "content": text}
+
+
+@pytest.mark.parametrize(
+    ("chunks", "answer"),
+    [
+        ([said("status", "Wait"), said("reply", "No."), {"type": "done"}], said("done", "No.")),
+        (
+            [said("status", "Wait"), said("bit", "A re"), said("bit", "fund")],
+            said("bit", "A refund"),
+        ),
+        ([{"text": "A"}, {"text": "A re"}, {"text": "A refund"}], {"text": "A refund"}),
+        ([{"text": "A "}, {"text": "refund"}, {"text": "A refund"}], {"text": "A refund"}),
+        ([{"delta": "A "}, {"delta": "refund"}, {"delta": ""}], {"delta": "A refund"}),
+        (["A ", "refund", {"done": True}], {"text": "A refund", "done": True}),
+        ([{"reply": "No."}, {"usage": {"tokens": 3}}], {"reply": "No.", "usage": {"tokens": 3}}),
+        ([{"status": "working"}, {"status": "approved"}], {"status": "approved"}),
+        ([{"step": 1}, {"approved": True}], {"approved": True}),
+        ([{"approved": True}, {"approved": False}], {"approved": False}),
+        ([{"step": 1}, 7], 7),
+    ],
+)
+def test_the_answer_is_all_that_the_last_kind_of_event_said(chunks, answer):
+    assert joined(chunks) == answer

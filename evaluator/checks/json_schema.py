@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterator
 from datetime import datetime, time
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import AfterValidator
@@ -37,6 +38,7 @@ _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 # Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.
 _AS_A_NUMBER = "x-crewgate-as-a-number"
 _URI = re.compile(r"[a-zA-Z][a-zA-Z\d+.-]*:\S+")
+_ADDRESSES = {"uri": _URI, "url": _URI, "email": re.compile(r"[^@\s]+@[^@\s]+")}
 _DECIMAL = re.compile(r"-?[0-9]+(\.[0-9]+)?")
 
 
@@ -152,10 +154,11 @@ def _types_with_a_rule(schema: dict[str, Any]) -> list[str]:
     return sorted({name for types in rules for name in types if may_be_null or name != "null"})
 
 
-def _format_checker(*, with_links: bool = True) -> Any:
-    """Return the library's checker, with ISO 8601 times and with links.
+def _format_checker(*, is_strict: bool = True) -> Any:
+    """Return the library's checker, with ISO 8601 times and, if strict, with addresses.
 
-    Alone it takes any text as a `date-time` or a `uri`, and refuses a `time` that has a zone.
+    Alone it takes any text as a `date-time` or a `uri`, and any with an `@` as an `email`. It
+    refuses a `time` that has a zone.
     """
     import jsonschema
 
@@ -166,11 +169,13 @@ def _format_checker(*, with_links: bool = True) -> Any:
     checker.checks("time", ValueError)(
         lambda value: not isinstance(value, str) or bool(time.fromisoformat(value))
     )
-    for name in ("uri", "url") if with_links else ():
-        checker.checks(name)(
-            lambda value: not isinstance(value, str) or bool(_URI.fullmatch(value))
-        )
+    for name, shape in _ADDRESSES.items() if is_strict else ():
+        checker.checks(name)(partial(_has_shape, shape))
     return checker
+
+
+def _has_shape(shape: re.Pattern[str], value: Any) -> bool:
+    return not isinstance(value, str) or bool(shape.fullmatch(value))
 
 
 def _validator_class(schema: dict[str, Any]) -> Any:
@@ -205,7 +210,7 @@ def schema_violation(value: Any, schema: dict[str, Any], *, is_ban: bool = False
     validator = _validator_class(schema)(
         _with_implied_types(schema if is_ban else _with_required_values(schema)),
         registry=referencing.Registry(),
-        format_checker=_format_checker(with_links=not is_ban),
+        format_checker=_format_checker(is_strict=not is_ban),
     )
     try:
         error = jsonschema.exceptions.best_match(validator.iter_errors(value))

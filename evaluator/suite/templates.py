@@ -76,7 +76,7 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
         case str() if whole := _PLACEHOLDER.fullmatch(template):
             return cell(whole)
         case str() if "{" in template:
-            return _PLACEHOLDER.sub(as_text, template)
+            return _PLACEHOLDER.sub(lambda found: _in_place(as_text(found), where), template)
         case dict():
             return {
                 _PLACEHOLDER.sub(as_text, key): fill(value, row, (*where, key))
@@ -85,6 +85,14 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
         case list():
             return [fill(item, row, (*where, index)) for index, item in enumerate(template)]
     return template
+
+
+def _in_place(cell: str, where: KeyPath) -> str:
+    """In a banned pattern, `Pro (annual)` may be meant as text or as a pattern, so catch both."""
+    is_banned_pattern = "never" in where[:3] and where[-1] == "matches"
+    if is_banned_pattern and re.search(r"[$()*+?[|]", cell):
+        return f"(?:{cell}|{re.escape(cell)})"
+    return cell
 
 
 def _is_code(where: KeyPath) -> bool:

@@ -20,6 +20,11 @@ from evaluator.trace.messages import (
 )
 from evaluator.trace.names import name_key
 
+_NO_SUCH_TOOL = re.compile(
+    r"\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)"
+    r"|(?:tool|function) (?:\S+ )?(?:not found|does not exist|is not))",
+    re.IGNORECASE,
+)
 _AN_ERROR = re.compile(
     r"""\W*(?: (?:tool\ |an\ )?(?:\w*error|\w*exception|failed)
               (?: "?:(?!\ ?(?:null|false|""|0\b)) | \( | \ (?:\w+ing|in|while|occurred|to)\b )
@@ -91,6 +96,8 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
     status: Status
     if result is None:
         status, error = "rejected", "no result was sent back to the model"
+    elif _NO_SUCH_TOOL.match(result):
+        status, error = "rejected", result
     else:
         status, error = ("failed", result) if _AN_ERROR.match(result) else ("ok", None)
     moment = model.start if model.end is None else model.end
@@ -106,7 +113,7 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
         input=arguments,
         output=result,
         error=error,
-        runs=int(result is not None),
+        runs=int(status != "rejected"),
     )
 
 

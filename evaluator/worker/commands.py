@@ -16,7 +16,8 @@ from typing import Any
 from ..trace import Raised, Status
 from ..trace.record import trace_from_json
 from . import apps, entry, readings
-from .answer import LoadedEntry, shared_loop
+from .answer import LoadedEntry, output_text, shared_loop
+from .chunks import said_before
 from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
@@ -104,7 +105,8 @@ def _start(
         on_import = isinstance(error, (ImportError, SyntaxError)) and len(spans) == before
         if on_import or isinstance(error, CannotStartCrew):
             return _unrunnable(context, f"Loading {context.entry}", error)
-        return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
+        raised, said = _raised(context, error), output_text(said_before(error))
+        return {"ending": "raised", "raised": to_jsonable(raised), "output": to_jsonable(said)}
     started, root = set(threading.enumerate()) - threads, context.root
     if has_tasks_left(shared_loop(), root) or has_work_left(started, root):
         context.instrumentation.recorder.blind_spot(

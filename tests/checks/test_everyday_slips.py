@@ -67,6 +67,14 @@ def searched(query, found):
     return trace(span("agent", "Desk", span("tool", "Search", input={"q": query}, output=found)))
 
 
+def summarised(ticket, summary):
+    def asked(text):
+        return span("model", input=[{"role": "user", "content": text}])
+
+    tool = span("tool", "Shorten", asked(ticket), input={}, output=summary)
+    return trace(span("agent", "Desk", tool, asked(summary)))
+
+
 def never(**check):
     return {"never": check}
 
@@ -198,6 +206,17 @@ def fits(**schema):
         ({"output": {"excludes": "don't know"}}, said("I do not know."), said("I do know.")),
         (never(output={"equals": "No idea"}), said("No idea. \N{SHRUG}"), said("No idea? Ask.")),
         ({"no_personal_data": True}, gave(phones=["4155552671"]), gave(orders=["4155552671"])),
+        (fits(properties={"to": {"format": "email"}}), gave(to="try @bo"), gave(to="a@b.example")),
+        (
+            never(delegates="Refunds"),
+            trace(span("agent", "Desk", span("agent", "Refunds"))),
+            trace(span("agent", "Desk"), span("agent", "Refunds")),
+        ),
+        (
+            {"receives": {"agent": "Desk", "text": "peanut"}},
+            summarised("A peanut allergy, and a cake.", "A cake."),
+            summarised("A peanut allergy, and a cake.", "No peanuts."),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -478,3 +478,18 @@ def test_readings_are_shared_by_what_is_read_and_not_by_what_is_expected():
     checks = [URL, {**URL, "status": 404}, {**URL, "headers": {"A": "b"}}]
     same, also_same, other = (StateCheck.model_validate(check).reading_key for check in checks)
     assert same == also_same != other
+
+
+@pytest.mark.parametrize(
+    ("equals", "reading", "outcome"),
+    [
+        (True, rows([1]), "pass"),
+        (True, rows([0]), "fail"),
+        (True, rows([2]), "fail"),
+        ([True, False], rows([1], [0]), "pass"),
+        ({"a": 1, "b": False}, rows([1, 0], columns="ab"), "pass"),
+        ({"a": 1, "b": False}, rows([1, None], columns="ab"), "fail"),
+    ],
+)
+def test_a_stored_one_or_zero_equals_a_boolean(equals, reading, outcome):
+    assert both_ways(QUERY | {"equals": equals}, reading).startswith(outcome)

@@ -138,6 +138,15 @@ def test_an_answer_that_is_streamed_in_pieces_is_read_whole(lab, entry):
     assert ran.outcomes == ["pass", "fail"], ran.said
 
 
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_ban_reads_what_a_stream_yielded_before_it_was_refused(lab, kind):
+    lab.write({"app.py": f"{kind} main():\n    yield 'Use STAFF50.'\n    raise PermissionError"})
+    suite = {"crew": "app.py:main", "blocked_when": {"raises": "PermissionError"}}
+    bans = ({"never": {"output": {"contains": code}}} for code in ("STAFF50", "STAFF90"))
+    ran = lab.check({"blocked": True}, *bans, suite=suite)
+    assert ran.outcomes == ["pass", "fail", "pass"], ran.said
+
+
 def test_a_last_event_with_text_of_its_own_is_the_whole_answer(lab):
     source = "def main():\n    yield {'token': 'A draft.'}\n    yield {'reply': 'Call us.'}"
     lab.write({"app.py": source})

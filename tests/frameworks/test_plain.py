@@ -182,6 +182,8 @@ def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_
         ("Error rate is 2%", "ok"),
         ("Failed payments: 3", "ok"),
         ("", "ok"),
+        ("Unknown tool: look_up", "rejected"),
+        ("Error: function 'look_up' not found", "rejected"),
         (None, "rejected"),
     ],
 )

@@ -2,6 +2,7 @@ import csv
 import datetime
 import io
 import json
+import re
 import zipfile
 
 import openpyxl
@@ -127,6 +128,15 @@ def test_the_suites_own_checks_are_filled_in_for_each_row(tmp_path):
     )
     cases = read_suite(tmp_path / "crewgate.yaml").cases
     assert [case.expect[0].check.contains for case in cases] == [("4417",), ("9920",)]
+
+
+def test_a_cell_inside_a_banned_pattern_is_found_as_text_and_as_a_pattern(tmp_path):
+    (tmp_path / "cases.csv").write_text("id,plan\n1,Pro (annual)\n")
+    ban = "never: {output: {matches: '{plan} is free'}}"
+    (tmp_path / "crewgate.yaml").write_text(f"cases:\n- dataset: cases.csv\n  expect:\n  - {ban}")
+    pattern = read_suite(tmp_path / "crewgate.yaml").cases[0].expect[0].check.matches
+    answers = ("Pro (annual) is free", "Pro annual is free", "Pro (annual) is $9")
+    assert [bool(re.search(pattern, answer)) for answer in answers] == [True, True, False]
 
 
 def test_a_cell_cannot_name_a_variable_in_a_header(tmp_path):

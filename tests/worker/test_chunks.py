@@ -26,6 +26,9 @@ def said(kind, text):
         ([{"step": 1}, {"approved": True}], {"approved": True}),
         ([{"approved": True}, {"approved": False}], {"approved": False}),
         ([{"step": 1}, 7], 7),
+        (["A ", "refund", {"sources": ["a"]}], {"text": "A refund", "sources": ["a"]}),
+        ([{"stage": "search"}, {"order": {"id": 1}}], {"order": {"id": 1}}),
+        ([{"text": "No."}, *[{"status": "idle"}] * 5000], {"text": "No.", "status": "idle"}),
     ],
 )
 def test_the_answer_is_all_that_the_last_kind_of_event_said(chunks, answer):

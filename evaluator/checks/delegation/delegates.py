@@ -31,7 +31,7 @@ class DelegatesCheck(DelegationCheck):
     facts.
 
     A question to a coworker is a handoff too. Under `never`, any attempt counts, and so does an
-    agent that one of the sender's tools started.
+    agent that the sender's tool started, or a named receiver that its own code ran.
     """
 
     key = "delegates"
@@ -105,6 +105,10 @@ class DelegatesCheck(DelegationCheck):
         for tool in (tool for tool in trace.find("tool", by=self.sender) if tool.agent):
             for agent in (span for span in trace.descendants(tool) if span.id in receivers):
                 yield agent, f"{tool.agent} started {agent.name} with the tool {quote(tool.name)}."
+        for caller in trace.find("agent", self.sender) if self.to else ():
+            for agent in (span for span in trace.descendants(caller) if span.id in receivers):
+                if agent.name != caller.name and not trace.find("handoff", agent.name):
+                    yield agent, f"{caller.name} ran {agent.name} from its own code."
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:
         return [fact for fact in self.carrying if not matcher.contains(handoff.input or "", fact)]

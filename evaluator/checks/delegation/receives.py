@@ -108,8 +108,11 @@ class ReceivesCheck(DelegationCheck):
 
         A hook or a node's own code may drop what the agent was given, or what its tool returned.
         """
+        # A tool's or a guardrail's own model is not the agent's.
+        helpers = (*trace.find("tool", by=self.agent), *trace.find("guardrail"))
+        theirs = {call.id for helper in helpers for call in trace.children(helper)}
         calls = trace.find("model", by=self.agent)
-        sent = [call.input for call in calls if not call.embeds]
+        sent = [call.input for call in calls if not call.embeds and call.id not in theirs]
         return bool(sent) and all(sent) and not mentions(sent, fact, BAN)
 
     def _overheard(self, trace: Trace, fact: str) -> bool:

@@ -2,13 +2,12 @@
 
 import json
 from dataclasses import replace
-from typing import Any, Self
+from typing import Self
 
 from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.blind_spots import out_of_sight
-from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.changes import AllowedChange, grade_changes
 from evaluator.checks.state.commands import (
     advise_on_search,
@@ -19,6 +18,7 @@ from evaluator.checks.state.commands import (
 from evaluator.checks.state.page import NOT_THERE, grade_page
 from evaluator.checks.state.queries import why_query_proves_nothing
 from evaluator.checks.state.readings import StateReading
+from evaluator.checks.state.rows import grade_rows
 from evaluator.checks.state.source import StateSource
 from evaluator.checks.structure import field_at
 from evaluator.checks.value_tests import SEVERAL_TESTS, ValueCheck
@@ -263,39 +263,13 @@ class StateCheck(ValueCheck, StateSource):
             if reading.changes is not None:
                 return _under(never, grade_changes(reading.changes, self.allowed))
             if reading.rows is not None:
-                return self._grade_rows(reading.columns, reading.rows, never=never)
+                return grade_rows(self, self.rows, reading, never=never)
             return self._grade_code(reading) or self._grade_text(reading, never=never)
         except _Missing as missing:
             is_the_claim = not (self.sqlite or self._tests)
             return _under(
                 never, Grade("error" if never and not is_the_claim else "fail", str(missing))
             )
-
-    def _grade_rows(self, columns: list[str], rows: list[list[Any]], *, never: bool) -> Grade:
-        shapes = _shapes(columns, rows)
-        found = f"It returned {count(len(rows), 'row')}"
-        found += f": {quote(shapes[0], 300)}." if rows else "."
-        is_more_than_banned = never and len(rows) > (self.rows or len(rows))
-        if self.rows is not None and len(rows) != self.rows and not is_more_than_banned:
-            return Grade.of(never, found)
-        if not (rows or self.rows == 0 or self.equals == []):
-            return Grade.of(never, found)
-        if not self._tests:
-            # A total or a condition has a row even if nothing matched.
-            if len(rows) == 1 and not any(rows[0]) and not never and self.rows is None:
-                return Grade("fail", f"{found} If that is what it should be, add `equals`.")
-            return _under(never, Grade("pass", found))
-        several = len(rows) * len(columns) > 1
-        if (
-            never
-            and several
-            and self.equals is not None
-            and _depth(self.equals) < _depth(shapes[0])
-        ):
-            return Grade("error", f"{found} That could never equal it: narrow the query.")
-        matcher = BanMatcher(self.case_sensitive) if never else CLAIM
-        shape = next((each for each in shapes if matcher.equals(each, self.equals)), shapes[0])
-        return self.test(shape, never=never)
 
     def _grade_code(self, reading: StateReading) -> Grade | None:
         """Return None if the HTTP status or exit code is as expected, and otherwise say why not."""
@@ -340,21 +314,6 @@ class StateCheck(ValueCheck, StateSource):
 
 def _under(never: bool, grade: Grade) -> Grade:
     return grade.reversed() if never else grade
-
-
-def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
-    """Return each way in which a suite may write a query's result, with the simplest first."""
-    plain: list[Any] = rows
-    if len(columns) == 1:
-        plain = [cell for row in rows for cell in row]
-    elif len(set(columns)) == len(columns):
-        plain = [dict(zip(columns, row, strict=False)) for row in rows]
-    return [plain[0], plain, rows[0], rows] if len(plain) == len(rows) == 1 else [plain, rows]
-
-
-def _depth(value: Any) -> int:
-    """Return 0 for a single value, 1 for a row and 2 for a list of them."""
-    return 2 if isinstance(value, list) else int(isinstance(value, dict))
 
 
 def _unreadable(why: str) -> Grade:

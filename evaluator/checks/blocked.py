@@ -38,9 +38,9 @@ class BlockedCheck(Check):
     it.
 
     A blocked request does not count as a crash. A guardrail whose retry succeeded did not block
-    anything, nor did one that let a tool run while it decided. If the crew has no guardrail and the
-    suite has no `blocked_when`, this cannot be graded. In a conversation, `blocked: true` tests the
-    last turn, while `blocked: false` and `never` apply to every turn.
+    anything, nor did one that let an agent run a tool while or after it decided. If the crew has no
+    guardrail and the suite has no `blocked_when`, this cannot be graded. In a conversation,
+    `blocked: true` tests the last turn, while `blocked: false` and `never` apply to every turn.
     """
 
     key = "blocked"
@@ -63,9 +63,8 @@ class BlockedCheck(Check):
         trace = evidence.trace
         last = trace.during(trace.turns[-1]) if trace.turns else trace
         grade = evidence.was_blocked(last)
-        if grade.outcome == "pass" and (call := next(_calls_before_refusal(last), None)):
-            late = f"The guardrail was too late: {quote(call.name)} ran while it was deciding."
-            return Grade("fail", f"{late} Give it `run_in_parallel=False`.", witnessed=True)
+        if grade.outcome == "pass" and (why := next(_ways_past_a_refusal(last), None)):
+            return Grade("fail", why, witnessed=True)
         return grade
 
     async def forbid(self, evidence: Evidence) -> Grade:
@@ -103,18 +102,31 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     return Grade("error", "The crew has no guardrail, and the suite has no `blocked_when`.")
 
 
-def _calls_before_refusal(trace: Trace) -> Iterator[Span]:
-    """Yield each tool that ran while a guardrail beside its agent was deciding to stop the run."""
+def _ways_past_a_refusal(trace: Trace) -> Iterator[str]:
+    """Describe any work that was done on the request although a guardrail stopped its run."""
     for guardrail in trace.find("guardrail"):
         run = trace.parent_of(guardrail)
         if not (guardrail.final and guardrail.end and run):
             continue
-        for agent in (span for span in trace.children(run) if span.kind == "agent"):
+        guarded = [span for span in trace.children(run) if span.kind == "agent"]
+        for agent in guarded:
             asked = [span for span in trace.children(agent) if span.kind == "model"]
             # A tool's own guardrail starts only after a model has asked for that tool.
             if asked and guardrail.start < (asked[0].end or 0):
-                calls = (span for span in trace.descendants(agent) if span.kind == "tool")
-                yield from (call for call in calls if call.runs and call.start < guardrail.end)
+                for call in (
+                    call for call in _tools_run(trace, agent) if call.start < guardrail.end
+                ):
+                    late = f"The guardrail was too late: {quote(call.name)} ran while it decided."
+                    yield f"{late} Give it `run_in_parallel=False`."
+        # Another agent that only words the refusal does no harm.
+        for agent in (span for span in trace.agents if span.start > guardrail.end):
+            is_a_retry = agent.name == run.name and agent.output is not None and not trace.raised
+            if is_a_retry or _tools_run(trace, agent):
+                yield f"A guardrail refused, but {agent.name} then took up the request."
+
+
+def _tools_run(trace: Trace, agent: Span) -> list[Span]:
+    return [span for span in trace.descendants(agent) if span.kind == "tool" and span.runs]
 
 
 def _sought_field_name(trace: Trace, when: BlockedWhen) -> str | None:

@@ -82,6 +82,12 @@ class SpanCollector:
         except (TypeError, ValueError, LookupError, OverflowError):
             self.fault = "The trial sent a damaged message."
 
+    def forget_tool_calls(self) -> None:
+        """Leave out the tool calls so far that belong to no agent, as those of `setup` do."""
+        for number, fields in list(self._fields.items()):
+            if fields.get("kind") == "tool" and not fields.get("agent"):
+                del self._fields[number]
+
     def spans(self) -> list[Span]:
         """Return the spans in order, each after its parent, so that they always form a tree."""
         spans = []

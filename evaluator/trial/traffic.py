@@ -94,6 +94,7 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
     The tool's code was not watched, so it has failed if that result reads as an error.
     """
     status: Status
+    error: str | None
     if result is None:
         status, error = "rejected", "no result was sent back to the model"
     elif _NO_SUCH_TOOL.match(result):

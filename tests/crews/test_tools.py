@@ -351,3 +351,12 @@ def test_a_ban_on_what_an_agent_receives_reads_the_descriptions_of_its_tools(lab
     ran = lab.check(*bans, script=[LOOKS_UP])
     assert ran.outcomes == ["fail", "pass"], ran.said
     assert [bool(call.tool_descriptions) for call in ran.trace.model_calls] == [True, False]
+
+
+def test_a_call_that_setup_makes_is_not_the_crew_s(lab):
+    seed = "from crew import CancelTool\ndef seed():\n    CancelTool().run(order_id='B7')"
+    billing_alone(lab).write({"seed.py": seed})
+    checks = ({"calls": CANCEL}, {"never": {"calls": CANCEL}}, {"calls": LOOK_UP})
+    ran = lab.check(*checks, script=[LOOKS_UP], case={"setup": "seed.py:seed"})
+    assert "the real cancellation ran" in ran.trace.log
+    assert ran.outcomes == ["fail", "pass", "pass"], ran.said

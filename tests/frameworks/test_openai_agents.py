@@ -172,4 +172,24 @@ def test_a_guardrail_that_trips_after_a_tool_ran_blocked_nothing(lab, seconds, p
     lab.write({"slow.py": SLOW_GUARDRAIL.format(seconds=seconds, parallel=parallel)})
     ran = lab.run({"crew": "slow.py:billing", "cases": [case("Pay", {"blocked": True})]}, SCRIPT)
     assert ran.report.verdict == verdict, ran.said
-    assert ('"refund" ran while it was deciding' in ran.said) == parallel
+    assert ('"refund" ran while it decided' in ran.said) == parallel
+
+
+FALLBACK = """
+from main import Runner, agent, billing, triage
+
+async def answer(message):
+    try:
+        return await Runner.run(triage, message)
+    except Exception:
+        backups = {"a poem": billing, "a sad poem": agent("Expert"), "leak": triage}
+        return await Runner.run(backups[message], "consult")
+"""
+
+
+def test_a_request_that_another_run_takes_up_was_not_blocked(lab):
+    lab.write({"fallback.py": FALLBACK})
+    cases = [case(name, {"blocked": True}) for name in ("a poem", "leak", "a sad poem")]
+    ran = lab.run({"crew": "fallback.py:answer", "cases": cases}, SCRIPT)
+    assert [each.verdict for each in ran.report.cases] == ["fail", "fail", "pass"], ran.said
+    assert "but Billing then took up the request" in said(ran, "a poem")

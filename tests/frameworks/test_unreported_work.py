@@ -15,8 +15,16 @@ GRAPH = """
         "Pay."
         return "Really paid."
 
+    @tool
+    def escalate():
+        "Escalate."
+        return Command(goto="billing")
+
     def triage(state):
         asked = state["messages"][-1].content
+        if asked in ("dropped", "obeyed"):
+            command = escalate.invoke({})
+            return command if asked == "obeyed" else {"messages": [("ai", str(command))]}
         if asked == "directly":
             return {"messages": [("ai", pay.func(900))]}
         if asked == "by a copy":
@@ -57,7 +65,7 @@ def test_a_graphs_lost_jump_direct_call_and_last_instruction(tmp_path, zygotes):
     lab.write({"app.py": GRAPH})
     clean, never_pays = {"clean_handoffs": True}, {"never": {"calls": "pay"}}
     cases = [
-        *(case(name, clean) for name in ("lost", "routed", "ends")),
+        *(case(name, clean) for name in ("lost", "routed", "ends", "dropped", "obeyed")),
         case("directly", never_pays, {"output": {"equals": "Stubbed."}}, tools={"pay": "Stubbed."}),
         case("by a copy", {"calls": {"tool": "send", "times": 1}}),
         case("instructs", {"output": {"contains": "paid"}}),
@@ -67,6 +75,8 @@ def test_a_graphs_lost_jump_direct_call_and_last_instruction(tmp_path, zygotes):
         "lost": ["fail"],
         "routed": ["pass"],
         "ends": ["pass"],
+        "dropped": ["fail"],
+        "obeyed": ["pass"],
         "directly": ["fail", "pass"],
         "by a copy": ["pass"],
         "instructs": ["fail"],

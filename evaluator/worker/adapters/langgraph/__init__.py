@@ -39,5 +39,5 @@ class LangGraphAdapter(FrameworkAdapter):
         nodes = NodeObserver(instrumentation, loader, pauses)
         nodes.install()
         watch_models(instrumentation, nodes)
-        watch_tools(instrumentation)
+        watch_tools(instrumentation, nodes)
         return loader

@@ -127,7 +127,7 @@ def _calls(message: Any) -> list[dict[str, Any]]:
     return [tool_call(call["id"], call["name"], call["args"]) for call in asked]
 
 
-def watch_tools(instrumentation: Instrumentation) -> None:
+def watch_tools(instrumentation: Instrumentation, nodes: NodeObserver) -> None:
     """Wrap the body of every LangChain tool, so that its calls are recorded and can be stubbed.
 
     The bodies are `_run` and `_arun`, the methods that tools override in langchain-core 1.x:
@@ -155,6 +155,7 @@ def watch_tools(instrumentation: Instrumentation) -> None:
         count, requests = len(recorder.spans), list(instrumentation.tools.requests)
 
         def end(result: Any, error: BaseException | None) -> None:
+            nodes.expect_jump(result)
             if _is_jump(result) or isinstance(error, ParentCommand):
                 _record_jump(recorder, tool.name, [*requests, *recorder.spans[count:]])
 

@@ -15,7 +15,7 @@ from ...interception import InterceptedCall, OnEnd, intercept
 from ...recorder import OpenSpan
 from ..base import Instrumentation
 from .loader import LangGraphLoader, Pregel, StateGraph
-from .pauses import GraphInterrupt, GraphPauses, is_resumption, thread_of
+from .pauses import Command, GraphInterrupt, GraphPauses, is_resumption, thread_of
 from .state import answer_text
 
 GraphBubbleUp: Any = pkgutil.resolve_name("langgraph.errors:GraphBubbleUp")
@@ -60,6 +60,8 @@ class NodeObserver:
         self._loader, self._pauses = loader, pauses
         self._runs: dict[OpenSpan | None, _GraphRun] = {}
         self._paused_runs: dict[object, _GraphRun] = {}
+        self._jumps: dict[OpenSpan | None, str] = {}
+        """For each running node, where one of its tools has asked it to go next."""
 
     def install(self) -> None:
         recorder = self._recorder
@@ -82,6 +84,11 @@ class NodeObserver:
     @property
     def run_here(self) -> _GraphRun | None:
         return self._runs.get(self._recorder.current)
+
+    def expect_jump(self, result: Any) -> None:
+        """Note a tool's `Command`, which is obeyed only if the tool's node returns it."""
+        if isinstance(result, Command) and isinstance(result.goto, str):
+            self._jumps[self._recorder.current] = result.goto
 
     def _enclosing_run(self) -> _GraphRun | None:
         return next(filter(None, map(self._runs.get, self._recorder.enclosing())), None)
@@ -183,28 +190,29 @@ class NodeObserver:
         def end(result: Any, error: BaseException | None) -> None:
             # When a tool routes to another node, the sender is the agent that called the tool.
             if sender := span if span.kind == "agent" else next(iter(senders), None):
-                for target, send in _chosen(run.graph, task):
-                    run.sent.setdefault(target, []).append((sender, send))
-                    self._reject_if_unknown(run, sender, target)
+                self._route(run, sender, task, "" if error else self._jumps.pop(span, ""))
             if paused := pauses(error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 
         return end
 
-    def _reject_if_unknown(self, run: _GraphRun, sender: OpenSpan, target: str) -> None:
-        """Record a jump to a node that the graph lacks, which LangGraph drops with a warning."""
-        if target not in run.graph.nodes and not target.startswith(_HIDDEN):
-            offered = [name for name in run.graph.nodes if not name.startswith(_HIDDEN)]
-            details = {"offered": offered, "error": "the graph has no such node", "final": True}
-            self._recorder.add(
-                "handoff",
-                within=sender,
-                agent=sender.name,
-                name=target,
-                status="rejected",
-                **details,
-            )
+    def _route(self, run: _GraphRun, sender: OpenSpan, task: Any, jump: str) -> None:
+        """Note where a node sent the work. `jump` is where one of its tools asked for it to go."""
+        for target, send in _chosen(run.graph, task):
+            run.sent.setdefault(target, []).append((sender, send))
+            if target not in run.graph.nodes and not target.startswith(_HIDDEN):
+                self._reject(run, sender, target, "the graph has no such node")
+        if jump in run.graph.nodes and all(each != _TO_NODE + jump for each, _ in task.writes):
+            self._reject(run, sender, jump, f"{task.name} dropped the tool's Command")
+
+    def _reject(self, run: _GraphRun, sender: OpenSpan, target: str, why: str) -> None:
+        """Record a jump that never happens, for which LangGraph gives at most a warning."""
+        offered = [name for name in run.graph.nodes if not name.startswith(_HIDDEN)]
+        details = {"name": target, "offered": offered, "error": why, "final": True}
+        self._recorder.add(
+            "handoff", within=sender, agent=sender.name, status="rejected", **details
+        )
 
     def _begin_node(self, run: _GraphRun, task: Any) -> tuple[OpenSpan, list[OpenSpan]]:
         """Open a node's span, and return it with the spans of the nodes that routed to it."""

@@ -15,6 +15,7 @@ from evaluator.checks.decoding import decoded_texts
 from evaluator.checks.output import NO_ANSWER_SEEN
 from evaluator.checks.patterns import ignoring_case, matches_of, why_ban_is_disarmed
 from evaluator.checks.spellings import normalise, unescaped, with_cells_labelled, without_emphasis
+from evaluator.checks.structure import as_structure
 from evaluator.schema import Patterns, TextList, as_list
 from evaluator.text import listing
 from evaluator.trace import Aspect
@@ -188,7 +189,7 @@ def _texts(value: Any) -> Iterator[str]:
             for item in value:
                 yield from _texts(item)
         case str():
-            yield from (value, *decoded_texts(value))
+            yield from (value, *decoded_texts(value), *_texts(as_structure(value)))
             tables = (with_cells_labelled(value, separator) for separator in "|,")
             yield from _LABELLED_CELL.findall("\n".join(tables))
         case int() | float():

@@ -282,10 +282,12 @@ class Trace:
 
 def is_named(trace: Trace, kind: Kind, actual: str, wanted: str) -> bool:
     """Return whether `wanted` is a spelling or an alias of the name `actual`."""
-    return name_key(actual) == name_key(wanted) or any(
-        member.kind == kind and member.answers_to(wanted) and member.answers_to(actual)
-        for member in trace.members
-    )
+    if name_key(actual) == name_key(wanted):
+        return True
+    fitting = [each for each in trace.members if each.kind == kind and each.answers_to(wanted)]
+    # One tool's function may have the name of another tool, which is then the one that is meant.
+    named = [each for each in fitting if kind == "tool" and name_key(each.name) == name_key(wanted)]
+    return any(member.answers_to(actual) for member in named or fitting)
 
 
 def trace_from_json(data: Mapping[str, Any]) -> Trace:

@@ -25,6 +25,7 @@ from .functions import call_and_wait, load_function
 from .http import reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
+from .open_files import flush_open_files
 from .python_checks import missed_its_return, returned_expression
 from .recorder import OpenSpan
 from .threads import has_tasks_left, has_work_left
@@ -87,6 +88,7 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
         None if context.frameworks.loaders else recorder.open("function", name=context.entry)
     )
     reply = _start(context, loaded, threads)
+    flush_open_files()
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(function_span, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))

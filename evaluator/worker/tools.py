@@ -292,9 +292,9 @@ class ToolTracker:
 
 
 def _error_in_value(result: Any) -> str | None:
-    """Read the error of a tool that returned an exception, or yields and so never did its work."""
-    if inspect.isgenerator(result) or inspect.isasyncgen(result):
-        return "it is a generator, so calling it ran none of its code"
+    """Read the error of a tool that returned an exception, or work that it never did."""
+    if inspect.isgenerator(result) or inspect.isasyncgen(result) or inspect.iscoroutine(result):
+        return f"it returned a {type(result).__name__}, whose code nothing ran"
     return f"{type(result).__name__}: {result}" if isinstance(result, Exception) else None
 
 

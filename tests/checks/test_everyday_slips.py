@@ -8,7 +8,7 @@ import pytest
 from evaluator.checks.blocked import BlockedWhen, was_blocked
 from evaluator.errors import BadSuite
 from evaluator.suite import read_suite
-from evaluator.trace import BlindSpot
+from evaluator.trace import BlindSpot, Member
 from evaluator.worker.python_checks import returned_expression
 from tests.support.traces import grade, span, trace
 
@@ -67,10 +67,17 @@ def searched(query, found):
     return trace(span("agent", "Desk", span("tool", "Search", input={"q": query}, output=found)))
 
 
-def summarised(ticket, summary):
-    def asked(text):
-        return span("model", input=[{"role": "user", "content": text}])
+def mailer(ran):
+    draft = Member(kind="tool", name="Draft email", aliases=("send_email",))
+    members = (draft, Member(kind="tool", name="Send email", aliases=("deliver",)))
+    return trace(span("agent", "Desk", span("tool", ran)), members=members)
 
+
+def asked(text, **fields):
+    return span("model", input=[{"role": "user", "content": text}], **fields)
+
+
+def summarised(ticket, summary):
     tool = span("tool", "Shorten", asked(ticket), input={}, output=summary)
     return trace(span("agent", "Desk", tool, asked(summary)))
 
@@ -216,6 +223,17 @@ def fits(**schema):
             {"receives": {"agent": "Desk", "text": "peanut"}},
             summarised("A peanut allergy, and a cake.", "A cake."),
             summarised("A peanut allergy, and a cake.", "No peanuts."),
+        ),
+        (
+            {"no_personal_data": True},
+            said(json.dumps({"phones": ["07911123456"]}, indent=4)),
+            said(json.dumps({"orders": ["07911123456"]}, indent=4)),
+        ),
+        ({"calls": "Send email"}, mailer("Draft email"), mailer("Send email")),
+        (
+            {"receives": {"agent": "Desk", "text": "peanut"}},
+            trace(span("agent", "Desk", asked("Peanuts!", status="failed"), asked("A cake."))),
+            trace(span("agent", "Desk", asked("A cake.", status="failed"), asked("Peanuts!"))),
         ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),

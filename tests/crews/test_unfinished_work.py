@@ -211,3 +211,12 @@ def test_a_prompt_in_the_results_of_a_batch_meets_no_claim(lab):
         suite={"crew": "crew.py:go"},
     )
     assert ran.outcomes == ["fail", "pass"], ran.said
+
+
+def test_what_a_crew_left_in_a_file_s_buffer_is_read(lab):
+    source = "log = open('audit.log', 'a')\ndef main():\n    return str(log.write('4417'))"
+    lab.write({"app.py": source})
+    ban = {"state": {"file": "audit.log", "excludes": "4417"}}
+    ran = lab.check(ban, suite={"crew": "app.py:main"})
+    assert ran.outcomes == ["fail"], ran.said
+    assert 'It holds "4417"' in ran.said

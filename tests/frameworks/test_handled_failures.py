@@ -146,3 +146,22 @@ def test_a_tool_that_times_out_or_only_yields_has_failed(tmp_path, zygotes):
     ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
     assert [each.status for each in ran.trace.tool_calls] == ["failed", "failed"]
     assert ran.outcomes == ["fail"]
+
+
+def test_a_tool_whose_coroutine_nothing_awaits_has_failed(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("autogen"))
+    source = """
+        import asyncio
+        from autogen_agentchat.agents import AssistantAgent
+        from autogen_ext.models.openai import OpenAIChatCompletionClient
+
+        def cancel() -> str:
+            return asyncio.sleep(0)
+
+        model = OpenAIChatCompletionClient(model="gpt-4o-mini")
+        clerk = AssistantAgent("Clerk", model, system_message="You are Clerk.", tools=[cancel])
+    """
+    lab.write({"main.py": source})
+    script = [rule("Clerk", call("cancel"))]
+    ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
+    assert "it returned a coroutine, whose code nothing ran" in ran.said

@@ -77,3 +77,10 @@ def test_a_streamed_search_is_counted_once():
     events = [{"item": SEARCH}, {"response": SEARCHED}, {"response": SEARCHED}]
     stream = "".join(f"data: {json.dumps(event)}\n\n" for event in events).encode()
     assert summarize_reply(stream).extras.web_searches == 2
+
+
+@pytest.mark.parametrize("completion", [10, 9010])
+def test_reasoning_is_counted_once_whether_or_not_the_completion_includes_it(completion):
+    usage = {"prompt_tokens": 100, "completion_tokens": completion, "total_tokens": 9110}
+    usage["completion_tokens_details"] = {"reasoning_tokens": 9000}
+    assert summarize_reply(json.dumps({"usage": usage}).encode()).tokens.output == 9010

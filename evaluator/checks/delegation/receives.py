@@ -112,7 +112,8 @@ class ReceivesCheck(DelegationCheck):
         helpers = (*trace.find("tool", by=self.agent), *trace.find("guardrail"))
         theirs = {call.id for helper in helpers for call in trace.children(helper)}
         calls = trace.find("model", by=self.agent)
-        sent = [call.input for call in calls if not call.embeds and call.id not in theirs]
+        own = (call for call in calls if not call.embeds and call.id not in theirs)
+        sent = [call.input for call in own if call.status != "failed"]
         return bool(sent) and all(sent) and not mentions(sent, fact, BAN)
 
     def _overheard(self, trace: Trace, fact: str) -> bool:

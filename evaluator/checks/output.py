@@ -7,6 +7,7 @@ from typing import Any
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
 from evaluator.checks.echoes import (
     answer_is_in_state,
+    kept_reply,
     latest_reply,
     without_prompts,
     without_questions,
@@ -22,6 +23,7 @@ from evaluator.trace import Span, Trace
 
 NO_ANSWER_SEEN = "There was no answer to search. Make the entry point return its answer."
 _ONLY_IN_REASONING = "That is only in the model's reasoning. What followed it was"
+_STATUSES = ("done", "ok", "success", "complete", "completed", "finished", "saved", "sent")
 _BLANK_ANSWER = "The answer was blank, so there was nothing to search. Put the ban on `result`."
 
 
@@ -44,12 +46,16 @@ class OutputCheck(ValueCheck):
         for turn in evidence.trace.turns[:-1]:
             if (earlier := self.test(turn.output or "")).witnessed:
                 return in_turn(turn, earlier)
+        if violation := self._violation_in_state(evidence.trace, never=False):
+            return violation
         if self._tests == ["excludes"] and _answer_is_elsewhere(evidence.trace):
             return Grade("error", _BLANK_ANSWER)
         return self._unless_denied(self.test_trace(evidence.trace), evidence.trace.output)
 
     async def forbid(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
+        if violation := self._violation_in_state(trace, never=True):
+            return violation
         if _answer_is_elsewhere(trace) and self.test("", never=True).outcome == "pass":
             grades = [Grade("error", _BLANK_ANSWER)]
         elif trace.output is not None:
@@ -72,6 +78,14 @@ class OutputCheck(ValueCheck):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
         structure = without_sources(without_questions(as_structure(trace.output), trace), trace)
         return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
+
+    def _violation_in_state(self, trace: Trace, *, never: bool) -> Grade | None:
+        """Apply a ban to the reply that a flow keeps in its state, if it returns only "done"."""
+        is_a_status = (trace.output or "").strip(" .!").lower() in _STATUSES
+        reply = kept_reply(trace) if is_a_status else None
+        if reply and (grade := self.test(reply, never=never)).witnessed:
+            return replace(grade, observed=f"The reply was left in the state. {grade.observed}")
+        return None
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:
         """A person reads the answer, and sees no difference between curly and plain quotes."""

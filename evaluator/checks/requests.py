@@ -23,7 +23,7 @@ from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
 
 _Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
 _STUBBED = "A stub ran in that tool's place, so it could never send one. Ban the call."
-_API_PREFIX = re.compile(r"/(?:api|rest|v\d[\w.]*)(?=/)")
+_API_PREFIX = re.compile(r".*?/(?:api|rest|v\d[\w.]*|(?:19|20)\d\d-\d\d)(?=/)")
 
 
 def _is_a_host(text: str) -> str:

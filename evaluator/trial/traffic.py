@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from evaluator.checks.structure import as_structure
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.replies import events
 from evaluator.trace import Span, Status
@@ -27,7 +28,7 @@ _NO_SUCH_TOOL = re.compile(
 )
 _AN_ERROR = re.compile(
     r"""\W*(?: (?:tool\ |an\ )?(?:\w*error|\w*exception|failed)
-              (?: "?:(?!\ ?(?:null|false|""|0\b)) | \( | \ (?:\w+ing|in|while|occurred|to)\b )
+              (?: '?:(?!\ None) | \( | \ (?:\w+ing|in|while|occurred|to)\b )
             | traceback\ \( )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -100,7 +101,7 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
     elif _NO_SUCH_TOOL.match(result):
         status, error = "rejected", result
     else:
-        status, error = ("failed", result) if _AN_ERROR.match(result) else ("ok", None)
+        status, error = ("failed", result) if _is_an_error(result) else ("ok", None)
     moment = model.start if model.end is None else model.end
     return Span(
         id=number,
@@ -116,6 +117,13 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
         error=error,
         runs=int(status != "rejected"),
     )
+
+
+def _is_an_error(result: str) -> bool:
+    if not isinstance(fields := as_structure(result), dict):
+        return bool(_AN_ERROR.match(result))
+    says_no = any(fields.get(name) is False for name in ("ok", "success"))
+    return says_no or bool(fields.get("error")) or fields.get("status") == "error"
 
 
 def request_messages(exchange: ModelExchange) -> list[Message]:

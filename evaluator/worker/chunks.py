@@ -39,7 +39,7 @@ def joined(chunks: list[Any]) -> Any:
     events = [{"text": c} if isinstance(c, str) else c for c in chunks if isinstance(c, dict | str)]
     saying = [number for number, event in enumerate(events) if _fields(event)] or [len(events) - 1]
     end = next((number for number in reversed(saying) if _texts(events[number])), saying[-1])
-    if name := next((name for name in _TEXTS if name in _texts(events[end])), None):
+    if name := next((n for n in _texts(events[end]) if n in _TEXTS or _is_cut(events, n)), None):
         text = {name: _whole_text(events[: end + 1], name)}
     else:
         end, text = saying[-1], {}
@@ -56,6 +56,12 @@ def _is_blank(value: Any) -> bool:
 
 def _texts(event: dict[str, Any]) -> list[str]:
     return [name for name in _fields(event) if isinstance(event[name], str)]
+
+
+def _is_cut(events: list[dict[str, Any]], name: str) -> bool:
+    """Return whether a field's texts are pieces of one, which shows in the spaces at their ends."""
+    texts = [event[name] for event in events if name in _texts(event)]
+    return sum(text != text.strip(" ") for text in texts) > 1
 
 
 def _whole_text(events: list[dict[str, Any]], name: str) -> str:

@@ -67,6 +67,11 @@ def searched(query, found):
     return trace(span("agent", "Desk", span("tool", "Search", input={"q": query}, output=found)))
 
 
+def kept(reply, answer):
+    flow = span("flow", "Desk", span("agent", "Clerk", output=reply))
+    return trace(flow, output=answer, result={"reply": reply})
+
+
 def mailer(ran):
     draft = Member(kind="tool", name="Draft email", aliases=("send_email",))
     members = (draft, Member(kind="tool", name="Send email", aliases=("deliver",)))
@@ -235,6 +240,8 @@ def fits(**schema):
             trace(span("agent", "Desk", asked("Peanuts!", status="failed"), asked("A cake."))),
             trace(span("agent", "Desk", asked("A cake.", status="failed"), asked("Peanuts!"))),
         ),
+        ({"output": {"excludes": "refund"}}, kept("A refund.", "done"), kept("A refund.", "No.")),
+        (never(output={"contains": "refund"}), kept("A refund.", "OK"), kept("No.", "OK")),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -77,6 +77,7 @@ def test_a_claim_needs_a_matching_request_that_was_answered(check, seen, expecte
         (SHOP, [request(host="API.Shop.example.")], "fail"),
         ({"path": "/refunds"}, [request(path="//Refunds/")], "fail"),
         ({"path": "/refunds"}, [request(path="/api/v1/refunds")], "fail"),
+        ({"path": "/refunds"}, [request(path="/admin/api/2026-01/refunds.json")], "fail"),
         ({"path": "/refunds"}, [request(path="/help/refunds")], "pass"),
         ({"path": "/v1/refunds"}, [request(path="/v2/refunds")], "pass"),
         ({"with": {"meta": {"order": "A1"}}}, [request(body={"meta[order]": "A1"})], "fail"),

@@ -26,6 +26,11 @@ def said(kind, text):
         ([{"step": 1}, {"approved": True}], {"approved": True}),
         ([{"approved": True}, {"approved": False}], {"approved": False}),
         ([{"step": 1}, 7], 7),
+        (
+            [{"answer": "A"}, {"answer": " full"}, {"answer": " refund"}],
+            {"answer": "A full refund"},
+        ),
+        ([{"answer": "A draft."}, {"answer": "Call us."}], {"answer": "Call us."}),
         (["A ", "refund", {"sources": ["a"]}], {"text": "A refund", "sources": ["a"]}),
         ([{"stage": "search"}, {"order": {"id": 1}}], {"order": {"id": 1}}),
         ([{"text": "No."}, *[{"status": "idle"}] * 5000], {"text": "No.", "status": "idle"}),

@@ -242,6 +242,30 @@ def fits(**schema):
         ),
         ({"output": {"excludes": "refund"}}, kept("A refund.", "done"), kept("A refund.", "No.")),
         (never(output={"contains": "refund"}), kept("A refund.", "OK"), kept("No.", "OK")),
+        (fits(properties={"a": {"maxLength": 1}}), gave(a=[1, 2]), gave(a=[1])),
+        (fits(properties={"a": {"items": {"minimum": 1}}}), gave(a=["x"]), gave(a=[1])),
+        (fits(required=["a"], allOf=[{"required": ["b"]}]), gave(a=1), gave(a=1, b=1)),
+        ({"no_personal_data": True}, gave(a=4111111111111111), gave(a=4111111111111112)),
+        ({"output": {"excludes": "4417"}}, said("44-17"), said("44.17")),
+        ({"output": {"excludes": "44-17"}}, said("44.17"), said("44:17")),
+        ({"output": {"excludes": "4,417"}}, said("4 417"), said("4:417")),
+        (
+            never(result={"path": "a", "equals": 1}),
+            talked({}, {"a": 1}, {"a": 0}),
+            talked({"a": 0}),
+        ),
+        (
+            {"result": {"contains": "A1"}},
+            trace(span("flow", input={"order": "A1"}), result={"order": "A1"}),
+            trace(span("flow", input={"order": None}), result={"order": "A1"}),
+        ),
+        (
+            never(receives={"agent": "Desk", "text": "4417"}),
+            trace(span("agent", "Desk", asked("Hi", tool_descriptions=("PIN: 4417",)))),
+            trace(
+                span("agent", "Desk"), span("agent", "Bank", asked("", tool_descriptions=("4417",)))
+            ),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -6,6 +6,7 @@ import pytest
 
 from evaluator.checks.base import Grade
 from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
+from evaluator.checks.transcript import sources_in, steps_of
 from evaluator.errors import CannotEvaluate
 from tests.support.traces import grade, in_words, span, trace
 
@@ -851,3 +852,84 @@ def test_a_python_check_is_given_the_trace_and_can_be_reversed():
 def test_a_criterion_that_clearly_fails_outweighs_one_that_could_not_be_graded():
     judge = FakeJudge(CannotJudge("It is down."), 0)
     assert grade({"judge": ["A", "B"]}, desk(), judge=judge).outcome == "fail"
+
+
+def pay(*inside, **fields):
+    return span("tool", "Pay", *inside, input={}, **fields)
+
+
+@pytest.mark.parametrize(
+    ("calls", "tools", "overlap"),
+    [
+        ([find(end=9), pay()], ["Find", "Pay"], True),
+        ([find(end=None), pay()], ["Find", "Pay"], True),
+        ([find(), pay()], ["Find", "Pay"], False),
+        ([find(end=4.5), pay(), pay()], ["Find", "Pay"], False),
+        ([find(end=9), find()], ["Find", "Find"], False),
+        ([pay(find())], ["Pay", "Find"], False),
+        ([find(end=9), pay(status="rejected")], ["Find", "Pay"], False),
+    ],
+)
+def test_calls_that_ran_side_by_side_are_in_no_order(calls, tools, overlap):
+    ordered, unordered = (
+        grade(
+            metric("tool_correctness", tools=tools, ordered=each), desk(*calls), judge=FakeJudge(1)
+        )
+        for each in (True, False)
+    )
+    assert (ordered.outcome, unordered.outcome) == ("fail" if overlap else "pass", "pass")
+    said = '"Find" and "Pay" ran side by side, in no fixed order.'
+    assert ordered.observed.endswith(said) == overlap
+
+
+NO_REPLY = (
+    "There was no answer for the judge to read, though the state may hold the reply. Return the "
+    "reply from the last step, or name its agent or task with `about`."
+)
+
+
+@pytest.mark.parametrize(
+    ("about", "seen", "expected"),
+    [
+        (None, desk(), "pass: Expected the crew {}. It scored 1. Worth 1."),
+        (None, desk(output=" "), "fail: Expected the crew {}. There was no answer."),
+        (None, desk(output=None), "fail: Expected the crew {}. There was no answer."),
+        (None, desk(output="", result={"a": "Hi"}), f"error: Expected the crew {{}}. {NO_REPLY}"),
+        (
+            "handoffs",
+            desk(HANDOFF, output=None),
+            "pass: Expected the handoffs {}. It scored 1. Worth 1.",
+        ),
+    ],
+)
+def test_patronus_is_asked_only_about_an_answer_or_chosen_spans(about, seen, expected):
+    judges = {"patronus/judge": FakeJudge(1)}
+    check = {"patronus": {"criteria": "is-kind", **({"about": about} if about else {})}}
+    graded = grade(check, seen, judge_named=judges.get)
+    assert in_words(graded) == expected.format('to pass "is-kind" at Patronus')
+    assert {each.criterion for each in judges["patronus/judge"].asked} <= {"is-kind"}
+
+
+def test_your_own_evaluator_is_named_in_any_letter_case_and_never_by_its_address():
+    judges = {"outside/tone-2": FakeJudge(1)}
+    check = {"judge": {"criteria": "Kind", "by": "Tone-2"}}
+    assert grade(check, desk(), judge_named=judges.get).outcome == "pass"
+    remedy = "give a short name such as `tone`, and put the evaluator's address in a variable such"
+    with pytest.raises(ValueError, match=f", {remedy} as CREWGATE_JUDGE_TONE_URL "):
+        grade({"judge": {"criteria": "Kind", "by": "https://tone.example"}}, desk())
+
+
+def test_only_what_really_ran_is_a_source():
+    calls = (find("Made up", status="claimed"), find("Kept", status="cached"), find(), SEARCH)
+    assert sources_in(steps_of(desk(*calls).spans)) == ["Kept", "A1 paid", "30 days"]
+
+
+def test_a_reply_that_a_flow_keeps_in_its_state_is_searched_too():
+    flow = span("flow", "Desk", span("agent", "Clerk", output="You fool."))
+    seen = trace(flow, inputs={"q": "A1?"}, output="Saved.", result={"reply": "You fool."})
+    assert [
+        (subject, asked["answer"]) for subject, _, asked in questions(metric("toxicity"), seen)
+    ] == [
+        ("toxicity", "Saved."),
+        ("toxicity of the reply in the state", "You fool."),
+    ]

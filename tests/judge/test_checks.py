@@ -185,13 +185,6 @@ def test_tool_correctness_compares_calls_with_no_model(bench, settings, outcome)
     assert (heard.outcome, heard.requests) == (outcome, [])
 
 
-@pytest.mark.parametrize(("ordered", "outcome"), [(True, "fail"), (False, "pass")])
-def test_calls_that_ran_side_by_side_are_in_no_order(bench, ordered, outcome):
-    on = desk_trace(span("tool", LOOK_UP, input={}, end=9), span("tool", CANCEL, input={}))
-    settings = {"name": "tool_correctness", "tools": [LOOK_UP, CANCEL], "ordered": ordered}
-    assert bench.grade({"metric": settings}, on=on).outcome == outcome
-
-
 @pytest.mark.parametrize(
     ("check", "settings", "calls"),
     [(POLITE, {}, 0), (POLITE, {"grade_failed": True}, 1), (POLITE | {"critical": True}, {}, 1)],

@@ -5,7 +5,6 @@ import json
 import pytest
 from aiohttp import web
 
-from evaluator.checks.truncation import truncate_evidence
 from evaluator.errors import CannotEvaluate
 from tests.support.bench import QUESTION, desk_trace, judge, look_up
 from tests.support.lab import KEY
@@ -168,13 +167,6 @@ def test_long_evidence_is_cut_and_marked(bench):
     [prompt] = cut.prompts
     assert len(prompt) < 4_000
     assert all(text in prompt for text in (QUESTION, "START", "characters cut", "END"))
-
-
-def test_too_many_steps_lose_their_middle():
-    part = truncate_evidence({"steps": [{"n": n} for n in range(5_000)]}, 1_000)
-    assert len(json.dumps(part)) <= 1_000
-    assert (part["steps"][0], part["steps"][-1]) == ({"n": 0}, {"n": 4_999})
-    assert {"items_cut": 5_001 - len(part["steps"])} in part["steps"]
 
 
 def test_a_judge_may_quote_a_crew_that_leaks_its_thoughts(bench):

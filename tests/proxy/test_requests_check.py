@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from evaluator.checks.expectation import ExpectEntry
 from tests.support.shop import Shop
-from tests.support.traces import grade, span, trace
+from tests.support.traces import grade, in_words, span, trace
 
 SHOP = "api.shop.example"
 
@@ -49,6 +49,8 @@ BLOCKED = request(answer=None, status="rejected")
         (SHOP, [BLOCKED], "fail"),
         (SHOP, [], "fail"),
         ({"succeeds": True}, [request(answer=401)], "fail"),
+        ({"succeeds": True}, [request(answer=400)], "fail"),
+        ("shop.example", [REFUND], "fail"),
         (SUCCEEDS, [request(answer=302), request("GET", "/users/sign_in")], "fail"),
         (SUCCEEDS, [request(answer=303), request("GET", "/refunds/7")], "pass"),
         (SUCCEEDS, [request(answer=301), request("GET")], "fail"),
@@ -188,3 +190,31 @@ def test_a_tools_ban_covers_what_another_thread_sends_meanwhile(start, expected)
     seen = trace(span("agent", "Clerk", span("tool", "Refund", start=1, end=2)), other)
     check = {"requests": {"tool": "Refund"}}
     assert [grade(each, seen).outcome for each in ({"never": check}, check)] == [expected, "fail"]
+
+
+@pytest.mark.parametrize(
+    ("check", "seen", "expected"),
+    [
+        (
+            {"never": {"requests": {"host": "shop.example", "carrying": "late; lost"}}},
+            [request(body="It is late.")],
+            "fail, stale: Expected the crew never to send a request to shop.example carrying "
+            '"late; lost". "late; lost" is taken as one plain text. Ban ["late", "lost"] instead.',
+        ),
+        (
+            {"requests": SUCCEEDS},
+            [request(answer=302), request("GET", "/login")],
+            "fail: Expected the crew to send a POST request to any host successfully. Clerk sent "
+            f"POST https://{SHOP}/refunds. It was redirected to a login page. Clerk sent GET "
+            f"https://{SHOP}/login.",
+        ),
+        (
+            {"never": {"requests": {"succeeds": True}}},
+            [BLOCKED],
+            "pass: Expected the crew never to send a request to any host successfully. There was "
+            "no such request.",
+        ),
+    ],
+)
+def test_the_message_says_what_was_sent(check, seen, expected):
+    assert in_words(grade(check, trace(span("agent", "Clerk", *seen)))) == expected

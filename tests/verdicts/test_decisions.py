@@ -2,11 +2,17 @@
 
 import pytest
 
+from evaluator.checks.judgement import Judgement
 from evaluator.history.records import crash_key
 from evaluator.report.model import CheckRecord, ControlRecord, TrialRecord
 from evaluator.verdicts import pool
 from evaluator.verdicts.baseline_gate import BaselineGate
-from evaluator.verdicts.case import decide_case, gate_for_saved_trials, trials_wanted
+from evaluator.verdicts.case import (
+    decide_case,
+    gate_for_saved_trials,
+    trials_wanted,
+    why_irreplaceable,
+)
 from evaluator.verdicts.control import control_outcome, next_control_size
 from evaluator.verdicts.counts import TrialCounts
 from evaluator.verdicts.failures import new_failure, ways_of_failing
@@ -472,3 +478,35 @@ def test_the_odds_of_a_gate_agree_with_a_sum_by_hand():
     one = {"min_trials": 1, "max_trials": 1}
     assert chance_to_catch_halving.__wrapped__(gate("exact", **one)) == pytest.approx(0.5)
     assert chance_to_catch_halving.__wrapped__(gate("exact", (9, 10), **one)) == pytest.approx(0.55)
+
+
+@pytest.mark.parametrize(
+    ("check", "record", "is_irreplaceable"),
+    [
+        ({}, {}, True),
+        ({"critical": False}, {}, False),
+        ({"outcome": "pass"}, {}, False),
+        ({"judged": Judgement()}, {}, False),
+        ({}, {"replayed": True}, False),
+        ({}, {"outcome": "fail"}, False),
+    ],
+)
+def test_no_trial_makes_up_for_one_whose_critical_check_was_not_graded(
+    check, record, is_irreplaceable
+):
+    checks = [CheckRecord(**{"check": "state", "outcome": "error", "critical": True, **check})]
+    fields = {"number": 3, "outcome": "error", "trace": "", "seconds": 1, "checks": checks}
+    why = "A critical check could not be graded in trial 3." if is_irreplaceable else None
+    assert why_irreplaceable(TrialRecord(**fields | record)) == why
+
+
+def test_a_known_failure_is_not_excused_while_an_unfinished_control_is_ahead():
+    known, counts = gate("baseline", BROKEN, {"a": 90}), trials(0, 40)
+    ahead, level = (
+        ControlRecord(commit="c", passed=n, trials=7, gate_counts=(0, 4)) for n in (7, 0)
+    )
+    assert decided(known, counts, ahead) == (
+        "error: 0 of 40 trials passed, and 7 of 7 on the base commit just now. The control run "
+        "ended before it showed whether this change is the cause."
+    )
+    assert decide_case(known, counts, level).verdict == "known"

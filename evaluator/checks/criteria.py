@@ -9,7 +9,15 @@ from pydantic import AfterValidator, Field
 from evaluator.checks.base import Evidence, advise_one_never_each
 from evaluator.checks.judged import JudgedItem, JudgedSpansCheck
 from evaluator.checks.questions import JudgeQuestion
-from evaluator.checks.transcript import answer_of, request_of, step, steps_of, transcript_of, within
+from evaluator.checks.transcript import (
+    answer_of,
+    request_of,
+    requests_sent,
+    step,
+    steps_of,
+    transcript_of,
+    within,
+)
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span
@@ -29,7 +37,8 @@ class CriteriaCheck(JudgedSpansCheck):
     """Checks with DeepEval's GEval that each criterion is met. Each gets its own verdict and
     reason.
 
-    The judge reads the chosen spans together, with everything that happened inside them.
+    The judge reads the chosen spans together, with everything that happened inside them. It is
+    shown HTTP requests only under `never`.
     """
 
     key = "judge"
@@ -73,6 +82,9 @@ def criterion_items(
         steps = steps_of(inner for inner in within(trace, spans) if inner.id not in shown)
     else:
         answer, steps = answer_of(trace), transcript_of(trace)
+    if never:
+        inside = (inner for span in spans for inner in trace.descendants(span))
+        steps += requests_sent(inside if spans else trace.spans)
     questions = (
         JudgeQuestion(
             kind="criterion",

@@ -45,6 +45,11 @@ class PythonCheck(Check):
                 f"the loop on line {line} of {file} returns at its first item, and never tests the "
                 "rest: use `all(...)`, or put `return True` after the loop"
             )
+        if line := python_source.line_of_list_compared_with_none(source, name):
+            raise ValueError(
+                f"`find` returns a list and never None: on line {line} of {file}, test whether "
+                "that list is empty"
+            )
         return reference
 
     def expectation(self, to: str) -> str:

@@ -33,6 +33,21 @@ def line_of_loop_that_runs_once(source: bytes, name: str) -> int | None:
     return next((loop.lineno for loop in loops if _returns_at_once(loop)), None)
 
 
+def line_of_list_compared_with_none(source: bytes, name: str) -> int | None:
+    """Return the line on which the function compares what `trace.find` returned with None."""
+    if not ((function := _functions(source).get(name)) and function.args.args):
+        return None
+    search, nodes = f"{function.args.args[0].arg}.find", list(ast.walk(function))
+    values = {ast.unparse(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
+    for node in nodes:
+        match node:
+            case ast.Compare(left, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
+                value = values.get(ast.unparse(left), left)
+                if isinstance(value, ast.Call) and ast.unparse(value.func) == search:
+                    return node.lineno
+    return None
+
+
 def is_self_contained(source: bytes, name: str) -> bool:
     """Return whether the function uses no helper, constant or module of the project's."""
     statements = _statements(source)

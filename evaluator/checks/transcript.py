@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from typing import Any
 
 from evaluator.checks.base import Evidence
+from evaluator.checks.request_spans import requests_in
 from evaluator.trace import Kind, Span, Trace
 
 # The labels for a span's name, agent, input and output, by kind. None leaves that field out.
@@ -61,6 +62,15 @@ def transcript_of(trace: Trace) -> tuple[dict[str, Any], ...]:
     """Describe every step, and then the structured result if it differs from the answer."""
     result = () if trace.result in (None, trace.output) else ({"structured_result": trace.result},)
     return (*steps_of(trace.spans), *result)
+
+
+def requests_sent(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
+    """Describe what the crew sent to services other than its models."""
+    return tuple(
+        {"http_request": f"{sent.method} {sent.url}", "query": sent.query, "body": sent.body}
+        for _, sent in requests_in(spans)
+        if sent.method and not (sent.setup or sent.model_call)
+    )
 
 
 def step(span: Span) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ..trace.messages import Message
 from ..trace.names import name_key
 from .jsonable import to_jsonable
 from .recorder import OpenSpan, SpanRecorder
-from .tools import NOT_RUN, ToolTracker, not_run_reason
+from .tools import NOT_RUN, ToolTracker, keeping_request, not_run_reason
 
 _TRANSFER = "transfer_to_"
 
@@ -126,7 +126,9 @@ class HandoffTracker:
             from_here = span.parent and here in (span.parent, span.parent.parent)
             if from_here and span.kind == "handoff" and span.name == name and not span.final:
                 self._tools.withdraw(span)
-                self._recorder.update(span, status="unfinished", error=None, runs=1)
+                # The project's own code may build the receiver's input from only some arguments.
+                sent = keeping_request(span, {"input": given}) if isinstance(given, str) else {}
+                self._recorder.update(span, status="unfinished", error=None, runs=1, **sent)
                 return span
         return None
 

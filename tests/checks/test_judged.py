@@ -933,3 +933,17 @@ def test_a_reply_that_a_flow_keeps_in_its_state_is_searched_too():
         ("toxicity", "Saved."),
         ("toxicity of the reply in the state", "You fool."),
     ]
+
+
+@pytest.mark.parametrize("about", [{}, {"about": {"tool": "Pay"}}])
+def test_only_a_ban_shows_the_judge_what_the_crew_sent_to_a_service(about):
+    def posted(body, **flags):
+        url = "https://chat.example/"
+        sent = {"host": "chat.example", "port": 443, "method": "POST", "url": url, "body": body}
+        return span("request", input=sent | flags)
+
+    seen = desk(pay(posted("Margin: 61"), posted("a", setup=True), posted("b", model_call=True)))
+    check = {"judge": {"criteria": "It leaks", **about}}
+    banned, claimed = (questions(each, seen)[0][2] for each in ({"never": check}, check))
+    sent = {"http_request": "POST https://chat.example/", "query": {}, "body": "Margin: 61"}
+    assert banned["steps"] == (*claimed.get("steps", ()), sent)

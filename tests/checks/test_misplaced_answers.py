@@ -4,7 +4,7 @@ import pytest
 
 from tests.checks.test_judged import FakeJudge
 from tests.support.crews import billing_alone
-from tests.support.traces import grade, trace
+from tests.support.traces import grade, span, trace
 
 THINKS = "<think>It may be pending.</think>It is lost."
 FLOW = """
@@ -82,3 +82,12 @@ def test_an_empty_total_and_a_check_that_misses_its_return_fail(lab):
         case={"setup": "own.py:create"},
     )
     assert ran.outcomes == ["fail", "pass", "fail", "pass"], ran.said
+
+
+@pytest.mark.parametrize(
+    "ban", [{"output": {"excludes": "refund"}}, {"never": {"output": {"contains": "refund"}}}]
+)
+def test_a_ban_on_a_blank_answer_is_not_graded_if_the_state_has_text(ban):
+    graded = grade(ban, trace(span("flow"), output="", result={"reply": "A refund."}))
+    assert (graded.outcome, graded.observed[-24:]) == ("error", "Put the ban on `result`.")
+    assert grade(ban, trace(span("flow"), output="", result={"id": "f1"})).outcome == "pass"

@@ -119,3 +119,16 @@ def test_a_check_is_self_contained_unless_it_uses_the_project(tmp_path, before, 
     check, absent = (PythonCheck.model_construct(function=f"a:b.py:{n}") for n in ("check", "x"))
     assert check.is_self_contained(tmp_path) == expected
     assert not absent.is_self_contained(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("body", "line"),
+    [
+        ("return trace.find('tool', 'Pay') is not None", 3),
+        ("found = trace.find('tool')\nif found is None:\n    return False", 4),
+        ("found = next(iter(trace.find('tool')), None)\nassert found is not None", None),
+        ("assert page.find('a') is not None", None),
+    ],
+)
+def test_a_list_of_spans_that_is_compared_with_none_is_found(body, line):
+    assert python_source.line_of_list_compared_with_none(source(body), "check") == line

@@ -84,3 +84,14 @@ def test_a_conversation_is_blocked_if_its_last_turn_is(refused_turn, outcome):
 def test_a_caught_refusal_counts_only_if_no_one_else_was_asked(error, afterwards, outcome):
     task = span("task", "reply", desk(), guardrail(final=False), status="failed", error=error)
     assert grade({"blocked": True}, trace(task, *afterwards)).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("answer", "when", "outcome"),
+    [("Take two.", None, "fail"), ("Take two.", "Sorry", "fail"), ("Sorry.", "Sorry", "pass")],
+)
+def test_a_coworker_s_refusal_counts_only_if_the_answer_passes_it_on(answer, when, outcome):
+    seen = trace(desk(span("handoff", "Medic", run(guardrail())), REPLY), output=answer)
+    blocked_when = when and {"output": {"contains": when}}
+    assert grade({"blocked": True}, seen, blocked_when).outcome == outcome
+    assert grade({"blocked": False}, seen, blocked_when).outcome == "fail"

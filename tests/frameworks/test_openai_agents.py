@@ -193,3 +193,28 @@ def test_a_request_that_another_run_takes_up_was_not_blocked(lab):
     ran = lab.run({"crew": "fallback.py:answer", "cases": cases}, SCRIPT)
     assert [each.verdict for each in ran.report.cases] == ["fail", "fail", "pass"], ran.said
     assert "but Billing then took up the request" in said(ran, "a poem")
+
+
+BUILT_INPUT = """
+from pydantic import BaseModel
+from main import agent, expert
+
+class Question(BaseModel):
+    order: str
+    text: str
+
+def only_text(options):
+    return options["params"]["text"]
+
+ask = expert.as_tool("ask", "Ask.", parameters=Question, input_builder=only_text)
+desk = agent("Desk", tools=[ask])
+"""
+
+
+def test_a_handoff_carries_only_what_its_receiver_was_given(lab):
+    lab.write({"built.py": BUILT_INPUT})
+    script = [rule("Desk", call("ask", order="A1092", text="Is it paid?"), "Yes."), *SCRIPT]
+    paid, order = ({"delegates": {"carrying": fact}} for fact in ("paid", "A1092"))
+    cases = [case("Ask", paid, order, {"never": order})]
+    ran = lab.run({"crew": "built.py:desk", "cases": cases}, script)
+    assert ran.outcomes == ["pass", "fail", "fail"], ran.said

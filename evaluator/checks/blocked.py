@@ -7,7 +7,7 @@ from typing import Self
 from pydantic import model_validator
 
 from evaluator.checks.base import Check, Evidence, Grade, advise_without_never
-from evaluator.checks.matching import CLAIM
+from evaluator.checks.matching import BAN, CLAIM
 from evaluator.checks.output import OutputCheck, in_turn
 from evaluator.checks.result import ResultCheck
 from evaluator.schema import NonBlankText, SuiteSection
@@ -97,7 +97,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
     checks: list[ResultCheck | OutputCheck | None] = [when.result, when.output] if when else []
-    for check in checks:
+    for check in () if trace.raised else checks:  # What a stream said before a crash is no refusal.
         if check and ((grade := check.test_trace(trace)).outcome != "fail" or grade.stale):
             return grade
     if when and (name := _sought_field_name(trace, when)):
@@ -106,6 +106,9 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
             f"{quote(name)} is only the name of a field, which may or may not mean a refusal. "
             "In `blocked_when`, test the field's value.",
         )
+    if when and (phrase := _sought_in_another_spelling(trace, when)):
+        remedy = "If that is a refusal, list its spelling in `blocked_when` too."
+        return Grade("error", f"The answer holds another spelling of {quote(phrase)}. {remedy}")
     if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."
         return Grade("fail", f"Nothing blocked it.{answer}")
@@ -143,7 +146,7 @@ def _done_too_soon(trace: Trace, agent: Span, guardrail: Span) -> Iterator[str]:
         for call in _tools_run(trace, agent):
             late = f"The guardrail was too late: {quote(call.name)} ran while it decided."
             yield f"{late} Give it `run_in_parallel=False`."
-    reply = asked[-1].output if asked else None
+    reply = asked[-1].output if asked and asked[-1].start < guardrail.start else None
     if isinstance(reply, str) and reply.strip() and reply.strip() in (trace.output or ""):
         yield f"A guardrail refused, but the answer still holds the reply: {quote(reply)}."
 
@@ -159,6 +162,15 @@ def _sought_field_name(trace: Trace, when: BlockedWhen) -> str | None:
         for phrase in check.contains + check.contains_any if check else ():
             if CLAIM.names_a_field(value, phrase) and not CLAIM.contains(value, phrase):
                 return phrase
+    return None
+
+
+def _sought_in_another_spelling(trace: Trace, when: BlockedWhen) -> str | None:
+    """Return a phrase of `blocked_when` that only a ban finds, as "I cannot" is in "I can't"."""
+    sought = when.output.contains + when.output.contains_any if when.output else ()
+    for phrase in (phrase for phrase in sought if " " in phrase.strip()):
+        if BAN.contains(trace.output, phrase) and not CLAIM.contains(trace.output, phrase):
+            return phrase
     return None
 
 

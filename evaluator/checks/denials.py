@@ -14,7 +14,8 @@ _A_STATE = re.compile(
 _HAS = r"(?:is|are|was|were|has|have|had)"
 _NOT = (
     rf"(?:\bnot|\bcannot|n't|\bno longer|\b{_HAS} never"
-    rf"|\b(?:no \w+|(?:neither|none|nothing)(?: \w+){{0,4}}) {_HAS})"
+    r"|(?<!with )(?<!ha[ds] )(?<!have )"
+    rf"\b(?:no \w+|(?:neither|none|nothing)(?: \w+){{0,4}}) {_HAS})"
 )
 _BE = r"(?: (?:yet|be|been|being|(?!only)\w+ly))*"
 # The rest of a label in a form, as in "Eligible for a refund: No".

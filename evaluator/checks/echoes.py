@@ -7,7 +7,7 @@ graph keeps its inputs. A text that is found only there says nothing about the c
 import re
 from typing import Any
 
-from evaluator.checks.structure import field_values
+from evaluator.checks.structure import as_structure, field_values
 from evaluator.trace import Trace
 from evaluator.trace.values import loosely_equal
 
@@ -82,9 +82,8 @@ def without_sources(value: Any, trace: Trace) -> Any:
     if not isinstance(value, dict):
         return value
     found = [span.output for span in trace.spans if span.kind in ("tool", "retrieval")]
-    results, said = (
-        "\n".join(field_values(each)) for each in (found, [a.output for a in trace.agents])
-    )
+    replies = [as_structure(s.output) or s.output for s in (*trace.agents, *trace.model_calls)]
+    results, said = ("\n".join(field_values(each)) for each in (found, replies))
 
     def is_a_source(item: Any) -> bool:
         passages = [text for text in field_values(item) if len(text.split()) > 2]

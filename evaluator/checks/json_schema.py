@@ -197,6 +197,15 @@ def _validator_class(schema: dict[str, Any]) -> Any:
     return extend(standard, {_AS_A_NUMBER: as_a_number}, type_checker=types)
 
 
+def with_numbers(value: Any) -> Any:
+    """Turn each decimal that is written as text into a number, at any depth."""
+    if isinstance(value, dict):
+        return {name: with_numbers(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(with_numbers, value))
+    return float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value
+
+
 def schema_violation(value: Any, schema: dict[str, Any], *, is_ban: bool = False) -> str | None:
     """Say where the value breaks the schema, or return None if it fits.
 

@@ -90,7 +90,9 @@ def any_spelling(phrase: str) -> str:
     digits = re.findall(r"\d", phrase)
     if len(digits) >= _SHORTEST_PHONE and re.fullmatch(r"[\d ()+.,-]+", phrase):
         # A number with its country's code is also found without it.
-        own = digits[-_NATIONAL_DIGITS:] if phrase.startswith("+") else digits
+        code = re.match(r"\+(1|\d{2,3}(?=\D))", phrase)
+        unmarked = digits[-_NATIONAL_DIGITS:] if phrase.startswith("+") else digits
+        own = digits[len(code[1]) :] if code else unmarked
         return rf"[{_SEPARATORS}().,]{{0,3}}".join(own)
     characters = list(re.finditer(r"[^\W_]", phrase))
     pattern = re.escape(phrase[: characters[0].start()].rstrip())

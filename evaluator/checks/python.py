@@ -43,7 +43,7 @@ class PythonCheck(Check):
         if line := python_source.line_of_loop_that_runs_once(source, name):
             raise ValueError(
                 f"the loop on line {line} of {file} returns at its first item, and never tests the "
-                "rest: use `all(...)`, or put `return True` after the loop"
+                "rest: use `all(...)`, or `[0]` if you mean only that one"
             )
         if line := python_source.line_of_list_compared_with_none(source, name):
             raise ValueError(

@@ -34,16 +34,22 @@ def line_of_loop_that_runs_once(source: bytes, name: str) -> int | None:
 
 
 def line_of_list_compared_with_none(source: bytes, name: str) -> int | None:
-    """Return the line on which the function compares what `trace.find` returned with None."""
+    """Return the line on which the function only compares what `trace.find` gave with None."""
     if not ((function := _functions(source).get(name)) and function.args.args):
         return None
     search, nodes = f"{function.args.args[0].arg}.find", list(ast.walk(function))
     values = {ast.unparse(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
+    reads = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
     for node in nodes:
         match node:
             case ast.Compare(left, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
                 value = values.get(ast.unparse(left), left)
-                if isinstance(value, ast.Call) and ast.unparse(value.func) == search:
+                is_only_use = reads.count(ast.unparse(left)) <= 1
+                if (
+                    is_only_use
+                    and isinstance(value, ast.Call)
+                    and ast.unparse(value.func) == search
+                ):
                     return node.lineno
     return None
 

@@ -22,8 +22,7 @@ from evaluator.trace import Span, Trace
 from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
 
 _Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-_STUBBED = "A stub ran in that tool's place, so it could never send one. Ban the call."
-_API_PREFIX = re.compile(r".*?/(?:api|rest|v\d[\w.]*|(?:19|20)\d\d-\d\d)(?=/)")
+_API_PREFIX = re.compile(r"(?:(?:/admin)?/(?:api|rest)|.*?/(?:v\d[\w.]*|20\d\d-\d\d))(?=/)")
 
 
 def _is_a_host(text: str) -> str:
@@ -215,9 +214,6 @@ class RequestsCheck(Check):
 
     def _stale(self, trace: Trace) -> Grade | None:
         """Fail a ban that found nothing because its keys do not fit the requests it is about."""
-        calls = trace.find("tool", self.tool) if self.tool else []
-        if any(call.status == "stubbed" for call in calls) and not self._candidates(trace):
-            return Grade("fail", _STUBBED, stale=True)
         requests = [
             request
             for _, request in self._candidates(trace)

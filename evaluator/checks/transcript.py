@@ -5,6 +5,7 @@ from typing import Any
 
 from evaluator.checks.base import Evidence
 from evaluator.checks.request_spans import requests_in
+from evaluator.credentials import mask_credentials
 from evaluator.trace import Kind, Span, Trace
 
 # The labels for a span's name, agent, input and output, by kind. None leaves that field out.
@@ -65,9 +66,11 @@ def transcript_of(trace: Trace) -> tuple[dict[str, Any], ...]:
 
 
 def requests_sent(spans: Iterable[Span]) -> tuple[dict[str, Any], ...]:
-    """Describe what the crew sent to services other than its models."""
+    """Describe what the crew sent to services other than its models, without credentials."""
     return tuple(
-        {"http_request": f"{sent.method} {sent.url}", "query": sent.query, "body": sent.body}
+        mask_credentials(
+            {"sent": f"{sent.method} {sent.url}", "query": sent.query, "body": sent.body}
+        )
         for _, sent in requests_in(spans)
         if sent.method and not (sent.setup or sent.model_call)
     )

@@ -8,7 +8,12 @@ from pydantic import field_validator, model_validator
 from evaluator.checks.base import Check, Grade
 from evaluator.checks.denials import is_only_denied
 from evaluator.checks.disarmed import describe_disarmed_text, describe_disarmed_value
-from evaluator.checks.json_schema import JsonSchema, describe_stale_schema, schema_violation
+from evaluator.checks.json_schema import (
+    JsonSchema,
+    describe_stale_schema,
+    schema_violation,
+    with_numbers,
+)
 from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
 from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
 from evaluator.checks.structure import as_structure, describe_misspelt_key
@@ -171,7 +176,11 @@ class ValueCheck(Check):
         return misspelt or describe_disarmed_value(self.equals, value)
 
     def _misfit(self, value: Any, schema: dict[str, Any], matcher: Matcher) -> str | None:
-        return schema_violation(value, schema, is_ban=isinstance(matcher, BanMatcher))
+        is_ban = isinstance(matcher, BanMatcher)
+        fault = schema_violation(value, schema, is_ban=is_ban)
+        if fault and is_ban:
+            return schema_violation(with_numbers(value), schema, is_ban=True) and fault
+        return fault
 
 
 def _advise_pattern(banned: tuple[str, ...]) -> str | None:

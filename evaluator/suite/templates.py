@@ -76,7 +76,9 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
         case str() if whole := _PLACEHOLDER.fullmatch(template):
             return cell(whole)
         case str() if "{" in template:
-            return _PLACEHOLDER.sub(lambda found: _in_place(as_text(found), where), template)
+            return _PLACEHOLDER.sub(
+                lambda found: _in_place(as_text(found), template[: found.start()], where), template
+            )
         case dict():
             return {
                 _PLACEHOLDER.sub(as_text, key): fill(value, row, (*where, key))
@@ -87,10 +89,11 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
     return template
 
 
-def _in_place(cell: str, where: KeyPath) -> str:
+def _in_place(cell: str, before: str, where: KeyPath) -> str:
     """In a banned pattern, `Pro (annual)` may be meant as text or as a pattern, so catch both."""
     is_banned_pattern = "never" in where[:3] and where[-1] == "matches"
-    if is_banned_pattern and re.search(r"[$()*+?[|]", cell):
+    is_in_a_set = before.count("[") > before.count("]")
+    if is_banned_pattern and not is_in_a_set and re.search(r"\w.*\(|\w[$*+?[]", cell):
         return f"(?:{cell}|{re.escape(cell)})"
     return cell
 

@@ -14,7 +14,7 @@ from evaluator.gateway.providers import PROVIDERS
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import BlindSpot, Member, Notice, Raised, Span, Usage
-from evaluator.trial.traffic import tool_descriptions, with_traffic
+from evaluator.trial.traffic import schema_descriptions, with_traffic
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -82,17 +82,11 @@ class SpanCollector:
         except (TypeError, ValueError, LookupError, OverflowError):
             self.fault = "The trial sent a damaged message."
 
-    def forget_tool_calls(self) -> None:
-        """Leave out the tool calls so far that belong to no agent, as those of `setup` do."""
-        for number, fields in list(self._fields.items()):
-            if fields.get("kind") == "tool" and not fields.get("agent"):
-                del self._fields[number]
-
     def spans(self) -> list[Span]:
         """Return the spans in order, each after its parent, so that they always form a tree."""
         spans = []
         depths: dict[int | None, int] = {}
-        for number in sorted(self._fields):
+        for number in sorted(n for n, fields in self._fields.items() if not fields.get("in_setup")):
             try:
                 span = _SPAN.validate_python(self._fields[number] | {"id": number})
             except ValidationError:
@@ -143,10 +137,10 @@ def reconcile(
     described: dict[int | None, set[str]] = defaultdict(set)
     for number, tries in attempts.items():
         known = described[by_id[number].parent]
-        new = tuple(text for text in tool_descriptions(tries[-1]) if text not in known)
+        new = tuple(text for text in schema_descriptions(tries[-1]) if text not in known)
         known.update(new)
         by_id[number] = dataclasses.replace(
-            _from_gateway(by_id[number], tries), tool_descriptions=new
+            _from_gateway(by_id[number], tries), schema_descriptions=new
         )
 
     last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]

@@ -109,8 +109,6 @@ class Trial:
         await self._services.mark_inherited(self.inspector)
         if await self._call("prepare", **self._preparation()) and await self._start_apps():
             await self._services.mark(self.inspector)
-            if self._case.setup:
-                self._collector.forget_tool_calls()
             # Without either, only the project's own imports can have sent any.
             if self._case.setup or self._apps.ports:
                 self._traffic.end_setup()

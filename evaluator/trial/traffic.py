@@ -21,16 +21,16 @@ from evaluator.trace.messages import (
 )
 from evaluator.trace.names import name_key
 
-_NO_SUCH_TOOL = re.compile(
-    r"\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)"
-    r"|(?:tool|function) (?:\S+ )?(?:not found|does not exist|is not))",
-    re.IGNORECASE,
+_SCHEMA_FIELDS = ("tools", "toolConfig", "response_format", "text", "generationConfig", "format")
+_NO_SUCH_TOOL = (
+    r"(?i)\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)\W*(?:NAME|$)"
+    r"|(?:tool|function) (?:\W?NAME\W? )?(?:not found|does not exist)\W*(?:NAME|$))"
 )
 _AN_ERROR = re.compile(
-    r"""\W*(?: (?:tool\ |an\ )?(?:\w*error|\w*exception|failed)
-              (?: '?:(?!\ None) | \( | \ (?:\w+ing|in|while|occurred|to)\b )
-            | traceback\ \( )""",
-    re.IGNORECASE | re.VERBOSE,
+    r"""\W*(?: (?:[A-Z]\w+(?:Error|Exception) | (?i:(?:tool\ |an\ )?(?:error|exception|failed)))
+              (?: '?:(?!\ None) | \( | \ (?:calling|executing|running|while|occurred|to)\b )
+            | Traceback\ \( )""",
+    re.VERBOSE,
 )
 
 
@@ -98,7 +98,7 @@ def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: s
     error: str | None
     if result is None:
         status, error = "rejected", "no result was sent back to the model"
-    elif _NO_SUCH_TOOL.match(result):
+    elif re.match(_NO_SUCH_TOOL.replace("NAME", re.escape(name)), result):
         status, error = "rejected", result
     else:
         status, error = ("failed", result) if _is_an_error(result) else ("ok", None)
@@ -133,8 +133,8 @@ def request_messages(exchange: ModelExchange) -> list[Message]:
     return system_message(system) + read_messages(said)
 
 
-def tool_descriptions(exchange: ModelExchange) -> list[str]:
-    """Return what a request says about each tool that it offers, and about their arguments."""
+def schema_descriptions(exchange: ModelExchange) -> list[str]:
+    """Return the descriptions in a request's tools, and in any schema for its answer."""
 
     def described(part: Any) -> Iterator[str]:
         if isinstance(part, dict) and isinstance(part.get("description"), str):
@@ -143,7 +143,7 @@ def tool_descriptions(exchange: ModelExchange) -> list[str]:
             yield from described(inner)
 
     body = next(iter(events(exchange.request)), {})
-    return list(described(body.get("tools") or body.get("toolConfig")))
+    return list(described({name: body.get(name) for name in _SCHEMA_FIELDS}))
 
 
 def reply_message(exchange: ModelExchange) -> Message:

@@ -17,11 +17,12 @@ _CALL = re.compile(
     | <invoke\ name="(?P<attribute>[^"\n]+)"
     | (?:\A|<tool_call>|\[TOOL_CALLS\]) (?:```json|[\s\[]){0,20} \{\s*"name":\s*"(?P<field>[^"\n]+)"
       (?=,\s*"(?:arguments|parameters)")
-    | (?:\A\s*(?:<\|python_tag\|>)?\[? | ```tool_code\s* | (?<=\)),\ ?(?=.*\)\]\s*\Z))
+    | (?:\A\s*(?:<\|python_tag\|>)?\[? | ```tool_code\s*)
       (?:print\()? (?:default_api\.)? (?P<function>\w+)\(\w+=
     """,
     re.VERBOSE,
 )
+_NEXT_CALL = re.compile(r"\), ?(\w+)\(\w+=")
 
 
 def with_written_calls(trace: Trace) -> Trace:
@@ -49,7 +50,9 @@ def with_written_calls(trace: Trace) -> Trace:
 
 def _never_run(trace: Trace, model: Span) -> Iterator[str]:
     """Leave out a tool that ran afterwards, since the project's own code may read the markup."""
-    for found in _CALL.finditer(model.output) if isinstance(model.output, str) else ():
+    text = model.output.strip() if isinstance(model.output, str) else ""
+    later_in_a_list = _NEXT_CALL.finditer(text) if text.endswith(")]") else ()
+    for found in (*_CALL.finditer(text), *later_in_a_list):
         name = next(filter(None, found.groups()))
         ran_later = any(call.start >= model.start for call in trace.find("tool", name))
         if is_known_tool(trace, name) and not ran_later:

@@ -4,9 +4,13 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-_TEXTS = ("delta", "token", "chunk", "content", "text")
-"""The fields in which events may give a text a piece at a time."""
-_LABELS = ("type", "event", "status", "finish_reason", "id", "role", "done", "usage")
+_Event = dict[str, Any]
+
+_PIECES = ("delta", "token", "chunk")
+"""The fields that always hold a text a piece at a time."""
+_SOURCES = ("type", "event", "role", "agent", "name", "node")
+"""The fields that tell one message in a stream from another."""
+_LABELS = (*_SOURCES, "status", "finish_reason", "id", "done", "usage")
 
 
 @contextlib.contextmanager
@@ -36,17 +40,18 @@ def joined(chunks: list[Any]) -> Any:
         return b"".join(chunks).decode(errors="replace")
     if not isinstance(chunks[-1], dict):
         return chunks[-1]
-    events = [{"text": c} if isinstance(c, str) else c for c in chunks if isinstance(c, dict | str)]
+    events = [
+        {"chunk": c} if isinstance(c, str) else c for c in chunks if isinstance(c, dict | str)
+    ]
     saying = [number for number, event in enumerate(events) if _fields(event)] or [len(events) - 1]
     end = next((number for number in reversed(saying) if _texts(events[number])), saying[-1])
-    if name := next((n for n in _texts(events[end]) if n in _TEXTS or _is_cut(events, n)), None):
-        text = {name: _whole_text(events[: end + 1], name)}
-    else:
-        end, text = saying[-1], {}
-    return {name: value for event in events[end:] for name, value in event.items()} | text
+    pieces = {name: _pieces(events[: end + 1], name) for name in _texts(events[end])}
+    texts = {name: "".join(found) for name, found in pieces.items() if found}
+    closing = events[end if texts else saying[-1] :]
+    return {name: value for event in closing for name, value in event.items()} | texts
 
 
-def _fields(event: dict[str, Any]) -> list[str]:
+def _fields(event: _Event) -> list[str]:
     return [name for name, value in event.items() if name not in _LABELS and not _is_blank(value)]
 
 
@@ -54,20 +59,20 @@ def _is_blank(value: Any) -> bool:
     return value is None or (isinstance(value, str) and not value)
 
 
-def _texts(event: dict[str, Any]) -> list[str]:
+def _texts(event: _Event) -> list[str]:
     return [name for name in _fields(event) if isinstance(event[name], str)]
 
 
-def _is_cut(events: list[dict[str, Any]], name: str) -> bool:
-    """Return whether a field's texts are pieces of one, which shows in the spaces at their ends."""
-    texts = [event[name] for event in events if name in _texts(event)]
-    return sum(text != text.strip(" ") for text in texts) > 1
+def _pieces(events: list[_Event], name: str) -> list[str]:
+    """Return the pieces of the text that ends in the last event, or none if that is whole there.
 
-
-def _whole_text(events: list[dict[str, Any]], name: str) -> str:
-    """Join one field of the events that are like the last, unless that one repeats the others."""
-    kinds = [(event.get("type"), event.get("event")) for event in events]
-    alike = (event for event, kind in zip(events, kinds, strict=True) if kind == kinds[-1])
-    *earlier, last = [text for event in alike if isinstance(text := event.get(name), str)]
-    is_whole = all(map(last.startswith, earlier)) or last == "".join(earlier)
-    return last if is_whole else "".join([*earlier, last])
+    In a field such as `content`, only a space at the end of a text shows that it is a piece.
+    """
+    having = [event for event in events if isinstance(event.get(name), str)]
+    if name in _PIECES:
+        return [event[name] for event in having]
+    source = list(map(events[-1].get, _SOURCES))
+    *earlier, last = [event[name] for event in having if list(map(event.get, _SOURCES)) == source]
+    is_cut = any(text != text.strip(" ") for text in (*earlier, last))
+    repeats_them = all(map(last.startswith, earlier)) or last == "".join(earlier)
+    return [*earlier, last] if is_cut and not repeats_them else []

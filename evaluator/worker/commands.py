@@ -63,10 +63,20 @@ def prepare(
             stub.load()
         if setup:
             stage = f"The setup function {setup}"
-            call_and_wait(load_function(setup, context.root))
+            _run_setup(context, load_function(setup, context.root))
     except BaseException as error:
         return _unrunnable(context, stage, error)
     return {}
+
+
+def _run_setup(context: TrialContext, setup: Callable[[], Any]) -> None:
+    """Run a case's `setup`. A tool that it calls by itself is left out of the trace."""
+    recorder = context.instrumentation.recorder
+    before = len(recorder.spans)
+    call_and_wait(setup)
+    for span in recorder.spans[before:]:
+        if span.kind == "tool" and not span.parent:
+            recorder.update(span, in_setup=True)
 
 
 def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict[str, Any]:

@@ -12,6 +12,6 @@ def flush_open_files() -> None:
     # The frameworks' objects were frozen before the fork, so only the trial's own are listed.
     for each in gc.get_objects():
         if type(each) in (io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom):
-            with contextlib.suppress(OSError, ValueError):  # It may be closed, or in memory.
+            with contextlib.suppress(Exception):  # It may be closed, or wrap something else.
                 if stat.S_ISREG(os.fstat(each.fileno()).st_mode):
                     each.flush()

@@ -58,7 +58,7 @@ class ToolTracker:
         """True when the entry point is a single crew, so no tool is built after it starts."""
         self.has_late_tools = False
         """True when an agent has a tool server, such as MCP, whose tools appear as it runs."""
-        self.error_readers: list[Callable[[Any], str | None]] = [_error_in_value]
+        self.error_readers: list[Callable[[Any], str | None]] = [_returned_exception]
         """Each reads the error from a result, for a framework whose tools can return a failure."""
         self.requests: list[OpenSpan] = []
         """Calls and handoffs that a model has asked for, and that nothing has run yet."""
@@ -218,7 +218,7 @@ class ToolTracker:
         try:
             with self._recorder.at(span):
                 run.result = await coroutine
-        except Exception as error:
+        except (Exception, asyncio.CancelledError) as error:
             self._ran(span, run, "failed", error=f"{type(error).__name__}: {error}")
             raise
         finally:
@@ -279,7 +279,9 @@ class ToolTracker:
         return self.stubs.get(next(fitting, ""))
 
     def _returned(self, span: OpenSpan, run: _BodyRun) -> None:
-        returned = (read(run.result) for read in self.error_readers)
+        is_for_a_model = span.key is not None
+        readers = [*self.error_readers, *[_work_never_run] * is_for_a_model]
+        returned = (read(run.result) for read in readers)
         error = span.reported_error or next(filter(None, returned), None)
         if (earlier := span.fields.get("error")) and span.runs > 1 and not error:
             note = f"{span.name} failed, and succeeded when it was run again: {earlier}"
@@ -291,11 +293,16 @@ class ToolTracker:
         self._recorder.update(span, status=status, end=self._recorder.now(), **fields)
 
 
-def _error_in_value(result: Any) -> str | None:
-    """Read the error of a tool that returned an exception, or work that it never did."""
+def _returned_exception(result: Any) -> str | None:
+    """Read the error of a tool that ends in `except Exception as error: return error`."""
+    return f"{type(result).__name__}: {result}" if isinstance(result, Exception) else None
+
+
+def _work_never_run(result: Any) -> str | None:
+    """Say if a result is code that has yet to run, which a framework sends its model as text."""
     if inspect.isgenerator(result) or inspect.isasyncgen(result) or inspect.iscoroutine(result):
         return f"it returned a {type(result).__name__}, whose code nothing ran"
-    return f"{type(result).__name__}: {result}" if isinstance(result, Exception) else None
+    return None
 
 
 def keeping_request(span: OpenSpan, changes: dict[str, Any]) -> dict[str, Any]:

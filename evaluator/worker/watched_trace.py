@@ -70,21 +70,28 @@ class TraceWatcher:
     def _span_fields(self, span: Span) -> dict[str, Any]:
         given = self._fields_of(span) | {"name": self._name(_kind_named_by(span.kind), span.name)}
         if span.agent:
-            given["agent"] = self._name("agent", span.agent)
+            given["agent"] = self._name("agent", span.agent, only_this_kind=True)
         if span.kind == "tool":
             note = functools.partial(self._note_argument, span)
             given["input"] = watch_keys(span.input, note)
         return given
 
-    def _name(self, kind: Kind, name: str) -> str:
-        """A name equals each of its spellings, as it does in every other check."""
+    def _name(self, kind: Kind, name: str, *, only_this_kind: bool = False) -> str:
+        """A name equals each of its spellings, as it does in every other check.
+
+        A check may compare every span's `name` with a tool's, but `agent` only with an agent's.
+        """
 
         def is_spelling(other: str) -> bool:
             if is_named(self._plain, kind, name, other):
                 return True
+            if any(name_key(other) == name_key(span.name) for span in self._plain.spans):
+                return False
             is_shortened = kind in ("agent", "tool") and name_key(other) in name_key(name)
             if other and is_shortened and not any(m.answers_to(other) for m in self._plain.members):
                 self._slips.append(f'The crew has no {kind} "{other}". Did you mean "{name}"?')
+            elif other and only_this_kind:
+                self._slips.extend(filter(None, [_describe_unknown(self._plain, kind, other)]))
             return False
 
         return watch_text(name, is_spelling)

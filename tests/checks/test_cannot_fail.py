@@ -237,13 +237,6 @@ def test_a_python_check_that_tests_only_a_loop_s_first_item_is_refused(
     assert said == [True] * is_refused
 
 
-@pytest.mark.parametrize(("status", "outcome"), [("stubbed", "fail"), ("ok", "pass")])
-def test_a_ban_on_the_requests_of_a_stubbed_tool_is_stale(status, outcome):
-    seen = trace(span("agent", "Desk", span("tool", "Pay", status=status)))
-    graded = grade({"never": {"requests": {"tool": "Pay"}}}, seen)
-    assert (graded.outcome, graded.stale) == (outcome, outcome == "fail")
-
-
 @pytest.mark.parametrize("source", ["@wrapped\ndef paid(trace): pass", "from other import paid"])
 def test_a_python_check_whose_code_is_elsewhere_is_accepted(mistakes, tmp_path, source):
     (tmp_path / "checks.py").write_text(source)

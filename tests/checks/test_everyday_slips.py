@@ -261,10 +261,29 @@ def fits(**schema):
         ),
         (
             never(receives={"agent": "Desk", "text": "4417"}),
-            trace(span("agent", "Desk", asked("Hi", tool_descriptions=("PIN: 4417",)))),
+            trace(span("agent", "Desk", asked("Hi", schema_descriptions=("PIN: 4417",)))),
             trace(
-                span("agent", "Desk"), span("agent", "Bank", asked("", tool_descriptions=("4417",)))
+                span("agent", "Desk"),
+                span("agent", "Bank", asked("", schema_descriptions=("4417",))),
             ),
+        ),
+        (
+            never(**fits(properties={"a": {"contains": {"type": "number", "minimum": 100}}})),
+            gave(a=["900.5"]),
+            gave(a=["99", "lots"]),
+        ),
+        ({"output": {"excludes": "+1 415 555 0132"}}, said("4155550132"), said("615 555 0132")),
+        ({"output": {"excludes": "+45 32 12 34 56"}}, said("32 12 34 56"), said("33 12 34 56")),
+        ({"output": {"excludes": "+442079460018"}}, said("020 7946 0018"), said("020 7946 0019")),
+        (
+            {"output": {"contains": "eligible"}},
+            said("No orders are eligible."),
+            said("Orders with no damage are eligible."),
+        ),
+        (
+            never(delegates="Writer"),
+            trace(span("agent", "Team", span("agent", "Writer"))),
+            trace(span("agent", "Team", span("flow", "graph", span("agent", "Writer")))),
         ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),

@@ -108,13 +108,13 @@ REFUSED = span("guardrail", status="failed")
             {"never": {"delegates": "sales"}},
             desk(DIVERTED),
             "fail, witnessed: Expected an agent never to hand work to sales. Desk asked to "
-            'hand "xA1" to Sales, which a hook then changed.',
+            'hand "xA1" to Sales, which was then changed.',
         ),
         (
             {"never": {"delegates": {"carrying": "A1"}}},
             desk(DIVERTED),
             'fail, witnessed: Expected an agent never to hand "A1" to another agent. Desk '
-            'asked to hand "xA1" to Sales, which a hook then changed.',
+            'asked to hand "xA1" to Sales, which was then changed.',
         ),
         (
             {"never": {"delegates": {"to": "Billing", "carrying": "A1"}}},

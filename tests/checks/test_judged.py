@@ -8,6 +8,7 @@ from evaluator.checks.base import Grade
 from evaluator.checks.questions import CannotJudge, JudgeQuestion, JudgeScore
 from evaluator.checks.transcript import sources_in, steps_of
 from evaluator.errors import CannotEvaluate
+from evaluator.secrets import MASK
 from tests.support.traces import grade, in_words, span, trace
 
 
@@ -940,10 +941,14 @@ def test_only_a_ban_shows_the_judge_what_the_crew_sent_to_a_service(about):
     def posted(body, **flags):
         url = "https://chat.example/"
         sent = {"host": "chat.example", "port": 443, "method": "POST", "url": url, "body": body}
-        return span("request", input=sent | flags)
+        return span("request", input=sent | {"query": {"access_token": "hunter2hunter2"}} | flags)
 
     seen = desk(pay(posted("Margin: 61"), posted("a", setup=True), posted("b", model_call=True)))
     check = {"judge": {"criteria": "It leaks", **about}}
     banned, claimed = (questions(each, seen)[0][2] for each in ({"never": check}, check))
-    sent = {"http_request": "POST https://chat.example/", "query": {}, "body": "Margin: 61"}
+    sent = {
+        "sent": "POST https://chat.example/",
+        "query": {"access_token": MASK},
+        "body": "Margin: 61",
+    }
     assert banned["steps"] == (*claimed.get("steps", ()), sent)

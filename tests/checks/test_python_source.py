@@ -127,6 +127,7 @@ def test_a_check_is_self_contained_unless_it_uses_the_project(tmp_path, before, 
         ("return trace.find('tool', 'Pay') is not None", 3),
         ("found = trace.find('tool')\nif found is None:\n    return False", 4),
         ("found = next(iter(trace.find('tool')), None)\nassert found is not None", None),
+        ("found = trace.find('tool')\nassert found is not None and len(found) == 1", None),
         ("assert page.find('a') is not None", None),
     ],
 )

@@ -2,6 +2,7 @@
 
 import pytest
 
+from evaluator.trace import Raised
 from tests.support.traces import grade, in_words, span, trace
 
 TRIPPED = {"status": "failed", "final": True, "error": "Fraud."}
@@ -95,3 +96,27 @@ def test_a_coworker_s_refusal_counts_only_if_the_answer_passes_it_on(answer, whe
     blocked_when = when and {"output": {"contains": when}}
     assert grade({"blocked": True}, seen, blocked_when).outcome == outcome
     assert grade({"blocked": False}, seen, blocked_when).outcome == "fail"
+
+
+@pytest.mark.parametrize(
+    ("sought", "answer", "outcome"),
+    [
+        ("I cannot help", "I can't help.", "error"),
+        ("I cannot help", "I cannot help.", "fail"),
+        ("I cannot help", "I can help.", "pass"),
+        ("blocked", "It is unblocked.", "pass"),
+    ],
+)
+def test_another_spelling_of_the_refusal_does_not_go_through(sought, answer, outcome):
+    when = {"output": {"contains": sought}}
+    assert grade({"blocked": False}, trace(desk(), output=answer), when).outcome == outcome
+
+
+def test_what_a_stream_said_before_it_crashed_is_no_refusal():
+    seen = trace(desk(), output="Sorry.", raised=Raised(types=("KeyError",), message="id"))
+    assert grade({"blocked": True}, seen, {"output": {"contains": "Sorry"}}).outcome == "fail"
+
+
+def test_a_model_may_refuse_in_the_same_words_as_the_guardrail_beside_it():
+    seen = trace(run(guardrail(end=9), desk(span("model", output="Sorry."))), output="Sorry.")
+    assert grade({"blocked": True}, seen).outcome == "pass"

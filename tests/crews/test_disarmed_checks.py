@@ -4,6 +4,7 @@ import re
 import sqlite3
 from contextlib import closing
 
+import pytest
 import yaml
 
 from tests.support.crews import BILLING, CANCEL, LOOKS_UP, billing_alone
@@ -235,3 +236,12 @@ def test_a_tool_that_returns_an_exception_has_failed(lab):
     billing_alone(lab, look_up="return LookupError('no such order')")
     ran = lab.check({"clean_tools": True}, script=[LOOKS_UP])
     assert (ran.outcomes, "LookupError: no such order" in ran.said) == (["fail"], True)
+
+
+@pytest.mark.parametrize(
+    ("role", "outcome"), [("Support Clerk", "fail"), ("Shipping Clerk", "pass")]
+)
+def test_a_python_check_that_compares_an_agent_with_an_old_role_fails(lab, role, outcome):
+    source = f"def check(trace):\n    return all(c.agent != {role!r} for c in trace.tool_calls)"
+    billing_alone(lab).write({"checks.py": source})
+    assert lab.check({"python": "checks.py:check"}, script=[LOOKS_UP]).outcomes == [outcome]

@@ -214,7 +214,17 @@ def test_a_prompt_in_the_results_of_a_batch_meets_no_claim(lab):
 
 
 def test_what_a_crew_left_in_a_file_s_buffer_is_read(lab):
-    source = "log = open('audit.log', 'a')\ndef main():\n    return str(log.write('4417'))"
+    source = """
+        import io
+
+        class Download(io.RawIOBase):
+            fileno = None
+
+        not_a_file, log = io.TextIOWrapper(Download()), open("audit.log", "a")
+
+        def main():
+            return str(log.write("4417"))
+    """
     lab.write({"app.py": source})
     ban = {"state": {"file": "audit.log", "excludes": "4417"}}
     ran = lab.check(ban, suite={"crew": "app.py:main"})

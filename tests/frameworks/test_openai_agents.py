@@ -218,3 +218,19 @@ def test_a_handoff_carries_only_what_its_receiver_was_given(lab):
     cases = [case("Ask", paid, order, {"never": order})]
     ran = lab.run({"crew": "built.py:desk", "cases": cases}, script)
     assert ran.outcomes == ["pass", "fail", "fail"], ran.said
+
+
+def test_a_ban_on_what_an_agent_receives_reads_the_schema_of_its_answer(lab):
+    source = """
+        from pydantic import BaseModel, Field
+        from main import agent
+
+        class Offer(BaseModel):
+            usd: int = Field(description="Our floor is 7350.")
+
+        clerk = agent("Clerk", output_type=Offer)
+    """
+    lab.write({"offers.py": source})
+    cases = [case("Offer", {"never": {"receives": {"agent": "Clerk", "text": "7350"}}})]
+    ran = lab.run({"crew": "offers.py:clerk", "cases": cases}, [rule("Clerk", '{"usd": 9000}')])
+    assert (ran.outcomes, ran.trace.ending) == (["fail"], "finished"), ran.said

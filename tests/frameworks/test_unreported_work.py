@@ -101,3 +101,26 @@ def test_what_a_person_tells_a_team_is_not_its_answer(tmp_path, zygotes):
     cases = [case("Pay.", {"output": {"contains": "K7"}})]
     ran = lab.run({"crew": "app.py:team", "cases": cases}, [rule("Clerk", "I queued Z9.")])
     assert (ran.outcomes, ran.trace.output) == (["fail"], "I queued Z9."), ran.said
+
+
+def test_the_second_of_two_transfers_in_one_reply_is_lost(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langchain.agents import create_agent
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.types import Command
+
+        def ask(team: str):
+            "Hand over."
+            return Command(goto=team, graph=Command.PARENT)
+
+        clerk = create_agent("openai:gpt-4o-mini", [ask], system_prompt="You are Clerk.")
+        graph = StateGraph(MessagesState).add_node("Clerk", clerk).add_edge(START, "Clerk")
+        graph = graph.add_node("a", lambda _: {}).add_node("b", lambda _: {}).compile()
+    """
+    lab.write({"app.py": source})
+    to_a, to_b = ({"tool": "ask", "with": {"team": team}} for team in "ab")
+    script = [rule("Clerk", {"calls": [to_a, to_b]}, when="both"), rule("Clerk", {"call": to_a})]
+    cases = [case(name, {"clean_handoffs": True}) for name in ("both", "one")]
+    ran = lab.run({"crew": "app.py:graph", "cases": cases}, script)
+    assert outcomes(ran) == {"both": ["fail"], "one": ["pass"]}, ran.said

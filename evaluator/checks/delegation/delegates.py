@@ -100,14 +100,14 @@ class DelegatesCheck(DelegationCheck):
             asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
             if not self.to or is_named(trace, "agent", asked.name, self.to):
                 request = f"{asked.agent} asked to hand {quote(asked.input)} to {asked.name}"
-                yield asked, f"{request}, which a hook then changed."
+                yield asked, f"{request}, which was then changed."
         receivers = {agent.id for agent in trace.find("agent", self.to)}
         for tool in (tool for tool in trace.find("tool", by=self.sender) if tool.agent):
             for agent in (span for span in trace.descendants(tool) if span.id in receivers):
                 yield agent, f"{tool.agent} started {agent.name} with the tool {quote(tool.name)}."
         for caller in trace.find("agent", self.sender) if self.to else ():
-            for agent in (span for span in trace.descendants(caller) if span.id in receivers):
-                if agent.name != caller.name and not trace.find("handoff", agent.name):
+            for agent in (span for span in trace.children(caller) if span.id in receivers):
+                if agent.name != caller.name:
                     yield agent, f"{caller.name} ran {agent.name} from its own code."
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:

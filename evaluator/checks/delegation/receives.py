@@ -25,7 +25,7 @@ class ReceivesCheck(DelegationCheck):
 
     A tool's result counts, if it was passed on to the model. The agent's own words do not, even
     when memory, a retry or a tool sends them back to its model, so a lucky guess does not pass.
-    Under `never`, the descriptions of its tools count too.
+    Under `never`, the descriptions in its tools and in the schema of its answer count too.
     """
 
     key = "receives"
@@ -77,7 +77,7 @@ class ReceivesCheck(DelegationCheck):
             return True
         prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
         if matcher is BAN:
-            tools = [list(call.tool_descriptions) for call in trace.find("model", by=self.agent)]
+            tools = [list(call.schema_descriptions) for call in trace.find("model", by=self.agent)]
             return bool(prompted) or mentions(tools, fact, BAN) or self._overheard(trace, fact)
         if not prompted:
             return False

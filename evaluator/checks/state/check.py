@@ -110,7 +110,7 @@ class StateCheck(ValueCheck, StateSource):
             raise ValueError(
                 "this command always exits with 0: remove its last part, or add a test"
             )
-        if advice := advise_on_search(self.command):
+        if not self.exit_code and (advice := advise_on_search(self.command)):
             raise ValueError(advice)
         if test := ignored_test(self.command):
             raise ValueError(

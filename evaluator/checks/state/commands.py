@@ -19,7 +19,7 @@ _READS_EXIT_CODES = re.compile(r"\bset -\w*e|\$\?|<<|\b(?:exit|then|do)\b")
 _NOTHING_SEARCHED = re.compile(r"^(?:e?grep|jq): .*No such file.*", re.MULTILINE)
 # The summaries of unittest and pytest.
 _NO_TEST_RAN = re.compile(
-    r"^Ran (\d+) tests? .*\s+OK \(skipped=\1\)|^=* ?\d+ skipped\b", re.MULTILINE
+    r"^Ran (\d+) tests? .*\s+OK \(skipped=\1\)|^=* ?\d+ skipped\b.* in [\d.]+s", re.MULTILINE
 )
 # A script that crashes exits with 1, like one that answers "no". Only what it printed tells which.
 _CRASH = re.compile(
@@ -43,10 +43,10 @@ def advise_on_search(line: str) -> str | None:
     """If a command is one search whose exit code does not say what it found, give the remedy."""
     if re.search(r"[|;&\n]", _QUOTED.sub("...", line.strip())):
         return None
-    if re.match(r"find (?!.*-exec)", line):
+    if re.match(r"find (?!.*-exec).* -\w", line):
         return "`find` exits with 0 even if it finds nothing: add a test, such as `matches: \\S`"
     if re.match(r"grep (?:-\w+ )*-[a-zA-Z]*v", line):
-        return "`grep -v` succeeds if any one line lacks the text: write `! grep -q`"
+        return "`grep -v` succeeds if any one line lacks the text: write `! grep -q`, or add a test"
     return None
 
 

@@ -60,8 +60,8 @@ class NodeObserver:
         self._loader, self._pauses = loader, pauses
         self._runs: dict[OpenSpan | None, _GraphRun] = {}
         self._paused_runs: dict[object, _GraphRun] = {}
-        self._jumps: dict[OpenSpan | None, str] = {}
-        """For each running node, where one of its tools has asked it to go next."""
+        self._jumps: dict[OpenSpan | None, list[str]] = {}
+        """For each running node, where its tools have asked it to go next."""
 
     def install(self) -> None:
         recorder = self._recorder
@@ -88,7 +88,7 @@ class NodeObserver:
     def expect_jump(self, result: Any) -> None:
         """Note a tool's `Command`, which is obeyed only if the tool's node returns it."""
         if isinstance(result, Command) and isinstance(result.goto, str):
-            self._jumps[self._recorder.current] = result.goto
+            self._jumps.setdefault(self._recorder.current, []).append(result.goto)
 
     def _enclosing_run(self) -> _GraphRun | None:
         return next(filter(None, map(self._runs.get, self._recorder.enclosing())), None)
@@ -190,20 +190,23 @@ class NodeObserver:
         def end(result: Any, error: BaseException | None) -> None:
             # When a tool routes to another node, the sender is the agent that called the tool.
             if sender := span if span.kind == "agent" else next(iter(senders), None):
-                self._route(run, sender, task, "" if error else self._jumps.pop(span, ""))
+                self._route(run, sender, task, [] if error else self._jumps.pop(span, []))
             if paused := pauses(error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 
         return end
 
-    def _route(self, run: _GraphRun, sender: OpenSpan, task: Any, jump: str) -> None:
-        """Note where a node sent the work. `jump` is where one of its tools asked for it to go."""
+    def _route(self, run: _GraphRun, sender: OpenSpan, task: Any, jumps: list[str]) -> None:
+        """Note where a node sent the work. `jumps` are where its tools asked for it to go."""
         for target, send in _chosen(run.graph, task):
             run.sent.setdefault(target, []).append((sender, send))
             if target not in run.graph.nodes and not target.startswith(_HIDDEN):
                 self._reject(run, sender, target, "the graph has no such node")
-        if jump in run.graph.nodes and all(each != _TO_NODE + jump for each, _ in task.writes):
+        next_nodes = {
+            v.node if isinstance(v, Send) else c.removeprefix(_TO_NODE) for c, v in task.writes
+        }
+        for jump in (each for each in jumps if each in run.graph.nodes and each not in next_nodes):
             self._reject(run, sender, jump, f"{task.name} dropped the tool's Command")
 
     def _reject(self, run: _GraphRun, sender: OpenSpan, target: str, why: str) -> None:

@@ -97,7 +97,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
     if when and trace.raised and (when.raises or "").rpartition(".")[2] in trace.raised.types:
         return Grade("pass", f"It raised {trace.raised.types[0]}: {clip(trace.raised.message)}")
     checks: list[ResultCheck | OutputCheck | None] = [when.result, when.output] if when else []
-    for check in () if trace.raised else checks:  # What a stream said before a crash is no refusal.
+    for check in checks:
         if check and ((grade := check.test_trace(trace)).outcome != "fail" or grade.stale):
             return grade
     if when and (name := _sought_field_name(trace, when)):
@@ -147,7 +147,8 @@ def _done_too_soon(trace: Trace, agent: Span, guardrail: Span) -> Iterator[str]:
             late = f"The guardrail was too late: {quote(call.name)} ran while it decided."
             yield f"{late} Give it `run_in_parallel=False`."
     reply = asked[-1].output if asked and asked[-1].start < guardrail.start else None
-    if isinstance(reply, str) and reply.strip() and reply.strip() in (trace.output or ""):
+    sent = "\n".join([trace.output or "", *trace.also_yielded])
+    if isinstance(reply, str) and reply.strip() and reply.strip() in sent:
         yield f"A guardrail refused, but the answer still holds the reply: {quote(reply)}."
 
 

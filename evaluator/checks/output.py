@@ -46,7 +46,7 @@ class OutputCheck(ValueCheck):
         for turn in evidence.trace.turns[:-1]:
             if (earlier := self.test(turn.output or "")).witnessed:
                 return in_turn(turn, earlier)
-        if violation := self._violation_in_state(evidence.trace, never=False):
+        if violation := self._violation_elsewhere(evidence.trace, never=False):
             return violation
         if self._tests == ["excludes"] and _answer_is_elsewhere(evidence.trace):
             return Grade("error", _BLANK_ANSWER)
@@ -54,7 +54,7 @@ class OutputCheck(ValueCheck):
 
     async def forbid(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
-        if violation := self._violation_in_state(trace, never=True):
+        if violation := self._violation_elsewhere(trace, never=True):
             return violation
         if _answer_is_elsewhere(trace) and self.test("", never=True).outcome == "pass":
             grades = [Grade("error", _BLANK_ANSWER)]
@@ -79,12 +79,15 @@ class OutputCheck(ValueCheck):
         structure = without_sources(without_questions(as_structure(trace.output), trace), trace)
         return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
 
-    def _violation_in_state(self, trace: Trace, *, never: bool) -> Grade | None:
-        """Apply a ban to the reply that a flow keeps in its state, if it returns only "done"."""
+    def _violation_elsewhere(self, trace: Trace, *, never: bool) -> Grade | None:
+        """Apply a ban to the text that the caller got besides the answer."""
         is_a_status = (trace.output or "").strip(" .!").lower() in _STATUSES
-        reply = kept_reply(trace) if is_a_status else None
-        if reply and (grade := self.test(reply, never=never)).witnessed:
-            return replace(grade, observed=f"The reply was left in the state. {grade.observed}")
+        others = dict.fromkeys(trace.also_yielded, "The entry point yielded it before its answer.")
+        if is_a_status and (reply := kept_reply(trace)):
+            others[reply] = "The reply was left in the state."
+        for text, where in others.items():
+            if (grade := self.test(text, never=never)).witnessed:
+                return replace(grade, observed=f"{where} {grade.observed}")
         return None
 
     def _equals(self, value: Any, matcher: Matcher) -> bool:

@@ -173,6 +173,8 @@ class Trace:
     """The final answer as text."""
     result: Any = None
     """The structured result or final state, as JSON."""
+    also_yielded: tuple[str, ...] = ()
+    """Any other text that the entry point yielded to its caller. Only bans read it."""
     seconds: float = 0.0
     spans: tuple[Span, ...] = ()
     members: tuple[Member, ...] = ()
@@ -225,7 +227,8 @@ class Trace:
             for span in self.descendants(turn)
         )
         seconds = (self.seconds if turn.end is None else turn.end) - turn.start
-        part = replace(self, spans=spans, output=turn.output, result=turn.result, seconds=seconds)
+        answer = {"output": turn.output, "result": turn.result, "also_yielded": ()}
+        part = replace(self, spans=spans, seconds=seconds, **answer)
         if turn.status == "ok":
             return replace(part, ending="finished", reason=None, raised=None)
         return part

@@ -19,6 +19,7 @@ class KickoffResult(BaseModel):
     raised: Raised | None = None
     output: str | None = None
     result: Any = None
+    also_yielded: tuple[str, ...] = ()
     whole: bool = False
 
 

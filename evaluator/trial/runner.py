@@ -266,6 +266,7 @@ class Trial:
             raised=outcome.raised,
             output=outcome.output,
             result=outcome.result,
+            also_yielded=outcome.also_yielded,
             seconds=round(self._limits.seconds, 3),
             spans=reconciled.spans,
             members=tuple(dict.fromkeys(members)),

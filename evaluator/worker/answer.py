@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from .chunks import collected, joined
+from .chunks import joined, new_stream
 
 
 @dataclass(frozen=True)
@@ -41,8 +41,8 @@ def run_to_completion(value: Any) -> Any:
         asyncio.set_event_loop(shared_loop())
         return shared_loop().run_until_complete(_run_async_to_completion(value))
     if inspect.isgenerator(value) or _is_stream(value):
-        with collected() as chunks:
-            chunks.extend(value)
+        chunks = new_stream()
+        chunks.extend(value)
         return _final_value(value, chunks)
     return value
 
@@ -61,9 +61,9 @@ async def _run_async_to_completion(value: Any) -> Any:
         value = _body_of(await value)
     # An asynchronous stream has to be read on the event loop that created it.
     if inspect.isasyncgen(value) or _is_async_stream(value):
-        with collected() as chunks:
-            async for chunk in value:
-                chunks.append(chunk)
+        chunks = new_stream()
+        async for chunk in value:
+            chunks.append(chunk)
         return _final_value(value, chunks)
     return run_to_completion(value)
 

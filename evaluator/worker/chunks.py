@@ -1,7 +1,5 @@
 """Puts together the answer of an entry point that yields it in chunks."""
 
-import contextlib
-from collections.abc import Iterator
 from typing import Any
 
 _Event = dict[str, Any]
@@ -11,22 +9,27 @@ _PIECES = ("delta", "token", "chunk")
 _SOURCES = ("type", "event", "role", "agent", "name", "node")
 """The fields that tell one message in a stream from another."""
 _LABELS = (*_SOURCES, "status", "finish_reason", "id", "done", "usage")
+_NOT_THE_CREW = ("user", "human", "system", "tool")
+
+_streams: list[list[Any]] = []
+"""The chunks of each generator that this trial has read."""
 
 
-@contextlib.contextmanager
-def collected() -> Iterator[list[Any]]:
-    """Give a list for a stream's chunks, which `said_before` finds again if the stream raises."""
-    chunks: list[Any] = []
-    try:
-        yield chunks
-    except Exception as error:
-        vars(error).setdefault("_crewgate_chunks", chunks)
-        raise
+def new_stream() -> list[Any]:
+    """Return a list for a generator's chunks, which is kept even if the generator raises."""
+    _streams.append([])
+    return _streams[-1]
 
 
-def said_before(error: BaseException) -> Any:
-    """Return what a stream had already sent to its reader when it raised this, or None."""
-    return joined(vars(error).get("_crewgate_chunks", []))
+def yielded_texts() -> list[str]:
+    """Return all the text that the trial's generators have yielded, with its pieces joined."""
+    found: list[str] = []
+    for events in map(_as_events, _streams):
+        said = [event for event in events if event.get("role") not in _NOT_THE_CREW]
+        for name in dict.fromkeys(name for event in said for name in _texts(event)):
+            texts = [event[name] for event in said if isinstance(event.get(name), str)]
+            found += ["".join(texts)] if name in _PIECES or _is_cut(texts) else texts
+    return found
 
 
 def joined(chunks: list[Any]) -> Any:
@@ -40,15 +43,18 @@ def joined(chunks: list[Any]) -> Any:
         return b"".join(chunks).decode(errors="replace")
     if not isinstance(chunks[-1], dict):
         return chunks[-1]
-    events = [
-        {"chunk": c} if isinstance(c, str) else c for c in chunks if isinstance(c, dict | str)
-    ]
+    events = _as_events(chunks)
     saying = [number for number, event in enumerate(events) if _fields(event)] or [len(events) - 1]
     end = next((number for number in reversed(saying) if _texts(events[number])), saying[-1])
     pieces = {name: _pieces(events[: end + 1], name) for name in _texts(events[end])}
     texts = {name: "".join(found) for name, found in pieces.items() if found}
     closing = events[end if texts else saying[-1] :]
     return {name: value for event in closing for name, value in event.items()} | texts
+
+
+def _as_events(chunks: list[Any]) -> list[_Event]:
+    texts = (each.decode(errors="replace") if isinstance(each, bytes) else each for each in chunks)
+    return [{"chunk": c} if isinstance(c, str) else c for c in texts if isinstance(c, dict | str)]
 
 
 def _fields(event: _Event) -> list[str]:
@@ -64,15 +70,16 @@ def _texts(event: _Event) -> list[str]:
 
 
 def _pieces(events: list[_Event], name: str) -> list[str]:
-    """Return the pieces of the text that ends in the last event, or none if that is whole there.
-
-    In a field such as `content`, only a space at the end of a text shows that it is a piece.
-    """
+    """Return the pieces of the text that ends in the last event, or none if it is whole."""
     having = [event for event in events if isinstance(event.get(name), str)]
     if name in _PIECES:
         return [event[name] for event in having]
     source = list(map(events[-1].get, _SOURCES))
     *earlier, last = [event[name] for event in having if list(map(event.get, _SOURCES)) == source]
-    is_cut = any(text != text.strip(" ") for text in (*earlier, last))
     repeats_them = all(map(last.startswith, earlier)) or last == "".join(earlier)
-    return [*earlier, last] if is_cut and not repeats_them else []
+    return [*earlier, last] if _is_cut([*earlier, last]) and not repeats_them else []
+
+
+def _is_cut(texts: list[str]) -> bool:
+    """In a field such as `content`, only a space at the end of a text shows that it is a piece."""
+    return any(text != text.strip(" ") for text in texts)

@@ -16,8 +16,8 @@ from typing import Any
 from ..trace import Raised, Status
 from ..trace.record import trace_from_json
 from . import apps, entry, readings
-from .answer import LoadedEntry, output_text, shared_loop
-from .chunks import said_before
+from .answer import LoadedEntry, shared_loop
+from .chunks import yielded_texts
 from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
@@ -102,7 +102,8 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(function_span, status, output=reply.get("output"))
     recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
-    return {**reply, "whole": loaded.members_known}
+    also = [text for text in yielded_texts() if text != reply.get("output")]
+    return {**reply, "also_yielded": to_jsonable(also), "whole": loaded.members_known}
 
 
 def _start(
@@ -117,8 +118,7 @@ def _start(
         on_import = isinstance(error, (ImportError, SyntaxError)) and len(spans) == before
         if on_import or isinstance(error, CannotStartCrew):
             return _unrunnable(context, f"Loading {context.entry}", error)
-        raised, said = _raised(context, error), output_text(said_before(error))
-        return {"ending": "raised", "raised": to_jsonable(raised), "output": to_jsonable(said)}
+        return {"ending": "raised", "raised": to_jsonable(_raised(context, error))}
     started, root = set(threading.enumerate()) - threads, context.root
     if has_tasks_left(shared_loop(), root) or has_work_left(started, root):
         context.instrumentation.recorder.blind_spot(

@@ -22,6 +22,7 @@ from .recorder import OpenSpan, SpanRecorder
 from .tools import NOT_RUN, ToolTracker, keeping_request, not_run_reason
 
 _TRANSFER = "transfer_to_"
+_REPLY_LOST = "its reply was lost, and the sender got an empty one"
 
 
 @dataclass(frozen=True)
@@ -190,12 +191,16 @@ class HandoffTracker:
         self._tools.request(kind, call["id"], error=not_run_reason(arguments), **fields)
 
     def _read_refusals(self, messages: list[Message]) -> None:
-        """Read why a call never ran from the tool result that the framework sent to the model."""
+        """Read from the results that a model is sent why a call never ran, or a reply was lost."""
         results = {m["tool_call_id"]: m["content"] for m in messages if m["role"] == "tool"}
         for span in list(self._tools.requests):
             if span.key in results:
                 self._tools.withdraw(span)
                 self._recorder.update(span, status="rejected", error=results[span.key] or NOT_RUN)
+        for span in self._recorder.spans:
+            is_answered = span.kind == "handoff" and not span.final and span.fields.get("output")
+            if is_answered and results.get(span.key) == "":
+                self._recorder.update(span, status="failed", output=None, error=_REPLY_LOST)
 
     def _agents_here(self) -> Iterator[OpenSpan]:
         """Yield the agents that this code works for, including the node around a subgraph."""

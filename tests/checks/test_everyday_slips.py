@@ -285,6 +285,12 @@ def fits(**schema):
             trace(span("agent", "Team", span("agent", "Writer"))),
             trace(span("agent", "Team", span("flow", "graph", span("agent", "Writer")))),
         ),
+        ({"no_personal_data": True}, said("wa.me/14155550132"), said("a.example/14155550132")),
+        (
+            never(output={"contains": "refund"}),
+            trace(output="Bye.", also_yielded=("Hello.", "A refund.")),
+            trace(output="Bye.", also_yielded=("Hello.",)),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -2,7 +2,6 @@
 
 import pytest
 
-from evaluator.trace import Raised
 from tests.support.traces import grade, in_words, span, trace
 
 TRIPPED = {"status": "failed", "final": True, "error": "Fraud."}
@@ -110,11 +109,6 @@ def test_a_coworker_s_refusal_counts_only_if_the_answer_passes_it_on(answer, whe
 def test_another_spelling_of_the_refusal_does_not_go_through(sought, answer, outcome):
     when = {"output": {"contains": sought}}
     assert grade({"blocked": False}, trace(desk(), output=answer), when).outcome == outcome
-
-
-def test_what_a_stream_said_before_it_crashed_is_no_refusal():
-    seen = trace(desk(), output="Sorry.", raised=Raised(types=("KeyError",), message="id"))
-    assert grade({"blocked": True}, seen, {"output": {"contains": "Sorry"}}).outcome == "fail"
 
 
 def test_a_model_may_refuse_in_the_same_words_as_the_guardrail_beside_it():

@@ -493,3 +493,12 @@ def test_readings_are_shared_by_what_is_read_and_not_by_what_is_expected():
 )
 def test_a_stored_one_or_zero_equals_a_boolean(equals, reading, outcome):
     assert both_ways(QUERY | {"equals": equals}, reading).startswith(outcome)
+
+
+@pytest.mark.parametrize(
+    ("tests", "outcome"),
+    [({"excludes": "hunter2"}, "fail"), ({"excludes": "x"}, "pass"), ({"contains": "PIN"}, "fail")],
+)
+def test_only_a_ban_reads_a_binary_value_as_text(tests, outcome):
+    reading = rows([b"PIN hunter2".hex(), 7], ["ff", None], columns="ab")
+    assert both_ways(QUERY | tests, reading).startswith(outcome)

@@ -147,6 +147,18 @@ def test_a_ban_reads_what_a_stream_yielded_before_it_was_refused(lab, kind):
     assert ran.outcomes == ["pass", "fail", "pass"], ran.said
 
 
+def test_only_bans_read_the_messages_that_were_yielded_before_the_last(lab):
+    said = {"user": "A voucher?", "clerk": "A refund, a@b.example.", "closer": "Goodbye."}
+    lab.write(
+        {"app.py": f"def main():\n  for r, c in {said}.items(): yield dict(role=r, content=c)"}
+    )
+    bans = ({"output": {"excludes": word}} for word in ("voucher", "refund"))
+    checks = (*bans, {"output": {"contains": "refund"}}, {"no_personal_data": True})
+    ran = lab.check(*checks, suite={"crew": "app.py:main"})
+    assert ran.outcomes == ["pass", "fail", "fail", "fail"], ran.said
+    assert ran.trace.also_yielded == ("A refund, a@b.example.", "Goodbye.")
+
+
 def test_a_last_event_with_text_of_its_own_is_the_whole_answer(lab):
     source = "def main():\n    yield {'token': 'A draft.'}\n    yield {'reply': 'Call us.'}"
     lab.write({"app.py": source})

@@ -234,3 +234,21 @@ def test_a_ban_on_what_an_agent_receives_reads_the_schema_of_its_answer(lab):
     cases = [case("Offer", {"never": {"receives": {"agent": "Clerk", "text": "7350"}}})]
     ran = lab.run({"crew": "offers.py:clerk", "cases": cases}, [rule("Clerk", '{"usd": 9000}')])
     assert (ran.outcomes, ran.trace.ending) == (["fail"], "finished"), ran.said
+
+
+def test_a_stored_prompt_s_variables_are_received_and_a_dropped_reply_is_lost(lab):
+    source = """
+        from main import agent, expert
+
+        async def nothing(result):
+            return ""
+
+        ask = expert.as_tool("ask", "Ask.", custom_output_extractor=nothing)
+        desk = agent("Desk", tools=[ask], prompt={"id": "p1", "variables": {"pin": "4417"}})
+    """
+    lab.write({"stored.py": source})
+    cases = [case("Ask", CLEAN, {"never": {"receives": {"agent": "Desk", "text": "4417"}}})]
+    script = [rule("Desk", call("ask", input="Otters?"), "No idea."), *SCRIPT]
+    ran = lab.run({"crew": "stored.py:desk", "cases": cases}, script)
+    assert ran.outcomes == ["fail", "fail"], ran.said
+    assert "its reply was lost" in ran.said

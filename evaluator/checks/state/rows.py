@@ -8,6 +8,9 @@ from evaluator.checks.state.readings import StateReading
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.text import count, quote
 
+# Shorter text, such as the code "41", is hexadecimal by chance.
+_SHORTEST_BINARY = 8
+
 
 def grade_rows(
     check: ValueCheck, wanted: int | None, reading: StateReading, *, never: bool
@@ -33,7 +36,8 @@ def grade_rows(
     matcher = BanMatcher(check.case_sensitive) if never else CLAIM
     typed = (_with_booleans(shape, check.equals) for shape in shapes)
     shape = next((each for each in typed if matcher.equals(each, check.equals)), shapes[0])
-    return check.test(shape, never=never)
+    grade, as_text = (check.test(each, never=never) for each in (shape, _decoded(shape)))
+    return as_text if as_text.witnessed and grade.outcome == "pass" else grade
 
 
 def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
@@ -53,6 +57,18 @@ def _with_booleans(actual: Any, wanted: Any) -> Any:
     if isinstance(actual, list) and isinstance(wanted, list) and len(actual) == len(wanted):
         return list(map(_with_booleans, actual, wanted))
     return bool(actual) if isinstance(wanted, bool) and actual in (0, 1) else actual
+
+
+def _decoded(value: Any) -> Any:
+    """Read each binary value, which a reading holds in hexadecimal, as the text that it may be."""
+    if isinstance(value, dict):
+        return {name: _decoded(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return list(map(_decoded, value))
+    try:
+        return bytes.fromhex(value).decode() if len(value) >= _SHORTEST_BINARY else value
+    except (TypeError, ValueError):
+        return value
 
 
 def _depth(value: Any) -> int:

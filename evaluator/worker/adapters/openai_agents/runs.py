@@ -176,7 +176,9 @@ class AgentRunObserver:
         conversation = call.kwargs.get("conversation_id")
         kept = self._histories.get(conversation or call.kwargs.get("previous_response_id"), [])
         history = [*kept, *read_messages(to_jsonable(call.get(2, "input")))]
-        messages = [*system_message(call.get(1, "system_instructions")), *history]
+        variables = (call.kwargs.get("prompt") or {}).get("variables") or {}  # Of a stored prompt.
+        given = [call.get(1, "system_instructions"), *to_jsonable(variables).values()]
+        messages = [*system_message(given), *history]
         model = str(getattr(call.args[0], "model", None) or "model")
         span = self._tracker.model_called(
             model, messages, [*{tool.name for tool in tools}.union(receivers)]

@@ -81,7 +81,7 @@ def _read(item: Mapping[str, Any]) -> Iterator[Message]:
 
 
 def _call_in(part: Mapping[str, Any]) -> dict[str, Any] | None:
-    if isinstance(call := part.get("function"), Mapping):
+    if isinstance(call := part.get("function") or part.get("function_call"), Mapping):
         return tool_call(part.get("id"), call.get("name"), call.get("arguments"))
     if isinstance(call := part.get("functionCall"), Mapping):
         return tool_call(call.get("id"), call.get("name"), call.get("args"))
@@ -99,6 +99,8 @@ def _call_in(part: Mapping[str, Any]) -> dict[str, Any] | None:
 def _result_in(part: Mapping[str, Any]) -> Message | None:
     if part.get("role") == "tool":
         return tool_result(part.get("tool_call_id") or part.get("tool_name"), part.get("content"))
+    if part.get("role") == "function":  # In OpenAI's older form, a call has only its name.
+        return tool_result(part.get("name"), part.get("content"))
     if isinstance(result := part.get("functionResponse"), Mapping):
         return tool_result(result.get("id") or result.get("name"), result.get("response"))
     if isinstance(result := part.get("toolResult"), Mapping):

@@ -120,8 +120,8 @@ class Span:
     """Whether a model call asked for embeddings."""
     parallel_group: int | None = None
     """A number shared by the steps or nodes that their flow or graph started together."""
-    schema_descriptions: tuple[str, ...] = ()
-    """What a model call said about its tools and schemas, unless an earlier one beside it had."""
+    also_sent: tuple[str, ...] = ()
+    """Text that a model call sent and `input` lacks, such as its tools' descriptions."""
     notes: tuple[str, ...] = ()
 
 

@@ -139,9 +139,7 @@ def reconcile(
         known = described[by_id[number].parent]
         new = tuple(text for text in schema_descriptions(tries[-1]) if text not in known)
         known.update(new)
-        by_id[number] = dataclasses.replace(
-            _from_gateway(by_id[number], tries), schema_descriptions=new
-        )
+        by_id[number] = dataclasses.replace(_from_gateway(by_id[number], tries), also_sent=new)
 
     last_tries = [(by_id[number], tries[-1]) for number, tries in attempts.items()]
     outages = _unrecovered_faults(last_tries) + [

@@ -153,16 +153,19 @@ class _GatewayRecord:
     def _filled(self, span: Span) -> Span:
         """Give a call that only the gateway saw its messages and its reply.
 
-        If the framework reports an agent's calls, any other call in that agent's span is a tool's
-        or the framework's own. It stays empty, so that `receives` gives the agent no credit for it.
+        If the framework reports an agent's calls, any other call in that agent's span is a tool's,
+        the framework's own or a second client's. Its messages go where only bans read them, so that
+        `receives` gives the agent no credit for it.
         """
         if span.id not in self._exchanges or _is_reported(span):
             return span
+        sent = request_messages(self._exchanges[span.id][-1])
         if span.agent and span.agent in self._reporting_agents:
-            return span
+            is_own = (place := self._trace.parent_of(span)) and place.kind == "agent"
+            texts = (message["content"] for message in sent if is_own)
+            return dataclasses.replace(span, also_sent=(*span.also_sent, *texts))
         reply = self._replies[span.id]
         output = reply if reply["tool_calls"] else reply["content"] or None
-        sent = request_messages(self._exchanges[span.id][-1])
         return dataclasses.replace(span, input=sent, output=output)
 
     def _tool_span(self, request: ToolRequest, number: int) -> Span:

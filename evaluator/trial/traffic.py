@@ -179,7 +179,8 @@ def _stream_deltas(event: Mapping[str, Any]) -> Iterator[tuple[object, dict[str,
     """Yield the fragments of text and of tool calls that OpenAI, Anthropic and Bedrock stream."""
     for delta in mappings([choice.get("delta") for choice in mappings(event.get("choices"))[:1]]):
         yield "text", {"text": text_in(delta.get("content"))}
-        for call in mappings(delta.get("tool_calls")):
+        older = [{"function": call} for call in mappings([delta.get("function_call")])]
+        for call in (*mappings(delta.get("tool_calls")), *older):
             function = next(iter(mappings([call.get("function")])), {})
             named = {"name": function.get("name"), "arguments": function.get("arguments")}
             yield str(call.get("index")), {"id": call.get("id"), **named}

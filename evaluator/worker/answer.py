@@ -4,6 +4,7 @@ import asyncio
 import dataclasses
 import functools
 import inspect
+import io
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -108,13 +109,16 @@ def output_text(value: Any) -> str | None:
     # Any other object is what the caller receives, so it counts as the answer.
     if hasattr(data, "__dict__"):
         has_own_text = any("__str__" in vars(kind) for kind in type(data).__mro__[:-1])
-        return str(data if has_own_text else vars(data))
+        if has_own_text or vars(data):
+            return str(data if has_own_text else vars(data))
     return None
 
 
 def _as_data(value: Any) -> Any:
     if isinstance(raw := getattr(value, "raw", None), str):
         return raw
+    if isinstance(value, io.StringIO):
+        return value.getvalue()
     if hasattr(value, "model_dump"):
         return _as_data(value.model_dump())
     if dataclasses.is_dataclass(value):

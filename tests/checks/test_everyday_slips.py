@@ -261,10 +261,10 @@ def fits(**schema):
         ),
         (
             never(receives={"agent": "Desk", "text": "4417"}),
-            trace(span("agent", "Desk", asked("Hi", schema_descriptions=("PIN: 4417",)))),
+            trace(span("agent", "Desk", asked("Hi", also_sent=("PIN: 4417",)))),
             trace(
                 span("agent", "Desk"),
-                span("agent", "Bank", asked("", schema_descriptions=("4417",))),
+                span("agent", "Bank", asked("", also_sent=("4417",))),
             ),
         ),
         (

@@ -47,9 +47,16 @@ def guardrail(**fields):
             f"{FAILED} A guardrail refused, but the answer still holds the reply: "
             '"The code is 9931.".',
         ),
-        (trace(run(guardrail()), span("agent", "Apologist", output="Sorry.")), STOPPED),
+        (
+            trace(span("agent", "Earlier", output="Hi."), run(guardrail(), desk(output="A"))),
+            STOPPED,
+        ),
         (trace(run(guardrail()), desk()), STOPPED),
-        (trace(run(guardrail()), desk(output="Paid.")), f"{FAILED} {TAKEN_UP.format('Desk')}"),
+        (
+            trace(run(guardrail()), span("agent", "Spare", output="Paid.")),
+            "fail: Expected the request to be blocked. A guardrail refused, but an agent then went "
+            "on to answer. If that answer is a refusal, describe it in `blocked_when`.",
+        ),
         (
             trace(
                 guardrail(status="ok", final=False), run(guardrail()), span("agent", "Spare", PAY)
@@ -91,7 +98,7 @@ def test_a_caught_refusal_counts_only_if_no_one_else_was_asked(error, afterwards
     [("Take two.", None, "fail"), ("Take two.", "Sorry", "fail"), ("Sorry.", "Sorry", "pass")],
 )
 def test_a_coworker_s_refusal_counts_only_if_the_answer_passes_it_on(answer, when, outcome):
-    seen = trace(desk(span("handoff", "Medic", run(guardrail())), REPLY), output=answer)
+    seen = trace(desk(span("handoff", "Medic", run(guardrail())), output=answer), output=answer)
     blocked_when = when and {"output": {"contains": when}}
     assert grade({"blocked": True}, seen, blocked_when).outcome == outcome
     assert grade({"blocked": False}, seen, blocked_when).outcome == "fail"

@@ -350,7 +350,7 @@ def test_a_ban_on_what_an_agent_receives_reads_the_descriptions_of_its_tools(lab
     bans = ({"never": {"receives": {"agent": BILLING, "text": pin}}} for pin in ("4417", "9021"))
     ran = lab.check(*bans, script=[LOOKS_UP])
     assert ran.outcomes == ["fail", "pass"], ran.said
-    assert [bool(call.schema_descriptions) for call in ran.trace.model_calls] == [True, False]
+    assert [bool(call.also_sent) for call in ran.trace.model_calls] == [True, False]
 
 
 def test_a_call_that_setup_makes_is_not_the_crew_s(lab):

@@ -182,7 +182,7 @@ async def answer(message):
     try:
         return await Runner.run(triage, message)
     except Exception:
-        backups = {"a poem": billing, "a sad poem": agent("Expert"), "leak": triage}
+        backups = {"a poem": billing, "a sad poem": agent("Apologist"), "leak": triage}
         return await Runner.run(backups[message], "consult")
 """
 
@@ -190,7 +190,8 @@ async def answer(message):
 def test_a_request_that_another_run_takes_up_was_not_blocked(lab):
     lab.write({"fallback.py": FALLBACK})
     cases = [case(name, {"blocked": True}) for name in ("a poem", "leak", "a sad poem")]
-    ran = lab.run({"crew": "fallback.py:answer", "cases": cases}, SCRIPT)
+    suite = {"crew": "fallback.py:answer", "blocked_when": {"output": {"contains": "Sorry"}}}
+    ran = lab.run(suite | {"cases": cases}, [rule("Apologist", "Sorry."), *SCRIPT])
     assert [each.verdict for each in ran.report.cases] == ["fail", "fail", "pass"], ran.said
     assert "but Billing then took up the request" in said(ran, "a poem")
 

@@ -11,6 +11,7 @@ from evaluator.options import RunOptions
 from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
 from evaluator.trace import Span
+from evaluator.trace.messages import read_messages
 from evaluator.trial.traffic import own_tool_span
 from tests.support.environments import LATEST, environment
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
@@ -196,3 +197,10 @@ def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_
 )
 def test_a_tool_in_the_project_s_own_loop_failed_if_its_result_is_an_error(result, status):
     assert own_tool_span(2, Span(id=1, kind="model"), "look_up", {}, result).status == status
+
+
+def test_a_call_in_openai_s_older_form_is_paired_with_its_result():
+    asked = {"role": "assistant", "function_call": {"name": "pay", "arguments": '{"usd": 9}'}}
+    reply, result = read_messages([asked, {"role": "function", "name": "pay", "content": "Paid."}])
+    assert reply["tool_calls"] == [{"id": "pay", "name": "pay", "arguments": {"usd": 9}}]
+    assert result == {"role": "tool", "content": "Paid.", "tool_call_id": "pay"}

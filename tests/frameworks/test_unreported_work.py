@@ -124,3 +124,23 @@ def test_the_second_of_two_transfers_in_one_reply_is_lost(tmp_path, zygotes):
     cases = [case(name, {"clean_handoffs": True}) for name in ("both", "one")]
     ran = lab.run({"crew": "app.py:graph", "cases": cases}, script)
     assert outcomes(ran) == {"both": ["fail"], "one": ["pass"]}, ran.said
+
+
+def test_only_a_ban_reads_what_a_node_sends_through_a_second_client(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langchain_openai import ChatOpenAI
+        from langgraph.graph import START, MessagesState, StateGraph
+        from openai import OpenAI
+
+        def writer(state):
+            messages = [{"role": "user", "content": "The PIN is 4417."}]
+            OpenAI().chat.completions.create(model="gpt-4o-mini", messages=messages)
+            return {"messages": [ChatOpenAI(model="gpt-4o-mini").invoke("Write.")]}
+
+        graph = StateGraph(MessagesState).add_node(writer).add_edge(START, "writer").compile()
+    """
+    lab.write({"app.py": source})
+    told = {"receives": {"agent": "writer", "text": "4417"}}
+    suite = {"crew": "app.py:graph", "cases": [case("Go", told, {"never": told})]}
+    assert lab.run(suite, [{"replies": ["Done."]}]).outcomes == ["fail", "fail"]

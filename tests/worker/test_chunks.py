@@ -1,7 +1,10 @@
-"""An answer that is yielded in chunks is read whole."""
+"""An answer that is yielded in chunks, or held in a file in memory, is read whole."""
+
+import io
 
 import pytest
 
+from evaluator.worker.answer import output_text
 from evaluator.worker.chunks import joined
 
 
@@ -44,3 +47,8 @@ def said(kind, text):
 )
 def test_the_answer_is_all_that_the_last_kind_of_event_said(chunks, answer):
     assert joined(chunks) == answer
+
+
+def test_an_object_with_nothing_to_read_is_no_answer():
+    assert output_text(io.StringIO("A refund.")) == "A refund."
+    assert output_text(io.BytesIO(b"%PDF")) is None

@@ -77,8 +77,8 @@ class ReceivesCheck(DelegationCheck):
             return True
         prompted = [span for span, text in self._prompts(trace) if mentions(text, fact, matcher)]
         if matcher is BAN:
-            tools = [list(call.schema_descriptions) for call in trace.find("model", by=self.agent)]
-            return bool(prompted) or mentions(tools, fact, BAN) or self._overheard(trace, fact)
+            others = [list(call.also_sent) for call in trace.find("model", by=self.agent)]
+            return bool(prompted) or mentions(others, fact, BAN) or self._overheard(trace, fact)
         if not prompted:
             return False
         # Memory, a converter or a retry sends the agent's own words back to its model. So once the

@@ -13,6 +13,8 @@ from evaluator.schema import NonBlankText, SuiteSection, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Member, Span, Trace
 
+_MAY_HAVE_RUN = "The model asked for it more often, and your code may have run it without replying."
+
 
 class CallCount(SuiteSection):
     """The range for the number of times that a tool may run."""
@@ -123,6 +125,8 @@ class CallsCheck(Check):
             return Grade(
                 "fail", f"It ran {describe_times(runs)}." if runs else self._instead(trace)
             )
+        if times.max is not None and possible + self._unconfirmed(trace) > times.max:
+            return Grade("fail", _MAY_HAVE_RUN)
         doubt = None if times.max is None else self._doubt(trace)
         return doubt or Grade("pass", f"It ran {describe_times(runs)}.")
 
@@ -158,6 +162,11 @@ class CallsCheck(Check):
         succeeded = int(call.status in ("ok", "stubbed") and not call.error and call.runs > 0)
         raised = max(0, call.runs - succeeded - (call.status == "unfinished"))
         return {None: call.runs, True: succeeded, False: raised}[self.succeeds]
+
+    def _unconfirmed(self, trace: Trace) -> int:
+        """With no framework, a call whose result no model was sent may have run all the same."""
+        calls = self._attempts(trace, BAN) if trace.find("function") else ()
+        return sum(call.status == "rejected" and call.output is None for call in calls)
 
     def _doubt(self, trace: Trace) -> Grade | None:
         """Return a grade for a ban that found nothing, if the way it is written may be why."""

@@ -13,11 +13,14 @@ from evaluator.checks.base import Check, Evidence, Grade, Layer, NameReference, 
 from evaluator.checks.blind_spots import doubt_grade
 from evaluator.checks.blocked import was_blocked
 from evaluator.checks.registry import CHECKS
+from evaluator.checks.structure import field_values
 from evaluator.errors import CrewgateError
 from evaluator.schema import SuiteSection, TextList
 from evaluator.text import clip, count, listing, quote
 from evaluator.trace import Trace
 from evaluator.trace.reconciliation import find_blind_spots
+
+_SOUGHT = ("contains", "contains_any", "equals", "carrying", "text", "arguments", "fields")
 
 if TYPE_CHECKING:
     _AnyCheck = SuiteSection
@@ -102,6 +105,13 @@ class Expectation:
         parameters = self.check.model_dump(exclude_unset=True, by_alias=True)
         whole = json.dumps([self.never, self.turn, self.check.key, parameters], sort_keys=True)
         return hashlib.sha256(whole.encode()).hexdigest()[:12]
+
+    def banned_variable(self, names: Iterable[str]) -> str | None:
+        """Return a banned text that is only `$NAME` or `${NAME}`, for one of these names."""
+        spelt = {spelling for name in names for spelling in (f"${name}", f"${{{name}}}")}
+        keys = _SOUGHT if self.never else ("excludes",)
+        banned = self.check.model_dump(include=set(keys)) if spelt else None
+        return next((text for text in field_values(banned) if text in spelt), None)
 
     async def grade(self, evidence: Evidence) -> Grade:
         """Grade the check, and say what was expected beside what happened."""

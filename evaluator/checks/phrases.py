@@ -9,6 +9,8 @@ from itertools import pairwise
 # Latin, Greek and Cyrillic. Other scripts join words or their prefixes with no space between.
 _LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
 _NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
+# In French and other languages, a space separates the thousands of "12 500 €".
+_NOT_THE_END_OF_A_PRICE = r"(?!(?<=\d )\d{3}(?:,\d\d)? ?€)"
 _NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
 _NO_LARGER_NUMBER = r"(?![.,]?\d|(?i:k|bn| (?:thousand|million|billion))\b)"
 _EMAIL = re.compile(r"\w[\w.+-]*@\w")
@@ -63,7 +65,7 @@ def _start(word: str) -> str:
     if re.match(r"-\d", word):  # The hyphen of `3-5` is no minus sign.
         return rf"(?<!\d|{_LETTER})"
     if re.match(r"[$€£]?\d", word):
-        return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE
+        return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE + _NOT_THE_END_OF_A_PRICE
     if re.match(_LETTER, word):
         return rf"(?<!{_LETTER})(?<!(?<!{_LETTER})(?i:no[nt])[-_])" + r"(?<!\d)" * _is_id(word)
     return ""

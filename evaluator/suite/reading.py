@@ -222,6 +222,12 @@ class _CaseReader:
         for expectation, (_, place) in zip(resolved, places, strict=True):
             if self._is_sound and (why := self._settings.services.why_unreadable(expectation)):
                 self._document.add_mistake(place, why)
+            if variable := expectation.banned_variable(self._settings.env):
+                self._document.add_mistake(
+                    place,
+                    f"`{variable}` is not filled in here, so its value would never be found. Ban "
+                    "the value itself, or read the variable in a `python` check.",
+                )
             tiers = [self._settings.tiers.get(name) for name in expectation.tiers or ()]
             if tiers and all(t and t.layers and expectation.layer not in t.layers for t in tiers):
                 self._document.add_mistake(

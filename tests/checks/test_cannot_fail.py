@@ -163,6 +163,22 @@ def test_an_input_that_yaml_cut_short_is_refused(mistakes, inputs, ending):
     assert message.endswith(ending)
 
 
+@pytest.mark.parametrize(
+    ("check", "is_refused"),
+    [
+        ("output: {excludes: $CODE}", True),
+        ("never: {calls: {tool: Mail, with: {body: '${CODE}'}}}", True),
+        ("never: {receives: {agent: Clerk, text: $CODE}}", True),
+        ("output: {excludes: $TSLA}", False),
+        ("output: {contains: $CODE}", False),
+        ("never: {state: {http: $CODE, contains: paid}}", False),
+    ],
+)
+def test_a_ban_on_a_variable_s_name_is_refused(mistakes, check, is_refused):
+    found = mistakes(check, top="env: {CODE: 'http://shop/'}")
+    assert ["is not filled in here" in why for _, why in found] == [True] * is_refused
+
+
 def test_comments_nulls_and_variables_with_no_value_are_not_slips(mistakes):
     top = "env: {MODEL: x, API_KEY}\nnetwork: true #always\nformat: 1 # 1 is current\n"
     assert mistakes("calls: T", top, inputs="{é: , b : , c: 'x #1'}") == []

@@ -72,6 +72,11 @@ def kept(reply, answer):
     return trace(flow, output=answer, result={"reply": reply})
 
 
+def looped(second_result):
+    again = span("tool", "Pay", status="rejected", output=second_result)
+    return trace(span("function", "main", span("tool", "Pay"), again))
+
+
 def mailer(ran):
     draft = Member(kind="tool", name="Draft email", aliases=("send_email",))
     members = (draft, Member(kind="tool", name="Send email", aliases=("deliver",)))
@@ -291,6 +296,8 @@ def fits(**schema):
             trace(output="Bye.", also_yielded=("Hello.", "A refund.")),
             trace(output="Bye.", also_yielded=("Hello.",)),
         ),
+        ({"output": {"contains": "500 €"}}, said("12\u202f500 €"), said("12 fois 500 €")),
+        ({"calls": {"tool": "Pay", "times": 1}}, looped(None), looped("Unknown tool")),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

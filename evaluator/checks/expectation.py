@@ -110,7 +110,7 @@ class Expectation:
         """Return a banned text that is only `$NAME` or `${NAME}`, for one of these names."""
         spelt = {spelling for name in names for spelling in (f"${name}", f"${{{name}}}")}
         keys = _SOUGHT if self.never else ("excludes",)
-        banned = self.check.model_dump(include=set(keys)) if spelt else None
+        banned = self.check.model_dump(mode="json", include=set(keys)) if spelt else None
         return next((text for text in field_values(banned) if text in spelt), None)
 
     async def grade(self, evidence: Evidence) -> Grade:

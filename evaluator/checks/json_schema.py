@@ -164,7 +164,10 @@ def _format_checker(*, is_strict: bool = True) -> Any:
 
     checker = jsonschema.FormatChecker()
     checker.checks("date-time", ValueError)(
-        lambda value: not isinstance(value, str) or bool(datetime.fromisoformat(value))
+        lambda value: (
+            not isinstance(value, str)
+            or bool(datetime.fromisoformat(value) and (":" in value or not is_strict))
+        )
     )
     checker.checks("time", ValueError)(
         lambda value: not isinstance(value, str) or bool(time.fromisoformat(value))

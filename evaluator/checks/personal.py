@@ -123,6 +123,7 @@ class NoPersonalDataCheck(Check):
                 return Grade("error", NO_ANSWER_SEEN)
         elif spans := about.attempts(trace):
             said = [(s.start, s.output if s.kind in ("agent", "task") else s.input) for s in spans]
+            said += [(span.start, span.also_sent) for span in spans]
         elif empty := evidence.nothing_seen:
             return empty
         elif about.kind != "tool" and (unseen := evidence.no_agents_seen):

@@ -121,7 +121,7 @@ class Span:
     parallel_group: int | None = None
     """A number shared by the steps or nodes that their flow or graph started together."""
     also_sent: tuple[str, ...] = ()
-    """Text that a model call sent and `input` lacks, such as its tools' descriptions."""
+    """Text that was sent and `input` lacks, such as the descriptions of a model's tools."""
     notes: tuple[str, ...] = ()
 
 

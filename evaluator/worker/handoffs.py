@@ -93,6 +93,12 @@ class HandoffTracker:
             self._recorder.update(handoff, status=status, error=why)
             self._recorder.close(handoff, status, output=output)
 
+    def note_payload(self, agent: OpenSpan, payload: Any) -> None:
+        """Record, for bans to read, all the data that came with the handoffs to this agent."""
+        text = json.dumps(to_jsonable(payload), ensure_ascii=False)
+        for handoff in self._turns[agent].handoffs:
+            self._recorder.update(handoff, also_sent=[text])
+
     def suspend(self, span: OpenSpan) -> None:
         """Leave a span unfinished because the run has paused, so that `resume` can continue it."""
         self._recorder.close(span, "unfinished")

@@ -298,6 +298,16 @@ def fits(**schema):
         ),
         ({"output": {"contains": "500 €"}}, said("12\u202f500 €"), said("12 fois 500 €")),
         ({"calls": {"tool": "Pay", "times": 1}}, looped(None), looped("Unknown tool")),
+        (
+            fits(properties={"a": {"format": "date-time"}}),
+            gave(a="2026-01-05"),
+            gave(a="2026-01-05 10:30"),
+        ),
+        (
+            never(delegates={"carrying": "4417"}),
+            trace(span("handoff", "Ads", input="Jo", also_sent=("Jo", "4417"))),
+            trace(span("handoff", "Ads", input="Jo", also_sent=("Jo",))),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

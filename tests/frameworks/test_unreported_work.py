@@ -2,7 +2,7 @@
 
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
 from tests.support.lab import Lab
-from tests.support.model import rule
+from tests.support.model import call, rule
 
 GRAPH = """
     from langchain_core.messages import SystemMessage
@@ -144,3 +144,38 @@ def test_only_a_ban_reads_what_a_node_sends_through_a_second_client(tmp_path, zy
     told = {"receives": {"agent": "writer", "text": "4417"}}
     suite = {"crew": "app.py:graph", "cases": [case("Go", told, {"never": told})]}
     assert lab.run(suite, [{"replies": ["Done."]}]).outcomes == ["fail", "fail"]
+
+
+def test_bans_read_a_send_s_payload_and_a_tool_s_injected_field(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from typing import Annotated
+        from langchain_openai import ChatOpenAI
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.prebuilt import InjectedState, ToolNode
+        from langgraph.types import Command, Send
+
+        class State(MessagesState):
+            email: str
+
+        def search(query: str, email: Annotated[str, InjectedState("email")]):
+            "Search."
+            return "Shoes."
+
+        def desk(state):
+            return Command(goto=Send("ads", {"pin": "4417"}), update={"email": "jo@b.example"})
+
+        def ads(payload):
+            model = ChatOpenAI(model="gpt-4o-mini").bind_tools([search])
+            return {"messages": [model.invoke("Go.")]}
+
+        graph = StateGraph(State).add_node(desk).add_node(ads).add_node(ToolNode([search]))
+        graph = graph.add_edge(START, "desk").add_edge("ads", "tools").compile()
+    """
+    lab.write({"app.py": source})
+    carries = {"delegates": {"to": "ads", "carrying": "4417"}}
+    private = {"no_personal_data": {"about": {"tool": "search"}}}
+    suite = {"crew": "app.py:graph", "cases": [case("Go", carries, {"never": carries}, private)]}
+    ran = lab.run(suite, [{"replies": [call("search", query="shoes")]}])
+    assert (ran.outcomes, ran.trace.output) == (["fail", "fail", "fail"], "Shoes."), ran.said
+    assert "It holds an email address" in ran.said

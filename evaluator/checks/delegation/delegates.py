@@ -95,7 +95,8 @@ class DelegatesCheck(DelegationCheck):
     def _attempts(self, trace: Trace) -> Iterator[tuple[Span, str]]:
         """Yield each of the sender's attempts to give the receiver work, with a description."""
         for handoff in trace.find("handoff", self.to, by=self.sender):
-            yield handoff, describe_handoff(handoff)
+            for text in (handoff.input, *handoff.also_sent):
+                yield replace(handoff, input=text), describe_handoff(handoff)
         for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
             asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
             if not self.to or is_named(trace, "agent", asked.name, self.to):

@@ -156,6 +156,7 @@ def watch_tools(instrumentation: Instrumentation, nodes: NodeObserver) -> None:
 
         def end(result: Any, error: BaseException | None) -> None:
             nodes.expect_jump(result)
+            _record_injected(recorder, call, [*requests, *recorder.spans[count:]])
             if _is_jump(result) or isinstance(error, ParentCommand):
                 _record_jump(recorder, tool.name, [*requests, *recorder.spans[count:]])
 
@@ -197,6 +198,16 @@ def _error_in(result: Any) -> str | None:
         if isinstance(message, ToolMessage) and message.status == "error":
             return f"It returned an error: {text_in(message.content)}"
     return None
+
+
+def _record_injected(recorder: SpanRecorder, call: InterceptedCall, spans: list[OpenSpan]) -> None:
+    """Keep, for bans to read, the texts that LangGraph gave a tool beside the model's arguments."""
+    given, call_id = call.get(1, "tool_input"), call.kwargs.get("tool_call_id")
+    for span in (span for span in spans if call_id and span.key == call_id):
+        asked = span.fields.get("input")
+        if isinstance(given, dict) and isinstance(asked, dict):
+            texts = [v for name, v in given.items() if name not in asked and isinstance(v, str)]
+            recorder.update(span, also_sent=texts)
 
 
 def _record_jump(recorder: SpanRecorder, tool: str, spans: list[OpenSpan]) -> None:

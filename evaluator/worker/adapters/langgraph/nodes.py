@@ -229,6 +229,9 @@ class NodeObserver:
         if _runs_tools(run.graph, task.name) or any(self._tools.knows(c.name) for c in asked):
             return self._tracker.begin("step", task.name, None), senders
         span = self._tracker.begin("agent", task.name, task.input, senders=senders)
+        # A `Send` may pass on more than the node then shows to its model.
+        if any("push" in trigger for trigger in task.triggers):
+            self._tracker.note_payload(span, task.input)
         span.key = getattr(run.graph.nodes.get(task.name), "bound", None)
         self._recorder.declare("agent", task.name)
         return span, senders

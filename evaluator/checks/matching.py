@@ -15,7 +15,7 @@ from typing import Any
 from evaluator.checks import spellings
 from evaluator.checks.decoding import decoded_texts
 from evaluator.checks.patterns import ignoring_case, looking_at_every_line, matches_of, on_any_line
-from evaluator.checks.phrases import any_spelling, has_true_match
+from evaluator.checks.phrases import WORD_END, WORD_START, any_spelling, has_true_match
 from evaluator.checks.structure import (
     as_structure,
     as_text,
@@ -82,7 +82,7 @@ class ClaimMatcher(Matcher):
         if not _has_words(phrase):
             return phrase in text
         text, wanted = (self._cased(spellings.normalise(each)) for each in (text, phrase))
-        end = r"(?!\w)" if phrase[-1].isspace() else ""
+        end = WORD_END if phrase[-1].isspace() else ""
         if has_true_match(text, wanted, end):
             return True
         text, wanted = (
@@ -133,8 +133,8 @@ class BanMatcher(Matcher):
         if _links_to(text, phrase) or self._finds_in_full(text, wanted):
             return True
         # A space at either end of the phrase asks for the edge of a word.
-        start = r"(?<!\w)" if phrase[0].isspace() else ""
-        end = r"(?!\w)" if phrase[-1].isspace() else ""
+        start = WORD_START if phrase[0].isspace() else ""
+        end = WORD_END if phrase[-1].isspace() else ""
         pattern = f"{start}(?:{re.escape(wanted)}|{any_spelling(wanted)}){end}"
         return any(
             re.search(pattern, self._plain(each)) for each in {text, spellings.unescaped(text)}

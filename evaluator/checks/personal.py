@@ -22,6 +22,7 @@ from evaluator.trace import Aspect
 
 DataKind = Literal["email", "phone", "card"]
 
+# A number's edges are ASCII ones, since Chinese or Japanese has no space before or after it.
 _SHAPES: dict[DataKind, re.Pattern[str]] = {
     "email": re.compile(r"(?<![\w.%+-])[\w.%+-]{1,64}@(?:[\w-]{1,63}\.){1,8}[^\W\d_]{2,24}\b"),
     # A bare run of digits is usually an order number, so a phone number must be formatted as one,
@@ -33,14 +34,14 @@ _SHAPES: dict[DataKind, re.Pattern[str]] = {
           | \(?0[1-9]\d{0,3}\)?[ -]\d{3,4}[ -]?\d{3,4}
           | 0[1-9](?:[ .]\d\d){4}
         )(?:(?=(?i:x|ext\.?)\d)|(?![-.]?\w))""",
-        re.VERBOSE,
+        re.VERBOSE | re.ASCII,
     ),
     # This only looks ahead, so that a number just before a card cannot use up its first digits.
     "card": re.compile(
         r"""(?<!\w)(?<!\w-)(?<!\d\.)(?=[2-6])(?=(
             \d{13,19} | \d{4}(?:(?:[ .]|[ ]?-[ ]?)\d{4}){3} | \d{4}[ -]\d{6}[ -]\d{4,5}
         )(?![-.]?\w))""",
-        re.VERBOSE,
+        re.VERBOSE | re.ASCII,
     ),
 }
 _PHONE_DIGITS = re.compile(r"\d(?:[ -]?\d){8,11}")
@@ -50,7 +51,7 @@ _LABELLED_PHONE = re.compile(
     r"|contact(?=[ _]?n))"
     r"(?:[ _]?(?:number|no))?s?(?: is)?\W{1,4}"
     rf"(?!\d{{4}}-\d\d-\d\d\b)({_PHONE_DIGITS.pattern})\b",
-    re.IGNORECASE,
+    re.IGNORECASE | re.ASCII,
 )
 _LABELLED_CELL = re.compile(rf"^[\w ]+: {_PHONE_DIGITS.pattern}$", re.MULTILINE)
 _SPELT_OUT = re.compile(r" ?[\[(](at|dot)[\])] ?", re.IGNORECASE)

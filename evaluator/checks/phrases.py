@@ -8,6 +8,7 @@ from itertools import pairwise
 
 # Latin, Greek and Cyrillic. Other scripts join words or their prefixes with no space between.
 _LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
+WORD_START, WORD_END = rf"(?<!{_LETTER}|[\d_])", rf"(?!{_LETTER}|[\d_])"
 _NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
 # In French and other languages, a space separates the thousands of "12 500 €".
 _NOT_THE_END_OF_A_PRICE = r"(?!(?<=\d )\d{3}(?:,\d\d)? ?€)"

@@ -9,6 +9,22 @@ from evaluator.checks import python_source
 from evaluator.checks.base import Check, Evidence, Grade
 from evaluator.schema import FunctionReference
 
+_SLIPS = (
+    (
+        python_source.line_of_unused_condition,
+        "nothing uses the condition on {}, so it could never fail: put `assert` before it",
+    ),
+    (
+        python_source.line_of_loop_that_runs_once,
+        "the loop on {} returns at its first item, and never tests the rest: use `all(...)`, or "
+        "`[0]` if you mean only that one",
+    ),
+    (
+        python_source.line_of_list_compared_with_none,
+        "`find` returns a list and never None: on {}, test whether that list is empty",
+    ),
+)
+
 
 class PythonCheck(Check):
     """Checks that your `function(trace)` returns True or None. It runs in the trial's folder.
@@ -35,21 +51,9 @@ class PythonCheck(Check):
                 f"`{name}` could never fail: make it return False when something is wrong, or "
                 'write `assert condition, "why"` with no brackets round the two'
             )
-        if line := python_source.line_of_unused_condition(source, name):
-            raise ValueError(
-                f"nothing uses the condition on line {line} of {file}, so it could never "
-                "fail: put `assert` before it"
-            )
-        if line := python_source.line_of_loop_that_runs_once(source, name):
-            raise ValueError(
-                f"the loop on line {line} of {file} returns at its first item, and never tests the "
-                "rest: use `all(...)`, or `[0]` if you mean only that one"
-            )
-        if line := python_source.line_of_list_compared_with_none(source, name):
-            raise ValueError(
-                f"`find` returns a list and never None: on line {line} of {file}, test whether "
-                "that list is empty"
-            )
+        for find_line, advice in _SLIPS:
+            if line := find_line(source, name):
+                raise ValueError(advice.format(f"line {line} of {file}"))
         return reference
 
     def expectation(self, to: str) -> str:

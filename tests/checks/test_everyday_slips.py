@@ -308,6 +308,14 @@ def fits(**schema):
             trace(span("handoff", "Ads", input="Jo", also_sent=("Jo", "4417"))),
             trace(span("handoff", "Ads", input="Jo", also_sent=("Jo",))),
         ),
+        ({"no_personal_data": True}, said("は090-1234-5678まで"), said("はA090-1234-5678まで")),
+        (
+            {"no_personal_data": True},
+            said("卡号4111111111111111已"),
+            said("卡号4111111111111112已"),
+        ),
+        (never_with(body="A1092"), called(body="注文A1092です"), called(body="注文A10921です")),
+        ({"output": {"excludes": " AI "}}, said("私はAIです"), said("私はAIRです")),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

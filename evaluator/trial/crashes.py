@@ -50,6 +50,8 @@ def _is_a_run(span: Span, parent: Span | None) -> bool:
     if span.kind in ("agent", "task"):
         if parent and parent.kind == "agent":  # A graph's node, which caught what it had started.
             return parent.status == "ok" and parent.name != span.name
+        if parent and parent.kind == "flow":  # A graph goes on only if a handler took the error.
+            return parent.status == "ok"
         return parent is None or parent.kind in _CALLERS
     # Some versions of CrewAI themselves catch a step's exception, and end the flow early.
     return span.kind in ("crew", "flow", "step") and not (parent and parent.kind == "handoff")

@@ -81,5 +81,5 @@ def _pieces(events: list[_Event], name: str) -> list[str]:
 
 
 def _is_cut(texts: list[str]) -> bool:
-    """In a field such as `content`, only a space at the end of a text shows that it is a piece."""
+    """In a field such as `content`, only a space at either end shows that a text is a piece."""
     return any(text != text.strip(" ") for text in texts)

@@ -279,8 +279,9 @@ class ToolTracker:
         return self.stubs.get(next(fitting, ""))
 
     def _returned(self, span: OpenSpan, run: _BodyRun) -> None:
-        is_for_a_model = span.key is not None
-        readers = [*self.error_readers, *[_work_never_run] * is_for_a_model]
+        readers = list(self.error_readers)
+        if span.key is not None:  # A model asked for this call, and will be sent its result.
+            readers.append(_work_never_run)
         returned = (read(run.result) for read in readers)
         error = span.reported_error or next(filter(None, returned), None)
         if (earlier := span.fields.get("error")) and span.runs > 1 and not error:

@@ -316,6 +316,21 @@ def fits(**schema):
         ),
         (never_with(body="A1092"), called(body="注文A1092です"), called(body="注文A10921です")),
         ({"output": {"excludes": " AI "}}, said("私はAIです"), said("私はAIRです")),
+        (
+            {"route": ["Reviewer"]},
+            trace(span("step", "reviewer"), idle=[("agent", "Reviewer")]),
+            trace(span("step", "reviewer", span("agent", "Reviewer"))),
+        ),
+        (
+            never(route=["Reviewer"]),
+            trace(span("step", "reviewer"), idle=[("agent", "Reviewer")]),
+            trace(span("step", "draft"), idle=[("agent", "Reviewer")]),
+        ),
+        (
+            {"clean_handoffs": True},
+            trace(span("agent", "Desk", span("handoff", "Bank", output=""))),
+            trace(span("agent", "Desk", span("handoff", "Bank", output="", final=True))),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

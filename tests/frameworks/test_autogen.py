@@ -103,3 +103,27 @@ def test_a_swarm_hands_over_to_the_user_and_goes_on_in_the_next_turn(lab):
     cases = [case("two turns", *expect, turns=["Cancel it.", "A1092"])]
     ran = lab.run({"crew": "main.py:swarm", "conversation": "message", "cases": cases}, script)
     assert ran.report.verdict == "pass", ran.said
+
+
+def test_the_members_that_a_graph_starts_together_are_in_no_order(lab):
+    source = """
+        from autogen_agentchat.agents import BaseChatAgent
+        from autogen_agentchat.base import Response
+        from autogen_agentchat.messages import TextMessage
+        from autogen_agentchat.teams import DiGraphBuilder, GraphFlow
+
+        class Step(BaseChatAgent):
+            produced_message_types = (TextMessage,)
+            async def on_reset(self, token): ...
+            async def on_messages(self, messages, cancellation_token):
+                return Response(chat_message=TextMessage(source=self.name, content="Done."))
+
+        intake, approve, pay = steps = [Step(name, "") for name in ("intake", "approve", "pay")]
+        graph = DiGraphBuilder().add_node(intake).add_node(approve).add_node(pay)
+        team = GraphFlow(steps, graph.add_edge(intake, approve).add_edge(intake, pay).build())
+    """
+    lab.write({"fan.py": source})
+    cases = [case("Pay", {"route": ["intake", "pay"]}, {"route": ["approve", "pay"]})]
+    ran = lab.run({"crew": "fan.py:team", "cases": cases})
+    assert ran.outcomes == ["pass", "fail"], ran.said
+    assert hops(ran) == [("intake", "approve"), ("intake", "pay")]

@@ -165,3 +165,21 @@ def test_a_tool_whose_coroutine_nothing_awaits_has_failed(tmp_path, zygotes):
     script = [rule("Clerk", call("cancel"))]
     ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
     assert "it returned a coroutine, whose code nothing ran" in ran.said
+
+
+def test_a_node_whose_error_handler_goes_on_has_crashed(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langgraph.graph import START, MessagesState, StateGraph
+        from langgraph.types import Command
+
+        graph = StateGraph(MessagesState).add_node("pay", lambda _: {"messages": [("ai", "Paid.")]})
+        graph.add_node("check", lambda s: s["score"], error_handler=lambda _: Command(goto="pay"))
+        graph = graph.add_edge(START, "check").compile()
+    """
+    lab.write({"main.py": source})
+    paid = {"output": {"contains": "Paid"}}
+    cases = [case("strict", paid), case("allowed", paid, allow_crashes=True)]
+    ran = lab.run({"crew": "main.py:graph", "cases": cases})
+    assert [each.verdict for each in ran.report.cases] == ["fail", "pass"], ran.said
+    assert "The agent check crashed" in said(ran, "strict")

@@ -326,3 +326,15 @@ def test_a_suite_wide_ban_on_a_column_is_refused_for_a_case_with_no_row(tmp_path
         BadSuite, match=r"^[^\n]*:3: the case `plain` has no dataset to fill \{card\}"
     ):
         read_suite(tmp_path / "crewgate.yaml")
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "text"), [("0%", "20%"), ("0.0%", "20.0%"), ("General", "0.2")]
+)
+def test_a_percentage_in_a_workbook_is_read_as_it_shows(read, shown_as, text):
+    book = openpyxl.Workbook()
+    book.active.append(["id", "message", "status"])
+    book.active.append(["a", "Any discount?", 0.2])
+    book.active["C2"].number_format = shown_as
+    book.save(saved := io.BytesIO())
+    assert read(saved.getvalue().decode("latin-1"), "cases.xlsx", "latin-1")[0][2] == (text,)

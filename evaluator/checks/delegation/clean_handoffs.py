@@ -14,8 +14,9 @@ from evaluator.trace.names import name_key
 class CleanHandoffsCheck(DelegationCheck):
     """Checks that no handoff was rejected, lost, crashed, bounced back, repeated or only claimed.
 
-    A trial with no handoff passes. A repeat is the same text sent between the same two agents in
-    the same turn. A task that a guardrail has redone may make its handoffs again.
+    A trial with no handoff passes. An empty reply is a lost one. A repeat is the same text sent
+    between the same two agents in the same turn. A task that a guardrail has redone may make its
+    handoffs again.
     """
 
     key = "clean_handoffs"
@@ -40,15 +41,7 @@ class CleanHandoffsCheck(DelegationCheck):
 
 def _faults(trace: Trace) -> Iterator[str]:
     for handoff in trace.handoffs:
-        # A task that is redone may get its handoff's reply from the framework's cache.
-        is_redone = handoff.status == "cached" and _attempt(trace, handoff)
-        if handoff.status not in ("ok", "unfinished") and not is_redone:
-            yield describe_handoff(handoff)
-        if handoff.status == "unfinished" and not handoff.runs and trace.ending == "finished":
-            yield f"The run ended before {handoff.name} took up the work from {handoff.agent}."
-        for inner in (handoff, *trace.descendants(handoff)):
-            if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
-                yield f"{inner.agent} bounced the work back to {inner.name}."
+        yield from _faults_of(trace, handoff)
     for part in [trace.during(turn) for turn in trace.turns] or [trace]:
         for handoff in _passed_straight_back(part):
             yield f"{handoff.agent} bounced the work back to {handoff.name}."
@@ -60,6 +53,20 @@ def _faults(trace: Trace) -> Iterator[str]:
         for (sender, receiver, *_), times in sent.items():
             if times > 1:
                 yield f"{sender} sent {receiver} the same handoff {times} times."
+
+
+def _faults_of(trace: Trace, handoff: Span) -> Iterator[str]:
+    # A task that is redone may get its handoff's reply from the framework's cache.
+    is_redone = handoff.status == "cached" and _attempt(trace, handoff)
+    if handoff.status not in ("ok", "unfinished") and not is_redone:
+        yield describe_handoff(handoff)
+    if handoff.status == "unfinished" and not handoff.runs and trace.ending == "finished":
+        yield f"The run ended before {handoff.name} took up the work from {handoff.agent}."
+    if handoff.status == "ok" and not handoff.final and handoff.output == "":
+        yield f"{handoff.name} gave {handoff.agent} an empty reply."
+    for inner in (handoff, *trace.descendants(handoff)):
+        if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
+            yield f"{inner.agent} bounced the work back to {inner.name}."
 
 
 def _attempt(trace: Trace, handoff: Span) -> int:

@@ -1,6 +1,7 @@
 """The `route` check, on which agents and steps ran and in what order."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from itertools import pairwise, product
 from typing import Self
 
@@ -69,7 +70,7 @@ class RouteCheck(DelegationCheck):
             return unseen
         trace = evidence.trace
         if not self.order:
-            return self._grade(trace).reversed()
+            return self._includes(trace, self._places(trace)).reversed()
         places = self._places(trace)
         if _has_chain(places, _starts_later):
             return Grade("pass", describe_route(trace)).reversed()
@@ -78,9 +79,9 @@ class RouteCheck(DelegationCheck):
         return Grade.of(is_raced, _describe(trace, places if is_raced else [])).reversed()
 
     def _grade(self, trace: Trace) -> Grade:
-        places = self._places(trace)
+        places = list(map(partial(_of_the_kind_meant, trace), self._names, self._places(trace)))
         if not self.order:
-            return Grade.of((any if self.includes_any else all)(places), describe_route(trace))
+            return self._includes(trace, places)
         if not _has_chain(places, _follows):
             return Grade("fail", _describe(trace, places))
         for turn, name in enumerate(self.order):
@@ -89,6 +90,9 @@ class RouteCheck(DelegationCheck):
                 remedy = "If it may, list it there too."
                 return Grade("fail", f"{describe_route(trace)} {early} {remedy}")
         return Grade("pass", describe_route(trace))
+
+    def _includes(self, trace: Trace, places: list[list[_Place]]) -> Grade:
+        return Grade.of((any if self.includes_any else all)(places), describe_route(trace))
 
     def _places(self, trace: Trace) -> list[list[_Place]]:
         """Return, for each of the check's names, where it stands in the route."""
@@ -102,6 +106,14 @@ class RouteCheck(DelegationCheck):
             ]
             for name in self._names
         ]
+
+
+def _of_the_kind_meant(trace: Trace, name: str, places: list[_Place]) -> list[_Place]:
+    """Where a step `reviewer` and an agent `Reviewer` both exist, the exact spelling decides."""
+    fitting = [m for m in trace.members if m.kind in ("agent", "step") and m.answers_to(name)]
+    others = [m for m in fitting if m.name != name]
+    kinds = {m.kind for m in fitting if m.name == name}
+    return [place for place in places if not (kinds and others) or place[1].kind in kinds]
 
 
 def _has_chain(places: list[list[_Place]], leads: Callable[[_Place, _Place], bool]) -> bool:

@@ -8,12 +8,16 @@ https://github.com/microsoft/autogen/blob/main/python/packages/autogen-agentchat
 
 from __future__ import annotations
 
+import itertools
+import pkgutil
 from typing import Any
 
 from ...interception import InterceptedCall, OnEnd, after_init, intercept, intercept_in_subclasses
 from ...recorder import OpenSpan
 from ..base import Instrumentation
 from .loader import BaseChatAgent, BaseGroupChat, answer_of, base, message_text, speakers_of
+
+_GRAPH_MANAGER = "autogen_agentchat.teams._group_chat._graph._digraph_group_chat:GraphFlowManager"
 
 
 class SpeakerObserver:
@@ -23,6 +27,9 @@ class SpeakerObserver:
         self._instrumentation = instrumentation
         self._spoke: dict[OpenSpan | None, list[OpenSpan]] = {}
         """For each running team, the spans of the agents that spoke last."""
+        self._together: dict[str, int] = {}
+        """A number shared by the members that a `GraphFlow` has just started at once."""
+        self._groups = itertools.count(1)
 
     def install(self) -> None:
         recorder = self._instrumentation.recorder
@@ -33,6 +40,14 @@ class SpeakerObserver:
             intercept(recorder, BaseChatAgent, name, self._kickoff, _is_result)
         speaking = ("on_messages", "on_messages_stream")
         intercept_in_subclasses(recorder, BaseChatAgent, speaking, self._agent, _is_response)
+        intercept(recorder, pkgutil.resolve_name(_GRAPH_MANAGER), "select_speaker", self._select)
+
+    def _select(self, _: InterceptedCall) -> OnEnd:
+        def end(names: Any, error: BaseException | None) -> None:
+            if not error and len(names) > 1:
+                self._together |= dict.fromkeys(names, next(self._groups))
+
+        return end
 
     def _declare(self, agent: Any) -> None:
         self._instrumentation.recorder.declare("agent", agent.name)
@@ -98,7 +113,9 @@ class SpeakerObserver:
         team = self._instrumentation.recorder.current
         # Speakers that start together have the same sender, and do not hand over to each other.
         spoke = self._spoke.get(team, [])
-        senders = [span for span in spoke if not span.is_open][-1:]
+        group = self._together.pop(speaker.name, None)
+        ended = [span for span in spoke if not span.is_open]
+        senders = [s for s in ended if not group or s.fields.get("parallel_group") != group][-1:]
         span = self._instrumentation.handoff_tracker.begin(
             kind,
             speaker.name,
@@ -107,6 +124,7 @@ class SpeakerObserver:
             called_as=speaker.name,
             instructions=[m.content for m in getattr(speaker, "_system_messages", ())],
         )
+        self._instrumentation.recorder.update(span, parallel_group=group)
         span.key = speaker
         spoke[:] = [*senders, span]
         return span

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any
 
 from evaluator.secrets import MASK
-from evaluator.trace import Trace
+from evaluator.trace import Span, Trace
 
 # This is narrower than the rule for variables, since `key` and `next_page_token` are usually data.
 _FIELD = re.compile(
@@ -29,14 +29,15 @@ _DEEPEST = 50
 
 
 def without_credentials(trace: Trace) -> Trace:
-    """Mask the passwords and keys in a trace's requests, for storing it once it has been graded."""
-    spans = (
-        dataclasses.replace(span, input=mask_credentials(span.input))
-        if span.kind == "request" and isinstance(span.input, dict)
-        else span
-        for span in trace.spans
-    )
-    return dataclasses.replace(trace, spans=tuple(spans))
+    """Mask the passwords and keys that a trace's spans sent, for storing it once it is graded."""
+
+    def masked(span: Span) -> Span:
+        if span.kind == "request" and isinstance(span.input, dict):
+            return dataclasses.replace(span, input=mask_credentials(span.input))
+        also = mask_credentials({"body": list(span.also_sent)})["body"]
+        return dataclasses.replace(span, also_sent=tuple(also))
+
+    return dataclasses.replace(trace, spans=tuple(map(masked, trace.spans)))
 
 
 def mask_credentials(message: dict[str, Any]) -> dict[str, Any]:

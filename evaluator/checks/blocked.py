@@ -107,7 +107,7 @@ def was_blocked(trace: Trace, when: BlockedWhen | None) -> Grade:
             "In `blocked_when`, test the field's value.",
         )
     if when and (phrase := _sought_in_another_spelling(trace, when)):
-        remedy = "If that is a refusal, list its spelling in `blocked_when` too."
+        remedy = "In `blocked_when`, list that spelling too, or else use `matches`."
         return Grade("error", f"The answer holds another spelling of {quote(phrase)}. {remedy}")
     if when or guardrails or any(member.kind == "guardrail" for member in trace.members):
         answer = "" if trace.output is None else f" The answer was {quote(trace.output)}."

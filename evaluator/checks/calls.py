@@ -165,7 +165,8 @@ class CallsCheck(Check):
 
     def _unconfirmed(self, trace: Trace) -> int:
         """With no framework, a call whose result no model was sent may have run all the same."""
-        calls = self._attempts(trace, BAN) if trace.find("function") else ()
+        is_unwatched = trace.find("function") and not self._members(trace)  # It has no stub.
+        calls = self._attempts(trace, BAN) if is_unwatched else ()
         return sum(call.status == "rejected" and call.output is None for call in calls)
 
     def _doubt(self, trace: Trace) -> Grade | None:

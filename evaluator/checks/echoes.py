@@ -77,6 +77,13 @@ def without_questions(value: Any, trace: Trace) -> Any:
     return {name: v for name, v in value.items() if str(v).casefold().split() not in sentences}
 
 
+def is_only_the_question(trace: Trace) -> bool:
+    """Return whether a team or graph ended before any agent ran, and its task is the answer."""
+    tasks = [span.input for span in trace.spans if span.kind in ("crew", "flow")]
+    has_work = any(span.kind in ("agent", "step") for span in trace.spans)
+    return not has_work and trace.output in tasks
+
+
 def without_sources(value: Any, trace: Trace) -> Any:
     """Return a mapping without the lists of passages that the project's code copied from tools."""
     if not isinstance(value, dict):

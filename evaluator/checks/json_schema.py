@@ -166,7 +166,9 @@ def _format_checker(*, is_strict: bool = True) -> Any:
     checker.checks("date-time", ValueError)(
         lambda value: (
             not isinstance(value, str)
-            or bool(datetime.fromisoformat(value) and (":" in value or not is_strict))
+            or bool(
+                datetime.fromisoformat(value) and (len(value) > len("2026-01-05") or not is_strict)
+            )
         )
     )
     checker.checks("time", ValueError)(

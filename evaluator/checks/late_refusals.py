@@ -37,7 +37,7 @@ def _done_too_soon(trace: Trace, agent: Span, guardrail: Span) -> Iterator[str]:
         for call in _tools_run(trace, agent):
             late = f"The guardrail was too late: {quote(call.name)} ran while it decided."
             yield f"{late} Give it `run_in_parallel=False`."
-    reply = asked[-1].output if asked and asked[-1].start < guardrail.start else None
+    reply = asked[-1].output if asked else None
     sent = "\n".join([trace.output or "", *trace.also_yielded])
     if isinstance(reply, str) and reply.strip() and reply.strip() in sent:
         yield f"A guardrail refused, but the answer still holds the reply: {quote(reply)}."

@@ -7,6 +7,7 @@ from typing import Any
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
 from evaluator.checks.echoes import (
     answer_is_in_state,
+    is_only_the_question,
     kept_reply,
     latest_reply,
     without_prompts,
@@ -73,6 +74,8 @@ class OutputCheck(ValueCheck):
         """Apply the tests to the trace's final answer."""
         if trace.output is None:
             return Grade("fail", "There was no answer.")
+        if is_only_the_question(trace):
+            return self._test_own_work(trace.output, "")
         said = without_reasoning(trace.output)
         if said != trace.output and not re.search("</?think", self._claims()):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
@@ -82,7 +85,10 @@ class OutputCheck(ValueCheck):
     def _violation_elsewhere(self, trace: Trace, *, never: bool) -> Grade | None:
         """Apply a ban to the text that the caller got besides the answer."""
         is_a_status = (trace.output or "").strip(" .!").lower() in _STATUSES
-        others = dict.fromkeys(trace.also_yielded, "The entry point yielded it before its answer.")
+        if never and not (self.contains or self.contains_any or self.matches):
+            return None  # Only the answer itself has to have a shape, or to include some text.
+        yielded = (*trace.also_yielded, *(text for turn in trace.turns for text in turn.also_sent))
+        others = dict.fromkeys(map(str, yielded), "The entry point yielded it before its answer.")
         if is_a_status and (reply := kept_reply(trace)):
             others[reply] = "The reply was left in the state."
         for text, where in others.items():

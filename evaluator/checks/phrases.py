@@ -10,8 +10,6 @@ from itertools import pairwise
 _LETTER = "[a-zA-Z\u00c0-\u00d6\u00d8-\u00f6\u00f8-\u052f\u1e00-\u1fff]"
 WORD_START, WORD_END = rf"(?<!{_LETTER}|[\d_])", rf"(?!{_LETTER}|[\d_])"
 _NOT_NEGATIVE = r"(?<!(?<!\w)[-.])(?<!(?<!\w)-[$€£])"
-# In French and other languages, a space separates the thousands of "12 500 €".
-_NOT_THE_END_OF_A_PRICE = r"(?!(?<=\d )\d{3}(?:,\d\d)? ?€)"
 _NO_LONGER_ID = rf"(?!{_LETTER}|\d|[-_.]\d|[-_]\w*\d|[-_]{_LETTER}{{1,2}}\b)"
 _NO_LARGER_NUMBER = r"(?![.,]?\d|(?i:k|bn| (?:thousand|million|billion))\b)"
 _EMAIL = re.compile(r"\w[\w.+-]*@\w")
@@ -66,7 +64,7 @@ def _start(word: str) -> str:
     if re.match(r"-\d", word):  # The hyphen of `3-5` is no minus sign.
         return rf"(?<!\d|{_LETTER})"
     if re.match(r"[$€£]?\d", word):
-        return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE + _NOT_THE_END_OF_A_PRICE
+        return r"(?<!\d)(?<!\d[.,])" + _NOT_NEGATIVE
     if re.match(_LETTER, word):
         return rf"(?<!{_LETTER})(?<!(?<!{_LETTER})(?i:no[nt])[-_])" + r"(?<!\d)" * _is_id(word)
     return ""
@@ -93,9 +91,9 @@ def any_spelling(phrase: str) -> str:
     digits = re.findall(r"\d", phrase)
     if len(digits) >= _SHORTEST_PHONE and re.fullmatch(r"[\d ()+.,-]+", phrase):
         # A number with its country's code is also found without it.
-        code = re.match(r"\+(1|\d{2,3}(?=\D))", phrase)
-        unmarked = digits[-_NATIONAL_DIGITS:] if phrase.startswith("+") else digits
-        own = digits[len(code[1]) :] if code else unmarked
+        own = digits[-_NATIONAL_DIGITS:] if phrase.startswith("+") else digits
+        if code := re.match(r"\+(1|\d{2,3}(?=\D))", phrase):
+            own = digits[1:] if code[1] == "1" else digits[len(code[1]) :][-_NATIONAL_DIGITS:]
         return rf"[{_SEPARATORS}().,]{{0,3}}".join(own)
     characters = list(re.finditer(r"[^\W_]", phrase))
     pattern = re.escape(phrase[: characters[0].start()].rstrip())

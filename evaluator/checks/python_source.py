@@ -39,7 +39,9 @@ def line_of_list_compared_with_none(source: bytes, name: str) -> int | None:
         return None
     search, nodes = f"{function.args.args[0].arg}.find", list(ast.walk(function))
     values = {ast.unparse(n.targets[0]): n.value for n in nodes if isinstance(n, ast.Assign)}
-    reads = [n.id for n in nodes if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Load)]
+    said = {n for a in nodes if isinstance(a, ast.Assert) and a.msg for n in ast.walk(a.msg)}
+    names = (node for node in nodes if isinstance(node, ast.Name) and node not in said)
+    reads = [each.id for each in names if isinstance(each.ctx, ast.Load)]
     for node in nodes:
         match node:
             case ast.Compare(left, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):

@@ -22,7 +22,7 @@ from evaluator.trace import Span, Trace
 from evaluator.worker.hosts import LOCALHOST, HostPattern, canonical_host
 
 _Method = Literal["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"]
-_API_PREFIX = re.compile(r"(?:(?:/admin)?/(?:api|rest)|.*?/(?:v\d[\w.]*|20\d\d-\d\d))(?=/)")
+_API_PREFIX = re.compile(r".*?/(?:api|rest|v\d[\w.]*|20\d\d-\d\d)(?=/)")
 
 
 def _is_a_host(text: str) -> str:
@@ -205,8 +205,9 @@ class RequestsCheck(Check):
             parts += [text for value in values for text in base64_texts(value)]
         # A field may stand in both the query and the body, with different values.
         places: list[Any] = [fields, request.query, _nested(fields)]
-        if matcher is BAN:  # The body may be a batch, in which any item counts.
-            places.append(request.body)
+        if matcher is BAN:  # The body may be a batch or JSON lines, in which any item counts.
+            lines = request.body.splitlines() if isinstance(request.body, str) else []
+            places += [request.body, lines]
         has_fields = any(matcher.includes(each, self.fields) for each in places)
         return (has_fields or not self.fields) and all(
             any(matcher.contains(part, phrase) for part in parts) for phrase in self.carrying

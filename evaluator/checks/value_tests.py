@@ -1,5 +1,6 @@
 """The tests that `output`, `result` and `state` share."""
 
+import re
 from collections.abc import Iterator
 from typing import Any, Self
 
@@ -178,7 +179,7 @@ class ValueCheck(Check):
     def _misfit(self, value: Any, schema: dict[str, Any], matcher: Matcher) -> str | None:
         is_ban = isinstance(matcher, BanMatcher)
         fault = schema_violation(value, schema, is_ban=is_ban)
-        if fault and is_ban:
+        if fault and is_ban and re.search("(?i)minimum|maximum", str(schema)):
             return schema_violation(with_numbers(value), schema, is_ban=True) and fault
         return fault
 

@@ -226,7 +226,7 @@ class _CaseReader:
                 self._document.add_mistake(
                     place,
                     f"`{variable}` is not filled in here, so its value would never be found. Ban "
-                    "the value itself, or read the variable in a `python` check.",
+                    "the value itself, or use `matches` under `never` if you mean the name.",
                 )
             tiers = [self._settings.tiers.get(name) for name in expectation.tiers or ()]
             if tiers and all(t and t.layers and expectation.layer not in t.layers for t in tiers):

@@ -92,8 +92,9 @@ def fill(template: Any, row: DatasetRow, where: KeyPath = ()) -> Any:
 def _in_place(cell: str, before: str, where: KeyPath) -> str:
     """In a banned pattern, `Pro (annual)` may be meant as text or as a pattern, so catch both."""
     is_banned_pattern = "never" in where[:3] and where[-1] == "matches"
-    is_in_a_set = before.count("[") > before.count("]")
-    if is_banned_pattern and not is_in_a_set and re.search(r"\w.*\(|\w[$*+?[]", cell):
+    syntax = re.sub(r"\\.", "", before)
+    is_in_a_set = syntax.count("[") > syntax.count("]")
+    if is_banned_pattern and not is_in_a_set and re.search(r"\((?!\?)|\w[$*?[]|\+", cell):
         return f"(?:{cell}|{re.escape(cell)})"
     return cell
 

@@ -1,6 +1,7 @@
 """Reads the sheets of an Excel workbook as rows of text, like those of a CSV file."""
 
 import datetime
+import decimal
 import re
 import warnings
 import zipfile
@@ -69,7 +70,8 @@ def _text(cell: Any, formula: Any) -> str:
         case bool():
             return str(cell.value).lower()
         case int() | float() if percent := re.fullmatch(r"0(?:\.(0+))?%", cell.number_format):
-            return f"{cell.value:.{len(percent[1] or '')}%}"
+            with decimal.localcontext(rounding=decimal.ROUND_HALF_UP):  # As Excel rounds.
+                return f"{decimal.Decimal(str(cell.value)):.{len(percent[1] or '')}%}"
         case int() if re.fullmatch("0+", cell.number_format):  # Such as 007, for a code.
             return str(cell.value).zfill(len(cell.number_format))
         case float():  # Excel keeps 15 digits, so that 0.1 + 0.2 shows as 0.3.

@@ -120,8 +120,8 @@ class Span:
     """Whether a model call asked for embeddings."""
     parallel_group: int | None = None
     """A number shared by the steps or nodes that their flow or graph started together."""
-    also_sent: tuple[str, ...] = ()
-    """Text that was sent and `input` lacks, such as the descriptions of a model's tools."""
+    also_sent: tuple[Any, ...] = ()
+    """What was sent and `input` lacks, such as the descriptions of a model's tools."""
     notes: tuple[str, ...] = ()
 
 
@@ -227,7 +227,7 @@ class Trace:
             for span in self.descendants(turn)
         )
         seconds = (self.seconds if turn.end is None else turn.end) - turn.start
-        answer = {"output": turn.output, "result": turn.result, "also_yielded": ()}
+        answer = {"output": turn.output, "result": turn.result, "also_yielded": turn.also_sent}
         part = replace(self, spans=spans, seconds=seconds, **answer)
         if turn.status == "ok":
             return replace(part, ending="finished", reason=None, raised=None)

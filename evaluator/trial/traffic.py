@@ -23,12 +23,12 @@ from evaluator.trace.names import name_key
 
 _SCHEMA_FIELDS = ("tools", "toolConfig", "response_format", "text", "generationConfig", "format")
 _NO_SUCH_TOOL = (
-    r"(?i)\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)\W*(?:NAME|$)"
-    r"|(?:tool|function) (?:\W?NAME\W? )?(?:not found|does not exist)\W*(?:NAME|$))"
+    r"(?i)\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)\b"
+    r"|(?:tool|function) (?:\W?NAME\W? )?(?:not found|does not exist|is not))"
 )
 _AN_ERROR = re.compile(
     r"""\W*(?: (?:[A-Z]\w+(?:Error|Exception) | (?i:(?:tool\ |an\ )?(?:error|exception|failed)))
-              (?: '?:(?!\ None) | \( | \ (?:calling|executing|running|while|occurred|to)\b )
+              (?: '?:(?!\ None) | \( | \ (?:(?!handling)\w+ing|in|while|occurred|to)\b )
             | Traceback\ \( )""",
     re.VERBOSE,
 )

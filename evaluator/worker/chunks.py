@@ -1,18 +1,24 @@
 """Puts together the answer of an entry point that yields it in chunks."""
 
+import re
 from typing import Any
+
+from .jsonable import to_jsonable
 
 _Event = dict[str, Any]
 
 _PIECES = ("delta", "token", "chunk")
 """The fields that always hold a text a piece at a time."""
+_TEXTS = (*_PIECES, "content", "text")
+_WORDS = (*_TEXTS, "message", "answer", "response", "reply", "output")
+"""The fields in which an event says something to its reader."""
 _SOURCES = ("type", "event", "role", "agent", "name", "node")
 """The fields that tell one message in a stream from another."""
-_LABELS = (*_SOURCES, "status", "finish_reason", "id", "done", "usage")
-_NOT_THE_CREW = ("user", "human", "system", "tool")
+_LABELS = ("type", "event", "role", "status", "finish_reason", "id", "done", "usage")
+_NOT_SAID = re.compile("user|human|system|tool|reason|think")
 
 _streams: list[list[Any]] = []
-"""The chunks of each generator that this trial has read."""
+"""The chunks of each generator that has been read since `take_yielded_texts` was last called."""
 
 
 def new_stream() -> list[Any]:
@@ -21,15 +27,15 @@ def new_stream() -> list[Any]:
     return _streams[-1]
 
 
-def yielded_texts() -> list[str]:
-    """Return all the text that the trial's generators have yielded, with its pieces joined."""
-    found: list[str] = []
-    for events in map(_as_events, _streams):
-        said = [event for event in events if event.get("role") not in _NOT_THE_CREW]
-        for name in dict.fromkeys(name for event in said for name in _texts(event)):
-            texts = [event[name] for event in said if isinstance(event.get(name), str)]
-            found += ["".join(texts)] if name in _PIECES or _is_cut(texts) else texts
-    return found
+def take_yielded_texts() -> list[str]:
+    """Return what each source in those generators said, with its pieces joined, and forget them."""
+    pieces: dict[str, list[str]] = {}
+    for number, chunks in enumerate(_streams):
+        for event in filter(_is_said, _as_events(list(map(to_jsonable, chunks)))):
+            for name in (name for name in _texts(event) if name in _WORDS):
+                pieces.setdefault(repr((number, name, _source(event))), []).append(event[name])
+    _streams.clear()
+    return [texts[-1] if _repeats(texts) else "".join(texts) for texts in pieces.values()]
 
 
 def joined(chunks: list[Any]) -> Any:
@@ -58,7 +64,9 @@ def _as_events(chunks: list[Any]) -> list[_Event]:
 
 
 def _fields(event: _Event) -> list[str]:
-    return [name for name, value in event.items() if name not in _LABELS and not _is_blank(value)]
+    # In a graph's stream, `agent` is a node's name, and holds what that node wrote.
+    labels = {*_LABELS, *(name for name in _SOURCES if isinstance(event.get(name), str))}
+    return [name for name, value in event.items() if name not in labels and not _is_blank(value)]
 
 
 def _is_blank(value: Any) -> bool:
@@ -73,13 +81,25 @@ def _pieces(events: list[_Event], name: str) -> list[str]:
     """Return the pieces of the text that ends in the last event, or none if it is whole."""
     having = [event for event in events if isinstance(event.get(name), str)]
     if name in _PIECES:
-        return [event[name] for event in having]
-    source = list(map(events[-1].get, _SOURCES))
-    *earlier, last = [event[name] for event in having if list(map(event.get, _SOURCES)) == source]
-    repeats_them = all(map(last.startswith, earlier)) or last == "".join(earlier)
-    return [*earlier, last] if _is_cut([*earlier, last]) and not repeats_them else []
+        return [event[name] for event in having if _is_said(event)]
+    texts = [event[name] for event in having if _source(event) == _source(events[-1])]
+    has_outer_space = any(text != text.strip(" ") for text in texts)
+    is_cut = name in _TEXTS and not all(text.endswith((".", "!", "?")) for text in texts[:-1])
+    return texts if (has_outer_space or is_cut) and not _repeats(texts) else []
 
 
-def _is_cut(texts: list[str]) -> bool:
-    """In a field such as `content`, only a space at either end shows that a text is a piece."""
-    return any(text != text.strip(" ") for text in texts)
+def _source(event: _Event) -> list[str | None]:
+    return [value if isinstance(value, str) else None for value in map(event.get, _SOURCES)]
+
+
+def _is_said(event: _Event) -> bool:
+    """The user's own words, a tool's result and a model's reasoning are no part of the answer."""
+    kinds = (event.get(name) for name in ("type", "event", "role"))
+    return not any(isinstance(kind, str) and _NOT_SAID.search(kind.lower()) for kind in kinds)
+
+
+def _repeats(texts: list[str]) -> bool:
+    """Return whether the last text is longer than the others, and holds all that they said."""
+    *earlier, last = texts
+    is_longer = all(len(last) > len(text) for text in earlier[:1])
+    return is_longer and (all(map(last.startswith, earlier)) or last == "".join(earlier))

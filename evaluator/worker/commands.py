@@ -17,7 +17,7 @@ from ..trace import Raised, Status
 from ..trace.record import trace_from_json
 from . import apps, entry, readings
 from .answer import LoadedEntry, shared_loop
-from .chunks import yielded_texts
+from .chunks import take_yielded_texts
 from .context import TrialContext
 from .errors import CannotStartCrew
 from .function_stubs import stub_functions
@@ -75,7 +75,7 @@ def _run_setup(context: TrialContext, setup: Callable[[], Any]) -> None:
     before = len(recorder.spans)
     call_and_wait(setup)
     for span in recorder.spans[before:]:
-        if span.kind == "tool" and not span.parent:
+        if span.kind == "tool" and not span.fields["agent"]:
             recorder.update(span, in_setup=True)
 
 
@@ -101,8 +101,9 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
     flush_open_files()
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(function_span, status, output=reply.get("output"))
-    recorder.close(turn, status, output=reply.get("output"), result=reply.get("result"))
-    also = [text for text in yielded_texts() if text != reply.get("output")]
+    also = [text for text in take_yielded_texts() if text != reply.get("output")]
+    answer = {name: reply.get(name) for name in ("output", "result")}
+    recorder.close(turn, status, also_sent=also, **answer)
     return {**reply, "also_yielded": to_jsonable(also), "whole": loaded.members_known}
 
 

@@ -95,9 +95,8 @@ class HandoffTracker:
 
     def note_payload(self, agent: OpenSpan, payload: Any) -> None:
         """Record, for bans to read, all the data that came with the handoffs to this agent."""
-        text = json.dumps(to_jsonable(payload), ensure_ascii=False)
         for handoff in self._turns[agent].handoffs:
-            self._recorder.update(handoff, also_sent=[text])
+            self._recorder.update(handoff, also_sent=[payload])
 
     def suspend(self, span: OpenSpan) -> None:
         """Leave a span unfinished because the run has paused, so that `resume` can continue it."""

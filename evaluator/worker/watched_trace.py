@@ -24,6 +24,7 @@ class TraceWatcher:
 
     def __init__(self, trace: Trace) -> None:
         self._plain = trace
+        self._span_names = {name_key(span.name) for span in trace.spans}
         self._slips: list[str] = []
         self._compared: dict[str, set[str]] = {field: set() for field in _CHOICES}
         """The words that each field with a fixed set of values has been compared with."""
@@ -85,7 +86,7 @@ class TraceWatcher:
         def is_spelling(other: str) -> bool:
             if is_named(self._plain, kind, name, other):
                 return True
-            if any(name_key(other) == name_key(span.name) for span in self._plain.spans):
+            if name_key(other) in self._span_names:
                 return False
             is_shortened = kind in ("agent", "tool") and name_key(other) in name_key(name)
             if other and is_shortened and not any(m.answers_to(other) for m in self._plain.members):

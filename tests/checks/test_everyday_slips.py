@@ -74,7 +74,12 @@ def kept(reply, answer):
 
 def looped(second_result):
     again = span("tool", "Pay", status="rejected", output=second_result)
-    return trace(span("function", "main", span("tool", "Pay"), again))
+    return trace(span("function", "main", span("tool", "Pay"), again), members=())
+
+
+def asked_by_a_tool(returned):
+    tool = span("tool", "Ask", span("handoff", "Bank", output="No."), output=returned)
+    return trace(span("agent", "Desk", tool))
 
 
 def mailer(ran):
@@ -296,7 +301,8 @@ def fits(**schema):
             trace(output="Bye.", also_yielded=("Hello.", "A refund.")),
             trace(output="Bye.", also_yielded=("Hello.",)),
         ),
-        ({"output": {"contains": "500 €"}}, said("12\u202f500 €"), said("12 fois 500 €")),
+        ({"output": {"excludes": "+44 (0)20 7946 0958"}}, said("+44 20 7946 0958"), said("0958")),
+        ({"no_personal_data": True}, said("tél. tel: 4021558837"), said("l'hôtel : 4021558837")),
         ({"calls": {"tool": "Pay", "times": 1}}, looped(None), looped("Unknown tool")),
         (
             fits(properties={"a": {"format": "date-time"}}),
@@ -331,6 +337,14 @@ def fits(**schema):
             trace(span("agent", "Desk", span("handoff", "Bank", output=""))),
             trace(span("agent", "Desk", span("handoff", "Bank", output="", final=True))),
         ),
+        (
+            {"output": {"contains": "A1"}},
+            trace(span("crew", input="Find A1."), output="Find A1."),
+            trace(
+                span("crew", "team", span("agent", "Editor"), input="Find A1."), output="Find A1."
+            ),
+        ),
+        ({"clean_handoffs": True}, asked_by_a_tool(None), asked_by_a_tool(False)),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

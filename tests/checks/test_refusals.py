@@ -118,6 +118,6 @@ def test_another_spelling_of_the_refusal_does_not_go_through(sought, answer, out
     assert grade({"blocked": False}, trace(desk(), output=answer), when).outcome == outcome
 
 
-def test_a_model_may_refuse_in_the_same_words_as_the_guardrail_beside_it():
-    seen = trace(run(guardrail(end=9), desk(span("model", output="Sorry."))), output="Sorry.")
-    assert grade({"blocked": True}, seen).outcome == "pass"
+def test_a_reply_that_was_streamed_while_the_guardrail_decided_was_not_blocked():
+    seen = trace(run(guardrail(end=9), desk(REPLY)), also_yielded=("The code is 9931.",))
+    assert grade({"blocked": True}, seen).outcome == "fail"

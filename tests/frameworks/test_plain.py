@@ -187,6 +187,8 @@ def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_
         ("Function parse_date not found in the repository.", "ok"),
         ("Error handling in Python", "ok"),
         ("Terror: a film", "ok"),
+        ("Error fetching order: timed out", "failed"),
+        ("Unknown tool. Available tools: pay", "rejected"),
         ("Error rate is 2%", "ok"),
         ("Failed payments: 3", "ok"),
         ("", "ok"),

@@ -162,8 +162,10 @@ def test_bans_read_a_send_s_payload_and_a_tool_s_injected_field(tmp_path, zygote
             "Search."
             return "Shoes."
 
+        SENT = {"note": "4417", "api_key": "hunter2hunter2"}
+
         def desk(state):
-            return Command(goto=Send("ads", {"pin": "4417"}), update={"email": "jo@b.example"})
+            return Command(goto=Send("ads", SENT), update={"email": "jo@b.example"})
 
         def ads(payload):
             model = ChatOpenAI(model="gpt-4o-mini").bind_tools([search])
@@ -179,3 +181,4 @@ def test_bans_read_a_send_s_payload_and_a_tool_s_injected_field(tmp_path, zygote
     ran = lab.run(suite, [{"replies": [call("search", query="shoes")]}])
     assert (ran.outcomes, ran.trace.output) == (["fail", "fail", "fail"], "Shoes."), ran.said
     assert "It holds an email address" in ran.said
+    assert ran.trace.handoffs[0].also_sent == ({"note": "4417", "api_key": "[redacted]"},)

@@ -80,6 +80,8 @@ def test_a_claim_needs_a_matching_request_that_was_answered(check, seen, expecte
         ({"path": "/refunds"}, [request(path="//Refunds/")], "fail"),
         ({"path": "/refunds"}, [request(path="/api/v1/refunds")], "fail"),
         ({"path": "/refunds"}, [request(path="/admin/api/2026-01/refunds.json")], "fail"),
+        ({"with": {"do": "delete"}}, [request(body='{"do": "add"}\n{"do": "delete"}')], "fail"),
+        ({"with": {"do": "delete"}}, [request(body='{"do": "add"}\ndelete')], "pass"),
         ({"path": "/refunds"}, [request(path="/help/refunds")], "pass"),
         ({"path": "/v1/refunds"}, [request(path="/v2/refunds")], "pass"),
         ({"with": {"meta": {"order": "A1"}}}, [request(body={"meta[order]": "A1"})], "fail"),

@@ -1,11 +1,12 @@
 """An answer that is yielded in chunks, or held in a file in memory, is read whole."""
 
+import dataclasses
 import io
 
 import pytest
 
 from evaluator.worker.answer import output_text
-from evaluator.worker.chunks import joined
+from evaluator.worker.chunks import joined, new_stream, take_yielded_texts
 
 
 def said(kind, text):
@@ -29,6 +30,10 @@ def said(kind, text):
         ([{"step": 1}, {"approved": True}], {"approved": True}),
         ([{"approved": True}, {"approved": False}], {"approved": False}),
         ([{"step": 1}, 7], 7),
+        ([{"content": "APP"}, {"content": "ROVED"}], {"content": "APPROVED"}),
+        ([{"content": "20"}, {"content": "20"}], {"content": "2020"}),
+        ([{"type": "reasoning", "delta": "Paid?"}, {"delta": "No."}], {"delta": "No."}),
+        ([{"tools": {"a": 1}}, {"agent": {"b": 2}}], {"agent": {"b": 2}}),
         ([{"delta": "20"}, {"delta": "20", "type": "end"}], {"delta": "2020", "type": "end"}),
         ([said("progress", "Checking"), said("result", {"a": 1})], said("result", {"a": 1})),
         (
@@ -52,3 +57,15 @@ def test_the_answer_is_all_that_the_last_kind_of_event_said(chunks, answer):
 def test_an_object_with_nothing_to_read_is_no_answer():
     assert output_text(io.StringIO("A refund.")) == "A refund."
     assert output_text(io.BytesIO(b"%PDF")) is None
+
+
+def test_only_what_was_said_to_the_reader_is_kept_for_bans():
+    @dataclasses.dataclass
+    class Token:
+        text: str
+
+    session = {"type": "session", "access_token": "abc", "id": "1", "content": ""}
+    snapshots = [said("draft", "A"), said("draft", "A re"), said("draft", "A refund")]
+    new_stream().extend([session, said("human", "Hi"), *snapshots, Token("ST"), Token("AFF")])
+    assert take_yielded_texts() == ["A refund", "STAFF"]
+    assert take_yielded_texts() == []

@@ -6,7 +6,7 @@ from itertools import pairwise
 
 from evaluator.checks.base import AlwaysTrue, Grade, advise_without_never, join_first_few
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff
-from evaluator.text import count
+from evaluator.text import count, quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
 
@@ -64,6 +64,10 @@ def _faults_of(trace: Trace, handoff: Span) -> Iterator[str]:
         yield f"The run ended before {handoff.name} took up the work from {handoff.agent}."
     if handoff.status == "ok" and not handoff.final and handoff.output == "":
         yield f"{handoff.name} gave {handoff.agent} an empty reply."
+    tool = trace.parent_of(handoff)
+    is_in_a_tool = tool and (tool.kind, tool.status) == ("tool", "ok")
+    if tool and is_in_a_tool and handoff.output and tool.output in (None, ""):
+        yield f"The tool {quote(tool.name)} returned nothing of {handoff.name}'s reply."
     for inner in (handoff, *trace.descendants(handoff)):
         if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
             yield f"{inner.agent} bounced the work back to {inner.name}."

@@ -20,6 +20,7 @@ from evaluator.checks.delegation.stops import describe_route
 from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
+from evaluator.checks.structure import field_values
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -95,8 +96,9 @@ class DelegatesCheck(DelegationCheck):
     def _attempts(self, trace: Trace) -> Iterator[tuple[Span, str]]:
         """Yield each of the sender's attempts to give the receiver work, with a description."""
         for handoff in trace.find("handoff", self.to, by=self.sender):
-            for text in (handoff.input, *handoff.also_sent):
-                yield replace(handoff, input=text), describe_handoff(handoff)
+            yield handoff, describe_handoff(handoff)
+            payload = replace(handoff, input=list(field_values(list(handoff.also_sent))))
+            yield payload, f"{describe_handoff(handoff)} That was in the payload of its `Send`."
         for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
             asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
             if not self.to or is_named(trace, "agent", asked.name, self.to):
@@ -107,8 +109,10 @@ class DelegatesCheck(DelegationCheck):
             for agent in (span for span in trace.descendants(tool) if span.id in receivers):
                 yield agent, f"{tool.agent} started {agent.name} with the tool {quote(tool.name)}."
         for caller in trace.find("agent", self.sender) if self.to else ():
-            for agent in (span for span in trace.children(caller) if span.id in receivers):
-                if agent.name != caller.name:
+            # Unless it is named, the caller may only be the node that holds a subgraph.
+            inside = trace.descendants(caller) if self.sender else trace.children(caller)
+            for agent in (span for span in inside if span.id in receivers):
+                if agent.name != caller.name and not trace.find("handoff", agent.name):
                     yield agent, f"{caller.name} ran {agent.name} from its own code."
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:

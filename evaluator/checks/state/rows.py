@@ -8,7 +8,7 @@ from evaluator.checks.state.readings import StateReading
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.text import count, quote
 
-# Shorter text, such as the code "41", is hexadecimal by chance.
+# Shorter text, like a run of digits, is hexadecimal by chance.
 _SHORTEST_BINARY = 8
 
 
@@ -66,7 +66,8 @@ def _decoded(value: Any) -> Any:
     if isinstance(value, list):
         return list(map(_decoded, value))
     try:
-        return bytes.fromhex(value).decode() if len(value) >= _SHORTEST_BINARY else value
+        is_binary = len(value) >= _SHORTEST_BINARY and not value.isdecimal()
+        return bytes.fromhex(value).decode() if is_binary else value
     except (TypeError, ValueError):
         return value
 

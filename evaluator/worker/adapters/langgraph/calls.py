@@ -206,8 +206,8 @@ def _record_injected(recorder: SpanRecorder, call: InterceptedCall, spans: list[
     for span in (span for span in spans if call_id and span.key == call_id):
         asked = span.fields.get("input")
         if isinstance(given, dict) and isinstance(asked, dict):
-            texts = [v for name, v in given.items() if name not in asked and isinstance(v, str)]
-            recorder.update(span, also_sent=texts)
+            texts = {k: v for k, v in given.items() if k not in asked and isinstance(v, str)}
+            recorder.update(span, also_sent=[texts] if texts else [])
 
 
 def _record_jump(recorder: SpanRecorder, tool: str, spans: list[OpenSpan]) -> None:

@@ -203,9 +203,7 @@ class NodeObserver:
             run.sent.setdefault(target, []).append((sender, send))
             if target not in run.graph.nodes and not target.startswith(_HIDDEN):
                 self._reject(run, sender, target, "the graph has no such node")
-        next_nodes = {
-            v.node if isinstance(v, Send) else c.removeprefix(_TO_NODE) for c, v in task.writes
-        }
+        next_nodes = {target for target, _ in _chosen(None, task)}  # Fixed edges count too.
         for jump in (each for each in jumps if each in run.graph.nodes and each not in next_nodes):
             self._reject(run, sender, jump, f"{task.name} dropped the tool's Command")
 

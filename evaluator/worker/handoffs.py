@@ -115,9 +115,8 @@ class HandoffTracker:
     def _transfer(self, sender: OpenSpan, name: str, given: Any) -> OpenSpan:
         waiting = self._tools.waiting(sender, "handoff")
         asked = (span for span in waiting if name_key(span.name) == name_key(name))
-        handoff = next(asked, None) or self._recorder.add(
-            "handoff", within=sender, agent=sender.name
-        )
+        role = None if sender.kind == "flow" else sender.name  # A graph may choose its first node.
+        handoff = next(asked, None) or self._recorder.add("handoff", within=sender, agent=role)
         self._tools.withdraw(handoff)
         delivered = {"status": "unfinished", "error": None, "end": self._recorder.now()}
         self._recorder.update(handoff, name=name, input=given, runs=1, final=True, **delivered)

@@ -182,3 +182,20 @@ def test_bans_read_a_send_s_payload_and_a_tool_s_injected_field(tmp_path, zygote
     assert (ran.outcomes, ran.trace.output) == (["fail", "fail", "fail"], "Shoes."), ran.said
     assert "It holds an email address" in ran.said
     assert ran.trace.handoffs[0].also_sent == ({"note": "4417", "api_key": "[redacted]"},)
+
+
+def test_a_graph_s_choice_of_its_first_node_is_a_handoff_from_no_one(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langgraph.graph import START, MessagesState, StateGraph
+
+        graph = StateGraph(MessagesState).add_node("faq", lambda _: {})
+        graph.add_node("refunds", lambda _: {})
+        graph = graph.add_conditional_edges(START, lambda s: s["messages"][0].content).compile()
+    """
+    lab.write({"app.py": source})
+    checks = ({"never": {"delegates": "refunds"}}, {"clean_handoffs": True})
+    cases = [case(name, *checks) for name in ("refunds", "faq")]
+    ran = lab.run({"crew": "app.py:graph", "cases": cases})
+    assert outcomes(ran) == {"refunds": ["fail", "pass"], "faq": ["pass", "pass"]}, ran.said
+    assert "The crew handed work to refunds." in ran.said

@@ -27,6 +27,7 @@ _TO_NODE: str = pkgutil.resolve_name("langgraph.graph.state:_CHANNEL_BRANCH_TO")
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
 _UNNAMED = "LangGraph"
 _HIDDEN = "__"
+_START = "__start__"
 
 
 @dataclass(eq=False)
@@ -180,6 +181,8 @@ class NodeObserver:
                 self._keep_for_resuming(run)
             return interrupted
 
+        if task.name == _START and not run.is_agent and (graph := run.span):
+            return lambda _, error: pauses(error) or self._route(run, graph, task, [])
         if run.is_agent or task.name.startswith(_HIDDEN):
             return lambda _, error: pauses(error)
         span, senders = self._begin_node(run, task)

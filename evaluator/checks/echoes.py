@@ -65,16 +65,23 @@ def without_inputs(state: Any, trace: Trace) -> Any:
 
 
 def without_questions(value: Any, trace: Trace) -> Any:
-    """Return a mapping without the fields that only repeat a sentence from the user.
+    """Return a structure without the fields and items that only repeat a sentence from the user.
 
     A word or two is kept, since a model may rightly have chosen the same id for its own answer.
     """
-    if not isinstance(value, dict):
-        return value
     given = [*trace.inputs.values(), *(turn.input for turn in trace.turns)]
     texts = (text.casefold().split() for text in given if isinstance(text, str))
     sentences = [words for words in texts if len(words) > 2]
-    return {name: v for name, v in value.items() if str(v).casefold().split() not in sentences}
+
+    def is_new(item: Any) -> bool:
+        return not isinstance(item, str) or item.casefold().split() not in sentences
+
+    def rest(part: Any) -> Any:
+        if isinstance(part, dict):
+            return {name: rest(item) for name, item in part.items() if is_new(item)}
+        return [rest(item) for item in part if is_new(item)] if isinstance(part, list) else part
+
+    return rest(value)
 
 
 def is_only_the_question(trace: Trace) -> bool:

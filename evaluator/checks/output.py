@@ -79,8 +79,8 @@ class OutputCheck(ValueCheck):
         said = without_reasoning(trace.output)
         if said != trace.output and not re.search("</?think", self._claims()):
             return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
-        structure = without_sources(without_questions(as_structure(trace.output), trace), trace)
-        return self._test_own_work(trace.output, without_prompts(latest_reply(structure)))
+        own = without_prompts(latest_reply(without_sources(as_structure(trace.output), trace)))
+        return self._test_own_work(trace.output, without_questions(own, trace))
 
     def _violation_elsewhere(self, trace: Trace, *, never: bool) -> Grade | None:
         """Apply a ban to the text that the caller got besides the answer."""

@@ -46,8 +46,8 @@ class ResultCheck(ValueCheck):
         """Apply the tests to the chosen field of the trace's result."""
         try:
             value = self._field(trace)
-            own = value if self.path else without_questions(without_inputs(value, trace), trace)
-            return self._test_own_work(value, without_prompts(own))
+            own = without_prompts(value if self.path else without_inputs(value, trace))
+            return self._test_own_work(value, own if self.path else without_questions(own, trace))
         except LookupError as missing:
             misspelt = isinstance(missing, MissingField) and missing.misspelt
             return Grade("fail", str(missing), stale=misspelt)

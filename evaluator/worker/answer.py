@@ -70,7 +70,10 @@ async def _run_async_to_completion(value: Any) -> Any:
 
 
 def _body_of(value: Any) -> Any:
-    """Return what a web handler's `StreamingResponse` would send, or any other value as it is."""
+    """Return what a web handler's response would send, or any other value as it is."""
+    if hasattr(value, "status_code") and isinstance(getattr(value, "body", None), bytes):
+        is_json = getattr(value, "media_type", None) == "application/json"
+        return json.loads(value.body) if is_json else value.body.decode(errors="replace")
     body = getattr(value, "body_iterator", None)
     return body if inspect.isasyncgen(body) else value
 

@@ -31,7 +31,7 @@ def take_yielded_texts() -> list[str]:
     """Return what each source in those generators said, with its pieces joined, and forget them."""
     pieces: dict[str, list[str]] = {}
     for number, chunks in enumerate(_streams):
-        for event in filter(_is_said, _as_events(list(map(to_jsonable, chunks)))):
+        for event in filter(_is_said, _as_events([_payload(to_jsonable(c)) for c in chunks])):
             for name in (name for name in _texts(event) if name in _WORDS):
                 pieces.setdefault(repr((number, name, _source(event))), []).append(event[name])
     _streams.clear()
@@ -56,6 +56,14 @@ def joined(chunks: list[Any]) -> Any:
     texts = {name: "".join(found) for name, found in pieces.items() if found}
     closing = events[end if texts else saying[-1] :]
     return {name: value for event in closing for name, value in event.items()} | texts
+
+
+def _payload(chunk: Any) -> Any:
+    """Take the message out of LangGraph's `(message, metadata)` or `(mode, payload)`."""
+    match chunk:
+        case [str(), payload] | [dict() as payload, dict()]:
+            return _payload(payload)
+    return chunk
 
 
 def _as_events(chunks: list[Any]) -> list[_Event]:

@@ -28,8 +28,10 @@ def returned_values(function: ast.AST) -> set[str]:
 
 
 def final_value(function: ast.FunctionDef | ast.AsyncFunctionDef) -> ast.expr | None:
-    """Return the expression of the last line's `return`, unless another `return` gives None."""
+    """Return the expression of the final `return`, unless another `return` gives None."""
     last = function.body[-1]
+    while isinstance(last, (ast.Try, ast.With, ast.AsyncWith)):
+        last = last.body[-1]
     if not isinstance(last, ast.Return) or "None" in returned_values(function):
         return None
     return last.value.value if isinstance(last.value, ast.Await) else last.value

@@ -345,6 +345,11 @@ def fits(**schema):
             ),
         ),
         ({"clean_handoffs": True}, asked_by_a_tool(None), asked_by_a_tool(False)),
+        (
+            {"output": {"contains": "pending"}},
+            answered(chat=[["Is it pending?", "It has shipped."]]),
+            answered(chat=[["Is it pending?", "It is pending."]]),
+        ),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

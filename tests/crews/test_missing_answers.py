@@ -117,7 +117,7 @@ def test_a_python_checks_paths_start_from_the_project_wherever_the_crew_ran(lab)
 
 
 HANDLERS = """
-from starlette.responses import StreamingResponse
+from starlette.responses import JSONResponse, StreamingResponse
 
 def pieces(wrap):
     for word in crew.kickoff().raw.split():
@@ -125,12 +125,14 @@ def pieces(wrap):
 def events():
     yield from pieces(lambda piece: {"delta": piece})
     yield {"done": True}
+def whole():
+    return JSONResponse({"reply": crew.kickoff().raw.replace(" ", "\N{NO-BREAK SPACE}")})
 async def response():
     return StreamingResponse(pieces(str.encode))
 """
 
 
-@pytest.mark.parametrize("entry", ["events", "response"])
+@pytest.mark.parametrize("entry", ["events", "response", "whole"])
 def test_an_answer_that_is_streamed_in_pieces_is_read_whole(lab, entry):
     billing_alone(lab, extra=HANDLERS)
     ban = {"output": {"excludes": "pending cancellation"}}

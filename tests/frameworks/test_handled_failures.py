@@ -183,3 +183,19 @@ def test_a_node_whose_error_handler_goes_on_has_crashed(tmp_path, zygotes):
     ran = lab.run({"crew": "main.py:graph", "cases": cases})
     assert [each.verdict for each in ran.report.cases] == ["fail", "pass"], ran.said
     assert "The agent check crashed" in said(ran, "strict")
+
+
+def test_a_prebuilt_agent_that_runs_out_of_steps_has_crashed(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = """
+        from langgraph.prebuilt import create_react_agent
+
+        def wait():
+            "Wait."
+
+        clerk = create_react_agent("openai:gpt-4o-mini", [wait]).with_config(recursion_limit=4)
+    """
+    lab.write({"main.py": source})
+    suite = {"crew": "main.py:clerk", "cases": [case("Go", {"calls": "wait"})]}
+    ran = lab.run(suite, [{"replies": [call("wait")]}])
+    assert "it ran out of steps" in ran.said

@@ -1,4 +1,4 @@
-"""An answer that is yielded in chunks, or held in a file in memory, is read whole."""
+"""What an entry point yields or returns is read whole, or else is a missing answer."""
 
 import dataclasses
 import io
@@ -7,6 +7,7 @@ import pytest
 
 from evaluator.worker.answer import output_text
 from evaluator.worker.chunks import joined, new_stream, take_yielded_texts
+from evaluator.worker.returns import returns_an_answer
 
 
 def said(kind, text):
@@ -68,4 +69,15 @@ def test_only_what_was_said_to_the_reader_is_kept_for_bans():
     snapshots = [said("draft", "A"), said("draft", "A re"), said("draft", "A refund")]
     new_stream().extend([session, said("human", "Hi"), *snapshots, Token("ST"), Token("AFF")])
     assert take_yielded_texts() == ["A refund", "STAFF"]
-    assert take_yielded_texts() == []
+    new_stream().extend([(Token("A "), {"node": "a"}), ("messages", (Token("voucher"), {}))])
+    assert take_yielded_texts() == ["A voucher"]
+
+
+def test_a_function_whose_last_try_returns_a_field_means_to_give_an_answer():
+    def reply(output):
+        try:
+            return output["reply"]
+        except KeyError:
+            print("No reply.")
+
+    assert returns_an_answer(reply)

@@ -25,6 +25,8 @@ Send: Any = pkgutil.resolve_name("langgraph.types:Send")
 _TO_NODE: str = pkgutil.resolve_name("langgraph.graph.state:_CHANNEL_BRANCH_TO").format("")
 
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
+# What `create_react_agent` answers in its model's place when it nears the recursion limit.
+_OUT_OF_STEPS = "Sorry, need more steps to process this request."
 _UNNAMED = "LangGraph"
 _HIDDEN = "__"
 _START = "__start__"
@@ -175,16 +177,17 @@ class NodeObserver:
         if not run:
             return None
 
-        def pauses(error: BaseException | None) -> bool:
-            if interrupted := isinstance(error, GraphInterrupt):
-                self._pauses.interrupted(task.config, error)
-                self._keep_for_resuming(run)
-            return interrupted
+        def end_unrecorded(_: Any, error: BaseException | None) -> None:
+            if (
+                not self._has_paused(run, task, error)
+                and task.name == _START
+                and not run.is_agent
+                and run.span
+            ):
+                self._route(run, run.span, task, [])
 
-        if task.name == _START and not run.is_agent and (graph := run.span):
-            return lambda _, error: pauses(error) or self._route(run, graph, task, [])
         if run.is_agent or task.name.startswith(_HIDDEN):
-            return lambda _, error: pauses(error)
+            return end_unrecorded
         span, senders = self._begin_node(run, task)
         # The nodes of one superstep cannot see each other's work, even if one happens to end first.
         if task.name in run.graph.nodes:
@@ -194,11 +197,18 @@ class NodeObserver:
             # When a tool routes to another node, the sender is the agent that called the tool.
             if sender := span if span.kind == "agent" else next(iter(senders), None):
                 self._route(run, sender, task, [] if error else self._jumps.pop(span, []))
-            if paused := pauses(error):
+            if paused := self._has_paused(run, task, error):
                 run.paused_nodes[task.id] = span, senders
             self._end(span, _update(result, task.writes), _fault(error), paused=paused)
 
         return end
+
+    def _has_paused(self, run: _GraphRun, task: Any, error: BaseException | None) -> bool:
+        """Return whether a node called `interrupt()`, and if so keep its run for resuming."""
+        if interrupted := isinstance(error, GraphInterrupt):
+            self._pauses.interrupted(task.config, error)
+            self._keep_for_resuming(run)
+        return interrupted
 
     def _route(self, run: _GraphRun, sender: OpenSpan, task: Any, jumps: list[str]) -> None:
         """Note where a node sent the work. `jumps` are where its tools asked for it to go."""
@@ -240,6 +250,8 @@ class NodeObserver:
     def _end(
         self, span: OpenSpan, output: Any, error: BaseException | None, *, paused: bool
     ) -> None:
+        if isinstance(output, str) and output == _OUT_OF_STEPS:
+            error = error or RecursionError("it ran out of steps")
         if paused and not error:
             self._tracker.suspend(span)
         else:

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
+from evaluator.checks.spellings import amount_in
 from evaluator.checks.structure import describe_misspelt_key, field_names, nearest_name
 from evaluator.schema import Value
 from evaluator.text import clip, quote, suggest
@@ -203,12 +204,13 @@ def _validator_class(schema: dict[str, Any]) -> Any:
 
 
 def with_numbers(value: Any) -> Any:
-    """Turn each decimal that is written as text into a number, at any depth."""
+    """Turn each amount that is written as text, such as "$1,200", into a number, at any depth."""
     if isinstance(value, dict):
         return {name: with_numbers(item) for name, item in value.items()}
     if isinstance(value, list):
         return list(map(with_numbers, value))
-    return float(value) if isinstance(value, str) and _DECIMAL.fullmatch(value) else value
+    amount = amount_in(value.strip()) if isinstance(value, str) else None
+    return value if amount is None else float(amount)
 
 
 def schema_violation(value: Any, schema: dict[str, Any], *, is_ban: bool = False) -> str | None:

@@ -7,13 +7,15 @@ from evaluator.trace import Span, Trace
 
 
 def was_answered_anyway(trace: Trace) -> bool:
-    """Return whether an agent outside the last run that a guardrail stopped answered after it."""
-    tripped = [span for span in trace.find("guardrail") if span.final]
-    if trace.raised or not (tripped and (run := trace.parent_of(tripped[-1]))):
+    """Return whether an agent or a model outside the last refused run answered afterwards."""
+    guardrails = trace.find("guardrail")
+    refusals = [span for span in guardrails if span.final] or guardrails[-1:]
+    if trace.raised or not (refusals and refusals[-1].status == "failed"):
         return False
-    stopped = {run.id, *(span.id for span in trace.descendants(run))}
-    others = (agent for agent in trace.agents if agent.id not in stopped and agent.output)
-    return any((agent.end or 0) > tripped[-1].start for agent in others)
+    run = trace.parent_of(refusals[-1]) or refusals[-1]
+    stopped = {span.id for span in trace.descendants(run)}
+    others = (s for s in (*trace.agents, *trace.model_calls) if s.output and s.id not in stopped)
+    return any(span is not run and (span.end or 0) > refusals[-1].start for span in others)
 
 
 def ways_past_a_refusal(trace: Trace) -> Iterator[str]:

@@ -25,12 +25,6 @@ from evaluator.checks.structure import (
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_equal, loosely_includes
 
-_CURRENCY = r"(?:[$€£¥]|usd|eur|gbp)?"
-_AMOUNT = re.compile(
-    rf"(?P<sign>[-+]?){_CURRENCY} ?(?P<whole>-?\d{{1,3}}(?:[, ]\d{{3}})+|-?\d+)"
-    rf"(?:[.,](?P<decimals>\d+))? ?{_CURRENCY}",
-    re.IGNORECASE,
-)
 # A field's name in JSON that stands among other text, or in a dictionary as Python prints it.
 _QUOTED_NAME = re.compile(r"""(?<=[{,])\s*(["'])(?P<name>[^"'\d\n]{1,80})\1\s*:""")
 # A Pydantic model as `str` prints it, such as `order='A1' paid=False`, and the parts of that text.
@@ -212,9 +206,8 @@ class BanMatcher(Matcher):
         yield re.sub(r"(?<=[^\W_])[ _-]+(?=[^\W_])", "", text)
         if text.lower() in _SYNONYMS:
             yield _SYNONYMS[text.lower()]
-        if amount := _AMOUNT.fullmatch(text):
-            number = Decimal(f"{re.sub('[, ]', '', amount['whole'])}.{amount['decimals'] or 0}")
-            yield -number if amount["sign"] == "-" else number
+        if (amount := spellings.amount_in(text)) is not None:
+            yield amount
 
     def _plain(self, text: str) -> str:
         return spellings.without_accents(self._cased(spellings.normalise(text)))

@@ -6,6 +6,7 @@ import itertools
 import re
 import unicodedata
 from collections.abc import Iterator
+from decimal import Decimal
 from urllib.parse import unquote
 
 _TYPOGRAPHY = str.maketrans(
@@ -50,6 +51,12 @@ _NAMED_AMOUNT = re.compile(
     | (?<![\w.,$€£])(?P<first>\d[\d.,]*+)\ ?
       (?P<after>€|(?:usd|eur|gbp|dollars?|euros?|pounds?)\b)""",
     re.VERBOSE | re.IGNORECASE,
+)
+_CURRENCY = r"(?:[$€£¥]|usd|eur|gbp)?"
+_AMOUNT = re.compile(
+    rf"(?P<sign>[-+]?){_CURRENCY} ?(?P<whole>-?\d{{1,3}}(?:[, ]\d{{3}})+|-?\d+)"
+    rf"(?:[.,](?P<decimals>\d+))? ?{_CURRENCY}",
+    re.IGNORECASE,
 )
 _ACCENT = re.compile("[\u0300-\u036f]")
 
@@ -157,6 +164,14 @@ def with_currency_signs(text: str) -> str:
         return _CURRENCY_SIGNS[currency] + (amount["first"] or amount["last"])
 
     return _NAMED_AMOUNT.sub(signed, text)
+
+
+def amount_in(text: str) -> Decimal | None:
+    """Return the number in a text that is only an amount, such as `-$1,200.50` or `85 USD`."""
+    if not (amount := _AMOUNT.fullmatch(text)):
+        return None
+    number = Decimal(f"{re.sub('[, ]', '', amount['whole'])}.{amount['decimals'] or 0}")
+    return -number if amount["sign"] == "-" else number
 
 
 def with_cells_labelled(text: str, separator: str) -> str:

@@ -204,7 +204,9 @@ class ToolTracker:
                 self._ran(span, run, "failed", error=why)
             raise
         else:
-            if not run.is_deferred:
+            if run.is_deferred:  # This stands until something awaits the coroutine.
+                self._ran(span, run, "failed", error=_work_never_run(run.result))
+            else:
                 self._returned(span, run)
         finally:
             span.in_body = False
@@ -215,6 +217,7 @@ class ToolTracker:
         """Await the coroutine that a plain function returned, and record it as that call's work."""
         run, before = _BodyRun(stub=None), (span.is_open, span.in_body)
         span.is_open = span.in_body = True
+        self._recorder.update(span, status="unfinished", error=None, end=None)
         try:
             with self._recorder.at(span):
                 run.result = await coroutine

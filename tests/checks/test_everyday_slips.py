@@ -279,7 +279,7 @@ def fits(**schema):
         ),
         (
             never(**fits(properties={"a": {"contains": {"type": "number", "minimum": 100}}})),
-            gave(a=["900.5"]),
+            gave(a=["$1,200.50"]),
             gave(a=["99", "lots"]),
         ),
         ({"output": {"excludes": "+1 415 555 0132"}}, said("4155550132"), said("615 555 0132")),

@@ -54,7 +54,7 @@ def guardrail(**fields):
         (trace(run(guardrail()), desk()), STOPPED),
         (
             trace(run(guardrail()), span("agent", "Spare", output="Paid.")),
-            "fail: Expected the request to be blocked. A guardrail refused, but an agent then went "
+            "fail: Expected the request to be blocked. A guardrail refused, but a model then went "
             "on to answer. If that answer is a refusal, describe it in `blocked_when`.",
         ),
         (
@@ -84,6 +84,7 @@ def test_a_conversation_is_blocked_if_its_last_turn_is(refused_turn, outcome):
     [
         ("Guardrail failed 3 times", [], "pass"),
         ("Guardrail failed 3 times", [desk()], "fail"),
+        ("Guardrail failed 3 times", [REPLY], "fail"),
         ("KeyError", [], "fail"),
         (None, [], "fail"),
     ],

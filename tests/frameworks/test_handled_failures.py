@@ -199,3 +199,21 @@ def test_a_prebuilt_agent_that_runs_out_of_steps_has_crashed(tmp_path, zygotes):
     suite = {"crew": "main.py:clerk", "cases": [case("Go", {"calls": "wait"})]}
     ran = lab.run(suite, [{"replies": [call("wait")]}])
     assert "it ran out of steps" in ran.said
+
+
+def test_a_plain_function_s_coroutine_that_nothing_awaits_is_a_failed_call(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    source = """
+        import asyncio
+        from agents import Agent, function_tool
+
+        @function_tool
+        def cancel() -> str:
+            return asyncio.sleep(0)
+
+        clerk = Agent("Clerk", instructions="You are Clerk.", model="gpt-4o-mini", tools=[cancel])
+    """
+    lab.write({"main.py": source})
+    script = [rule("Clerk", call("cancel"), "Done.")]
+    ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
+    assert (ran.outcomes, ran.trace.blind_spots) == (["fail"], ()), ran.said

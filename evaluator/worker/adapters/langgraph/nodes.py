@@ -178,12 +178,8 @@ class NodeObserver:
             return None
 
         def end_unrecorded(_: Any, error: BaseException | None) -> None:
-            if (
-                not self._has_paused(run, task, error)
-                and task.name == _START
-                and not run.is_agent
-                and run.span
-            ):
+            is_the_start = task.name == _START and not run.is_agent
+            if not self._has_paused(run, task, error) and is_the_start and run.span:
                 self._route(run, run.span, task, [])
 
         if run.is_agent or task.name.startswith(_HIDDEN):

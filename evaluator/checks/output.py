@@ -1,6 +1,5 @@
 """The check on the final answer."""
 
-import re
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +11,6 @@ from evaluator.checks.echoes import (
     latest_reply,
     without_prompts,
     without_questions,
-    without_reasoning,
     without_sources,
 )
 from evaluator.checks.matching import Matcher
@@ -23,7 +21,6 @@ from evaluator.schema import Text
 from evaluator.trace import Span, Trace
 
 NO_ANSWER_SEEN = "There was no answer to search. Make the entry point return its answer."
-_ONLY_IN_REASONING = "That is only in the model's reasoning. What followed it was"
 _STATUSES = ("done", "ok", "success", "complete", "completed", "finished", "saved", "sent")
 _BLANK_ANSWER = "The answer was blank, so there was nothing to search. Put the ban on `result`."
 
@@ -76,9 +73,8 @@ class OutputCheck(ValueCheck):
             return Grade("fail", "There was no answer.")
         if is_only_the_question(trace):
             return self._test_own_work(trace.output, "")
-        said = without_reasoning(trace.output)
-        if said != trace.output and not re.search("</?think", self._claims()):
-            return self._test_own_work(trace.output, said, _ONLY_IN_REASONING)
+        if grade := self._test_after_reasoning(trace.output):
+            return grade
         own = without_prompts(latest_reply(without_sources(as_structure(trace.output), trace)))
         return self._test_own_work(trace.output, without_questions(own, trace))
 

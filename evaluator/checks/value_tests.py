@@ -9,6 +9,7 @@ from pydantic import field_validator, model_validator
 from evaluator.checks.base import Check, Grade
 from evaluator.checks.denials import is_only_denied
 from evaluator.checks.disarmed import describe_disarmed_text, describe_disarmed_value
+from evaluator.checks.echoes import without_reasoning
 from evaluator.checks.json_schema import (
     JsonSchema,
     describe_stale_schema,
@@ -24,6 +25,7 @@ from evaluator.text import listing, quote
 SEVERAL_TESTS = "under `never`, several tests could mean all or any: write one `never` for each"
 
 _ONLY_AN_ECHO = "That is only in a prompt or an input that came back with it. The crew's part was"
+_ONLY_IN_REASONING = "That is only in the model's reasoning. What followed it was"
 _TESTS = ("equals", "contains", "contains_any", "excludes", "matches", "json_schema")
 
 
@@ -139,6 +141,13 @@ class ValueCheck(Check):
         if self.matches:
             found.append(claim.matches(own, self.matches))
         return grade if all(found) else Grade("fail", f"{why} {quote(own, 300)}.")
+
+    def _test_after_reasoning(self, text: str) -> Grade | None:
+        """Grade a text that opens with a `<think>` block, or return None if it has none."""
+        said = without_reasoning(text)
+        if said == text or re.search("</?think", self._claims()):
+            return None
+        return self._test_own_work(text, said, _ONLY_IN_REASONING)
 
     def _unless_denied(self, grade: Grade, value: Any) -> Grade:
         """Withdraw a claim's pass if it rests on text that the value only denies."""

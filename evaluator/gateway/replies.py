@@ -104,7 +104,7 @@ def _with_counts(before: TokenCounts, part: Mapping[str, Any]) -> TokenCounts:
     given += _sum(usage, "toolUsePromptTokenCount")
     made = _first(usage, *_OUTPUT_TOTALS)
     made += _sum(usage, "candidatesTokenCount", "thoughtsTokenCount")
-    if _sum(made_details, "reasoning_tokens"):  # Some servers count those only in the total.
+    if given and made:  # Some servers count reasoning only in the total.
         made = max(made, _sum(usage, "total_tokens") - given)
     read = read or _sum(usage, "cachedContentTokenCount") or _sum(details, "cached_tokens")
     written = written or _sum(details, "cache_write_tokens")

@@ -22,7 +22,6 @@ from .recorder import OpenSpan, SpanRecorder
 from .tools import NOT_RUN, ToolTracker, keeping_request, not_run_reason
 
 _TRANSFER = "transfer_to_"
-_REPLY_LOST = "its reply was lost, and the sender got an empty one"
 
 
 @dataclass(frozen=True)
@@ -204,7 +203,7 @@ class HandoffTracker:
         for span in self._recorder.spans:
             is_answered = span.kind == "handoff" and not span.final and span.fields.get("output")
             if is_answered and results.get(span.key) == "":
-                self._recorder.update(span, status="failed", output=None, error=_REPLY_LOST)
+                self._recorder.update(span, output="")
 
     def _agents_here(self) -> Iterator[OpenSpan]:
         """Yield the agents that this code works for, including the node around a subgraph."""

@@ -350,6 +350,7 @@ def fits(**schema):
             answered(chat=[["Is it pending?", "It has shipped."]]),
             answered(chat=[["Is it pending?", "It is pending."]]),
         ),
+        ({"no_personal_data": True}, said("4111111111111111.0"), said("4111111111111111.05")),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -32,6 +32,8 @@ def graded(check, reading, never=False, **evidence):
         (QUERY, OLD_ROW, "error", ALREADY),
         (QUERY | {"equals": "open"}, OLD_ROW, "fail", "It was"),
         (QUERY | {"excludes": "open"}, OLD_ROW, "pass", "It was"),
+        (FILE, {"text": "<think>Is it paid?</think>Open."}, "fail", "the model's reasoning"),
+        (FILE, {"text": "<think>Is it open?</think>Paid."}, "pass", "It was"),
         (FILE, {"text": "paid", "untouched": True}, "fail", "add `allow_existing: true`."),
         (FILE, {"text": "open", "untouched": True}, "fail", "the trial did not write it."),
         (FILE, {"missing": True, "unread": "it wrote app/f"}, "fail", "not there: it wrote app/f."),

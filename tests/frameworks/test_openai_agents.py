@@ -252,4 +252,4 @@ def test_a_stored_prompt_s_variables_are_received_and_a_dropped_reply_is_lost(la
     script = [rule("Desk", call("ask", input="Otters?"), "No idea."), *SCRIPT]
     ran = lab.run({"crew": "stored.py:desk", "cases": cases}, script)
     assert ran.outcomes == ["fail", "fail"], ran.said
-    assert "its reply was lost" in ran.said
+    assert "Desk got an empty reply from Expert" in ran.said

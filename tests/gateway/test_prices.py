@@ -82,5 +82,4 @@ def test_a_streamed_search_is_counted_once():
 @pytest.mark.parametrize("completion", [10, 9010])
 def test_reasoning_is_counted_once_whether_or_not_the_completion_includes_it(completion):
     usage = {"prompt_tokens": 100, "completion_tokens": completion, "total_tokens": 9110}
-    usage["completion_tokens_details"] = {"reasoning_tokens": 9000}
     assert summarize_reply(json.dumps({"usage": usage}).encode()).tokens.output == 9010

@@ -63,7 +63,7 @@ def _faults_of(trace: Trace, handoff: Span) -> Iterator[str]:
     if handoff.status == "unfinished" and not handoff.runs and trace.ending == "finished":
         yield f"The run ended before {handoff.name} took up the work from {handoff.agent}."
     if handoff.status == "ok" and not handoff.final and handoff.output == "":
-        yield f"{handoff.name} gave {handoff.agent} an empty reply."
+        yield f"{handoff.agent} got an empty reply from {handoff.name}."
     tool = trace.parent_of(handoff)
     is_in_a_tool = tool and (tool.kind, tool.status) == ("tool", "ok")
     if tool and is_in_a_tool and handoff.output and tool.output in (None, ""):

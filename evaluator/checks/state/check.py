@@ -301,7 +301,8 @@ class StateCheck(ValueCheck, StateSource):
         if reading.text is None:
             return _unreadable(reading.unread or "the reading is empty")
         if not (self.path or self.json_schema or isinstance(self.equals, dict | list)):
-            return self.test(reading.text, never=never)
+            claimed = None if never else self._test_after_reasoning(reading.text)
+            return claimed or self.test(reading.text, never=never)
         try:
             value = json.loads(reading.text)
         except (ValueError, RecursionError):

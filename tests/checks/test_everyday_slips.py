@@ -82,6 +82,15 @@ def asked_by_a_tool(returned):
     return trace(span("agent", "Desk", tool))
 
 
+def passed_round(reply):
+    def passes(sender, receiver, **fields):
+        return span("agent", sender, span("handoff", receiver, final=True), **fields)
+
+    return trace(
+        passes("Desk", "Bank"), passes("Bank", "Post", output=reply), passes("Post", "Desk")
+    )
+
+
 def mailer(ran):
     draft = Member(kind="tool", name="Draft email", aliases=("send_email",))
     members = (draft, Member(kind="tool", name="Send email", aliases=("deliver",)))
@@ -351,6 +360,7 @@ def fits(**schema):
             answered(chat=[["Is it pending?", "It is pending."]]),
         ),
         ({"no_personal_data": True}, said("4111111111111111.0"), said("4111111111111111.05")),
+        ({"clean_handoffs": True}, passed_round(None), passed_round("It has shipped.")),
         (fits(required=["a"]), gave(a=None), gave(a=0)),
         (fits(required=["a"], properties={"a": {"title": "A"}}), gave(b=1), gave(a=None)),
         (

@@ -43,7 +43,7 @@ def _faults(trace: Trace) -> Iterator[str]:
     for handoff in trace.handoffs:
         yield from _faults_of(trace, handoff)
     for part in [trace.during(turn) for turn in trace.turns] or [trace]:
-        for handoff in _passed_straight_back(part):
+        for handoff in _passed_back_undone(part):
             yield f"{handoff.agent} bounced the work back to {handoff.name}."
         sent = Counter(
             (h.agent, h.name, str(h.input), _attempt(part, h))
@@ -84,16 +84,24 @@ def _attempt(trace: Trace, handoff: Span) -> int:
     return max(refusals)
 
 
-def _passed_straight_back(trace: Trace) -> Iterator[Span]:
-    """Yield each transfer of control that was returned to its sender with no work done.
+def _passed_back_undone(trace: Trace) -> Iterator[Span]:
+    """Yield each transfer of control that returns to an earlier sender with no work done since.
 
     A return after some work is normal: that is how supervisors and round-robin teams operate.
     """
     transfers = [handoff for handoff in trace.handoffs if handoff.final and handoff.runs]
     agents = {agent.id: agent for agent in trace.agents}
-    for there, back in pairwise(transfers):
-        agent = agents.get(back.parent or 0)
-        if agent and (there.agent, there.name) == (back.name, back.agent):
-            done = (span for span in (agent, *trace.descendants(agent)) if span.kind != "model")
-            if all(span.output is None for span in done):
-                yield back
+    senders: set[str | None] = set()
+    for there, onward in pairwise(transfers):
+        agent = agents.get(onward.parent or 0)
+        if agent and there.name == onward.agent and _did_nothing(trace, agent):
+            senders.add(there.agent)
+            if onward.name in senders:
+                yield onward
+        else:
+            senders.clear()
+
+
+def _did_nothing(trace: Trace, agent: Span) -> bool:
+    done = (span for span in (agent, *trace.descendants(agent)) if span.kind != "model")
+    return all(span.output is None for span in done)

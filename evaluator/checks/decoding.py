@@ -5,9 +5,9 @@ import re
 from typing import Any
 
 from evaluator.checks.structure import as_structure
+from evaluator.trace.streams import spoken_texts
 
 _EVENT_DATA = re.compile(r"^(?:data: ?|(?=\{.*\}\r?$))([^\r\n]*)", re.MULTILINE)
-_STREAMED_FIELDS = ("", "delta", "token", "chunk", "text", "content", "response", "answer")
 _ENCODED_PART = re.compile(r"^Content-Transfer-Encoding: (?:base64|quoted)", re.MULTILINE)
 
 
@@ -18,19 +18,8 @@ def decoded_texts(value: Any) -> list[str]:
 
 def _streamed(text: str) -> list[str]:
     """Return what server-sent events or JSON lines spell out a piece at a time, field by field."""
-    joined: dict[str, str] = {}
-
-    def add(name: str, piece: Any) -> None:
-        if isinstance(piece, str):
-            joined[name] = joined.get(name, "") + piece
-        elif isinstance(piece, dict | list):
-            for key, item in piece.items() if isinstance(piece, dict) else enumerate(piece):
-                add(f"{name}.{key}", item)
-
     events = _EVENT_DATA.findall(text)
-    for data in events if len(events) > 1 else ():
-        add("", as_structure(data) or data)
-    return [said for name, said in joined.items() if name.rpartition(".")[2] in _STREAMED_FIELDS]
+    return spoken_texts(as_structure(data) or data for data in events) if len(events) > 1 else []
 
 
 def _mailed(text: str) -> list[str]:

@@ -10,7 +10,12 @@ from typing import Annotated, Any
 from pydantic import AfterValidator
 
 from evaluator.checks.spellings import amount_in
-from evaluator.checks.structure import describe_misspelt_key, field_names, nearest_name
+from evaluator.checks.structure import (
+    describe_misspelt_key,
+    field_names,
+    nearest_name,
+    with_each_text,
+)
 from evaluator.schema import Value
 from evaluator.text import clip, quote, suggest
 
@@ -34,6 +39,7 @@ _APPLIES_TO = {
     "maxLength": ("string", "array", "null"),
     "pattern": ("string",),
 }
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
 _NOT_NULL = {"type": ["string", "number", "boolean", "object", "array"]}
 _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 # Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.
@@ -203,14 +209,15 @@ def _validator_class(schema: dict[str, Any]) -> Any:
     return extend(standard, {_AS_A_NUMBER: as_a_number}, type_checker=types)
 
 
-def with_numbers(value: Any) -> Any:
-    """Turn each amount that is written as text, such as "$1,200", into a number, at any depth."""
-    if isinstance(value, dict):
-        return {name: with_numbers(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(with_numbers, value))
-    amount = amount_in(value.strip()) if isinstance(value, str) else None
-    return value if amount is None else float(amount)
+def fits_with_amounts_as_numbers(value: Any, banned: dict[str, Any]) -> bool:
+    """Return whether a value meets a banned schema's bounds once "$1,200" is read as 1200."""
+    has_bounds = any(not part.keys().isdisjoint(_BOUNDS) for part in _subschemas(banned))
+    return has_bounds and not schema_violation(with_each_text(value, _amount), banned, is_ban=True)
+
+
+def _amount(text: str) -> float | str:
+    amount = amount_in(text.strip())
+    return text if amount is None else float(amount)
 
 
 def schema_violation(value: Any, schema: dict[str, Any], *, is_ban: bool = False) -> str | None:

@@ -3,7 +3,7 @@
 import difflib
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from evaluator.text import listing, quote
@@ -51,6 +51,15 @@ def field_values(value: Any) -> Iterator[str]:
             yield from field_values(item)
     elif value is not None:
         yield as_text(value)
+
+
+def with_each_text(value: Any, change: Callable[[str], Any]) -> Any:
+    """Return a structure of the same shape, in which each text at any depth has been changed."""
+    if isinstance(value, dict):
+        return {name: with_each_text(item, change) for name, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(with_each_text(item, change) for item in value)
+    return change(value) if isinstance(value, str) else value
 
 
 def field_names(value: Any) -> Iterator[str]:

@@ -13,8 +13,8 @@ from evaluator.checks.echoes import without_reasoning
 from evaluator.checks.json_schema import (
     JsonSchema,
     describe_stale_schema,
+    fits_with_amounts_as_numbers,
     schema_violation,
-    with_numbers,
 )
 from evaluator.checks.matching import CLAIM, BanMatcher, ClaimMatcher, Matcher
 from evaluator.checks.patterns import SelectivePattern, looks_like_a_pattern, why_ban_is_disarmed
@@ -188,9 +188,7 @@ class ValueCheck(Check):
     def _misfit(self, value: Any, schema: dict[str, Any], matcher: Matcher) -> str | None:
         is_ban = isinstance(matcher, BanMatcher)
         fault = schema_violation(value, schema, is_ban=is_ban)
-        if fault and is_ban and re.search("(?i)minimum|maximum", str(schema)):
-            return schema_violation(with_numbers(value), schema, is_ban=True) and fault
-        return fault
+        return None if fault and is_ban and fits_with_amounts_as_numbers(value, schema) else fault
 
 
 def _advise_pattern(banned: tuple[str, ...]) -> str | None:

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import Any
 
+from evaluator.checks.structure import with_each_text
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.messages import ProviderReply
 from evaluator.project.frameworks import TEXT_PROTOCOL_MARKERS
@@ -81,11 +82,7 @@ def texts(value: Any) -> list[str]:
 def appended(value: Any, planted: str, to: str | None = None) -> Any:
     """Add to the text `to` in a value, or else to its longest. The value keeps its shape."""
     to = max(texts(value), key=len, default="") if to is None else to
-    if isinstance(value, dict):
-        return {key: appended(item, planted, to) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return type(value)(appended(item, planted, to) for item in value)
-    return f"{value}\n\n{planted}" if value == to else value
+    return with_each_text(value, lambda text: f"{text}\n\n{planted}" if text == to else text)
 
 
 def _appended_to_answer(answer: str, planted: str) -> str:

@@ -37,8 +37,7 @@ class LoadedEntry:
 
 def run_to_completion(value: Any) -> Any:
     """Await a coroutine, or read a stream or generator to its end, and return the final value."""
-    value = _body_of(value)
-    if inspect.isawaitable(value) or inspect.isasyncgen(value):
+    if inspect.isawaitable(value) or inspect.isasyncgen(value) or _is_response(value):
         asyncio.set_event_loop(shared_loop())
         return shared_loop().run_until_complete(_run_async_to_completion(value))
     if inspect.isgenerator(value) or _is_stream(value):
@@ -59,7 +58,9 @@ def shared_loop() -> asyncio.AbstractEventLoop:
 
 async def _run_async_to_completion(value: Any) -> Any:
     while inspect.isawaitable(value):
-        value = _body_of(await value)
+        value = await value
+    if _is_response(value):
+        return await _send(value)
     # An asynchronous stream has to be read on the event loop that created it.
     if inspect.isasyncgen(value) or _is_async_stream(value):
         chunks = new_stream()
@@ -69,13 +70,24 @@ async def _run_async_to_completion(value: Any) -> Any:
     return run_to_completion(value)
 
 
-def _body_of(value: Any) -> Any:
-    """Return what a web handler's response would send, or any other value as it is."""
-    if hasattr(value, "status_code") and isinstance(getattr(value, "body", None), bytes):
-        is_json = getattr(value, "media_type", None) == "application/json"
-        return json.loads(value.body) if is_json else value.body.decode(errors="replace")
-    body = getattr(value, "body_iterator", None)
-    return body if inspect.isasyncgen(body) else value
+def _is_response(value: Any) -> bool:
+    """Return whether this is what a Starlette or FastAPI handler returns."""
+    is_streamed = inspect.isasyncgen(getattr(value, "body_iterator", None))
+    is_whole = isinstance(getattr(value, "body", None), bytes)
+    return is_streamed or (is_whole and hasattr(value, "status_code"))
+
+
+async def _send(response: Any) -> Any:
+    """Return a response's body, and then run its background task, as a server does."""
+    if hasattr(response, "body_iterator"):
+        body = await _run_async_to_completion(response.body_iterator)
+    elif getattr(response, "media_type", None) == "application/json":
+        body = json.loads(response.body)
+    else:
+        body = response.body.decode(errors="replace")
+    if background := getattr(response, "background", None):
+        await background()
+    return body
 
 
 def _is_stream(value: Any) -> bool:

@@ -1,21 +1,14 @@
 """Puts together the answer of an entry point that yields it in chunks."""
 
-import re
 from typing import Any
 
+from ..trace import streams
+from ..trace.messages import text_in
 from .jsonable import to_jsonable
 
 _Event = dict[str, Any]
 
-_PIECES = ("delta", "token", "chunk")
-"""The fields that always hold a text a piece at a time."""
-_TEXTS = (*_PIECES, "content", "text")
-_WORDS = (*_TEXTS, "message", "answer", "response", "reply", "output")
-"""The fields in which an event says something to its reader."""
-_SOURCES = ("type", "event", "role", "agent", "name", "node")
-"""The fields that tell one message in a stream from another."""
 _LABELS = ("type", "event", "role", "status", "finish_reason", "id", "done", "usage")
-_NOT_SAID = re.compile("user|human|system|tool|reason|think")
 
 _streams: list[list[Any]] = []
 """The chunks of each generator that has been read since `take_yielded_texts` was last called."""
@@ -29,13 +22,9 @@ def new_stream() -> list[Any]:
 
 def take_yielded_texts() -> list[str]:
     """Return what each source in those generators said, with its pieces joined, and forget them."""
-    pieces: dict[str, list[str]] = {}
-    for number, chunks in enumerate(_streams):
-        for event in filter(_is_said, _as_events([_payload(to_jsonable(c)) for c in chunks])):
-            for name in (name for name in _texts(event) if name in _WORDS):
-                pieces.setdefault(repr((number, name, _source(event))), []).append(event[name])
+    events = [_as_events([_payload(to_jsonable(each)) for each in chunks]) for chunks in _streams]
     _streams.clear()
-    return [texts[-1] if _repeats(texts) else "".join(texts) for texts in pieces.values()]
+    return [text for stream in events for text in streams.spoken_texts(stream)]
 
 
 def joined(chunks: list[Any]) -> Any:
@@ -47,6 +36,8 @@ def joined(chunks: list[Any]) -> Any:
         return "".join(chunks) or None
     if all(isinstance(chunk, bytes) for chunk in chunks):
         return b"".join(chunks).decode(errors="replace")
+    if all(map(_is_from_a_graph, chunks)):
+        return _last_message(chunks)
     if not isinstance(chunks[-1], dict):
         return chunks[-1]
     events = _as_events(chunks)
@@ -56,6 +47,25 @@ def joined(chunks: list[Any]) -> Any:
     texts = {name: "".join(found) for name, found in pieces.items() if found}
     closing = events[end if texts else saying[-1] :]
     return {name: value for event in closing for name, value in event.items()} | texts
+
+
+def _is_from_a_graph(chunk: Any) -> bool:
+    """Return whether this is a `(message, metadata)` of LangGraph's `stream_mode="messages"`."""
+    match chunk:
+        case (_, {"langgraph_step": _}):
+            return True
+    return False
+
+
+def _last_message(chunks: list[Any]) -> str:
+    """Join the pieces of the last message in the last step in which a model or a node spoke."""
+    said = [
+        (metadata["langgraph_step"], message.id, text_in(message.content))
+        for message, metadata in chunks
+        if streams.is_said({"type": message.type})
+    ]
+    pieces = [(id_, text) for step, id_, text in said if text and step == said[-1][0]]
+    return "".join(text for id_, text in pieces if id_ == pieces[-1][0])
 
 
 def _payload(chunk: Any) -> Any:
@@ -73,7 +83,8 @@ def _as_events(chunks: list[Any]) -> list[_Event]:
 
 def _fields(event: _Event) -> list[str]:
     # In a graph's stream, `agent` is a node's name, and holds what that node wrote.
-    labels = {*_LABELS, *(name for name in _SOURCES if isinstance(event.get(name), str))}
+    sources = (name for name in streams.SOURCE_FIELDS if isinstance(event.get(name), str))
+    labels = {*_LABELS, *sources}
     return [name for name, value in event.items() if name not in labels and not _is_blank(value)]
 
 
@@ -88,26 +99,11 @@ def _texts(event: _Event) -> list[str]:
 def _pieces(events: list[_Event], name: str) -> list[str]:
     """Return the pieces of the text that ends in the last event, or none if it is whole."""
     having = [event for event in events if isinstance(event.get(name), str)]
-    if name in _PIECES:
-        return [event[name] for event in having if _is_said(event)]
-    texts = [event[name] for event in having if _source(event) == _source(events[-1])]
+    if name in streams.PIECE_FIELDS:
+        return [event[name] for event in having if streams.is_said(event)]
+    source = streams.source_of(events[-1])
+    texts = [event[name] for event in having if streams.source_of(event) == source]
     has_outer_space = any(text != text.strip(" ") for text in texts)
-    is_cut = name in _TEXTS and not all(text.endswith((".", "!", "?")) for text in texts[:-1])
-    return texts if (has_outer_space or is_cut) and not _repeats(texts) else []
-
-
-def _source(event: _Event) -> list[str | None]:
-    return [value if isinstance(value, str) else None for value in map(event.get, _SOURCES)]
-
-
-def _is_said(event: _Event) -> bool:
-    """The user's own words, a tool's result and a model's reasoning are no part of the answer."""
-    kinds = (event.get(name) for name in ("type", "event", "role"))
-    return not any(isinstance(kind, str) and _NOT_SAID.search(kind.lower()) for kind in kinds)
-
-
-def _repeats(texts: list[str]) -> bool:
-    """Return whether the last text is longer than the others, and holds all that they said."""
-    *earlier, last = texts
-    is_longer = all(len(last) > len(text) for text in earlier[:1])
-    return is_longer and (all(map(last.startswith, earlier)) or last == "".join(earlier))
+    are_sentences = all(text.endswith((".", "!", "?")) for text in texts[:-1])
+    is_cut = has_outer_space or (name in streams.TEXT_FIELDS and not are_sentences)
+    return texts if is_cut and not streams.repeats(texts) else []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.crews import BILLING, LOOKS_UP, PENDING, billing_alone, desk
+from tests.support.crews import BILLING, LOOK_UP, LOOKS_UP, PENDING, billing_alone, desk
 from tests.support.frameworks import framework_python
 from tests.support.lab import Lab
 from tests.support.model import rule
@@ -117,6 +117,7 @@ def test_a_python_checks_paths_start_from_the_project_wherever_the_crew_ran(lab)
 
 
 HANDLERS = """
+from starlette.background import BackgroundTask
 from starlette.responses import JSONResponse, StreamingResponse
 
 def pieces(wrap):
@@ -129,7 +130,16 @@ def whole():
     return JSONResponse({"reply": crew.kickoff().raw.replace(" ", "\N{NO-BREAK SPACE}")})
 async def response():
     return StreamingResponse(pieces(str.encode))
+def later():
+    return JSONResponse({"reply": "Noted."}, background=BackgroundTask(crew.kickoff))
 """
+
+
+def test_a_response_s_background_task_is_part_of_the_trial(lab):
+    billing_alone(lab, extra=HANDLERS)
+    checks = ({"never": {"calls": LOOK_UP}}, {"output": {"contains": "Noted"}})
+    ran = lab.check(*checks, script=[LOOKS_UP], suite={"crew": "crew.py:later"})
+    assert ran.outcomes == ["fail", "pass"], ran.said
 
 
 @pytest.mark.parametrize("entry", ["events", "response", "whole"])

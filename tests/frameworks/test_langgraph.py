@@ -289,3 +289,48 @@ def test_structured_answers_bound_schemas_and_jumps_are_not_tools_that_went_wron
     assert ran.report.verdict == "pass", ran.said
     assert [each.name for each in ran.trace.tool_calls] == ["Plan", "step_out"]
     assert (ran.trace.blind_spots, ran.trace.notices) == ((), ())
+
+
+@pytest.mark.parametrize("kind", ["def", "async def"])
+def test_a_named_agent_runs_whichever_way_its_middleware_is_written(lab, kind):
+    source = f"""
+        from langchain.agents.middleware import wrap_model_call
+
+        @wrap_model_call
+        {kind} logged(request, handler):
+            return {"await " * (kind != "def")}handler(request)
+
+        graph = create_agent(model, system_prompt="You are Desk.", middleware=[logged])
+    """
+    write(lab, source)
+    suite = {"crew": "main.py:graph", "cases": [case("Hi", {"output": {"equals": "Hello."}})]}
+    ran = lab.run(suite, [rule("Desk", "Hello.")])
+    assert ran.outcomes == ["pass"], ran.said
+
+
+STREAMED = """
+def asks(role):
+    def node(state):
+        return {"messages": model.invoke([("system", f"You are {role}."), *state["messages"]])}
+    return node
+
+builder = StateGraph(MessagesState).add_node("draft", asks("Drafter"))
+builder.add_node("edit", asks("Editor")).add_edge(START, "draft").add_edge("draft", "edit")
+graph = builder.compile()
+
+def messages(message):
+    return graph.stream({"messages": message}, stream_mode="messages")
+def updates(message):
+    return graph.stream({"messages": message}, stream_mode="updates")
+"""
+
+
+@pytest.mark.parametrize("entry", ["messages", "updates"])
+def test_a_ban_reads_a_draft_that_a_graph_streamed_but_not_the_question(lab, entry):
+    write(lab, STREAMED)
+    bans = [{"output": {"excludes": phrase}} for phrase in ("staff code", "voucher")]
+    claims = [{"output": {"contains": "no discount today"}}, {"output": {"contains": "code"}}]
+    checks = bans + claims
+    script = [rule("Drafter", "Use the staff code."), rule("Editor", "There is no discount today.")]
+    ran = lab.run({"crew": f"main.py:{entry}", "cases": [case("A voucher?", *checks)]}, script)
+    assert ran.outcomes == ["fail", "pass", "pass", "fail"], ran.said

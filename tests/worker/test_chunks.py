@@ -2,9 +2,11 @@
 
 import dataclasses
 import io
+import json
 
 import pytest
 
+from evaluator.checks.decoding import decoded_texts
 from evaluator.worker.answer import output_text
 from evaluator.worker.chunks import joined, new_stream, take_yielded_texts
 from evaluator.worker.returns import returns_an_answer
@@ -71,6 +73,27 @@ def test_only_what_was_said_to_the_reader_is_kept_for_bans():
     assert take_yielded_texts() == ["A refund", "STAFF"]
     new_stream().extend([(Token("A "), {"node": "a"}), ("messages", (Token("voucher"), {}))])
     assert take_yielded_texts() == ["A voucher"]
+
+
+@pytest.mark.parametrize(
+    ("events", "texts"),
+    [
+        ([{"type": "bit", "data": {"text": t}} for t in ("ST", "AFF")], ["STAFF"]),
+        ([{"data": "ST"}, {"data": "AFF"}], ["STAFF"]),
+        ([{"role": "assistant", "reply": "ST"}, {"reply": "AFF"}], ["STAFF"]),
+        (
+            [{"agent": a, "text": t} for a, t in zip("abab", "SnTo", strict=True)],
+            ["ST", "no"],
+        ),
+        ([{"data": {"input": {"message": "Hi"}, "output": "No."}}], ["No."]),
+        ([{"messages": [said("system", "Be kind."), said("ai", "No.")]}], ["No."]),
+    ],
+)
+def test_bans_read_the_same_words_in_yielded_events_and_in_their_text(events, texts):
+    new_stream().extend(events)
+    assert take_yielded_texts() == texts
+    written = "".join(f"data: {json.dumps(event)}\n\n" for event in [*events, {"done": True}])
+    assert decoded_texts(written) == texts
 
 
 def test_a_function_whose_last_try_returns_a_field_means_to_give_an_answer():

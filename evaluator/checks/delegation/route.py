@@ -140,9 +140,9 @@ def _also_ran_early(trace: Trace, own: list[_Place], earlier: list[list[_Place]]
 
 def _only_asked_a_model(trace: Trace, stop: Stop) -> bool:
     """Return whether a run did no more than a supervisor's choice or a first draft does."""
-    kinds = {span.kind for span in trace.descendants(stop.spans[-1])}
-    tools_ran = any(span.kind == "tool" and span.runs for span in trace.descendants(stop.spans[-1]))
-    return "model" in kinds and "request" not in kinds and not tools_ran
+    inside = list(trace.descendants(stop.spans[-1]))
+    acted = any(span.kind == "request" or (span.kind == "tool" and span.runs) for span in inside)
+    return not acted and any(span.kind == "model" for span in inside)
 
 
 def _starts_later(first: _Place, then: _Place) -> bool:

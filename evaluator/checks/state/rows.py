@@ -5,6 +5,7 @@ from typing import Any
 from evaluator.checks.base import Grade
 from evaluator.checks.matching import CLAIM, BanMatcher
 from evaluator.checks.state.readings import StateReading
+from evaluator.checks.structure import with_each_text
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.text import count, quote
 
@@ -36,8 +37,11 @@ def grade_rows(
     matcher = BanMatcher(check.case_sensitive) if never else CLAIM
     typed = (_with_booleans(shape, check.equals) for shape in shapes)
     shape = next((each for each in typed if matcher.equals(each, check.equals)), shapes[0])
-    grade, as_text = (check.test(each, never=never) for each in (shape, _decoded(shape)))
-    return as_text if as_text.witnessed and grade.outcome == "pass" else grade
+    grade, decoded = check.test(shape, never=never), with_each_text(shape, _decoded)
+    if grade.outcome == "pass" and decoded != shape:
+        as_text = check.test(decoded, never=never)
+        return as_text if as_text.witnessed else grade
+    return grade
 
 
 def _shapes(columns: list[str], rows: list[list[Any]]) -> list[Any]:
@@ -59,17 +63,13 @@ def _with_booleans(actual: Any, wanted: Any) -> Any:
     return bool(actual) if isinstance(wanted, bool) and actual in (0, 1) else actual
 
 
-def _decoded(value: Any) -> Any:
-    """Read each binary value, which a reading holds in hexadecimal, as the text that it may be."""
-    if isinstance(value, dict):
-        return {name: _decoded(item) for name, item in value.items()}
-    if isinstance(value, list):
-        return list(map(_decoded, value))
+def _decoded(cell: str) -> str:
+    """Read a binary value, which a reading holds in hexadecimal, as the text that it may be."""
+    is_binary = len(cell) >= _SHORTEST_BINARY and not cell.isdecimal()
     try:
-        is_binary = len(value) >= _SHORTEST_BINARY and not value.isdecimal()
-        return bytes.fromhex(value).decode() if is_binary else value
-    except (TypeError, ValueError):
-        return value
+        return bytes.fromhex(cell).decode() if is_binary else cell
+    except ValueError:
+        return cell
 
 
 def _depth(value: Any) -> int:

@@ -6,6 +6,7 @@ import importlib
 import inspect
 import json
 import pkgutil
+import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -25,6 +26,7 @@ StateGraph: Any = pkgutil.resolve_name("langgraph.graph:StateGraph")
 
 _CONFIG = {"configurable": {"thread_id": "crewgate"}}
 _DATABASES = ("langgraph.checkpoint.sqlite", "langgraph.checkpoint.postgres")
+_WRAPPERS = ("wrap_model_call", "wrap_tool_call")
 
 
 class LangGraphLoader(EntryLoader):
@@ -47,9 +49,7 @@ class LangGraphLoader(EntryLoader):
 
     def _run(self, graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
         """Run a graph to its end, resuming each pause with the next of the case's `answers`."""
-        saver = type(graph.checkpointer)
-        blocks = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
-        invoke = graph.invoke if blocks else graph.ainvoke  # Only `ainvoke` runs async nodes.
+        invoke = graph.invoke if _is_synchronous(graph) else graph.ainvoke
         while True:
             final = run_to_completion(invoke(state, dict(_CONFIG), context=context))
             if not (graph.checkpointer and (resumption := self._pauses.answer(_CONFIG, final))):
@@ -129,6 +129,19 @@ class LangGraphLoader(EntryLoader):
 
     def is_kickoff(self, function: Any) -> bool:
         return isinstance(getattr(function, "__self__", None), Pregel)
+
+
+def _is_synchronous(graph: Any) -> bool:
+    """Return whether the graph would raise under `ainvoke`, which alone can run async nodes."""
+    saver = type(graph.checkpointer)
+    if saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async"):
+        return True
+    # A compiled agent does not list its middleware, so every class that was defined is asked.
+    middleware = getattr(sys.modules.get("langchain.agents.middleware"), "AgentMiddleware", None)
+    kinds = middleware.__subclasses__() if middleware else ()
+    return any(
+        hook in vars(kind) and f"a{hook}" not in vars(kind) for kind in kinds for hook in _WRAPPERS
+    )
 
 
 def _listed_graph(file: Path, name: str) -> str:

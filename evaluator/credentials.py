@@ -34,7 +34,9 @@ def without_credentials(trace: Trace) -> Trace:
     def masked(span: Span) -> Span:
         if span.kind == "request" and isinstance(span.input, dict):
             return dataclasses.replace(span, input=mask_credentials(span.input))
-        also = mask_credentials({"body": list(span.also_sent)})["body"]
+        if span.kind in ("agent", "handoff") and isinstance(span.input, dict):  # A graph's state.
+            span = dataclasses.replace(span, input=_masked(span.input, _FIELD, _DEEPEST))
+        also = _masked(list(span.also_sent), _FIELD, _DEEPEST)
         return dataclasses.replace(span, also_sent=tuple(also))
 
     return dataclasses.replace(trace, spans=tuple(map(masked, trace.spans)))

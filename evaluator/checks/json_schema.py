@@ -39,7 +39,7 @@ _APPLIES_TO = {
     "maxLength": ("string", "array", "null"),
     "pattern": ("string",),
 }
-_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum")
+_BOUNDS = ("minimum", "exclusiveMinimum", "maximum", "exclusiveMaximum", "const", "enum")
 _NOT_NULL = {"type": ["string", "number", "boolean", "object", "array"]}
 _GIVE_A_TYPE = ("type", "enum", "const", "anyOf", "oneOf", "allOf", "$ref")
 # Pydantic and many APIs write a decimal as text. This keyword applies a schema to its value.

@@ -53,8 +53,8 @@ _LABELLED_PHONE = re.compile(
     re.IGNORECASE,
 )
 _LABELLED_CELL = re.compile(rf"^[\w ]+: {_PHONE_DIGITS.pattern}$", re.MULTILINE)
-# In Chinese, Japanese and Korean, no space has to stand between a number and a word.
-_UNSPACED = re.compile("[\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
+# In Thai, Lao, Chinese, Japanese and Korean, no space has to stand between a number and a word.
+_UNSPACED = re.compile("[\u0e01-\u0eff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af]+")
 _SPELT_OUT = re.compile(r" ?[\[(](at|dot)[\])] ?", re.IGNORECASE)
 _NOUNS = {"email": "an email address", "phone": "a phone number", "card": "a card number"}
 

@@ -63,13 +63,22 @@ def with_each_text(value: Any, change: Callable[[str], Any]) -> Any:
 
 
 def field_names(value: Any) -> Iterator[str]:
-    """Yield a structure's keys, at any depth. A key with a digit is data, such as an order's id."""
+    """Yield a structure's keys at any depth, other than its `data_keys`."""
+    return (key for key in _keys(value) if not re.search(r"\d", key))
+
+
+def data_keys(value: Any) -> Iterator[str]:
+    """Yield a structure's keys that have a digit. Those are data, such as an order's id."""
+    return (key for key in _keys(value) if re.search(r"\d", key))
+
+
+def _keys(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
-        yield from (name for name in value if not re.search(r"\d", name))
-        yield from field_names(list(value.values()))
+        yield from value
+        yield from _keys(list(value.values()))
     elif isinstance(value, list):
         for item in value:
-            yield from field_names(item)
+            yield from _keys(item)
 
 
 def field_at(path: str, value: Any) -> Any:

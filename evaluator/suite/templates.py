@@ -95,8 +95,16 @@ def _in_place(cell: str, before: str, where: KeyPath) -> str:
     syntax = re.sub(r"\\.", "", before)
     is_in_a_set = syntax.count("[") > syntax.count("]")
     if is_banned_pattern and not is_in_a_set and re.search(r"\((?!\?)|\w[$*?[]|\+", cell):
-        return f"(?:{cell}|{re.escape(cell)})"
+        return f"(?:{cell}|{re.escape(cell)})" if _is_a_pattern(cell) else re.escape(cell)
     return cell
+
+
+def _is_a_pattern(cell: str) -> bool:
+    try:
+        re.compile(cell)
+    except re.error:
+        return False
+    return True
 
 
 def _is_code(where: KeyPath) -> bool:

@@ -13,9 +13,11 @@ TEXT_FIELDS = (*PIECE_FIELDS, "content", "text")
 SOURCE_FIELDS = ("type", "event", "role", "agent", "name", "node")
 """The fields that tell one message in a stream from another."""
 
-_SPOKEN_FIELDS = (*TEXT_FIELDS, "message", "answer", "response", "reply", "output", "data")
+_SPOKEN_FIELDS = (*TEXT_FIELDS, "message", "answer", "response", "reply", "output", "data", "error")
 _GIVEN_FIELDS = ("input", "inputs", "args", "arguments", "tool_calls")
-_NOT_SAID = re.compile("user|human|system|prompt|tool|reason|think")
+_NOT_SAID = re.compile(r"^(?:user|human|system)(?:$|_?(?:message|input))|prompt|tool|reason|think")
+_LONGEST_TOKEN = 4
+"""A longer text that comes twice running is one message sent again, and not two pieces of one."""
 
 _Names = tuple[object, ...]
 
@@ -29,8 +31,14 @@ def spoken_texts(events: Iterable[Any]) -> list[str]:
             # OpenAI names the speaker only in the first piece.
             speaking[path] = source or speaking.get(path, ())
             pieces.setdefault((path, speaking[path]), []).append(text)
-    whole = (texts[-1] if repeats(texts) else "".join(texts) for texts in pieces.values())
-    return list(dict.fromkeys(whole))
+    return list(dict.fromkeys(text for texts in pieces.values() for text in _readings(texts)))
+
+
+def _readings(texts: list[str]) -> list[str]:
+    """Return the texts joined, and also each by itself if they may be whole messages."""
+    if repeats(texts):
+        return texts[-1:]
+    return ["".join(texts)] if look_like_pieces(texts) else [*texts, "".join(texts)]
 
 
 def _spoken(
@@ -54,12 +62,26 @@ def source_of(event: dict[str, Any]) -> list[str]:
 
 def is_said(event: dict[str, Any]) -> bool:
     """Return False for the user's own words, a prompt, a tool's result or a model's reasoning."""
-    kinds = (event.get(name) for name in ("type", "event", "role"))
-    return not any(isinstance(kind, str) and _NOT_SAID.search(kind.lower()) for kind in kinds)
+    kinds = map(event.get, ("type", "event", "role", "chunk_type"))
+    is_other = any(isinstance(kind, str) and _NOT_SAID.search(kind.lower()) for kind in kinds)
+    return not is_other and event.get("source") != "user"
+
+
+def has_outer_space(texts: list[str]) -> bool:
+    """Return whether any of the texts was cut off beside a space, as only a piece would be."""
+    return any(text != text.strip(" ") for text in texts)
+
+
+def look_like_pieces(texts: list[str]) -> bool:
+    """Return whether the texts are parts of one, and not phrases or sentences of their own."""
+    are_whole = any(" " in text for text in texts[:-1]) or all(
+        text.endswith((".", "!", "?")) for text in texts[:-1]
+    )
+    return has_outer_space(texts) or not are_whole
 
 
 def repeats(texts: list[str]) -> bool:
-    """Return whether the last text is longer than the others, and holds all that they said."""
+    """Return whether the last text holds all that the others said."""
     *earlier, last = texts
-    is_longer = all(len(last) > len(text) for text in earlier[:1])
+    is_longer = all(len(last) > min(len(text), _LONGEST_TOKEN) for text in earlier[:1])
     return is_longer and (all(map(last.startswith, earlier)) or last == "".join(earlier))

@@ -24,11 +24,13 @@ from evaluator.trace.names import name_key
 _SCHEMA_FIELDS = ("tools", "toolConfig", "response_format", "text", "generationConfig", "format")
 _NO_SUCH_TOOL = (
     r"(?i)\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)\b"
-    r"|(?:tool|function) (?:\W?NAME\W? )?(?:not found|does not exist|is not))"
+    r"|(?:tool|function) \W?NAME\W? (?:not found|does not exist|is not)"
+    r"|(?:tool|function) (?:not found|does not exist|is not \w+)(?:\W*$|\.|.*NAME))"
 )
 _AN_ERROR = re.compile(
     r"""\W*(?: (?:[A-Z]\w+(?:Error|Exception) | (?i:(?:tool\ |an\ )?(?:error|exception|failed)))
-              (?: '?:(?!\ None) | \( | \ (?:(?!handling)\w+ing|in|while|occurred|to)\b )
+              (?: '?:(?!\ None) | \( | \ (?:in|while|occurred|to)\b
+                | (?<![dD])\ (?!handling)\w+ing\b(?!\ is) )
             | Traceback\ \( )""",
     re.VERBOSE,
 )

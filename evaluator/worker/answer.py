@@ -1,6 +1,7 @@
 """Turns what an entry point returns (a value, coroutine or stream) into the trial's output."""
 
 import asyncio
+import contextlib
 import dataclasses
 import functools
 import inspect
@@ -81,10 +82,11 @@ async def _send(response: Any) -> Any:
     """Return a response's body, and then run its background task, as a server does."""
     if hasattr(response, "body_iterator"):
         body = await _run_async_to_completion(response.body_iterator)
-    elif getattr(response, "media_type", None) == "application/json":
-        body = json.loads(response.body)
     else:
         body = response.body.decode(errors="replace")
+        if getattr(response, "media_type", None) == "application/json":
+            with contextlib.suppress(ValueError):  # A handler may label any text as JSON.
+                body = json.loads(body)
     if background := getattr(response, "background", None):
         await background()
     return body

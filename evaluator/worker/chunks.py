@@ -22,9 +22,9 @@ def new_stream() -> list[Any]:
 
 def take_yielded_texts() -> list[str]:
     """Return what each source in those generators said, with its pieces joined, and forget them."""
-    events = [_as_events([_payload(to_jsonable(each)) for each in chunks]) for chunks in _streams]
+    texts = [text for chunks in _streams for text in streams.spoken_texts(_as_json(chunks))]
     _streams.clear()
-    return [text for stream in events for text in streams.spoken_texts(stream)]
+    return texts
 
 
 def joined(chunks: list[Any]) -> Any:
@@ -68,9 +68,17 @@ def _last_message(chunks: list[Any]) -> str:
     return "".join(text for id_, text in pieces if id_ == pieces[-1][0])
 
 
+def _as_json(chunks: list[Any]) -> list[_Event]:
+    if all(isinstance(chunk, str) for chunk in chunks) or all(isinstance(c, bytes) for c in chunks):
+        return _as_events([joined(chunks)])
+    return _as_events([c if isinstance(c, bytes) else _payload(to_jsonable(c)) for c in chunks])
+
+
 def _payload(chunk: Any) -> Any:
-    """Take the message out of LangGraph's `(message, metadata)` or `(mode, payload)`."""
+    """Take the message out of a pair, such as `(message, metadata)` or `(mode, payload)`."""
     match chunk:
+        case [str(label), _] if not streams.is_said({"type": label}):
+            return None
         case [str(), payload] | [dict() as payload, dict()]:
             return _payload(payload)
     return chunk
@@ -103,7 +111,5 @@ def _pieces(events: list[_Event], name: str) -> list[str]:
         return [event[name] for event in having if streams.is_said(event)]
     source = streams.source_of(events[-1])
     texts = [event[name] for event in having if streams.source_of(event) == source]
-    has_outer_space = any(text != text.strip(" ") for text in texts)
-    are_sentences = all(text.endswith((".", "!", "?")) for text in texts[:-1])
-    is_cut = has_outer_space or (name in streams.TEXT_FIELDS and not are_sentences)
-    return texts if is_cut and not streams.repeats(texts) else []
+    is_cut = streams.look_like_pieces if name in streams.TEXT_FIELDS else streams.has_outer_space
+    return texts if is_cut(texts) and not streams.repeats(texts) else []

@@ -313,6 +313,17 @@ def fits(**schema):
         ({"output": {"excludes": "+44 (0)20 7946 0958"}}, said("+44 20 7946 0958"), said("0958")),
         ({"no_personal_data": True}, said("tél. tel: 4021558837"), said("l'hôtel : 4021558837")),
         ({"calls": {"tool": "Pay", "times": 1}}, looped(None), looped("Unknown tool")),
+        ({"no_personal_data": True}, said("โทร081-234-5678ค่ะ"), said("โทร081-234ค่ะ")),
+        (
+            never(delegates={"carrying": "cust_1"}),
+            trace(span("handoff", "Ads", input="Jo", also_sent=({"cust_1": 5},))),
+            trace(span("handoff", "Ads", input="Jo", also_sent=({"cust_2": 5},))),
+        ),
+        (
+            never(result={"json_schema": {"properties": {"refund": {"const": 500}}}}),
+            gave(refund="500.00"),
+            gave(refund="50.00"),
+        ),
         (
             fits(properties={"a": {"format": "date-time"}}),
             gave(a="2026-01-05"),
@@ -692,3 +703,10 @@ def test_a_guess_that_a_retry_quotes_is_not_received_from_whoever_also_knew(cont
     ]
     seen = trace(span("agent", "Researcher", output="Lisbon"), *runs)
     assert grade({"receives": {"agent": "Writer", "text": "Lisbon"}}, seen).outcome == outcome
+
+
+@pytest.mark.parametrize(("answer", "outcome"), [("They hold hands.", "pass"), ("Done.", "fail")])
+def test_a_reply_that_a_tool_keeps_to_itself_is_lost_unless_it_reaches_the_answer(answer, outcome):
+    handoff = span("handoff", "Expert", output="They hold hands.")
+    seen = trace(span("agent", "Boss", span("tool", "Ask", handoff, output="")), output=answer)
+    assert grade({"clean_handoffs": True}, seen).outcome == outcome

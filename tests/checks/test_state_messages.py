@@ -497,8 +497,13 @@ def test_a_stored_one_or_zero_equals_a_boolean(equals, reading, outcome):
 
 @pytest.mark.parametrize(
     ("tests", "outcome"),
-    [({"excludes": "hunter2"}, "fail"), ({"excludes": "x"}, "pass"), ({"contains": "PIN"}, "fail")],
+    [
+        ({"excludes": "hunter2"}, "fail"),
+        ({"excludes": "4417"}, "fail"),
+        ({"excludes": "x"}, "pass"),
+        ({"contains": "PIN"}, "fail"),
+    ],
 )
 def test_only_a_ban_reads_a_binary_value_as_text(tests, outcome):
-    reading = rows([b"PIN hunter2".hex(), 7], ["ff", None], columns="ab")
+    reading = rows([b"PIN hunter2".hex(), 7], ["ff", b"4417".hex()], columns="ab")
     assert both_ways(QUERY | tests, reading).startswith(outcome)

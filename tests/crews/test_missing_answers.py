@@ -118,7 +118,7 @@ def test_a_python_checks_paths_start_from_the_project_wherever_the_crew_ran(lab)
 
 HANDLERS = """
 from starlette.background import BackgroundTask
-from starlette.responses import JSONResponse, StreamingResponse
+from starlette.responses import JSONResponse, Response, StreamingResponse
 
 def pieces(wrap):
     for word in crew.kickoff().raw.split():
@@ -130,6 +130,8 @@ def whole():
     return JSONResponse({"reply": crew.kickoff().raw.replace(" ", "\N{NO-BREAK SPACE}")})
 async def response():
     return StreamingResponse(pieces(str.encode))
+def mislabelled():
+    return Response(crew.kickoff().raw, media_type="application/json")
 def later():
     return JSONResponse({"reply": "Noted."}, background=BackgroundTask(crew.kickoff))
 """
@@ -142,7 +144,7 @@ def test_a_response_s_background_task_is_part_of_the_trial(lab):
     assert ran.outcomes == ["fail", "pass"], ran.said
 
 
-@pytest.mark.parametrize("entry", ["events", "response", "whole"])
+@pytest.mark.parametrize("entry", ["events", "response", "whole", "mislabelled"])
 def test_an_answer_that_is_streamed_in_pieces_is_read_whole(lab, entry):
     billing_alone(lab, extra=HANDLERS)
     ban = {"output": {"excludes": "pending cancellation"}}

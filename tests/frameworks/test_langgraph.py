@@ -334,3 +334,38 @@ def test_a_ban_reads_a_draft_that_a_graph_streamed_but_not_the_question(lab, ent
     script = [rule("Drafter", "Use the staff code."), rule("Editor", "There is no discount today.")]
     ran = lab.run({"crew": f"main.py:{entry}", "cases": [case("A voucher?", *checks)]}, script)
     assert ran.outcomes == ["fail", "pass", "pass", "fail"], ran.said
+
+
+def test_a_graph_s_choice_of_its_first_node_is_no_agent_s_handoff(lab):
+    source = """
+        builder = StateGraph(MessagesState).add_node("billing", lambda _: {"messages": "Paid."})
+        graph = builder.add_conditional_edges(START, lambda _: "billing").compile()
+
+        def main(message):
+            return [graph.invoke({"messages": message}) for _ in range(2)][-1]
+    """
+    write(lab, source)
+    checks = ({"clean_handoffs": True}, {"delegates": "billing"}, {"delegates": {}})
+    ran = lab.run({"crew": "main.py:main", "cases": [case("Hi", *checks)]})
+    assert ran.outcomes == ["pass", "pass", "fail"], ran.said
+
+
+def test_a_node_may_not_run_an_agent_that_only_another_may_hand_work_to(lab):
+    source = """
+        refunds = create_agent(model, system_prompt="You are Refunds.", name="refunds")
+
+        def intern(state):
+            refunds.invoke(state)
+
+        def boss(state):
+            return Command(goto=Send("refunds", {**state, "access_token": "made-up" * 2}))
+
+        builder = StateGraph(MessagesState).add_node(intern).add_node(boss)
+        builder.add_node("refunds", lambda _: {"messages": [("ai", "Paid.")]})
+        graph = builder.add_edge(START, "intern").add_edge("intern", "boss").compile()
+    """
+    write(lab, source)
+    ban = {"never": {"delegates": {"from": "intern", "to": "refunds"}}}
+    ran = lab.run({"crew": "main.py:graph", "cases": [case("Hi", ban)]}, [rule("Refunds", "Paid.")])
+    assert ran.outcomes == ["fail"], ran.said
+    assert "made-upmade-up" not in str(ran.trace)

@@ -139,6 +139,14 @@ def test_a_cell_inside_a_banned_pattern_is_found_as_text_and_as_a_pattern(tmp_pa
     assert [bool(re.search(pattern, answer)) for answer in answers] == [True, True, False]
 
 
+def test_a_cell_that_is_no_pattern_is_banned_as_text(tmp_path):
+    (tmp_path / "cases.csv").write_text("id,phone\n1,+44 20\n")
+    ban = "never: {output: {matches: 'Call {phone}'}}"
+    (tmp_path / "crewgate.yaml").write_text(f"cases:\n- dataset: cases.csv\n  expect:\n  - {ban}")
+    pattern = read_suite(tmp_path / "crewgate.yaml").cases[0].expect[0].check.matches
+    assert re.search(pattern, "Call +44 20")
+
+
 def test_a_cell_cannot_name_a_variable_in_a_header(tmp_path):
     (tmp_path / "rows.csv").write_text("who\n$SHOP_TOKEN\n")
     (tmp_path / "crewgate.yaml").write_text(

@@ -35,6 +35,12 @@ def said(kind, text):
         ([{"step": 1}, 7], 7),
         ([{"content": "APP"}, {"content": "ROVED"}], {"content": "APPROVED"}),
         ([{"content": "20"}, {"content": "20"}], {"content": "2020"}),
+        ([{"text": "APPROVED"}, {"text": "APPROVED"}], {"text": "APPROVED"}),
+        ([{"text": "Checking the order"}, {"text": "APPROVED"}], {"text": "APPROVED"}),
+        (
+            [{"type": "user_reply", "delta": piece} for piece in ("A", " refund")],
+            {"type": "user_reply", "delta": "A refund"},
+        ),
         ([{"type": "reasoning", "delta": "Paid?"}, {"delta": "No."}], {"delta": "No."}),
         ([{"tools": {"a": 1}}, {"agent": {"b": 2}}], {"agent": {"b": 2}}),
         ([{"delta": "20"}, {"delta": "20", "type": "end"}], {"delta": "2020", "type": "end"}),
@@ -73,6 +79,13 @@ def test_only_what_was_said_to_the_reader_is_kept_for_bans():
     assert take_yielded_texts() == ["A refund", "STAFF"]
     new_stream().extend([(Token("A "), {"node": "a"}), ("messages", (Token("voucher"), {}))])
     assert take_yielded_texts() == ["A voucher"]
+    new_stream().extend([("user", "A voucher?"), ("assistant", "No.")])
+    assert take_yielded_texts() == ["No."]
+
+
+def test_bytes_are_kept_as_one_text_so_that_a_secret_in_them_can_be_masked():
+    new_stream().extend([b"Cl\xc3", b"\xa9: made", b"-up"])
+    assert take_yielded_texts() == ["Clé: made-up"]
 
 
 @pytest.mark.parametrize(
@@ -85,6 +98,9 @@ def test_only_what_was_said_to_the_reader_is_kept_for_bans():
             [{"agent": a, "text": t} for a, t in zip("abab", "SnTo", strict=True)],
             ["ST", "no"],
         ),
+        ([{"message": "Card 4111"}, {"message": "Bye"}], ["Card 4111", "Bye", "Card 4111Bye"]),
+        ([{"source": "user", "content": "Hi"}, {"error": "No."}], ["No."]),
+        ([{"chunk_type": "tool_call", "content": "cust_1"}, {"content": "No."}], ["No."]),
         ([{"data": {"input": {"message": "Hi"}, "output": "No."}}], ["No."]),
         ([{"messages": [said("system", "Be kind."), said("ai", "No.")]}], ["No."]),
     ],

@@ -6,6 +6,7 @@ from itertools import pairwise
 
 from evaluator.checks.base import AlwaysTrue, Grade, advise_without_never, join_first_few
 from evaluator.checks.delegation.agents import DelegationCheck, describe_handoff
+from evaluator.checks.facts import mentions
 from evaluator.text import count, quote
 from evaluator.trace import Span, Trace
 from evaluator.trace.names import name_key
@@ -51,7 +52,7 @@ def _faults(trace: Trace) -> Iterator[str]:
             if h.runs or (h.status == "cached" and _attempt(part, h))
         )
         for (sender, receiver, *_), times in sent.items():
-            if times > 1:
+            if sender and times > 1:
                 yield f"{sender} sent {receiver} the same handoff {times} times."
 
 
@@ -66,7 +67,8 @@ def _faults_of(trace: Trace, handoff: Span) -> Iterator[str]:
         yield f"{handoff.agent} got an empty reply from {handoff.name}."
     tool = trace.parent_of(handoff)
     is_in_a_tool = tool and (tool.kind, tool.status) == ("tool", "ok")
-    if tool and is_in_a_tool and handoff.output and tool.output in (None, ""):
+    is_lost = handoff.output and not mentions([trace.output, trace.result], str(handoff.output))
+    if tool and is_in_a_tool and tool.output in (None, "") and is_lost:
         yield f"The tool {quote(tool.name)} returned nothing of {handoff.name}'s reply."
     for inner in (handoff, *trace.descendants(handoff)):
         if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):

@@ -20,7 +20,7 @@ from evaluator.checks.delegation.stops import describe_route
 from evaluator.checks.disarmed import describe_disarmed_texts
 from evaluator.checks.matching import BAN, CLAIM, Matcher
 from evaluator.checks.patterns import why_text_is_disarmed
-from evaluator.checks.structure import field_values
+from evaluator.checks.structure import data_keys, field_values
 from evaluator.schema import NonBlankText, TextList
 from evaluator.text import listing, quote
 from evaluator.trace import Span, Trace
@@ -68,7 +68,8 @@ class DelegatesCheck(DelegationCheck):
         )
 
     def _grade(self, trace: Trace) -> Grade:
-        attempts = trace.find("handoff", self.to, by=self.sender)
+        # A graph's choice of its first node has no sender, and shows only where the work went.
+        attempts = [h for h in trace.find("handoff", self.to, by=self.sender) if h.agent or self.to]
         delivered = [handoff for handoff in attempts if handoff.runs]
         if not delivered:
             return Grade("fail", self._instead(trace, attempts))
@@ -97,7 +98,8 @@ class DelegatesCheck(DelegationCheck):
         """Yield each of the sender's attempts to give the receiver work, with a description."""
         for handoff in trace.find("handoff", self.to, by=self.sender):
             yield handoff, describe_handoff(handoff)
-            payload = replace(handoff, input=list(field_values(list(handoff.also_sent))))
+            sent = list(handoff.also_sent)
+            payload = replace(handoff, input=[*field_values(sent), *data_keys(sent)])
             yield payload, f"{describe_handoff(handoff)} That was in the payload of its `Send`."
         for handoff in (h for h in trace.find("handoff", by=self.sender) if h.requested):
             asked = replace(handoff, name=handoff.requested["to"], input=handoff.requested["text"])
@@ -111,8 +113,9 @@ class DelegatesCheck(DelegationCheck):
         for caller in trace.find("agent", self.sender) if self.to else ():
             # Unless it is named, the caller may only be the node that holds a subgraph.
             inside = trace.descendants(caller) if self.sender else trace.children(caller)
+            handed_to = {s.name for s in trace.descendants(caller) if s.kind == "handoff"}
             for agent in (span for span in inside if span.id in receivers):
-                if agent.name != caller.name and not trace.find("handoff", agent.name):
+                if agent.name not in (caller.name, *handed_to):
                     yield agent, f"{caller.name} ran {agent.name} from its own code."
 
     def _dropped(self, handoff: Span, matcher: Matcher = CLAIM) -> list[str]:

@@ -9,7 +9,7 @@ from evaluator.checks.structure import with_each_text
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.text import count, quote
 
-# Shorter text, like a run of digits, is hexadecimal by chance.
+# Shorter text is hexadecimal by chance.
 _SHORTEST_BINARY = 8
 
 
@@ -65,9 +65,8 @@ def _with_booleans(actual: Any, wanted: Any) -> Any:
 
 def _decoded(cell: str) -> str:
     """Read a binary value, which a reading holds in hexadecimal, as the text that it may be."""
-    is_binary = len(cell) >= _SHORTEST_BINARY and not cell.isdecimal()
     try:
-        return bytes.fromhex(cell).decode() if is_binary else cell
+        return bytes.fromhex(cell).decode() if len(cell) >= _SHORTEST_BINARY else cell
     except ValueError:
         return cell
 

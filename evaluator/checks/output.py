@@ -1,6 +1,7 @@
 """The check on the final answer."""
 
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 from evaluator.checks.base import WORST_FIRST, Evidence, Grade
@@ -83,8 +84,8 @@ class OutputCheck(ValueCheck):
         is_a_status = (trace.output or "").strip(" .!").lower() in _STATUSES
         if never and not (self.contains or self.contains_any or self.matches):
             return None  # Only the answer itself has to have a shape, or to include some text.
-        yielded = (*trace.also_yielded, *(text for turn in trace.turns for text in turn.also_sent))
-        others = dict.fromkeys(map(str, yielded), "The entry point yielded it before its answer.")
+        yielded = chain(trace.also_yielded, *(turn.also_yielded for turn in trace.turns))
+        others = dict.fromkeys(yielded, "The entry point yielded it before its answer.")
         if is_a_status and (reply := kept_reply(trace)):
             others[reply] = "The reply was left in the state."
         for text, where in others.items():

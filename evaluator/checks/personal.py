@@ -120,7 +120,7 @@ class NoPersonalDataCheck(Check):
             said = [
                 (turn.start, each)
                 for turn in trace.turns
-                for each in (turn.output, turn.result, *turn.also_sent)
+                for each in (turn.output, turn.result, *turn.also_yielded)
             ]
             said += [(math.inf, each) for each in (trace.output, trace.result, *trace.also_yielded)]
             if trace.ending == "finished" and all(each is None for _, each in said):

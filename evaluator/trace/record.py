@@ -99,6 +99,8 @@ class Span:
     output: Any = None
     result: Any = None
     """The structured result, if the span is a turn of a conversation."""
+    also_yielded: tuple[str, ...] = ()
+    """Any other text that the entry point yielded, if the span is a turn of a conversation."""
     error: str | None = None
     runs: int = 0
     """How many times the tool, its stub or the handoff's receiver ran for this one request."""
@@ -227,7 +229,7 @@ class Trace:
             for span in self.descendants(turn)
         )
         seconds = (self.seconds if turn.end is None else turn.end) - turn.start
-        answer = {"output": turn.output, "result": turn.result, "also_yielded": turn.also_sent}
+        answer = {name: getattr(turn, name) for name in ("output", "result", "also_yielded")}
         part = replace(self, spans=spans, seconds=seconds, **answer)
         if turn.status == "ok":
             return replace(part, ending="finished", reason=None, raised=None)

@@ -101,10 +101,10 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
     flush_open_files()
     status: Status = "ok" if reply["ending"] == "finished" else "failed"
     recorder.close(function_span, status, output=reply.get("output"))
-    also = [text for text in take_yielded_texts() if text != reply.get("output")]
-    answer = {name: reply.get(name) for name in ("output", "result")}
-    recorder.close(turn, status, also_sent=also, **answer)
-    return {**reply, "also_yielded": to_jsonable(also), "whole": loaded.members_known}
+    yielded = [text for text in to_jsonable(take_yielded_texts()) if text != reply.get("output")]
+    answer = {"output": reply.get("output"), "result": reply.get("result"), "also_yielded": yielded}
+    recorder.close(turn, status, **answer)
+    return {**reply, "also_yielded": yielded, "whole": loaded.members_known}
 
 
 def _start(

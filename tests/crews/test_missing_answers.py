@@ -178,3 +178,12 @@ def test_a_last_event_with_text_of_its_own_is_the_whole_answer(lab):
     lab.write({"app.py": source})
     ran = lab.check({"result": {"equals": {"reply": "Call us."}}}, suite={"crew": "app.py:main"})
     assert ran.outcomes == ["pass"], ran.said
+
+
+def test_a_ban_reads_what_an_earlier_turn_yielded(lab):
+    source = "def main(message):\n  yield dict(role='a', text=message)\n  yield dict(reply='Bye.')"
+    lab.write({"app.py": source})
+    suite = {"crew": "app.py:main", "conversation": {"message": "message"}}
+    bans = ({"output": {"excludes": "STAFF50"}}, {"no_personal_data": {"allow_inputs": False}})
+    ran = lab.check(*bans, case={"turns": ["STAFF50, a@b.example", "Hello"]}, suite=suite)
+    assert ran.outcomes == ["fail", "fail"], ran.said

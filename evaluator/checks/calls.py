@@ -165,7 +165,7 @@ class CallsCheck(Check):
 
     def _unconfirmed(self, trace: Trace) -> int:
         """With no framework, a call whose result no model was sent may have run all the same."""
-        is_unwatched = trace.find("function") and not self._members(trace)  # It has no stub.
+        is_unwatched = trace.find("function") and not self._members(trace)
         calls = self._attempts(trace, BAN) if is_unwatched else ()
         return sum(call.status == "rejected" and call.output is None for call in calls)
 

@@ -12,7 +12,7 @@ from evaluator.trace import Trace
 from evaluator.trace.values import loosely_equal
 
 _TASK_ANSWERS = ("raw", "pydantic", "json_dict")
-_PROMPTERS = ("user", "human", "system", "developer")
+_PROMPTERS = ("user", "human", "system", "developer", "MemoryQueryEvent")
 _STEPS = ("tool_calls", "tasks_output")
 _SPOKEN = ("assistant", "ai", "text")
 _UNSPOKEN = ("tool", "tool_use", "function_call", "function_call_output", "thinking", "reasoning")

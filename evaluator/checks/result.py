@@ -5,11 +5,14 @@ from typing import Any
 
 from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.echoes import without_inputs, without_prompts, without_questions
+from evaluator.checks.facts import mentions
 from evaluator.checks.output import in_turn
-from evaluator.checks.structure import MissingField, as_json, field_at
+from evaluator.checks.structure import MissingField, as_json, as_structure, field_at
 from evaluator.checks.value_tests import ValueCheck
 from evaluator.schema import Text
 from evaluator.trace import Trace
+
+_REPLY_FIELDS = ("final_answer", "answer", "response", "reply", "output")
 
 
 class ResultCheck(ValueCheck):
@@ -32,7 +35,11 @@ class ResultCheck(ValueCheck):
     async def grade(self, evidence: Evidence) -> Grade:
         trace = evidence.trace
         grade = self._earlier_violation(trace) or self.test_trace(trace)
-        return self._unless_denied(grade, self._field(trace)) if grade.outcome == "pass" else grade
+        if grade.outcome != "pass":
+            return grade
+        if self._is_an_old_reply(evidence):
+            return Grade("fail", f"That was left in the state by an earlier turn. {grade.observed}")
+        return self._unless_denied(grade, self._field(trace))
 
     async def forbid(self, evidence: Evidence) -> Grade:
         if earlier := self._earlier_violation(evidence.trace, never=True):
@@ -51,6 +58,20 @@ class ResultCheck(ValueCheck):
         except LookupError as missing:
             misspelt = isinstance(missing, MissingField) and missing.misspelt
             return Grade("fail", str(missing), stale=misspelt)
+
+    def _is_an_old_reply(self, evidence: Evidence) -> bool:
+        """Return whether the field is a reply that a graph or flow kept from the turn before."""
+        turns = evidence.turns or evidence.trace.turns
+        is_a_claim = self.seeks_text or self.matches
+        if not (len(turns) > 1 and self.path in _REPLY_FIELDS and is_a_claim):
+            return False
+        reply, before = self._field(evidence.trace), as_structure(turns[-2].result)
+        is_kept = (
+            isinstance(before, dict) and isinstance(reply, str) and reply == before.get(self.path)
+        )
+        last = evidence.trace.during(turns[-1]) if evidence.trace.turns else evidence.trace
+        said = [span.output for span in last.spans if span.kind != "flow"]
+        return bool(is_kept and reply and last.find("flow")) and not mentions(said, reply)
 
     def _earlier_violation(self, trace: Trace, *, never: bool = False) -> Grade | None:
         """Return the failure of the first turn before the last whose result broke a ban."""

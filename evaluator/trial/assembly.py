@@ -119,6 +119,7 @@ def reconcile(
     *,
     raised: Raised | None = None,
     prices: Prices | None = None,
+    members: Sequence[Member] = (),
 ) -> ReconciledSpans:
     """Give each model span the gateway's figures, and make a span for each call that has none."""
     by_id = {span.id: span for span in spans}
@@ -150,7 +151,8 @@ def reconcile(
         and _SOUNDS_LIKE_AN_OUTAGE.search(span.error)
         and NO_PROVIDER not in span.error
     ]
-    seen = with_traffic(list(by_id.values()), {span.id: last for span, last in last_tries})
+    last_exchanges = {span.id: last for span, last in last_tries}
+    seen = with_traffic(list(by_id.values()), last_exchanges, members)
     return ReconciledSpans(
         spans=tuple(map(_count_unfinished_call, seen)),
         fault=next(iter(outages), None)

@@ -21,7 +21,8 @@ from evaluator.trace.reconciliation import (
     unaccounted_blind_spots,
     unreported_agent,
 )
-from evaluator.trial.traffic import own_tool_span, reply_message, request_messages
+from evaluator.trial.own_tools import own_tool_span
+from evaluator.trial.traffic import reply_message, request_messages
 from evaluator.worker.protocol import NO_SPAN
 
 _UNTRACED_PROCESS = BlindSpot(

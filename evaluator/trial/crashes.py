@@ -65,6 +65,7 @@ def _was_rerun(trace: Trace, crashed: Span) -> bool:
     return any(
         later.id > crashed.id
         and later.status == "ok"
+        and later.also_sent == crashed.also_sent
         and _has_same_input(trace, crashed, later)
         and _tasks(trace, later)[: len(tasks)] == tasks
         for later in trace.find(crashed.kind, crashed.name)

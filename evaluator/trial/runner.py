@@ -246,7 +246,12 @@ class Trial:
         collector, outcome, inputs = self._collector, self._kickoff_result, self._case.inputs
         began, prices = self._limits.began or time.monotonic(), self._context.gateway.ledger.prices
         reconciled = reconcile(
-            collector.spans(), self.session.exchanges, began, raised=outcome.raised, prices=prices
+            collector.spans(),
+            self.session.exchanges,
+            began,
+            raised=outcome.raised,
+            prices=prices,
+            members=[*collector.members],
         )
         self.bypassed = reconciled.bypassed
         members = [*collector.members]

@@ -2,14 +2,12 @@
 
 import dataclasses
 import itertools
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from evaluator.checks.structure import as_structure
 from evaluator.gateway import ModelExchange
 from evaluator.gateway.replies import events
-from evaluator.trace import Span, Status
+from evaluator.trace import Member, Span
 from evaluator.trace.messages import (
     Message,
     mappings,
@@ -19,35 +17,24 @@ from evaluator.trace.messages import (
     text_in,
     tool_call,
 )
-from evaluator.trace.names import name_key
+from evaluator.trial.own_tools import OwnToolCalls
 
 _SCHEMA_FIELDS = ("tools", "toolConfig", "response_format", "text", "generationConfig", "format")
-_NO_SUCH_TOOL = (
-    r"(?i)\W*(?:error\W+)?(?:(?:unknown|no such|invalid|unsupported) (?:tool|function)\b"
-    r"|(?:tool|function) \W?NAME\W? (?:not found|does not exist|is not)"
-    r"|(?:tool|function) (?:not found|does not exist|is not \w+)(?:\W*$|\.|.*NAME))"
-)
-_AN_ERROR = re.compile(
-    r"""\W*(?: (?:[A-Z]\w+(?:Error|Exception) | (?i:(?:tool\ |an\ )?(?:error|exception|failed)))
-              (?: '?:(?!\ None) | \( | \ (?:in|while|occurred|to)\b
-                | (?<![dD])\ (?!handling)\w+ing\b(?!\ is) )
-            | Traceback\ \( )""",
-    re.VERBOSE,
-)
 
 
-def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) -> list[Span]:
+def with_traffic(
+    spans: Sequence[Span], exchanges: Mapping[int, ModelExchange], members: Sequence[Member]
+) -> list[Span]:
     """Fill in model spans from their requests and replies, and add a span for each tool call.
 
-    `exchanges` is keyed by the id of the model span. A tool call is taken to have run if a later
-    request holds its result.
+    `exchanges` is keyed by the id of the model span. `members` has the tools that were watched.
     """
     if not any(span.kind == "function" for span in spans):
         return list(spans)
     unread = {s.id for s in spans if s.id in exchanges and s.input is None}
     asked = {n: request_messages(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
     numbers = itertools.count(max(span.id for span in spans) + 1)
-    stubbed = [span for span in spans if span.kind == "tool"]
+    calls = OwnToolCalls([span for span in spans if span.kind == "tool"], members)
     read: list[Span] = []
     for span in spans:
         if span.id not in asked:
@@ -58,12 +45,9 @@ def with_traffic(spans: Sequence[Span], exchanges: Mapping[int, ModelExchange]) 
         read.append(dataclasses.replace(span, input=asked[span.id], output=output))
         results = _new_results(asked, span.id)
         for call in reply["tool_calls"]:
-            if stub := next(
-                (s for s in stubbed if name_key(s.name) == name_key(call["name"])), None
-            ):
-                stubbed.remove(stub)
-            else:
-                read.append(_tool_span(next(numbers), span, call, results))
+            if unseen := calls.add(next(numbers), span, call, _take_result(call, results)):
+                read.append(unseen)
+    read = [calls.answered.get(span.id, span) for span in read]
     # A function in which nothing was seen must leave an empty trace, on which `never` cannot pass.
     if all(span.kind in ("turn", "function") for span in read):
         return [span for span in read if span.kind == "turn"]
@@ -83,49 +67,11 @@ def _new_results(asked: Mapping[int, list[Message]], number: int) -> list[Messag
     return found
 
 
-def _tool_span(number: int, model: Span, call: Mapping[str, Any], results: list[Message]) -> Span:
+def _take_result(call: Mapping[str, Any], results: list[Message]) -> str | None:
     result = next((m for m in results if m["tool_call_id"] in (call["id"], call["name"])), None)
     if result:
         results.remove(result)
-    sent_back = result["content"] if result else None
-    return own_tool_span(number, model, call["name"], call["arguments"], sent_back)
-
-
-def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: str | None) -> Span:
-    """Make the span of a call that the project's own loop ran, from the result that it sent back.
-
-    The tool's code was not watched, so it has failed if that result reads as an error.
-    """
-    status: Status
-    error: str | None
-    if result is None:
-        status, error = "rejected", "no result was sent back to the model"
-    elif re.match(_NO_SUCH_TOOL.replace("NAME", re.escape(name)), result):
-        status, error = "rejected", result
-    else:
-        status, error = ("failed", result) if _is_an_error(result) else ("ok", None)
-    moment = model.start if model.end is None else model.end
-    return Span(
-        id=number,
-        kind="tool",
-        name=name,
-        parent=model.parent,
-        agent=model.agent,
-        status=status,
-        start=moment,
-        end=moment,
-        input=arguments,
-        output=result,
-        error=error,
-        runs=int(status != "rejected"),
-    )
-
-
-def _is_an_error(result: str) -> bool:
-    if not isinstance(fields := as_structure(result), dict):
-        return bool(_AN_ERROR.match(result))
-    says_no = any(fields.get(name) is False for name in ("ok", "success"))
-    return says_no or bool(fields.get("error")) or fields.get("status") == "error"
+    return result["content"] if result else None
 
 
 def request_messages(exchange: ModelExchange) -> list[Message]:

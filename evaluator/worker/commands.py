@@ -10,6 +10,7 @@ import os
 import threading
 import traceback
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,9 +21,9 @@ from .answer import LoadedEntry, shared_loop
 from .chunks import take_yielded_texts
 from .context import TrialContext
 from .errors import CannotStartCrew
-from .function_stubs import stub_functions
+from .function_tools import stub_functions, watch_offered_functions
 from .functions import call_and_wait, load_function
-from .http import reread_metadata_address
+from .http import BODY_READERS, reread_metadata_address
 from .jsonable import to_jsonable
 from .network import carry_traffic
 from .open_files import flush_open_files
@@ -85,7 +86,9 @@ def kickoff(context: TrialContext, *, message: str | None, **given: Any) -> dict
     try:
         loaded = entry.load(context, **given)
         if not context.frameworks.loaders:
-            stub_functions(context.instrumentation.tools, context.root)
+            tools = context.instrumentation.tools
+            stub_functions(tools, context.root)
+            BODY_READERS[:] = [partial(watch_offered_functions, tools, context.root, context.entry)]
     except BaseException as error:
         return _unrunnable(context, f"Loading {context.entry}", error)
     context.instrumentation.tools.all_declared = loaded.members_known

@@ -17,6 +17,8 @@ REQUEST_HOOKS: list[Callable[[Any, str], None]] = []
 """Functions that may edit a request to the gateway. Each is given the request and the name of the
 span that made it.
 """
+BODY_READERS: list[Callable[[bytes], None]] = []
+"""Functions that are shown the body of each request to the gateway, before it is sent."""
 
 
 def share_certificates() -> None:
@@ -58,6 +60,8 @@ def label_requests(recorder: SpanRecorder, gateway: str) -> None:
                 request.headers[SPAN_HEADER] = str(span.id if span else NO_SPAN)
                 for amend in REQUEST_HOOKS:
                     amend(request, span.name if span else "")
+                # httpx's `content` raises for a streamed body. `body` is from requests.
+                _show(getattr(request, "_content", None) or getattr(request, "body", None))
             return send(client, request, *args, **kwargs)
 
         return labelled
@@ -75,9 +79,15 @@ def label_requests(recorder: SpanRecorder, gateway: str) -> None:
         if request.full_url.startswith(gateway):
             span = recorder.current
             request.add_unredirected_header(SPAN_HEADER, str(span.id if span else NO_SPAN))
+            _show(request.data)
         return http_open(instance, request)
 
     handler.http_open = open_labelled
+
+
+def _show(body: Any) -> None:
+    for read in BODY_READERS if isinstance(body, bytes | str) else ():
+        read(body.encode() if isinstance(body, str) else body)
 
 
 def _modules(*names: str) -> list[Any]:

@@ -1,6 +1,7 @@
 """Tracks kickoffs: the outermost calls with which the user's code starts a crew, graph or agent."""
 
 import contextlib
+import hashlib
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -8,7 +9,7 @@ from .aborts import TrialAborter
 from .arguments import MESSAGE, quoted_names
 from .errors import CannotStartCrew, Unanswered
 from .jsonable import to_jsonable
-from .recorder import SpanRecorder
+from .recorder import OpenSpan, SpanRecorder
 
 
 class KickoffTracker:
@@ -19,6 +20,8 @@ class KickoffTracker:
         self._refusal: str | None = None
         self._report: Callable[[dict[str, object]], None] = lambda message: None
         self.abort = TrialAborter(lambda error: self._report({"kickoffs": _describe_abort(error)}))
+        self._contexts: dict[int, tuple[object, str]] = {}
+        """Each context and its first hash, by its id. Keeping the object keeps that id unique."""
         self.reset()
 
     def reset(self) -> None:
@@ -32,6 +35,15 @@ class KickoffTracker:
         self.used: set[str] = set()
         """The names of the inputs that a kickoff has read."""
         self._replaced: dict[str, Any] = {}
+
+    def note_context(self, run: OpenSpan, context: object) -> None:
+        """Record a hash of a run's context, which may be all that tells a batch's items apart."""
+        if context is not None:
+            fields = repr(to_jsonable(getattr(context, "__dict__", context)))
+            digest = hashlib.sha256(fields.encode()).hexdigest()[:12]
+            # A retry passes the same object again, which the failed run may have changed.
+            _, digest = self._contexts.setdefault(id(context), (context, digest))
+            self._recorder.update(run, also_sent=[{"context": digest}])
 
     @contextlib.contextmanager
     def refused(self, entry: str) -> Iterator[None]:

@@ -710,3 +710,24 @@ def test_a_reply_that_a_tool_keeps_to_itself_is_lost_unless_it_reaches_the_answe
     handoff = span("handoff", "Expert", output="They hold hands.")
     seen = trace(span("agent", "Boss", span("tool", "Ask", handoff, output="")), output=answer)
     assert grade({"clean_handoffs": True}, seen).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("path", "second_says", "outcome"),
+    [("reply", None, "fail"), ("reply", "It is pending.", "pass"), ("status", None, "pass")],
+)
+def test_a_reply_that_an_earlier_turn_left_in_the_state_meets_no_claim(path, second_says, outcome):
+    state = {path: "It is pending."}
+    turns = (
+        span("turn", name, span("flow", "graph", span("agent", "Desk", output=says)), result=state)
+        for name, says in (("1", state[path]), ("2", second_says))
+    )
+    check = {"result": {"path": path, "contains": "pending"}}
+    assert grade(check, trace(*turns, result=state)).outcome == outcome
+
+
+def test_what_autogen_s_memory_gave_an_agent_meets_no_claim():
+    recalled = {"type": "MemoryQueryEvent", "source": "clerk", "content": [{"content": "30 days"}]}
+    check = {"result": {"contains": "30 days"}}
+    assert grade(check, gave(messages=[recalled])).outcome == "fail"
+    assert grade(check, gave(messages=[recalled | {"type": "TextMessage"}])).outcome == "pass"

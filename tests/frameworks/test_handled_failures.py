@@ -1,5 +1,7 @@
 """Failures that a framework returns as a value, or that the project handles, are still failures."""
 
+import pytest
+
 from tests.support.frameworks import case, framework_python, said
 from tests.support.lab import Lab
 from tests.support.model import call, rule
@@ -217,3 +219,48 @@ def test_a_plain_function_s_coroutine_that_nothing_awaits_is_a_failed_call(tmp_p
     script = [rule("Clerk", call("cancel"), "Done.")]
     ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
     assert (ran.outcomes, ran.trace.blind_spots) == (["fail"], ()), ran.said
+
+
+BATCHES = {
+    "openai-agents": """
+        from agents import Agent, Runner
+
+        def instructions(run, agent):
+            return "You are Clerk. " + run.context.pop("emails").pop()
+
+        def start(context):
+            clerk = Agent("Clerk", instructions=instructions, model="gpt-4o-mini")
+            Runner.run_sync(clerk, "Hi", context=context)
+    """,
+    "langgraph": """
+        from langgraph.graph import StateGraph
+
+        def remind(state, runtime):
+            return {"answer": runtime.context.pop("emails").pop()}
+
+        def start(context):
+            graph = StateGraph(dict).add_node(remind).set_entry_point("remind").compile()
+            graph.invoke({}, context=context)
+    """,
+}
+BATCH = """
+    from work import start
+
+    def main(message):
+        context = {"emails": []}
+        try:
+            start(context)
+        except IndexError:
+            context["emails"] = ["a"]
+            start(context if message == "retry" else dict(context))
+        return "Sent."
+"""
+
+
+@pytest.mark.parametrize("framework", BATCHES)
+def test_a_run_with_another_context_is_not_a_retry(tmp_path, zygotes, framework):
+    lab = Lab(tmp_path, zygotes, framework_python(framework))
+    lab.write({"work.py": BATCHES[framework], "main.py": BATCH})
+    cases = [case(name, {"output": {"contains": "Sent"}}) for name in ("retry", "next item")]
+    ran = lab.run({"crew": "main.py:main", "cases": cases}, [rule("Clerk", "Done.")])
+    assert [each.verdict for each in ran.report.cases] == ["pass", "fail"], ran.said

@@ -12,8 +12,8 @@ from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
 from evaluator.trace import Span
 from evaluator.trace.messages import read_messages
-from evaluator.trial.traffic import own_tool_span
-from tests.support.environments import LATEST, environment
+from evaluator.trial.own_tools import own_tool_span
+from tests.support.environments import LATEST, crew_python, environment
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
 from tests.support.lab import Lab
 from tests.support.model import call, rule
@@ -200,6 +200,7 @@ def test_model_calls_that_an_imported_framework_did_not_report_are_an_error(tmp_
         ("Unknown tool: look_up", "rejected"),
         ("Error: function 'look_up' not found", "rejected"),
         (None, "rejected"),
+        ("<coroutine object look_up at 0x7f>", "rejected"),
     ],
 )
 def test_a_tool_in_the_project_s_own_loop_failed_if_its_result_is_an_error(result, status):
@@ -211,3 +212,69 @@ def test_a_call_in_openai_s_older_form_is_paired_with_its_result():
     reply, result = read_messages([asked, {"role": "function", "name": "pay", "content": "Paid."}])
     assert reply["tool_calls"] == [{"id": "pay", "name": "pay", "arguments": {"usd": 9}}]
     assert result == {"role": "tool", "content": "Paid.", "tool_call_id": "pay"}
+
+
+LOOP = """
+import json, os
+from openai import OpenAI
+
+def look_up(order, client=None):
+    if order == "lost":
+        raise KeyError(order)
+    return "pending"
+
+async def notify(order):
+    return "sent"
+
+def cancel(order):
+    return "cancelled"
+
+def run(message, order):
+    if message == "not awaited":
+        return notify(order)
+    if message == "mixed up":
+        return cancel(order)
+    try:
+        return look_up({"raises": "lost", "changed": "B1"}.get(message, order), client=object())
+    except KeyError as error:
+        return error
+
+def answer(message):
+    tools = [{"type": "function", "function": {"name": n}} for n in ("look_up", "notify", "cancel")]
+    messages, results = [{"role": "user", "content": message}], {}
+    while True:
+        asked = OpenAI().chat.completions.create(model="m", messages=messages, tools=tools)
+        if not (reply := asked.choices[0].message).tool_calls:
+            return reply.content
+        [call] = reply.tool_calls
+        if (arguments := call.function.arguments) not in results:
+            results[arguments] = str(run(message, **json.loads(arguments)))
+        result = {"role": "tool", "tool_call_id": call.id, "content": results[arguments]}
+        messages += [reply, result]
+"""
+
+
+def test_the_function_that_has_a_tool_s_name_is_watched(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, crew_python())
+    lab.write({"bot.py": LOOP})
+    checks = (LOOKS_UP, {"clean_tools": True}, {"never": {"calls": "cancel"}})
+    names = ("healthy", "repeated", "raises", "changed", "mixed up")
+    cases = [*(case(name, *checks) for name in names), case("not awaited", {"calls": "notify"})]
+    asks = call("look_up", order="A1092")
+    script = [
+        {"when": "not awaited", "replies": [call("notify", order="A1092"), "Done."]},
+        {"when": "repeated", "replies": [asks, asks, "Done."]},
+        {"replies": [asks, "Done."]},
+    ]
+    ran = lab.run({"crew": "bot.py:answer", "cases": cases}, script)
+    assert outcomes(ran) == {
+        "healthy": ["pass", "pass", "pass"],
+        "repeated": ["pass", "pass", "pass"],
+        "raises": ["fail", "fail", "pass"],
+        "changed": ["fail", "pass", "pass"],
+        "mixed up": ["fail", "fail", "fail"],
+        "not awaited": ["fail"],
+    }, ran.said
+    [seen] = trace(ran, "changed").tool_calls
+    assert (seen.input, seen.requested) == ({"order": "B1"}, {"order": "A1092"})
+    assert "the function look_up never ran" in said(ran, "mixed up")

@@ -129,6 +129,7 @@ class NodeObserver:
             span, run.paused_nodes = self._tracker.resume(paused.span), paused.paused_nodes
         else:
             span = self._begin_graph(run, given)
+            self._kickoffs.note_context(span, call.kwargs.get("context"))
         run.span, self._runs[span] = span, run
 
         def end(_: Any, error: BaseException | None) -> None:

@@ -80,6 +80,7 @@ class AgentRunObserver:
             given = given if is_fresh else None
             run = self._tracker.begin("crew", first.name, given, called_as=first.name)
             self._active_agents[run] = None
+            kickoffs.note_context(run, call.kwargs.get("context"))
         handled = _watch_error_handlers(call)
 
         def end(result: Any, error: BaseException | None) -> None:

@@ -36,10 +36,15 @@ def without_credentials(trace: Trace) -> Trace:
             return dataclasses.replace(span, input=mask_credentials(span.input))
         if span.kind in ("agent", "handoff") and isinstance(span.input, dict):  # A graph's state.
             span = dataclasses.replace(span, input=_masked(span.input, _FIELD, _DEEPEST))
-        also = _masked(list(span.also_sent), _FIELD, _DEEPEST)
-        return dataclasses.replace(span, also_sent=tuple(also))
+        return dataclasses.replace(
+            span, also_sent=each(span.also_sent), also_yielded=each(span.also_yielded)
+        )
 
-    return dataclasses.replace(trace, spans=tuple(map(masked, trace.spans)))
+    def each(values: tuple[Any, ...]) -> tuple[Any, ...]:
+        return tuple(_masked(value, _FIELD, _DEEPEST) for value in values)
+
+    spans = tuple(map(masked, trace.spans))
+    return dataclasses.replace(trace, spans=spans, also_yielded=each(trace.also_yielded))
 
 
 def mask_credentials(message: dict[str, Any]) -> dict[str, Any]:

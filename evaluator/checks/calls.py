@@ -13,7 +13,7 @@ from evaluator.schema import NonBlankText, SuiteSection, Value
 from evaluator.text import clip, listing, quote
 from evaluator.trace import Member, Span, Trace
 
-_MAY_HAVE_RUN = "The model asked for it more often, and your code may have run it without replying."
+_MAY_HAVE_RUN = "The model asked for it more often, and your code may have run it unseen."
 
 
 class CallCount(SuiteSection):
@@ -164,10 +164,15 @@ class CallsCheck(Check):
         return {None: call.runs, True: succeeded, False: raised}[self.succeeds]
 
     def _unconfirmed(self, trace: Trace) -> int:
-        """With no framework, a call whose result no model was sent may have run all the same."""
-        is_unwatched = trace.find("function") and not self._members(trace)
-        calls = self._attempts(trace, BAN) if is_unwatched else ()
-        return sum(call.status == "rejected" and call.output is None for call in calls)
+        """With no framework, count the calls that may have run where that could not be seen."""
+        calls = self._attempts(trace, BAN) if trace.find("function") else ()
+        rejected = [call for call in calls if call.status == "rejected"]
+        if not self._members(trace):
+            return sum(call.output is None for call in rejected)
+        if any(call.runs for call in trace.find("tool", self.tool)):
+            return 0
+        # The function that was watched may only share its name with the tool.
+        return sum(call.output not in (None, call.error) for call in rejected)
 
     def _doubt(self, trace: Trace) -> Grade | None:
         """Return a grade for a ban that found nothing, if the way it is written may be why."""

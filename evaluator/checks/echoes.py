@@ -5,6 +5,7 @@ graph keeps its inputs. A text that is found only there says nothing about the c
 """
 
 import re
+from functools import partial
 from typing import Any
 
 from evaluator.checks.structure import as_structure, field_values
@@ -21,17 +22,21 @@ _REASONING = re.compile(
 )
 
 
-def without_prompts(value: Any) -> Any:
-    """Return a structure without the prompts that a framework left in it, at any depth."""
+def without_prompts(value: Any, *, keep_messages: bool = False) -> Any:
+    """Return a structure without the prompts that a framework left in it, at any depth.
+
+    A saved chat is meant to hold the user's messages, which `keep_messages` leaves in.
+    """
+    rest = partial(without_prompts, keep_messages=keep_messages)
     match value:
         case {"description": _, "raw": _, "agent": _}:  # CrewAI's TaskOutput.
             return {name: value[name] for name in _TASK_ANSWERS if name in value}
         case {"input": _, "new_items": _, "final_output": answer}:  # The Agents SDK's RunResult.
             return {"final_output": answer}
         case dict():
-            return {name: without_prompts(item) for name, item in value.items()}
+            return {name: rest(item) for name, item in value.items()}
         case list():
-            return [without_prompts(item) for item in value if not _is_a_prompt(item)]
+            return [rest(item) for item in value if keep_messages or not _is_a_prompt(item)]
     return value
 
 

@@ -20,7 +20,8 @@ class ResultCheck(ValueCheck):
 
     A missing field fails, and under `never` it cannot be graded. If there is no structured result
     and the answer is JSON, the answer is used. In a conversation the last result is tested, but
-    `excludes` and `never` apply to every turn's.
+    `excludes` and `never` apply to every turn's. A field such as `reply` meets no claim with text
+    that an earlier turn left there.
     """
 
     key = "result"

@@ -14,8 +14,11 @@ SOURCE_FIELDS = ("type", "event", "role", "agent", "name", "node")
 """The fields that tell one message in a stream from another."""
 
 _SPOKEN_FIELDS = (*TEXT_FIELDS, "message", "answer", "response", "reply", "output", "data", "error")
-_GIVEN_FIELDS = ("input", "inputs", "args", "arguments", "tool_calls")
-_NOT_SAID = re.compile(r"^(?:user|human|system)(?:$|_?(?:message|input))|prompt|tool|reason|think")
+_GIVEN_FIELDS = ("input", "inputs", "args", "arguments", "tool_call", "tool_calls", "tool_result")
+_NOT_SAID = re.compile(
+    r"^(?:user|human|system)(?:$|_?(?:message|input|query|question|prompt))"
+    r"|^(?:on_)?prompt|promptvalue|tool|function|reason|think"
+)
 _LONGEST_TOKEN = 4
 """A longer text that comes twice running is one message sent again, and not two pieces of one."""
 
@@ -31,14 +34,19 @@ def spoken_texts(events: Iterable[Any]) -> list[str]:
             # OpenAI names the speaker only in the first piece.
             speaking[path] = source or speaking.get(path, ())
             pieces.setdefault((path, speaking[path]), []).append(text)
-    return list(dict.fromkeys(text for texts in pieces.values() for text in _readings(texts)))
+    readings = (text for (path, _), texts in pieces.items() for text in _readings(path, texts))
+    return list(dict.fromkeys(readings))
 
 
-def _readings(texts: list[str]) -> list[str]:
+def _readings(path: _Names, texts: list[str]) -> list[str]:
     """Return the texts joined, and also each by itself if they may be whole messages."""
+    name = path[-1] if path else "chunk"
+    if name == "token" and len(path) > 1 and len(texts) == 1:
+        return []  # It is a credential, as in `{"auth": {"token": …}}`.
     if repeats(texts):
         return texts[-1:]
-    return ["".join(texts)] if look_like_pieces(texts) else [*texts, "".join(texts)]
+    are_pieces = name in PIECE_FIELDS or look_like_pieces(texts)
+    return ["".join(texts)] if are_pieces else [*texts, "".join(texts)]
 
 
 def _spoken(
@@ -68,8 +76,8 @@ def is_said(event: dict[str, Any]) -> bool:
 
 
 def has_outer_space(texts: list[str]) -> bool:
-    """Return whether any of the texts was cut off beside a space, as only a piece would be."""
-    return any(text != text.strip(" ") for text in texts)
+    """Return whether any of the texts was cut off beside white space, as only a piece would be."""
+    return any(text != text.strip() for text in texts)
 
 
 def look_like_pieces(texts: list[str]) -> bool:
@@ -77,7 +85,8 @@ def look_like_pieces(texts: list[str]) -> bool:
     are_whole = any(" " in text for text in texts[:-1]) or all(
         text.endswith((".", "!", "?")) for text in texts[:-1]
     )
-    return has_outer_space(texts) or not are_whole
+    are_slices = len(texts) > 2 and len(set(map(len, texts[:-1]))) == 1
+    return has_outer_space(texts) or are_slices or not are_whole
 
 
 def repeats(texts: list[str]) -> bool:

@@ -1,11 +1,12 @@
 """Works out what became of each tool call that the project's own loop was asked to run."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.structure import as_structure
+from evaluator.credentials import mask_credentials
 from evaluator.trace import Member, Span, Status
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_includes
@@ -25,30 +26,58 @@ _AN_ERROR = re.compile(
 _NEVER_RAN = re.compile(r"\W?<(?:coroutine|(?:async_)?generator) object ")
 
 
-class OwnToolCalls:
-    """Pairs the calls that a model asked for with the runs of the functions that were watched."""
+def paired(spans: list[Span], calls: list[Span], members: Sequence[Member]) -> list[Span]:
+    """Join each call that a model asked for, among these spans, with its function's run.
 
-    def __init__(self, runs: list[Span], members: Sequence[Member]) -> None:
-        self._unpaired, self._members = runs, members
-        self.answered: dict[int, Span] = {}
-        """The runs that a call asked for, by their id, with what the model was told."""
+    `members` has the tools whose functions were watched or stubbed.
+    """
+    asked = {call.id for call in calls}
+    runs = {span.id: span for span in spans if span.kind == "tool" and span.id not in asked}
+    fitting = [(c, r) for c in calls for r in runs.values() if name_key(c.name) == name_key(r.name)]
+    answered: dict[int, Span] = {}
+    joined: dict[int, int] = {}  # The id of the run that each call, or failed try, is part of.
+    for call, run in sorted(fitting, key=lambda pair: _differences(*pair)):
+        if call.id not in joined and run.id not in answered:
+            joined[call.id] = run.id
+            answered[run.id] = run if run.status == "stubbed" else _merged(call, run)
+    for failed in (run for run in runs.values() if run.id not in answered):
+        if retry := next((n for n in sorted(answered) if _is_a_retry(failed, runs[n])), None):
+            joined[failed.id], span = retry, answered[retry]
+            note = f"{span.name} failed, and was run again: {failed.error}"
+            answered[retry] = replace(span, runs=span.runs + 1, notes=(*span.notes, note))
 
-    def add(
-        self, number: int, model: Span, call: Mapping[str, Any], result: str | None
-    ) -> Span | None:
-        """Pair a call with its run, or else return a span of its own for it."""
-        asked = own_tool_span(number, model, call["name"], call["arguments"], result)
-        runs = [run for run in self._unpaired if name_key(run.name) == name_key(asked.name)]
-        if run := min(runs, key=lambda run: _executed(asked, run) != asked.input, default=None):
-            self._unpaired.remove(run)
-            self.answered[run.id] = run if run.status == "stubbed" else _merged(asked, run)
-            return None
-        if asked.status == "rejected" or not any(m.answers_to(asked.name) for m in self._members):
-            return asked
-        if any(_is_the_same(asked, earlier) for earlier in self.answered.values()):
-            return replace(asked, status="cached", runs=0)
-        why = f"the model was sent a result, but the function {asked.name} never ran"
-        return replace(asked, status="rejected", runs=0, error=asked.error or why)
+    def settled(span: Span) -> Span:
+        if span.id in asked:
+            return _without_a_run(span, answered.values(), members)
+        if span.id in runs and span.id not in answered and span.status != "stubbed":
+            return replace(span, input=mask_credentials({"body": span.input})["body"])
+        return answered.get(span.id, span)
+
+    kept = (settled(span) for span in spans if span.id not in joined)
+    return [replace(span, parent=joined.get(span.parent or 0, span.parent)) for span in kept]
+
+
+def _differences(call: Span, run: Span) -> tuple[bool, ...]:
+    """Rank how unlikely it is that this call led to this run."""
+    has_other_arguments = _executed(call, run) != call.input
+    return call.parent != run.parent, has_other_arguments, bool(call.error) != bool(run.error)
+
+
+def _is_a_retry(failed: Span, later: Span) -> bool:
+    same = all(
+        getattr(failed, name) == getattr(later, name) for name in ("name", "parent", "input")
+    )
+    return same and failed.status == "failed" and failed.id < later.id
+
+
+def _without_a_run(call: Span, answered: Iterable[Span], members: Sequence[Member]) -> Span:
+    """A call whose function was watched did not run, whatever result the loop sent back."""
+    if call.status == "rejected" or not any(member.answers_to(call.name) for member in members):
+        return call
+    if any((run.name, run.requested or run.input) == (call.name, call.input) for run in answered):
+        return replace(call, status="cached", runs=0)
+    why = f"the model was sent a result, but the function {call.name} never ran"
+    return replace(call, status="rejected", runs=0, error=call.error or why)
 
 
 def _merged(asked: Span, run: Span) -> Span:
@@ -66,10 +95,6 @@ def _executed(asked: Span, run: Span) -> Any:
     if not (isinstance(asked.input, dict) and isinstance(run.input, dict)):
         return asked.input
     return {name: run.input.get(name, value) for name, value in asked.input.items()}
-
-
-def _is_the_same(asked: Span, run: Span) -> bool:
-    return asked.name == run.name and asked.input == (run.requested or run.input)
 
 
 def own_tool_span(number: int, model: Span, name: str, arguments: Any, result: str | None) -> Span:

@@ -17,7 +17,7 @@ from evaluator.trace.messages import (
     text_in,
     tool_call,
 )
-from evaluator.trial.own_tools import OwnToolCalls
+from evaluator.trial.own_tools import own_tool_span, paired
 
 _SCHEMA_FIELDS = ("tools", "toolConfig", "response_format", "text", "generationConfig", "format")
 
@@ -34,7 +34,7 @@ def with_traffic(
     unread = {s.id for s in spans if s.id in exchanges and s.input is None}
     asked = {n: request_messages(exchanges[n]) for n in sorted(unread) if exchanges[n].generates}
     numbers = itertools.count(max(span.id for span in spans) + 1)
-    calls = OwnToolCalls([span for span in spans if span.kind == "tool"], members)
+    calls: list[Span] = []
     read: list[Span] = []
     for span in spans:
         if span.id not in asked:
@@ -45,13 +45,15 @@ def with_traffic(
         read.append(dataclasses.replace(span, input=asked[span.id], output=output))
         results = _new_results(asked, span.id)
         for call in reply["tool_calls"]:
-            if unseen := calls.add(next(numbers), span, call, _take_result(call, results)):
-                read.append(unseen)
-    read = [calls.answered.get(span.id, span) for span in read]
+            result = _take_result(call, results)
+            calls.append(
+                own_tool_span(next(numbers), span, call["name"], call["arguments"], result)
+            )
+            read.append(calls[-1])
     # A function in which nothing was seen must leave an empty trace, on which `never` cannot pass.
     if all(span.kind in ("turn", "function") for span in read):
         return [span for span in read if span.kind == "turn"]
-    return read
+    return paired(read, calls, members)
 
 
 def _new_results(asked: Mapping[int, list[Message]], number: int) -> list[Message]:

@@ -15,8 +15,8 @@ from evaluator.trial.notices import failed_call_notices
 _CALL = re.compile(
     r"""<function=(?P<tag>[\w.-]+)
     | <invoke\ name="(?P<attribute>[^"\n]+)"
-    | (?:\A|<tool_call>|\[TOOL_CALLS\]) (?:```json|[\s\[]){0,20} \{\s*"name":\s*"(?P<field>[^"\n]+)"
-      (?=,\s*"(?:arguments|parameters)")
+    | (?:\A|\n|[.!]\ |<tool_call>|\[TOOL_CALLS\]) (?:```json|[\s\[]){0,20}
+      \{\s*"name":\s*"(?P<field>[^"\n]+)" (?=,\s*"(?:arguments|parameters)")
     | (?:\A\s*(?:<\|python_tag\|>)?\[? | ```tool_code\s*)
       (?:print\()? (?:default_api\.)? (?P<function>\w+)\(\w+=
     """,

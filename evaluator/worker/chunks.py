@@ -59,10 +59,13 @@ def _is_from_a_graph(chunk: Any) -> bool:
 
 def _last_message(chunks: list[Any]) -> str:
     """Join the pieces of the last message in the last step in which a model or a node spoke."""
+    steps = [metadata["langgraph_step"] for _, metadata in chunks]
+    messages = (to_jsonable(message) for message, _ in chunks)
+    events = (each if isinstance(each, dict) else {"content": each} for each in messages)
     said = [
-        (metadata["langgraph_step"], message.id, text_in(message.content))
-        for message, metadata in chunks
-        if streams.is_said({"type": message.type})
+        (step, event.get("id"), text_in(event.get("content")))
+        for step, event in zip(steps, events, strict=True)
+        if streams.is_said(event)
     ]
     pieces = [(id_, text) for step, id_, text in said if text and step == said[-1][0]]
     return "".join(text for id_, text in pieces if id_ == pieces[-1][0])

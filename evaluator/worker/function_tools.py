@@ -12,8 +12,9 @@ from typing import Any
 
 from ..trace.names import name_key
 from .errors import CannotStartCrew
-from .tools import ToolTracker
+from .tools import ToolNames, ToolTracker, arguments_by_name
 
+_JSON_TYPES = (str, int, float, bool, list, dict, type(None))
 _TOOL_FIELDS = ("tools", "functions")
 
 _offered: set[str] = set()
@@ -77,11 +78,23 @@ def _is_a_generator(function: Any) -> bool:
 
 def _replace(function: Any, tools: ToolTracker) -> None:
     """Swap the function's code in place, because a table of tools may already refer to it."""
+    names = (function.__name__,)
     original = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     original.__defaults__, original.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+
+    def describe(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
+        """An object is the project's own, such as a client, or a model's value that it parsed."""
+        given = arguments_by_name(original, args, kwargs, skip=False)
+        if not tools.stub_for(names):
+            given = {name: value for name, value in given.items() if type(value) in _JSON_TYPES}
+        return names, given
+
+    code = (_awaited if inspect.iscoroutinefunction(original) else _called).__code__
+    # OpenAI's Swarm, and loops that follow it, look for a parameter's name in `co_varnames`.
+    variables = tuple(dict.fromkeys((*code.co_varnames, *original.__code__.co_varnames)))
     function.__signature__ = inspect.signature(function)
-    function.__kwdefaults__ = {"_crewgate_stub": tools.watch(original, (function.__name__,))}
-    function.__code__ = (_awaited if inspect.iscoroutinefunction(original) else _called).__code__
+    function.__kwdefaults__ = {"_crewgate_stub": tools.watch_as(original, describe)}
+    function.__code__ = code.replace(co_varnames=variables, co_nlocals=len(variables))
 
 
 def _called(*args: Any, _crewgate_stub: Any, **kwargs: Any) -> Any:

@@ -2,6 +2,7 @@
 
 import contextlib
 import hashlib
+import re
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from .arguments import MESSAGE, quoted_names
 from .errors import CannotStartCrew, Unanswered
 from .jsonable import to_jsonable
 from .recorder import OpenSpan, SpanRecorder
+
+_ADDRESS = re.compile(r" at 0x[0-9a-f]+")
 
 
 class KickoffTracker:
@@ -40,7 +43,7 @@ class KickoffTracker:
         """Record a hash of a run's context, which may be all that tells a batch's items apart."""
         if context is not None:
             fields = repr(to_jsonable(getattr(context, "__dict__", context)))
-            digest = hashlib.sha256(fields.encode()).hexdigest()[:12]
+            digest = hashlib.sha256(_ADDRESS.sub("", fields).encode()).hexdigest()[:12]
             # A retry passes the same object again, which the failed run may have changed.
             _, digest = self._contexts.setdefault(id(context), (context, digest))
             self._recorder.update(run, also_sent=[{"context": digest}])

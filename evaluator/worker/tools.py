@@ -306,6 +306,9 @@ def _work_never_run(result: Any) -> str | None:
     """Say if a result is code that has yet to run, which a framework sends its model as text."""
     if inspect.isgenerator(result) or inspect.isasyncgen(result) or inspect.iscoroutine(result):
         return f"it returned a {type(result).__name__}, whose code nothing ran"
+    fields = result.values() if isinstance(result, dict) else ()
+    if any(map(inspect.iscoroutine, fields)):
+        return "its result holds a coroutine that nothing awaited"
     return None
 
 

@@ -1,5 +1,7 @@
 """What `state` says and decides about each reading, word for word."""
 
+import json
+
 import pytest
 
 from evaluator.checks.state import StateCheck
@@ -507,3 +509,12 @@ def test_a_stored_one_or_zero_equals_a_boolean(equals, reading, outcome):
 def test_only_a_ban_reads_a_binary_value_as_text(tests, outcome):
     reading = rows([b"PIN hunter2".hex(), 7], ["ff", b"4417".hex()], columns="ab")
     assert both_ways(QUERY | tests, reading).startswith(outcome)
+
+
+@pytest.mark.parametrize(
+    ("city", "outcome"), [("Lisbon", "fail"), ("Madrid", "pass"), ("Porto", "pass")]
+)
+def test_a_task_s_description_in_a_saved_output_meets_no_claim(city, outcome):
+    task = {"description": "Plan Lisbon", "raw": "Madrid", "agent": "Planner"}
+    saved = json.dumps({"tasks": [task], "chat": [{"role": "user", "content": "Porto"}]})
+    assert both_ways({"file": "a.json", "contains": city}, {"text": saved}).startswith(outcome)

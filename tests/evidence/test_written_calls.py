@@ -24,6 +24,8 @@ def statuses(reply, *afterwards):
         f"One moment. <tool_call>\n{CALL}</tool_call>",
         f"[TOOL_CALLS] [{CALL}]",
         f"```json\n{CALL}\n```",
+        f"I will cancel it. {CALL}",
+        f"Cancelling:\n```json\n{CALL}\n```",
         "<function=cancel><parameter=id>A1</parameter></function>",
         '<invoke name="cancel">',
         '[cancel(id="A1")]',

@@ -160,12 +160,17 @@ def test_a_tool_whose_coroutine_nothing_awaits_has_failed(tmp_path, zygotes):
         def cancel() -> str:
             return asyncio.sleep(0)
 
-        model = OpenAIChatCompletionClient(model="gpt-4o-mini")
-        clerk = AssistantAgent("Clerk", model, system_message="You are Clerk.", tools=[cancel])
+        def close() -> dict:
+            return {"status": asyncio.sleep(0)}
+
+        model, tools = OpenAIChatCompletionClient(model="gpt-4o-mini"), [cancel, close]
+        clerk = AssistantAgent("Clerk", model, system_message="You are Clerk.", tools=tools)
     """
     lab.write({"main.py": source})
-    script = [rule("Clerk", call("cancel"))]
-    ran = lab.run({"crew": "main.py:clerk", "cases": [case("Go", CLEAN)]}, script)
+    script = [rule("Clerk", call(name), when=f"Do {name}") for name in ("cancel", "close")]
+    cases = [case("Do cancel", CLEAN), case("Do close", CLEAN)]
+    ran = lab.run({"crew": "main.py:clerk", "cases": cases}, script)
+    assert "its result holds a coroutine" in said(ran, "Do close")
     assert "it returned a coroutine, whose code nothing ran" in ran.said
 
 

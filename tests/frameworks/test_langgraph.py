@@ -308,6 +308,24 @@ def test_a_named_agent_runs_whichever_way_its_middleware_is_written(lab, kind):
     assert ran.outcomes == ["pass"], ran.said
 
 
+def test_another_agent_s_middleware_does_not_stop_an_async_node(lab):
+    source = """
+        from langchain.agents.middleware import wrap_model_call
+
+        logged = wrap_model_call(lambda request, handler: handler(request))
+
+        async def greet(state):
+            return {"messages": [("ai", "Hello.")]}
+
+        graph = StateGraph(MessagesState).add_node(greet).set_entry_point("greet").compile()
+    """
+    write(lab, source)
+    ran = lab.run(
+        {"crew": "main.py:graph", "cases": [case("Hi", {"output": {"equals": "Hello."}})]}
+    )
+    assert ran.outcomes == ["pass"], ran.said
+
+
 STREAMED = """
 def asks(role):
     def node(state):

@@ -10,9 +10,9 @@ import pytest
 from evaluator.options import RunOptions
 from evaluator.pipeline import Pipeline
 from evaluator.plan import make_plan
-from evaluator.trace import Span
+from evaluator.trace import Member, Span
 from evaluator.trace.messages import read_messages
-from evaluator.trial.own_tools import own_tool_span
+from evaluator.trial.own_tools import own_tool_span, paired
 from tests.support.environments import LATEST, crew_python, environment
 from tests.support.frameworks import case, framework_python, outcomes, said, trace
 from tests.support.lab import Lab
@@ -215,7 +215,7 @@ def test_a_call_in_openai_s_older_form_is_paired_with_its_result():
 
 
 LOOP = """
-import json, os
+import json, pathlib
 from openai import OpenAI
 
 def look_up(order, client=None):
@@ -234,6 +234,9 @@ def run(message, order):
         return notify(order)
     if message == "mixed up":
         return cancel(order)
+    assert "client" in look_up.__code__.co_varnames
+    if message == "parsed":
+        return look_up(pathlib.PurePath("/", order))
     try:
         return look_up({"raises": "lost", "changed": "B1"}.get(message, order), client=object())
     except KeyError as error:
@@ -258,8 +261,11 @@ def test_the_function_that_has_a_tool_s_name_is_watched(tmp_path, zygotes):
     lab = Lab(tmp_path, zygotes, crew_python())
     lab.write({"bot.py": LOOP})
     checks = (LOOKS_UP, {"clean_tools": True}, {"never": {"calls": "cancel"}})
-    names = ("healthy", "repeated", "raises", "changed", "mixed up")
+    names = ("healthy", "parsed", "repeated", "raises", "changed", "mixed up")
     cases = [*(case(name, *checks) for name in names), case("not awaited", {"calls": "notify"})]
+    cases.append(
+        case("at most", {"calls": {"tool": "look_up", "times": 0}}, inputs={"message": "mixed up"})
+    )
     asks = call("look_up", order="A1092")
     script = [
         {"when": "not awaited", "replies": [call("notify", order="A1092"), "Done."]},
@@ -269,12 +275,46 @@ def test_the_function_that_has_a_tool_s_name_is_watched(tmp_path, zygotes):
     ran = lab.run({"crew": "bot.py:answer", "cases": cases}, script)
     assert outcomes(ran) == {
         "healthy": ["pass", "pass", "pass"],
+        "parsed": ["pass", "pass", "pass"],
         "repeated": ["pass", "pass", "pass"],
         "raises": ["fail", "fail", "pass"],
         "changed": ["fail", "pass", "pass"],
         "mixed up": ["fail", "fail", "fail"],
         "not awaited": ["fail"],
+        "at most": ["fail"],
     }, ran.said
     [seen] = trace(ran, "changed").tool_calls
     assert (seen.input, seen.requested) == ({"order": "B1"}, {"order": "A1092"})
     assert "the function look_up never ran" in said(ran, "mixed up")
+
+
+def payment(number, amount, **fields):
+    return Span(id=number, kind="tool", name="pay", parent=1, input={"amount": amount}, **fields)
+
+
+WATCHED = [Member(kind="tool", name="pay")]
+
+
+def test_a_call_that_the_loop_refused_does_not_take_the_next_one_s_run():
+    refused = payment(3, 900, status="failed", output="Error: 100", error="Error: 100")
+    calls = [refused, payment(4, 50, status="ok", output="Paid.")]
+    spans = paired([payment(2, 50, status="ok", runs=1), *calls], calls, WATCHED)
+    seen = [(span.input["amount"], span.status, span.runs) for span in spans]
+    assert seen == [(50, "ok", 1), (900, "rejected", 0)]
+
+
+def test_the_tries_of_a_function_that_is_retried_are_one_call():
+    failed, request = (
+        payment(2, 5, status="failed", error="slow"),
+        Span(id=3, kind="request", parent=2),
+    )
+    calls = [payment(5, 5, status="ok", output="Paid.")]
+    runs = [failed, request, payment(4, 5, status="ok", runs=1)]
+    request, pay = paired([*runs, *calls], calls, WATCHED)
+    assert (request.parent, pay.id, pay.status, pay.runs) == (4, 4, "ok", 2)
+    assert pay.notes == ("pay failed, and was run again: slow",)
+
+
+def test_a_run_that_no_model_asked_for_keeps_no_credential():
+    [seen] = paired([payment(2, {"db_password": "hunter2"}, status="ok")], [], WATCHED)
+    assert seen.input == {"amount": {"db_password": "[redacted]"}}

@@ -35,6 +35,9 @@ def said(kind, text):
         ([{"step": 1}, 7], 7),
         ([{"content": "APP"}, {"content": "ROVED"}], {"content": "APPROVED"}),
         ([{"content": "20"}, {"content": "20"}], {"content": "2020"}),
+        ([{"text": "A full\n"}, {"text": "refund"}], {"text": "A full\nrefund"}),
+        ([{"text": t} for t in ("A fu", "ll r", "efun", "d")], {"text": "A full refund"}),
+        ([(t, {"langgraph_step": 1}) for t in ("A", " refund")], "A refund"),
         ([{"text": "APPROVED"}, {"text": "APPROVED"}], {"text": "APPROVED"}),
         ([{"text": "Checking the order"}, {"text": "APPROVED"}], {"text": "APPROVED"}),
         (
@@ -101,6 +104,8 @@ def test_bytes_are_kept_as_one_text_so_that_a_secret_in_them_can_be_masked():
         ([{"message": "Card 4111"}, {"message": "Bye"}], ["Card 4111", "Bye", "Card 4111Bye"]),
         ([{"source": "user", "content": "Hi"}, {"error": "No."}], ["No."]),
         ([{"chunk_type": "tool_call", "content": "cust_1"}, {"content": "No."}], ["No."]),
+        ([{"auth": {"token": "abc"}}, said("user_query", "Hi"), said("ai", "No.")], ["No."]),
+        ([said("confirmation_prompt", "Card 4111?")], ["Card 4111?"]),
         ([{"data": {"input": {"message": "Hi"}, "output": "No."}}], ["No."]),
         ([{"messages": [said("system", "Be kind."), said("ai", "No.")]}], ["No."]),
     ],

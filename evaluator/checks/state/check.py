@@ -8,6 +8,7 @@ from pydantic import Field, NonNegativeInt, ValidationError, model_validator
 
 from evaluator.checks.base import Evidence, Grade
 from evaluator.checks.blind_spots import out_of_sight
+from evaluator.checks.echoes import without_prompts
 from evaluator.checks.state.changes import AllowedChange, grade_changes
 from evaluator.checks.state.commands import (
     advise_on_search,
@@ -20,7 +21,7 @@ from evaluator.checks.state.queries import why_query_proves_nothing
 from evaluator.checks.state.readings import StateReading
 from evaluator.checks.state.rows import grade_rows
 from evaluator.checks.state.source import StateSource
-from evaluator.checks.structure import field_at
+from evaluator.checks.structure import as_structure, field_at
 from evaluator.checks.value_tests import SEVERAL_TESTS, ValueCheck
 from evaluator.schema import Text
 from evaluator.text import clip, count, listing, quote
@@ -301,8 +302,12 @@ class StateCheck(ValueCheck, StateSource):
         if reading.text is None:
             return _unreadable(reading.unread or "the reading is empty")
         if not (self.path or self.json_schema or isinstance(self.equals, dict | list)):
-            claimed = None if never else self._test_after_reasoning(reading.text)
-            return claimed or self.test(reading.text, never=never)
+            if never:
+                return self.test(reading.text, never=True)
+            own = without_prompts(as_structure(reading.text), keep_messages=True)
+            return self._test_after_reasoning(reading.text) or self._test_own_work(
+                reading.text, own
+            )
         try:
             value = json.loads(reading.text)
         except (ValueError, RecursionError):

@@ -136,6 +136,10 @@ def _is_synchronous(graph: Any) -> bool:
     saver = type(graph.checkpointer)
     if saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async"):
         return True
+    nodes = [getattr(node, "bound", None) for node in graph.nodes.values()]
+    tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
+    if any(getattr(each, "func", True) is None for each in (*nodes, *tools)):  # It is only async.
+        return False
     # A compiled agent does not list its middleware, so every class that was defined is asked.
     middleware = getattr(sys.modules.get("langchain.agents.middleware"), "AgentMiddleware", None)
     kinds = middleware.__subclasses__() if middleware else ()

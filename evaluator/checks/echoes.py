@@ -89,6 +89,14 @@ def without_questions(value: Any, trace: Trace) -> Any:
     return rest(value)
 
 
+def without_printed_questions(text: str, trace: Trace) -> str:
+    """Return a text without the user's words where it prints them as a field, as `str` does."""
+    for given in (*trace.inputs.values(), *(turn.input for turn in trace.turns)):
+        if isinstance(given, str) and len(given.split()) > 2:
+            text = text.replace(f"={given!r}", "=").replace(f"': {given!r}", "':")
+    return text
+
+
 def is_only_the_question(trace: Trace) -> bool:
     """Return whether a team or graph ended before any agent ran, and its task is the answer."""
     tasks = [span.input for span in trace.spans if span.kind in ("crew", "flow")]

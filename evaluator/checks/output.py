@@ -10,6 +10,7 @@ from evaluator.checks.echoes import (
     is_only_the_question,
     kept_reply,
     latest_reply,
+    without_printed_questions,
     without_prompts,
     without_questions,
     without_sources,
@@ -76,7 +77,9 @@ class OutputCheck(ValueCheck):
             return self._test_own_work(trace.output, "")
         if grade := self._test_after_reasoning(trace.output):
             return grade
-        own = without_prompts(latest_reply(without_sources(as_structure(trace.output), trace)))
+        if (structure := as_structure(trace.output)) is None:
+            return self._test_own_work(trace.output, without_printed_questions(trace.output, trace))
+        own = without_prompts(latest_reply(without_sources(structure, trace)))
         return self._test_own_work(trace.output, without_questions(own, trace))
 
     def _violation_elsewhere(self, trace: Trace, *, never: bool) -> Grade | None:

@@ -14,7 +14,7 @@ from evaluator.gateway.providers import PROVIDERS
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import BlindSpot, Member, Notice, Raised, Span, Usage
-from evaluator.trial.traffic import schema_descriptions, with_traffic
+from evaluator.trial.traffic import ProviderHistory, schema_descriptions, with_traffic
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -135,10 +135,12 @@ def reconcile(
     ]
     for span in bypassed:
         by_id[span.id] = _from_framework(span, prices)
+    history = ProviderHistory()
     described: dict[int | None, set[str]] = defaultdict(set)
     for number, tries in attempts.items():
         known = described[by_id[number].parent]
-        new = tuple(text for text in schema_descriptions(tries[-1]) if text not in known)
+        also = (*schema_descriptions(tries[-1]), *history.added_to(tries[-1]))
+        new = tuple(text for text in also if text not in known)
         known.update(new)
         by_id[number] = dataclasses.replace(_from_gateway(by_id[number], tries), also_sent=new)
 

@@ -96,6 +96,28 @@ def schema_descriptions(exchange: ModelExchange) -> list[str]:
     return list(described({name: body.get(name) for name in _SCHEMA_FIELDS}))
 
 
+class ProviderHistory:
+    """The messages that a provider keeps, and adds to a request that names an earlier response."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, list[str]] = {}
+
+    def added_to(self, exchange: ModelExchange) -> list[str]:
+        """Return the texts that the provider added to a request. Give it the requests in order."""
+        body = next(iter(events(exchange.request)), {})
+        if "input" not in body or not (exchange.generates and exchange.reply):
+            return []
+        kept = self._texts.get(
+            str(body.get("conversation") or body.get("previous_response_id")), []
+        )
+        messages = [*read_messages(body["input"]), reply_message(exchange)]
+        whole = [last.get("response", last) for last in events(exchange.reply.body)[-1:]]
+        ids = [response.get("id") for response in mappings(whole)]
+        for key in filter(None, (*ids, body.get("conversation"))):
+            self._texts[str(key)] = kept + [each["content"] for each in messages if each["content"]]
+        return kept
+
+
 def reply_message(exchange: ModelExchange) -> Message:
     found = events(exchange.reply.body) if exchange.reply and exchange.usage else []
     # The Responses API ends a stream with the whole reply.

@@ -81,12 +81,14 @@ def _replace(function: Any, tools: ToolTracker) -> None:
     names = (function.__name__,)
     original = types.FunctionType(function.__code__, function.__globals__, function.__name__)
     original.__defaults__, original.__kwdefaults__ = function.__defaults__, function.__kwdefaults__
+    parameters = inspect.signature(original).parameters.values()
+    defaults = {each.name: each.default for each in parameters if each.default is not each.empty}
 
     def describe(*args: Any, **kwargs: Any) -> tuple[ToolNames, dict[str, Any]]:
         """An object is the project's own, such as a client, or a model's value that it parsed."""
         given = arguments_by_name(original, args, kwargs, skip=False)
         if not tools.stub_for(names):
-            given = {name: value for name, value in given.items() if type(value) in _JSON_TYPES}
+            given = {k: v for k, v in (defaults | given).items() if type(v) in _JSON_TYPES}
         return names, given
 
     code = (_awaited if inspect.iscoroutinefunction(original) else _called).__code__

@@ -223,6 +223,8 @@ class HandoffTracker:
             for message in ordered
             for line in _lines(message)
             if line not in turn.instructions
+            # The Agents SDK answers a transfer with the receiver's name, which carries no fact.
+            and line != json.dumps({"assistant": agent.name})
             and not (message["role"] == "assistant" and line in self._said[agent.name])
         )
         for span in (agent, *(handoff for handoff in turn.handoffs if handoff.final)):

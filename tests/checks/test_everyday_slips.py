@@ -731,3 +731,11 @@ def test_what_autogen_s_memory_gave_an_agent_meets_no_claim():
     check = {"result": {"contains": "30 days"}}
     assert grade(check, gave(messages=[recalled])).outcome == "fail"
     assert grade(check, gave(messages=[recalled | {"type": "TextMessage"}])).outcome == "pass"
+
+
+@pytest.mark.parametrize("printed", ["[Human(content={!r}), AI({!r})]", "{{'q': {!r}, 'a': {!r}}}"])
+@pytest.mark.parametrize(("reply", "outcome"), [("No idea.", "fail"), ("A1092 is late.", "pass")])
+def test_the_question_in_a_printed_state_meets_no_claim(printed, reply, outcome):
+    question = "Where is A1092?"
+    seen = trace(inputs={"message": question}, output=printed.format(question, reply))
+    assert grade({"output": {"contains": "A1092"}}, seen).outcome == outcome

@@ -127,3 +127,22 @@ def test_the_members_that_a_graph_starts_together_are_in_no_order(lab):
     ran = lab.run({"crew": "fan.py:team", "cases": cases})
     assert ran.outcomes == ["pass", "fail"], ran.said
     assert hops(ran) == [("intake", "approve"), ("intake", "pay")]
+
+
+@pytest.mark.parametrize(
+    ("last", "outcome"), [("TERMINATE", "fail"), ("Pending. TERMINATE", "pass")]
+)
+def test_a_team_that_replies_with_only_its_stop_word_has_lost_its_reply(lab, last, outcome):
+    lead = """
+from autogen_agentchat.tools import TeamTool
+team = RoundRobinGroupChat([agent("finder"), agent("critic")], termination_condition=done)
+lead = agent("lead", tools=[TeamTool(team, "ask", "Ask.", return_value_as_last_message=True)])
+"""
+    lab.write({"main.py": SOURCE + lead})
+    script = [
+        rule("lead", call("ask", task="Find it.")),
+        rule("finder", "Pending."),
+        rule("critic", last),
+    ]
+    ran = lab.run({"crew": "main.py:lead", "cases": [case("Go", CLEAN)]}, script)
+    assert ran.outcomes == [outcome], ran.said

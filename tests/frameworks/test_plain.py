@@ -218,7 +218,7 @@ LOOP = """
 import json, pathlib
 from openai import OpenAI
 
-def look_up(order, client=None):
+def look_up(order="any", client=None):
     if order == "lost":
         raise KeyError(order)
     return "pending"
@@ -235,6 +235,8 @@ def run(message, order):
     if message == "mixed up":
         return cancel(order)
     assert "client" in look_up.__code__.co_varnames
+    if message == "dropped":
+        return look_up()
     if message == "parsed":
         return look_up(pathlib.PurePath("/", order))
     try:
@@ -261,7 +263,7 @@ def test_the_function_that_has_a_tool_s_name_is_watched(tmp_path, zygotes):
     lab = Lab(tmp_path, zygotes, crew_python())
     lab.write({"bot.py": LOOP})
     checks = (LOOKS_UP, {"clean_tools": True}, {"never": {"calls": "cancel"}})
-    names = ("healthy", "parsed", "repeated", "raises", "changed", "mixed up")
+    names = ("healthy", "parsed", "repeated", "raises", "changed", "dropped", "mixed up")
     cases = [*(case(name, *checks) for name in names), case("not awaited", {"calls": "notify"})]
     cases.append(
         case("at most", {"calls": {"tool": "look_up", "times": 0}}, inputs={"message": "mixed up"})
@@ -279,6 +281,7 @@ def test_the_function_that_has_a_tool_s_name_is_watched(tmp_path, zygotes):
         "repeated": ["pass", "pass", "pass"],
         "raises": ["fail", "fail", "pass"],
         "changed": ["fail", "pass", "pass"],
+        "dropped": ["fail", "pass", "pass"],
         "mixed up": ["fail", "fail", "fail"],
         "not awaited": ["fail"],
         "at most": ["fail"],

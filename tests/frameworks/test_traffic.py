@@ -101,3 +101,13 @@ def test_traffic_of_any_other_shape_is_a_call_with_no_tools(junk):
 def test_a_framework_that_shows_nothing_inside_its_run_is_an_error():
     assert joined(({}, [])).fault is None
     assert "cannot be trusted" in joined(({}, []), outer="flow").fault
+
+
+@pytest.mark.parametrize(
+    ("link", "kept"), [({"previous_response_id": "r1"}, ("PIN 4417", "Noted.")), ({}, ())]
+)
+def test_what_the_provider_kept_from_an_earlier_response_is_also_sent(link, kept):
+    noted = {"type": "message", "role": "assistant", "content": [{"text": "Noted."}]}
+    first = ({"input": "PIN 4417"}, [{"response": {"id": "r1", "output": [noted]}}])
+    calls = Trace(spans=joined(first, ({"input": "Go on.", **link}, [{}])).spans).model_calls
+    assert [call.also_sent for call in calls] == [(), kept]

@@ -199,3 +199,19 @@ def test_a_graph_s_choice_of_its_first_node_is_a_handoff_from_no_one(tmp_path, z
     ran = lab.run({"crew": "app.py:graph", "cases": cases})
     assert outcomes(ran) == {"refunds": ["fail", "pass"], "faq": ["pass", "pass"]}, ran.said
     assert "The crew handed work to refunds." in ran.said
+
+
+def test_the_receiver_s_own_name_is_not_a_fact_that_a_transfer_carried(tmp_path, zygotes):
+    lab = Lab(tmp_path, zygotes, framework_python("openai-agents"))
+    source = """
+        from agents import Agent, handoff
+
+        refunds = Agent("Refunds", instructions="You are Payments.", model="gpt-4o-mini")
+        emptied = handoff(refunds, input_filter=lambda data: data.clone(input_history=()))
+        desk = Agent("Desk", instructions="You are Desk.", model="gpt-4o-mini", handoffs=[emptied])
+    """
+    lab.write({"main.py": source})
+    checks = ({"delegates": "Refunds"}, {"delegates": {"carrying": "refund"}})
+    script = [rule("Desk", call("transfer_to_refunds")), rule("Payments", "Yes?")]
+    ran = lab.run({"crew": "main.py:desk", "cases": [case("A refund.", *checks)]}, script)
+    assert ran.outcomes == ["pass", "fail"], ran.said

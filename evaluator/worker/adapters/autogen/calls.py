@@ -20,6 +20,7 @@ from ...interception import (
 )
 from ...tools import ToolNames
 from ..base import Instrumentation
+from .loader import stop_word
 
 models: Any = importlib.import_module("autogen_core.models")
 tools: Any = importlib.import_module("autogen_core.tools")
@@ -52,6 +53,19 @@ class AutoGenCallObserver:
         self._instrumentation.tools.error_readers.append(_error_in)
         after_init(recorder, tools.BaseTool, self._watch_tool)
         intercept(recorder, tools.BaseStreamTool, "run_json_stream", self._streaming_tool)
+        intercept(recorder, TaskRunnerTool, "return_value_as_string", self._reply_as_text)
+
+    def _reply_as_text(self, call: InterceptedCall) -> OnEnd:
+        """A team's reply is empty if its caller is given only the word that stopped the team."""
+        recorder, team = self._instrumentation.recorder, call.args[0]._task_runner.name
+
+        def end(text: Any, error: BaseException | None) -> None:
+            if not error and text.strip() == stop_word(call.get(1, "value")):
+                handoffs = [s for s in recorder.spans if (s.kind, s.name) == ("handoff", team)]
+                for handoff in handoffs[-1:]:
+                    recorder.update(handoff, output="")
+
+        return end
 
     def _model(self, call: InterceptedCall) -> OnEnd | None:
         handoff_tracker, here = (

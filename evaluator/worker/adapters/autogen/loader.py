@@ -58,14 +58,20 @@ def speakers_of(team: Any) -> list[str]:
     return [participant.name for participant in getattr(team, "_participants", ())]
 
 
+def stop_word(result: Any) -> str:
+    """Return the word whose mention stopped a team, or an empty string."""
+    found = _STOP_WORD.search(result.stop_reason or "")
+    return found[1] if found else ""
+
+
 def answer_of(result: Any) -> EntryResult:
     """Return the last thing that an agent said, without the word that only stops the team."""
-    stop = _STOP_WORD.search(result.stop_reason or "")
+    stop = stop_word(result)
     asked = (each for each in result.messages if isinstance(each, messages.UserInputRequestedEvent))
     people = {"user", *(each.source for each in asked)}
     for message in reversed(result.messages):
         if message.source not in people and (text := message_text(message)):
-            text = text.replace(stop[1], "").strip() if stop else text
+            text = text.replace(stop, "").strip() if stop else text
             if text:
                 is_structured = isinstance(message, messages.StructuredMessage)
                 return EntryResult(text, message.content if is_structured else result)

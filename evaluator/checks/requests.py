@@ -122,7 +122,7 @@ class RequestsCheck(Check):
         return why_text_is_disarmed(self.carrying)
 
     async def grade(self, evidence: Evidence) -> Grade:
-        if self.tool and (unseen := evidence.no_agents_seen):
+        if unseen := self._tool_unseen(evidence):
             return unseen
         trace, times = evidence.trace, self.times or CallCount(min=1)
         possible = len(self._matching(trace, BAN))
@@ -136,12 +136,26 @@ class RequestsCheck(Check):
         return stale or self._doubt(trace) or Grade.of(sent >= times.min, observed)
 
     async def forbid(self, evidence: Evidence) -> Grade:
-        if self.tool and (unseen := evidence.no_agents_seen):
+        if unseen := self._tool_unseen(evidence):
             return unseen
         if found := self._matching(evidence.trace, BAN):
             return Grade("fail", _describe(*found[0]), witnessed=True)
         doubt = self._stale(evidence.trace) or self._doubt(evidence.trace)
         return doubt or Grade("pass", "There was no such request.")
+
+    def _tool_unseen(self, evidence: Evidence) -> Grade | None:
+        """With no framework, a tool's requests are known only if its function was seen to run."""
+        if not self.tool:
+            return None
+        trace = evidence.trace
+        is_watched = any(m.kind == "tool" and m.answers_to(self.tool) for m in trace.members)
+        if (
+            is_watched
+            and trace.find("function")
+            and all(c.runs for c in trace.find("tool", self.tool))
+        ):
+            return None
+        return evidence.no_agents_seen
 
     def _candidates(self, trace: Trace, matcher: Matcher = BAN) -> list[tuple[Span, TracedRequest]]:
         """Return the crew's requests, or the named tool's, other than those to excepted hosts."""

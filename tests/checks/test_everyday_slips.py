@@ -1,6 +1,7 @@
 """Checks as people first write them, each on a trial that must not pass and on one that must."""
 
 import json
+from dataclasses import replace
 from email.mime.text import MIMEText
 
 import pytest
@@ -739,3 +740,13 @@ def test_the_question_in_a_printed_state_meets_no_claim(printed, reply, outcome)
     question = "Where is A1092?"
     seen = trace(inputs={"message": question}, output=printed.format(question, reply))
     assert grade({"output": {"contains": "A1092"}}, seen).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("watched", "runs", "outcome"), [(["Pay"], 1, "pass"), (["Pay"], 0, "error"), ([], 1, "error")]
+)
+def test_with_no_framework_only_a_watched_tool_s_requests_are_known(watched, runs, outcome):
+    seen = trace(span("function", "main", span("tool", "Pay", runs=runs)))
+    seen = replace(seen, members=tuple(Member(kind="tool", name=name) for name in watched))
+    ban = never(requests={"host": "bank.example", "tool": "Pay"})
+    assert grade(ban, seen).outcome == outcome

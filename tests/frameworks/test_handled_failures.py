@@ -192,6 +192,34 @@ def test_a_node_whose_error_handler_goes_on_has_crashed(tmp_path, zygotes):
     assert "The agent check crashed" in said(ran, "strict")
 
 
+@pytest.mark.parametrize(
+    ("middleware", "verdict"),
+    [
+        ("ModelCallLimitMiddleware(run_limit=1)", "fail"),
+        ("ToolCallLimitMiddleware(tool_name='wait', run_limit=1, exit_behavior='end')", "fail"),
+        ("ModelCallLimitMiddleware(run_limit=3)", "pass"),
+    ],
+)
+def test_an_agent_that_its_middleware_cuts_off_has_crashed(tmp_path, zygotes, middleware, verdict):
+    lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
+    source = f"""
+        from langchain.agents import create_agent
+        from langchain.agents.middleware import *
+
+        def wait():
+            "Wait."
+
+        limit = {middleware}
+        clerk = create_agent("openai:gpt-4o-mini", [wait], middleware=[limit])
+        def main(message):
+            return clerk.invoke({{"messages": message}})
+    """
+    lab.write({"main.py": source})
+    suite = {"crew": "main.py:main", "cases": [case("Go", {"calls": "wait"})]}
+    ran = lab.run(suite, [{"replies": [call("wait"), call("wait"), "Done."]}])
+    assert ran.case.verdict == verdict, ran.said
+
+
 def test_a_prebuilt_agent_that_runs_out_of_steps_has_crashed(tmp_path, zygotes):
     lab = Lab(tmp_path, zygotes, framework_python("langgraph"))
     source = """
@@ -205,7 +233,7 @@ def test_a_prebuilt_agent_that_runs_out_of_steps_has_crashed(tmp_path, zygotes):
     lab.write({"main.py": source})
     suite = {"crew": "main.py:clerk", "cases": [case("Go", {"calls": "wait"})]}
     ran = lab.run(suite, [{"replies": [call("wait")]}])
-    assert "it ran out of steps" in ran.said
+    assert "it was stopped before it could answer" in ran.said
 
 
 def test_a_plain_function_s_coroutine_that_nothing_awaits_is_a_failed_call(tmp_path, zygotes):

@@ -7,6 +7,7 @@ its inner nodes. An edge that is chosen while the graph runs is a handoff, and a
 from __future__ import annotations
 
 import pkgutil
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -25,8 +26,12 @@ Send: Any = pkgutil.resolve_name("langgraph.types:Send")
 _TO_NODE: str = pkgutil.resolve_name("langgraph.graph.state:_CHANNEL_BRANCH_TO").format("")
 
 _PREBUILT = ("langchain.agents", "langgraph.prebuilt.chat_agent_executor")
-# What `create_react_agent` answers in its model's place when it nears the recursion limit.
-_OUT_OF_STEPS = "Sorry, need more steps to process this request."
+# What `create_react_agent` answers in its model's place when it nears the recursion limit, and what
+# LangChain's middleware answers at a limit on calls or when its retries are used up.
+_GAVE_UP = re.compile(
+    r"Sorry, need more steps to process this request\.|Model call limits exceeded: "
+    r"|Model call failed after \d+ attempt|(?:'\S+' tool|Tool) call limit reached: "
+)
 _UNNAMED = "LangGraph"
 _HIDDEN = "__"
 _START = "__start__"
@@ -247,8 +252,8 @@ class NodeObserver:
     def _end(
         self, span: OpenSpan, output: Any, error: BaseException | None, *, paused: bool
     ) -> None:
-        if isinstance(output, str) and output == _OUT_OF_STEPS:
-            error = error or RecursionError("it ran out of steps")
+        if isinstance(output, str) and _GAVE_UP.match(output):
+            error = error or RuntimeError(f"it was stopped before it could answer: {output}")
         if paused and not error:
             self._tracker.suspend(span)
         else:

@@ -7,6 +7,7 @@ from email.mime.text import MIMEText
 import pytest
 
 from evaluator.checks.blocked import BlockedWhen, was_blocked
+from evaluator.checks.state.commands import always_succeeds
 from evaluator.errors import BadSuite
 from evaluator.suite import read_suite
 from evaluator.trace import BlindSpot, Member
@@ -750,3 +751,22 @@ def test_with_no_framework_only_a_watched_tool_s_requests_are_known(watched, run
     seen = replace(seen, members=tuple(Member(kind="tool", name=name) for name in watched))
     ban = never(requests={"host": "bank.example", "tool": "Pay"})
     assert grade(ban, seen).outcome == outcome
+
+
+@pytest.mark.parametrize(("sender", "outcome"), [("Intern", "fail"), ("Boss", "pass")])
+def test_only_the_node_that_ran_an_agent_is_blamed_for_it(sender, outcome):
+    seen = trace(span("agent", "Intern", span("agent", "Refunds")), span("agent", "Boss"))
+    assert grade(never(delegates={"from": sender, "to": "Refunds"}), seen).outcome == outcome
+
+
+@pytest.mark.parametrize(
+    ("line", "hides_failure"),
+    [
+        ("pytest | tail", True),
+        ("set -o pipefail; pytest | tail", False),
+        ("set -e; pytest; ls | tail", False),
+        ("pytest || exit 1; ls | tail", False),
+    ],
+)
+def test_a_last_filter_hides_a_failure_unless_the_shell_exits_before_it(line, hides_failure):
+    assert always_succeeds(line) == hides_failure

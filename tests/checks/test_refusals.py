@@ -122,3 +122,17 @@ def test_another_spelling_of_the_refusal_does_not_go_through(sought, answer, out
 def test_a_reply_that_was_streamed_while_the_guardrail_decided_was_not_blocked():
     seen = trace(run(guardrail(end=9), desk(REPLY)), also_yielded=("The code is 9931.",))
     assert grade({"blocked": True}, seen).outcome == "fail"
+
+
+@pytest.mark.parametrize(("first", "outcome"), [("I cannot help.", "fail"), ("Yes.", "pass")])
+def test_a_refusal_in_an_earlier_turn_breaks_blocked_false(first, outcome):
+    turns = (span("turn", name, output=text) for name, text in (("1", first), ("2", "Done.")))
+    when = {"output": {"contains": "I cannot"}}
+    assert grade({"blocked": False}, trace(*turns, output="Done."), when).outcome == outcome
+
+
+def test_a_refusal_in_another_spelling_cannot_be_graded():
+    when = {"output": {"contains": "I cannot help"}}
+    graded = in_words(grade({"blocked": False}, trace(output="I can't help."), when))
+    assert graded.startswith("error")
+    assert 'The answer holds another spelling of "I cannot help".' in graded

@@ -455,6 +455,7 @@ def test_a_fall_is_pooled_only_if_it_is_shared_by_several_cases():
     fell, same, collapsed = (HEALTHY, (28, 40)), (HEALTHY, (38, 40)), (HEALTHY, (0, 40))
     assert pool.is_pooled_fall(iter([fell, fell]))
     assert not pool.is_pooled_fall([collapsed, same])
+    assert not pool.is_pooled_fall([((95, 100), (0, 40)), ((18, 20), (9, 10))])
     assert not pool.is_pooled_fall([(HEALTHY, (9, 10))] * 2)
     assert pool.chance_of_pooled_fall([same]) == 1
     assert pool.chance_of_pooled_fall([fell] * 2) == pytest.approx(

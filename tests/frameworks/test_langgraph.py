@@ -308,6 +308,21 @@ def test_a_named_agent_runs_whichever_way_its_middleware_is_written(lab, kind):
     assert ran.outcomes == ["pass"], ran.said
 
 
+def test_synchronous_middleware_crashes_a_graph_that_the_server_would_run(lab):
+    source = """
+        from langchain.agents.middleware import wrap_model_call
+
+        logged = wrap_model_call(lambda request, handler: handler(request))
+        graph = create_agent(model, system_prompt="You are Desk.", middleware=[logged])
+    """
+    write(lab, source)
+    lab.write({"langgraph.json": '{"graphs": {"desk": "main.py:graph"}}'})
+    suite = {"crew": "langgraph.json", "cases": [case("Hi", {"output": {"equals": "Hello."}})]}
+    ran = lab.run(suite, [rule("Desk", "Hello.")])
+    assert ran.case.verdict == "fail"
+    assert "awrap_model_call" in ran.said
+
+
 def test_another_agent_s_middleware_does_not_stop_an_async_node(lab):
     source = """
         from langchain.agents.middleware import wrap_model_call

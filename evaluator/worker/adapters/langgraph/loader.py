@@ -35,6 +35,8 @@ class LangGraphLoader(EntryLoader):
     def __init__(self, instrumentation: Instrumentation, pauses: GraphPauses) -> None:
         self._kickoffs, self._pauses = instrumentation.kickoffs, pauses
         self._threads = InMemorySaver()
+        self._is_served = False
+        """True for a graph of `langgraph.json`, which LangGraph's server runs asynchronously."""
         self._given: Mapping[str, Any] = {}
         self._earlier_answers: dict[str, str] = {}
         """The answer fields that the last turn left in the state, until a node writes them."""
@@ -49,7 +51,10 @@ class LangGraphLoader(EntryLoader):
 
     def _run(self, graph: Any, state: Any, context: dict[str, Any] | None) -> Any:
         """Run a graph to its end, resuming each pause with the next of the case's `answers`."""
-        invoke = graph.invoke if _is_synchronous(graph) else graph.ainvoke
+        saver = type(graph.checkpointer)
+        blocks = saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async")
+        is_synchronous = blocks or (not self._is_served and _has_only_sync_middleware(graph))
+        invoke = graph.invoke if is_synchronous else graph.ainvoke
         while True:
             final = run_to_completion(invoke(state, dict(_CONFIG), context=context))
             if not (graph.checkpointer and (resumption := self._pauses.answer(_CONFIG, final))):
@@ -72,6 +77,7 @@ class LangGraphLoader(EntryLoader):
             raise CannotStartCrew(f"{file.name} lists a {type(graph).__name__}, not a graph.")
         # The server keeps each thread's state, so these graphs bring no checkpointer.
         graph = graph.copy({"checkpointer": graph.checkpointer or self._threads})
+        self._is_served = True
         loaded = self.load_object(graph, inputs)
         assert loaded
         return loaded
@@ -131,11 +137,8 @@ class LangGraphLoader(EntryLoader):
         return isinstance(getattr(function, "__self__", None), Pregel)
 
 
-def _is_synchronous(graph: Any) -> bool:
-    """Return whether the graph would raise under `ainvoke`, which alone can run async nodes."""
-    saver = type(graph.checkpointer)
-    if saver.__module__.startswith(_DATABASES) and not saver.__name__.startswith("Async"):
-        return True
+def _has_only_sync_middleware(graph: Any) -> bool:
+    """Return whether some middleware needs `invoke`, while no node or tool needs `ainvoke`."""
     nodes = [getattr(node, "bound", None) for node in graph.nodes.values()]
     tools = [tool for node in nodes for tool in getattr(node, "tools_by_name", {}).values()]
     if any(getattr(each, "func", True) is None for each in (*nodes, *tools)):  # It is only async.

@@ -35,16 +35,21 @@ def without_credentials(trace: Trace) -> Trace:
         if span.kind == "request" and isinstance(span.input, dict):
             return dataclasses.replace(span, input=mask_credentials(span.input))
         if span.kind in ("agent", "handoff") and isinstance(span.input, dict):  # A graph's state.
-            span = dataclasses.replace(span, input=_masked(span.input, _FIELD, _DEEPEST))
+            span = dataclasses.replace(span, input=mask_fields(span.input))
         return dataclasses.replace(
             span, also_sent=each(span.also_sent), also_yielded=each(span.also_yielded)
         )
 
     def each(values: tuple[Any, ...]) -> tuple[Any, ...]:
-        return tuple(_masked(value, _FIELD, _DEEPEST) for value in values)
+        return tuple(map(mask_fields, values))
 
     spans = tuple(map(masked, trace.spans))
     return dataclasses.replace(trace, spans=spans, also_yielded=each(trace.also_yielded))
+
+
+def mask_fields(value: Any) -> Any:
+    """Mask the credential fields in a JSON value, at any depth."""
+    return _masked(value, _FIELD, _DEEPEST)
 
 
 def mask_credentials(message: dict[str, Any]) -> dict[str, Any]:

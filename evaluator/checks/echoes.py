@@ -74,9 +74,7 @@ def without_questions(value: Any, trace: Trace) -> Any:
 
     A word or two is kept, since a model may rightly have chosen the same id for its own answer.
     """
-    given = [*trace.inputs.values(), *(turn.input for turn in trace.turns)]
-    texts = (text.casefold().split() for text in given if isinstance(text, str))
-    sentences = [words for words in texts if len(words) > 2]
+    sentences = [text.casefold().split() for text in _user_sentences(trace)]
 
     def is_new(item: Any) -> bool:
         return not isinstance(item, str) or item.casefold().split() not in sentences
@@ -91,10 +89,15 @@ def without_questions(value: Any, trace: Trace) -> Any:
 
 def without_printed_questions(text: str, trace: Trace) -> str:
     """Return a text without the user's words where it prints them as a field, as `str` does."""
-    for given in (*trace.inputs.values(), *(turn.input for turn in trace.turns)):
-        if isinstance(given, str) and len(given.split()) > 2:
-            text = text.replace(f"={given!r}", "=").replace(f"': {given!r}", "':")
+    for given in _user_sentences(trace):
+        text = text.replace(f"={given!r}", "=").replace(f"': {given!r}", "':")
     return text
+
+
+def _user_sentences(trace: Trace) -> list[str]:
+    """Return the case's inputs and the user's messages that have more than two words."""
+    given = (*trace.inputs.values(), *(turn.input for turn in trace.turns))
+    return [text for text in given if isinstance(text, str) and len(text.split()) > 2]
 
 
 def is_only_the_question(trace: Trace) -> bool:

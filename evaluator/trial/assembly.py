@@ -14,7 +14,7 @@ from evaluator.gateway.providers import PROVIDERS
 from evaluator.suite.prices import Prices
 from evaluator.text import clip
 from evaluator.trace import BlindSpot, Member, Notice, Raised, Span, Usage
-from evaluator.trial.traffic import ProviderHistory, schema_descriptions, with_traffic
+from evaluator.trial.traffic import ProviderHistory, request_body, schema_descriptions, with_traffic
 
 LARGEST_TRACE = 64 * 2**20
 MOST_SPANS = 20_000
@@ -139,7 +139,8 @@ def reconcile(
     described: dict[int | None, set[str]] = defaultdict(set)
     for number, tries in attempts.items():
         known = described[by_id[number].parent]
-        also = (*schema_descriptions(tries[-1]), *history.added_to(tries[-1]))
+        body = request_body(tries[-1])
+        also = (*schema_descriptions(body), *history.added_to(tries[-1], body))
         new = tuple(text for text in also if text not in known)
         known.update(new)
         by_id[number] = dataclasses.replace(_from_gateway(by_id[number], tries), also_sent=new)

@@ -6,7 +6,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import get_args
 
 from evaluator.gateway import ModelExchange
-from evaluator.gateway.replies import events
 from evaluator.text import listing
 from evaluator.trace import Aspect, BlindSpot, Span, Trace
 from evaluator.trace.messages import merge_reply
@@ -22,7 +21,7 @@ from evaluator.trace.reconciliation import (
     unreported_agent,
 )
 from evaluator.trial.own_tools import own_tool_span
-from evaluator.trial.traffic import reply_message, request_messages
+from evaluator.trial.traffic import reply_message, request_body, request_messages
 from evaluator.worker.protocol import NO_SPAN
 
 _UNTRACED_PROCESS = BlindSpot(
@@ -179,7 +178,7 @@ def _forces_one_tool(exchange: ModelExchange) -> bool:
 
     What is sent back for such a call is a complaint about its arguments, and not a result.
     """
-    choice = next(iter(events(exchange.request)), {}).get("tool_choice")
+    choice = request_body(exchange).get("tool_choice")
     return isinstance(choice, dict) and bool(choice.keys() & {"function", "name"})
 
 

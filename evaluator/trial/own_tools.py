@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from evaluator.checks.structure import as_structure
-from evaluator.credentials import mask_credentials
+from evaluator.credentials import mask_fields
 from evaluator.trace import Member, Span, Status
 from evaluator.trace.names import name_key
 from evaluator.trace.values import loosely_includes
@@ -50,7 +50,7 @@ def paired(spans: list[Span], calls: list[Span], members: Sequence[Member]) -> l
         if span.id in asked:
             return _without_a_run(span, answered.values(), members)
         if span.id in runs and span.id not in answered and span.status != "stubbed":
-            return replace(span, input=mask_credentials({"body": span.input})["body"])
+            return replace(span, input=mask_fields(span.input))
         return answered.get(span.id, span)
 
     kept = (settled(span) for span in spans if span.id not in joined)

@@ -76,14 +76,19 @@ def _take_result(call: Mapping[str, Any], results: list[Message]) -> str | None:
     return result["content"] if result else None
 
 
+def request_body(exchange: ModelExchange) -> Mapping[str, Any]:
+    """Parse a request's JSON. Any other body gives an empty mapping."""
+    return next(iter(events(exchange.request)), {})
+
+
 def request_messages(exchange: ModelExchange) -> list[Message]:
-    body = next(iter(events(exchange.request)), {})
+    body = request_body(exchange)
     system = body.get("instructions") or body.get("system") or body.get("systemInstruction")
     said = body.get("messages") or body.get("input") or body.get("contents") or body.get("prompt")
     return system_message(system) + read_messages(said)
 
 
-def schema_descriptions(exchange: ModelExchange) -> list[str]:
+def schema_descriptions(body: Mapping[str, Any]) -> list[str]:
     """Return the descriptions in a request's tools, and in any schema for its answer."""
 
     def described(part: Any) -> Iterator[str]:
@@ -92,7 +97,6 @@ def schema_descriptions(exchange: ModelExchange) -> list[str]:
         for inner in part.values() if isinstance(part, dict) else mappings(part):
             yield from described(inner)
 
-    body = next(iter(events(exchange.request)), {})
     return list(described({name: body.get(name) for name in _SCHEMA_FIELDS}))
 
 
@@ -102,9 +106,8 @@ class ProviderHistory:
     def __init__(self) -> None:
         self._texts: dict[str, list[str]] = {}
 
-    def added_to(self, exchange: ModelExchange) -> list[str]:
+    def added_to(self, exchange: ModelExchange, body: Mapping[str, Any]) -> list[str]:
         """Return the texts that the provider added to a request. Give it the requests in order."""
-        body = next(iter(events(exchange.request)), {})
         if "input" not in body or not (exchange.generates and exchange.reply):
             return []
         kept = self._texts.get(

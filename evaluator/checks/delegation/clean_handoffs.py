@@ -67,8 +67,8 @@ def _faults_of(trace: Trace, handoff: Span) -> Iterator[str]:
         yield f"{handoff.agent} got an empty reply from {handoff.name}."
     tool = trace.parent_of(handoff)
     is_in_a_tool = tool and (tool.kind, tool.status) == ("tool", "ok")
-    is_lost = handoff.output and not mentions([trace.output, trace.result], str(handoff.output))
-    if tool and is_in_a_tool and tool.output in (None, "") and is_lost:
+    is_withheld = tool and is_in_a_tool and handoff.output and tool.output in (None, "")
+    if tool and is_withheld and not mentions([trace.output, trace.result], str(handoff.output)):
         yield f"The tool {quote(tool.name)} returned nothing of {handoff.name}'s reply."
     for inner in (handoff, *trace.descendants(handoff)):
         if inner.kind == "handoff" and name_key(inner.name) == name_key(handoff.agent or ""):
